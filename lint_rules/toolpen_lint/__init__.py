@@ -1,0 +1,1 @@
+"""The linter. It reads source and never imports or runs it."""

@@ -1,0 +1,1 @@
+"""Templates for packs and tools, and their renderer."""

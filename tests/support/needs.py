@@ -1,0 +1,38 @@
+"""Programs and services that some tests need. A missing one skips the test, or fails it in CI."""
+
+import functools
+import os
+import shutil
+import subprocess
+
+import pytest
+
+
+def missing(reason):
+    if os.environ.get("TOOLPEN_TESTS_REQUIRE_ALL"):
+        pytest.fail(reason, pytrace=False)
+    pytest.skip(reason)
+
+
+def need_program(name, advice="install it to run this test"):
+    """Give the path of a program."""
+    return shutil.which(name) or missing(f"`{name}` was not found: {advice}")
+
+
+@functools.cache
+def _succeeds(*command):
+    return subprocess.run(command, capture_output=True, timeout=60).returncode == 0
+
+
+def need_docker():
+    if not _succeeds(need_program("docker"), "version"):
+        missing("no Docker engine answers: start one to run this test")
+
+
+def need_bubblewrap():
+    if not _succeeds(need_program("bwrap", "install bubblewrap"), "--unshare-all", "--ro-bind", "/", "/", "true"):
+        missing("bubblewrap cannot make namespaces here: allow unprivileged user namespaces to run this test")
+
+
+def need_executor(name):
+    {"docker": need_docker, "sandbox": need_bubblewrap, "local": lambda: None}[name]()

@@ -1,0 +1,5 @@
+import sys
+
+from toolpen.cli import main
+
+sys.exit(main())
