@@ -1,0 +1,54 @@
+"""A stand-in for a network plugin's policy engine, since Debian's CNI plugins enforce no NetworkPolicy.
+
+It knows deny-all and nothing finer: a pod is cut off when policies select it and none of them has a rule. Namespaces
+whose names begin with "unenforced" are left alone, so that one cluster shows both kinds.
+"""
+
+import json
+import subprocess
+
+RULES = """
+table inet policies
+delete table inet policies
+table inet policies {{
+    set denied {{ type ipv4_addr; {elements} }}
+    chain to_node {{ type filter hook input priority 0; ip saddr @denied drop; }}
+    chain between {{ type filter hook forward priority 0; ip saddr @denied drop; ip daddr @denied drop; }}
+}}
+"""
+
+
+def list_policies():
+    path = "/apis/networking.k8s.io/v1/networkpolicies"
+    return json.loads(subprocess.check_output(["kubectl", "get", "--raw", path]))["items"]
+
+
+def is_denied(pod, policies):
+    namespace, labels = pod["metadata"]["namespace"], pod["metadata"].get("labels", {})
+    selecting = [
+        policy["spec"]
+        for policy in policies
+        if policy["metadata"]["namespace"] == namespace
+        and policy["spec"]["podSelector"].get("matchLabels", {}).items() <= labels.items()
+    ]
+    has_rule = any(spec.get("ingress") or spec.get("egress") for spec in selecting)
+    return bool(selecting) and not has_rule and not namespace.startswith("unenforced")
+
+
+def follow_pods():
+    watch = subprocess.Popen(["kubectl", "get", "--raw", "/api/v1/pods?watch=true"], stdout=subprocess.PIPE)
+    denied = {}
+    for line in watch.stdout:
+        event = json.loads(line)
+        pod = event["object"]
+        before = set(denied.values())
+        denied.pop(pod["metadata"]["uid"], None)
+        if event["type"] != "DELETED" and pod["status"]["phase"] == "Running" and is_denied(pod, list_policies()):
+            denied[pod["metadata"]["uid"]] = pod["status"]["podIP"]
+        if set(denied.values()) != before:
+            elements = f"elements = {{ {', '.join(set(denied.values()))} }}" if denied else ""
+            subprocess.run(["nft", "-f", "-"], input=RULES.format(elements=elements), text=True, check=True)
+
+
+while True:  # The API server ends a watch after half an hour or so.
+    follow_pods()
