@@ -1,0 +1,124 @@
+"""Walking JSON Schemas, and vetting those that came from elsewhere."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+Schema = dict[str, Any]
+
+MAX_SCHEMA_DEPTH = 64
+MAX_SCHEMA_VALUES = 100_000
+
+TYPES = ("string", "integer", "number", "boolean", "null", "array", "object")
+
+_ONE = (
+    *("items", "contains", "unevaluatedItems", "additionalProperties", "propertyNames", "unevaluatedProperties"),
+    *("not", "if", "then", "else", "contentSchema"),
+)
+_MANY = ("anyOf", "oneOf", "allOf", "prefixItems")
+_NAMED = ("properties", "patternProperties", "dependentSchemas", "$defs", "definitions")
+_KINDS: dict[str, Any] = {
+    **dict.fromkeys(_ONE, dict | bool),
+    **dict.fromkeys((*_MANY, "enum", "required"), list),
+    **dict.fromkeys(_NAMED, dict),
+    **dict.fromkeys(("$ref", "pattern", "format", "description", "contentMediaType"), str),
+    **dict.fromkeys(("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"), int | float),
+    **dict.fromkeys(("minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties"), int),
+    "type": str | list,
+}
+
+
+def children(schema: Schema) -> Iterator[Any]:
+    """Give the schemas directly inside one. Values of `default`, `enum` and the like are data, and are left out."""
+    for key, value in schema.items():
+        if key in _NAMED:
+            yield from value.values()
+        elif key in _MANY:
+            yield from value
+        elif key in _ONE:
+            yield value
+
+
+def walk(schema: Schema) -> Iterator[Schema]:
+    """Give a schema and every schema inside it."""
+    yield schema
+    for child in children(schema):
+        if isinstance(child, dict):
+            yield from walk(child)
+
+
+def rewrite(schema: Any, change: Callable[[Schema], Schema]) -> Any:
+    """Give a copy in which `change` was applied to every schema, innermost first."""
+    if not isinstance(schema, dict):
+        return schema
+    copy = dict(schema)
+    for key, value in schema.items():
+        if key in _NAMED and isinstance(value, dict):
+            copy[key] = {name: rewrite(child, change) for name, child in value.items()}
+        elif key in _MANY and isinstance(value, list):
+            copy[key] = [rewrite(child, change) for child in value]
+        elif key in _ONE:
+            copy[key] = rewrite(value, change)
+    return change(copy)
+
+
+def resolve(root: Schema, reference: str) -> Schema | None:
+    """Follow a local `$ref`. Any other kind gives None: nothing is ever fetched."""
+    if reference != "#" and not reference.startswith("#/"):
+        return None
+    target: Any = root
+    for part in reference.split("/")[1:]:
+        part = part.replace("~1", "/").replace("~0", "~")
+        if isinstance(target, list):
+            target = {str(index): item for index, item in enumerate(target)}
+        target = target.get(part) if isinstance(target, dict) else None
+    return target if isinstance(target, dict) else None
+
+
+def types_of(schema: Schema) -> list[str]:
+    kind = schema.get("type", [])
+    return [kind] if isinstance(kind, str) else list(kind)
+
+
+def schema_problem(schema: Schema) -> str | None:
+    """Say what makes a schema unsafe to work with, if anything: its size, a malformed keyword or a foreign `$ref`."""
+    if problem := _size_problem(schema):
+        return problem
+    parts = []
+    for part in walk(schema):  # Each part is vetted before the walk looks inside it.
+        if problem := _keyword_problem(part):
+            return problem
+        parts.append(part)
+    vetted = {id(part) for part in parts}
+    for reference in {part["$ref"] for part in parts if "$ref" in part}:
+        if id(resolve(schema, reference)) not in vetted:
+            return f"has a `$ref` that does not point at a schema within it: {reference[:100]!r}"
+    return None
+
+
+def _size_problem(schema: Schema) -> str | None:
+    level: list[Any] = [schema]
+    count = 0
+    for _ in range(MAX_SCHEMA_DEPTH):
+        containers = (item for item in level if isinstance(item, dict | list))
+        level = [inner for item in containers for inner in (item.values() if isinstance(item, dict) else item)]
+        count += len(level)
+        if count > MAX_SCHEMA_VALUES:
+            return f"holds more than the limit of {MAX_SCHEMA_VALUES:,} values"
+    return f"is nested deeper than the limit of {MAX_SCHEMA_DEPTH} levels" if level else None
+
+
+def _keyword_problem(schema: Schema) -> str | None:
+    for key, value in schema.items():
+        if key in ("$dynamicRef", "$recursiveRef"):
+            return f"uses `{key}`; only a local `$ref` is allowed"
+        if not isinstance(value, _KINDS.get(key, object)):
+            return f"has a malformed `{key}`"
+    if not all(kind in TYPES for kind in types_of(schema)):
+        return f"has a `type` that is none of {', '.join(TYPES)}"
+    if not all(isinstance(name, str) for name in schema.get("required", ())):
+        return "has a malformed `required`"
+    if not all(isinstance(child, dict | bool) for child in children(schema)):
+        return "holds something else where a schema belongs"
+    return None

@@ -1,0 +1,110 @@
+"""Everything that is known about a tool without its code."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from toolpen_sdk.errors import GrantError, PackError
+from toolpen_sdk.grants import Grants
+from toolpen_sdk.json_schema import Schema, schema_problem
+from toolpen_sdk.names import name_problem
+from toolpen_sdk.records import Record
+
+HINT_NAMES = ("read_only", "destructive", "idempotent", "open_world")
+MAX_DESCRIPTION = 100_000
+
+
+@dataclass(frozen=True)
+class Hints:
+    """MCP's behaviour hints. None means that the author did not say."""
+
+    read_only: bool | None = None
+    destructive: bool | None = None
+    idempotent: bool | None = None
+    open_world: bool | None = None
+
+
+@dataclass(frozen=True)
+class ToolSpec:
+    name: str
+    description: str
+    input_schema: Schema
+    output_schema: Schema = field(default_factory=dict)
+    grants: Grants = field(default_factory=Grants)
+    timeout: float | None = None
+    approval: bool = False
+    hints: Hints = Hints()
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "name": self.name,
+            "description": self.description,
+            "input_schema": self.input_schema,
+            # Properties give the order of positional arguments, and a JSON object's order may not survive storage.
+            "parameters": list(self.input_schema.get("properties", {})),
+            "output_schema": self.output_schema,
+            "grants": self.grants.to_json(),
+            "timeout": self.timeout,
+            "approval": self.approval,
+            "hints": {name: value for name, value in asdict(self.hints).items() if value is not None},
+        }
+
+    @classmethod
+    def from_json(cls, data: object) -> ToolSpec:
+        """Read a spec from a manifest, trusting nothing in it."""
+        name = Record(data, "a tool of the manifest").get("name", str)
+        if problem := name_problem(name):
+            raise PackError(f"The tool name {name[:80]!r} {problem}. Rename the tool.")
+        record = Record(data, f"the tool `{name}`")
+        try:
+            grants = Grants.from_json(record.get("grants", dict, {}))
+        except GrantError as error:
+            raise record.error(str(error)) from None
+        description = record.get("description", str)
+        if len(description) > MAX_DESCRIPTION:
+            raise record.error(f"`description` is longer than the limit of {MAX_DESCRIPTION:,} characters")
+        return cls(
+            name,
+            description,
+            _read_input_schema(record),
+            _read_schema(record, "output_schema"),
+            grants,
+            read_timeout(record),
+            record.get("approval", bool, False),
+            read_hints(record.child("hints")),
+        )
+
+
+def is_timeout(value: object) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool) and 0 < value < math.inf
+
+
+def read_timeout(record: Record) -> float | None:
+    timeout: float | None = record.data.get("timeout")
+    if timeout is not None and not is_timeout(timeout):
+        raise record.error("`timeout` must be a positive number of seconds")
+    return timeout
+
+
+def read_hints(record: Record) -> Hints:
+    return Hints(*(record.optional(name, bool) for name in HINT_NAMES))
+
+
+def _read_schema(record: Record, key: str) -> Schema:
+    schema = record.get(key, dict, {})
+    if problem := schema_problem(schema):
+        raise record.error(f"`{key}` {problem}")
+    return schema
+
+
+def _read_input_schema(record: Record) -> Schema:
+    schema = _read_schema(record, "input_schema")
+    if schema.get("type") != "object":
+        raise record.error("`input_schema` must describe an object")
+    properties = schema.get("properties", {})
+    order = record.texts("parameters") or tuple(properties)
+    if sorted(order) != sorted(properties) or not all(name.isidentifier() for name in order):
+        raise record.error("its parameters must be Python names, and the same as the properties of `input_schema`")
+    return {**schema, "properties": {name: properties[name] for name in order}}
