@@ -1,0 +1,1 @@
+"""Building, storing, reading and publishing images, with no daemon."""

@@ -1,0 +1,145 @@
+"""Doing a piece of work once: results that are kept until a file that they were made from changes."""
+
+from __future__ import annotations
+
+import errno
+import hashlib
+import json
+import os
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from pathlib import Path
+from typing import Any
+
+from toolpen_sdk import __version__
+from toolpen_sdk.errors import PackError
+from toolpen_sdk.storage import cache_folder, write_atomically
+
+Record = dict[str, Any]
+
+# Raise this when the same inputs should give other layers than before.
+_RECIPE = 1
+_ABANDONED_AFTER_SECONDS = 24 * 3600
+_watched: ContextVar[dict[str, list[int]] | None] = ContextVar("watched", default=None)
+
+
+def fingerprint(*key: object) -> str:
+    """Name a piece of work after what it is made from."""
+    return hashlib.sha256(repr((_RECIPE, __version__, key)).encode(errors="backslashreplace")).hexdigest()[:40]
+
+
+def watch(path: str | os.PathLike[str]) -> None:
+    """Note that the result being made is out of date once this file or folder changes, comes or goes."""
+    if (watched := _watched.get()) is not None:
+        watched.setdefault(os.fspath(path), _stamp(path))
+
+
+def remember(kind: str, key: object, make: Callable[[], Record]) -> Record:
+    """Give the record that `make` gives, from the cache if nothing that it watched has changed.
+
+    Of several threads or processes that want the same record, one makes it while the others wait.
+    """
+    name = f"{kind}-{fingerprint(key)}"
+    path = cache_folder("records") / f"{name}.json"
+    if (kept := _fresh(path)) is None:
+        with _locked(name):
+            if (kept := _fresh(path)) is None:
+                watched: dict[str, list[int]] = {}
+                token = _watched.set(watched)
+                try:
+                    text = json.dumps({"record": make(), "watched": watched})
+                finally:
+                    _watched.reset(token)
+                write_atomically(path, text)
+                kept = json.loads(text)
+    if (outer := _watched.get()) is not None:
+        outer.update(kept["watched"])
+    record: Record = kept["record"]
+    return record
+
+
+def remember_folder(kind: str, key: object, fill: Callable[[Path], None]) -> Path:
+    """Give a folder of the cache that `fill` has filled. It appears whole or not at all, and never changes."""
+    folder = cache_folder(kind) / fingerprint(key)
+    if not folder.is_dir():
+        with _locked(f"{kind}-{folder.name}"):
+            if not folder.is_dir():
+                with draft() as unfinished:
+                    unfinished.mkdir()
+                    unfinished.chmod(0o755)
+                    fill(unfinished)
+                    unfinished.rename(folder)
+    return folder
+
+
+@contextmanager
+def draft() -> Iterator[Path]:
+    """Give an unused path on the cache's file system. Whatever is still there after the block is removed."""
+    drafts = cache_folder("drafts")
+    for abandoned in drafts.iterdir():
+        # Only a killed process leaves a draft behind.
+        with suppress(OSError):
+            if abandoned.lstat().st_mtime < time.time() - _ABANDONED_AFTER_SECONDS:
+                remove(abandoned)
+    path = drafts / os.urandom(8).hex()
+    try:
+        yield path
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise PackError(
+                f"cannot write to toolpen's cache in {drafts.parent}: {error.strerror}. "
+                "Free some space, or set TOOLPEN_CACHE_DIR to a folder on another disk."
+            ) from None
+        raise
+    finally:
+        remove(path)
+
+
+def remove(path: str | os.PathLike[str]) -> None:
+    """Remove a file, link or folder if it is there. A link is never followed."""
+    if os.path.isdir(path) and not os.path.islink(path):
+        import shutil
+
+        shutil.rmtree(path)
+    elif os.path.lexists(path):
+        os.unlink(path)
+
+
+def _stamp(path: str | os.PathLike[str]) -> list[int]:
+    try:
+        status = os.stat(path)
+    except OSError:
+        return []
+    return [status.st_mtime_ns, status.st_size, status.st_ino]
+
+
+def _fresh(path: Path) -> Record | None:
+    try:
+        kept: Record = json.loads(path.read_bytes())
+        return kept if "record" in kept and all(_stamp(p) == stamp for p, stamp in kept["watched"].items()) else None
+    except (OSError, ValueError, LookupError, TypeError, AttributeError):
+        return None
+
+
+@contextmanager
+def _locked(name: str) -> Iterator[None]:
+    """Hold a lock that the system lets go of when this process ends, however it ends."""
+    with open(cache_folder("locks") / name, "ab") as file:
+        if sys.platform == "win32":
+            import msvcrt
+
+            while True:
+                try:
+                    msvcrt.locking(file.fileno(), msvcrt.LK_LOCK, 1)
+                    break
+                except OSError as error:
+                    if error.errno != errno.EDEADLOCK:  # Which only says that ten seconds have passed.
+                        raise
+        else:
+            import fcntl
+
+            fcntl.flock(file, fcntl.LOCK_EX)
+        yield

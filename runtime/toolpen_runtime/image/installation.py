@@ -1,0 +1,48 @@
+"""The toolpen layer, copied from the running installation. No index is ever asked for toolpen."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from importlib.util import find_spec
+from pathlib import Path
+
+import toolpen_runtime
+from toolpen_runtime.image import layout
+from toolpen_runtime.image.assembly import code_layer
+from toolpen_runtime.image.cache import Record, remember, watch
+from toolpen_runtime.image.layers import Entry, Folder
+from toolpen_runtime.image.platforms import Target
+
+# What the SDK imports in a tool cell.
+SDK_LIBRARIES = ("docstring-parser", "pydantic", "typeguard", "typing-extensions")
+
+_CELL = ("toolpen_runtime/__init__.py", "toolpen_runtime/cell")
+_SDK = ("toolpen/__init__.py", "toolpen_sdk")
+
+
+def toolpen_layer(target: Target, *, with_sdk: bool) -> Record:
+    """Give the layer with the cell's program and, for a pack, the SDK."""
+
+    def make() -> Record:
+        entries: dict[str, Entry] = dict.fromkeys(layout.IMPORT_PATH, Folder())
+        for part in (*_CELL, *_SDK) if with_sdk else _CELL:
+            entries.update(_files(part))
+        return code_layer(entries, target)
+
+    return remember("toolpen", (target.key, toolpen_runtime.__file__, with_sdk), make)
+
+
+def _files(part: str) -> Iterator[tuple[str, Path]]:
+    spec = find_spec(part.partition("/")[0])
+    assert spec and spec.origin, "toolpen's packages are installed together"
+    root = Path(spec.origin).parents[1]
+    watch(root / part)
+    files = [root / part] if part.endswith(".py") else []
+    for folder, folders, names in os.walk(root / part):
+        watch(folder)
+        folders[:] = (name for name in folders if name != "__pycache__")
+        files += (Path(folder, name) for name in names if name.endswith(".py") and not name.startswith("."))
+    for file in files:
+        watch(file)
+        yield f"{layout.LIB}/{file.relative_to(root).as_posix()}", file

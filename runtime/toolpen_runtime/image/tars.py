@@ -1,0 +1,104 @@
+"""Reading a tar that anyone may have written: once, from start to end, within limits."""
+
+from __future__ import annotations
+
+import gzip
+import hashlib
+import tarfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import IO, cast
+
+from toolpen_runtime.image import blobs, layout
+from toolpen_runtime.image.model import Layer
+from toolpen_sdk.errors import PackError
+
+GZIP_MAGIC = b"\x1f\x8b"
+# A member's header, and its content in pieces, which can be read only until the next member is asked for.
+Member = tuple[tarfile.TarInfo, Iterator[bytes]]
+
+
+class TarReader:
+    """The members of a plain or gzipped tar, with the size and digest of what has been read."""
+
+    def __init__(self, file: IO[bytes], *, gzipped: bool) -> None:
+        self._file = gzip.GzipFile(fileobj=file) if gzipped else file
+        self._hashed = hashlib.sha256()
+        self._position = 0
+
+    def __iter__(self) -> Iterator[Member]:
+        with _explained(), tarfile.TarFile(fileobj=cast("IO[bytes]", self), encoding="utf-8") as tar:
+            for count, member in enumerate(tar):
+                if count >= layout.MAX_ENTRIES:
+                    raise PackError(f"a tar has more than the limit of {layout.MAX_ENTRIES} entries")
+                if member.issparse() or not 0 <= member.size <= layout.MAX_IMAGE_BYTES:
+                    raise PackError(f"{member.name[:200]!r} is sparse, or larger than an image may be")
+                yield member, self._content(member)
+            while self.read(blobs.CHUNK_BYTES):
+                pass
+
+    @property
+    def digest(self) -> str:
+        return f"sha256:{self._hashed.hexdigest()}"
+
+    def read(self, size: int) -> bytes:
+        # `tarfile` reads a long name or an extended header in one piece, whatever size it claims.
+        if not 0 <= size <= blobs.CHUNK_BYTES:
+            raise PackError("a tar has a header of more than 1 MiB")
+        chunk = self._file.read(size)
+        self._hashed.update(chunk)
+        self._position += len(chunk)
+        if self._position > layout.MAX_IMAGE_BYTES:
+            raise PackError(f"a tar unpacks to more than the limit of {layout.MAX_IMAGE_BYTES >> 30} GiB")
+        return chunk
+
+    def tell(self) -> int:
+        return self._position
+
+    def seek(self, position: int) -> None:
+        if position < self._position:
+            raise tarfile.ReadError("its entries overlap")
+        while self._position < position and self.read(min(position - self._position, blobs.CHUNK_BYTES)):
+            pass
+
+    def _content(self, member: tarfile.TarInfo) -> Iterator[bytes]:
+        left = member.size if member.isreg() else 0
+        with _explained():
+            while left:
+                if not (chunk := self.read(min(left, blobs.CHUNK_BYTES))):
+                    raise EOFError(f"it ends in the middle of {member.name[:200]}")
+                left -= len(chunk)
+                yield chunk
+
+
+def layer_members(layer: Layer) -> Iterator[Member]:
+    """Read a cached layer, and raise at the end if it is not the one that the image's config promised."""
+    try:
+        with open(blobs.path_of(layer.digest), "rb") as file:
+            reader = TarReader(file, gzipped=layer.media_type == layout.GZIP_LAYER_TYPE)
+            yield from reader
+        if reader.digest != layer.diff_id:
+            raise PackError(f"the layer {layer.digest} is not the one that the image's config lists")
+    except (PackError, FileNotFoundError):
+        # If the fault is the cache's and not the image's, this says so and clears the way for another try.
+        for _ in blobs.stream(layer.digest):
+            pass
+        raise
+
+
+def read_file(layer: Layer, path: str) -> bytes | None:
+    """Give a small file of a layer."""
+    content = None
+    for member, chunks in layer_members(layer):
+        if member.name == path.lstrip("/") and member.size <= layout.MAX_DOCUMENT_BYTES:
+            content = b"".join(chunks)
+    return content
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except (tarfile.TarError, EOFError, gzip.BadGzipFile, zlib.error, ValueError, RecursionError) as error:
+        raise PackError(f"the tar is cut off or damaged ({error})") from None
