@@ -1,0 +1,65 @@
+"""The files that a sandboxed cell sees, as arguments of bubblewrap."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Collection, Iterator, Mapping
+from pathlib import Path, PurePosixPath
+
+from toolpen_runtime.executors.protocol import SCRATCH, CellPlan
+
+_DEVICES = ("null", "zero", "full", "random", "urandom")
+_DEVICE_LINKS = {
+    "fd": "/proc/self/fd",
+    "stdin": "/proc/self/fd/0",
+    "stdout": "/proc/self/fd/1",
+    "stderr": "/proc/self/fd/2",
+    "shm": SCRATCH,  # One cap for all that a cell can write.
+}
+_CGROUPS = "/sys/fs/cgroup"
+
+
+def filesystem_arguments(
+    plan: CellPlan, root: Path, cgroups: Mapping[str, Path], descriptor: Callable[[bytes], str]
+) -> list[str]:
+    """Lay out the cell's root. `descriptor` turns bytes into a file descriptor that bubblewrap will inherit."""
+    targets = ["/proc", "/dev", "/sys", SCRATCH, *(mount.target for mount in plan.mounts)]
+    arguments = list(_image(root, PurePosixPath("/"), {PurePosixPath(target) for target in targets}))
+    if plan.role == "tool":
+        # The relay listens on ports such as 443. While it sets up, bubblewrap may change the settings of the cell's
+        # own network, so it is made to "copy a file" over this one. The cell's /proc then covers the folder.
+        arguments += ["--bind", "/proc/sys/net/ipv4", "/proc"]
+        arguments += ["--file", descriptor(b"0"), "/proc/ip_unprivileged_port_start"]
+    # Read-only, so that no process can write to another's memory, such as that of the init which ends the cell.
+    arguments += ["--proc", "/proc", "--remount-ro", "/proc"]
+    # Not `--dev`: for its terminals bubblewrap would nest a second user namespace.
+    for name in _DEVICES:
+        arguments += ["--dev-bind", f"/dev/{name}", f"/dev/{name}"]
+    for name, target in _DEVICE_LINKS.items():
+        arguments += ["--symlink", target, f"/dev/{name}"]
+    # Numerical libraries size their thread pools by these, as they do in a container.
+    for controller, folder in cgroups.items():
+        arguments += ["--ro-bind", str(folder), f"{_CGROUPS}/{controller}"]
+    arguments += ["--size", str(plan.limits.scratch), "--tmpfs", SCRATCH]
+    for mount in sorted(plan.mounts, key=lambda mount: mount.target):
+        arguments += ["--bind" if mount.writable else "--ro-bind", str(mount.source), mount.target]
+    return [*arguments, "--remount-ro", "/", "--chdir", SCRATCH]
+
+
+def _image(folder: Path, inside: PurePosixPath, targets: Collection[PurePosixPath]) -> Iterator[str]:
+    """Show an image's folder entry by entry, leaving room for what is mounted at `targets`.
+
+    The image may be hostile. Its links are made anew, never followed, and none is left on the way to a mount point.
+    """
+    with os.scandir(folder) as entries:
+        for entry in sorted(entries, key=lambda entry: entry.name):
+            path = inside / entry.name
+            if path in targets:
+                continue
+            if any(path in target.parents for target in targets):
+                if entry.is_dir(follow_symlinks=False):
+                    yield from _image(Path(entry.path), path, targets)
+            elif entry.is_symlink():
+                yield from ("--symlink", os.readlink(entry.path), str(path))
+            else:
+                yield from ("--ro-bind", entry.path, str(path))

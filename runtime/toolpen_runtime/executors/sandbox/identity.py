@@ -1,0 +1,62 @@
+"""Who a sandboxed cell is, on the host.
+
+An ordinary user's cell is that user, under another number. The same trick would leave root's cell as root: the owner of
+the host's devices and of /proc, and exempt from the limit on processes. So root's cells really become user 65532.
+"""
+
+from __future__ import annotations
+
+import os
+import shutil
+import subprocess
+from collections.abc import Iterable
+from pathlib import Path
+
+from toolpen_runtime.executors.protocol import USER_ID
+from toolpen_sdk.errors import ExecutorError
+
+
+def can_leave_root() -> bool:
+    """Whether this process is root and has another user to become, which the root of a one-user namespace has not."""
+    if os.geteuid() != 0:
+        return False
+    ranges = (map(int, line.split()) for line in Path("/proc/self/uid_map").read_text().splitlines())
+    return any(first <= USER_ID < first + count for first, _, count in ranges)
+
+
+def shedding_groups() -> list[str]:
+    """Give a command that runs the rest of its arguments without root's other groups, which bubblewrap would keep."""
+    return [_find("setpriv"), "--clear-groups", "--"] if os.getgroups() and can_leave_root() else []
+
+
+def open_user_namespace(sources: Iterable[Path]) -> int:
+    """Give a descriptor of a new user namespace, in which bubblewrap can become 65532 and still mount `sources`.
+
+    Its capabilities open only folders whose owners the namespace knows, so those are mapped. None of them is mapped to
+    0, since leaving user 0 would drop the capabilities before the mounts are made.
+    """
+    folders = [folder.stat() for folder in {step for source in sources for step in (source, *source.parents)}]
+    owners = {"uid_map": {folder.st_uid for folder in folders}, "gid_map": {folder.st_gid for folder in folders}}
+    pipe = subprocess.PIPE
+    with subprocess.Popen(
+        [_find("unshare"), "--user", "/bin/sh", "-c", "echo; read _"], env={}, stdin=pipe, stdout=pipe, stderr=pipe
+    ) as holder:
+        assert holder.stdin is not None and holder.stdout is not None and holder.stderr is not None
+        if not holder.stdout.readline():
+            raise ExecutorError(
+                f"The sandbox executor cannot make a user namespace: {holder.stderr.read().decode().strip()}. "
+                "Allow user namespaces on this machine, or use the docker executor."
+            )
+        for name, numbers in owners.items():
+            pairs = [*enumerate(sorted(numbers - {USER_ID}), start=1), (USER_ID, USER_ID)]
+            Path(f"/proc/{holder.pid}/{name}").write_text("".join(f"{inner} {outer} 1\n" for inner, outer in pairs))
+        descriptor = os.open(f"/proc/{holder.pid}/ns/user", os.O_RDONLY)
+        holder.kill()
+        return descriptor
+
+
+def _find(name: str) -> str:
+    program = shutil.which(name)
+    if program is None:
+        raise ExecutorError(f"Run as root, the sandbox executor needs the `{name}` program. Install util-linux.")
+    return os.path.abspath(program)

@@ -1,0 +1,208 @@
+"""Starting a cell under bubblewrap."""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+from toolpen_runtime.executors.process import ChildProcess
+from toolpen_runtime.executors.protocol import USER_ID, CellPlan, CellProcess, Limits
+from toolpen_runtime.executors.sandbox import identity
+from toolpen_runtime.executors.sandbox.cgroups import Cgroup, find_cgroup_source
+from toolpen_runtime.executors.sandbox.filesystem import filesystem_arguments
+from toolpen_runtime.executors.sandbox.janitor import Janitor
+from toolpen_runtime.executors.sandbox.seccomp import compile_filter
+from toolpen_sdk.errors import ExecutorError
+
+# No `--new-session`: the process already has a session with no terminal, and one signal to its group ends it all.
+# No `--as-pid-1`: bubblewrap's own init, which an image cannot replace, stays in that group.
+WALLS = (
+    *("--unshare-net", "--unshare-pid", "--unshare-ipc", "--unshare-uts", "--unshare-cgroup-try"),
+    *("--uid", str(USER_ID), "--gid", str(USER_ID), "--cap-drop", "ALL"),
+    *("--hostname", "cell", "--clearenv"),
+)
+_OPEN_FILES = 4096
+
+# What bubblewrap says, and what to do about it.
+_ADVICE = {
+    r"Unknown option": "Install bubblewrap 0.7 or later.",
+    r"namespace|uid map|RTM_NEWADDR|Can't mount proc|make / slave|pivot_root": (
+        "This machine does not let bubblewrap make namespaces. Allow unprivileged user namespaces (on Ubuntu, by an "
+        "AppArmor profile for bwrap), or use the docker executor."
+    ),
+}
+
+
+class SandboxLauncher:
+    """Runs a cell from its unpacked image, in namespaces of its own, under a seccomp filter.
+
+    Its limits are a cgroup's where one can be had. Otherwise they are rlimits, unless `require_cgroup` is set.
+    """
+
+    name = "sandbox"
+    isolated = True
+
+    def __init__(self, *, require_cgroup: bool = False) -> None:
+        self._require_cgroup = require_cgroup
+
+    def start(self, plan: CellPlan) -> CellProcess:
+        program = _find_bubblewrap()
+        source = find_cgroup_source()
+        if source is None and self._require_cgroup:
+            raise ExecutorError(
+                "No cgroup can be had for the sandbox's limits. Run in a systemd session that delegates the memory, "
+                "cpu and pids controllers, or name a delegated cgroup in TOOLPEN_CGROUP."
+            )
+        try:
+            return _start(program, plan, source(plan.limits) if source else None)
+        except OSError as error:
+            raise ExecutorError(f"The sandbox could not be set up: {error}") from error
+
+
+def _find_bubblewrap() -> str:
+    if sys.platform != "linux":
+        raise ExecutorError("The sandbox executor needs Linux. Use the docker executor.")
+    program = shutil.which("bwrap")
+    if program is None:
+        raise ExecutorError("bubblewrap was not found. Install it, for example with `apt install bubblewrap`.")
+    return os.path.abspath(program)
+
+
+def _start(program: str, plan: CellPlan, cgroup: Cgroup | None) -> CellProcess:
+    assert plan.image is not None
+    root = plan.image.rootfs().resolve()
+    with ExitStack() as on_failure, _Descriptors() as descriptors:
+        janitor = Janitor(cgroup.own_folders if cgroup else [])
+        on_failure.callback(janitor.dismiss)
+        if cgroup:
+            cgroup.create()
+        options = descriptors.holding(_joined(_options(plan, root, cgroup, descriptors)))
+        # bubblewrap names its init on one pipe, and holds the cell back until the other is written to.
+        (info, their_info), (release, their_release) = descriptors.pipe_from_child(), descriptors.pipe_to_child()
+        command = [*identity.shedding_groups(), program, "--args", options]
+        command += ["--info-fd", their_info, "--block-fd", their_release, "--", *plan.command]
+        process = _Sandbox(command, cgroup, descriptors.inherited, janitor)
+        on_failure.callback(process.kill)
+        janitor.watch(process.pid)
+        descriptors.close_inherited()
+        process.init = _read_pid(info)
+        # If bubblewrap has failed already, `exit_reason` will say why.
+        with suppress(ProcessLookupError, BrokenPipeError):
+            if process.init:
+                _set_rlimits(process.init, plan.limits, has_cgroup=cgroup is not None)
+                os.write(release, b".")
+        on_failure.pop_all()
+    return process
+
+
+def _options(plan: CellPlan, root: Path, cgroup: Cgroup | None, descriptors: _Descriptors) -> list[str]:
+    if identity.can_leave_root():
+        sources = [root, *(mount.source.resolve() for mount in plan.mounts)]
+        namespace = descriptors.inherit(identity.open_user_namespace(sources))
+        options = ["--userns", namespace, "--sync-fd", namespace]  # The second keeps the descriptor from the cell.
+    else:
+        options = ["--unshare-user"]
+    options += WALLS
+    options += ["--seccomp", descriptors.holding(compile_filter(os.uname().machine, has_cgroup=cgroup is not None))]
+    options += filesystem_arguments(plan, root, cgroup.folders if cgroup else {}, descriptors.holding)
+    # glibc reserves 64 MB of address space for each thread's arena, which an rlimit would count as used.
+    for name, value in (plan.environment | ({} if cgroup else {"MALLOC_ARENA_MAX": "1"})).items():
+        options += ["--setenv", name, value]
+    return options
+
+
+def _joined(options: list[str]) -> bytes:
+    if any("\0" in option for option in options):
+        # It would split in two, and the second half would be an option of the image's choosing.
+        raise ExecutorError("The image's environment, or a mount's path, has a NUL character in it.")
+    return b"".join(os.fsencode(option) + b"\0" for option in options)
+
+
+def _read_pid(info: int) -> int | None:
+    with open(info, "rb", closefd=False) as stream:
+        found = re.search(rb'"child-pid": (\d+)', stream.read())
+    return int(found[1]) if found else None
+
+
+def _set_rlimits(pid: int, limits: Limits, *, has_cgroup: bool) -> None:
+    """Limit the sandbox's first process. Set any sooner, the limit on processes would count all of the user's."""
+    import resource
+
+    wanted = {resource.RLIMIT_CORE: 0, resource.RLIMIT_NOFILE: _OPEN_FILES}
+    if not has_cgroup:
+        wanted |= {resource.RLIMIT_AS: limits.memory, resource.RLIMIT_NPROC: limits.processes}
+    for kind, value in wanted.items():
+        ceiling = resource.getrlimit(kind)[1]
+        allowed = value if ceiling == resource.RLIM_INFINITY else min(value, ceiling)
+        resource.prlimit(pid, kind, (allowed, allowed))
+
+
+class _Sandbox(ChildProcess):
+    init: int | None = None
+    """The first process of the cell's PID namespace, with which the kernel ends all the others."""
+
+    def __init__(self, command: list[str], cgroup: Cgroup | None, descriptors: list[int], janitor: Janitor) -> None:
+        self._cgroup = cgroup
+        super().__init__(
+            [*(cgroup.prefix if cgroup else ()), *command],
+            env=cgroup.environment if cgroup else {},
+            cwd="/",
+            pass_fds=descriptors,
+            cleanup=janitor.dismiss,
+        )
+
+    def _stop(self) -> None:
+        # Left alive, bubblewrap reaps its init and so ends only when the whole cell has. No zombie is left.
+        with suppress(OSError, subprocess.TimeoutExpired):
+            if self.init and os.getpgid(self.init) == self.pid:
+                os.kill(self.init, signal.SIGKILL)
+                self._process.wait(timeout=1)
+                return
+        super()._stop()
+
+    def exit_reason(self) -> str:
+        if self._cgroup and self._cgroup.ran_out_of_memory():
+            return "it ran out of memory"
+        said = super().exit_reason()
+        advice = (text for sign, text in _ADVICE.items() if said.startswith("bwrap:") and re.search(sign, said))
+        return f"{said.rstrip('.')}. {first}" if (first := next(advice, None)) else said
+
+
+class _Descriptors(ExitStack):
+    """The file descriptors that bubblewrap is handed, and the host's ends of its pipes."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.inherited: list[int] = []
+        self.callback(self.close_inherited)
+
+    def inherit(self, descriptor: int) -> str:
+        self.inherited.append(descriptor)
+        return str(descriptor)
+
+    def holding(self, content: bytes) -> str:
+        descriptor = os.memfd_create("toolpen")
+        number = self.inherit(descriptor)
+        os.pwrite(descriptor, content, 0)
+        return number
+
+    def pipe_from_child(self) -> tuple[int, str]:
+        ours, theirs = os.pipe()
+        self.callback(os.close, ours)
+        return ours, self.inherit(theirs)
+
+    def pipe_to_child(self) -> tuple[int, str]:
+        theirs, ours = os.pipe()
+        self.callback(os.close, ours)
+        return ours, self.inherit(theirs)
+
+    def close_inherited(self) -> None:
+        while self.inherited:
+            with suppress(OSError):
+                os.close(self.inherited.pop())
