@@ -284,20 +284,20 @@ def _spans(lines: tuple[str, ...], starts: list[int], stop: int) -> Iterator[ran
 
 
 def _entries(parts: dict[str, str | None], lines: tuple[str, ...], span: range) -> Iterator[Entry]:
-    """Read an entry of any style, which may name several parameters."""
+    """Read an entry of any style, which may name several parameters, by respelling it in Google's."""
     from docstring_parser import google
 
     type_name = (parts["type"] or "").strip()
     type_default = _TYPE_DEFAULT.search(type_name)
     type_name = _TYPE_DEFAULT.sub("", type_name)
-    continued = _without_margin("\n".join(["", *lines[span.start + 1 : span.stop]]))[1:]
-    description = "\n".join([parts.get("text") or "", *continued]).strip()
-    default = type_default or _DEFAULT.search(description)
-    description, choices = _split_choices(description)
+    # The library takes the first colon for the end of the type, and an empty pair of brackets for a part of the name.
+    head = f" ({type_name.replace(':', ' ')})" if type_name else ""
+    body = "\n     ".join([parts.get("text") or "", *lines[span.start + 1 : span.stop]])
     for name in (parts["names"] or "").split(","):
-        # The library takes the first colon for the end of the type, and an empty pair of brackets for a name.
-        head = f"{name} ({type_name.replace(':', ' ')})" if type_name else name
-        (parsed,) = google.parse(f"\nArgs:\n    {head.strip()}: text").params
+        (parsed,) = google.parse(f"\nArgs:\n    {name.strip()}{head}: {body}").params
+        text = (parsed.description or "").strip()
+        default = type_default or _DEFAULT.search(text)
+        description, choices = _split_choices(text)
         yield Entry(
             parsed.arg_name.lstrip("*\\"),
             None if parsed.type_name in ("optional", "required") else parsed.type_name,

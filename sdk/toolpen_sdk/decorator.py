@@ -1,0 +1,165 @@
+"""`@tool`."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from types import FrameType, MethodType
+from typing import TYPE_CHECKING, Any, Concatenate, Generic, ParamSpec, Self, TypeVar, overload
+
+from toolpen_sdk.definition import OPTION_NAMES, Definition, innermost, local_names, read_signature
+from toolpen_sdk.docstrings import read_docstring
+from toolpen_sdk.errors import suggestion
+from toolpen_sdk.spec import ToolSpec
+from toolpen_sdk.tool import Tool
+
+P = ParamSpec("P")
+Q = ParamSpec("Q")
+R = TypeVar("R")
+S = TypeVar("S")
+
+
+class FunctionTool(Tool, Generic[P, R]):
+    """A function as a tool. On a class, it binds as a method does."""
+
+    def __init__(self, function: Callable[P, R], options: Mapping[str, Any], frame: FrameType) -> None:
+        from toolpen_sdk.signatures import TypedSignature
+
+        self._binds_class = isinstance(function, classmethod)
+        is_static = isinstance(function, staticmethod)
+        callee: Any = function.__func__ if isinstance(function, classmethod | staticmethod) else function
+        definition = _locate(callee, options, frame)
+        self._needs_owner = not is_static and _is_method(callee, definition)
+        docstring = read_docstring(_docstring_of(callee))
+        if not (options.get("description") or docstring.description):
+            raise definition.error("it has no description. Give it a docstring that tells the model what it does.")
+        signature = TypedSignature(callee, docstring, definition, is_method=self._needs_owner)
+        description = options.get("description") or docstring.without(signature.annotations)
+        if not isinstance(description, str):
+            raise definition.error("`description` must be a string.")
+        functools.update_wrapper(self, callee, updated=())
+        self.forward = callee
+        self._definition = Definition(definition.name, definition.file, definition.line, {})
+        schemas = signature.input_schema, signature.output_schema
+        self._adopt(ToolSpec(definition.name, description, *schemas, **definition.read_options(options)), signature)
+        if inspect.iscoroutinefunction(callee) and sys.version_info >= (3, 12):
+            inspect.markcoroutinefunction(self)
+
+    def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> R:
+        call: Any = self._bound(args[0]) if self._needs_owner and args else super().__call__
+        result: R = call(*args[self._needs_owner :], **kwargs)
+        return result
+
+    if TYPE_CHECKING:
+
+        @overload
+        def __get__(self, instance: None, owner: type | None = None) -> Self: ...
+        @overload
+        def __get__(
+            self: FunctionTool[Concatenate[S, Q], R], instance: S, owner: type | None = None
+        ) -> FunctionTool[Q, R]: ...
+        @overload
+        def __get__(self, instance: object, owner: type | None = None) -> Self: ...
+
+    def __get__(self, instance: object, owner: type | None = None) -> Any:
+        target = owner if self._binds_class else instance
+        return self._bound(target) if self._needs_owner and target is not None else self
+
+    def __reduce__(self) -> str | tuple[Any, ...]:
+        """Pickle by name, as the function would."""
+        if isinstance(self.forward, MethodType) and isinstance(vars(self).get("_unbound"), FunctionTool):
+            return getattr, (self.forward.__self__, self.forward.__name__)
+        return str(vars(self)["__qualname__"])
+
+    def _bound(self, target: object) -> Self:
+        bound = object.__new__(type(self))
+        method = MethodType(self.forward, target)
+        vars(bound).update(vars(self), forward=method, __wrapped__=method, _needs_owner=False, _unbound=self)
+        return bound
+
+    def _start(self, arguments: Mapping[str, Any]) -> Any:
+        if self._needs_owner:
+            raise self._definition.error(f"it is a method. Take it from an instance, as in `service.{self.name}`.")
+        return super()._start(arguments)
+
+
+@overload
+def tool(function: Callable[P, R], /) -> FunctionTool[P, R]: ...
+@overload
+def tool(function: Callable[P, R], /, *, name: str | None = None, **options: Any) -> FunctionTool[P, R]: ...
+@overload
+def tool(
+    *,
+    name: str | None = None,
+    description: str | None = None,
+    imports: Sequence[str] = (),
+    network: Sequence[str] = (),
+    secrets: Sequence[str] = (),
+    env: Sequence[str] = (),
+    files: Mapping[str, str] = ...,
+    timeout: float | None = None,
+    approval: bool = False,
+    read_only: bool | None = None,
+    destructive: bool | None = None,
+    idempotent: bool | None = None,
+    open_world: bool | None = None,
+) -> Callable[[Callable[P, R]], FunctionTool[P, R]]: ...
+def tool(function: Any = None, /, **options: Any) -> Any:
+    """Make a typed, documented function a tool. Use it bare, or with keywords.
+
+    Args:
+        name: What the model calls it. By default, the function's name.
+        description: What the model is told, in place of the docstring's text.
+        imports: Top-level modules that the tool reaches, beyond the safe list.
+        network: Where it may connect: `host`, `host:port`, `*.suffix` or `*`.
+        secrets: Environment variables that it reads, whose values are redacted from all output.
+        env: Other environment variables that it reads.
+        files: Folders that it uses, as in `{"/data": "ro"}`.
+        timeout: Seconds that one call may take.
+        approval: Whether each call must be approved first.
+        read_only: MCP's hint that it changes nothing.
+        destructive: MCP's hint that it may delete or overwrite.
+        idempotent: MCP's hint that repeating a call does no more.
+        open_world: MCP's hint that it deals with the outside world.
+
+    Raises:
+        ToolDefinitionError: The function cannot be described to a model.
+    """
+    if function is None:
+        return lambda later: FunctionTool(later, options, sys._getframe(1))
+    return FunctionTool(function, options, sys._getframe(1))
+
+
+def _locate(function: Any, options: Mapping[str, Any], frame: FrameType) -> Definition:
+    here = Definition("?", frame.f_code.co_filename, frame.f_lineno, {})
+    if isinstance(function, str):
+        raise here.error(f"`@tool` takes its name as a keyword. Write `@tool(name={function!r})`.")
+    if not callable(function) or inspect.isclass(function):
+        raise here.error("`@tool` goes on a function or a method. For a class, subclass `Tool` instead.")
+    written = innermost(function)
+    code = getattr(written, "__code__", None)
+    name = options.get("name") or getattr(function, "__name__", None) or getattr(written, "__name__", "?")
+    file, line = (code.co_filename, code.co_firstlineno) if code else (here.file, here.line)
+    definition = Definition(name, file, line, local_names(frame))
+    definition.check_name()
+    known = ("name", "description", *OPTION_NAMES)
+    for option in options.keys() - set(known):
+        raise definition.error(f"`@tool` has no keyword `{option}`.{suggestion(option, known)}")
+    return definition
+
+
+def _docstring_of(function: Any) -> str:
+    # A partial's own docstring is that of its class.
+    own = None if isinstance(function, functools.partial) and "__doc__" not in vars(function) else function.__doc__
+    return str(own or innermost(function).__doc__ or "")
+
+
+def _is_method(function: Any, definition: Definition) -> bool:
+    """Tell a function in a class body, which still waits for its `self`."""
+    owner = getattr(function, "__qualname__", "").rpartition(".")[0]
+    first = next(iter(read_signature(function, definition).parameters.values()), None)
+    if not owner or owner.endswith("<locals>") or first is None or inspect.ismethod(function):
+        return False
+    return first.name in ("self", "cls")

@@ -1,0 +1,82 @@
+"""Where a tool was written, and how a mistake in it is reported."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import typing
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from types import FrameType, SimpleNamespace
+from typing import Any
+
+from toolpen_sdk.errors import GrantError, ToolDefinitionError
+from toolpen_sdk.grants import GRANT_NAMES, Grants
+from toolpen_sdk.names import spelling_problem
+from toolpen_sdk.spec import HINT_NAMES, Hints, is_timeout
+
+OPTION_NAMES = (*GRANT_NAMES, "timeout", "approval", *HINT_NAMES)
+
+
+@dataclass(frozen=True)
+class Definition:
+    """A tool's name and place, and the local names that its string annotations may use."""
+
+    name: str
+    file: str
+    line: int
+    namespace: Mapping[str, Any]
+
+    def error(self, problem: str) -> ToolDefinitionError:
+        return ToolDefinitionError(f"{self.file}:{self.line}: tool `{self.name}`: {problem}")
+
+    def check_name(self) -> None:
+        if problem := spelling_problem(self.name) if isinstance(self.name, str) else "must be a string":
+            raise self.error(f"its name {problem}. Rename it, or give it another `name`.")
+
+    def read_options(self, options: Mapping[str, Any]) -> dict[str, Any]:
+        """Check the keywords of `@tool`, or the same class attributes, and give them as a ToolSpec takes them."""
+        try:
+            grants = Grants(**{name: options[name] for name in GRANT_NAMES if name in options})
+        except GrantError as error:
+            raise self.error(str(error)) from None
+        timeout = options.get("timeout")
+        if timeout is not None and not is_timeout(timeout):
+            raise self.error(f"`timeout` is {timeout!r}. Give a positive number of seconds.")
+        for name in ("approval", *HINT_NAMES):
+            if not isinstance(options.get(name), bool | None):
+                raise self.error(f"`{name}` is {options[name]!r}. Give True or False.")
+        hints = Hints(*(options.get(name) for name in HINT_NAMES))
+        return {"grants": grants, "timeout": timeout, "approval": bool(options.get("approval")), "hints": hints}
+
+
+def innermost(function: Callable[..., Any]) -> Any:
+    """Find the function that the author wrote, under decorators, partials, bound methods and callable objects."""
+    found: Any = inspect.unwrap(function)
+    if isinstance(found, functools.partial):
+        return innermost(found.func)
+    if inspect.ismethod(found):
+        return innermost(found.__func__)
+    if inspect.isroutine(found) or inspect.isclass(found) or not inspect.isfunction(type(found).__call__):
+        return found
+    return innermost(type(found).__call__)
+
+
+def local_names(frame: FrameType | None) -> dict[str, Any]:
+    """Give the names of a function or class body that is running, and of the function round a class body."""
+    if frame is None or frame.f_locals is frame.f_globals:
+        return {}
+    is_class_body = not frame.f_code.co_flags & inspect.CO_OPTIMIZED
+    return {**(local_names(frame.f_back) if is_class_body else {}), **frame.f_locals}
+
+
+def read_signature(function: Callable[..., Any], definition: Definition) -> inspect.Signature:
+    try:
+        return inspect.signature(function)
+    except (TypeError, ValueError, NameError) as error:
+        raise definition.error(f"its signature cannot be read ({error}). Wrap it in a typed function.") from None
+
+
+def resolve_annotation(annotation: Any, module_names: dict[str, Any], local_names: Mapping[str, Any]) -> Any:
+    holder = SimpleNamespace(__annotations__={"value": annotation})
+    return typing.get_type_hints(holder, module_names, dict(local_names), include_extras=True)["value"]

@@ -1,0 +1,224 @@
+"""A tool's schema as each provider takes it. docs/tools.md lists the limits and their sources."""
+
+from __future__ import annotations
+
+import copy
+import json
+import re
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+from toolpen_sdk.errors import ToolDefinitionError, suggestion
+from toolpen_sdk.json_schema import Schema, children, resolve, rewrite, types_of, walk
+from toolpen_sdk.spec import ToolSpec
+from toolpen_sdk.validation import validate
+
+_STRUCTURE = frozenset(
+    {"type", "description", "properties", "required", "additionalProperties", "items", "anyOf", "enum", "const"}
+    | {"$ref", "$defs", "definitions"}
+)
+_FORMATS = ("date-time", "time", "date", "duration", "email", "hostname", "ipv4", "ipv6", "uuid")
+_OPENAI_BOUNDS = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf", "minItems", "maxItems")
+_UNPORTABLE_PATTERN = re.compile(r"\(\?<?[=!]|\\[1-9bB]")
+
+
+def export(spec: ToolSpec, provider: str, strict: bool = False) -> dict[str, Any]:
+    """Give the provider's own form of a tool. A bound that strict mode cannot say moves into the description."""
+    if provider not in _FORMS:
+        raise ToolDefinitionError(
+            f"`{provider}` is not one of {', '.join(_FORMS)}.{suggestion(provider, list(_FORMS))}"
+        )
+    if not strict:
+        return _FORMS[provider](spec, copy.deepcopy(spec.input_schema), {})
+    if provider not in _STRICT:
+        raise ToolDefinitionError(f"{provider} has no strict mode. Leave out `strict`.")
+    if found := problems(spec, provider):
+        raise ToolDefinitionError(f"`{spec.name}` cannot be strict for {provider}: {found[0]}. Leave out `strict`.")
+    return _FORMS[provider](spec, _STRICT[provider](copy.deepcopy(spec.input_schema)), {"strict": True})
+
+
+def can_be_strict(spec: ToolSpec, provider: str) -> bool:
+    return provider in _STRICT and not problems(spec, provider)
+
+
+def problems(spec: ToolSpec, provider: str) -> list[str]:
+    """List what the provider's strict mode cannot express."""
+    if provider not in _STRICT:
+        return []
+    root = spec.input_schema
+    parts = list(walk(root))
+    found = [problem for part in parts if (problem := _open_ended(part, is_root=part is root))]
+    depth = _depth(root, root, {})
+    properties = [name for part in parts for name in part.get("properties", ())]
+    optional = len(properties) - sum(len(part.get("required", ())) for part in parts)
+    limits = {
+        "openai": [
+            (len(properties) > 5000, "it has more than 5,000 properties"),
+            (sum(len(part.get("enum", ())) for part in parts) > 1000, "it has more than 1,000 enum values"),
+            (10 < depth < float("inf"), "it is nested more than 10 levels deep"),
+        ],
+        "anthropic": [
+            (depth == float("inf"), "it is recursive"),
+            (optional > 24, "it has more than 24 optional parameters"),
+            (sum("anyOf" in part or len(types_of(part)) > 1 for part in parts) > 16, "it has more than 16 unions"),
+        ],
+    }
+    return list(dict.fromkeys(found + [problem for exceeded, problem in limits[provider] if exceeded]))
+
+
+def drop_strict_nulls(spec: ToolSpec, arguments: Any) -> Any:
+    """Leave out each null that stands for "not given": OpenAI's strict mode has no other way to omit a field."""
+    root = spec.input_schema
+
+    def dropped(schema: Any, value: Any, depth: int) -> Any:
+        if not isinstance(value, dict | list) or depth > 64:
+            return value
+        options = _alternatives(schema, root)
+        if isinstance(value, list):
+            items = next((option["items"] for option in options if "items" in option), None)
+            return [dropped(items, item, depth + 1) for item in value]
+        fitting = (option for option in options if value.keys() <= option.get("properties", {}).keys())
+        if (record := next(fitting, None)) is None:
+            return value
+        return {
+            name: dropped(record["properties"][name], item, depth + 1)
+            for name, item in value.items()
+            if item is not None or name in record.get("required", ()) or _takes_null(record["properties"][name], root)
+        }
+
+    return dropped(root, arguments, 0)
+
+
+def _alternatives(schema: Any, root: Schema, depth: int = 0) -> list[Schema]:
+    if not isinstance(schema, dict) or depth > 3:
+        return []
+    inner = [resolve(root, schema["$ref"])] if "$ref" in schema else schema.get("anyOf") or schema.get("oneOf") or []
+    return [schema, *(option for part in inner[:16] for option in _alternatives(part, root, depth + 1))]
+
+
+def _takes_null(schema: Any, root: Schema) -> bool:
+    shared = {key: root[key] for key in ("$defs", "definitions") if key in root}
+    return not validate({**shared, "allOf": [schema]}, None, patterns=False, repair=False)[1]
+
+
+def _open_ended(schema: Schema, *, is_root: bool) -> str | None:
+    kinds = types_of(schema)
+    extra = schema.get("additionalProperties", "properties" not in schema and not is_root)
+    if "object" in kinds and (extra is not False or "patternProperties" in schema):
+        return "it takes a dict with free keys"
+    if "prefixItems" in schema:
+        return "it takes a tuple with a type for each place"
+    if not schema.keys() & {"type", "anyOf", "oneOf", "$ref", "enum", "const"} or (
+        "array" in kinds and "items" not in schema
+    ):
+        return "it takes a value of any type"
+    if schema.keys() & {"allOf", "not", "if"} or ("anyOf" in schema and (is_root or "properties" in schema)):
+        return "it combines schemas in a way that strict mode lacks"
+    if any(isinstance(choice, dict | list) for choice in schema.get("enum", ())):
+        return "it has an enum of lists or objects"
+    return None
+
+
+def _depth(schema: Any, root: Schema, known: dict[int, float]) -> float:
+    """Count levels of objects. A recursive schema has infinitely many."""
+    if not isinstance(schema, dict):
+        return 0
+    if id(schema) not in known:
+        known[id(schema)] = float("inf")
+        inner: Iterator[Any] = children({k: v for k, v in schema.items() if k not in ("$defs", "definitions")})
+        parts = [*inner, resolve(root, schema["$ref"]) if "$ref" in schema else None]
+        known[id(schema)] = ("properties" in schema) + max(_depth(part, root, known) for part in parts)
+    return known[id(schema)]
+
+
+def _narrowed(schema: Schema, keeps: Callable[[str, Any], bool]) -> Schema:
+    """Close objects, and put each keyword that the provider refuses into the description. toolpen still enforces it."""
+    if "oneOf" in schema:
+        schema["anyOf"] = schema.pop("oneOf")
+    if "object" in types_of(schema):
+        schema.update(properties=schema.get("properties", {}), additionalProperties=False)
+    refused = {key: schema.pop(key) for key in list(schema) if key not in _STRUCTURE and not keeps(key, schema[key])}
+    if _UNPORTABLE_PATTERN.search(refused.get("pattern", "")) and "description" not in schema:
+        del refused["pattern"]  # Such as a Decimal's, which tells a model nothing.
+    if notes := ", ".join(f"{key}: {json.dumps(value, ensure_ascii=False)}" for key, value in refused.items()):
+        schema["description"] = f"{schema.get('description', '')} ({notes})".strip()
+    if "$ref" in schema and len(schema) > 1:
+        schema["anyOf"] = [{"$ref": schema.pop("$ref")}]  # Nothing may stand beside a `$ref`.
+    return schema
+
+
+def _openai_strict(root: Schema) -> Schema:
+    def keeps(key: str, value: Any) -> bool:
+        plain_pattern = key == "pattern" and not _UNPORTABLE_PATTERN.search(value)
+        return key in _OPENAI_BOUNDS or plain_pattern or (key == "format" and value in _FORMATS)
+
+    def strict(schema: Schema) -> Schema:
+        schema = _narrowed(schema, keeps)
+        for name, part in schema.get("properties", {}).items():
+            if name not in schema.get("required", ()) and not _takes_null(part, root):
+                described = {"description": part.pop("description")} if "description" in part else {}
+                options = part["anyOf"] if part.keys() == {"anyOf"} else [part]
+                schema["properties"][name] = {"anyOf": [*options, {"type": "null"}], **described}
+        return {**schema, "required": list(schema["properties"])} if "properties" in schema else schema
+
+    result: Schema = rewrite(root, strict)
+    return result
+
+
+def _anthropic_strict(root: Schema) -> Schema:
+    def keeps(key: str, value: Any) -> bool:
+        plain_pattern = key == "pattern" and not _UNPORTABLE_PATTERN.search(value)
+        return plain_pattern or (key == "minItems" and value <= 1) or (key == "format" and value in (*_FORMATS, "uri"))
+
+    result: Schema = rewrite(root, lambda schema: _narrowed(schema, keeps))
+    return result
+
+
+def _openai(spec: ToolSpec, schema: Schema, mode: Mapping[str, bool]) -> dict[str, Any]:
+    function = {"name": spec.name, "description": spec.description, "parameters": rewrite(schema, _with_items), **mode}
+    return {"type": "function", "function": function}
+
+
+def _with_items(schema: Schema) -> Schema:
+    """Some servers refuse an array with no `items`, though it means the same as an empty one."""
+    return {"items": {}, **schema} if "array" in types_of(schema) else schema
+
+
+def _anthropic(spec: ToolSpec, schema: Schema, mode: Mapping[str, bool]) -> dict[str, Any]:
+    return {"name": spec.name, "description": spec.description, "input_schema": schema, **mode}
+
+
+def _gemini(spec: ToolSpec, schema: Schema, mode: Mapping[str, bool]) -> dict[str, Any]:
+    # `parameters` takes only a subset of OpenAPI; this field takes JSON Schema whole.
+    return {"name": spec.name, "description": spec.description, "parametersJsonSchema": rewrite(schema, _with_items)}
+
+
+def _mcp(spec: ToolSpec, schema: Schema, mode: Mapping[str, bool]) -> dict[str, Any]:
+    exported: dict[str, Any] = {"name": spec.name, "description": spec.description, "inputSchema": schema}
+    if spec.output_schema:
+        exported["outputSchema"] = _mcp_output(copy.deepcopy(spec.output_schema))
+    names = {
+        "read_only": "readOnly",
+        "destructive": "destructive",
+        "idempotent": "idempotent",
+        "open_world": "openWorld",
+    }
+    if hints := {f"{names[name]}Hint": value for name, value in vars(spec.hints).items() if value is not None}:
+        exported["annotations"] = hints
+    return exported
+
+
+def mcp_wraps_result(spec: ToolSpec) -> bool:
+    """MCP's structured content is an object, so any other result goes under `result`, as the official SDK does it."""
+    return spec.output_schema.get("type") != "object"
+
+
+def _mcp_output(schema: Schema) -> Schema:
+    if schema.get("type") == "object":
+        return schema
+    shared = {key: schema.pop(key) for key in ("$defs", "definitions") if key in schema}
+    return {"type": "object", "properties": {"result": schema}, "required": ["result"], **shared}
+
+
+_FORMS = {"openai": _openai, "anthropic": _anthropic, "gemini": _gemini, "mcp": _mcp}
+_STRICT = {"openai": _openai_strict, "anthropic": _anthropic_strict}

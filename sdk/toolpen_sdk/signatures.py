@@ -1,0 +1,184 @@
+"""A typed function as a model sees it: schemas from its signature and docstring, and checks both ways."""
+
+from __future__ import annotations
+
+import inspect
+import json
+import typing
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Annotated, Any, get_args, get_origin
+
+from pydantic.fields import FieldInfo
+
+from toolpen_sdk.definition import Definition, innermost, read_signature, resolve_annotation
+from toolpen_sdk.docstrings import Docstring, Entry
+from toolpen_sdk.json_schema import Schema
+from toolpen_sdk.results import check_annotated_result
+from toolpen_sdk.schemas import Mode, Shape, UnsupportedTypeError, property_schemas, to_json
+from toolpen_sdk.validation import ConversionError, Problem, validate
+
+_EMPTY = inspect.Parameter.empty
+_SUPPORTED = "Use JSON types, containers, Literal, Enum, TypedDict, a dataclass or a pydantic model."
+
+
+@dataclass(frozen=True)
+class _Parameter:
+    declared: inspect.Parameter
+    annotation: Any
+    shape: Shape
+    field: FieldInfo | None  # A pydantic `Field` that holds the default.
+
+    @property
+    def is_required(self) -> bool:
+        return self.field is None and (self.declared.default is _EMPTY or isinstance(self.declared.default, FieldInfo))
+
+    def default(self) -> Any:
+        return self.field.get_default(call_default_factory=True) if self.field else self.declared.default
+
+
+class TypedSignature:
+    """Reads a function once, at definition, and refuses what a model could not be told."""
+
+    # pydantic runs the patterns when it converts, in linear time and in its own dialect.
+    checks_patterns = False
+
+    def __init__(
+        self, function: Callable[..., Any], docstring: Docstring, definition: Definition, *, is_method: bool = False
+    ) -> None:
+        self._definition = definition
+        written = innermost(function)
+        if inspect.isgeneratorfunction(written) or inspect.isasyncgenfunction(written):
+            raise definition.error("it is a generator, and a call has one result. Return a list instead.")
+        self._globals = getattr(written, "__globals__", {})
+        signature = read_signature(function, definition)
+        declared = list(signature.parameters.values())[is_method:]
+        self._parameters = {one.name: self._read_parameter(one) for one in declared}
+        self.annotations = {name: parameter.annotation for name, parameter in self._parameters.items()}
+        self.input_schema = self._input_schema({entry.name: entry for entry in docstring.parameters})
+        if signature.return_annotation is _EMPTY and declared:
+            raise definition.error("it has no return type. Add one, such as `-> str`.")
+        returns = Any if signature.return_annotation is _EMPTY else signature.return_annotation
+        self._returns = self._resolve(returns, "its return type")
+        self.output_schema = self._shape(self._returns, "its return type", "serialization").schema
+
+    def bind(self, arguments: Mapping[str, Any]) -> tuple[list[Any], dict[str, Any]]:
+        """Convert checked arguments to the annotated types, or raise ConversionError."""
+        positional, named = [], {}
+        problems: list[Problem] = []
+        for name, parameter in self._parameters.items():
+            by_position = parameter.declared.kind is inspect.Parameter.POSITIONAL_ONLY
+            if name not in arguments and not by_position and parameter.field is None:
+                continue
+            try:
+                value = parameter.shape.convert(arguments[name], (name,)) if name in arguments else parameter.default()
+            except ConversionError as error:
+                problems += error.problems
+                continue
+            if by_position:
+                positional.append(value)
+            else:
+                named[name] = value
+        if problems:
+            raise ConversionError(problems)
+        return positional, named
+
+    def check_result(self, name: str, result: object) -> None:
+        check_annotated_result(name, result, self._returns)
+
+    def _read_parameter(self, declared: inspect.Parameter) -> _Parameter:
+        subject = f"parameter `{declared.name}`"
+        if declared.kind in (declared.VAR_POSITIONAL, declared.VAR_KEYWORD):
+            raise self._definition.error(f"{subject} is variadic, which no schema can say. Take a list or a dict.")
+        if declared.annotation is _EMPTY:
+            raise self._definition.error(f"{subject} has no type. Annotate it, as in `{declared.name}: str`.")
+        annotation = self._resolve(declared.annotation, f"the type of {subject}")
+        if isinstance(declared.default, FieldInfo):
+            annotation = Annotated[annotation, declared.default]
+        fields = [item for item in _metadata(annotation) if isinstance(item, FieldInfo) and not item.is_required()]
+        has_plain_default = declared.default is not _EMPTY and not isinstance(declared.default, FieldInfo)
+        field = fields[-1] if fields and not has_plain_default else None
+        if (field.default if field else declared.default) is None:
+            annotation = _optional(annotation)
+        return _Parameter(declared, annotation, self._shape(annotation, f"the type of {subject}", "validation"), field)
+
+    def _resolve(self, annotation: Any, subject: str) -> Any:
+        try:
+            return resolve_annotation(annotation, self._globals, self._definition.namespace)
+        except Exception as error:  # A string annotation is the author's code, and may raise anything.
+            raise self._definition.error(
+                f"{subject} cannot be resolved ({error}). Define or import it above the tool, outside TYPE_CHECKING."
+            ) from None
+
+    def _shape(self, annotation: Any, subject: str, mode: Mode) -> Shape:
+        try:
+            return Shape(annotation, mode, self._definition.namespace)
+        except UnsupportedTypeError as error:
+            raise self._definition.error(f"{subject} has no JSON form ({error}). {_SUPPORTED}") from None
+
+    def _input_schema(self, entries: Mapping[str, Entry]) -> Schema:
+        properties, shared = property_schemas({name: one.shape for name, one in self._parameters.items()})
+        schema: Schema = {"type": "object", "properties": properties, "additionalProperties": False}
+        if required := [name for name, parameter in self._parameters.items() if parameter.is_required]:
+            schema["required"] = required
+        if shared:
+            schema["$defs"] = shared
+        for name, parameter in self._parameters.items():
+            entry, part = entries.get(name), properties[name]
+            part["description"] = self._description(parameter, part, entry)
+            if entry and entry.choices:
+                properties[name] = part = _with_choices(part, entry.choices)
+            if not parameter.is_required and parameter.field is None:
+                part.update(_stated_default(parameter.declared.default, {**part, "$defs": shared}))
+        return schema
+
+    def _description(self, parameter: _Parameter, schema: Schema, entry: Entry | None) -> str:
+        """Join what the docstring, a `Field`, a `Doc` and a plain string in `Annotated` say."""
+        notes = (getattr(item, "documentation", item) for item in _metadata(parameter.annotation))
+        options = [option for option in (schema, *schema.get("anyOf", ())) if "description" in option]
+        texts = [entry.description if entry else "", *(option.pop("description") for option in options)]
+        texts += [note for note in notes if isinstance(note, str)]
+        if description := "\n".join(dict.fromkeys(text.strip() for text in texts if text.strip())):
+            return description
+        name = parameter.declared.name
+        raise self._definition.error(
+            f"parameter `{name}` is not described. Add `{name}: what it is` under `Args:` in the docstring."
+        )
+
+
+def _metadata(annotation: Any) -> tuple[Any, ...]:
+    """Give what `Annotated` says of a parameter, also under `| None`."""
+    if get_origin(annotation) is Annotated:
+        return get_args(annotation)[1:]
+    options = get_args(annotation) if type(None) in get_args(annotation) else ()
+    return tuple(item for option in options if get_origin(option) is Annotated for item in get_args(option)[1:])
+
+
+def _optional(annotation: Any) -> Any:
+    """Let a parameter whose default is None take null, as its author plainly meant."""
+    if get_origin(annotation) is Annotated:
+        inner, *metadata = get_args(annotation)
+        return Annotated[_optional(inner), *metadata]
+    return annotation if annotation is Any else typing.Optional[annotation]  # noqa: UP045
+
+
+def _with_choices(schema: Schema, choices: tuple[object, ...]) -> Schema:
+    """Narrow a parameter to its documented choices: itself, or its items when it is a list. Null stays allowed."""
+    if "anyOf" in schema:
+        return {**schema, "anyOf": [_with_choices(option, choices) for option in schema["anyOf"]]}
+    if schema.get("type") == "array":
+        return {**schema, "items": _with_choices(schema.get("items", {}), choices)}
+    if schema.get("type") == "null":
+        return schema
+    if schema.get("type") in ("integer", "number"):
+        choices = tuple(validate({"type": schema["type"]}, choice, patterns=False)[0] for choice in choices)
+    return {**schema, "enum": list(choices)}
+
+
+def _stated_default(default: object, schema: Schema) -> Schema:
+    """State a default only when the model could send it: a sentinel, or infinity, is the author's own business."""
+    try:
+        value = json.loads(json.dumps(to_json(default), allow_nan=False))
+    except (TypeError, ValueError):
+        return {}
+    return {} if validate(schema, value, patterns=False, repair=False)[1] else {"default": value}
