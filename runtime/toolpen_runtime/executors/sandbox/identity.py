@@ -1,7 +1,7 @@
 """Who a sandboxed cell is, on the host.
 
 An ordinary user's cell is that user, under another number. The same trick would leave root's cell as root: the owner of
-the host's devices and of /proc, and exempt from the limit on processes. So root's cells really become user 65532.
+the host's devices and of /proc, and exempt from the limit on processes. So root's cells really become another user.
 """
 
 from __future__ import annotations
@@ -29,14 +29,17 @@ def shedding_groups() -> list[str]:
     return [_find("setpriv"), "--clear-groups", "--"] if os.getgroups() and can_leave_root() else []
 
 
-def open_user_namespace(sources: Iterable[Path]) -> int:
-    """Give a descriptor of a new user namespace, in which bubblewrap can become 65532 and still mount `sources`.
+def open_user_namespace(user: int, group: int, sources: Iterable[Path]) -> int:
+    """Give a descriptor of a new user namespace, in which bubblewrap can become `user` and still mount `sources`.
 
     Its capabilities open only folders whose owners the namespace knows, so those are mapped. None of them is mapped to
     0, since leaving user 0 would drop the capabilities before the mounts are made.
     """
     folders = [folder.stat() for folder in {step for source in sources for step in (source, *source.parents)}]
-    owners = {"uid_map": {folder.st_uid for folder in folders}, "gid_map": {folder.st_gid for folder in folders}}
+    maps = {
+        "uid_map": _map(user, {folder.st_uid for folder in folders}),
+        "gid_map": _map(group, {folder.st_gid for folder in folders}),
+    }
     pipe = subprocess.PIPE
     with subprocess.Popen(
         [_find("unshare"), "--user", "/bin/sh", "-c", "echo; read _"], env={}, stdin=pipe, stdout=pipe, stderr=pipe
@@ -47,12 +50,16 @@ def open_user_namespace(sources: Iterable[Path]) -> int:
                 f"The sandbox executor cannot make a user namespace: {holder.stderr.read().decode().strip()}. "
                 "Allow user namespaces on this machine, or use the docker executor."
             )
-        for name, numbers in owners.items():
-            pairs = [*enumerate(sorted(numbers - {USER_ID}), start=1), (USER_ID, USER_ID)]
-            Path(f"/proc/{holder.pid}/{name}").write_text("".join(f"{inner} {outer} 1\n" for inner, outer in pairs))
+        for name, text in maps.items():
+            Path(f"/proc/{holder.pid}/{name}").write_text(text)
         descriptor = os.open(f"/proc/{holder.pid}/ns/user", os.O_RDONLY)
         holder.kill()
         return descriptor
+
+
+def _map(own: int, owners: set[int]) -> str:
+    """Keep the cell's own number, and give the folders' owners the ones after it."""
+    return "".join(f"{inner} {outer} 1\n" for inner, outer in enumerate([own, *(owners - {own})], start=own))
 
 
 def _find(name: str) -> str:

@@ -12,7 +12,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from toolpen_runtime.executors.process import ChildProcess
-from toolpen_runtime.executors.protocol import USER_ID, CellPlan, CellProcess, Limits
+from toolpen_runtime.executors.protocol import CellPlan, CellProcess, Limits
 from toolpen_runtime.executors.sandbox import identity
 from toolpen_runtime.executors.sandbox.cgroups import Cgroup, find_cgroup_source
 from toolpen_runtime.executors.sandbox.filesystem import filesystem_arguments
@@ -24,8 +24,7 @@ from toolpen_sdk.errors import ExecutorError
 # No `--as-pid-1`: bubblewrap's own init, which an image cannot replace, stays in that group.
 WALLS = (
     *("--unshare-net", "--unshare-pid", "--unshare-ipc", "--unshare-uts", "--unshare-cgroup-try"),
-    *("--uid", str(USER_ID), "--gid", str(USER_ID), "--cap-drop", "ALL"),
-    *("--hostname", "cell", "--clearenv"),
+    *("--cap-drop", "ALL", "--hostname", "cell", "--clearenv"),
 )
 _OPEN_FILES = 4096
 
@@ -77,7 +76,7 @@ def _find_bubblewrap() -> str:
 def _start(program: str, plan: CellPlan, cgroup: Cgroup | None) -> CellProcess:
     assert plan.image is not None
     root = plan.image.rootfs().resolve()
-    with ExitStack() as on_failure, _Descriptors() as descriptors:
+    with _Descriptors() as descriptors, ExitStack() as on_failure:
         janitor = Janitor(cgroup.own_folders if cgroup else [])
         on_failure.callback(janitor.dismiss)
         if cgroup:
@@ -102,13 +101,14 @@ def _start(program: str, plan: CellPlan, cgroup: Cgroup | None) -> CellProcess:
 
 
 def _options(plan: CellPlan, root: Path, cgroup: Cgroup | None, descriptors: _Descriptors) -> list[str]:
+    user, group = plan.user
     if identity.can_leave_root():
         sources = [root, *(mount.source.resolve() for mount in plan.mounts)]
-        namespace = descriptors.inherit(identity.open_user_namespace(sources))
+        namespace = descriptors.inherit(identity.open_user_namespace(user, group, sources))
         options = ["--userns", namespace, "--sync-fd", namespace]  # The second keeps the descriptor from the cell.
     else:
         options = ["--unshare-user"]
-    options += WALLS
+    options += ["--uid", str(user), "--gid", str(group), *WALLS]
     options += ["--seccomp", descriptors.holding(compile_filter(os.uname().machine, has_cgroup=cgroup is not None))]
     options += filesystem_arguments(plan, root, cgroup.folders if cgroup else {}, descriptors.holding)
     # glibc reserves 64 MB of address space for each thread's arena, which an rlimit would count as used.

@@ -84,7 +84,7 @@ REFUSED = {
     "swapon": Numbers(167, 224),
 }
 
-# Their arguments are behind a pointer, which a filter cannot follow. Told that they are absent, callers use the old call.
+# Their arguments are behind a pointer, which a filter cannot follow. Finding them absent, callers use the old call.
 ABSENT = {"clone3": Numbers(435, 435), "openat2": Numbers(437, 437)}
 
 # Memory that a cgroup counts and an rlimit does not.
