@@ -19,7 +19,7 @@ DISTROLESS = "gcr.io/distroless/python3-debian12:nonroot"
 
 @dataclass(frozen=True)
 class Base:
-    """`libraries` has the host's file for each shared library copied in, and `reference` names a registry's image."""
+    """`libraries` names the shared libraries copied from the host, and `components` is the base's part of the SBOM."""
 
     platform: str
     target: Target = field(default_factory=Target)
@@ -27,7 +27,8 @@ class Base:
     layers: tuple[Layer, ...] = ()
     unpacked_size: int = 0
     environment: Mapping[str, str] = field(default_factory=dict)
-    libraries: Mapping[str, str] = field(default_factory=dict)
+    libraries: tuple[str, ...] = ()
+    components: tuple[Record, ...] = ()
     reference: str | None = None
 
 
@@ -52,7 +53,8 @@ def choose_base(reference: str | None, platform: str, progress: Progress = quiet
         layers=(Layer(*python["layer"]),),
         unpacked_size=python["size"],
         environment={"PATH": "/usr/local/bin", "SSL_CERT_FILE": layout.CERTIFICATES},
-        libraries=python["libraries"],
+        libraries=tuple(python["libraries"]),
+        components=tuple(python["components"]),
     )
 
 
@@ -73,13 +75,14 @@ def with_libraries(base: Base, needs: list[tuple[str, list[str]]]) -> Base:
         return libraries_layer(_python_record(quietly), needs)
 
     added = remember("libraries", (base.layers, needs), make)
-    if not added["layer"]:
+    if not added:
         return base
     return replace(
         base,
         layers=(*base.layers, Layer(*added["layer"])),
         unpacked_size=base.unpacked_size + added["size"],
-        libraries={**base.libraries, **added["libraries"]},
+        libraries=(*base.libraries, *added["libraries"]),
+        components=(*base.components, *added["components"]),
     )
 
 

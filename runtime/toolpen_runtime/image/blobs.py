@@ -17,8 +17,11 @@ CHUNK_BYTES = 1 << 20
 DIGEST = re.compile(r"sha256:[0-9a-f]{64}")
 
 
-def digest_of(content: bytes) -> str:
-    return f"sha256:{hashlib.sha256(content).hexdigest()}"
+def digest_of(content: bytes, rest: Iterable[bytes] = ()) -> str:
+    hashed = hashlib.sha256(content)
+    for chunk in rest:
+        hashed.update(chunk)
+    return f"sha256:{hashed.hexdigest()}"
 
 
 def path_of(digest: str) -> Path:

@@ -30,10 +30,10 @@ def _build(modules: list[str], reference: str | None, native: bool) -> Record:
 
     base = no_base() if native else choose_base(reference, host_platform())
     if not modules:
-        return {"digest": assemble(base, {"toolpen": toolpen_layer(base.target, with_sdk=False)}).digest}
+        return assemble(base, {"toolpen": toolpen_layer(base.target, with_sdk=False)}).record()
 
     from toolpen_runtime.image.authorized import authorized_layer
 
     dependencies = authorized_layer(modules, base.target)
     parts = {"dependencies": dependencies, "toolpen": toolpen_layer(base.target, with_sdk=dependencies["needs_sdk"])}
-    return {"digest": assemble(with_libraries(base, dependencies["needs"]), parts).digest}
+    return assemble(with_libraries(base, dependencies["needs"]), parts).record()

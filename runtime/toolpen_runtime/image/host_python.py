@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import os
+import platform
 import posixpath
 import ssl
 import sys
 import sysconfig
 import zoneinfo
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import astuple
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from toolpen_runtime.image.cache import Record, watch
 from toolpen_runtime.image.elf import stripped
 from toolpen_runtime.image.layers import Entry, Folder, Link, write_layer
 from toolpen_runtime.image.libraries import Need, find_libraries, interpreter, needs_of
+from toolpen_runtime.image.system_packages import host_components, python_component
 
 _PREFIX = "/usr/local"
 # Tests, Tk, installers, a terminal's line editor, and what the distribution or the user has added.
@@ -62,18 +64,23 @@ def python_layer() -> Record:
         twin = f"{folder}/{posixpath.basename(binary.loader)}"
         entries[binary.loader] = Link(twin) if twin in entries and twin != binary.loader else Path(binary.loader)
 
-    layer, size = write_layer(with_bytecode(entries))
-    files = {name: str(file) for name, file in libraries.items()}
-    return {"layer": astuple(layer), "size": size, "python": python, "folder": folder, "libraries": files}
+    data = [file for file in (entries[layout.CERTIFICATES], Path("/usr/share/zoneinfo/UTC")) if isinstance(file, Path)]
+    record = _write(with_bytecode(entries), libraries, [program, *data])
+    record["components"].insert(0, python_component(platform.python_version()))
+    return {**record, "python": python, "folder": folder}
 
 
 def libraries_layer(python: Record, needs: list[Need]) -> Record:
     """Write a layer of the system libraries that wheels need beyond Python's own, such as libstdc++."""
     libraries = {name: file for name, file in find_libraries(needs, python["libraries"]).items() if "/" not in name}
-    if not libraries:
-        return {"layer": None, "libraries": {}}
-    layer, size = write_layer({f"{python['folder']}/{name}": file for name, file in libraries.items()})
-    return {"layer": astuple(layer), "size": size, "libraries": {name: str(file) for name, file in libraries.items()}}
+    entries = {f"{python['folder']}/{name}": file for name, file in libraries.items()}
+    return _write(entries, libraries, []) if libraries else {}
+
+
+def _write(entries: Mapping[str, Entry], libraries: dict[str, Path], other_files: list[Path]) -> Record:
+    components, package_files = host_components(libraries, other_files)
+    layer, size = write_layer({**entries, **package_files})
+    return {"layer": astuple(layer), "size": size, "libraries": sorted(libraries), "components": components}
 
 
 def _standard_library() -> Iterator[tuple[str, Path]]:

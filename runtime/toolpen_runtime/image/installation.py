@@ -18,7 +18,7 @@ from toolpen_runtime.image.platforms import Target
 SDK_LIBRARIES = ("docstring-parser", "pydantic", "typeguard", "typing-extensions")
 
 _CELL = ("toolpen_runtime/__init__.py", "toolpen_runtime/cell")
-_SDK = ("toolpen/__init__.py", "toolpen_sdk")
+_SDK = ("toolpen/__init__.py", "toolpen_sdk", "toolpen_runtime/network", "toolpen_runtime/web")
 
 
 def toolpen_layer(target: Target, *, with_sdk: bool) -> Record:

@@ -21,7 +21,7 @@ def interpreter() -> tuple[Path, Binary]:
     path = Path(getattr(sys, "_base_executable", sys.executable)).resolve()
     if sys.implementation.name != "cpython" or (binary := read_binary(path)) is None:
         raise PackError(
-            f"cannot make an image from {path}, which is not a 64-bit CPython for Linux. Name a registry image as `base`."
+            f"cannot make an image from {path}, which is no 64-bit CPython for Linux. Name a registry image as `base`."
         )
     return path, binary
 

@@ -8,11 +8,14 @@ from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
 from toolpen_runtime.image import blobs, layout
+from toolpen_runtime.image.cache import Record, watch
 from toolpen_runtime.image.documents import Descriptor, decode, field, parts_of, texts
 from toolpen_sdk.errors import PackError
 
 if TYPE_CHECKING:
     from toolpen_sdk.manifest import Manifest
+
+_NOT_A_PACK = "the image is not a toolpen pack. Make one with `toolpen build`."
 
 
 @dataclass(frozen=True)
@@ -20,6 +23,10 @@ class Layer(Descriptor):
     """A tar of files. `digest` names it as stored, and `diff_id` as it is once decompressed."""
 
     diff_id: str
+
+    @property
+    def path(self) -> Path:
+        return blobs.path_of(self.digest)
 
 
 @dataclass(frozen=True)
@@ -85,7 +92,7 @@ class Image:
         """What toolpen's builder recorded about the image."""
         label = self._label(layout.IMAGE_LABEL)
         if not label:
-            raise PackError("this image is not a toolpen pack. Make one with `toolpen build`.")
+            raise PackError(_NOT_A_PACK)
         facts: dict[str, Any] = decode(label, f"the label {layout.IMAGE_LABEL}")
         if (version := field(facts, "format", int)) > layout.FORMAT:
             raise PackError(
@@ -101,6 +108,18 @@ class Image:
         from toolpen_sdk.manifest import Manifest
 
         return Manifest.from_json(decode(label, "the pack's manifest"))
+
+    def require_pack(self) -> Manifest:
+        """Give the pack's manifest, or say why the image is no pack that this toolpen can load."""
+        if not self.facts or self.manifest is None:
+            raise PackError(_NOT_A_PACK)
+        return self.manifest
+
+    def record(self) -> Record:
+        """Give what `cache.remember` should keep of the image, which holds for as long as its blobs do."""
+        for part in (self.descriptor, self.config_descriptor, *self.layers):
+            watch(blobs.path_of(part.digest))
+        return {"digest": self.digest}
 
     def write_archive(self, stream: IO[bytes], tag: str | None = None) -> None:
         """Write one tar that is both an OCI layout and an archive for `docker load`, which will give it the tag."""

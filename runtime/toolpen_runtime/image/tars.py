@@ -6,11 +6,13 @@ import gzip
 import hashlib
 import tarfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import IO, cast
 
 from toolpen_runtime.image import blobs, layout
+from toolpen_runtime.image.cache import Record, remember
 from toolpen_runtime.image.model import Layer
 from toolpen_sdk.errors import PackError
 
@@ -26,6 +28,7 @@ class TarReader:
         self._file = gzip.GzipFile(fileobj=file) if gzipped else file
         self._hashed = hashlib.sha256()
         self._position = 0
+        self.ended_well = False
 
     def __iter__(self) -> Iterator[Member]:
         with _explained(), tarfile.TarFile(fileobj=cast("IO[bytes]", self), encoding="utf-8") as tar:
@@ -35,8 +38,11 @@ class TarReader:
                 if member.issparse() or not 0 <= member.size <= layout.MAX_IMAGE_BYTES:
                     raise PackError(f"{member.name[:200]!r} is sparse, or larger than an image may be")
                 yield member, self._content(member)
-            while self.read(blobs.CHUNK_BYTES):
-                pass
+            # `tarfile` takes a damaged header for the end, which should be two blocks of zeros.
+            is_blank = True
+            while chunk := self.read(blobs.CHUNK_BYTES):
+                is_blank = is_blank and chunk.count(0) == len(chunk)
+            self.ended_well = is_blank and self._position >= tar.offset + 2 * tarfile.BLOCKSIZE
 
     @property
     def digest(self) -> str:
@@ -75,7 +81,7 @@ class TarReader:
 def layer_members(layer: Layer) -> Iterator[Member]:
     """Read a cached layer, and raise at the end if it is not the one that the image's config promised."""
     try:
-        with open(blobs.path_of(layer.digest), "rb") as file:
+        with open(layer.path, "rb") as file:
             reader = TarReader(file, gzipped=layer.media_type == layout.GZIP_LAYER_TYPE)
             yield from reader
         if reader.digest != layer.diff_id:
@@ -85,6 +91,16 @@ def layer_members(layer: Layer) -> Iterator[Member]:
         for _ in blobs.stream(layer.digest):
             pass
         raise
+
+
+def verify_layers(layers: Iterable[Layer]) -> None:
+    """Check, once for each layer, that it is a tar within limits and is what the image's config lists."""
+    for layer in layers:
+        remember("verified", layer, partial(_count_members, layer))
+
+
+def _count_members(layer: Layer) -> Record:
+    return {"members": sum(1 for _ in layer_members(layer))}
 
 
 def read_file(layer: Layer, path: str) -> bytes | None:

@@ -1,0 +1,70 @@
+"""Reading a pack's tools, which means importing it: in another process, with none of this one's environment."""
+
+from __future__ import annotations
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+from toolpen_runtime.image.cache import draft
+from toolpen_sdk.errors import PackError
+from toolpen_sdk.manifest import ToolEntry
+from toolpen_sdk.pack_config import PackConfig
+
+TIMEOUT_SECONDS = 300
+
+# What Python itself may need in order to start.
+_KEPT_VARIABLES = ("SYSTEMROOT", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH")
+_START = """
+import runpy, site, sys
+sys.path.append(sys.argv.pop(1))
+site.addsitedir(sys.argv.pop(1))
+runpy.run_module("toolpen_sdk.discovery", run_name="__main__")
+"""
+
+
+def read_tools(config: PackConfig, library: Path, dependencies: Path) -> tuple[ToolEntry, ...]:
+    """Give the pack's tools. It can import only what its image will hold, not whatever else this machine has."""
+    with draft() as folder:
+        folder.mkdir()
+        output, log = folder / "tools.json", folder / "log"
+        # A fixed hash seed keeps the order of a set's members, and so the image's digest, the same in every build.
+        environment = {"PYTHONHASHSEED": "0", "PATH": os.defpath, "HOME": str(folder), "USERPROFILE": str(folder)}
+        # Another framework's tool may insist on its key when it is constructed.
+        environment |= {name: "unset" for tool in config.tools.values() for name in tool.grants.secrets}
+        environment |= {name: os.environ[name] for name in _KEPT_VARIABLES if name in os.environ}
+        command = [sys.executable, "-SPB", "-Xutf8", "-c", _START, library, dependencies, config.root, output]
+        try:
+            with open(log, "wb") as errors:
+                done = subprocess.run(
+                    list(map(str, command)),
+                    cwd=folder,
+                    env=environment,
+                    stdin=subprocess.DEVNULL,
+                    stdout=subprocess.DEVNULL,
+                    stderr=errors,
+                    timeout=TIMEOUT_SECONDS,
+                )
+        except subprocess.TimeoutExpired:
+            raise PackError(
+                f"importing the pack in {config.root} took over {TIMEOUT_SECONDS} s. Move slow work into `setup()`."
+            ) from None
+        if done.returncode or not output.exists():
+            raise PackError(_explain(config, log, done.returncode))
+        entries = tuple(map(ToolEntry.from_json, json.loads(output.read_bytes())))
+    if not entries:
+        raise PackError(f"the pack in {config.root} has no tools. Add one with `toolpen new tool NAME`.")
+    return entries
+
+
+def _explain(config: PackConfig, log: Path, exit_code: int) -> str:
+    with open(log, "rb") as file:
+        file.seek(max(0, log.stat().st_size - 4000))
+        report = file.read().decode(errors="replace").strip() or f"Python ended with exit code {exit_code}"
+    if "No module named" in report:
+        report += "\nAn image holds only the pack and the `dependencies` of its pyproject.toml."
+    elif "KeyError" in report:
+        report += "\nA pack is imported with an empty environment. Read variables inside a tool, or in `setup()`."
+    return f"cannot read the tools of the pack in {config.root}:\n{report}"

@@ -1,0 +1,40 @@
+"""Packs for tests. Each is made once for its content, and shared by every test and worker that asks for it."""
+
+import json
+
+from tests.support.files import write_files
+from toolpen_runtime.image.build import build_image
+from toolpen_runtime.image.cache import remember, remember_folder, watch
+from toolpen_sdk.manifest import GateRecord
+from toolpen_sdk.pack_config import read_pack
+from toolpen_sdk.storage import atomic_writer, cache_folder
+
+PASSED = GateRecord(True, {"lint": "passed", "tests": "passed"})
+
+
+def write_pack(folder, files, *, name="demo", version="1.0", dependencies=(), settings=""):
+    """Write a pack whose package has these files. `settings` follows the line `[tool.toolpen.pack]`."""
+    package = {f"{name.replace('-', '_')}/{path}": text for path, text in {"__init__.py": "", **files}.items()}
+    project = f'[project]\nname = "{name}"\nversion = "{version}"\ndependencies = {json.dumps(list(dependencies))}\n'
+    return write_files(folder, {**package, "pyproject.toml": f"{project}\n[tool.toolpen.pack]\n{settings}\n"})
+
+
+def pack_folder(files, **options):
+    """Give the source folder of such a pack, which must not be edited."""
+    return remember_folder("test-sources", (files, options), lambda folder: write_pack(folder, files, **options))
+
+
+def built_pack(files, **options):
+    """Give the archive of such a pack. It has the record of a passed gate, though none is run."""
+    folder = pack_folder(files, **options)
+    archive = cache_folder("test-archives") / f"{folder.name}.oci.tar"
+
+    def build():
+        image = build_image(read_pack(folder), gate=PASSED)
+        with atomic_writer(archive) as stream:
+            image.write_archive(stream)
+        watch(archive)
+        return {}
+
+    remember("test-archive", folder, build)
+    return archive
