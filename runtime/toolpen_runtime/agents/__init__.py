@@ -1,0 +1,1 @@
+"""Agents: one loop, and a module for each way that a model can act."""

@@ -1,0 +1,65 @@
+"""What a final answer has to pass before it is given back."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+from toolpen_runtime.agents.arguments import call_with_what_it_takes
+from toolpen_runtime.agents.errors import AgentSetupError
+from toolpen_runtime.agents.prompts import say
+from toolpen_sdk.errors import ToolpenError
+
+if TYPE_CHECKING:
+    from toolpen_sdk.spec import ToolSpec
+
+
+class RejectedAnswerError(Exception):
+    """The message tells the model why."""
+
+
+class AnswerRules:
+    """The type and the checks of an agent's answers."""
+
+    def __init__(self, output_type: Any, checks: Sequence[Callable[..., object]]) -> None:
+        self._checks = checks
+        self._shape = None
+        if output_type is not None:
+            from toolpen_sdk.schemas import Shape
+
+            try:
+                self._shape = Shape(output_type)
+            except (ToolpenError, TypeError) as error:
+                raise AgentSetupError(f"`output_type` cannot be described to a model: {error}") from error
+
+    @property
+    def schema(self) -> dict[str, Any]:
+        return dict(self._shape.schema) if self._shape else {}
+
+    def spec(self, untyped: dict[str, Any] | None = None) -> ToolSpec:
+        """Describe `final_answer`. `untyped` is the schema to show when any answer will do."""
+        from toolpen_sdk.spec import ToolSpec
+
+        answer = self.schema or dict(untyped or {})
+        definitions = {"$defs": answer.pop("$defs")} if "$defs" in answer else {}
+        schema = {"type": "object", "properties": {"answer": answer}, "required": ["answer"], **definitions}
+        return ToolSpec("final_answer", say("final-answer"), {**schema, "additionalProperties": False}, {})
+
+    def accept(self, answer: object, memory: object, agent: object) -> Any:
+        """Give the answer as its type, or raise RejectedAnswerError."""
+        if self._shape:
+            from toolpen_sdk.arguments import check_arguments
+
+            try:
+                answer = self._shape.convert(check_arguments(self.spec(), {"answer": answer})["answer"])
+            except (ValueError, TypeError) as error:
+                raise RejectedAnswerError(str(error)) from error
+        for check in self._checks:
+            name = getattr(check, "__name__", type(check).__name__)
+            try:
+                passed = call_with_what_it_takes(check, answer, memory, agent=agent)
+            except Exception as error:
+                raise RejectedAnswerError(f"The check `{name}` failed: {error or type(error).__name__}") from error
+            if not passed:
+                raise RejectedAnswerError(f"The check `{name}` failed.")
+        return answer

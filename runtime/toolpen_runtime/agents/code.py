@@ -1,0 +1,179 @@
+"""The agent whose model writes Python, which runs in a cell."""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from toolpen_runtime.agents import history, toolbox
+from toolpen_runtime.agents.agent import Agent
+from toolpen_runtime.agents.errors import AgentSetupError
+from toolpen_runtime.agents.prompts import cap, paragraphs, say
+from toolpen_runtime.agents.run import Run
+from toolpen_runtime.agents.signatures import describe
+from toolpen_runtime.agents.steps import ActionStep, Event
+from toolpen_runtime.agents.trace import spell
+from toolpen_runtime.models.messages import Message, Reply, Request, ToolCall
+from toolpen_sdk.text import shorten
+
+if TYPE_CHECKING:
+    from toolpen_runtime.session import Session
+    from toolpen_sdk.spec import ToolSpec
+    from toolpen_sdk.tool import Tool
+
+STEP_SCHEMA = {
+    "type": "object",
+    "properties": {"thought": {"type": "string"}, "code": {"type": "string"}},
+    "required": ["thought", "code"],
+    "additionalProperties": False,
+}
+
+
+class CodeAgent(Agent):
+    """An agent that acts by writing Python. The code runs in a cell, where the tools are functions.
+
+    Args:
+        tools: The tools that the code may call.
+        model: One of toolpen's models, or one of smolagents'.
+        additional_authorized_imports: Modules that the code may import, beyond the safe part of the standard library.
+        executor_type: How the cell is started: "auto", "docker", "sandbox", "local", "kubernetes", "e2b", or a pool.
+        executor_kwargs: Further arguments for `open_executor`, such as `timeout` and `memory`.
+        structured: Have the model reply with a JSON object of `thought` and `code`, held to a schema.
+        use_structured_outputs_internally: smolagents' name for `structured`.
+        max_print_outputs_length: smolagents' name for `max_observation_length`.
+        **options: Those that all agents take, such as `max_steps`, `instructions` and `output_type`.
+    """
+
+    def __init__(
+        self,
+        tools: Iterable[Any],
+        model: Any,
+        *,
+        additional_authorized_imports: Sequence[str] | None = None,
+        executor_type: Any = "auto",
+        executor_kwargs: Mapping[str, Any] | None = None,
+        structured: bool = False,
+        use_structured_outputs_internally: bool = False,
+        max_print_outputs_length: int | None = None,
+        **options: Any,
+    ) -> None:
+        if max_print_outputs_length is not None:
+            options["max_observation_length"] = max_print_outputs_length
+        super().__init__(tools, model, **options)
+        if isinstance(additional_authorized_imports, str):
+            raise AgentSetupError(f"`additional_authorized_imports` takes a list: [{additional_authorized_imports!r}].")
+        self.additional_authorized_imports = list(additional_authorized_imports or ())
+        self.executor_type = executor_type
+        self.executor_kwargs = dict(executor_kwargs or {})
+        self.structured = structured or use_structured_outputs_internally
+        self._calls = _CallLog()
+        self._has_run_code = False
+        self._open()  # Starts no cell yet, but refuses a wrong executor or option now.
+
+    def cleanup(self) -> None:
+        self._close()
+        super().cleanup()
+
+    def _open(self) -> None:
+        from toolpen_runtime.session import open_executor
+
+        self._session_tools = dict(self.tools)
+        self._session: Session = open_executor(
+            self.executor_type,
+            list(self.tools.values()),
+            self.additional_authorized_imports,
+            **{**self._broker_options, **self.executor_kwargs},
+            watch=self._calls.watch,
+        )
+        self._close = weakref.finalize(self, self._session.close)
+
+    @contextmanager
+    def _equipped(self, run: Run, values: Mapping[str, Any], reset: bool) -> Iterator[str]:
+        is_stale = not self._close.alive or self._session_tools != self.tools or (reset and self._has_run_code)
+        lost = is_stale and self._has_run_code and not reset
+        if is_stale:
+            self._close()
+            self._open()
+        self._has_run_code = True
+        self._calls.run = run
+        run.on_cancel(self._session.cancel)
+        try:
+            self._session.start()  # The cell comes up while the model is thinking.
+            if values:
+                self._session.set_variables(dict(values))
+            shown = "\n".join(f"{name} = {cap(spell([value])[1:-1], 500)}" for name, value in values.items())
+            yield paragraphs(say("variables-lost") * lost, shown and say("variables", variables=shown))
+        finally:
+            if reset and not isinstance(self.executor_type, str):  # Others are waiting for a pool's cells.
+                self._close()
+
+    def _write_prompt(self, task: str) -> str:
+        listed = toolbox.shortlist(self.tools, task)
+        signatures = "\n".join(map(describe, [*listed, self._answers.spec()])).replace("(answer: Any)", "(answer)")
+        unlisted = len(self.tools) - len(listed)
+        modules = ", ".join(self.additional_authorized_imports)
+        functions = paragraphs(
+            say("functions", signatures=signatures),
+            say("more-functions", count=unlisted) if unlisted else None,
+            say("any-import")
+            if "*" in self.additional_authorized_imports
+            else modules and say("imports", modules=modules),
+        )
+        return say(
+            "structured" if self.structured else "code",
+            functions=functions,
+            advice=say("use-functions" if self.tools else "use-python"),
+            example=_example_call(listed[0]) if listed else "...",
+        )
+
+    def _request(self, request: Request) -> Request:
+        return replace(request, schema=STEP_SCHEMA) if self.structured else replace(request, stop=("\n<observation>",))
+
+    def _read(self, step: ActionStep, reply: Reply) -> str | None:
+        from toolpen_runtime.agents.replies import find_code, find_structured_code
+
+        code = (find_structured_code if self.structured else find_code)(reply.text)
+        if not code or (reply.finish == "length" and not code.complete):
+            return say("no-structure" if self.structured else "no-code")
+        step.thought, step.code_action = code.thought, code.source
+        return None
+
+    def _act(self, run: Run, step: ActionStep) -> Iterable[Event]:
+        self._calls.made = step.tool_calls
+        result = self._session.run(step.code_action or "")
+        value = "" if result.output is None or result.is_final else spell(result.output)
+        step.observations = cap("\n".join(filter(None, [result.stdout.removesuffix("\n"), value])), self._limit)
+        step.action_output, step.is_final_answer = result.output, result.is_final
+        if result.error:
+            step.fail("execution", cap(result.error, self._limit))
+        return ()
+
+    def _write_step(self, step: ActionStep, limit: int) -> list[Message]:
+        return history.write_text_step(step, limit)
+
+
+class _CallLog:
+    """Notes the calls that the code makes. It is apart from the agent so that the cell does not keep the agent alive."""
+
+    def __init__(self) -> None:
+        self.run = Run()
+        self.made: list[ToolCall] = []
+
+    @contextmanager
+    def watch(self, tool: Tool, arguments: dict[str, Any]) -> Iterator[None]:
+        made, call = self.made, ToolCall(tool.name, arguments)
+        try:
+            with self.run.tool_span(tool.name):
+                yield
+        except Exception as error:
+            call = replace(call, error=shorten(str(error), 1000))
+            raise
+        finally:
+            made.append(call)
+
+
+def _example_call(spec: ToolSpec) -> str:
+    return f"{spec.name}({', '.join(f'{name}=...' for name in spec.input_schema.get('required', ()))})"

@@ -1,0 +1,72 @@
+"""The conversation as it is sent, and made shorter when it no longer fits the model."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from toolpen_runtime.agents.prompts import cap, paragraphs, say
+from toolpen_runtime.agents.steps import ActionStep, TaskStep
+from toolpen_runtime.models.messages import Message
+
+UNLIMITED = 10**9
+
+
+@dataclass(frozen=True)
+class Room:
+    """How many steps are sent, and how many characters of the last observation and of each earlier one."""
+
+    steps: int = UNLIMITED
+    last: int = UNLIMITED
+    earlier: int = UNLIMITED
+
+
+ROOMS = (Room(), Room(earlier=300), Room(steps=4, last=4000, earlier=300), Room(steps=1, last=600))
+"""Tried in turn, each time that the model says a request is too long."""
+
+
+def write(
+    system: str,
+    conversation: Sequence[TaskStep | ActionStep],
+    write_step: Callable[[ActionStep, int], list[Message]],
+    room: Room,
+) -> tuple[Message, ...]:
+    messages = [Message("system", system)]
+    for message in _messages(conversation, write_step, room):
+        # Many chat templates insist that the two sides take turns.
+        if message.role == "user" == messages[-1].role:
+            last = messages.pop()
+            message = replace(last, text=paragraphs(last.text, message.text), images=last.images + message.images)
+        messages.append(message)
+    return tuple(messages)
+
+
+def _messages(
+    conversation: Sequence[TaskStep | ActionStep], write_step: Callable[[ActionStep, int], list[Message]], room: Room
+) -> Iterator[Message]:
+    answered = [index for index, step in enumerate(conversation) if isinstance(step, ActionStep) and _has_reply(step)]
+    kept = answered[-room.steps :]
+    current_task = max(index for index, step in enumerate(conversation) if isinstance(step, TaskStep))
+    for index, step in enumerate(conversation):
+        if isinstance(step, TaskStep):
+            limit = UNLIMITED if index == current_task else room.earlier
+            if index == current_task or len(kept) == len(answered) or index >= kept[0] - 1:
+                yield Message("user", paragraphs(cap(step.task, limit), step.note), images=step.images)
+        elif index in kept:
+            if index == kept[0] and len(kept) < len(answered):
+                yield Message("user", say("steps-left-out", count=len(answered) - len(kept)))
+            yield from write_step(step, room.last if index == kept[-1] else room.earlier)
+
+
+def _has_reply(step: ActionStep) -> bool:
+    return step.error_kind == "parse" or (step.error_kind != "model" and bool(step.model_output or step.tool_calls))
+
+
+def write_text_step(step: ActionStep, limit: int) -> list[Message]:
+    """Give a step in which the model wrote text, and is answered in text."""
+    reply = Message("assistant", cap(step.model_output.strip(), max(limit, 2000)) or "...")
+    if step.is_final_answer:
+        return [reply]
+    error = step.error and say("error", error=cap(step.error, limit))
+    seen = "\n".join(filter(None, [cap(step.observations, limit).rstrip(), error])) or say("nothing-printed")
+    return [reply, Message("user", f"{say('observation', text=seen)}\n{step.reminder}".rstrip())]

@@ -1,0 +1,166 @@
+"""The agent whose model calls tools natively, with JSON arguments."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from toolpen_runtime.agents import arguments, history, toolbox
+from toolpen_runtime.agents.agent import Agent
+from toolpen_runtime.agents.prompts import cap, paragraphs, say
+from toolpen_runtime.agents.run import Run
+from toolpen_runtime.agents.steps import ActionStep, Event, TaskStep
+from toolpen_runtime.agents.trace import plain
+from toolpen_runtime.models.messages import Message, Reply, Request, ToolCall
+from toolpen_sdk.errors import ToolpenError
+from toolpen_sdk.spec import ToolSpec
+
+MOST_FOUND = 30
+"""How many of the tools that searches found stay on offer."""
+SHOWN_IN_FULL = 500
+
+# Several providers refuse a parameter with no type. Any value is accepted all the same.
+_ANY_ANSWER = {"anyOf": [{"type": "string"}, {"type": "number"}, {"type": "boolean"}]}
+_QUERY = {"type": "object", "properties": {"query": {"type": "string"}}, "required": ["query"]}
+
+
+class ToolCallingAgent(Agent):
+    """An agent that acts by native tool calls. No code of the model's is run.
+
+    Args:
+        tools: The tools that the model may call.
+        model: One of toolpen's models, or one of smolagents'.
+        max_tool_threads: How many calls of one step run at once.
+        **options: Those that all agents take, such as `max_steps`, `instructions` and `output_type`.
+    """
+
+    def __init__(
+        self, tools: Iterable[Any], model: Any, *, max_tool_threads: int | None = None, **options: Any
+    ) -> None:
+        super().__init__(tools, model, **options)
+        self.max_tool_threads = arguments.positive(
+            "max_tool_threads", 8 if max_tool_threads is None else max_tool_threads
+        )
+        self._found: dict[str, ToolSpec] = {}
+        self._by_name: dict[str, Any] = {}
+
+    @contextmanager
+    def _equipped(self, run: Run, values: Mapping[str, Any], reset: bool) -> Iterator[str]:
+        from toolpen_runtime.broker.calls import Broker
+        from toolpen_runtime.broker.stops import Stop
+
+        if reset:
+            self._found, self._by_name = {}, {}
+        shown = "\n".join(self._introduce(name, value) for name, value in values.items())
+        self._stop = Stop()
+        run.on_cancel(partial(self._stop.fire, "was cancelled"))
+        with closing(Broker(list(self.tools.values()), **self._broker_options)) as self._broker:
+            self._broker.warm()  # A pack's cells come up while the model is thinking.
+            yield shown and say("values", variables=shown)
+
+    def _introduce(self, name: str, value: object) -> str:
+        """Show a value. One that the model could not write out again is kept, for it to pass by name."""
+        text = json.dumps(plain(value), ensure_ascii=False)
+        if len(text) <= SHOWN_IN_FULL and isinstance(value, str | int | float | list | dict | None):
+            return f"{name} = {text}"
+        self._by_name[name] = value
+        return say("by-name", name=name, start=cap(text, SHOWN_IN_FULL))
+
+    @property
+    def _searches(self) -> bool:
+        return len(self.tools) > toolbox.MOST_LISTED
+
+    def _write_prompt(self, task: str) -> str:
+        return paragraphs(say("tool-calling"), say("more-tools", count=len(self.tools)) if self._searches else None)
+
+    def _request(self, request: Request) -> Request:
+        task = next(step.task for step in reversed(self.memory.steps) if isinstance(step, TaskStep))
+        offered = {spec.name: spec for spec in toolbox.shortlist(self.tools, task)} | self._found
+        if self._searches:
+            offered["search_tools"] = ToolSpec("search_tools", say("search-tools"), _QUERY)
+        return replace(request, tools=(*offered.values(), self._answers.spec(_ANY_ANSWER)))
+
+    def _read(self, step: ActionStep, reply: Reply) -> str | None:
+        from toolpen_runtime.agents.replies import find_calls
+
+        calls = reply.calls or find_calls(reply.text)
+        if not calls or reply.finish == "length":  # An SDK makes what it can of half a call, and that must not run.
+            return say("no-call")
+        step.thought = reply.text.strip() if reply.calls else ""
+        taken = {call.id for earlier in self.logs for call in earlier.tool_calls} | {""}
+        for call in calls:  # Results are matched to calls by id, and some servers send none, or always the same.
+            step.tool_calls.append(replace(call, id=os.urandom(5).hex()[:9]) if call.id in taken else call)
+            taken.add(call.id)
+        return None
+
+    def _act(self, run: Run, step: ActionStep) -> Iterator[Event]:
+        first, *others = step.tool_calls
+        if first.name == "final_answer" and not others and isinstance(first.arguments, dict):
+            self._answer(step, first.arguments)
+            return
+        if others:
+            jobs = [partial(self._call, run, call) for call in step.tool_calls]
+            step.tool_calls = yield from run.wait_for(jobs, self.max_tool_threads)
+        else:
+            step.tool_calls = [self._call(run, first)]  # On the caller's thread, which a database connection may need.
+        label = "{0.name}: " if others else ""
+        results = [label.format(call) + (call.observation or "") for call in step.tool_calls if call.error is None]
+        step.observations = "\n".join(results)
+        if errors := [label.format(call) + call.error for call in step.tool_calls if call.error is not None]:
+            step.fail("execution", "\n".join(errors))
+
+    def _answer(self, step: ActionStep, given: dict[str, Any]) -> None:
+        if list(given) == ["answer"]:
+            step.action_output, step.is_final_answer = self._resolve(given["answer"]), True
+        elif self._answers.schema and given:  # Models often put an object's fields straight into the arguments.
+            step.action_output, step.is_final_answer = given, True
+        else:
+            step.fail("answer", say("no-answer"))
+
+    def _resolve(self, value: object) -> Any:
+        return self._by_name.get(value, value) if isinstance(value, str) else value
+
+    def _call(self, run: Run, call: ToolCall) -> ToolCall:
+        if not isinstance(call.arguments, dict):
+            return replace(call, error=say("bad-arguments", arguments=cap(str(call.arguments), 500)))
+        if call.name == "final_answer":
+            return replace(call, error=say("early-answer"))
+        if call.name == "search_tools" and self._searches:
+            return replace(call, observation=self._search(str(call.arguments.get("query", ""))))
+        try:
+            with run.tool_span(call.name, call.id):
+                given = {name: self._resolve(value) for name, value in call.arguments.items()}
+                result = plain(self._broker.call(call.name, given, stop=self._stop))
+        except ToolpenError as error:
+            return replace(call, error=cap(str(error), self._limit))
+        text = result if isinstance(result, str) else json.dumps(result, ensure_ascii=False)
+        return replace(call, observation=cap(text, self._limit))
+
+    def _search(self, query: str) -> str:
+        found = toolbox.search(self.tools, query, 5)
+        offered = [*self._found.values(), *found]
+        self._found = {spec.name: spec for spec in offered[-MOST_FOUND:]}
+        return say("found-tools", tools=", ".join(spec.name for spec in found)) if found else say("found-nothing")
+
+    def _write_step(self, step: ActionStep, limit: int) -> list[Message]:
+        if not step.tool_calls:
+            return history.write_text_step(step, limit)
+        *calls, last = (_as_sent(call, step, limit) for call in step.tool_calls)
+        if step.reminder and not step.is_final_answer:  # Some servers take no user's turn straight after a result.
+            part = "observation" if last.error is None else "error"
+            last = replace(last, **{part: paragraphs(getattr(last, part), step.reminder)})
+        return [Message("assistant", step.thought, (*calls, last), carried=step.carried)]
+
+
+def _as_sent(call: ToolCall, step: ActionStep, limit: int) -> ToolCall:
+    """Give a call with a result, even if it is the final answer or the run stopped short of it."""
+    if call.observation is not None:
+        return replace(call, observation=cap(call.observation, limit) or "(empty)")
+    if step.is_final_answer:
+        return replace(call, observation=say("accepted"))
+    return replace(call, error=cap(call.error or step.error or say("not-run"), limit))

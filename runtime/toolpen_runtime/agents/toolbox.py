@@ -1,0 +1,70 @@
+"""The tools of an agent: gathering them, and choosing the few that a prompt shows."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any
+
+from toolpen_runtime.agents.errors import AgentSetupError
+
+if TYPE_CHECKING:
+    from toolpen_sdk.spec import ToolSpec
+    from toolpen_sdk.tool import Tool
+
+MOST_LISTED = 20
+"""Up to this many tools, the prompt lists them all."""
+FEW = 3
+
+
+def gather(given: Iterable[Any], managed_agents: Iterable[Any], *, add_base_tools: bool) -> dict[str, Tool]:
+    from toolpen_runtime.agents.agent import Agent
+    from toolpen_sdk.adapters import as_tool
+
+    if isinstance(given, str | Mapping) or not isinstance(given, Iterable):
+        raise AgentSetupError(f"`tools` must be a list, such as `[a_tool]` or `pack.tools`, not {given!r:.80}.")
+    tools: dict[str, Tool] = {}
+    for each in [*given, *managed_agents]:
+        if (type(each).__module__, type(each).__name__) == ("smolagents.default_tools", "FinalAnswerTool"):
+            continue  # It asks for what every agent has.
+        tool = each.as_tool() if isinstance(each, Agent) else as_tool(each)
+        if tool.name == "final_answer":
+            raise AgentSetupError("`final_answer` cannot be replaced. Use `output_type` or `final_answer_checks`.")
+        if tools.setdefault(tool.name, tool) is not tool:
+            raise AgentSetupError(f"Two tools are named `{tool.name}`. Rename one, or leave it out.")
+    if add_base_tools:
+        from toolpen_runtime.web.search import DuckDuckGoSearchTool
+        from toolpen_runtime.web.visit import VisitWebpageTool
+
+        for tool in (DuckDuckGoSearchTool(), VisitWebpageTool()):
+            tools.setdefault(tool.name, tool)
+    return tools
+
+
+def warn_of_unbound_grants(tools: Iterable[Tool]) -> None:
+    """A host tool runs in this process, where nothing holds it to what it declared."""
+    for tool in tools:
+        declared = [kind for kind in ("network", "secrets", "files") if getattr(tool.grants, kind)]
+        if not declared or getattr(tool, "applies_address_rules", False):
+            continue
+        from toolpen_runtime.pack_tool import PackTool
+
+        if not isinstance(tool, PackTool):
+            warnings.warn(
+                f"The tool `{tool.name}` declares {' and '.join(declared)}, but runs in this process, where grants are "
+                "not enforced. Load it with `load_pack` to run it in a cell, or pass `trust_host_tools=True`.",
+                stacklevel=4,
+            )
+
+
+def shortlist(tools: Mapping[str, Tool], task: str) -> list[ToolSpec]:
+    """Give every tool while they are few. Of many, give those nearest to the task."""
+    if len(tools) <= MOST_LISTED:
+        return [tool.spec for tool in tools.values()]
+    return search(tools, task, FEW)
+
+
+def search(tools: Mapping[str, Tool], query: str, limit: int) -> list[ToolSpec]:
+    from toolpen_runtime.tool_search import rank
+
+    return rank(query, [tool.spec for tool in tools.values()])[:limit]

@@ -1,0 +1,82 @@
+"""A comparison as a table on the terminal, and as one HTML page that needs no script and no network."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import groupby
+from pathlib import Path
+
+from toolpen_runtime.compare.results import Comparison, Summary
+from toolpen_sdk.text import printable
+
+HEADINGS = ("Tasks", "Agent", "Solved", "Steps", "Tokens in", "Tokens out", "Parse errors", "Seconds")
+
+
+@dataclass(frozen=True)
+class Chart:
+    title: str
+    measure: Callable[[Summary], float]
+    form: str
+    top: float = 0
+    """The value of a full bar. By default, the largest one."""
+
+
+CHARTS = (
+    Chart("Solved", lambda summary: summary.solved / summary.tasks, "{:.0%}", top=1),
+    Chart("Steps a task", lambda summary: summary.steps / summary.tasks, "{:.1f}"),
+    Chart("Tokens a task", lambda summary: summary.tokens / summary.tasks, "{:,.0f}"),
+    Chart("Seconds a task", lambda summary: summary.seconds / summary.tasks, "{:,.1f}"),
+)
+
+
+def _groups(comparison: Comparison) -> list[tuple[str, list[Summary]]]:
+    return [(group, list(summaries)) for group, summaries in groupby(comparison.summaries(), lambda s: s.group)]
+
+
+def _figures(summary: Summary) -> list[str]:
+    counts = (summary.steps, summary.input_tokens, summary.output_tokens, summary.parse_errors)
+    return [f"{summary.solved}/{summary.tasks}", *(f"{count:,}" for count in counts), f"{summary.seconds:,.1f}"]
+
+
+def print_table(comparison: Comparison) -> None:
+    from rich.box import SIMPLE_HEAD
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    table = Table(box=SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for index, heading in enumerate(HEADINGS):
+        table.add_column(heading, justify="right" if index > 1 else "left", overflow="fold")
+    for group, summaries in _groups(comparison):
+        for summary in summaries:
+            label = group if summary is summaries[0] else ""
+            cells = (Text(printable(cell)) for cell in (label, summary.agent, *_figures(summary)))
+            table.add_row(*cells, end_section=summary is summaries[-1])
+    console = Console()
+    console.print(table) if console.is_terminal else Console(width=200).print(table)
+
+
+def render_page(comparison: Comparison) -> str:
+    from jinja2 import Environment, StrictUndefined
+
+    from toolpen_runtime.agents.display import spell_call
+
+    environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
+    environment.filters |= {
+        "call": spell_call,
+        "figures": _figures,
+        "json": lambda value: json.dumps(value, ensure_ascii=False),
+        "printable": lambda text: printable(text.replace("\r\n", "\n")),
+    }
+    tasks = {outcome.task.name: outcome.task for outcome in comparison.outcomes}
+    page = environment.from_string(Path(__file__).with_name("page.html.jinja").read_text(encoding="utf-8")).render(
+        settings=comparison.settings,
+        agents=comparison.agents,
+        headings=HEADINGS,
+        groups=_groups(comparison),
+        charts=[(chart, chart.top or max(map(chart.measure, comparison.summaries())) or 1) for chart in CHARTS],
+        tasks=[(task, {o.agent: o for o in comparison.outcomes if o.task == task}) for task in tasks.values()],
+    )
+    return page.encode(errors="backslashreplace").decode()

@@ -1,0 +1,125 @@
+"""The outcomes of a comparison, their sums, and the file that keeps them."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from toolpen_runtime.agents.steps import ActionStep
+from toolpen_runtime.agents.trace import step_from_json, step_to_json
+from toolpen_runtime.compare.tasks import Task
+from toolpen_sdk.errors import ToolpenError
+
+FORMAT = 1
+ALL = "all"
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """How one agent did on one task."""
+
+    agent: str
+    task: Task
+    state: str
+    answer: Any
+    seconds: float
+    steps: Sequence[ActionStep]
+
+    @property
+    def solved(self) -> bool:
+        return self.answer is not None and self.task.accepts(self.answer)
+
+
+@dataclass(frozen=True)
+class Summary:
+    """The sums of one agent over a group of tasks."""
+
+    agent: str
+    group: str
+    tasks: int
+    solved: int
+    steps: int
+    input_tokens: int
+    output_tokens: int
+    parse_errors: int
+    seconds: float
+
+    @classmethod
+    def of(cls, agent: str, group: str, outcomes: Sequence[Outcome]) -> Summary:
+        steps = [step for outcome in outcomes for step in outcome.steps]
+        return cls(
+            agent,
+            group,
+            tasks=len(outcomes),
+            solved=sum(outcome.solved for outcome in outcomes),
+            steps=len(steps),
+            input_tokens=sum(step.token_usage.input_tokens for step in steps),
+            output_tokens=sum(step.token_usage.output_tokens for step in steps),
+            parse_errors=sum(step.error_kind == "parse" for step in steps),
+            seconds=round(sum(outcome.seconds for outcome in outcomes), 3),
+        )
+
+    @property
+    def tokens(self) -> int:
+        return self.input_tokens + self.output_tokens
+
+
+@dataclass
+class Comparison:
+    settings: dict[str, Any]
+    """What has to stay the same for outcomes to be comparable: the model, its options, and the limit on steps."""
+    outcomes: list[Outcome] = field(default_factory=list)
+
+    @property
+    def agents(self) -> list[str]:
+        return list(dict.fromkeys(outcome.agent for outcome in self.outcomes))
+
+    def summaries(self) -> list[Summary]:
+        """Give each agent's sums over all tasks, and then over each group if there are several."""
+        groups = list(dict.fromkeys(outcome.task.group for outcome in self.outcomes))
+        parts = [(ALL, self.outcomes)]
+        if len(groups) > 1:
+            parts += [(group or "other", [o for o in self.outcomes if o.task.group == group]) for group in groups]
+        return [
+            Summary.of(agent, group, own)
+            for group, outcomes in parts
+            for agent in self.agents
+            if (own := [outcome for outcome in outcomes if outcome.agent == agent])
+        ]
+
+    def to_json(self) -> str:
+        runs = [
+            {
+                "agent": outcome.agent,
+                "task": asdict(outcome.task),
+                "solved": outcome.solved,
+                "state": outcome.state,
+                "answer": outcome.answer,
+                "seconds": round(outcome.seconds, 3),
+                "steps": [step_to_json(step) for step in outcome.steps],
+            }
+            for outcome in self.outcomes
+        ]
+        summary = [asdict(each) for each in self.summaries()]
+        return (
+            json.dumps({"format": FORMAT, "settings": self.settings, "summary": summary, "runs": runs}, indent=1) + "\n"
+        )
+
+    @classmethod
+    def read(cls, path: Path) -> Comparison:
+        try:
+            data = json.loads(path.read_bytes())
+            if data["format"] > FORMAT:
+                raise ToolpenError(f"{path} holds results of format {data['format']}. Upgrade toolpen to read it.")
+            return cls(dict(data["settings"]), [_read_outcome(run) for run in data["runs"]])
+        except (ValueError, KeyError, TypeError, RecursionError) as error:
+            raise ToolpenError(f"{path} does not hold the results of `toolpen compare`: {error!r}") from None
+
+
+def _read_outcome(run: dict[str, Any]) -> Outcome:
+    task = Task(**{**run["task"], "contains": tuple(run["task"]["contains"])})
+    steps = [step for step in map(step_from_json, run["steps"]) if isinstance(step, ActionStep)]
+    return Outcome(str(run["agent"]), task, str(run["state"]), run["answer"], float(run["seconds"]), steps)

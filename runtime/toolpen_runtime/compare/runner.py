@@ -1,0 +1,48 @@
+"""Giving each task to each contender, and keeping every outcome as soon as it is known."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+
+from toolpen_runtime.agents.agent import Agent
+from toolpen_runtime.agents.trace import plain
+from toolpen_runtime.compare.results import Comparison, Outcome
+from toolpen_runtime.compare.tasks import Task
+from toolpen_runtime.models.errors import ModelError
+from toolpen_sdk.storage import write_atomically
+
+Contender = Callable[[Task], Outcome]
+
+
+def attempt(name: str, make_agent: Callable[[], Agent], task: Task) -> Outcome:
+    with make_agent() as agent:
+        result = agent.run(task.prompt, return_full_result=True)
+    return Outcome(name, task, result.state, plain(result.output), result.timing.duration, result.steps)
+
+
+def run_comparison(
+    comparison: Comparison,
+    contenders: Mapping[str, Contender],
+    tasks: Sequence[Task],
+    *,
+    output: Path | None,
+    progress: Callable[[str], None],
+) -> None:
+    """Add the outcomes that `comparison` lacks. One whose task has changed, or whose model failed, is run again."""
+    comparison.outcomes = [
+        outcome
+        for outcome in comparison.outcomes
+        if outcome.task in tasks and not (outcome.state == "model_error" and outcome.agent in contenders)
+    ]
+    done = {(outcome.agent, outcome.task.name) for outcome in comparison.outcomes}
+    # By agent, so that a server can keep one system prompt in its cache.
+    due = [(name, task) for name in contenders for task in tasks if (name, task.name) not in done]
+    for number, (name, task) in enumerate(due, start=1):
+        progress(f"[{number}/{len(due)}] {name}: {task.name}")
+        outcome = contenders[name](task)
+        if number == 1 and outcome.state == "model_error" and len(outcome.steps) == 1:
+            raise ModelError(outcome.steps[0].error)  # A wrong key or address would fail every other task too.
+        comparison.outcomes.append(outcome)
+        if output:
+            write_atomically(output, comparison.to_json())

@@ -1,0 +1,147 @@
+"""A file of tasks, each with the answer that counts as right."""
+
+from __future__ import annotations
+
+import json
+import math
+import re
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from toolpen_sdk.errors import ToolpenError, suggestion
+
+LARGEST_FILE = 10_000_000
+
+_KINDS = {str: "a string", int: "a whole number", float: "a number", list: "a list"}
+_FILE_KEYS: dict[str, tuple[type, ...]] = {
+    "pack": (str, list),
+    "model": (str,),
+    "instructions": (str,),
+    "max-steps": (int,),
+    "task": (list,),
+}
+_TASK_KEYS: dict[str, tuple[type, ...]] = {
+    "name": (str,),
+    "prompt": (str,),
+    "group": (str,),
+    "answer": (),
+    "contains": (str, list),
+    "tolerance": (float, int),
+}
+_NUMBER = re.compile(r"(?<![\w.])-?(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+|(?=\.\d))(?:\.\d+)?(?:[eE][-+]?\d+)?")
+_TRUTHS = {"true": True, "yes": True, "false": False, "no": False}
+
+
+@dataclass(frozen=True)
+class Task:
+    name: str
+    prompt: str
+    group: str = ""
+    answer: Any = None
+    contains: tuple[str, ...] = ()
+    tolerance: float = 0.0
+
+    def accepts(self, given: object) -> bool:
+        """Judge an answer, as JSON data."""
+        text = given if isinstance(given, str) else json.dumps(given, ensure_ascii=False)
+        has_words = all(word.casefold() in text.casefold() for word in self.contains)
+        return has_words and (self.answer is None or self._matches(self.answer, given))
+
+    def _matches(self, expected: object, given: object) -> bool:
+        if isinstance(expected, bool):
+            return _TRUTHS.get(_normal(given)) is expected
+        if isinstance(expected, int | float):
+            number = _read_number(given)
+            return number is not None and math.isclose(number, expected, abs_tol=self.tolerance, rel_tol=1e-9)
+        if isinstance(expected, list | dict) and isinstance(given, str):
+            try:
+                given = json.loads(given)
+            except (ValueError, RecursionError):
+                return False
+        if isinstance(expected, list):
+            return isinstance(given, list) and len(given) == len(expected) and all(map(self._matches, expected, given))
+        if isinstance(expected, dict):
+            same_keys = isinstance(given, dict) and given.keys() == expected.keys()
+            return same_keys and isinstance(given, dict) and all(self._matches(expected[k], given[k]) for k in expected)
+        return _normal(expected) == _normal(given)
+
+
+def _normal(value: object) -> str:
+    return " ".join(str(value).casefold().split()).removesuffix(".")
+
+
+def _read_number(given: object) -> float | None:
+    """Give a number, or the last one in a sentence."""
+    if isinstance(given, bool) or not isinstance(given, str | int | float):
+        return None
+    numbers = _NUMBER.findall(str(given))
+    return float(numbers[-1].replace(",", "")) if numbers else None
+
+
+@dataclass(frozen=True)
+class TaskFile:
+    tasks: tuple[Task, ...]
+    packs: tuple[str, ...]
+    model: str | None
+    instructions: str | None
+    max_steps: int | None
+
+
+def read_tasks(path: Path) -> TaskFile:
+    with path.open("rb") as stream:
+        content = stream.read(LARGEST_FILE + 1)
+    if len(content) > LARGEST_FILE:
+        raise ToolpenError(f"{path} is larger than the limit of {LARGEST_FILE:,} bytes. Split it.")
+    try:
+        table = tomllib.loads(content.decode("utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"))
+    except (ValueError, RecursionError) as error:
+        raise ToolpenError(f"{path} cannot be read as UTF-8 TOML: {error}") from None
+    _check_keys(table, _FILE_KEYS, str(path))
+    tasks: dict[str, Task] = {}
+    for number, entry in enumerate(table.get("task", ()), start=1):
+        task = _read_task(entry, number, f"{path}, task {number}")
+        if tasks.setdefault(task.name, task) is not task:
+            raise ToolpenError(f"{path}, task {number}: an earlier task is also named {task.name!r}. Rename one.")
+    if not tasks:
+        raise ToolpenError(f"{path} has no task. Add a [[task]] table with a `prompt` and an `answer`.")
+    # A path is relative to the file. Anything else is the reference of an image.
+    packs = [
+        str(path.parent / ref) if (path.parent / ref).exists() else ref for ref in _texts(table, "pack", str(path))
+    ]
+    return TaskFile(tuple(tasks.values()), tuple(packs), *map(table.get, ("model", "instructions", "max-steps")))
+
+
+def _read_task(entry: object, number: int, where: str) -> Task:
+    if not isinstance(entry, dict):
+        raise ToolpenError(f"{where} must be a [[task]] table.")
+    _check_keys(entry, _TASK_KEYS, where)
+    if not entry.get("prompt", "").strip():
+        raise ToolpenError(f"{where} needs a `prompt`: what the agent is asked.")
+    contains = _texts(entry, "contains", where)
+    if "answer" not in entry and not any(contains):
+        raise ToolpenError(f"{where} needs an `answer`, or `contains` for words that the answer must have.")
+    if not entry.get("tolerance", 0) >= 0:
+        raise ToolpenError(f"{where}: `tolerance` cannot be negative.")
+    answer = json.loads(json.dumps(entry.get("answer"), default=lambda moment: moment.isoformat()))
+    return Task(**{"name": f"task {number}", **entry, "answer": answer, "contains": contains})
+
+
+def _check_keys(table: Mapping[str, object], known: Mapping[str, tuple[type, ...]], where: str) -> None:
+    for key, value in table.items():
+        if key not in known:
+            hint = suggestion(key, list(known)) or f" The keys are {', '.join(known)}."
+            raise ToolpenError(f"{where}: `{key}` is not a known key.{hint}")
+        if known[key] and type(value) not in known[key]:
+            kind = "written as [[task]] tables" if key == "task" else _KINDS[known[key][0]]
+            raise ToolpenError(f"{where}: `{key}` must be {kind}.")
+
+
+def _texts(table: Mapping[str, Any], key: str, where: str) -> tuple[str, ...]:
+    value = table.get(key, [])
+    texts = (value,) if isinstance(value, str) else tuple(value)
+    if not all(isinstance(text, str) for text in texts):
+        raise ToolpenError(f"{where}: `{key}` must be a string or a list of strings.")
+    return texts

@@ -1,0 +1,163 @@
+"""What every model behind an API shares: pacing, retries, and learning which parameters its server rejects."""
+
+from __future__ import annotations
+
+import random
+import threading
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, ClassVar
+
+from toolpen_runtime.models import chat
+from toolpen_runtime.models.errors import ContextOverflowError, ModelError, UnsupportedArgumentError
+from toolpen_runtime.models.failures import Failure
+from toolpen_runtime.models.messages import Reply, Request
+
+FIRST_WAIT = 0.5
+LONGEST_WAIT = 120.0
+
+_SET_BY_THE_AGENT = "The agent sets it."
+_REFUSED = {
+    "custom_role_conversions": "Only the standard roles are sent.",
+    "flatten_messages_as_text": "A message without images is always sent as plain text.",
+    "tool_name_key": "A call written as text is found under any of the usual keys.",
+    "tool_arguments_key": "A call written as text is found under any of the usual keys.",
+    "stream": "Give the agent `stream_outputs=True`.",
+    "model": "Pass `model_id`.",
+    "messages": _SET_BY_THE_AGENT,
+    "tools": _SET_BY_THE_AGENT,
+    "system": "Give the agent `instructions`.",
+    "response_format": "Give the agent `structured=True` or an `output_type`.",
+}
+
+
+class ApiModel(ABC):
+    """A model behind an SDK. The SDKs' own retries are turned off, so that one policy holds and can be cancelled."""
+
+    provider_name: str
+    key_variable: ClassVar[str]
+    #: Parameters that only help. When a server rejects one, it is left out from then on.
+    dispensable: ClassVar[tuple[str, ...]] = ("stop", "tool_choice", "stream_options", "strict")
+
+    def __init__(self, model_id: str, options: Mapping[str, Any], accepted_by: Callable[..., Any] | None) -> None:
+        """`options` go with every request, and are checked against the SDK function `accepted_by`."""
+        if not isinstance(model_id, str) or not model_id:
+            raise ModelError(f"{type(self).__name__} needs a `model_id`: the provider's name for the model.")
+        self.model_id = model_id
+        self.kwargs = dict(options)
+        retries = self.kwargs.pop("max_retries", 4)
+        self._retries: int = retries if self.kwargs.pop("retry", True) else 0
+        per_minute = self.kwargs.pop("requests_per_minute", None)
+        self._interval: float = 60 / per_minute if per_minute else 0.0
+        self._next_turn = 0.0
+        self._turn_lock = threading.Lock()
+        self._rejected: set[str] = set()
+        self._check_options(accepted_by)
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.model_id!r})"
+
+    def _check_options(self, accepted_by: Callable[..., Any] | None) -> None:
+        import inspect
+
+        known = inspect.signature(accepted_by).parameters if accepted_by else None
+        for name, value in list(self.kwargs.items()):
+            if name in _REFUSED and value in (None, False):
+                del self.kwargs[name]
+            elif name in _REFUSED:
+                raise UnsupportedArgumentError(type(self).__name__, name, _REFUSED[name])
+            elif known is not None and name not in known:
+                error = UnsupportedArgumentError(type(self).__name__, name, known=known)
+                error.args = (f"{error} A parameter that only your server knows goes in `extra_body`.",)
+                raise error
+
+    @abstractmethod
+    def _send(self, request: Request) -> Reply:
+        """Make one attempt, raising whatever the SDK raises."""
+
+    def _parameters(self, body: dict[str, Any]) -> dict[str, Any]:
+        """Lay the user's options over a request's body. An option of None takes a parameter away."""
+        kept = {name: value for name, value in body.items() if name not in self._rejected}
+        return {name: value for name, value in (kept | self.kwargs).items() if value is not None}
+
+    def complete(self, request: Request) -> Reply:
+        retries = 0
+        wait = 0.0
+        while not request.abandoned.wait(max(wait, self._time_to_turn())):
+            rejected_before = frozenset(self._rejected)
+            try:
+                return self._send(request)
+            except ModelError:
+                raise
+            except Exception as error:
+                failure = Failure.of(error)
+                if failure.is_overflow:
+                    raise ContextOverflowError(f"The request is too long for {self}: {failure.message}") from error
+                if rejected := {name for name in self.dispensable if failure.rejects(name)} - rejected_before:
+                    self._rejected |= rejected
+                    wait = 0.0
+                    continue
+                backoff = min(FIRST_WAIT * 2**retries, LONGEST_WAIT) * random.uniform(0.75, 1)
+                wait = backoff if failure.retry_after is None else failure.retry_after
+                if not failure.is_passing or retries >= self._retries or wait > LONGEST_WAIT:
+                    raise ModelError(self._explain(failure, retries + 1)) from error
+                retries += 1
+        raise ModelError(f"The request to {self} was cancelled.")
+
+    def _time_to_turn(self) -> float:
+        with self._turn_lock:
+            now = time.monotonic()
+            turn = max(now, self._next_turn)
+            self._next_turn = turn + self._interval
+        return turn - now
+
+    def _explain(self, failure: Failure, attempts: int) -> str:
+        advice = ""
+        if failure.status in (401, 403):
+            advice = f"Check the key: pass `api_key`, or set {self.key_variable}."
+        elif failure.status == 404:
+            advice = "Check the model's name and the server's address."
+        elif failure.status == 429 and failure.is_passing:
+            asked = f"The server asks for a wait of {failure.retry_after:.0f} s. " if failure.retry_after else ""
+            advice = f"{asked}Try later, or set `requests_per_minute`."
+        elif failure.rejects("response_format") or failure.rejects("output_config"):
+            advice = "This model may have no structured output: use CodeAgent without `structured`."
+        elif failure.unanswered:
+            advice = "Check that the server runs at that address, or raise `timeout` if it is slow."
+        tries = f" after {attempts} attempts" if attempts > 1 else ""
+        return f"{self} failed{tries}: {failure.message}\n{advice}".rstrip()
+
+
+class ChatModel(ApiModel):
+    """A model whose SDK speaks chat completions."""
+
+    @abstractmethod
+    def _create(self, **parameters: Any) -> Any:
+        """Call the SDK, giving its response, or an iterable of its chunks when `stream` is set."""
+
+    def _has_strict_schemas(self) -> bool:
+        return False
+
+    def _send(self, request: Request) -> Reply:
+        strict = self._has_strict_schemas() and "strict" not in self._rejected
+        body = chat.write_request(request, strict=strict)
+        if request.on_text:
+            body |= {"stream": True, "stream_options": {"include_usage": True}}
+        response = self._create(model=self.model_id, **self._parameters(body))
+        whole = self._join(response, request) if request.on_text else self._plain(response)
+        if not whole.get("choices") and whole.get("error"):  # Some gateways send their errors with status 200.
+            raise ModelError(f"{self} failed: {whole['error']}")
+        return chat.read_reply(whole, request, strict=strict)
+
+    def _join(self, chunks: Iterable[Any], request: Request) -> dict[str, Any]:
+        try:
+            return chat.join_chunks(map(self._plain, chunks), request)
+        finally:
+            getattr(chunks, "close", lambda: None)()
+
+    def _plain(self, response: Any) -> dict[str, Any]:
+        plain = response.model_dump(warnings=False) if hasattr(response, "model_dump") else response
+        if not isinstance(plain, dict):
+            raise ModelError(f"{self} got something other than a chat completion. Does the address end in /v1?")
+        return plain
