@@ -31,7 +31,7 @@ def read_archive(path: Path) -> Image:
     else:
         raise PackError("it is a tar, but no image: it has neither index.json nor manifest.json")
     image.require_pack()
-    archive.store({name: layer for name, layer in zip(names, image.layers, strict=True)})
+    archive.store(dict(zip(names, image.layers, strict=True)))
     verify_layers(image.layers)
     return image
 
@@ -98,9 +98,7 @@ class _Archive:
 def _from_layout(archive: _Archive) -> tuple[Image, list[str]]:
     version = field(archive.json("oci-layout"), "imageLayoutVersion", str)
     if not version.startswith("1."):
-        raise PackError(
-            f"it is an OCI layout of version {version[:20]!r}, and toolpen reads version 1. Upgrade toolpen."
-        )
+        raise PackError(f"its OCI layout has version {version[:20]!r}, and toolpen reads version 1. Upgrade toolpen.")
     document = archive.json("index.json")
     for _ in range(_MAX_NESTED_INDEXES):
         chosen = choose_manifest(document, host_platform())

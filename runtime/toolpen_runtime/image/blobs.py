@@ -77,5 +77,10 @@ def stream(digest: str) -> Iterator[bytes]:
         raise PackError(f"the cached blob {path} was damaged or deleted. Try again, and it will be replaced.")
 
 
+def verify(digest: str) -> None:
+    for _ in stream(digest):
+        pass
+
+
 def read(digest: str) -> bytes:
     return b"".join(stream(digest))

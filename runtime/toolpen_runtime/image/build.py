@@ -23,7 +23,7 @@ def build_image(
     """Build the image into the cache. Without the gate's record it cannot be published."""
     progress = progress or quietly
     files = pack_files(config, progress)
-    return _build(config, files, _base(config, platform, progress), gate, progress)
+    return _build(config, files, _base(config, parse_platform(platform), progress), gate, progress)
 
 
 def development_image(config: PackConfig, *, native: bool = False, progress: Progress = quietly) -> Image:
@@ -32,7 +32,7 @@ def development_image(config: PackConfig, *, native: bool = False, progress: Pro
 
     def make() -> Record:
         watch(config.root / "pyproject.toml")
-        base = no_base() if native else _base(config, None, progress)
+        base = no_base() if native else _base(config, host_platform(), progress)
         return _build(config, files, base, None, progress).record()
 
     # The time of the last change tells of an edit even when a program has put the time of writing back.
@@ -41,18 +41,13 @@ def development_image(config: PackConfig, *, native: bool = False, progress: Pro
     return Image.from_cache(remember("development", key, make)["digest"])
 
 
-def base_reference(config: PackConfig, platform: str | None) -> str | None:
-    """Give the registry image that a build would start from, if any."""
-    return config.base or default_reference(parse_platform(platform) if platform else host_platform())
-
-
-def _base(config: PackConfig, platform: str | None, progress: Progress) -> Base:
+def _base(config: PackConfig, platform: str, progress: Progress) -> Base:
     from toolpen_runtime.image.lock import pinned_bases
 
-    reference = base_reference(config, platform)
-    if reference and "@" not in reference and (digest := pinned_bases(config).get(reference)):
+    reference = config.base or default_reference(platform)
+    if reference and (digest := pinned_bases(config).get(reference)):
         reference = f"{reference}@{digest}"
-    return choose_base(reference, parse_platform(platform) if platform else host_platform(), progress)
+    return choose_base(reference, platform, progress)
 
 
 def _build(

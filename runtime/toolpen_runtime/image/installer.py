@@ -56,9 +56,7 @@ def _advice(report: str) -> str:
     if re.search(r"no usable wheels|building from source is disabled|no binary distribution|no wheels", words):
         return "\nOnly wheels are taken. To build one from source, name it in `source-builds` of [tool.toolpen.pack]."
     if re.search(r"certificate|failed to fetch|dns error", words):
-        return (
-            "\nBehind a mirror or a private CA, set UV_DEFAULT_INDEX or SSL_CERT_FILE, or the same in pip's settings."
-        )
+        return "\nBehind a mirror or a private CA, set UV_DEFAULT_INDEX or SSL_CERT_FILE, or pip's own settings."
     return ""
 
 

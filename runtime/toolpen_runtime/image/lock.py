@@ -113,7 +113,7 @@ def _inputs(config: PackConfig) -> Inputs:
         if requirement.url and not re.fullmatch(r"https?://[^@?]+\.whl(#.*)?", requirement.url):
             raise PackError(
                 f"{place}: `{requirement.name}` is not at a public address of a wheel, so it cannot be locked by hash. "
-                "Put its wheel on an index, or in a folder named by `find-links` under [tool.uv], and ask for it by name."
+                "Ask for it by name, with its wheel on an index or in a folder named by `find-links` in [tool.uv]."
             )
         dependencies.add(str(requirement))
     builds = sorted({canonicalize_name(name) for name in config.source_builds})

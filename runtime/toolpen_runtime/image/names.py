@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from dataclasses import dataclass
 
@@ -40,6 +41,11 @@ class Reference:
     @property
     def is_on_loopback(self) -> bool:
         return bool(re.fullmatch(r"(localhost|127(\.[0-9]{1,3}){3}|\[::1\])(:[0-9]+)?", self.registry))
+
+    @property
+    def is_insecure(self) -> bool:
+        """Whether the user has said that this registry speaks plain HTTP."""
+        return self.registry in os.environ.get("TOOLPEN_INSECURE_REGISTRIES", "").lower().replace(",", " ").split()
 
     def at(self, digest: str) -> Reference:
         return Reference(self.registry, self.repository, None, digest)

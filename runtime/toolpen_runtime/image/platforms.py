@@ -49,8 +49,10 @@ def host_platform() -> str:
     return f"linux/{_ALIASES.get(machine.lower(), machine.lower())}"
 
 
-def parse_platform(text: str) -> str:
-    """Give `linux/amd64` or `linux/arm64` for any of the usual ways to write them."""
+def parse_platform(text: str | None) -> str:
+    """Give `linux/amd64` or `linux/arm64` for any of the usual ways to write them, and the host's for None."""
+    if text is None or text == host_platform():
+        return host_platform()
     name = text.lower().removeprefix("linux/")
     if (architecture := _ALIASES.get(name, name)) not in MACHINES:
         raise PackError(f"cannot build for the platform {text!r}. Choose linux/amd64 or linux/arm64.")

@@ -55,6 +55,16 @@ def open_image(
     return Image.from_cache(remember("archive", key, lambda: _read(path, text))["digest"])
 
 
+def open_built_image(ref: str, *, verify_key: str | None = None, progress: Progress | None = None) -> Image:
+    """Like `open_image`, for a command that must run none of the pack's code."""
+    if os.path.isdir(os.path.expanduser(ref)):
+        raise PackError(
+            f"{ref} is a folder, not an image that has been through the gate. "
+            "Run `toolpen build` on it, and name the file that it writes."
+        )
+    return open_image(ref, verify_key=verify_key, progress=progress)
+
+
 def _read(path: Path, name: str) -> Record:
     from toolpen_runtime.image.archive_reader import read_archive
 

@@ -88,8 +88,7 @@ def layer_members(layer: Layer) -> Iterator[Member]:
             raise PackError(f"the layer {layer.digest} is not the one that the image's config lists")
     except (PackError, FileNotFoundError):
         # If the fault is the cache's and not the image's, this says so and clears the way for another try.
-        for _ in blobs.stream(layer.digest):
-            pass
+        blobs.verify(layer.digest)
         raise
 
 
