@@ -1,0 +1,159 @@
+"""The worker of a code cell: it runs the model's code, a step at a time."""
+
+import _signal  # type: ignore[import-not-found]
+import _thread
+import builtins
+import os
+import sys
+import time
+
+from toolpen_runtime.cell import frames
+from toolpen_runtime.cell.imports import ImportPolicy
+from toolpen_runtime.cell.steps import FINAL_ANSWER, Steps
+from toolpen_runtime.cell.stubs import ToolArgumentError, ToolError, ready_names
+from toolpen_runtime.cell.values import BoundaryError, decode, encode
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from toolpen_runtime.cell.frames import Message
+    from toolpen_runtime.cell.link import Link
+
+_REPR_LIMIT = 10_000
+
+
+class _Finished(BaseException):
+    """Raised by `final_answer`, past any `except Exception`."""
+
+
+class _Interrupted(BaseException):
+    """The host wants the step to end."""
+
+
+def serve(link: "Link") -> None:
+    Steps({}).run("0")  # The compiler's first use is slow, and the host may not have spoken yet.
+    _CodeWorker(link, link.receive_setup()).serve()
+
+
+class _CodeWorker:
+    def __init__(self, link: "Link", setup: "Message") -> None:
+        self._link = link
+        self._tools = setup["tools"]
+        self._running = self._interrupted = False
+        self._answer: list[object] = []
+        # Whoever holds the lock owns the pipe from the host.
+        self._asking = _thread.allocate_lock()
+        self._asker: int | None = None
+
+        def final_answer(answer: object) -> None:
+            """End the run with this answer."""
+            self._answer.append(encode(answer))
+            raise _Finished
+
+        self._steps = Steps(
+            vars(builtins)
+            | ready_names(self._tools, self._ask)
+            | {"__import__": ImportPolicy(setup["safe"], setup["authorized"])}
+            | {"final_answer": final_answer, FINAL_ANSWER: final_answer}
+        )
+
+    def serve(self) -> None:
+        self._link.tell({"op": "ready"})
+        while True:
+            kind, body = self._link.receive()
+            if kind == frames.MESSAGE:
+                reply = self._step(frames.parse(body))
+                try:
+                    body = frames.dump(reply)
+                except frames.FrameError as error:
+                    body = frames.dump({"op": "done", "error": f"The result is too large: it makes {error}."})
+                self._link.send(frames.MESSAGE, body)
+                del reply
+            del body  # A large step should not stay in memory until the next one.
+
+    def _step(self, request: "Message") -> "Message":
+        _signal.signal(_signal.SIGINT, self._on_signal)  # The last step may have replaced it.
+        threads = _thread._count()
+        self._interrupted = False
+        self._answer = []
+        reply: Message = {"op": "done"}
+        try:
+            try:
+                self._running = True
+                self._steps.namespace.update({name: decode(data) for name, data in request["variables"].items()})
+                reply["output"] = _shown(self._steps.run(request["code"]))
+            finally:
+                self._running = False
+        except _Finished:
+            pass
+        except _Interrupted as error:
+            reply["trace"] = self._steps.trace(error)
+        except BaseException as error:
+            reply["error"] = self._steps.describe(error, self._tools)
+        if self._link.in_forked_child:
+            os._exit(0)
+        with self._asking:  # A thread of the step may still be waiting for a tool.
+            _flush_output()
+        if self._interrupted:
+            return reply | {"interrupted": True, "settled": _settle(self._link.supervisor, threads)}
+        # The first answer stands even if a bare `except:` swallowed it.
+        return {"op": "done", "output": self._answer[0], "final": True} if self._answer else reply
+
+    def _on_signal(self, *_: object) -> None:
+        if self._running:
+            self._interrupted = True
+            # Half a frame must never be left in a pipe. The asker learns of the interrupt from the pipe itself.
+            if self._asker != _thread.get_ident():
+                raise _Interrupted
+
+    def _ask(self, question: "Message") -> object:
+        """Put a question to the host and wait for its answer. The step's threads take turns."""
+        if self._link.in_forked_child:
+            raise ToolError("tools cannot be called from a child process")
+        try:
+            body = frames.dump(question)
+        except frames.FrameError as error:
+            raise BoundaryError(f"its arguments make {error}") from None
+        with self._asking:
+            if self._interrupted or not self._running:
+                raise _Interrupted
+            self._asker = _thread.get_ident()
+            try:
+                self._link.send(frames.MESSAGE, body)
+                kind, body = self._link.receive()
+                self._interrupted |= kind == frames.INTERRUPT
+            finally:
+                self._asker = None
+        if self._interrupted:
+            raise _Interrupted
+        answer = frames.parse(body)
+        if "error" in answer:
+            raise (ToolArgumentError if answer["in_arguments"] else ToolError)(answer["error"])
+        return decode(answer["value"])
+
+
+def _shown(value: object) -> object:
+    """A step's last expression is shown as a REPL would show it when it cannot cross as it is."""
+    try:
+        return encode(value)
+    except BoundaryError:
+        return repr(value)[:_REPR_LIMIT]
+
+
+def _flush_output() -> None:
+    try:  # noqa: SIM105 - contextlib is too slow to import here
+        sys.stdout.flush()
+    except Exception:
+        pass
+
+
+def _settle(supervisor: int, threads_before: int) -> bool:
+    """End what an interrupted step left running, and say whether that worked. If not, the host kills the cell."""
+    from toolpen_runtime.cell.strays import kill_strays
+
+    if not kill_strays(supervisor):
+        return False
+    for _ in range(10):
+        if _thread._count() <= threads_before:
+            return True
+        time.sleep(0.01)
+    return False

@@ -1,0 +1,122 @@
+"""Running one piece of the model's code, and putting its failure into words."""
+
+import _ast
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Collection
+    from types import CodeType
+    from typing import Any
+
+FINAL_ANSWER = "__final_answer__"
+_AWAIT = _ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
+_IS_COROUTINE = 0x80
+_SOURCES_KEPT = 50
+_FRAMES_SHOWN = 6
+_MESSAGE_LIMIT = 10_000
+
+
+class Steps:
+    """A namespace that lasts from step to step."""
+
+    def __init__(self, builtins: dict[str, object]) -> None:
+        # A real `__main__`, since dataclasses, typing and pickle look a class's module up.
+        module = sys.modules["__main__"] = type(sys)("__main__")
+        self.namespace = vars(module)
+        self.namespace["__builtins__"] = builtins
+        self._sources: dict[str, str] = {}
+        self._count = 0
+        self._loop: Any = None
+
+    def run(self, source: str) -> object:
+        """Run the code and give the value of its last line, if that is an expression."""
+        self._count += 1
+        filename = f"<step {self._count}>"
+        self._sources[filename] = source
+        self._sources.pop(f"<step {self._count - _SOURCES_KEPT}>", None)
+
+        tree: Any = compile(source, filename, "exec", _ast.PyCF_ONLY_AST | _AWAIT)
+        if "final_answer" in source:
+            _pin_final_answer(tree)
+        last = tree.body.pop() if tree.body and isinstance(tree.body[-1], _ast.Expr) else None
+        parts = [compile(tree, filename, "exec", _AWAIT)] if tree.body else []
+        if last:
+            parts.append(compile(_ast.Expression(last.value), filename, "eval", _AWAIT))
+        value = None
+        for part in parts:
+            value = self._evaluate(part)
+        return value
+
+    def _evaluate(self, code: "CodeType") -> object:
+        value = eval(code, self.namespace)
+        if not code.co_flags & _IS_COROUTINE:
+            return value
+        import asyncio
+
+        self._loop = self._loop or asyncio.new_event_loop()
+        try:
+            return self._loop.run_until_complete(value)
+        except BaseException:
+            for task in asyncio.all_tasks(self._loop):
+                task.cancel()
+            raise
+
+    def describe(self, error: BaseException, tools: "Collection[str]") -> str:
+        """Give the error, then the lines of the model's own code that led to it."""
+        if isinstance(error, SyntaxError) and error.filename in self._sources:
+            return f"{type(error).__name__}: {error.msg}" + self._place(error.filename or "", error.lineno or 1)
+        try:
+            message = str(error)
+        except Exception:
+            message = ""
+        if len(message) > _MESSAGE_LIMIT:
+            message = f"{message[:_MESSAGE_LIMIT]}..."
+        summary = f"{type(error).__name__}: {message}" if message else type(error).__name__
+        return summary + self._hint(error, tools) + self.trace(error)
+
+    def trace(self, error: BaseException) -> str:
+        places: list[str] = []
+        entry = error.__traceback__
+        while entry:
+            filename = entry.tb_frame.f_code.co_filename
+            if filename in self._sources and (place := self._place(filename, entry.tb_lineno)) not in places[-3:]:
+                places.append(place)
+            entry = entry.tb_next
+        return "".join(places[:1] + places[1:][1 - _FRAMES_SHOWN :])
+
+    def _place(self, filename: str, number: int | None) -> str:
+        lines = self._sources[filename].replace("\r\n", "\n").replace("\r", "\n").split("\n")
+        text = lines[number - 1].strip()[:200] if number and 0 < number <= len(lines) else ""
+        step = "" if filename == f"<step {self._count}>" else " of an earlier step"
+        return f"\n  line {number}{step}: {text}"
+
+    def _hint(self, error: BaseException, tools: "Collection[str]") -> str:
+        if isinstance(error, SystemExit):
+            return ". To finish, call final_answer(...)."
+        if isinstance(error, MemoryError):
+            return ". The cell ran out of memory."
+        if isinstance(error, NameError) and error.name:
+            import difflib
+
+            close = difflib.get_close_matches(error.name, [*tools, *self.namespace, "final_answer"], n=1, cutoff=0.7)
+            return f". Did you mean `{close[0]}`?" if close else ""
+        if isinstance(error, TypeError) and "not callable" in str(error):
+            for name in self.namespace:
+                if name in tools:
+                    return (
+                        f". Your variable `{name}` hides the tool of that name: run `del {name}` and use another name."
+                    )
+        return ""
+
+
+def _pin_final_answer(tree: "Any") -> None:
+    """Make `final_answer(...)` end the run even where the code has used that name for something else."""
+    nodes = [tree]
+    while nodes:
+        node = nodes.pop()
+        if isinstance(node, _ast.Call) and isinstance(node.func, _ast.Name) and node.func.id == "final_answer":
+            node.func.id = FINAL_ANSWER
+        for field in node._fields:
+            children = getattr(node, field, None)
+            nodes += [one for one in (children if type(children) is list else [children]) if isinstance(one, _ast.AST)]

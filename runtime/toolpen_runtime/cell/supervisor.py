@@ -1,0 +1,195 @@
+"""The first process of a cell. It owns the pipes and runs none of the cell's code, so it is never stuck.
+
+It forks the worker, passes frames to and fro, gathers what the worker prints, reports how the worker ended, and ends
+the cell when the host's end of stdin closes.
+"""
+
+import _signal  # type: ignore[import-not-found]
+import os
+import select
+import sys
+import time
+
+from toolpen_runtime.cell import frames
+from toolpen_runtime.cell.output import Output
+
+_CHUNK = 1 << 16
+_OUTPUT_LIMIT = 2 << 20
+_BACKLOG_LIMIT = 1 << 20
+
+
+def main(role: str) -> None:
+    """Run a cell. A further argument on the command line names a scratch folder to remove at the end."""
+    library, scratch, supervisor = sys.argv[1], sys.argv[3:], os.getpid()
+    if os.getpgrp() != supervisor:
+        os.setpgid(0, 0)
+    requests, replies, printed = os.pipe(), os.pipe(), os.pipe()
+    if (worker := os.fork()) == 0:
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        os.dup2(printed[1], 1)
+        os.dup2(printed[1], 2)
+        for descriptor in (requests[1], replies[0], *printed):
+            os.close(descriptor)
+        _work(role, requests[0], replies[1], library, supervisor)
+    for descriptor in (requests[0], replies[1], printed[1]):
+        os.close(descriptor)
+    try:
+        _Supervisor(role, worker, requests[1], replies[0], printed[0]).run()
+    except Exception as error:
+        print(f"the cell's supervisor failed: {error!r}", file=sys.stderr)
+    finally:
+        _end_cell(scratch)
+
+
+def _work(role: str, reading: int, writing: int, library: str, supervisor: int) -> None:
+    try:
+        from toolpen_runtime.cell.link import Link
+
+        sys.argv = [""]
+        # One write a line keeps prints in order with those of C and of child processes, and safe from a crash.
+        sys.stdout = sys.stderr = open(1, "w", 1, "utf-8", "backslashreplace", closefd=False)  # noqa: SIM115
+        if role == "code":
+            from toolpen_runtime.cell.code import serve
+        else:
+            from toolpen_runtime.cell.tools import serve
+        serve(Link(reading, writing, library, supervisor))
+    except BaseException as error:
+        os.write(2, f"{type(error).__name__}: {error}\n".encode(errors="replace"))
+    finally:
+        os._exit(1)
+
+
+def _end_cell(scratch: list[str]) -> None:
+    # The kernel ends a PID namespace along with its first process.
+    if os.getpid() != 1:
+        try:
+            from toolpen_runtime.cell.strays import kill_strays
+
+            kill_strays(os.getpid())
+            for folder in scratch:
+                import shutil
+
+                shutil.rmtree(folder, ignore_errors=True)
+        finally:
+            os.killpg(os.getpid(), _signal.SIGKILL)
+    os._exit(0)
+
+
+class _Outbox:
+    """Writes to a pipe without ever waiting for its reader."""
+
+    def __init__(self, descriptor: int) -> None:
+        os.set_blocking(descriptor, False)
+        self.descriptor = descriptor
+        self.backlog = bytearray()
+
+    def send(self, data: bytes = b"") -> None:
+        self.backlog += data
+        try:
+            del self.backlog[: os.write(self.descriptor, self.backlog)]
+        except BlockingIOError:
+            pass
+        except OSError:
+            self.backlog.clear()  # The reader has gone, which shows on the pipe that comes from it.
+
+
+class _Supervisor:
+    def __init__(self, role: str, worker: int, requests: int, replies: int, printed: int) -> None:
+        self._role, self._worker = role, worker
+        self._to_host, self._to_worker = _Outbox(1), _Outbox(requests)
+        self._from_host = frames.FrameReader(frames.MESSAGE, frames.PING, frames.NETWORK, frames.INTERRUPT)
+        self._from_worker = frames.FrameReader(frames.MESSAGE, frames.PING, frames.NETWORK)
+        self._replies, self._printed = replies, printed
+        self._output = Output(_OUTPUT_LIMIT)
+        self._host_has_spoken = False
+        self._worker_is_due: float | None = None
+        self._ending: str | None = None
+
+        self._signals, wake = os.pipe()
+        for descriptor in (replies, printed, self._signals, wake):
+            os.set_blocking(descriptor, False)
+        _signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
+        _signal.signal(_signal.SIGCHLD, lambda *_: None)
+        _signal.signal(_signal.SIGINT, _signal.SIG_IGN)
+        self._sources = {
+            0: self._hear_host,
+            replies: self._hear_worker,
+            printed: self._gather,
+            self._signals: self._reap,
+        }
+
+    def run(self) -> None:
+        self._reap()
+        while 0 in self._sources and not (self._ending and self._host_has_spoken):
+            self._wait()
+            if self._worker_is_due and time.monotonic() > self._worker_is_due:
+                self._ending = self._ending or "it closed its pipe to the host"
+        if self._ending:
+            self._send_with_output(frames.pack(frames.EXIT, self._ending.encode()))
+            while self._to_host.backlog and select.select([], [1], [], 5)[1]:
+                self._to_host.send()
+
+    def _wait(self) -> None:
+        sources = list(self._sources)
+        if len(self._to_host.backlog) > _BACKLOG_LIMIT and self._replies in sources:
+            sources.remove(self._replies)
+        waiting = {box.descriptor: box for box in (self._to_host, self._to_worker) if box.backlog}
+        patience = 0.1 if self._worker_is_due else None
+        readable, writable, _ = select.select(sources, list(waiting), [], patience)
+        for descriptor in writable:
+            waiting[descriptor].send()
+        for descriptor in readable:
+            if descriptor in self._sources:
+                self._sources[descriptor]()
+
+    def _read(self, descriptor: int) -> bytes:
+        """Give what a source has now, and forget the source once it has ended."""
+        try:
+            if data := os.read(descriptor, _CHUNK):
+                return data
+        except BlockingIOError:
+            return b""
+        except OSError:
+            pass
+        self._sources.pop(descriptor, None)
+        return b""
+
+    def _hear_host(self) -> None:
+        for kind, body in self._from_host.feed(self._read(0)):
+            self._host_has_spoken = True
+            if kind == frames.INTERRUPT and self._role == "code" and not self._ending:
+                os.kill(self._worker, _signal.SIGINT)
+                self._send_with_output(b"")  # The host may have to kill the cell next.
+            self._to_worker.send(frames.pack(kind, body))
+
+    def _hear_worker(self) -> None:
+        try:
+            for kind, body in self._from_worker.feed(self._read(self._replies)):
+                send = self._send_with_output if kind == frames.MESSAGE else self._to_host.send
+                send(frames.pack(kind, body))
+        except frames.FrameError as error:
+            self._ending = f"it sent {error}"
+        if self._replies not in self._sources:
+            # Most likely the worker is dying, and how it died will be the better thing to tell.
+            self._worker_is_due = time.monotonic() + 2
+
+    def _gather(self) -> bool:
+        data = self._read(self._printed)
+        self._output.add(data)
+        return len(data) == _CHUNK
+
+    def _send_with_output(self, frame: bytes) -> None:
+        # All that was printed before this frame is in the pipe by now. The bound is for a thread that never stops.
+        for _ in range(16):
+            if not self._gather():
+                break
+        self._to_host.send(self._output.take_frames() + frame)
+
+    def _reap(self) -> None:
+        self._read(self._signals)
+        try:
+            while (child := os.waitpid(-1, os.WNOHANG))[0]:
+                if child[0] == self._worker:
+                    self._ending = self._ending or str(os.waitstatus_to_exitcode(child[1]))
+        except ChildProcessError:
+            pass

@@ -1,0 +1,1 @@
+"""The ways to start a cell and reach its pipes."""

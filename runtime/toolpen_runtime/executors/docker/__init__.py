@@ -1,0 +1,1 @@
+"""The `docker` executor: a cell is a hardened container, reached by attach."""

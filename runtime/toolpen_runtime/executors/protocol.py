@@ -1,0 +1,118 @@
+"""What an executor is: a way to start one process behind walls, and to reach its pipes."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal, Protocol
+
+from toolpen_runtime.image import layout
+
+if TYPE_CHECKING:
+    from pathlib import Path
+
+    from toolpen_runtime.image.model import Image
+
+USER_ID = layout.USER
+SCRATCH = "/tmp"
+MEBIBYTE = 1 << 20
+
+
+@dataclass(frozen=True)
+class Limits:
+    """What one cell may use. `memory` and `scratch` are in bytes, and `processes` counts threads too."""
+
+    memory: int = 1024 * MEBIBYTE
+    cpus: float = 1.0
+    processes: int = 128
+    scratch: int = 256 * MEBIBYTE
+
+
+@dataclass(frozen=True)
+class Mount:
+    """A file or folder of the host, as a tool cell sees it."""
+
+    source: Path
+    target: str
+    writable: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class CellPlan:
+    """All that a launcher is told about a cell. Secrets are never here: they travel over the pipe."""
+
+    role: Literal["code", "tool"]
+    image: Image | None
+    """None only for the code cell of a launcher that is not `isolated`."""
+    limits: Limits = Limits()
+    mounts: tuple[Mount, ...] = ()
+
+    @property
+    def key(self) -> tuple[object, ...]:
+        """Equal for two plans when a cell started for one will do for the other."""
+        return (self.role, self.image and self.image.digest, self.limits, self.mounts)
+
+    @property
+    def user(self) -> tuple[int, int]:
+        """The cell's user and group, never root. With mounts it is, where it can be, one who may use them."""
+        if self.mounts and hasattr(os, "geteuid"):
+            owners = [(os.geteuid(), os.getegid())]
+            for mount in sorted(self.mounts, key=lambda mount: not mount.writable):
+                status = mount.source.stat()
+                owners.append((status.st_uid, status.st_gid))
+            for user, group in owners:
+                if user:
+                    return user, group or USER_ID
+        return USER_ID, USER_ID
+
+    @property
+    def command(self) -> list[str]:
+        assert self.image is not None
+        return cell_command(self.image.python, layout.LIB, self.role)
+
+    @property
+    def environment(self) -> dict[str, str]:
+        """The whole of the cell's first environment. It comes from the image, so it must reach no host program."""
+        return {**(self.image.environment if self.image else {}), "HOME": SCRATCH, "TMPDIR": SCRATCH}
+
+
+def cell_command(python: str, library: str, role: str) -> list[str]:
+    """Give the command line of a cell whose `toolpen_runtime` is in the folder `library`."""
+    boot = "import sys;sys.path.append(sys.argv[1]);from toolpen_runtime.cell.supervisor import main;main(sys.argv[2])"
+    return [python, "-I", "-S", "-B", "-u", "-X", "utf8", "-c", boot, library, role]
+
+
+class CellProcess(Protocol):
+    """A started cell. One thread reads while another writes, and any thread may kill."""
+
+    def read(self) -> bytes:
+        """Wait for some bytes of the cell's stdout. Give `b""`, or raise OSError, once there will be no more."""
+
+    def write(self, data: bytes) -> None:
+        """Send all of `data` to the cell's stdin, or raise OSError."""
+
+    def kill(self) -> None:
+        """End the cell at once and remove all that it leaves, waking any blocked `read` or `write`.
+
+        It is called for every cell, perhaps more than once and after the cell has ended, and never raises.
+        """
+
+    def exit_reason(self) -> str:
+        """Say why the output ended, as a clause such as "it ran out of memory", or give "" if that is not known.
+
+        It is called before `kill`, and should include the end of the cell's stderr, which tells of a failed start.
+        """
+
+
+class Launcher(Protocol):
+    """An executor. Its constructor takes its own options by keyword, and does no slow work."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def isolated(self) -> bool:
+        """Whether cells run from their image, behind walls. Only `local` says no."""
+
+    def start(self, plan: CellPlan) -> CellProcess:
+        """Start a cell, from any thread. Raise ExecutorError, with advice, rather than leave any of the plan out."""

@@ -1,0 +1,223 @@
+"""The host's end of a cell. Nothing that comes out of a cell is trusted."""
+
+from __future__ import annotations
+
+import atexit
+import os
+import signal
+import threading
+from abc import ABC, abstractmethod
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from toolpen_runtime.broker.alarms import Alarm
+from toolpen_runtime.cell import frames
+from toolpen_runtime.cell.output import Output
+from toolpen_runtime.executors.choice import START_PATIENCE
+from toolpen_runtime.executors.protocol import MEBIBYTE, CellPlan, CellProcess, Launcher
+from toolpen_sdk.errors import ExecutorError, ToolpenError
+from toolpen_sdk.text import printable, shorten
+
+if TYPE_CHECKING:
+    from toolpen_runtime.broker.stops import Stop
+    from toolpen_runtime.cell.frames import Message
+
+# A write only blocks for long when the cell or its engine is frozen.
+_WRITE_PATIENCE = 20.0
+_SLOWEST_BYTES_A_SECOND = 200_000
+
+_living: set[Cell] = set()
+
+
+class Cell(ABC):
+    """One cell, started and then read on a thread of its own. A subclass says what the cell is for."""
+
+    def __init__(self, launcher: Launcher, output_limit: int) -> None:
+        self.ending: str | None = None
+        """Why the cell is no more, as a clause. None while it lives."""
+        self.greeting: Message | None = None
+        self._launcher = launcher
+        self._output = Output(output_limit)
+        self._process: CellProcess | None = None
+        self._failure: Exception | None = None
+        self._settled = self._failure_told = False
+        self._state = threading.Condition()
+        self._writing = threading.Lock()
+        self._thread = threading.Thread(target=self._live, name="toolpen-cell", daemon=True)
+
+    @abstractmethod
+    def _prepare(self) -> tuple[CellPlan, Message]:
+        """Give the plan of the cell and its first message. It may be slow."""
+
+    @abstractmethod
+    def _on_message(self, message: Message) -> None:
+        """Take a message without blocking. Raising ValueError kills the cell."""
+
+    def _on_network(self, data: bytes) -> None:
+        raise frames.FrameError("a request for the network, which only a tool cell may use")
+
+    @abstractmethod
+    def _on_end(self) -> None:
+        """Wake whoever waits for the cell."""
+
+    def start(self) -> None:
+        _living.add(self)
+        self._thread.start()
+
+    def wait_until_ready(self, stop: Stop) -> None:
+        """Return once the cell answers or `stop` fires. Raise what kept the cell from starting."""
+        if not self._settled:
+            stop.listen(self._wake)
+            try:
+                with stop.paused(), self._state:
+                    self._state.wait_for(lambda: self._settled or stop.reason)
+            finally:
+                stop.forget(self._wake)
+        if failure := self._failure:
+            self._failure_told = True
+            raise failure
+
+    def send(self, kind: int, body: bytes = b"") -> None:
+        """Send a frame. A failure is not raised, as it shows in `ending`."""
+        if self.ending or not self._process:
+            return
+        with self._writing:
+            try:
+                with Alarm(_WRITE_PATIENCE + len(body) / _SLOWEST_BYTES_A_SECOND, self._give_up):
+                    self._process.write(frames.pack(kind, body))
+            except OSError:
+                pass  # The reader is about to learn why.
+            except BaseException:
+                self.kill("it was interrupted in the middle of a message")
+                raise
+
+    def take_output(self, *, whole_lines: bool = False) -> str:
+        with self._state:
+            return self._output.take_text(whole_lines=whole_lines)
+
+    def kill(self, reason: str) -> None:
+        """End the cell, without waiting for it to be cleared away."""
+        if self._end(reason) and self._process:
+            threading.Thread(target=self._process.kill, name="toolpen-kill", daemon=True).start()
+
+    def close(self) -> None:
+        """End the cell, and wait until nothing is left of it."""
+        self._end("it was closed")
+        if self._process:
+            self._process.kill()
+        if self._thread.is_alive() and self._thread is not threading.current_thread():
+            self._thread.join()
+
+    @property
+    def is_spent(self) -> bool:
+        """Whether it has ended, and has no failure to start that is still to be told."""
+        return self.ending is not None and (not self._failure or self._failure_told)
+
+    @property
+    def is_gone(self) -> bool:
+        return self not in _living
+
+    def _give_up(self) -> None:
+        self.kill("it stopped answering")
+
+    def _wake(self) -> None:
+        with self._state:
+            self._state.notify_all()
+
+    def _end(self, reason: str) -> bool:
+        with self._state:
+            if self.ending:
+                return False
+            self.ending = reason
+            self._settled = True
+            self._state.notify_all()
+        self._on_end()
+        return True
+
+    def _live(self) -> None:
+        reason = "the host failed to read it"
+        try:
+            reason = self._converse()
+            if not self.greeting and not self.ending:
+                printed = printable(shorten(self.take_output().strip(), 2000))
+                raise ExecutorError(f"The `{self._launcher.name}` cell did not start: {reason}. {printed}".strip())
+        except Exception as error:
+            if self.greeting:
+                raise
+            self._failure = error if isinstance(error, ToolpenError) else _start_error(self._launcher, error)
+        finally:
+            self._end(reason)
+            if self._process:
+                self._process.kill()
+            _living.discard(self)
+
+    def _converse(self) -> str:
+        """Start the cell and read it to the end, and say what that was."""
+        plan, setup = self._prepare()
+        if self.ending:
+            return self.ending
+        process = self._process = self._launcher.start(plan)
+        self._patience = Alarm(START_PATIENCE, self._fail_to_start)
+        reader = frames.FrameReader(frames.MESSAGE, frames.OUTPUT, frames.EXIT, frames.NETWORK)
+        try:
+            self.send(frames.MESSAGE, frames.dump({"protocol": frames.PROTOCOL, **setup}))
+            with suppress(OSError):
+                while not self.ending and (data := process.read()):
+                    for kind, body in reader.feed(data):
+                        if kind == frames.EXIT:
+                            return _describe_exit(body, plan, self._launcher)
+                        self._take(kind, body)
+        except ValueError as error:
+            return f"it sent {error}" if isinstance(error, frames.FrameError) else f"it broke the protocol ({error})"
+        finally:
+            self._patience.cancel()
+        return self.ending or printable(process.exit_reason()).rstrip(".") or "its connection to the host was lost"
+
+    def _take(self, kind: int, body: bytes) -> None:
+        if kind == frames.OUTPUT:
+            with self._state:
+                self._output.add_frame(body)
+        elif kind == frames.NETWORK:
+            self._on_network(body)
+        elif self.greeting:
+            self._on_message(frames.parse(body))
+        elif (greeting := frames.parse(body)).get("op") == "ready":
+            self._patience.cancel()
+            self.greeting, self._settled = greeting, True
+            self._wake()
+        else:
+            raise frames.FrameError("a message before it was ready")
+
+    def _fail_to_start(self) -> None:
+        self._failure = ExecutorError(f"The `{self._launcher.name}` cell gave no answer in {START_PATIENCE:g} s.")
+        self._give_up()
+
+
+def _start_error(launcher: Launcher, error: Exception) -> ExecutorError:
+    failure = ExecutorError(f"The `{launcher.name}` cell did not start: {type(error).__name__}: {error}")
+    failure.__cause__ = error
+    return failure
+
+
+def _describe_exit(report: bytes, plan: CellPlan, launcher: Launcher) -> str:
+    text = printable(report[:200].decode(errors="replace"))
+    try:
+        code = int(text)
+    except ValueError:
+        return text or "it ended"
+    if code >= 0:
+        return f"it exited with code {code}"
+    if code == -9 and launcher.isolated:
+        return f"it was killed, most likely for passing its memory limit of {plan.limits.memory // MEBIBYTE} MiB"
+    names = {-member.value: member.name for member in signal.Signals}
+    return f"it crashed with {names.get(code, f'signal {-code}')}"
+
+
+@atexit.register
+def _close_all() -> None:
+    for cell in _living.copy():
+        cell.close()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_living.clear)  # They are the parent's to close.

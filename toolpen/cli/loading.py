@@ -1,0 +1,200 @@
+"""The flags by which `call`, `run`, `serve` and `compare` load a pack and grant what it asks for."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import TYPE_CHECKING, Any
+
+from toolpen_sdk.errors import GrantError, ToolpenError
+from toolpen_sdk.text import printable
+
+if TYPE_CHECKING:
+    from toolpen_runtime.image.model import Image
+    from toolpen_runtime.pack_tool import PackTool
+    from toolpen_runtime.packs import Pack
+
+
+def add_loader_arguments(parser: argparse.ArgumentParser, *, picks_tools: bool = True) -> None:
+    cells = parser.add_argument_group("cells")
+    cells.add_argument(
+        "--executor",
+        default="auto",
+        metavar="NAME",
+        help="auto (the default), sandbox, docker, kubernetes, e2b or local",
+    )
+    _add_list(cells, "--executor-option", "NAME=VALUE", "such as memory=512m, cpus=2 or runtime=runsc")
+    if picks_tools:
+        _add_list(cells, "--tool", "NAME", "load only this tool, so that only its grants are needed", dest="only_tools")
+    cells.add_argument("--verify-key", metavar="FILE", help="refuse a pack that this cosign key did not sign")
+    cells.add_argument("--audit-log", metavar="FILE", help="add each call and connection to this JSON Lines file")
+
+    grants = parser.add_argument_group("grants", "Each flag may be repeated.")
+    grants.add_argument(
+        "--allow-network",
+        action="append",
+        nargs="?",
+        const=True,
+        default=[],
+        metavar="HOST",
+        help="allow this host; with no HOST, every host that the pack names exactly",
+    )
+    _add_list(grants, "--secret", "NAME", "give a secret the value that it has in this environment")
+    _add_list(grants, "--env", "NAME[=VALUE]", "give a plain variable a value, by default this environment's")
+    _add_list(grants, "--mount", "PATH=FOLDER", "put FOLDER of this machine at the PATH that a tool declares")
+    _add_list(grants, "--host", "HOST=ADDRESS:PORT", "connect here in place of a declared host")
+    grants.add_argument("--ca-file", metavar="FILE", help="more certificate authorities for the tools to trust")
+    _add_list(grants, "--approve", "TOOL", "approve every call to this tool without asking")
+
+
+def _add_list(group: Any, flag: str, metavar: str, help: str, **more: str) -> None:
+    group.add_argument(flag, action="append", default=[], metavar=metavar, help=help, **more)
+
+
+def executor_options(arguments: argparse.Namespace) -> dict[str, Any]:
+    """Give the options for `open_executor`. A value that reads as a number or as true or false is one."""
+    import json
+
+    options: dict[str, Any] = {}
+    for name, text in _pairs("--executor-option", arguments.executor_option, "NAME=VALUE").items():
+        try:
+            options[name.replace("-", "_")] = json.loads(text)
+        except ValueError:
+            options[name.replace("-", "_")] = text
+    return options
+
+
+def open_pack(arguments: argparse.Namespace, ref: str, **settings: Any) -> Pack:
+    """Load a pack with what the flags grant. On a terminal, ask for the rest."""
+    return _load(arguments, _open_image(arguments, ref), arguments.only_tools or None, settings)
+
+
+@contextmanager
+def open_packs(arguments: argparse.Namespace, refs: Sequence[str]) -> Iterator[list[PackTool]]:
+    """Give the tools of several packs. `--tool` picks from among them all."""
+    if len(refs) == 1:
+        with open_pack(arguments, refs[0]) as pack:
+            yield pack.tools
+        return
+    images = [_open_image(arguments, ref) for ref in refs]
+    offers = [[entry.spec.name for entry in image.require_pack().tools] for image in images]
+    for name in arguments.only_tools:
+        if not any(name in names for names in offers):
+            raise ToolpenError(f"None of the packs has a tool `{name}`. `toolpen inspect` lists a pack's tools.")
+    with ExitStack() as stack:
+        tools = []
+        for image, names in zip(images, offers, strict=True):
+            picked = [name for name in names if name in (arguments.only_tools or names)]
+            tools += stack.enter_context(_load(arguments, image, picked, {})).tools
+        yield tools
+
+
+def terminal_approver(arguments: argparse.Namespace) -> Callable[[str, dict[str, Any]], bool] | None:
+    """Give what approves calls: `--approve`, then whoever is at the terminal. Give nothing if there is neither."""
+
+    def approve(name: str, call: dict[str, Any]) -> bool:
+        if name in arguments.approve:
+            return True
+        shown = ", ".join(f"{key}={value!r}" for key, value in call.items())
+        return _is_terminal() and _confirm(f"Allow {name}({shown})?")
+
+    return approve if arguments.approve or _is_terminal() else None
+
+
+def _open_image(arguments: argparse.Namespace, ref: str) -> Image:
+    from toolpen.cli.progress import progress
+    from toolpen_runtime.image.references import open_image
+
+    with progress() as report:
+        return open_image(ref, verify_key=arguments.verify_key, progress=report, native=arguments.executor == "local")
+
+
+def _load(arguments: argparse.Namespace, image: Image, tools: list[str] | None, settings: dict[str, Any]) -> Pack:
+    from toolpen_runtime.granting import Provisions, as_flags, asked_by, describe_requests
+    from toolpen_runtime.packs import load_pack, pick_tools
+
+    manifest = image.require_pack()
+    specs = [entry.spec for entry in pick_tools(manifest, tools)]
+    asked = asked_by(specs)
+    given = _read_grants(arguments, asked.network)
+    if lacking := Provisions.read(**given).lacking(asked):
+        requests = "\n".join(describe_requests(specs, lacking))
+        refusal = GrantError(
+            f"The pack `{manifest.name}` asks for more than it was granted:\n{requests}\n"
+            f"To grant it, add: {as_flags(lacking)}"
+        )
+        if not _is_terminal():
+            raise refusal
+        if not _confirm(f"The pack {manifest.name!r} asks for:\n{requests}\nGrant all of this?"):
+            raise refusal
+        _ask_for_values(given, lacking)
+    options = {name: value for name, value in executor_options(arguments).items() if name != "base"}
+    return load_pack(image, tools, arguments.executor, audit_log=arguments.audit_log, **given, **settings, **options)
+
+
+def _read_grants(arguments: argparse.Namespace, asked_hosts: Sequence[str]) -> dict[str, Any]:
+    from toolpen_sdk.grants import HostRule
+
+    for name in arguments.secret:
+        if "=" in name:
+            raise GrantError(
+                "`--secret` takes only a name, as other users can read a command line. "
+                f"Set the variable {name.partition('=')[0]} in the environment, and give its name."
+            )
+    listed = [host for host in arguments.allow_network if host is not True]
+    if listed and True in arguments.allow_network:
+        listed += [rule for rule in asked_hosts if not HostRule.parse(rule).is_wildcard]
+    plain = [text if "=" in text else f"{text}={_from_environment('--env', text)}" for text in arguments.env]
+    return {
+        "allow_network": listed or True in arguments.allow_network,
+        "secrets": {name: _from_environment("--secret", name) for name in arguments.secret},
+        "env": _pairs("--env", plain, "NAME=VALUE"),
+        "mounts": _pairs("--mount", arguments.mount, "PATH=FOLDER, such as /data=./data"),
+        "hosts": _pairs("--host", arguments.host, "HOST=ADDRESS:PORT"),
+        "ca_file": arguments.ca_file,
+    }
+
+
+def _ask_for_values(given: dict[str, Any], lacking: Any) -> None:
+    import getpass
+
+    if lacking.network:
+        given["allow_network"] = [*given["allow_network"], *lacking.network]
+    for name in lacking.secrets:
+        if name in os.environ and _confirm(f"Use the value of {name} in this environment?"):
+            given["secrets"][name] = os.environ[name]
+        else:
+            given["secrets"][name] = getpass.getpass(f"Value of the secret {name}: ")
+    for name in lacking.env:
+        given["env"][name] = _ask(f"Value of {name}:")
+    for target in lacking.files:
+        given["mounts"][target] = _ask(f"Folder to mount at {target}:")
+
+
+def _from_environment(flag: str, name: str) -> str:
+    if name not in os.environ:
+        raise GrantError(f"`{flag} {name}` takes its value from the environment, where {name} is not set.")
+    return os.environ[name]
+
+
+def _pairs(flag: str, texts: list[str], form: str) -> dict[str, str]:
+    for text in texts:
+        if "=" not in text[1:]:
+            raise ToolpenError(f"`{flag} {text}` must be written as {form}.")
+    return {name: value for name, _, value in (text.partition("=") for text in texts)}
+
+
+def _is_terminal() -> bool:
+    return sys.stdin is not None and sys.stdin.isatty() and sys.stderr.isatty()
+
+
+def _ask(question: str) -> str:
+    print(printable(question), end=" ", file=sys.stderr, flush=True)
+    return sys.stdin.readline().strip()
+
+
+def _confirm(question: str) -> bool:
+    return _ask(f"{question} [y/N]").lower() in ("y", "yes")
