@@ -68,7 +68,7 @@ def run(arguments: argparse.Namespace) -> int:
         f"Wrote {output}: {config.name} {config.version}, {count} tool{'s' * (count != 1)}, {size}\n{image.digest}"
     )
     # The archive may have gone to /dev/stdout, where nothing else belongs.
-    print(printable(summary), file=sys.stdout if output.is_file() else sys.stderr)
+    print(printable(summary), image.digest, sep="\n", file=sys.stdout if output.is_file() else sys.stderr)
     return 0
 
 

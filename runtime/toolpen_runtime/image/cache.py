@@ -21,7 +21,7 @@ from toolpen_sdk.storage import cache_folder, write_atomically
 Record = dict[str, Any]
 
 # Raise this when the same inputs should give other layers than before.
-_RECIPE = 3
+_RECIPE = 4
 _ABANDONED_AFTER_SECONDS = 24 * 3600
 _watched: ContextVar[dict[str, list[int]] | None] = ContextVar("watched", default=None)
 

@@ -74,6 +74,7 @@ def dependencies_layer(
         site = Path(str(distribution.locate_file("")))
         rows = sorted(row for row in recorded_files(distribution) if _belongs(row[0], site))
         files |= {f"{layout.DEPS}/{row[0]}": site / row[0] for row in rows}
+        files |= {f"{layout.DEPS}/{name}": site / name for name in _modules_beside(rows, site)}
         for folder in {row[0].rpartition("/")[0] for row in rows if row[0].endswith(".dist-info/METADATA")}:
             watch(site / folder / "METADATA")
             if "/" not in folder:
@@ -81,6 +82,13 @@ def dependencies_layer(
         described.append(_describe(distribution))
     needs = outside_needs(files) if target.is_this_python else []
     return {**code_layer({**files, **entries}, target), "distributions": described, "needs": needs}
+
+
+def _modules_beside(rows: list[list[str]], site: Path) -> Iterator[str]:
+    """Give every module in a distribution's packages. RECORD lacks some where a fork was installed over them."""
+    for package in (row[0].removesuffix("/__init__.py") for row in rows if row[0].partition("/")[2] == "__init__.py"):
+        watch(site / package)
+        yield from (file.relative_to(site).as_posix() for file in (site / package).rglob("*.py") if file.is_file())
 
 
 def _belongs(name: str, site: Path) -> bool:

@@ -7,7 +7,6 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from toolpen_runtime.image import layout
 from toolpen_runtime.image.bases import Base, Progress
 from toolpen_runtime.image.cache import Record, remember
 from toolpen_runtime.image.documents import field, texts
@@ -97,7 +96,7 @@ class _Listing:
     def __init__(self, image: Image) -> None:
         self.paths: dict[str, str | None] = {}
         self.contents: dict[str, bytes] = {}
-        self.size = 0
+        self.size, room = 0, _MAX_READ_BYTES
         for layer in image.layers:
             lower = set(self.paths)
             for member, chunks in layer_members(layer):

@@ -64,7 +64,7 @@ def _explain(config: PackConfig, log: Path, exit_code: int) -> str:
         file.seek(max(0, log.stat().st_size - 4000))
         report = file.read().decode(errors="replace").strip() or f"Python ended with exit code {exit_code}"
     if "No module named" in report:
-        report += "\nAn image holds only the pack and the `dependencies` of its pyproject.toml."
+        report += "\nOnly the pack and its own dependencies can be imported, whatever else this machine has."
     elif "KeyError" in report:
         report += "\nA pack is imported with an empty environment. Read variables inside a tool, or in `setup()`."
     return f"cannot read the tools of the pack in {config.root}:\n{report}"

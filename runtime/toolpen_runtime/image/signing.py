@@ -31,9 +31,7 @@ def check_ready(key: str) -> None:
 def sign(reference: Reference, key: str) -> None:
     options = _OFFLINE_SIGNING[min(_major_version(_cosign()), max(_OFFLINE_SIGNING))]
     if problem := _run("sign", reference, key, "--yes", *options):
-        raise PackError(
-            f"cosign could not sign {reference}: {problem}\nIt reads the key's password from COSIGN_PASSWORD."
-        )
+        raise PackError(f"cosign could not sign {reference}: {problem}\nA key's password goes in COSIGN_PASSWORD.")
 
 
 def verify(reference: Reference, key: str) -> None:

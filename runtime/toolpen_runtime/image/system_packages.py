@@ -1,4 +1,4 @@
-"""Which of the operating system's packages an image's libraries come from, so that they can be matched to advisories."""
+"""The system packages that an image's libraries come from, by which they can be matched to advisories."""
 
 from __future__ import annotations
 
@@ -22,21 +22,20 @@ _DPKG_FORMAT = (
     "Package: ${Package}\nStatus: install ok installed\nArchitecture: ${Architecture}\n"
     "Source: ${source:Package} (${source:Version})\nVersion: ${Version}\n\n"
 )
+_RPM_FORMAT = "Name: %{NAME}\nVersion: %{EVR}\nArch: %{ARCH}\n\n"
 # For each kind of package, the fields of its database that hold the name, the version and the architecture.
 _FIELDS = {"deb": ("Package", "Version", "Architecture"), "apk": ("P", "V", "A"), "rpm": ("Name", "Version", "Arch")}
 
 
-def host_components(
-    libraries: Mapping[str, Path], data: Iterable[Path] = ()
-) -> tuple[list[Component], dict[str, bytes]]:
+def host_components(libraries: Mapping[str, Path], others: Iterable[Path]) -> tuple[list[Component], dict[str, bytes]]:
     """Describe libraries copied from this machine. Also give the files from which scanners learn the same."""
     release = next((Path(path).read_text(errors="replace") for path in OS_RELEASE if os.path.isfile(path)), "")
     # Where /lib is a link to /usr/lib, the package manager may know a file under either.
-    real = {os.path.realpath(file) for file in (*libraries.values(), *data)}
+    real = {os.path.realpath(file) for file in (*libraries.values(), *others)}
     paths = sorted(real | {path.removeprefix("/usr") for path in real})
     debs, rpms = (
         _dpkg_owners(paths),
-        _ask("rpm", "-qf", "--qf", "Name: %{N}\nVersion: %{EVR}\nArch: %{ARCH}\n\n", *real),
+        _ask("rpm", "--query", "--file", f"--queryformat={_RPM_FORMAT}", *sorted(real)),
     )
     components = [*packages_in(debs, "deb", release), *packages_in(rpms, "rpm", release)]
     for name, file in sorted(libraries.items()):

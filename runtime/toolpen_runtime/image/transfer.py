@@ -119,9 +119,7 @@ def _send(image: Image, repository: Repository, progress: Progress) -> None:
 
 def _fetch_manifest(repository: Repository, reference: Reference) -> bytes:
     if (content := repository.fetch_manifest(reference.digest or reference.tag or "latest")) is None:
-        advice = (
-            "Check the name and the tag." if reference.tag or reference.digest else "Add the version, as in `:1.0`."
-        )
+        advice = "Check the name and tag." if reference.tag or reference.digest else "Add a version, such as `:1.0`."
         raise PackError(f"the registry has no image {reference}. {advice}")
     return content
 
