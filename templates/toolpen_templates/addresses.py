@@ -1,0 +1,20 @@
+"""The `network` grant that an API's address needs."""
+
+from urllib.parse import urlsplit
+
+from toolpen_sdk.errors import GrantError
+from toolpen_sdk.grants import HostRule
+from toolpen_templates.errors import TemplateError
+
+
+def network_grant(url: str) -> str:
+    try:
+        address = urlsplit(url)
+        rule = HostRule(address.hostname or "", None if address.port in (80, 443) else address.port)
+        is_plain = address.scheme in ("http", "https") and not HostRule.parse(str(rule)).is_wildcard
+    except (GrantError, ValueError):
+        is_plain = False
+    # The URL is not shown, as it may hold a password or a key.
+    if not is_plain or "@" in address.netloc or address.query or address.fragment or not url.isprintable():
+        raise TemplateError("The API's URL must look like https://HOST/PATH, with no password or query. See --url.")
+    return str(HostRule.parse(str(rule)))

@@ -1,0 +1,95 @@
+"""Making a pack of a project that exists, by adding settings and nothing else."""
+
+import ast
+import codecs
+import re
+import sys
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import tomlkit
+from packaging.requirements import InvalidRequirement, Requirement
+
+from toolpen_sdk.pack_config import read_pyproject
+from toolpen_templates.changes import Changes
+from toolpen_templates.errors import TemplateError
+from toolpen_templates.layout import edited_toml
+from toolpen_templates.packs import project_name
+
+_BESIDE_THE_CODE = re.compile(r"tests?|test_.*|.*_test|conftest|docs|examples|scripts|benchmarks")
+
+
+def can_be_adopted(folder: Path) -> bool:
+    """Tell whether a folder holds a Python project that is not a pack yet."""
+    if not (folder / "pyproject.toml").is_file():
+        return any(next(folder.glob(pattern), None) for pattern in ("*.py", "[!.]*/*.py", "src/*/*.py"))
+    return "pack" not in read_pyproject(folder / "pyproject.toml").child("tool").child("toolpen").data
+
+
+def adopt(folder: Path, tool_files: Iterable[Path], *, name: str = "", description: str = "") -> Changes:
+    """Add `[tool.toolpen.pack]`. `tool_files` are the files that define tools, relative to the folder."""
+    modules = _modules(folder, list(tool_files))
+    pack = {"modules": modules} if modules else {}
+    path = folder / "pyproject.toml"
+    if not path.is_file():
+        project = {"name": project_name(folder, name), "version": "0.1.0", "description": " ".join(description.split())}
+        requirements = tomlkit.array().multiline(True)
+        requirements.extend(_requirements(folder / "requirements.txt"))
+        document = {"project": {**project, "dependencies": requirements}, "tool": {"toolpen": {"pack": pack}}}
+        return Changes(folder, {"pyproject.toml": tomlkit.dumps(document)})
+    if name or description:
+        raise TemplateError(f"{path} already describes the project. Leave out --name and --description.")
+
+    def add_pack(document: Any) -> None:
+        tool = document.setdefault("tool", tomlkit.table(is_super_table=True))
+        tool.setdefault("toolpen", tomlkit.table(is_super_table=True))["pack"] = pack
+
+    return Changes(folder, edits={"pyproject.toml": edited_toml(path, add_pack)})
+
+
+def _modules(folder: Path, tool_files: list[Path]) -> list[str]:
+    """Name the top-level modules that hold tools, and those that they import. An app's entry point stays out."""
+    in_src = [path.relative_to("src") for path in tool_files if path.parts[0] == "src"]
+    root = folder / "src" if in_src else folder
+    waiting = {path.parts[0].removesuffix(".py") for path in in_src or tool_files if path.suffix == ".py"}
+    waiting = {name for name in waiting if name.isidentifier() and not _BESIDE_THE_CODE.fullmatch(name)}
+    modules: set[str] = set()
+    while waiting:
+        name = waiting.pop()
+        if files := [*root.glob(f"{name}.py"), *root.glob(f"{name}/**/*.py")]:
+            modules.add(name)
+            waiting |= {imported for path in files for imported in _imports(path)} - modules - sys.stdlib_module_names
+    return sorted(modules)
+
+
+def _imports(path: Path) -> Iterator[str]:
+    try:
+        tree = ast.parse(path.read_bytes())
+    except (SyntaxError, ValueError, RecursionError):
+        return  # The linter reports it.
+    for node in ast.walk(tree):
+        match node:
+            case ast.Import(aliases):
+                yield from (alias.name.partition(".")[0] for alias in aliases)
+            case ast.ImportFrom(str(module), _, 0):
+                yield module.partition(".")[0]
+
+
+def _requirements(path: Path, seen: tuple[Path, ...] = ()) -> Iterator[str]:
+    """Read the requirements of a file and of those that it includes. pip's options are not requirements."""
+    if not path.is_file() or path.resolve() in seen:
+        return
+    content = path.read_bytes()
+    # PowerShell's `pip freeze >` writes UTF-16.
+    encoding = "utf-16" if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
+    for written in re.sub(r"\\\r?\n", " ", content.decode(encoding, "replace")).splitlines():
+        line = re.sub(r"(^|\s)(#|--hash).*", "", written).strip()
+        if included := re.fullmatch(r"(?:-r|--requirement)[\s=]*(.+)", line):
+            yield from _requirements(path.parent / included[1], (*seen, path.resolve()))
+        elif line and not line.startswith("-"):
+            try:
+                if Requirement(line).name.lower() != "toolpen":
+                    yield line
+            except InvalidRequirement:
+                raise TemplateError(f"{path} has a line that names no project. Write it as `NAME @ URL`.") from None

@@ -1,0 +1,60 @@
+"""Writing a set of files so that either all of them land or none does."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from toolpen_sdk.storage import write_atomically
+from toolpen_templates.errors import TemplateError
+
+
+@dataclass(frozen=True)
+class Changes:
+    """What to write under `root`: new `files`, and `edits`, which add to a file that is expected to be there."""
+
+    root: Path
+    files: dict[str, str | bytes] = field(default_factory=dict)
+    edits: dict[str, str] = field(default_factory=dict)
+
+    @contextmanager
+    def applied(self, *, force: bool = False) -> Iterator[list[str]]:
+        """Write everything and give the names of what changed. If this or the block fails, all is put back."""
+        wanted = {name: _as_bytes(content) for name, content in (self.files | self.edits).items()}
+        before = {name: self._current(name) for name in wanted}
+        changed = [name for name in wanted if wanted[name] != before[name]]
+        taken = [name for name in changed if name in self.files and before[name] is not None]
+        if taken and not force:
+            raise TemplateError(f"{self.root} already has {', '.join(taken)}. Pass --force to overwrite.")
+        with ExitStack() as undo:
+            for name in changed:
+                path = self.root / name
+                for folder in reversed([parent for parent in path.parents if not parent.exists()]):
+                    folder.mkdir()
+                    undo.callback(_remove_folder, folder)
+                undo.callback(_restore, path, before[name])
+                write_atomically(path, wanted[name])
+            yield changed
+            undo.pop_all()
+
+    def _current(self, name: str) -> bytes | None:
+        path = self.root / name
+        if not path.resolve().is_relative_to(self.root.resolve()):
+            raise TemplateError(f"{path} is a link that leads out of {self.root}. Remove the link, then try again.")
+        return path.read_bytes() if path.exists() else None
+
+
+def _as_bytes(content: str | bytes) -> bytes:
+    return content.encode() if isinstance(content, str) else content
+
+
+def _restore(path: Path, content: bytes | None) -> None:
+    if content is None:
+        path.unlink(missing_ok=True)
+    elif path.read_bytes() != content:
+        write_atomically(path, content)
+
+
+def _remove_folder(folder: Path) -> None:
+    with suppress(OSError):  # Someone else has put a file there since, and that is not ours to remove.
+        folder.rmdir()

@@ -1,0 +1,92 @@
+"""Where generated code goes in a pack, and what its pyproject.toml must gain for it."""
+
+import re
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import tomlkit
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
+
+from toolpen_sdk.pack_config import PackConfig
+from toolpen_templates.errors import TemplateError
+
+
+@dataclass(frozen=True)
+class Layout:
+    """`source` is the folder of the pack's top-level modules. With no `package`, new modules go straight there."""
+
+    source: str
+    package: str | None
+
+    @classmethod
+    def of(cls, config: PackConfig) -> "Layout":
+        packages = [name for name in config.modules if (config.source_root / name).is_dir()]
+        namesake = python_name(config.name)
+        package = namesake if namesake in packages else next(iter(packages), None)
+        return cls(config.source_root.relative_to(config.root).as_posix(), package)
+
+    def module(self, name: str) -> str:
+        """Give the dotted name of a new module, spelled so that nothing takes it for a test or for Python's own."""
+        stem = name.lower()
+        if stem.startswith(("test_", "_")) or stem in ("test", "tests", "conftest"):
+            stem = f"tool_{stem}"
+        if stem.endswith("_test") or (not self.package and stem in sys.stdlib_module_names):
+            stem = f"{stem}_tool"
+        return f"{self.package}.{stem}" if self.package else stem
+
+    def path(self, module: str) -> str:
+        return Path(self.source, *module.split(".")).as_posix() + ".py"
+
+
+def python_name(text: str) -> str:
+    """Spell a name from elsewhere in snake case. It is empty if the text has no ASCII letter or digit."""
+    words = re.findall(r"[A-Z]+[0-9]*(?![a-z])|[A-Z]?[a-z0-9]+", text)
+    return "_".join(words).lower()
+
+
+def class_name(text: str) -> str:
+    return "".join(word.capitalize() for word in python_name(text).split("_"))
+
+
+def settings_edits(
+    config: PackConfig, dependencies: Sequence[str], module: str, tools: Sequence[str]
+) -> dict[str, str]:
+    """Give the pack's pyproject.toml with what new tools need: their dependencies, and a place in its lists."""
+    present = {_project(requirement) for requirement in config.dependencies}
+    missing = [requirement for requirement in dependencies if _project(requirement) not in present]
+    top = module.partition(".")[0]
+
+    def change(document: Any) -> None:
+        if missing:
+            project = document.setdefault("project", {"name": config.name, "version": config.version})
+            if "dependencies" in project.get("dynamic", ()):
+                raise TemplateError(f"The pack's dependencies are dynamic, so {missing[0]} cannot be added. List them.")
+            document["project"].setdefault("dependencies", []).extend(missing)
+        pack = document["tool"]["toolpen"]["pack"]
+        if top not in config.modules:
+            pack.setdefault("modules", list(config.modules)).append(top)
+        if config.only:
+            pack["only"].extend(name for name in tools if name not in config.only)
+
+    return {"pyproject.toml": edited_toml(config.root / "pyproject.toml", change)}
+
+
+def edited_toml(path: Path, change: Callable[[Any], None]) -> str:
+    """Give a TOML file's text after a change, with its comments, line ends and byte order mark as they were."""
+    text = path.read_bytes().decode()
+    mark = "\ufeff" if text.startswith("\ufeff") else ""
+    document = tomlkit.parse(text.removeprefix(mark))
+    change(document)
+    changed = tomlkit.dumps(document)
+    return mark + (re.sub(r"\r?\n", "\r\n", changed) if "\r\n" in text else changed)
+
+
+def _project(requirement: str) -> str:
+    try:
+        return canonicalize_name(Requirement(requirement).name)
+    except InvalidRequirement as error:
+        raise TemplateError(f"{requirement!r} is not a requirement: {error}") from None

@@ -1,0 +1,151 @@
+"""Reading an OpenAPI document, and following its references."""
+
+import json
+import re
+from dataclasses import dataclass
+from http.client import HTTPException
+from typing import Any
+from urllib.error import URLError
+from urllib.parse import unquote, urljoin
+from urllib.request import urlopen
+
+import yaml
+
+from toolpen_sdk.json_schema import resolve
+from toolpen_sdk.text import shorten
+from toolpen_templates.errors import TemplateError
+
+MAX_BYTES = 32 << 20
+MAX_DEPTH = 100
+MAX_VALUES = 5_000_000
+
+Table = dict[str, Any]
+
+
+class Inexpressible(Exception):
+    """An operation, or a part of one, cannot be made into a tool. The message says why."""
+
+
+@dataclass(frozen=True)
+class Document:
+    source: str
+    root: Table
+
+    def follow(self, node: object) -> Table:
+        """Give the object that a `$ref` leads to, with whatever stands beside the `$ref` laid over it."""
+        found = table(node)
+        for _ in range(MAX_DEPTH):
+            if "$ref" not in found:
+                return found
+            reference = str(found["$ref"])
+            target = resolve(self.root, unquote(reference))
+            if target is None:
+                problem = "leads nowhere" if reference.startswith("#") else "is in another file; bundle the document"
+                raise Inexpressible(f"the reference {shorten(reference, 100)!r} {problem}")
+            found = target | {key: value for key, value in found.items() if key != "$ref"}
+        raise Inexpressible("its references go round in a circle")
+
+    def server(self, *owners: Table) -> str:
+        """Give the first server of the first owner that names any. It is relative unless the document says where."""
+        server = table(next(iter(next(filter(None, (items(o.get("servers")) for o in (*owners, self.root))), [])), {}))
+        variables = table(server.get("variables"))
+        url = re.sub(
+            r"\{([^{}]*)\}", lambda m: text(table(variables.get(m[1])).get("default")), text(server.get("url"))
+        )
+        return urljoin(self.source, url or "/") if _is_url(self.source) else url
+
+
+def table(value: object) -> Table:
+    return value if isinstance(value, dict) else {}
+
+
+def items(value: object) -> list[Any]:
+    return value if isinstance(value, list) else []
+
+
+def text(value: object) -> str:
+    return str(value).strip() if isinstance(value, str | int | float) else ""
+
+
+def read_document(source: str) -> Document:
+    content = _fetch(source)
+    if len(content) > MAX_BYTES:
+        raise TemplateError(f"{source} is larger than the limit of {MAX_BYTES >> 20} MiB for an OpenAPI document.")
+    try:
+        root = table(_parse(content.decode(json.detect_encoding(content))))
+        _check_size(root)
+    except UnicodeDecodeError:
+        raise TemplateError(f"{source} is not UTF-8 text. Save it as UTF-8.") from None
+    except RecursionError:
+        raise TemplateError(f"{source} is nested deeper than the limit of {MAX_DEPTH} levels.") from None
+    except (ValueError, yaml.YAMLError) as error:
+        raise TemplateError(f"{source} cannot be read as JSON or YAML: {error}") from None
+    if "swagger" in root:
+        raise TemplateError(f"{source} is a Swagger 2 document. Convert it to OpenAPI 3 first.")
+    if not re.match(r"3\.[01]\b", text(root.get("openapi"))):
+        found = f"is OpenAPI {shorten(text(root['openapi']), 20)}" if "openapi" in root else "has no `openapi` field"
+        raise TemplateError(f"{source} {found}. Give an OpenAPI 3.0 or 3.1 document.")
+    return Document(source, root)
+
+
+def _is_url(source: str) -> bool:
+    return source.startswith(("http://", "https://"))
+
+
+def _fetch(source: str) -> bytes:
+    if not _is_url(source):
+        with open(source, "rb") as file:
+            return file.read(MAX_BYTES + 1)
+    try:
+        with urlopen(source, timeout=30) as response:
+            return bytes(response.read(MAX_BYTES + 1))
+    except (URLError, HTTPException, OSError, ValueError) as error:
+        raise TemplateError(f"The OpenAPI document cannot be fetched: {error}") from None
+
+
+class _Loader(getattr(yaml, "CBaseLoader", yaml.BaseLoader), yaml.constructor.SafeConstructor):  # type: ignore[misc]
+    """YAML 1.2's scalars, which OpenAPI asks for: `on`, `no` and dates are text, and so is every key."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
+        self.flatten_mapping(node)
+        return {str(key.value): self.construct_object(value, deep) for key, value in node.value}
+
+
+for _tag, _pattern, _convert in (
+    ("null", r"~|null|Null|NULL|", lambda _: None),
+    ("bool", r"true|True|TRUE|false|False|FALSE", lambda written: written.lower() == "true"),
+    ("int", r"[-+]?[0-9]+", int),
+    ("float", r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?", float),
+    ("merge", r"<<", str),
+):
+    _Loader.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(rf"(?:{_pattern})\Z"), None)
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", lambda _, node, convert=_convert: convert(node.value))
+
+
+def _parse(content: str) -> object:
+    try:
+        return json.loads(content)
+    except ValueError:
+        if content.lstrip().startswith('{"'):
+            raise
+    # libyaml builds its tree by recursion in C, so the depth is checked first, on its flat stream of events.
+    depth = 0
+    for event in yaml.parse(content, _Loader):
+        depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+        if depth > MAX_DEPTH:
+            raise RecursionError
+    return yaml.load(content, _Loader)
+
+
+def _check_size(root: Table) -> None:
+    """Count values as a reader meets them, since YAML's aliases let a small file stand for a vast one."""
+    level: list[Any] = [root]
+    count = 0
+    for _ in range(MAX_DEPTH):
+        containers = [item for item in level if isinstance(item, dict | list)]
+        count += sum(map(len, containers))
+        if count > MAX_VALUES:
+            raise ValueError(f"it holds more than the limit of {MAX_VALUES:,} values")
+        level = [inner for item in containers for inner in (item.values() if isinstance(item, dict) else item)]
+    if level:
+        raise RecursionError

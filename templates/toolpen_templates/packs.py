@@ -1,0 +1,69 @@
+"""Generating a whole pack."""
+
+import keyword
+import re
+import sys
+import unicodedata
+from pathlib import Path
+
+from toolpen_sdk.grants import SAFE_IMPORTS
+from toolpen_templates.catalog import load_template
+from toolpen_templates.changes import Changes
+from toolpen_templates.docstrings import docstring
+from toolpen_templates.errors import TemplateError
+from toolpen_templates.layout import Layout
+from toolpen_templates.origin import PACKAGES, find_origin
+from toolpen_templates.rendering import FILES, LINE_LENGTH, render
+from toolpen_templates.tools import ToolRequest, tool_files
+
+FIRST_TOOL = "word_count"
+
+_TEMPLATES = {
+    "pyproject.toml": "pyproject.toml.jinja",
+    "README.md": "README.md.jinja",
+    "requirements-dev.txt": "requirements-dev.txt.jinja",
+    ".gitignore": "gitignore.jinja",
+    ".pre-commit-config.yaml": "pre-commit-config.yaml.jinja",
+    ".github/workflows/check.yml": "workflow.yml.jinja",
+}
+# A package of one of these names would hide something that the pack's own code or tests import.
+_TAKEN = {*sys.stdlib_module_names, *SAFE_IMPORTS, *PACKAGES, "httpx", "pytest", "py", "typeguard", "test", "tests"}
+
+
+def new_pack(folder: Path, *, name: str = "", description: str = "", toolpen_source: str | None = None) -> Changes:
+    name = project_name(folder, name)
+    package = re.sub(r"[-.]+", "_", name).lower()
+    if package in _TAKEN or keyword.iskeyword(package) or not package.isidentifier():
+        package = f"pack_{package}"
+    description = description.strip() or "Tools for LLM agents."
+    origin = find_origin(toolpen_source)
+    values = {
+        "name": name,
+        "package": package,
+        "description": " ".join(description.split()),  # Package metadata allows one line.
+        "markdown_description": _as_markdown(description),
+        "origin": origin,
+        "line_length": LINE_LENGTH,
+        "python_version": f"{sys.version_info.major}.{sys.version_info.minor}",
+    }
+    files = {
+        **{path: render(FILES / "pack" / template, values) for path, template in _TEMPLATES.items()},
+        f"src/{package}/__init__.py": docstring(description, {}, indent=0) + "\n",
+        **tool_files(Layout("src", package), ToolRequest(FIRST_TOOL, load_template("basic"))),
+    }
+    return Changes(folder, {**files, **origin.files})
+
+
+def project_name(folder: Path, chosen: str) -> str:
+    """Give the name that was chosen, if it is a valid project's name, or else make one from the folder's."""
+    if chosen and not re.fullmatch(r"[A-Za-z0-9]([A-Za-z0-9._-]{0,98}[A-Za-z0-9])?", chosen):
+        raise TemplateError(f"--name {chosen[:80]!r}: a name has ASCII letters and digits, joined by - _ or a dot.")
+    plain = unicodedata.normalize("NFKD", folder.resolve().name).encode("ascii", "ignore").decode()
+    if name := chosen or "-".join(re.findall(r"[a-z0-9]+", plain.lower()[:100])):
+        return name
+    raise TemplateError(f"No project name can be made from {folder.resolve().name!r}. Pass --name.")
+
+
+def _as_markdown(text: str) -> str:
+    escaped = re.sub(r"[\\`*_{}\[\]<>#|~&]", r"\\\g<0>", " ".join(text.split()))
+    return re.sub(r"^(\d*)([-+]|(?<=\d)[.)])", r"\1\\\2", escaped)

@@ -1,0 +1,94 @@
+"""Comparing what the linter read with what the import gave. Where they differ, the linter judged something else."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from toolpen.testing.packs import FoundTool, PackUnderTest
+from toolpen_sdk.docstrings import read_docstring
+from toolpen_sdk.grants import GRANT_NAMES, Grants
+
+if TYPE_CHECKING:
+    from toolpen_lint.tools.definition import ToolDefinition
+
+
+def read_definitions(pack: PackUnderTest) -> list[ToolDefinition]:
+    from toolpen_lint.disk import Disk
+    from toolpen_lint.project.project import Project
+    from toolpen_lint.settings import SettingsFinder
+
+    disk, root = Disk(), str(pack.config.root)
+    project = Project(root, SettingsFinder(disk, [root])(root), disk)
+    return [tool for path in pack.config.python_files() for tool in project.load(str(path)).tools]
+
+
+def disagreement(pack: PackUnderTest, found: FoundTool, definitions: list[ToolDefinition]) -> str | None:
+    path, line = found.location
+    place = f"{pack.shown(path)}:{line}"
+    # Classes may share one `forward`, and a decorator may hide it, so the name counts as well as the place.
+    ranks = {read: (read.known_name == found.name, _runs(read, found)) for read in definitions}
+    read = max(ranks, key=ranks.__getitem__, default=None)
+    if read is None or not any(ranks[read]):
+        return (
+            f"{place}: importing the pack gives the tool `{found.name}`, but the linter sees none there, and so checks "
+            "nothing of it. Define it with `@tool` or as a subclass of `Tool`."
+        )
+    lines = [
+        f"{place}: the linter read {what} as {written!r}, but importing `{found.name}` gives {imported!r}."
+        for what, written, imported in _pairs(read, found)
+        if written != imported
+    ]
+    return "\n".join([*lines, "Write it in the tool's definition, and do not change it afterwards."]) if lines else None
+
+
+def never_imported(pack: PackUnderTest, definitions: list[ToolDefinition]) -> str | None:
+    """Name the top-level function tools that the linter sees, but that the image would lack."""
+    lost = [
+        f"{pack.shown(read.module.path)}:{read.place.line}: the linter sees the tool `{read.name}`, "
+        "but importing the pack does not give it. Is it under a condition, deleted or replaced?"
+        for read in definitions
+        if not pack.config.only
+        and read.framework in ("toolpen", "smolagents")
+        and not read.is_class
+        and read.definition.parent is read.module
+        and read.definition.node.decorator_list
+        and Path(read.module.path).stem != "__main__"
+        and not any(_runs(read, found) or read.name == found.name for found in pack.tools.values())
+    ]
+    return "\n".join(lost) or None
+
+
+def _runs(read: ToolDefinition, found: FoundTool) -> bool:
+    path, line = found.location
+    if not read.function or Path(read.function.module.path).resolve() != Path(path).resolve():
+        return False
+    node = read.function.node
+    return line in (node.lineno, *(decorator.lineno for decorator in node.decorator_list))
+
+
+def _pairs(read: ToolDefinition, found: FoundTool) -> Iterator[tuple[str, object, object]]:
+    """Give each thing that the linter can be sure of, as it was read and as it was imported."""
+    from toolpen_lint.project.constants import UNKNOWN
+
+    if read.known_name:
+        yield "the name", read.known_name, found.name
+    if read.function and not any(parameter.is_variadic for parameter in read.parameters):
+        written = sorted(parameter.name for parameter in read.parameters)
+        yield "the parameters", written, sorted(found.spec.input_schema.get("properties", ()))
+    if opening := _opening(read):
+        description = " ".join(found.spec.description.split())
+        yield "the start of the description", opening, description[: len(opening)]
+    values = {grant: value for grant in GRANT_NAMES if (value := read.option(grant)) is not None}
+    if not found.is_foreign and not any(value is UNKNOWN for value in values.values()):
+        declared, imported = Grants(**values).to_json(), found.tool.spec.grants.to_json()
+        yield from ((f"`{grant}`", declared[grant], imported[grant]) for grant in GRANT_NAMES)
+
+
+def _opening(read: ToolDefinition) -> str:
+    written = read.option("description")
+    if written is None and not read.is_class:
+        written = read_docstring(ast.get_docstring(read.definition.node) or "").summary
+    return " ".join(written.strip().partition("\n")[0].split())[:40] if isinstance(written, str) else ""

@@ -1,0 +1,148 @@
+"""All that one test gives a pack's tools, and the way it calls them: here, or in a cell."""
+
+import os
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+from toolpen.testing.packs import FoundTool, PackUnderTest
+from toolpen_runtime.broker.calls import Broker
+from toolpen_runtime.cell.values import decode, encode
+from toolpen_sdk.errors import GrantError, suggestion
+from toolpen_sdk.grants import Grants, HostRule
+from toolpen_sdk.tool import SpecTool, Tool
+
+if TYPE_CHECKING:
+    from toolpen.testing.stand_in import Handler, Request, StandIn
+
+
+class Bench:
+    def __init__(self, pack: PackUnderTest, request: pytest.FixtureRequest) -> None:
+        self.stand_ins: dict[HostRule, StandIn] = {}
+        self._pack, self._request = pack, request
+        self._executor: str | None = request.config.option.toolpen_executor
+        self._patch: pytest.MonkeyPatch = request.getfixturevalue("monkeypatch")
+        self._loaded: dict[object, Tool] = {}
+        self._cleanup = ExitStack()
+        self._cleanup.callback(pack.mounts.clear)
+
+    def close(self) -> None:
+        self._cleanup.close()
+        self._raise_handler_errors()
+
+    def tools(self) -> list[Tool]:
+        # Their grants are the guard's or the cell's to hold, so an agent has no cause to warn of a host tool.
+        specs = [replace(found.spec, grants=Grants()) for found in self._pack.tools.values()]
+        return [SpecTool(spec, partial(self.call, spec.name)) for spec in specs]
+
+    def call(self, name: str, arguments: dict[str, Any]) -> Any:
+        """Call a tool as an agent's broker would, so that results and errors look the same wherever it runs."""
+        __tracebackhide__ = True
+        found = self._pack.tool(name)
+        self._pack.called.add(name)
+        tool = self._in_cell(found) if self._executor else _as_across_a_boundary(found)
+        try:
+            return Broker([tool], approve=lambda *_: True).call(name, arguments)
+        finally:
+            self._raise_handler_errors()
+
+    def set_secret(self, name: str, value: str | None = None) -> str:
+        declared = {v for found in self._pack.tools.values() for v in (*found.grants.secrets, *found.grants.env)}
+        self._check(name in declared, f"the secret or variable {name}", suggestion(name, declared))
+        value = f"stand-in-for-{name.lower()}" if value is None else value
+        self._patch.setenv(name, value)
+        return value
+
+    def stand_in(self, host: str, handler: "Handler") -> "list[Request]":
+        from toolpen.testing.redirection import redirect_host
+        from toolpen.testing.stand_in import StandIn, authority
+
+        rule = HostRule.parse(host)
+        tools = self._pack.tools.values()
+        is_declared = any(found.grants.allows_host(rule.host, port) for found in tools for port in rule.ports)
+        self._check(is_declared, f"the host {host}", suggestion(host, {r for t in tools for r in t.grants.network}))
+        if rule.is_wildcard:
+            raise GrantError(f"A stand-in answers for one host. Name one that {host} covers.")
+        if rule not in self.stand_ins:
+            server = self.stand_ins[rule] = StandIn(rule.host, handler)
+            self._cleanup.callback(server.close)
+            redirect_host(self._patch, rule, server.server_address[1], authority().cert_pem.bytes().decode())
+        self.stand_ins[rule].handler = handler
+        return self.stand_ins[rule].requests
+
+    def mount(self, target: str, folder: str | os.PathLike[str] | None = None) -> Path:
+        from toolpen.testing.redirection import redirect_folder
+
+        declared = {path for found in self._pack.tools.values() for path in found.grants.files}
+        self._check(target in declared, f"the folder {target}", suggestion(target, declared))
+        if target in self._pack.mounts:
+            if folder is not None:
+                raise GrantError(f"{target} is mounted already in this test.")
+            return self._pack.mounts[target]
+        path = self._pack.mounts[target] = Path(self._new_folder() if folder is None else folder).resolve()
+        redirect_folder(self._patch, self._pack.config.modules, target, path)
+        return path
+
+    def provide_for(self, found: FoundTool) -> None:
+        """Give a tool an empty folder and a made-up secret wherever no fixture has given it any."""
+        for target in found.grants.files:
+            self.mount(target)
+        for name in found.grants.secrets:
+            self.set_secret(name, os.environ.get(name))
+
+    def _check(self, is_declared: bool, what: str, hint: str) -> None:
+        if not is_declared:
+            raise GrantError(self._pack.import_problem or f"No tool of the pack declares {what}.{hint}")
+
+    def _new_folder(self) -> Path:
+        folder: Path = self._request.getfixturevalue("tmp_path_factory").mktemp("toolpen")
+        if self._executor:
+            folder.chmod(0o777)  # A cell runs as another user. pytest's folder above keeps everyone else out.
+        return folder
+
+    def _in_cell(self, found: FoundTool) -> Tool:
+        from toolpen_runtime.packs import load_pack
+
+        grants = found.grants
+        hosts = {str(rule): f"127.0.0.1:{server.server_address[1]}" for rule, server in self.stand_ins.items()}
+        given: dict[str, Any] = {
+            "secrets": {name: os.environ[name] for name in grants.secrets if name in os.environ},
+            "env": {name: os.environ[name] for name in grants.env if name in os.environ},
+            "mounts": {target: folder for target, folder in self._pack.mounts.items() if target in grants.files},
+            "hosts": hosts,
+        }
+        key = found.name, repr(given)
+        if key not in self._loaded:
+            # In this process a tool runs with whatever is missing, so here too that is for the tool to find out.
+            given["mounts"] = {target: given["mounts"].get(target) or self._new_folder() for target in grants.files}
+            for kind in ("secrets", "env"):
+                given[kind] = dict.fromkeys(getattr(grants, kind), "") | given[kind]
+            root, ca_file = self._pack.config.root, self._ca_file() if hosts else None
+            pack = load_pack(root, [found.name], str(self._executor), grants.network, **given, ca_file=ca_file)
+            self._loaded[key] = self._cleanup.enter_context(pack)[found.name]
+        return self._loaded[key]
+
+    def _ca_file(self) -> Path:
+        from toolpen.testing.stand_in import authority
+
+        path = self._new_folder() / "authority.pem"
+        path.write_bytes(authority().cert_pem.bytes())
+        return path
+
+    def _raise_handler_errors(self) -> None:
+        """An assertion in a stand-in's handler fails on the server's thread, and must fail the test."""
+        __tracebackhide__ = True
+        for server in self.stand_ins.values():
+            if server.errors:
+                raise server.errors.pop(0)
+
+
+def _as_across_a_boundary(found: FoundTool) -> Tool:
+    def call(arguments: dict[str, Any]) -> Any:
+        return decode(encode(found.tool.invoke(decode(encode(arguments)))))
+
+    return SpecTool(found.spec, call)

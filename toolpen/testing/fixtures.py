@@ -1,0 +1,69 @@
+"""The fixtures that a pack's tests have."""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+from toolpen.testing.packs import PACKS
+from toolpen_sdk.tool import Tool
+
+if TYPE_CHECKING:
+    from toolpen.testing.bench import Bench
+    from toolpen.testing.stand_in import Request
+    from toolpen_runtime.models.scripted import ScriptedModel
+
+
+@pytest.fixture
+def _toolpen_bench(request: pytest.FixtureRequest) -> "Iterator[Bench]":
+    from toolpen.testing.bench import Bench
+
+    packs = request.config.stash[PACKS]
+    around = [pack for pack in packs if request.path.resolve().is_relative_to(pack.config.root)]
+    bench = Bench(max(around or packs, key=lambda pack: len(pack.config.root.parts)), request)
+    yield bench
+    bench.close()
+
+
+@pytest.fixture
+def toolpen_call(_toolpen_bench: "Bench") -> Callable[..., Any]:
+    """`toolpen_call("name", **arguments)` calls a tool as a model would: here, or in a cell with --toolpen-executor."""
+
+    def call(name: str, /, **arguments: Any) -> Any:
+        __tracebackhide__ = True
+        return _toolpen_bench.call(name, arguments)
+
+    return call
+
+
+@pytest.fixture
+def toolpen_tools(_toolpen_bench: "Bench") -> list[Tool]:
+    """The pack's tools, for an agent. Their calls go where those of `toolpen_call` do."""
+    return _toolpen_bench.tools()
+
+
+@pytest.fixture
+def toolpen_model() -> "Callable[..., ScriptedModel]":
+    """`toolpen_model(*replies)` makes a model that gives those replies in turn."""
+    from toolpen_runtime.models.scripted import ScriptedModel
+
+    return lambda *replies: ScriptedModel(replies)
+
+
+@pytest.fixture
+def toolpen_secret(_toolpen_bench: "Bench") -> Callable[..., str]:
+    """`toolpen_secret(name, value=None)` sets a declared secret or variable for this test, and gives its value."""
+    return _toolpen_bench.set_secret
+
+
+@pytest.fixture
+def toolpen_host(_toolpen_bench: "Bench") -> "Callable[..., list[Request]]":
+    """`toolpen_host(host, handler)` answers for a declared host, and gives the list of the requests that it gets."""
+    return _toolpen_bench.stand_in
+
+
+@pytest.fixture
+def toolpen_mount(_toolpen_bench: "Bench") -> Callable[..., Path]:
+    """`toolpen_mount(path, folder=None)` gives the folder that stands in for a declared one, by default a new one."""
+    return _toolpen_bench.mount

@@ -1,0 +1,64 @@
+"""Watching the `secrets` and `env` grants."""
+
+import os
+import re
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from toolpen.testing.guard.patches import Patch
+from toolpen.testing.guard.watch import Deed, Watch, current
+
+# Libraries look for these settings of the machine, and do without them in a cell.
+_AMBIENT = re.compile(
+    r"PATH|HOME|USER(NAME|PROFILE)?|LOGNAME|LANG(UAGE)?|LC_\w+|TZ|TE?MP(DIR)?|TERM|COLUMNS|LINES|NETRC|SYSTEMROOT"
+    r"|(PYTHON|PYTEST|SSL|XDG_)\w*|\w+_CA_BUNDLE"
+)
+_SECRET = re.compile(r"TOKEN|SECRET|PASSW|CREDENTIAL|KEY", re.IGNORECASE)
+_AT_START = dict(os.environ)
+
+
+def _get(original: Callable[..., Any], environment: Any, key: Any) -> Any:
+    watch = current.get()
+    if not watch or not isinstance(key, str | bytes):
+        return original(environment, key)
+    name = os.fsdecode(key)
+    if _is_declared(watch, name) or not (deed := watch.deed()):
+        return original(environment, key)
+    if _is_asked_for_by_name(deed):
+        _refuse(watch, deed, name)
+    if name.lower().endswith("_proxy"):
+        raise KeyError(key)  # A cell has no proxy, and one here would hide which host the tool is after.
+    value = original(environment, key)
+    # A library tries many names. One matters when it finds a credential, or something that the test put there.
+    if not _AMBIENT.fullmatch(name) and (_SECRET.search(name) or _AT_START.get(name) != os.fsdecode(value)):
+        _refuse(watch, deed, name)
+    return value
+
+
+def _names(original: Callable[..., Iterator[Any]], environment: Any) -> Iterator[Any]:
+    watch = current.get()
+    if not watch or not (deed := watch.deed()):
+        return original(environment)
+    if _is_asked_for_by_name(deed):
+        remedy = f"Read each variable by its name. {watch.remedy('env', '[...]')}"
+        watch.refuse(deed, "read the whole environment", remedy)
+    # A library that looks through the environment sees what it would in a cell.
+    names = ((key, os.fsdecode(key)) for key in original(environment))
+    return (key for key, name in names if _is_declared(watch, name) or _AMBIENT.fullmatch(name))
+
+
+def _is_declared(watch: Watch, name: str) -> bool:
+    return name in watch.tool.grants.env or name in watch.tool.grants.secrets
+
+
+def _is_asked_for_by_name(deed: Deed) -> bool:
+    """Tell whether the pack's code went to `os` itself, and not to something like `tempfile` that asks for its own ends."""
+    return deed.frame is not None and deed.through <= {"os", "collections", "_collections_abc"}
+
+
+def _refuse(watch: Watch, deed: Deed, name: str) -> None:
+    remedy = watch.remedy("secrets" if _SECRET.search(name) else "env", f'["{name}"]')
+    watch.refuse(deed, f"read the environment variable {name}, which it does not declare", remedy)
+
+
+PATCHES = (Patch(os._Environ, "__getitem__", _get), Patch(os._Environ, "__iter__", _names))

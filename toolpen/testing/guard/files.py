@@ -1,0 +1,158 @@
+"""Watching the `files` grant, through Python's audit events."""
+
+import os
+import re
+import site
+import sys
+import sysconfig
+import tempfile
+from collections.abc import Callable, Iterator
+from functools import cache
+from pathlib import Path
+from typing import Any
+from urllib.parse import parse_qs, unquote, urlsplit
+
+from toolpen.testing.guard.watch import Deed, Watch, current
+from toolpen_sdk.errors import GrantError
+from toolpen_sdk.grants import Grants
+
+_WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC | os.O_APPEND
+_DEVICES = re.compile(r"/dev/(null|zero|u?random|std(in|out|err)|fd/\d+)|(?i:nul)")
+# A cell has these, or else the libraries that look for them do without.
+_SYSTEM = re.compile(
+    r"/(proc|sys)/.*|/etc/(hosts|resolv\.conf|localtime|timezone|os-release)|/usr/lib/os-release"
+    r"|/(etc|usr|opt/homebrew)/(.*/)?(ssl|pki|ca-certificates|zoneinfo|locale)(/.*)?|.*/(mime\.types|[._]netrc)"
+)
+_TEMPORARY = {Path(os.path.realpath(folder)) for folder in (tempfile.gettempdir(), "/tmp")}
+_scratch: set[Path] = set()  # What tools have made directly in a temporary folder.
+
+
+def audit(event: str, arguments: tuple[Any, ...]) -> None:
+    if event in _EVENTS and current.get():
+        for path, write in _EVENTS[event](*arguments):
+            check_path(path, write=write)
+
+
+def check_path(given: Any, *, write: bool) -> None:
+    watch = current.get()
+    if not watch or isinstance(given, int) or not (deed := watch.deed()):
+        return
+    written = os.fsdecode("." if given is None else given)
+    if "\0" in written or _DEVICES.fullmatch(written):
+        return
+    path = Path(os.path.realpath(written))
+    mounted = watch.pack.path_in_cell(path)
+    if watch.tool.grants.allows_path(mounted or path.as_posix(), write=write):
+        return
+    if not mounted and (_is_granted_by_a_link(watch, path, write) or _is_in_every_cell(watch, deed, path, write)):
+        return
+    action = f"{'wrote to' if write else 'read'} {mounted or path}, which it does not declare"
+    watch.refuse(deed, action, _remedy(watch, path, mounted, write))
+
+
+def _is_granted_by_a_link(watch: Watch, path: Path, write: bool) -> bool:
+    """A granted folder may be a link on this machine, as /tmp and /var are on macOS."""
+    links = ((folder, Path(os.path.realpath(folder))) for folder in watch.tool.grants.files)
+    return any(
+        watch.tool.grants.allows_path(f"{folder}/{path.relative_to(real).as_posix()}", write=write)
+        for folder, real in links
+        if path.is_relative_to(real)
+    )
+
+
+def _is_in_every_cell(watch: Watch, deed: Deed, path: Path, write: bool) -> bool:
+    if _is_scratch(path, write):
+        return True
+    if write:
+        return False
+    is_a_probe = not deed.is_direct and not os.path.lexists(path)
+    return (
+        is_a_probe
+        or watch.pack.ships(path)
+        or bool(_SYSTEM.fullmatch(path.as_posix()))
+        or any(path.is_relative_to(folder) for folder in _libraries(tuple(sys.path), watch.pack.config.root))
+    )
+
+
+def _is_scratch(path: Path, write: bool) -> bool:
+    """A cell's /tmp starts empty. So what a tool makes in the temporary folder is its own, and nothing else there."""
+    for folder in _TEMPORARY:
+        if path == folder:
+            return True
+        if path.is_relative_to(folder):
+            top = folder / path.relative_to(folder).parts[0]
+            if not os.path.lexists(top) or (write and path == top):
+                _scratch.add(top)
+            if top in _scratch:
+                return True
+    return False
+
+
+@cache
+def _libraries(import_path: tuple[str, ...], root: Path) -> list[Path]:
+    """Give the folders of Python and of what is installed. The import path also has the project and its tests."""
+    installed = [sysconfig.get_path("stdlib"), *site.getsitepackages(), *site.getusersitepackages().split(os.pathsep)]
+    installed += [entry for entry in import_path if entry and next(Path(entry).glob("*.dist-info"), None)]
+    return [
+        folder for folder in (Path(os.path.realpath(entry)) for entry in installed) if not root.is_relative_to(folder)
+    ]
+
+
+def _remedy(watch: Watch, path: Path, mounted: str | None, write: bool) -> str:
+    if not mounted and not write and path.is_relative_to(watch.pack.config.root):
+        return f'To ship it in the image, add "{watch.pack.shown(str(path))}" to `data` under [tool.toolpen.pack].'
+    inside = mounted or path.as_posix()
+    granted = [folder for folder in watch.tool.grants.files if Path(inside).is_relative_to(folder)]
+    folder = max(granted, key=len, default=inside if path.is_dir() else inside.rpartition("/")[0])
+    try:
+        Grants(files={folder: "ro"})
+    except GrantError:
+        folder = "/data"
+    remedy = watch.remedy("files", f'{{"{folder}": "{"rw" if write else "ro"}"}}')
+    return remedy if mounted else f"{remedy} In a test, the toolpen_mount fixture stands in for a declared folder."
+
+
+def _opened(path: Any, mode: str | None, flags: int) -> Iterator[tuple[Any, bool]]:
+    # The event leaves out `dir_fd`, so the caller's code must show it. That folder was checked when it was opened.
+    caller = sys._getframe(2).f_code
+    if (
+        mode is None
+        and not os.path.isabs(path)
+        and any(isinstance(c, tuple) and "dir_fd" in c for c in caller.co_consts)
+    ):
+        return
+    yield path, bool(flags & _WRITING)
+
+
+def _changed(path: Any, *others: Any) -> Iterator[tuple[Any, bool]]:
+    """The last argument of these events is `dir_fd`."""
+    if others[-1] in (-1, None):
+        yield path, True
+
+
+def _made_folder(path: Any, *others: Any) -> Iterator[tuple[Any, bool]]:
+    if not os.path.isdir(path) or Path(os.path.realpath(path)).parent in _TEMPORARY:
+        yield from _changed(path, *others)
+
+
+def _database(name: Any) -> Iterator[tuple[Any, bool]]:
+    path, options = os.fsdecode(name), {}
+    if path.startswith("file:"):
+        address = urlsplit(path)
+        path, options = re.sub(r"^/(?=\w:)", "", unquote(address.path)), parse_qs(address.query)
+    if path not in ("", ":memory:") and options.get("mode") != ["memory"]:
+        # SQLite falls back to reading a file that it may not write, so only making one is sure to be a write.
+        yield path, options.get("mode") != ["ro"] and not os.path.exists(path)
+
+
+_EVENTS: dict[str, Callable[..., Any]] = {
+    "open": _opened,
+    "os.mkdir": _made_folder,
+    "sqlite3.connect": _database,
+    **dict.fromkeys(("os.listdir", "os.scandir"), lambda path: [(path, False)]),
+    **dict.fromkeys(("os.remove", "os.rmdir", "os.chmod", "os.chown", "os.utime", "shutil.rmtree"), _changed),
+    "os.truncate": lambda path, _: [(path, True)],
+    "os.rename": lambda source, target, *folders: [*_changed(source, folders[0]), *_changed(target, folders[1])],
+    "os.link": lambda source, target, *folders: [(source, False), *_changed(target, folders[1])],
+    "os.symlink": lambda _, target, folder: _changed(target, folder),
+}

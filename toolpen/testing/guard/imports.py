@@ -1,0 +1,55 @@
+"""Watching the `imports` grant."""
+
+import builtins
+import importlib
+import sys
+from collections.abc import Callable
+from types import FrameType
+from typing import Any
+
+from toolpen.testing.guard.patches import Patch
+from toolpen.testing.guard.watch import Deed, current
+from toolpen_sdk.grants import SAFE_IMPORTS
+
+
+def _import(
+    original: Callable[..., Any], name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0
+) -> Any:
+    # C code, such as strptime's, imports in its caller's name. It alone passes globals and an empty list.
+    is_from_c = globals is not None and fromlist == []
+    if not level and not is_from_c:
+        _check(name)
+    return original(name, globals, locals, fromlist, level)
+
+
+def _import_module(original: Callable[..., Any], name: str, package: str | None = None, level: int = 0) -> Any:
+    _check(package or name if level else name)
+    return original(name, package, level)
+
+
+def _check(name: str) -> None:
+    if not (watch := current.get()):
+        return
+    top = name.partition(".")[0]
+    if top in SAFE_IMPORTS or top in watch.tool.grants.imports or top in watch.pack.config.modules:
+        return
+    # What a library imports is its own affair. A module's own imports may serve other tools: the linter judges those.
+    frame = _importer()
+    if frame and watch.pack.owns(frame.f_code.co_filename) and frame.f_code.co_name != "<module>":
+        remedy = watch.remedy("imports", f'["{top}"]')
+        watch.refuse(Deed(frame), f"imported `{top}`, which it does not declare", remedy)
+
+
+def _importer() -> FrameType | None:
+    frame: FrameType | None = sys._getframe(1)
+    while frame and (
+        str(frame.f_globals.get("__name__")).startswith(("toolpen.testing.guard", "importlib._bootstrap"))
+        or frame.f_code.co_filename == "<string>"
+        or frame.f_code.co_name in ("import_module", "resolve_name")
+    ):
+        frame = frame.f_back
+    return frame
+
+
+# `import_module` looks the second up at each call, so this works however a tool came by that function.
+PATCHES = (Patch(builtins, "__import__", _import), Patch(vars(importlib)["_bootstrap"], "_gcd_import", _import_module))

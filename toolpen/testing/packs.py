@@ -1,0 +1,172 @@
+"""A pack as the plugin sees it: its files, its tools once imported, and what tests have done with it."""
+
+import inspect
+import os
+import sys
+from dataclasses import dataclass
+from functools import cached_property
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from toolpen_sdk.adapters import SmolagentsTool
+from toolpen_sdk.decorator import FunctionTool
+from toolpen_sdk.definition import innermost
+from toolpen_sdk.discovery import find_tools
+from toolpen_sdk.errors import PackError, ToolpenError, suggestion
+from toolpen_sdk.grants import Grants
+from toolpen_sdk.pack_config import PackConfig
+from toolpen_sdk.spec import ToolSpec
+from toolpen_sdk.tool import SpecTool, Tool
+
+
+@dataclass(frozen=True)
+class FoundTool:
+    """An imported tool. `spec` has what pyproject.toml adds, which the tool itself knows nothing of."""
+
+    spec: ToolSpec
+    tool: Tool
+
+    @property
+    def name(self) -> str:
+        return self.spec.name
+
+    @property
+    def grants(self) -> Grants:
+        return self.spec.grants
+
+    @property
+    def is_foreign(self) -> bool:
+        return isinstance(self.tool, SmolagentsTool | SpecTool)
+
+    @property
+    def original(self) -> Any:
+        return _original(self.tool)
+
+    @property
+    def function(self) -> Any:
+        """The function that a call runs, as its author wrote it."""
+        return innermost(self.original.forward)
+
+    @property
+    def location(self) -> tuple[str, int]:
+        code = getattr(self.function, "__code__", None)
+        return (code.co_filename, code.co_firstlineno) if code else ("pyproject.toml", 1)
+
+    def is_same(self, other: Tool) -> bool:
+        """Tell whether a running tool is this one, or another instance of it that a test has made."""
+        if isinstance(other, FunctionTool):
+            return innermost(other.forward) is self.function
+        return type(_original(other)) is type(self.original)
+
+
+def _original(tool: Tool) -> Any:
+    return tool.original if isinstance(tool, SmolagentsTool) else tool
+
+
+class PackUnderTest:
+    def __init__(self, config: PackConfig) -> None:
+        self.config = config
+        self.called: set[str] = set()
+        self.mounts: dict[str, Path] = {}  # For each granted folder, the one that stands in for it in this test.
+        self._modules = {path.resolve() for path in config.python_files()}
+        self._roles: dict[str, str] = {}
+
+    @cached_property
+    def _import(self) -> tuple[dict[str, FoundTool], str | None]:
+        try:
+            return {entry.spec.name: FoundTool(entry.spec, tool) for entry, tool in find_tools(self.config)}, None
+        except ToolpenError as error:
+            return {}, str(error)
+
+    @property
+    def tools(self) -> dict[str, FoundTool]:
+        return self._import[0]
+
+    @property
+    def import_problem(self) -> str | None:
+        return self._import[1]
+
+    def tool(self, name: str) -> FoundTool:
+        if name not in self.tools:
+            raise PackError(
+                self.import_problem or f"The pack has no tool `{name}`.{suggestion(name, list(self.tools))}"
+            )
+        return self.tools[name]
+
+    def make_importable(self) -> str | None:
+        """Put the pack on the import path, with its dependencies if they are not installed. Say so if they were."""
+        sys.path.insert(0, str(self.config.source_root))
+        if not (missing := [requirement for requirement in self.config.dependencies if _is_missing(requirement)]):
+            return None
+        from toolpen_runtime.image.wheels import host_dependencies
+
+        try:
+            sys.path.insert(1, str(host_dependencies(self.config)))
+        except ToolpenError as error:
+            return f"{missing[0]} is not installed, and cannot be fetched: {error}"
+        return f"{missing[0]} is not installed, so the dependencies come from toolpen's cache"
+
+    def owns(self, filename: str) -> bool:
+        return self._role(filename) == "pack"
+
+    def is_test_code(self, filename: str) -> bool:
+        return self._role(filename) == "test"
+
+    def _role(self, filename: str) -> str:
+        if filename not in self._roles:
+            self._roles[filename] = self._find_role(filename)
+        return self._roles[filename]
+
+    def _find_role(self, filename: str) -> str:
+        if filename.startswith("<"):
+            return "test" if filename.startswith("<doctest") else "library"
+        path = Path(filename).resolve()
+        if path in self._modules:
+            return "pack"
+        if path.name == "conftest.py" or path.name.startswith("test_"):
+            return "test"
+        is_installed = "site-packages" in path.parts or path.is_relative_to(Path(inspect.__file__).resolve().parent)
+        return "test" if path.is_relative_to(self.config.root) and not is_installed else "library"
+
+    def ships(self, path: Path) -> bool:
+        """Tell whether a file or folder of the project will be in the image."""
+        return path in self._shipped
+
+    @cached_property
+    def _shipped(self) -> set[Path]:
+        from toolpen_runtime.image.contents import pack_files
+
+        try:
+            files = {path.resolve() for path in pack_files(self.config).values()}
+        except PackError:
+            files = self._modules  # The build will say what is wrong with `data`.
+        return files | {folder for path in files for folder in path.parents if folder.is_relative_to(self.config.root)}
+
+    def path_in_cell(self, path: Path) -> str | None:
+        """Give the path that a cell would know a file by, if it is in a folder that stands in for a mount."""
+        for target, folder in sorted(self.mounts.items(), key=lambda mount: -len(mount[1].parts)):
+            if path.is_relative_to(folder):
+                return f"{target}/{path.relative_to(folder).as_posix()}".removesuffix("/.")
+        return None
+
+    def shown(self, filename: str) -> str:
+        path = Path(os.path.realpath(filename))
+        return path.relative_to(self.config.root).as_posix() if path.is_relative_to(self.config.root) else filename
+
+
+def _is_missing(text: str) -> bool:
+    from packaging.requirements import InvalidRequirement, Requirement
+
+    try:
+        requirement = Requirement(text)
+        if requirement.marker and not requirement.marker.evaluate():
+            return False
+        return not requirement.specifier.contains(metadata.version(requirement.name), prereleases=True)
+    except (InvalidRequirement, metadata.PackageNotFoundError):
+        return True
+
+
+PACKS = pytest.StashKey[list[PackUnderTest]]()

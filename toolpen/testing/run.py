@@ -1,0 +1,107 @@
+"""The plugin's hooks for a run that is in a pack."""
+
+from collections.abc import Generator
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from toolpen.testing import fixtures
+from toolpen.testing.contracts import Contract, PackContracts
+from toolpen.testing.foreign import observe_directly
+from toolpen.testing.observer import OBSERVER, ToolObserver
+from toolpen.testing.packs import PACKS, PackUnderTest
+from toolpen.testing.summary import Summary
+from toolpen_sdk import running, tool
+from toolpen_sdk.adapters import SmolagentsTool
+from toolpen_sdk.errors import ToolpenError
+from toolpen_sdk.pack_config import find_pack
+from toolpen_sdk.text import printable
+
+
+def start(config: pytest.Config, folders: list[Path]) -> bool:
+    """Switch the plugin on for the packs that these folders are in, and tell whether there were any."""
+    try:
+        found = {pack.root: pack for pack in map(find_pack, folders) if pack}
+    except ToolpenError as error:
+        raise pytest.UsageError(printable(str(error))) from None
+    if found:
+        packs = config.stash[PACKS] = [PackUnderTest(pack) for pack in found.values()]
+        config.pluginmanager.register(PackRun(config, packs), "toolpen-run")
+        config.pluginmanager.register(Summary(packs), "toolpen-summary")
+        config.pluginmanager.register(fixtures, "toolpen-fixtures")
+    return bool(found)
+
+
+class PackRun:
+    def __init__(self, config: pytest.Config, packs: list[PackUnderTest]) -> None:
+        self._config, self._packs = config, packs
+        self._notes = [pack.make_importable() for pack in packs]  # Now, since a conftest.py may import the pack.
+
+    def pytest_configure(self, config: pytest.Config) -> None:
+        options = config.option
+        if options.toolpen_gate:
+            options.toolpen_no_guard = options.toolpen_update = False
+        config.stash[OBSERVER] = ToolObserver(self._packs, guards=not options.toolpen_no_guard)
+        for pack in self._packs:
+            if self._needs_naming(pack):
+                config.args.append(str(pack.config.root / "pyproject.toml"))
+
+    def _needs_naming(self, pack: PackUnderTest) -> bool:
+        """Contract tests hang on pyproject.toml, which a run of the whole suite reaches only if it is named."""
+        config = self._config
+        paths = [(config.invocation_params.dir / argument).resolve() for argument in config.args]
+        if config.option.toolpen_gate:
+            return pack.config.root / "pyproject.toml" not in paths
+        is_whole_run = config.args_source is pytest.Config.ArgsSource.TESTPATHS
+        is_reached = any(pack.config.root.is_relative_to(path) for path in paths)
+        return not is_reached and (is_whole_run or config.option.toolpen_update or config.option.toolpen_fuzz)
+
+    def pytest_report_header(self) -> list[str]:
+        return [
+            printable(f"toolpen: pack {pack.config.name}" + (f"; {note}" if note else ""))
+            for pack, note in zip(self._packs, self._notes, strict=True)
+        ]
+
+    def pytest_collect_file(self, file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
+        for pack in self._packs if file_path.name == "pyproject.toml" else ():
+            if file_path.parent.resolve() == pack.config.root:
+                return PackContracts.from_parent(parent, path=file_path, pack=pack)
+        return None
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> Generator[None, None, None]:
+        contracts = [item for item in items if isinstance(item, Contract)]
+        yield
+        if self._config.option.toolpen_gate:
+            kept = set(items)
+            items.extend(item for item in contracts if item not in kept)
+
+    def pytest_collection_finish(self) -> None:
+        patch = pytest.MonkeyPatch()
+        self._config.add_cleanup(patch.undo)
+        for found in [found for pack in self._packs for found in pack.tools.values()]:
+            if isinstance(found.tool, SmolagentsTool):
+                observe_directly(found, patch)
+        patch.setattr(running, "observers", [*running.observers, self._config.stash[OBSERVER]])
+        patch.setattr(tool, "check_direct_calls", True)
+
+    # These are the innermost wrappers, so that the others see the failure as the test's own.
+    @pytest.hookimpl(wrapper=True, trylast=True)
+    def pytest_runtest_setup(self) -> Generator[None, Any, Any]:
+        return (yield from self._failing_on_problems())
+
+    @pytest.hookimpl(wrapper=True, trylast=True)
+    def pytest_runtest_call(self) -> Generator[None, Any, Any]:
+        return (yield from self._failing_on_problems())
+
+    @pytest.hookimpl(wrapper=True, trylast=True)
+    def pytest_runtest_teardown(self) -> Generator[None, Any, Any]:
+        return (yield from self._failing_on_problems())
+
+    def _failing_on_problems(self) -> Generator[None, Any, Any]:
+        __tracebackhide__ = True
+        try:
+            return (yield)
+        finally:
+            self._config.stash[OBSERVER].fail_on_problems()
