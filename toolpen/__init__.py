@@ -9,6 +9,12 @@ TYPE_CHECKING = False  # Type checkers know the name; importing it from `typing`
 if TYPE_CHECKING:
     from toolpen_runtime.agents.code import CodeAgent as CodeAgent
     from toolpen_runtime.agents.errors import AgentError as AgentError
+    from toolpen_runtime.agents.errors import AgentMaxStepsError as AgentMaxStepsError
+    from toolpen_runtime.agents.steps import ActionStep as ActionStep
+    from toolpen_runtime.agents.steps import FinalAnswerStep as FinalAnswerStep
+    from toolpen_runtime.agents.steps import LogLevel as LogLevel
+    from toolpen_runtime.agents.steps import RunResult as RunResult
+    from toolpen_runtime.agents.steps import TaskStep as TaskStep
     from toolpen_runtime.agents.tool_calling import ToolCallingAgent as ToolCallingAgent
     from toolpen_runtime.executors.pool import CellPool as CellPool
     from toolpen_runtime.mcp.client import MCPClient as MCPClient
@@ -23,32 +29,39 @@ if TYPE_CHECKING:
     from toolpen_runtime.web.search import DuckDuckGoSearchTool as DuckDuckGoSearchTool
     from toolpen_runtime.web.visit import VisitWebpageTool as VisitWebpageTool
     from toolpen_sdk.decorator import tool as tool
-    from toolpen_sdk.tool import Tool as Tool
-
     from toolpen_sdk.errors import ExecutorError as ExecutorError
     from toolpen_sdk.errors import GrantError as GrantError
     from toolpen_sdk.errors import PackError as PackError
+    from toolpen_sdk.errors import PoolFullError as PoolFullError
     from toolpen_sdk.errors import ToolArgumentError as ToolArgumentError
     from toolpen_sdk.errors import ToolDefinitionError as ToolDefinitionError
     from toolpen_sdk.errors import ToolError as ToolError
     from toolpen_sdk.errors import ToolpenError as ToolpenError
     from toolpen_sdk.errors import ToolResultError as ToolResultError
+    from toolpen_sdk.tool import Tool as Tool
 
 _HOMES = {
+    "ActionStep": "toolpen_runtime.agents.steps",
     "AgentError": "toolpen_runtime.agents.errors",
+    "AgentMaxStepsError": "toolpen_runtime.agents.errors",
     "AnthropicModel": "toolpen_runtime.models.anthropic",
     "CellPool": "toolpen_runtime.executors.pool",
     "CodeAgent": "toolpen_runtime.agents.code",
     "DuckDuckGoSearchTool": "toolpen_runtime.web.search",
     "ExecutorError": "toolpen_sdk.errors",
+    "FinalAnswerStep": "toolpen_runtime.agents.steps",
     "GrantError": "toolpen_sdk.errors",
     "HfApiModel": "toolpen_runtime.models.huggingface",
     "InferenceClientModel": "toolpen_runtime.models.huggingface",
     "LiteLLMModel": "toolpen_runtime.models.litellm",
+    "LogLevel": "toolpen_runtime.agents.steps",
     "MCPClient": "toolpen_runtime.mcp.client",
     "OpenAIModel": "toolpen_runtime.models.openai",
     "OpenAIServerModel": "toolpen_runtime.models.openai",
     "PackError": "toolpen_sdk.errors",
+    "PoolFullError": "toolpen_sdk.errors",
+    "RunResult": "toolpen_runtime.agents.steps",
+    "TaskStep": "toolpen_runtime.agents.steps",
     "Tool": "toolpen_sdk.tool",
     "ToolArgumentError": "toolpen_sdk.errors",
     "ToolCallingAgent": "toolpen_runtime.agents.tool_calling",

@@ -79,10 +79,10 @@ class FunctionTool(Tool, Generic[P, R]):
         vars(bound).update(vars(self), forward=method, __wrapped__=method, _needs_owner=False, _unbound=self)
         return bound
 
-    def _start(self, arguments: Mapping[str, Any]) -> Any:
+    def _start_call(self, arguments: Mapping[str, Any]) -> Any:
         if self._needs_owner:
             raise self._definition.error(f"it is a method. Take it from an instance, as in `service.{self.name}`.")
-        return super()._start(arguments)
+        return super()._start_call(arguments)
 
 
 @overload

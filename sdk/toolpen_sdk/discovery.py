@@ -98,7 +98,7 @@ def _candidates(modules: list[ModuleType], config: PackConfig) -> list[_Candidat
     return list(candidates.values())
 
 
-def _from_class(target: str, cls: type, *, is_base: bool) -> Iterator[_Candidate]:
+def _from_class(target: str, cls: type[Any], *, is_base: bool) -> Iterator[_Candidate]:
     if inspect.isabstract(cls):
         return
     if not (issubclass(cls, Tool) or is_smolagents_class(cls)):

@@ -234,7 +234,7 @@ def _numpy_section(lines: tuple[str, ...], start: int, problems: list[Problem]) 
             elif not _NO_PARAMETERS.fullmatch(line):
                 problems.append(Problem(index, "this line is not of the form `name : type`"))
         stop = index + 1
-    entries = []
+    entries: list[Entry] = []
     for span in _spans(lines, list(starts), stop):
         parts = starts[span.start].groupdict()
         if len(span) == 1 and re.search(r"[a-z] [a-z].*\.$", parts["type"] or ""):

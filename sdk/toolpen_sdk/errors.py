@@ -37,6 +37,10 @@ class ExecutorError(ToolpenError):
     """A cell cannot be started with the walls that were asked for."""
 
 
+class PoolFullError(ExecutorError):
+    """Every cell of a pool stayed in use for as long as a run may wait."""
+
+
 class MissingExtraError(ToolpenError, ImportError):
     """An optional library is not installed."""
 
@@ -45,7 +49,7 @@ class MissingExtraError(ToolpenError, ImportError):
         super().__init__(f"{feature} needs toolpen's `{extra}` extra. Run: pip install {' '.join(distributions)}")
 
 
-def suggestion(word: str, known: "list[str] | tuple[str, ...] | set[str] | frozenset[str]") -> str:
+def suggestion(word: str, known: list[str] | tuple[str, ...] | set[str] | frozenset[str]) -> str:
     """Give " Did you mean `x`?" for a mistyped name, or nothing when no known name is close."""
     import difflib
 

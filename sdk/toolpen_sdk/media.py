@@ -34,5 +34,5 @@ def open_image(value: Any) -> Any:
         return value
     try:
         return Image.open(io.BytesIO(base64.b64decode(value) if isinstance(value, str) else bytes(value)))
-    except (OSError, TypeError, Image.DecompressionBombError):
+    except (OSError, TypeError, ValueError, Image.DecompressionBombError):
         raise ValueError("it must be an image, or an image file in base64") from None

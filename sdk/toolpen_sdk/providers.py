@@ -97,7 +97,7 @@ def _alternatives(schema: Any, root: Schema, depth: int = 0) -> list[Schema]:
 
 
 def _takes_null(schema: Any, root: Schema) -> bool:
-    shared = {key: root[key] for key in ("$defs", "definitions") if key in root}
+    shared: Schema = {key: root[key] for key in ("$defs", "definitions") if key in root}
     return not validate({**shared, "allOf": [schema]}, None, patterns=False, repair=False)[1]
 
 
@@ -216,7 +216,7 @@ def mcp_wraps_result(spec: ToolSpec) -> bool:
 def _mcp_output(schema: Schema) -> Schema:
     if schema.get("type") == "object":
         return schema
-    shared = {key: schema.pop(key) for key in ("$defs", "definitions") if key in schema}
+    shared: Schema = {key: schema.pop(key) for key in ("$defs", "definitions") if key in schema}
     return {"type": "object", "properties": {"result": schema}, "required": ["result"], **shared}
 
 

@@ -50,7 +50,7 @@ class TypedSignature:
         written = innermost(function)
         if inspect.isgeneratorfunction(written) or inspect.isasyncgenfunction(written):
             raise definition.error("it is a generator, and a call has one result. Return a list instead.")
-        self._globals = getattr(written, "__globals__", {})
+        self._written = written
         signature = read_signature(function, definition)
         declared = list(signature.parameters.values())[is_method:]
         self._parameters = {one.name: self._read_parameter(one) for one in declared}
@@ -104,7 +104,7 @@ class TypedSignature:
 
     def _resolve(self, annotation: Any, subject: str) -> Any:
         try:
-            return resolve_annotation(annotation, self._globals, self._definition.namespace)
+            return resolve_annotation(annotation, getattr(self._written, "__globals__", {}), self._definition.namespace)
         except Exception as error:  # A string annotation is the author's code, and may raise anything.
             raise self._definition.error(
                 f"{subject} cannot be resolved ({error}). Define or import it above the tool, outside TYPE_CHECKING."

@@ -45,7 +45,7 @@ class _ToolType(ABCMeta):
         def __call__(cls, *args, **kwargs):
             # Describing a tool after its constructor means that no subclass has to call `super().__init__()`.
             tool = super().__call__(*args, **kwargs)
-            if "_spec" not in vars(tool):
+            if "_tool_spec" not in vars(tool):
                 tool._adopt(*_describe(tool))
             return tool
 
@@ -82,8 +82,8 @@ class Tool(metaclass=_ToolType):
     forward: Callable[..., Any]
 
     _definition: Definition
-    _spec: ToolSpec
-    _signature: Signature | None
+    _tool_spec: ToolSpec
+    _tool_signature: Signature | None
     _setup_lock: threading.RLock
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
@@ -104,21 +104,25 @@ class Tool(metaclass=_ToolType):
     @property
     def spec(self) -> ToolSpec:
         """All that is known of the tool without its code. It follows a later change of `name` or `description`."""
-        if (self._spec.name, self._spec.description) != (self.name, self.description):
-            vars(self)["_spec"] = replace(self._spec, name=self.name, description=self.description)
-        return self._spec
+        if (self._tool_spec.name, self._tool_spec.description) != (self.name, self.description):
+            vars(self)["_tool_spec"] = replace(self._tool_spec, name=self.name, description=self.description)
+        return self._tool_spec
+
+    @spec.setter
+    def spec(self, value: object) -> None:
+        raise self._definition.error("`spec` is an attribute that `Tool` keeps. Give yours another name.")
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         """Call the tool as it is written, with no conversion."""
         self._set_up()
-        if not check_direct_calls or self._signature is None:
+        if not check_direct_calls or self._tool_signature is None:
             return running.observed(self, lambda: self.forward(*args, **kwargs))
-        annotations = self._signature.annotations
+        annotations = self._tool_signature.annotations
         for name, value in (*zip(annotations, args, strict=False), *kwargs.items()):
             if name in annotations and (problem := type_problem(value, annotations[name])):
                 raise ToolArgumentError(f"The argument `{name}` of `{self.name}` does not fit its type: {problem}")
         result = running.observed(self, lambda: self.forward(*args, **kwargs))
-        return self._checked_later(result) if inspect.iscoroutine(result) else self._checked(result)
+        return self._checked_later(result) if inspect.iscoroutine(result) else self._checked_result(result)
 
     def invoke(self, arguments: Mapping[str, Any]) -> Any:
         """Check and convert a model's arguments, run the tool to its end, and check its result.
@@ -127,14 +131,14 @@ class Tool(metaclass=_ToolType):
             ToolArgumentError: The arguments do not fit. The tool has not run.
             ToolResultError: The result does not fit the return type.
         """
-        return self._checked(running.finished(self._start(arguments)))
+        return self._checked_result(running.finished(self._start_call(arguments)))
 
     async def ainvoke(self, arguments: Mapping[str, Any]) -> Any:
         """As `invoke`, without blocking the event loop."""
         import asyncio
 
-        result = await asyncio.to_thread(self._start, arguments)
-        return self._checked(await result if inspect.isawaitable(result) else result)
+        result = await asyncio.to_thread(self._start_call, arguments)
+        return self._checked_result(await result if inspect.isawaitable(result) else result)
 
     def export(self, provider: str, *, strict: bool = False) -> dict[str, Any]:
         """Describe the tool as "openai", "anthropic", "gemini" or "mcp" takes it."""
@@ -147,6 +151,12 @@ class Tool(metaclass=_ToolType):
         from toolpen_sdk.adapters import to_smolagents
 
         return to_smolagents(self)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_setup_lock"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _setup_lock=threading.RLock())
 
     def __repr__(self) -> str:
         return f"<tool {getattr(self, 'name', type(self).__name__)}>"
@@ -163,7 +173,7 @@ class Tool(metaclass=_ToolType):
         state.setdefault("approval", spec.approval)
         state.update(name=spec.name, description=spec.description, grants=spec.grants, hints=spec.hints)
         state.update(input_schema=spec.input_schema, output_schema=spec.output_schema)
-        state.update(_spec=spec, _signature=signature, _setup_lock=threading.RLock())
+        state.update(_tool_spec=spec, _tool_signature=signature, _setup_lock=threading.RLock())
 
     def _set_up(self) -> None:
         if type(self).setup is Tool.setup or "_is_set_up" in vars(self):
@@ -173,45 +183,23 @@ class Tool(metaclass=_ToolType):
                 running.finished(running.observed(self, self.setup, is_setup=True))
             vars(self).update(is_initialized=True, _is_set_up=True)
 
-    def _start(self, arguments: Mapping[str, Any]) -> Any:
-        assert self._signature is not None
-        checked = check_arguments(self.spec, arguments, self._signature.checks_patterns)
+    def _start_call(self, arguments: Mapping[str, Any]) -> Any:
+        assert self._tool_signature is not None
+        checked = check_arguments(self.spec, arguments, self._tool_signature.checks_patterns)
         try:
-            positional, named = self._signature.bind(checked)
+            positional, named = self._tool_signature.bind(checked)
         except ConversionError as error:
             raise argument_error(self.spec, error.problems) from None
         self._set_up()
         return running.observed(self, lambda: self.forward(*positional, **named))
 
-    def _checked(self, result: Any) -> Any:
-        if self._signature is not None:
-            self._signature.check_result(self.name, result)
+    def _checked_result(self, result: Any) -> Any:
+        if self._tool_signature is not None:
+            self._tool_signature.check_result(self.name, result)
         return result
 
     async def _checked_later(self, pending: Any) -> Any:
-        return self._checked(await pending)
-
-
-class SpecTool(Tool):
-    """A tool whose code is elsewhere: in a cell, behind an MCP server, or in another framework."""
-
-    def __init__(self, spec: ToolSpec, call: Callable[[dict[str, Any]], Any]) -> None:
-        self._call = call
-        self._adopt(spec, None)
-
-    def forward(self, /, *args: Any, **kwargs: Any) -> Any:
-        names = list(self.input_schema.get("properties", ()))
-        if len(args) > len(names):
-            raise ToolArgumentError(f"`{self.name}` takes {len(names)} arguments, and was given {len(args)}.")
-        for name in set(names[: len(args)]) & kwargs.keys():
-            raise ToolArgumentError(f"`{self.name}` was given `{name}` both by position and by name.")
-        return self.invoke({**dict(zip(names, args, strict=False)), **kwargs})
-
-    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        return self.forward(*args, **kwargs)
-
-    def _start(self, arguments: Mapping[str, Any]) -> Any:
-        return self._call(check_arguments(self.spec, arguments, patterns=False))
+        return self._checked_result(await pending)
 
 
 def _is_complete(cls: type[Tool]) -> bool:
@@ -249,3 +237,25 @@ def _describe(tool: Tool) -> tuple[ToolSpec, Signature]:
         raise definition.error("it has no description. Add a `description` that tells the model what it does.")
     options = definition.read_options({name: getattr(cls, name) for name in OPTION_NAMES})
     return ToolSpec(tool.name, description, signature.input_schema, signature.output_schema, **options), signature
+
+
+class SpecTool(Tool):
+    """A tool whose code is elsewhere: in a cell, behind an MCP server, or in another framework."""
+
+    def __init__(self, spec: ToolSpec, call: Callable[[dict[str, Any]], Any]) -> None:
+        self._call = call
+        self._adopt(spec, None)
+
+    def forward(self, /, *args: Any, **kwargs: Any) -> Any:
+        names = list(self.input_schema.get("properties", ()))
+        if len(args) > len(names):
+            raise ToolArgumentError(f"`{self.name}` takes {len(names)} arguments, and was given {len(args)}.")
+        for name in set(names[: len(args)]) & kwargs.keys():
+            raise ToolArgumentError(f"`{self.name}` was given `{name}` both by position and by name.")
+        return self.invoke({**dict(zip(names, args, strict=False)), **kwargs})
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        return self.forward(*args, **kwargs)
+
+    def _start_call(self, arguments: Mapping[str, Any]) -> Any:
+        return self._call(check_arguments(self.spec, arguments, patterns=False))

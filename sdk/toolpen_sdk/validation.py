@@ -158,7 +158,7 @@ class _Validator:
                 if not failures[-1]:
                     return result
         near = [found for found in failures if not (found[0].wrong_kind and found[0].path == path)]
-        problems += min(near, key=len) if near else [self.mismatch(schema, value, path)]
+        problems += sorted(near, key=len)[0] if near else [self.mismatch(schema, value, path)]
         return value
 
     def mismatch(self, schema: Schema, value: object, path: Path) -> Problem:

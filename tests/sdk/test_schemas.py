@@ -1,0 +1,208 @@
+import datetime
+import enum
+import json
+from dataclasses import dataclass
+from decimal import Decimal
+from pathlib import Path
+from typing import Annotated, Any, Generic, Literal, NamedTuple, NotRequired, TypedDict, TypeVar
+from uuid import UUID
+
+import pytest
+from google.genai.types import FunctionDeclaration
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from jsonschema import Draft202012Validator
+from mcp.types import Tool as McpTool
+from PIL import Image
+from pydantic import BaseModel, Field, field_validator
+
+from toolpen import ToolArgumentError, ToolDefinitionError, tool
+from toolpen_sdk.json_schema import walk
+from toolpen_sdk.media import image_to_base64
+from toolpen_sdk.providers import can_be_strict, drop_strict_nulls
+from toolpen_sdk.schemas import to_json
+from toolpen_sdk.validation import validate
+
+T = TypeVar("T")
+
+
+class Speed(enum.IntEnum):
+    SLOW = 1
+    FAST = 2
+
+
+class Spot(TypedDict):
+    row: int
+    note: NotRequired[str]
+
+
+class Tree(TypedDict):
+    children: "list[Tree]"
+
+
+class Held(TypedDict, Generic[T]):
+    item: T
+
+
+class Point(NamedTuple):
+    x: int
+    y: int
+
+
+@dataclass
+class Booking:
+    spot: Spot
+    seats: int = 1
+
+
+class Order(BaseModel):
+    count: int = Field(gt=0)
+
+    @field_validator("count")
+    @classmethod
+    def lucky(cls, count):
+        if count == 13:
+            raise ValueError("13 is unlucky")
+        return count
+
+
+def echo(annotation):
+    def t(value):
+        """Give it back.
+
+        Args:
+            value: Anything.
+        """
+        return value
+
+    t.__annotations__ = {"value": annotation, "return": annotation}
+    return tool(t)
+
+
+TYPES = [
+    (int, 2.0, 2, [True, 2.5, None, "two"]),
+    (float, 2, 2.0, [False, "NaN"]),
+    (str, "5", "5", [5, None]),
+    (bool, "true", True, [1, "yes"]),
+    (int | str, "5", "5", [1.5]),
+    (list[int] | None, "[1]", [1], [["a"]]),
+    (Literal["a", 1], 1, 1, [True, "b"]),
+    (Speed, 2, Speed.FAST, [3, True]),
+    (set[int], [1, 2], {1, 2}, [[1, 1]]),
+    (tuple[int, str], [1, "a"], (1, "a"), [[1], [1, 2], [1, "a", 2]]),
+    (dict[int, list[str]], {"1": ["a"]}, {1: ["a"]}, [{"x": []}, {"1": [2]}]),
+    (list[Spot], [{"row": 1}], [{"row": 1}], [[{"row": 1, "nite": "x"}]]),
+    (Tree, {"children": [{"children": []}]}, {"children": [{"children": []}]}, [{"children": [{}]}]),
+    (Held[int], {"item": 1}, {"item": 1}, [{"item": "a"}]),
+    (Point, [1, 2], Point(1, 2), [[1]]),
+    (Booking, {"spot": '{"row": 1}'}, Booking({"row": 1}), [{"spot": {}}]),
+    (Order, {"count": 1}, Order(count=1), [{"count": 0}, {"count": 13}]),
+    (datetime.date, "2031-02-03", datetime.date(2031, 2, 3), ["0", 0, "2031-02-30"]),
+    (datetime.datetime, "2031-02-03T04:05:00", datetime.datetime(2031, 2, 3, 4, 5), ["1700000000"]),
+    (datetime.timedelta, "PT1H", datetime.timedelta(hours=1), ["soon"]),
+    (UUID, str(UUID(int=1)), UUID(int=1), ["1"]),
+    (Decimal, "0.10", Decimal("0.10"), ["ten", True]),
+    (Path, "a/b", Path("a/b"), [1]),
+    (bytes, "ab", b"ab", [1]),
+    (Annotated[str, Field(pattern=r"^\p{L}+$", max_length=3)], "é", "é", ["1", "abcd"]),
+    (Any, {"a": [None]}, {"a": [None]}, []),
+]
+each_type = pytest.mark.parametrize(
+    ("annotation", "sent", "expected", "wrong"), TYPES, ids=[str(row[0]) for row in TYPES]
+)
+
+
+@each_type
+def test_a_type_arrives_as_itself_or_is_refused(annotation, sent, expected, wrong):
+    t = echo(annotation)
+    for form in (sent, expected):
+        result = t.invoke({"value": form})
+        assert (result, type(result)) == (expected, type(expected))
+    for value in wrong:
+        with pytest.raises(ToolArgumentError, match="`value"):
+            t.invoke({"value": value})
+
+
+@each_type
+def test_schemas_are_valid_and_every_provider_gets_its_form(annotation, sent, expected, wrong):
+    t = echo(annotation)
+    Draft202012Validator.check_schema(t.input_schema, format_checker=None)
+    Draft202012Validator.check_schema(t.output_schema, format_checker=None)
+    assert not validate(t.output_schema, to_json(expected), patterns=False, repair=False)[1]
+    assert FunctionDeclaration.model_validate(t.export("gemini")).parameters_json_schema["required"] == ["value"]
+    assert McpTool.model_validate(t.export("mcp")).input_schema == t.input_schema
+    if can_be_strict(t.spec, "openai"):
+        for part in walk(t.export("openai", strict=True)["function"]["parameters"]):
+            assert "$ref" not in part or len(part) == 1
+            if part.get("type") == "object":
+                assert (part["additionalProperties"], part["required"]) == (False, list(part["properties"]))
+    else:
+        with pytest.raises(ToolDefinitionError, match="cannot be strict"):
+            t.export("openai", strict=True)
+
+
+def test_an_image_arrives_as_an_image():
+    t = echo(Image.Image | None)
+    assert t.invoke({"value": image_to_base64(Image.new("L", (3, 2)))}).size == (3, 2)
+    with pytest.raises(ToolArgumentError, match="image"):
+        t.invoke({"value": "/etc/hostname"})
+
+
+def test_strict_mode_can_still_leave_a_field_out():
+    t = echo(Booking)
+    sent = {"value": {"spot": {"row": 1, "note": None}, "seats": None}}
+    Draft202012Validator(t.export("openai", strict=True)["function"]["parameters"]).validate(sent)
+    assert t.invoke(drop_strict_nulls(t.spec, sent)) == Booking({"row": 1}, 1)
+
+
+def test_a_bound_that_anthropic_refuses_moves_into_the_description():
+    exported = echo(Annotated[int, Field(ge=1)]).export("anthropic", strict=True)
+    assert exported["input_schema"]["properties"]["value"] == {
+        "type": "integer",
+        "description": "Anything. (minimum: 1)",
+    }
+    assert not can_be_strict(echo(Tree).spec, "anthropic")
+
+
+def test_a_deep_value_is_refused_by_a_named_limit():
+    tree = {"children": []}
+    for _ in range(5000):
+        tree = {"children": [tree]}
+    with pytest.raises(ToolArgumentError, match="too deeply nested"):
+        echo(Tree).invoke({"value": tree})
+
+
+def test_a_schema_built_to_explode_is_cut_short():
+    levels = {f"d{n}": {"anyOf": [{"$ref": f"#/$defs/d{n + 1}"}] * 2} for n in range(40)}
+    _, problems = validate({"$ref": "#/$defs/d0", "$defs": {**levels, "d40": {"type": "null"}}}, 1, patterns=False)
+    assert "too large" in str(problems[0])
+
+
+VALUES = st.recursive(
+    st.none() | st.booleans() | st.integers(-2, 3) | st.sampled_from([0.5, 2.0, "", "a", "ab"]),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from("ab"), inner, max_size=2),
+    max_leaves=5,
+)
+LEAVES = [{"type": kind} for kind in ("string", "integer", "number", "boolean", "null", ["integer", "null"])]
+LEAVES += [{}, {"minimum": 1}, {"exclusiveMaximum": 2}, {"maxLength": 1}, {"enum": [1, "a", None]}, {"multipleOf": 2}]
+SCHEMAS = st.recursive(
+    st.sampled_from(LEAVES),
+    lambda inner: st.one_of(
+        st.fixed_dictionaries({"anyOf": st.lists(inner, min_size=1, max_size=2)}),
+        st.fixed_dictionaries(
+            {"items": inner}, optional={"prefixItems": st.tuples(inner).map(list), "minItems": st.just(1)}
+        ),
+        st.fixed_dictionaries(
+            {"properties": st.fixed_dictionaries({"a": inner})},
+            optional={"required": st.just(["a"]), "additionalProperties": st.booleans() | inner},
+        ),
+    ),
+    max_leaves=4,
+)
+
+
+@settings(max_examples=500)
+@given(SCHEMAS, VALUES)
+def test_the_verdict_is_that_of_jsonschema(schema, value):
+    problems = validate(schema, json.loads(json.dumps(value)), patterns=True, repair=False)[1]
+    assert (not problems) == Draft202012Validator(schema).is_valid(value)
