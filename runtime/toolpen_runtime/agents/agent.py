@@ -86,7 +86,8 @@ class Agent(ABC):
         **unsupported: Any,
     ) -> None:
         arguments.refuse_unsupported(type(self), unsupported)
-        arguments.functions("approve", approve)
+        if approve is not None and not callable(approve):
+            raise AgentSetupError(f"`approve` takes a function of a tool's name and arguments, not {approve!r}.")
         self.model = model
         as_model(model)
         self.max_steps = arguments.positive("max_steps", max_steps)
@@ -230,6 +231,7 @@ class Agent(ABC):
                 run.cancel()
             raise
         finally:
+            self._run = Run()
             self._busy.release()
 
     def _loop(self, run: Run, limit: int) -> Generator[Event]:

@@ -71,8 +71,9 @@ def call_with_what_it_takes(function: Callable[..., Any], *values: object, agent
     parameters = inspect.signature(function).parameters.values()
     by_name = any(p.name == "agent" or p.kind is p.VAR_KEYWORD for p in parameters)
     places = [p for p in parameters if p.kind <= p.VAR_POSITIONAL and p.name != "agent"]
-    count = len(values) if any(p.kind is p.VAR_POSITIONAL for p in places) else len(places)
-    required = sum(p.default is p.empty for p in places)
-    if required > len(values):  # The agent, under another name.
-        return function(*values, agent)
-    return function(*values[:count], **({"agent": agent} if by_name else {}))
+    if any(p.kind is p.VAR_POSITIONAL for p in places):
+        return function(*values, **({"agent": agent} if by_name else {}))
+    if by_name:
+        return function(*values[: len(places)], agent=agent)
+    wanted = sum(p.default is p.empty or "memory" in p.name for p in places)
+    return function(*(*values, agent)[: max(wanted, 1)])

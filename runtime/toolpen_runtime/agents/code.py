@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import weakref
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -10,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 
 from toolpen_runtime.agents import history, toolbox
 from toolpen_runtime.agents.agent import Agent
-from toolpen_runtime.agents.errors import AgentSetupError
 from toolpen_runtime.agents.prompts import cap, paragraphs, say
 from toolpen_runtime.agents.run import Run
 from toolpen_runtime.agents.signatures import describe
@@ -63,9 +61,7 @@ class CodeAgent(Agent):
         if max_print_outputs_length is not None:
             options["max_observation_length"] = max_print_outputs_length
         super().__init__(tools, model, **options)
-        if isinstance(additional_authorized_imports, str):
-            raise AgentSetupError(f"`additional_authorized_imports` takes a list: [{additional_authorized_imports!r}].")
-        self.additional_authorized_imports = list(additional_authorized_imports or ())
+        self.additional_authorized_imports = additional_authorized_imports or []
         self.executor_type = executor_type
         self.executor_kwargs = dict(executor_kwargs or {})
         self.structured = structured or use_structured_outputs_internally
@@ -88,11 +84,15 @@ class CodeAgent(Agent):
             **{**self._broker_options, **self.executor_kwargs},
             watch=self._calls.watch,
         )
-        self._close = weakref.finalize(self, self._session.close)
+        self._is_open = True
+
+    def _close(self) -> None:
+        self._is_open = False
+        self._session.close()
 
     @contextmanager
     def _equipped(self, run: Run, values: Mapping[str, Any], reset: bool) -> Iterator[str]:
-        is_stale = not self._close.alive or self._session_tools != self.tools or (reset and self._has_run_code)
+        is_stale = not self._is_open or self._session_tools != self.tools or (reset and self._has_run_code)
         lost = is_stale and self._has_run_code and not reset
         if is_stale:
             self._close()
@@ -107,6 +107,7 @@ class CodeAgent(Agent):
             shown = "\n".join(f"{name} = {cap(spell([value])[1:-1], 500)}" for name, value in values.items())
             yield paragraphs(say("variables-lost") * lost, shown and say("variables", variables=shown))
         finally:
+            self._calls.run = Run()
             if reset and not isinstance(self.executor_type, str):  # Others are waiting for a pool's cells.
                 self._close()
 
@@ -126,7 +127,7 @@ class CodeAgent(Agent):
             "structured" if self.structured else "code",
             functions=functions,
             advice=say("use-functions" if self.tools else "use-python"),
-            example=_example_call(listed[0]) if listed else "...",
+            example=_example_call(listed),
         )
 
     def _request(self, request: Request) -> Request:
@@ -156,14 +157,14 @@ class CodeAgent(Agent):
 
 
 class _CallLog:
-    """Notes the calls that the code makes. It is apart from the agent so that the cell does not keep the agent alive."""
+    """Notes the calls that the code makes. It is apart from the agent, so that a cell keeps no agent alive."""
 
     def __init__(self) -> None:
         self.run = Run()
         self.made: list[ToolCall] = []
 
     @contextmanager
-    def watch(self, tool: Tool, arguments: dict[str, Any]) -> Iterator[None]:
+    def watch(self, tool: Tool, arguments: Mapping[str, Any]) -> Iterator[None]:
         made, call = self.made, ToolCall(tool.name, arguments)
         try:
             with self.run.tool_span(tool.name):
@@ -175,5 +176,10 @@ class _CallLog:
             made.append(call)
 
 
-def _example_call(spec: ToolSpec) -> str:
+def _example_call(listed: Sequence[ToolSpec]) -> str:
+    """Show a call that is safe to copy: of a harmless tool, and with blanks that the model has to fill in."""
+    harmless = [spec for spec in listed if not (spec.approval or spec.hints.destructive)]
+    if not harmless:
+        return "..."
+    spec = next((spec for spec in harmless if spec.input_schema.get("required")), harmless[0])
     return f"{spec.name}({', '.join(f'{name}=...' for name in spec.input_schema.get('required', ()))})"

@@ -7,7 +7,7 @@ from pathlib import Path
 from string import Template
 
 
-def say(name: str, **values: object) -> str:
+def say(name: str, /, **values: object) -> str:
     return _templates()[name].substitute(values)
 
 

@@ -91,13 +91,14 @@ def _blocks(text: str, landmarks: re.Pattern[str]) -> list[Code]:
                 break
         else:
             language = (mark["language"] or "").lower() if mark["fence"] else "python"
-            closer = rf"{mark['fence'][0]}{{{len(mark['fence'])},}}" if mark["fence"] else _TAG_END
+            closer = rf"{mark['fence'][0]}{{{len(mark['fence'])},}}|`+\s*\Z" if mark["fence"] else _TAG_END
             end = _find_end(text, position, closer, is_python=language in _PYTHON or not language)
             body = text[position : end.start() if end else len(text)]
             position = end.end() if end else len(text)
             if not mark["fence"] and body.lstrip().startswith("```") and (inner := find_code(body)):
                 body = inner.source
-            if body.strip() and (language in _PYTHON or not language):
+            is_mention = "\n" not in text[mark.start() : position] and not _is_code(body.strip())
+            if body.strip() and not is_mention and (language in _PYTHON or not language):
                 block = Code(_unindent(body, mark["indent"]), _tidy(text[start : mark.start()]), complete=bool(end))
                 (labelled if language else unlabelled).append(block)
     return labelled or unlabelled[:1]
@@ -123,7 +124,7 @@ def _tidy(thought: str) -> str:
 
 
 def without_reasoning(text: str) -> str:
-    if text.lstrip().startswith(("{", "[")):  # A tag in there is part of a value.
+    if re.match(r"\s*+(?:```json|<tool_call>|Action:)?\s*+[{\[]", text):  # A tag in there is part of a value.
         return text
     if end := re.search(rf"</{_THINK}>", text):
         return text[end.end() :]
@@ -145,7 +146,7 @@ def find_calls(text: str) -> list[ToolCall]:
     spoken = re.split(r"^(?:<tool_response>|Observation:)", without_reasoning(text), maxsplit=1, flags=re.MULTILINE)[0]
     for found in _json_objects(spoken):
         for entry in found["tool_calls"] if isinstance(found.get("tool_calls"), list) else [found]:
-            call = entry.get("function", entry) if isinstance(entry, dict) else None
+            call = (entry.get("function") or entry.get("action") or entry) if isinstance(entry, dict) else None
             if not isinstance(call, dict) or not isinstance(name := call.get("name", call.get("tool")), str):
                 continue
             if (key := next((key for key in _ARGUMENT_KEYS if key in call), None)) or len(call) == 1:

@@ -69,7 +69,7 @@ class Run:
             yield
 
     async def on_a_thread(self, job: Callable[[], T]) -> T:
-        """Await a job. It gets a thread of its own, since asyncio's shared few would cap how many agents run at once."""
+        """Await a job. It gets its own thread, since asyncio's shared few would cap how many agents run at once."""
         import asyncio
         from concurrent.futures import ThreadPoolExecutor
 
@@ -87,7 +87,7 @@ class Run:
     def wait_for(self, jobs: Sequence[Callable[[], T]], threads: int = 1) -> Generator[TextDelta, None, list[T]]:
         """Do jobs on other threads and give their results in order, yielding the text that they pass on meanwhile.
 
-        The threads are daemons, unlike a pool's, so that a request that was given up on cannot keep Python from exiting.
+        The threads are daemons, unlike a pool's, so that an abandoned request cannot keep Python from exiting.
         """
         results: dict[int, T] = {}
         started = 0

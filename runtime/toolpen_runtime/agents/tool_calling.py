@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -59,9 +59,9 @@ class ToolCallingAgent(Agent):
         shown = "\n".join(self._introduce(name, value) for name, value in values.items())
         self._stop = Stop()
         run.on_cancel(partial(self._stop.fire, "was cancelled"))
-        with closing(Broker(list(self.tools.values()), **self._broker_options)) as self._broker:
-            self._broker.warm()  # A pack's cells come up while the model is thinking.
-            yield shown and say("values", variables=shown)
+        self._broker = Broker(self.tools.values(), **self._broker_options)
+        self._broker.warm()  # A pack's cells come up while the model is thinking.
+        yield shown and say("values", variables=shown)
 
     def _introduce(self, name: str, value: object) -> str:
         """Show a value. One that the model could not write out again is kept, for it to pass by name."""
