@@ -8,6 +8,7 @@ import time
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
+from toolpen_runtime.executors.connections import root_cause
 from toolpen_runtime.executors.docker.engine import Engine, connect
 from toolpen_runtime.executors.docker.settings import OWNER_LABEL, container_settings, owner
 from toolpen_runtime.executors.protocol import CellPlan, CellProcess
@@ -36,8 +37,9 @@ class DockerLauncher:
         engine = self._engine = self._engine or connect()
         if plan.mounts and not engine.is_local:
             raise ExecutorError(
-                f"The Docker engine is on another machine, so {plan.mounts[0].source} cannot be mounted. "
-                "Use a local engine or the `sandbox` executor."
+                f"The Docker engine at {engine.address} cannot enforce the `files` grant for {plan.mounts[0].target}: "
+                f"it is on another machine, so {plan.mounts[0].source} cannot be mounted. "
+                "Put the files in the pack as `data`, or use a local engine or the `sandbox` executor."
             )
         try:
             return self._run(engine, plan)
@@ -45,7 +47,9 @@ class DockerLauncher:
             raise ExecutorError(f"Docker refused to start the cell: {error.explanation or error}") from None
         except (DockerException, OSError) as error:
             self._engine = None
-            raise ExecutorError(f"The Docker engine stopped answering ({error}). Start it, and try again.") from None
+            raise ExecutorError(
+                f"The Docker engine stopped answering ({root_cause(error)}). Start it, and try again."
+            ) from None
 
     def _run(self, engine: Engine, plan: CellPlan) -> CellProcess:
         from toolpen_runtime.executors.docker.container import Container, remove
@@ -65,8 +69,8 @@ class DockerLauncher:
             else:
                 remove(engine, created["Id"])
             raise
-        if engine.api.base_url not in _swept:
-            _swept.add(engine.api.base_url)
+        if engine.address not in _swept:
+            _swept.add(engine.address)
             threading.Thread(target=_sweep, args=(engine,), name="toolpen-sweep", daemon=True).start()
         return container
 

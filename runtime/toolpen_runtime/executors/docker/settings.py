@@ -12,6 +12,8 @@ from toolpen_runtime.executors.protocol import MEBIBYTE, SCRATCH, CellPlan
 ROLE_LABEL = "toolpen.cell"
 OWNER_LABEL = "toolpen.owner"
 
+_ULIMITS = {"core": 0, "nofile": 4096}
+
 
 def owner() -> str:
     return f"{socket.gethostname()}:{os.getpid()}"
@@ -48,7 +50,7 @@ def container_settings(plan: CellPlan, image: str, volumes: Iterable[str], runti
         "SecurityOpt": ["no-new-privileges"],
         "ShmSize": min(limits.scratch, 16 * MEBIBYTE),
         "Tmpfs": dict.fromkeys(covered, "ro,size=4k") | {SCRATCH: f"rw,nosuid,nodev,mode=1777,size={limits.scratch}"},
-        "Ulimits": [{"Name": "core", "Soft": 0, "Hard": 0}],
+        "Ulimits": [{"Name": name, "Soft": most, "Hard": most} for name, most in _ULIMITS.items()],
     }
     if plan.role == "tool":
         # The relay answers DNS and takes connections on the cell's own loopback interface.

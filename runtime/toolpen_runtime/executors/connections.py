@@ -1,0 +1,80 @@
+"""Connections to engines and clusters: sharing one between threads, and saying why one failed."""
+
+from __future__ import annotations
+
+import contextlib
+import selectors
+import socket
+import ssl
+import threading
+from collections.abc import Callable
+from typing import TypeVar
+
+from toolpen_sdk.text import printable, shorten
+
+Result = TypeVar("Result")
+
+# A writer can take in the record that a reader is waiting for, so no wait on the socket may be endless.
+_LOOK_AGAIN_SECONDS = 1.0
+_Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)
+
+
+class DuplexSocket:
+    """A TLS connection that one thread may read while another writes.
+
+    OpenSSL lets only one thread into a connection at a time, so calls here take turns and wait outside it.
+    """
+
+    def __init__(self, connection: socket.socket) -> None:
+        connection.setblocking(False)
+        self._connection = connection
+        self._turn = threading.Lock()
+
+    def recv(self, size: int) -> bytes:
+        return self._when_ready(lambda: self._connection.recv(size), selectors.EVENT_READ)
+
+    def send(self, data: bytes | memoryview) -> int:
+        return self._when_ready(lambda: self._connection.send(data), selectors.EVENT_WRITE)
+
+    def sendall(self, data: bytes) -> None:
+        rest = memoryview(data)
+        while rest:
+            rest = rest[self.send(rest[:65536]) :]
+
+    def gettimeout(self) -> None:
+        return None
+
+    def shutdown(self, how: int) -> None:
+        # Beneath TLS: an SSLSocket that is shut down forgets its keys, and would send the next bytes in the clear.
+        with self._turn:
+            socket.socket.shutdown(self._connection, how)
+
+    def close(self) -> None:
+        """Close the connection, waking every thread that waits on it."""
+        with contextlib.suppress(OSError):
+            self.shutdown(socket.SHUT_RDWR)
+        with self._turn:
+            self._connection.close()
+
+    def _when_ready(self, attempt: Callable[[], Result], direction: int) -> Result:
+        while True:
+            with self._turn:
+                descriptor = self._connection.fileno()
+                try:
+                    return attempt()
+                except ssl.SSLWantReadError:
+                    event = selectors.EVENT_READ
+                except ssl.SSLWantWriteError:
+                    event = selectors.EVENT_WRITE
+                except BlockingIOError:
+                    event = direction
+            with _Selector() as selector:
+                selector.register(descriptor, event)
+                selector.select(_LOOK_AGAIN_SECONDS)
+
+
+def root_cause(error: BaseException) -> str:
+    """Say what went wrong at the bottom, without the wrappers that HTTP libraries put round it."""
+    while inner := error.__cause__ or (None if error.__suppress_context__ else error.__context__):
+        error = inner
+    return printable(shorten(getattr(error, "strerror", None) or str(error) or type(error).__name__, 400)).rstrip(".")
