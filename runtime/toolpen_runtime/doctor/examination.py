@@ -1,0 +1,80 @@
+"""Running the probe in a real cell."""
+
+from __future__ import annotations
+
+import re
+import time
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from toolpen_runtime.doctor.controls import CONTROLS, Observations
+from toolpen_runtime.executors.choice import Executor
+from toolpen_runtime.executors.protocol import MEBIBYTE, Limits
+from toolpen_runtime.session import Session, open_executor
+from toolpen_sdk.errors import ExecutorError
+from toolpen_sdk.storage import cache_folder
+
+# Small, so that going past each is quick, and does no harm where a limit turns out to be missing.
+LIMITS = Limits(memory=128 * MEBIBYTE, cpus=0.75, processes=32, scratch=16 * MEBIBYTE)
+
+_PROBE = Path(__file__).with_name("probe.py").read_text()
+_IMPORTS = re.findall(r"^(?:import|from) (\w+)", _PROBE, re.MULTILINE)
+_DEADLINE = 0.3
+_SPIN_SECONDS = 4
+
+
+@dataclass(frozen=True)
+class Finding:
+    control: str
+    holds: bool
+    observed: str
+
+
+@dataclass(frozen=True)
+class Examination:
+    executor: str
+    findings: tuple[Finding, ...]
+
+    @property
+    def passed(self) -> bool:
+        return all(finding.holds for finding in self.findings)
+
+
+def examine(executor: Executor) -> Examination:
+    """Start cells with an executor, and judge each control.
+
+    A launcher whose walls cannot be seen from one cell, such as a cluster's network policy, may have a method
+    `extra_checks(image)` that gives `(control, holds, observed)` triples. One that is named like a control replaces it.
+    """
+    executor = replace(executor, limits=LIMITS)
+    extra_checks = getattr(executor.launcher, "extra_checks", None)
+    extras = [Finding(*check) for check in extra_checks(executor.code_plan().image)] if extra_checks else []
+    seen = _observe(executor)
+    findings = [*(Finding(name, *judge(seen)) for name, judge in CONTROLS.items()), *extras]
+    return Examination(executor.name, tuple({finding.control: finding for finding in findings}.values()))
+
+
+def _observe(executor: Executor) -> Observations:
+    with open_executor(executor, additional_authorized_imports=_IMPORTS, timeout=60) as session:
+        facts = _ask(session, f"look_around({[__file__, str(cache_folder())]!r})")
+        threads = _ask(session, f"start_threads({LIMITS.processes + 8})")
+        # Kubernetes kills all of a container's processes when one of them runs out of memory.
+        memory = _ask(session, f"take_memory({LIMITS.memory + 32 * MEBIBYTE})", may_kill=True)
+    return Observations(LIMITS, facts, threads, memory, _DEADLINE, _time_the_deadline(executor))
+
+
+def _ask(session: Session, call: str, *, may_kill: bool = False) -> Any:
+    result = session.run(f"{_PROBE}\n{call}")
+    if result.error and not (may_kill and result.variables_lost):
+        raise ExecutorError(f"The doctor's probe failed in the cell: {result.error}")
+    return result.output
+
+
+def _time_the_deadline(executor: Executor) -> float | None:
+    with open_executor(executor, additional_authorized_imports=_IMPORTS, timeout=_DEADLINE) as session:
+        session.start(wait=True)  # So that the cell's start is not timed.
+        started = time.monotonic()
+        result = session.run(f"{_PROBE}\nspin({_SPIN_SECONDS})")
+        elapsed = time.monotonic() - started
+    return elapsed if result.error and _DEADLINE <= elapsed < _SPIN_SECONDS else None
