@@ -23,9 +23,12 @@ _LOOKUPS = ("getaddrinfo", "gethostbyname", "gethostbyname_ex")
 _CONNECTS = ("connect", "connect_ex")
 _real = {name: getattr(socket, name) for name in _LOOKUPS} | {name: getattr(socket.socket, name) for name in _CONNECTS}
 _LOOPBACK_SECONDS = 10
+_redirected = False
 
 
 def redirect(relay: Relay) -> None:
+    global _redirected
+    _redirected = True
     redirection = _Redirection(relay)
     for name in _LOOKUPS:
         setattr(socket, name, _replacement(name, redirection))
@@ -35,7 +38,7 @@ def redirect(relay: Relay) -> None:
 
 def is_redirected() -> bool:
     """Tell whether this process is a tool cell, whose connections the broker judges."""
-    return socket.getaddrinfo is not _real["getaddrinfo"]
+    return _redirected
 
 
 def is_own(host: str) -> bool:

@@ -1,0 +1,110 @@
+"""A tool that reads a web page."""
+
+from __future__ import annotations
+
+import codecs
+import re
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from importlib.util import find_spec
+from urllib.parse import urljoin
+
+from toolpen_runtime.network.routes import Routes
+from toolpen_runtime.web.fetching import Page, fetch
+from toolpen_sdk.errors import MissingExtraError, ToolError
+from toolpen_sdk.grants import Grants
+from toolpen_sdk.tool import Tool
+
+_HTML = ("text/html", "application/xhtml+xml")
+_TEXT = re.compile(r"text/.*|application/(.*\+)?(json|xml|javascript|yaml|toml)")
+
+
+class VisitWebpageTool(Tool):
+    """Reads a page as Markdown. Every connection, after each redirect too, must be to a public address.
+
+    Args:
+        max_output_length: The most characters of a page to give.
+        allow_network: The hosts that may be visited, written as `network` grants. An address that is not public is
+            reached only if it is listed here.
+        hosts: Points a name at another `address:port`, as `load_pack` does.
+        seconds: How long a page, with its redirects, may take.
+    """
+
+    name = "visit_webpage"
+    description = "Visit a web page and read its content as Markdown."
+    imports = ["bs4", "http", "importlib", "markdownify", "socket", "ssl", "threading", "urllib"]
+    network = ["*"]
+    read_only = True
+    open_world = True
+    applies_address_rules = True
+
+    def __init__(
+        self,
+        max_output_length: int = 40000,
+        *,
+        allow_network: Sequence[str] = ("*",),
+        hosts: Mapping[str, str] | None = None,
+        seconds: float = 20,
+    ) -> None:
+        super().__init__()
+        if find_spec("markdownify") is None:
+            raise MissingExtraError("VisitWebpageTool", "web", "markdownify")
+        self.max_output_length = max_output_length
+        rules = Grants(network=allow_network).network
+        self._routes = Routes(rules, allowed=rules, hosts=hosts)
+        self._seconds = seconds
+
+    def forward(self, url: str) -> str:
+        """Visit a web page and read its content as Markdown.
+
+        Args:
+            url: The page's address, starting with http:// or https://.
+        """
+        page = fetch(url.strip(), self._routes, self._seconds)
+        text = _as_text(page)
+        if page.is_cut or len(text) > self.max_output_length:
+            text = text[: self.max_output_length]
+            return f"{text}\n\n[The page goes on. Only its first {len(text)} characters are shown.]"
+        return text
+
+
+def _as_text(page: Page) -> str:
+    if page.media_type in _HTML:
+        return re.sub(r"\n{3,}", "\n\n", _as_markdown(page)).strip()
+    if not _TEXT.fullmatch(page.media_type):
+        raise ToolError(f"The page is not text, but {page.media_type[:100]}.")
+    return _decoded(page, None)
+
+
+def _as_markdown(page: Page) -> str:
+    from bs4 import BeautifulSoup
+    from bs4.dammit import EncodingDetector
+    from markdownify import MarkdownConverter
+
+    declared = EncodingDetector.find_declared_encoding(page.body, is_html=True)
+    # The opening tag keeps Beautiful Soup from warning of a page that looks like a file's name, or like XML.
+    soup = BeautifulSoup(f"<div>{_decoded(page, declared)}", "html.parser")
+    for tag in soup.find_all(["a", "img"]):
+        attribute = "href" if tag.name == "a" else "src"
+        if isinstance(link := tag.get(attribute), str):
+            with suppress(ValueError):
+                # A model can visit only a whole URL, and an image written into the page would fill its output.
+                tag[attribute] = "" if link.startswith("data:") else urljoin(page.url, link)
+    try:
+        return str(MarkdownConverter(heading_style="atx").convert_soup(soup))
+    except RecursionError:
+        return soup.get_text("\n")
+
+
+def _decoded(page: Page, declared: str | None) -> str:
+    if page.body.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return page.body.decode("utf-16", "replace")
+    for charset in (page.charset, declared):
+        if charset and not page.body.startswith(codecs.BOM_UTF8):
+            with suppress(LookupError, ValueError):
+                return page.body.decode(charset, "replace")
+    try:
+        # A page that was cut may end in the middle of a character.
+        return codecs.getincrementaldecoder("utf-8-sig")().decode(page.body, final=not page.is_cut)
+    except UnicodeDecodeError:
+        return page.body.decode("cp1252", "replace")
