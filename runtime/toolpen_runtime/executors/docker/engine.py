@@ -32,7 +32,8 @@ class Engine:
     api: Any
     """A `docker.APIClient`."""
     address: str
-    is_podman: bool
+    podman: dict[str, Any] | None
+    """What the engine says of itself, if it is Podman."""
 
     @property
     def is_local(self) -> bool:
@@ -55,13 +56,13 @@ def connect() -> Engine:
         api.trust_env = False
         version = api.version(api_version=False)
         api._version = version["ApiVersion"]
+        is_podman = any("Podman" in part["Name"] for part in version.get("Components") or ())
+        return Engine(api, endpoint.address, api.info() if is_podman else None)
     except (DockerException, OSError, ValueError, KeyError) as error:
         raise ExecutorError(
             f"No Docker engine answers at {printable(endpoint.address)} ({root_cause(error)}). "
             "Start Docker, check DOCKER_HOST and `docker context ls`, or use the `sandbox` executor."
         ) from None
-    is_podman = any("Podman" in part.get("Name", "") for part in version.get("Components") or ())
-    return Engine(api, endpoint.address, is_podman)
 
 
 def _client(endpoint: Endpoint) -> Any:

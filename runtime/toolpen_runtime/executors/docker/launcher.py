@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from toolpen_runtime.executors.connections import root_cause
 from toolpen_runtime.executors.docker.engine import Engine, connect
+from toolpen_runtime.executors.docker.podman import adapt_to_podman
 from toolpen_runtime.executors.docker.settings import OWNER_LABEL, container_settings, owner
 from toolpen_runtime.executors.protocol import CellPlan, CellProcess
 from toolpen_sdk.errors import ExecutorError
@@ -57,7 +58,10 @@ class DockerLauncher:
         assert plan.image
         image = _find_image(engine, plan.image) or _load_image(engine, plan.image)
         volumes = (image.get("Config") or {}).get("Volumes") or ()
-        created = engine.api.create_container_from_config(container_settings(plan, image["Id"], volumes, self._runtime))
+        settings = container_settings(plan, image["Id"], volumes, self._runtime)
+        if engine.podman:
+            adapt_to_podman(settings, engine.podman)
+        created = engine.api.create_container_from_config(settings)
         container = None
         try:
             _refuse_dropped_limits(created.get("Warnings") or ())
