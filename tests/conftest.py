@@ -1,4 +1,5 @@
 import os
+import tempfile
 
 from hypothesis import HealthCheck, settings
 
@@ -13,3 +14,10 @@ settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=[HealthCheck.too_slow]
 )
 settings.load_profile("seeded")
+
+
+def pytest_configure(config):
+    if "TOOLPEN_TESTS_SCRATCH" not in os.environ:
+        scratch = tempfile.TemporaryDirectory(prefix="toolpen-tests-")
+        os.environ["TOOLPEN_TESTS_SCRATCH"] = scratch.name
+        config.add_cleanup(scratch.cleanup)

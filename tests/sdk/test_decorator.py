@@ -1,3 +1,4 @@
+# ruff: noqa: B008
 import asyncio
 import functools
 import inspect

@@ -1,3 +1,4 @@
+# ruff: noqa: E501
 import re
 
 import pytest
@@ -7,14 +8,14 @@ from hypothesis import strategies as st
 from toolpen_sdk.docstrings import read_docstring
 
 LAYOUTS = {
-    "google": "Book.\n\n    Args:\n        day (str): The day.\n            Form: ISO.\n        seats: How many.\n\n    Returns:\n        A code.\n    ",  # noqa: E501
-    "no blank lines": "Book.\nArgs:\n    day (str) : The day.\n        Form: ISO.\n    seats: How many.\nReturns:\n    A code.",  # noqa: E501
+    "google": "Book.\n\n    Args:\n        day (str): The day.\n            Form: ISO.\n        seats: How many.\n\n    Returns:\n        A code.\n    ",
+    "no blank lines": "Book.\nArgs:\n    day (str) : The day.\n        Form: ISO.\n    seats: How many.\nReturns:\n    A code.",
     "flat": "Book.\n\nArgs:\nday (str): The day.\n    Form: ISO.\nseats: How many.\n\nReturns:\nA code.",
     "bullets": "Book.\n\nParameters:\n- `day` (str): The day.\n  Form: ISO.\n- **seats**: How many.\n\nReturns: A code.",
-    "tabs and CRLF": "Book.\r\n\r\n\tArgs:\r\n\t\tday (str): The day.\r\n\t\t\tForm: ISO.\r\n\t\tseats: How many.\r\n\tReturns: A code.",  # noqa: E501
-    "text on the next line": "Book.\n\nArgs:\n  day (str):\n    The day.\n    Form: ISO.\n  seats:\n    How many.\nReturns: A code.",  # noqa: E501
-    "Returns among the entries": "Book.\n\nArgs:\n  day (str): The day.\n    Form: ISO.\n  seats: How many.\n  Returns:\n    A code.",  # noqa: E501
-    "numpy": "Book.\n\nParameters\n----------\nday : str\n    The day.\n    Form: ISO.\nseats\n    How many.\n\nReturns\n-------\nA code.",  # noqa: E501
+    "tabs and CRLF": "Book.\r\n\r\n\tArgs:\r\n\t\tday (str): The day.\r\n\t\t\tForm: ISO.\r\n\t\tseats: How many.\r\n\tReturns: A code.",
+    "text on the next line": "Book.\n\nArgs:\n  day (str):\n    The day.\n    Form: ISO.\n  seats:\n    How many.\nReturns: A code.",
+    "Returns among the entries": "Book.\n\nArgs:\n  day (str): The day.\n    Form: ISO.\n  seats: How many.\n  Returns:\n    A code.",
+    "numpy": "Book.\n\nParameters\n----------\nday : str\n    The day.\n    Form: ISO.\nseats\n    How many.\n\nReturns\n-------\nA code.",
     "sphinx": "Book.\n\n:param day: The day.\n    Form: ISO.\n:type day: str\n:param seats: How many.\n:returns: A code.",
     "typed sphinx": "Book.\n\n:param str day: The day.\n    Form: ISO.\n:param seats: How many.\n:returns: A code.",
 }

@@ -10,12 +10,12 @@ from uuid import UUID
 import pytest
 from google.genai.types import FunctionDeclaration
 from hypothesis import given, settings
-from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
 from mcp.types import Tool as McpTool
 from PIL import Image
 from pydantic import BaseModel, Field, field_validator
 
+from tests.support.schemas import SCHEMAS, VALUES
 from toolpen import ToolArgumentError, ToolDefinitionError, tool
 from toolpen_sdk.json_schema import walk
 from toolpen_sdk.media import image_to_base64
@@ -176,29 +176,6 @@ def test_a_schema_built_to_explode_is_cut_short():
     levels = {f"d{n}": {"anyOf": [{"$ref": f"#/$defs/d{n + 1}"}] * 2} for n in range(40)}
     _, problems = validate({"$ref": "#/$defs/d0", "$defs": {**levels, "d40": {"type": "null"}}}, 1, patterns=False)
     assert "too large" in str(problems[0])
-
-
-VALUES = st.recursive(
-    st.none() | st.booleans() | st.integers(-2, 3) | st.sampled_from([0.5, 2.0, "", "a", "ab"]),
-    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from("ab"), inner, max_size=2),
-    max_leaves=5,
-)
-LEAVES = [{"type": kind} for kind in ("string", "integer", "number", "boolean", "null", ["integer", "null"])]
-LEAVES += [{}, {"minimum": 1}, {"exclusiveMaximum": 2}, {"maxLength": 1}, {"enum": [1, "a", None]}, {"multipleOf": 2}]
-SCHEMAS = st.recursive(
-    st.sampled_from(LEAVES),
-    lambda inner: st.one_of(
-        st.fixed_dictionaries({"anyOf": st.lists(inner, min_size=1, max_size=2)}),
-        st.fixed_dictionaries(
-            {"items": inner}, optional={"prefixItems": st.tuples(inner).map(list), "minItems": st.just(1)}
-        ),
-        st.fixed_dictionaries(
-            {"properties": st.fixed_dictionaries({"a": inner})},
-            optional={"required": st.just(["a"]), "additionalProperties": st.booleans() | inner},
-        ),
-    ),
-    max_leaves=4,
-)
 
 
 @settings(max_examples=500)

@@ -34,5 +34,15 @@ def need_bubblewrap():
         missing("bubblewrap cannot make namespaces here: allow unprivileged user namespaces to run this test")
 
 
+def need_any_sandbox():
+    from toolpen import ExecutorError, open_executor
+
+    try:
+        with open_executor("auto") as executor:
+            executor.run("0")
+    except ExecutorError as error:
+        missing(str(error))
+
+
 def need_executor(name):
-    {"docker": need_docker, "sandbox": need_bubblewrap, "local": lambda: None}[name]()
+    {"auto": need_any_sandbox, "docker": need_docker, "sandbox": need_bubblewrap, "local": lambda: None}[name]()
