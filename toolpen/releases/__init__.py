@@ -1,0 +1,1 @@
+"""Comparing two releases of a pack."""

@@ -1,0 +1,163 @@
+"""What differs between two manifests, and which of those changes the author must accept by name."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Collection, Iterator
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+from toolpen.releases.compatibility import input_breaks, output_breaks
+from toolpen_sdk.grants import Grants
+from toolpen_sdk.manifest import Manifest, ToolEntry
+from toolpen_sdk.spec import ToolSpec
+
+
+@dataclass(frozen=True)
+class Change:
+    kind: str  # tool, schema, grant, description, setting, dependency or waiver.
+    tool: str | None
+    message: str
+    name: str | None = None  # What to accept it by. Only a change that must be accepted has one.
+    accepted: bool = False
+    old: str | None = None
+    new: str | None = None
+
+    @property
+    def blocks(self) -> bool:
+        return self.name is not None and not self.accepted
+
+    @property
+    def sentence(self) -> str:
+        return f"{self.tool}: {self.message}" if self.tool else self.message
+
+    def to_json(self) -> dict[str, Any]:
+        return {**asdict(self), "blocks": self.blocks}
+
+
+def compare(old: Manifest, new: Manifest, accept: Collection[str] = ()) -> list[Change]:
+    """List every change, those that block first."""
+    changes = [*_tool_changes(old, new), *_pack_changes(old, new)]
+    changes = [replace(change, accepted=change.name in accept) for change in changes]
+    return sorted(changes, key=lambda change: (not change.blocks, not change.accepted))
+
+
+def _tool_changes(old: Manifest, new: Manifest) -> Iterator[Change]:
+    before = {entry.spec.name: entry for entry in old.tools}
+    after = {entry.spec.name: entry for entry in new.tools}
+    for name in sorted(before.keys() | after.keys()):
+        if name not in after:
+            yield Change("tool", name, "was removed", f"removed-tool:{name}")
+            continue
+        spec = after[name].spec
+        if name in before:
+            yield from _schema_changes(before[name].spec, spec)
+            yield from _setting_changes(before[name], after[name])
+            previous = before[name].spec
+        else:
+            yield Change("tool", name, "was added")
+            previous = ToolSpec(name, "", {})
+        yield from _grant_changes(name, previous.grants, spec.grants)
+        yield from _description_changes(previous, spec)
+
+
+def _grant_changes(tool: str, old: Grants, new: Grants) -> Iterator[Change]:
+    for grant, item in _items(new.beyond(old)):
+        yield Change("grant", tool, f"now asks for {grant} {item}", f"grant:{tool}:{grant}:{item}")
+    for grant, item in _items(old.beyond(new)):
+        yield Change("grant", tool, f"no longer asks for {grant} {item}")
+
+
+def _items(grants: Grants) -> Iterator[tuple[str, str]]:
+    for grant, items in grants.to_json().items():
+        yield from ((grant, f"{item}={items[item]}" if isinstance(items, dict) else item) for item in items)
+
+
+def _schema_changes(old: ToolSpec, new: ToolSpec) -> Iterator[Change]:
+    sides = (
+        ("input", "the argument list", old.input_schema, new.input_schema, input_breaks),
+        ("output", "the result", old.output_schema, new.output_schema, output_breaks),
+    )
+    for side, whole, before, after, find in sides:
+        breaks = find(before, after)
+        for found in breaks:
+            subject = f"`{found.path[1:] if side == 'input' else 'result' + found.path}`" if found.path else whole
+            name = f"schema:{new.name}:{side}{found.path}:{found.keyword}"
+            yield Change("schema", new.name, f"{subject} {found.message}", name)
+        # Defaults, choices and names are read by the model too, so they are shown even when nothing breaks.
+        was, now = (_outline(schema) for schema in (before, after))
+        if was != now:
+            message = f"the {side} schema changed" + ("" if breaks else ", and no caller breaks")
+            yield Change("schema", new.name, message, old=was, new=now)
+
+
+def _description_changes(old: ToolSpec, new: ToolSpec) -> Iterator[Change]:
+    before, after = _descriptions(old), _descriptions(new)
+    for place in {**before, **after}:
+        if before.get(place) != after.get(place):
+            verb = "is new" if place not in before else "changed" if place in after else "is gone"
+            message = f"the description of `{place}` {verb}" if place else f"the description {verb}"
+            yield Change("description", new.name, message, old=before.get(place), new=after.get(place))
+
+
+def _descriptions(spec: ToolSpec) -> dict[str, str]:
+    texts = {"": spec.description} if spec.description else {}
+    for prefix, schema in (((), spec.input_schema), (("result",), spec.output_schema)):
+        for path, value in _leaves(schema, prefix):
+            if _is_description(path, value):
+                place = _short(path[:-1]) or "arguments"
+                texts[place] = f"{texts[place]}\n{value}" if place in texts else value
+    return texts
+
+
+def _outline(schema: object) -> str:
+    leaves = [(path, value) for path, value in _leaves(schema, ()) if not _is_description(path, value)]
+    return "\n".join(sorted(f"{_short(path)}: {json.dumps(value, ensure_ascii=False)}" for path, value in leaves))
+
+
+def _leaves(value: Any, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], Any]]:
+    if isinstance(value, list) and any(isinstance(item, dict) for item in value):
+        value = {str(index): item for index, item in enumerate(value)}
+    if isinstance(value, dict) and (value or not path):
+        for key, item in value.items():
+            yield from _leaves(item, (*path, key))
+    else:
+        yield path, value
+
+
+def _is_description(path: tuple[str, ...], value: object) -> bool:
+    return path[-1] == "description" and isinstance(value, str)
+
+
+def _short(path: tuple[str, ...]) -> str:
+    return ".".join(part for part in path if part not in ("properties", "$defs"))
+
+
+def _setting_changes(old: ToolEntry, new: ToolEntry) -> Iterator[Change]:
+    def settings(entry: ToolEntry) -> dict[str, object]:
+        spec = entry.spec
+        return {"approval": spec.approval, "timeout": spec.timeout, **asdict(spec.hints), "arguments": entry.arguments}
+
+    tool, before = new.spec.name, settings(old)
+    for setting, value in settings(new).items():
+        if setting == "approval" and before[setting] and not value:
+            yield Change("grant", tool, "no longer needs approval", f"approval:{tool}")
+        elif value != before[setting]:
+            yield Change("setting", tool, f"`{setting}` was {before[setting]}, and is now {value}")
+
+
+def _pack_changes(old: Manifest, new: Manifest) -> Iterator[Change]:
+    if old.description != new.description:
+        yield Change("description", None, "the pack's description changed", old=old.description, new=new.description)
+    for name in sorted({*old.dependencies, *new.dependencies}):
+        before, after = old.dependencies.get(name), new.dependencies.get(name)
+        if before != after:
+            change = (
+                f"{after} was added" if not before else f"{before} is now {after}" if after else f"{before} is gone"
+            )
+            yield Change("dependency", None, f"the dependency {name} {change}")
+    if old.gate and new.gate:
+        known = {(waiver.rule, waiver.tool, waiver.reason) for waiver in old.gate.waivers}
+        for waiver in new.gate.waivers:
+            if (waiver.rule, waiver.tool, waiver.reason) not in known:
+                yield Change("waiver", waiver.tool, f"`{waiver.rule}` is now waived: {waiver.reason}")
