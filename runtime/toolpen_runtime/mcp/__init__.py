@@ -1,0 +1,1 @@
+"""The Model Context Protocol, both ways, by the official SDK."""
