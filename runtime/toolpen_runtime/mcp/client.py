@@ -112,6 +112,7 @@ class MCPClient:
     def _call(self, client: Client, name: str, arguments: dict[str, Any]) -> types.CallToolResult:
         if not self._connected:
             raise ToolError(f"The tool `{name}` cannot be called, as its MCP client has disconnected.")
+        future: concurrent.futures.Future[types.CallToolResult]
         future = self._portal.start_task_soon(client.call_tool, name, arguments)
         if stop := current_stop.get():
             stop.listen(future.cancel)
@@ -159,7 +160,7 @@ async def _list_tools(client: Client) -> list[types.Tool]:
 
 def _with_python_names(schema: Schema) -> tuple[Schema, dict[str, str]]:
     """Respell parameters such as `from` or `page-size`, which the model's code could not pass by name."""
-    spelled = {}
+    spelled: dict[str, str] = {}
     for name in schema["properties"]:
         spelling = name if name.isidentifier() else re.sub(r"\W|^(?=\d)|^$", "_", name, flags=re.ASCII)
         while keyword.iskeyword(spelling) or (
