@@ -1,0 +1,1 @@
+"""Find a time that suits offices in several time zones."""
