@@ -1,0 +1,113 @@
+"""Every look that the linter takes at the disk, remembered so that the cache can tell when one would differ.
+
+Contents are compared, never modification times, which miss a quick edit and are reset by every checkout.
+"""
+
+from __future__ import annotations
+
+import os
+import stat
+from collections.abc import Mapping
+from importlib.util import source_hash
+from typing import NamedTuple
+
+MAX_SOURCE_BYTES = 2_000_000
+MAX_JSON_BYTES = 50_000_000  # A notebook is mostly outputs, such as images. Its code is held to the limit above.
+SOURCE_SUFFIXES = (".py", ".ipynb")
+_NOTED_SUFFIXES = (*SOURCE_SUFFIXES, ".toml", ".txt", ".in", ".cfg", "METADATA", "Pipfile")
+
+
+class Listing(NamedTuple):
+    """What a folder holds, as far as it can matter to the linter."""
+
+    files: frozenset[str]
+    folders: frozenset[str]
+    links: frozenset[str]
+    """Those of `folders` that are symbolic links."""
+
+
+def size_limit(path: str) -> int:
+    return MAX_JSON_BYTES if path.endswith((".ipynb", ".json")) else MAX_SOURCE_BYTES
+
+
+def digest(content: bytes) -> str:
+    return source_hash(content).hex()
+
+
+class Disk:
+    """The disk as one run sees it. `overlay` stands in for files: standard input, or fixes not yet written."""
+
+    def __init__(self, overlay: Mapping[str, bytes] | None = None) -> None:
+        self.overlay = overlay or {}
+        self.stamps: dict[str, str] = {}
+        """A digest of all that was seen, by path. A folder's ends in a separator; a bare test starts with `?`."""
+        self._listings: dict[str, Listing] = {}
+
+    def read(self, path: str) -> bytes:
+        """Give a file's content, cut just past the size limit. Raises OSError."""
+        try:
+            content = self.overlay[path] if path in self.overlay else _read_regular_file(path)
+        except OSError as error:
+            self.stamps.setdefault(path, f"error {error.errno}")
+            raise
+        self.stamps.setdefault(path, digest(content))
+        return content
+
+    def read_text(self, path: str) -> str | None:
+        """Give the text of a settings file, or None if it cannot be read."""
+        try:
+            content = self.read(path)
+        except OSError:
+            return None
+        # PowerShell's `pip freeze > requirements.txt` writes UTF-16.
+        return content.decode("utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig", "replace")
+
+    def listing(self, folder: str) -> Listing:
+        if folder not in self._listings:
+            listing = self._listings[folder] = _list_folder(folder)
+            names = "/".join([*sorted(listing.files), "", *sorted(listing.folders), "", *sorted(listing.links)])
+            self.stamps[os.path.join(folder, "")] = digest(os.fsencode(names))
+        return self._listings[folder]
+
+    def exists(self, path: str) -> bool:
+        key = f"?{path}"
+        if key not in self.stamps:
+            self.stamps[key] = "yes" if os.path.exists(path) else ""
+        return bool(self.stamps[key])
+
+    def stamp(self, key: str) -> str:
+        """Give the present digest for a key of `stamps`."""
+        if key not in self.stamps:
+            if key.startswith("?"):
+                self.exists(key[1:])
+            elif key.endswith(os.sep):
+                self.listing(os.path.dirname(key))
+            else:
+                self.read_text(key)
+        return self.stamps[key]
+
+
+def _read_regular_file(path: str) -> bytes:
+    # Opening a pipe that is named like a module would wait for ever.
+    status = os.stat(path)
+    if not stat.S_ISREG(status.st_mode):
+        raise OSError(0, "Not a regular file", path)
+    with open(path, "rb") as stream:
+        return stream.read(min(status.st_size, size_limit(path)) + 1)
+
+
+def _list_folder(folder: str) -> Listing:
+    files, folders, links = [], [], []
+    try:
+        with os.scandir(folder) as entries:
+            for entry in entries:
+                if not entry.is_dir():
+                    if entry.name.endswith(_NOTED_SUFFIXES):
+                        files.append(entry.name)
+                elif entry.name != "__pycache__" and not (entry.name[0] == "." and entry.name.endswith("cache")):
+                    folders.append(entry.name)
+                    if entry.is_symlink():
+                        links.append(entry.name)
+    except OSError:
+        pass
+    return Listing(frozenset(files), frozenset(folders), frozenset(links))

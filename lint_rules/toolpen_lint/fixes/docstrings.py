@@ -1,0 +1,72 @@
+"""The fixes for a tool's docstring."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from toolpen_lint.findings import Fix
+from toolpen_lint.fixes.docstring_text import DocstringText
+from toolpen_lint.fixes.edits import CodeEdit
+from toolpen_lint.tools.losses import losses
+
+if TYPE_CHECKING:
+    from toolpen_lint.tools.definition import ToolDefinition
+
+
+def docstring_fix(tool: ToolDefinition, title: str, change: Callable[[DocstringText], None]) -> Fix | None:
+    """Give a fix that changes the docstring, if that is where the entries are and it is one literal of this file."""
+    documentation, function = tool.documentation, tool.function
+    source = documentation.source
+    if function is None or source is None or source is not documentation.docstring or source.module is not tool.module:
+        return None
+    if not _is_one_literal(source.node, tool):
+        return None
+
+    def edit(node: Any) -> Any:
+        statement = node.body.body[0]
+        literal = (statement.body[0] if hasattr(statement, "body") else statement).value
+        text = DocstringText(literal.raw_value, _margin(tool))
+        before = list(text.lines)
+        change(text)
+        quote = literal.quote[0] * 3 if "\n" in str(text) else literal.quote
+        value = f"{literal.value[: len(literal.prefix)]}{quote}{text}{quote}"
+        return node if text.lines == before else node.with_deep_changes(literal, value=value)
+
+    return Fix(title, True, (CodeEdit(function, edit),))
+
+
+def relay_fix(tool: ToolDefinition) -> Fix | None:
+    """Give a fix that lays the entries out anew, if the framework would then read all of them."""
+    from toolpen_sdk.docstrings import read_docstring
+
+    documentation = tool.documentation
+    names = [parameter.name for parameter in tool.parameters]
+    for is_moved in (False, True) if documentation.source else ():
+        assert documentation.source is not None
+        trial = DocstringText(documentation.source.text, _margin(tool))
+        trial.relay(below_other_text=is_moved)
+        written, reading = read_docstring(str(trial)), documentation.read(str(trial))
+        if not written.problems and not (reading and (reading.refusal or losses(written, reading, names))):
+            title = "lay the entries out as a plain `Args:` block"
+            return docstring_fix(tool, title, lambda text, is_moved=is_moved: text.relay(below_other_text=is_moved))  # type: ignore[misc]
+    return None
+
+
+def _margin(tool: ToolDefinition) -> str:
+    assert tool.function is not None
+    node, lines = tool.function.node, tool.function.module.lines
+    line = lines[node.body[0].lineno - 1]
+    indent = line[: len(line) - len(line.lstrip())]
+    return indent if node.body[0].lineno > node.lineno else f"{indent}    "
+
+
+def _is_one_literal(node: ast.AST, tool: ToolDefinition) -> bool:
+    from toolpen_lint.project.lexing import comments_and_strings
+
+    place = tool.module.place(node)
+    lines = tool.module.lines[place.line - 1 : place.end_line]
+    lines[-1] = lines[-1][: place.end_column - 1]
+    text = "\n".join(lines)[place.column - 1 :]
+    return next(comments_and_strings(text)).end == len(text)

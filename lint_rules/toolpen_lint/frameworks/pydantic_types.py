@@ -1,0 +1,58 @@
+"""Which types pydantic cannot write a JSON Schema for. Every framework but smolagents leaves that to it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from toolpen_lint.project.scopes import Class, External, last_name
+from toolpen_lint.tools.annotations import Type
+from toolpen_lint.tools.parameters import model_fields
+
+# A library's type is only judged if it is listed, since the library is never imported.
+_NO_JSON_FORM = (
+    *(f"builtins.{name}" for name in ("any", "callable", "all", "input", "range", "slice", "Exception", "memoryview")),
+    *(f"typing.{name}" for name in ("Callable", "IO", "TextIO", "BinaryIO", "Awaitable", "Coroutine")),
+    *("collections.abc.Callable", "io.BytesIO", "io.StringIO", "io.TextIOWrapper", "socket.socket", "logging.Logger"),
+    *("sqlite3.Connection", "sqlite3.Cursor", "subprocess.Popen", "threading.Thread", "threading.Event"),
+    *("numpy.ndarray", "pandas.DataFrame", "pandas.Series", "polars.DataFrame", "torch.Tensor", "PIL.Image.Image"),
+    *("requests.Session", "requests.Response", "httpx.Client", "httpx.AsyncClient", "httpx.Response"),
+)
+_PLAIN_BASES = ("builtins.object", "abc.ABC", "typing.Generic", "typing.Protocol")
+_OWN_SCHEMA = ("WithJsonSchema", "SkipJsonSchema", "GetPydanticSchema", "PlainValidator")
+
+
+class TypeProblem(NamedTuple):
+    message: str
+    help: str
+    is_refused: bool = True
+
+
+def reachable(type_: Type, seen: set[Class] | None = None) -> Iterator[Type]:
+    """Give a type, its arguments and the types of its fields, however deep, less what brings a schema of its own."""
+    seen = set() if seen is None else seen
+    if any(last_name(item.node) in _OWN_SCHEMA for item in type_.metadata):
+        return
+    yield type_
+    inner = list(type_.arguments) if type_.kind != "external" else []
+    if type_.kind == "model" and type_.definition and type_.definition not in seen:
+        seen.add(type_.definition)
+        inner += [field.type for field in model_fields(type_.definition)]
+    for each in inner:
+        yield from reachable(each, seen)
+
+
+def pydantic_problem(type_: Type, allowed: tuple[str, ...] = ()) -> TypeProblem | None:
+    for part in reachable(type_):
+        if (part.name in _NO_JSON_FORM and part.name not in allowed) or (part.kind == "class" and _is_plain(part)):
+            advice = "use JSON types, containers, Literal, Enum, a TypedDict, a dataclass or a pydantic model"
+            return TypeProblem(f"`{part.short_name}` has no JSON form", advice)
+    return None
+
+
+def _is_plain(type_: Type) -> bool:
+    assert type_.definition is not None
+    lineage = type_.definition.lineage
+    if any(isinstance(base, External) and base.qualified not in _PLAIN_BASES for base in lineage):
+        return False
+    return not type_.definition.node.decorator_list and not type_.definition.member("__get_pydantic_core_schema__")

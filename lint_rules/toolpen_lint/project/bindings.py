@@ -1,0 +1,106 @@
+"""Which statements bind which names in one scope.
+
+Only statements are visited, which is several times quicker than a walk of the tree. So the names that an expression
+binds (`:=`, comprehensions, lambdas) and those of `match` patterns are not collected.
+"""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+from typing import NamedTuple
+
+FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef
+
+
+class Binding(NamedTuple):
+    node: ast.AST
+    """The statement, or the parameter."""
+    value: ast.expr | None = None
+    annotation: ast.expr | None = None
+    alias: ast.alias | None = None
+    """The imported name, when `node` is an import."""
+    type_checking: bool = False
+    """Whether it stands under `if TYPE_CHECKING:`, and so never happens."""
+
+    @property
+    def is_value(self) -> bool:
+        """False for a bare declaration such as `name: str`."""
+        return not isinstance(self.node, ast.AnnAssign) or self.value is not None
+
+
+def all_parameters(arguments: ast.arguments) -> list[ast.arg]:
+    listed = [*arguments.posonlyargs, *arguments.args, arguments.vararg, *arguments.kwonlyargs, arguments.kwarg]
+    return [parameter for parameter in listed if parameter]
+
+
+def blocks(statement: ast.AST) -> list[list[ast.stmt]]:
+    """Give the blocks of a compound statement that is no definition, in source order."""
+    if isinstance(statement, ast.If | ast.For | ast.AsyncFor | ast.While):
+        return [statement.body, statement.orelse]
+    if isinstance(statement, ast.Try | ast.TryStar):
+        return [statement.body, *(h.body for h in statement.handlers), statement.orelse, statement.finalbody]
+    if isinstance(statement, ast.With | ast.AsyncWith):
+        return [statement.body]
+    return [case.body for case in statement.cases] if isinstance(statement, ast.Match) else []
+
+
+def collect_bindings(node: ast.Module | ast.ClassDef | FunctionNode) -> dict[str, list[Binding]]:
+    found: dict[str, list[Binding]] = {}
+    if isinstance(node, FunctionNode):
+        for parameter in all_parameters(node.args):
+            found[parameter.arg] = [Binding(parameter, annotation=parameter.annotation)]
+    outer: list[str] = []
+    _collect(node.body, found, outer, False)
+    if not isinstance(node, ast.Module):
+        for name in outer:
+            found.pop(name, None)
+    return found
+
+
+def _collect(body: list[ast.stmt], found: dict[str, list[Binding]], outer: list[str], guarded: bool) -> None:
+    for statement in body:
+        if type(statement) in (ast.Expr, ast.Return, ast.Raise):
+            continue
+        if isinstance(statement, ast.Global | ast.Nonlocal):
+            outer += statement.names
+        for name, binding in _bound_by(statement):
+            found.setdefault(name, []).append(binding._replace(type_checking=True) if guarded else binding)
+        for block in blocks(statement):
+            is_guard = isinstance(statement, ast.If) and block is statement.body and _is_type_checking(statement.test)
+            _collect(block, found, outer, guarded or is_guard)
+
+
+def _bound_by(statement: ast.stmt) -> Iterator[tuple[str, Binding]]:
+    match statement:
+        case ast.Assign(targets, value):
+            for target in targets:
+                yield from _targets(target, statement, value)
+        case ast.If():
+            pass
+        case ast.FunctionDef(name) | ast.AsyncFunctionDef(name) | ast.ClassDef(name):
+            yield name, Binding(statement)
+        case ast.Import(names) | ast.ImportFrom(names=names):
+            for alias in names:
+                yield alias.asname or alias.name.partition(".")[0], Binding(statement, alias=alias)
+        case ast.AnnAssign(ast.Name(name), annotation, assigned):
+            yield name, Binding(statement, assigned, annotation)
+        case ast.AugAssign(target) | ast.For(target) | ast.AsyncFor(target):
+            yield from _targets(target, statement, None)
+        case ast.With(items) | ast.AsyncWith(items):
+            for item in items:
+                yield from _targets(item.optional_vars, statement, item.context_expr)
+        case ast.Try(handlers=handlers) | ast.TryStar(handlers=handlers):
+            yield from ((handler.name, Binding(handler)) for handler in handlers if handler.name)
+
+
+def _targets(target: ast.expr | None, statement: ast.stmt, value: ast.expr | None) -> Iterator[tuple[str, Binding]]:
+    if isinstance(target, ast.Name):
+        yield target.id, Binding(statement, value)
+    elif isinstance(target, ast.Tuple | ast.List):
+        for element in target.elts:
+            yield from _targets(element.value if isinstance(element, ast.Starred) else element, statement, None)
+
+
+def _is_type_checking(test: ast.expr) -> bool:
+    return getattr(test, "id", None) == "TYPE_CHECKING" or getattr(test, "attr", None) == "TYPE_CHECKING"

@@ -1,0 +1,128 @@
+"""A Jupyter notebook's code cells as one module, and the way back for a fix."""
+
+from __future__ import annotations
+
+import json
+import re
+from bisect import bisect_right
+from typing import Any
+
+from toolpen_lint.project.lexing import comments_and_strings
+
+# Cell magics whose cell is still Python.
+_PYTHON_CELLS = ("time", "timeit", "capture", "prun", "debug", "python", "python3")
+_ESCAPE = re.compile(
+    r"(?P<indent>[ \t]*)(?:(?P<target>[\w, ]+=[ \t]*)[!%]|[!%?]|[\w.*]+\?\??[ \t]*$|(?:pip|conda|uv|cd|ls) +[-\w./~])"
+)
+_CELL_END = "pass  # toolpen cell end\n"
+_MASK = re.compile(r"^.*# toolpen line (\d+)$", re.MULTILINE)
+
+
+class NotebookError(ValueError):
+    pass
+
+
+class Notebook:
+    def __init__(self, document: str) -> None:
+        self._document = document
+        self._sources = _code_cells(_load(document))
+        self._starts: list[int] = []
+        lines: list[str] = []
+        python: list[str] = []
+        for source in self._sources.values():
+            self._starts.append(len(lines) + 1)
+            lines += source.split("\n")
+            python += _as_python(source)
+        self._lines, self._python = lines, python
+        self.text = "\n".join(lines) + "\n"
+        self.python = "\n".join(python) + "\n"
+        """The same lines, with IPython's `!` and `%` lines replaced by Python that does nothing."""
+
+    def locate(self, line: int) -> tuple[int, int]:
+        """Give the cell that holds a line of `text`, counting every kind from 1, and the line within it."""
+        index = max(bisect_right(self._starts, line) - 1, 0)
+        return (list(self._sources)[index] + 1, line - self._starts[index] + 1) if self._starts else (1, line)
+
+    def editable(self) -> str:
+        """Give Python to be fixed, in which marks stand for the ends of cells and for IPython's lines."""
+        lines = [
+            f"{python}\n" if python == line else f"{python}  # toolpen line {index}\n"
+            for index, (line, python) in enumerate(zip(self._lines, self._python, strict=True))
+        ]
+        for start in self._starts[1:]:
+            lines[start - 2] += _CELL_END
+        return "".join(lines)
+
+    def with_code(self, edited: str) -> str | None:
+        """Give the document with the cells of `edited`, or None if they no longer line up."""
+        sources = _MASK.sub(lambda mark: self._lines[int(mark[1])], edited).split(_CELL_END)
+        if len(sources) != len(self._sources):
+            return None
+        data = _load(self._document)
+        for (index, before), source in zip(self._sources.items(), sources, strict=True):
+            if (source := source.removesuffix("\n")) != before:
+                cell = data["cells"][index]
+                cell["source"] = source if isinstance(cell["source"], str) else re.findall(r".*\n|.+", source)
+        return self._written_alike(data)
+
+    def _written_alike(self, data: Any) -> str:
+        document = self._document
+        indent = re.match(r"\{\r?\n([ \t]*)", document)
+        separators = (",", ": ") if indent else (", ", ": ") if '"cells": ' in document else (",", ":")
+        escaped = document.isascii() and bool(re.search(r"\\u(?!00[01])", document))
+        text = json.dumps(data, indent=indent[1] if indent else None, separators=separators, ensure_ascii=escaped)
+        return text.replace("\n", "\r\n" if "\r\n" in document else "\n") + document[len(document.rstrip()) :]
+
+
+def _load(document: str) -> Any:
+    try:
+        return json.loads(document) if document.strip() else {"cells": []}
+    except ValueError as error:
+        raise NotebookError(f"its JSON is broken ({error})") from None
+    except RecursionError:
+        raise NotebookError("its JSON is nested past the limit of about 1,000 levels") from None
+
+
+def _code_cells(data: Any) -> dict[int, str]:
+    try:
+        cells = list(enumerate(data["cells"]))
+        metadata = data.get("metadata") or {}
+        language = metadata.get("language_info", {}).get("name") or metadata.get("kernelspec", {}).get("language")
+        if "python" not in (language or "python").lower():
+            return {}
+        sources = {index: "".join(cell["source"]) for index, cell in cells if cell["cell_type"] == "code"}
+    except (KeyError, TypeError, AttributeError):
+        raise NotebookError("it needs a list of `cells`, each with a `cell_type` and a `source`") from None
+    return {index: re.sub(r"\r\n?", "\n", source) for index, source in sources.items()}
+
+
+def _as_python(source: str) -> list[str]:
+    lines = source.split("\n")
+    magic = re.match(r"\s*%%(\w+)(.*)", source)
+    if magic and magic[1] not in _PYTHON_CELLS and not (magic[1] == "writefile" and magic[2].rstrip().endswith(".py")):
+        return [""] * len(lines)
+    statement = ""  # The lines so far of a statement that may be unfinished.
+    continued = False
+    for index, line in enumerate(lines):
+        escape = _ESCAPE.match(line)
+        if continued:
+            lines[index] = ""
+        elif escape and _is_finished(statement):
+            lines[index] = escape["indent"] + (f"{escape['target']}..." if escape["target"] else "pass")
+            statement = ""
+        else:
+            statement += f"{line}\n"
+            continue
+        continued = line.endswith("\\")
+    return lines
+
+
+def _is_finished(code: str) -> bool:
+    """Tell a new statement from the `% rest` or `!= rest` of one that goes on."""
+    depth = position = 0
+    for start, end, *_ in [*comments_and_strings(code), (len(code), 0)]:
+        depth += sum(map(code[position:start].count, "([{")) - sum(map(code[position:start].count, ")]}"))
+        if end and end == len(code):
+            return False
+        position = end
+    return depth <= 0 and not code.endswith("\\\n")

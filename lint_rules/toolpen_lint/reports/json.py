@@ -1,0 +1,37 @@
+"""toolpen's own JSON: the tools, the findings and the waivers."""
+
+from __future__ import annotations
+
+import json
+from typing import Any
+
+from toolpen_lint.findings import Finding, Place, Report
+
+
+def render(report: Report) -> str:
+    document = {
+        "tools": [tool._asdict() for tool in report.tools],
+        "findings": [finding_to_json(finding) for finding in report.findings],
+        "waivers": [waiver._asdict() for waiver in report.waivers],
+    }
+    # One item a line reads well, and keeps to the encoder written in C, which `indent` would not.
+    lists = (f'  "{key}": [' + ",".join(f"\n    {json.dumps(i)}" for i in items) for key, items in document.items())
+    return "{\n" + ",\n".join(text + ("]" if text.endswith("[") else "\n  ]") for text in lists) + "\n}\n"
+
+
+def finding_to_json(finding: Finding) -> dict[str, Any]:
+    return {
+        "rule": finding.rule,
+        "code": finding.code,
+        "severity": finding.severity,
+        **_place(finding.place),
+        "message": finding.message,
+        "help": finding.help or None,
+        "tool": finding.tool,
+        "related": [{**_place(place), "message": place.label} for place in finding.related],
+        "fix": finding.fix and {"title": finding.fix.title, "safe": finding.fix.safe},
+    }
+
+
+def _place(place: Place) -> dict[str, Any]:
+    return {key: getattr(place, key) for key in ("path", "cell", "line", "column", "end_line", "end_column")}

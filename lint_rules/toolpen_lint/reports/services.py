@@ -1,0 +1,29 @@
+"""What the formats for CI services have in common."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from hashlib import sha256
+
+from toolpen_lint.findings import Finding, Place
+from toolpen_sdk.text import printable
+
+
+def full_message(finding: Finding) -> str:
+    place = finding.place
+    cell = f"In cell {place.cell}, line {place.line}: " if place.cell else ""
+    return printable(cell + finding.message + (f"\nhelp: {finding.help}" if finding.help else ""))
+
+
+def in_file(place: Place) -> Place:
+    """Give a place as a service counts it. The lines of a notebook's cell are not those of its JSON."""
+    return place._replace(line=1, column=1, end_line=1, end_column=1) if place.cell else place
+
+
+def with_fingerprints(findings: Iterable[Finding]) -> Iterator[tuple[Finding, str]]:
+    """Give each finding an identity of its own that survives a change of line."""
+    seen: Counter[object] = Counter()
+    for finding in findings:
+        seen[key := (finding.path, finding.rule, finding.tool, finding.message)] += 1
+        yield finding, sha256(ascii((key, seen[key])).encode()).hexdigest()[:32]

@@ -1,0 +1,48 @@
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+
+from toolpen_lint.findings import Finding, Severity
+from toolpen_lint.project.constants import UNKNOWN, constant
+from toolpen_lint.rule import Bad, Good, Rule
+from toolpen_lint.tools.annotations import kind_of
+from toolpen_lint.tools.definition import ToolDefinition
+from toolpen_lint.tools.parameters import Parameter
+
+
+class DefaultTypeMismatch(Rule):
+    """A parameter's default does not fit its type.
+
+    The model is shown both, and they contradict each other. A default is not validated either, so the tool gets a
+    value that its code does not expect.
+    """
+
+    code = "TP107"
+    severity = Severity.WARNING
+    examples = (
+        Bad('@tool\ndef headlines(limit: int = "10") -> str: ...', line=2),
+        Good("@tool\ndef headlines(limit: int = 10) -> str: ..."),
+    )
+
+    def check(self, tool: ToolDefinition) -> Iterator[Finding]:
+        for parameter in tool.documentation.schema_parameters:
+            value = constant(parameter.default, parameter.scope)
+            if (
+                parameter.default
+                and parameter.annotation
+                and value not in (None, UNKNOWN)
+                and not _fits(value, parameter)
+            ):
+                yield self.finding(
+                    parameter.scope.module.place(parameter.default),
+                    f"the default of `{parameter.name}` is not of its type, `{ast.unparse(parameter.annotation)}`",
+                    help="change the default or the type",
+                )
+
+
+def _fits(value: object, parameter: Parameter) -> bool:
+    if parameter.type.plain_kinds() is None:
+        return True
+    wanted = {"int": ("int", "float"), "list": ("list", "tuple", "set")}.get(kind_of(value), (kind_of(value),))
+    return any(member.kind in wanted or value in member.values for member in parameter.type.members)

@@ -1,0 +1,69 @@
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Iterator
+
+from toolpen_lint.findings import Finding, Severity
+from toolpen_lint.rule import Bad, Good, Rule
+from toolpen_lint.tools.annotations import Type
+from toolpen_lint.tools.definition import ToolDefinition
+
+_WORDS = {
+    **dict.fromkeys(("str", "string", "text"), ("str",)),
+    **dict.fromkeys(("int", "integer"), ("int",)),
+    **dict.fromkeys(("bool", "boolean"), ("bool",)),
+    **dict.fromkeys(("list", "array", "tuple", "set", "sequence"), ("list",)),
+    **dict.fromkeys(("dict", "dictionary", "mapping"), ("dict",)),
+    **dict.fromkeys(("none", "null", "optional", "required"), ()),
+    "float": ("float",),
+    "number": ("int", "float"),
+}
+_EXAMPLE = '''
+    @tool
+    def headlines(limit: int) -> str:
+        """List the newest headlines.
+
+        Args:
+            limit (%s): How many to list.
+        """
+    '''
+
+
+class DocumentedTypeMismatch(Rule):
+    """The type in a parameter's entry contradicts its annotation.
+
+    One of them is out of date, and a model that is shown both is told two things. Only plain types are compared.
+    """
+
+    code = "TP208"
+    severity = Severity.WARNING
+    examples = (Bad(_EXAMPLE % "str", line=6), Good(_EXAMPLE % "int"))
+
+    def check(self, tool: ToolDefinition) -> Iterator[Finding]:
+        for parameter in tool.documentation.schema_parameters:
+            entry = tool.documentation.entries.get(parameter.name)
+            if entry and entry.type_name and parameter.annotation and _contradicts(entry.type_name, parameter.type):
+                annotated = ast.unparse(parameter.annotation)
+                yield self.finding(
+                    tool.documentation.entry_place(entry),
+                    f"`{parameter.name}` is documented as `{entry.type_name}`, but annotated `{annotated}`",
+                    help="correct the type here, or leave it out",
+                )
+
+
+def _contradicts(documented: str, type_: Type) -> bool:
+    text = documented.lower().replace("typing.", "").replace("`", "").strip()
+    if wrapped := re.fullmatch(r"(?:optional|union)\[(.*)\]", text):
+        text = wrapped[1]
+    items = re.fullmatch(r"list(?: of |[\[(])(\w+?)s?[\])]?", text)
+    while (outer := re.sub(r"[\[(][^\[\]()]*[\])]| of \w+", "", text)) != text:
+        text = outer
+    words, kinds = re.split(r"\s*(?:[|,/]|\bor\b)\s*", text.strip()), type_.plain_kinds()
+    if kinds is None or not all(word in _WORDS for word in words):
+        return False
+    said = {kind for word in words for kind in _WORDS[word]}
+    lists = [member for member in type_.members if member.kind == "list" and member.arguments]
+    if items and len(lists) == 1:
+        return _contradicts(items[1], lists[0].arguments[0])
+    return bool(said) and not said & kinds

@@ -1,0 +1,44 @@
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from toolpen_lint.findings import Finding, Severity
+from toolpen_lint.rule import Bad, Good, Rule
+from toolpen_lint.tools.definition import ToolDefinition
+
+_EXAMPLE = '''
+    @tool
+    def tide(harbour: str, day: str) -> str:
+        """Give the time of high tide.
+
+        Args:
+            harbour:%s
+            day: Day to look up.
+        """
+    '''
+
+
+class EmptyDescription(Rule):
+    """A parameter's description is empty.
+
+    The model learns nothing from it. toolpen refuses the tool. smolagents takes the next entry for this one's text,
+    and then refuses the tool for lacking that entry.
+    """
+
+    code = "TP205"
+    severity = Severity.ERROR
+    examples = (Bad(_EXAMPLE % "", line=6), Good(_EXAMPLE % " Name of the harbour."))
+
+    def check(self, tool: ToolDefinition) -> Iterator[Finding]:
+        texts = tool.documentation.parameter_texts
+        described = {text.about for text in texts if text.text.strip()}
+        is_refused = "undocumented-argument" in tool.dialect.refuses(tool)
+        for text in texts:
+            is_sent = text.line is None or any(parameter.name == text.about for parameter in tool.parameters)
+            if text.about not in described and (is_sent or is_refused):
+                yield self.finding(
+                    text.place,
+                    f"the description of `{text.about}` is empty",
+                    help="say what it means, and in what form to give it",
+                    severity=Severity.ERROR if is_refused else Severity.WARNING,
+                )

@@ -1,0 +1,38 @@
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from toolpen_lint.findings import Finding, Severity
+from toolpen_lint.rule import Bad, Good, Rule
+from toolpen_lint.tools.definition import ToolDefinition
+
+
+class MissingReturnType(Rule):
+    """A tool does not say what it returns.
+
+    toolpen and smolagents tell the model the type of the result, and refuse a tool with parameters that has none, or
+    a class with `inputs` but no `output_type`. For the MCP SDK and FastMCP it is a warning: the tool gets no output
+    schema. The other frameworks make no use of a return type, so their tools are not checked.
+    """
+
+    code = "TP102"
+    severity = Severity.ERROR
+    examples = (
+        Bad("@tool\ndef tide(harbour: str): ...", line=2),
+        Good("@tool\ndef tide(harbour: str) -> str: ..."),
+    )
+
+    def check(self, tool: ToolDefinition) -> Iterator[Finding]:
+        function = tool.function
+        if function is None or not tool.dialect.uses_return_type or tool.option("output_schema"):
+            return
+        if not tool.documentation.is_from_signature:
+            if tool.lacks("output_type"):
+                yield self.finding(tool.place, f"`{tool.name}` has no `output_type`", help='add one, such as "string"')
+        elif function.node.returns is None and tool.option("structured_output") is not False:
+            yield self.finding(
+                function.module.place(function.node),
+                f"`{tool.name}` has no return type",
+                help="annotate it, as in `-> str`",
+                severity=self.severity_for(tool) if tool.parameters else Severity.WARNING,
+            )

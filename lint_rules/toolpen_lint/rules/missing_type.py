@@ -1,0 +1,32 @@
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from toolpen_lint.findings import Finding, Severity
+from toolpen_lint.rule import Bad, Good, Rule
+from toolpen_lint.tools.definition import ToolDefinition
+
+
+class MissingType(Rule):
+    """A tool's parameter has no annotation.
+
+    The model's schema is made from the annotations. toolpen and smolagents refuse such a tool, which makes this an
+    error. Elsewhere it is a warning: the model is left to guess, or is told that the parameter is a string.
+    """
+
+    code = "TP101"
+    severity = Severity.ERROR
+    examples = (
+        Bad("@tool\ndef tide(harbour) -> str: ...", line=2),
+        Good("@tool\ndef tide(harbour: str) -> str: ..."),
+    )
+
+    def check(self, tool: ToolDefinition) -> Iterator[Finding]:
+        for parameter in tool.documentation.schema_parameters:
+            if parameter.annotation is None and not parameter.is_variadic:
+                yield self.finding(
+                    parameter.place,
+                    f"`{parameter.name}` has no type",
+                    help=f"annotate it, as in `{parameter.name}: str`",
+                    severity=self.severity_for(tool),
+                )

@@ -1,0 +1,108 @@
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator
+
+from toolpen_lint.findings import Finding, Severity
+from toolpen_lint.frameworks.pydantic_types import reachable
+from toolpen_lint.rule import Bad, Good, Rule
+from toolpen_lint.tools.annotations import Type
+from toolpen_lint.tools.definition import ToolDefinition
+from toolpen_lint.tools.parameters import Parameter, model_fields
+
+_BOUNDS = ("gt", "ge", "lt", "le", "multiple_of", "min_length", "max_length")
+_SETTING = {"pyproject.toml": '[tool.toolpen.lint]\nproviders = ["openai-strict"]\n'}
+
+
+def _fields(parameter: Parameter) -> list[Parameter]:
+    models = (part.definition for part in reachable(parameter.type) if part.kind == "model")
+    return [parameter, *(field for model in models if model for field in model_fields(model))]
+
+
+def _has_part(test: Callable[[Type], bool]) -> Callable[[Parameter], bool]:
+    return lambda parameter: any(map(test, reachable(parameter.type)))
+
+
+def _has_bound(*names: str) -> Callable[[Parameter], bool]:
+    return lambda parameter: any(field.field_option(name) for field in _fields(parameter) for name in names)
+
+
+def _is_recursive(part: Type) -> bool:
+    fields = model_fields(part.definition) if part.kind == "model" and part.definition else []
+    return any(inner.definition is part.definition for field in fields for inner in reachable(field.type))
+
+
+def _is_fixed_tuple(part: Type) -> bool:
+    return part.kind == "tuple" and bool(part.arguments) and part.arguments[-1].kind != "ellipsis"
+
+
+def _is_untyped(part: Type) -> bool:
+    return part.kind == "any" or (part.kind in ("list", "set", "tuple") and not part.arguments)
+
+
+_SHAPES: dict[str, Callable[[Parameter], bool]] = {
+    "a dict with free keys": _has_part(lambda part: part.kind == "dict"),
+    "a tuple with a type for each place": _has_part(_is_fixed_tuple),
+    "a value of any type": _has_part(_is_untyped),
+    "a recursive model": _has_part(_is_recursive),
+    "a bound on a number or a length": _has_bound(*_BOUNDS),
+    "an exclusive bound": _has_bound("gt", "lt"),
+    "choices that are not strings": _has_part(lambda part: any(isinstance(v, int | float) for v in part.values)),
+    "a name of over 64 characters, or not ASCII": lambda p: len(p.name) > 64 or not p.name.isascii(),
+}
+_FREE_DICT, _TUPLE, _ANY, _RECURSIVE, _BOUND, _EXCLUSIVE, _CHOICES, _NAME = _SHAPES
+_GEMINI_NAME = r"[A-Za-z_][\w.:-]{0,127}"
+# For each provider: the names that it takes, the shapes that it rejects, and those that toolpen's export gets round.
+_PROVIDERS: dict[str, tuple[str, tuple[str, ...], tuple[str, ...]]] = {
+    "openai": (r"[\w-]{1,64}", (), ()),
+    "openai-strict": (r"[\w-]{1,64}", (_FREE_DICT, _TUPLE, _ANY), ()),
+    "anthropic": (r"[\w-]{1,128}", (), ()),
+    "anthropic-strict": (r"[\w-]{1,128}", (_FREE_DICT, _TUPLE, _ANY, _RECURSIVE, _BOUND), (_BOUND,)),
+    "gemini": (_GEMINI_NAME, (_NAME,), ()),
+    "gemini-openapi": (_GEMINI_NAME, (_NAME, _TUPLE, _EXCLUSIVE, _CHOICES), ()),
+    "mcp": (r"[\w.-]{1,128}", (), ()),
+}
+
+
+class ProviderSchema(Rule):
+    """A tool has a name or a shape that one of the configured `providers` rejects.
+
+    The framework accepts the tool, and then every request that offers it fails. The rule is silent until `providers`
+    is set. Every provider limits names. `openai-strict` and `anthropic-strict` reject free dicts, fixed tuples and
+    untyped values, and `anthropic-strict` also recursion and bounds (toolpen's own export moves bounds into the
+    description). `gemini` limits parameter names. `gemini-openapi`, Gemini's older `parameters` field, also rejects
+    fixed tuples, exclusive bounds and choices that are not strings.
+    """
+
+    code = "TP111"
+    severity = Severity.ERROR
+    examples = (
+        Bad("@tool\ndef label(tags: dict[str, str]) -> str: ...", line=2, files=_SETTING),
+        Good("@tool\ndef label(tags: list[str]) -> str: ...", files=_SETTING),
+    )
+
+    def check(self, tool: ToolDefinition) -> Iterator[Finding]:
+        for provider in tool.module.view.settings.providers:
+            names, rejected, adapted = _PROVIDERS[provider]
+            if tool.known_name and not re.fullmatch(names, tool.dialect.shown_name(tool.name), re.ASCII):
+                yield self.finding(tool.place, f"{provider} rejects the name `{tool.name}`", help=f"match `{names}`")
+            shapes = [shape for shape in rejected if not (tool.framework == "toolpen" and shape in adapted)]
+            advice = "use plain types, lists and models with fixed fields"
+            for parameter in tool.documentation.schema_parameters:
+                if shape := next((shape for shape in shapes if _SHAPES[shape](parameter)), None):
+                    yield self.finding(
+                        parameter.place, f"{provider} rejects `{parameter.name}`: it has {shape}", help=advice
+                    )
+            for item in tool.documentation.inputs or ():
+                if (shape := _declared_shape(item.declared)) in shapes:
+                    place = item.module.place(item.key)
+                    yield self.finding(place, f"{provider} rejects `{item.name}`: it has {shape}", help=advice)
+
+
+def _declared_shape(declared: object) -> str | None:
+    if not isinstance(declared, dict):
+        return None
+    kind = declared.get("type")
+    if kind == "object" and "properties" not in declared:
+        return _FREE_DICT
+    return _ANY if kind == "any" or (kind == "array" and "items" not in declared) else None

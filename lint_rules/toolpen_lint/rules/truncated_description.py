@@ -1,0 +1,52 @@
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from toolpen_lint.findings import Finding, Severity
+from toolpen_lint.fixes.docstrings import relay_fix
+from toolpen_lint.rule import Bad, Good, Rule
+from toolpen_lint.tools.definition import ToolDefinition
+
+_EXAMPLE = '''
+    from smolagents import tool
+
+    @tool
+    def book_room(day: str) -> str:
+        """Book a meeting room.
+
+        Args:
+            day: Day of the booking.%sFormat: YYYY-MM-DD.
+        """
+    '''
+_WORDING = {
+    "cut": ("{framework} cuts the description of `{name}` here", "join this to the line above, or reword it"),
+    "dropped": ("{framework} drops this text, since it follows `Args:`", "move it above `Args:`"),
+    "glued": ("{framework} takes this text for part of the description of `{name}`", "move it above `Args:`"),
+}
+
+
+class TruncatedDescription(Rule):
+    """The framework silently cuts part of what the docstring says.
+
+    smolagents ends a description at any line that starts like `word:`, and at "Returns:" anywhere. It drops notes that
+    follow the entries, as LangChain's `parse_docstring=True` does. Several frameworks drop a continuation line that is
+    not indented. What is lost is often the very format or warning that the model needed.
+    """
+
+    code = "TP207"
+    severity = Severity.WARNING
+    fix_safety = (
+        "Joins or indents the lines, and moves the entries below a note if need be. No word changes. It is safe, and "
+        "is offered only if nothing is then lost."
+    )
+    examples = (Bad(_EXAMPLE % "\n                ", line=9, fixed=_EXAMPLE % " "), Good(_EXAMPLE % " "))
+
+    def check(self, tool: ToolDefinition) -> Iterator[Finding]:
+        source = tool.documentation.source
+        found = [loss for loss in tool.documentation.losses if loss.kind in _WORDING]
+        fix = relay_fix(tool) if found else None
+        for loss in found if source else ():
+            assert source is not None
+            message, advice = _WORDING[loss.kind]
+            message = message.format(framework=tool.dialect.title, name=loss.name)
+            yield self.finding(source.line_place(loss.line), message, help=advice, fix=fix)

@@ -1,0 +1,101 @@
+from __future__ import annotations
+
+import ast
+import builtins
+import re
+from collections.abc import Iterator
+
+from toolpen_lint.findings import Finding, Severity
+from toolpen_lint.project.scopes import Function, Scope, last_name
+from toolpen_lint.rule import Bad, Good, Rule
+from toolpen_lint.tools.annotations import subscript_items, unquote
+from toolpen_lint.tools.definition import ToolDefinition
+from toolpen_lint.tools.parameters import signature
+
+
+class UnresolvedAnnotation(Rule):
+    """An annotation names something that does not exist when the tool is defined.
+
+    A framework evaluates a tool's annotations to make its schema, even quoted ones and those under
+    `from __future__ import annotations`. So a name that is imported only under `TYPE_CHECKING`, or defined further
+    down, passes the type checker and then raises `NameError` on import.
+    """
+
+    code = "TP105"
+    severity = Severity.ERROR
+    examples = (
+        Bad(
+            """
+            from typing import TYPE_CHECKING
+            from toolpen import tool
+
+            if TYPE_CHECKING:
+                from decimal import Decimal
+
+            @tool
+            def add_tax(price: "Decimal") -> str: ...
+            """,
+            line=8,
+        ),
+        Good(
+            """
+            from decimal import Decimal
+            from toolpen import tool
+
+            @tool
+            def add_tax(price: "Decimal") -> str: ...
+            """
+        ),
+    )
+
+    def check(self, tool: ToolDefinition) -> Iterator[Finding]:
+        annotations = [(field.annotation, field.scope) for field in tool.documentation.schema_fields or ()]
+        if tool.function and tool.documentation.is_signature_evaluated and not _is_generic(tool.function):
+            annotations = [(parameter.annotation, parameter.scope) for parameter in signature(tool.function)]
+            if tool.framework != "crewai":
+                annotations.append((tool.function.node.returns, tool.function.parent))
+        for annotation, scope in annotations:
+            for name in _names(annotation, 0):
+                if annotation and (problem := _problem(name, scope, tool)):
+                    advice = "import or define it at the top of the module, outside `if TYPE_CHECKING:`"
+                    yield self.finding(scope.module.place(annotation), problem, help=advice)
+
+
+def _is_generic(function: Function) -> bool:
+    scopes = filter(None, (function, function.owner))
+    return any(re.search(r"(?:def|class) +\w+\[", function.module.lines[scope.node.lineno - 1]) for scope in scopes)
+
+
+def _names(node: ast.expr | None, depth: int) -> Iterator[str]:
+    """Give the names that an annotation's types start with, and the text of a quoted part that is no expression."""
+    match node:
+        case ast.Name(name):
+            yield name
+        case ast.Constant(str() as text) if depth < 5:
+            yield from _names(inner, depth + 1) if (inner := unquote(node)) else [text]
+        case ast.Attribute(value):
+            yield from _names(value, depth)
+        case ast.Subscript(value):
+            items = {"Literal": [], "Annotated": subscript_items(node)[:1]}.get(last_name(value), [node.slice])
+            yield from (name for item in (value, *items) for name in _names(item, depth))
+        case ast.BinOp(left, _, right):
+            yield from (*_names(left, depth), *_names(right, depth))
+        case ast.Tuple(items) | ast.List(items):
+            yield from (name for item in items for name in _names(item, depth))
+
+
+def _problem(name: str, scope: Scope, tool: ToolDefinition) -> str | None:
+    if not name.isidentifier():
+        return f"{name!r} is not a type"
+    binder = scope.binder(name)
+    if binder is None:
+        is_unknowable = hasattr(builtins, name) or "*" in scope.module.bindings or f"global {name}" in scope.module.text
+        return None if is_unknowable else f"`{name}` is not defined"
+    bindings = [binding for binding in binder.bindings[name] if not binding.type_checking]
+    if not bindings:
+        return f"`{name}` exists only for the type checker"
+    is_decorated = tool.registration is not None and tool.registration.node in tool.definition.node.decorator_list
+    is_later = getattr(bindings[0].node, "lineno", 0) > tool.definition.node.lineno
+    if is_decorated and is_later and binder is scope is scope.module and not hasattr(builtins, name):
+        return f"`{name}` is only defined further down"
+    return None

@@ -1,0 +1,32 @@
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from toolpen_lint.findings import Finding, Severity
+from toolpen_lint.rule import Bad, Good, Rule
+from toolpen_lint.tools.definition import ToolDefinition
+
+
+class VariadicParameter(Rule):
+    """A tool takes `*args` or `**kwargs`.
+
+    A model fills in named arguments from a schema, and a variadic parameter has no place in one. It is an error
+    where the framework refuses the tool or every call would fail. A tool with a declared schema may take `**kwargs`.
+    """
+
+    code = "TP103"
+    severity = Severity.ERROR
+    examples = (
+        Bad("@tool\ndef label(**tags: str) -> str: ...", line=2),
+        Good("@tool\ndef label(tags: dict[str, str]) -> str: ..."),
+    )
+
+    def check(self, tool: ToolDefinition) -> Iterator[Finding]:
+        for parameter in tool.documentation.schema_parameters:
+            if parameter.is_variadic:
+                yield self.finding(
+                    parameter.place,
+                    f"`{parameter.stars}{parameter.name}` cannot be described to a model",
+                    help=f"name each parameter, or take a {'list' if parameter.stars == '*' else 'dict'}",
+                    severity=self.severity_for(tool),
+                )

@@ -1,0 +1,1 @@
+"""Finding tools in a module, and what a rule may know about one."""

@@ -1,0 +1,76 @@
+"""Comparing what a docstring says with what a framework takes from it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Iterator
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from toolpen_lint.frameworks.dialect import Reading
+    from toolpen_sdk.docstrings import Docstring, Entry
+
+# Sections that frameworks leave out by design, and that are written for people.
+_FOR_PEOPLE = re.compile(
+    r"(?:returns?|yields?|raises?|exceptions?|examples?(?: \w+)?|usage|see also|references|attributes|todo)"
+    r"\b[^:]{0,20}:|>>>|```|:\w+[^:]*:",
+    re.IGNORECASE,
+)
+
+
+class Loss(NamedTuple):
+    kind: str
+    """"unread" or "cut" for an entry; "dropped" or "glued" for other text."""
+    line: int
+    name: str = ""
+
+
+def squeezed(text: str) -> str:
+    return " ".join(text.split())
+
+
+def losses(written: Docstring, reading: Reading, names: Collection[str]) -> list[Loss]:
+    """Give what the model will not be told of the parameters `names`, or of the tool."""
+    shown = squeezed(reading.shown)
+    entries = [entry for entry in written.parameters if entry.name in names and entry.description]
+    found = [loss for entry in entries if (loss := _entry_loss(written, entry, reading, shown))]
+    if any(loss.kind == "unread" for loss in found):
+        return found
+    taken = {name: squeezed(text) for name, text in reading.arguments.items() if name in names}
+    for index in _later_paragraphs(written):
+        text = squeezed(written.lines[index])
+        own = {entry.name for entry in entries if text in squeezed(entry.description)}
+        if holder := next((name for name in taken if text in taken[name] and name not in own), None):
+            return [*found, Loss("glued", index, holder)]
+        if text not in shown and not _FOR_PEOPLE.match(text):
+            return [*found, Loss("dropped", index)]
+    return found
+
+
+def _entry_loss(written: Docstring, entry: Entry, reading: Reading, shown: str) -> Loss | None:
+    meant, taken = squeezed(entry.description), reading.arguments.get(entry.name)
+    if taken is None:
+        return None if meant in shown else Loss("unread", entry.lines.start, entry.name)
+    taken = squeezed(taken)
+    if meant in taken:
+        return None
+    missing = (index for index in entry.lines[1:] if squeezed(written.lines[index]) not in taken)
+    first_line = squeezed(entry.description.partition("\n")[0])
+    return Loss("cut", next(missing, entry.lines.start) if first_line in taken else entry.lines.start, entry.name)
+
+
+def _later_paragraphs(written: Docstring) -> Iterator[int]:
+    """Give the first line of each paragraph or section after the entries, but for what continues `Returns:`."""
+    if not written.sections or written.style != "google":
+        return
+    inside = {index for section in written.sections for index in section.lines}
+    is_for_people = False
+    for index in range(written.sections[0].lines.stop, len(written.lines)):
+        line = written.lines[index]
+        if index in inside or not line[:1].strip():
+            continue
+        is_heading = bool(re.match(r"\w[\w ]{0,30}:", line))
+        if is_heading or (not is_for_people and (index - 1 in inside or not written.lines[index - 1])):
+            yield index
+        if is_heading or line.startswith((">>>", "```")):
+            is_for_people = bool(_FOR_PEOPLE.match(line))

@@ -1,0 +1,60 @@
+"""Every rule's own examples hold, and so does every shared case."""
+
+import re
+import tomllib
+
+import pytest
+
+from tests.lint.linting import fix_files, lint_files, rules_found
+from tests.support.command import REPOSITORY
+from toolpen_lint import reference
+from toolpen_lint.rule import Bad, Good
+from toolpen_lint.rules import all_rules
+
+EXAMPLES = [
+    pytest.param(rule, example, id=f"{name}-{number}")
+    for name, rule in all_rules().items()
+    for number, example in enumerate(rule.examples)
+]
+CASES = tomllib.loads((REPOSITORY / "tests/cases/lint.toml").read_text(encoding="utf-8"))["case"]
+
+
+@pytest.mark.parametrize(("rule", "example"), EXAMPLES)
+def test_an_example_is_reported_exactly_as_it_says(tmp_path, rule, example):
+    code = reference.example_code(example.code)
+    opening = "" if re.search(r"^(from \S+ )?import ", code, re.MULTILINE) else "from toolpen import tool\n"
+    files = {**example.files, "tools.py": opening + code}
+
+    findings = lint_files(tmp_path, files).findings
+
+    lines = [finding.line - opening.count("\n") for finding in findings if finding.rule == rule.name]
+    assert lines == ([example.line] if isinstance(example, Bad) else [])
+    assert rule.name == "syntax-error" or "syntax-error" not in {finding.rule for finding in findings}
+    if isinstance(example, Bad) and example.fixed:
+        fixed = fix_files(tmp_path, files, unsafe=True, select=(rule.name,))["tools.py"]
+        assert fixed == opening + reference.example_code(example.fixed)
+        assert rule.name not in rules_found(lint_files(tmp_path, {}))
+
+
+def test_every_rule_has_a_code_of_its_own_and_both_kinds_of_example():
+    rules = all_rules().values()
+    assert len({rule.code for rule in rules}) == len(rules)
+    assert [rule.name for rule in rules if {type(example) for example in rule.examples} != {Bad, Good}] == []
+
+
+def test_the_rule_reference_is_current():
+    written = (REPOSITORY / "docs/rules.md").read_text(encoding="utf-8")
+    assert written == reference.manual(), "run: toolpen rule --all > docs/rules.md"
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case["name"])
+def test_a_shared_case_holds(tmp_path, case):
+    project = f'[project]\nname = "case"\nversion = "1"\ndependencies = {case.get("dependencies", [])}\n'
+
+    found = rules_found(
+        lint_files(tmp_path, {**case.get("files", {}), "tools.py": case["source"], "pyproject.toml": project})
+    )
+
+    assert found >= set(case.get("finds", ()))
+    assert not found & set(case.get("spares", ()))
+    assert not (case.get("clean") and found)
