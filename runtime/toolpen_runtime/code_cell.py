@@ -60,10 +60,10 @@ class CodeCell(Cell):
             reply = self._serve(stop)
             if reply is None and not self.ending:
                 return self._interrupt(f"The step {stop.reason}.")
-            return self._read_reply(reply) if reply else self._loss()
+            return self._read_reply(reply) if reply else self._loss(self.ending)
         except (frames.FrameError, BoundaryError) as error:
             self.kill(f"it sent {error}")
-            return self._loss()
+            return self._loss(f"it sent {error}")
         except BaseException:
             self._interrupt("")  # Such as Ctrl-C. The code must not run on with nobody waiting for it.
             raise
@@ -163,8 +163,8 @@ class CodeCell(Cell):
             return self._result(error=_field(reply, "error", str)[:_TEXT_LIMIT])
         return self._result(output=decode(reply.get("output")), is_final=reply.get("final") is True)
 
-    def _loss(self) -> StepResult:
-        return self._result(error=f"The cell ended during this step: {self.ending}.", variables_lost=True)
+    def _loss(self, reason: str | None) -> StepResult:
+        return self._result(error=f"The cell ended during this step: {reason}.", variables_lost=True)
 
     def _result(self, **fields: Any) -> StepResult:
         return StepResult(stdout=self.take_output(), calls=tuple(self._calls), **fields)

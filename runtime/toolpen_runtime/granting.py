@@ -36,13 +36,13 @@ class Provisions:
 
         if isinstance(allow_network, str):
             raise GrantError(f"`allow_network` takes True or a list. Write allow_network=[{allow_network!r}].")
-        listed = list(allow_network) if isinstance(allow_network, Iterable) else []
-        if not all(isinstance(rule, str) for rule in listed) or not isinstance(allow_network, Iterable | bool | None):
+        allowed = list(allow_network) if isinstance(allow_network, Iterable) else [allow_network or False]
+        if not all(isinstance(rule, str | bool) for rule in allowed):
             raise GrantError("`allow_network` takes True, or a list of hosts.")
         check_hosts(routes := _table("hosts", hosts))
         return cls(
-            allow_network is True,
-            Grants(network=listed).network,
+            True in allowed,
+            Grants(network=[rule for rule in allowed if isinstance(rule, str)]).network,
             _variables("secrets", secrets),
             _variables("env", env),
             dict(_mount(target, source) for target, source in _table("mounts", mounts).items()),
@@ -59,6 +59,19 @@ class Provisions:
             env=set(asked.env) - self.env.keys(),
             files={target: mode for target, mode in asked.files.items() if target not in self.mounts},
         )
+
+    def check_mounts(self, asked: Grants) -> None:
+        """Refuse a mount that a tool could swap for a link to any other folder, ready for the next cell to start."""
+        mounts = self.mounts_for(asked)
+        for inner in mounts:
+            if inner.source.resolve() != inner.source or not inner.source.exists():
+                raise GrantError(f"{inner.source}, to be mounted at {inner.target}, has gone or has become a link.")
+            for outer in mounts:
+                if outer.writable and outer.source in inner.source.parents:
+                    raise GrantError(
+                        f"{inner.source} cannot be mounted: it is inside {outer.source}, which a tool may change. "
+                        "Mount folders that are apart."
+                    )
 
     def environment_for(self, grants: Grants) -> dict[str, str]:
         return {name: self.env[name] for name in grants.env} | {name: self.secrets[name] for name in grants.secrets}
@@ -81,24 +94,33 @@ def asked_by(specs: list[ToolSpec]) -> Grants:
     return asked
 
 
-def describe_requests(specs: list[ToolSpec], lacking: Grants) -> list[str]:
+def describe_requests(specs: list[ToolSpec], lacking: Grants) -> str:
     """Give a line for each grant that is lacking, with the tools that ask for it."""
     lines = []
     for kind, label in (("network", "network"), ("secrets", "secret"), ("env", "variable"), ("files", "folder")):
         for item in getattr(lacking, kind):
             askers = [spec.name for spec in specs if item in getattr(spec.grants, kind)]
-            mode = {"rw": " (read and write)", "ro": " (read-only)"}[lacking.files[item]] if kind == "files" else ""
             more = f" and {len(askers) - 5} more" if len(askers) > 5 else ""
-            lines.append(f"  {label} {item}{mode}, for {', '.join(askers[:5])}{more}")
-    return lines
+            lines.append(f"  {label} {item}{_remark(kind, item, lacking)}, for {', '.join(askers[:5])}{more}")
+    return "\n".join(lines)
 
 
-def as_arguments(lacking: Grants, given: Provisions, asked: Grants) -> str:
+def _remark(kind: str, item: str, grants: Grants) -> str:
+    from toolpen_runtime.network.addresses import is_public, parse_address
+
+    if kind == "files":
+        return " (read and write)" if grants.files[item] == "rw" else " (read-only)"
+    host = HostRule.parse(item).host if kind == "network" else ""
+    # Naming such an address is what opens it, so nobody should paste it in unawares.
+    return " (NOT a public address)" if host == "localhost" or (parse_address(host) and not is_public(host)) else ""
+
+
+def as_arguments(lacking: Grants, given: Provisions) -> str:
     """Give the arguments of `load_pack` that would grant what is lacking."""
     parts = []
     if lacking.network:
-        hosts = asked.network if given.exact_hosts_allowed else (*given.listed_hosts, *lacking.network)
-        parts.append("allow_network=[" + ", ".join(f'"{rule}"' for rule in hosts) + "]")
+        hosts = [f'"{rule}"' for rule in (*given.listed_hosts, *lacking.network)]
+        parts.append(f"allow_network=[{'True, ' if given.exact_hosts_allowed else ''}{', '.join(hosts)}]")
     for keyword, names in (("secrets", lacking.secrets), ("env", lacking.env), ("mounts", lacking.files)):
         if names:
             parts.append(f"{keyword}={{" + ", ".join(f'"{name}": ...' for name in names) + "}")

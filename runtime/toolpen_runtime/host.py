@@ -7,7 +7,7 @@ import os
 import signal
 import threading
 from abc import ABC, abstractmethod
-from contextlib import suppress
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from toolpen_runtime.broker.alarms import Alarm
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 # A write only blocks for long when the cell or its engine is frozen.
 _WRITE_PATIENCE = 20.0
 _SLOWEST_BYTES_A_SECOND = 200_000
+_CLOSE_PATIENCE = 30.0
 
 _living: set[Cell] = set()
 
@@ -91,9 +92,9 @@ class Cell(ABC):
                 self.kill("it was interrupted in the middle of a message")
                 raise
 
-    def take_output(self, *, whole_lines: bool = False) -> str:
+    def take_output(self) -> str:
         with self._state:
-            return self._output.take_text(whole_lines=whole_lines)
+            return self._output.take_text()
 
     def kill(self, reason: str) -> None:
         """End the cell, without waiting for it to be cleared away."""
@@ -106,7 +107,7 @@ class Cell(ABC):
         if self._process:
             self._process.kill()
         if self._thread.is_alive() and self._thread is not threading.current_thread():
-            self._thread.join()
+            self._thread.join(_CLOSE_PATIENCE)  # A start that is still under way ends its own cell later.
 
     @property
     def is_spent(self) -> bool:
@@ -157,20 +158,23 @@ class Cell(ABC):
         if self.ending:
             return self.ending
         process = self._process = self._launcher.start(plan)
-        self._patience = Alarm(START_PATIENCE, self._fail_to_start)
+        patience = Alarm(START_PATIENCE, self._fail_to_start)
         reader = frames.FrameReader(frames.MESSAGE, frames.OUTPUT, frames.EXIT, frames.NETWORK)
         try:
             self.send(frames.MESSAGE, frames.dump({"protocol": frames.PROTOCOL, **setup}))
-            with suppress(OSError):
-                while not self.ending and (data := process.read()):
-                    for kind, body in reader.feed(data):
-                        if kind == frames.EXIT:
-                            return _describe_exit(body, plan, self._launcher)
-                        self._take(kind, body)
+            while not self.ending and (data := process.read()):
+                for kind, body in reader.feed(data):
+                    if kind == frames.EXIT:
+                        return _describe_exit(body, plan, self._launcher)
+                    self._take(kind, body)
+        except OSError:
+            pass
+        except ToolpenError as error:
+            return str(error).rstrip(".")  # Such as an audit log that cannot be written.
         except ValueError as error:
             return f"it sent {error}" if isinstance(error, frames.FrameError) else f"it broke the protocol ({error})"
         finally:
-            self._patience.cancel()
+            patience.cancel()
         return self.ending or printable(process.exit_reason()).rstrip(".") or "its connection to the host was lost"
 
     def _take(self, kind: int, body: bytes) -> None:
@@ -182,15 +186,22 @@ class Cell(ABC):
         elif self.greeting:
             self._on_message(frames.parse(body))
         elif (greeting := frames.parse(body)).get("op") == "ready":
-            self._patience.cancel()
             self.greeting, self._settled = greeting, True
             self._wake()
         else:
             raise frames.FrameError("a message before it was ready")
 
     def _fail_to_start(self) -> None:
-        self._failure = ExecutorError(f"The `{self._launcher.name}` cell gave no answer in {START_PATIENCE:g} s.")
-        self._give_up()
+        if not self.greeting:
+            self._failure = ExecutorError(f"The `{self._launcher.name}` cell gave no answer in {START_PATIENCE:g} s.")
+            self._give_up()
+
+
+def abandon(cells: Iterable[Cell]) -> None:
+    """End the cells of an owner that was dropped without being closed."""
+    for cell in cells:
+        if not cell.is_gone:
+            cell.kill("nobody uses it")
 
 
 def _start_error(launcher: Launcher, error: Exception) -> ExecutorError:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from toolpen_sdk.tool import SpecTool
 
 if TYPE_CHECKING:
-    from toolpen_runtime.tool_cells import ToolGroup
+    from toolpen_runtime.tool_group import ToolGroup
     from toolpen_sdk.manifest import ToolEntry
 
 
@@ -17,9 +17,8 @@ class PackTool(SpecTool):
 
     def __init__(self, entry: ToolEntry, group: ToolGroup) -> None:
         super().__init__(entry.spec, partial(group.call, entry))
-        self._entry, self._group = entry, group
-        self.redactor = group.redactor
+        self._entry, self.group = entry, group
 
     def warm(self, wait: bool = False) -> None:
         """Start the tool's cell. With `wait`, also import the tool there, and raise if that fails."""
-        self._group.warm(self._entry, wait)
+        self.group.warm(self._entry, wait)

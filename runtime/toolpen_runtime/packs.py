@@ -13,7 +13,8 @@ from toolpen_runtime.executors.choice import ExecutorSource, choose_executor
 from toolpen_runtime.granting import Provisions, as_arguments, as_flags, asked_by, describe_requests
 from toolpen_runtime.image.model import Image
 from toolpen_runtime.pack_tool import PackTool
-from toolpen_runtime.tool_cells import PackSettings, ToolGroup
+from toolpen_runtime.tool_cell import PackSettings
+from toolpen_runtime.tool_group import ToolGroup
 from toolpen_sdk.errors import ExecutorError, GrantError, PackError, suggestion
 from toolpen_sdk.grants import Grants
 from toolpen_sdk.manifest import Manifest, ToolEntry
@@ -115,12 +116,11 @@ def load_pack(
     asked = asked_by(specs)
     if lacking := provisions.lacking(asked):
         raise GrantError(
-            "\n".join(
-                [f"The pack `{manifest.name}` asks for more than it was granted:", *describe_requests(specs, lacking)]
-            )
-            + f"\nTo grant it, give load_pack: {as_arguments(lacking, provisions, asked)}"
-            + f"\nor on the command line: {as_flags(lacking)}"
+            f"The pack `{manifest.name}` asks for more than it was granted:\n{describe_requests(specs, lacking)}\n"
+            f"To grant it, give load_pack: {as_arguments(lacking, provisions)}\n"
+            f"or on the command line: {as_flags(lacking)}"
         )
+    provisions.check_mounts(asked)
     redactor = Redactor((name, provisions.secrets[name]) for name in asked.secrets)
     log = None if audit_log is None else AuditLog(audit_log, redactor)
     settings = PackSettings(ref, executor, provisions, redactor, log, timeout, parallel_calls, on_output)

@@ -15,6 +15,7 @@ from toolpen_runtime.cell import frames
 from toolpen_runtime.cell.values import BoundaryError, encode
 from toolpen_runtime.code_cell import CodeCell, StepResult
 from toolpen_runtime.executors.choice import Executor, ExecutorSource, choose_executor
+from toolpen_runtime.host import abandon
 from toolpen_sdk.errors import ExecutorError
 from toolpen_sdk.spec import is_timeout
 
@@ -94,7 +95,7 @@ class Session:
         self._stop: Stop | None = None
         self._changing = threading.RLock()
         self._stepping = threading.Lock()
-        weakref.finalize(self, _abandon, self._cells).atexit = False
+        weakref.finalize(self, abandon, self._cells).atexit = False
 
     @property
     def executor_name(self) -> str:
@@ -198,8 +199,3 @@ class Session:
                 return replace(result, error=f"{result.error}\n{note}", variables_lost=True)
             return replace(result, stdout=f"[{note}]\n{result.stdout}", variables_lost=True)
         return result
-
-
-def _abandon(cells: list[CodeCell]) -> None:
-    for cell in cells:
-        cell.kill("its session was dropped")

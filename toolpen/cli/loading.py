@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from toolpen_runtime.image.model import Image
     from toolpen_runtime.pack_tool import PackTool
     from toolpen_runtime.packs import Pack
+    from toolpen_sdk.grants import Grants
 
 
 def add_loader_arguments(parser: argparse.ArgumentParser, *, picks_tools: bool = True) -> None:
@@ -113,43 +114,37 @@ def _open_image(arguments: argparse.Namespace, ref: str) -> Image:
 
 
 def _load(arguments: argparse.Namespace, image: Image, tools: list[str] | None, settings: dict[str, Any]) -> Pack:
+    from toolpen_runtime.executors.choice import choose_executor
     from toolpen_runtime.granting import Provisions, as_flags, asked_by, describe_requests
     from toolpen_runtime.packs import load_pack, pick_tools
 
     manifest = image.require_pack()
     specs = [entry.spec for entry in pick_tools(manifest, tools)]
-    asked = asked_by(specs)
-    given = _read_grants(arguments, asked.network)
-    if lacking := Provisions.read(**given).lacking(asked):
-        requests = "\n".join(describe_requests(specs, lacking))
+    given = _read_grants(arguments)
+    if lacking := Provisions.read(**given).lacking(asked_by(specs)):
+        requests = describe_requests(specs, lacking)
         refusal = GrantError(
             f"The pack `{manifest.name}` asks for more than it was granted:\n{requests}\n"
             f"To grant it, add: {as_flags(lacking)}"
         )
-        if not _is_terminal():
-            raise refusal
-        if not _confirm(f"The pack {manifest.name!r} asks for:\n{requests}\nGrant all of this?"):
+        if not _is_terminal() or not _confirm(f"The pack {manifest.name!r} asks for:\n{requests}\nGrant all of this?"):
             raise refusal
         _ask_for_values(given, lacking)
-    options = {name: value for name, value in executor_options(arguments).items() if name != "base"}
-    return load_pack(image, tools, arguments.executor, audit_log=arguments.audit_log, **given, **settings, **options)
+    # `base` is for the code cell. A pack's own is a part of its image.
+    executor = choose_executor(arguments.executor, **executor_options(arguments) | {"base": None})
+    return load_pack(image, tools, executor, audit_log=arguments.audit_log, **given, **settings)
 
 
-def _read_grants(arguments: argparse.Namespace, asked_hosts: Sequence[str]) -> dict[str, Any]:
-    from toolpen_sdk.grants import HostRule
-
+def _read_grants(arguments: argparse.Namespace) -> dict[str, Any]:
     for name in arguments.secret:
         if "=" in name:
             raise GrantError(
                 "`--secret` takes only a name, as other users can read a command line. "
                 f"Set the variable {name.partition('=')[0]} in the environment, and give its name."
             )
-    listed = [host for host in arguments.allow_network if host is not True]
-    if listed and True in arguments.allow_network:
-        listed += [rule for rule in asked_hosts if not HostRule.parse(rule).is_wildcard]
     plain = [text if "=" in text else f"{text}={_from_environment('--env', text)}" for text in arguments.env]
     return {
-        "allow_network": listed or True in arguments.allow_network,
+        "allow_network": list(arguments.allow_network),
         "secrets": {name: _from_environment("--secret", name) for name in arguments.secret},
         "env": _pairs("--env", plain, "NAME=VALUE"),
         "mounts": _pairs("--mount", arguments.mount, "PATH=FOLDER, such as /data=./data"),
@@ -158,11 +153,10 @@ def _read_grants(arguments: argparse.Namespace, asked_hosts: Sequence[str]) -> d
     }
 
 
-def _ask_for_values(given: dict[str, Any], lacking: Any) -> None:
+def _ask_for_values(given: dict[str, Any], lacking: Grants) -> None:
     import getpass
 
-    if lacking.network:
-        given["allow_network"] = [*given["allow_network"], *lacking.network]
+    given["allow_network"] += lacking.network
     for name in lacking.secrets:
         if name in os.environ and _confirm(f"Use the value of {name} in this environment?"):
             given["secrets"][name] = os.environ[name]

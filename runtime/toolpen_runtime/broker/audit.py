@@ -20,6 +20,7 @@ from toolpen_sdk.text import shorten
 VERSION = 1
 _TEXT_LIMIT = 2000
 _ITEM_LIMIT = 100
+_ARGUMENTS_LIMIT = 50_000
 
 # The log that has the call now being made, so that a pack's tool can add its connections to it.
 current_log: ContextVar[AuditLog | None] = ContextVar("current_log", default=None)
@@ -39,6 +40,7 @@ class AuditLog:
     @contextmanager
     def call(self, tool: str, arguments: object) -> Iterator[None]:
         """Record the call that the block makes, however it ends."""
+        self._append(b"")  # A call that cannot be recorded is not made.
         started = time.monotonic()
         shown = self._shown(arguments)
         outcome, message = "ok", None
@@ -68,10 +70,12 @@ class AuditLog:
     def _record(self, event: str, **fields: object) -> None:
         now = datetime.now(UTC).isoformat(timespec="milliseconds")
         brief = {name: _brief(self._redactor.value(value)) for name, value in fields.items()}
+        if len(arguments := json.dumps(brief.get("arguments"))) > _ARGUMENTS_LIMIT:
+            brief["arguments"] = shorten(arguments, _ARGUMENTS_LIMIT)
         self._append(json.dumps({"version": VERSION, "time": now, "event": event, **brief}).encode() + b"\n")
 
     def _append(self, line: bytes) -> None:
-        # One write to a file opened for appending, so that threads and processes can share a log, and it can be rotated.
+        # One write to a file opened for appending, so that processes can share a log and it can be rotated.
         try:
             with open(self.path, "ab", opener=lambda path, flags: os.open(path, flags, 0o600)) as stream:
                 stream.write(line)

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     Watcher = Callable[[Tool, Mapping[str, Any]], AbstractContextManager[object]]
 
 _ERROR_LIMIT = 10_000
+_MOST_CELLS_WARMED = 4  # A run that has more tool cells than this is unlikely to use them all.
 
 
 class Broker:
@@ -64,9 +65,9 @@ class Broker:
 
     def warm(self) -> None:
         """Start the tools' cells in the background."""
-        for tool in self.tools.values():
-            if isinstance(tool, PackTool):
-                tool.warm()
+        one_of_each = {tool.group: tool for tool in self.tools.values() if isinstance(tool, PackTool)}
+        for tool in list(one_of_each.values())[:_MOST_CELLS_WARMED]:
+            tool.warm()
 
     def _call(self, name: str, arguments: Any, stop: Stop | None) -> Any:
         with self._counting:
@@ -102,12 +103,13 @@ class Broker:
                         raise  # It is meant for a call that this one is a part of.
                     raise ToolError(f"The tool `{tool.name}` {limit.reason}.") from None
         self._check_size(tool, "its result is", result)
-        return self._redacted(result)
+        is_clean = isinstance(tool, PackTool) and tool.group.redactor.secrets == self.redactor.secrets
+        return result if is_clean else self._redacted(result)
 
     def _seek_approval(self, tool: Tool, arguments: dict[str, Any], stop: Stop | None) -> None:
         if not self._approve:
             raise CallRefused(
-                f"`{tool.name}` needs approval, and there is nobody to ask. Whoever runs the agent must pass `approve=`."
+                f"`{tool.name}` needs approval, and there is nobody to ask. The agent's owner must pass `approve=`."
             )
         with stop.paused() if stop else nullcontext(), self._asking:
             try:
@@ -183,7 +185,7 @@ def _by_name(tools: Iterable[object]) -> dict[str, Tool]:
 
 def _secrets_of(tool: Tool) -> Iterable[tuple[str, str]]:
     if isinstance(tool, PackTool):
-        return tool.redactor.secrets
+        return tool.group.redactor.secrets
     return [(name, os.environ[name]) for name in tool.grants.secrets if name in os.environ]
 
 

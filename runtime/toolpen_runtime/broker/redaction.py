@@ -71,6 +71,8 @@ def _forms(value: str) -> Iterator[str]:
     yield from (quote(raw), quote(raw, safe=""), quote_plus(raw))
     pieces = [
         raw.hex(),
+        value.lower(),  # As a host's name is written.
+        value.upper(),
         *(line.strip() for line in value.splitlines() if not line.startswith("-----") and len(line) > 15),
     ]
     if password := re.fullmatch(r"[\w+.-]+://[^/:@]*:([^/]+)@.*", value):

@@ -9,6 +9,7 @@ import time
 
 from toolpen_runtime.cell import frames
 from toolpen_runtime.cell.imports import ImportPolicy
+from toolpen_runtime.cell.output import open_stdout
 from toolpen_runtime.cell.steps import FINAL_ANSWER, Steps
 from toolpen_runtime.cell.stubs import ToolArgumentError, ToolError, ready_names
 from toolpen_runtime.cell.values import BoundaryError, decode, encode
@@ -43,6 +44,8 @@ class _CodeWorker:
         # Whoever holds the lock owns the pipe from the host.
         self._asking = _thread.allocate_lock()
         self._asker: int | None = None
+        self._unanswered = 0
+        self._stdout = sys.stdout
 
         def final_answer(answer: object) -> None:
             """End the run with this answer."""
@@ -60,21 +63,18 @@ class _CodeWorker:
         self._link.tell({"op": "ready"})
         while True:
             kind, body = self._link.receive()
-            if kind == frames.MESSAGE:
-                reply = self._step(frames.parse(body))
+            if kind == frames.MESSAGE and "code" in (request := frames.parse(body)):
                 try:
-                    body = frames.dump(reply)
+                    self._link.tell(self._step(request))
                 except frames.FrameError as error:
-                    body = frames.dump({"op": "done", "error": f"The result is too large: it makes {error}."})
-                self._link.send(frames.MESSAGE, body)
-                del reply
-            del body  # A large step should not stay in memory until the next one.
+                    self._link.tell({"op": "done", "error": f"The result is too large: it makes {error}."})
 
     def _step(self, request: "Message") -> "Message":
-        _signal.signal(_signal.SIGINT, self._on_signal)  # The last step may have replaced it.
+        # The last step may have replaced these.
+        _signal.signal(_signal.SIGINT, self._on_signal)
+        sys.stdout = sys.stderr = self._stdout = open_stdout() if self._stdout.closed else self._stdout
         threads = _thread._count()
-        self._interrupted = False
-        self._answer = []
+        self._interrupted, self._unanswered, self._answer = False, 0, []
         reply: Message = {"op": "done"}
         try:
             try:
@@ -92,7 +92,8 @@ class _CodeWorker:
         if self._link.in_forked_child:
             os._exit(0)
         with self._asking:  # A thread of the step may still be waiting for a tool.
-            _flush_output()
+            if not self._stdout.closed:
+                self._stdout.flush()
         if self._interrupted:
             return reply | {"interrupted": True, "settled": _settle(self._link.supervisor, threads)}
         # The first answer stands even if a bare `except:` swallowed it.
@@ -119,8 +120,12 @@ class _CodeWorker:
             self._asker = _thread.get_ident()
             try:
                 self._link.send(frames.MESSAGE, body)
-                kind, body = self._link.receive()
-                self._interrupted |= kind == frames.INTERRUPT
+                self._unanswered += 1
+                # More than one is owed if the code's own signal handler broke off an earlier wait.
+                while self._unanswered and not self._interrupted:
+                    kind, body = self._link.receive()
+                    self._unanswered -= 1
+                    self._interrupted |= kind == frames.INTERRUPT
             finally:
                 self._asker = None
         if self._interrupted:
@@ -137,13 +142,6 @@ def _shown(value: object) -> object:
         return encode(value)
     except BoundaryError:
         return repr(value)[:_REPR_LIMIT]
-
-
-def _flush_output() -> None:
-    try:  # noqa: SIM105 - contextlib is too slow to import here
-        sys.stdout.flush()
-    except Exception:
-        pass
 
 
 def _settle(supervisor: int, threads_before: int) -> bool:

@@ -2,6 +2,15 @@
 
 from toolpen_runtime.cell import frames
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import TextIO
+
+
+def open_stdout() -> "TextIO":
+    """One write a line keeps prints in order with those of C and of child processes, and safe from a crash."""
+    return open(1, "w", 1, "utf-8", "backslashreplace", closefd=False)
+
 
 class Output:
     """Holds at most `limit` bytes. The middle goes first: the start says what began, and the end how it went."""

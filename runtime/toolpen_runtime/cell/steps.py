@@ -104,9 +104,7 @@ class Steps:
         if isinstance(error, TypeError) and "not callable" in str(error):
             for name in self.namespace:
                 if name in tools:
-                    return (
-                        f". Your variable `{name}` hides the tool of that name: run `del {name}` and use another name."
-                    )
+                    return f". Your variable `{name}` hides the tool of that name: run `del {name}`."
         return ""
 
 

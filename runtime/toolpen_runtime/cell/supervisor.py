@@ -11,7 +11,7 @@ import sys
 import time
 
 from toolpen_runtime.cell import frames
-from toolpen_runtime.cell.output import Output
+from toolpen_runtime.cell.output import Output, open_stdout
 
 _CHUNK = 1 << 16
 _OUTPUT_LIMIT = 2 << 20
@@ -46,8 +46,7 @@ def _work(role: str, reading: int, writing: int, library: str, supervisor: int) 
         from toolpen_runtime.cell.link import Link
 
         sys.argv = [""]
-        # One write a line keeps prints in order with those of C and of child processes, and safe from a crash.
-        sys.stdout = sys.stderr = open(1, "w", 1, "utf-8", "backslashreplace", closefd=False)  # noqa: SIM115
+        sys.stdout = sys.stderr = open_stdout()
         if role == "code":
             from toolpen_runtime.cell.code import serve
         else:

@@ -2,6 +2,7 @@
 
 import os
 import site
+import sys
 import threading
 import time
 from queue import SimpleQueue
@@ -66,6 +67,9 @@ class _ToolWorker:
 
     def serve(self) -> None:
         threading.Thread(target=self._listen, daemon=True).start()
+        # Most of the time that a first call takes is here, and the host may not have asked for one yet.
+        for module in ("toolpen_sdk.discovery", "toolpen_sdk.signatures"):
+            __import__(module)
         self._work(self._main)
 
     def _listen(self) -> None:
@@ -110,6 +114,8 @@ class _ToolWorker:
         except BaseException as error:
             body = frames.dump({"op": "done", "id": number, **_failure(error, request["name"])})
         self._relay.settle()
+        if not sys.stdout.closed:
+            sys.stdout.flush()
         if self._threads.pop(number, None) is None:
             raise _Interrupted
         self._idle.append(inbox)
@@ -145,7 +151,7 @@ class _ToolWorker:
 
 
 def _failure(error: BaseException, name: str) -> "Message":
-    from toolpen_sdk.errors import ToolArgumentError, ToolError, ToolResultError
+    from toolpen_sdk.errors import ToolArgumentError, ToolError, ToolpenError, ToolResultError
 
     if isinstance(error, BoundaryError):
         return {"kind": "result", "error": f"The result of `{name}` cannot be sent: {error}."}
@@ -155,4 +161,15 @@ def _failure(error: BaseException, name: str) -> "Message":
     for known, kind in ((ToolArgumentError, "arguments"), (ToolResultError, "result"), (ToolError, "tool")):
         if isinstance(error, known):
             return {"kind": kind, "error": message}
-    return {"kind": "raised", "error": f"{type(error).__name__}: {message}" if message else type(error).__name__}
+    if not isinstance(error, ToolpenError):
+        message = f"{type(error).__name__}: {message}".removesuffix(": ") + _place_in_pack(error)
+    return {"kind": "tool", "error": f"The tool `{name}` failed: {message}"}
+
+
+def _place_in_pack(error: BaseException) -> str:
+    place, entry = "", error.__traceback__
+    while entry:
+        if within := entry.tb_frame.f_code.co_filename.partition("/toolpen/pack/")[2]:
+            place = f" ({within}:{entry.tb_lineno})"
+        entry = entry.tb_next
+    return place

@@ -26,6 +26,8 @@ class BoundaryError(TypeError):
 class PngImage(bytes):
     """An image where Pillow is not installed: the bytes of a PNG file. It is an image again wherever Pillow is."""
 
+    mime_type = "image/png"
+
     def __repr__(self) -> str:
         return f"<PNG image of {len(self):,} bytes>"
 
@@ -39,9 +41,7 @@ def encode(value: "Any", depth: int = 0) -> "Any":
     if kind is int:
         return value if -_HUGE < value < _HUGE else _tagged("int", hex(value))
     if depth >= MAX_DEPTH:
-        raise BoundaryError(
-            f"a value nested more than {MAX_DEPTH} deep, or holding itself, cannot leave or enter a cell"
-        )
+        raise BoundaryError(f"a value nested over {MAX_DEPTH} deep, or holding itself, cannot leave or enter a cell")
     depth += 1
     if kind is list:
         return [encode(item, depth) for item in value]

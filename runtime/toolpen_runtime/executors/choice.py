@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import threading
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib import import_module
 from typing import Any, Protocol
 
@@ -37,8 +37,9 @@ class Executor:
     """A launcher, with the settings that all of its cells share."""
 
     launcher: Launcher
-    limits: Limits = Limits()
+    limits: Limits = field(default_factory=Limits)
     base: str | None = None
+    _plans: dict[tuple[str, ...], CellPlan] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     @property
     def name(self) -> str:
@@ -53,7 +54,9 @@ class Executor:
             return CellPlan("code", None, self.limits)
         from toolpen_runtime.image.code import code_image
 
-        return CellPlan("code", code_image(tuple(imports), base=self.base), self.limits)
+        if (key := tuple(imports)) not in self._plans:
+            self._plans[key] = CellPlan("code", code_image(key, base=self.base), self.limits)
+        return self._plans[key]
 
 
 class ExecutorSource(Protocol):
@@ -63,7 +66,7 @@ class ExecutorSource(Protocol):
     def executor(self) -> Executor: ...
 
 
-def choose_executor(executor_type: str | ExecutorSource, **options: Any) -> Executor:
+def choose_executor(executor_type: str | ExecutorSource, /, **options: Any) -> Executor:
     if not isinstance(executor_type, str):
         if not hasattr(executor_type, "executor"):
             raise ExecutorError(f"`executor_type` takes a name or a CellPool, not {type(executor_type).__name__}.")
@@ -75,7 +78,7 @@ def choose_executor(executor_type: str | ExecutorSource, **options: Any) -> Exec
     if executor_type != "auto" and executor_type not in EXECUTORS:
         names = ["auto", *EXECUTORS]
         raise ExecutorError(
-            f"There is no executor `{executor_type}`.{suggestion(executor_type, names)} Choose from: {', '.join(names)}."
+            f"There is no executor `{executor_type}`.{suggestion(executor_type, names)} Use one of: {', '.join(names)}."
         )
     shared = {name: value for name in (*_LEAST, "base") if (value := options.pop(name, None)) is not None}
     launcher = _AutoLauncher(options) if executor_type == "auto" else _make_launcher(executor_type, options)
@@ -115,7 +118,8 @@ def _make_launcher(name: str, options: dict[str, Any]) -> Launcher:
     for option in options:
         if option not in (known := [*_option_names(name), *_LEAST, "base"]):
             raise ExecutorError(
-                f"The `{name}` executor has no option `{option}`.{suggestion(option, known)} It takes: {', '.join(known)}."
+                f"The `{name}` executor has no option `{option}`.{suggestion(option, known)} "
+                f"It takes: {', '.join(known)}."
             )
     launcher: Launcher = _launcher_class(name)(**options)
     return launcher

@@ -1,25 +1,24 @@
-"""The host's side of a pack's tools: one cell at a time for each set of grants, and many calls at once in it."""
+"""The host's side of a tool cell, in which many calls may run at once."""
 
 from __future__ import annotations
 
 import itertools
-import threading
 import time
-from collections.abc import Callable, Mapping
-from contextlib import nullcontext, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from queue import Empty, SimpleQueue
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from toolpen_runtime.broker.audit import AuditLog, current_log
-from toolpen_runtime.broker.stops import GRACE, Stop, current_stop
+from toolpen_runtime.broker.stops import GRACE, Stop
 from toolpen_runtime.cell import frames
-from toolpen_runtime.cell.values import BoundaryError, decode, encode
+from toolpen_runtime.cell.values import BoundaryError, decode
 from toolpen_runtime.executors.protocol import CellPlan
 from toolpen_runtime.host import Cell
 from toolpen_runtime.image.layout import IMPORT_PATH
 from toolpen_runtime.network.gateway import Gateway
-from toolpen_sdk.errors import GrantError, PackError, ToolArgumentError, ToolError, ToolResultError
+from toolpen_sdk.errors import GrantError, ToolArgumentError, ToolError, ToolResultError
 from toolpen_sdk.text import shorten
 
 if TYPE_CHECKING:
@@ -29,9 +28,7 @@ if TYPE_CHECKING:
     from toolpen_runtime.granting import Provisions
     from toolpen_runtime.image.model import Image
     from toolpen_sdk.grants import Grants
-    from toolpen_sdk.manifest import ToolEntry
 
-_LOAD_PATIENCE = 120.0
 _OUTPUT_LIMIT = 20_000
 _ERROR_LIMIT = 10_000
 _REFUSALS_TOLD = 3
@@ -107,7 +104,11 @@ class ToolCell(Cell):
             raise ToolError(self._explained(f"The cell of `{name}` ended: {self.ending}.{last_words}", request))
         return self._read_reply(reply, request)
 
-    def check_mounts(self) -> None:
+    def take_output(self) -> str:
+        with self._state:
+            return self._settings.redactor.text(self._output.take_text(whole_lines=True))
+
+    def check_mounts_are_open(self) -> None:
         closed = (self.greeting or {}).get("closed_mounts")
         for mount in self._settings.provisions.mounts_for(self._grants):
             if isinstance(closed, list) and mount.target in closed:
@@ -120,6 +121,7 @@ class ToolCell(Cell):
 
     def _prepare(self) -> tuple[CellPlan, Message]:
         image, provisions = self._settings.image, self._settings.provisions
+        provisions.check_mounts(self._grants)
         mounts = provisions.mounts_for(self._grants)
         return CellPlan("tool", image, self._settings.executor.limits, mounts), {
             "path": IMPORT_PATH if self._launcher.isolated else list(map(str, image.native_path())),
@@ -164,9 +166,7 @@ class ToolCell(Cell):
 
     def _read_reply(self, reply: Message, request: _Request) -> object:
         if "error" in reply:
-            kind, message = str(reply.get("kind")), str(reply["error"])
-            message = f"The tool `{request.tool}` failed: {message}" if kind == "raised" else message
-            raise _ERRORS.get(kind, ToolError)(self._explained(message, request))
+            raise _ERRORS.get(str(reply.get("kind")), ToolError)(self._explained(str(reply["error"]), request))
         try:
             return self._settings.redactor.value(decode(reply.get("value")))
         except BoundaryError as error:
@@ -179,7 +179,7 @@ class ToolCell(Cell):
         return "\n".join([shorten(redact(message), _ERROR_LIMIT), *map(redact, untold)])
 
     def _show_output(self) -> str:
-        printed = self._settings.redactor.text(self.take_output(whole_lines=True))
+        printed = self.take_output()
         if printed and self._settings.on_output:
             self._settings.on_output(printed)
         return printed.strip()
@@ -192,87 +192,3 @@ class ToolCell(Cell):
         logs = {log.path: log for log in (self._settings.log, *(request.log for request in requests)) if log}
         for log in logs.values():
             log.connection(sorted({request.tool for request in requests}), host, port, refusal)
-
-
-class ToolGroup:
-    """The tools of a pack that have the same grants, and so share a cell."""
-
-    def __init__(self, settings: PackSettings, grants: Grants) -> None:
-        self.redactor = settings.redactor
-        self._settings, self._grants = settings, grants
-        self._cells: list[ToolCell] = []
-        self._closed = False
-        self._lock = threading.RLock()
-        self._turns = threading.Semaphore(settings.parallel_calls)
-
-    def call(self, entry: ToolEntry, arguments: Mapping[str, Any]) -> object:
-        name = entry.spec.name
-        log, outer = self._settings.log, current_log.get()
-        with log.call(name, arguments) if log and not (outer and outer.path == log.path) else nullcontext():
-            try:
-                message = {"op": "call", "name": name, "arguments": encode(dict(arguments))}
-                return self._use_cell(entry, "prepare", message)
-            except BoundaryError as error:
-                raise ToolArgumentError(f"`{name}` was not called: {error}.") from None
-            except frames.FrameError as error:
-                raise ToolArgumentError(f"`{name}` was not called: its arguments make {error}.") from None
-
-    def warm(self, entry: ToolEntry, wait: bool) -> None:
-        if not wait:
-            if not self._closed:
-                self._living_cell()
-            return
-        try:
-            self._use_cell(entry, "import", None)
-        except ToolError as error:
-            raise PackError(str(error)) from None
-
-    def close(self, wait: bool = True) -> None:
-        with self._lock:
-            self._closed = True
-        for cell in self._cells:
-            cell.kill("its pack was closed")
-        for cell in self._cells if wait else ():
-            cell.close()
-
-    def _use_cell(self, entry: ToolEntry, first: str, call: Message | None) -> object:
-        name, outer = entry.spec.name, current_stop.get()
-        while not self._turns.acquire(timeout=0.1):
-            if outer and outer.reason:
-                raise ToolError(f"The tool `{name}` was cancelled.")
-        cell = None
-        try:
-            with self._lock:
-                cell = self._living_cell()
-                cell.users += 1
-            if name not in cell.prepared:
-                # Importing a tool and setting it up are not held to the time limit of one call.
-                with Stop(max(_LOAD_PATIENCE, entry.spec.timeout or 0), outer) as stop:
-                    cell.wait_until_ready(stop)
-                    cell.check_mounts()
-                    cell.ask({"op": first, "name": name, "entry": entry.to_json()}, stop)
-            if call is None:
-                return None
-            cell.prepared.add(name)
-            with Stop(entry.spec.timeout or self._settings.timeout, outer) as stop:
-                return cell.ask(call, stop)
-        finally:
-            self._turns.release()
-            if cell:
-                self._release(cell)
-
-    def _living_cell(self) -> ToolCell:
-        with self._lock:
-            if self._closed:
-                raise PackError("The pack is closed. Call its tools inside the `with load_pack(...)` block.")
-            if not self._cells or self._cells[-1].is_spent or self._cells[-1].retired:
-                cell = ToolCell(self._settings, self._grants)
-                self._cells = [*(old for old in self._cells if not old.is_gone), cell]
-                cell.start()
-            return self._cells[-1]
-
-    def _release(self, cell: ToolCell) -> None:
-        with self._lock:
-            cell.users -= 1
-            if cell.retired and not cell.users:
-                cell.kill("it was retired")
