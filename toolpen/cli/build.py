@@ -27,6 +27,7 @@ def run(arguments: argparse.Namespace) -> int:
     from toolpen.cli.progress import progress
     from toolpen.gate import run_gate
     from toolpen.gate.reports import render
+    from toolpen_runtime.executors.choice import choose_executor
     from toolpen_runtime.image.archive import local_tag
     from toolpen_runtime.image.build import build_image
     from toolpen_runtime.image.lock import lock_path
@@ -39,6 +40,7 @@ def run(arguments: argparse.Namespace) -> int:
     config, platform = read_pack(arguments.folder), parse_platform(arguments.platform)
     tag = local_tag(config.name, config.version)
     output = _output(arguments.output or Path(arguments.folder, "dist", f"{tag.partition(':')[0]}.oci.tar"), config)
+    choose_executor(arguments.executor)  # A mistyped name is refused before the gate has run.
     checked = _source_digests(config)
     if complete_lock(config, platform):
         _note(f"Wrote {lock_path(config)}. Commit it, so that every build gets the same files.")
@@ -64,9 +66,7 @@ def run(arguments: argparse.Namespace) -> int:
     with atomic_writer(output) as stream:
         image.write_archive(stream, tag)
     count, size = len(image.require_pack().tools), megabytes(as_json(image)["size"])
-    summary = (
-        f"Wrote {output}: {config.name} {config.version}, {count} tool{'s' * (count != 1)}, {size}\n{image.digest}"
-    )
+    summary = f"Wrote {output}: {config.name} {config.version}, {count} tool{'s' * (count != 1)}, {size}"
     # The archive may have gone to /dev/stdout, where nothing else belongs.
     print(printable(summary), image.digest, sep="\n", file=sys.stdout if output.is_file() else sys.stderr)
     return 0

@@ -20,8 +20,10 @@ from toolpen_sdk.storage import cache_folder, write_atomically
 
 Record = dict[str, Any]
 
+FULL_DISK = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
 # Raise this when the same inputs should give other layers than before.
-_RECIPE = 4
+_RECIPE = 5
 _ABANDONED_AFTER_SECONDS = 24 * 3600
 _watched: ContextVar[dict[str, list[int]] | None] = ContextVar("watched", default=None)
 
@@ -88,7 +90,7 @@ def draft() -> Iterator[Path]:
     try:
         yield path
     except OSError as error:
-        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        if error.errno in FULL_DISK:
             raise PackError(
                 f"cannot write to toolpen's cache in {drafts.parent}: {error.strerror}. "
                 "Free some space, or set TOOLPEN_CACHE_DIR to a folder on another disk."

@@ -32,6 +32,8 @@ _LEFT_OUT = (
 _LEFT_OUT_PREFIXES = ("config-", "_test")
 # The C library loads these by name: to end a thread, and before glibc 2.34 to look up a host.
 _LOADED_LATER = ("libgcc_s.so.1", "libnss_files.so.2", "libnss_dns.so.2")
+# Parts of the C library that nearly every wheel names, though Python may not.
+_USUAL_IN_WHEELS = ("libdl.so.2", "libpthread.so.0", "librt.so.1", "libutil.so.1")
 _CERTIFICATE_BUNDLES = (layout.CERTIFICATES, "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem")
 _SYSTEM_FILES = {
     "/etc/passwd": f"root:x:0:0::/:/nonexistent\nnonroot:x:{layout.USER}:{layout.USER}::/tmp:/nonexistent\n",
@@ -49,7 +51,7 @@ def python_layer() -> Record:
     extensions = {path: file for path, file in standard.items() if path.endswith(".so")}
 
     needs = [need for file in (program, *extensions.values()) for need in needs_of(file)]
-    libraries = find_libraries([*needs, *((name, []) for name in _LOADED_LATER)])
+    libraries = find_libraries([*needs, *((name, []) for name in (*_LOADED_LATER, *_USUAL_IN_WHEELS))])
     # The loader always searches the C library's own folder, so no cell needs LD_LIBRARY_PATH or ld.so.cache.
     folder = next((str(file.parent) for name, file in libraries.items() if name.startswith("libc.")), "/lib")
 
@@ -112,10 +114,12 @@ def _system_files() -> dict[str, Entry]:
 
 
 def _certificates() -> dict[str, Entry]:
-    import certifi
-
     default = ssl.get_default_verify_paths().openssl_cafile
-    bundle = next(Path(path) for path in (*_CERTIFICATE_BUNDLES, default, certifi.where()) if os.path.isfile(path))
+    bundle = next((Path(path) for path in (*_CERTIFICATE_BUNDLES, default) if os.path.isfile(path)), None)
+    if bundle is None:
+        import certifi
+
+        bundle = Path(certifi.where())
     watch(bundle)
     links = {default: Link(layout.CERTIFICATES)} if default.startswith(("/etc/", "/usr/")) else {}
     return {**links, layout.CERTIFICATES: bundle}

@@ -22,8 +22,8 @@ from toolpen_sdk.pack_config import PackConfig
 from toolpen_sdk.storage import write_atomically
 
 _OLDEST_PYTHON = 11
-# Whoever asks for toolpen, a dependency included, is told that it is needed on no platform.
-_NEVER_TOOLPEN = "toolpen; sys_platform == 'none'\n"
+# A marker that can never hold makes uv drop the requirement unasked, even when it is a dependency's.
+_NEVER_TOOLPEN = "toolpen; python_version < '0'\n"
 
 
 def lock_path(config: PackConfig) -> Path:
@@ -169,8 +169,9 @@ def _resolve(config: PackConfig, old: Lock | None, upgrade: bool = False) -> Loc
         # uv prefers the versions in its output file. At first those are the ones that the author's toolpen runs with.
         output.write_text(old.requirements if old else _installed_libraries(), encoding="utf-8")
         options = ["--universal", "--generate-hashes", "--no-header", "--no-annotate", "--no-sources"]
-        options += ["--python-version", inputs.python, "--no-emit-package", "toolpen", *["--upgrade"] * upgrade]
-        run_uv("compile", [wanted, "--overrides", overrides, "-o", output, *options], config.root, inputs.source_builds)
+        options += ["--python-version", inputs.python, *["--upgrade"] * upgrade]
+        options += ["--overrides", overrides.as_uri()]  # uv would split a plain path at its spaces.
+        run_uv("compile", [wanted, "-o", output, *options], config.root, inputs.source_builds)
         # The user's settings can make uv write the index's address, which is no part of the lock.
         lines = [line for line in output.read_text(encoding="utf-8").splitlines() if not line.startswith("-")]
     return Lock(inputs, parse_pins("\n".join(lines), "uv's resolution"))

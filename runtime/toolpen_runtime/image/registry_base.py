@@ -109,13 +109,9 @@ class _Listing:
                     continue
                 self.paths[path] = member.linkname if member.issym() else None
                 describes = path.endswith(("/os-release", APK_STATUS, DPKG_STATUS)) or folder == f"{DPKG_STATUS}.d"
-                if (
-                    (describes or _GLIBC.fullmatch(name))
-                    and member.isreg()
-                    and member.size <= layout.MAX_DOCUMENT_BYTES
-                ):
-                    if sum(map(len, self.contents.values())) < _MAX_READ_BYTES:
-                        self.contents[path] = b"".join(chunks)
+                if (describes or _GLIBC.fullmatch(name)) and member.isreg() and member.size <= room:
+                    self.contents[path] = b"".join(chunks)
+                    room -= member.size
 
     def resolve(self, path: str) -> str:
         """Follow links, as the kernel would inside the image."""

@@ -11,10 +11,11 @@ import posixpath
 import shutil
 import tarfile
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from toolpen_runtime.image import layout
-from toolpen_runtime.image.cache import remember_folder, remove
+from toolpen_runtime.image.cache import FULL_DISK, remember_folder, remove
 from toolpen_runtime.image.model import Layer
 from toolpen_runtime.image.tars import layer_members
 from toolpen_sdk.errors import PackError
@@ -75,22 +76,20 @@ class _Tree:
         self._added: set[str] = set()
 
     def add(self, member: tarfile.TarInfo, content: Iterator[bytes]) -> None:
-        if not (parts := _parts(member.name)):
-            return
-        try:
-            self._add(self._folder(parts[:-1]), parts[-1], member, content)
-        except (FileNotFoundError, FileExistsError, NotADirectoryError, IsADirectoryError) as error:
-            raise PackError(f"cannot unpack {member.name[:200]!r}: {error.strerror}") from None
+        if parts := _parts(member.name):
+            with _unpacking(member.name):
+                self._add(self._folder(parts[:-1]), parts[-1], member, content)
 
     def add_mount_points(self) -> None:
         """Make sure of the paths that a sandbox mounts over, which it could not make in a read-only root."""
         for name in (*layout.MOUNT_FOLDERS, *layout.MOUNT_FILES):
-            *folders, last = _parts(name)
-            path = os.path.join(self._folder(tuple(folders)), last)
-            is_folder = name in layout.MOUNT_FOLDERS
-            if os.path.islink(path) or not (os.path.isdir(path) if is_folder else os.path.isfile(path)):
-                self._remove(path)
-                _make_folder(path) if is_folder else Path(path).touch()
+            with _unpacking(name):
+                parts, is_folder = _parts(name), name in layout.MOUNT_FOLDERS
+                path = Path(self._folder(parts[:-1]), parts[-1])
+                if path.is_symlink() or not (path.is_dir() if is_folder else path.is_file()):
+                    self._remove(str(path))
+                    (path.mkdir if is_folder else path.touch)()
+                    path.chmod(0o755 if is_folder else 0o644)
 
     def _add(self, folder: str, name: str, member: tarfile.TarInfo, content: Iterator[bytes]) -> None:
         if name.startswith(_WHITEOUT):
@@ -157,6 +156,17 @@ class _Tree:
         if os.path.lexists(path):
             remove(path)
             self._folders.clear()
+
+
+@contextmanager
+def _unpacking(name: str) -> Iterator[None]:
+    """Blame the image for a path that cannot be, such as one beneath a file or through a loop of links."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno in FULL_DISK:
+            raise
+        raise PackError(f"cannot unpack {name[:200]!r}: {error.strerror}") from None
 
 
 def _parts(name: str) -> tuple[str, ...]:

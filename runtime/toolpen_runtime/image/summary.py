@@ -75,9 +75,9 @@ def _tool_rows(spec: ToolSpec) -> dict[str, str]:
 
 
 def _listed(granted: Mapping[str, str] | list[str]) -> str:
-    return ", ".join(
-        [f"{path} ({mode})" for path, mode in granted.items()] if isinstance(granted, Mapping) else granted
-    )
+    if isinstance(granted, Mapping):
+        granted = [f"{path} ({mode})" for path, mode in granted.items()]
+    return ", ".join(granted)
 
 
 def _table(rows: Mapping[str, str], indent: str = "") -> Iterator[str]:

@@ -1,0 +1,9 @@
+#!/usr/bin/env bash
+# cosign signs and verifies the packs that the tests publish, and syft reads them.
+set -euo pipefail
+cd "$(dirname "$0")/../.."
+
+programs=.cache/programs/supply-chain
+if [[ ! -x $programs/bin/cosign || ! -x $programs/bin/syft ]]; then
+    micromamba create -y -q -p "$PWD/$programs" -c conda-forge cosign syft
+fi
