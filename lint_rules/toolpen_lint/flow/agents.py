@@ -1,0 +1,113 @@
+"""Finding where a module makes an agent that runs a model's code."""
+
+from __future__ import annotations
+
+import ast
+from typing import NamedTuple
+
+from toolpen_lint.project.constants import UNKNOWN, constant
+from toolpen_lint.project.module import Module
+from toolpen_lint.project.scopes import Class, Expression, Scope, last_name
+
+REMOTE_EXECUTORS = ("docker", "e2b", "modal", "blaxel", "wasm")
+_IMPORTS = "additional_authorized_imports"
+# The parameters that may be given by position.
+_POSITIONS = {
+    ("smolagents", "CodeAgent"): ("tools", "model", "prompt_templates", _IMPORTS, "", "executor", "executor_type"),
+    ("smolagents", "LocalPythonExecutor"): (_IMPORTS,),
+    ("toolpen", "CodeAgent"): ("tools", "model"),
+    ("toolpen", "open_executor"): ("executor_type", "tools", _IMPORTS),
+    ("toolpen", "load_pack"): ("ref", "tools", "executor_type"),
+}
+
+
+class Runner(NamedTuple):
+    """A call that makes an agent, an executor or a pack's cells."""
+
+    call: ast.Call
+    framework: str
+    name: str
+    arguments: dict[str, Expression]
+    is_open: bool
+    """Whether a `**` of unknown content may pass other arguments."""
+
+    def value(self, name: str) -> object:
+        """Give an argument: None if it is not passed, UNKNOWN if it cannot be told."""
+        return constant(*self.arguments[name]) if name in self.arguments else UNKNOWN if self.is_open else None
+
+    def place(self, name: str) -> ast.AST:
+        """Give an argument's node if it is written in the call, else the callee's."""
+        node = self.arguments[name].node if name in self.arguments else None
+        return node if node in (*self.call.args, *(k.value for k in self.call.keywords)) and node else self.call.func
+
+    @property
+    def executor(self) -> object:
+        """The kind of executor: a name, UNKNOWN, or None for the framework's default."""
+        if self.name == "LocalPythonExecutor":
+            return "local"
+        if self.value("executor") is None or "executor" not in self.arguments:
+            return self.value("executor_type")
+        node, scope = self.arguments["executor"]
+        made = last_name(scope.follow(node).node).lower().removesuffix("executor").removesuffix("python")
+        return made if made in ("local", *REMOTE_EXECUTORS) else UNKNOWN
+
+    @property
+    def authorized_imports(self) -> list[str]:
+        listed = self.value(_IMPORTS)
+        return [name for name in listed if isinstance(name, str)] if isinstance(listed, list) else []
+
+
+def runners_in(module: Module) -> list[Runner]:
+    if runners_in not in module.memo:
+        names = {name for _, name in _POSITIONS}
+        if "CodeAgent" in module.text:
+            names |= {child.node.name for child in module.children.values() if _is_plain_subclass(child)}
+        found = (_runner(call, scope) for call, scope in module.calls(*names))
+        module.memo[runners_in] = [runner for runner in found if runner]
+    runners: list[Runner] = module.memo[runners_in]
+    return runners
+
+
+def _is_plain_subclass(scope: object) -> bool:
+    """Tell whether a class is an agent that takes its base's arguments."""
+    return (
+        isinstance(scope, Class) and scope.lineage[-1].qualified.endswith(".CodeAgent") and not scope.member("__init__")
+    )
+
+
+def _runner(call: ast.Call, scope: Scope) -> Runner | None:
+    callee = scope.resolve(call.func)
+    qualified = callee.lineage[-1].qualified if isinstance(callee, Class) and _is_plain_subclass(callee) else None
+    path = (qualified or scope.qualify(call.func) or "").split(".")
+    if (path[0], path[-1]) not in _POSITIONS:
+        return None
+    arguments = {
+        name: Expression(node, scope) for name, node in zip(_POSITIONS[path[0], path[-1]], call.args, strict=False)
+    }
+    is_open = any(isinstance(node, ast.Starred) for node in call.args)
+    for keyword in call.keywords:
+        if keyword.arg:
+            arguments[keyword.arg] = Expression(keyword.value, scope)
+        elif (entries := _entries(keyword.value, scope)) is not None:
+            arguments |= entries
+        else:
+            is_open = True
+    return Runner(call, path[0], path[-1], arguments, is_open)
+
+
+def _entries(node: ast.expr, scope: Scope) -> dict[str, Expression] | None:
+    """Give what a `**options` passes, if it is a dictionary that is written out and never added to."""
+    written, home = scope.follow(node)
+    if isinstance(node, ast.Name) and any(f"{node.id}{change}" in scope.module.text for change in ("[", ".", " |=")):
+        return None
+    if isinstance(written, ast.Dict) and all(isinstance(key, ast.Constant) for key in written.keys):
+        return {
+            str(constant(key, home)): Expression(v, home) for key, v in zip(written.keys, written.values, strict=True)
+        }
+    if isinstance(written, ast.Call) and last_name(written) == "dict" and not written.args:
+        return (
+            {k.arg: Expression(k.value, home) for k in written.keywords if k.arg}
+            if all(k.arg for k in written.keywords)
+            else None
+        )
+    return None

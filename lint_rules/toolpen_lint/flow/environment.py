@@ -1,0 +1,64 @@
+"""Reading environment variables, and telling which of them are secrets."""
+
+from __future__ import annotations
+
+import ast
+import re
+
+from toolpen_lint.flow.combining import either
+from toolpen_lint.flow.effects import Kind
+from toolpen_lint.flow.frame import Frame
+from toolpen_lint.flow.marks import EVERYTHING, NAMED, SLOT, VARIABLE, WHOLE, Mark, Source
+from toolpen_lint.flow.values import UNKNOWN, Library, Text, Value, texts_of
+
+EVERY_VARIABLE = "*"
+_SECRET_WORDS = frozenset(
+    {"secret", "token", "password", "passwd", "pass", "pwd", "passphrase", "apikey", "credential", "credentials"}
+    | {"pat", "dsn", "jwt", "bearer", "key"}
+)
+# A name that ends in one of these is about a secret, and is not one.
+_ABOUT_A_SECRET = frozenset(
+    {"file", "path", "dir", "folder", "url", "uri", "endpoint", "name", "names", "id", "type", "mode", "header", "env"}
+    | {"var", "limit", "length", "size", "count", "ttl", "expiry", "timeout", "prefix", "field", "backend", "enabled"}
+    | {"seconds", "format", "pattern", "param", "label", "arn", "budget", "hash", "address", "store", "scope"}
+)
+_PLAIN_KEYS = frozenset({"public", "publishable", "sort", "cache", "primary", "partition", "project", "max", "page"})
+
+
+def is_secret_name(name: str) -> bool:
+    """Tell whether a variable's name says that its value is a secret, as `RATES_TOKEN` and `apiKey` do."""
+    words = re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower())
+    if words[-2:] in (["database", "url"], ["connection", "string"], ["webhook", "url"]):
+        return True
+    if words in (["pwd"], ["key"], []) or words[-1] in _ABOUT_A_SECRET or not _PLAIN_KEYS.isdisjoint(words):
+        return False
+    return not _SECRET_WORDS.isdisjoint(words)
+
+
+def is_environment(value: Value) -> bool:
+    return type(value) is Library and value.name == "os.environ"
+
+
+def read_variable(frame: Frame, node: ast.AST, name: Value) -> Value:
+    """Record that a variable is read, and give its value."""
+    frame.emit(Kind.VARIABLE, node, "os.environ", name)
+    return value_of_variable(name)
+
+
+def value_of_variable(name: Value) -> Value:
+    return either([variable(text.constant) if text.constant else _named_by(text) for text in texts_of(name)])
+
+
+def variable(name: str) -> Text:
+    """Give the value of a variable."""
+    return Text((Mark(Source(VARIABLE, name)),))
+
+
+def _named_by(name: Text) -> Value:
+    """Give the value of the variable that a caller names, as in a helper `setting(name)`."""
+    mark = name.parts[0]
+    if len(name.parts) > 1 or type(mark) is not Mark or not name.varies or mark.safe & EVERYTHING == EVERYTHING:
+        return UNKNOWN
+    if mark.source.kind != SLOT:
+        return variable(EVERY_VARIABLE)  # The model picks.
+    return Text((Mark(mark.source, form=NAMED),)) if mark.form == WHOLE else UNKNOWN

@@ -1,0 +1,61 @@
+"""Functions that call what they are given: threads, executors, `partial` and `map`."""
+
+from __future__ import annotations
+
+from toolpen_lint.flow.call import Arguments, Call, table
+from toolpen_lint.flow.combining import bounded
+from toolpen_lint.flow.containers import as_group, each, many
+from toolpen_lint.flow.proofs import NOTHING, outcomes, with_proofs
+from toolpen_lint.flow.values import UNKNOWN, Bound, Closure, Library, Value, options_of
+
+
+def _after(call: Call, position: int) -> Arguments:
+    """Give the arguments that follow the function, which are the function's own."""
+    return {**dict(enumerate(call.positional[position + 1 :])), **call.keywords}
+
+
+def _run(call: Call, position: int = 0) -> Value:
+    return call.invoke(call.get(position, "func"), _after(call, position), call.unplaced)
+
+
+def _thread(call: Call) -> Value:
+    arguments: Arguments = {}
+    for key in ("args", "kwargs"):
+        if group := as_group(call.find(key) or UNKNOWN):
+            arguments |= group.entries
+    call.invoke(call.find("target", "function", 1) or UNKNOWN, arguments)
+    return UNKNOWN
+
+
+def _map(call: Call) -> Value:
+    return many(call.invoke(call.first, dict(enumerate(map(each, call.positional[1:])))))
+
+
+def _filter(call: Call) -> Value:
+    item = each(call.get(1))
+    return many(with_proofs(item, outcomes(call.invoke(call.first, {0: item}))[0] or NOTHING))
+
+
+def by_method(call: Call, method: str) -> Value | None:
+    """Recognise an executor or an event loop by its method."""
+    if method == "run_in_executor":
+        return _run(call, 1)
+    if method in ("run_until_complete", "create_task", "enter_context", "enter_async_context"):
+        return call.first
+    if not any(type(option) in (Closure, Bound, Library) for option in options_of(call.first)):
+        return None
+    if method in ("submit", "start_soon", "call_soon", "run_sync"):
+        return _run(call)
+    return _map(call) if method in ("map", "imap", "imap_unordered") else None
+
+
+MODELS = table(
+    ("asyncio.to_thread anyio.{run,to_thread.run_sync} trio.{run,to_thread.run_sync}", _run),
+    ("{starlette,fastapi}.concurrency.run_in_threadpool", _run),
+    ("functools.partial", lambda call: bounded(Bound(call.first, _after(call, 0)))),
+    ("functools.{wraps,lru_cache}()  functools.cache staticmethod", lambda call: call.first),
+    ("functools.{wraps,lru_cache}", lambda call: Library(f"{call.name}()")),
+    ("threading.{Thread,Timer} multiprocessing.Process", _thread),
+    ("map", _map),
+    ("filter", _filter),
+)

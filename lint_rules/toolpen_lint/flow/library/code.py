@@ -1,0 +1,79 @@
+"""Functions that run text as code, import by name, or rebuild objects from bytes."""
+
+from __future__ import annotations
+
+from toolpen_lint.flow.call import Call, table
+from toolpen_lint.flow.combining import derived, either
+from toolpen_lint.flow.effects import Kind
+from toolpen_lint.flow.library.files import access
+from toolpen_lint.flow.names import value_of
+from toolpen_lint.flow.values import FALSE, TRUE, UNKNOWN, Library, Namespace, Value, constant_of, texts_of
+from toolpen_lint.project.scopes import External
+
+
+def _evaluate(call: Call) -> Value:
+    if call.first.varies:
+        call.emit(Kind.EVAL, call.first)
+    return Library(f"{call.name}()") if "." in call.name else UNKNOWN
+
+
+def _import(call: Call) -> Value:
+    call.emit(Kind.DYNAMIC_IMPORT, call.first)
+    frame, found = call.frame, []
+    for text in texts_of(call.first):
+        name = (text.constant or "").lstrip(".")
+        level = len(text.constant or "") - len(name)
+        if not name or not all(part.isidentifier() for part in name.split(".")):
+            found.append(UNKNOWN)
+        elif module := frame.module.import_module(name, level):
+            found.append(Namespace(module))
+        elif not level:
+            found.append(value_of(frame, External(name), call.node, name))
+    return either(found)
+
+
+def _unpickle(call: Call) -> Value:
+    if call.first.varies:
+        call.emit(Kind.DESERIALIZE, call.first)
+    return UNKNOWN
+
+
+def _unpickle_file(call: Call) -> Value:
+    content = access(call, Kind.READ, call.first)
+    is_guarded = {
+        "torch.load": call.find("weights_only") is not FALSE,  # The default since PyTorch 2.6.
+        "numpy.load": call.find(2, "allow_pickle") is not TRUE,
+    }
+    if content.varies and not is_guarded.get(call.name):
+        call.emit(Kind.DESERIALIZE, content)
+    return UNKNOWN
+
+
+def _load_yaml(call: Call) -> Value:
+    loader = getattr(call.find(1, "Loader"), "name", "").rpartition(".")[2]
+    if loader in ("Loader", "CLoader", "UnsafeLoader", "CUnsafeLoader") or len(call.arguments) == 1:
+        _unpickle(call)
+    return derived(call.first)
+
+
+def _compile(call: Call) -> Value:
+    return call.first if constant_of(call.first) is None else UNKNOWN
+
+
+MODELS = table(
+    (
+        "eval exec runpy.{run_path,run_module} timeit.timeit code.Interactive{Interpreter,Console}().{runsource,push}",
+        _evaluate,
+    ),
+    ("code.Interactive{Interpreter,Console}", lambda call: Library(f"{call.name}()")),
+    # Each of these hands its text to `eval`, or can reach it.
+    ("sympy.{sympify,parse_expr,S} sympy.parsing.sympy_parser.parse_expr pandas.eval", _evaluate),
+    ("jinja2.{Template,Environment().from_string} mako.template.Template flask.render_template_string", _evaluate),
+    ("langchain_experimental.utilities.{,python.}PythonREPL().run", _evaluate),
+    ("compile", _compile),
+    ("importlib.import_module __import__", _import),
+    ("{pickle,_pickle,dill,cloudpickle,marshal}.{load,loads} pickle.Unpickler jsonpickle.decode", _unpickle),
+    ("yaml.{unsafe_load,unsafe_load_all}", _unpickle),
+    ("torch.load numpy.load joblib.load pandas.read_pickle shelve.open", _unpickle_file),
+    ("yaml.{load,load_all}", _load_yaml),
+)

@@ -1,0 +1,177 @@
+"""Built-in functions, containers and the environment."""
+
+from __future__ import annotations
+
+from toolpen_lint.flow import guards
+from toolpen_lint.flow.attributes import attribute
+from toolpen_lint.flow.call import Call, table
+from toolpen_lint.flow.combining import derived, derived_from_all, either, maybe
+from toolpen_lint.flow.containers import each, extended, many, mapping, sequence
+from toolpen_lint.flow.effects import Kind
+from toolpen_lint.flow.environment import EVERY_VARIABLE, is_environment, read_variable, variable
+from toolpen_lint.flow.marks import SYNTAX
+from toolpen_lint.flow.proofs import NOTHING, outcomes, verdict
+from toolpen_lint.flow.values import (
+    NONE,
+    UNKNOWN,
+    Group,
+    Instance,
+    Library,
+    Namespace,
+    Text,
+    Value,
+    marks_of,
+    texts_of,
+)
+from toolpen_lint.project.scopes import Class, Function
+
+
+def _same(call: Call) -> Value:
+    return call.first
+
+
+def _list(call: Call) -> Value:
+    if not call.arguments:
+        return Group({})
+    given = call.first
+    return given if type(given) is Group and not given.keys else many(each(given))
+
+
+def _reordered(call: Call) -> Value:
+    if key := call.find("key"):
+        call.invoke(key, {0: each(call.first)})
+    return many(each(call.first))
+
+
+def _chosen(call: Call) -> Value:
+    return either([each(call.first), *call.positional[1:]])
+
+
+def _extreme(call: Call) -> Value:
+    return each(_reordered(call)) if len(call.positional) == 1 else either(call.positional)
+
+
+def _dict(call: Call) -> Value:
+    given = call.find(0)
+    if given is not None and is_environment(given):
+        return given
+    others = call.unplaced.get("**")
+    result = mapping({})
+    for more in (given, mapping(call.keywords, others, others)):
+        if more is not None and type(result) is Group:
+            result = extended(result, more)
+    return result
+
+
+def _all(call: Call) -> Value:
+    return verdict(outcomes(each(call.first))[0] or NOTHING, NOTHING)
+
+
+def _any(call: Call) -> Value:
+    return verdict(NOTHING, outcomes(each(call.first))[1] or NOTHING)
+
+
+def _truth(call: Call) -> Value:
+    if_true, if_false = outcomes(call.first)
+    return verdict(if_true or NOTHING, if_false or NOTHING)
+
+
+def _type(call: Call) -> Value:
+    given = call.first
+    if type(given) is Instance:
+        return Namespace(given.of)
+    return given if any(mark.form == SYNTAX for mark in marks_of(given)) else UNKNOWN
+
+
+def _getattr(call: Call) -> Value:
+    owner, found = call.first, []
+    for name in texts_of(call.get(1)):
+        if name.constant is not None:
+            found.append(attribute(call.frame, owner, name.constant, call.node))
+        elif type(owner) is Instance:  # As in `getattr(self, f"do_{action}")`.
+            for base in owner.of.lineage:
+                for method in base.children.values() if isinstance(base, Class) else ():
+                    is_meant = method.node.name.startswith(name.prefix) and not method.node.name.startswith("__")
+                    if isinstance(method, Function) and is_meant:
+                        found.append(attribute(call.frame, owner, method.node.name, call.node))
+        elif type(owner) is Library and owner.name.startswith(("requests", "httpx", "aiohttp")):
+            found.append(attribute(call.frame, owner, "get", call.node))  # Which verb it is makes no difference.
+        else:
+            found.append(derived(owner))
+    return either([*found, *call.positional[2:]])
+
+
+def _print(call: Call) -> Value:
+    if "file" not in call.arguments or type(call.arguments["file"]) is Library:
+        for value in call.positional:
+            call.frame.interpreter.note_leak(call.frame, call.node, "printed", value)
+    return NONE
+
+
+def _field(call: Call) -> Value:
+    if factory := call.find("default_factory"):
+        return call.invoke(factory, {})
+    return call.find(0, "default") or UNKNOWN
+
+
+def _fields(call: Call) -> Value:
+    given = call.first
+    return mapping(dict(given.fields.items())) if type(given) is Instance else derived(given)
+
+
+def _getenv(call: Call) -> Value:
+    value = read_variable(call.frame, call.node, call.get(0, "key"))
+    default = call.find(1, "default")
+    return maybe(value, None if default is NONE else default) or UNKNOWN
+
+
+def _whole_environment(call: Call) -> Value:
+    call.emit(Kind.VARIABLE)
+    if call.name.endswith("copy"):
+        return Library("os.environ")
+    every = variable(EVERY_VARIABLE)
+    return many(sequence([UNKNOWN, every]) if call.name.endswith("items") else every)
+
+
+def _walk_syntax(call: Call) -> Value:
+    tree = call.first
+    return many(derived(tree, form=SYNTAX)) if type(tree) is Text else UNKNOWN
+
+
+def _parsed(call: Call) -> Value:
+    return derived(call.first)
+
+
+MODELS = table(
+    ("copy.{copy,deepcopy} contextlib.{closing,aclosing,nullcontext} types.MappingProxyType", _same),
+    ("asyncio.{run,wait_for,create_task,ensure_future,shield}", _same),
+    ("typing.cast", lambda call: call.get(1)),
+    ("list tuple set frozenset iter collections.deque", _list),
+    ("sorted reversed", _reordered),
+    ("next anext random.choice", _chosen),
+    ("min max", _extreme),
+    ("dict collections.OrderedDict types.SimpleNamespace", _dict),
+    ("collections.defaultdict", lambda call: mapping({})),
+    ("dict.fromkeys", lambda call: many(each(call.first))),
+    ("enumerate", lambda call: many(sequence([UNKNOWN, each(call.first)]))),
+    ("zip itertools.{product,zip_longest}", lambda call: many(sequence(map(each, call.positional)))),
+    ("itertools.chain", lambda call: many(either(map(each, call.positional)))),
+    ("itertools.islice", lambda call: many(each(call.first))),
+    ("asyncio.gather", lambda call: sequence(call.positional, call.unplaced.get("*"))),
+    ("all", _all),
+    ("any", _any),
+    ("bool", _truth),
+    ("len int float round abs sum range hasattr", lambda call: UNKNOWN),
+    ("isinstance", lambda call: guards.is_instance(call.first, call.get(1))),
+    ("type", _type),
+    ("getattr", _getattr),
+    ("print pprint.pprint rich.print sys.{stdout,stderr}.write", _print),
+    ("pydantic.{Field,PrivateAttr} pydantic.{fields,v1}.{Field,PrivateAttr} dataclasses.field", _field),
+    ("vars dataclasses.asdict", _fields),
+    ("os.getenv os.environ.{get,pop,setdefault}", _getenv),
+    ("os.environ.{copy,items,values}", _whole_environment),
+    ("ast.walk", _walk_syntax),
+    ("ast.{parse,literal_eval,unparse,fix_missing_locations,Expression,Module}", _parsed),
+    ("json.{loads,load} yaml.{safe_load,safe_load_all} tomllib.loads csv.{reader,DictReader}", _parsed),
+    ("mcp.types.TextContent", lambda call: derived_from_all(call.arguments.values())),
+)

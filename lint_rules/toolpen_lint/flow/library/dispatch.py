@@ -1,0 +1,57 @@
+"""Finding the model of a library's function."""
+
+from __future__ import annotations
+
+import sys
+
+from toolpen_lint.flow.call import Call, Model
+from toolpen_lint.flow.combining import derived_from_all
+from toolpen_lint.flow.library import callbacks, code, data, databases, files, network, processes, texts
+from toolpen_lint.flow.values import UNKNOWN, Bound, Closure, Library, Value, options_of
+
+_MODELS: dict[str, Model] = {
+    name: model
+    for module in (data, texts, callbacks, files, network, processes, databases, code)
+    for name, model in module.MODELS.items()
+}
+_LOGGING = frozenset({"debug", "info", "warning", "warn", "error", "exception", "critical"})
+# Whatever object has one of these methods, its result is made of the arguments.
+_TEMPLATING = frozenset({"format", "format_map", "join", "joinpath", "render", "substitute", "safe_substitute"})
+
+
+def call_library(function: Library, call: Call) -> Value:
+    """Give the result of calling something from outside the project."""
+    name = call.name = function.name
+    call.receiver = function
+    if model := _MODELS.get(name):
+        return model(call)
+    package, method = name.partition(".")[0], name.rpartition(".")[2]
+    if method in _LOGGING and package in ("logging", "loguru", "structlog"):
+        for value in call.arguments.values():
+            call.frame.interpreter.note_leak(call.frame, call.node, "logged", value)
+        return UNKNOWN
+    if package in network.ONLINE_PACKAGES:
+        network.connect_somewhere(call)
+    result = call_unknown(call, method)
+    if result is not UNKNOWN or "." not in name:
+        return result
+    # A client's or connection's settings pass to what it makes. The standard library's other results are plain data.
+    if package in sys.stdlib_module_names and package not in ("logging", "sqlite3", "concurrent", "asyncio"):
+        return UNKNOWN
+    return Library(f"{name}()", function.address, function.traits)
+
+
+def call_unknown(call: Call, method: str = "") -> Value:
+    """Give the result of a call to something unknown, which the method's name and the arguments may give away."""
+    for value in call.arguments.values():
+        for option in options_of(value):
+            if type(option) is Closure or type(option) is Bound:
+                call.invoke(option, {}, {"*": UNKNOWN})
+    if not method or not call.arguments:
+        return UNKNOWN
+    if method in _TEMPLATING:
+        return derived_from_all(call.arguments.values())
+    for recognise in (databases.by_method, network.by_method, files.by_method, callbacks.by_method):
+        if (result := recognise(call, method)) is not None:
+            return result
+    return UNKNOWN

@@ -1,0 +1,153 @@
+"""Functions that build paths, and those that open them."""
+
+from __future__ import annotations
+
+import ast
+
+from toolpen_lint.flow.call import Call, Model, table
+from toolpen_lint.flow.combining import derived, join_path, made_safe, map_texts
+from toolpen_lint.flow.containers import each, many, sequence
+from toolpen_lint.flow.effects import Kind
+from toolpen_lint.flow.guards import COMMON_PATH
+from toolpen_lint.flow.marks import DESERIALIZE, EVAL, EVERYTHING, LEAK, PATH, ROOTED, SHELL, SQL
+from toolpen_lint.flow.names import OWN_PATH
+from toolpen_lint.flow.proofs import NOTHING, proof_about, verdict
+from toolpen_lint.flow.values import UNKNOWN, Group, Library, Text, Value, constant_of, literal, texts_of
+
+_PATH_KEYWORDS = ("file", "path", "filename", "name", "src", "top", "pathname", "fp", "filepath_or_buffer", "io")
+_PATH_KEYWORDS += ("fname", "docx", "path_or_buf", "file_path")
+_SAVING = frozenset({"save", "savefig", "to_csv", "to_excel", "to_parquet", "to_json", "to_pickle", "extractall"})
+_SAVING |= {"to_html", "save_screenshot", "write_image", "write_html"}
+_SAVERS = ("docx", "PIL", "openpyxl", "pptx", "fitz", "pymupdf", "gtts", "qrcode")
+
+
+def content_of(place: Value) -> Value:
+    """Give what is read from a file or an address. If the model chose where, it chose what is loaded or run."""
+    return derived(place, LEAK | EVERYTHING & ~(DESERIALIZE | EVAL)) if place.varies else UNKNOWN
+
+
+def access(call: Call, kind: Kind, path: Value) -> Value:
+    """Record that a path is used, and give its content."""
+    if type(path) is not Library:  # That would be an open stream.
+        call.emit(kind, path)
+    return content_of(path)
+
+
+def mode_kind(mode: Value | None) -> Kind:
+    """Tell whether a mode such as "rb" reads or writes."""
+    modes = "".join(text.prefix.partition(":")[0] for text in texts_of(mode)) if mode else ""
+    return Kind.WRITE if set(modes) & set("wax+") else Kind.READ
+
+
+def resolve(path: Value) -> Value:
+    return map_texts(path, lambda text: Text(text.parts, resolved=True))
+
+
+def _open(call: Call) -> Value:
+    return access(call, mode_kind(call.find(1, "mode")), call.get(0, *_PATH_KEYWORDS))
+
+
+def _open_descriptor(call: Call) -> Value:
+    flags = ast.unparse(call.written[1]) if 1 in call.written else ""
+    access(call, Kind.WRITE if "O_WRONLY" in flags or "O_RDWR" in flags else Kind.READ, call.first)
+    return Library("os.open()")
+
+
+def _using(*kinds: Kind) -> Model:
+    """Make the model of a function whose first arguments are paths, used in these ways."""
+
+    def model(call: Call) -> Value:
+        for position, kind in enumerate(kinds):
+            if path := call.find(position, *(("dst",) if position else _PATH_KEYWORDS)):
+                access(call, kind, path)
+        return UNKNOWN
+
+    return model
+
+
+def _load(call: Call) -> Value:
+    if path := call.find(0, *_PATH_KEYWORDS):
+        if "://" in getattr(path, "prefix", ""):
+            call.emit(Kind.CONNECT, path)
+        else:
+            access(call, Kind.READ, path)
+    return Library(f"{call.name}()")
+
+
+def listing(call: Call, folder: Value) -> Value:
+    """Record that a folder is listed, and give the paths in it. Only the listing is blamed on the model."""
+    call.emit(Kind.READ, folder)
+    return many(join_path((made_safe(folder, PATH), UNKNOWN)))
+
+
+def _walk(call: Call) -> Value:
+    return many(sequence([each(listing(call, call.first)), UNKNOWN, UNKNOWN]))
+
+
+def _path(call: Call) -> Value:
+    pieces = [*call.positional, *([call.unplaced["*"]] if "*" in call.unplaced else [])]
+    return join_path([piece if type(piece) is not Library else UNKNOWN for piece in pieces] or [literal(".")])
+
+
+def _folder(call: Call) -> Value:
+    known = constant_of(call.first)
+    return call.first if known is None else literal(known.rpartition("/")[0] or ".")
+
+
+def _common(call: Call) -> Value:
+    paths = call.first
+    chosen = [path for path in paths.entries.values() if path.varies] if type(paths) is Group else []
+    return Library(COMMON_PATH, max(chosen, key=lambda path: len(getattr(path, "parts", ())))) if chosen else UNKNOWN
+
+
+def is_absolute(path: Value) -> Value:
+    return verdict(NOTHING, proof_about(path, ROOTED))
+
+
+def _temporary(call: Call) -> Value:
+    return sequence([Library("os.open()"), OWN_PATH]) if call.name.endswith("mkstemp") else OWN_PATH
+
+
+def by_method(call: Call, method: str) -> Value | None:
+    """Recognise the saving of a document, an image or a table."""
+    if method not in _SAVING or (method == "save" and not call.name.startswith(_SAVERS)):
+        return None
+    if path := call.find(0, *_PATH_KEYWORDS):
+        call.name = method
+        access(call, Kind.WRITE, path)
+    return UNKNOWN
+
+
+MODELS = table(
+    ("open {io,codecs,gzip,bz2,lzma,tarfile,aiofiles,wave}.open anyio.open_file zipfile.ZipFile", _open),
+    ("os.open", _open_descriptor),
+    ("os.{remove,unlink,rmdir,removedirs,mkdir,makedirs,chmod,chown,truncate,utime} shutil.rmtree", _using(Kind.WRITE)),
+    ("numpy.{save,savez,savetxt} cv2.imwrite matplotlib.pyplot.savefig logging.FileHandler", _using(Kind.WRITE)),
+    ("os.{rename,renames,replace} shutil.move", _using(Kind.WRITE, Kind.WRITE)),
+    ("shutil.{copy,copy2,copyfile,copytree,unpack_archive} os.{link,symlink}", _using(Kind.READ, Kind.WRITE)),
+    ("os.{listdir,chdir,readlink}", _using(Kind.READ)),
+    ("os.path.{exists,isfile,isdir,islink,getsize,getmtime} os.{stat,access}", _using(Kind.LOOK)),
+    ("os.scandir glob.{glob,iglob}", lambda call: listing(call, call.first)),
+    ("os.walk", _walk),
+    ("{pandas,polars}.read_{csv,excel,json,parquet,table,feather,xml,html} pandas.ExcelFile numpy.loadtxt", _load),
+    ("PIL.Image.open cv2.imread docx.Document pptx.Presentation openpyxl.load_workbook", _load),
+    ("{pypdf,PyPDF2}.PdfReader {fitz,pymupdf,pdfplumber}.open xml.etree.ElementTree.parse", _load),
+    ("pathlib.{Path,PurePath,PosixPath,PurePosixPath} anyio.Path os.path.join posixpath.join", _path),
+    ("os.path.{realpath,abspath,normpath} posixpath.normpath", lambda call: resolve(call.first)),
+    ("os.path.{expanduser,expandvars,normcase}", lambda call: call.first),
+    ("os.path.dirname", _folder),
+    ("os.path.basename posixpath.basename", lambda call: derived(call.first, PATH)),
+    ("os.path.split", lambda call: sequence([_folder(call), derived(call.first, PATH)])),
+    ("os.path.splitext", lambda call: sequence([derived(call.first), derived(call.first, PATH)])),
+    ("os.path.relpath", lambda call: derived(call.first, ROOTED)),
+    ("os.path.{commonpath,commonprefix}", _common),
+    ("os.path.isabs", lambda call: is_absolute(call.first)),
+    ("werkzeug.utils.secure_filename slugify.slugify", lambda call: derived(call.first, PATH | SHELL | SQL)),
+    ("pathvalidate.sanitize_filename", lambda call: derived(call.first, PATH)),
+    ("werkzeug.{security,utils}.safe_join", lambda call: join_path((call.first, derived(call.get(1), PATH)))),
+    ("tempfile.{mkdtemp,mkstemp,mktemp,gettempdir,TemporaryDirectory,NamedTemporaryFile}", _temporary),
+    ("importlib.resources.{files,path} importlib_resources.files", lambda call: OWN_PATH),
+    ("importlib.resources.as_file", lambda call: call.first),
+    ("os.getcwd pathlib.Path.cwd", lambda call: literal(".")),
+    ("pathlib.Path.home", lambda call: literal("~")),
+)

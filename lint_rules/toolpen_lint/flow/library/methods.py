@@ -1,0 +1,204 @@
+"""The methods of strings, paths, lists and dictionaries."""
+
+from __future__ import annotations
+
+import ast
+import string
+from collections.abc import Callable
+
+from toolpen_lint.flow import guards
+from toolpen_lint.flow.call import Call, expand
+from toolpen_lint.flow.characters import harmless_with, harmless_without
+from toolpen_lint.flow.combining import concatenate, derived, derived_from_all, either, join_path, made_safe, one_of
+from toolpen_lint.flow.containers import contents, each, extended, item, keys_of, many, mapping, sequence, with_item
+from toolpen_lint.flow.effects import Kind
+from toolpen_lint.flow.formatting import brace_format
+from toolpen_lint.flow.library import files
+from toolpen_lint.flow.library.dispatch import call_unknown
+from toolpen_lint.flow.marks import ALIKE, EVERYTHING, PATH, ROOTED, SQL, URL
+from toolpen_lint.flow.proofs import NOTHING, UNDECIDED, proof_about, verdict
+from toolpen_lint.flow.values import NONE, UNKNOWN, Group, Text, Value, constant_of, literal
+from toolpen_lint.flow.variables import change
+
+TextMethod = Callable[[Text, Call], Value]
+
+
+def text_method(text: Text, name: str, call: Call, written: ast.expr | None) -> Value:
+    """Give the result of a method of a string or a path, or of an object of which nothing is known."""
+    call.name = name
+    if method := _TEXT_METHODS.get(name):
+        return method(text, call)
+    if name in ("append", "extend", "add", "update") and written and any(v.varies for v in call.arguments.values()):
+        change(call.frame, written, derived_from_all((text, *call.arguments.values())))
+        return NONE
+    result = call_unknown(call, name)
+    if name in ("get", "pop") and result is UNKNOWN:
+        return item(text, None, call.find(1))
+    return derived(text) if result is UNKNOWN else result
+
+
+def _stripped(text: Text, call: Call) -> Value:
+    removed = constant_of(call.first) if call.arguments else None
+    if text.constant is not None and (removed or not call.arguments):
+        return literal(getattr(text.constant, call.name)(*([removed] if removed else [])))
+    is_relative = call.name in ("strip", "lstrip") and "/" in (removed or "")
+    return made_safe(text, ROOTED) if is_relative else text
+
+
+def _recased(text: Text, call: Call) -> Value:
+    return literal(getattr(text.constant, call.name)()) if text.constant is not None else derived(text, form=ALIKE)
+
+
+def _replace(text: Text, call: Call) -> Value:
+    if len(call.arguments) == 1 and 0 in call.arguments:
+        return _move(text, call)
+    old, new = constant_of(call.first), call.get(1)
+    if text.constant is not None and old and text.constant.count(old) < 10:
+        pieces = [literal(piece) for piece in text.constant.split(old)]
+        return concatenate([value for piece in pieces for value in (new, piece)][1:])
+    harms = 0
+    if old and (replacement := constant_of(new)) is not None and len(call.arguments) == 2:
+        if old not in replacement:
+            harms = harmless_without(old)
+        if old in "'\"`" and replacement in (old * 2, ""):  # A doubled quote is SQL's own escape.
+            harms = SQL
+    return one_of(derived(text, harms), derived(new)) if new.varies else derived(text, harms)
+
+
+def _format(text: Text, call: Call) -> Value:
+    given = call.first if call.name != "format" and 0 in call.arguments else mapping(call.arguments)
+    if call.name.endswith("substitute") or type(given) is not Group:
+        return concatenate((text, derived(given)))
+    return brace_format(text, given.entries, either([*call.unplaced.values(), *filter(None, [given.rest])]))
+
+
+def _join(separator: Text, call: Call) -> Value:
+    items = call.first
+    if type(items) is not Group or items.keys or len(items.entries) > 8:
+        return derived_from_all((each(items), separator))
+    pieces = [*items.entries.values(), *([derived(items.rest)] if items.rest else [])]
+    return concatenate([value for piece in pieces for value in (separator, piece)][1:])
+
+
+def _split(text: Text, call: Call) -> Value:
+    separator = constant_of(call.first) if call.arguments else None
+    if text.constant is not None and call.name == "split" and len(call.arguments) < 2 and separator != "":
+        return sequence(map(literal, text.constant.split(separator)))
+    is_complete = call.name in ("split", "rsplit") and len(call.arguments) == 1
+    return many(derived(text, PATH if is_complete and separator == "/" else 0))
+
+
+def _only(characters: str) -> TextMethod:
+    harms = EVERYTHING if characters.isdigit() else harmless_with(characters)
+    return lambda text, call: verdict(proof_about(text, harms), NOTHING)
+
+
+def _relative_to(path: Text, call: Call) -> Value:
+    call.frame.prove(guards.confined(path))  # It raises for a path outside.
+    return derived(path, PATH if path.resolved else ROOTED)
+
+
+def _using(kind: Kind) -> TextMethod:
+    return lambda path, call: files.access(call, kind, path) if path is not UNKNOWN or kind != Kind.LOOK else UNKNOWN
+
+
+def _open(path: Text, call: Call) -> Value:
+    mode = call.find(0, "mode")
+    if mode is not None and len(constant_of(mode) or "long") > 3:
+        return UNKNOWN  # That is no mode, so this is no path: an archive, perhaps.
+    return files.access(call, files.mode_kind(mode), path)
+
+
+def _move(path: Text, call: Call) -> Value:
+    if list(call.arguments) == [0] and type(call.first) is not Group:
+        files.access(call, Kind.WRITE, path)
+        files.access(call, Kind.WRITE, call.first)
+    return derived(path)
+
+
+def _glob(folder: Text, call: Call) -> Value:
+    return files.listing(call, join_path((folder, made_safe(call.first, ROOTED))) if call.arguments else folder)
+
+
+def _sibling(path: Text, call: Call) -> Value:
+    """`with_name` and its like refuse a separator, so the new name stays beside the old."""
+    return concatenate((derived(path) if path.constant else path, derived(call.first, PATH)))
+
+
+_TEXT_METHODS: dict[str, TextMethod] = {
+    name: method
+    for names, method in dict[str, TextMethod](
+        {
+            "{,l,r}strip remove{prefix,suffix}": _stripped,
+            "lower upper casefold title capitalize": _recased,
+            "encode decode expanduser as_posix absolute copy get_secret_value geturl result": lambda text, call: text,
+            "replace": _replace,
+            "format format_map {,safe_}substitute": _format,
+            "join": _join,
+            "{,r}split splitlines {,r}partition": _split,
+            "count find rfind index total_seconds hexdigest strftime isoformat": lambda text, call: UNKNOWN,
+            "startswith": lambda text, call: guards.starts_with(text, call.first) if text.varies else UNDECIDED,
+            "endswith": lambda text, call: guards.ends_with(text),
+            "is{digit,decimal,numeric}": _only(string.digits),
+            "is{alnum,alpha,identifier}": _only(f"{string.ascii_letters}_"),
+            "issubset": lambda text, call: guards.all_within(text, call.first),
+            "resolve": lambda path, call: files.resolve(path),
+            "joinpath": lambda path, call: join_path((path, *call.positional, *call.unplaced.values())),
+            "with_{name,stem,suffix}": _sibling,
+            "as_uri": lambda path, call: concatenate((literal("file://"), made_safe(path, URL))),
+            "is_relative_to": lambda path, call: verdict(guards.confined(path), NOTHING),
+            "relative_to": _relative_to,
+            "is_absolute": lambda path, call: files.is_absolute(path),
+            "read_{text,bytes}": _using(Kind.READ),
+            "write_{text,bytes} unlink mkdir rmdir touch chmod": _using(Kind.WRITE),
+            "exists is_{file,dir} stat": _using(Kind.LOOK),
+            "open": _open,
+            "rename": _move,
+            "iterdir {,r}glob": _glob,
+        }
+    ).items()
+    for name in expand(names)
+}
+
+
+def group_method(group: Group, name: str, call: Call, written: ast.expr | None) -> Value:
+    """Give the result of a method of a list, set or dictionary."""
+    given = call.first
+    result: Value = NONE
+    if name in ("append", "add", "appendleft", "put"):
+        changed = extended(group, sequence([given]))
+    elif name in ("extend", "update"):
+        changed = extended(group, given if call.positional else mapping(call.keywords))
+    elif name == "insert":
+        is_first = getattr(call.written.get(0), "value", None) == 0
+        items = [call.get(1), *group.entries.values()]
+        changed = sequence(items, group.rest) if is_first else with_item(group, UNKNOWN, call.get(1))
+    elif name == "setdefault":
+        result = item(group, constant_of(given), call.get(1))
+        changed = with_item(group, given, result)
+    else:
+        return _read_group(group, name, call)
+    if written is not None:
+        change(call.frame, written, changed)
+    return result
+
+
+def _read_group(group: Group, name: str, call: Call) -> Value:
+    given = call.first
+    if name in ("get", "pop") and group.keys:
+        found = item(group, constant_of(given), call.find(1, "default") or NONE)
+        # Other code may add to a dictionary, so what it lacks rules out no branch.
+        return one_of(found, UNKNOWN) if found is NONE else found
+    if name == "issubset":
+        return guards.all_within(group, given)
+    if name == "issuperset":
+        return guards.all_within(given, group)
+    if name == "items":
+        return many(sequence([keys_of(group), either(contents(group))]))
+    if name in ("keys", "values"):
+        return many(keys_of(group) if name == "keys" else either(contents(group)))
+    if name in ("pop", "popleft"):
+        return each(group)
+    if name == "union":
+        return extended(group, given)
+    return group if name in ("copy", "difference") else call_unknown(call)

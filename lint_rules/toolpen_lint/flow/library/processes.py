@@ -1,0 +1,78 @@
+"""Functions that start a program."""
+
+from __future__ import annotations
+
+import re
+
+from toolpen_lint.flow.call import Call, table
+from toolpen_lint.flow.containers import each, sequence
+from toolpen_lint.flow.effects import Kind
+from toolpen_lint.flow.library.network import check_timeout
+from toolpen_lint.flow.values import FALSE, NONE, TRUE, UNKNOWN, Group, Library, Value, constant_of, options_of
+
+_SHELLS = r"(ba|z|da|k|fi)?sh|cmd(\.exe)?|powershell(\.exe)?|pwsh"
+_INTERPRETERS = r"python[\d.]*|node|ruby|perl|php|Rscript|osascript"
+_CODE_FLAGS = r"-[a-z]*c|-e|-r|--eval|/[cC]|-[cC]ommand"
+
+
+def _shell(call: Call) -> Value:
+    call.emit(Kind.PROGRAM)
+    call.emit(Kind.SHELL, call.get(0, "cmd", "command"))
+    return UNKNOWN
+
+
+def _subprocess(call: Call) -> Value:
+    command, shell = call.get(0, "args"), options_of(call.find("shell") or FALSE)
+    if TRUE in shell or not (FALSE in shell or NONE in shell):
+        call.emit(Kind.PROGRAM)
+        for option in options_of(command):  # Of a list, a shell reads only the first item.
+            call.emit(Kind.SHELL, option.entries.get(0, each(option)) if type(option) is Group else option)
+    else:
+        for option in options_of(command):
+            _run_program(call, option)
+    if not call.name.endswith("Popen"):
+        check_timeout(call)
+    return UNKNOWN
+
+
+def _run_program(call: Call, command: Value) -> None:
+    if type(command) is not Group or not command.entries:
+        call.emit(Kind.PROGRAM, each(command) if type(command) is Group else command)
+        return
+    words = list(command.entries.values())
+    call.emit(Kind.PROGRAM, words[0])
+    # `sh -c TEXT` is a shell all the same, wherever it stands: after `sudo`, `env` or `docker exec` too.
+    kind = None
+    for word, following in zip(words, [*words[1:], command.rest or NONE], strict=True):
+        spelled = [_spelling(option) for option in options_of(word)]
+        if any(re.fullmatch(_SHELLS, text) for text in spelled):
+            kind = Kind.SHELL
+        elif any(re.fullmatch(_INTERPRETERS, text) for text in spelled):
+            kind = Kind.EVAL
+        elif kind and any(re.fullmatch(_CODE_FLAGS, text) for text in spelled):
+            call.emit(kind, following)
+            return
+        elif not all(text.startswith("-") for text in spelled) or "-m" in spelled:
+            kind = None
+    if constant_of(words[0]) == "ssh" and len(words) > 2:  # The far end gives the last word to its shell.
+        call.emit(Kind.SHELL, words[-1])
+
+
+def _spelling(word: Value) -> str:
+    if type(word) is Library and word.name == "sys.executable":
+        return "python"
+    text = constant_of(word) or ""
+    return text if len(text) < 3 else text.rpartition("/")[2]
+
+
+def _execute(call: Call) -> Value:
+    _run_program(call, sequence(call.positional, call.unplaced.get("*")))
+    return UNKNOWN
+
+
+MODELS = table(
+    ("os.{system,popen} subprocess.{getoutput,getstatusoutput} asyncio.create_subprocess_shell", _shell),
+    ("paramiko.SSHClient().exec_command pexpect.{run,spawn} fabric.Connection().run", _shell),
+    ("subprocess.{run,call,check_call,check_output,Popen}", _subprocess),
+    ("asyncio.create_subprocess_exec os.{execv,execvp,execve,execl,execlp,startfile,posix_spawn}", _execute),
+)

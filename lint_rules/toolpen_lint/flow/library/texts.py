@@ -1,0 +1,108 @@
+"""Functions that make text from text, and those that make it harmless."""
+
+from __future__ import annotations
+
+from toolpen_lint.flow.call import Call, Model, table
+from toolpen_lint.flow.characters import harmless_if_lacking, harmless_if_matching
+from toolpen_lint.flow.combining import derived, derived_from_all, ends_host, join_address
+from toolpen_lint.flow.containers import item, many
+from toolpen_lint.flow.marks import EVAL, HOST, LEAK, PATH, SHELL, SQL, URL
+from toolpen_lint.flow.proofs import NOTHING, proof_about, verdict
+from toolpen_lint.flow.values import Either, Group, Library, Text, Value, constant_of
+
+_PATTERN = "re.compile()"
+
+
+def _text(call: Call) -> Value:
+    given = call.first
+    return given if type(given) in (Text, Either) else derived(given)
+
+
+def _derived(call: Call) -> Value:
+    return derived(call.first)
+
+
+def _escaping(harms: int) -> Model:
+    return lambda call: derived(call.first, harms)
+
+
+def _quote(call: Call) -> Value:
+    kept = call.find(1, "safe")
+    keeps_slash = call.name.endswith("quote") if kept is None else "/" in (constant_of(kept) or "")
+    # Quoted text has no `@`, `#` or `:`, but can still be a whole host, or end one with a slash.
+    return derived(call.first, SHELL | SQL | EVAL | (0 if keeps_slash else PATH | URL))
+
+
+def _unparse(call: Call) -> Value:
+    given = call.first
+    return derived(item(given, 1) if type(given) is Group else given)
+
+
+def _host(call: Call) -> Value:
+    return derived(call.first, LEAK, HOST)
+
+
+def _pattern_and_text(call: Call, text_at: int) -> tuple[str | None, Value]:
+    if call.name.startswith(_PATTERN):
+        return constant_of(call.receiver.address), call.get(text_at - 1, "string")
+    return constant_of(call.first), call.get(text_at, "string")
+
+
+def _match(call: Call) -> Value:
+    """Give a match, which proves what the pattern allows, and holds pieces of the text."""
+    pattern, text = _pattern_and_text(call, 1)
+    if pattern is None or not text.varies:
+        return derived(text)
+    method = call.name.rpartition(".")[2]
+    is_from_start = method != "search" or pattern.startswith(("^", r"\A"))
+    allowed = harmless_if_matching(pattern)
+    proved = allowed if method == "fullmatch" or (is_from_start and pattern.endswith(("$", r"\Z", r"\z"))) else 0
+    if is_from_start and _fixes_host(pattern):
+        proved |= URL
+    lacking = harmless_if_lacking(pattern) if method == "search" else 0
+    found = verdict(proof_about(text, proved), proof_about(text, lacking) if lacking else NOTHING)
+    return Either((derived(text, allowed), found)) if type(found) is not Either else derived(text, allowed)
+
+
+def _fixes_host(pattern: str) -> bool:
+    scheme, found, rest = pattern.partition("://")
+    host = rest.partition("/")[0].replace(r"\.", "")
+    is_loose = any(wild in scheme + host for wild in (".*", ".+", "[^", r"\S")) or "\\." not in rest
+    return bool(found) and ends_host(rest.replace("?", "")) and not is_loose
+
+
+def _find_all(call: Call) -> Value:
+    pattern, text = _pattern_and_text(call, 1)
+    return many(derived(text, harmless_if_matching(pattern) if pattern and text.varies else 0))
+
+
+def _substitute(call: Call) -> Value:
+    pattern, text = _pattern_and_text(call, 2)
+    replacement = call.get(0 if call.name.startswith(_PATTERN) else 1, "repl")
+    if type(replacement) not in (Text, Either):
+        replacement = call.invoke(replacement, {0: derived(text)})
+    cleaned = derived(text, harmless_if_lacking(pattern) if pattern and text.varies else 0)
+    return derived_from_all((cleaned, replacement))
+
+
+MODELS = table(
+    ("str os.{fspath,fsdecode} textwrap.dedent inspect.cleandoc httpx.URL yarl.URL pydantic.SecretStr", _text),
+    ("bytes bytearray format io.{BytesIO,StringIO} os.fsencode codecs.{decode,encode} html.unescape", _derived),
+    ("base64.{,urlsafe_,standard_}b64{de,en}code binascii.{unhexlify,a2b_base64} bytes.fromhex", _derived),
+    ("{zlib,gzip,bz2,lzma}.decompress textwrap.{indent,fill,shorten}", _derived),
+    ("unicodedata.normalize", lambda call: derived(call.get(1))),
+    ("urllib.parse.{urlparse,urlsplit,unquote,unquote_plus,urldefrag,parse_qs} yaml.{dump,safe_dump}", _derived),
+    ("repr json.dumps", _escaping(EVAL)),
+    ("shlex.{quote,join} pipes.quote", _escaping(SHELL)),
+    ("urllib.parse.{quote,quote_plus} requests.utils.quote", _quote),
+    ("urllib.parse.urlencode", _escaping(SHELL | SQL | EVAL | PATH | URL)),
+    ("urllib.parse.urljoin requests.compat.urljoin", lambda call: join_address(call.first, call.get(1, "url"))),
+    ("urllib.parse.{urlunparse,urlunsplit}", _unparse),
+    ("ipaddress.{ip_address,IPv4Address,IPv6Address} socket.{gethostbyname,getaddrinfo}", _host),
+    ("re.compile", lambda call: Library(_PATTERN, call.first)),
+    ("re.{,compile().}{match,fullmatch,search}", _match),
+    ("re.{,compile().}{findall,finditer}", _find_all),
+    ("re.{,compile().}sub", _substitute),
+    ("re.{,compile().}split", lambda call: many(derived(_pattern_and_text(call, 1)[1]))),
+    ("string.Template shlex.split", _text),
+)

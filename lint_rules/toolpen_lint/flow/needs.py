@@ -1,0 +1,180 @@
+"""The grants that a tool's code needs, and those that it has."""
+
+from __future__ import annotations
+
+import os
+import posixpath
+import re
+import sys
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from toolpen_lint.flow.effects import Effect, Kind
+from toolpen_lint.flow.environment import is_secret_name
+from toolpen_lint.flow.marks import OWN_FILES, URL, VARIABLE, Mark
+from toolpen_lint.flow.reach import reach_of
+from toolpen_lint.flow.taint import unsafe_arguments
+from toolpen_lint.flow.values import Text, marks_of, texts_of
+from toolpen_lint.project.constants import UNKNOWN, constant
+from toolpen_lint.project.scopes import Class, Expression
+from toolpen_lint.tools.definition import ToolDefinition
+from toolpen_sdk.errors import GrantError
+from toolpen_sdk.grants import GRANT_NAMES, SAFE_IMPORTS, Grants, HostRule
+
+_PORTS = {"http": 80, "https": 443, "ws": 80, "wss": 443, "ftp": 21, "postgres": 5432, "postgresql": 5432}
+_PORTS |= {"mysql": 3306, "redis": 6379, "rediss": 6379, "mongodb": 27017, "amqp": 5672}
+# Every cell has these, whatever is granted.
+_GIVEN_VARIABLES = frozenset({"PATH", "HOME", "TMPDIR", "LANG", "LC_ALL", "TZ", "PYTHONPATH"})
+_GIVEN_FOLDERS = ("/tmp/", "/dev/", "/proc/", "/opt/toolpen/")
+# Libraries whose every connection, variable and file shows in the calls made to them.
+_PLAIN_LIBRARIES = frozenset({"requests", "httpx", "aiohttp", "yaml", "bs4", "markdownify", "dateutil", "smolagents"})
+_OPAQUE_STANDARD = frozenset({"ctypes", "multiprocessing", "xmlrpc", "imaplib", "poplib", "dbm", "configparser"})
+_HOLE = "\0"
+
+
+class Host(NamedTuple):
+    """Where a tool connects. `name` may be `*.suffix`, or `*` if the model picks it; None if it is not known."""
+
+    effect: Effect
+    name: str | None
+    port: int | None = None
+
+    @property
+    def grant(self) -> str | None:
+        name = f"[{self.name}]" if ":" in (self.name or "") else self.name
+        return name if self.port in (80, 443, None) else f"{name}:{self.port}"
+
+    def is_allowed_by(self, grant: str) -> bool:
+        rule = HostRule.parse(grant)
+        return rule.matches(self.name or "", self.port or rule.ports[0])
+
+    def may_use(self, grant: str) -> bool:
+        """Tell whether a grant allows some of the connections that this stands for."""
+        rule, own = HostRule.parse(grant), HostRule(self.name or "*", self.port)
+        return self.is_allowed_by(grant) or own.matches(rule.host, own.ports[0])
+
+
+class File(NamedTuple):
+    """A path that a tool uses: as much of its start as is known, and whether that is all of it."""
+
+    effect: Effect
+    start: str
+    is_whole: bool
+    is_chosen: bool
+    """Whether the model or the environment has a say in it."""
+
+
+def in_pack(tool: ToolDefinition) -> bool:
+    """Tell whether a tool is one of its project's pack."""
+    pack = tool.module.view.pack
+    if pack is None or is_test_file(tool.module.path) or (pack.only and tool.name not in pack.only):
+        return False
+    top = os.path.relpath(os.path.realpath(tool.module.path), pack.source_root).split(os.sep)[0]
+    return top.removesuffix(".py") in pack.modules
+
+
+def is_test_file(path: str) -> bool:
+    name = os.path.basename(path)
+    return name == "conftest.py" or name.startswith("test_") or name.endswith("_test.py")
+
+
+def written_grants(tool: ToolDefinition) -> dict[str, Expression]:
+    """Give the expressions that state a toolpen tool's grants. An instance's attributes are not grants."""
+    written = {name: tool.options[name] for name in GRANT_NAMES if name in tool.options and tool.framework == "toolpen"}
+    return {name: given for name, given in written.items() if not tool.is_class or isinstance(given.scope, Class)}
+
+
+def is_known(value: object) -> bool:
+    inner = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return value is not UNKNOWN and all(map(is_known, inner))
+
+
+def granted(tool: ToolDefinition, *names: str) -> Grants | None:
+    """Give what a tool has of some grants. None means that it cannot be judged, or that grants do not bind it."""
+    if tool.framework != "toolpen" and not in_pack(tool):
+        return None
+    call = tool.registration.node if tool.registration else None
+    if tool.framework == "toolpen" and any(keyword.arg is None for keyword in getattr(call, "keywords", ())):
+        return None
+    values = {name: constant(*given) for name, given in written_grants(tool).items() if name in names}
+    try:
+        return Grants(**values) | configured(tool) if is_known(values) else None
+    except GrantError:
+        return None
+
+
+def configured(tool: ToolDefinition) -> Grants:
+    """Give the grants that pyproject.toml adds to a tool."""
+    pack = tool.module.view.pack
+    return pack.tools[tool.name].grants if pack and tool.name in pack.tools else Grants()
+
+
+def needed_imports(tool: ToolDefinition) -> dict[str, Effect]:
+    """Give each top-level module beyond the safe list that a tool reaches, with the nearest use of it."""
+    found: dict[str, Effect] = {}
+    for effect in reach_of(tool).of(Kind.IMPORT):
+        found.setdefault(effect.name.partition(".")[0], effect)
+    return {name: effect for name, effect in found.items() if name not in SAFE_IMPORTS and name.isidentifier()}
+
+
+def needed_variables(tool: ToolDefinition) -> Iterator[tuple[str | None, Effect]]:
+    """Give each environment variable that a tool reads. None stands for a name that is not known."""
+    for effect in reach_of(tool).of(Kind.VARIABLE):
+        for text in texts_of(effect.value):
+            if text.constant not in _GIVEN_VARIABLES:
+                yield text.constant, effect
+
+
+def variable_grant(name: str) -> str:
+    return "secrets" if is_secret_name(name) else "env"
+
+
+def needed_hosts(tool: ToolDefinition) -> Iterator[Host]:
+    for effect in reach_of(tool).of(Kind.CONNECT):
+        for text in texts_of(effect.value):
+            yield host_of(effect, text)
+
+
+def host_of(effect: Effect, address: Text) -> Host:
+    spelled = "".join(part if isinstance(part, str) else _HOLE for part in address.parts).strip()
+    unknown = Host(effect, "*" if unsafe_arguments(address, URL) else None)
+    match = re.match(r"([a-zA-Z]+)(?:\+\w+)?://(?:[^/?#]*@)?(\[[^\]]*\]|[^/?#:]*)(?::([^/?#]*))?", spelled)
+    if match is None or not match[2]:
+        return unknown
+    name, port = match[2].lower().strip("[]"), match[3]
+    number = _PORTS.get(match[1].lower()) if port is None else int(port) if re.fullmatch(r"[0-9]{1,5}", port) else None
+    if _HOLE not in name:
+        return Host(effect, name, number)
+    suffix = name.rpartition(_HOLE)[2]
+    if suffix.count(".") >= 2:
+        return Host(effect, "*" + suffix[suffix.index(".") :], number)
+    # What follows a whole host, with no slash between, is meant for its path.
+    start = name.partition(_HOLE)[0]
+    is_whole = re.fullmatch(r"([\w-]+\.)+[a-z]{2,}", start) and not suffix
+    return Host(effect, start, number) if is_whole else unknown
+
+
+def needed_files(tool: ToolDefinition) -> Iterator[File]:
+    """Give each path that a tool uses outside its own code and the scratch folder."""
+    for effect in reach_of(tool).of(Kind.READ, Kind.WRITE, Kind.LOOK):
+        for text in texts_of(effect.value):
+            first = text.parts[text.prefix in ("file:", "file://") and len(text.parts) > 1]
+            start, query, _ = re.sub(r"^file:(//)?", "", text.prefix).partition("?")
+            if start.startswith("/"):
+                start = posixpath.normpath(start) + "/" * start.endswith("/")
+            if (type(first) is Mark and first.source.kind == OWN_FILES) or f"{start}/".startswith(_GIVEN_FOLDERS):
+                continue
+            is_chosen = text.varies or any(mark.source.kind == VARIABLE for mark in marks_of(text))
+            yield File(effect, start, bool(query or text.constant), is_chosen)
+
+
+def is_transparent(tool: ToolDefinition) -> bool:
+    """Tell whether all that a tool can do was seen. A library or a program may use a grant out of sight."""
+    reach = reach_of(tool)
+    if reach.of(Kind.UNFOLLOWED, Kind.PROGRAM, Kind.EVAL, Kind.DYNAMIC_IMPORT) or tool.function is None:
+        return False
+    modules = {effect.name.partition(".")[0] for effect in reach.of(Kind.IMPORT)} - SAFE_IMPORTS - _PLAIN_LIBRARIES
+    return modules <= sys.stdlib_module_names - _OPAQUE_STANDARD and not any(
+        effect.name.startswith("toolpen.") and effect.name not in ("toolpen.ToolError", "toolpen.ToolArgumentError")
+        for effect in reach.of(Kind.IMPORT)
+    )

@@ -1,0 +1,134 @@
+"""Finding secrets that are written into a module's text."""
+
+from __future__ import annotations
+
+import re
+import string
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from toolpen_lint.flow.environment import is_secret_name
+from toolpen_lint.project.module import Module
+
+# Credentials that their issuers make recognisable.
+_FORMATS = {
+    "an Anthropic key": r"sk-ant-[\w-]{24,}",
+    "an API key": r"sk-[\w-]{20,}|gsk_\w{30,}|xai-\w{30,}|pplx-\w{30,}|tvly-[\w-]{24,}|r8_\w{30,}",
+    "a Hugging Face token": r"hf_[A-Za-z0-9]{30,}",
+    "a GitHub token": r"gh[pousr]_[A-Za-z0-9]{30,}|github_pat_\w{30,}",
+    "a GitLab token": r"glpat-[\w-]{20,}",
+    "an AWS key": r"(?:AKIA|ASIA)[0-9A-Z]{16}\b",
+    "a Google key": r"AIza[\w-]{30,}|GOCSPX-[\w-]{20,}",
+    "a Slack token": r"xox[abeprs]-[\w-]{20,}|(?<=hooks\.slack\.com/services/)T\w+/B\w+/\w{20,}",
+    "a Stripe key": r"[sr]k_(?:live|test)_\w{20,}|whsec_\w{24,}",
+    "a SendGrid key": r"SG\.[\w-]{20,}\.[\w-]{30,}",
+    "a registry token": r"npm_[A-Za-z0-9]{36}|pypi-AgE[\w-]{40,}",
+    "a signed token": r"eyJ[\w-]{10,}\.eyJ[\w-]{10,}\.[\w-]{20,}",
+}
+_PRIVATE_KEY = r"-----BEGIN [A-Z ]*PRIVATE KEY-----(?:\\n|[\s\"'])*([A-Za-z0-9+/]{20}[^-]{20,8000})-----END"
+_NAMED = (
+    r"""(?:(?P<name>\w[\w-]{0,80})["']?\]?\s*(?::\s*[\w.\[\] |]{1,40}\s*)?(?:=|:|==)|"""
+    r"""(?:getenv|get|setdefault)\(\s*["'](?P<variable>\w{1,80})["']\s*,)"""
+    r"""\s*(?:[\w.]+\((?:["']\w+["']\)\s*or\s*)?)?[rbu]?(?P<quote>["'])(?:Bearer |Basic |[Tt]oken )?(?P<value>[^"'\s]{6,})(?P=quote)"""
+)
+_IN_ADDRESS = r"://[\w.%-]*:(?P<password>[^\s/@\"'{}$<]{4,})@|[?&](?P<name>\w+)=(?P<value>[\w.-]{16,})"
+_PLACEHOLDER = r"(?i)your|xxxx|\.\.\.|\*\*\*|changeme|placeholder|redacted|replace|insert|_here|-here|[<{$]"
+_SAMPLE = r"(?i)example|sample|dummy|fake|test|mock|demo|passw|secret|default|^pass$|^postgres$|^guest$|^root$"
+_LONG_WORD = b"a" * 14
+_WORD_CLASSES = bytes(97 if chr(code) in string.ascii_letters + string.digits else code for code in range(256))
+_LONGEST_LINE = 4000
+
+
+class Secret(NamedTuple):
+    start: int
+    """Its offset in the module's text."""
+    value: str
+    kind: str
+    is_certain: bool
+    """Whether its own form gives it away, and not only the name that it is given."""
+
+
+def secrets_in(module: Module) -> list[Secret]:
+    """Give the secrets of a module, in order."""
+    if secrets_in not in module.memo:
+        found: dict[int, Secret] = {}
+        for secret in _search(module.text):
+            if not any(0 <= secret.start - other.start < len(other.value) for other in list(found.values())[-4:]):
+                found.setdefault(secret.start, secret)
+        module.memo[secrets_in] = sorted(found.values())
+    secrets: list[Secret] = module.memo[secrets_in]
+    return secrets
+
+
+def secret_values(module: Module) -> list[str]:
+    """Give the texts that no report may show."""
+    return [secret.value for secret in secrets_in(module)]
+
+
+def _search(text: str) -> Iterator[Secret]:
+    if "PRIVATE KEY-----" in text:
+        yield from (Secret(key.start(1), key[1], "a private key", True) for key in re.finditer(_PRIVATE_KEY, text))
+    for start, end in _likely_lines(text):
+        line = text[start:end]
+        yield from (secret._replace(start=start + secret.start) for secret in _in_line(line))
+
+
+def _likely_lines(text: str) -> list[tuple[int, int]]:
+    """Give the few lines worth a close look. Every file comes here, so only the quickest searches will do."""
+    offsets = [match.start() for quote in "\"'" for match in re.finditer(rf"{quote}[^\s\"'0-9]*+\d[^\s\"']{{3}}", text)]
+    offsets += [match.start() for word in ("assw", "ASSW", "://[^\\s/]*@") for match in re.finditer(word, text)]
+    ascii_text = text.encode("ascii", "replace")
+    classes = ascii_text.translate(_WORD_CLASSES)
+    for match in re.finditer(_LONG_WORD + b"+", classes):
+        word = ascii_text[match.start() : match.end()]
+        if not word.isalpha() or len(word) >= 30 or word.isupper():
+            offsets.append(match.start())
+    lines = set()
+    for offset in offsets:
+        # Of an enormous line, such as a blob of data, only the stretch around the place is read.
+        floor = max(0, offset - offset % _LONGEST_LINE - _LONGEST_LINE)
+        start, end = text.rfind("\n", floor, offset) + 1 or floor, text.find("\n", offset, floor + 3 * _LONGEST_LINE)
+        lines.add((start, end if end >= 0 else floor + 3 * _LONGEST_LINE))
+    return sorted(lines)
+
+
+def _in_line(line: str) -> Iterator[Secret]:
+    if re.search(
+        r"sk[-_]|hf_|gh._|github_pat|glpat|A[KS]IA|AIza|GOCSPX|xox|slack|k_|whsec|SG\.|npm_|pypi-|eyJ|r8_|[iyx]-", line
+    ):
+        for kind, pattern in _FORMATS.items():
+            for match in re.finditer(rf"(?<![A-Za-z0-9_-])(?:{pattern})", line):
+                if not re.search(_PLACEHOLDER, match[0]) and _looks_random(match[0]):
+                    yield Secret(match.start(), match[0], kind, True)
+    lower = line.lower()
+    if any(word in lower for word in ("key", "token", "secret", "pass", "pwd", "auth", "credential")):
+        for match in re.finditer(rf"\b{_NAMED}", line):
+            name, value = match["name"] or match["variable"], match["value"]
+            if (name.lower() == "authorization" or is_secret_name(name)) and _is_real(name, value):
+                yield Secret(match.start("value"), value, f"the value of `{name}`", False)
+    for match in re.finditer(_IN_ADDRESS, line) if "://" in line else ():
+        if match["password"] and _is_real("password", match["password"]):
+            yield Secret(match.start("password"), match["password"], "a password", False)
+        elif match["name"] and is_secret_name(f"api_{match['name']}") and _is_real("key", match["value"]):
+            yield Secret(match.start("value"), match["value"], f"the value of `{match['name']}`", False)
+
+
+def _is_real(name: str, value: str) -> bool:
+    if re.search(_PLACEHOLDER, value) or re.search(_SAMPLE, value) or re.match(r"[/~.%\\]|\w+://", value):
+        return False
+    if re.search(r"(?i)pass(word|wd|phrase)?$|pwd$", name):
+        return not re.fullmatch(r"[A-Z0-9]+(_[A-Z0-9]+)+|[a-z]+([_.-][a-z]+)+", value)
+    return len(value) >= 12 and _looks_random(value)
+
+
+def _looks_random(value: str) -> bool:
+    """Tell a generated value from words such as `cache-key-v2`, by how often its kind of character changes."""
+    longest = max(re.split(r"[^A-Za-z0-9]+", value), key=len)
+    changes = len(re.findall(r"[a-z]+|[A-Z]+|[0-9]+", longest))
+    has_digits = any(character.isdigit() for character in longest)
+    is_varied = len(set(value)) >= 8
+    return (
+        is_varied
+        and (len(longest) >= 16 or (len(longest) >= 8 and changes >= 4))
+        and (has_digits or changes >= 10 or longest.isupper() or len(longest) >= 30)
+    )

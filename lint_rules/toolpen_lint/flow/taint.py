@@ -1,0 +1,61 @@
+"""What the rules share that follow a model's argument to where it does harm."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import ClassVar
+
+from toolpen_lint.findings import Finding
+from toolpen_lint.flow.combining import derived
+from toolpen_lint.flow.effects import Effect, Kind
+from toolpen_lint.flow.marks import ARGUMENT, Mark
+from toolpen_lint.flow.places import labelled, main_step
+from toolpen_lint.flow.reach import reach_of
+from toolpen_lint.flow.values import Value, marks_of
+from toolpen_lint.rule import Rule
+from toolpen_lint.tools.definition import ToolDefinition
+
+
+def unsafe_arguments(value: Value, harms: int) -> list[Mark]:
+    """Give the model's arguments in a value that could still do one of these harms."""
+    if not value.varies:
+        return []
+    return [mark for mark in marks_of(derived(value)) if mark.source.kind == ARGUMENT and harms & ~mark.safe]
+
+
+class TaintRule(Rule):
+    """A rule that reports each place where an argument reaches one kind of sink."""
+
+    sinks: ClassVar[dict[Kind, tuple[int, str]]]
+    """For each kind of effect: the harms that matter there, and the message's words between argument and call."""
+    advice: ClassVar[str]
+    once_per_argument: ClassVar[bool] = False
+
+    def is_harmless(self, tool: ToolDefinition, effect: Effect) -> bool:
+        """Tell whether something other than the data's own safety answers an effect."""
+        return False
+
+    def check(self, tool: ToolDefinition) -> Iterator[Finding]:
+        reported: set[object] = set()
+        for effect in reach_of(tool).of(*self.sinks):
+            harms, words = self.sinks[effect.kind]
+            place = main_step(effect, self.module)
+            marks = {
+                (mark.source, self.once_per_argument or place.node): mark
+                for mark in reversed(unsafe_arguments(effect.value, harms))
+            }
+            new = [mark for key, mark in reversed(marks.items()) if key not in reported]
+            if not new or self.is_harmless(tool, effect):
+                continue
+            reported.update(marks)
+            names = " and ".join(f"`{mark.source.name}`" for mark in new[:3])
+            yield self.finding(
+                place.module.place(place.node),
+                f"the model's {names} can {words} `{_short(effect.name)}`",
+                help=self.advice,
+                related=[*labelled(new[0].trail), effect.at.module.place(effect.at.node, "used here")],
+            )
+
+
+def _short(name: str) -> str:
+    return name.replace("()", "")

@@ -1,0 +1,51 @@
+from collections.abc import Iterator
+
+from toolpen_lint.findings import Finding, Severity
+from toolpen_lint.flow.effects import Kind
+from toolpen_lint.flow.places import locate
+from toolpen_lint.flow.reach import reach_of
+from toolpen_lint.flow.values import texts_of
+from toolpen_lint.rule import Bad, Good, Rule
+from toolpen_lint.tools.definition import ToolDefinition
+
+
+class DynamicImport(Rule):
+    """A tool imports a module whose name is only known when it runs.
+
+    Neither the linter nor a reviewer can tell what the tool depends on, or what that code does. A name that can be
+    worked out, or that is one of a few, counts as a plain import.
+    """
+
+    code = "TP307"
+    severity = Severity.WARNING
+    examples = (
+        Bad(
+            """
+            import importlib
+            from toolpen import tool
+
+            @tool
+            def convert(text: str, kind: str) -> str:
+                return importlib.import_module(f"converters.{kind}").convert(text)
+            """,
+            line=6,
+        ),
+        Good(
+            """
+            import importlib
+            from typing import Literal
+            from toolpen import tool
+
+            @tool
+            def parse(text: str, kind: Literal["json", "tomllib"]) -> dict:
+                return importlib.import_module(kind).loads(text)
+            """
+        ),
+    )
+
+    def check(self, tool: ToolDefinition) -> Iterator[Finding]:
+        for effect in reach_of(tool).of(Kind.DYNAMIC_IMPORT):
+            if any(text.constant is None for text in texts_of(effect.value)):
+                place, way = locate(effect, self.module, "imported here")
+                message = f"`{effect.name}` imports a module whose name cannot be worked out"
+                yield self.finding(place, message, help="import each module by name, and pick from a dict", related=way)

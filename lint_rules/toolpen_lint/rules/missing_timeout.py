@@ -1,0 +1,60 @@
+from collections.abc import Iterator
+
+from toolpen_lint.findings import Finding, Severity
+from toolpen_lint.flow.effects import Kind
+from toolpen_lint.flow.needs import in_pack
+from toolpen_lint.flow.places import locate
+from toolpen_lint.flow.reach import reach_of
+from toolpen_lint.rule import Bad, Good, Rule
+from toolpen_lint.tools.definition import ToolDefinition
+
+
+class MissingTimeout(Rule):
+    """A tool makes a request, or waits for a program, with no time limit.
+
+    If the other end never answers, the agent hangs with it. requests, urllib, sockets and `subprocess` wait for ever
+    by default; httpx and aiohttp are reported only for `timeout=None`. In a pack, the tool's own `timeout` answers the
+    rule, since the cell enforces it.
+    """
+
+    code = "TP410"
+    severity = Severity.WARNING
+    examples = (
+        Bad(
+            """
+            import requests
+            from toolpen import tool
+
+            @tool
+            def rates() -> str:
+                return requests.get("https://rates.example/v1").text
+            """,
+            line=6,
+        ),
+        Good(
+            """
+            import requests
+            from toolpen import tool
+
+            @tool
+            def rates() -> str:
+                return requests.get("https://rates.example/v1", timeout=10).text
+            """
+        ),
+    )
+
+    def check(self, tool: ToolDefinition) -> Iterator[Finding]:
+        effects = reach_of(tool).of(Kind.NO_TIMEOUT)
+        if effects and not _is_limited(tool):
+            for effect in effects:
+                place, way = locate(effect, self.module, "waits here")
+                message = f"`{effect.name.replace('()', '')}` has no time limit"
+                yield self.finding(place, message, help="pass `timeout=` in seconds", related=way)
+
+
+def _is_limited(tool: ToolDefinition) -> bool:
+    pack = tool.module.view.pack
+    if pack is None or not in_pack(tool):
+        return False
+    is_set = tool.name in pack.tools and pack.tools[tool.name].timeout is not None
+    return is_set or (tool.framework == "toolpen" and tool.option("timeout") is not None)

@@ -1,0 +1,58 @@
+from collections.abc import Iterator
+
+from toolpen_lint.findings import Finding, Severity
+from toolpen_lint.flow.effects import Kind
+from toolpen_lint.flow.environment import EVERY_VARIABLE, is_secret_name
+from toolpen_lint.flow.marks import LEAK, VARIABLE
+from toolpen_lint.flow.needs import granted
+from toolpen_lint.flow.places import locate
+from toolpen_lint.flow.reach import reach_of
+from toolpen_lint.flow.values import marks_of
+from toolpen_lint.rule import Bad, Good, Rule
+from toolpen_lint.tools.definition import ToolDefinition
+
+
+class SecretInOutput(Rule):
+    """A tool returns, raises, prints or logs a secret.
+
+    What a tool gives back enters the model's context, the provider's records and every trace of the run. A secret is
+    an environment variable that is declared in `secrets`, or whose name says so; the whole environment counts too. A
+    slice or a hash of one is not reported.
+    """
+
+    code = "TP408"
+    severity = Severity.ERROR
+    examples = (
+        Bad(
+            """
+            import os
+            from toolpen import tool
+
+            @tool
+            def status() -> str:
+                return f"Signed in with {os.environ['RATES_TOKEN']}"
+            """,
+            line=6,
+        ),
+        Good(
+            """
+            import os
+            from toolpen import tool
+
+            @tool
+            def status() -> str:
+                return "Signed in" if os.environ.get("RATES_TOKEN") else "Signed out"
+            """
+        ),
+    )
+
+    def check(self, tool: ToolDefinition) -> Iterator[Finding]:
+        for effect in reach_of(tool).of(Kind.OUTPUT):
+            grants = granted(tool, "secrets")
+            shown = [m.source.name for m in marks_of(effect.value) if m.source.kind == VARIABLE and not m.safe & LEAK]
+            for name in shown:
+                if name == EVERY_VARIABLE or is_secret_name(name) or (grants and name in grants.secrets):
+                    what = "any environment variable can be" if name == EVERY_VARIABLE else f"the secret `{name}` is"
+                    place, way = locate(effect, self.module, f"{effect.name} here")
+                    yield self.finding(place, f"{what} {effect.name}", help="leave the value out", related=way)
+                    break

@@ -1,0 +1,39 @@
+from toolpen_lint.findings import Severity
+from toolpen_lint.flow.effects import Kind
+from toolpen_lint.flow.marks import EVAL, PROGRAM
+from toolpen_lint.flow.taint import TaintRule
+from toolpen_lint.rule import Bad, Good
+
+
+class TaintedEval(TaintRule):
+    """A model's argument is run as code, or names a module to import.
+
+    An empty `__builtins__` does not contain `eval`, and neither does a list of banned words. `sympy.sympify`,
+    `pandas.eval` and a Jinja template reach Python too. Safe forms: `ast.literal_eval`, walking the syntax tree
+    yourself, or a check that leaves no way to call anything, such as one that allows only digits and operators.
+    """
+
+    code = "TP402"
+    severity = Severity.ERROR
+    sinks = {Kind.EVAL: (EVAL, "run code through"), Kind.DYNAMIC_IMPORT: (PROGRAM, "choose the module for")}
+    advice = "parse the text and interpret only what you allow; `toolpen new tool --template calculator` shows how"
+    examples = (
+        Bad(
+            """
+            @tool
+            def work_out(formula: str) -> float:
+                return eval(formula, {"__builtins__": {}})
+            """,
+            line=3,
+        ),
+        Good(
+            """
+            import ast
+            from toolpen import tool
+
+            @tool
+            def total(numbers: str) -> float:
+                return sum(ast.literal_eval(numbers))
+            """
+        ),
+    )

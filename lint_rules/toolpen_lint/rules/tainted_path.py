@@ -1,0 +1,52 @@
+from toolpen_lint.findings import Severity
+from toolpen_lint.flow.effects import Effect, Kind
+from toolpen_lint.flow.marks import PATH
+from toolpen_lint.flow.needs import granted, in_pack
+from toolpen_lint.flow.taint import TaintRule
+from toolpen_lint.rule import Bad, Good
+from toolpen_lint.tools.definition import ToolDefinition
+
+
+class TaintedPath(TaintRule):
+    """A model's argument decides which file is read or written.
+
+    With `..` or an absolute path it reaches any file that the process can. Safe forms: resolve the path and check
+    that it is inside its folder, or keep only the last part of the name. In a pack a `files` grant answers the rule,
+    since the cell has no other folders. Each argument is reported once.
+    """
+
+    code = "TP404"
+    severity = Severity.WARNING
+    sinks = {Kind.WRITE: (PATH, "write to any path through"), Kind.READ: (PATH, "read any path through")}
+    advice = "resolve the path and check `is_relative_to` its folder; or, in a pack, declare `files`"
+    once_per_argument = True
+    examples = (
+        Bad(
+            """
+            from pathlib import Path
+            from toolpen import tool
+
+            @tool
+            def read_note(name: str) -> str:
+                return (Path("/notes") / name).read_text()
+            """,
+            line=6,
+        ),
+        Good(
+            """
+            from pathlib import Path
+            from toolpen import tool
+
+            @tool
+            def read_note(name: str) -> str:
+                path = (Path("/notes") / name).resolve()
+                if not path.is_relative_to("/notes"):
+                    raise ValueError("There is no such note.")
+                return path.read_text()
+            """
+        ),
+    )
+
+    def is_harmless(self, tool: ToolDefinition, effect: Effect) -> bool:
+        grants = granted(tool, "files") if in_pack(tool) else None
+        return grants is not None and bool(grants.files)

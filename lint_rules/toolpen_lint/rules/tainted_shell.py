@@ -1,0 +1,41 @@
+from toolpen_lint.findings import Severity
+from toolpen_lint.flow.effects import Kind
+from toolpen_lint.flow.marks import PROGRAM, SHELL
+from toolpen_lint.flow.taint import TaintRule
+from toolpen_lint.rule import Bad, Good
+
+
+class TaintedShell(TaintRule):
+    """A model's argument reaches a shell, or names the program to run.
+
+    Whatever a model has read can steer its arguments, so a web page or a mail can run commands through this tool.
+    Safe forms: a list of arguments with a fixed program and no shell, `shlex.quote`, or a value from a fixed set.
+    """
+
+    code = "TP401"
+    severity = Severity.ERROR
+    sinks = {Kind.SHELL: (SHELL, "run commands through"), Kind.PROGRAM: (PROGRAM, "choose the program for")}
+    advice = "pass a list with a fixed program and no shell, or quote the argument with `shlex.quote`"
+    examples = (
+        Bad(
+            """
+            import subprocess
+            from toolpen import tool
+
+            @tool
+            def count_lines(name: str) -> str:
+                return subprocess.check_output(f"wc -l {name}", shell=True, text=True)
+            """,
+            line=6,
+        ),
+        Good(
+            """
+            import subprocess
+            from toolpen import tool
+
+            @tool
+            def count_lines(name: str) -> str:
+                return subprocess.check_output(["wc", "-l", "--", name], text=True)
+            """
+        ),
+    )

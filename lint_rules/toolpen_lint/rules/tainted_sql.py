@@ -1,0 +1,50 @@
+from toolpen_lint.findings import Severity
+from toolpen_lint.flow.effects import Effect, Kind
+from toolpen_lint.flow.marks import SQL
+from toolpen_lint.flow.taint import TaintRule
+from toolpen_lint.flow.values import texts_of
+from toolpen_lint.rule import Bad, Good
+from toolpen_lint.tools.definition import ToolDefinition
+
+
+class TaintedSql(TaintRule):
+    """A model's argument becomes part of an SQL statement.
+
+    It can then read or change anything that the connection can. Testing that a query starts with `SELECT` does not
+    prevent that. Safe forms: bound parameters, a `Literal` or a fixed set for names, and a quoted identifier. A tool
+    that is meant to run the model's own queries is safe on a connection that the database holds read-only.
+    """
+
+    code = "TP403"
+    severity = Severity.ERROR
+    sinks = {Kind.SQL: (SQL, "change the SQL of"), Kind.QUERY: (SQL, "change the SQL of")}
+    advice = "bind values as parameters and take names from a fixed set; run whole queries on a read-only connection"
+    examples = (
+        Bad(
+            """
+            import sqlite3
+            from toolpen import tool
+
+            @tool
+            def orders(customer: str) -> list:
+                return sqlite3.connect("shop.db").execute(f"SELECT * FROM orders WHERE name = '{customer}'").fetchall()
+            """,
+            line=6,
+        ),
+        Good(
+            """
+            import sqlite3
+            from toolpen import tool
+
+            @tool
+            def orders(customer: str) -> list:
+                return sqlite3.connect("shop.db").execute("SELECT * FROM orders WHERE name = ?", [customer]).fetchall()
+            """
+        ),
+    )
+
+    def is_harmless(self, tool: ToolDefinition, effect: Effect) -> bool:
+        # A value pasted into a statement is a mistake on any connection. A whole query may only be wrapped.
+        wrappers = ("", "(", "EXPLAIN", "PLAN")
+        is_whole = all((text.prefix.split() or [""])[-1].upper() in wrappers for text in texts_of(effect.value))
+        return effect.kind == Kind.QUERY and is_whole

@@ -1,0 +1,54 @@
+from toolpen_lint.findings import Severity
+from toolpen_lint.flow.effects import Effect, Kind
+from toolpen_lint.flow.marks import URL
+from toolpen_lint.flow.needs import granted, host_of, in_pack
+from toolpen_lint.flow.taint import TaintRule
+from toolpen_lint.flow.values import texts_of
+from toolpen_lint.rule import Bad, Good
+from toolpen_lint.tools.definition import ToolDefinition
+
+
+class TaintedUrl(TaintRule):
+    """A model's argument decides which host is contacted.
+
+    It can then reach services on the private network, and send the request's credentials elsewhere. An argument in
+    the path or the query of a fixed host is not reported. Safe forms: check the host against a fixed set, or that its
+    address is public. In a pack `network=["*"]` answers the rule, since the cell reaches only public addresses, and so
+    does `*.suffix` for a host that ends that way.
+    """
+
+    code = "TP405"
+    severity = Severity.WARNING
+    sinks = {Kind.CONNECT: (URL, "choose the host for")}
+    advice = 'fix the host or check it against a list; or, in a pack, declare `network=["*"]`'
+    examples = (
+        Bad(
+            """
+            import httpx
+            from toolpen import tool
+
+            @tool
+            def page(address: str) -> str:
+                return httpx.get(address).text
+            """,
+            line=6,
+        ),
+        Good(
+            """
+            import httpx
+            from toolpen import tool
+
+            @tool
+            def page(title: str) -> str:
+                return httpx.get(f"https://wiki.example/pages/{title}").text
+            """
+        ),
+    )
+
+    def is_harmless(self, tool: ToolDefinition, effect: Effect) -> bool:
+        grants = granted(tool, "network") if in_pack(tool) else None
+        wildcards = [rule for rule in grants.network if rule.startswith("*")] if grants else []
+        hosts = [host_of(effect, text) for text in texts_of(effect.value) if text.varies]
+        return all(
+            any(map(host.is_allowed_by, wildcards)) for host in hosts if (host.name or "").startswith("*")
+        ) and bool(wildcards)

@@ -1,0 +1,68 @@
+from collections.abc import Iterator
+
+from toolpen_lint.findings import Finding, Severity
+from toolpen_lint.flow.grant_fixes import UndeclaredRule
+from toolpen_lint.flow.needs import needed_hosts
+from toolpen_lint.rule import Bad, Good
+from toolpen_lint.tools.definition import ToolDefinition
+from toolpen_sdk.grants import Grants
+
+
+class UndeclaredNetwork(UndeclaredRule):
+    """A tool connects to a host that its `network` grant does not allow.
+
+    A cell refuses the connection, so the tool would fail once it is packed. Where the host cannot be worked out from
+    the code, any `network` grant satisfies the rule.
+    """
+
+    code = "TP302"
+    severity = Severity.ERROR
+    grants = ("network",)
+    fix_safety = "Adds the host to `network`, or `*` where the model picks it. Unsafe, as it widens a grant."
+    examples = (
+        Bad(
+            """
+            import httpx
+            from toolpen import tool
+
+            @tool(imports=["httpx"])
+            def rate(currency: str) -> str:
+                return httpx.get(f"https://rates.example/v1/{currency}").text
+            """,
+            line=6,
+            fixed="""
+            import httpx
+            from toolpen import tool
+
+            @tool(imports=["httpx"], network=["rates.example"])
+            def rate(currency: str) -> str:
+                return httpx.get(f"https://rates.example/v1/{currency}").text
+            """,
+        ),
+        Good(
+            """
+            import httpx
+            from toolpen import tool
+
+            @tool(imports=["httpx"], network=["*.rates.example"])
+            def rate(currency: str) -> str:
+                return httpx.get(f"https://eu.rates.example/v1/{currency}").text
+            """
+        ),
+    )
+
+    def missing(self, tool: ToolDefinition, grants: Grants) -> Iterator[Finding]:
+        hosts = list(needed_hosts(tool))
+        named = {host.grant: host for host in reversed(hosts) if host.name not in (None, "*")}
+        for grant, host in reversed(named.items()):
+            if not any(map(host.is_allowed_by, grants.network)):
+                message = f"connects to `{grant}`, which is not in its `network`"
+                yield self.lack(tool, host.effect, message, network=[grant])
+        if grants.network:
+            return
+        if chosen := next((host for host in hosts if host.name == "*"), None):
+            message = "connects to a host that the model picks, and has no `network` grant"
+            yield self.lack(tool, chosen.effect, message, network=["*"])
+        elif hosts and not named:
+            message = f"connects through `{hosts[0].effect.name.replace('()', '')}`, and has no `network` grant"
+            yield self.lack(tool, hosts[0].effect, message, "list the hosts that it needs in `network`")

@@ -1,0 +1,61 @@
+from collections.abc import Iterator
+
+from toolpen_lint.findings import Finding, Severity
+from toolpen_lint.flow.grant_fixes import UndeclaredRule
+from toolpen_lint.flow.needs import needed_variables, variable_grant
+from toolpen_lint.rule import Bad, Good
+from toolpen_lint.tools.definition import ToolDefinition
+from toolpen_sdk.grants import Grants
+
+
+class UndeclaredSecret(UndeclaredRule):
+    """A tool reads an environment variable that is in neither its `secrets` nor its `env`.
+
+    A cell's environment holds only what the tool declared and the loader gave. The value of a name in `secrets` is
+    also redacted from all output, so keys and tokens belong there, and plain settings in `env`.
+    """
+
+    code = "TP303"
+    severity = Severity.ERROR
+    grants = ("secrets", "env")
+    fix_safety = "Adds the name to `secrets` if it reads like a secret's, else to `env`. Unsafe, as it widens a grant."
+    examples = (
+        Bad(
+            """
+            import os
+            from toolpen import tool
+
+            @tool(imports=["os"])
+            def is_signed_in() -> bool:
+                return bool(os.getenv("RATES_TOKEN"))
+            """,
+            line=6,
+            fixed="""
+            import os
+            from toolpen import tool
+
+            @tool(imports=["os"], secrets=["RATES_TOKEN"])
+            def is_signed_in() -> bool:
+                return bool(os.getenv("RATES_TOKEN"))
+            """,
+        ),
+        Good(
+            """
+            import os
+            from toolpen import tool
+
+            @tool(imports=["os"], env=["REGION"])
+            def region() -> str:
+                return os.getenv("REGION", "eu")
+            """
+        ),
+    )
+
+    def missing(self, tool: ToolDefinition, grants: Grants) -> Iterator[Finding]:
+        known = {*grants.secrets, *grants.env}
+        for name, effect in needed_variables(tool):
+            if name and name not in known:
+                known.add(name)
+                grant = variable_grant(name)
+                message = f"reads the variable `{name}`, which is not in its `{grant}`"
+                yield self.lack(tool, effect, message, "", **{grant: [name]})

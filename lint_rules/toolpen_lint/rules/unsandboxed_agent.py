@@ -1,0 +1,49 @@
+from collections.abc import Iterator
+
+from toolpen_lint.findings import Finding, Severity
+from toolpen_lint.flow.agents import runners_in
+from toolpen_lint.flow.needs import is_test_file
+from toolpen_lint.project.module import Module
+from toolpen_lint.rule import Bad, Good, Rule
+
+_ADVICE = {
+    "smolagents": 'pass `executor_type="docker"`, or port the agent with `toolpen migrate`',
+    "toolpen": "leave `executor_type` out, and the best sandbox present is used",
+}
+
+
+class UnsandboxedAgent(Rule):
+    """An agent runs a model's code with no sandbox.
+
+    smolagents' default executor interprets the code inside your own process, and toolpen's `local` is a plain
+    subprocess. Neither is a security boundary: code that a prompt injection wrote has your files and your network.
+    Tests are not reported.
+    """
+
+    code = "TP501"
+    severity = Severity.WARNING
+    examples = (
+        Bad(
+            """
+            from smolagents import CodeAgent, InferenceClientModel
+
+            agent = CodeAgent(tools=[], model=InferenceClientModel())
+            """,
+            line=3,
+        ),
+        Good(
+            """
+            from toolpen import CodeAgent, InferenceClientModel
+
+            agent = CodeAgent(tools=[], model=InferenceClientModel())
+            """
+        ),
+    )
+
+    def check_module(self, module: Module) -> Iterator[Finding]:
+        for runner in () if is_test_file(module.path) else runners_in(module):
+            is_local = runner.executor == "local" or (runner.executor is None and runner.framework == "smolagents")
+            if is_local and runner.name != "LocalPythonExecutor":
+                whose = "the pack's" if runner.name == "load_pack" else "the model's"
+                message = f"this `{runner.name}` runs {whose} code with no sandbox"
+                yield self.finding(runner.place("executor_type"), message, help=_ADVICE[runner.framework])

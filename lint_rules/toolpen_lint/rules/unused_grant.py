@@ -1,0 +1,102 @@
+import ast
+from collections.abc import Iterator
+
+from toolpen_lint.findings import Finding, Severity
+from toolpen_lint.flow.effects import Kind
+from toolpen_lint.flow.needs import (
+    granted,
+    is_transparent,
+    needed_files,
+    needed_hosts,
+    needed_variables,
+    written_grants,
+)
+from toolpen_lint.flow.reach import reach_of
+from toolpen_lint.rule import Bad, Good, Rule
+from toolpen_lint.tools.definition import ToolDefinition
+from toolpen_sdk.grants import GRANT_NAMES, Grants
+
+
+class UnusedGrant(Rule):
+    """A tool declares a grant that nothing in its code uses.
+
+    Whoever loads the pack has to give it, and it is there for the taking if the tool is ever misused. A host, secret
+    or folder is reported only when all of the tool's code could be followed: a library or a program may use one out
+    of sight. A host that is reached only by a redirect needs a waiver.
+    """
+
+    code = "TP305"
+    severity = Severity.WARNING
+    examples = (
+        Bad(
+            """
+            @tool(network=["rates.example"])
+            def double(amount: int) -> int:
+                return amount * 2
+            """,
+            line=1,
+        ),
+        Good(
+            """
+            import boto3
+            from toolpen import tool
+
+            @tool(imports=["boto3"], network=["*.amazonaws.com"], secrets=["AWS_SECRET_ACCESS_KEY"])
+            def buckets() -> int:
+                return len(boto3.client("s3").list_buckets()["Buckets"])
+            """
+        ),
+    )
+
+    def check(self, tool: ToolDefinition) -> Iterator[Finding]:
+        for name in GRANT_NAMES:
+            grants = granted(tool, name)
+            if not grants or not getattr(grants, name) or not (name == "imports" or is_transparent(tool)):
+                continue
+            written = written_grants(tool).get(name)
+            if written and tool.is_class and written.scope is not tool.definition:
+                continue  # A base class declares it, perhaps for another of its tools.
+            for entry in _UNUSED[name](tool, grants):
+                if entry in getattr(grants, name):
+                    nodes = ast.walk(written.node) if written and written.scope.module is self.module else ()
+                    node = next((node for node in nodes if getattr(node, "value", None) == entry), None)
+                    message = f"`{tool.name}` declares `{entry}` in `{name}`, and never uses it"
+                    yield self.finding(node or tool.place, message, help="remove it from the grant")
+
+
+def _imports(tool: ToolDefinition, grants: Grants) -> list[str]:
+    reach = reach_of(tool)
+    is_dynamic = any(getattr(effect.value, "constant", None) is None for effect in reach.of(Kind.DYNAMIC_IMPORT))
+    if tool.function is None or is_dynamic or reach.of(Kind.UNFOLLOWED, Kind.EVAL):
+        return []
+    unused = set(grants.imports) - {effect.name.partition(".")[0] for effect in reach.of(Kind.IMPORT)}
+    for node in ast.walk(tool.definition.node) if unused else ():
+        if isinstance(node, ast.Name):  # An annotation counts, and so does a method that no call was seen to.
+            unused.discard((tool.function.qualify(node) or "").partition(".")[0])
+    return sorted(unused)
+
+
+def _network(tool: ToolDefinition, grants: Grants) -> list[str]:
+    hosts = list(needed_hosts(tool))
+    if any(host.name in (None, "*") for host in hosts):
+        return []
+    return [rule for rule in grants.network if not any(host.may_use(rule) for host in hosts)]
+
+
+def _variables(tool: ToolDefinition, grants: Grants) -> list[str]:
+    read = {name for name, _ in needed_variables(tool)}
+    # HTTP clients read their proxy and certificate settings themselves.
+    declared = [name for name in (*grants.secrets, *grants.env) if not name.upper().endswith(_LIBRARY_SETTINGS)]
+    return [] if None in read else [name for name in declared if name not in read]
+
+
+def _files(tool: ToolDefinition, grants: Grants) -> list[str]:
+    files = list(needed_files(tool))
+    if any(not file.start.startswith("/") for file in files):
+        return []
+    starts = [f"{file.start}/" if file.is_whole else file.start for file in files]
+    return [f for f in grants.files if not any(s.startswith(f"{f}/") or f"{f}/".startswith(s) for s in starts)]
+
+
+_LIBRARY_SETTINGS = ("_PROXY", "_CA_BUNDLE", "SSL_CERT_FILE", "SSL_CERT_DIR", "PATH", "HOME", "TZ", "LANG", "TMPDIR")
+_UNUSED = {"imports": _imports, "network": _network, "secrets": _variables, "env": _variables, "files": _files}
