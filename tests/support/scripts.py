@@ -25,7 +25,7 @@ def many_tools(count):
     ]
 
 
-def call(name, **arguments):
+def call(name, /, **arguments):
     return {"name": name, "arguments": arguments}
 
 

@@ -236,10 +236,9 @@ class Agent(ABC):
 
     def _loop(self, run: Run, limit: int) -> Generator[Event]:
         failed_before = set()
-        earlier = len(self.logs)
         for number in range(1, limit + 1):
             run.check()
-            step = ActionStep(earlier + number)
+            step = ActionStep(number)
             began = time.time()
             try:
                 yield from self._step(run, step)

@@ -64,8 +64,9 @@ class Task:
         if isinstance(expected, list):
             return isinstance(given, list) and len(given) == len(expected) and all(map(self._matches, expected, given))
         if isinstance(expected, dict):
-            same_keys = isinstance(given, dict) and given.keys() == expected.keys()
-            return same_keys and isinstance(given, dict) and all(self._matches(expected[k], given[k]) for k in expected)
+            if not isinstance(given, dict) or given.keys() != expected.keys():
+                return False
+            return all(self._matches(value, given[key]) for key, value in expected.items())
         return _normal(expected) == _normal(given)
 
 
@@ -100,6 +101,8 @@ def read_tasks(path: Path) -> TaskFile:
     except (ValueError, RecursionError) as error:
         raise ToolpenError(f"{path} cannot be read as UTF-8 TOML: {error}") from None
     _check_keys(table, _FILE_KEYS, str(path))
+    if table.get("max-steps", 1) < 1:
+        raise ToolpenError(f"{path}: `max-steps` must be 1 or more.")
     tasks: dict[str, Task] = {}
     for number, entry in enumerate(table.get("task", ()), start=1):
         task = _read_task(entry, number, f"{path}, task {number}")

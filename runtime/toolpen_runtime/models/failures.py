@@ -42,7 +42,8 @@ class Failure:
         return cls(
             message=shorten(" ".join(str(error).split()), 1000) or type(error).__name__,
             status=status if isinstance(status, int) else None,
-            unanswered=any(_NO_ANSWER.search(kind.__name__) for kind in type(error).__mro__),
+            unanswered=any(_NO_ANSWER.search(kind.__name__) for kind in type(error).__mro__)
+            or "Connection error" in str(error),  # LiteLLM passes it off as a 500.
             retry_after=_seconds(headers.get("retry-after")),
         )
 

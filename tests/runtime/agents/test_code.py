@@ -78,7 +78,7 @@ def test_reset_false_keeps_the_conversation_and_variables_and_a_new_run_forgets_
 
     assert agent.run("First.") == 4
     assert agent.run("Second.", reset=False) == 5
-    assert [step.step_number for step in agent.logs] == [1, 2]
+    assert [step.action_output for step in agent.logs] == [4, 5]
     assert [m["role"] for m in agent.model.requests[1]["messages"]] == ["system", "user", "assistant", "user"]
     assert agent.run("Third.") == "gone"
     assert "NameError" in agent.logs[0].error

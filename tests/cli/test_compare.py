@@ -1,0 +1,105 @@
+import json
+from html.parser import HTMLParser
+
+import pytest
+
+from tests.support.providers import Provider, Status, finish_at_once
+from toolpen.cli import main
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*sandbox")
+
+HOSTILE = "<script>alert(1)</script><img src=x>[/red]"
+TASKS = f"""
+model = "openai/m"
+max-steps = 2
+
+[[task]]
+name = "easy"
+group = "single"
+prompt = "Say done."
+answer = "done"
+
+[[task]]
+name = "{HOSTILE}"
+group = "{HOSTILE}"
+prompt = "Ramble. {HOSTILE}"
+answer = 1
+"""
+
+
+def serve(body):
+    return HOSTILE if "Ramble" in body["messages"][1]["content"] else finish_at_once(body)
+
+
+@pytest.fixture
+def compare(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "tasks.toml").write_text(TASKS)
+    return lambda server, *more: main(
+        ["compare", "tasks.toml", "--api-base", f"{server.url}/v1", "--executor", "local", *more]
+    )
+
+
+def test_every_agent_gets_every_task_and_the_sums_are_reported(compare, capsys):
+    with Provider(serve) as server:
+        assert compare(server, "--format", "json") == 0
+
+    report = json.loads(capsys.readouterr().out)
+    overall = [row for row in report["summary"] if row["group"] == "all"]
+    assert [row["agent"] for row in overall] == ["code", "structured", "tool-calling"]
+    for row in overall:
+        assert [row[key] for key in ("tasks", "solved", "steps", "parse_errors", "input_tokens")] == [2, 1, 3, 2, 33]
+    assert [run["state"] for run in report["runs"][:2]] == ["success", "max_steps_error"]
+
+
+def test_the_page_needs_nothing_else_and_both_reports_keep_text_as_text(compare, tmp_path, capsys):
+    with Provider(serve) as server:
+        compare(server, "--html", "page.html", "--agent", "tool-calling")
+
+    tags, texts = [], []
+    parser = HTMLParser()
+    parser.handle_starttag = lambda tag, attributes: tags.append((tag, dict(attributes)))
+    parser.handle_data = texts.append
+    parser.feed((tmp_path / "page.html").read_text(encoding="utf-8"))
+    assert not {tag for tag, _ in tags} & {"script", "img", "link"}
+    assert all(attributes["href"].startswith("#") for tag, attributes in tags if tag == "a")
+    assert [tag for tag, _ in tags].count("details") == 2
+    assert HOSTILE in texts
+    assert HOSTILE in capsys.readouterr().out
+
+
+def test_a_resumed_comparison_runs_only_what_failed_or_changed(compare, tmp_path, capsys):
+    keep = ("--agent", "tool-calling", "--output", "results.json", "--resume")
+    with Provider([finish_at_once, Status(400)]) as server:
+        compare(server, *keep)
+    with Provider(serve) as server:
+        compare(server, *keep)
+        assert ["Ramble" in str(body) for body in server.requests] == [True, True]
+
+        (tmp_path / "tasks.toml").write_text(TASKS.replace("Say done.", "Now say done."))
+        compare(server, *keep)
+        assert len(server.requests) == 3
+
+        assert compare(server, *keep, "--max-steps", "3") == 2
+    assert "was made with max_steps 2, not 3" in capsys.readouterr().err
+    assert len(json.loads((tmp_path / "results.json").read_text())["runs"]) == 2
+
+
+def test_a_model_that_cannot_be_used_stops_the_comparison_at_once(compare, capsys):
+    with Provider(lambda body: Status(401)) as server:
+        assert compare(server, "--agent", "tool-calling") == 2
+
+    assert len(server.requests) == 1
+    assert "Check the key" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [(["--html", "tasks.toml"], "would overwrite"), (["--resume"], "needs --output"), (["--html", "."], "is a folder")],
+)
+def test_a_bad_destination_is_refused_before_any_request(compare, flags, message, capsys):
+    with Provider([]) as server:
+        assert compare(server, *flags) == 2
+
+    assert message in capsys.readouterr().err
+    assert server.requests == []
