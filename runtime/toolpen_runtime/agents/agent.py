@@ -216,48 +216,37 @@ class Agent(ABC):
 
     @contextmanager
     def _alone(self, run: Run) -> Iterator[None]:
+        model = as_model(self.model)
+        about = {"agent.name": self.name, "provider.name": model.provider_name, "request.model": model.model_id}
         if not self._busy.acquire(blocking=False):
             raise AgentSetupError("This agent is already running. It holds one conversation: make one for each task.")
+        self._run = run
         try:
-            self._run = run
-            for agent in delegation.agents_among(self.tools.values()):
-                run.on_cancel(agent.interrupt)
-            model = as_model(self.model)
-            about = {"agent.name": self.name, "provider.name": model.provider_name, "request.model": model.model_id}
-            with Span("invoke_agent", self.name, None, about) as run.span:
+            self.tools = toolbox.gather(self.tools.values())  # Scripts add to the dict between runs.
+            with run.under_way(), Span("invoke_agent", self.name, None, about) as run.span:
                 yield
-        except BaseException as error:
-            if not isinstance(error, Exception):  # Ctrl-C, or a stream that was dropped: stop what is in flight.
-                run.cancel()
-            raise
         finally:
             self._run = Run()
             self._busy.release()
 
     def _loop(self, run: Run, limit: int) -> Generator[Event]:
-        failed_before = set()
+        steps: list[ActionStep] = []
         for number in range(1, limit + 1):
             run.check()
-            step = ActionStep(number)
-            began = time.time()
+            step, began, ending = ActionStep(number), time.time(), None
             try:
                 yield from self._step(run, step)
             except AgentError as error:
                 step.fail("cancelled" if error.state == "cancelled" else "model", str(error))
-                ending: AgentError | None = error
-            else:
-                ending = None
+                ending = error
+            except BaseException:
+                step.fail("cancelled", say("stopped"))
+                raise
             finally:
                 step.timing = Timing(began, time.time() - began)
                 self.memory.steps.append(step)
-            reminders = [say("go-on")] if not step.error else []
-            if step.error:
-                attempt = step.code_action or repr(
-                    [(c.name, c.arguments) for c in step.tool_calls] or step.model_output
-                )
-                reminders += [say("repeated")] if attempt in failed_before else []
-                failed_before.add(attempt)
-            step.reminder = " ".join([*reminders, say("last-step")] if number == limit - 1 else reminders)
+            step.reminder = history.remind(step, steps, steps_left=limit - number)
+            steps.append(step)
             yield step
             if ending:
                 raise ending
@@ -274,9 +263,9 @@ class Agent(ABC):
         if reply.finish == "refusal":
             raise AgentError(f"The model refused the task. {reply.text}".rstrip(), "refused")
         if problem := self._read(step, reply):
-            is_empty = not (reply.text.strip() or reply.calls)
-            cause = say("cut-off") if reply.finish == "length" else f"{say('empty')} " * is_empty + problem
-            step.fail("parse", cause)
+            if not reply.text.strip():
+                problem = say("empty", advice=problem)
+            step.fail("parse", say("cut-off") if reply.finish == "length" else problem)
             return
         yield Action(step.step_number, step.thought, step.code_action, tuple(step.tool_calls))
         run.check()
@@ -294,12 +283,10 @@ class Agent(ABC):
         refused: tuple[Message, ...] = ()
         while run.room < len(history.ROOMS):
             messages = history.write(self.system_prompt, self.memory.steps, self._write_step, history.ROOMS[run.room])
-            on_text = run.pass_on if self.stream_outputs else None
+            request = Request(messages, on_text=run.pass_on if self.stream_outputs else None, abandoned=run.over)
             try:
                 if messages != refused:
-                    return (
-                        yield from run.ask(model, self._request(Request(messages, (), (), None, on_text, run.over)))
-                    )
+                    return (yield from run.ask(model, self._request(request)))
             except ContextOverflowError as error:
                 too_long, refused = error, messages
             except ModelError as error:

@@ -15,13 +15,13 @@ from toolpen_runtime.agents.signatures import describe
 from toolpen_runtime.agents.steps import ActionStep, Event
 from toolpen_runtime.agents.trace import spell
 from toolpen_runtime.models.messages import Message, Reply, Request, ToolCall
-from toolpen_sdk.text import shorten
 
 if TYPE_CHECKING:
     from toolpen_runtime.session import Session
     from toolpen_sdk.spec import ToolSpec
     from toolpen_sdk.tool import Tool
 
+LONGEST_NOTE = 1000
 STEP_SCHEMA = {
     "type": "object",
     "properties": {"thought": {"type": "string"}, "code": {"type": "string"}},
@@ -104,8 +104,8 @@ class CodeAgent(Agent):
             self._session.start()  # The cell comes up while the model is thinking.
             if values:
                 self._session.set_variables(dict(values))
-            shown = "\n".join(f"{name} = {cap(spell([value])[1:-1], 500)}" for name, value in values.items())
-            yield paragraphs(say("variables-lost") * lost, shown and say("variables", variables=shown))
+            shown = "\n".join(f"{name} = {cap(repr(value), 500)}" for name, value in values.items())
+            yield paragraphs(say("variables-lost") if lost else None, shown and say("variables", variables=shown))
         finally:
             self._calls.run = Run()
             if reset and not isinstance(self.executor_type, str):  # Others are waiting for a pool's cells.
@@ -165,15 +165,22 @@ class _CallLog:
 
     @contextmanager
     def watch(self, tool: Tool, arguments: Mapping[str, Any]) -> Iterator[None]:
-        made, call = self.made, ToolCall(tool.name, arguments)
+        # A step can make a thousand calls of many megabytes each, which the log must not hold on to.
+        noted = {name: _in_brief(value) for name, value in arguments.items()}
+        made, call = self.made, ToolCall(tool.name, noted)
         try:
             with self.run.tool_span(tool.name):
                 yield
         except Exception as error:
-            call = replace(call, error=shorten(str(error), 1000))
+            call = replace(call, error=cap(str(error), LONGEST_NOTE))
             raise
         finally:
             made.append(call)
+
+
+def _in_brief(value: object) -> object:
+    text = spell(value)
+    return value if len(text) <= LONGEST_NOTE else cap(text, LONGEST_NOTE)
 
 
 def _example_call(listed: Sequence[ToolSpec]) -> str:

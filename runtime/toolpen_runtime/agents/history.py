@@ -58,6 +58,21 @@ def _messages(
             yield from write_step(step, room.last if index == kept[-1] else room.earlier)
 
 
+def remind(step: ActionStep, earlier: Sequence[ActionStep], *, steps_left: int) -> str:
+    """Give what the model is told after a step's result. Small models repeat themselves for ever without it."""
+    reminders = [] if step.error else [say("go-on")]
+    if step.error and any(before.error and _attempt(before) == _attempt(step) for before in earlier):
+        reminders.append(say("repeated"))
+    if steps_left == 1:
+        reminders.append(say("last-step"))
+    return " ".join(reminders)
+
+
+def _attempt(step: ActionStep) -> object:
+    """Give what a step tried, whatever words came with it."""
+    return step.code_action or [(call.name, call.arguments) for call in step.tool_calls] or step.model_output.strip()
+
+
 def _has_reply(step: ActionStep) -> bool:
     return step.error_kind == "parse" or (step.error_kind != "model" and bool(step.model_output or step.tool_calls))
 

@@ -36,6 +36,23 @@ class Run:
         for stop in self._on_cancel:
             stop()
 
+    @contextmanager
+    def under_way(self) -> Iterator[None]:
+        """End with the tool call that this run is a part of, if any, and leave nothing in flight when torn down."""
+        from toolpen_runtime.broker.stops import current_stop
+
+        if caller := current_stop.get():
+            caller.listen(self.cancel)
+        try:
+            yield
+        except BaseException as error:
+            if not isinstance(error, Exception):  # Ctrl-C, or a stream of events that was dropped.
+                self.cancel()
+            raise
+        finally:
+            if caller:
+                caller.forget(self.cancel)
+
     def on_cancel(self, stop: Callable[[], object]) -> None:
         self._on_cancel.append(stop)
 

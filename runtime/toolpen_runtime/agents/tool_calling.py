@@ -163,4 +163,4 @@ def _as_sent(call: ToolCall, step: ActionStep, limit: int) -> ToolCall:
         return replace(call, observation=cap(call.observation, limit) or "(empty)")
     if step.is_final_answer:
         return replace(call, observation=say("accepted"))
-    return replace(call, error=cap(call.error or step.error or say("not-run"), limit))
+    return replace(call, error=cap(call.error or step.error or say("stopped"), limit))

@@ -17,7 +17,9 @@ MOST_LISTED = 20
 FEW = 3
 
 
-def gather(given: Iterable[Any], managed_agents: Iterable[Any], *, add_base_tools: bool) -> dict[str, Tool]:
+def gather(
+    given: Iterable[Any], managed_agents: Iterable[Any] = (), *, add_base_tools: bool = False
+) -> dict[str, Tool]:
     from toolpen_runtime.agents.agent import Agent
     from toolpen_sdk.adapters import as_tool
 

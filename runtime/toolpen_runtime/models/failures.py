@@ -39,11 +39,15 @@ class Failure:
         response = getattr(error, "response", None)
         status = getattr(error, "status_code", None) or getattr(response, "status_code", None)
         headers = getattr(error, "litellm_response_headers", None) or getattr(response, "headers", None) or {}
+        unanswered = any(_NO_ANSWER.search(kind.__name__) for kind in type(error).__mro__)
+        # LiteLLM passes off the failures of its own OpenAI client as the server's 500.
+        unanswered |= "OpenAIException - Connection error" in str(error)
+        if "OpenAIException - Missing credentials" in str(error):
+            status = 401
         return cls(
             message=shorten(" ".join(str(error).split()), 1000) or type(error).__name__,
             status=status if isinstance(status, int) else None,
-            unanswered=any(_NO_ANSWER.search(kind.__name__) for kind in type(error).__mro__)
-            or "Connection error" in str(error),  # LiteLLM passes it off as a 500.
+            unanswered=unanswered,
             retry_after=_seconds(headers.get("retry-after")),
         )
 

@@ -35,7 +35,8 @@ def test_a_signature_loses_nothing_that_the_author_said():
 
 def test_definitions_that_each_use_the_next_twice_stay_short():
     definitions = {
-        f"D{n}": {"type": "object", "properties": dict.fromkeys("ab", {"$ref": f"#/$defs/D{n + 1}"})} for n in range(50)
+        f"D{n}": {"type": "object", "properties": {key: {"$ref": f"#/$defs/D{n + 1}"} for key in "ab"}}
+        for n in range(50)
     }
     schema = {"type": "object", "properties": {"x": {"$ref": "#/$defs/D0"}, "y": True}, "$defs": definitions}
 

@@ -277,6 +277,14 @@ def test_a_missing_key_says_what_to_set(kind, variable, monkeypatch, tmp_path):
         kind("m")
 
 
+@pytest.mark.parametrize("provider", ["openai", "anthropic"])
+def test_a_missing_key_is_named_through_litellm_too(provider):
+    with Provider([]) as server, pytest.raises(ModelError, match=f"{provider.upper()}_API_KEY") as raised:
+        LiteLLMModel(f"{provider}/m", server.url).complete(HELLO)
+
+    assert "attempts" not in str(raised.value)
+
+
 @pytest.mark.parametrize("name", ["openai", "anthropic", "huggingface"])
 @pytest.mark.parametrize(
     ("option", "message"),
