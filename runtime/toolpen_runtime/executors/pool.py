@@ -49,9 +49,7 @@ class CellPool:
         if type(size) is not int or size < 1:
             raise ExecutorError(f"A pool's `size` must be a whole number, 1 or more, not {size!r}.")
         if limit is not None and (type(limit) is not int or limit < size):
-            raise ExecutorError(
-                f"A pool's `limit` must be a whole number, at least its `size` of {size}, not {limit!r}."
-            )
+            raise ExecutorError(f"A pool's `limit` must be a whole number, `size` ({size}) or more, not {limit!r}.")
         if type(wait) not in (int, float) or not wait >= 0:
             raise ExecutorError(f"A pool's `wait` must be a number of seconds, 0 or more, not {wait!r}.")
         if isinstance(additional_authorized_imports, str):

@@ -117,11 +117,12 @@ def test_waiting_runs_are_served_in_the_order_they_came(cells):
             served.append(number)
 
     with CellPool("local", size=1, limit=1, wait=120) as pool, ThreadPoolExecutor(4) as crowd:
-        with open_executor(pool) as holder:
-            holder.run("1")
-            for number in range(4):
-                crowd.submit(serve, number)
-                cells.wait_until(lambda number=number: len(pool._stock._line) == number + 1)
+        holder = open_executor(pool)
+        holder.run("1")
+        for number in range(4):
+            crowd.submit(serve, number)
+            cells.wait_until(lambda number=number: len(pool._stock._line) == number + 1)
+        holder.close()
     assert served == [0, 1, 2, 3]
 
 

@@ -12,6 +12,7 @@ from toolpen_runtime.executors.connections import root_cause
 from toolpen_runtime.executors.docker.engine import Engine, connect
 from toolpen_runtime.executors.docker.podman import adapt_to_podman
 from toolpen_runtime.executors.docker.settings import OWNER_LABEL, container_settings, owner
+from toolpen_runtime.executors.mounts import refuse_mounts
 from toolpen_runtime.executors.protocol import CellPlan, CellProcess
 from toolpen_sdk.errors import ExecutorError
 
@@ -36,12 +37,8 @@ class DockerLauncher:
         from docker.errors import APIError, DockerException
 
         engine = self._engine = self._engine or connect()
-        if plan.mounts and not engine.is_local:
-            raise ExecutorError(
-                f"The Docker engine at {engine.address} cannot enforce the `files` grant for {plan.mounts[0].target}: "
-                f"it is on another machine, so {plan.mounts[0].source} cannot be mounted. "
-                "Put the files in the pack as `data`, or use a local engine or the `sandbox` executor."
-            )
+        if not engine.is_local:
+            refuse_mounts(plan, f"The Docker engine at {engine.address}")
         try:
             return self._run(engine, plan)
         except APIError as error:

@@ -1,0 +1,1 @@
+"""The `kubernetes` executor: a cell is a pod."""

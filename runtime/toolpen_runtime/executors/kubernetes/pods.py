@@ -1,0 +1,131 @@
+"""One pod, from its job's creation to its removal."""
+
+from __future__ import annotations
+
+import contextlib
+import threading
+import time
+from collections.abc import Iterator
+
+from toolpen_runtime.executors.kubernetes.cluster import Cluster, ClusterError, Resource
+from toolpen_runtime.executors.kubernetes.manifests import CONTAINER, SILENCE_SECONDS
+from toolpen_runtime.executors.kubernetes.streams import Stream
+from toolpen_sdk.errors import ExecutorError
+
+START_SECONDS = 300
+
+_PULL_ADVICE = " The nodes must reach that registry, with a pull secret on the namespace's default service account."
+_HOPELESS = {
+    "ErrImagePull": _PULL_ADVICE,
+    "ImagePullBackOff": _PULL_ADVICE,
+    "InvalidImageName": "",
+    "CreateContainerConfigError": "",
+    "CreateContainerError": "",
+}
+_ENDINGS = {
+    "OOMKilled": "it ran out of memory",
+    "DeadlineExceeded": "its pod reached the end of its `lifetime`",
+    "Evicted": "its pod was evicted",
+}
+
+
+class Pod:
+    """The pod lives while its owner stays attached to it.
+
+    A cluster keeps what a pod's first process prints as its log. So the attachment is only a lifeline, and commands
+    run by `exec`, whose input and output are kept nowhere.
+    """
+
+    def __init__(self, cluster: Cluster, job: Resource) -> None:
+        self._cluster = cluster
+        self._job = cluster.create("jobs", job)["metadata"]
+        self._streams: list[Stream] = []
+        self._removed = threading.Event()
+        self.name = self.address = ""
+
+    def attach(self) -> None:
+        """Wait until the pod runs, and take hold of it."""
+        pod = self._wait_until_running()
+        self.name, self.address = pod["metadata"]["name"], pod["status"]["podIP"]
+        self._streams.append(self._cluster.stream(self.name, "attach", container=CONTAINER, stdin=True, stderr=True))
+        threading.Thread(target=self._hold, name="toolpen-pod", daemon=True).start()
+
+    def execute(self, command: list[str]) -> Stream:
+        pipes = {"stdin": True, "stdout": True, "stderr": True}
+        stream = self._cluster.stream(self.name, "exec", container=CONTAINER, command=command, **pipes)
+        self._streams.append(stream)
+        return stream
+
+    def ending(self) -> str:
+        """End the pod, and say what the cluster holds against it. It tells only once the first process is gone."""
+        self._streams[0].close()
+        with contextlib.suppress(ClusterError):
+            for _ in _polls(3):
+                if (pod := self._look()) is None or pod["metadata"].get("deletionTimestamp"):
+                    return "its pod was deleted"
+                if pod["status"]["phase"] != "Running":
+                    reason = pod["status"].get("reason") or _state(pod, "terminated").get("reason", "")
+                    return _ENDINGS.get(reason, "")
+        return ""
+
+    def remove(self) -> None:
+        if self._removed.is_set():
+            return
+        self._removed.set()
+        for stream in self._streams:
+            stream.close()
+        # Should this fail, the closed lifeline still ends the pod, and the cluster sweeps up its job.
+        with contextlib.suppress(ClusterError):
+            self._cluster.delete_job(self._job["name"])
+
+    def _hold(self) -> None:
+        with contextlib.suppress(OSError):
+            while not self._removed.wait(SILENCE_SECONDS / 6):
+                self._streams[0].write(b".")
+                for stream in self._streams[1:]:
+                    with contextlib.suppress(OSError):
+                        stream.keep_open()
+
+    def _look(self) -> Resource | None:
+        pods = self._cluster.find("pods", labelSelector=f"batch.kubernetes.io/controller-uid={self._job['uid']}")
+        return pods[0] if pods else None
+
+    def _wait_until_running(self) -> Resource:
+        where = f"in the namespace `{self._cluster.namespace}`"
+        obstacle = "no pod was made"
+        for waited in _polls(START_SECONDS):
+            if (pod := self._look()) is None:
+                if waited > 1 and (refusal := self._warning(self._job["uid"])):
+                    raise ExecutorError(f"The cluster would not admit a cell's pod {where}: {refusal}")
+                continue
+            status, waiting = pod["status"], _state(pod, "waiting")
+            if _state(pod, "running") and status.get("podIP"):
+                return pod
+            if (reason := waiting.get("reason", "")) in _HOPELESS:
+                problem = waiting.get("message", "").strip(" .")
+                raise ExecutorError(f"A cell's pod {where} cannot start: {reason}: {problem}.{_HOPELESS[reason]}")
+            if status["phase"] in ("Failed", "Succeeded"):
+                ended = {**_state(pod, "terminated"), **status}
+                problem = ended.get("message") or f"its Python exited with code {ended.get('exitCode')}"
+                raise ExecutorError(f"A cell's pod {where} ended as it started: {problem}")
+            obstacle = reason or "it is pending"
+            if waited > START_SECONDS - 5:
+                obstacle = self._warning(pod["metadata"]["uid"]) or obstacle
+        raise ExecutorError(f"A cell's pod {where} did not start within {START_SECONDS} seconds: {obstacle}")
+
+    def _warning(self, uid: str) -> str:
+        events = self._cluster.find("events", fieldSelector=f"involvedObject.uid={uid},type=Warning")
+        return str(events[-1]["message"]) if events else ""
+
+
+def _state(pod: Resource, name: str) -> Resource:
+    statuses = pod["status"].get("containerStatuses", [])
+    return next((dict(status["state"].get(name, {})) for status in statuses if status["name"] == CONTAINER), {})
+
+
+def _polls(seconds: float) -> Iterator[float]:
+    """Give the time waited so far, often at first and then ever more seldom, until `seconds` have passed."""
+    start = time.monotonic()
+    while (waited := time.monotonic() - start) < seconds:
+        yield waited
+        time.sleep(min(2.0, 0.1 + waited / 20))
