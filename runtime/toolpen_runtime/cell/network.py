@@ -83,7 +83,7 @@ class Relay:
                 self._addresses.pop(self._names.get(address, ""), None)
                 self._addresses[name], self._names[address] = address, name
             # A wildcard admits any number of names, so only the latest keep their listeners.
-            self._listeners[name] = self._listeners.pop(name, None) or self._listen(name, self._addresses[name])
+            self._listeners[name] = self._listeners.pop(name, []) or self._listen(name, self._addresses[name])
             if len(self._listeners) > _NAMES_WITH_LISTENERS:
                 for listener in self._listeners.pop(next(iter(self._listeners))):
                     self._streams.unwatch(listener)

@@ -177,11 +177,12 @@ class Streams:
         self._selector.register(clapper, selectors.EVENT_READ, lambda _: clapper.recv(4096))
         try:
             while True:
+                # Not under the lock: a listener's callback takes the relay's, whose holder may be waiting for this one.
+                while self._chores:
+                    self._chores.popleft()()
                 with self._lock:
                     if self._closed:
                         return
-                    while self._chores:
-                        self._chores.popleft()()
                     while self._changed:
                         self._advance(self._changed.pop())
                 while self._outbox:

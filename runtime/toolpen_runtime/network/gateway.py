@@ -103,10 +103,8 @@ class Gateway:
         except OSError as error:
             problem = refusal or f"Could not connect to {wire.spell(host, port)}: {error.strerror or error}"
             self._fail(number, _error_code(error), problem)
-        except BaseException:
-            # Such as an audit log that cannot be written. The cell must not be left waiting.
-            self._fail(number, errno.EIO, "The broker failed to make the connection")
-            raise
+        except Exception as error:  # Such as an audit log that cannot be written.
+            self._fail(number, errno.EIO, f"The broker did not connect to {wire.spell(host, port)}: {error}")
         else:
             self._streams.post(wire.pack(wire.OPENED, number))
             self._streams.attach(number, connection)

@@ -64,13 +64,20 @@ class Routes:
         for name, target in self._overrides:
             if name.port in (None, port) and HostRule(name.host, port).matches(host, port):
                 return [(address, target.port or port) for address in self._addresses(target.host)]
-        passing = [address for address in self._addresses(host) if is_public(address) or self._is_named(address, port)]
+        # `*` means public, even where the loader has opened a private address for the sake of another tool.
+        is_specific = any(rule.matches(host, port) for rule in self._rules if rule.host != "*")
+        passing = [
+            address
+            for address in self._addresses(host)
+            if is_public(address) or (is_specific and self._is_named(address, port))
+        ]
         if not passing:
             # What the name resolved to is left out: it would let a model map the host's network.
             there = spell(host, port)
+            also = " or by listing the address in allow_network" if is_specific else ""
             raise Refusal(
                 f"Network access to {there} was refused: it is not a public address. Only the loader can allow it, "
-                f'with hosts={{"{there}": "ADDRESS:PORT"}} or by listing the address in allow_network.'
+                f'with hosts={{"{there}": "ADDRESS:PORT"}}{also}.'
             )
         return [(address, port) for address in passing]
 

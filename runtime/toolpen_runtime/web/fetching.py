@@ -69,9 +69,10 @@ def _request(url: str, routes: Routes, deadline: float) -> Page | str:
         raise ValueError("a URL with a user name or password is not accepted")
     host, port = plain_host(parts.hostname), parts.port or _PORTS[parts.scheme]
     target = quote((parts.path or "/") + (f"?{parts.query}" if parts.query else ""), _URL_PUNCTUATION)
-    connection = dial(routes, host, port, max(deadline - time.monotonic(), 0.001))
-    with connection, _Cutoff(connection, deadline), closing(http.client.HTTPConnection(host, port)) as client:
-        connection.settimeout(None)
+    seconds = max(deadline - time.monotonic(), 0.001)
+    client = http.client.HTTPConnection(host, port, timeout=seconds)
+    with dial(routes, host, port, seconds) as connection, _Cutoff(connection, deadline), closing(client):
+        connection.settimeout(seconds)
         client.default_port = _PORTS[parts.scheme]
         client.sock = _tls().wrap_socket(connection, server_hostname=host) if parts.scheme == "https" else connection
         client.request("GET", target, headers=_HEADERS)

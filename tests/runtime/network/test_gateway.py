@@ -18,6 +18,7 @@ from toolpen_runtime.cell import network_dns
 from toolpen_runtime.cell import network_wire as wire
 from toolpen_runtime.cell.network import Relay
 from toolpen_runtime.network import gateway as gateways
+from toolpen_sdk.errors import ToolpenError
 from toolpen_sdk.grants import HostRule
 
 
@@ -126,6 +127,17 @@ def test_a_failure_to_connect_keeps_its_kind(bench):
     assert bench.ask("unknown.test", 443)[1].errno == errno.EHOSTUNREACH
     bench.listener.shutdown(socket.SHUT_RDWR)
     assert isinstance(bench.ask()[1], ConnectionRefusedError)
+
+
+def test_a_connection_that_cannot_be_logged_is_not_made(bench):
+    def report(*_):
+        raise ToolpenError("The audit log cannot be written")
+
+    bench.gateway._report = report
+    assert "audit log" in str(bench.ask()[1])
+    bench.listener.setblocking(False)
+    with pytest.raises(BlockingIOError):
+        bench.listener.accept()
 
 
 def test_connections_are_bounded_and_one_that_the_tool_closed_makes_room(bench, monkeypatch):

@@ -77,7 +77,7 @@ def test_what_is_no_host_name_is_refused_even_by_a_wildcard(routes, host):
 @pytest.mark.parametrize("host", ["inside.example", "mapped.example", "localhost", "2130706433", "10.0.0.5", "::1"])
 def test_a_wildcard_reaches_no_private_address(routes, host):
     with pytest.raises(Refusal, match="not a public address"):
-        routes("*", allowed=["*"]).route(host, 443)
+        routes("*", allowed=["*", "localhost", "10.0.0.5"]).route(host, 443)
 
 
 def test_a_refusal_does_not_tell_what_the_name_resolved_to(routes):

@@ -1,7 +1,6 @@
 """Giving a cell a cgroup of its own, for its limits on memory, CPU and processes.
 
-A cell's cgroup is only ever made beneath this process's own, beneath one delegated to toolpen, or by systemd. So a
-limit that binds the host binds its cells too.
+A cell's cgroup is only ever made beneath this process's own, beneath one delegated to toolpen, or by systemd.
 """
 
 from __future__ import annotations

@@ -6,7 +6,8 @@ import os
 from collections.abc import Callable, Collection, Iterator, Mapping
 from pathlib import Path, PurePosixPath
 
-from toolpen_runtime.executors.protocol import SCRATCH, CellPlan
+from toolpen_runtime.executors.protocol import SCRATCH, CellPlan, Mount
+from toolpen_sdk.errors import ExecutorError
 
 _DEVICES = ("null", "zero", "full", "random", "urandom")
 _DEVICE_LINKS = {
@@ -42,8 +43,19 @@ def filesystem_arguments(
         arguments += ["--ro-bind", str(folder), f"{_CGROUPS}/{controller}"]
     arguments += ["--size", str(plan.limits.scratch), "--tmpfs", SCRATCH]
     for mount in sorted(plan.mounts, key=lambda mount: mount.target):
+        _refuse_link_on_the_way(mount, plan.mounts)
         arguments += ["--bind" if mount.writable else "--ro-bind", str(mount.source), mount.target]
     return [*arguments, "--remount-ro", "/", "--chdir", SCRATCH]
+
+
+def _refuse_link_on_the_way(mount: Mount, mounts: Collection[Mount]) -> None:
+    """A mount point inside another mount is a path of the host, which a tool may have replaced with a link."""
+    target = PurePosixPath(mount.target)
+    for outer in mounts:
+        if PurePosixPath(outer.target) in target.parents:
+            point = outer.source.resolve() / target.relative_to(outer.target)
+            if point.resolve() != point:
+                raise ExecutorError(f"Nothing can be mounted at {target}, as {point} leads through a symbolic link.")
 
 
 def _image(folder: Path, inside: PurePosixPath, targets: Collection[PurePosixPath]) -> Iterator[str]:

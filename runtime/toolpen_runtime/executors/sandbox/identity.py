@@ -6,6 +6,7 @@ the host's devices and of /proc, and exempt from the limit on processes. So root
 
 from __future__ import annotations
 
+import functools
 import os
 import shutil
 import subprocess
@@ -29,32 +30,38 @@ def shedding_groups() -> list[str]:
     return [_find("setpriv"), "--clear-groups", "--"] if os.getgroups() and can_leave_root() else []
 
 
-def open_user_namespace(user: int, group: int, sources: Iterable[Path]) -> int:
-    """Give a descriptor of a new user namespace, in which bubblewrap can become `user` and still mount `sources`.
+def open_user_namespace(user: int, group: int, sources: Iterable[Path], *, shared: bool) -> int:
+    """Give a descriptor of a user namespace in which bubblewrap can become `user` and still mount `sources`.
 
     Its capabilities open only folders whose owners the namespace knows, so those are mapped. None of them is mapped to
     0, since leaving user 0 would drop the capabilities before the mounts are made.
+
+    A cell holds no capability there, so cells can share one and start sooner. Not so with rlimits, which count the
+    processes of a whole namespace.
     """
     folders = [folder.stat() for folder in {step for source in sources for step in (source, *source.parents)}]
-    maps = {
-        "uid_map": _map(user, {folder.st_uid for folder in folders}),
-        "gid_map": _map(group, {folder.st_gid for folder in folders}),
-    }
+    maps = _map(user, {folder.st_uid for folder in folders}), _map(group, {folder.st_gid for folder in folders})
+    return os.dup(_shared_namespace(*maps)) if shared else _new_namespace(*maps)
+
+
+def _new_namespace(users: str, groups: str) -> int:
+    command = [_find("unshare"), "--user", "/bin/sh", "-c", "echo; read _"]
     pipe = subprocess.PIPE
-    with subprocess.Popen(
-        [_find("unshare"), "--user", "/bin/sh", "-c", "echo; read _"], env={}, stdin=pipe, stdout=pipe, stderr=pipe
-    ) as holder:
-        assert holder.stdin is not None and holder.stdout is not None and holder.stderr is not None
-        if not holder.stdout.readline():
+    with subprocess.Popen(command, env={}, stdin=pipe, stdout=pipe, stderr=subprocess.STDOUT) as holder:
+        assert holder.stdout is not None
+        if (said := holder.stdout.readline()) != b"\n":
             raise ExecutorError(
-                f"The sandbox executor cannot make a user namespace: {holder.stderr.read().decode().strip()}. "
+                f"The sandbox executor cannot make a user namespace ({said.decode(errors='replace').strip()}). "
                 "Allow user namespaces on this machine, or use the docker executor."
             )
-        for name, text in maps.items():
-            Path(f"/proc/{holder.pid}/{name}").write_text(text)
+        Path(f"/proc/{holder.pid}/uid_map").write_text(users)
+        Path(f"/proc/{holder.pid}/gid_map").write_text(groups)
         descriptor = os.open(f"/proc/{holder.pid}/ns/user", os.O_RDONLY)
         holder.kill()
         return descriptor
+
+
+_shared_namespace = functools.cache(_new_namespace)
 
 
 def _map(own: int, owners: set[int]) -> str:

@@ -104,7 +104,7 @@ def _options(plan: CellPlan, root: Path, cgroup: Cgroup | None, descriptors: _De
     user, group = plan.user
     if identity.can_leave_root():
         sources = [root, *(mount.source.resolve() for mount in plan.mounts)]
-        namespace = descriptors.inherit(identity.open_user_namespace(user, group, sources))
+        namespace = descriptors.inherit(identity.open_user_namespace(user, group, sources, shared=cgroup is not None))
         options = ["--userns", namespace, "--sync-fd", namespace]  # The second keeps the descriptor from the cell.
     else:
         options = ["--unshare-user"]

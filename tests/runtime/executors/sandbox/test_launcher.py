@@ -9,7 +9,6 @@ import sys
 import tempfile
 import threading
 import time
-from contextlib import closing
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -56,8 +55,10 @@ def plan(program, image=None, **settings):
 
 def output(plan):
     cell = launcher.SandboxLauncher().start(plan)
-    with closing(SimpleNamespace(close=cell.kill)):
+    try:
         return b"".join(iter(cell.read, b"")).decode().strip() or cell.exit_reason()
+    finally:
+        cell.kill()
 
 
 def is_running(pid):
@@ -102,11 +103,8 @@ def test_a_cell_outlives_the_thread_that_started_it_and_leaves_nothing_when_kill
 
 def test_a_cell_inherits_no_descriptor_and_its_init_shows_nothing_of_the_host(monkeypatch):
     monkeypatch.setenv("HOST_ONLY", "a-host-value")
-    shown = output(
-        plan(
-            "import os; print(os.listdir('/proc/self/fd'), open('/proc/1/environ').read(), open('/proc/1/cmdline').read())"
-        )
-    )
+    of_init = "[open(f'/proc/1/{name}').read() for name in ('environ', 'cmdline')]"
+    shown = output(plan(f"import os; print(os.listdir('/proc/self/fd'), {of_init})"))
     assert shown.startswith("['0', '1', '2', '3']")
     assert "a-host-value" not in shown and str(code_image().rootfs()) not in shown
 
@@ -133,6 +131,13 @@ def test_an_images_links_are_not_followed_on_the_host_or_on_the_way_to_a_mount(t
     shown = output(plan(program, image_with(rootfs=lambda: tmp_path / "root"), mounts=mounts))
     assert shown == "False ['file'] ['one', 'toolpen']"
     assert list((tmp_path / "outside").iterdir()) == []
+
+
+def test_a_mount_point_that_is_a_link_inside_another_mount_is_refused(tmp_path):
+    (tmp_path / "inner").symlink_to("elsewhere")
+    mounts = (Mount(tmp_path, "/data", writable=True), Mount(tmp_path, "/data/inner/more"))
+    with pytest.raises(ExecutorError, match="symbolic link"):
+        launcher.SandboxLauncher().start(plan("", mounts=mounts))
 
 
 def test_low_ports_are_opened_in_the_cell_and_not_on_the_host():
