@@ -8,6 +8,8 @@ from pathlib import Path
 from toolpen_sdk.storage import write_atomically
 from toolpen_templates.errors import TemplateError
 
+_MOST_NAMED = 12
+
 
 @dataclass(frozen=True)
 class Changes:
@@ -22,10 +24,12 @@ class Changes:
         """Write everything and give the names of what changed. If this or the block fails, all is put back."""
         wanted = {name: _as_bytes(content) for name, content in (self.files | self.edits).items()}
         before = {name: self._current(name) for name in wanted}
-        changed = [name for name in wanted if wanted[name] != before[name]]
-        taken = [name for name in changed if name in self.files and before[name] is not None]
+        changed = [name for name in wanted if name in self.files or wanted[name] != before[name]]
+        taken = [name for name in self.files if before[name] is not None]
         if taken and not force:
-            raise TemplateError(f"{self.root} already has {', '.join(taken)}. Pass --force to overwrite.")
+            more = f" and {len(taken) - _MOST_NAMED} more" if len(taken) > _MOST_NAMED else ""
+            listed = ", ".join(taken[:_MOST_NAMED]) + more
+            raise TemplateError(f"{self.root} already has {listed}. Pass --force to overwrite.")
         with ExitStack() as undo:
             for name in changed:
                 path = self.root / name

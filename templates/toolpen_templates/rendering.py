@@ -67,7 +67,7 @@ def formatted(sources: Mapping[str, str], *, packages: tuple[str, ...] = ()) -> 
 
 
 def _ruff(folder: str, *arguments: str) -> None:
-    from ruff.__main__ import find_ruff_bin  # type: ignore[import-untyped, attr-defined, unused-ignore]
+    from ruff import find_ruff_bin
 
     settings = ["--isolated", "--no-cache", "--no-respect-gitignore", f"--line-length={LINE_LENGTH}"]
     command = [find_ruff_bin(), *arguments, *settings, "--target-version=py311", "."]

@@ -140,4 +140,4 @@ def _report(changes: Changes, written: list[str], steps: list[str]) -> None:
         path = changes.root / name
         shown = path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
         print(printable(f"{'wrote' if name in changes.files else 'updated'} {shown}"))
-    print(printable("\n  ".join(["\nNext:", *steps])) if written else "Nothing to change.", file=sys.stderr)
+    print(printable("\n  ".join(["\nNext:", *steps])), file=sys.stderr)

@@ -43,9 +43,11 @@ def fuzz(pack: PackUnderTest, found: FoundTool, request: pytest.FixtureRequest) 
     except ImportError:
         raise MissingExtraError("--toolpen-fuzz", "fuzz", "hypothesis", "hypothesis-jsonschema") from None
 
+    parameters = found.spec.input_schema.get("properties", {})
+
     def call(arguments: dict[str, Any]) -> None:
         if problem := _outcome(pack, found, arguments, problems):
-            written = ", ".join(f"{name}={value!r}" for name, value in arguments.items())
+            written = ", ".join(f"{name}={arguments[name]!r}" for name in parameters if name in arguments)
             raise _Failure(f"{found.name}({written})\n{problem}")
 
     bench.provide_for(found)

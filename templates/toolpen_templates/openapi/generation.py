@@ -73,11 +73,20 @@ def api_tools(config: PackConfig, source: str, name: str | None, wanted: Sequenc
         reasons = "".join(f"\n  {label}: {reason}" for label, reason in skipped)
         raise TemplateError(f"{source} has no operation that can be a tool.{reasons}")
 
-    sources[layout.path(f"{package}.__init__")] = '"""Tools generated from an OpenAPI document."""\n'
-    sources[layout.path(f"{package}.client")] = render(FILES / "openapi" / "client.py.jinja", {"url": api.url})
-    files = formatted(sources, packages=(package.partition(".")[0],))
+    files = formatted(sources | _shared_sources(config, layout, api), packages=(package.partition(".")[0],))
     edits = settings_edits(config, DEPENDENCIES, package, tools)
     return ApiTools(Changes(config.root, dict(files), edits), tools, skipped)
+
+
+def _shared_sources(config: PackConfig, layout: Layout, api: _Api) -> dict[str, str]:
+    """Give the API's client, unless an earlier run has made it. The author may have changed it since."""
+    client = layout.path(f"{api.package}.client")
+    if (config.root / client).is_file() and f'"{api.url}/"'.encode() in (config.root / client).read_bytes():
+        return {}
+    return {
+        layout.path(f"{api.package}.__init__"): '"""Tools generated from an OpenAPI document."""\n',
+        client: render(FILES / "openapi" / "client.py.jinja", {"url": api.url}),
+    }
 
 
 def _base_url(document: Document, chosen: str) -> str:

@@ -52,7 +52,7 @@ def _is_declared(watch: Watch, name: str) -> bool:
 
 
 def _is_asked_for_by_name(deed: Deed) -> bool:
-    """Tell whether the pack's code went to `os` itself, and not to something like `tempfile` that asks for its own ends."""
+    """Tell whether the pack's code went to `os` itself, and not to a module that asks for its own ends."""
     return deed.frame is not None and deed.through <= {"os", "collections", "_collections_abc"}
 
 

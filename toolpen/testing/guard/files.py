@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qs, unquote, urlsplit
 
-from toolpen.testing.guard.watch import Deed, Watch, current
+from toolpen.testing.guard.watch import Deed, Watch, current, under
 from toolpen_sdk.errors import GrantError
 from toolpen_sdk.grants import Grants
 
@@ -35,9 +35,13 @@ def audit(event: str, arguments: tuple[Any, ...]) -> None:
 
 def check_path(given: Any, *, write: bool) -> None:
     watch = current.get()
-    if not watch or isinstance(given, int) or not (deed := watch.deed()):
-        return
-    written = os.fsdecode("." if given is None else given)
+    if watch and not isinstance(given, int) and (deed := watch.deed()):
+        under(
+            None, _judge, watch, deed, os.fsdecode("." if given is None else given), write
+        )  # Judging reads files too.
+
+
+def _judge(watch: Watch, deed: Deed, written: str, write: bool) -> None:
     if "\0" in written or _DEVICES.fullmatch(written):
         return
     path = Path(os.path.realpath(written))

@@ -43,9 +43,9 @@ def _check(name: str) -> None:
 def _importer() -> FrameType | None:
     frame: FrameType | None = sys._getframe(1)
     while frame and (
-        str(frame.f_globals.get("__name__")).startswith(("toolpen.testing.guard", "importlib._bootstrap"))
+        str(frame.f_globals.get("__name__")).startswith("toolpen.testing.guard")
         or frame.f_code.co_filename == "<string>"
-        or frame.f_code.co_name in ("import_module", "resolve_name")
+        or frame.f_code.co_name in ("import_module", "__import__", "resolve_name")
     ):
         frame = frame.f_back
     return frame

@@ -7,26 +7,18 @@ from functools import partial
 from typing import Any
 
 from toolpen.testing.guard.patches import Patch
-from toolpen.testing.guard.watch import Watch, current
-
-
-def _under(watch: Watch | None, function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Any:
-    token = current.set(watch)
-    try:
-        return function(*arguments, **keywords)
-    finally:
-        current.reset(token)
+from toolpen.testing.guard.watch import current, under
 
 
 def _start(original: Callable[..., Any], thread: threading.Thread) -> Any:
     if (watch := current.get()) and watch.deed():
-        thread.run = partial(_under, watch, thread.run)  # type: ignore[method-assign]
+        thread.run = partial(under, watch, thread.run)  # type: ignore[method-assign]
     return original(thread)
 
 
 def _submit(original: Callable[..., Any], pool: Any, function: Any, /, *arguments: Any, **keywords: Any) -> Any:
     # The watch goes with the job and not with the pool's thread, which may serve the test next.
-    return _under(None, original, pool, partial(_under, current.get(), function), *arguments, **keywords)
+    return under(None, original, pool, partial(under, current.get(), function), *arguments, **keywords)
 
 
 PATCHES = (Patch(threading.Thread, "start", _start), Patch(ThreadPoolExecutor, "submit", _submit))

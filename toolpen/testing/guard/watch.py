@@ -3,7 +3,7 @@
 import linecache
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from types import FrameType
@@ -84,6 +84,14 @@ class Watch:
             awaited = getattr(awaited, "cr_await", None)
         yield from reversed(frames)
         yield from _stack(sys._current_frames().get(self.thread))
+
+
+def under(watch: Watch | None, function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Any:
+    token = current.set(watch)
+    try:
+        return function(*arguments, **keywords)
+    finally:
+        current.reset(token)
 
 
 def _stack(frame: FrameType | None) -> Iterator[FrameType]:

@@ -1,0 +1,141 @@
+import json
+import os
+import subprocess
+import sys
+import tomllib
+import zipfile
+from importlib import metadata
+
+import pytest
+import yaml
+
+from tests.support.files import write_files
+from tests.support.needs import need_program
+from tests.templates.generated import complaints, contents
+from tests.testing.inner import ADD
+from toolpen_sdk.pack_config import read_pack
+
+GIT = ("--toolpen-source", "git+https://github.com/acme/toolpen.git@v1")
+
+
+def steps(folder):
+    return yaml.safe_load((folder / ".github/workflows/check.yml").read_text())["jobs"]["gate"]["steps"]
+
+
+@pytest.mark.parametrize(
+    ("folder", "name", "package"),
+    [
+        ("My Café's Tools", "my-cafe-s-tools", "my_cafe_s_tools"),
+        ("json", "json", "pack_json"),
+        ("3d", "3d", "pack_3d"),
+    ],
+)
+def test_any_folder_gives_a_valid_project_and_package(tmp_path, new, folder, name, package):
+    assert new("pack", tmp_path / "deep" / folder, *GIT)[0] == 0
+
+    config = read_pack(tmp_path / "deep" / folder)
+    assert (config.name, config.modules, config.dependencies) == (name, (package,), ())
+
+
+def test_a_description_stays_text(tmp_path, new):
+    text = 'Say """hi""" to {{ name }}\n[x](y) <b> \\'
+    new("pack", tmp_path, "--name", "demo", "--description", text, *GIT)
+
+    assert read_pack(tmp_path).description == text.replace("\n", " ")
+    assert r"\[x\](y) \<b\>" in (tmp_path / "README.md").read_text()
+    assert complaints(tmp_path) == []
+
+
+def test_a_git_source_is_pointed_at(tmp_path, new):
+    new("pack", tmp_path, *GIT)
+
+    [repository] = yaml.safe_load((tmp_path / ".pre-commit-config.yaml").read_text())["repos"]
+    assert (repository["repo"], repository["rev"]) == ("https://github.com/acme/toolpen.git", "v1")
+    assert steps(tmp_path)[-1]["uses"] == "acme/toolpen@v1"
+    assert not (tmp_path / "vendor").exists()
+
+
+def test_by_default_it_points_at_the_commit_that_was_installed_with_no_token(tmp_path, new, monkeypatch):
+    record = {"url": "https://me:hunter2@git.example/toolpen.git", "vcs_info": {"vcs": "git", "commit_id": "abc123"}}
+    monkeypatch.setattr(metadata.PathDistribution, "read_text", lambda *_: json.dumps(record))
+    new("pack", tmp_path)
+
+    assert "toolpen @ git+https://git.example/toolpen.git@abc123" in (tmp_path / "requirements-dev.txt").read_text()
+    assert steps(tmp_path)[-1] == {"run": "toolpen check"}
+
+
+def test_the_workflow_is_clean_under_zizmor(tmp_path, new):
+    new("pack", tmp_path)
+    command = [os.path.join(os.path.dirname(sys.executable), "zizmor"), "--offline", ".github/workflows/check.yml"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_a_colleague_with_no_toolpen_gets_the_hook_from_the_carried_wheel(tmp_path, new):
+    git, pack = need_program("git"), tmp_path / "pack"
+    new("pack", pack)
+    [wheel] = (pack / "vendor").iterdir()
+    assert "toolpen_templates/files/tools/http/tool.py.jinja" in zipfile.ZipFile(wheel).namelist()
+    write_files(pack, {"src/pack/wrong.py": ADD.replace("a: The", "c: The")})
+    for command in (["init", "-q"], ["add", "."]):
+        subprocess.run([git, *command], cwd=pack, check=True)
+
+    environment = {**os.environ, "PRE_COMMIT_HOME": str(tmp_path / "home"), "PATH": os.path.dirname(git)}
+    command = [sys.executable, "-m", "pre_commit", "run", "--all-files"]
+    done = subprocess.run(command, cwd=pack, env=environment, capture_output=True, text=True)
+
+    assert done.returncode == 1
+    assert "stale-argument" in done.stdout, done.stdout + done.stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--name", "two words"], "--name"),
+        (["--toolpen-source", "nowhere.whl"], "is not a git URL, a wheel"),
+        (["--toolpen-source", "https://git.example/a b"], "takes a git URL"),
+    ],
+)
+def test_bad_input_makes_no_folder(tmp_path, new, arguments, message):
+    code, output = new("pack", tmp_path / "pack", *arguments)
+
+    assert (code, contents(tmp_path)) == (2, {})
+    assert message in output
+
+
+def test_nothing_is_overwritten_without_force(tmp_path, new):
+    write_files(tmp_path, {"README.md": "mine"})
+
+    assert (new("pack", tmp_path, *GIT)[0], contents(tmp_path)) == (2, {"README.md": b"mine"})
+    assert new("pack", tmp_path, "--force", *GIT)[0] == 0
+    assert new("pack", tmp_path, *GIT)[0] == 2
+
+
+@pytest.mark.parametrize(
+    "pyproject",
+    [
+        '[project]\nname = "app"  # Ours.\nversion = "2"',
+        '[tool.ruff]\nline-length = 80\n\n[project]\nname = "app"\n\n[tool.toolpen.lint]\nignore = []\n',
+        '[project]\r\nname = "app"\r\n',
+    ],
+)
+def test_an_existing_project_gains_only_the_settings(tmp_path, new, pyproject):
+    files = {"pyproject.toml": pyproject.encode(), "app.py": "import tools\nraise SystemExit", "words.py": ""}
+    before = contents(write_files(tmp_path, {**files, "tools.py": f"import words\n{ADD}"}))
+
+    assert new("pack", tmp_path)[0] == 0
+    after = contents(tmp_path)
+    assert after.pop("pyproject.toml").startswith(before.pop("pyproject.toml"))
+    assert after == before
+    assert read_pack(tmp_path).modules == ("tools", "words")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_a_project_with_only_requirements_gets_them_as_dependencies(tmp_path, new, encoding):
+    requirements = "# Ours\n--no-binary x\nrequests==2.32.0 \\\n    --hash=sha256:00\n-r more.txt\n".encode(encoding)
+    write_files(tmp_path, {"tools/add.py": ADD, "requirements.txt": requirements, "more.txt": "six  # Old.\n"})
+    new("pack", tmp_path)
+
+    project = tomllib.loads((tmp_path / "pyproject.toml").read_text())["project"]
+    assert project["dependencies"] == ["requests==2.32.0", "six"]
