@@ -70,9 +70,10 @@ def make_model(arguments: argparse.Namespace) -> Model:
     return choose_model(arguments.model, api_base=arguments.api_base, **dict(arguments.model_option))
 
 
-def agent_options(arguments: argparse.Namespace) -> dict[str, Any]:
-    """Give the keywords of `make_agent`, less the tools and the model."""
+def agent_options(arguments: argparse.Namespace, **more: Any) -> dict[str, Any]:
+    """Give the keywords for `make_agent` that the flags stand for."""
     return {
+        **more,
         "max_steps": arguments.max_steps or DEFAULT_STEPS,
         "instructions": arguments.instructions,
         "approve": terminal_approver(arguments),

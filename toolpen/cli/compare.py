@@ -38,7 +38,7 @@ def run(arguments: argparse.Namespace) -> int:
         if getattr(arguments, name) is None:
             setattr(arguments, name, getattr(file, name))
     _check_destinations(arguments)
-    options = agent_options(arguments) | {"model": make_model(arguments), "verbosity_level": -1}
+    options = agent_options(arguments, model=make_model(arguments), verbosity_level=-1)
     comparison = _begin(arguments, options["max_steps"])
     with open_packs(arguments, arguments.pack or list(file.packs)) as tools, progress() as report:
         contenders = {

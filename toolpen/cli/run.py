@@ -34,11 +34,8 @@ def run(arguments: argparse.Namespace) -> int:
     check_writable("--trace", arguments.trace)
     tasks = _tasks(arguments)
     model = ScriptedModel.from_trace(arguments.replay) if arguments.replay else make_model(arguments)
-    options = agent_options(arguments) | {
-        "model": model,
-        "stream_outputs": arguments.stream,
-        "verbosity_level": LogLevel.OFF if arguments.quiet else LogLevel.INFO,
-    }
+    level = LogLevel.OFF if arguments.quiet else LogLevel.INFO
+    options = agent_options(arguments, model=model, stream_outputs=arguments.stream, verbosity_level=level)
     with open_packs(arguments, arguments.pack) as tools, make_agent(arguments.agent, tools=tools, **options) as agent:
         try:
             answers = [plain(agent.run(task, reset=False)) for task in tasks]

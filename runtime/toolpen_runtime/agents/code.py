@@ -139,7 +139,7 @@ class CodeAgent(Agent):
         code = (find_structured_code if self.structured else find_code)(reply.text)
         if not code or (reply.finish == "length" and not code.complete):
             return say("no-structure" if self.structured else "no-code")
-        step.thought, step.code_action = code.thought, code.source
+        step.thought, step.code_action, step.imagined = code.thought, code.source, code.imagined
         return None
 
     def _act(self, run: Run, step: ActionStep) -> Iterable[Event]:

@@ -79,7 +79,8 @@ def _has_reply(step: ActionStep) -> bool:
 
 def write_text_step(step: ActionStep, limit: int) -> list[Message]:
     """Give a step in which the model wrote text, and is answered in text."""
-    reply = Message("assistant", cap(step.model_output.strip(), max(limit, 2000)) or "...")
+    said = step.model_output.removesuffix(step.imagined).strip()
+    reply = Message("assistant", cap(said, max(limit, 2000)) or "...")  # Providers refuse an empty turn.
     if step.is_final_answer:
         return [reply]
     error = step.error and say("error", error=cap(step.error, limit))

@@ -9,6 +9,7 @@ import textwrap
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 from toolpen_runtime.models.chat import read_arguments
@@ -17,9 +18,10 @@ from toolpen_runtime.models.messages import ToolCall
 MOST_JSON_ATTEMPTS = 200
 
 _THINK = r"(?:think|thinking|reasoning)"
+_RESULT = r"^(?:<observation>|<tool_response>|(?:Observation|Output|Result):(?![ ]\w+[ ]=))"
 _LANDMARK = rf"""
     (?P<think><{_THINK}>) | (?P<think_end></{_THINK}>)
-  | (?P<observation>^(?:<observation>|Observation:))
+  | (?P<observation>{_RESULT})
   | (?:^(?P<indent>[ \t]*))?(?:{{openers}})
 """
 _FLAGS = re.VERBOSE | re.MULTILINE
@@ -45,29 +47,34 @@ class Code:
     thought: str = ""
     complete: bool = False
     """Whether the end of the code was marked. If not, and the reply was cut off, more was to come."""
+    imagined: str = ""
+    """The end of the reply, from where the model goes on to make up the code's result."""
 
 
 def find_code(text: str) -> Code | None:
     """Give a reply's Python blocks, in order, or the reply itself if it is bare code."""
-    if _is_code(text):
-        return _bare(text)
+    if code := _bare(text):
+        return code
     for landmarks in _LANDMARKS:
-        if blocks := _blocks(text, landmarks):
-            source = "\n".join(block.source for block in blocks)
-            return Code(source, blocks[0].thought, blocks[-1].complete)
-    spoken = re.split(r"^(?:<observation>|Observation:)", without_reasoning(text), maxsplit=1, flags=re.MULTILINE)[0]
-    return _bare(spoken) if _is_code(spoken) else None
+        if code := _marked(text, landmarks):
+            return code
+    return _bare(without_reasoning(text))
 
 
-def _bare(text: str) -> Code:
-    source = _LABELS.sub("", text, count=1)
-    return Code(source.rstrip(), _tidy(text[: len(text) - len(source)]))
+def _bare(text: str) -> Code | None:
+    """Give a text that is all code, up to any result that the model has made up for it."""
+    start = len(text) - len(_LABELS.sub("", text, count=1))
+    results = [found.start() for found in islice(re.finditer(_RESULT, text, re.MULTILINE), 5)]
+    for end in [*results, len(text)]:  # Up to a label inside a string, the text does not parse.
+        if _is_code(source := text[start:end].rstrip()):
+            return Code(source, _tidy(text[:start]), complete=end < len(text), imagined=text[end:])
+    return None
 
 
 def _is_code(text: str) -> bool:
     """Much prose is valid Python, such as `Done` or `Answer: 42`, so code has to do something."""
     try:
-        tree = ast.parse(_LABELS.sub("", text, count=1), "<reply>")
+        tree = ast.parse(text, "<reply>")
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return False
     return any(
@@ -75,10 +82,11 @@ def _is_code(text: str) -> bool:
     )
 
 
-def _blocks(text: str, landmarks: re.Pattern[str]) -> list[Code]:
+def _marked(text: str, landmarks: re.Pattern[str]) -> Code | None:
     labelled: list[Code] = []
     unlabelled: list[Code] = []
     start = position = 0
+    imagined = ""
     while mark := landmarks.search(text, position):
         position = mark.end()
         if mark["think"]:
@@ -87,7 +95,8 @@ def _blocks(text: str, landmarks: re.Pattern[str]) -> list[Code]:
         elif mark["think_end"]:  # Some templates put the opening tag in the prompt, so all up to here was reasoning.
             labelled, unlabelled, start = [], [], position
         elif mark["observation"]:
-            if labelled or unlabelled:  # The model goes on to imagine the result.
+            if labelled or unlabelled:
+                imagined = text[mark.start() :]
                 break
         else:
             language = (mark["language"] or "").lower() if mark["fence"] else "python"
@@ -101,7 +110,9 @@ def _blocks(text: str, landmarks: re.Pattern[str]) -> list[Code]:
             if body.strip() and not is_mention and (language in _PYTHON or not language):
                 block = Code(_unindent(body, mark["indent"]), _tidy(text[start : mark.start()]), complete=bool(end))
                 (labelled if language else unlabelled).append(block)
-    return labelled or unlabelled[:1]
+    if not (blocks := labelled or unlabelled[:1]):
+        return None
+    return Code("\n".join(block.source for block in blocks), blocks[0].thought, blocks[-1].complete, imagined)
 
 
 def _find_end(text: str, position: int, closer: str, *, is_python: bool) -> re.Match[str] | None:
@@ -143,13 +154,13 @@ def find_structured_code(text: str) -> Code | None:
 def find_calls(text: str) -> list[ToolCall]:
     """Give the calls that a model wrote as JSON in its text, when it should have made them natively."""
     calls = []
-    spoken = re.split(r"^(?:<tool_response>|Observation:)", without_reasoning(text), maxsplit=1, flags=re.MULTILINE)[0]
+    spoken = re.split(_RESULT, without_reasoning(text), maxsplit=1, flags=re.MULTILINE)[0]
     for found in _json_objects(spoken):
         for entry in found["tool_calls"] if isinstance(found.get("tool_calls"), list) else [found]:
             call = (entry.get("function") or entry.get("action") or entry) if isinstance(entry, dict) else None
             if not isinstance(call, dict) or not isinstance(name := call.get("name", call.get("tool")), str):
                 continue
-            if (key := next((key for key in _ARGUMENT_KEYS if key in call), None)) or len(call) == 1:
+            if (key := next((key for key in _ARGUMENT_KEYS if key in call), "")) or len(call) == 1:
                 calls.append(ToolCall(name, read_arguments(call.get(key))))
     return calls
 

@@ -59,6 +59,8 @@ class ActionStep:
     token_usage: TokenUsage = field(default_factory=TokenUsage)
     timing: Timing = field(default_factory=Timing)
     finish: Finish = field(default="stop", repr=False)
+    imagined: str = field(default="", repr=False)
+    """The end of the reply, if it makes up a result. The model is not shown that again, lest it believe it."""
     reminder: str = field(default="", repr=False)
     """What the agent adds to the observation, such as that the steps are running out."""
     carried: Mapping[str, Any] = field(default_factory=dict, repr=False)

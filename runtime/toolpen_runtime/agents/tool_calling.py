@@ -152,8 +152,10 @@ class ToolCallingAgent(Agent):
             return history.write_text_step(step, limit)
         *calls, last = (_as_sent(call, step, limit) for call in step.tool_calls)
         if step.reminder and not step.is_final_answer:  # Some servers take no user's turn straight after a result.
-            part = "observation" if last.error is None else "error"
-            last = replace(last, **{part: paragraphs(getattr(last, part), step.reminder)})
+            if last.error is None:
+                last = replace(last, observation=paragraphs(last.observation, step.reminder))
+            else:
+                last = replace(last, error=paragraphs(last.error, step.reminder))
         return [Message("assistant", step.thought, (*calls, last), carried=step.carried)]
 
 

@@ -61,7 +61,7 @@ class ScriptedModel:
         return reply
 
 
-def as_reply(scripted: object) -> Reply:
+def as_reply(scripted: Any) -> Reply:
     match scripted:
         case Reply():
             return scripted

@@ -47,6 +47,15 @@ def test_an_error_comes_back_with_what_was_printed_before_it(code_agent):
     assert "KeyError" in agent.logs[0].tool_calls[0].error
 
 
+def test_a_result_that_the_model_made_up_is_replaced_by_the_real_one(code_agent):
+    agent = code_agent(["price('milk')\n\nOutput: 10.99", "final_answer(0)"], [price])
+
+    agent.run("Price the milk.")
+
+    assert "1.25" in last_message(agent)
+    assert "10.99" not in str(agent.model.requests[-1])
+
+
 def test_only_authorized_imports_work_and_their_submodules_with_them(code_agent):
     replies = ["import sqlite3", "import xml.etree.ElementTree as E\nfinal_answer(E.fromstring('<a/>').tag)"]
     agent = code_agent(replies, additional_authorized_imports=["xml"])
