@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import json
 import sys
 from pathlib import Path
 
@@ -26,7 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     from toolpen.cli.loading import open_packs
     from toolpen_runtime.agents.steps import LogLevel
-    from toolpen_runtime.agents.trace import plain
+    from toolpen_runtime.agents.trace import as_text
     from toolpen_runtime.models.scripted import ScriptedModel
 
     if arguments.replay and arguments.model:
@@ -38,13 +37,12 @@ def run(arguments: argparse.Namespace) -> int:
     options = agent_options(arguments, model=model, stream_outputs=arguments.stream, verbosity_level=level)
     with open_packs(arguments, arguments.pack) as tools, make_agent(arguments.agent, tools=tools, **options) as agent:
         try:
-            answers = [plain(agent.run(task, reset=False)) for task in tasks]
+            answers = [as_text(agent.run(task, reset=False)) for task in tasks]
         finally:
             if arguments.trace and agent.logs:
                 agent.logs.save(arguments.trace)
     for answer in answers:
-        text = answer if isinstance(answer, str) else json.dumps(answer, ensure_ascii=False)
-        print(printable(text) if sys.stdout.isatty() else text)
+        print(printable(answer) if sys.stdout.isatty() else answer)
     return 0
 
 

@@ -136,6 +136,8 @@ class Agent(ABC):
             max_steps: The limit for this run.
             return_full_result: Give a RunResult, however the run ends.
         """
+        if stream and return_full_result:
+            raise AgentSetupError("A stream has no RunResult. Leave out `stream` or `return_full_result`.")
         events = self._events(Run(), arguments.read_task(task, images), reset, additional_args or {}, max_steps)
         return events if stream else self._result(events, return_full_result)
 

@@ -15,9 +15,10 @@ from toolpen_runtime.agents.agent import Agent
 from toolpen_runtime.agents.prompts import cap, paragraphs, say
 from toolpen_runtime.agents.run import Run
 from toolpen_runtime.agents.steps import ActionStep, Event, TaskStep
-from toolpen_runtime.agents.trace import plain
+from toolpen_runtime.agents.trace import as_text, plain
 from toolpen_runtime.models.messages import Message, Reply, Request, ToolCall
 from toolpen_sdk.errors import ToolpenError
+from toolpen_sdk.media import is_image
 from toolpen_sdk.spec import ToolSpec
 
 MOST_FOUND = 30
@@ -135,11 +136,13 @@ class ToolCallingAgent(Agent):
         try:
             with run.tool_span(call.name, call.id):
                 given = {name: self._resolve(value) for name, value in call.arguments.items()}
-                result = plain(self._broker.call(call.name, given, stop=self._stop))
+                result = self._broker.call(call.name, given, stop=self._stop)
         except ToolpenError as error:
             return replace(call, error=cap(str(error), self._limit))
-        text = result if isinstance(result, str) else json.dumps(result, ensure_ascii=False)
-        return replace(call, observation=cap(text, self._limit))
+        if is_image(result):  # As base64 it would fill the context, and tell the model nothing.
+            self._by_name[name := f"image_{call.id}"] = result
+            return replace(call, observation=say("image", name=name))
+        return replace(call, observation=cap(as_text(result), self._limit))
 
     def _search(self, query: str) -> str:
         found = toolbox.search(self.tools, query, 5)

@@ -105,6 +105,12 @@ def plain(value: object) -> Any:
         return spell(value)
 
 
+def as_text(value: object) -> str:
+    """Give a result as JSON, or as it is if it is a text."""
+    data = plain(value)
+    return data if isinstance(data, str) else json.dumps(data, ensure_ascii=False)
+
+
 def spell(value: object) -> str:
     """Give a text as it is and anything else as its repr, which the model's code can make fail."""
     try:

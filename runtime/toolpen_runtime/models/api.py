@@ -79,6 +79,7 @@ class ApiModel(ABC):
     def _parameters(self, body: dict[str, Any]) -> dict[str, Any]:
         """Lay the user's options over a request's body. An option of None takes a parameter away."""
         kept = {name: value for name, value in body.items() if name not in self._rejected}
+        kept["messages"] = _encodable(kept["messages"])
         return {name: value for name, value in (kept | self.kwargs).items() if value is not None}
 
     def complete(self, request: Request) -> Reply:
@@ -161,3 +162,12 @@ class ChatModel(ApiModel):
         if not isinstance(plain, dict):
             raise ModelError(f"{self} got something other than a chat completion. Does the address end in /v1?")
         return plain
+
+
+def _encodable(value: Any) -> Any:
+    """Spell out lone surrogates, as in a file's name, over which an SDK would refuse to send the whole request."""
+    if isinstance(value, str):
+        return value.encode(errors="backslashreplace").decode()
+    if isinstance(value, dict):
+        return {_encodable(key): _encodable(item) for key, item in value.items()}
+    return list(map(_encodable, value)) if isinstance(value, list) else value

@@ -1,7 +1,9 @@
 """Scripts in the manner of smolagents' tutorials, run under both libraries with only the import changed."""
 
+import json
 import os
 import runpy
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -69,10 +71,18 @@ def test_a_script_prints_the_same_under_both_libraries(run_script, name, library
     assert run_script(name, library, replies) == printed
 
 
-# smolagents builds its image from a registry, so its half runs only where that has been made possible.
-@pytest.mark.parametrize("library", ["toolpen", *["smolagents"] * ("TOOLPEN_TEST_SMOLAGENTS_DOCKER" in os.environ)])
-def test_a_script_that_asks_for_docker_gets_it(run_script, library):
+# smolagents would build its image from a registry. To run its half, give DockerExecutor's arguments for an image that
+# holds Jupyter's kernel gateway and smolagents: {"image_name": ..., "build_new_image": false}.
+THEIR_DOCKER = os.environ.get("TOOLPEN_TEST_SMOLAGENTS_DOCKER")
+
+
+@pytest.mark.parametrize("library", ["toolpen", "smolagents"] if THEIR_DOCKER else ["toolpen"])
+def test_a_script_that_asks_for_docker_gets_it(run_script, library, monkeypatch):
     need_docker()
+    if library == "smolagents":
+        from smolagents import DockerExecutor
+
+        monkeypatch.setattr("smolagents.agents.DockerExecutor", partial(DockerExecutor, **json.loads(THEIR_DOCKER)))
 
     assert run_script("docker_agent", library, [tagged("final_answer(double(21))")]) == ["42"]
 

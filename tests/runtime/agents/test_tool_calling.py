@@ -4,6 +4,7 @@ import sqlite3
 import threading
 
 import pytest
+from PIL import Image
 
 from tests.support.scripts import answer, call, last_message, many_tools, price
 from toolpen import AgentError, ToolCallingAgent, tool
@@ -123,6 +124,37 @@ def test_a_long_additional_arg_is_passed_by_name_and_a_short_one_is_never_swappe
 
     assert [each.observation for each in agent.logs[0].tool_calls] == ["9000", "4"]
     assert 'town = "Zürich"' in last_message(agent, 0)
+
+
+def test_an_image_is_passed_on_by_name_and_never_shown_as_base64():
+    @tool
+    def draw() -> Image.Image:
+        """Draw a dot."""
+        return Image.new("RGB", (3, 2))
+
+    agent = ToolCallingAgent([draw], ScriptedModel([{**call("draw"), "id": "a"}, answer("image_a")]))
+
+    assert agent.run("Draw.").size == (3, 2)
+    assert 'give "image_a" as an argument' in results(agent)[0]
+
+
+def test_langchain_and_smolagents_tools_are_taken_as_they_are():
+    import smolagents
+    from langchain_core.tools import tool as langchain_tool
+
+    def double(number: int) -> int:
+        """Double a number.
+
+        Args:
+            number: Which.
+        """
+        return 2 * number
+
+    tools = [langchain_tool("twice")(double), smolagents.tool(double), smolagents.FinalAnswerTool()]
+    agent = ToolCallingAgent(tools, ScriptedModel([[call("twice", number=2), call("double", number=3)], answer(10)]))
+    agent.run("Double.")
+
+    assert agent.logs[0].observations == "twice: 4\ndouble: 6"
 
 
 def test_with_many_tools_few_are_offered_and_a_search_offers_more():

@@ -62,6 +62,13 @@ def test_text_is_streamed_in_pieces(connect):
     assert (pieces, reply.text, reply.finish) == (["Good", " day"], "Good day", "stop")
 
 
+def test_text_that_is_not_valid_unicode_is_still_sent(connect):
+    with Provider(["Hi"]) as server:
+        connect(server.url).complete(Request((Message("user", "caf\udce9.txt"),)))
+
+    assert "udce9.txt" in str(server.requests[0]["messages"])
+
+
 def test_a_schema_and_an_image_are_sent_in_the_providers_form(connect):
     request = Request((Message("user", "Look.", images=(b"png",)),), schema=STEP_SCHEMA)
     with Provider(["{}"]) as server:
