@@ -20,7 +20,7 @@ from toolpen_lint.findings import Report
 from toolpen_sdk.storage import cache_folder, write_atomically
 
 _MAX_ENTRIES = 500
-_DAMAGE = (OSError, ValueError, TypeError, KeyError, IndexError, RecursionError)
+_DAMAGE = (OSError, AttributeError, ValueError, TypeError, KeyError, IndexError, RecursionError)
 
 
 def load_run(request: object, disk: Disk) -> Report | None:

@@ -46,24 +46,23 @@ class Run:
                 reports += map(self._baselines.apply, self._reports(project, paths, cache))
         return _merged(reports, self._request.cwd)
 
-    def findings_with_edits(self, only: list[str] | None) -> Iterator[Finding]:
-        """Give the findings of all files, or `only` of some, a file at a time, with fixes that can be applied."""
+    def findings_with_edits(self, only: list[str] | None) -> Iterator[tuple[str, tuple[Finding, ...]]]:
+        """Give each file, or `only` some, with findings whose fixes can be applied until the next is asked for."""
         with _without_collection():
             for project, paths in self._projects(self.files() if only is None else only):
                 for path in paths:
-                    yield from self._baselines.apply(self._check(project, path)).findings
-                    _release_if_full(project)
+                    yield path, self._baselines.apply(self._check(project, path)).findings
+                    if project.is_full:
+                        _release(project)
 
     def _projects(self, files: list[str]) -> Iterator[tuple[Project, list[str]]]:
         by_root: dict[str, list[str]] = {}
         for path in files:
             by_root.setdefault(self._settings_for(os.path.dirname(path)).root, []).append(path)
-        for index, (root, paths) in enumerate(by_root.items(), 1):
+        for root, paths in by_root.items():
             project = Project(root, self._settings_for(os.path.dirname(paths[0])), self._disk)
             yield project, paths
-            if index < len(by_root):
-                project.release()
-                gc.collect(0)
+            _release(project)
 
     def _reports(self, project: Project, paths: list[str], use_cache: bool) -> Iterator[Report]:
         request, settings = self._request, project.settings
@@ -74,7 +73,8 @@ class Run:
                 report = _without_edits(self._check(project, path))
                 if results:
                     results.put(path, project.inputs(path), report)
-                _release_if_full(project)
+                if project.is_full:
+                    _release(project)
             yield report
         if results:
             results.save()
@@ -96,10 +96,9 @@ def _without_collection() -> Iterator[None]:
             gc.enable()
 
 
-def _release_if_full(project: Project) -> None:
-    if project.is_full:
-        project.release()
-        gc.collect()
+def _release(project: Project) -> None:
+    project.release()
+    gc.collect(0)  # All that was made since the collector was paused is in its youngest generation.
 
 
 def _without_edits(report: Report) -> Report:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Mapping
+from functools import cache
 from typing import Any, NamedTuple
 
 from toolpen_lint.disk import MAX_SOURCE_BYTES, Disk
@@ -61,15 +62,22 @@ def toolpen_table(pyproject: Mapping[str, Any]) -> Mapping[str, Any]:
 
 def rules_named(selector: str, where: str = "") -> set[str]:
     """Give the rules that a name, a code, the start of a code or ALL stands for."""
-    from toolpen_lint.rules import all_rules
-
-    rules = all_rules()
-    start = "TP" if selector == "ALL" else selector if selector.startswith("TP") else "?"
-    if names := {name for name, rule in rules.items() if name == selector or rule.code.startswith(start)}:
-        return names
-    known = [*rules, *(rule.code for rule in rules.values()), "ALL"]
+    if selector in _selectors():
+        return _selectors()[selector]
+    known = [word for word in _selectors() if word == "ALL" or len(word) > 4]
     hint = suggestion(selector.upper() if selector.upper() in known else selector, known)
     raise SettingsError(f"{where}there is no rule `{selector}`.{hint or ' `toolpen rule` lists them.'}")
+
+
+@cache
+def _selectors() -> dict[str, set[str]]:
+    from toolpen_lint.rules import all_rules
+
+    table: dict[str, set[str]] = {}
+    for name, rule in all_rules().items():
+        for selector in ("ALL", name, *(rule.code[:length] for length in range(2, 6))):
+            table.setdefault(selector, set()).add(name)
+    return table
 
 
 def _all_of(selectors: Iterable[str]) -> set[str]:

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import difflib
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field
-from itertools import groupby
 from typing import Any
 
 from toolpen_lint.disk import Disk
@@ -70,11 +69,11 @@ def fix(request: Request, stdin: Mapping[str, bytes], *, unsafe: bool) -> Outcom
     for _ in range(_MAX_PASSES):
         disk = Disk({**stdin, **outcome.contents})
         changes: dict[str, bytes] = {}
-        findings = Run(request, disk).findings_with_edits(paths)
+        by_file = Run(request, disk).findings_with_edits(paths)
         paths = []
-        for path, group in groupby(findings, key=lambda finding: finding.path):
-            fixable = [finding for finding in group if finding.fix and (finding.fix.safe or unsafe)]
-            if _apply(fixable, disk, changes, outcome, only=stdin.keys() or None):
+        for path, findings in by_file:
+            fixable = [finding for finding in findings if finding.fix and (finding.fix.safe or unsafe)]
+            if _apply(fixable, disk, changes, outcome, only=stdin):
                 paths.append(path)
         outcome.contents |= changes
         if not paths:
@@ -83,13 +82,15 @@ def fix(request: Request, stdin: Mapping[str, bytes], *, unsafe: bool) -> Outcom
     return outcome
 
 
-def _apply(findings: list[Finding], disk: Disk, changes: dict[str, bytes], outcome: Outcome, only: Any) -> bool:
+def _apply(
+    findings: list[Finding], disk: Disk, changes: dict[str, bytes], outcome: Outcome, only: Collection[str]
+) -> bool:
     """Make the edits of one file's findings, and say whether anything changed."""
     by_path: dict[str, list[tuple[Finding, Any]]] = {}
     for finding in findings:
         for edit in finding.fix.edits if finding.fix else ():
             path = edit.scope.module.path if isinstance(edit, CodeEdit) else edit.path
-            if only is None or path in only:
+            if not only or path in only:
                 by_path.setdefault(path, []).append((finding, edit))
     fixed: set[int] = set()
     for path, pairs in by_path.items():

@@ -12,7 +12,9 @@ ANY_HEADING = re.compile(rf"(?:keyword |other )?{_PLAIN}(?:\s+\S.*)?", re.IGNORE
 _OTHER_STYLE = re.compile(r"^(?::param\s|Parameters\s*\n\s*---)", re.MULTILINE)
 
 
-def read_as_griffe(docstring: str, heading: re.Pattern[str], *, needs_blank_line: bool = True) -> Reading | None:
+def read_as_griffe(
+    docstring: str, heading: re.Pattern[str], *, needs_blank_line: bool = True, shows_later_text: bool = False
+) -> Reading | None:
     """A section that griffe does not take for one stays in the description, so nothing of it is lost."""
     if _OTHER_STYLE.search(docstring):
         return None  # NumPy and Sphinx entries are read as they are written.
@@ -27,7 +29,7 @@ def read_as_griffe(docstring: str, heading: re.Pattern[str], *, needs_blank_line
             entries, index = _entries(lines, index + 1)
             arguments |= entries if is_read else {}
         else:
-            shown.append(lines[index])
+            shown += [lines[index]] if shows_later_text or not arguments else []
             index += 1
     return Reading(arguments, "\n".join(shown))
 

@@ -5,6 +5,8 @@ from __future__ import annotations
 import ast
 import os
 import re
+import sys
+import typing
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from functools import cached_property
@@ -64,7 +66,14 @@ class Module(Scope):
             # A folder of the project may share a library's name, as `agents` and `mcp` often do.
             return found or (None if statement.level else External(f"{statement.module}.{alias.name}"))
         name = alias.name if alias.asname else alias.name.partition(".")[0]
-        return (self.import_module(alias.name) and self.import_module(name)) or External(name)
+        target = self.import_module(alias.name)
+        # Python too takes an installed package over a bare folder of its name.
+        return (target and not target.is_bare_folder and self.import_module(name)) or External(name)
+
+    @property
+    def is_bare_folder(self) -> bool:
+        folder, name = os.path.split(self.path)
+        return name == "__init__.py" and name not in self.view.listing(folder).files
 
     def member(self, name: str, steps: int = 0) -> Symbol | None:
         return self.own(name, steps) or self._submodule(name) or self.starred(name, steps)
@@ -85,7 +94,7 @@ class Module(Scope):
                     if found := source.own(name, steps + 1):
                         return found
                     guesses += filter(None, [source.starred(name, steps + 1)])
-                elif not binding.node.level:
+                elif not binding.node.level and (binding.node.module != "typing" or hasattr(typing, name)):
                     guesses.append(External(f"{binding.node.module}.{name}"))
         finally:
             self._starring.discard(name)
@@ -158,13 +167,7 @@ def _spans_any(node: ast.AST, lines: list[int]) -> bool:
     return index < len(lines) and lines[index] <= last
 
 
-def _is_unlikely_source(guess: Symbol) -> tuple[bool, bool]:
-    import sys
-    import typing
-
-    if not isinstance(guess, External):
-        return False, False
-    package, _, name = guess.qualified.rpartition(".")
-    if package == "typing":
-        return not hasattr(typing, name), False
-    return package.partition(".")[0] in sys.stdlib_module_names, True
+def _is_unlikely_source(guess: Symbol) -> int:
+    """Rank the libraries that `import *` may have brought a name from. Only `typing` is known for certain."""
+    package = guess.qualified.partition(".")[0] if isinstance(guess, External) else "typing"
+    return 0 if package == "typing" else 2 if package in sys.stdlib_module_names else 1

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from toolpen_lint.disk import Disk, Listing
 from toolpen_lint.project.module import Module
+from toolpen_lint.project.scopes import Scope
 from toolpen_lint.project.search import Index, search_key
 from toolpen_lint.project.source import read_source
 from toolpen_lint.settings import Settings
@@ -60,7 +61,12 @@ class Project:
         return self._held > _MAX_HELD_CHARACTERS
 
     def release(self) -> None:
-        """Forget the syntax trees, and all that was worked out from them."""
+        """Forget the syntax trees, and all that was worked out from them. No scope can be used afterwards."""
+        # Cutting the cycles frees the trees several times sooner than the collector would.
+        scopes: list[Scope] = list(self.modules.values())
+        for scope in scopes:
+            scopes += vars(scope).get("children", {}).values()
+            vars(scope).clear()
         self.modules, self.shared, self._edges, self._held = {}, {}, {}, 0
 
     @cached_property

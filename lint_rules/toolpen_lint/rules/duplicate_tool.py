@@ -32,7 +32,7 @@ class DuplicateTool(Rule):
     )
 
     def check_module(self, module: Module) -> Iterator[Finding]:
-        named = [tool for tool in module.tools if tool.known_name]
+        named = [tool for tool in module.tools if tool.known_name and not _is_one_of_a_family(tool)]
         if not named:
             return
         paths = module.view.find("ool", declaring=[tool.name for tool in named])
@@ -48,6 +48,12 @@ class DuplicateTool(Rule):
                 message = f"another tool is also named `{tool.name}`"
                 yield self.finding(tool.place, message, help="rename one", related=related, severity=clash[1])
             seen.setdefault(tool.name, []).append(tool)
+
+
+def _is_one_of_a_family(tool: ToolDefinition) -> bool:
+    """Three classes of one name, as for three search engines, are a choice on offer and not a slip."""
+    namesakes = sum(other.is_class and other.known_name == tool.known_name for other in tool.module.tools)
+    return tool.is_class and namesakes > 2 and not _in_pack(tool.module, tool.module.path)
 
 
 def _in_pack(module: Module, path: str) -> bool:

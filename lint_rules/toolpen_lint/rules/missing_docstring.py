@@ -26,7 +26,8 @@ class MissingDocstring(Rule):
 
     def check(self, tool: ToolDefinition) -> Iterator[Finding]:
         documentation, definition = tool.documentation, tool.definition
-        if documentation.is_description_hidden or f"{definition.node.name}.__doc__" in tool.module.text:
+        set_later = "self.description =" if tool.is_class else f"{definition.node.name}.__doc__"
+        if documentation.is_description_hidden or set_later in tool.module.text:
             return
         texts = [documentation.stated, documentation.docstring]
         if tool.framework == "toolpen" and isinstance(definition, Class):

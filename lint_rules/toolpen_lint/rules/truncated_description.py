@@ -28,9 +28,9 @@ _WORDING = {
 class TruncatedDescription(Rule):
     """The framework silently cuts part of what the docstring says.
 
-    smolagents ends a description at any line that starts like `word:`, and at "Returns:" anywhere. It drops notes that
-    follow the entries, as LangChain's `parse_docstring=True` does. Several frameworks drop a continuation line that is
-    not indented. What is lost is often the very format or warning that the model needed.
+    smolagents ends a description at any line that starts like `word:`, and at "Returns:" anywhere. smolagents, FastMCP,
+    OpenAI Agents and LangChain's `parse_docstring=True` drop notes that follow the entries. Several frameworks drop a
+    continuation line that is not indented. What is lost is often the very format or warning that the model needed.
     """
 
     code = "TP207"

@@ -89,8 +89,7 @@ def _problem(name: str, scope: Scope, tool: ToolDefinition) -> str | None:
         return f"{name!r} is not a type"
     binder = scope.binder(name)
     if binder is None:
-        is_unknowable = hasattr(builtins, name) or "*" in scope.module.bindings or f"global {name}" in scope.module.text
-        return None if is_unknowable else f"`{name}` is not defined"
+        return None if scope.lookup(name) or f"global {name}" in scope.module.text else f"`{name}` is not defined"
     bindings = [binding for binding in binder.bindings[name] if not binding.type_checking]
     if not bindings:
         return f"`{name}` exists only for the type checker"

@@ -11,7 +11,8 @@ class VariadicParameter(Rule):
     """A tool takes `*args` or `**kwargs`.
 
     A model fills in named arguments from a schema, and a variadic parameter has no place in one. It is an error
-    where the framework refuses the tool or every call would fail. A tool with a declared schema may take `**kwargs`.
+    where the framework refuses the tool or every call would fail. Left alone are tools with a declared schema,
+    LangChain's and CrewAI's classes, whose `_run` takes them by convention, and pydantic-ai, which can describe them.
     """
 
     code = "TP103"
@@ -22,6 +23,8 @@ class VariadicParameter(Rule):
     )
 
     def check(self, tool: ToolDefinition) -> Iterator[Finding]:
+        if tool.framework == "pydantic-ai" or (tool.is_class and tool.framework != "toolpen"):
+            return
         for parameter in tool.documentation.schema_parameters:
             if parameter.is_variadic:
                 yield self.finding(

@@ -32,9 +32,9 @@ def class_tool(definition: Class) -> ToolDefinition | None:
     is_named, is_runnable = bool(tool.option("name")), function is not None or not has_known_bases(definition)
     if is_named and is_runnable:
         return tool
-    is_meant = is_named or (
-        function is not None and bool(tool.option("description") or not has_known_bases(definition))
-    )
+    # LangChain's and CrewAI's classes are pydantic models, which may be given their name when they are made.
+    is_partial = "forward" in dialect.run_methods and not tool.option("description") and has_known_bases(definition)
+    is_meant = is_named or (function is not None and not is_partial)
     return tool if is_meant and not is_subclassed(definition) else None
 
 

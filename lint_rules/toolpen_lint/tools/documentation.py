@@ -103,7 +103,7 @@ class Documentation:
             return not tool.is_class or (tool.framework == "toolpen" and "inputs" not in tool.options)
         if tool.option("args_schema") is not None or tool.option("infer_schema") is False:
             return False
-        return tool.has_known_bases if tool.is_class else not self.takes_one_string
+        return tool.has_known_bases and bool(tool.known_name) if tool.is_class else not self.takes_one_string
 
     @property
     def takes_one_string(self) -> bool:

@@ -64,10 +64,12 @@ def _later_paragraphs(written: Docstring) -> Iterator[int]:
     if not written.sections or written.style != "google":
         return
     inside = {index for section in written.sections for index in section.lines}
+    heading = written.lines[written.sections[0].lines.start]
+    margin = len(heading) - len(heading.lstrip())
     is_for_people = False
     for index in range(written.sections[0].lines.stop, len(written.lines)):
-        line = written.lines[index]
-        if index in inside or not line[:1].strip():
+        line = written.lines[index].lstrip()
+        if index in inside or not written.lines[index][: margin + 1].strip():
             continue
         is_heading = bool(re.match(r"\w[\w ]{0,30}:", line))
         if is_heading or (not is_for_people and (index - 1 in inside or not written.lines[index - 1])):

@@ -66,6 +66,8 @@ LAYOUTS = {
     "returns_close": f"{GOOGLE}\nReturns:\n    The time.",
     "returns_before": GOOGLE.replace("Args", "Returns:\n    The time.\n\nArgs"),
     "example_after": f"{GOOGLE}\n\nExample:\n    subject('a', 'b')",
+    "note_after": GOOGLE.replace("Its OMEGA.", "The day.\n\nNote:\n    Mind the OMEGA."),
+    "prose_after": GOOGLE.replace("Its OMEGA.", "The day.\n\nReturns:\n    The time.\n\nWarning: mind the OMEGA."),
     "numpy": "Give the tide.\n\nParameters\n----------\nharbour : str\n    Its ALPHA.\nday : str\n    Its OMEGA.",
     "sphinx": "Give the tide.\n\n:param harbour: Its ALPHA.\n:param day: Its OMEGA.\n:return: The time.",
     "no_summary": GOOGLE.removeprefix("Give the tide.\n"),
