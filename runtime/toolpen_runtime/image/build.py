@@ -37,7 +37,7 @@ def development_image(config: PackConfig, *, native: bool = False, progress: Pro
 
     # The time of the last change tells of an edit even when a program has put the time of writing back.
     changes = [(path, file.stat().st_ctime_ns, file.stat().st_mtime_ns) for path, file in files.items()]
-    key = (repr(config), changes, native, sys.version, sys.base_prefix, toolpen_sdk.__file__)
+    key = (repr(config), changes, native, sys.version, sys.prefix, toolpen_sdk.__file__)
     return Image.from_cache(remember("development", key, make)["digest"])
 
 

@@ -10,6 +10,7 @@ import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from http.cookiejar import DefaultCookiePolicy
 from json import loads
 from typing import Any
 from urllib.parse import urlsplit
@@ -40,16 +41,17 @@ class _Session(requests.Session):
 class Repository(Registry):  # type: ignore[misc]
     """One repository of a registry."""
 
-    def __init__(self, reference: Reference) -> None:
+    def __init__(self, reference: Reference, *, to_push: bool = False) -> None:
         super().__init__(tls_verify=_certificates(reference.registry))
-        self._reference = reference
+        self._reference, self._to_push = reference, to_push
         host = "registry-1.docker.io" if reference.registry == DOCKER_HUB else reference.registry
         self._container = Container("repository", registry=host)
         self._container.repository = reference.repository
         self._authorization: dict[str, str] = {}
-        cookies = self.session.cookies
         self.session = self.auth.session = _Session()
-        self.session.cookies, self.session.verify = cookies, self._tls_verify
+        self.session.verify = self._tls_verify
+        # Some registries take a client that returns their cookies for a browser, and demand a CSRF token of it.
+        self.session.cookies.set_policy(DefaultCookiePolicy(allowed_domains=[]))
         self.session.trust_env = not reference.is_on_loopback  # No proxy can reach this machine's loopback.
         self.prefix = self.auth.prefix = "http" if self._speaks_plain_http() else "https"
 
@@ -130,6 +132,9 @@ class Repository(Registry):  # type: ignore[misc]
             return False
         if self.prefix == "https" and not asked.realm.startswith("https://"):
             raise PackError(f"{self._reference.registry} asks for the password over plain HTTP, so it was not sent.")
+        if self._to_push:
+            # A registry may hide a repository that does not exist yet from a token that can only pull.
+            asked.scope = f"repository:{self._reference.repository}:pull,push"
         if "identitytoken" in login:
             form = {"grant_type": "refresh_token", "refresh_token": login["identitytoken"], "client_id": "toolpen"}
             form |= {"service": asked.service, "scope": asked.scope}

@@ -70,7 +70,7 @@ def pull(
 def push(image: Image, target: str, progress: Progress = quietly) -> str:
     """Push any image, moving the target's tag if it has one, and give the image's reference by digest."""
     reference = Reference.parse(target)
-    with _connect(reference) as repository:
+    with _connect(reference, to_push=True) as repository:
         _send(image, repository, progress)
         if reference.tag:
             repository.send_manifest(image.descriptor, reference.tag)
@@ -89,7 +89,7 @@ def publish(
     tag = target.tag or version_tag(manifest.version)
     if sign_key is not None:
         signing.check_ready(sign_key)
-    with _connect(target) as repository:
+    with _connect(target, to_push=True) as repository:
 
         def refuse_to_move() -> None:
             published = None if force else repository.fetch_manifest(tag)
@@ -124,7 +124,7 @@ def _fetch_manifest(repository: Repository, reference: Reference) -> bytes:
     return content
 
 
-def _connect(reference: Reference) -> Repository:
+def _connect(reference: Reference, *, to_push: bool = False) -> Repository:
     from toolpen_runtime.image.registry_client import Repository
 
-    return Repository(reference)
+    return Repository(reference, to_push=to_push)

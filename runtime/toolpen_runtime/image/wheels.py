@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Sequence
 from importlib import metadata
 from pathlib import Path
 
-import toolpen_sdk
 from toolpen_runtime.image.bases import Progress, quietly
 from toolpen_runtime.image.cache import Record, draft, remember, remember_folder
 from toolpen_runtime.image.distributions import dependencies_layer, installed_with_requirements
@@ -40,7 +40,7 @@ def wheels_layer(lock: Lock | None, target: Target, project: Path | None, progre
         folder = _locked_wheels(lock, target, project)
         return dependencies_layer(metadata.distributions(path=[str(folder)]), target)
 
-    source = (lock.requirements, lock.inputs.source_builds) if lock else (toolpen_sdk.__file__, _library_versions())
+    source = (lock.requirements, lock.inputs.source_builds) if lock else sys.prefix
     return remember("dependencies", (source, target.key), make)
 
 
@@ -62,7 +62,3 @@ def install(
 
 def _locked_wheels(lock: Lock, target: Target, project: Path | None) -> Path:
     return install(lock.requirements, target, project, lock.inputs.source_builds)
-
-
-def _library_versions() -> list[str]:
-    return [metadata.version(name) for name in SDK_LIBRARIES]

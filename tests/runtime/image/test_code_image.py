@@ -48,7 +48,7 @@ def test_the_systems_own_python_makes_a_working_base_too():
     system = "/usr/bin/python3"
     if not os.path.exists(system) or subprocess.run([system, "-c", "import tomllib"], capture_output=True).returncode:
         missing("there is no Python 3.11 or later at /usr/bin/python3")
-    make = "from toolpen_runtime.image.code import code_image; import sys; print(code_image().digest, sys.version_info[:3])"
+    make = "import sys, toolpen_runtime.image.code as code; print(code.code_image().digest, sys.version_info[:3])"
     path = os.pathsep.join(str(REPOSITORY / folder) for folder in ("sdk", "runtime"))
     output = subprocess.check_output([system, "-B", "-c", make], env={**os.environ, "PYTHONPATH": path}, text=True)
     digest, version = output.strip().split(" ", 1)
