@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import groupby
@@ -54,8 +55,7 @@ def print_table(comparison: Comparison) -> None:
             label = group if summary is summaries[0] else ""
             cells = (Text(printable(cell)) for cell in (label, summary.agent, *_figures(summary)))
             table.add_row(*cells, end_section=summary is summaries[-1])
-    console = Console()
-    console.print(table) if console.is_terminal else Console(width=200).print(table)
+    Console(width=None if sys.stdout.isatty() else 200).print(table)
 
 
 def render_page(comparison: Comparison) -> str:

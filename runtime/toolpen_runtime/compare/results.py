@@ -10,11 +10,10 @@ from typing import Any
 
 from toolpen_runtime.agents.steps import ActionStep
 from toolpen_runtime.agents.trace import step_from_json, step_to_json
-from toolpen_runtime.compare.tasks import Task
+from toolpen_runtime.compare.tasks import ALL, Task
 from toolpen_sdk.errors import ToolpenError
 
 FORMAT = 1
-ALL = "all"
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from typing import Any
 
 from toolpen_sdk.errors import ToolpenError, suggestion
 
+ALL = "all"
 LARGEST_FILE = 10_000_000
 
 _KINDS = {str: "a string", int: "a whole number", float: "a number", list: "a list"}
@@ -126,6 +127,8 @@ def _read_task(entry: object, number: int, where: str) -> Task:
     contains = _texts(entry, "contains", where)
     if "answer" not in entry and not any(contains):
         raise ToolpenError(f"{where} needs an `answer`, or `contains` for words that the answer must have.")
+    if entry.get("group") == ALL:
+        raise ToolpenError(f"{where}: the group {ALL!r} stands for every task. Give this one another name.")
     if not entry.get("tolerance", 0) >= 0:
         raise ToolpenError(f"{where}: `tolerance` cannot be negative.")
     answer = json.loads(json.dumps(entry.get("answer"), default=lambda moment: moment.isoformat()))
