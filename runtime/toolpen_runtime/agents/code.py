@@ -92,7 +92,7 @@ class CodeAgent(Agent):
 
     @contextmanager
     def _equipped(self, run: Run, values: Mapping[str, Any], reset: bool) -> Iterator[str]:
-        is_stale = not self._is_open or self._session_tools != self.tools or (reset and self._has_run_code)
+        is_stale = reset or not self._is_open or self._session_tools != self.tools
         lost = is_stale and self._has_run_code and not reset
         if is_stale:
             self._close()
@@ -115,13 +115,12 @@ class CodeAgent(Agent):
         listed = toolbox.shortlist(self.tools, task)
         signatures = "\n".join(map(describe, [*listed, self._answers.spec()])).replace("(answer: Any)", "(answer)")
         unlisted = len(self.tools) - len(listed)
-        modules = ", ".join(self.additional_authorized_imports)
+        modules = self.additional_authorized_imports
+        imports = say("any-import") if "*" in modules else say("imports", modules=", ".join(modules))
         functions = paragraphs(
             say("functions", signatures=signatures),
             say("more-functions", count=unlisted) if unlisted else None,
-            say("any-import")
-            if "*" in self.additional_authorized_imports
-            else modules and say("imports", modules=modules),
+            imports if modules else None,
         )
         return say(
             "structured" if self.structured else "code",

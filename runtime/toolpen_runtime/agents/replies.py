@@ -58,7 +58,7 @@ def find_code(text: str) -> Code | None:
     for landmarks in _LANDMARKS:
         if code := _marked(text, landmarks):
             return code
-    return _bare(without_reasoning(text))
+    return _bare(_without_reasoning(text))
 
 
 def _bare(text: str) -> Code | None:
@@ -87,6 +87,8 @@ def _marked(text: str, landmarks: re.Pattern[str]) -> Code | None:
     unlabelled: list[Code] = []
     start = position = 0
     imagined = ""
+    first_tag = re.search(rf"<(/?){_THINK}>", text)
+    reasoning_end = first_tag.start() if first_tag and first_tag[1] else 0
     while mark := landmarks.search(text, position):
         position = mark.end()
         if mark["think"]:
@@ -95,7 +97,7 @@ def _marked(text: str, landmarks: re.Pattern[str]) -> Code | None:
         elif mark["think_end"]:  # Some templates put the opening tag in the prompt, so all up to here was reasoning.
             labelled, unlabelled, start = [], [], position
         elif mark["observation"]:
-            if labelled or unlabelled:
+            if (labelled or unlabelled) and position > reasoning_end:
                 imagined = text[mark.start() :]
                 break
         else:
@@ -104,8 +106,8 @@ def _marked(text: str, landmarks: re.Pattern[str]) -> Code | None:
             end = _find_end(text, position, closer, is_python=language in _PYTHON or not language)
             body = text[position : end.start() if end else len(text)]
             position = end.end() if end else len(text)
-            if not mark["fence"] and body.lstrip().startswith("```") and (inner := find_code(body)):
-                body = inner.source
+            if not mark["fence"] and (fenced := re.fullmatch(r"(?s)```\w*\r?\n(.*)```", body.strip())):
+                body = fenced[1]
             is_mention = "\n" not in text[mark.start() : position] and not _is_code(body.strip())
             if body.strip() and not is_mention and (language in _PYTHON or not language):
                 block = Code(_unindent(body, mark["indent"]), _tidy(text[start : mark.start()]), complete=bool(end))
@@ -134,7 +136,7 @@ def _tidy(thought: str) -> str:
     return thought.strip().removeprefix("Thought:").removesuffix("Code:").strip()
 
 
-def without_reasoning(text: str) -> str:
+def _without_reasoning(text: str) -> str:
     if re.match(r"\s*+(?:```json|<tool_call>|Action:)?\s*+[{\[]", text):  # A tag in there is part of a value.
         return text
     if end := re.search(rf"</{_THINK}>", text):
@@ -144,7 +146,7 @@ def without_reasoning(text: str) -> str:
 
 def find_structured_code(text: str) -> Code | None:
     """Give the code of a reply of the form `{"thought": ..., "code": ...}`."""
-    for found in _json_objects(without_reasoning(text)):
+    for found in _json_objects(_without_reasoning(text)):
         if isinstance(source := found.get("code"), str) and source.strip():
             fenced = find_code(source) if source.lstrip().startswith(("```", "<code>")) else None
             return Code(fenced.source if fenced else source, str(found.get("thought") or ""), complete=True)
@@ -154,7 +156,7 @@ def find_structured_code(text: str) -> Code | None:
 def find_calls(text: str) -> list[ToolCall]:
     """Give the calls that a model wrote as JSON in its text, when it should have made them natively."""
     calls = []
-    spoken = re.split(_RESULT, without_reasoning(text), maxsplit=1, flags=re.MULTILINE)[0]
+    spoken = re.split(_RESULT, _without_reasoning(text), maxsplit=1, flags=re.MULTILINE)[0]
     for found in _json_objects(spoken):
         for entry in found["tool_calls"] if isinstance(found.get("tool_calls"), list) else [found]:
             call = (entry.get("function") or entry.get("action") or entry) if isinstance(entry, dict) else None

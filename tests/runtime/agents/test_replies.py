@@ -50,6 +50,7 @@ def test_replies_as_they_really_arrive_give_the_answer(case, code_agent):
         ("```python\nf(1)\n```\nObservation: 7\n```python\nfinal_answer(7)\n```", "f(1)"),
         ("f(1)\n<observation>\n7\n</observation>", "f(1)"),
         ("Try\n```python\nf(0)\n```\nno.</think>\n```python\nf(1)\n```", "f(1)"),
+        ("```python\nf(0)\n```\nOutput: 0, no.</think>\n```python\nf(1)\n```", "f(1)"),
         ("<thinking>f(0)</thinking>\nf(1)", "f(1)"),
         ("```python\nf('<think>a</think>')\n```", "f('<think>a</think>')"),
         ("f(1)\n\nOutput: 10.99", "f(1)"),
@@ -97,7 +98,9 @@ def test_no_mark_inside_a_string_changes_the_code(text, frame):
     assert find_code(frame.format(code)).source == code
 
 
-@pytest.mark.parametrize("piece", ["(", "`", "<code>", "'", '"""\\', '{"a":', "<think>", " ", "#", "```\n", "-", "\n"])
+@pytest.mark.parametrize(
+    "piece", ["(", "`", "<code>```x``` ", "<code>", "'", '"""\\', '{"a":', "<think>", " ", "#", "```\n", "-", "\n"]
+)
 def test_a_degenerate_reply_is_read_without_a_crash_or_a_stall(piece):
     began = time.process_time()
     for reply in (piece * 40_000, "```python\n" + piece * 40_000):
