@@ -30,6 +30,7 @@ def run(arguments: argparse.Namespace) -> int:
     from toolpen_runtime.executors.choice import choose_executor
     from toolpen_runtime.image.archive import local_tag
     from toolpen_runtime.image.build import build_image
+    from toolpen_runtime.image.contents import pack_files
     from toolpen_runtime.image.lock import lock_path
     from toolpen_runtime.image.pins import complete_lock
     from toolpen_runtime.image.platforms import parse_platform
@@ -41,7 +42,7 @@ def run(arguments: argparse.Namespace) -> int:
     tag = local_tag(config.name, config.version)
     output = _output(arguments.output or Path(arguments.folder, "dist", f"{tag.partition(':')[0]}.oci.tar"), config)
     choose_executor(arguments.executor)  # A mistyped name is refused before the gate has run.
-    checked = _source_digests(config)
+    checked = _source_digests(config, pack_files(config, _note))
     if complete_lock(config, platform):
         _note(f"Wrote {lock_path(config)}. Commit it, so that every build gets the same files.")
     with progress() as report:
@@ -53,7 +54,7 @@ def run(arguments: argparse.Namespace) -> int:
 
     with progress() as report:
         image = build_image(config, gate=verdict.record, platform=platform, progress=report)
-        if changed := sorted(name for name, _ in checked ^ _source_digests(config)):
+        if changed := sorted(name for name, _ in checked ^ _source_digests(config, pack_files(config))):
             raise PackError(f"{changed[0]} changed during the build, so the gate has not seen it. Build again.")
         problems = _import_problems(image, arguments.executor, report)
     for name, problem in problems.items():
@@ -84,13 +85,11 @@ def _output(path: str | Path, config: PackConfig) -> Path:
     return output
 
 
-def _source_digests(config: PackConfig) -> set[tuple[Path, bytes]]:
+def _source_digests(config: PackConfig, files: dict[str, Path]) -> set[tuple[Path, bytes]]:
     import hashlib
 
-    from toolpen_runtime.image.contents import pack_files
-
     digests = set()
-    for file in (config.root / "pyproject.toml", *pack_files(config).values()):
+    for file in (config.root / "pyproject.toml", *files.values()):
         with open(file, "rb") as stream:
             digests.add((file, hashlib.file_digest(stream, "sha256").digest()))
     return digests

@@ -22,7 +22,7 @@ def build_image(
 ) -> Image:
     """Build the image into the cache. Without the gate's record it cannot be published."""
     progress = progress or quietly
-    files = pack_files(config, progress)
+    files = pack_files(config)
     return _build(config, files, _base(config, parse_platform(platform), progress), gate, progress)
 
 

@@ -31,7 +31,7 @@ _SEARCHED_BYTES = 1 << 20
 _OUR_PATHS = (*layout.IMPORT_PATH, layout.LOCK, layout.SBOM)
 
 
-def pack_files(config: PackConfig, progress: Progress = quietly) -> dict[str, Path]:
+def pack_files(config: PackConfig, warn: Progress = quietly) -> dict[str, Path]:
     """Give each file to pack, by its path in the image."""
     files = {}
     for file in config.python_files():
@@ -39,7 +39,7 @@ def pack_files(config: PackConfig, progress: Progress = quietly) -> dict[str, Pa
             raise PackError(f"the module {file} {reason}, so it cannot go into an image.")
         files[_destination(file, config)] = file
     for pattern in config.data:
-        files |= {_destination(file, config): file for file in _data_files(pattern, config, progress)}
+        files |= {_destination(file, config): file for file in _data_files(pattern, config, warn)}
     check_size(files, f"the pack in {config.root}", "Narrow `data`, and mount large files through a `files` grant.")
     return files
 
@@ -83,7 +83,7 @@ def _barred(file: Path, root: Path) -> str | None:
     return None
 
 
-def _data_files(pattern: str, config: PackConfig, progress: Progress) -> list[Path]:
+def _data_files(pattern: str, config: PackConfig, warn: Progress) -> list[Path]:
     place = f"{pattern!r} in `data` of {config.root / 'pyproject.toml'}"
     parts = PurePosixPath(pattern).parts
     if not parts or PureWindowsPath(pattern).anchor or ".." in PureWindowsPath(pattern).parts:
@@ -98,7 +98,7 @@ def _data_files(pattern: str, config: PackConfig, progress: Progress) -> list[Pa
     if len(left_out) == len(reasons):
         raise PackError(f"{place} matches nothing that may go into an image: {min(left_out, default='no file')}.")
     for line in sorted(line for line in left_out if "__pycache__" not in line)[:10]:
-        progress(f"Left out: {line}")
+        warn(f"Left out: {line}")
     return [file for file, reason in reasons.items() if not reason]
 
 
