@@ -61,7 +61,7 @@ class CodeCell(Cell):
             if reply is None and not self.ending:
                 return self._interrupt(f"The step {stop.reason}.")
             return self._read_reply(reply) if reply else self._loss(self.ending)
-        except (frames.FrameError, BoundaryError) as error:
+        except frames.FrameError as error:
             self.kill(f"it sent {error}")
             return self._loss(f"it sent {error}")
         except BaseException:
@@ -115,7 +115,10 @@ class CodeCell(Cell):
             return frames.dump({"value": describe(self._broker.tools[name].spec)})
         if operation != "call":
             raise frames.FrameError("a message of an unknown kind")
-        arguments = decode(_field(question, "arguments", dict))
+        try:
+            arguments = decode(_field(question, "arguments", dict))
+        except BoundaryError as error:
+            return frames.dump({"error": f"`{name[:80]}` was not called: it was given {error}.", "in_arguments": True})
         if name in self._broker.tools:
             self._calls.append(sys.intern(name))
         try:
@@ -161,7 +164,10 @@ class CodeCell(Cell):
             return self._result(error="The code sent itself an interrupt.")
         if "error" in reply:
             return self._result(error=_field(reply, "error", str)[:_TEXT_LIMIT])
-        return self._result(output=decode(reply.get("output")), is_final=reply.get("final") is True)
+        try:
+            return self._result(output=decode(reply.get("output")), is_final=reply.get("final") is True)
+        except BoundaryError as error:
+            return self._result(error=f"The result was refused: it holds {error}.")
 
     def _loss(self, reason: str | None) -> StepResult:
         return self._result(error=f"The cell ended during this step: {reason}.", variables_lost=True)

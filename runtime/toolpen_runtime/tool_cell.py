@@ -170,7 +170,7 @@ class ToolCell(Cell):
         try:
             return self._settings.redactor.value(decode(reply.get("value")))
         except BoundaryError as error:
-            raise ToolResultError(f"The result of `{request.tool}` was refused: it is {error}.") from None
+            raise ToolResultError(f"The result of `{request.tool}` was refused: it holds {error}.") from None
 
     def _explained(self, message: str, request: _Request) -> str:
         """Add the refusals that a call met, since a library may have put them in vaguer words."""

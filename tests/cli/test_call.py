@@ -42,7 +42,7 @@ def test_a_source_folder_can_be_called_with_arguments_from_stdin(call, monkeypat
             return text.upper()
     """
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(b'\xef\xbb\xbf{"text": "hi"}')))
-    assert call("shout", "-", "--raw", ref=pack_folder({"tools.py": source}))[:2] == (0, "HI\n")
+    assert call("shout", "--raw", "-", ref=pack_folder({"tools.py": source}))[:2] == (0, "HI\n")
 
 
 @pytest.mark.parametrize(

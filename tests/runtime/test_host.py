@@ -60,7 +60,6 @@ def run_against(reply, greeting=None):
         (frames.pack(frames.MESSAGE, b"{"), "not JSON"),
         (frames.pack(frames.MESSAGE, b"[]"), "not one JSON object"),
         (frames.pack(frames.MESSAGE, b"[" * 100_000), "nested too deeply"),
-        (message(op="done", output={"$": "pickle", "v": "gASV"}), "malformed value"),
         (message(op="done", error=5), "without its `error`"),
         (message(op="call", name=["x"], arguments={}), "without its `name`"),
         (message(op="connect", name="x"), "unknown kind"),
@@ -73,6 +72,11 @@ def run_against(reply, greeting=None):
 def test_a_bad_frame_is_an_observation(reply, told):
     result = run_against(reply)
     assert told in result.error and result.variables_lost
+
+
+def test_a_value_of_an_unknown_kind_is_refused():
+    result = run_against(message(op="done", final=True, output={"$": "pickle", "v": "gASV"}))
+    assert "malformed value" in result.error and not result.is_final
 
 
 def test_a_flood_of_output_frames_is_bounded():

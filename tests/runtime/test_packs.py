@@ -5,7 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.support.cells import SECRET, UNGRANTED, Marker, eventually, sample_pack
+from tests.support.packs import pack_folder
 from toolpen import GrantError, PackError, ToolError, load_pack, open_executor
+from toolpen_runtime.image.references import open_image
+from toolpen_runtime.packs import check_imports
 
 pytestmark = pytest.mark.filterwarnings("ignore:The `local` executor")
 
@@ -144,3 +147,21 @@ def test_a_closed_pack_says_so():
         pass
     with pytest.raises(PackError, match="closed"):
         pack["echo"](1)
+
+
+def test_a_tool_that_cannot_be_imported_is_found_with_no_grant_given():
+    source = """
+        import os
+        from toolpen import tool
+
+        TOKEN = os.environ.get("TOKEN")
+        if TOKEN:
+            import only_on_the_authors_machine
+
+        @tool(secrets=["TOKEN"])
+        def ping() -> str:
+            "Ping."
+            return "pong"
+    """
+    problems = check_imports(open_image(pack_folder({"tools.py": source}), native=True), "local")
+    assert "No module named 'only_on_the_authors_machine'" in problems["ping"]

@@ -14,12 +14,12 @@ from toolpen_sdk.text import printable
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("ref", metavar="REF", help="an image file, a Docker or registry reference, or a pack's folder")
     parser.add_argument("name", metavar="TOOL", help="the tool's name")
-    parser.add_argument(
-        "json", metavar="JSON", nargs="?", default="{}", help="the arguments as an object, or - to read them from stdin"
-    )
+    # With `nargs="?"`, argparse would take it as left out whenever a flag comes before it.
+    about = "the arguments as an object, or - to read them from stdin; leave it out if there are none"
+    parser.add_argument("json", metavar="JSON", default="{}", help=about).required = False
     parser.add_argument("--raw", action="store_true", help="write a text or bytes result as it is, not as JSON")
     parser.add_argument("--timeout", type=float, default=60, metavar="SECONDS", help="for a tool that sets no limit")
-    add_loader_arguments(parser, picks_tools=False)
+    add_loader_arguments(parser, for_a_model=False)
 
 
 def run(arguments: argparse.Namespace) -> int:

@@ -19,7 +19,8 @@ if TYPE_CHECKING:
     from toolpen_sdk.grants import Grants
 
 
-def add_loader_arguments(parser: argparse.ArgumentParser, *, picks_tools: bool = True) -> None:
+def add_loader_arguments(parser: argparse.ArgumentParser, *, for_a_model: bool = True) -> None:
+    """Add the flags. Picking tools and approving calls make sense only where a model makes the calls."""
     cells = parser.add_argument_group("cells")
     cells.add_argument(
         "--executor",
@@ -28,7 +29,7 @@ def add_loader_arguments(parser: argparse.ArgumentParser, *, picks_tools: bool =
         help="auto (the default), sandbox, docker, kubernetes, e2b or local",
     )
     _add_list(cells, "--executor-option", "NAME=VALUE", "such as memory=512m, cpus=2 or runtime=runsc")
-    if picks_tools:
+    if for_a_model:
         _add_list(cells, "--tool", "NAME", "load only this tool, so that only its grants are needed", dest="only_tools")
     cells.add_argument("--verify-key", metavar="FILE", help="refuse a pack that this cosign key did not sign")
     cells.add_argument("--audit-log", metavar="FILE", help="add each call and connection to this JSON Lines file")
@@ -48,7 +49,8 @@ def add_loader_arguments(parser: argparse.ArgumentParser, *, picks_tools: bool =
     _add_list(grants, "--mount", "PATH=FOLDER", "put FOLDER of this machine at the PATH that a tool declares")
     _add_list(grants, "--host", "HOST=ADDRESS:PORT", "connect here in place of a declared host")
     grants.add_argument("--ca-file", metavar="FILE", help="more certificate authorities for the tools to trust")
-    _add_list(grants, "--approve", "TOOL", "approve every call to this tool without asking")
+    if for_a_model:
+        _add_list(grants, "--approve", "TOOL", "approve every call to this tool without asking")
 
 
 def _add_list(group: Any, flag: str, metavar: str, help: str, **more: str) -> None:

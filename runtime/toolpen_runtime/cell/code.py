@@ -52,6 +52,7 @@ class _CodeWorker:
             self._answer.append(encode(answer))
             raise _Finished
 
+        final_answer.__qualname__ = "final_answer"
         self._steps = Steps(
             vars(builtins)
             | ready_names(self._tools, self._ask)

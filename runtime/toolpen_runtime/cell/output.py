@@ -36,6 +36,8 @@ class Output:
         self.add(body[8:])
 
     def take_frames(self) -> bytes:
+        if not self._head:
+            return b""
         head, left_out, tail = self._take()
         parts = ((0, head), (left_out, tail))
         return b"".join(frames.pack(frames.OUTPUT, gap.to_bytes(8) + data) for gap, data in parts if data)

@@ -63,11 +63,12 @@ def ready_names(tools: dict[str, list[str]], ask: "Ask") -> dict[str, object]:
         else:
             import pydoc
 
-            print(pydoc.plain(pydoc.render_doc(subject)))  # type: ignore[arg-type]
+            print(pydoc.plain(pydoc.render_doc(subject)))
 
     def leave(code: object = None) -> None:
         raise SystemExit(code)
 
+    search_tools.__qualname__, help.__qualname__ = "search_tools", "help"
     stubs = {name: ToolStub(name, parameters, ask) for name, parameters in tools.items()}
     errors = {"ToolError": ToolError, "ToolArgumentError": ToolArgumentError}
     return {"search_tools": search_tools, "help": help, "exit": leave, "quit": leave, **errors, **stubs}

@@ -13,6 +13,11 @@ import time
 from toolpen_runtime.cell import frames
 from toolpen_runtime.cell.output import Output, open_stdout
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+_PR_SET_DUMPABLE = 4
 _CHUNK = 1 << 16
 _OUTPUT_LIMIT = 2 << 20
 _BACKLOG_LIMIT = 1 << 20
@@ -34,6 +39,8 @@ def main(role: str) -> None:
     for descriptor in (requests[0], replies[1], printed[1]):
         os.close(descriptor)
     try:
+        if supervisor == 1:
+            _shut_out_the_worker()
         _Supervisor(role, worker, requests[1], replies[0], printed[0]).run()
     except Exception as error:
         print(f"the cell's supervisor failed: {error!r}", file=sys.stderr)
@@ -56,6 +63,18 @@ def _work(role: str, reading: int, writing: int, library: str, supervisor: int) 
         os.write(2, f"{type(error).__name__}: {error}\n".encode(errors="replace"))
     finally:
         os._exit(1)
+
+
+def _shut_out_the_worker() -> None:
+    """Keep the cell's code, which has the same user, from tracing us or opening our pipes through /proc.
+
+    It could otherwise hold stdin open, and so outlive the host. As process 1 we are already safe from its signals.
+    """
+    import _ctypes  # `ctypes` itself takes several times as long to import.
+
+    native: Any = _ctypes
+    if native.call_function(native.dlsym(native.dlopen(None), "prctl"), (_PR_SET_DUMPABLE, 0, 0, 0, 0)):
+        raise OSError("prctl(PR_SET_DUMPABLE) failed")
 
 
 def _end_cell(scratch: list[str]) -> None:
@@ -174,7 +193,8 @@ class _Supervisor:
 
     def _gather(self) -> bool:
         data = self._read(self._printed)
-        self._output.add(data)
+        if data:
+            self._output.add(data)
         return len(data) == _CHUNK
 
     def _send_with_output(self, frame: bytes) -> None:

@@ -31,10 +31,14 @@ def serve(link: "Link") -> None:
     if setup["certificates"]:
         _trust(setup["certificates"])
     os.environ.update(setup["environment"])
+    time.tzset()
 
     from toolpen_runtime.cell import network
 
     relay = network.start(setup["network"], lambda data: link.send(frames.NETWORK, data))
+    # This is most of what a first call costs. Here it is done while the model thinks, and off every clock.
+    for module in ("toolpen_sdk.discovery", "toolpen_sdk.signatures"):
+        __import__(module)
     closed = [path for path, writable in setup["mounts"].items() if not _is_open(path, writable)]
     link.tell({"op": "ready", "closed_mounts": closed})
     _ToolWorker(link, relay).serve()
@@ -67,9 +71,6 @@ class _ToolWorker:
 
     def serve(self) -> None:
         threading.Thread(target=self._listen, daemon=True).start()
-        # Most of the time that a first call takes is here, and the host may not have asked for one yet.
-        for module in ("toolpen_sdk.discovery", "toolpen_sdk.signatures"):
-            __import__(module)
         self._work(self._main)
 
     def _listen(self) -> None:
@@ -94,7 +95,11 @@ class _ToolWorker:
             inbox = self._idle.pop(0)
         else:
             inbox = SimpleQueue()
-            threading.Thread(target=self._work, args=(inbox,), daemon=True).start()
+            try:
+                threading.Thread(target=self._work, args=(inbox,), daemon=True).start()
+            except RuntimeError:
+                problem = f"`{request['name']}` was not called: its cell is at its limit of processes and threads."
+                self._link.tell({"op": "done", "id": request["id"], "error": problem})
         inbox.put(request)
 
     def _work(self, inbox: "SimpleQueue[Message]") -> None:

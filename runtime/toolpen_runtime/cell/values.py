@@ -56,7 +56,12 @@ def encode(value: "Any", depth: int = 0) -> "Any":
     # A value can only be of a module's class once that module is loaded, so nothing needs importing here.
     for module, name, convert in _ENCODERS:
         if isinstance(value, getattr(sys.modules.get(module), name, ())):
-            return convert(value, depth - 1)
+            try:
+                return convert(value, depth - 1)
+            except BoundaryError:
+                raise
+            except Exception as error:
+                raise BoundaryError(f"a value of type `{kind.__name__}` could not be converted ({error})") from error
     if hasattr(kind, "__dataclass_fields__"):
         fields = sys.modules["dataclasses"].fields(value)
         return {field.name: encode(getattr(value, field.name), depth) for field in fields}

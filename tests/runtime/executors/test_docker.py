@@ -11,6 +11,10 @@ import pytest
 from tests.support.cells import SECRET, Marker, containers_of, eventually, sample_pack
 from tests.support.needs import need_docker
 from toolpen import ExecutorError, load_pack, open_executor
+from toolpen_runtime.image import blobs, layout
+from toolpen_runtime.image.assembly import store_manifest
+from toolpen_runtime.image.documents import Descriptor
+from toolpen_runtime.image.references import open_image
 
 
 class Relay:
@@ -78,6 +82,35 @@ def test_an_engine_that_is_missing_or_goes_away_is_named_and_may_come_back(relay
             session.run("1")
         relay.open()
         assert session.run("2").output == 2
+
+
+def test_the_code_cannot_take_hold_of_the_supervisor_to_outlive_its_host():
+    need_docker()
+    with open_executor("docker", additional_authorized_imports=["os"]) as session:
+        for path in ("/proc/1/fd/0", "/proc/1/mem"):
+            assert "PermissionError" in session.run(f"open({path!r}, 'wb')").error
+        assert session.run("import os, time; os.kill(1, 19); os.kill(1, 9); time.sleep(0.1); 'still here'").output
+
+
+def test_an_images_user_entrypoint_volumes_and_health_check_are_overridden():
+    need_docker()
+    honest = open_image(sample_pack())
+    wishes = {
+        "User": "0",
+        "Entrypoint": ["/absent"],
+        "Cmd": ["x"],
+        "Volumes": {"/hoard": {}},
+        "Healthcheck": {"Test": ["CMD", "/absent"]},
+    }
+    config = json.dumps(honest.config | {"config": honest.config["config"] | wishes}).encode()
+    forged = store_manifest(Descriptor(layout.CONFIG_TYPE, *blobs.add([config])), list(honest.layers))
+    before = set(containers_of(os.getpid()))
+    with load_pack(forged, ["plain"], "docker") as pack:
+        assert pack["plain"]("import os; result = os.getuid(), os.access('/hoard', os.W_OK)") == (65532, False)
+        [container] = set(containers_of(os.getpid())) - before
+        [found] = json.loads(subprocess.check_output(["docker", "inspect", container]))
+    subprocess.run(["docker", "rmi", found["Image"]], capture_output=True)
+    assert "Health" not in found["State"] and "volume" not in [mount["Type"] for mount in found["Mounts"]]
 
 
 def test_the_engine_sees_a_hardened_container_and_no_secret():

@@ -4,6 +4,7 @@ import uuid
 from concurrent.futures import ThreadPoolExecutor
 
 from tests.support.cells import SECRET
+from tests.support.command import REPOSITORY
 
 
 def test_variables_last_and_the_last_expression_is_the_output(session):
@@ -55,6 +56,13 @@ def test_a_result_over_the_limit_is_refused_and_the_variables_stay(session):
     result = session.run("kept = 1\n'x' * (65 << 20)")
     assert "over the limit of 64 MiB" in result.error
     assert session.run("kept").output == 1
+
+
+def test_an_installed_distribution_and_the_users_own_module_can_be_authorized(executor, monkeypatch):
+    monkeypatch.syspath_prepend(REPOSITORY / "tests" / "runtime" / "executors" / "suite" / "own")
+    with executor.open(["yaml", "house_rules"]) as session:
+        assert session.run("import house_rules, yaml\nyaml.safe_load(house_rules.TEXT)").output == {"shoes": False}
+        assert "import of `sys` is not allowed" in session.run("import sys").error
 
 
 def test_the_hosts_environment_is_not_passed_on(executor, monkeypatch):

@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.support.cells import SCHEMA_CASES, SECRET, Marker, eventually
+from tests.support.websites import website
 from toolpen import ExecutorError, GrantError, ToolArgumentError, ToolError, ToolResultError
 
 WAIT_FOR_A_SECOND_CALL = """
@@ -79,6 +80,21 @@ def test_a_tools_time_limit_stops_its_work(executor):
             pack["hasty"]("sum(range(10**18))")
         assert eventually(lambda: not marker.processes())
         assert pack["plain"]("result = 1") == 1
+
+
+def test_a_tool_reaches_its_declared_host_and_is_told_the_grant_for_another(executor, tmp_path):
+    fetch = "import urllib.request; result = urllib.request.urlopen({!r}, timeout=30).read()".format
+    log = tmp_path / "audit.jsonl"
+    with (
+        website() as server,
+        executor.load(["caller"], allow_network=True, hosts={"api.example": server.address}, audit_log=log) as pack,
+    ):
+        assert pack["caller"](fetch("http://api.example/")) == b"hello from api.example"
+        with pytest.raises(ToolError, match=r"network.*other\.example"):
+            pack["caller"](fetch("http://api.example/redirect?to=http://other.example/"))
+    events = [json.loads(line) for line in log.read_text().splitlines()]
+    connections = {(event["host"], event["outcome"]) for event in events if event["event"] == "connection"}
+    assert connections == {("api.example", "ok"), ("other.example", "refused")}
 
 
 def test_a_tool_cell_may_not_call_tools(executor):
