@@ -14,8 +14,8 @@ from uv import find_uv_bin
 
 REPOSITORY = Path(__file__).parents[1]
 FOLDER = REPOSITORY / ".cache" / "benchmarks" / "plugin"
-ROUNDS = 30
-TARGET = 5.0
+ROUNDS = 25
+TARGET = 0.05
 
 
 def uv(*arguments):
@@ -31,9 +31,9 @@ def environment(name, *installs):
     return folder / "bin" / "pytest"
 
 
-def cpu_seconds(pytest, project):
+def cpu_seconds(command, project):
     before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    subprocess.run([pytest, "-q"], cwd=project, env={}, stdout=subprocess.DEVNULL, check=True)
+    subprocess.run([*command, "-q"], cwd=project, env={}, stdout=subprocess.DEVNULL, check=True)
     after = resource.getrusage(resource.RUSAGE_CHILDREN)
     return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
@@ -41,19 +41,21 @@ def cpu_seconds(pytest, project):
 def main():
     uv("build", "--wheel", "--clear", "--out-dir", FOLDER / "dist", REPOSITORY)
     [wheel] = (FOLDER / "dist").glob("*.whl")
-    programs = {
-        "pytest alone": environment("alone"),
-        "with toolpen's plugin": environment("plugin", ["--no-deps", wheel]),
-        "with all of toolpen's dependencies": environment("whole", [wheel]),
+    whole = environment("whole", [wheel])
+    commands = {
+        "pytest alone": [environment("alone")],
+        "with toolpen's plugin": [environment("plugin", ["--no-deps", wheel])],
+        "with toolpen's dependencies too": [whole],
+        "the same, with -p no:typeguard": [whole, "-p", "no:typeguard"],
     }
     with tempfile.TemporaryDirectory() as project:
         Path(project, "pyproject.toml").write_text('[project]\nname = "unrelated"\nversion = "1"\n')
         Path(project, "test_one.py").write_text("def test_one():\n    assert 1 + 1 == 2\n")
-        rounds = [[cpu_seconds(program, project) for program in programs.values()] for _ in range(ROUNDS)]
-    alone, plugin, whole = map(min, zip(*rounds, strict=True))
-    notes = ("", f"{plugin / alone - 1:+.1%}, target under {TARGET:.0f}%", f"{whole / alone - 1:+.1%}")
-    for name, seconds, note in zip(programs, (alone, plugin, whole), notes, strict=True):
-        print(f"{name:<36}{seconds * 1000:6.0f} ms  {note}")
+        rounds = [[cpu_seconds(command, project) for command in commands.values()] for _ in range(ROUNDS)]
+    least = list(map(min, zip(*rounds, strict=True)))
+    for name, seconds in zip(commands, least, strict=True):
+        target = f"  (target: under {TARGET:.0%})" if name.endswith("plugin") else ""
+        print(f"{name:<34}{seconds * 1000:5.0f} ms {seconds / least[0] - 1:+7.1%}{target}")
 
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@ import tomlkit
 from packaging.requirements import InvalidRequirement, Requirement
 
 from toolpen_sdk.pack_config import read_pyproject
+from toolpen_sdk.text import printable
 from toolpen_templates.changes import Changes
 from toolpen_templates.errors import TemplateError
 from toolpen_templates.layout import edited_toml
@@ -33,7 +34,8 @@ def adopt(folder: Path, tool_files: Iterable[Path], *, name: str = "", descripti
     pack = {"modules": modules} if modules else {}
     path = folder / "pyproject.toml"
     if not path.is_file():
-        project = {"name": project_name(folder, name), "version": "0.1.0", "description": " ".join(description.split())}
+        summary = printable(" ".join(description.split()))
+        project = {"name": project_name(folder, name), "version": "0.1.0", "description": summary}
         requirements = tomlkit.array().multiline(True)
         requirements.extend(_requirements(folder / "requirements.txt"))
         document = {"project": {**project, "dependencies": requirements}, "tool": {"toolpen": {"pack": pack}}}

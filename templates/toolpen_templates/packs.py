@@ -7,6 +7,7 @@ import unicodedata
 from pathlib import Path
 
 from toolpen_sdk.grants import SAFE_IMPORTS
+from toolpen_sdk.text import printable
 from toolpen_templates.catalog import load_template
 from toolpen_templates.changes import Changes
 from toolpen_templates.docstrings import docstring
@@ -35,7 +36,7 @@ def new_pack(folder: Path, *, name: str = "", description: str = "", toolpen_sou
     package = re.sub(r"[-.]+", "_", name).lower()
     if package in _TAKEN or keyword.iskeyword(package) or not package.isidentifier():
         package = f"pack_{package}"
-    description = description.strip() or "Tools for LLM agents."
+    description = printable(description.strip().replace("\r", "")) or "Tools for LLM agents."
     origin = find_origin(toolpen_source)
     values = {
         "name": name,

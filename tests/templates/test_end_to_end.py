@@ -23,6 +23,9 @@ from toolpen import ToolArgumentError, ToolError, load_pack
 from toolpen.cli import main
 from toolpen_templates.catalog import BUILT_IN
 
+# Two tests share these, so that they are installed once.
+SMOLAGENTS = ["markdownify", "requests", "smolagents==1.26.0"]
+
 
 def test_from_the_wheel_a_pack_of_every_template_passes_builds_and_answers_in_docker(tmp_path):
     need_docker()
@@ -141,11 +144,11 @@ def test_tools_from_a_fastapi_apps_document_call_it_through_the_broker(pack, new
 
 def test_smolagents_own_tool_is_packed_unchanged_and_reads_a_page(tmp_path):
     need_docker()
-    pyproject = """
+    pyproject = f"""
         [project]
         name = "web"
         version = "1.0"
-        dependencies = ["smolagents==1.26.0", "markdownify", "requests"]
+        dependencies = {SMOLAGENTS}
 
         [tool.toolpen.pack]
         include = ["smolagents:VisitWebpageTool"]
@@ -184,7 +187,7 @@ def test_an_existing_repos_smolagents_tools_are_packed_with_the_grants_that_lint
             def forward(self, text: str) -> str:
                 return text.upper()
     '''
-    files = {"tools.py": tools, "app.py": "raise SystemExit('started')", "requirements.txt": "smolagents==1.26.0\n"}
+    files = {"tools.py": tools, "app.py": "raise SystemExit('started')", "requirements.txt": "\n".join(SMOLAGENTS)}
     monkeypatch.chdir(write_files(tmp_path, files))
     written = (tmp_path / "tools.py").read_text()
 

@@ -103,8 +103,9 @@ def test_parameters(toolpen_call, sent):
 
 
 def test_body(toolpen_call, sent):
-    toolpen_call("add_pet", name="Rex", owner=None, young=[{"name": "Pup", "owner": "A", "first-toy": "ball"}])
-    assert sent[0].json() == {"name": "Rex", "owner": None, "young": [{"name": "Pup", "owner": "A", "first-toy": "ball"}]}
+    pet = {"name": "Rex", "owner": None, "young": [{"name": "Pup", "owner": "A", "first-toy": "ball"}]}
+    toolpen_call("add_pet", **pet)
+    assert sent[0].json() == pet
     assert sent[0].headers["Authorization"] == "Basic bWU6cHc="
 
 

@@ -2,7 +2,6 @@ import errno
 import os
 import subprocess
 import sys
-import tomllib
 
 import pytest
 
@@ -154,9 +153,7 @@ def test_a_tool_is_found_in_a_flat_pack_whatever_its_name(tmp_path, monkeypatch,
     monkeypatch.chdir(write_files(tmp_path, {"pyproject.toml": PYPROJECT, "tools.py": ADD}))
     new("tool", name)
 
-    [module] = set(tomllib.loads((tmp_path / "pyproject.toml").read_text())["tool"]["toolpen"]["pack"]["modules"]) - {
-        "tools"
-    }
+    [module] = set(read_pack(tmp_path).modules) - {"tools"}
     assert module != name
     assert tmp_path / f"{module}.py" in read_pack(tmp_path).python_files()
 

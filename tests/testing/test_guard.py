@@ -12,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 from importlib import import_module, resources
 from pathlib import Path
+from typing import Annotated, Any
 from zoneinfo import ZoneInfo
 
 import aiohttp, httpx, requests
@@ -21,6 +22,7 @@ import library
 from demo import helper
 
 DATA = Path("/data")
+Folder = Annotated[str, "A folder."]
 hook = None
 
 
@@ -155,7 +157,8 @@ ORIGINAL_IMPORT = builtins.__import__
 @pytest.fixture
 def folder(tmp_path, toolpen_host, toolpen_secret, toolpen_mount, monkeypatch):
     toolpen_secret("MY_TOKEN")
-    toolpen_host("api.example", lambda r: (302, "", {"Location": "http://other.example/"}) if "away" in r.path else "ok")
+    away = 302, "", {"Location": "http://other.example/"}
+    toolpen_host("api.example", lambda request: away if request.path == "/away" else "ok")
     toolpen_host("other.example", lambda request: "other")
     monkeypatch.setattr(demo, "hook", lambda x: open(x + "/a.txt").read() + os.environ["MY_TOKEN"])
     with socket.create_server(("127.0.0.1", 0)) as server:
@@ -201,11 +204,11 @@ def test_afterwards():
 
 def source():
     tools = [
-        f"\n\n@tool({grants})\n{'async ' * name.startswith('await')}def {name}(x: Annotated[str, 'A folder.']) -> Any:\n"
+        f"\n\n@tool({grants})\n{'async ' * name.startswith('await')}def {name}(x: Folder) -> Any:\n"
         f"    'Probe.'\n    return {expression}\n"
         for name, (grants, expression, *_) in (REFUSED | ALLOWED).items()
     ]
-    return "from typing import Annotated, Any" + PRELUDE + "".join(tools) + OTHERS
+    return PRELUDE + "".join(tools) + OTHERS
 
 
 @pytest.fixture(scope="module")

@@ -42,7 +42,7 @@ def test_a_pack_with_no_tests_gets_contract_tests(pytester, run):
     result = run("-v")
 
     assert result.ret == 0
-    result.stdout.fnmatch_lines(f"pyproject.toml::add::{check} PASSED*" for check in ("imports", "lint", "schema"))
+    result.stdout.fnmatch_lines([f"pyproject.toml::add::{check} PASSED*" for check in ("imports", "lint", "schema")])
     result.stdout.fnmatch_lines(["toolpen: demo: tests called 0 of 1 tools; no test calls add"])
 
 

@@ -2,7 +2,6 @@
 
 import builtins
 import keyword
-import math
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -235,7 +234,7 @@ def _bounds(schema: Table, kind: str) -> Table:
     bounds: dict[str, Any] = {
         word: schema[key]
         for key, word in _BOUNDS.get(kind, {}).items()
-        if type(schema.get(key)) in (int, float) and abs(schema[key]) < math.inf
+        if type(schema.get(key)) in (int, float) and abs(schema[key]) < 1e300
     }
     for flag, loose, strict in (("exclusiveMinimum", "ge", "gt"), ("exclusiveMaximum", "le", "lt")):
         if schema.get(flag) is True and loose in bounds:  # OpenAPI 3.0 has flags where 3.1 has numbers.

@@ -15,13 +15,14 @@ from toolpen_templates.errors import TemplateError
 from toolpen_templates.layout import Layout, python_name, settings_edits
 from toolpen_templates.openapi.annotations import Annotator
 from toolpen_templates.openapi.document import Document, Inexpressible, read_document, table, text
-from toolpen_templates.openapi.operations import MODULE_NAMES, Endpoint, endpoints, read_call
+from toolpen_templates.openapi.operations import Endpoint, endpoints, read_call
 from toolpen_templates.openapi.samples import NO_SAMPLE
 from toolpen_templates.parameters import keywords, signature
 from toolpen_templates.rendering import FILES, formatted, render
 
 DEPENDENCIES = ("httpx>=0.28",)
 
+_IMPORTED = ("client", "date", "datetime", "os", "tool")
 _HINTS = {
     **dict.fromkeys(("get", "head", "options", "trace"), "read_only=True"),
     "put": "idempotent=True",
@@ -103,7 +104,7 @@ def _named(found: list[Endpoint]) -> dict[str, Endpoint]:
     named: dict[str, Endpoint] = {}
     for endpoint in found:
         stem = portable_name(endpoint.stem[:56].rstrip("_"))
-        stem = f"{stem}_tool" if stem in MODULE_NAMES else stem
+        stem = f"{stem}_tool" if stem in _IMPORTED else stem
         names = (stem if number == 1 else f"{stem}_{number}" for number in range(1, len(found) + 2))
         named[next(name for name in names if name not in named and not name_problem(name))] = endpoint
     return named

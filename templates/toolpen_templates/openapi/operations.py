@@ -13,9 +13,8 @@ from toolpen_templates.openapi.document import Document, Inexpressible, Table, i
 from toolpen_templates.parameters import Parameter
 
 METHODS = ("get", "put", "post", "delete", "options", "head", "patch", "trace")
-# The generated module binds these itself.
-MODULE_NAMES = frozenset({"client", "date", "datetime", "os", "tool"})
 
+_USED_IN_BODY = ("client", "os")
 _FORM = "application/x-www-form-urlencoded"
 _JSON = re.compile(r"\*/\*|application/(\*|([\w.-]+\+)?json)")
 _TEXT = re.compile(r"text/(?!event-stream).*|application/([\w.-]+\+)?(xml|yaml)")
@@ -66,7 +65,7 @@ class Call:
     def add_parameter(self, key: str, annotation: Annotation, description: str, *, is_required: bool) -> str:
         name = python_name(key)[:60]
         name = name if name[:1].isalpha() else f"value_{name}".rstrip("_")
-        while keyword.iskeyword(name) or name in MODULE_NAMES or any(name == p.name for p in self.parameters):
+        while keyword.iskeyword(name) or name in _USED_IN_BODY or any(name == p.name for p in self.parameters):
             name += "_"
         default = None if is_required else repr(annotation.default)
         source = (annotation | NONE if default == "None" else annotation).source

@@ -36,9 +36,8 @@ def audit(event: str, arguments: tuple[Any, ...]) -> None:
 def check_path(given: Any, *, write: bool) -> None:
     watch = current.get()
     if watch and not isinstance(given, int) and (deed := watch.deed()):
-        under(
-            None, _judge, watch, deed, os.fsdecode("." if given is None else given), write
-        )  # Judging reads files too.
+        # Judging reads files too, and must not be judged in turn.
+        under(None, _judge, watch, deed, os.fsdecode("." if given is None else given), write)
 
 
 def _judge(watch: Watch, deed: Deed, written: str, write: bool) -> None:
@@ -70,8 +69,10 @@ def _is_in_every_cell(watch: Watch, deed: Deed, path: Path, write: bool) -> bool
     if write:
         return False
     is_a_probe = not deed.is_direct and not os.path.lexists(path)
+    packages = (folder for top in deed.through for folder in getattr(sys.modules.get(top), "__path__", ()))
     return (
         is_a_probe
+        or any(path.is_relative_to(os.path.realpath(folder)) for folder in packages)
         or watch.pack.ships(path)
         or bool(_SYSTEM.fullmatch(path.as_posix()))
         or any(path.is_relative_to(folder) for folder in _libraries(tuple(sys.path), watch.pack.config.root))
@@ -95,7 +96,7 @@ def _is_scratch(path: Path, write: bool) -> bool:
 @cache
 def _libraries(import_path: tuple[str, ...], root: Path) -> list[Path]:
     """Give the folders of Python and of what is installed. The import path also has the project and its tests."""
-    installed = [sysconfig.get_path("stdlib"), *site.getsitepackages(), *site.getusersitepackages().split(os.pathsep)]
+    installed = [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()]
     installed += [entry for entry in import_path if entry and next(Path(entry).glob("*.dist-info"), None)]
     return [
         folder for folder in (Path(os.path.realpath(entry)) for entry in installed) if not root.is_relative_to(folder)

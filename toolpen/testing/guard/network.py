@@ -57,7 +57,7 @@ def _check_look_up(host: Any, port: Any) -> str:
     name = os.fsdecode(host or "")
     with suppress(ValueError):
         ipaddress.ip_address(name)
-        return ""
+        return name
     if name:
         _check([name], int(port) if str(port).isdigit() and int(port) else None)
     return name
