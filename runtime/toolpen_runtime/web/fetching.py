@@ -13,7 +13,7 @@ from contextlib import closing, suppress
 from dataclasses import dataclass
 from urllib.parse import quote, urljoin, urlsplit
 
-from toolpen_runtime.cell.network_wire import plain_host
+from toolpen_runtime.cell.network_wire import plain_host, spell
 from toolpen_runtime.network.routes import Routes
 from toolpen_runtime.web.dialling import dial
 from toolpen_sdk import __version__
@@ -70,12 +70,14 @@ def _request(url: str, routes: Routes, deadline: float) -> Page | str:
     host, port = plain_host(parts.hostname), parts.port or _PORTS[parts.scheme]
     target = quote((parts.path or "/") + (f"?{parts.query}" if parts.query else ""), _URL_PUNCTUATION)
     seconds = max(deadline - time.monotonic(), 0.001)
-    client = http.client.HTTPConnection(host, port, timeout=seconds)
+    # The client is handed a checked socket. It is never told the name, so it cannot connect by itself.
+    client = http.client.HTTPConnection("", timeout=seconds)
+    client.auto_open = False
+    authority = spell(host, 0 if port == _PORTS[parts.scheme] else port)
     with dial(routes, host, port, seconds) as connection, _Cutoff(connection, deadline), closing(client):
         connection.settimeout(seconds)
-        client.default_port = _PORTS[parts.scheme]
         client.sock = _tls().wrap_socket(connection, server_hostname=host) if parts.scheme == "https" else connection
-        client.request("GET", target, headers=_HEADERS)
+        client.request("GET", target, headers={"Host": authority, **_HEADERS})
         with client.getresponse() as response:
             if response.status in _REDIRECTS and (location := response.getheader("Location")):
                 # Headers are read as Latin-1, whatever their bytes meant.

@@ -38,7 +38,7 @@ def filesystem_arguments(
         arguments += ["--dev-bind", f"/dev/{name}", f"/dev/{name}"]
     for name, target in _DEVICE_LINKS.items():
         arguments += ["--symlink", target, f"/dev/{name}"]
-    # Numerical libraries size their thread pools by these, as they do in a container.
+    # As in a container. The doctor reads them, and libraries such as joblib size their pools by them.
     for controller, folder in cgroups.items():
         arguments += ["--ro-bind", str(folder), f"{_CGROUPS}/{controller}"]
     arguments += ["--size", str(plan.limits.scratch), "--tmpfs", SCRATCH]
