@@ -60,6 +60,7 @@ class VisitWebpageTool(Tool):
         Args:
             url: The page's address, starting with http:// or https://.
         """
+        # toolpen: ignore[tainted-url] `dial` connects by name only inside a cell, where the broker checks the address
         page = fetch(url.strip(), self._routes, self._seconds)
         text = _as_text(page)
         if page.is_cut or len(text) > self.max_output_length:
