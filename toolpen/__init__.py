@@ -10,11 +10,13 @@ if TYPE_CHECKING:
     from toolpen_runtime.agents.code import CodeAgent as CodeAgent
     from toolpen_runtime.agents.errors import AgentError as AgentError
     from toolpen_runtime.agents.errors import AgentMaxStepsError as AgentMaxStepsError
+    from toolpen_runtime.agents.steps import Action as Action
     from toolpen_runtime.agents.steps import ActionStep as ActionStep
     from toolpen_runtime.agents.steps import FinalAnswerStep as FinalAnswerStep
     from toolpen_runtime.agents.steps import LogLevel as LogLevel
     from toolpen_runtime.agents.steps import RunResult as RunResult
     from toolpen_runtime.agents.steps import TaskStep as TaskStep
+    from toolpen_runtime.agents.steps import TextDelta as TextDelta
     from toolpen_runtime.agents.tool_calling import ToolCallingAgent as ToolCallingAgent
     from toolpen_runtime.executors.pool import CellPool as CellPool
     from toolpen_runtime.mcp.client import MCPClient as MCPClient
@@ -41,6 +43,7 @@ if TYPE_CHECKING:
     from toolpen_sdk.tool import Tool as Tool
 
 _HOMES = {
+    "Action": "toolpen_runtime.agents.steps",
     "ActionStep": "toolpen_runtime.agents.steps",
     "AgentError": "toolpen_runtime.agents.errors",
     "AgentMaxStepsError": "toolpen_runtime.agents.errors",
@@ -62,6 +65,7 @@ _HOMES = {
     "PoolFullError": "toolpen_sdk.errors",
     "RunResult": "toolpen_runtime.agents.steps",
     "TaskStep": "toolpen_runtime.agents.steps",
+    "TextDelta": "toolpen_runtime.agents.steps",
     "Tool": "toolpen_sdk.tool",
     "ToolArgumentError": "toolpen_sdk.errors",
     "ToolCallingAgent": "toolpen_runtime.agents.tool_calling",

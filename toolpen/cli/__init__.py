@@ -5,10 +5,12 @@ from __future__ import annotations
 import argparse
 import os
 import sys
+import warnings
 from importlib import import_module
 
 from toolpen_sdk import __version__
 from toolpen_sdk.errors import ToolpenError
+from toolpen_sdk.text import printable
 
 COMMANDS = {
     "new": "Generate a pack or a tool",
@@ -48,6 +50,7 @@ def main(argv: list[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")
+    python_style, warnings.formatwarning = warnings.formatwarning, _format_warning
     try:
         arguments = build_parser([word for word in argv[:1] if word in COMMANDS]).parse_args(argv)
         code: int = import_module(f"toolpen.cli.{arguments.command}").run(arguments)
@@ -62,11 +65,15 @@ def main(argv: list[str] | None = None) -> int:
         return _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error), 2)
     except KeyboardInterrupt:
         return _fail("interrupted", 130)
+    finally:
+        warnings.formatwarning = python_style
     return code
 
 
-def _fail(message: str, code: int) -> int:
-    from toolpen_sdk.text import printable
+def _format_warning(message: Warning | str, *place: object, **more: object) -> str:
+    return f"warning: {printable(str(message))}\n"
 
+
+def _fail(message: str, code: int) -> int:
     print(f"error: {printable(message)}", file=sys.stderr)
     return code
