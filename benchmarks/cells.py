@@ -48,12 +48,16 @@ def report(label, figure, holds, target):
         misses.append(label)
 
 
+def milliseconds(seconds):
+    return f"{seconds * 1000:.{2 if seconds < 0.01 else 0}f} ms"
+
+
 def at_most(label, ours, theirs, limit):
-    report(label, f"{ours * 1000:.3g} ms, {ours / theirs:.2f}x", ours <= limit * theirs, f"at most {limit}x")
+    report(label, f"{milliseconds(ours)}, {ours / theirs:.2f}x", ours <= limit * theirs, f"at most {limit}x")
 
 
 def at_least(label, ours, theirs, limit):
-    report(label, f"{ours * 1000:.3g} ms, {theirs / ours:.1f}x", theirs >= limit * ours, f"at least {limit}x")
+    report(label, f"{milliseconds(ours)}, {theirs / ours:.1f}x", theirs >= limit * ours, f"at least {limit}x")
 
 
 def timed(action):
@@ -132,7 +136,7 @@ def jupyter_image():
 
 class PatientDockerExecutor(DockerExecutor):
     def _wait_for_server(self, token):
-        """Wait longer than smolagents' ten seconds, for a busy machine. Once the server is up, a wait is one request."""
+        """Wait longer than ten seconds, for a busy machine. Once the server is up, a wait is one request."""
         for _ in range(4):
             super()._wait_for_server(token)
 
@@ -217,10 +221,15 @@ def measure_endurance(executor, session):
 
 
 def measure_stop(executor):
-    with open_executor(executor, timeout=0.5) as session:
-        session.start(wait=True)
-        late = timed(lambda: session.run("sum(range(10**18))")) - 0.5
-        late += timed(session.close)
+    name = f"spin-{os.getpid()}"
+    with open_executor(executor, additional_authorized_imports=["ctypes"], timeout=0.5) as session:
+        output(session, f"import ctypes; ctypes.CDLL(None).prctl(15, b'{name}', 0, 0, 0)")
+        worker = Path("/proc", subprocess.check_output(["pgrep", "-x", name], text=True).strip())
+        deadline = time.perf_counter() + 0.5
+        session.run("sum(range(10**18))")
+        while worker.exists():
+            time.sleep(0.005)
+        late = time.perf_counter() - deadline
     report(f"{executor}: a loop in C is gone after its time limit", f"{late:.2f} s", late < 1, "within 1 s")
 
 

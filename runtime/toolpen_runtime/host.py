@@ -230,5 +230,13 @@ def _close_all() -> None:
         cell.close()
 
 
+def _disown_all() -> None:
+    """Leave the cells to the parent, since two processes on one pipe would cross results. A child starts its own."""
+    while _living:
+        cell = _living.pop()
+        cell.ending, cell._process, cell._settled = "it belongs to the parent process", None, True
+        cell._state = threading.Condition()
+
+
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_living.clear)  # They are the parent's to close.
+    os.register_at_fork(after_in_child=_disown_all)

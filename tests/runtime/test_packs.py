@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -140,6 +142,19 @@ def test_a_call_is_logged_once_and_what_it_prints_is_shown_all_without_the_secre
 def test_a_packs_tool_that_needs_approval_is_refused_to_code_with_no_approver():
     with load(UNGRANTED) as pack, open_executor("local", pack.tools) as session:
         assert "needs approval" in session.run("erase('all')").error
+
+
+def test_a_forked_child_gets_a_cell_of_its_own_and_leaves_its_parents_alone():
+    script = """
+import os, sys
+from toolpen import load_pack
+with load_pack(sys.argv[1], ["tally"], "local") as pack:
+    pack["tally"]()
+    if os.fork():
+        os.wait()
+    print(pack["tally"]())
+"""
+    assert subprocess.check_output([sys.executable, "-W", "ignore", "-c", script, sample_pack()]) == b"1\n2\n"
 
 
 def test_a_closed_pack_says_so():
