@@ -61,6 +61,7 @@ class _CodeWorker:
         )
 
     def serve(self) -> None:
+        _signal.signal(_signal.SIGINT, self._on_signal)
         self._link.tell({"op": "ready"})
         while True:
             kind, body = self._link.receive()
