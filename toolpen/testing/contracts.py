@@ -118,13 +118,13 @@ class PackContracts(pytest.Module):
 
 
 def _schema_problem(found: FoundTool) -> str | None:
-    from jsonschema import Draft202012Validator, SchemaError
+    from jsonschema import Draft202012Validator, FormatChecker, SchemaError
 
     ToolSpec.from_json(found.spec.to_json())  # A loader reads it so.
     for kind, schema in (("input", found.spec.input_schema), ("output", found.spec.output_schema)):
         try:
             # Without formats, since a pattern may be written for pydantic's engine and not for Python's.
-            Draft202012Validator.check_schema(schema, format_checker=None)
+            Draft202012Validator.check_schema(schema, format_checker=FormatChecker(formats=()))
         except SchemaError as error:
             return f"The {kind} schema of `{found.name}` is not valid JSON Schema at {error.json_path}: {error.message}"
     return None

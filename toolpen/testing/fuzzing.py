@@ -63,7 +63,8 @@ def fuzz(pack: PackUnderTest, found: FoundTool, request: pytest.FixtureRequest) 
     try:
         with warnings.catch_warnings(action="ignore", category=HypothesisWarning):
             arguments = from_schema(_drawable(found.spec.input_schema), custom_formats=_formats())
-            hypothesis.seed(seed)(settings(hypothesis.given(arguments)(call)))()
+            search: Any = settings(hypothesis.given(arguments)(call))
+            hypothesis.seed(seed)(search)()
     except _Failure as failure:
         return str(failure)
     except Flaky as error:

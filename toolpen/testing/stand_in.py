@@ -124,4 +124,5 @@ def _response(answer: Any) -> tuple[int, dict[str, str], bytes]:
         kind, body = "text/plain; charset=utf-8", content.encode()
     else:
         kind, body = "application/json", json.dumps(content).encode()
-    return status, {"Content-Type": kind, **{name.title(): value for name, value in dict(*more).items()}}, body
+    headers = {name.title(): value for given in more for name, value in given.items()}
+    return status, {"Content-Type": kind, **headers}, body

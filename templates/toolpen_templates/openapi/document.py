@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from http.client import HTTPException
 from typing import Any
@@ -111,15 +112,16 @@ class _Loader(getattr(yaml, "CBaseLoader", yaml.BaseLoader), yaml.constructor.Sa
         return {str(key.value): self.construct_object(value, deep) for key, value in node.value}
 
 
-for _tag, _pattern, _convert in (
-    ("null", r"~|null|Null|NULL|", lambda _: None),
-    ("bool", r"true|True|TRUE|false|False|FALSE", lambda written: written.lower() == "true"),
-    ("int", r"[-+]?[0-9]+", int),
-    ("float", r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?", float),
-    ("merge", r"<<", str),
-):
-    _Loader.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(rf"(?:{_pattern})\Z"), None)
-    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", lambda _, node, convert=_convert: convert(node.value))
+def _read_scalars(tag: str, pattern: str, convert: Callable[[str], object]) -> None:
+    _Loader.add_implicit_resolver(f"tag:yaml.org,2002:{tag}", re.compile(rf"(?:{pattern})\Z"), None)
+    _Loader.add_constructor(f"tag:yaml.org,2002:{tag}", lambda _, node: convert(str(node.value)))
+
+
+_read_scalars("null", r"~|null|Null|NULL|", lambda _: None)
+_read_scalars("bool", r"true|True|TRUE|false|False|FALSE", lambda written: written.lower() == "true")
+_read_scalars("int", r"[-+]?[0-9]+", int)
+_read_scalars("float", r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?", float)
+_read_scalars("merge", r"<<", str)
 
 
 def _parse(content: str) -> object:

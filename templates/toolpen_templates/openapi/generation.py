@@ -57,7 +57,8 @@ def api_tools(config: PackConfig, source: str, name: str | None, wanted: Sequenc
 
     skipped: list[tuple[str, str]] = []
     chosen = _chosen(_named(list(endpoints(document, skipped))), wanted)
-    sources, tools = {}, []
+    sources: dict[str, str] = {}
+    tools = []
     for tool, endpoint in chosen.items():
         module = Layout(layout.source, package).module(tool)
         try:

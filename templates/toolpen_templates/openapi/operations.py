@@ -168,7 +168,8 @@ def _add_body(call: Call, annotator: Annotator, body: Table) -> None:
         call.options[target] = call.add_parameter("body", annotation, description, is_required=is_required)
         return
     # A model does better with a body's fields as parameters of their own.
-    required, optional = [], []
+    required: list[str] = []
+    optional: list[str] = []
     for member in members:
         found = annotator.annotate(member.schema, Place(member.key, sent=True))
         # A default is the API's to apply: in an update, sending it would overwrite a value that was not mentioned.
