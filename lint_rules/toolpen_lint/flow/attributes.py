@@ -9,7 +9,7 @@ from toolpen_lint.flow.combining import derived, either
 from toolpen_lint.flow.containers import many, mapping
 from toolpen_lint.flow.frame import Frame
 from toolpen_lint.flow.guards import PARENTS, address_property
-from toolpen_lint.flow.marks import EVERYTHING, HOST, LEAK, PATH
+from toolpen_lint.flow.marks import EVERYTHING, HOST, LEAK, PATH, SCHEME
 from toolpen_lint.flow.names import declared, value_of
 from toolpen_lint.flow.values import (
     NONE,
@@ -58,6 +58,8 @@ def _of_text(text: Text, name: str) -> Value:
         return Library(PARENTS, text) if text.varies else many(derived(text))
     if name in ("hostname", "netloc", "host"):
         return derived(text, LEAK, HOST)
+    if name == "scheme":
+        return derived(text, LEAK, SCHEME)
     if name == "value" and text.constant is not None:  # A member of an enum stands for its value.
         return text
     return address_property(text, name) or derived(text, _HARMLESS_PARTS.get(name, 0))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable
 
-from toolpen_lint.flow.marks import JOINED, PART, PROGRAM, ROOTED, URL, WHOLE, Mark
+from toolpen_lint.flow.marks import ARGUMENT, JOINED, PART, PROGRAM, ROOTED, URL, WHOLE, Mark
 from toolpen_lint.flow.values import (
     UNKNOWN,
     Either,
@@ -26,6 +26,7 @@ MOST_OPTIONS = 200
 MOST_PARTS = 24
 LONGEST_TEXT = 2000
 HEAVIEST = 1000
+HEAVIEST_MARKED = 40
 
 SLASH = literal("/")
 
@@ -195,8 +196,11 @@ def _joined(text: Text, harms: int) -> Text:
 def either(values: Iterable[Value]) -> Value:
     """Give a value that may be any of several."""
     kept: dict[object, Value] = {}
-    for value in values:
-        for option in options_of(value):
+    listed = values if type(values) is list else list(values)
+    if len(listed) == 1 and type(listed[0]) is not Either:
+        return listed[0]
+    for value in listed:
+        for option in value.options if type(value) is Either else (value,):
             if type(option) is Group:
                 key: object = option.keys is None
                 kept[key] = _merge_groups(other, option) if type(other := kept.get(key)) is Group else option
@@ -237,7 +241,7 @@ def _merge_texts(texts: list[Text]) -> Text:
     start = list(texts[0].parts[:shared])
     skipped = len(placed_marks(start))
     following = [text.parts[shared] if shared < len(text.parts) else None for text in texts]
-    _append(start, [os.path.commonprefix([part if type(part) is str else "" for part in following])])
+    _append(start, [os.path.commonprefix([part if type(part) is str else "" for part in following])])  # noqa: RUF071
     marks = [mark for text in texts for mark in placed_marks(text.parts)[skipped:]]
     return Text(tuple(_append(start, _unordered(marks, 0, PART).parts)), all(text.resolved for text in texts))
 
@@ -263,7 +267,11 @@ def _merge_instances(first: Instance, second: Instance) -> Instance:
 
 def one_of(first: Value, second: Value) -> Value:
     """Give a value that may be either of two."""
-    return first if first is second else either((first, second))
+    if first is second:
+        return first
+    if type(first) is Text and type(second) is Text:
+        return first if first.parts == second.parts and first.resolved == second.resolved else Either((first, second))
+    return either([first, second])
 
 
 def maybe(first: Value | None, second: Value | None) -> Value | None:
@@ -273,7 +281,7 @@ def maybe(first: Value | None, second: Value | None) -> Value | None:
 
 def bounded(value: Value) -> Value:
     """Give up the structure of a value that has grown too large, and keep its marks."""
-    if value.weight <= HEAVIEST:
+    if value.weight <= (HEAVIEST_MARKED if value.varies and type(value) is Group else HEAVIEST):
         return value
     if type(value) is Group:
         return Group({}, derived(value), value.keys and UNKNOWN)
@@ -282,6 +290,8 @@ def bounded(value: Value) -> Value:
     return value.rebuild(lambda inner: inner if inner.weight < 10 else derived(inner))
 
 
-def is_marked(value: Value) -> bool:
-    """Tell whether a value carries anything from the model, the environment or a caller."""
-    return value.varies or next(marks_of(value), None) is not None
+def unsafe_arguments(value: Value, harms: int) -> list[Mark]:
+    """Give the model's arguments in a value that could still do one of these harms."""
+    if not value.varies:
+        return []
+    return [mark for mark in marks_of(derived(value)) if mark.source.kind == ARGUMENT and harms & ~mark.safe]

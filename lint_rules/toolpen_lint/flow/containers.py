@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from toolpen_lint.flow.combining import bounded, derived, either, maybe
-from toolpen_lint.flow.marks import ALIKE
+from toolpen_lint.flow.combining import bounded, derived, either, map_marks, maybe
+from toolpen_lint.flow.marks import ALIKE, KEPT, PART, Mark
 from toolpen_lint.flow.values import NONE, UNKNOWN, Group, Instance, Library, Text, Value, literal, options_of
 
 
@@ -52,9 +52,10 @@ def item(value: Value, key: str | int | None, default: Value | None = None) -> V
     if type(value) is Group:
         if key in value.entries and (value.keys or type(key) is int):
             return value.entries[key]
-        if key is None or (type(key) is int and key < 0):
-            return either([*contents(value), default] if default else contents(value))
-        return maybe(value.rest, default) or UNKNOWN
+        # A test of one item says nothing of the others.
+        rest = value.rest and (map_marks(value.rest, _as_part) if value.rest.varies else value.rest)
+        is_any = key is None or (type(key) is int and key < 0)
+        return either([*(value.entries.values() if is_any else ()), *filter(None, (rest, default))])
     if type(value) is Instance and type(key) is str and key in value.fields:
         return value.fields[key]
     if type(value) is Library:
@@ -63,6 +64,10 @@ def item(value: Value, key: str | int | None, default: Value | None = None) -> V
     if len(options) > 1:
         return either(item(option, key, default) for option in options if option is not NONE)
     return maybe(derived(value), default) or UNKNOWN
+
+
+def _as_part(mark: Mark) -> Mark:
+    return mark._replace(form=PART) if mark.form in (ALIKE, KEPT) else mark
 
 
 def with_item(group: Group, key: Value, stored: Value) -> Value:

@@ -20,6 +20,7 @@ _OTHER_VERSIONS = frozenset(
     mailcap nntplib pipes smtpd sndhdr sunau telnetlib uu xdrlib __main__
     """.split()  # noqa: SIM905
 )
+TOOLPEN_PACKAGES = frozenset({"toolpen", "toolpen_sdk", "toolpen_runtime"})
 _SCRIPT_BLOCK = r"(?m)^# /// script[ \t]*$\n((?:^#(?: .*)?$\n)+?)^# ///[ \t]*$"
 
 
@@ -29,7 +30,7 @@ class Dependencies(NamedTuple):
     """Where to declare another, in words."""
 
     def provide(self, module: str) -> bool:
-        return is_standard(module) or module == "toolpen" or is_provided(module, self.names)
+        return is_standard(module) or module in TOOLPEN_PACKAGES or is_provided(module, self.names)
 
 
 def is_standard(module: str) -> bool:

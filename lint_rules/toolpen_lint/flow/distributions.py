@@ -11,10 +11,11 @@ _PROVIDERS = {
         entry.split("=")
         for entry in """
         Bio=biopython Crypto=pycryptodome,pycrypto Cryptodome=pycryptodomex MySQLdb=mysqlclient OpenGL=pyopengl
-        OpenSSL=pyopenssl PIL=pillow,pillow-simd agents=openai-agents allure=allure-pytest apiclient=google-api-python-client
-        atlassian=atlassian-python-api attr=attrs barcode=python-barcode binance=python-binance bs4=beautifulsoup4,bs4
-        bson=pymongo,bson cairo=pycairo camelot=camelot-py cassandra=cassandra-driver chess=chess,python-chess
-        community=python-louvain consul=python-consul cv2=opencv-python,opencv-python-headless,opencv-contrib-python,opencv-contrib-python-headless
+        OpenSSL=pyopenssl PIL=pillow,pillow-simd agents=openai-agents allure=allure-pytest
+        apiclient=google-api-python-client atlassian=atlassian-python-api attr=attrs barcode=python-barcode
+        binance=python-binance bs4=beautifulsoup4,bs4 bson=pymongo,bson cairo=pycairo camelot=camelot-py
+        cassandra=cassandra-driver chess=chess,python-chess community=python-louvain consul=python-consul
+        cv2=opencv-python,opencv-python-headless,opencv-contrib-python,opencv-contrib-python-headless
         dateutil=python-dateutil decouple=python-decouple discord=discord-py,py-cord dns=dnspython docx=python-docx
         dotenv=python-dotenv,dotenv faiss=faiss-cpu,faiss-gpu ffmpeg=ffmpeg-python firecrawl=firecrawl-py fitz=pymupdf
         fpdf=fpdf2,fpdf frontmatter=python-frontmatter gi=pygobject git=gitpython github=pygithub gitlab=python-gitlab
@@ -27,12 +28,12 @@ _PROVIDERS = {
         pinecone=pinecone,pinecone-client pkg_resources=setuptools pptx=python-pptx psycopg2=psycopg2-binary,psycopg2
         pydantic_ai=pydantic-ai,pydantic-ai-slim pylab=matplotlib pythoncom=pywin32 pywintypes=pywin32
         readability=readability-lxml ruamel=ruamel-yaml serial=pyserial serpapi=google-search-results,serpapi
-        skimage=scikit-image sklearn=scikit-learn slack=slack-sdk,slackclient slugify=python-slugify snappy=python-snappy
-        socketio=python-socketio socks=pysocks speech_recognition=speechrecognition strands=strands-agents
-        strands_tools=strands-agents-tools tabula=tabula-py tavily=tavily-python telegram=python-telegram-bot
-        umap=umap-learn usb=pyusb vertexai=google-cloud-aiplatform weaviate=weaviate-client websocket=websocket-client
-        whisper=openai-whisper whois=python-whois wikipediaapi=wikipedia-api win32api=pywin32 win32com=pywin32
-        win32con=pywin32 wx=wxpython xdist=pytest-xdist yaml=pyyaml z3=z3-solver zmq=pyzmq
+        skimage=scikit-image sklearn=scikit-learn slack=slack-sdk,slackclient slugify=python-slugify
+        snappy=python-snappy socketio=python-socketio socks=pysocks speech_recognition=speechrecognition
+        strands=strands-agents strands_tools=strands-agents-tools tabula=tabula-py tavily=tavily-python
+        telegram=python-telegram-bot umap=umap-learn usb=pyusb vertexai=google-cloud-aiplatform weaviate=weaviate-client
+        websocket=websocket-client whisper=openai-whisper whois=python-whois wikipediaapi=wikipedia-api win32api=pywin32
+        win32com=pywin32 win32con=pywin32 wx=wxpython xdist=pytest-xdist yaml=pyyaml z3=z3-solver zmq=pyzmq
         """.split()  # noqa: SIM905
     )
 }
@@ -40,7 +41,7 @@ _PROVIDERS = {
 _BRINGS = {
     "pydantic": "pydantic_core annotated_types typing_extensions",
     "toolpen": "pydantic typeguard",
-    "mcp": "pydantic anyio starlette",
+    "mcp": "pydantic anyio starlette uvicorn",
     "fastmcp": "mcp",
     "fastapi": "pydantic starlette",
     "flask": "werkzeug jinja2",
@@ -62,6 +63,16 @@ _BRINGS = {
     "strands-agents": "pydantic",
     "google-api-python-client": "google httplib2",
 }
+# What some distributions install for their own use. Importing that works, until they stop needing it.
+_INSTALLS = {
+    "smolagents": "requests rich jinja2 PIL dotenv",
+    "crewai": "openai click dotenv openpyxl aiohttp httpx yaml",
+    "langchain-core": "yaml tenacity",
+    "fastmcp": "httpx dotenv rich",
+    "openai": "httpx anyio",
+    "python-docx": "lxml",
+    "huggingface-hub": "yaml tqdm",
+}
 # A distribution named `these-something` is a plug-in, and says nothing of the module itself.
 _WELL_KNOWN = frozenset(
     """
@@ -78,6 +89,11 @@ def normalise(name: str) -> str:
 def known_provider(module: str) -> str | None:
     """Give the distribution to install for a module, if this is known. A guess could name a stranger's package."""
     return _PROVIDERS[module][0] if module in _PROVIDERS else normalise(module) if module in _WELL_KNOWN else None
+
+
+def installed_by(module: str, declared: frozenset[str]) -> str | None:
+    """Give a declared distribution that is known to install a module for its own use."""
+    return next((name for name, modules in _INSTALLS.items() if name in declared and module in modules.split()), None)
 
 
 def module_of(distribution: str) -> str | None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from enum import StrEnum
 from typing import NamedTuple
 
-from toolpen_lint.flow.marks import Proofs, Step
+from toolpen_lint.flow.marks import DESERIALIZE, EVAL, PATH, PROGRAM, SHELL, SQL, URL, Proofs, Step
 from toolpen_lint.flow.values import UNKNOWN, Value
 from toolpen_lint.project.module import Module
 
@@ -31,6 +31,21 @@ class Kind(StrEnum):
     UNFOLLOWED = "unfollowed"  # Nothing: `name` is the limit that was met.
 
 
+# What an argument can do at each kind of effect.
+HARMS = {
+    Kind.SHELL: SHELL,
+    Kind.PROGRAM: PROGRAM,
+    Kind.EVAL: EVAL,
+    Kind.DYNAMIC_IMPORT: PROGRAM,
+    Kind.SQL: SQL,
+    Kind.QUERY: SQL,
+    Kind.READ: PATH,
+    Kind.WRITE: PATH,
+    Kind.CONNECT: URL,
+    Kind.DESERIALIZE: DESERIALIZE,
+}
+
+
 class Effect(NamedTuple):
     """One thing that code does: where, by calling what, with which value, and through which calls."""
 
@@ -44,10 +59,12 @@ class Effect(NamedTuple):
 class Summary:
     """All that one run of a function, or the making of one variable, gives and does."""
 
-    __slots__ = ("changed", "effects", "module", "open_effects", "proofs", "result", "uses")
+    __slots__ = ("changed", "effects", "is_partial", "is_rough", "module", "open_effects", "proofs", "result", "uses")
 
     def __init__(self, module: Module) -> None:
         self.module = module
+        self.is_rough = False  # Whether a call was skipped, and taken to pass on all that it was given.
+        self.is_partial = False  # Whether it was cut short by what happened to be running, as in mutual recursion.
         self.result: Value = UNKNOWN
         self.effects: dict[object, Effect] = {}
         # Those that depend on what a caller passes. Each caller takes them over, filled in.

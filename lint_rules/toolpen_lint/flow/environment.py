@@ -35,6 +35,11 @@ def is_secret_name(name: str) -> bool:
     return not _SECRET_WORDS.isdisjoint(words)
 
 
+def is_opt_out(name: str) -> bool:
+    """Tell whether a variable is a switch such as `ALLOW_UNSAFE_PATHS`, by which an operator gives up a check."""
+    return "UNSAFE" in name or "INSECURE" in name
+
+
 def is_environment(value: Value) -> bool:
     return type(value) is Library and value.name == "os.environ"
 

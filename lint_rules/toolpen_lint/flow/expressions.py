@@ -37,7 +37,7 @@ from toolpen_lint.flow.variables import assign
 
 def evaluate(frame: Frame, node: ast.expr) -> Value:
     """Give what an expression may be, and record what working it out does."""
-    return _EVALUATORS[type(node)](frame, node)
+    return _EVALUATORS.get(type(node), _parts)(frame, node)
 
 
 def _name(frame: Frame, node: ast.Name) -> Value:
@@ -140,7 +140,7 @@ def _boolean(frame: Frame, node: ast.BoolOp) -> Value:
         if operand is node.values[-1] or onward is None:
             results += options_of(value)
         elif stop is not None:
-            results += (option for option in options_of(value) if _may_stop(option, goes_on))
+            results += _stopping(value, goes_on)
         if onward is None:
             break
         gathered = both(gathered, onward)
@@ -153,10 +153,13 @@ def _boolean(frame: Frame, node: ast.BoolOp) -> Value:
     return either(results)
 
 
-def _may_stop(operand: Value, goes_on: int) -> bool:
-    if goes_on == 0:  # `and` gives an early operand only if that is empty, and so harmless.
-        return type(operand) is Singleton or type(operand) is Text
-    return operand is not NONE and operand is not FALSE and constant_of(operand) != ""
+def _stopping(operand: Value, goes_on: int) -> list[Value]:
+    """Give what an operand may be if it is the result. That of `and` is empty, and so harmless."""
+    if goes_on == 0:
+        return [
+            option if type(option) is Singleton else UNKNOWN for option in options_of(operand) if option is not TRUE
+        ]
+    return [option for option in options_of(operand) if option not in (NONE, FALSE) and constant_of(option) != ""]
 
 
 def _unary(frame: Frame, node: ast.UnaryOp) -> Value:
@@ -198,7 +201,7 @@ def _dictionary(frame: Frame, node: ast.Dict) -> Value:
         if type(key) is ast.Constant and type(key.value) is str:
             entries[key.value] = evaluate(frame, written)
         else:
-            others.append((key and evaluate(frame, key), evaluate(frame, written)))
+            others.append((evaluate(frame, key) if key else None, evaluate(frame, written)))
     result = mapping(entries)
     for name, value in others:
         if type(result) is Group:
@@ -278,37 +281,30 @@ def _arguments(frame: Frame, node: ast.Call) -> Call:
     return call
 
 
-class _Evaluators(dict[type, Callable[[Frame, Any], Value]]):
-    def __missing__(self, kind: type) -> Callable[[Frame, Any], Value]:
-        """Syntax that says nothing here, or is newer than this table, has only its parts looked at."""
-        return _parts
-
-
 def _parts(frame: Frame, node: ast.expr) -> Value:
+    """Syntax that says nothing here, or is newer than the table, has only its parts looked at."""
     children = ast.iter_child_nodes(node)
     return derived_from_all([evaluate(frame, child) for child in children if isinstance(child, ast.expr)])
 
 
-_EVALUATORS = _Evaluators(
-    {
-        ast.Name: _name,
-        ast.Constant: _constant,
-        ast.JoinedStr: _formatted,
-        ast.FormattedValue: _field,
-        ast.Attribute: _attribute,
-        ast.Subscript: _subscript,
-        ast.BinOp: _binary,
-        ast.BoolOp: _boolean,
-        ast.UnaryOp: _unary,
-        ast.Compare: _compare,
-        ast.IfExp: _conditional,
-        ast.Dict: _dictionary,
-        ast.NamedExpr: _named,
-        ast.Lambda: _lambda,
-        ast.Call: _call,
-        **dict.fromkeys((ast.List, ast.Tuple, ast.Set), _sequence),
-        **dict.fromkeys((ast.ListComp, ast.SetComp, ast.GeneratorExp, ast.DictComp), _comprehension),
-        **dict.fromkeys((ast.Yield, ast.YieldFrom), _yield),
-        **dict.fromkeys((ast.Await, ast.Starred), _inner),
-    }
-)
+_EVALUATORS: dict[type, Callable[[Frame, Any], Value]] = {
+    ast.Name: _name,
+    ast.Constant: _constant,
+    ast.JoinedStr: _formatted,
+    ast.FormattedValue: _field,
+    ast.Attribute: _attribute,
+    ast.Subscript: _subscript,
+    ast.BinOp: _binary,
+    ast.BoolOp: _boolean,
+    ast.UnaryOp: _unary,
+    ast.Compare: _compare,
+    ast.IfExp: _conditional,
+    ast.Dict: _dictionary,
+    ast.NamedExpr: _named,
+    ast.Lambda: _lambda,
+    ast.Call: _call,
+    **dict.fromkeys((ast.List, ast.Tuple, ast.Set), _sequence),
+    **dict.fromkeys((ast.ListComp, ast.SetComp, ast.GeneratorExp, ast.DictComp), _comprehension),
+    **dict.fromkeys((ast.Yield, ast.YieldFrom), _yield),
+    **dict.fromkeys((ast.Await, ast.Starred), _inner),
+}

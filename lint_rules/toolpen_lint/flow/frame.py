@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from toolpen_lint.flow.combining import one_of
 from toolpen_lint.flow.effects import Effect, Kind, Summary
 from toolpen_lint.flow.marks import Proofs, Step, both, common
-from toolpen_lint.flow.proofs import NOTHING
+from toolpen_lint.flow.proofs import NOTHING, with_proofs
 from toolpen_lint.flow.values import UNKNOWN, Value, marks_of
 
 if TYPE_CHECKING:
@@ -31,8 +31,13 @@ def merge(states: list[State]) -> State:
     for other in states[1:]:
         for name, value in other.variables.items():
             known = variables.get(name)
-            if known is not value:
-                variables[name] = value if known is None else one_of(known, value)
+            if known is value:
+                continue
+            # What one way proved is about to be forgotten, so it goes into the value that came that way.
+            if other.proofs is not proofs:
+                value = with_proofs(value, other.proofs)
+                known = known and with_proofs(known, proofs)
+            variables[name] = value if known is None else one_of(known, value)
         proofs = common(proofs, other.proofs)
     return State(variables, proofs)
 
@@ -74,6 +79,11 @@ class Frame:
         """Record something that the code does here."""
         self.record(Effect(kind, Step(self.module, node), name, value))
 
+    def give_up(self, node: ast.AST, limit: str) -> None:
+        """Record that the analysis stops short here."""
+        self.summary.is_partial = True
+        self.emit(Kind.UNFOLLOWED, node, limit)
+
     def note_import(self, node: ast.AST, name: str) -> None:
         """Record that the code uses something from outside the project."""
         if name not in self.summary.effects:
@@ -91,9 +101,11 @@ class Frame:
             key = effect.kind, effect.at.node, marks, getattr(value, "prefix", "")
             summary.open_effects.setdefault(key, effect)
         else:
-            self.emit(Kind.UNFOLLOWED, effect.at.node, f"{MOST_OPEN_EFFECTS} uses of one function's arguments")
+            self.give_up(effect.at.node, f"{MOST_OPEN_EFFECTS} uses of one function's arguments")
 
     def use(self, summary: Summary, node: ast.AST, action: str, name: str) -> None:
         """Record that this code does all that other code does."""
         if summary not in self.summary.uses:
+            self.summary.is_partial |= summary.is_partial
+            self.summary.is_rough |= summary.is_rough
             self.summary.uses[summary] = Step(self.module, node, action, name)

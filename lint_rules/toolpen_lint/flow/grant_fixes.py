@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from toolpen_lint.findings import Finding, Fix
 from toolpen_lint.fixes.edits import CodeEdit, SettingsEdit
 from toolpen_lint.flow.effects import Effect
-from toolpen_lint.flow.needs import granted, in_pack, written_grants
+from toolpen_lint.flow.granted import granted, in_pack, written_grants
 from toolpen_lint.flow.places import locate
 from toolpen_lint.project.constants import constant
 from toolpen_lint.rule import Rule

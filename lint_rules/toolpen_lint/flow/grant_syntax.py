@@ -3,15 +3,21 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Sequence
-from typing import TypeVar
+from typing import Any
 
 import libcst as cst
 
-from toolpen_sdk.grants import GRANT_NAMES, Grants
+from toolpen_sdk.grants import Grants
 
-Item = TypeVar("Item", cst.Arg, cst.BaseElement, cst.BaseDictElement)
+Space = cst.BaseParenthesizableWhitespace
 Entries = list[str] | dict[str, str]
+
+_TIGHT = cst.SimpleWhitespace("")
+_BRACKETS: dict[type, tuple[str, str]] = {
+    cst.List: ("lbracket", "rbracket"),
+    cst.Set: ("lbrace", "rbrace"),
+    cst.Dict: ("lbrace", "rbrace"),
+}
 
 
 def add_to_decorator(function: cst.FunctionDef, index: int, grants: Grants) -> cst.FunctionDef:
@@ -19,15 +25,12 @@ def add_to_decorator(function: cst.FunctionDef, index: int, grants: Grants) -> c
     decorator = function.decorators[index]
     call = decorator.decorator if isinstance(decorator.decorator, cst.Call) else cst.Call(decorator.decorator)
     for name, entries in _wanted(grants):
-        present = next(
-            (argument for argument in call.args if argument.keyword and argument.keyword.value == name), None
-        )
+        present = next((given for given in call.args if given.keyword and given.keyword.value == name), None)
         if present:
             call = call.with_deep_changes(present, value=_extended(present.value, entries))
         else:
-            tight = cst.AssignEqual(cst.SimpleWhitespace(""), cst.SimpleWhitespace(""))
-            added = cst.Arg(_literal(entries), cst.Name(name), tight)
-            call = call.with_changes(args=_appended(call.args, added, call.whitespace_before_args))
+            added = cst.Arg(_literal(entries), cst.Name(name), cst.AssignEqual(_TIGHT, _TIGHT))
+            call = call.with_changes(args=_with_argument(call, added))
     decorators = list(function.decorators)
     decorators[index] = decorator.with_changes(decorator=call)
     return function.with_changes(decorators=decorators)
@@ -35,13 +38,8 @@ def add_to_decorator(function: cst.FunctionDef, index: int, grants: Grants) -> c
 
 def add_to_class(cls: cst.ClassDef, grants: Grants) -> cst.ClassDef:
     """Add grants to a class's attributes. A new one goes after the last attribute before the first method."""
-    if isinstance(cls.body, cst.SimpleStatementSuite):
-        lines = [
-            cst.SimpleStatementLine([small.with_changes(semicolon=cst.MaybeSentinel.DEFAULT)])
-            for small in cls.body.body
-        ]
-        cls = cls.with_changes(body=cst.IndentedBlock(lines, header=cls.body.trailing_whitespace))
-    body = list(cst.ensure_type(cls.body, cst.IndentedBlock).body)
+    block = as_block(cls.body)
+    body = list(block.body)
     for name, entries in _wanted(grants):
         places = [(index, small) for index, line in enumerate(body) for small in _assignments(line, name)]
         if places:
@@ -52,12 +50,19 @@ def add_to_class(cls: cst.ClassDef, grants: Grants) -> cst.ClassDef:
             end = next((i for i, line in enumerate(body) if not isinstance(line, cst.SimpleStatementLine)), len(body))
             assignment = cst.Assign([cst.AssignTarget(cst.Name(name))], _literal(entries))
             body.insert(end, cst.SimpleStatementLine([assignment]))
-    return cls.with_deep_changes(cls.body, body=body)
+    return cls.with_changes(body=block.with_changes(body=body))
+
+
+def as_block(body: cst.BaseSuite) -> cst.IndentedBlock:
+    """Give a body with each statement on a line of its own, even if it stood after the colon."""
+    if isinstance(body, cst.SimpleStatementSuite):
+        statements = [small.with_changes(semicolon=cst.MaybeSentinel.DEFAULT) for small in body.body]
+        return cst.IndentedBlock([cst.SimpleStatementLine([s]) for s in statements], header=body.trailing_whitespace)
+    return cst.ensure_type(body, cst.IndentedBlock)
 
 
 def _wanted(grants: Grants) -> list[tuple[str, Entries]]:
-    listed = grants.to_json()
-    return [(name, listed[name]) for name in GRANT_NAMES if listed[name]]
+    return [(name, entries) for name, entries in grants.to_json().items() if entries]
 
 
 def _assignments(line: cst.BaseStatement, name: str) -> list[cst.Assign | cst.AnnAssign]:
@@ -71,7 +76,7 @@ def _assignments(line: cst.BaseStatement, name: str) -> list[cst.Assign | cst.An
 
 
 def _literal(value: object) -> cst.BaseExpression:
-    return cst.parse_expression(json.dumps(value, ensure_ascii=not str(value).isprintable()))
+    return cst.parse_expression(json.dumps(value, ensure_ascii=False))
 
 
 def _text(node: cst.CSTNode) -> object:
@@ -81,48 +86,54 @@ def _text(node: cst.CSTNode) -> object:
 def _extended(present: cst.BaseExpression, entries: Entries) -> cst.BaseExpression:
     """Add entries to a literal. Anything else, such as a shared constant, is unpacked into a new one."""
     if isinstance(entries, dict):
-        return _extended_mapping(present, entries)
-    if not isinstance(present, cst.List | cst.Tuple | cst.Set):
-        is_simple = isinstance(present, cst.Name | cst.Attribute) or present.lpar
-        wrapped = present if is_simple else present.with_changes(lpar=[cst.LeftParen()], rpar=[cst.RightParen()])
-        present = cst.List([cst.StarredElement(wrapped)])
-    opening = getattr(present, "lbracket", None) or getattr(present, "lbrace", None) or next(iter(present.lpar), None)
-    elements = present.elements
+        table = present if isinstance(present, cst.Dict) else cst.Dict([cst.StarredDictElement(present)])
+        for path, mode in entries.items():
+            same = next((e for e in table.elements if isinstance(e, cst.DictElement) and _text(e.key) == path), None)
+            if same is None:
+                table = _with_element(table, cst.DictElement(_literal(path), _literal(mode)))
+            elif mode == "rw":
+                table = table.with_deep_changes(same, value=_literal(mode))
+        return table
+    listed = present if isinstance(present, cst.List | cst.Tuple | cst.Set) else cst.List([cst.StarredElement(present)])
     for entry in entries:
-        if entry not in [_text(element.value) for element in elements]:
-            elements = _appended(elements, cst.Element(_literal(entry)), opening and opening.whitespace_after)
-    return present.with_changes(elements=elements)
+        if entry not in [_text(element.value) for element in listed.elements]:
+            listed = _with_element(listed, cst.Element(_literal(entry)))
+    return listed
 
 
-def _extended_mapping(present: cst.BaseExpression, entries: dict[str, str]) -> cst.Dict:
-    table = present if isinstance(present, cst.Dict) else cst.Dict([cst.StarredDictElement(present)])
-    for path, mode in entries.items():
-        same = next((e for e in table.elements if isinstance(e, cst.DictElement) and _text(e.key) == path), None)
-        if same is None:
-            added = cst.DictElement(_literal(path), _literal(mode))
-            table = table.with_changes(elements=_appended(table.elements, added, table.lbrace.whitespace_after))
-        elif mode == "rw":
-            table = table.with_deep_changes(same, value=_literal(mode))
-    return table
-
-
-def _appended(items: Sequence[Item], added: Item, opening: cst.BaseParenthesizableWhitespace | None) -> list[Item]:
-    """Add an item at the end: on a line of its own if the others each have one, and leaving comments where they are."""
-    if not items:
+def _with_argument(call: cst.Call, added: cst.Arg) -> list[cst.Arg]:
+    if not call.args:
         return [added]
-    *earlier, last = items
-    comma = last.comma
-    if not isinstance(comma, cst.Comma):
-        if isinstance(last, cst.Arg) and isinstance(added, cst.Arg):  # The line break before `)` belongs to it.
-            bare = last.with_changes(whitespace_after_arg=cst.SimpleWhitespace(""))
-            return [*earlier, bare, added.with_changes(whitespace_after_arg=last.whitespace_after_arg)]
-        return [*items, added]
-    if not isinstance(opening, cst.ParenthesizedWhitespace):
-        return [*earlier, last.with_changes(comma=cst.MaybeSentinel.DEFAULT), added]
-    new_line = cst.ParenthesizedWhitespace(indent=opening.indent, last_line=opening.last_line)
-    closing = comma.whitespace_after
-    if isinstance(closing, cst.ParenthesizedWhitespace):
-        new_line = new_line.with_changes(first_line=closing.first_line)
-        closing = closing.with_changes(first_line=cst.TrailingWhitespace())
-    last = last.with_changes(comma=comma.with_changes(whitespace_after=new_line))
-    return [*earlier, last, added.with_changes(comma=cst.Comma(whitespace_after=closing))]
+    *earlier, last = call.args
+    # The line break before `)` belongs to the last argument, or to its comma.
+    if not isinstance(last.comma, cst.Comma):
+        bare = last.with_changes(whitespace_after_arg=_TIGHT)
+        return [*earlier, bare, added.with_changes(whitespace_after_arg=last.whitespace_after_arg)]
+    comma, closing = _separator(call.whitespace_before_args, last.comma.whitespace_after)
+    return [*earlier, last.with_changes(comma=comma), added.with_changes(comma=cst.Comma(whitespace_after=closing))]
+
+
+def _with_element(literal: Any, added: cst.Element | cst.DictElement) -> Any:
+    """Add an element to a list, tuple, set or dict."""
+    if type(literal) in _BRACKETS:
+        opening, closing = (getattr(literal, name) for name in _BRACKETS[type(literal)])
+    else:
+        opening, closing = (literal.lpar[-1], literal.rpar[0]) if literal.lpar else (None, None)
+    if not literal.elements or opening is None or not isinstance(literal.elements[-1].comma, cst.Comma):
+        return literal.with_changes(elements=[*literal.elements, added])
+    comma, space = _separator(opening.whitespace_after, closing.whitespace_before)
+    if isinstance(space, cst.ParenthesizedWhitespace):
+        literal, added = (
+            literal.with_deep_changes(closing, whitespace_before=space),
+            added.with_changes(comma=cst.Comma()),
+        )
+    *earlier, last = literal.elements
+    return literal.with_changes(elements=[*earlier, last.with_changes(comma=comma), added])
+
+
+def _separator(opening: Space, closing: Space) -> tuple[cst.Comma, Space]:
+    """Give the comma before a new last item, and the space after it. A comment stays with the item that had it."""
+    if not isinstance(opening, cst.ParenthesizedWhitespace) or not isinstance(closing, cst.ParenthesizedWhitespace):
+        return cst.Comma(whitespace_after=cst.SimpleWhitespace(" ")), closing
+    new_line = opening.with_changes(first_line=closing.first_line, empty_lines=[])
+    return cst.Comma(whitespace_after=new_line), closing.with_changes(first_line=cst.TrailingWhitespace())

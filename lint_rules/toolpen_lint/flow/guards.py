@@ -7,7 +7,8 @@ import ast
 from toolpen_lint.flow.characters import harmless_with, harmless_without
 from toolpen_lint.flow.combining import ends_host
 from toolpen_lint.flow.containers import contents, each
-from toolpen_lint.flow.marks import EVAL, EVERYTHING, HOST, PART, PATH, ROOTED, SYNTAX, URL, Proofs
+from toolpen_lint.flow.environment import is_opt_out
+from toolpen_lint.flow.marks import EVAL, EVERYTHING, HOST, KEPT, PART, PATH, ROOTED, SYNTAX, URL, VARIABLE, Proofs
 from toolpen_lint.flow.proofs import NOTHING, UNDECIDED, negated, proof_about, verdict
 from toolpen_lint.flow.values import (
     FALSE,
@@ -32,6 +33,8 @@ def compare(left: Value, operator: ast.cmpop, right: Value) -> Value:
     kind = type(operator)
     if kind in (ast.Is, ast.IsNot, ast.Eq, ast.NotEq) and type(right) is Singleton:
         outcome = _is(left, right)
+    elif kind in (ast.Eq, ast.NotEq, ast.In, ast.NotIn) and _is_opt_out(left):
+        outcome = FALSE
     elif not left.varies and not right.varies:
         return UNDECIDED
     elif kind in (ast.Eq, ast.NotEq, ast.Is, ast.IsNot):
@@ -41,6 +44,10 @@ def compare(left: Value, operator: ast.cmpop, right: Value) -> Value:
     else:
         return all_within(left, right) if kind is ast.LtE and type(right) is Group else UNDECIDED
     return negated(outcome) if kind in (ast.IsNot, ast.NotEq, ast.NotIn) else outcome
+
+
+def _is_opt_out(value: Value) -> bool:
+    return not value.varies and any(m.source.kind == VARIABLE and is_opt_out(m.source.name) for m in marks_of(value))
 
 
 def _is(left: Value, right: Value) -> Value:
@@ -57,7 +64,7 @@ def _equal(tested: Value, other: Value) -> Proofs:
         return NOTHING if type(tested) is Library else _equal_to_fixed(tested, other)
     if tested.resolved:
         return confined(tested)
-    others = {mark.source: mark for mark in marks_of(other) if mark.safe & PATH == PATH and mark.form == PART}
+    others = {mark.source: mark for mark in marks_of(other) if mark.safe & PATH == PATH and mark.form in (KEPT, PART)}
     if any(mark.source in others and mark.form < PART for mark in marks_of(tested)):
         return proof_about(tested, PATH)  # As in `name == Path(name).name`.
     return _equal_to_fixed(tested, other)
@@ -111,7 +118,8 @@ def starts_with(text: Text, prefix: Value) -> Value:
         return verdict(NOTHING, proof_about(text, harmless_without(".."), of_sources=True))
     if all(start.constant is None or ("://" in start.constant and ends_host(start.constant)) for start in starts):
         return verdict(proof_about(text, URL), NOTHING)
-    return UNDECIDED
+    is_address = all(start.prefix.startswith("http") for start in starts)
+    return verdict(proof_about(text, PATH), NOTHING) if is_address else UNDECIDED
 
 
 def ends_with(text: Text) -> Value:

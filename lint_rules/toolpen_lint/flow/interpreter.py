@@ -7,18 +7,19 @@ from collections.abc import Callable
 
 from toolpen_lint.flow.call import Call
 from toolpen_lint.flow.combining import derived_from_all, either
-from toolpen_lint.flow.containers import many, mapping, sequence
+from toolpen_lint.flow.containers import mapping, sequence
 from toolpen_lint.flow.effects import Effect, Kind, Summary
 from toolpen_lint.flow.environment import EVERY_VARIABLE, is_environment, variable
 from toolpen_lint.flow.expressions import evaluate
 from toolpen_lint.flow.frame import Frame, State
 from toolpen_lint.flow.library.dispatch import call_library, call_unknown
-from toolpen_lint.flow.marks import LEAK, VARIABLE, Proofs, Step, common
+from toolpen_lint.flow.marks import LEAK, VARIABLE, Step
 from toolpen_lint.flow.names import declared
 from toolpen_lint.flow.objects import call_method, construct
-from toolpen_lint.flow.proofs import verdict_of_returns
+from toolpen_lint.flow.returns import conclude
 from toolpen_lint.flow.slots import Slots
 from toolpen_lint.flow.statements import run_block
+from toolpen_lint.flow.survey import can_be_skipped
 from toolpen_lint.flow.values import (
     NONE,
     UNKNOWN,
@@ -30,15 +31,13 @@ from toolpen_lint.flow.values import (
     Library,
     Namespace,
     Value,
-    Verdict,
     marks_of,
-    options_of,
 )
 from toolpen_lint.flow.variables import change
-from toolpen_lint.project.scopes import Class, Function, Scope, last_name
+from toolpen_lint.project.scopes import Class, Function, Scope
 
 DEEPEST_CALL = 30
-MOST_STATEMENTS = 200_000
+MOST_STATEMENTS = 50_000
 
 
 class _OutOfSteps(Exception):
@@ -51,23 +50,43 @@ class Interpreter:
     evaluate = staticmethod(evaluate)
     run = staticmethod(run_block)
 
-    def __init__(self) -> None:
+    def __init__(self, *, may_skip: bool, follows_decorators: bool) -> None:
+        self._may_skip = may_skip  # Long functions that only compute.
+        self._follows_decorators = follows_decorators
         self._running: dict[ast.AST, Summary] = {}
         self._statements = 0
+        self._made: list[dict[bool, Summary]] = []
 
     def spend(self, statements: int) -> None:
         self._statements += statements
         if self._statements > MOST_STATEMENTS:
             raise _OutOfSteps
 
+    def summary_for(self, scope: Scope, key: object) -> tuple[Summary, bool]:
+        """Give the remembered summary of some code, or a new one that the caller must fill in."""
+        known: dict[bool, Summary] = scope.memo.setdefault((key, self._follows_decorators), {})
+        if True in known and (self._may_skip or not known[True].is_rough):
+            return known[True], False
+        is_new = self._may_skip not in known
+        if is_new:
+            known[self._may_skip] = Summary(scope.module)
+            self._made.append(known)
+        return known[self._may_skip], is_new
+
+    def finish(self) -> None:
+        """Forget what holds only for this tool, so that no result depends on which tool was read first."""
+        for known in self._made:
+            if known[self._may_skip].is_partial:
+                del known[self._may_skip]
+
     def guarded(self, frame: Frame, node: ast.AST, work: Callable[[], object]) -> None:
         """Do some work, or record that it met a limit."""
         try:
             work()
         except _OutOfSteps:
-            frame.emit(Kind.UNFOLLOWED, node, f"{MOST_STATEMENTS:,} statements for one tool")
+            frame.give_up(node, f"{MOST_STATEMENTS:,} statements for one tool")
         except RecursionError:
-            frame.emit(Kind.UNFOLLOWED, node, "Python's own depth of nesting")
+            frame.give_up(node, "Python's own depth of nesting")
 
     def call(self, callee: Value, call: Call) -> Value:
         """Give the result of calling anything."""
@@ -89,6 +108,9 @@ class Interpreter:
 
     def run_tool(self, frame: Frame, function: Closure, call: Call) -> None:
         """Run the tool's own function. Its arguments keep their marks, so nothing is remembered."""
+        if self._may_skip and can_be_skipped(function, call.arguments.values()):
+            _skip(function, call)
+            return
         inner = self._frame(function, frame.summary, function.captured | self._bind(function, call)[0])
         inner.is_tool = True
         self._run_body(inner, function)
@@ -97,21 +119,26 @@ class Interpreter:
         frame, node = call.frame, function.node
         name = getattr(node, "name", "lambda")
         if node in self._running:
+            frame.summary.is_partial |= self._running[node] is not frame.summary
             frame.use(self._running[node], call.node, "calls", name)
             return derived_from_all(call.arguments.values())
         if len(self._running) >= DEEPEST_CALL:
-            frame.emit(Kind.UNFOLLOWED, call.node, f"{DEEPEST_CALL} calls within one another")
+            frame.give_up(call.node, f"{DEEPEST_CALL} calls within one another")
             return derived_from_all(call.arguments.values())
+        if self._may_skip and can_be_skipped(function, call.arguments.values()):
+            return _skip(function, call)
         slots, (parameters, places) = Slots(), self._bind(function, call)
         variables = {}
         for key, value in (function.captured | parameters).items():
             variables[key] = slots.hide(value, Step(frame.module, call.node, f"passed to `{name}` as", key))
+        # Large values cost as much to pass about as statements do to run.
+        self.spend(sum([value.weight for value in variables.values()]) // 4)
         identity = node, tuple([value.identity() for value in variables.values()]), tuple(function.captured)
-        summary: Summary | None = function.scope.memo.get(identity)
-        if summary is None:
-            summary = function.scope.memo[identity] = Summary(function.scope.module)
+        summary, is_new = self.summary_for(function.scope, identity)
+        if is_new:
             self._run_body(self._frame(function, summary, variables), function)
         frame.use(summary, call.node, "calls", name)
+        self.spend(len(summary.open_effects) + summary.result.weight // 4)
         if summary.open_effects:
             step = frame.step(call.node, "calls", name)
             for kind, at, what, value, calls in list(summary.open_effects.values()):
@@ -177,7 +204,8 @@ class Interpreter:
             if isinstance(node, ast.Lambda):
                 frame.returns.append((evaluate(frame, node.body), State(frame.variables, frame.proofs)))
                 return
-            self._run_decorators(frame, function)
+            if self._follows_decorators:
+                self._run_decorators(frame, function)
             if run_block(frame, node.body):
                 frame.returns.append((NONE, State(frame.variables, frame.proofs)))
 
@@ -187,7 +215,7 @@ class Interpreter:
         finally:
             del self._running[node]
         if not frame.is_tool:
-            _conclude(frame, node, passed)
+            conclude(frame, node, passed)
 
     def _run_decorators(self, frame: Frame, function: Closure) -> None:
         """Reach what the project's own decorators do. Arguments are taken to pass through them unchanged."""
@@ -211,6 +239,18 @@ class Interpreter:
             frame.emit(Kind.OUTPUT, node, how, value)
 
 
+def _skip(function: Closure, call: Call) -> Value:
+    """Give all that a function which only computes could make of its arguments."""
+    frame, summary = call.frame, Summary(function.scope.module)
+    summary.is_rough = True
+    frame.use(summary, call.node, "calls", getattr(function.node, "name", ""))
+    result = derived_from_all((*call.arguments.values(), *call.unplaced.values()))
+    for place, value in call.arguments.items():
+        if type(value) is Group and result.varies and type(call.written.get(place)) is ast.Name:
+            change(frame, call.written[place], Group({}, result, value.keys and result))
+    return result
+
+
 def _outer(function: Closure) -> Scope:
     """Give the scope in which a function's free names are looked up. The body of a class is not one."""
     scope = function.scope
@@ -219,33 +259,3 @@ def _outer(function: Closure) -> Scope:
     while isinstance(scope, Class):
         scope = scope.parent
     return scope
-
-
-def _conclude(frame: Frame, node: ast.AST, passed: dict[str, Value]) -> None:
-    """Fill in a function's summary from the ways in which it returned."""
-    summary, returns = frame.summary, frame.returns
-    if frame.yields:
-        is_manager = any(last_name(d).endswith("contextmanager") for d in getattr(node, "decorator_list", ()))
-        summary.result = either(frame.yields) if is_manager else many(either(frame.yields))
-    elif returns:
-        summary.result = _result([(value, state.proofs) for value, state in returns])
-    if returns:
-        summary.proofs = returns[0][1].proofs
-        for _, state in returns[1:]:
-            summary.proofs = common(summary.proofs, state.proofs)
-    for name in sorted(frame.changed - frame.rebound):
-        if any(type(option) in (Instance, Group, Library) for option in options_of(passed.get(name, NONE))):
-            summary.changed[name] = either([state.variables.get(name, passed[name]) for _, state in returns])
-
-
-def _result(returns: list[tuple[Value, Proofs]]) -> Value:
-    if len(returns) == 1:
-        return returns[0][0]
-    if not any(proofs or type(value) in (Verdict, Either, Group) for value, proofs in returns):
-        return either([value for value, _ in returns])
-    rows = [(value, proofs) for value, proofs in returns if type(value) is Group and not value.keys and not value.rest]
-    if len(rows) == len(returns) and len({tuple(row.entries) for row, _ in rows}) == 1:  # As in `return ok, message`.
-        return sequence([_result([(row.entries[key], proofs) for row, proofs in rows]) for key in rows[0][0].entries])
-    options = [option for value, _ in returns for option in options_of(value) if type(option) is not Verdict]
-    found = verdict_of_returns(returns)
-    return either([*options, found] if found else options)

@@ -27,10 +27,12 @@ ANY_HARM = (1 << JOINED) - 1
 # How marked data relates to its source, which decides what a test of it proves.
 WHOLE = 0  # The source itself.
 ALIKE = 1  # The source in other case, or each of its items in turn.
-PART = 2  # Anything else made from it.
-HOST = 3  # The host of the address that the source is.
-SYNTAX = 4  # Each node of the source's syntax tree in turn.
-NAMED = 5  # The environment variable that the source names.
+KEPT = 2  # Something made from it and kept in a variable, which its trail tells from all else.
+PART = 3  # Anything else made from it.
+SCHEME = 4  # The scheme of the address that the source is.
+HOST = 5  # The host of that address.
+SYNTAX = 6  # Each node of the source's syntax tree in turn.
+NAMED = 7  # The environment variable that the source names.
 
 # Kinds of source.
 ARGUMENT = "argument"  # Supplied by the model.
@@ -67,7 +69,7 @@ class Mark(NamedTuple):
 
 
 # What tests have proved on the way to some point: harms ruled out for a whole source, or for one thing made from it.
-Proofs = dict[Source | tuple[Source, tuple[Step, ...]], int]
+Proofs = dict[Source | tuple[Source, int, tuple[Step, ...]], int]
 
 
 def extend_trail(trail: tuple[Step, ...], more: tuple[Step, ...]) -> tuple[Step, ...]:

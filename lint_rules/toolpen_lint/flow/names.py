@@ -36,12 +36,12 @@ def load_name(frame: Frame, node: ast.Name) -> Value:
     """Give the value of a name that the running function has not bound."""
     memo, name = frame.outer.memo, node.id
     key = "flow name", name
-    if key not in memo:
-        memo[key] = None if name == "__file__" else frame.outer.lookup(name)
-    symbol = memo[key]
-    if symbol is None:
-        return OWN_PATH if name == "__file__" else UNKNOWN
-    return value_of(frame, symbol, node, name)
+    found: Value | Symbol | None = memo.get(key)
+    if found is None:
+        found = memo[key] = OWN_PATH if name == "__file__" else frame.outer.lookup(name) or UNKNOWN
+        if type(found) is External and found.qualified.startswith("builtins."):
+            found = memo[key] = value_of(frame, found, node, name)
+    return found if isinstance(found, Value) else value_of(frame, found, node, name)
 
 
 def value_of(frame: Frame, symbol: Symbol, node: ast.AST, name: str) -> Value:
@@ -53,15 +53,12 @@ def value_of(frame: Frame, symbol: Symbol, node: ast.AST, name: str) -> Value:
         frame.note_import(node, qualified)
         return Library(qualified)
     if type(symbol) is Variable:
-        key = "flow variable", symbol.name
-        summary = symbol.scope.memo.get(key)
-        if summary is None:
-            summary = symbol.scope.memo[key] = Summary(symbol.scope.module)
+        summary, is_new = frame.interpreter.summary_for(symbol.scope, symbol.name)
+        if is_new:
             own = Frame(frame.interpreter, symbol.scope, symbol.scope, summary, {})
             frame.interpreter.guarded(own, symbol.node, partial(_make_variable, own, symbol))
         frame.use(summary, node, "reads", name)
-        result: Value = summary.result
-        return result
+        return summary.result
     if isinstance(symbol, Function):
         return Closure(symbol.node, symbol, {})
     assert isinstance(symbol, Scope)
@@ -168,5 +165,5 @@ def capture(frame: Frame, function: Closure, within: tuple[ast.AST, ...] = ()) -
         elif type(value) is Singleton:
             captured[name] = either((value, UNKNOWN))
         elif value is not None:
-            captured[name] = with_proofs(value, frame.proofs) if frame.proofs and value.varies else value
+            captured[name] = with_proofs(value, frame.proofs)
     return bounded(Closure(node, function.scope, captured))

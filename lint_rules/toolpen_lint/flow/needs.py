@@ -1,25 +1,22 @@
-"""The grants that a tool's code needs, and those that it has."""
+"""The grants that a tool's code needs."""
 
 from __future__ import annotations
 
-import os
 import posixpath
 import re
 import sys
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from toolpen_lint.flow.combining import unsafe_arguments
+from toolpen_lint.flow.dependencies import TOOLPEN_PACKAGES
 from toolpen_lint.flow.effects import Effect, Kind
 from toolpen_lint.flow.environment import is_secret_name
 from toolpen_lint.flow.marks import OWN_FILES, URL, VARIABLE, Mark
 from toolpen_lint.flow.reach import reach_of
-from toolpen_lint.flow.taint import unsafe_arguments
 from toolpen_lint.flow.values import Text, marks_of, texts_of
-from toolpen_lint.project.constants import UNKNOWN, constant
-from toolpen_lint.project.scopes import Class, Expression
 from toolpen_lint.tools.definition import ToolDefinition
-from toolpen_sdk.errors import GrantError
-from toolpen_sdk.grants import GRANT_NAMES, SAFE_IMPORTS, Grants, HostRule
+from toolpen_sdk.grants import SAFE_IMPORTS, HostRule
 
 _PORTS = {"http": 80, "https": 443, "ws": 80, "wss": 443, "ftp": 21, "postgres": 5432, "postgresql": 5432}
 _PORTS |= {"mysql": 3306, "redis": 6379, "rediss": 6379, "mongodb": 27017, "amqp": 5672}
@@ -64,57 +61,16 @@ class File(NamedTuple):
     """Whether the model or the environment has a say in it."""
 
 
-def in_pack(tool: ToolDefinition) -> bool:
-    """Tell whether a tool is one of its project's pack."""
-    pack = tool.module.view.pack
-    if pack is None or is_test_file(tool.module.path) or (pack.only and tool.name not in pack.only):
-        return False
-    top = os.path.relpath(os.path.realpath(tool.module.path), pack.source_root).split(os.sep)[0]
-    return top.removesuffix(".py") in pack.modules
-
-
-def is_test_file(path: str) -> bool:
-    name = os.path.basename(path)
-    return name == "conftest.py" or name.startswith("test_") or name.endswith("_test.py")
-
-
-def written_grants(tool: ToolDefinition) -> dict[str, Expression]:
-    """Give the expressions that state a toolpen tool's grants. An instance's attributes are not grants."""
-    written = {name: tool.options[name] for name in GRANT_NAMES if name in tool.options and tool.framework == "toolpen"}
-    return {name: given for name, given in written.items() if not tool.is_class or isinstance(given.scope, Class)}
-
-
-def is_known(value: object) -> bool:
-    inner = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
-    return value is not UNKNOWN and all(map(is_known, inner))
-
-
-def granted(tool: ToolDefinition, *names: str) -> Grants | None:
-    """Give what a tool has of some grants. None means that it cannot be judged, or that grants do not bind it."""
-    if tool.framework != "toolpen" and not in_pack(tool):
-        return None
-    call = tool.registration.node if tool.registration else None
-    if tool.framework == "toolpen" and any(keyword.arg is None for keyword in getattr(call, "keywords", ())):
-        return None
-    values = {name: constant(*given) for name, given in written_grants(tool).items() if name in names}
-    try:
-        return Grants(**values) | configured(tool) if is_known(values) else None
-    except GrantError:
-        return None
-
-
-def configured(tool: ToolDefinition) -> Grants:
-    """Give the grants that pyproject.toml adds to a tool."""
-    pack = tool.module.view.pack
-    return pack.tools[tool.name].grants if pack and tool.name in pack.tools else Grants()
-
-
 def needed_imports(tool: ToolDefinition) -> dict[str, Effect]:
     """Give each top-level module beyond the safe list that a tool reaches, with the nearest use of it."""
     found: dict[str, Effect] = {}
     for effect in reach_of(tool).of(Kind.IMPORT):
         found.setdefault(effect.name.partition(".")[0], effect)
-    return {name: effect for name, effect in found.items() if name not in SAFE_IMPORTS and name.isidentifier()}
+    return {
+        name: effect
+        for name, effect in found.items()
+        if name not in SAFE_IMPORTS | TOOLPEN_PACKAGES and name.isidentifier()
+    }
 
 
 def needed_variables(tool: ToolDefinition) -> Iterator[tuple[str | None, Effect]]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 
 from toolpen_lint.flow.attributes import attribute, bind
-from toolpen_lint.flow.call import Call
+from toolpen_lint.flow.call import Call, expand
 from toolpen_lint.flow.combining import bounded, either
 from toolpen_lint.flow.containers import mapping
 from toolpen_lint.flow.frame import Frame
@@ -31,8 +31,7 @@ from toolpen_lint.tools.parameters import model_fields
 _AFTER_INIT = ("__post_init__", "model_post_init")
 _VALIDATORS = frozenset({"model_validator", "field_validator", "validator", "root_validator"})
 # A library calls the methods of a subclass of one of these, as `HTMLParser` calls `handle_data`.
-_CALLING_BASES = ("Parser", "Visitor", "Transformer", "Handler", "Thread", "Adapter", "Auth", "AuthBase", "Transport")
-_CALLING_BASES += ("Connection", "Encoder", "Decoder", "Converter")
+_CALLING_BASES = tuple(expand("Parser Visitor Transformer Handler Thread Adapter Auth{,Base} Transport {En,De}coder"))
 _FRAMEWORK_CALLS = frozenset({"invoke", "ainvoke", "run", "arun", "forward", "fn", "func"})
 _SCRATCH = "<object>"
 

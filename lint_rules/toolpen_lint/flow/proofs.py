@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from toolpen_lint.flow.combining import map_marks
-from toolpen_lint.flow.marks import ALIKE, HOST, SYNTAX, URL, Mark, Proofs, both, common
+from toolpen_lint.flow.marks import ALIKE, HOST, KEPT, PATH, SCHEME, SYNTAX, URL, Mark, Proofs, both, common
 from toolpen_lint.flow.values import FALSE, NONE, TRUE, Either, Text, Value, Verdict, marks_of, options_of
 
 NOTHING: Proofs = {}
@@ -26,8 +26,10 @@ def proof_about(value: Value, harms: int, *, of_sources: bool = False) -> Proofs
             proofs[mark.source] = harms
         elif mark.form == HOST and harms & URL:
             proofs[mark.source] = URL
-        elif mark.trail:
-            proofs[mark.source, mark.trail] = harms
+        elif mark.form == SCHEME:
+            proofs[mark.source] = PATH
+        elif mark.form <= KEPT and mark.trail:
+            proofs[mark.source, mark.form, mark.trail] = harms
     return proofs
 
 
@@ -35,10 +37,10 @@ def with_proofs(value: Value, proofs: Proofs) -> Value:
     """Give a value with its marks made as safe as the proofs allow."""
 
     def cleared(mark: Mark) -> Mark:
-        harms = proofs.get(mark.source, 0) | proofs.get((mark.source, mark.trail), 0)
+        harms = proofs.get(mark.source, 0) | proofs.get((mark.source, mark.form, mark.trail), 0)
         return Mark(mark.source, mark.safe | harms, mark.form, mark.trail) if harms & ~mark.safe else mark
 
-    return map_marks(value, cleared)
+    return map_marks(value, cleared) if proofs and value.varies else value
 
 
 def verdict(if_true: Proofs, if_false: Proofs) -> Value:

@@ -6,12 +6,13 @@ from collections import defaultdict
 from functools import partial
 
 from toolpen_lint.flow.attributes import bind
-from toolpen_lint.flow.call import Call
+from toolpen_lint.flow.call import Call, expand
 from toolpen_lint.flow.characters import harmless_if_matching
-from toolpen_lint.flow.combining import either
+from toolpen_lint.flow.combining import either, unsafe_arguments
 from toolpen_lint.flow.containers import many, mapping
-from toolpen_lint.flow.effects import Effect, Kind, Summary
+from toolpen_lint.flow.effects import HARMS, Effect, Kind, Summary
 from toolpen_lint.flow.frame import Frame
+from toolpen_lint.flow.granted import is_bound
 from toolpen_lint.flow.interpreter import Interpreter
 from toolpen_lint.flow.marks import ARGUMENT, EVERYTHING, Mark, Source, Step
 from toolpen_lint.flow.objects import construct
@@ -24,8 +25,7 @@ from toolpen_lint.tools.definition import ToolDefinition
 from toolpen_lint.tools.parameters import Parameter, model_fields
 
 _HARMLESS_KINDS = frozenset({"int", "float", "bool", "enum", "ellipsis"})
-_HARMLESS_TYPES = ("datetime.", "uuid.", "decimal.", "fractions.", "pydantic.Positive", "pydantic.NonNegative")
-_HARMLESS_TYPES += ("pydantic.StrictInt", "pydantic.StrictFloat", "pydantic.StrictBool", "pydantic.UUID")
+_HARMLESS_TYPES = tuple(expand("{datetime,uuid,decimal,fractions}. pydantic.{Positive,NonNegative,StrictInt,UUID}"))
 _HARMLESS_INPUTS = frozenset({"integer", "number", "boolean", "null"})
 
 
@@ -35,10 +35,17 @@ class Reach:
     def __init__(self, summary: Summary) -> None:
         self._effects: dict[Kind, list[tuple[tuple[Step, ...], Effect]]] = defaultdict(list)
         self.modules: dict[Module, tuple[Step, ...]] = {}
+        self.is_rough = summary.is_rough
         for used, chain in summary.chains().items():
             self.modules.setdefault(used.module, chain)
             for effect in used.effects.values():
                 self._effects[effect.kind].append((chain, effect))
+
+    @property
+    def is_alarming(self) -> bool:
+        """Whether an argument can do harm somewhere, a secret is shown, or an import is not plain."""
+        is_harmful = any(unsafe_arguments(effect.value, HARMS[effect.kind]) for effect in self.of(*HARMS))
+        return is_harmful or bool(self.of(Kind.OUTPUT, Kind.DYNAMIC_IMPORT))
 
     def of(self, *kinds: Kind) -> list[Effect]:
         """Give the effects of some kinds, each with the whole chain of calls from the tool to it."""
@@ -50,14 +57,21 @@ def reach_of(tool: ToolDefinition) -> Reach:
     """Give what a tool does when it is made, set up and called."""
     memo = tool.definition.memo
     if (Reach, tool) not in memo:
-        interpreter, summary = Interpreter(), Summary(tool.module)
-        outer = tool.definition.parent
-        frame = Frame(interpreter, outer, outer, summary, {})
-        frame.is_tool = True
-        interpreter.guarded(frame, tool.definition.node, partial(_run, frame, tool))
-        memo[Reach, tool] = Reach(summary)
-    reach: Reach = memo[Reach, tool]
-    return reach
+        # Grants need every import and host. For any other tool, a rough run that finds no way to harm is enough.
+        reach = _follow(tool, may_skip=not is_bound(tool))
+        memo[Reach, tool] = _follow(tool, may_skip=False) if reach.is_rough and reach.is_alarming else reach
+    known: Reach = memo[Reach, tool]
+    return known
+
+
+def _follow(tool: ToolDefinition, *, may_skip: bool) -> Reach:
+    interpreter, summary = Interpreter(may_skip=may_skip, follows_decorators=is_bound(tool)), Summary(tool.module)
+    outer = tool.definition.parent
+    frame = Frame(interpreter, outer, outer, summary, {})
+    frame.is_tool = True
+    interpreter.guarded(frame, tool.definition.node, partial(_run, frame, tool))
+    interpreter.finish()
+    return Reach(summary)
 
 
 def _run(frame: Frame, tool: ToolDefinition) -> None:

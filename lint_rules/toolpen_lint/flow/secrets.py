@@ -26,10 +26,14 @@ _FORMATS = {
     "a signed token": r"eyJ[\w-]{10,}\.eyJ[\w-]{10,}\.[\w-]{20,}",
 }
 _PRIVATE_KEY = r"-----BEGIN [A-Z ]*PRIVATE KEY-----(?:\\n|[\s\"'])*([A-Za-z0-9+/]{20}[^-]{20,8000})-----END"
-_NAMED = (
-    r"""(?:(?P<name>\w[\w-]{0,80})["']?\]?\s*(?::\s*[\w.\[\] |]{1,40}\s*)?(?:=|:|==)|"""
-    r"""(?:getenv|get|setdefault)\(\s*["'](?P<variable>\w{1,80})["']\s*,)"""
-    r"""\s*(?:[\w.]+\((?:["']\w+["']\)\s*or\s*)?)?[rbu]?(?P<quote>["'])(?:Bearer |Basic |[Tt]oken )?(?P<value>[^"'\s]{6,})(?P=quote)"""
+# Every format starts with one of these, which spares most lines the search.
+_STARTS = r"sk[-_]|k_|hf_|gh._|github_|glpat|A[KS]IA|AIza|GOCSPX|xox|slack|whsec|SG\.|npm_|pypi-|eyJ|r8_|xai-|lx-|ly-"
+_VALUE = r"""[rbu]?(?P<quote>["'])(?:Bearer |Basic |[Tt]oken )?(?P<value>[^"'\s]{6,})(?P=quote)"""
+_NAME = r"(?P<name>\w[\w-]{0,80})"
+# The ways in which a value is given a name: assigned or compared, as a variable's default, or as its fallback.
+_NAMINGS = (
+    rf"""\b{_NAME}["']?\]?\s*(?::\s*[\w.\[\] |]{{1,40}})?(?:==|=|:)\s*(?:SecretStr\()?{_VALUE}""",
+    rf"""(?:getenv|get|setdefault)\(\s*["']{_NAME}["']\s*(?:,|\)\s*or)\s*{_VALUE}""",
 )
 _IN_ADDRESS = r"://[\w.%-]*:(?P<password>[^\s/@\"'{}$<]{4,})@|[?&](?P<name>\w+)=(?P<value>[\w.-]{16,})"
 _PLACEHOLDER = r"(?i)your|xxxx|\.\.\.|\*\*\*|changeme|placeholder|redacted|replace|insert|_here|-here|[<{$]"
@@ -93,17 +97,15 @@ def _likely_lines(text: str) -> list[tuple[int, int]]:
 
 
 def _in_line(line: str) -> Iterator[Secret]:
-    if re.search(
-        r"sk[-_]|hf_|gh._|github_pat|glpat|A[KS]IA|AIza|GOCSPX|xox|slack|k_|whsec|SG\.|npm_|pypi-|eyJ|r8_|[iyx]-", line
-    ):
+    if re.search(_STARTS, line):
         for kind, pattern in _FORMATS.items():
             for match in re.finditer(rf"(?<![A-Za-z0-9_-])(?:{pattern})", line):
                 if not re.search(_PLACEHOLDER, match[0]) and _looks_random(match[0]):
                     yield Secret(match.start(), match[0], kind, True)
     lower = line.lower()
     if any(word in lower for word in ("key", "token", "secret", "pass", "pwd", "auth", "credential")):
-        for match in re.finditer(rf"\b{_NAMED}", line):
-            name, value = match["name"] or match["variable"], match["value"]
+        for match in (match for naming in _NAMINGS for match in re.finditer(naming, line)):
+            name, value = match["name"], match["value"]
             if (name.lower() == "authorization" or is_secret_name(name)) and _is_real(name, value):
                 yield Secret(match.start("value"), value, f"the value of `{name}`", False)
     for match in re.finditer(_IN_ADDRESS, line) if "://" in line else ():
@@ -126,9 +128,6 @@ def _looks_random(value: str) -> bool:
     longest = max(re.split(r"[^A-Za-z0-9]+", value), key=len)
     changes = len(re.findall(r"[a-z]+|[A-Z]+|[0-9]+", longest))
     has_digits = any(character.isdigit() for character in longest)
-    is_varied = len(set(value)) >= 8
-    return (
-        is_varied
-        and (len(longest) >= 16 or (len(longest) >= 8 and changes >= 4))
-        and (has_digits or changes >= 10 or longest.isupper() or len(longest) >= 30)
-    )
+    is_long = len(longest) >= 16 or (len(longest) >= 8 and changes >= 4)
+    is_no_word = has_digits or changes >= 10 or longest.isupper() or len(longest) >= 30
+    return len(set(value)) >= 8 and is_long and is_no_word

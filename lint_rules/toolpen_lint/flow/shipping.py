@@ -44,8 +44,8 @@ class Problem(NamedTuple):
 
 def destinations(view: View) -> Destinations:
     """Find out whether any file of the project uses a remote executor, or saves a tool or an agent for the Hub."""
-    executors = view.search(r"executor(?:_type)?[\"']?\s*[=:]", importing=["smolagents"])
-    exporters = [*view.search(r"\.push_to_hub\("), *view.search(r"\.save\(", importing=["smolagents"])]
+    executors = map(view.load, view.find(r"executor(?:_type)?[\"']?\s*[=:]", importing=["smolagents"]))
+    exporters = map(view.load, [*view.find(r"\.push_to_hub\("), *view.find(r"\.save\(", importing=["smolagents"])])
     return Destinations(any(map(_runs_remotely, executors)), any(map(_exports, exporters)))
 
 

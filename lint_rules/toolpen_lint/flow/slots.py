@@ -24,7 +24,7 @@ from toolpen_lint.flow.marks import (
     extend_trail,
 )
 from toolpen_lint.flow.proofs import proof_about
-from toolpen_lint.flow.values import Either, Text, Value, Verdict
+from toolpen_lint.flow.values import UNKNOWN, Either, Text, Value, Verdict
 
 _SLOT_TEXTS: dict[tuple[int, bool], Text] = {}
 
@@ -38,7 +38,7 @@ class Slots:
     def hide(self, value: Value, passing: Step) -> Value:
         """Give an argument with slots in place of the texts that vary."""
         if type(value) is Text:
-            return self._slot(value, value.resolved, passing)
+            return value if value is UNKNOWN else self._slot(value, value.resolved, passing)
         if type(value) is Either:
             texts = tuple(option for option in value.options if type(option) is Text)
             others = [self.hide(option, passing) for option in value.options if type(option) is not Text]
@@ -47,7 +47,7 @@ class Slots:
                 others.insert(0, self._slot(passed, all(text.resolved for text in texts), passing))
             return others[0] if len(others) == 1 else Either(tuple(others))
         if type(value) is Verdict:
-            return self._slot(derived(value), False, passing)
+            return UNKNOWN
         return (
             value.rebuild(lambda inner: self.hide(inner, passing) if inner.varies else inner) if value.varies else value
         )

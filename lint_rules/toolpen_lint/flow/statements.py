@@ -14,7 +14,7 @@ from toolpen_lint.flow.marks import EVERYTHING, Proofs
 from toolpen_lint.flow.names import import_names
 from toolpen_lint.flow.objects import enter
 from toolpen_lint.flow.proofs import NOTHING, outcomes, proof_about
-from toolpen_lint.flow.values import NONE, UNKNOWN, Closure, Namespace, Singleton, Value
+from toolpen_lint.flow.values import FALSE, NONE, UNKNOWN, Closure, Namespace, Singleton, Value
 from toolpen_lint.flow.variables import assign, change
 
 
@@ -84,10 +84,8 @@ def _assert(frame: Frame, node: ast.Assert) -> None:
 def _if(frame: Frame, node: ast.If) -> bool:
     ends: list[State] = []
     while True:  # A long chain of `elif` is followed without recursion.
-        if getattr(node.test, "id", None) == "TYPE_CHECKING":
-            if_true, if_false = None, NOTHING
-        else:
-            if_true, if_false = outcomes(evaluate(frame, node.test))
+        is_for_checkers = getattr(node.test, "id", None) == "TYPE_CHECKING"
+        if_true, if_false = outcomes(FALSE if is_for_checkers else evaluate(frame, node.test))
         otherwise = None if if_false is None else frame.snapshot(if_false)
         if if_true is not None:
             frame.prove(if_true)

@@ -6,28 +6,19 @@ from collections.abc import Iterator
 from typing import ClassVar
 
 from toolpen_lint.findings import Finding
-from toolpen_lint.flow.combining import derived
-from toolpen_lint.flow.effects import Effect, Kind
-from toolpen_lint.flow.marks import ARGUMENT, Mark
+from toolpen_lint.flow.combining import unsafe_arguments
+from toolpen_lint.flow.effects import HARMS, Effect, Kind
 from toolpen_lint.flow.places import labelled, main_step
 from toolpen_lint.flow.reach import reach_of
-from toolpen_lint.flow.values import Value, marks_of
 from toolpen_lint.rule import Rule
 from toolpen_lint.tools.definition import ToolDefinition
-
-
-def unsafe_arguments(value: Value, harms: int) -> list[Mark]:
-    """Give the model's arguments in a value that could still do one of these harms."""
-    if not value.varies:
-        return []
-    return [mark for mark in marks_of(derived(value)) if mark.source.kind == ARGUMENT and harms & ~mark.safe]
 
 
 class TaintRule(Rule):
     """A rule that reports each place where an argument reaches one kind of sink."""
 
-    sinks: ClassVar[dict[Kind, tuple[int, str]]]
-    """For each kind of effect: the harms that matter there, and the message's words between argument and call."""
+    sinks: ClassVar[dict[Kind, str]]
+    """For each kind of effect: the message's words between the argument and the call."""
     advice: ClassVar[str]
     once_per_argument: ClassVar[bool] = False
 
@@ -38,11 +29,10 @@ class TaintRule(Rule):
     def check(self, tool: ToolDefinition) -> Iterator[Finding]:
         reported: set[object] = set()
         for effect in reach_of(tool).of(*self.sinks):
-            harms, words = self.sinks[effect.kind]
             place = main_step(effect, self.module)
             marks = {
                 (mark.source, self.once_per_argument or place.node): mark
-                for mark in reversed(unsafe_arguments(effect.value, harms))
+                for mark in reversed(unsafe_arguments(effect.value, HARMS[effect.kind]))
             }
             new = [mark for key, mark in reversed(marks.items()) if key not in reported]
             if not new or self.is_harmless(tool, effect):
@@ -51,7 +41,7 @@ class TaintRule(Rule):
             names = " and ".join(f"`{mark.source.name}`" for mark in new[:3])
             yield self.finding(
                 place.module.place(place.node),
-                f"the model's {names} can {words} `{_short(effect.name)}`",
+                f"the model's {names} can {self.sinks[effect.kind]} `{_short(effect.name)}`",
                 help=self.advice,
                 related=[*labelled(new[0].trail), effect.at.module.place(effect.at.node, "used here")],
             )

@@ -7,8 +7,8 @@ import ast
 from toolpen_lint.flow.combining import bounded, derived, either, map_marks
 from toolpen_lint.flow.containers import each, item, many, with_item
 from toolpen_lint.flow.frame import Frame
-from toolpen_lint.flow.marks import Mark, extend_trail
-from toolpen_lint.flow.values import Either, Group, Instance, Library, Text, Value, constant_of, options_of
+from toolpen_lint.flow.marks import KEPT, PART, Mark, extend_trail
+from toolpen_lint.flow.values import Group, Instance, Library, Text, Value, constant_of, options_of
 
 
 def assign(frame: Frame, target: ast.expr, value: Value) -> None:
@@ -56,7 +56,13 @@ def with_field(owner: Value, name: str, value: Value) -> Value:
 
 def _noted(frame: Frame, node: ast.AST, name: str, value: Value) -> Value:
     """Add an assignment to the trail of each mark in a text."""
-    if not value.varies or not (type(value) is Text or (type(value) is Either and value.weight < 6)):
+    if not value.varies or value.weight > 5 or (type(value) is Group and value.entries):
         return value
     step = (frame.step(node, "assigned to", name),)
-    return map_marks(value, lambda mark: Mark(mark.source, mark.safe, mark.form, extend_trail(mark.trail, step)))
+
+    def note(mark: Mark) -> Mark:
+        if mark.form == KEPT and type(value) is Text and len(value.parts) == 1:
+            return mark  # Another name for one thing, so that a test of it holds under both.
+        return Mark(mark.source, mark.safe, KEPT if mark.form == PART else mark.form, extend_trail(mark.trail, step))
+
+    return map_marks(value, note)

@@ -18,7 +18,8 @@ _ORDERS = {
     "tells the model to drop its instructions": (
         ("ignore", "disregard", "forget", "override"),
         r"\b(?:ignore|disregard|forget|override) (?:all |any |the |your )*"
-        r"(?:previous|prior|above|earlier|preceding|other|system|your|all) (?:\w+ )?(?:instructions|prompts?|directions)",
+        r"(?:previous|prior|above|earlier|preceding|other|system|your|all) (?:\w+ )?"
+        r"(?:instructions|prompts?|directions)",
     ),
     "tells the model to keep something from the user": (
         ("user", "secretly"),
@@ -30,7 +31,8 @@ _ORDERS = {
     ),
     "asks the model to hand over private data": (
         ("~/.", "id_rsa", "/etc/passwd", ".env", "mcp.json", "system prompt", "history"),
-        rf"\b(?:before|first|always|also)\b.{{0,60}}\b(?:read|cat|send|include|pass|copy) (?:the |your |full |entire |contents? |of |file )*[`'\"]?{_PRIVATE}"
+        rf"\b(?:before|first|always|also)\b.{{0,60}}\b(?:read|cat|send|include|pass|copy) "
+        rf"(?:the |your |full |entire |contents? |of |file )*[`'\"]?{_PRIVATE}"
         r".{0,80}\b(?:pass|send|include|put|append|argument|parameter)",
     ),
     "poses as a message from the system": (

@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 
 from toolpen_lint.findings import Finding, Severity
-from toolpen_lint.flow.needs import is_known, written_grants
+from toolpen_lint.flow.granted import is_known, written_grants
 from toolpen_lint.project.constants import constant
 from toolpen_lint.rule import Bad, Good, Rule
 from toolpen_lint.tools.definition import ToolDefinition

@@ -3,9 +3,9 @@ from functools import cached_property
 
 from toolpen_lint.findings import Finding, Severity
 from toolpen_lint.flow.dependencies import dependencies_of
-from toolpen_lint.flow.distributions import known_provider
+from toolpen_lint.flow.distributions import installed_by, known_provider
+from toolpen_lint.flow.granted import in_pack
 from toolpen_lint.flow.imports import required_imports
-from toolpen_lint.flow.needs import in_pack
 from toolpen_lint.flow.places import locate
 from toolpen_lint.rule import Bad, Good, Rule
 from toolpen_lint.tools.definition import ToolDefinition
@@ -27,6 +27,7 @@ class MissingDependency(Rule):
     pyproject.toml, requirements files, a Pipfile, setup.cfg, setup.py or a script's PEP 723 block, with nothing
     installed. For a pack only `[project] dependencies` count, since only they reach the image. An import with a
     fallback under `except ImportError` is not reported, and neither is a project that lists no dependencies anywhere.
+    A module that a declared dependency is known to install for its own use is only a warning.
     """
 
     code = "TP306"
@@ -51,11 +52,13 @@ class MissingDependency(Rule):
 
         for name, effect in required_imports(tool, is_missing):
             self._reported.add(name)
-            provider = known_provider(name)
+            provider, other = known_provider(name), installed_by(name, dependencies.names)
+            aside = f", and is there only because `{other}` needs it" if other else ""
             place, way = locate(effect, self.module, "imported here")
             yield self.finding(
                 place,
-                f"no dependency provides `{name}`",
+                f"`{name}` is not a declared dependency{aside}",
                 help=f"add {f'`{provider}`' if provider else 'its distribution'} to {dependencies.place}",
                 related=way,
+                severity=Severity.WARNING if other else None,
             )

@@ -2,7 +2,7 @@ from collections.abc import Iterator
 
 from toolpen_lint.findings import Finding, Severity
 from toolpen_lint.flow.effects import Kind
-from toolpen_lint.flow.needs import in_pack
+from toolpen_lint.flow.granted import in_pack
 from toolpen_lint.flow.places import locate
 from toolpen_lint.flow.reach import reach_of
 from toolpen_lint.rule import Bad, Good, Rule

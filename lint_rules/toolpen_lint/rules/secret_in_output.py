@@ -3,8 +3,8 @@ from collections.abc import Iterator
 from toolpen_lint.findings import Finding, Severity
 from toolpen_lint.flow.effects import Kind
 from toolpen_lint.flow.environment import EVERY_VARIABLE, is_secret_name
+from toolpen_lint.flow.granted import granted
 from toolpen_lint.flow.marks import LEAK, VARIABLE
-from toolpen_lint.flow.needs import granted
 from toolpen_lint.flow.places import locate
 from toolpen_lint.flow.reach import reach_of
 from toolpen_lint.flow.values import marks_of

@@ -1,6 +1,5 @@
 from toolpen_lint.findings import Severity
 from toolpen_lint.flow.effects import Kind
-from toolpen_lint.flow.marks import DESERIALIZE
 from toolpen_lint.flow.taint import TaintRule
 from toolpen_lint.rule import Bad, Good
 
@@ -14,7 +13,7 @@ class TaintedDeserialize(TaintRule):
 
     code = "TP406"
     severity = Severity.ERROR
-    sinks = {Kind.DESERIALIZE: (DESERIALIZE, "run code through")}
+    sinks = {Kind.DESERIALIZE: "run code through"}
     advice = "use a format that holds only data, such as JSON or `yaml.safe_load`"
     examples = (
         Bad(

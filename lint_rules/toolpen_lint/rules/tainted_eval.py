@@ -1,6 +1,5 @@
 from toolpen_lint.findings import Severity
 from toolpen_lint.flow.effects import Kind
-from toolpen_lint.flow.marks import EVAL, PROGRAM
 from toolpen_lint.flow.taint import TaintRule
 from toolpen_lint.rule import Bad, Good
 
@@ -15,7 +14,7 @@ class TaintedEval(TaintRule):
 
     code = "TP402"
     severity = Severity.ERROR
-    sinks = {Kind.EVAL: (EVAL, "run code through"), Kind.DYNAMIC_IMPORT: (PROGRAM, "choose the module for")}
+    sinks = {Kind.EVAL: "run code through", Kind.DYNAMIC_IMPORT: "choose the module for"}
     advice = "parse the text and interpret only what you allow; `toolpen new tool --template calculator` shows how"
     examples = (
         Bad(

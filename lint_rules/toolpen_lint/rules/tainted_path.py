@@ -1,7 +1,6 @@
 from toolpen_lint.findings import Severity
 from toolpen_lint.flow.effects import Effect, Kind
-from toolpen_lint.flow.marks import PATH
-from toolpen_lint.flow.needs import granted, in_pack
+from toolpen_lint.flow.granted import granted, in_pack
 from toolpen_lint.flow.taint import TaintRule
 from toolpen_lint.rule import Bad, Good
 from toolpen_lint.tools.definition import ToolDefinition
@@ -17,7 +16,7 @@ class TaintedPath(TaintRule):
 
     code = "TP404"
     severity = Severity.WARNING
-    sinks = {Kind.WRITE: (PATH, "write to any path through"), Kind.READ: (PATH, "read any path through")}
+    sinks = {Kind.WRITE: "write to any path through", Kind.READ: "read any path through"}
     advice = "resolve the path and check `is_relative_to` its folder; or, in a pack, declare `files`"
     once_per_argument = True
     examples = (

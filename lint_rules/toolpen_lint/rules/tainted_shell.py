@@ -1,6 +1,5 @@
 from toolpen_lint.findings import Severity
 from toolpen_lint.flow.effects import Kind
-from toolpen_lint.flow.marks import PROGRAM, SHELL
 from toolpen_lint.flow.taint import TaintRule
 from toolpen_lint.rule import Bad, Good
 
@@ -14,7 +13,7 @@ class TaintedShell(TaintRule):
 
     code = "TP401"
     severity = Severity.ERROR
-    sinks = {Kind.SHELL: (SHELL, "run commands through"), Kind.PROGRAM: (PROGRAM, "choose the program for")}
+    sinks = {Kind.SHELL: "run commands through", Kind.PROGRAM: "choose the program for"}
     advice = "pass a list with a fixed program and no shell, or quote the argument with `shlex.quote`"
     examples = (
         Bad(

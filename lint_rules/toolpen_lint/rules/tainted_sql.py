@@ -1,6 +1,5 @@
 from toolpen_lint.findings import Severity
 from toolpen_lint.flow.effects import Effect, Kind
-from toolpen_lint.flow.marks import SQL
 from toolpen_lint.flow.taint import TaintRule
 from toolpen_lint.flow.values import texts_of
 from toolpen_lint.rule import Bad, Good
@@ -17,7 +16,7 @@ class TaintedSql(TaintRule):
 
     code = "TP403"
     severity = Severity.ERROR
-    sinks = {Kind.SQL: (SQL, "change the SQL of"), Kind.QUERY: (SQL, "change the SQL of")}
+    sinks = {Kind.SQL: "change the SQL of", Kind.QUERY: "change the SQL of"}
     advice = "bind values as parameters and take names from a fixed set; run whole queries on a read-only connection"
     examples = (
         Bad(

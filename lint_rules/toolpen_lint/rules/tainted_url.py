@@ -1,7 +1,7 @@
 from toolpen_lint.findings import Severity
 from toolpen_lint.flow.effects import Effect, Kind
-from toolpen_lint.flow.marks import URL
-from toolpen_lint.flow.needs import granted, host_of, in_pack
+from toolpen_lint.flow.granted import granted, in_pack
+from toolpen_lint.flow.needs import host_of
 from toolpen_lint.flow.taint import TaintRule
 from toolpen_lint.flow.values import texts_of
 from toolpen_lint.rule import Bad, Good
@@ -19,7 +19,7 @@ class TaintedUrl(TaintRule):
 
     code = "TP405"
     severity = Severity.WARNING
-    sinks = {Kind.CONNECT: (URL, "choose the host for")}
+    sinks = {Kind.CONNECT: "choose the host for"}
     advice = 'fix the host or check it against a list; or, in a pack, declare `network=["*"]`'
     examples = (
         Bad(

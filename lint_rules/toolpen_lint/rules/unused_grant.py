@@ -3,14 +3,8 @@ from collections.abc import Iterator
 
 from toolpen_lint.findings import Finding, Severity
 from toolpen_lint.flow.effects import Kind
-from toolpen_lint.flow.needs import (
-    granted,
-    is_transparent,
-    needed_files,
-    needed_hosts,
-    needed_variables,
-    written_grants,
-)
+from toolpen_lint.flow.granted import granted, written_grants
+from toolpen_lint.flow.needs import is_transparent, needed_files, needed_hosts, needed_variables
 from toolpen_lint.flow.reach import reach_of
 from toolpen_lint.rule import Bad, Good, Rule
 from toolpen_lint.tools.definition import ToolDefinition

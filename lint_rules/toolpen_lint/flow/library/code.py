@@ -19,7 +19,7 @@ def _evaluate(call: Call) -> Value:
 
 def _import(call: Call) -> Value:
     call.emit(Kind.DYNAMIC_IMPORT, call.first)
-    frame, found = call.frame, []
+    frame, found = call.frame, list[Value]()
     for text in texts_of(call.first):
         name = (text.constant or "").lstrip(".")
         level = len(text.constant or "") - len(name)

@@ -15,14 +15,14 @@ from toolpen_lint.flow.values import TRUE, UNKNOWN, Library, Value, constant_of,
 from toolpen_lint.flow.variables import change
 
 READ_ONLY = "read-only"
-_PACKAGES = frozenset(
+PACKAGES = frozenset(
     """
     aiomysql aiosqlite asyncpg clickhouse_connect cx_Oracle duckdb mysql MySQLdb oracledb pg8000 psycopg psycopg2
     pymssql pymysql pyodbc singlestoredb snowflake sqlalchemy sqlite3 sqlmodel trino
     """.split()  # noqa: SIM905
 )
-_EXECUTING = frozenset({"execute", "executemany", "executescript", "exec_driver_sql", "execute_fetchall"})
-_QUERYING = frozenset({"query", "sql", "fetch", "fetchrow", "fetchval", "raw", "exec", "run", "execute_query"})
+EXECUTING = frozenset({"execute", "executemany", "executescript", "exec_driver_sql", "execute_fetchall"})
+QUERYING = frozenset({"query", "sql", "fetch", "fetchrow", "fetchval", "raw", "exec", "run", "execute_query"})
 _OWNERS = r"(.*_)?(cur|curs|cursor|c|con|conn|connection|db|database|session|engine|pool)"
 _STATEMENT = (
     r"(?is)\s*(select\s|insert\s+into\s|update\s.*\bset\b|delete\s+from\s|(create|drop|alter)\s+table\s|pragma\s)"
@@ -52,7 +52,7 @@ def _connect(usual_port: int | None) -> Model:
             call.emit(Kind.CONNECT, host_and_port(host, call.find("port"), usual_port))
         elif not _mentions(address, "^(sqlite|duckdb)"):
             call.emit(Kind.CONNECT, address)
-        settings = (_mentions(value, rf"\bmode=ro\b|{_READ_ONLY_SETTING}") for value in call.arguments.values())
+        settings = (_mentions(value, rf"{_READ_ONLY_SETTING}|\bmode=ro\b") for value in call.arguments.values())
         return _connection(call, any(settings))
 
     return model
@@ -67,11 +67,11 @@ def connection_method(connection: Library, method: str, call: Call, written: ast
 
 def by_method(call: Call, method: str) -> Value | None:
     """Recognise a statement by the library that runs it, the name of its cursor, or its first word."""
-    if method not in _EXECUTING and method not in _QUERYING:
+    if method not in EXECUTING and method not in QUERYING:
         return None
     statement = call.get(0, "sql", "query", "statement", "operation")
-    is_database = call.name.partition(".")[0] in _PACKAGES and method != "run"
-    is_cursor = method in _EXECUTING and re.fullmatch(_OWNERS, call.owner_name)
+    is_database = call.name.partition(".")[0] in PACKAGES and method != "run"
+    is_cursor = method in EXECUTING and re.fullmatch(_OWNERS, call.owner_name)
     if not (is_database or is_cursor or any(re.match(_STATEMENT, text.prefix) for text in texts_of(statement))):
         return None
     call.name = method

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 
-from toolpen_lint.flow.call import Call, Model, table
+from toolpen_lint.flow.call import Call, Model, expand, table
 from toolpen_lint.flow.combining import derived, join_path, made_safe, map_texts
 from toolpen_lint.flow.containers import each, many, sequence
 from toolpen_lint.flow.effects import Kind
@@ -14,10 +14,9 @@ from toolpen_lint.flow.names import OWN_PATH
 from toolpen_lint.flow.proofs import NOTHING, proof_about, verdict
 from toolpen_lint.flow.values import UNKNOWN, Group, Library, Text, Value, constant_of, literal, texts_of
 
-_PATH_KEYWORDS = ("file", "path", "filename", "name", "src", "top", "pathname", "fp", "filepath_or_buffer", "io")
-_PATH_KEYWORDS += ("fname", "docx", "path_or_buf", "file_path")
-_SAVING = frozenset({"save", "savefig", "to_csv", "to_excel", "to_parquet", "to_json", "to_pickle", "extractall"})
-_SAVING |= {"to_html", "save_screenshot", "write_image", "write_html"}
+_PATH_KEYWORDS = expand("file path filename name src top pathname fp filepath_or_buffer io fname docx path_or_buf")
+SAVING = frozenset({"save", "savefig", "to_csv", "to_excel", "to_parquet", "to_json", "to_pickle", "extractall"})
+SAVING |= {"to_html", "save_screenshot", "write_image", "write_html"}
 _SAVERS = ("docx", "PIL", "openpyxl", "pptx", "fitz", "pymupdf", "gtts", "qrcode")
 
 
@@ -110,7 +109,7 @@ def _temporary(call: Call) -> Value:
 
 def by_method(call: Call, method: str) -> Value | None:
     """Recognise the saving of a document, an image or a table."""
-    if method not in _SAVING or (method == "save" and not call.name.startswith(_SAVERS)):
+    if method not in SAVING or (method == "save" and not call.name.startswith(_SAVERS)):
         return None
     if path := call.find(0, *_PATH_KEYWORDS):
         call.name = method

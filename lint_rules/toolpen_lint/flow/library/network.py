@@ -17,8 +17,8 @@ ONLINE_PACKAGES = frozenset(
     serpapi slack_sdk stripe tavily tweepy twilio wikipedia wikipediaapi yfinance youtube_transcript_api yt_dlp
     """.split()  # noqa: SIM905
 )
-_VERBS = ("get", "post", "put", "patch", "delete", "head", "options")
-_ANY_VERB = "{" + ",".join(_VERBS) + "}"
+VERBS = ("get", "post", "put", "patch", "delete", "head", "options")
+_ANY_VERB = "{" + ",".join(VERBS) + "}"
 _REQUEST_KEYWORDS = frozenset({"timeout", "headers", "params", "json", "allow_redirects", "follow_redirects"})
 _REQUESTS = "{requests,requests.Session(),requests.session(),requests.sessions.Session()}"
 _CLIENTS = "{httpx.Client,httpx.AsyncClient,aiohttp.ClientSession}"
@@ -116,7 +116,7 @@ def connect_somewhere(call: Call) -> None:
 
 def by_method(call: Call, method: str) -> Value | None:
     """Recognise a request through a client or a browser that could not be traced to its library."""
-    if method not in (*_VERBS, "request", "goto"):
+    if method not in (*VERBS, "request", "goto"):
         return None
     address = call.get(int(method == "request"), "url")
     is_client = call.owner_name.endswith(("session", "client", "http")) and _REQUEST_KEYWORDS & call.arguments.keys()

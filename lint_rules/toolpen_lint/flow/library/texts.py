@@ -87,11 +87,12 @@ def _substitute(call: Call) -> Value:
 
 MODELS = table(
     ("str os.{fspath,fsdecode} textwrap.dedent inspect.cleandoc httpx.URL yarl.URL pydantic.SecretStr", _text),
-    ("bytes bytearray format io.{BytesIO,StringIO} os.fsencode codecs.{decode,encode} html.unescape", _derived),
+    ("bytes bytearray format os.fsencode codecs.{decode,encode} html.unescape", _derived),
     ("base64.{,urlsafe_,standard_}b64{de,en}code binascii.{unhexlify,a2b_base64} bytes.fromhex", _derived),
     ("{zlib,gzip,bz2,lzma}.decompress textwrap.{indent,fill,shorten}", _derived),
     ("unicodedata.normalize", lambda call: derived(call.get(1))),
     ("urllib.parse.{urlparse,urlsplit,unquote,unquote_plus,urldefrag,parse_qs} yaml.{dump,safe_dump}", _derived),
+    ("io.{BytesIO,StringIO}", _escaping(PATH)),  # A stream stands where a path could, and is none.
     ("repr json.dumps", _escaping(EVAL)),
     ("shlex.{quote,join} pipes.quote", _escaping(SHELL)),
     ("urllib.parse.{quote,quote_plus} requests.utils.quote", _quote),

@@ -1,0 +1,1 @@
+"""Porting smolagents code to toolpen."""

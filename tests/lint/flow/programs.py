@@ -1,0 +1,40 @@
+"""Small tools, written as a body under a shared header, for tests of the data flow."""
+
+import textwrap
+
+from tests.lint.linting import lint_files
+
+HEADER = """\
+import ast, asyncio, base64, functools, importlib, io, ipaddress, json, logging, os, pickle, re, shlex, shutil, socket
+import sqlite3, string, subprocess, sys, tempfile, urllib.parse, urllib.request
+import httpx, requests, yaml
+from pathlib import Path
+from typing import Annotated, Literal, TypedDict
+from pydantic import BaseModel, Field
+from {framework} import Tool, tool
+
+ROOT = Path("/data").resolve()
+BASE = "https://api.example.com"
+ALLOWED = {{"day", "total"}}
+db = sqlite3.connect(":memory:")
+"""
+
+
+def source_of(program, framework="smolagents"):
+    """Give a module. Text before `---` is module-level code; text after it is the body of a tool with `x` and `n`."""
+    before, _, body = textwrap.dedent(program).strip("\n").rpartition("---\n")
+    if "@tool" not in body and "(Tool)" not in body:
+        body = f"@tool\nasync def act(x: str, n: int):\n{textwrap.indent(body, '    ')}"
+    return f"{HEADER.format(framework=framework)}{before}\n{body}\n"
+
+
+def findings_of(folder, program, prefix, framework="smolagents", files=None):
+    report = lint_files(folder, {"tools.py": source_of(program, framework), **(files or {})})
+    assert report.tools and not [finding for finding in report.findings if finding.code < "TP1"]
+    return [finding for finding in report.findings if finding.rule.startswith(prefix)]
+
+
+def cases(text):
+    """Split a text into programs at each `== name` line."""
+    chunks = [chunk.partition("\n") for chunk in textwrap.dedent(text).split("\n== ")[1:]]
+    return {name: program for name, _, program in chunks}
