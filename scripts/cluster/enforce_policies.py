@@ -5,7 +5,11 @@ whose names begin with "unenforced" are left alone, so that one cluster shows bo
 """
 
 import json
+import ssl
 import subprocess
+import time
+import urllib.request
+from pathlib import Path
 
 RULES = """
 table inet policies
@@ -18,9 +22,16 @@ table inet policies {{
 """
 
 
+def ask(path):
+    """Ask the API server, with the credentials that ./node made in the working folder."""
+    token = Path("tokens.csv").read_text().partition(",")[0]
+    request = urllib.request.Request(f"https://127.0.0.1{path}", headers={"Authorization": f"Bearer {token}"})
+    return urllib.request.urlopen(request, context=ssl.create_default_context(cafile="cert.pem"))
+
+
 def list_policies():
-    path = "/apis/networking.k8s.io/v1/networkpolicies"
-    return json.loads(subprocess.check_output(["kubectl", "get", "--raw", path]))["items"]
+    with ask("/apis/networking.k8s.io/v1/networkpolicies") as answer:
+        return json.load(answer)["items"]
 
 
 def is_denied(pod, policies):
@@ -36,10 +47,11 @@ def is_denied(pod, policies):
 
 
 def follow_pods():
-    watch = subprocess.Popen(["kubectl", "get", "--raw", "/api/v1/pods?watch=true"], stdout=subprocess.PIPE)
     denied = {}
-    for line in watch.stdout:
+    for line in ask("/api/v1/pods?watch=true&resourceVersion=0"):
         event = json.loads(line)
+        if event["type"] == "ERROR":
+            return
         pod = event["object"]
         before = set(denied.values())
         denied.pop(pod["metadata"]["uid"], None)
@@ -50,5 +62,9 @@ def follow_pods():
             subprocess.run(["nft", "-f", "-"], input=RULES.format(elements=elements), text=True, check=True)
 
 
-while True:  # The API server ends a watch after half an hour or so.
-    follow_pods()
+while True:  # The API server may end a watch at any time.
+    try:
+        follow_pods()
+    except OSError as error:
+        print(error, flush=True)
+    time.sleep(0.5)

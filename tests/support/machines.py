@@ -21,7 +21,10 @@ exec unshare --cgroup --mount --net --ipc --uts sh -ec "$SEPARATE" - "$@"
 SEPARATE = """
 for pair in $BINDS; do mount --bind "${pair%=*}" "${pair#*=}"; done
 for folder in /run /var/lib /dev/shm; do mount -t tmpfs none $folder; done
-if [ -e /sys/fs/cgroup/cgroup.controllers ]; then mkdir /sys/fs/cgroup/init; echo 0 >/sys/fs/cgroup/init/cgroup.procs; fi
+if [ -e /sys/fs/cgroup/cgroup.controllers ]; then
+    mkdir /sys/fs/cgroup/init
+    echo 0 >/sys/fs/cgroup/init/cgroup.procs
+fi
 ip link set lo up
 exec unshare --pid --mount-proc --kill-child sh -c '"$@"; exit' - "$@"
 """

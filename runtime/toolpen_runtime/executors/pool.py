@@ -15,10 +15,12 @@ from typing import Any
 
 from toolpen_runtime.executors.choice import Executor, choose_executor, wait_until_ready
 from toolpen_runtime.executors.protocol import CellPlan, CellProcess, Launcher
+from toolpen_runtime.executors.starting import is_abandoned, stop_if_abandoned
 from toolpen_sdk.errors import ExecutorError, PoolFullError
 
 # Starting a cell takes far more CPU than a step does, so a spare's successor lets the run's first step go by.
 _COURTESY_SECONDS = 0.02
+_LOOK_AGAIN_SECONDS = 0.1
 _CLOSING_SECONDS = 30
 
 
@@ -177,15 +179,14 @@ class _Stock:
         self._refuse_if_closed()
         if self._failure and not (self._starting or self._spares):
             raise self._failure
-        if place < self._limit - self._lent:
-            self._changed.wait()  # There is room, so a cell is on its way, and its start has a limit of its own.
-        elif (left := deadline - time.monotonic()) > 0:
-            self._changed.wait(min(left, threading.TIMEOUT_MAX))
-        else:
+        # Where there is room a cell is on its way, and its start has a time limit of its own.
+        if place >= self._limit - self._lent and time.monotonic() >= deadline:
             raise PoolFullError(
                 f"All {self._limit} cells of the pool stayed in use for {self._wait:g} seconds. "
                 "Try again later, or raise the pool's `limit`."
             )
+        self._changed.wait(_LOOK_AGAIN_SECONDS)
+        stop_if_abandoned()
 
     def _refuse_if_closed(self) -> None:
         if self._closed:
@@ -218,6 +219,7 @@ class _Stock:
 
     def _start_spare(self) -> None:
         spare, failure = None, None
+        is_abandoned.set(lambda: self._closed)
         try:
             spare = wait_until_ready(self._launcher.start(self._plan))
         except Exception as error:

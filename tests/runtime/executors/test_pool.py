@@ -126,6 +126,14 @@ def test_waiting_runs_are_served_in_the_order_they_came(cells):
     assert served == [0, 1, 2, 3]
 
 
+def test_a_run_that_is_closed_leaves_the_line(cells):
+    with CellPool("local", size=1, limit=1, wait=600) as pool, open_executor(pool) as holder:
+        holder.run("1")
+        with open_executor(pool):
+            cells.wait_until(lambda: pool._stock._line)
+        cells.wait_until(lambda: not pool._stock._line)
+
+
 def test_closing_the_pool_wakes_a_waiting_run_and_spares_a_running_one(cells):
     pool = CellPool("local", size=1, limit=1, wait=120)
     with open_executor(pool) as holder:

@@ -24,7 +24,7 @@ def container_settings(plan: CellPlan, image: str, volumes: Iterable[str], runti
     limits = plan.limits
     # A volume that the image declares would be a writable folder of any size on the engine's disk.
     covered = set(volumes) - {mount.target for mount in plan.mounts}
-    host = {
+    host: dict[str, Any] = {
         "AutoRemove": True,
         "CapDrop": ["ALL"],
         "CpuPeriod": 100_000,
@@ -57,6 +57,10 @@ def container_settings(plan: CellPlan, image: str, volumes: Iterable[str], runti
         host |= {"Dns": ["127.0.0.1"], "DnsSearch": ["."], "Sysctls": {"net.ipv4.ip_unprivileged_port_start": "0"}}
     if runtime:
         host["Runtime"] = runtime
+    if runtime and ("runsc" in runtime or "gvisor" in runtime):
+        # The cgroup counts gVisor's own threads, so it is only a backstop. gVisor's kernel counts the cell's.
+        host["PidsLimit"] = 64 + 3 * limits.processes
+        host["Ulimits"].append({"Name": "nproc", "Soft": limits.processes, "Hard": limits.processes})
     return {
         "Image": image,
         "Entrypoint": plan.command[:1],
@@ -65,6 +69,8 @@ def container_settings(plan: CellPlan, image: str, volumes: Iterable[str], runti
         "User": "{}:{}".format(*plan.user),
         "WorkingDir": SCRATCH,
         "Hostname": "cell",
+        # It spares the engine's network hook, which is much of a start. A tool cell needs the files that it writes.
+        "NetworkDisabled": plan.role == "code",
         "Healthcheck": {"Test": ["NONE"]},
         "Labels": {ROLE_LABEL: plan.role, OWNER_LABEL: owner()},
         # With these and AutoRemove, the container is gone when its host's end of the stream is, however that happens.

@@ -47,7 +47,7 @@ def uploads(plan: CellPlan) -> dict[str, bytes | Path]:
 
 
 def _flattened(image: Image) -> Path:
-    """Root unpacks this in the sandbox, so it is made from the files as checked here, never from the layers as given."""
+    """Root unpacks this in the sandbox, so it is made from the files as checked here, not from the raw layers."""
 
     def fill(folder: Path) -> None:
         with tarfile.open(folder / "image.tar.gz", "w:gz", compresslevel=3) as archive:

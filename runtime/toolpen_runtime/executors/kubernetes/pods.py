@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from toolpen_runtime.executors.kubernetes.cluster import Cluster, ClusterError, Resource
 from toolpen_runtime.executors.kubernetes.manifests import CONTAINER, SILENCE_SECONDS
 from toolpen_runtime.executors.kubernetes.streams import Stream
+from toolpen_runtime.executors.starting import stop_if_abandoned
 from toolpen_sdk.errors import ExecutorError
 
 START_SECONDS = 300
@@ -94,6 +95,7 @@ class Pod:
         where = f"in the namespace `{self._cluster.namespace}`"
         obstacle = "no pod was made"
         for waited in _polls(START_SECONDS):
+            stop_if_abandoned()
             if (pod := self._look()) is None:
                 if waited > 1 and (refusal := self._warning(self._job["uid"])):
                     raise ExecutorError(f"The cluster would not admit a cell's pod {where}: {refusal}")

@@ -22,7 +22,8 @@ TRUSTED_SECONDS = 3600
 # Listens, and for each address that it is given says whether a connection to the same port there is accepted.
 _PROBE = """\
 import socket, sys
-listener = socket.create_server(("", 7357), family=socket.AF_INET6 if ":" in sys.argv[1] else socket.AF_INET, backlog=512)
+family = socket.AF_INET6 if ":" in sys.argv[1] else socket.AF_INET
+listener = socket.create_server(("", 7357), family=family, backlog=512)
 for line in sys.stdin:
     try:
         socket.create_connection((line.strip(), 7357), timeout=1).close()
@@ -94,13 +95,12 @@ def check_enforcement(
     """Connect two pods of our own, label one as a cell, and see whether they can still connect."""
     _record(cluster, policies).unlink(missing_ok=True)
     with contextlib.ExitStack() as stack:
-        pods = []
+        pods, probes = [], []
         for _ in range(2):
-            pods.append(create_pod(PROBE_LABELS))
-            stack.callback(pods[-1].remove)
-        probes = []
-        for pod in pods:
+            pod = create_pod(PROBE_LABELS)
+            stack.callback(pod.remove)
             pod.attach()
+            pods.append(pod)
             probes.append(pod.execute([python, "-I", "-S", "-u", "-c", _PROBE, pod.address]))
         cell, peer = pods
 
