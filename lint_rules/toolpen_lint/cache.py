@@ -9,7 +9,7 @@ from __future__ import annotations
 import json
 import os
 import sys
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from functools import cache
 from typing import Any
@@ -36,10 +36,10 @@ def store_run(request: object, disk: Disk, report: Report) -> None:
 
 
 class FileResults:
-    """The results of one project's files. `stamp` gives the present state of an input."""
+    """The results of one project's files, each with a digest of the state of its inputs."""
 
-    def __init__(self, key: object, stamp: Callable[[str], str]) -> None:
-        self._key, self._stamp = key, stamp
+    def __init__(self, key: object) -> None:
+        self._key = key
         self._numbers: dict[str, int] = {}
         self._results: dict[str, Any] = {}
         self._is_changed = False
@@ -48,24 +48,26 @@ class FileResults:
             self._numbers, self._results = {name: number for number, name in enumerate(inputs)}, dict(results)
         self._inputs = list(self._numbers)
 
-    def get(self, path: str) -> Report | None:
+    def get(self, path: str, stamp: Callable[[str], str]) -> Report | None:
+        """Give a file's result, if `stamp` gives for each of its inputs what it did then."""
         with suppress(*_DAMAGE):
             numbers, state, rows = self._results[path]
-            if state == self._state([self._inputs[number] for number in numbers]):
+            if state == _state(stamp(self._inputs[number]) for number in numbers):
                 return Report.from_rows(rows)
         return None
 
-    def put(self, path: str, inputs: Collection[str], report: Report) -> None:
-        numbers = [self._numbers.setdefault(name, len(self._numbers)) for name in inputs]
-        self._results[path] = [numbers, self._state(inputs), report.to_rows()]
+    def put(self, path: str, stamps: Mapping[str, str], report: Report) -> None:
+        numbers = [self._numbers.setdefault(name, len(self._numbers)) for name in stamps]
+        self._results[path] = [numbers, _state(stamps.values()), report.to_rows()]
         self._is_changed = True
 
     def save(self) -> None:
         if self._is_changed:
             _store(self._key, [list(self._numbers), self._results])
 
-    def _state(self, inputs: Collection[str]) -> str:
-        return digest(os.fsencode("\0".join(map(self._stamp, inputs))))
+
+def _state(stamps: Iterable[str]) -> str:
+    return digest(os.fsencode("\0".join(stamps)))
 
 
 @cache

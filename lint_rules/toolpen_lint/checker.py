@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import traceback
 from collections.abc import Collection, Iterator
 
 from toolpen_lint.findings import Finding, FoundTool, Place, Report
@@ -11,6 +13,7 @@ from toolpen_lint.project.module import Module
 from toolpen_lint.project.source import Problem, too_deep
 from toolpen_lint.rules import all_rules
 from toolpen_lint.tools.definition import ToolDefinition
+from toolpen_sdk.errors import ToolpenError
 
 _MAX_EXCERPT = 400
 
@@ -30,6 +33,12 @@ def check_module(module: Module, enabled: Collection[str], *, ignores: bool) -> 
         return Report(tools, _finished(kept, module), silencer.waivers())
     except RecursionError:
         return _refusal(module, too_deep())
+    except ToolpenError:
+        raise
+    except Exception as error:  # One odd file must not cost a repository all its other findings, nor pass unchecked.
+        frame = traceback.extract_tb(error.__traceback__)[-1]
+        cause = f"{type(error).__name__} in {os.path.basename(frame.filename)}, line {frame.lineno}"
+        return _refusal(module, Problem("unreadable-file", f"toolpen failed on this file ({cause}): please report it"))
 
 
 def _findings(module: Module, enabled: Collection[str]) -> Iterator[tuple[Finding, ToolDefinition | None]]:

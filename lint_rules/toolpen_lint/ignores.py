@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from toolpen_lint.findings import Finding, Place, Waiver
 from toolpen_lint.project.bindings import FunctionNode
+from toolpen_lint.rule import Rule
 from toolpen_lint.rules import all_rules
 from toolpen_lint.settings import rules_named, toolpen_table
 from toolpen_sdk.errors import suggestion
@@ -34,25 +35,25 @@ class Ignores:
 
     def __init__(self, module: Module) -> None:
         self._module = module
-        self._comments = list(_comments(module)) if _DIRECTIVE.search(module.text) else []
-        self._used: dict[tuple[Comment, str], None] = {}
+        self._comments = _comments_of(module)
+        self._used: set[tuple[Comment, str]] = set()
         self._waivers: dict[Waiver, None] = {}
 
     def silences(self, finding: Finding, tool: ToolDefinition | None) -> bool:
-        # A comment at a tool's head covers the tool, and what is found through it elsewhere in the file.
-        lines = [finding.line, *(place.line for place in finding.related[-1:] if place.path == finding.path)]
-        lines += [tool.place.line] if tool else []
+        # A comment counts where the finding is, at either end of its way, and at the head of its tool.
+        places = [finding.place, *finding.related[:1], *finding.related[-1:], *([tool.place] if tool else [])]
         name = tool.name if tool else None
-        comments = [
+        matches = [
             (comment, word)
-            for comment in self._comments
+            for place in places
+            for comment in _comments_of(self._module.view.load(place.path))
             for word in comment.rules
-            if word in (finding.rule, finding.code) and any(line in comment.lines for line in lines)
+            if word in (finding.rule, finding.code) and place.line in comment.lines
         ]
-        for comment, word in comments:
-            self._used[comment, word] = None
-            self._waivers[Waiver(finding.rule, comment.reason, name, finding.path, comment.place.line)] = None
-        return bool(comments) or (name is not None and self._is_waived(finding.rule, name))
+        self._used.update(matches)
+        for comment, _ in matches:
+            self._waivers[Waiver(finding.rule, comment.reason, name, comment.place.path, comment.place.line)] = None
+        return bool(matches) or (name is not None and self._is_waived(finding.rule, name))
 
     def _is_waived(self, rule: str, tool: str) -> bool:
         view = self._module.view
@@ -82,10 +83,27 @@ class Ignores:
                 if word not in names:
                     advice = suggestion(word, list(names)).strip() or "`toolpen rule` lists the rules"
                     yield report(comment.place, f"there is no rule `{word}`", help=advice)
-                elif names[word] in enabled and (comment, word) not in self._used:
+                elif names[word] in enabled and not self._may_be_used(comment, word, names[word]):
                     yield report(
                         comment.place, f"there is no `{word}` here to ignore", help="remove it from the comment"
                     )
+
+    def _may_be_used(self, comment: Comment, word: str, rule: str) -> bool:
+        """A comment in a helper may be there for the tools of another file, which need not be linted in this run."""
+        module = self._module
+        if (comment, word) in self._used:
+            return True
+        if all_rules()[rule].check is Rule.check or any(comment.lines.start in tool.lines for tool in module.tools):
+            return False
+        importers = module.view.find("import", importing=[module.qualified.rpartition(".")[2]])
+        return any(path != module.path for path in importers)
+
+
+def _comments_of(module: Module) -> list[Comment]:
+    if _comments_of not in module.memo:
+        module.memo[_comments_of] = list(_comments(module)) if _DIRECTIVE.search(module.text) else []
+    comments: list[Comment] = module.memo[_comments_of]
+    return comments
 
 
 def _comments(module: Module) -> Iterator[Comment]:

@@ -15,8 +15,12 @@ from toolpen_lint.disk import Disk
 from toolpen_lint.engine import Request
 from toolpen_lint.findings import Finding, Place, Report
 from toolpen_lint.project.project import Project
+from toolpen_lint.rules import all_rules
 from toolpen_lint.settings import SettingsError, SettingsFinder, rules_named
 from toolpen_lint.walk import walk
+from toolpen_lint.workers import in_shares
+
+_Checked = tuple[str, Report, dict[str, str]]
 
 
 class Run:
@@ -40,48 +44,60 @@ class Run:
         return list(found)
 
     def report(self, *, cache: bool) -> Report:
-        reports: list[Report] = []
+        files = self.files()
+        reports: dict[str, Report] = {}
+        stores: dict[str, FileResults] = {}
+        unchecked: list[list[str]] = []
         with _without_collection():
-            for project, paths in self._projects(self.files()):
-                reports += map(self._baselines.apply, self._reports(project, paths, cache))
-        return _merged(reports, self._request.cwd)
+            for project, paths in self._projects(files):
+                if cache:
+                    request = self._request
+                    key = (project.root, project.settings.digestible, request.select, request.ignore, request.ignores)
+                    store = FileResults(key)
+                    stores |= dict.fromkeys(paths, store)
+                    reports |= {path: found for path in paths if (found := store.get(path, project.stamp))}
+                unchecked.append([path for path in paths if path not in reports])
+            all_rules()  # Imported once, not by each worker.
+            for checked, stamps in in_shares(lambda paths: self._check_share(paths, cache), unchecked):
+                self._disk.stamps |= stamps
+                for path, report, inputs in checked:
+                    reports[path] = report
+                    if cache:
+                        stores[path].put(path, inputs, report)
+            for store in set(stores.values()):
+                store.save()
+        return _merged([self._baselines.apply(reports[path]) for path in files], self._request.cwd)
 
-    def findings_with_edits(self, only: list[str] | None) -> Iterator[tuple[str, tuple[Finding, ...]]]:
-        """Give each file, or `only` some, with findings whose fixes can be applied until the next is asked for."""
+    def findings_with_edits(self, paths: list[str]) -> Iterator[tuple[str, tuple[Finding, ...]]]:
+        """Give each file with findings whose fixes can be applied until the next is asked for."""
         with _without_collection():
-            for project, paths in self._projects(self.files() if only is None else only):
-                for path in paths:
-                    yield path, self._baselines.apply(self._check(project, path)).findings
-                    if project.is_full:
-                        _release(project)
+            for _, path, report in self._check(paths):
+                yield path, self._baselines.apply(report).findings
+
+    def _check_share(self, paths: list[str], for_cache: bool) -> tuple[list[_Checked], dict[str, str]]:
+        """Give each file's report with the state of its inputs; and all that was read, as this may be a worker."""
+        checked = []
+        for project, path, report in self._check(paths):
+            inputs = {key: project.stamp(key) for key in project.inputs(path)} if for_cache else {}
+            checked.append((path, _without_edits(report), inputs))
+        return checked, self._disk.stamps
+
+    def _check(self, files: list[str]) -> Iterator[tuple[Project, str, Report]]:
+        request = self._request
+        for project, paths in self._projects(files):
+            for path in paths:
+                enabled = project.settings.enabled(path, request.select, request.ignore)
+                yield project, path, check_module(project.load(path), enabled, ignores=request.ignores)
+                if project.is_full or path is paths[-1]:
+                    project.release()
+                    gc.collect(0)  # All that was made since the collector was paused is in its youngest generation.
 
     def _projects(self, files: list[str]) -> Iterator[tuple[Project, list[str]]]:
         by_root: dict[str, list[str]] = {}
         for path in files:
             by_root.setdefault(self._settings_for(os.path.dirname(path)).root, []).append(path)
         for root, paths in by_root.items():
-            project = Project(root, self._settings_for(os.path.dirname(paths[0])), self._disk)
-            yield project, paths
-            _release(project)
-
-    def _reports(self, project: Project, paths: list[str], use_cache: bool) -> Iterator[Report]:
-        request, settings = self._request, project.settings
-        key = (project.root, settings.digestible, request.select, request.ignore, request.ignores)
-        results = FileResults(key, project.stamp) if use_cache else None
-        for path in paths:
-            if not results or not (report := results.get(path)):
-                report = _without_edits(self._check(project, path))
-                if results:
-                    results.put(path, project.inputs(path), report)
-                if project.is_full:
-                    _release(project)
-            yield report
-        if results:
-            results.save()
-
-    def _check(self, project: Project, path: str) -> Report:
-        enabled = project.settings.enabled(path, self._request.select, self._request.ignore)
-        return check_module(project.load(path), enabled, ignores=self._request.ignores)
+            yield Project(root, self._settings_for(os.path.dirname(paths[0])), self._disk), paths
 
 
 @contextmanager
@@ -94,11 +110,6 @@ def _without_collection() -> Iterator[None]:
     finally:
         if was_enabled:
             gc.enable()
-
-
-def _release(project: Project) -> None:
-    project.release()
-    gc.collect(0)  # All that was made since the collector was paused is in its youngest generation.
 
 
 def _without_edits(report: Report) -> Report:

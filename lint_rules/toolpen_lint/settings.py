@@ -155,6 +155,8 @@ def _parse(text: str, path: str) -> dict[str, Any]:
     try:
         document = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
+        if "{{" in text or "{%" in text:  # A project template, such as cookiecutter's.
+            return {}
         raise SettingsError(f"{path} is not valid TOML: {error}") from None
     except RecursionError:
         raise SettingsError(f"{path} is nested past the limit of about 300 levels.") from None

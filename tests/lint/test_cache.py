@@ -1,13 +1,16 @@
 import os
 import subprocess
 import sys
+import textwrap
 
 import pytest
 
 import toolpen_sdk
+from tests.support.command import toolpen
 from tests.support.files import write_files
 from toolpen_lint import run
 from toolpen_lint.engine import lint
+from toolpen_lint.reports import render
 
 PROJECT = {
     "pyproject.toml": '[project]\nname = "tides"\ndependencies = ["smolagents"]\n',
@@ -116,3 +119,16 @@ def test_a_run_imports_nothing_heavy(root, options, unwanted):
 
     assert "implicit-optional" in result.stdout
     assert not unwanted & set(result.stdout.splitlines()[-1].split())
+
+
+def test_workers_give_the_same_report_and_fill_the_same_cache(root):
+    write_files(
+        root, {f"more/{number}.py": textwrap.dedent(PROJECT["tools.py"]) + "#" * 100_000 for number in range(6)}
+    )
+
+    def printed():
+        return toolpen("lint", "--format", "json", cwd=root).stdout
+
+    assert printed() == render(lint(["."], cwd=root, cache=False), "json")
+    write_files(root, {"kit/second.py": "work = eval"})
+    assert printed().count('"rule": "tainted-eval"') == 7

@@ -128,3 +128,15 @@ def test_a_waiver_in_the_settings_covers_one_tool(tmp_path):
 
     assert [finding.tool for finding in report.findings if finding.rule == "missing-type"] == ["wind"]
     assert report.waivers == (("missing-type", "generated", "tide", "pyproject.toml", 2),)
+
+
+def test_a_comment_in_a_helper_speaks_for_every_tool_that_uses_it(tmp_path):
+    files = {
+        "sums.py": "def work(text):\n    return eval(text)  # toolpen: ignore[tainted-eval] runs in a cell\n",
+        "tools.py": "from sums import work\n" + BARE.replace("...", "return work(harbour)"),
+    }
+
+    report = lint_files(tmp_path, files)
+
+    assert rules_found(report) == ALL
+    assert report.waivers == (("tainted-eval", "runs in a cell", "tide", "sums.py", 2),)

@@ -91,7 +91,7 @@ def _apply_fixes(request: Request, stdin: dict[str, bytes], arguments: argparse.
     """Write the fixed files, or print the fixed standard input. Gives what now stands in for standard input."""
     from toolpen_lint.fixes.fixer import fix
 
-    outcome = fix(request, stdin, unsafe=arguments.unsafe_fixes)
+    outcome = fix(request, stdin, unsafe=arguments.unsafe_fixes, cache=not arguments.no_cache)
     if stdin:
         stdin = {path: outcome.contents.get(path, content) for path, content in stdin.items()}
         sys.stdout.buffer.writelines(stdin.values())
@@ -104,7 +104,7 @@ def _apply_fixes(request: Request, stdin: dict[str, bytes], arguments: argparse.
 def _show_fixes(request: Request, stdin: dict[str, bytes], arguments: argparse.Namespace) -> int:
     from toolpen_lint.fixes.fixer import fix
 
-    outcome = fix(request, stdin, unsafe=arguments.unsafe_fixes)
+    outcome = fix(request, stdin, unsafe=arguments.unsafe_fixes, cache=not arguments.no_cache)
     if sys.stdout.isatty():
         from toolpen_sdk.text import printable
 

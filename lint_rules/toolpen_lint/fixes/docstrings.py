@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from toolpen_lint.findings import Fix
@@ -41,16 +42,15 @@ def relay_fix(tool: ToolDefinition) -> Fix | None:
     """Give a fix that lays the entries out anew, if the framework would then read all of them."""
     from toolpen_sdk.docstrings import read_docstring
 
-    documentation = tool.documentation
-    names = [parameter.name for parameter in tool.parameters]
-    for is_moved in (False, True) if documentation.source else ():
-        assert documentation.source is not None
-        trial = DocstringText(documentation.source.text, _margin(tool))
-        trial.relay(below_other_text=is_moved)
+    documentation, names = tool.documentation, [parameter.name for parameter in tool.parameters]
+    if documentation.source is None:
+        return None
+    for is_moved in (False, True):
+        relay = partial(DocstringText.relay, below_other_text=is_moved)
+        relay(trial := DocstringText(documentation.source.text, _margin(tool)))
         written, reading = read_docstring(str(trial)), documentation.read(str(trial))
         if not written.problems and not (reading and (reading.refusal or losses(written, reading, names))):
-            title = "lay the entries out as a plain `Args:` block"
-            return docstring_fix(tool, title, lambda text, is_moved=is_moved: text.relay(below_other_text=is_moved))  # type: ignore[misc]
+            return docstring_fix(tool, "lay the entries out as a plain `Args:` block", relay)
     return None
 
 

@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 import difflib
+import os
 import re
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from toolpen_lint.disk import Disk
-from toolpen_lint.engine import Request
+from toolpen_lint.engine import Request, answer
 from toolpen_lint.findings import Finding
 from toolpen_lint.fixes.edits import CodeEdit, SettingsEdit
 from toolpen_lint.fixes.rewriting import FixError, rewrite_code, rewrite_settings
 from toolpen_lint.masking import secrets_of
-from toolpen_lint.project.module import Module
 from toolpen_lint.reports.terminal import counted, one_line
 from toolpen_lint.run import Run, relative_path
 from toolpen_sdk.errors import ToolpenError
@@ -29,13 +29,13 @@ class Outcome:
     contents: dict[str, bytes] = field(default_factory=dict)
     """What each changed file should hold."""
     originals: dict[str, bytes] = field(default_factory=dict)
-    secret_lines: dict[str, set[bytes]] = field(default_factory=dict)
+    secrets: dict[str, list[bytes]] = field(default_factory=dict)
     failures: dict[str, str] = field(default_factory=dict)
     fixed: int = 0
 
     def write(self) -> None:
         for path, content in self.contents.items():
-            if Disk().read(path) != self.originals[path]:
+            if Disk().read(path) not in (self.originals[path], content):  # A link to it may have been fixed first.
                 raise ToolpenError(f"{self._name(path)} changed while it was being fixed, and was left. Run again.")
             write_atomically(path, content)
 
@@ -44,12 +44,13 @@ class Outcome:
 
     def _diff_of(self, path: str) -> Iterator[bytes]:
         before, after = (re.findall(rb"[^\n]*\n|[^\n]+", text) for text in (self.originals[path], self.contents[path]))
-        names = [f"{side}/{self._name(path)}".encode() for side in "ab"]
-        lines = list(difflib.diff_bytes(difflib.unified_diff, before, after, *names))
-        if any(secret in line for secret in self.secret_lines.get(path, ()) for line in lines):
-            lines = list(difflib.diff_bytes(difflib.unified_diff, before, after, *names, n=0))
+        old, new = (f"{side}/{self._name(path)}".encode() for side in "ab")
+        secrets = self.secrets.get(path, ())
+        lines = list(difflib.diff_bytes(difflib.unified_diff, before, after, old, new))
+        if any(secret in line for secret in secrets for line in lines):
+            lines = list(difflib.diff_bytes(difflib.unified_diff, before, after, old, new, n=0))
         for line in lines:
-            for secret in self.secret_lines.get(path, ()):
+            for secret in secrets:
                 line = line.replace(secret, b"*" * len(secret))
             yield line if line.endswith(b"\n") else line + b"\n\\ No newline at end of file\n"
 
@@ -62,24 +63,28 @@ class Outcome:
         return one_line(relative_path(path, self.cwd))
 
 
-def fix(request: Request, stdin: Mapping[str, bytes], *, unsafe: bool) -> Outcome:
+def fix(request: Request, stdin: Mapping[str, bytes], *, unsafe: bool, cache: bool = False) -> Outcome:
     """Work out the fixes for a request, without writing them. With `stdin`, no other file is changed."""
     outcome = Outcome(request.cwd)
-    paths: list[str] | None = None
+    first = answer(request, cache=cache, overlay=stdin).findings
+    paths = sorted({os.path.normpath(os.path.join(request.cwd, f.path)) for f in _fixable(first, unsafe)})
     for _ in range(_MAX_PASSES):
         disk = Disk({**stdin, **outcome.contents})
         changes: dict[str, bytes] = {}
         by_file = Run(request, disk).findings_with_edits(paths)
         paths = []
         for path, findings in by_file:
-            fixable = [finding for finding in findings if finding.fix and (finding.fix.safe or unsafe)]
-            if _apply(fixable, disk, changes, outcome, only=stdin):
+            if _apply(_fixable(findings, unsafe), disk, changes, outcome, only=stdin):
                 paths.append(path)
         outcome.contents |= changes
         if not paths:
             break
     outcome.contents = {path: text for path, text in outcome.contents.items() if text != outcome.originals[path]}
     return outcome
+
+
+def _fixable(findings: Iterable[Finding], unsafe: bool) -> list[Finding]:
+    return [finding for finding in findings if finding.fix and (finding.fix.safe or unsafe)]
 
 
 def _apply(
@@ -107,10 +112,6 @@ def _apply(
             changes[path] = after
             fixed |= {id(finding) for finding, _ in pairs}
             if isinstance(edits[0], CodeEdit):
-                outcome.secret_lines.setdefault(path, _secrets(edits[0].scope.module))
+                outcome.secrets[path] = [text.encode(errors="replace") for text in secrets_of(edits[0].scope.module)]
     outcome.fixed += len(fixed)
     return bool(fixed)
-
-
-def _secrets(module: Module) -> set[bytes]:
-    return {secret.encode(errors="replace") for secret in secrets_of(module)}

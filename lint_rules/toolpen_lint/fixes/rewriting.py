@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import Any
 
 from toolpen_lint.fixes.edits import CodeEdit, SettingsEdit
-from toolpen_lint.project.module import Module
+from toolpen_lint.project.scopes import Scope
 from toolpen_lint.project.source import parse_source, unify_line_ends
 
 
@@ -55,10 +55,10 @@ def _edited(text: str, edits: list[CodeEdit]) -> str:
     import libcst
 
     module = edits[0].scope.module
-    order = {scope: number for number, scope in enumerate(module.definitions())}
+    order: dict[Scope, int] = {module: -1, **{scope: number for number, scope in enumerate(module.definitions())}}
     changes: dict[int, list[Callable[[Any], Any]]] = {}
     for edit in edits:
-        changes.setdefault(-1 if isinstance(edit.scope, Module) else order[edit.scope], []).append(edit.change)  # type: ignore[index]
+        changes.setdefault(order[edit.scope], []).append(edit.change)
 
     class Editor(libcst.CSTTransformer):
         def __init__(self) -> None:

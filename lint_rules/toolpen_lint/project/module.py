@@ -49,6 +49,11 @@ class Module(Scope):
 
         return find_tools(self)
 
+    @cached_property
+    def assigned_attributes(self) -> frozenset[str]:
+        """Each `name` for which the text has a `.name = ...`."""
+        return frozenset(re.findall(r"\.(\w+) ?=(?!=)", self.text))
+
     def import_module(self, name: str, level: int = 0) -> Module | None:
         """Give the project's own module that this one would get by importing `name`; None for any other."""
         return self.view.find_module(self, name, level)

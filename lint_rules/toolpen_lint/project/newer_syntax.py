@@ -18,6 +18,7 @@ _BARE_EXCEPTIONS = re.compile(r"^[ \t]*except\*?[ \t](?P<names>[\w. \t]+(?:,[\w.
 _LAZY_IMPORT = re.compile(r"^[ \t]*(?P<head>lazy[ \t]+(?P<name>import|from))\b", re.MULTILINE)
 _UNPACKING = re.compile(r"[\[({]\s*(?P<star>\*)(?=[\w.]+\s+for\b)")
 _BRACKET = re.compile(r"[][]")
+_ECHO = re.compile(r"=\s*(?:#[^\n]*\n\s*)*\Z")  # As in f"{value = }".
 _FIELD = "_f_"
 
 
@@ -85,7 +86,7 @@ def _rewrite_string(text: str, token: Token, line: int, cells: list[str], fields
 
 def _parse_field(expression: str, line: int, column: int) -> ast.expr:
     try:
-        (statement,) = parse_newer(f"({expression.rstrip().removesuffix('=')}\n)").body
+        (statement,) = parse_newer(f"({_ECHO.sub('', expression)}\n)").body
     except SyntaxError as error:
         raise SyntaxError(f"f-string: {error.msg}", ("", line + (error.lineno or 1) - 1, column + 1, "")) from None
     assert isinstance(statement, ast.Expr)

@@ -119,10 +119,9 @@ def _as_python(source: str) -> list[str]:
 
 def _is_finished(code: str) -> bool:
     """Tell a new statement from the `% rest` or `!= rest` of one that goes on."""
-    depth = position = 0
-    for start, end, *_ in [*comments_and_strings(code), (len(code), 0)]:
-        depth += sum(map(code[position:start].count, "([{")) - sum(map(code[position:start].count, ")]}"))
-        if end and end == len(code):
-            return False
-        position = end
-    return depth <= 0 and not code.endswith("\\\n")
+    tokens = list(comments_and_strings(code))
+    if code.endswith("\\\n") or (tokens and tokens[-1].end == len(code)):
+        return False
+    starts, ends = [0, *(token.end for token in tokens)], [*(token.start for token in tokens), len(code)]
+    bare = "".join(code[start:end] for start, end in zip(starts, ends, strict=True))
+    return sum(bare.count(bracket) for bracket in "([{") <= sum(bare.count(bracket) for bracket in ")]}")

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from toolpen_sdk.pack_config import PackConfig
 
 T = TypeVar("T")
-_MAX_HELD_CHARACTERS = 4_000_000  # Syntax trees take about 40 bytes a character.
+_MAX_HELD_CHARACTERS = 2_500_000  # Syntax trees take about 40 bytes a character.
 
 
 class Project:

@@ -142,13 +142,21 @@ class Scope:
         return found
 
 
-class Function(Scope):
-    node: FunctionNode
+class Definition(Scope):
+    node: FunctionNode | ast.ClassDef
     parent: Scope
 
-    def __init__(self, node: FunctionNode, parent: Scope) -> None:
+    def __init__(self, node: FunctionNode | ast.ClassDef, parent: Scope) -> None:
         self.node, self.parent, self.module = node, parent, parent.module
         self.qualified = f"{parent.qualified}.{node.name}"
+
+    @cached_property
+    def text(self) -> str:
+        return "\n".join(self.module.lines[self.node.lineno - 1 : self.node.end_lineno])
+
+
+class Function(Definition):
+    node: FunctionNode
 
     @property
     def owner(self) -> Class | None:
@@ -160,14 +168,9 @@ class Function(Scope):
         return any(last_name(decorator) in names for decorator in self.node.decorator_list)
 
 
-class Class(Scope):
+class Class(Definition):
     node: ast.ClassDef
-    parent: Scope
-
-    def __init__(self, node: ast.ClassDef, parent: Scope) -> None:
-        self.node, self.parent, self.module = node, parent, parent.module
-        self.qualified = f"{parent.qualified}.{node.name}"
-        self._lineage: list[Class | External] | None = None
+    _lineage: list[Class | External] | None = None
 
     @property
     def lineage(self) -> list[Class | External]:

@@ -37,6 +37,7 @@ def _declared_names(content: bytes) -> list[bytes]:
 class Index:
     def __init__(self, root: str, settings: Settings, disk: Disk) -> None:
         self._root, self._settings, self._disk = root, settings, disk
+        self._answers: dict[str, list[str]] = {}
         self._matching: dict[str, list[str]] = {}
         self._by_word: dict[object, dict[bytes, list[str]]] = {}
 
@@ -55,6 +56,11 @@ class Index:
         return contents
 
     def matches(self, key: str) -> list[str]:
+        if key not in self._answers:
+            self._answers[key] = self._search(key)
+        return self._answers[key]
+
+    def _search(self, key: str) -> list[str]:
         pattern, importing, declaring, containing = json.loads(key.removeprefix("search "))
         if pattern not in self._matching:
             search = re.compile(pattern.encode()).search

@@ -13,7 +13,7 @@ from toolpen_lint.disk import MAX_SOURCE_BYTES, Disk, size_limit
 if TYPE_CHECKING:
     from toolpen_lint.project.notebook import Notebook
 
-NESTING_LIMITS = "200 brackets, 100 indented blocks, or about 300 chained operations"
+NESTING_LIMITS = "200 brackets, 100 indented blocks, or about 2,500 chained operations"
 _CODING = re.compile(rb"(?:[ \t\f]*(?:#[^\r\n]*)?(?:\r\n?|\n))??[ \t\f]*#[^\r\n]*?coding[:=][ \t]*([-\w.]+)")
 _TOO_DEEP = ("too many nested", "too many levels", "nested too deeply")
 

@@ -7,13 +7,13 @@ from collections.abc import Iterable, Iterator
 from hashlib import sha256
 
 from toolpen_lint.findings import Finding, Place
-from toolpen_sdk.text import printable
+from toolpen_lint.reports.terminal import one_line
 
 
 def full_message(finding: Finding) -> str:
     place = finding.place
     cell = f"In cell {place.cell}, line {place.line}: " if place.cell else ""
-    return printable(cell + finding.message + (f"\nhelp: {finding.help}" if finding.help else ""))
+    return cell + one_line(finding.message) + (f"\nhelp: {one_line(finding.help)}" if finding.help else "")
 
 
 def in_file(place: Place) -> Place:

@@ -47,11 +47,14 @@ class Terminal:
         yield self._title(finding)
         yield f"{' ' * width}{self._paint('-->', 'frame')} {position(finding.place)}"
         last = finding.place
-        for place in (finding.place, *finding.related):
+        places = (finding.place, *finding.related)
+        # A way that ends where the finding is need not show that line twice.
+        ends_here = bool(finding.related) and finding.related[-1][:3] == finding.place[:3]
+        for place in finding.related if ends_here else places:
             if (place.path, place.cell) != (last.path, last.cell):
                 yield f"{' ' * width}{self._paint(':::', 'frame')} {position(place)}"
             if place.excerpt:
-                yield from self._frame(place, width, finding.severity if place is finding.place else "frame")
+                yield from self._frame(place, width, finding.severity if place is places[-ends_here] else "frame")
             last = place
         if finding.help:
             yield f"{' ' * width} {self._paint('= help:', 'help')} {one_line(finding.help)}"

@@ -3,6 +3,7 @@ from __future__ import annotations
 import ast
 import os
 import re
+from collections import Counter
 from collections.abc import Iterator
 
 from toolpen_lint.findings import Finding, Severity
@@ -32,7 +33,7 @@ class DuplicateTool(Rule):
     )
 
     def check_module(self, module: Module) -> Iterator[Finding]:
-        named = [tool for tool in module.tools if tool.known_name and not _is_one_of_a_family(tool)]
+        named = _comparable(module)
         if not named:
             return
         paths = module.view.find("ool", declaring=[tool.name for tool in named])
@@ -50,10 +51,10 @@ class DuplicateTool(Rule):
             seen.setdefault(tool.name, []).append(tool)
 
 
-def _is_one_of_a_family(tool: ToolDefinition) -> bool:
-    """Three classes of one name, as for three search engines, are a choice on offer and not a slip."""
-    namesakes = sum(other.is_class and other.known_name == tool.known_name for other in tool.module.tools)
-    return tool.is_class and namesakes > 2 and not _in_pack(tool.module, tool.module.path)
+def _comparable(module: Module) -> list[ToolDefinition]:
+    # Three classes of one name, as for three search engines, are a choice on offer and not a slip.
+    classes = Counter(tool.known_name for tool in module.tools if tool.is_class and not _in_pack(module, module.path))
+    return [tool for tool in module.tools if tool.known_name and not (tool.is_class and classes[tool.known_name] > 2)]
 
 
 def _in_pack(module: Module, path: str) -> bool:

@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 import ast
+import sys
 from collections.abc import Iterator
 from typing import Any
 
@@ -44,8 +45,6 @@ class ImplicitOptional(Rule):
 
 def _excludes_none(parameter: Parameter) -> bool:
     # A library's type may be an alias that holds None, unless it is the standard library's.
-    import sys
-
     for member in parameter.type.members:
         package = member.name.partition(".")[0]
         is_open = member.kind == "external" and (

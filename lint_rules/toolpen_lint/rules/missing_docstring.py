@@ -26,8 +26,7 @@ class MissingDocstring(Rule):
 
     def check(self, tool: ToolDefinition) -> Iterator[Finding]:
         documentation, definition = tool.documentation, tool.definition
-        set_later = "self.description =" if tool.is_class else f"{definition.node.name}.__doc__"
-        if documentation.is_description_hidden or set_later in tool.module.text:
+        if documentation.is_description_hidden:
             return
         texts = [documentation.stated, documentation.docstring]
         if tool.framework == "toolpen" and isinstance(definition, Class):

@@ -44,9 +44,10 @@ class TruncatedDescription(Rule):
     def check(self, tool: ToolDefinition) -> Iterator[Finding]:
         source = tool.documentation.source
         found = [loss for loss in tool.documentation.losses if loss.kind in _WORDING]
-        fix = relay_fix(tool) if found else None
-        for loss in found if source else ():
-            assert source is not None
+        if source is None or not found:
+            return
+        fix = relay_fix(tool)
+        for loss in found:
             message, advice = _WORDING[loss.kind]
             message = message.format(framework=tool.dialect.title, name=loss.name)
             yield self.finding(source.line_place(loss.line), message, help=advice, fix=fix)

@@ -50,7 +50,7 @@ class UndocumentedArgument(Rule):
             return  # That the docstring is missing says it all.
         needs_block = documentation.reading and documentation.reading.refusal and not documentation.entries
         for parameter in documentation.undocumented:
-            is_field = not isinstance(parameter.node, ast.arg) or (tool.is_class and not documentation.docstring)
+            is_field = not isinstance(parameter.node, ast.arg) or (tool.is_class and tool.framework != "toolpen")
             yield self.finding(
                 parameter.place,
                 f"`{parameter.name}` is not described",

@@ -93,8 +93,7 @@ def _problem(name: str, scope: Scope, tool: ToolDefinition) -> str | None:
     bindings = [binding for binding in binder.bindings[name] if not binding.type_checking]
     if not bindings:
         return f"`{name}` exists only for the type checker"
-    is_decorated = tool.registration is not None and tool.registration.node in tool.definition.node.decorator_list
     is_later = getattr(bindings[0].node, "lineno", 0) > tool.definition.node.lineno
-    if is_decorated and is_later and binder is scope is scope.module and not hasattr(builtins, name):
+    if tool.is_decorated and is_later and binder is scope is scope.module and not hasattr(builtins, name):
         return f"`{name}` is only defined further down"
     return None

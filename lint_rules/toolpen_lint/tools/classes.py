@@ -101,9 +101,7 @@ def _attributes(lineage: list[Class]) -> dict[str, Expression]:
                 # A constructor that overrides a stated attribute mostly does so only when asked to.
                 assigned = own_attributes(method).items()
                 found |= {key: value for key, value in assigned if key not in stated or not constant(*stated[key])}
-        if "inputs" in found and _SET_LATER.search(
-            "\n".join(base.module.lines[base.node.lineno : base.node.end_lineno])
-        ):
+        if "inputs" in found and _SET_LATER.search(base.text):
             found["inputs"] = Expression(_unknown(base.node), base)
     return found
 

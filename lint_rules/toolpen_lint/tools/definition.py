@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from toolpen_lint.findings import Place
 from toolpen_lint.project.constants import constant
-from toolpen_lint.project.scopes import Class, Expression, Function, last_name
+from toolpen_lint.project.scopes import Class, Definition, Expression, Function, last_name
 
 if TYPE_CHECKING:
     from toolpen_lint.frameworks.dialect import Dialect
@@ -60,6 +60,11 @@ class ToolDefinition:
         return range(min(part.lineno for part in (node, *node.decorator_list)), (node.end_lineno or node.lineno) + 1)
 
     @property
+    def is_decorated(self) -> bool:
+        """Whether it becomes a tool where it is defined, and not by a later call."""
+        return self.registration is not None and self.registration.node in self.definition.node.decorator_list
+
+    @property
     def maker(self) -> str:
         """The last word of the decorator or registering call, such as "tool_plain"."""
         return last_name(self.registration.node) if self.registration else ""
@@ -78,22 +83,19 @@ class ToolDefinition:
         if self.option(attribute) is not None or not self.has_known_bases:
             return False
         assert isinstance(self.definition, Class)
-        return f".{attribute} =" not in self.module.text and not is_subclassed(self.definition)
+        return attribute not in self.module.assigned_attributes and not is_subclassed(self.definition)
 
     def is_rewritten(self, attribute: str) -> bool:
         """Whether a decorator of the project's own may replace the function's `__signature__` or `__doc__`."""
+        return any(attribute in wrapper.text for wrapper in self._own_decorators)
+
+    @cached_property
+    def _own_decorators(self) -> list[Definition]:
         if self.function is None:
-            return False
-        for node in self.function.node.decorator_list:
-            wrapper = self.function.parent.resolve(node.func if isinstance(node, ast.Call) else node)
-            if (
-                isinstance(wrapper, Function | Class)
-                and wrapper.qualified.partition(".")[0] not in self.dialect.packages
-            ):
-                lines = wrapper.module.lines[wrapper.node.lineno - 1 : wrapper.node.end_lineno]
-                if any(attribute in line for line in lines):
-                    return True
-        return False
+            return []
+        nodes = (node.func if isinstance(node, ast.Call) else node for node in self.function.node.decorator_list)
+        own = (found for node in nodes if isinstance(found := self.function.parent.resolve(node), Definition))
+        return [wrapper for wrapper in own if wrapper.qualified.partition(".")[0] not in self.dialect.packages]
 
     def option(self, key: str) -> Any:
         """Give the value of an option: None if it is not given, UNKNOWN if it is not a constant."""

@@ -14,7 +14,7 @@ from toolpen_lint.project.bindings import all_parameters
 from toolpen_lint.project.constants import UNKNOWN, constant
 from toolpen_lint.project.scopes import Class, Expression, Function, last_name
 from toolpen_lint.tools.losses import Loss, losses
-from toolpen_lint.tools.parameters import Parameter, model_fields
+from toolpen_lint.tools.parameters import Parameter, mentioned_names, model_fields
 
 if TYPE_CHECKING:
     from toolpen_lint.frameworks.dialect import Reading
@@ -133,7 +133,12 @@ class Documentation:
     @property
     def is_description_hidden(self) -> bool:
         """Whether the description is only made at run time."""
-        return self._tool.option("description") is UNKNOWN or self._tool.is_rewritten("__doc__")
+        tool = self._tool
+        is_assigned = (
+            "description" in tool.module.assigned_attributes if tool.is_class else _has_assigned_docstring(tool)
+        )
+        is_replaced = not tool.option("description") and (is_assigned or tool.is_rewritten("__doc__"))
+        return is_replaced or tool.option("description") is UNKNOWN
 
     @cached_property
     def docstring(self) -> Text | None:
@@ -161,8 +166,9 @@ class Documentation:
     @cached_property
     def source(self) -> Text | None:
         """The text that holds the entries. Where docstrings are shown whole, a `description` takes their place."""
-        is_replaced = self._tool.framework in ("mcp", "langchain") and self.reading is None
-        return self.stated if self.stated and (is_replaced or not self.docstring) else self.docstring
+        framework = self._tool.framework
+        is_replaced = (framework in ("mcp", "langchain") and self.reading is None) or self.docstring is None
+        return self.stated if self.stated and is_replaced and framework != "toolpen" else self.docstring
 
     @cached_property
     def written(self) -> Docstring | None:
@@ -196,18 +202,21 @@ class Documentation:
             if not self.in_signature(parameter) and not self._is_described_elsewhere(parameter)
         ]
 
+    @property
+    def _is_docstring_shown(self) -> bool:
+        return self.docstring is not None and self._tool.option("description") is None
+
     def _is_described_elsewhere(self, parameter: Parameter) -> bool:
         if "undocumented-argument" in self._tool.dialect.refuses(self._tool):
             return False
-        if self._tool.option("description") is UNKNOWN and not self.reading and self.is_from_signature:
+        if self.is_description_hidden and self.is_from_signature and not (self.reading or self._is_docstring_shown):
             return True
         # A model's fields carry their own descriptions.
         if any(member.kind == "model" for member in parameter.type.members):
             return True
         shown = [self.reading.shown] if self.reading else [text.text for text in (self.source,) if text]
         shown += [text.text for text in [self.schema_class and docstring_of(self.schema_class)] if text]
-        name = re.escape(parameter.name)
-        return any(re.search(rf"[`'\"]{name}[`'\"]|^\W*{name}\W*[(:=-]", text, re.MULTILINE) for text in shown)
+        return any(parameter.name in mentioned_names(text) for text in shown if parameter.name in text)
 
     @cached_property
     def stale(self) -> list[Entry]:
@@ -281,6 +290,10 @@ def docstring_of(definition: Function | Class) -> Text | None:
         case ast.Expr(ast.Constant(str() as text) as node):
             return Text(text, node, definition.module)
     return None
+
+
+def _has_assigned_docstring(tool: ToolDefinition) -> bool:
+    return "__doc__" in tool.module.assigned_attributes and f"{tool.definition.node.name}.__doc__" in tool.module.text
 
 
 def _text(given: Expression, about: str | None = None) -> Text | None:

@@ -15,6 +15,11 @@ if TYPE_CHECKING:
     from toolpen_lint.tools.definition import ToolDefinition
 
 
+_MENTION = re.compile(
+    r"""[`'"](\w+)[`'"]|\b(\w+) \(['"]|^[ \t*-]{0,40}(?:\d+\. |:param (?:\w+ )?)?(\w+)[ *]{0,20}[(:=-]""", re.MULTILINE
+)
+
+
 class Parameter(NamedTuple):
     name: str
     node: ast.arg | ast.AnnAssign
@@ -82,9 +87,14 @@ def model_parameters(tool: ToolDefinition) -> tuple[Parameter, ...]:
     supplied = [p for index, p in enumerate(every) if not tool.dialect.is_injected(tool, p, index)]
     if tool.function and tool.is_rewritten("__signature__"):
         # Such a decorator hides what it injects. That is taken to be whatever is neither plain data nor documented.
-        docstring = ast.get_docstring(tool.function.node, clean=False) or ""
-        supplied = [p for p in supplied if _is_data(p) or re.search(rf"^\W*{p.name}\W*[(:]", docstring, re.MULTILINE)]
+        mentioned = mentioned_names(ast.get_docstring(tool.function.node, clean=False) or "")
+        supplied = [parameter for parameter in supplied if _is_data(parameter) or parameter.name in mentioned]
     return tuple(supplied)
+
+
+def mentioned_names(text: str) -> set[str]:
+    """Give the words that a text puts in quotes, follows with quoted choices, or starts a line with as an entry."""
+    return {"".join(groups) for groups in _MENTION.findall(text)}
 
 
 def _is_data(parameter: Parameter) -> bool:

@@ -110,3 +110,9 @@ BROKEN = {
         ]
     ],
 }
+BROKEN["smolagents"].append(
+    f"from smolagents import tool\nclass Tides:\n    @tool\n    def tide(self, harbour: str) -> str:{METHOD}"
+)
+BROKEN["toolpen"].append(
+    "from toolpen import tool\n@tool(description='Args:\\n a: A.')\ndef subject(a: str) -> str: ..."
+)
