@@ -18,15 +18,16 @@ from toolpen_runtime.image.platforms import Target
 SDK_LIBRARIES = ("docstring-parser", "pydantic", "typeguard", "typing-extensions")
 
 _CELL = ("toolpen_runtime/__init__.py", "toolpen_runtime/cell")
-_SDK = ("toolpen/__init__.py", "toolpen_sdk", "toolpen_runtime/network", "toolpen_runtime/web")
+# A pack's module may import any public name, as a script does that has its tools and its agent side by side.
+_SDK = ("toolpen/__init__.py", "toolpen_sdk", "toolpen_runtime")
 
 
 def toolpen_layer(target: Target, *, with_sdk: bool) -> Record:
-    """Give the layer with the cell's program and, for a pack, the SDK."""
+    """Give the layer with the cell's program and, for a pack, all that `import toolpen` offers."""
 
     def make() -> Record:
         entries: dict[str, Entry] = dict.fromkeys(layout.IMPORT_PATH, Folder())
-        for part in (*_CELL, *_SDK) if with_sdk else _CELL:
+        for part in _SDK if with_sdk else _CELL:
             entries.update(_files(part))
         return code_layer(entries, target)
 
@@ -42,7 +43,7 @@ def _files(part: str) -> Iterator[tuple[str, Path]]:
     for folder, folders, names in os.walk(root / part):
         watch(folder)
         folders[:] = (name for name in folders if name != "__pycache__")
-        files += (Path(folder, name) for name in names if name.endswith(".py") and not name.startswith("."))
+        files += (Path(folder, name) for name in names if name.endswith((".py", ".toml")) and name[0] != ".")
     for file in files:
         watch(file)
         yield f"{layout.LIB}/{file.relative_to(root).as_posix()}", file

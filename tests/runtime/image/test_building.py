@@ -112,6 +112,11 @@ def test_a_pack_that_cannot_be_read_says_why(tmp_path, code, message):
         open_image(write_pack(tmp_path, {"tools.py": code}))
 
 
+def test_a_module_may_import_any_public_name_beside_its_tools():
+    image = open_image(pack_folder({"script.py": f"from toolpen import *\nassert CodeAgent and OpenAIModel{ADD}"}))
+    assert [entry.spec.name for entry in image.manifest.tools] == ["add"]
+
+
 def test_a_python_that_the_pack_does_not_allow_is_refused(tmp_path):
     settings = '[project]\nname = "demo"\nrequires-python = ">=3.29"\n[tool.toolpen.pack]'
     with pytest.raises(PackError, match=r"requires Python >=3\.29"):

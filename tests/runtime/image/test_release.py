@@ -6,6 +6,7 @@ import os
 import subprocess
 import sys
 
+import mcp
 import pytest
 
 from tests.support.command import toolpen
@@ -102,7 +103,6 @@ def test_a_pack_with_compiled_code_is_read_by_skopeo_loaded_by_docker_and_called
 def test_a_signed_release_is_pulled_verified_and_used_by_every_kind_of_client(
     archive, registry, keys, cli, monkeypatch, tmp_path
 ):
-    mcp = pytest.importorskip("mcp")
     repository, key = f"{registry.host}/team/menu", keys / "ours.pub"
     published = cli("publish", archive, repository, "--sign-key", keys / "ours.key")
     assert published.code == 0, published.err
