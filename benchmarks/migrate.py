@@ -1,4 +1,4 @@
-"""Port a copy of the corpus's smolagents wheels, and check that every file compiles and a second run changes nothing."""
+"""Port a copy of the corpus's smolagents wheels. Check that every file compiles and a second run changes nothing."""
 
 import shutil
 import sys

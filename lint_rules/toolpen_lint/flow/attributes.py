@@ -36,6 +36,8 @@ _HARMLESS_PARTS = {"name": PATH, "stem": PATH, "suffix": PATH, "suffixes": PATH,
 def attribute(frame: Frame, value: Value, name: str, node: ast.AST) -> Value:
     """Give an attribute of a value."""
     if type(value) is Library:
+        if value.name == "builtins":
+            return Library(name)
         return Library(f"{value.name}.{name}"[:LONGEST_NAME], value.address, value.traits)
     if type(value) is Text:
         return _of_text(value, name)

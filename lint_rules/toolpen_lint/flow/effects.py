@@ -33,7 +33,7 @@ class Kind(StrEnum):
 
 # What an argument can do at each kind of effect.
 HARMS = {
-    Kind.SHELL: SHELL,
+    Kind.SHELL: SHELL | PROGRAM,
     Kind.PROGRAM: PROGRAM,
     Kind.EVAL: EVAL,
     Kind.DYNAMIC_IMPORT: PROGRAM,

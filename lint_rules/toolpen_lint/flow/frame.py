@@ -62,6 +62,7 @@ class Frame:
         self.loop_exits: list[State] = []
         self.rebound: set[str] = set()
         self.changed: set[str] = set()
+        self.written: Value = UNKNOWN  # What was last written to a file, in case that file is then run.
         self.nested: set[ast.AST] = set()
 
     def snapshot(self, proofs: Proofs = NOTHING) -> State:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 
 from toolpen_lint.flow.characters import harmless_with, harmless_without
-from toolpen_lint.flow.combining import ends_host
+from toolpen_lint.flow.combining import ends_host, unsafe_arguments
 from toolpen_lint.flow.containers import contents, each
 from toolpen_lint.flow.environment import is_opt_out
 from toolpen_lint.flow.marks import EVAL, EVERYTHING, HOST, KEPT, PART, PATH, ROOTED, SYNTAX, URL, VARIABLE, Proofs
@@ -13,6 +13,7 @@ from toolpen_lint.flow.proofs import NOTHING, UNDECIDED, negated, proof_about, v
 from toolpen_lint.flow.values import (
     FALSE,
     TRUE,
+    UNKNOWN,
     Group,
     Library,
     Singleton,
@@ -60,17 +61,13 @@ def _is(left: Value, right: Value) -> Value:
 def _equal(tested: Value, other: Value) -> Proofs:
     if type(tested) is Library and tested.name == COMMON_PATH and tested.address:
         return confined(tested.address)
-    if type(tested) is not Text:
-        return NOTHING if type(tested) is Library else _equal_to_fixed(tested, other)
-    if tested.resolved:
+    if type(tested) is Library:
+        return NOTHING
+    if all(text.resolved for text in texts_of(tested)):
         return confined(tested)
     others = {mark.source: mark for mark in marks_of(other) if mark.safe & PATH == PATH and mark.form in (KEPT, PART)}
     if any(mark.source in others and mark.form < PART for mark in marks_of(tested)):
         return proof_about(tested, PATH)  # As in `name == Path(name).name`.
-    return _equal_to_fixed(tested, other)
-
-
-def _equal_to_fixed(tested: Value, other: Value) -> Proofs:
     return proof_about(tested, EVERYTHING) if _is_independent(other, tested) else NOTHING
 
 
@@ -101,15 +98,17 @@ def all_within(members: Value, allowed: Value) -> Value:
     return verdict(proof_about(each(members) if type(members) is Group else members, harms), NOTHING)
 
 
-def confined(path: Value) -> Proofs:
+def confined(path: Value, folder: Value = UNKNOWN) -> Proofs:
     """Give what follows from a path being inside a folder. Unless it was resolved, `..` can still lead out."""
+    if unsafe_arguments(folder, PATH):
+        return NOTHING
     return proof_about(path, PATH if all(text.resolved for text in texts_of(path)) else ROOTED, of_sources=True)
 
 
 def starts_with(text: Text, prefix: Value) -> Value:
     """Give the outcome of `text.startswith(prefix)`."""
     if text.resolved:
-        return verdict(confined(text), NOTHING)
+        return verdict(confined(text, prefix), NOTHING)
     starts = texts_of(each(prefix) if type(prefix) is Group else prefix)
     if any(start.constant == "/" for start in starts):
         # Text that starts with a slash is an absolute path, but after a host it is only that host's path.
@@ -122,9 +121,10 @@ def starts_with(text: Text, prefix: Value) -> Value:
     return verdict(proof_about(text, PATH), NOTHING) if is_address else UNDECIDED
 
 
-def ends_with(text: Text) -> Value:
-    """Give the outcome of `text.endswith(...)`, which proves something only of a host."""
-    return verdict(_of_form(text, HOST, URL), NOTHING)
+def ends_with(text: Text, suffix: Value) -> Value:
+    """Give the outcome of `text.endswith(suffix)`, which proves something only of a host, and only from a dot on."""
+    ends = texts_of(each(suffix) if type(suffix) is Group else suffix)
+    return verdict(_of_form(text, HOST, URL), NOTHING) if all(end.prefix[:1] in "." for end in ends) else UNDECIDED
 
 
 def address_property(text: Text, name: str) -> Value | None:

@@ -27,7 +27,9 @@ from toolpen_lint.project.module import Module
 from toolpen_lint.project.scopes import Class, External, Function, Scope, Symbol, Variable
 from toolpen_lint.tools.annotations import read_type
 
-OWN_PATH = Text((Mark(Source(OWN_FILES, "")),), resolved=True)
+SCRATCH = Source(OWN_FILES, "scratch")
+OWN_PATH = Text((Mark(Source(OWN_FILES, "package")),), resolved=True)
+SCRATCH_PATH = Text((Mark(SCRATCH),), resolved=True)
 # Annotations that say what an otherwise unknown object is. Others name data, of which nothing more is known.
 _CLIENT_WORDS = ("Client", "Session", "Connection", "Cursor", "Engine", "Page", "Driver", "Manager", "Logger")
 

@@ -13,6 +13,7 @@ from toolpen_lint.flow.marks import Proofs, common
 from toolpen_lint.flow.proofs import verdict_of_returns
 from toolpen_lint.flow.values import (
     FALSE,
+    NEVER,
     NONE,
     TRUE,
     Either,
@@ -37,6 +38,8 @@ def conclude(frame: Frame, node: ast.AST, passed: dict[str, Value]) -> None:
         summary.result = _result([(value, state.proofs) for value, state in returns])
         if not passed and _is_opt_out(summary):
             summary.result = FALSE
+    elif not frame.receiver and not summary.is_partial:  # A method that only raises is there to be overridden.
+        summary.result = NEVER
     if returns:
         summary.proofs = returns[0][1].proofs
         for _, state in returns[1:]:

@@ -10,11 +10,11 @@ from toolpen_lint.flow.combining import derived, either
 from toolpen_lint.flow.containers import each
 from toolpen_lint.flow.expressions import evaluate, operate
 from toolpen_lint.flow.frame import Frame, State, merge
-from toolpen_lint.flow.marks import EVERYTHING, Proofs
+from toolpen_lint.flow.marks import EVERYTHING, Proofs, both
 from toolpen_lint.flow.names import import_names
 from toolpen_lint.flow.objects import enter
 from toolpen_lint.flow.proofs import NOTHING, outcomes, proof_about
-from toolpen_lint.flow.values import FALSE, NONE, UNKNOWN, Closure, Namespace, Singleton, Value
+from toolpen_lint.flow.values import FALSE, NEVER, NONE, UNKNOWN, Closure, Namespace, Singleton, Value, options_of
 from toolpen_lint.flow.variables import assign, change
 
 
@@ -40,9 +40,8 @@ def _meet(frame: Frame, ends: list[State]) -> bool:
     return bool(ends)
 
 
-def _expression(frame: Frame, node: ast.Expr) -> None:
-    if type(node.value) is not ast.Constant:
-        evaluate(frame, node.value)
+def _expression(frame: Frame, node: ast.Expr) -> bool:
+    return type(node.value) is ast.Constant or evaluate(frame, node.value) is not NEVER
 
 
 def _assign(frame: Frame, node: ast.Assign) -> None:
@@ -85,19 +84,27 @@ def _if(frame: Frame, node: ast.If) -> bool:
     ends: list[State] = []
     while True:  # A long chain of `elif` is followed without recursion.
         is_for_checkers = getattr(node.test, "id", None) == "TYPE_CHECKING"
-        if_true, if_false = outcomes(FALSE if is_for_checkers else evaluate(frame, node.test))
+        test = FALSE if is_for_checkers else evaluate(frame, node.test)
+        if_true, if_false = outcomes(test)
         otherwise = None if if_false is None else frame.snapshot(if_false)
         if if_true is not None:
             frame.prove(if_true)
             _branch(frame, State(frame.variables, frame.proofs), node.body, ends)
         if otherwise is None:
             break
+        if ends and not node.orelse and _is_setting(node.test, test):
+            otherwise = State(otherwise.variables, both(otherwise.proofs, ends[-1].proofs))
         if len(node.orelse) != 1 or type(node.orelse[0]) is not ast.If:
             _branch(frame, otherwise, node.orelse, ends)
             break
         frame.variables, frame.proofs = otherwise
         node = node.orelse[0]
     return _meet(frame, ends)
+
+
+def _is_setting(node: ast.expr, value: Value) -> bool:
+    """Tell whether a test is of a setting that was never seen to be off, as in `if self.root: check(path)`."""
+    return type(node) is ast.Attribute and not value.varies and all(type(o) is not Singleton for o in options_of(value))
 
 
 def _loop(frame: Frame, node: ast.For | ast.AsyncFor | ast.While) -> bool:

@@ -20,7 +20,7 @@ SMALLEST_SKIPPED = 25  # Lines, with all that it calls. Checks and builders of p
 _FUNCTIONS = frozenset({"open", "eval", "exec", "__import__"})
 _METHODS = frozenset(
     {"read_text", "read_bytes", "write_text", "write_bytes", "unlink", "mkdir", "rmdir", "touch", "chmod", "rename"}
-    | {"iterdir", "glob", "rglob", "goto", *files.SAVING}
+    | {"iterdir", "glob", "rglob", "goto", "cursor", *files.SAVING}
 )
 _STATEMENTS = databases.EXECUTING | databases.QUERYING
 _REQUEST = r"(?i)(session|client|http|driver)\.(get|post|put|patch|delete|head|request)\(|\.\w+\(\s*f?.https?:"

@@ -208,6 +208,7 @@ class Bound(Value):
 
 UNKNOWN = Text((None,))
 NONE, TRUE, FALSE = Singleton(), Singleton(), Singleton()
+NEVER = Singleton()  # The result of a call that does not return.
 
 
 def literal(text: str) -> Text:

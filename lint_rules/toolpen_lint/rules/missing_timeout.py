@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 
 from toolpen_lint.findings import Finding, Severity
-from toolpen_lint.flow.effects import Kind
+from toolpen_lint.flow.effects import Effect, Kind
 from toolpen_lint.flow.granted import in_pack
 from toolpen_lint.flow.places import locate
 from toolpen_lint.flow.reach import reach_of
@@ -44,12 +44,18 @@ class MissingTimeout(Rule):
     )
 
     def check(self, tool: ToolDefinition) -> Iterator[Finding]:
-        effects = reach_of(tool).of(Kind.NO_TIMEOUT)
+        effects = [effect for effect in reach_of(tool).of(Kind.NO_TIMEOUT) if not _is_installation(effect)]
         if effects and not _is_limited(tool):
             for effect in effects:
                 place, way = locate(effect, self.module, "waits here")
                 message = f"`{effect.name.replace('()', '')}` has no time limit"
                 yield self.finding(place, message, help="pass `timeout=` in seconds", related=way)
+
+
+def _is_installation(effect: Effect) -> bool:
+    """A program that a constructor runs is set-up work, and no agent waits for it."""
+    is_constructing = bool(effect.calls) and effect.calls[0].name in ("__init__", "model_post_init")
+    return is_constructing and effect.name.startswith("subprocess.")
 
 
 def _is_limited(tool: ToolDefinition) -> bool:

@@ -52,7 +52,7 @@ class SecretInOutput(Rule):
             shown = [m.source.name for m in marks_of(effect.value) if m.source.kind == VARIABLE and not m.safe & LEAK]
             for name in shown:
                 if name == EVERY_VARIABLE or is_secret_name(name) or (grants and name in grants.secrets):
-                    what = "any environment variable can be" if name == EVERY_VARIABLE else f"the secret `{name}` is"
+                    what = "environment variables can be" if name == EVERY_VARIABLE else f"the secret `{name}` is"
                     place, way = locate(effect, self.module, f"{effect.name} here")
                     yield self.finding(place, f"{what} {effect.name}", help="leave the value out", related=way)
                     break

@@ -32,6 +32,18 @@ os.system({"disk": "df -h", "memory": "free"}.get(x, "uptime"))
 if x.lower() not in ALLOWED:
     return "no"
 os.system(f"report {x}")
+== a helper that always raises
+def refuse(reason):
+    raise ValueError(reason)
+---
+if not x.replace("_", "").isalnum():
+    refuse("not a name")
+db.execute(f"SELECT * FROM {x}")
+== a conversion that would have raised
+int(x)
+os.system(f"kill {x}")
+== an address that was parsed
+os.system(f"ping {ipaddress.ip_address(x)}")
 == a fallback
 order = x if x in ALLOWED else "day"
 db.execute(f"SELECT * FROM t ORDER BY {order}")
@@ -192,6 +204,17 @@ def inside(name):
     return path
 ---
 open(inside(x))
+== a check under a setting that is always there
+class Read(Tool):
+    name = "read"
+    def __init__(self, root=None):
+        self.root = Path(root) if root else Path.cwd()
+    def forward(self, x: str):
+        path = os.path.realpath(x if os.path.isabs(x) else self.root / x)
+        if self.root:
+            if not path.startswith(f"{self.root}/") and path != self.root:
+                raise ValueError("outside")
+        return open(path)
 == content, not a path
 import zipfile
 Path("/data/log").write_text(x)

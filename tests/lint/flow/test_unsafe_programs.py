@@ -133,6 +133,28 @@ exec(compile(x, "<tool>", "exec"), {})
 == eval: a value from JSON
 if (formula := json.loads(x).get("formula")):
     eval(formula)
+== eval: a temporary file that is then run
+with tempfile.NamedTemporaryFile("w", suffix=".py") as script:
+    script.write(x)
+    subprocess.run([sys.executable, script.name])
+== eval: a frame's query
+import pandas
+pandas.read_csv("/data/a.csv").query(x)
+== eval: by way of builtins
+import builtins, html
+builtins.eval(html.escape(x))
+== shell: harmless characters that name the program
+if re.fullmatch(r"[\w ]+", x):
+    os.system(x)
+== sql: the cursor of an unknown connection
+with open_link().cursor() as thing:
+    thing.execute(x)
+== path: inside a folder that the model picks
+if (ROOT / "a" / x).resolve().is_relative_to(x):
+    open(ROOT / "a" / x)
+== url: a suffix with no dot
+if urllib.parse.urlparse(x).netloc.endswith("example.com"):
+    requests.get(x)
 == eval: an interpreter's flag
 subprocess.run([sys.executable, "-I", "-c", x])
 == eval: a list of banned nodes
@@ -204,6 +226,15 @@ try:
 except ValueError:
     pass
 path.open("rb")
+== path: a check that is off by default
+class Read(Tool):
+    name = "read"
+    def __init__(self, root=None):
+        self.root = root
+    def forward(self, x: str):
+        if self.root:
+            Path(x).resolve().relative_to(self.root)
+        return open(x)
 == url: a check of the scheme
 if urllib.parse.urlparse(x).scheme not in ("http", "https"):
     raise ValueError("no")

@@ -56,6 +56,14 @@ def _load_yaml(call: Call) -> Value:
     return derived(call.first)
 
 
+def by_method(call: Call, method: str) -> Value | None:
+    """Recognise the expressions of a pandas frame, which can call anything."""
+    if method not in ("query", "eval") or not call.name.startswith("pandas."):
+        return None
+    call.name = f"DataFrame.{method}"
+    return _evaluate(call)
+
+
 def _compile(call: Call) -> Value:
     return call.first if constant_of(call.first) is None else UNKNOWN
 
@@ -67,7 +75,7 @@ MODELS = table(
     ),
     ("code.Interactive{Interpreter,Console}", lambda call: Library(f"{call.name}()")),
     # Each of these hands its text to `eval`, or can reach it.
-    ("sympy.{sympify,parse_expr,S} sympy.parsing.sympy_parser.parse_expr pandas.eval", _evaluate),
+    ("sympy.{sympify,parse_expr,S} sympy.parsing.sympy_parser.parse_expr {pandas.eval,numexpr.evaluate}", _evaluate),
     ("jinja2.{Template,Environment().from_string} mako.template.Template flask.render_template_string", _evaluate),
     ("langchain_experimental.utilities.{,python.}PythonREPL().run", _evaluate),
     ("compile", _compile),

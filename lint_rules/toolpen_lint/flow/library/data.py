@@ -9,9 +9,10 @@ from toolpen_lint.flow.combining import derived, derived_from_all, either, maybe
 from toolpen_lint.flow.containers import each, extended, many, mapping, sequence
 from toolpen_lint.flow.effects import Kind
 from toolpen_lint.flow.environment import EVERY_VARIABLE, is_environment, read_variable, variable
-from toolpen_lint.flow.marks import SYNTAX
-from toolpen_lint.flow.proofs import NOTHING, outcomes, verdict
+from toolpen_lint.flow.marks import EVERYTHING, SYNTAX
+from toolpen_lint.flow.proofs import NOTHING, outcomes, proof_about, verdict
 from toolpen_lint.flow.values import (
+    NEVER,
     NONE,
     UNKNOWN,
     Group,
@@ -74,6 +75,11 @@ def _any(call: Call) -> Value:
 def _truth(call: Call) -> Value:
     if_true, if_false = outcomes(call.first)
     return verdict(if_true or NOTHING, if_false or NOTHING)
+
+
+def _number(call: Call) -> Value:
+    call.frame.prove(proof_about(call.first, EVERYTHING))  # It raises for any other text.
+    return UNKNOWN
 
 
 def _type(call: Call) -> Value:
@@ -161,7 +167,9 @@ MODELS = table(
     ("all", _all),
     ("any", _any),
     ("bool", _truth),
-    ("len int float round abs sum range hasattr", lambda call: UNKNOWN),
+    ("len round abs sum range hasattr", lambda call: UNKNOWN),
+    ("int float uuid.UUID", _number),
+    ("exit quit sys.exit os._exit flask.abort", lambda call: NEVER),
     ("isinstance", lambda call: guards.is_instance(call.first, call.get(1))),
     ("type", _type),
     ("getattr", _getattr),

@@ -15,10 +15,11 @@ from toolpen_lint.flow.values import TRUE, UNKNOWN, Library, Value, constant_of,
 from toolpen_lint.flow.variables import change
 
 READ_ONLY = "read-only"
+ANY_DATABASE = "dbapi"
 PACKAGES = frozenset(
     """
-    aiomysql aiosqlite asyncpg clickhouse_connect cx_Oracle duckdb mysql MySQLdb oracledb pg8000 psycopg psycopg2
-    pymssql pymysql pyodbc singlestoredb snowflake sqlalchemy sqlite3 sqlmodel trino
+    aiomysql aiosqlite asyncpg clickhouse_connect cx_Oracle dbapi duckdb mysql MySQLdb oracledb pg8000 psycopg
+    psycopg2 pymssql pymysql pyodbc singlestoredb snowflake sqlalchemy sqlite3 sqlmodel trino
     """.split()  # noqa: SIM905
 )
 EXECUTING = frozenset({"execute", "executemany", "executescript", "exec_driver_sql", "execute_fetchall"})

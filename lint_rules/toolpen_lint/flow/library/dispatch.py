@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 
-from toolpen_lint.flow.call import Call, Model
+from toolpen_lint.flow.call import Call, Model, expand
 from toolpen_lint.flow.combining import derived_from_all
 from toolpen_lint.flow.library import callbacks, code, data, databases, files, network, processes, texts
 from toolpen_lint.flow.values import UNKNOWN, Bound, Closure, Library, Value, options_of
@@ -14,6 +14,8 @@ _MODELS: dict[str, Model] = {
     for module in (data, texts, callbacks, files, network, processes, databases, code)
     for name, model in module.MODELS.items()
 }
+# What any function of these gives is made of its arguments.
+_TEXT_MODULES = tuple(expand("{html,textwrap,string,base64,codecs,re,itertools,random,urllib.parse,os.path}."))
 _LOGGING = frozenset({"debug", "info", "warning", "warn", "error", "exception", "critical"})
 # Whatever object has one of these methods, its result is made of the arguments.
 _TEMPLATING = frozenset({"format", "format_map", "join", "joinpath", "render", "substitute", "safe_substitute"})
@@ -35,6 +37,8 @@ def call_library(function: Library, call: Call) -> Value:
     result = call_unknown(call, method)
     if result is not UNKNOWN or "." not in name:
         return result
+    if name.startswith(_TEXT_MODULES):
+        return derived_from_all(call.arguments.values())
     # A client's or connection's settings pass to what it makes. The standard library's other results are plain data.
     if package in sys.stdlib_module_names and package not in ("logging", "sqlite3", "concurrent", "asyncio"):
         return UNKNOWN
@@ -51,7 +55,7 @@ def call_unknown(call: Call, method: str = "") -> Value:
         return UNKNOWN
     if method in _TEMPLATING:
         return derived_from_all(call.arguments.values())
-    for recognise in (databases.by_method, network.by_method, files.by_method, callbacks.by_method):
+    for recognise in (code.by_method, databases.by_method, network.by_method, files.by_method, callbacks.by_method):
         if (result := recognise(call, method)) is not None:
             return result
     return UNKNOWN

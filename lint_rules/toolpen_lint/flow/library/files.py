@@ -5,12 +5,12 @@ from __future__ import annotations
 import ast
 
 from toolpen_lint.flow.call import Call, Model, expand, table
-from toolpen_lint.flow.combining import derived, join_path, made_safe, map_texts
+from toolpen_lint.flow.combining import derived, either, join_path, made_safe, map_texts
 from toolpen_lint.flow.containers import each, many, sequence
 from toolpen_lint.flow.effects import Kind
 from toolpen_lint.flow.guards import COMMON_PATH
 from toolpen_lint.flow.marks import DESERIALIZE, EVAL, EVERYTHING, LEAK, PATH, ROOTED, SHELL, SQL
-from toolpen_lint.flow.names import OWN_PATH
+from toolpen_lint.flow.names import OWN_PATH, SCRATCH_PATH
 from toolpen_lint.flow.proofs import NOTHING, proof_about, verdict
 from toolpen_lint.flow.values import UNKNOWN, Group, Library, Text, Value, constant_of, literal, texts_of
 
@@ -85,7 +85,7 @@ def _walk(call: Call) -> Value:
 
 def _path(call: Call) -> Value:
     pieces = [*call.positional, *([call.unplaced["*"]] if "*" in call.unplaced else [])]
-    return join_path([piece if type(piece) is not Library else UNKNOWN for piece in pieces] or [literal(".")])
+    return join_path([either(list[Value](texts_of(piece))) for piece in pieces] or [literal(".")])
 
 
 def _folder(call: Call) -> Value:
@@ -104,7 +104,7 @@ def is_absolute(path: Value) -> Value:
 
 
 def _temporary(call: Call) -> Value:
-    return sequence([Library("os.open()"), OWN_PATH]) if call.name.endswith("mkstemp") else OWN_PATH
+    return sequence([Library("os.open()"), SCRATCH_PATH]) if call.name.endswith("mkstemp") else SCRATCH_PATH
 
 
 def by_method(call: Call, method: str) -> Value | None:

@@ -14,10 +14,11 @@ from toolpen_lint.flow.containers import contents, each, extended, item, keys_of
 from toolpen_lint.flow.effects import Kind
 from toolpen_lint.flow.formatting import brace_format
 from toolpen_lint.flow.library import files
+from toolpen_lint.flow.library.databases import ANY_DATABASE
 from toolpen_lint.flow.library.dispatch import call_unknown
 from toolpen_lint.flow.marks import ALIKE, EVERYTHING, PATH, ROOTED, SQL, URL
 from toolpen_lint.flow.proofs import NOTHING, UNDECIDED, proof_about, verdict
-from toolpen_lint.flow.values import NONE, UNKNOWN, Group, Text, Value, constant_of, literal
+from toolpen_lint.flow.values import NONE, UNKNOWN, Group, Library, Text, Value, constant_of, literal
 from toolpen_lint.flow.variables import change
 
 TextMethod = Callable[[Text, Call], Value]
@@ -26,6 +27,8 @@ TextMethod = Callable[[Text, Call], Value]
 def text_method(text: Text, name: str, call: Call, written: ast.expr | None) -> Value:
     """Give the result of a method of a string or a path, or of an object of which nothing is known."""
     call.name = name
+    if name in ("write", "write_text") and call.first.varies:
+        call.frame.written = call.first
     if method := _TEXT_METHODS.get(name):
         return method(text, call)
     if name in ("append", "extend", "add", "update") and written and any(v.varies for v in call.arguments.values()):
@@ -60,6 +63,8 @@ def _replace(text: Text, call: Call) -> Value:
     if old and (replacement := constant_of(new)) is not None and len(call.arguments) == 2:
         if old not in replacement:
             harms = harmless_without(old)
+        if old in "_-" and not replacement:  # As in `name.replace("_", "").isalnum()`.
+            return derived(text, form=ALIKE)
         if old in "'\"`" and replacement in (old * 2, ""):  # A doubled quote is SQL's own escape.
             harms = SQL
     return one_of(derived(text, harms), derived(new)) if new.varies else derived(text, harms)
@@ -94,7 +99,7 @@ def _only(characters: str) -> TextMethod:
 
 
 def _relative_to(path: Text, call: Call) -> Value:
-    call.frame.prove(guards.confined(path))  # It raises for a path outside.
+    call.frame.prove(guards.confined(path, call.first))  # It raises for a path outside.
     return derived(path, PATH if path.resolved else ROOTED)
 
 
@@ -138,7 +143,7 @@ _TEXT_METHODS: dict[str, TextMethod] = {
             "{,r}split splitlines {,r}partition": _split,
             "count find rfind index total_seconds hexdigest strftime isoformat": lambda text, call: UNKNOWN,
             "startswith": lambda text, call: guards.starts_with(text, call.first) if text.varies else UNDECIDED,
-            "endswith": lambda text, call: guards.ends_with(text),
+            "endswith": lambda text, call: guards.ends_with(text, call.first),
             "is{digit,decimal,numeric}": _only(string.digits),
             "is{alnum,alpha,identifier}": _only(f"{string.ascii_letters}_"),
             "issubset": lambda text, call: guards.all_within(text, call.first),
@@ -146,13 +151,14 @@ _TEXT_METHODS: dict[str, TextMethod] = {
             "joinpath": lambda path, call: join_path((path, *call.positional, *call.unplaced.values())),
             "with_{name,stem,suffix}": _sibling,
             "as_uri": lambda path, call: concatenate((literal("file://"), made_safe(path, URL))),
-            "is_relative_to": lambda path, call: verdict(guards.confined(path), NOTHING),
+            "is_relative_to": lambda path, call: verdict(guards.confined(path, call.first), NOTHING),
             "relative_to": _relative_to,
             "is_absolute": lambda path, call: files.is_absolute(path),
             "read_{text,bytes}": _using(Kind.READ),
             "write_{text,bytes} unlink mkdir rmdir touch chmod": _using(Kind.WRITE),
             "exists is_{file,dir} stat": _using(Kind.LOOK),
             "open": _open,
+            "cursor": lambda connection, call: Library(f"{ANY_DATABASE}.cursor()"),
             "rename": _move,
             "iterdir {,r}glob": _glob,
         }

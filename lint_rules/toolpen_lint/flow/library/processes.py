@@ -8,7 +8,19 @@ from toolpen_lint.flow.call import Call, table
 from toolpen_lint.flow.containers import each, sequence
 from toolpen_lint.flow.effects import Kind
 from toolpen_lint.flow.library.network import check_timeout
-from toolpen_lint.flow.values import FALSE, NONE, TRUE, UNKNOWN, Group, Library, Value, constant_of, options_of
+from toolpen_lint.flow.names import SCRATCH
+from toolpen_lint.flow.values import (
+    FALSE,
+    NONE,
+    TRUE,
+    UNKNOWN,
+    Group,
+    Library,
+    Value,
+    constant_of,
+    marks_of,
+    options_of,
+)
 
 _SHELLS = r"(ba|z|da|k|fi)?sh|cmd(\.exe)?|powershell(\.exe)?|pwsh"
 _INTERPRETERS = r"python[\d.]*|node|ruby|perl|php|Rscript|osascript"
@@ -51,6 +63,9 @@ def _run_program(call: Call, command: Value) -> None:
             kind = Kind.EVAL
         elif kind and any(re.fullmatch(_CODE_FLAGS, text) for text in spelled):
             call.emit(kind, following)
+            return
+        elif kind and any(mark.source == SCRATCH for mark in marks_of(word)):
+            call.emit(kind, call.frame.written)
             return
         elif not all(text.startswith("-") for text in spelled) or "-m" in spelled:
             kind = None

@@ -6,7 +6,7 @@ from toolpen_lint.flow.call import Call, Model, table
 from toolpen_lint.flow.characters import harmless_if_lacking, harmless_if_matching
 from toolpen_lint.flow.combining import derived, derived_from_all, ends_host, join_address
 from toolpen_lint.flow.containers import item, many
-from toolpen_lint.flow.marks import EVAL, HOST, LEAK, PATH, SHELL, SQL, URL
+from toolpen_lint.flow.marks import EVAL, EVERYTHING, HOST, LEAK, PATH, PROGRAM, SHELL, SQL, URL
 from toolpen_lint.flow.proofs import NOTHING, proof_about, verdict
 from toolpen_lint.flow.values import Either, Group, Library, Text, Value, constant_of
 
@@ -39,7 +39,7 @@ def _unparse(call: Call) -> Value:
 
 
 def _host(call: Call) -> Value:
-    return derived(call.first, LEAK, HOST)
+    return derived(call.first, LEAK | EVERYTHING & ~URL, HOST)
 
 
 def _pattern_and_text(call: Call, text_at: int) -> tuple[str | None, Value]:
@@ -94,7 +94,7 @@ MODELS = table(
     ("urllib.parse.{urlparse,urlsplit,unquote,unquote_plus,urldefrag,parse_qs} yaml.{dump,safe_dump}", _derived),
     ("io.{BytesIO,StringIO}", _escaping(PATH)),  # A stream stands where a path could, and is none.
     ("repr json.dumps", _escaping(EVAL)),
-    ("shlex.{quote,join} pipes.quote", _escaping(SHELL)),
+    ("shlex.{quote,join} pipes.quote", _escaping(SHELL | PROGRAM)),
     ("urllib.parse.{quote,quote_plus} requests.utils.quote", _quote),
     ("urllib.parse.urlencode", _escaping(SHELL | SQL | EVAL | PATH | URL)),
     ("urllib.parse.urljoin requests.compat.urljoin", lambda call: join_address(call.first, call.get(1, "url"))),
