@@ -15,6 +15,7 @@ from toolpen_runtime.cell import frames
 from toolpen_runtime.cell.output import Output
 from toolpen_runtime.executors.choice import START_PATIENCE
 from toolpen_runtime.executors.protocol import MEBIBYTE, CellPlan, CellProcess, Launcher
+from toolpen_runtime.executors.starting import is_abandoned
 from toolpen_sdk.errors import ExecutorError, ToolpenError
 from toolpen_sdk.text import printable, shorten
 
@@ -157,6 +158,7 @@ class Cell(ABC):
         plan, setup = self._prepare()
         if self.ending:
             return self.ending
+        is_abandoned.set(lambda: bool(self.ending))
         process = self._process = self._launcher.start(plan)
         patience = Alarm(START_PATIENCE, self._fail_to_start)
         reader = frames.FrameReader(frames.MESSAGE, frames.OUTPUT, frames.EXIT, frames.NETWORK)
