@@ -50,8 +50,8 @@ def _cases(results: Path) -> list[ElementTree.Element]:
 def _finding(case: ElementTree.Element, fault: ElementTree.Element) -> Finding:
     path = Path(case.get("file") or "pyproject.toml").as_posix()
     name = case.get("name", "")
-    if path == "pyproject.toml":  # A contract test, whose last name but one is the tool's.
-        name = f"{case.get('classname', '').rpartition('.')[2]}::{name}"
+    if tool := case.get("classname", "").partition("pyproject.toml.")[2]:  # One of a tool's contract tests.
+        name = f"{tool}::{name}"
     reason = shorten(fault.get("message", "").partition("\n")[0], 300)
     line = int(case.get("line") or 0) + 1
     return failure("failed-test", f"{name} failed: {reason}", (fault.text or "").strip()[-_TAIL:], path, line)
