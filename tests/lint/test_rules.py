@@ -82,3 +82,17 @@ def test_a_finding_points_at_its_line_of_a_docstring_with_escapes(tmp_path):
     (finding,) = lint_files(tmp_path, {"tools.py": source}).findings
 
     assert (finding.rule, finding.line, finding.column) == ("stale-argument", 8, 9)
+
+
+@pytest.mark.parametrize(
+    ("docstring", "is_described"),
+    [
+        ("Cut it, to at most `max_size` or as `action` says.", True),
+        ("Cut it down to max_size.\n\n    Actions:\n    - trim", True),
+        ("Cut it. Takes action (str) and max_size (int).", False),
+    ],
+)
+def test_prose_that_reaches_the_model_can_describe_a_parameter(tmp_path, docstring, is_described):
+    source = f'from crewai.tools import tool\n@tool\ndef cut(action: str, max_size: int):\n    """{docstring}"""'
+
+    assert len(lint_files(tmp_path, {"tools.py": source}).findings) == (0 if is_described else 2)

@@ -13,24 +13,29 @@ _OTHER_STYLE = re.compile(r"^(?::param\s|Parameters\s*\n\s*---)", re.MULTILINE)
 
 
 def read_as_griffe(
-    docstring: str, heading: re.Pattern[str], *, needs_blank_line: bool = True, shows_later_text: bool = False
+    docstring: str, heading: re.Pattern[str], last: re.Pattern[str] | None, *, needs_blank_line: bool = True
 ) -> Reading | None:
-    """A section that griffe does not take for one stays in the description, so nothing of it is lost."""
+    """Read the entries under `heading`. With `last`, the description ends at them, or at a section of that title.
+
+    A section that griffe does not take for one stays in the description, so nothing of it is lost.
+    """
     if _OTHER_STYLE.search(docstring):
         return None  # NumPy and Sphinx entries are read as they are written.
     lines = [line.rstrip() for line in docstring.split("\n")]
     arguments: dict[str, str] = {}
-    shown = []
+    shown, has_ended = [], False
     index = 0
     while index < len(lines):
-        stands_apart = not needs_blank_line or index == 0 or not lines[index - 1]
-        if stands_apart and ANY_HEADING.fullmatch(lines[index]) and "".join(lines[index + 1 : index + 2])[:1] == " ":
-            is_read = heading.fullmatch(lines[index])
+        line, has_body = lines[index], "".join(lines[index + 1 : index + 2]).startswith(" ")
+        stands_apart = index == 0 or not lines[index - 1]
+        if has_body and (stands_apart or not needs_blank_line) and ANY_HEADING.fullmatch(line):
             entries, index = _entries(lines, index + 1)
-            arguments |= entries if is_read else {}
-        else:
-            shown += [lines[index]] if shows_later_text or not arguments else []
-            index += 1
+            arguments |= entries if heading.fullmatch(line) else {}
+            has_ended = last is not None
+            continue
+        has_ended = has_ended or bool(has_body and stands_apart and last and last.fullmatch(line))
+        shown += [] if has_ended else [line]
+        index += 1
     return Reading(arguments, "\n".join(shown))
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 from typing import TYPE_CHECKING
 
 from toolpen_lint.frameworks.dialect import Dialect, is_typed_as
@@ -13,6 +14,11 @@ if TYPE_CHECKING:
     from toolpen_lint.tools.definition import ToolDefinition
     from toolpen_lint.tools.parameters import Parameter
 
+_KNOWN_SECTION = re.compile(
+    r"(?:attention|caution|danger|error|examples?|hint|important|notes?|raises?|references|returns?|see also|tip|todo"
+    r"|warnings?|yields?):(?: .*)?",
+    re.IGNORECASE,
+)
 _DEPENDENCIES = ("Depends", "Current", "Progress", "TokenClaim", "Shared", "Resolve")
 
 
@@ -43,7 +49,7 @@ FASTMCP = SDK._replace(
     packages=("fastmcp",),
     makers=("tool", "Tool.from_function", "FunctionTool.from_function"),
     list_takers=("FastMCP",),
-    read=lambda tool, docstring: read_as_griffe(docstring, ANY_HEADING),
+    read=lambda tool, docstring: read_as_griffe(docstring, ANY_HEADING, _KNOWN_SECTION),
     reads_annotated_text=True,
     refuses=lambda tool: ("variadic-parameter",),
 )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import TYPE_CHECKING
 
 from toolpen_lint.frameworks.dialect import Dialect, Reading, is_typed_as
@@ -13,6 +14,9 @@ if TYPE_CHECKING:
     from toolpen_lint.tools.definition import ToolDefinition
 
 
+_ANY_SECTION = re.compile(r"\w[\w -]*:(?: .*)?")
+
+
 def _is_strict(tool: ToolDefinition) -> bool:
     return tool.option("strict_mode") in (None, True)
 
@@ -20,7 +24,7 @@ def _is_strict(tool: ToolDefinition) -> bool:
 def _read(tool: ToolDefinition, docstring: str) -> Reading | None:
     if tool.option("use_docstring_info") is False:
         return None
-    return read_as_griffe(docstring, PLAIN_HEADING, needs_blank_line=False)
+    return read_as_griffe(docstring, PLAIN_HEADING, _ANY_SECTION, needs_blank_line=False)
 
 
 def _type_problem(tool: ToolDefinition, type_: Type) -> TypeProblem | None:

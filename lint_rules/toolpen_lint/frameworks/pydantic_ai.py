@@ -31,6 +31,6 @@ DIALECT = Dialect(
     host_methods=("tool", "tool_plain", "add_function"),
     list_takers=("Agent", "FunctionToolset"),
     is_injected=_is_injected,
-    read=lambda tool, docstring: read_as_griffe(docstring, ANY_HEADING, shows_later_text=True),
+    read=lambda tool, docstring: read_as_griffe(docstring, ANY_HEADING, None),
     refuses=_refuses,
 )

@@ -20,7 +20,7 @@ _EXAMPLE = '''
     '''
 _WORDING = {
     "cut": ("{framework} cuts the description of `{name}` here", "join this to the line above, or reword it"),
-    "dropped": ("{framework} drops this text, since it follows `Args:`", "move it above `Args:`"),
+    "dropped": ("{framework} does not show this text to the model", "say it in a plain paragraph, above every section"),
     "glued": ("{framework} takes this text for part of the description of `{name}`", "move it above `Args:`"),
 }
 
@@ -29,8 +29,9 @@ class TruncatedDescription(Rule):
     """The framework silently cuts part of what the docstring says.
 
     smolagents ends a description at any line that starts like `word:`, and at "Returns:" anywhere. smolagents, FastMCP,
-    OpenAI Agents and LangChain's `parse_docstring=True` drop notes that follow the entries. Several frameworks drop a
-    continuation line that is not indented. What is lost is often the very format or warning that the model needed.
+    OpenAI Agents and LangChain's `parse_docstring=True` drop notes that follow the entries, and FastMCP and OpenAI
+    Agents a `Note:` section anywhere. Several drop a continuation line that is not indented. What is lost is often the
+    very format or warning that the model needed.
     """
 
     code = "TP207"

@@ -26,7 +26,7 @@ class UndocumentedArgument(Rule):
 
     The model has to guess its meaning, unit and format from its name. toolpen and smolagents refuse such a tool;
     elsewhere it is a warning. Whatever the framework reads counts: an entry in the docstring, a `Field`, a string in
-    `Annotated`, or, where the docstring is shown whole, a mention of the name in quotes.
+    `Annotated`, or, unless the framework demands an entry, a description that speaks of the parameter by its name.
     """
 
     code = "TP203"

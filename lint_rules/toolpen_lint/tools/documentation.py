@@ -212,11 +212,14 @@ class Documentation:
         if self.is_description_hidden and self.is_from_signature and not (self.reading or self._is_docstring_shown):
             return True
         # A model's fields carry their own descriptions.
-        if any(member.kind == "model" for member in parameter.type.members):
-            return True
+        return any(member.kind == "model" for member in parameter.type.members) or parameter.name in self._mentioned
+
+    @cached_property
+    def _mentioned(self) -> set[str]:
+        """The names that the tool's own description explains, as far as that can be told."""
         shown = [self.reading.shown] if self.reading else [text.text for text in (self.source,) if text]
         shown += [text.text for text in [self.schema_class and docstring_of(self.schema_class)] if text]
-        return any(parameter.name in mentioned_names(text) for text in shown if parameter.name in text)
+        return mentioned_names("\n".join(shown))
 
     @cached_property
     def stale(self) -> list[Entry]:

@@ -37,7 +37,7 @@ def losses(written: Docstring, reading: Reading, names: Collection[str]) -> list
     if any(loss.kind == "unread" for loss in found):
         return found
     taken = {name: squeezed(text) for name, text in reading.arguments.items() if name in names}
-    for index in _later_paragraphs(written):
+    for index in _paragraphs(written):
         text = squeezed(written.lines[index])
         own = {entry.name for entry in entries if text in squeezed(entry.description)}
         if holder := next((name for name in taken if text in taken[name] and name not in own), None):
@@ -59,16 +59,17 @@ def _entry_loss(written: Docstring, entry: Entry, reading: Reading, shown: str) 
     return Loss("cut", next(missing, entry.lines.start) if first_line in taken else entry.lines.start, entry.name)
 
 
-def _later_paragraphs(written: Docstring) -> Iterator[int]:
-    """Give the first line of each paragraph or section after the entries, but for what continues `Returns:`."""
-    if not written.sections or written.style != "google":
+def _paragraphs(written: Docstring) -> Iterator[int]:
+    """Give the first line of each paragraph or section but the entries, the summary and what continues `Returns:`."""
+    if written.style not in ("google", None):
         return
     inside = {index for section in written.sections for index in section.lines}
-    heading = written.lines[written.sections[0].lines.start]
+    heading = written.lines[written.sections[0].lines.start] if written.sections else ""
     margin = len(heading) - len(heading.lstrip())
     is_for_people = False
-    for index in range(written.sections[0].lines.stop, len(written.lines)):
+    for index in range(2, len(written.lines)):
         line = written.lines[index].lstrip()
+        is_for_people = is_for_people and index not in inside
         if index in inside or not written.lines[index][: margin + 1].strip():
             continue
         is_heading = bool(re.match(r"\w[\w ]{0,30}:", line))

@@ -16,7 +16,11 @@ if TYPE_CHECKING:
 
 
 _MENTION = re.compile(
-    r"""[`'"](\w+)[`'"]|\b(\w+) \(['"]|^[ \t*-]{0,40}(?:\d+\. |:param (?:\w+ )?)?(\w+)[ *]{0,20}[(:=-]""", re.MULTILINE
+    r"""[`'"](\w+)[`'"]"""  # In quotes.
+    r"""|\b(\w+) \(['"]"""  # Before its quoted choices.
+    r"|\b([^\W_]+_\w+)\b(?! \()"  # A name that is no ordinary word, unless it is only listed with a type.
+    r"|^[ \t*-]{0,40}(?:\d+\. |:param (?:\w+ )?)?(\w+)[ *]{0,20}[(:=-]",  # As an entry or a heading.
+    re.MULTILINE,
 )
 
 
@@ -93,8 +97,9 @@ def model_parameters(tool: ToolDefinition) -> tuple[Parameter, ...]:
 
 
 def mentioned_names(text: str) -> set[str]:
-    """Give the words that a text puts in quotes, follows with quoted choices, or starts a line with as an entry."""
-    return {"".join(groups) for groups in _MENTION.findall(text)}
+    """Give the words of which a text speaks as of a parameter. A heading such as "Actions:" speaks of `action`."""
+    words = {"".join(groups) for groups in _MENTION.findall(text)}
+    return words | {word.lower().removesuffix("s") for word in words if word.istitle()}
 
 
 def _is_data(parameter: Parameter) -> bool:

@@ -67,6 +67,8 @@ LAYOUTS = {
     "returns_before": GOOGLE.replace("Args", "Returns:\n    The time.\n\nArgs"),
     "example_after": f"{GOOGLE}\n\nExample:\n    subject('a', 'b')",
     "note_after": GOOGLE.replace("Its OMEGA.", "The day.\n\nNote:\n    Mind the OMEGA."),
+    "note_before": GOOGLE.replace("Args", "Note:\n    Mind the OMEGA.\n\nArgs").replace("Its OMEGA", "When"),
+    "usage_before": GOOGLE.replace("Args", "Limits:\n    One OMEGA.\n\nArgs").replace("Its OMEGA", "When"),
     "prose_after": GOOGLE.replace("Its OMEGA.", "The day.\n\nReturns:\n    The time.\n\nWarning: mind the OMEGA."),
     "numpy": "Give the tide.\n\nParameters\n----------\nharbour : str\n    Its ALPHA.\nday : str\n    Its OMEGA.",
     "sphinx": "Give the tide.\n\n:param harbour: Its ALPHA.\n:param day: Its OMEGA.\n:return: The time.",

@@ -27,8 +27,8 @@ QUIET = {
     "HF_HUB_OFFLINE": "1",
     "PYTHONDONTWRITEBYTECODE": "",  # Compiling CrewAI takes far longer than the test.
 }
-# Faults in the text itself, which are worth a warning even if all of it reaches the model.
-FAULTY = ("stale", "no_summary", "example_after")
+# Faults that are worth a warning even if all of it reaches the model.
+FAULTY = ("stale", "no_summary", "example_after", "dashes")
 
 
 def modules_for(framework):
