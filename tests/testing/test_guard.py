@@ -208,7 +208,7 @@ def source():
         f"    'Probe.'\n    return {expression}\n"
         for name, (grants, expression, *_) in (REFUSED | ALLOWED).items()
     ]
-    return PRELUDE + "".join(tools) + OTHERS
+    return PRELUDE.lstrip() + "".join(tools) + OTHERS
 
 
 @pytest.fixture(scope="module")

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import ast
+import os
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,6 +15,9 @@ from toolpen_sdk.grants import GRANT_NAMES, Grants
 
 if TYPE_CHECKING:
     from toolpen_lint.tools.definition import ToolDefinition
+
+
+_real_path = cache(os.path.realpath)
 
 
 def read_definitions(pack: PackUnderTest) -> list[ToolDefinition]:
@@ -63,10 +68,11 @@ def never_imported(pack: PackUnderTest, definitions: list[ToolDefinition]) -> st
 
 def _runs(read: ToolDefinition, found: FoundTool) -> bool:
     path, line = found.location
-    if not read.function or Path(read.function.module.path).resolve() != Path(path).resolve():
+    if not read.function:
         return False
     node = read.function.node
-    return line in (node.lineno, *(decorator.lineno for decorator in node.decorator_list))
+    lines = (node.lineno, *(decorator.lineno for decorator in node.decorator_list))
+    return line in lines and _real_path(read.function.module.path) == _real_path(path)
 
 
 def _pairs(read: ToolDefinition, found: FoundTool) -> Iterator[tuple[str, object, object]]:

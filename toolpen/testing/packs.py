@@ -45,7 +45,7 @@ class FoundTool:
     def original(self) -> Any:
         return _original(self.tool)
 
-    @property
+    @cached_property
     def function(self) -> Any:
         """The function that a call runs, as its author wrote it."""
         return innermost(self.original.forward)

@@ -18,6 +18,7 @@ _USED_IN_BODY = ("client", "os")
 _FORM = "application/x-www-form-urlencoded"
 _JSON = re.compile(r"\*/\*|application/(\*|([\w.-]+\+)?json)")
 _TEXT = re.compile(r"text/(?!event-stream).*|application/([\w.-]+\+)?(xml|yaml)")
+_SAYS_NOTHING = re.compile(r"(?i)(ok|success(ful)?( response| operation)?)\.?")
 _SEPARATORS = {"form": ",", "simple": ",", "spaceDelimited": " ", "pipeDelimited": "|"}
 _KEYWORDS = {"path": "path", "query": "query", "header": "headers", "cookie": "cookies"}
 
@@ -69,7 +70,7 @@ class Call:
             name += "_"
         default = None if is_required else repr(annotation.default)
         source = (annotation | NONE if default == "None" else annotation).source
-        description = description or f"The {python_name(key).replace('_', ' ') or 'value'} to send."
+        description = description or f"The value to send as `{key}`."
         self.parameters.append(Parameter(name, source, description, default, annotation.sample))
         return name
 
@@ -185,7 +186,8 @@ def _add_result(call: Call, annotator: Annotator, responses: Table) -> None:
     results = []
     for response in (annotator.document.follow(responses.get(code)) for code in successes):
         content = _media_types(response)
-        call.returns = call.returns or text(response.get("description"))
+        if not call.returns and not _SAYS_NOTHING.fullmatch(description := text(response.get("description"))):
+            call.returns = description
         if kind := next(filter(_JSON.fullmatch, content), None):
             results.append(annotator.annotate(table(content[kind]).get("schema"), Place("result", sent=False)))
         elif any(map(_TEXT.fullmatch, content)):
