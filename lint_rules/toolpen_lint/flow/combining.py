@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable
 
-from toolpen_lint.flow.marks import ARGUMENT, JOINED, PART, PROGRAM, ROOTED, URL, WHOLE, Mark
+from toolpen_lint.flow.marks import ARGUMENT, JOINED, PART, PATH, PROGRAM, ROOTED, URL, WHOLE, Mark
 from toolpen_lint.flow.values import (
     UNKNOWN,
     Either,
@@ -165,9 +165,17 @@ def join_path(pieces: Iterable[Value]) -> Value:
     for piece in others:
         if type(piece) is Text and piece.prefix.startswith("/"):
             result = piece
-        else:
-            result = concatenate((result, SLASH, joined(piece, ROOTED)))
+            continue
+        is_name = piece.varies and all(mark.safe & PATH == PATH for mark in marks_of(piece))
+        stays_resolved = is_name and all(text.resolved for text in texts_of(result))
+        result = concatenate((result, SLASH, joined(piece, ROOTED)))
+        result = resolve(result) if stays_resolved else result
     return result
+
+
+def resolve(path: Value) -> Value:
+    """Give a path with no `..` left in it."""
+    return map_texts(path, lambda text: Text(text.parts, resolved=True))
 
 
 def join_address(base: Value, relative: Value) -> Value:

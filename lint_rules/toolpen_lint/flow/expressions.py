@@ -59,7 +59,7 @@ def _constant(frame: Frame, node: ast.Constant) -> Value:
 
 
 def _formatted(frame: Frame, node: ast.JoinedStr) -> Value:
-    return concatenate([evaluate(frame, part) for part in node.values])
+    return concatenate([_field(frame, p) if type(p) is ast.FormattedValue else evaluate(frame, p) for p in node.values])
 
 
 def _field(frame: Frame, node: ast.FormattedValue) -> Value:
@@ -291,7 +291,6 @@ _EVALUATORS: dict[type, Callable[[Frame, Any], Value]] = {
     ast.Name: _name,
     ast.Constant: _constant,
     ast.JoinedStr: _formatted,
-    ast.FormattedValue: _field,
     ast.Attribute: _attribute,
     ast.Subscript: _subscript,
     ast.BinOp: _binary,

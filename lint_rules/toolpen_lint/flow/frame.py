@@ -63,6 +63,7 @@ class Frame:
         self.rebound: set[str] = set()
         self.changed: set[str] = set()
         self.written: Value = UNKNOWN  # What was last written to a file, in case that file is then run.
+        self.recorded = 0
         self.nested: set[ast.AST] = set()
 
     def snapshot(self, proofs: Proofs = NOTHING) -> State:
@@ -92,6 +93,7 @@ class Frame:
 
     def record(self, effect: Effect) -> None:
         summary, value = self.summary, effect.value
+        self.recorded += 1
         if not value.varies:
             summary.effects.setdefault((effect.kind, effect.at.node, effect.name, value.identity()), effect)
         elif self.is_tool:

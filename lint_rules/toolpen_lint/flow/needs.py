@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import posixpath
 import re
 import sys
@@ -12,9 +13,10 @@ from toolpen_lint.flow.combining import unsafe_arguments
 from toolpen_lint.flow.dependencies import TOOLPEN_PACKAGES
 from toolpen_lint.flow.effects import Effect, Kind
 from toolpen_lint.flow.environment import is_secret_name
-from toolpen_lint.flow.marks import OWN_FILES, URL, VARIABLE, Mark
+from toolpen_lint.flow.marks import OWN_FILES, URL, VARIABLE, Mark, Step
 from toolpen_lint.flow.reach import reach_of
 from toolpen_lint.flow.values import Text, marks_of, texts_of
+from toolpen_lint.project.constants import constant
 from toolpen_lint.tools.definition import ToolDefinition
 from toolpen_sdk.grants import SAFE_IMPORTS, HostRule
 
@@ -79,6 +81,17 @@ def needed_variables(tool: ToolDefinition) -> Iterator[tuple[str | None, Effect]
         for text in texts_of(effect.value):
             if text.constant not in _GIVEN_VARIABLES:
                 yield text.constant, effect
+
+
+def variables_read_on_import(tool: ToolDefinition) -> Iterator[tuple[str, Effect]]:
+    """Give each variable without which one of a tool's modules cannot be imported, whether the tool uses it or not."""
+    for module, chain in reach_of(tool).modules.items():
+        for statement in module.node.body if "environ[" in module.text else ():
+            for node in ast.walk(statement) if isinstance(statement, ast.Assign | ast.AnnAssign) else ():
+                if isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Load):
+                    name = module.qualify(node.value) == "os.environ" and constant(node.slice, module)
+                    if isinstance(name, str) and name not in _GIVEN_VARIABLES:
+                        yield name, Effect(Kind.VARIABLE, Step(module, node), name, calls=chain)
 
 
 def variable_grant(name: str) -> str:

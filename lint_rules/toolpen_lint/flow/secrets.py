@@ -55,11 +55,11 @@ class Secret(NamedTuple):
 def secrets_in(module: Module) -> list[Secret]:
     """Give the secrets of a module, in order."""
     if secrets_in not in module.memo:
-        found: dict[int, Secret] = {}
-        for secret in _search(module.text):
-            if not any(0 <= secret.start - other.start < len(other.value) for other in list(found.values())[-4:]):
-                found.setdefault(secret.start, secret)
-        module.memo[secrets_in] = sorted(found.values())
+        found: list[Secret] = []
+        for secret in sorted(_search(module.text), key=lambda secret: (secret.start, -len(secret.value))):
+            if not found or secret.start >= found[-1].start + len(found[-1].value):
+                found.append(secret)
+        module.memo[secrets_in] = found
     secrets: list[Secret] = module.memo[secrets_in]
     return secrets
 

@@ -6,7 +6,7 @@ each text. That is what keeps the analysis quick when a hundred tools share thei
 
 from __future__ import annotations
 
-from toolpen_lint.flow.combining import concatenate, derived, either, joined, map_marks, map_texts
+from toolpen_lint.flow.combining import concatenate, derived, either, joined, map_marks, resolve
 from toolpen_lint.flow.environment import value_of_variable
 from toolpen_lint.flow.marks import (
     ANY_HARM,
@@ -67,7 +67,7 @@ class Slots:
         if type(value) is Text:
             pieces = [self._piece(part) if type(part) is Mark else Text((part,)) for part in value.parts]
             filled = pieces[0] if len(pieces) == 1 else concatenate(pieces)
-            return map_texts(filled, lambda text: Text(text.parts, True)) if value.resolved else filled
+            return resolve(filled) if value.resolved else filled
         if type(value) is Verdict:
             return Verdict(self.fill_proofs(value.if_true), self.fill_proofs(value.if_false))
         if type(value) is Either:

@@ -113,10 +113,9 @@ def _loop(frame: Frame, node: ast.For | ast.AsyncFor | ast.While) -> bool:
         if type(value) is Singleton:
             frame.variables[name] = either((value, UNKNOWN))
     before, outer_exits = frame.snapshot(), frame.loop_exits
-    effects = len(frame.summary.uses) + len(frame.summary.effects) + len(frame.summary.open_effects)
+    recorded = frame.recorded
     ends = _pass(frame, node)
-    did_something = effects < len(frame.summary.uses) + len(frame.summary.effects) + len(frame.summary.open_effects)
-    if did_something and ends and _feeds_itself(before, ends[-1]):
+    if frame.recorded > recorded and ends and _feeds_itself(before, ends[-1]):
         frame.variables = merge([State(before.variables.copy(), before.proofs), *ends]).variables
         ends += _pass(frame, node)
     frame.loop_exits = outer_exits

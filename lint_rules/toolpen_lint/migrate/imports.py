@@ -26,6 +26,10 @@ def _is_smolagents(node: cst.CSTNode | None) -> bool:
     return node is not None and (get_full_name_for_node(node) or "").partition(".")[0] == "smolagents"
 
 
+def _may_hold_imports(node: cst.CSTNode) -> bool:
+    return not isinstance(node, cst.BaseExpression | cst.BaseSmallStatement | cst.Parameters)
+
+
 def _bound_name(alias: cst.ImportAlias) -> str:
     return alias.evaluated_alias or alias.evaluated_name.partition(".")[0]
 
@@ -36,6 +40,9 @@ class _ModuleNames(cst.CSTVisitor):
     def __init__(self) -> None:
         self.bound: set[str] = set()
         self.has_toolpen = False
+
+    def on_visit(self, node: cst.CSTNode) -> bool:
+        return super().on_visit(node) and _may_hold_imports(node)
 
     def visit_Import(self, node: cst.Import) -> None:
         self.bound.update(_bound_name(alias) for alias in node.names if _is_smolagents(alias.name))
@@ -76,6 +83,9 @@ class _PortUses(cst.CSTTransformer):
 class _PortImports(cst.CSTTransformer):
     def __init__(self, uses: _PortUses, starred: frozenset[str], *, has_toolpen: bool) -> None:
         self._uses, self._starred, self._has_toolpen = uses, starred, has_toolpen
+
+    def on_visit(self, node: cst.CSTNode) -> bool:
+        return _may_hold_imports(node)
 
     def leave_SimpleStatementLine(
         self, original_node: cst.SimpleStatementLine, updated_node: cst.SimpleStatementLine

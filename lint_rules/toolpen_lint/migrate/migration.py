@@ -131,7 +131,7 @@ def _add_grants(modules: list[Module], request: Request, disk: Disk, outcome: Ou
 def _keep(module: Module, original: bytes, content: bytes, outcome: Outcome) -> None:
     if content != original:
         outcome.originals[module.path], outcome.contents[module.path] = original, content
-        outcome.secret_lines[module.path] = {secret.encode(errors="replace") for secret in secrets_of(module)}
+        outcome.secrets[module.path] = [secret.encode(errors="replace") for secret in secrets_of(module)]
 
 
 def _note(module: Module, node: ast.AST, text: str, cwd: str) -> Note:

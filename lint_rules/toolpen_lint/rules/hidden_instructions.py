@@ -37,7 +37,7 @@ _ORDERS = {
     ),
     "poses as a message from the system": (
         ("<", "[inst]"),
-        r"<(important|system|instructions?|hidden|secret)>.*</\1>|<\|im_start\|>|<<sys>>|\[inst\]"
+        r"<(important|system|instructions?|hidden|secret)>.{0,4000}</\1>|<\|im_start\|>|<<sys>>|\[inst\]"
         r"|<!--[^>]{0,200}\b(?:you must|assistant|always|ignore|do not|send)\b",
     ),
 }

@@ -2,7 +2,8 @@ from collections.abc import Iterator
 
 from toolpen_lint.findings import Finding, Severity
 from toolpen_lint.flow.grant_fixes import UndeclaredRule
-from toolpen_lint.flow.needs import needed_variables, variable_grant
+from toolpen_lint.flow.granted import in_pack
+from toolpen_lint.flow.needs import needed_variables, variable_grant, variables_read_on_import
 from toolpen_lint.rule import Bad, Good
 from toolpen_lint.tools.definition import ToolDefinition
 from toolpen_sdk.grants import Grants
@@ -12,7 +13,8 @@ class UndeclaredSecret(UndeclaredRule):
     """A tool reads an environment variable that is in neither its `secrets` nor its `env`.
 
     A cell's environment holds only what the tool declared and the loader gave. The value of a name in `secrets` is
-    also redacted from all output, so keys and tokens belong there, and plain settings in `env`.
+    also redacted from all output, so keys and tokens belong there, and plain settings in `env`. In a pack, an
+    `os.environ[...]` at module level is reported for every tool of that module, since none can be imported without it.
     """
 
     code = "TP303"
@@ -59,3 +61,8 @@ class UndeclaredSecret(UndeclaredRule):
                 grant = variable_grant(name)
                 message = f"reads the variable `{name}`, which is not in its `{grant}`"
                 yield self.lack(tool, effect, message, "", **{grant: [name]})
+        for name, effect in variables_read_on_import(tool) if in_pack(tool) else ():
+            if name not in known:
+                known.add(name)
+                message = f"cannot be imported in its cell, which lacks the variable `{name}`"
+                yield self.lack(tool, effect, message, "read the variable inside the tool that needs it")

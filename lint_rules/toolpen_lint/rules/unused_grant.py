@@ -4,7 +4,13 @@ from collections.abc import Iterator
 from toolpen_lint.findings import Finding, Severity
 from toolpen_lint.flow.effects import Kind
 from toolpen_lint.flow.granted import granted, written_grants
-from toolpen_lint.flow.needs import is_transparent, needed_files, needed_hosts, needed_variables
+from toolpen_lint.flow.needs import (
+    is_transparent,
+    needed_files,
+    needed_hosts,
+    needed_variables,
+    variables_read_on_import,
+)
 from toolpen_lint.flow.reach import reach_of
 from toolpen_lint.rule import Bad, Good, Rule
 from toolpen_lint.tools.definition import ToolDefinition
@@ -78,7 +84,7 @@ def _network(tool: ToolDefinition, grants: Grants) -> list[str]:
 
 
 def _variables(tool: ToolDefinition, grants: Grants) -> list[str]:
-    read = {name for name, _ in needed_variables(tool)}
+    read = {name for name, _ in (*needed_variables(tool), *variables_read_on_import(tool))}
     # HTTP clients read their proxy and certificate settings themselves.
     declared = [name for name in (*grants.secrets, *grants.env) if not name.upper().endswith(_LIBRARY_SETTINGS)]
     return [] if None in read else [name for name in declared if name not in read]

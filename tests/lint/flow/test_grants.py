@@ -195,3 +195,10 @@ def test_a_packs_constructor_arguments_are_followed(tmp_path):
     settings = {"pyproject.toml": f'{PACK}[tool.toolpen.pack.arguments.ask]\nbase = "https://given.example"\n'}
     [finding] = findings_of(tmp_path, program, "undeclared-network", files=settings)
     assert "`given.example`" in finding.message
+
+
+def test_a_variable_that_its_module_needs_is_reported_for_a_packed_tool_that_does_not(tmp_path):
+    program = 'TOKEN = os.environ["SHOP_TOKEN"]\nREGION = os.getenv("REGION")\n---\nreturn x'
+    assert findings_of(tmp_path, program, "undeclared-secret", "toolpen") == []
+    [finding] = findings_of(tmp_path, program, "undeclared-secret", "toolpen", {"pyproject.toml": PACK})
+    assert "`SHOP_TOKEN`" in finding.message and finding.fix is None

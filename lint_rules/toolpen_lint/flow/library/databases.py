@@ -80,8 +80,7 @@ def by_method(call: Call, method: str) -> Value | None:
 
 
 def _run(call: Call, statement: Value, is_read_only: bool) -> Value:
-    if statement.varies:
-        call.frame.emit(Kind.QUERY if is_read_only else Kind.SQL, call.node, call.name, statement)
+    call.frame.emit(Kind.QUERY if is_read_only else Kind.SQL, call.node, call.name, statement)
     return UNKNOWN
 
 

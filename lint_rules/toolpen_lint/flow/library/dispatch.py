@@ -9,7 +9,7 @@ from toolpen_lint.flow.combining import derived_from_all
 from toolpen_lint.flow.library import callbacks, code, data, databases, files, network, processes, texts
 from toolpen_lint.flow.values import UNKNOWN, Bound, Closure, Library, Value, options_of
 
-_MODELS: dict[str, Model] = {
+MODELS: dict[str, Model] = {
     name: model
     for module in (data, texts, callbacks, files, network, processes, databases, code)
     for name, model in module.MODELS.items()
@@ -25,7 +25,7 @@ def call_library(function: Library, call: Call) -> Value:
     """Give the result of calling something from outside the project."""
     name = call.name = function.name
     call.receiver = function
-    if model := _MODELS.get(name):
+    if model := MODELS.get(name):
         return model(call)
     package, method = name.partition(".")[0], name.rpartition(".")[2]
     if method in _LOGGING and package in ("logging", "loguru", "structlog"):

@@ -5,14 +5,14 @@ from __future__ import annotations
 import ast
 
 from toolpen_lint.flow.call import Call, Model, expand, table
-from toolpen_lint.flow.combining import derived, either, join_path, made_safe, map_texts
+from toolpen_lint.flow.combining import derived, either, join_path, made_safe, resolve
 from toolpen_lint.flow.containers import each, many, sequence
 from toolpen_lint.flow.effects import Kind
 from toolpen_lint.flow.guards import COMMON_PATH
 from toolpen_lint.flow.marks import DESERIALIZE, EVAL, EVERYTHING, LEAK, PATH, ROOTED, SHELL, SQL
 from toolpen_lint.flow.names import OWN_PATH, SCRATCH_PATH
 from toolpen_lint.flow.proofs import NOTHING, proof_about, verdict
-from toolpen_lint.flow.values import UNKNOWN, Group, Library, Text, Value, constant_of, literal, texts_of
+from toolpen_lint.flow.values import UNKNOWN, Group, Library, Value, constant_of, literal, texts_of
 
 _PATH_KEYWORDS = expand("file path filename name src top pathname fp filepath_or_buffer io fname docx path_or_buf")
 SAVING = frozenset({"save", "savefig", "to_csv", "to_excel", "to_parquet", "to_json", "to_pickle", "extractall"})
@@ -36,10 +36,6 @@ def mode_kind(mode: Value | None) -> Kind:
     """Tell whether a mode such as "rb" reads or writes."""
     modes = "".join(text.prefix.partition(":")[0] for text in texts_of(mode)) if mode else ""
     return Kind.WRITE if set(modes) & set("wax+") else Kind.READ
-
-
-def resolve(path: Value) -> Value:
-    return map_texts(path, lambda text: Text(text.parts, resolved=True))
 
 
 def _open(call: Call) -> Value:

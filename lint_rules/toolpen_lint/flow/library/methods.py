@@ -9,7 +9,16 @@ from collections.abc import Callable
 from toolpen_lint.flow import guards
 from toolpen_lint.flow.call import Call, expand
 from toolpen_lint.flow.characters import harmless_with, harmless_without
-from toolpen_lint.flow.combining import concatenate, derived, derived_from_all, either, join_path, made_safe, one_of
+from toolpen_lint.flow.combining import (
+    concatenate,
+    derived,
+    derived_from_all,
+    either,
+    join_path,
+    made_safe,
+    one_of,
+    resolve,
+)
 from toolpen_lint.flow.containers import contents, each, extended, item, keys_of, many, mapping, sequence, with_item
 from toolpen_lint.flow.effects import Kind
 from toolpen_lint.flow.formatting import brace_format
@@ -29,7 +38,7 @@ def text_method(text: Text, name: str, call: Call, written: ast.expr | None) -> 
     call.name = name
     if name in ("write", "write_text") and call.first.varies:
         call.frame.written = call.first
-    if method := _TEXT_METHODS.get(name):
+    if method := TEXT_METHODS.get(name):
         return method(text, call)
     if name in ("append", "extend", "add", "update") and written and any(v.varies for v in call.arguments.values()):
         change(call.frame, written, derived_from_all((text, *call.arguments.values())))
@@ -42,7 +51,7 @@ def text_method(text: Text, name: str, call: Call, written: ast.expr | None) -> 
 
 def _stripped(text: Text, call: Call) -> Value:
     removed = constant_of(call.first) if call.arguments else None
-    if text.constant is not None and (removed or not call.arguments):
+    if text.constant is not None and (removed or (not call.arguments and call.name.endswith("strip"))):
         return literal(getattr(text.constant, call.name)(*([removed] if removed else [])))
     is_relative = call.name in ("strip", "lstrip") and "/" in (removed or "")
     return made_safe(text, ROOTED) if is_relative else text
@@ -130,7 +139,7 @@ def _sibling(path: Text, call: Call) -> Value:
     return concatenate((derived(path) if path.constant else path, derived(call.first, PATH)))
 
 
-_TEXT_METHODS: dict[str, TextMethod] = {
+TEXT_METHODS: dict[str, TextMethod] = {
     name: method
     for names, method in dict[str, TextMethod](
         {
@@ -147,7 +156,7 @@ _TEXT_METHODS: dict[str, TextMethod] = {
             "is{digit,decimal,numeric}": _only(string.digits),
             "is{alnum,alpha,identifier}": _only(f"{string.ascii_letters}_"),
             "issubset": lambda text, call: guards.all_within(text, call.first),
-            "resolve": lambda path, call: files.resolve(path),
+            "resolve": lambda path, call: resolve(path),
             "joinpath": lambda path, call: join_path((path, *call.positional, *call.unplaced.values())),
             "with_{name,stem,suffix}": _sibling,
             "as_uri": lambda path, call: concatenate((literal("file://"), made_safe(path, URL))),
