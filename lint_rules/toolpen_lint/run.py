@@ -27,6 +27,7 @@ class Run:
     def __init__(self, request: Request, disk: Disk) -> None:
         self._request, self._disk = request, disk
         self._settings_for = SettingsFinder(disk, filter(os.path.isdir, request.paths))
+        self._process = os.getpid()
         self._baselines = Baselines(request.baseline, disk)
         for selector in (*(request.select or ()), *request.ignore):
             rules_named(selector)
@@ -88,7 +89,9 @@ class Run:
             for path in paths:
                 enabled = project.settings.enabled(path, request.select, request.ignore)
                 yield project, path, check_module(project.load(path), enabled, ignores=request.ignores)
-                if project.is_full or path is paths[-1]:
+                # The end of a worker frees its last trees far sooner.
+                is_left_to_exit = path is files[-1] and os.getpid() != self._process
+                if (project.is_full or path is paths[-1]) and not is_left_to_exit:
                     project.release()
                     gc.collect(0)  # All that was made since the collector was paused is in its youngest generation.
 

@@ -32,14 +32,14 @@ def _workers() -> int:
 
 
 def _shares(projects: Sequence[list[str]], workers: int) -> list[list[str]]:
-    """Cut the files into a few shares for each worker. Neighbours stay together, since they use the same helpers."""
+    """Cut the files into shares, largest first. A project stays whole if it can, as its files use the same helpers."""
     sizes = {path: os.path.getsize(path) if os.path.isfile(path) else 0 for paths in projects for path in paths}
-    limit = max(sum(sizes.values()) // (2 * workers), _MIN_SHARE_BYTES)
+    limit = max(sum(sizes.values()) // workers, _MIN_SHARE_BYTES)
     shares: list[list[str]] = [[]]
     size = 0
     for paths in sorted(projects, key=lambda paths: -sum(map(sizes.__getitem__, paths))):
         for path in paths:
-            if size > limit or (path is paths[0] and size > limit / 2):
+            if size > limit or (path is paths[0] and size > max(limit / 4, _MIN_SHARE_BYTES)):
                 shares.append([])
                 size = 0
             shares[-1].append(path)

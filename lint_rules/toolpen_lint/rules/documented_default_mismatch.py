@@ -8,8 +8,8 @@ from toolpen_lint.findings import Finding, Severity
 from toolpen_lint.project.constants import UNKNOWN, constant
 from toolpen_lint.rule import Bad, Good, Rule
 from toolpen_lint.tools.definition import ToolDefinition
-from toolpen_lint.tools.documentation import Text
 from toolpen_lint.tools.parameters import Parameter
+from toolpen_lint.tools.texts import Text
 
 _CLAIM = re.compile(
     r"(?:\bdefault(?:s\s+to\s|\s+(?:value\s+)?is\s|s?\s*[:=])|\(default\s)\s*`*"

@@ -7,7 +7,7 @@ from toolpen_lint.findings import Finding, Severity
 from toolpen_lint.project.scopes import Class
 from toolpen_lint.rule import Bad, Good, Rule
 from toolpen_lint.tools.definition import ToolDefinition
-from toolpen_lint.tools.documentation import docstring_of
+from toolpen_lint.tools.texts import docstring_of
 
 
 class MissingDocstring(Rule):

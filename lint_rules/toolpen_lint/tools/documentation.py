@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ast
 import inspect
-import re
 from collections.abc import Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -12,9 +11,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from toolpen_lint.findings import Place
 from toolpen_lint.project.bindings import all_parameters
 from toolpen_lint.project.constants import UNKNOWN, constant
-from toolpen_lint.project.scopes import Class, Expression, Function, last_name
+from toolpen_lint.project.scopes import Class, Expression, last_name
 from toolpen_lint.tools.losses import Loss, losses
 from toolpen_lint.tools.parameters import Parameter, mentioned_names, model_fields
+from toolpen_lint.tools.texts import Text, docstring_of, text_of
 
 if TYPE_CHECKING:
     from toolpen_lint.frameworks.dialect import Reading
@@ -23,34 +23,6 @@ if TYPE_CHECKING:
     from toolpen_sdk.docstrings import Docstring, Entry
 
 MAX_DOCSTRING = 30_000
-
-
-class Text(NamedTuple):
-    """A string that a model is shown. `about` names the parameter that it describes, if it is not about the tool."""
-
-    text: str
-    node: ast.AST
-    module: Module
-    about: str | None = None
-    line: int | None = None
-    """Which line of the string it starts on, when it is only a part."""
-
-    @property
-    def place(self) -> Place:
-        return self.module.place(self.node) if self.line is None else self.line_place(self.line)
-
-    def line_place(self, index: int) -> Place:
-        """Give the place of one of the string's lines, counted from 0."""
-        whole = self.module.place(self.node)
-        is_raw = whole.excerpt[whole.column - 1 : whole.column] in "rR"
-        for number in range(whole.line, whole.end_line + 1) if isinstance(self.node, ast.Constant) else ():
-            source = self.module.lines[number - 1]
-            escapes = [] if is_raw else re.findall(r"\\(.?)", source)
-            index -= escapes.count("n") + ("" not in escapes)
-            if index < 0:
-                start = whole.column if number == whole.line else len(source) - len(source.lstrip()) + 1
-                return self.module.span(number, start, number, len(source.rstrip()) + 1)
-        return whole
 
 
 class Input(NamedTuple):
@@ -128,7 +100,7 @@ class Documentation:
     def stated(self) -> Text | None:
         """The `description` keyword or attribute, if it is a constant."""
         given = self._tool.options.get("description")
-        return given and _text(given)
+        return given and text_of(given)
 
     @property
     def is_description_hidden(self) -> bool:
@@ -276,7 +248,7 @@ class Documentation:
 
     def _declared_texts(self) -> Iterator[Text]:
         for parameter in self.schema_parameters:
-            yield from filter(None, (_text(given, parameter.name) for given in self.in_signature(parameter)))
+            yield from filter(None, (text_of(given, parameter.name) for given in self.in_signature(parameter)))
         for item in self.inputs or ():
             if isinstance(item.declared, dict) and isinstance(text := item.declared.get("description"), str):
                 yield Text(text, item.node_of("description"), item.module, item.name)
@@ -288,17 +260,5 @@ class Documentation:
         return [*filter(None, found), *self._declared_texts()]
 
 
-def docstring_of(definition: Function | Class) -> Text | None:
-    match definition.node.body[0]:
-        case ast.Expr(ast.Constant(str() as text) as node):
-            return Text(text, node, definition.module)
-    return None
-
-
 def _has_assigned_docstring(tool: ToolDefinition) -> bool:
     return "__doc__" in tool.module.assigned_attributes and f"{tool.definition.node.name}.__doc__" in tool.module.text
-
-
-def _text(given: Expression, about: str | None = None) -> Text | None:
-    node, scope = given.scope.follow(given.node)
-    return Text(text, node, scope.module, about) if isinstance(text := constant(node, scope), str) else None
