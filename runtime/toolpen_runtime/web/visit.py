@@ -7,7 +7,6 @@ import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from importlib.util import find_spec
-from urllib.parse import urljoin
 
 from toolpen_runtime.network.routes import Routes
 from toolpen_runtime.web.fetching import Page, fetch
@@ -17,6 +16,9 @@ from toolpen_sdk.tool import Tool
 
 _HTML = ("text/html", "application/xhtml+xml")
 _TEXT = re.compile(r"text/.*|application/(.*\+)?(json|xml|javascript|yaml|toml)")
+_HEAD_BYTES = 4096
+# Codecs that Python has and the web has not. Some take hours over a page, and some give text that cannot be encoded.
+_NOT_CHARSETS = ("punycode", "idna", "unicode-escape", "raw-unicode-escape", "utf-7")
 
 
 class VisitWebpageTool(Tool):
@@ -27,7 +29,7 @@ class VisitWebpageTool(Tool):
         allow_network: The hosts that may be visited, written as `network` grants. An address that is not public is
             reached only if it is listed here.
         hosts: Points a name at another `address:port`, as `load_pack` does.
-        seconds: How long a page, with its redirects, may take.
+        seconds: How long a page, with its redirects, may take to arrive, and again to be converted.
     """
 
     name = "visit_webpage"
@@ -62,39 +64,34 @@ class VisitWebpageTool(Tool):
         """
         # toolpen: ignore[tainted-url] `dial` connects by name only inside a cell, where the broker checks the address
         page = fetch(url.strip(), self._routes, self._seconds)
-        text = _as_text(page)
+        text = _as_text(page, self._seconds)
         if page.is_cut or len(text) > self.max_output_length:
             text = text[: self.max_output_length]
             return f"{text}\n\n[The page goes on. Only its first {len(text)} characters are shown.]"
         return text
 
 
-def _as_text(page: Page) -> str:
+def _as_text(page: Page, seconds: float) -> str:
     if page.media_type in _HTML:
-        return re.sub(r"\n{3,}", "\n\n", _as_markdown(page)).strip()
+        return re.sub(r"\n{3,}", "\n\n", _as_markdown(page, seconds)).strip()
     if not _TEXT.fullmatch(page.media_type):
         raise ToolError(f"The page is not text, but {page.media_type[:100]}.")
     return _decoded(page, None)
 
 
-def _as_markdown(page: Page) -> str:
-    from bs4 import BeautifulSoup
+def _as_markdown(page: Page, seconds: float) -> str:
+    from bs4 import ParserRejectedMarkup
     from bs4.dammit import EncodingDetector
-    from markdownify import MarkdownConverter
 
-    declared = EncodingDetector.find_declared_encoding(page.body, is_html=True)
-    # The opening tag keeps Beautiful Soup from warning of a page that looks like a file's name, or like XML.
-    soup = BeautifulSoup(f"<div>{_decoded(page, declared)}", "html.parser")
-    for tag in soup.find_all(["a", "img"]):
-        attribute = "href" if tag.name == "a" else "src"
-        if isinstance(link := tag.get(attribute), str):
-            with suppress(ValueError):
-                # A model can visit only a whole URL, and an image written into the page would fill its output.
-                tag[attribute] = "" if link.startswith("data:") else urljoin(page.url, link)
+    from toolpen_runtime.web.markdown import as_markdown
+
+    declared = EncodingDetector.find_declared_encoding(page.body[:_HEAD_BYTES], True, True)
     try:
-        return str(MarkdownConverter(heading_style="atx").convert_soup(soup))
-    except RecursionError:
-        return soup.get_text("\n")
+        return as_markdown(_decoded(page, declared), page.url, seconds)
+    except TimeoutError:
+        raise ToolError(f"The page's HTML could not be read within {seconds:g} s.") from None
+    except ParserRejectedMarkup:
+        raise ToolError("The page's HTML is too malformed to read.") from None
 
 
 def _decoded(page: Page, declared: str | None) -> str:
@@ -103,7 +100,8 @@ def _decoded(page: Page, declared: str | None) -> str:
     for charset in (page.charset, declared):
         if charset and not page.body.startswith(codecs.BOM_UTF8):
             with suppress(LookupError, ValueError):
-                return page.body.decode(charset, "replace")
+                if codecs.lookup(charset).name not in _NOT_CHARSETS:
+                    return page.body.decode(charset, "replace")
     try:
         # A page that was cut may end in the middle of a character.
         return codecs.getincrementaldecoder("utf-8-sig")().decode(page.body, final=not page.is_cut)

@@ -3,6 +3,7 @@
 import gzip
 import ssl
 import time
+from types import SimpleNamespace
 
 import pytest
 import trustme
@@ -46,6 +47,7 @@ def test_a_page_becomes_markdown_with_whole_links(read):
         ("text/html", "<meta charset='cp850'>café".encode("cp850")),
         ("text/plain; charset=nonsense", "café".encode()),
         ("application/json; charset=zlib", "café".encode()),
+        ("text/plain; charset=unicode_escape", "café".encode()),
     ],
 )
 def test_text_is_read_in_its_encoding(read, content_type, body):
@@ -143,3 +145,20 @@ def test_a_certificate_must_be_for_the_name_that_was_asked_for(monkeypatch):
         assert visit("https://site.test/") == "hello from site.test"
         with pytest.raises(ToolError, match="certificate"):
             visit("https://other.test/")
+
+
+def test_a_page_too_slow_for_markdown_is_given_as_text(read, monkeypatch):
+    # Each item counts those before it, so a long list takes minutes. Here the first takes them on a clock of our own.
+    numbered = []
+    monkeypatch.setattr("markdownify.MarkdownConverter.convert_li", lambda *_, **__: numbered.append(1) or "1. x")
+    monkeypatch.setattr("toolpen_runtime.web.markdown.time", SimpleNamespace(monotonic=lambda: 60 * len(numbered)))
+    assert (read(HTML, "<ol>" + "<li>x</li>" * 3), len(numbered)) == ("x\nx\nx", 1)
+
+
+def test_html_that_would_take_hours_to_parse_is_given_up(read):
+    # Later releases of Python's parser are quick with it, and find no text.
+    try:
+        outcome = read(HTML, "<a " * 100_000, seconds=1)
+    except ToolError as error:
+        outcome = str(error)
+    assert outcome == "" or outcome.endswith(" 1 s.")
