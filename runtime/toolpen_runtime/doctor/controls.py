@@ -65,6 +65,8 @@ def _interfaces(seen: Observations) -> Verdict:
 
 
 def _ports(seen: Observations) -> Verdict:
+    if not seen.facts["sockets"]["tcp"]:
+        return False, "unknown, as /proc/net/tcp cannot be read"
     ports = {
         f"{int(fields[1].rpartition(':')[2], 16)}/{kind[:3]}"
         for kind, table in seen.facts["sockets"].items()
@@ -104,6 +106,8 @@ def _scratch_limit(seen: Observations) -> Verdict:
 
 
 def _host_mounts(seen: Observations) -> Verdict:
+    if not seen.facts["mounts"]:
+        return False, "unknown, as /proc/self/mountinfo cannot be read"
     foreign = list(seen.facts["host_paths"])
     for fields in map(str.split, seen.facts["mounts"].splitlines()):
         source, target, kind = fields[3], fields[4], fields[fields.index("-") + 1]

@@ -111,3 +111,10 @@ def test_a_launcher_may_add_a_check_or_replace_one(cgroup):
 def test_limits_of_the_callers_are_refused(capsys):
     assert main(["doctor", "--executor-option", "memory=1g"]) == 2
     assert "Leave out `memory`" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("control", ["ports", "host mounts"])
+def test_a_control_that_cannot_be_observed_does_not_hold(control):
+    facts = {"sockets": {"tcp": ""}, "mounts": "", "host_paths": []}
+    holds, observed = CONTROLS[control](SimpleNamespace(facts=facts))
+    assert (holds, "cannot be read" in observed) == (False, True)

@@ -31,6 +31,7 @@ _OPEN_FILES = 4096
 # What bubblewrap says, and what to do about it.
 _ADVICE = {
     r"Unknown option": "Install bubblewrap 0.7 or later.",
+    r"Exec format error": "The image is for another architecture. Build it with this machine's `--platform`.",
     r"namespace|uid map|RTM_NEWADDR|Can't mount proc|make / slave|pivot_root": (
         "This machine does not let bubblewrap make namespaces. Allow unprivileged user namespaces (on Ubuntu, by an "
         "AppArmor profile for bwrap), or use the docker executor."

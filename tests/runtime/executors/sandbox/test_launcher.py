@@ -158,7 +158,11 @@ def test_missing_bubblewrap_and_a_missing_cgroup_each_come_with_advice(monkeypat
 
 @pytest.mark.parametrize(
     ("complaint", "advice"),
-    [("Unknown option --size", r"0\.7 or later"), ("setting up uid map: Permission denied", "AppArmor")],
+    [
+        ("Unknown option --size", r"0\.7 or later"),
+        ("setting up uid map: Permission denied", "AppArmor"),
+        ("execvp python: Exec format error", "--platform"),
+    ],
 )
 def test_bubblewraps_complaint_comes_with_advice(complaint, advice, tmp_path, monkeypatch):
     (tmp_path / "bwrap").write_text(f"#!/bin/sh\necho 'bwrap: {complaint}' >&2\nexit 1\n")
