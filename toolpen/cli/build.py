@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import os
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -30,21 +31,22 @@ def run(arguments: argparse.Namespace) -> int:
     from toolpen_runtime.executors.choice import choose_executor
     from toolpen_runtime.image.archive import local_tag
     from toolpen_runtime.image.build import build_image
-    from toolpen_runtime.image.contents import pack_files
     from toolpen_runtime.image.lock import lock_path
     from toolpen_runtime.image.pins import complete_lock
     from toolpen_runtime.image.platforms import parse_platform
+    from toolpen_runtime.image.schemas import PackImportError
     from toolpen_runtime.image.summary import as_json, megabytes
     from toolpen_sdk.pack_config import read_pack
     from toolpen_sdk.storage import atomic_writer
 
     config, platform = read_pack(arguments.folder), parse_platform(arguments.platform)
     tag = local_tag(config.name, config.version)
-    output = _output(arguments.output or Path(arguments.folder, "dist", f"{tag.partition(':')[0]}.oci.tar"), config)
+    default_output = Path(arguments.folder, "dist", f"{tag.partition(':')[0]}.oci.tar")
+    output = _output(arguments.output or default_output, _sources(config, _note))
     choose_executor(arguments.executor)  # A mistyped name is refused before the gate has run.
-    checked = _source_digests(config, pack_files(config, _note))
     if complete_lock(config, platform):
         _note(f"Wrote {lock_path(config)}. Commit it, so that every build gets the same files.")
+    checked = _digests(_sources(config))
     with progress() as report:
         verdict = run_gate(config, progress=report)
     if not verdict.passed:
@@ -53,8 +55,12 @@ def run(arguments: argparse.Namespace) -> int:
         return 1
 
     with progress() as report:
-        image = build_image(config, gate=verdict.record, platform=platform, progress=report)
-        if changed := sorted(name for name, _ in checked ^ _source_digests(config, pack_files(config))):
+        try:
+            image = build_image(config, gate=verdict.record, platform=platform, progress=report)
+        except PackImportError as error:
+            error.exit_code = 1  # The same finding as a tool that cannot be imported in a cell.
+            raise
+        if changed := sorted(name for name, _ in checked ^ _digests(_sources(config))):
             raise PackError(f"{changed[0]} changed during the build, so the gate has not seen it. Build again.")
         problems = _import_problems(image, arguments.executor, report)
     for name, problem in problems.items():
@@ -73,23 +79,34 @@ def run(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def _output(path: str | Path, config: PackConfig) -> Path:
+def _output(path: str | Path, sources: list[Path]) -> Path:
     """Refuse a path that cannot be the archive now, and not after the gate has run."""
     output = Path(path).expanduser()
     if output.is_dir() or str(path).endswith("/"):
         raise PackError(f"{path} is a folder. Name the file to write, such as {output / 'pack.oci.tar'}.")
-    if output.resolve() in (config.root / "pyproject.toml", config.root / "toolpen.lock", *config.python_files()):
+    if output.resolve() in map(Path.resolve, sources):
         raise PackError(f"{path} is part of the pack's source. Name another file to write.")
     if not (nearest := next(folder for folder in output.absolute().parents if folder.exists())).is_dir():
         raise PackError(f"cannot write {path}, because {nearest} is not a folder.")
+    is_device = output.exists() and not output.is_file()
+    if not is_device and not output.is_symlink() and not os.access(nearest, os.W_OK):
+        raise PackError(f"cannot write {path}, because {nearest} is not writable. Name another file with --output.")
     return output
 
 
-def _source_digests(config: PackConfig, files: dict[str, Path]) -> set[tuple[Path, bytes]]:
+def _sources(config: PackConfig, warn: Callable[[str], None] = lambda _: None) -> list[Path]:
+    """Give every file that the image is made from. The lock may not exist."""
+    from toolpen_runtime.image.contents import pack_files
+    from toolpen_runtime.image.lock import lock_path
+
+    return [config.root / "pyproject.toml", lock_path(config), *pack_files(config, warn).values()]
+
+
+def _digests(files: list[Path]) -> set[tuple[Path, bytes]]:
     import hashlib
 
     digests = set()
-    for file in (config.root / "pyproject.toml", *files.values()):
+    for file in filter(Path.is_file, files):
         with open(file, "rb") as stream:
             digests.add((file, hashlib.file_digest(stream, "sha256").digest()))
     return digests

@@ -19,6 +19,7 @@ from toolpen_sdk.errors import PackError
 
 _MAX_KEPT_BYTES = 8 * layout.MAX_DOCUMENT_BYTES
 _MAX_NESTED_INDEXES = 3
+_MAX_FILES = 10_000
 
 
 def read_archive(path: Path) -> Image:
@@ -47,7 +48,9 @@ class _Archive:
         kept = 0
         for member, chunks in self._members():
             name = posixpath.normpath(member.name)
-            if name in self._files:
+            if len(self._files) + len(self._links) >= _MAX_FILES:
+                raise PackError(f"it is a tar of over {_MAX_FILES:,} files, which no image's archive has")
+            if name in self._files or name in self._links:
                 raise PackError(f"it holds {name[:200]!r} twice, so two readers could see two images")
             if member.issym():  # `docker save` writes a layer that is used twice as a link.
                 self._links[name] = posixpath.normpath(posixpath.join(posixpath.dirname(name), member.linkname))

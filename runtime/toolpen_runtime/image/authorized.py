@@ -102,8 +102,8 @@ class _Host:
             return
         self._added.add(spec.name)
         for location in _locations(spec):
+            watch(location)
             for file in files_under(location):
-                watch(file.parent if location.is_dir() else file)
                 if reason_to_leave_out(file, location.parent):
                     continue
                 watch(file)

@@ -9,9 +9,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import IO
 
-from toolpen_runtime.image.cache import draft, watch
+from toolpen_runtime.image.cache import cache_section, draft, watch
 from toolpen_sdk.errors import PackError
-from toolpen_sdk.storage import cache_folder
 
 CHUNK_BYTES = 1 << 20
 DIGEST = re.compile(r"sha256:[0-9a-f]{64}")
@@ -27,7 +26,7 @@ def digest_of(content: bytes, rest: Iterable[bytes] = ()) -> str:
 def path_of(digest: str) -> Path:
     if not DIGEST.fullmatch(digest):
         raise PackError(f"{digest[:80]!r} is not a SHA-256 digest")
-    return cache_folder("blobs") / digest.removeprefix("sha256:")
+    return cache_section("blobs") / digest.removeprefix("sha256:")
 
 
 def chunks_of(stream: IO[bytes]) -> Iterator[bytes]:

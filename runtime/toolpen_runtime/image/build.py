@@ -55,10 +55,10 @@ def _build(
 ) -> Image:
     from toolpen_runtime.image.assembly import assemble, code_layer
     from toolpen_runtime.image.installation import toolpen_layer
-    from toolpen_runtime.image.layers import Entry
     from toolpen_runtime.image.native import folder_of
     from toolpen_runtime.image.sbom import bill_of_materials
     from toolpen_runtime.image.schemas import read_tools
+    from toolpen_runtime.image.snapshot import snapshot
     from toolpen_runtime.image.wheels import lock_for, wheels_layer
 
     lock = lock_for(config, base.target)
@@ -66,26 +66,26 @@ def _build(
     dependencies = wheels_layer(lock, base.target, config.root, progress)
     base = with_libraries(base, dependencies["needs"])
 
+    documents = {layout.SBOM: bill_of_materials(config, base, dependencies["distributions"])}
+    if lock:
+        documents[layout.LOCK] = str(lock).encode()
+
     progress("Reading the tools")
-    tools = read_tools(
-        config,
-        folder_of(toolpen_layer(Target(), with_sdk=True), layout.LIB),
-        folder_of(wheels_layer(lock, Target(), config.root, progress), layout.DEPS),
-    )
+    with snapshot(config, files) as source:
+        # The layer comes first, since importing the pack may write to its files.
+        code = code_layer({**source.files, **documents}, base.target)
+        tools = read_tools(
+            config,
+            source,
+            folder_of(toolpen_layer(Target(), with_sdk=True), layout.LIB),
+            folder_of(wheels_layer(lock, Target(), config.root, progress), layout.DEPS),
+        )
     versions = {one["name"]: one["version"] for one in dependencies["distributions"]}
     # Reading it back applies a loader's limits now, and not on the day that someone loads the pack.
     manifest = Manifest.from_json(
         Manifest(config.name, config.version, config.description, tools, versions, gate).to_json()
     )
-
-    entries: dict[str, Entry] = {**files, layout.SBOM: bill_of_materials(manifest, base, dependencies["distributions"])}
-    if lock:
-        entries[layout.LOCK] = str(lock).encode()
-    parts = {
-        "dependencies": dependencies,
-        "toolpen": toolpen_layer(base.target, with_sdk=True),
-        "pack": code_layer(entries, base.target),
-    }
+    parts = {"dependencies": dependencies, "toolpen": toolpen_layer(base.target, with_sdk=True), "pack": code}
     return assemble(base, parts, manifest)
 
 

@@ -25,7 +25,17 @@ FULL_DISK = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 # Raise this when the same inputs should give other layers than before.
 _RECIPE = 5
 _ABANDONED_AFTER_SECONDS = 24 * 3600
+# The time given to every folder that is kept. Adding or deleting a file replaces it.
+_UNTOUCHED = 315532800
 _watched: ContextVar[dict[str, list[int]] | None] = ContextVar("watched", default=None)
+
+
+def cache_section(*parts: str) -> Path:
+    """Give a folder of the cache, or say what to do if it cannot be made."""
+    try:
+        return cache_folder(*parts)
+    except OSError as error:
+        raise _unwritable(error, error.filename) from None
 
 
 def fingerprint(*key: object) -> str:
@@ -45,7 +55,7 @@ def remember(kind: str, key: object, make: Callable[[], Record]) -> Record:
     Of several threads or processes that want the same record, one makes it while the others wait.
     """
     name = f"{kind}-{fingerprint(key)}"
-    path = cache_folder("records") / f"{name}.json"
+    path = cache_section("records") / f"{name}.json"
     if (kept := _fresh(path)) is None:
         with _locked(name):
             if (kept := _fresh(path)) is None:
@@ -55,7 +65,7 @@ def remember(kind: str, key: object, make: Callable[[], Record]) -> Record:
                     text = json.dumps({"record": make(), "watched": watched})
                 finally:
                     _watched.reset(token)
-                write_atomically(path, text)
+                _keep(path, text)
                 kept = json.loads(text)
     if (outer := _watched.get()) is not None:
         outer.update(kept["watched"])
@@ -64,15 +74,22 @@ def remember(kind: str, key: object, make: Callable[[], Record]) -> Record:
 
 
 def remember_folder(kind: str, key: object, fill: Callable[[Path], None]) -> Path:
-    """Give a folder of the cache that `fill` has filled. It appears whole or not at all, and never changes."""
-    folder = cache_folder(kind) / fingerprint(key)
-    if not folder.is_dir():
+    """Give a folder of the cache that `fill` has filled. It appears whole or not at all.
+
+    One that has lost a file since, as to a cleaner of old files or a deletion that was cut short, is filled again.
+    """
+    folder = cache_section(kind) / fingerprint(kind, key)
+    inventory = folder.with_suffix(".json")
+    if not _is_complete(folder, inventory):
         with _locked(f"{kind}-{folder.name}"):
-            if not folder.is_dir():
-                with draft() as unfinished:
+            if not _is_complete(folder, inventory):
+                with draft() as unfinished, draft() as damaged:
                     unfinished.mkdir()
                     unfinished.chmod(0o755)
                     fill(unfinished)
+                    _keep(inventory, json.dumps(dict(_take_stock(unfinished))))
+                    if os.path.lexists(folder):
+                        folder.rename(damaged)
                     unfinished.rename(folder)
     return folder
 
@@ -80,7 +97,7 @@ def remember_folder(kind: str, key: object, fill: Callable[[Path], None]) -> Pat
 @contextmanager
 def draft() -> Iterator[Path]:
     """Give an unused path on the cache's file system. Whatever is still there after the block is removed."""
-    drafts = cache_folder("drafts")
+    drafts = cache_section("drafts")
     for abandoned in drafts.iterdir():
         # Only a killed process leaves a draft behind.
         with suppress(OSError):
@@ -90,11 +107,8 @@ def draft() -> Iterator[Path]:
     try:
         yield path
     except OSError as error:
-        if error.errno in FULL_DISK:
-            raise PackError(
-                f"cannot write to toolpen's cache in {drafts.parent}: {error.strerror}. "
-                "Free some space, or set TOOLPEN_CACHE_DIR to a folder on another disk."
-            ) from None
+        if error.errno in FULL_DISK or (error.errno in (errno.EACCES, errno.EROFS) and error.filename == str(path)):
+            raise _unwritable(error, drafts.parent) from None
         raise
     finally:
         remove(path)
@@ -108,6 +122,38 @@ def remove(path: str | os.PathLike[str]) -> None:
         shutil.rmtree(path)
     elif os.path.lexists(path):
         os.unlink(path)
+
+
+def _unwritable(error: OSError, place: Path | str) -> PackError:
+    if error.errno in FULL_DISK:
+        advice = "Free some space, or set TOOLPEN_CACHE_DIR to a folder on another disk."
+    else:
+        advice = "Set TOOLPEN_CACHE_DIR to a folder that only this user can write to."
+    return PackError(f"cannot write to toolpen's cache in {place}: {error.strerror}. {advice}")
+
+
+def _keep(path: Path, text: str) -> None:
+    try:
+        write_atomically(path, text)
+    except OSError as error:
+        raise _unwritable(error, path.parent) from None
+
+
+def _take_stock(root: Path) -> Iterator[tuple[str, list[str]]]:
+    """Give each folder with the names in it, and mark it as untouched."""
+    for folder, folders, files in os.walk(root):
+        os.utime(folder, (_UNTOUCHED, _UNTOUCHED))
+        yield os.path.relpath(folder, root), folders + files
+
+
+def _is_complete(root: Path, inventory: Path) -> bool:
+    """Tell whether a folder still has all that it was filled with. Python may well have added bytecode."""
+    try:
+        listed = {f"{root}/{folder}": names for folder, names in json.loads(inventory.read_bytes()).items()}
+        touched = [folder for folder in listed if os.stat(folder).st_mtime != _UNTOUCHED]
+        return bool(listed) and all(set(listed[folder]) <= set(os.listdir(folder)) for folder in touched)
+    except (OSError, ValueError, TypeError, AttributeError):
+        return False
 
 
 def _stamp(path: str | os.PathLike[str]) -> list[int]:
@@ -129,7 +175,12 @@ def _fresh(path: Path) -> Record | None:
 @contextmanager
 def _locked(name: str) -> Iterator[None]:
     """Hold a lock that the system lets go of when this process ends, however it ends."""
-    with open(cache_folder("locks") / name, "ab") as file:
+    locks = cache_section("locks")
+    try:
+        file = open(locks / name, "ab")  # noqa: SIM115
+    except OSError as error:
+        raise _unwritable(error, locks.parent) from None
+    with file:
         if sys.platform == "win32":
             import msvcrt
 

@@ -11,6 +11,7 @@ from pathlib import Path, PurePosixPath, PureWindowsPath
 
 from toolpen_runtime.image import layout
 from toolpen_runtime.image.bases import Progress, quietly
+from toolpen_runtime.image.cache import watch
 from toolpen_sdk.errors import PackError
 from toolpen_sdk.pack_config import PackConfig
 
@@ -26,7 +27,12 @@ _BARRED = {
     "is a product of a build": ("__pycache__", "*.pyc", "*.oci.tar", "*.egg-info", "node_modules"),
 }
 # The header alone would also match a tool that looks for keys, so the start of a key must follow it.
-_PRIVATE_KEY = re.compile(rb"PRIVATE KEY( BLOCK)?-----(\s|\\[rn]|[\w-]{1,20}: [^\n]{1,80}\n){1,20}[A-Za-z0-9+/]{40}")
+# Between them may stand PEM's own fields, and whatever joins the lines of a string in Python, JSON or YAML.
+_PRIVATE_KEY = re.compile(
+    rb"""PRIVATE KEY( BLOCK)?-----(\\[rn]|[\w-]{1,20}: [^\n]{1,80}\n|b["']|[\s"',+\\]){1,200}+[A-Za-z0-9+/]{40}"""
+)
+# How `toolpen build` begins an archive, which `--output` may have put where a pattern finds it.
+_ARCHIVE_START = b"oci-layout\0"
 _SEARCHED_BYTES = 1 << 20
 _OUR_PATHS = (*layout.IMPORT_PATH, layout.LOCK, layout.SBOM)
 
@@ -61,7 +67,11 @@ def reason_to_leave_out(file: Path, root: Path, *, is_module: bool = False) -> s
     if not real.is_file():
         return "is not a regular file"
     with open(real, "rb") as stream:
-        return "holds a private key" if _PRIVATE_KEY.search(stream.read(_SEARCHED_BYTES)) else None
+        start = stream.read(_SEARCHED_BYTES)
+    if start.startswith(_ARCHIVE_START):
+        return "is an image's archive"
+    # Without its zeros, UTF-16 reads as ASCII.
+    return "holds a private key" if _PRIVATE_KEY.search(start.replace(b"\0", b"")) else None
 
 
 def files_under(path: Path) -> Iterator[Path]:
@@ -69,6 +79,8 @@ def files_under(path: Path) -> Iterator[Path]:
     if path.is_symlink() or not path.is_dir():
         yield path
     elif not path.name.startswith("."):
+        if path.name != "__pycache__":
+            watch(path)
         for child in sorted(path.iterdir()):
             yield from files_under(child)
 

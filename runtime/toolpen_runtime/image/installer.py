@@ -34,15 +34,21 @@ def run_uv(command: str, arguments: Sequence[str | Path], project: Path | None, 
     environment, options = _settings(project)
     options += ["--only-binary", ":all:", *(f"--no-binary={name}" for name in source_builds)]
     options += ["--python", sys.executable, "--no-python-downloads", "--quiet", "--color", "never"]
-    done = subprocess.run(
-        [find_uv_bin(), "pip", command, *options, *arguments],
-        cwd=project,
-        env=environment,
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        encoding="utf-8",
-        errors="replace",
-    )
+
+    def attempt(*more: str) -> subprocess.CompletedProcess[str]:
+        return subprocess.run(
+            [find_uv_bin(), "pip", command, *options, *more, *arguments],
+            cwd=project,
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            encoding="utf-8",
+            errors="replace",
+        )
+
+    done = attempt()
+    if done.returncode and "failed to initialize cache" in done.stderr.lower():
+        done = attempt("--no-cache")  # uv's own cache is in the home folder, which may be read-only.
     if done.returncode:
         report = re.sub(r"://[^/@\s]+@", "://***@", done.stderr.strip())
         action = "resolve" if command == "compile" else "install"

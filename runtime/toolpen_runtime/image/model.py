@@ -111,7 +111,7 @@ class Image:
 
     def require_pack(self) -> Manifest:
         """Give the pack's manifest, or say why the image is no pack that this toolpen can load."""
-        if not self.facts or self.manifest is None:
+        if not self.facts or self.manifest is None or not self.layers:
             raise PackError(_NOT_A_PACK)
         return self.manifest
 

@@ -167,6 +167,8 @@ def _unpacking(name: str) -> Iterator[None]:
         if error.errno in FULL_DISK:
             raise
         raise PackError(f"cannot unpack {name[:200]!r}: {error.strerror}") from None
+    except RecursionError:
+        raise PackError(f"cannot unpack {name[:200]!r}: it leads through too many links") from None
 
 
 def _parts(name: str) -> tuple[str, ...]:

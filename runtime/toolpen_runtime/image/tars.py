@@ -20,6 +20,10 @@ GZIP_MAGIC = b"\x1f\x8b"
 # A member's header, and its content in pieces, which can be read only until the next member is asked for.
 Member = tuple[tarfile.TarInfo, Iterator[bytes]]
 
+_MAX_NAME = 4096
+_MAX_EXTENDED_FIELDS = 100
+_MAX_PADDING = 16 << 20
+
 
 class TarReader:
     """The members of a plain or gzipped tar, with the size and digest of what has been read."""
@@ -32,7 +36,12 @@ class TarReader:
 
     def __iter__(self) -> Iterator[Member]:
         with _explained(), tarfile.TarFile(fileobj=cast("IO[bytes]", self), encoding="utf-8") as tar:
-            for count, member in enumerate(tar):
+            for count, member in enumerate(iter(tar.next, None)):
+                tar.members.clear()  # type: ignore[attr-defined]  # Or every header would stay in memory.
+                if max(len(member.name), len(member.linkname)) > _MAX_NAME:
+                    raise PackError(f"a tar has a path of more than {_MAX_NAME} characters")
+                if len(member.pax_headers) > _MAX_EXTENDED_FIELDS:
+                    raise PackError(f"a tar has a header of more than {_MAX_EXTENDED_FIELDS} fields")
                 if count >= layout.MAX_ENTRIES:
                     raise PackError(f"a tar has more than the limit of {layout.MAX_ENTRIES} entries")
                 if member.issparse() or not 0 <= member.size <= layout.MAX_IMAGE_BYTES:
@@ -42,6 +51,8 @@ class TarReader:
             is_blank = True
             while chunk := self.read(blobs.CHUNK_BYTES):
                 is_blank = is_blank and chunk.count(0) == len(chunk)
+                if self._position > tar.offset + _MAX_PADDING:
+                    raise tarfile.ReadError("much more follows its last entry")
             self.ended_well = is_blank and self._position >= tar.offset + 2 * tarfile.BLOCKSIZE
 
     @property
@@ -93,13 +104,24 @@ def layer_members(layer: Layer) -> Iterator[Member]:
 
 
 def verify_layers(layers: Iterable[Layer]) -> None:
-    """Check, once for each layer, that it is a tar within limits and is what the image's config lists."""
+    """Check, once for each layer, that it is a tar within limits and is what the image's config lists.
+
+    The limits also hold for the layers together, or one small layer listed a hundred times could fill any disk.
+    """
+    entries = size = 0
     for layer in layers:
-        remember("verified", layer, partial(_count_members, layer))
+        measured = remember("measured", layer, partial(_measure, layer))
+        entries, size = entries + measured["entries"], size + measured["size"]
+        if entries > layout.MAX_ENTRIES or size > layout.MAX_IMAGE_BYTES:
+            raise PackError(
+                f"the image unpacks to more than the limit of {layout.MAX_ENTRIES} entries "
+                f"or {layout.MAX_IMAGE_BYTES >> 30} GiB"
+            )
 
 
-def _count_members(layer: Layer) -> Record:
-    return {"members": sum(1 for _ in layer_members(layer))}
+def _measure(layer: Layer) -> Record:
+    ends = [member.offset_data + member.size for member, _ in layer_members(layer)]
+    return {"entries": len(ends), "size": max(ends, default=0)}
 
 
 def read_file(layer: Layer, path: str) -> bytes | None:

@@ -8,7 +8,7 @@ from importlib import metadata
 from pathlib import Path
 
 from toolpen_runtime.image.bases import Progress, quietly
-from toolpen_runtime.image.cache import Record, draft, remember, remember_folder
+from toolpen_runtime.image.cache import Record, cache_section, draft, remember, remember_folder
 from toolpen_runtime.image.distributions import dependencies_layer, installed_with_requirements
 from toolpen_runtime.image.installation import SDK_LIBRARIES
 from toolpen_runtime.image.installer import run_uv
@@ -16,7 +16,6 @@ from toolpen_runtime.image.lock import has_dependencies, lock_or_resolution, rea
 from toolpen_runtime.image.lock_file import Lock
 from toolpen_runtime.image.platforms import Target
 from toolpen_sdk.pack_config import PackConfig
-from toolpen_sdk.storage import cache_folder
 
 
 def lock_for(config: PackConfig, target: Target) -> Lock | None:
@@ -27,7 +26,7 @@ def lock_for(config: PackConfig, target: Target) -> Lock | None:
 def host_dependencies(config: PackConfig) -> Path:
     """Give a folder with the lock's wheels for this machine, to be put on the import path."""
     lock = lock_for(config, Target())
-    return _locked_wheels(lock, Target(), config.root) if lock else cache_folder("wheels", "none")
+    return _locked_wheels(lock, Target(), config.root) if lock else cache_section("wheels", "none")
 
 
 def wheels_layer(lock: Lock | None, target: Target, project: Path | None, progress: Progress = quietly) -> Record:

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from tests.runtime.image.samples import file, image_of, layer_of, save, small_pack, tar_of
 from tests.support.needs import need_docker, need_program
 from toolpen import PackError
-from toolpen_runtime.image import blobs
+from toolpen_runtime.image import blobs, layout
 from toolpen_runtime.image.references import open_image
 
 
@@ -167,3 +167,24 @@ def test_a_key_refuses_what_can_have_no_signature(archive):
 def test_a_damaged_cache_is_mended_from_the_archive(archive, damage):
     damage(open_image(archive).layers[1].path)
     assert (open_image(archive).rootfs() / "code").read_text() == "code"
+
+
+@pytest.mark.parametrize("limit", [{"MAX_IMAGE_BYTES": 100_000}, {"MAX_ENTRIES": 20}])
+def test_the_limits_hold_for_all_layers_together(archive, monkeypatch, limit):
+    layers = [layer_of(file("zeros", bytes(5000)))] * 30
+    save(image_of(layers, **small_pack().config["config"]), archive)
+    for name, value in limit.items():
+        monkeypatch.setattr(layout, name, value)
+    with pytest.raises(PackError, match="the image unpacks to more than the limit"):
+        open_image(archive)
+
+
+def test_a_pack_with_no_layers_is_refused(archive):
+    with pytest.raises(PackError, match="not a toolpen pack"):
+        open_image(save(image_of([], **small_pack().config["config"]), archive))
+
+
+def test_endless_padding_is_not_read_to_its_end(archive):
+    archive.write_bytes(gzip.compress(archive.read_bytes() + bytes(20 << 20), 1))
+    with pytest.raises(PackError, match="much more follows its last entry"):
+        open_image(archive)

@@ -1,5 +1,6 @@
 import json
 import os
+import py_compile
 import shutil
 import signal
 import subprocess
@@ -88,6 +89,19 @@ def test_an_edit_changes_only_the_last_layer_and_reaches_a_development_build(tmp
     assert b"a * b" in files_of(after.layers[-1])[f"{layout.PACK}/demo/tools.py"]
     assert after.manifest.gate is None
     assert sorted(path.name for path in tmp_path.rglob("*")) == ["__init__.py", "demo", "pyproject.toml", "tools.py"]
+
+
+def test_the_manifest_is_read_from_the_source_and_not_from_bytecode_left_beside_it(tmp_path):
+    module = write_pack(tmp_path, {"tools.py": ADD.replace("@tool", '@tool(network=["*"])')}) / "demo/tools.py"
+    py_compile.compile(module, invalidation_mode=py_compile.PycInvalidationMode.UNCHECKED_HASH)
+    module.write_text(ADD)
+    assert not open_image(tmp_path, native=True).manifest.tools[0].spec.grants.network
+
+
+def test_a_default_that_is_a_path_names_its_place_in_the_image(tmp_path):
+    code = "from pathlib import Path" + ADD.replace("b: int", "b: str = f'{Path(__file__).parent} {Path.home()}'")
+    [entry] = open_image(write_pack(tmp_path, {"tools.py": code}), native=True).manifest.tools
+    assert entry.spec.input_schema["properties"]["b"]["default"] == f"{layout.PACK}/demo /tmp"
 
 
 def test_a_pack_is_imported_in_another_process_without_the_loaders_environment(tmp_path, monkeypatch):

@@ -116,7 +116,10 @@ def test_an_edit_or_a_new_file_in_the_users_package_reaches_the_next_image(own):
     write_files(own, {"mine/__init__.py": "THREE = 3"})
     assert dependencies_of("mine") == {"mine/__init__.py": b"THREE = 3"}
     write_files(own, {"mine/deep/more.py": ""})
+    (own / "mine/empty").mkdir()
     assert "mine/deep/more.py" in dependencies_of("mine")
+    write_files(own, {"mine/empty/first.py": ""})
+    assert "mine/empty/first.py" in dependencies_of("mine")
 
 
 def test_an_editable_requirement_is_taken_from_its_source(own):

@@ -63,11 +63,30 @@ def test_a_stale_lock_fails_the_build_and_is_left_alone(tmp_path, cli):
 @linux_only
 def test_a_tool_that_cannot_be_imported_in_a_cell_fails_the_build(tmp_path, cli, skipped_gate):
     need_bubblewrap()
-    reads = "from pathlib import Path\nWORDS = Path(__file__).with_name('undeclared.txt').read_text()\n"
+    reads = f"open({str(tmp_path / 'demo/undeclared.txt')!r}).close()\n"
     result = cli("build", write_pack(tmp_path, {"tools.py": reads + ADD, "undeclared.txt": ""}))
     assert (result.code, (tmp_path / "dist").exists()) == (1, False)
     assert "`add` cannot be imported in a cell" in result.out
     assert "undeclared.txt" in result.out
+
+
+@linux_only
+@pytest.mark.parametrize(
+    ("code", "advice"),
+    [
+        ("import neighbour", 'Write `modules = ["demo", "neighbour"]`'),
+        (
+            "import pathlib; pathlib.Path(__file__).with_name('undeclared.txt').read_text()",
+            "only the files that `data`",
+        ),
+    ],
+)
+def test_what_the_image_would_lack_is_named_with_no_cell(tmp_path, cli, skipped_gate, code, advice):
+    (tmp_path / "neighbour.py").touch()
+    result = cli("build", write_pack(tmp_path, {"tools.py": code + ADD, "undeclared.txt": ""}))
+    assert (result.code, advice in result.err) == (1, True)
+    assert f"{tmp_path}/demo/tools.py:1" in result.err
+    assert "distribution" not in result.err
 
 
 @linux_only
@@ -87,11 +106,20 @@ def test_code_that_the_gate_has_not_seen_gets_no_image(tmp_path, cli, skipped_ga
     assert "tools.py changed during the build" in cli("build", write_pack(tmp_path, {"tools.py": ADD})).err
 
 
+@linux_only
+def test_a_lock_that_the_gate_has_not_seen_gets_no_image(tmp_path, cli, skipped_gate, index):
+    lock = write_pack(tmp_path, {"tools.py": ADD}) / "toolpen.lock"
+    assert cli("lock", tmp_path).code == 0
+    skipped_gate.append(lock.unlink)
+    assert "toolpen.lock changed during the build" in cli("build", tmp_path).err
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
         (["-o", "demo"], "is a folder"),
         (["-o", "pyproject.toml"], "part of the pack's source"),
+        (["-o", "demo/rates.csv"], "part of the pack's source"),
         (["-o", "pyproject.toml/a.tar"], "is not a folder"),
         (["--platform", "windows/amd64"], "Choose linux/amd64 or linux/arm64"),
         (["--executor", "dokcer"], "docker"),
@@ -99,7 +127,7 @@ def test_code_that_the_gate_has_not_seen_gets_no_image(tmp_path, cli, skipped_ga
 )
 def test_bad_usage_is_refused_before_the_gate_runs(tmp_path, cli, skipped_gate, monkeypatch, options, message):
     skipped_gate.append(lambda: pytest.fail("the gate ran"))
-    monkeypatch.chdir(write_pack(tmp_path, {"tools.py": ADD}))
+    monkeypatch.chdir(write_pack(tmp_path, {"tools.py": ADD, "rates.csv": ""}, settings='data = ["demo/*.csv"]'))
     result = cli("build", *options)
     assert (result.code, message in result.err) == (2, True)
 
@@ -126,6 +154,18 @@ def test_a_full_cache_is_named_and_keeps_no_half_blob(tmp_path):
     done = on_a_small_disk(tmp_path / "disk", script, built_pack({"tools.py": ADD}))
     assert done.stdout.split() == ["2"]
     assert "No space left on device. Free some space, or set TOOLPEN_CACHE_DIR" in done.stderr
+
+
+@linux_only
+@pytest.mark.parametrize("has_folders", [False, True])
+def test_a_read_only_cache_is_named_with_advice(tmp_path, has_folders):
+    need_bubblewrap()
+    archive = save(small_pack(), tmp_path / "pack.tar")
+    for name in ("records", "locks") if has_folders else ():
+        (tmp_path / "cache" / name).mkdir(parents=True)
+    command = ["bwrap", "--ro-bind", "/", "/", "--setenv", "TOOLPEN_CACHE_DIR", tmp_path / "cache", sys.executable]
+    done = subprocess.run([*command, "-m", "toolpen", "inspect", archive], capture_output=True, text=True)
+    assert (done.returncode, "Read-only file system. Set TOOLPEN_CACHE_DIR" in done.stderr) == (2, True)
 
 
 def test_inspect_shows_all_of_a_format_1_pack(tmp_path, cli):

@@ -1,8 +1,11 @@
 import base64
+import json
 import os
+import textwrap
 
 import pytest
 
+from tests.runtime.image.samples import save, small_pack
 from tests.support.files import write_files
 from tests.support.packs import write_pack
 from toolpen import PackError
@@ -19,6 +22,8 @@ SECRETS = {
     "server.KEY": "",
     "innocent.txt": KEY,
     "account.json": f'{{"private_key": "{KEY.encode("unicode_escape").decode()}"}}',
+    "deep.yaml": textwrap.indent(KEY, " " * 24),
+    "lines.json": json.dumps(KEY.splitlines(), indent=2),
     "tests/case.json": "",
     "test_tools.py": "",
     "venv/pyvenv.cfg": "",
@@ -50,10 +55,17 @@ def test_naming_a_secret_or_test_is_an_error(tmp_path, name):
         packed(tmp_path, f"demo/{name}")
 
 
-def test_a_module_may_look_for_keys_but_not_hold_one(tmp_path):
+def test_a_key_saved_as_utf_16_and_an_earlier_archive_stay_out(tmp_path, empty_cache):
+    (tmp_path / "key.txt").write_text(KEY, encoding="utf-16")
+    save(small_pack(), tmp_path / "out.tar")
+    assert packed(tmp_path, "*") == {"pack/demo/__init__.py", "pack/pyproject.toml"}
+
+
+@pytest.mark.parametrize("literal", [repr(KEY), "(\n    b{!r}\n    b{!r}\n)".format(*KEY.splitlines(keepends=True))])
+def test_a_module_may_look_for_keys_but_not_hold_one(tmp_path, literal):
     write_files(tmp_path, {"demo/scan.py": f"HEADER = {KEY.splitlines()[0]!r}"})
     assert "pack/demo/scan.py" in packed(tmp_path)
-    write_files(tmp_path, {"demo/scan.py": f"KEY = {KEY!r}"})
+    write_files(tmp_path, {"demo/scan.py": f"KEY = {literal}"})
     with pytest.raises(PackError, match=r"scan\.py holds a private key"):
         packed(tmp_path)
 

@@ -180,3 +180,10 @@ def test_a_newer_lock_is_never_written_over(old_pack, cli):
     lock = old_pack / "toolpen.lock"
     lock.write_text(newer := lock.read_text().replace('"format": 1', '"format": 2'))
     assert (cli("lock", old_pack, "--upgrade").code, lock.read_text()) == (2, newer)
+
+
+def test_locking_works_where_uv_cannot_keep_a_cache(tmp_path, index, cli, monkeypatch):
+    monkeypatch.setenv("UV_CACHE_DIR", str(write_pack(tmp_path, {}, dependencies=["greeter"]) / "pyproject.toml/uv"))
+    result = cli("lock", tmp_path)
+    assert result.code == 0, result.err
+    assert versions(tmp_path)["greeter"] == "1.0"

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from tests.runtime.image.samples import file, image_of, layer_of, link, member
 from toolpen import PackError
 from toolpen_runtime.image import layout
+from toolpen_runtime.image.cache import remove
 
 
 @pytest.fixture(autouse=True)
@@ -107,6 +108,29 @@ def test_mount_points_are_real_even_where_the_image_has_links():
     assert (root / "proc").is_dir()
 
 
+def test_an_empty_layer_changes_nothing():
+    assert (unpack([file("a")], []) / "a").is_file()
+
+
+def test_a_long_chain_of_links_is_refused():
+    with pytest.raises(PackError, match="cannot unpack"):
+        unpack([*(link(f"{n}", f"{n + 1}") for n in range(1100)), link("1100", "0"), file("0/a")])
+
+
+@pytest.mark.parametrize("lost", ["lib/deep/module", "lib/deep", "lib/link"])
+def test_a_folder_that_has_lost_a_file_is_unpacked_again(lost):
+    layers = [file("lib/deep/module"), link("lib/link", "deep")], [file("code")]
+    root = unpack(*layers)
+    remove(root / lost)
+    assert unpack(*layers) == root
+    assert (root / "lib/link/module").is_file()
+
+
+def test_a_folder_that_has_only_gained_a_file_is_kept():
+    (unpack([file("lib/module")]) / "lib/__pycache__").mkdir()
+    assert (unpack([file("lib/module")]) / "lib/__pycache__").exists()
+
+
 def test_a_layer_that_is_not_the_one_in_the_config_is_refused():
     trusted, other = layer_of(file("code", b"trusted")), layer_of(file("code", b"other"))
     with pytest.raises(PackError, match="not the one that the image's config lists"):
@@ -121,6 +145,8 @@ def test_a_layer_that_is_not_the_one_in_the_config_is_refused():
         ({}, [file("a/" * 101 + "b")], "folders deep"),
         ({}, [file("a" * 300)], "cannot unpack"),
         ({}, [file("a", pax_headers={"comment": "x" * (2 << 20)})], "header of more than"),
+        ({}, [file("a", pax_headers={str(n): "x" for n in range(101)})], "more than 100 fields"),
+        ({}, [link("a", "b" * 5000)], "path of more than"),
     ],
 )
 def test_a_layer_past_a_limit_is_refused_and_leaves_nothing(limit, members, message, monkeypatch, empty_cache):
