@@ -63,8 +63,8 @@ def fuzz(pack: PackUnderTest, found: FoundTool, request: pytest.FixtureRequest) 
     try:
         with warnings.catch_warnings(action="ignore", category=HypothesisWarning):
             arguments = from_schema(_drawable(found.spec.input_schema), custom_formats=_formats())
-            search: Any = settings(hypothesis.given(arguments)(call))
-            hypothesis.seed(seed)(search)()
+            given: Any = hypothesis.given(arguments)
+            hypothesis.seed(seed)(settings(given(call)))()
     except _Failure as failure:
         return str(failure)
     except Flaky as error:

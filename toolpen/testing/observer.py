@@ -37,7 +37,7 @@ class ToolObserver:
         pack, found = known
         try:
             if found.is_foreign:  # toolpen's own tools check themselves.
-                check_annotated_result(found.name, result, _return_annotation(found))
+                check_annotated_result(found.name, result, _return_annotation(found), found.spec.output_schema)
             encode(result)
         except (BoundaryError, ToolResultError) as error:
             path, line = found.location
