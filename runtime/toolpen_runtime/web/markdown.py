@@ -23,7 +23,7 @@ def as_markdown(html: str, url: str, seconds: float) -> str:
                 # A model can visit only a whole URL, and an image written into the page would fill its output.
                 tag[attribute] = "" if link.startswith("data:") else urljoin(url, link)
     try:
-        return str(_Converter(heading_style=ATX, deadline=deadline).convert_soup(soup))
+        return str(_Converter(deadline).convert_soup(soup))
     except (RecursionError, TimeoutError):
         return soup.get_text("\n")
 
@@ -48,6 +48,10 @@ class _Soup(BeautifulSoup):
 
 
 class _Converter(MarkdownConverter):
+    def __init__(self, deadline: float) -> None:
+        super().__init__(heading_style=ATX)
+        self._deadline = deadline
+
     def process_tag(self, *arguments: Any, **options: Any) -> Any:
-        _check(self.options["deadline"])
+        _check(self._deadline)
         return super().process_tag(*arguments, **options)  # type: ignore[misc]
