@@ -25,7 +25,6 @@ _HOPELESS = {
 }
 _ENDINGS = {
     "OOMKilled": "it ran out of memory",
-    "DeadlineExceeded": "its pod reached the end of its `lifetime`",
     "Evicted": "its pod was evicted",
 }
 
@@ -39,6 +38,8 @@ class Pod:
 
     def __init__(self, cluster: Cluster, job: Resource) -> None:
         self._cluster = cluster
+        # The cluster rounds a job's start down to the second.
+        self._expiry = time.monotonic() + job["spec"]["activeDeadlineSeconds"] - 1
         self._job = cluster.create("jobs", job)["metadata"]
         self._streams: list[Stream] = []
         self._removed = threading.Event()
@@ -59,6 +60,8 @@ class Pod:
 
     def ending(self) -> str:
         """End the pod, and say what the cluster holds against it. It tells only once the first process is gone."""
+        if time.monotonic() > self._expiry:
+            return "its pod reached the end of its `lifetime`"
         self._streams[0].close()
         with contextlib.suppress(ClusterError):
             for _ in _polls(3):

@@ -69,7 +69,7 @@ def test_a_pod_is_restricted_and_pinned_and_the_cluster_keeps_no_frame_or_secret
         (pod,) = (one for one in cluster.get("pods") if not one["metadata"].get("deletionTimestamp"))
         (container,) = pod["spec"]["containers"]
         assert container["image"].endswith(f"@{open_image(sample_pack()).digest}")
-        assert container["resources"]["limits"] == {"cpu": "1", "memory": "1Gi"}
+        assert container["resources"]["limits"] == {"cpu": "1", "memory": str(1 << 30)}
         assert pod["spec"]["activeDeadlineSeconds"] == 600
         assert [volume["name"] for volume in pod["spec"]["volumes"]] == ["scratch"]
         assert SECRET not in json.dumps(cluster.get("jobs,pods"))

@@ -7,17 +7,36 @@ import urllib.request
 import yaml
 
 from tests.support.cells import sample_pack
+from tests.support.command import REPOSITORY
 from toolpen.cli import main
-from toolpen_runtime.image.code import code_image
+from toolpen_runtime.image import layout
+from toolpen_runtime.image.assembly import assemble, code_layer
+from toolpen_runtime.image.authorized import authorized_layer
+from toolpen_runtime.image.bases import choose_base, with_libraries
+from toolpen_runtime.image.installation import toolpen_layer
+from toolpen_runtime.image.platforms import host_platform
 from toolpen_runtime.image.transfer import push
 
 TOKEN = "0123456789abcdef0123"
 
 
+def server_image():
+    """Give an image with toolpen's command and what `serve` imports, made with no base to pull."""
+    base = choose_base(None, host_platform())
+    libraries = authorized_layer(["kubernetes", "mcp", "oras", "packaging", "rich", "toolpen"], base.target)
+    command = {f"{layout.LIB}/{file.relative_to(REPOSITORY)}": file for file in REPOSITORY.glob("toolpen/**/*.py")}
+    parts = {
+        "libraries": libraries,
+        "toolpen": toolpen_layer(base.target, with_sdk=True),
+        "command": code_layer(command, base.target),
+    }
+    return assemble(with_libraries(base, libraries["needs"]), parts)
+
+
 def test_the_shipped_manifest_serves_a_published_pack_from_pods(cluster):
     registry = os.environ["TOOLPEN_INSECURE_REGISTRIES"]
-    push(code_image(["toolpen", "kubernetes", "mcp"]), f"{registry}/team/toolpen:1")
-    assert main(["publish", str(sample_pack()), f"{registry}/team/pack:1.0"]) == 0
+    push(server_image(), f"{registry}/team/toolpen:1")
+    assert main(["publish", "--force", str(sample_pack()), f"{registry}/team/pack:1.0"]) == 0
     (deployment,) = (one for one in cluster.shipped("serve.yaml") if one["kind"] == "Deployment")
     deployment = yaml.safe_load(yaml.safe_dump(deployment).replace("registry.example", registry))
     (container,) = deployment["spec"]["template"]["spec"]["containers"]
