@@ -1,7 +1,8 @@
-"""Making annotations that pydantic refuses acceptable to it: Pillow images, and `typing.TypedDict` on Python 3.11."""
+"""Helping pydantic with what it cannot take: Pillow images, some enums, and `typing.TypedDict` on Python 3.11."""
 
 from __future__ import annotations
 
+import enum
 import functools
 import operator
 import sys
@@ -9,9 +10,10 @@ import types
 import typing
 from collections.abc import Mapping
 from dataclasses import is_dataclass
-from typing import Annotated, Any, NotRequired, Required, get_args, get_origin
+from typing import Annotated, Any, Literal, NotRequired, Required, get_args, get_origin
 
 import pydantic
+import pydantic_core
 import typing_extensions
 
 from toolpen_sdk.media import IMAGE_SCHEMA, is_image_type, open_image
@@ -20,17 +22,34 @@ from toolpen_sdk.media import IMAGE_SCHEMA, is_image_type, open_image
 def adapt(annotation: Any, namespace: Mapping[str, Any]) -> Any:
     if sys.version_info < (3, 12):
         _teach_typed_dicts(annotation, namespace, set())
-    return _with_images(annotation)
+    return _convertible(annotation)
 
 
-def _with_images(annotation: Any) -> Any:
+def _convertible(annotation: Any) -> Any:
+    if annotation is typing.LiteralString:
+        return str
     if is_image_type(annotation):
         return Annotated[Any, pydantic.PlainValidator(open_image), pydantic.WithJsonSchema(dict(IMAGE_SCHEMA))]
     origin, arguments = get_origin(annotation), get_args(annotation)
-    adapted = tuple(map(_with_images, arguments))
+    if members := _unreachable_members(annotation):
+        return Annotated[annotation, pydantic.BeforeValidator(functools.partial(_member_for, members))]
+    adapted = tuple(map(_convertible, arguments))
     if all(map(operator.is_, adapted, arguments)):
         return annotation
     return functools.reduce(operator.or_, adapted) if origin in (typing.Union, types.UnionType) else origin[adapted]
+
+
+def _unreachable_members(annotation: Any) -> list[enum.Enum]:
+    """Give the members that pydantic cannot find by their JSON form: in a Literal, or with a value such as a tuple."""
+    if get_origin(annotation) is Literal:
+        return [one for one in get_args(annotation) if isinstance(one, enum.Enum) and not isinstance(one, str | int)]
+    members: Any = annotation if isinstance(annotation, enum.EnumType) else ()
+    return [member for member in members if not isinstance(member.value, str | int | float | None)]
+
+
+def _member_for(members: list[enum.Enum], value: object) -> object:
+    sent = list(value) if isinstance(value, tuple) else value
+    return next((member for member in members if pydantic_core.to_jsonable_python(member) == sent), value)
 
 
 def _teach_typed_dicts(annotation: Any, namespace: Mapping[str, Any], seen: set[type]) -> None:

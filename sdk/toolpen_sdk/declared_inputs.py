@@ -39,6 +39,8 @@ class DeclaredSignature:
         optional = {name for name in order if name in parameters and parameters[name].default is not signature.empty}
         nullable = {name for name in order if inputs[name].get("nullable")}
         self._none_when_omitted = dict.fromkeys((nullable - optional) & parameters.keys())
+        # smolagents has every parameter with a default marked nullable, even `limit: int = 5`.
+        self._default_when_null = {name for name in nullable & optional if _refuses_none(parameters[name])}
         self._images = [name for name in order if inputs[name]["type"] == "image"]
         self.input_schema: Schema = {"type": "object", "properties": properties, "additionalProperties": False}
         if required := [name for name in order if name not in optional | nullable]:
@@ -48,7 +50,8 @@ class DeclaredSignature:
         self._check_schemas()
 
     def bind(self, arguments: Mapping[str, Any]) -> tuple[list[Any], dict[str, Any]]:
-        named = {**self._none_when_omitted, **arguments}
+        given = {name: one for name, one in arguments.items() if one is not None or name not in self._default_when_null}
+        named = {**self._none_when_omitted, **given}
         for name in self._images:
             try:
                 if named.get(name) is not None:
@@ -61,7 +64,7 @@ class DeclaredSignature:
         if not self._checks_result:
             return
         if self._returns is not None:
-            check_annotated_result(name, result, self._returns)
+            check_annotated_result(name, result, self._returns, self.output_schema)
         else:
             check_declared_result(name, result, self.output_schema)
 
@@ -80,6 +83,8 @@ class DeclaredSignature:
     def _property(self, name: str, declared: object, parameter: inspect.Parameter | None) -> Schema:
         if not isinstance(declared, Mapping) or "type" not in declared or "description" not in declared:
             raise self._definition.error(f'parameter `{name}` needs a "type" and a "description" in `inputs`.')
+        if parameter and parameter.default is None:
+            declared = {"nullable": True, **declared}
         schema = self._schema(declared, f"parameter `{name}`")
         if parameter and isinstance(parameter.default, str | int | float) and _is_json(parameter.default):
             schema.setdefault("default", parameter.default)
@@ -98,6 +103,8 @@ class DeclaredSignature:
     def _schema(self, declared: Any, subject: str) -> Schema:
         def standard(part: Schema) -> Schema:
             nullable = part.pop("nullable", False)
+            if isinstance(part.get("required"), bool):  # Often written, though `forward` decides it.
+                del part["required"]
             kinds = types_of(part) if isinstance(part.get("type", []), str | list) else [part["type"]]
             for kind in kinds:
                 if kind not in _KNOWN_TYPES:
@@ -178,6 +185,11 @@ def _return_annotation(forward: Callable[..., Any], signature: inspect.Signature
         return resolve_annotation(signature.return_annotation, module_names, definition.namespace)
     except Exception:  # `output_type` says enough when the annotation is only for the type checker.
         return None
+
+
+def _refuses_none(parameter: inspect.Parameter) -> bool:
+    plain = ("str", "int", "float", "bool", "list", "dict")
+    return parameter.default is not None and getattr(parameter.annotation, "__name__", parameter.annotation) in plain
 
 
 def _is_json(value: object) -> bool:

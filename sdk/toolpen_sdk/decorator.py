@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping, Sequence
 from types import FrameType, MethodType
 from typing import TYPE_CHECKING, Any, Concatenate, Generic, ParamSpec, Self, TypeVar, overload
 
-from toolpen_sdk.definition import OPTION_NAMES, Definition, innermost, local_names, read_signature
+from toolpen_sdk.definition import OPTION_NAMES, Definition, innermost, names_round, read_signature
 from toolpen_sdk.docstrings import read_docstring
 from toolpen_sdk.errors import suggestion
 from toolpen_sdk.spec import ToolSpec
@@ -30,9 +30,14 @@ class FunctionTool(Tool, Generic[P, R]):
         self._binds_class = isinstance(function, classmethod)
         is_static = isinstance(function, staticmethod)
         callee: Any = function.__func__ if isinstance(function, classmethod | staticmethod) else function
+        # A tool that is made from another must not shed its grants or its need for approval.
+        self._options: Mapping[str, Any] = (
+            {**getattr(callee, "_options", {}), **options} if _wraps_tool(callee) else options
+        )
+        options = self._options
         definition = _locate(callee, options, frame)
         self._needs_owner = not is_static and _is_method(callee, definition)
-        docstring = read_docstring(_docstring_of(callee))
+        docstring = read_docstring(_docstring_of(callee), read_signature(callee, definition).parameters)
         if not (options.get("description") or docstring.description):
             raise definition.error("it has no description. Give it a docstring that tells the model what it does.")
         signature = TypedSignature(callee, docstring, definition, is_method=self._needs_owner)
@@ -142,12 +147,16 @@ def _locate(function: Any, options: Mapping[str, Any], frame: FrameType) -> Defi
     code = getattr(written, "__code__", None)
     name = options.get("name") or getattr(function, "__name__", None) or getattr(written, "__name__", "?")
     file, line = (code.co_filename, code.co_firstlineno) if code else (here.file, here.line)
-    definition = Definition(name, file, line, local_names(frame))
+    definition = Definition(name, file, line, names_round(written, frame))
     definition.check_name()
     known = ("name", "description", *OPTION_NAMES)
     for option in options.keys() - set(known):
         raise definition.error(f"`@tool` has no keyword `{option}`.{suggestion(option, known)}")
     return definition
+
+
+def _wraps_tool(function: Any) -> bool:
+    return isinstance(inspect.unwrap(function, stop=lambda one: isinstance(one, FunctionTool)), FunctionTool)
 
 
 def _docstring_of(function: Any) -> str:

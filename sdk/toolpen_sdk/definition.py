@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import inspect
 import typing
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from types import FrameType, SimpleNamespace
 from typing import Any
@@ -70,11 +70,34 @@ def local_names(frame: FrameType | None) -> dict[str, Any]:
     return {**(local_names(frame.f_back) if is_class_body else {}), **frame.f_locals}
 
 
+def names_round(function: Any, frame: FrameType | None) -> dict[str, Any]:
+    """Give the local names of the body that defined a function, if it still runs. No other body's may count."""
+    owner = getattr(function, "__qualname__", "").rpartition(".")[0].removesuffix(".<locals>")
+    while frame and not (
+        frame.f_code.co_qualname == owner and frame.f_globals is getattr(function, "__globals__", None)
+    ):
+        frame = frame.f_back
+    return local_names(frame)
+
+
 def read_signature(function: Callable[..., Any], definition: Definition) -> inspect.Signature:
     try:
-        return inspect.signature(function)
+        signature = inspect.signature(function)
     except (TypeError, ValueError, NameError) as error:
         raise definition.error(f"its signature cannot be read ({error}). Wrap it in a typed function.") from None
+    # What a partial has fixed, such as a key, is not the model's to see or to change.
+    inner = inspect.unwrap(function)
+    fixed = inner.keywords if isinstance(inner, functools.partial) else {}
+    return signature.replace(parameters=[one for name, one in signature.parameters.items() if name not in fixed])
+
+
+def takes_names(function: Callable[..., Any], names: Iterable[str]) -> bool:
+    """Tell whether arguments may be given by name. A decorator's wrapper may take only `*args`, or rename them."""
+    try:
+        parameters = inspect.signature(function, follow_wrapped=False).parameters
+    except (TypeError, ValueError):
+        return True
+    return any(one.kind is one.VAR_KEYWORD for one in parameters.values()) or parameters.keys() >= set(names)
 
 
 def resolve_annotation(annotation: Any, module_names: dict[str, Any], local_names: Mapping[str, Any]) -> Any:

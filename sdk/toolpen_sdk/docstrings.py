@@ -33,6 +33,7 @@ _CHOICES = re.compile(r"\(choices:\s*(\[.*\])\s*\)\.?$", re.IGNORECASE | re.DOTA
 _VALUE = r"""(?P<value>"[^"]*"|'[^']*'|`+[^`]*`+|\[[^\]]*\]|[^\s,;()]+)"""
 _DEFAULT = re.compile(rf"\bdefault(?:s\s+to\s|\s+(?:value\s+)?is\s|s?\s*[:=])\s*{_VALUE}", re.IGNORECASE)
 _TYPE_DEFAULT = re.compile(rf",\s*defaults?(?:\s+to|\s+is)?[\s:=]+{_VALUE}", re.IGNORECASE)
+_MORE_THAN_A_TYPE = re.compile(r"""\w\s+\w|\b\d|["']""")
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,11 @@ class Entry:
     lines: range
     default: str | None = None  # As written, quotes included.
     choices: tuple[object, ...] | None = None
+
+    @property
+    def remark(self) -> str:
+        """What stands where the type belongs, if it says more than an annotation does, as `int, in metres` does."""
+        return self.type_name if self.type_name and _MORE_THAN_A_TYPE.search(_outside_brackets(self.type_name)) else ""
 
 
 @dataclass(frozen=True)
@@ -108,16 +114,25 @@ class Docstring:
         return re.sub(r"\n{3,}", "\n\n", text).strip()
 
 
-def read_docstring(text: str) -> Docstring:
-    """Read a docstring, raw or cleaned. It never fails: what cannot be read stays in the description."""
+def read_docstring(text: str, names: Collection[str] = ()) -> Docstring:
+    """Read a docstring, raw or cleaned. It never fails: what cannot be read stays in the description.
+
+    Only the `names` of the parameters can tell an entry that is indented too far from a continuation line.
+    """
     lines = _without_margin(text)
+    docstring = _read(lines, ())
+    missing = set(names) - {entry.name for entry in docstring.parameters}
+    return _read(lines, missing) if missing and docstring.sections else docstring
+
+
+def _read(lines: tuple[str, ...], missing: Collection[str]) -> Docstring:
     sections: list[Section] = []
     problems: list[Problem] = []
     index = 0
     while index < len(lines):
         if lines[index].lstrip().startswith("```") and (end := _fence_end(lines, index)):
             index = end
-        elif section := _section_at(lines, index, problems):
+        elif section := _section_at(lines, index, missing, problems):
             sections.append(section)
             index = section.lines.stop
         else:
@@ -148,7 +163,9 @@ def _is_heading(lines: tuple[str, ...], index: int) -> bool:
     return bool(heading and (heading["colon"] or _is_underlined(lines, index)))
 
 
-def _section_at(lines: tuple[str, ...], start: int, problems: list[Problem]) -> Section | None:
+def _section_at(
+    lines: tuple[str, ...], start: int, missing: Collection[str], problems: list[Problem]
+) -> Section | None:
     line = lines[start].strip()
     if field := _SPHINX_FIELD.fullmatch(line):
         return _sphinx_field(lines, start, field)
@@ -156,12 +173,12 @@ def _section_at(lines: tuple[str, ...], start: int, problems: list[Problem]) -> 
     if not heading or not heading["parameters"]:
         return None
     if _is_underlined(lines, start):
-        return _numpy_section(lines, start, problems)
+        return _numpy_section(lines, start, missing, problems)
     rest = heading["rest"] or ""
     if not _NO_PARAMETERS.fullmatch(rest) and not _GOOGLE_ENTRY.fullmatch(rest):
         return None
     found: list[Problem] = []
-    section = _google_section(lines, start, rest, found)
+    section = _google_section(lines, start, rest, missing, found)
     if not heading["colon"]:
         if not section.entries:
             return None
@@ -170,7 +187,9 @@ def _section_at(lines: tuple[str, ...], start: int, problems: list[Problem]) -> 
     return section
 
 
-def _google_section(lines: tuple[str, ...], start: int, inline: str, problems: list[Problem]) -> Section:
+def _google_section(
+    lines: tuple[str, ...], start: int, inline: str, missing: Collection[str], problems: list[Problem]
+) -> Section:
     body = list(_google_body(lines, start))
     starts = {}
     if match := _GOOGLE_ENTRY.fullmatch(inline):
@@ -178,7 +197,8 @@ def _google_section(lines: tuple[str, ...], start: int, inline: str, problems: l
     level = None
     for index in body:
         line = lines[index].strip()
-        if (level is None or _indent(lines[index]) <= level + 1) and (match := _GOOGLE_ENTRY.fullmatch(line)):
+        match = _GOOGLE_ENTRY.fullmatch(line)
+        if match and (level is None or _indent(lines[index]) <= level + 1 or match["names"] in missing):
             starts[index] = match
             level = _indent(lines[index])
         elif not starts and not _NO_PARAMETERS.fullmatch(line):
@@ -205,9 +225,17 @@ def _google_body(lines: tuple[str, ...], start: int) -> Iterator[int]:
         alone = line.endswith(":") or indent <= margin
         if indent <= level and alone and line[0] != line[0].lower() and _is_heading(lines, index):
             return
+        if indent < margin and _follows_escaped_newline(lines, index, start):
+            yield index
+            continue
         if indent < margin or (indent == margin and (level > margin or not _continues_flat(lines, index, start))):
             return
         yield index
+
+
+def _follows_escaped_newline(lines: tuple[str, ...], index: int, start: int) -> bool:
+    r"""A `\n` in a docstring that is not raw breaks an entry, and puts the rest of it at the far left."""
+    return index > start + 1 and bool(lines[index - 1]) and _indent(lines[index]) <= 1 and not _is_heading(lines, index)
 
 
 def _continues_flat(lines: tuple[str, ...], index: int, start: int) -> bool:
@@ -216,7 +244,7 @@ def _continues_flat(lines: tuple[str, ...], index: int, start: int) -> bool:
     return bool(lines[index - 1]) and index > start + 1 and not _SPHINX_FIELD.match(lines[index].strip())
 
 
-def _numpy_section(lines: tuple[str, ...], start: int, problems: list[Problem]) -> Section:
+def _numpy_section(lines: tuple[str, ...], start: int, missing: Collection[str], problems: list[Problem]) -> Section:
     margin = _indent(lines[start + 1])
     starts: dict[int, re.Match[str]] = {}
     stop = start + 2
@@ -225,8 +253,8 @@ def _numpy_section(lines: tuple[str, ...], start: int, problems: list[Problem]) 
         if not line:
             continue
         level = _indent(lines[next(iter(starts))]) if starts else _indent(lines[index])
-        if _indent(lines[index]) <= max(level, margin):
-            match = _NUMPY_ENTRY.fullmatch(line)
+        match = _NUMPY_ENTRY.fullmatch(line)
+        if _indent(lines[index]) <= max(level, margin) or (match and match["type"] and match["names"] in missing):
             if _is_underlined(lines, index) or line.startswith(("Returns:", "Raises:")) or (starts and not match):
                 break
             if match and not _NO_PARAMETERS.fullmatch(line):
@@ -306,6 +334,10 @@ def _entries(parts: dict[str, str | None], lines: tuple[str, ...], span: range) 
             default["value"].rstrip(".") if default else None,
             choices,
         )
+
+
+def _outside_brackets(type_name: str) -> str:
+    return re.sub(r"\[.*\]|\b(?:of|or|obj|class)\b", "|", type_name)
 
 
 def _split_choices(description: str) -> tuple[str, tuple[object, ...] | None]:

@@ -78,7 +78,8 @@ def drop_strict_nulls(spec: ToolSpec, arguments: Any) -> Any:
             items = next((option["items"] for option in options if "items" in option), None)
             return [dropped(items, item, depth + 1) for item in value]
         fitting = (option for option in options if value.keys() <= option.get("properties", {}).keys())
-        if (record := next(fitting, None)) is None:
+        # Strict mode sends every field, so of a union's records the one that was meant has none to spare.
+        if not (record := min(fitting, key=lambda option: len(option.get("properties", ())), default=None)):
             return value
         return {
             name: dropped(record["properties"][name], item, depth + 1)

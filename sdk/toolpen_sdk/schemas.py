@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import json
+import os
 import warnings
 from collections.abc import Mapping
 from typing import Any, Literal
@@ -19,6 +21,9 @@ from toolpen_sdk.wording import literal
 
 Mode = Literal["validation", "serialization"]
 
+# pydantic leaves its own names on a bound that follows a validator.
+_BOUNDS = {"gt": "exclusiveMinimum", "ge": "minimum", "lt": "exclusiveMaximum", "le": "maximum"}
+
 
 class UnsupportedTypeError(TypeError):
     """An annotation has no JSON form."""
@@ -32,8 +37,7 @@ class Shape:
             with warnings.catch_warnings():
                 # A `Field` with a default or an alias is no mistake on a parameter, though pydantic says so.
                 warnings.simplefilter("ignore")
-                self.adapter: pydantic.TypeAdapter[Any] = pydantic.TypeAdapter(adapt(annotation, namespace or {}))
-                self.adapter.rebuild(_types_namespace=dict(namespace or {}))
+                self.adapter: pydantic.TypeAdapter[Any] = _adapter(annotation, namespace or {})
                 self.schema: Schema = _tidy(self.adapter.json_schema(mode=mode, schema_generator=_Generator))
         except (pydantic.PydanticUserError, pydantic_core.SchemaError, NameError, TypeError) as error:
             raise UnsupportedTypeError(str(error).strip().split("\n")[0].split(". Set `")[0]) from error
@@ -45,6 +49,16 @@ class Shape:
         except pydantic.ValidationError as error:
             details = error.errors(include_url=False)[:MAX_PROBLEMS]
             raise ConversionError([_problem(detail, value, path) for detail in details]) from None
+
+
+def _adapter(annotation: Any, namespace: Mapping[str, Any]) -> pydantic.TypeAdapter[Any]:
+    adapted = adapt(annotation, namespace)
+    try:
+        adapter: pydantic.TypeAdapter[Any] = pydantic.TypeAdapter(adapted)
+    except pydantic_core.SchemaError:  # pydantic's own engine has no look-around, which JSON Schema's patterns have.
+        adapter = pydantic.TypeAdapter(adapted, config=pydantic.ConfigDict(regex_engine="python-re"))
+    adapter.rebuild(_types_namespace=dict(namespace))
+    return adapter
 
 
 def property_schemas(shapes: Mapping[str, Shape]) -> tuple[dict[str, Schema], dict[str, Schema]]:
@@ -63,7 +77,20 @@ def to_json(value: object) -> Any:
     return pydantic_core.to_jsonable_python(value, bytes_mode="base64", inf_nan_mode="strings", fallback=_fallback)
 
 
+def default_to_json(value: object) -> Any:
+    """Give a default as a model would send it, and the same in every process, or raise TypeError or ValueError."""
+    if isinstance(value, set | frozenset):
+        return sorted(map(default_to_json, value), key=json.dumps)
+    if isinstance(value, list | tuple):
+        return list(map(default_to_json, value))
+    if isinstance(value, dict):
+        value = {key: default_to_json(item) for key, item in value.items()}
+    return json.loads(json.dumps(pydantic_core.to_jsonable_python(value, fallback=_fallback), allow_nan=False))
+
+
 def _fallback(value: Any) -> Any:
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
     if is_image(value):
         return image_to_base64(value)
     if isinstance(value, Mapping):
@@ -81,7 +108,7 @@ def _problem(detail: pydantic_core.ErrorDetails, value: Any, path: Path) -> Prob
 
 
 class _Generator(GenerateJsonSchema):
-    """Closes dataclasses and TypedDicts, whose unknown keys pydantic would drop in silence."""
+    """Says what conversion really takes. It closes records, whose unknown keys pydantic would drop in silence."""
 
     def dataclass_schema(self, schema: core_schema.DataclassSchema) -> JsonSchemaValue:
         return self._closed(super().dataclass_schema(schema))
@@ -94,11 +121,33 @@ class _Generator(GenerateJsonSchema):
             schema.setdefault("additionalProperties", False)
         return schema
 
+    def dict_schema(self, schema: core_schema.DictSchema) -> JsonSchemaValue:
+        result = super().dict_schema(schema)
+        # `patternProperties` would leave every other key free, whatever its value.
+        for pattern, values in result.pop("patternProperties", {}).items():
+            result["additionalProperties"] = values
+            result["propertyNames"] = {**result.get("propertyNames", {}), "pattern": pattern}
+        choices = self.resolve_ref_schema(result.get("propertyNames", {})).get("enum", ())
+        if not all(isinstance(choice, str) for choice in choices):  # A JSON key is always text.
+            result["propertyNames"] = {"enum": list(map(str, choices))}
+        return result
+
+    def encode_default(self, dft: Any) -> Any:
+        try:
+            return default_to_json(dft)
+        except (TypeError, ValueError) as error:  # On this error, pydantic leaves the default out.
+            raise pydantic_core.PydanticSerializationError(str(error)) from None
+
     def bytes_schema(self, schema: core_schema.BytesSchema) -> JsonSchemaValue:
         return super().bytes_schema(schema) if self.mode == "validation" else {"type": "string", "format": "base64url"}
 
 
 def _tidy(schema: Schema) -> Schema:
     """Drop the titles, which repeat the names at a cost in tokens, and OpenAPI's `discriminator`."""
-    tidy: Schema = rewrite(schema, lambda part: {k: v for k, v in part.items() if k not in ("title", "discriminator")})
+
+    def tidied(part: Schema) -> Schema:
+        kept = {key: value for key, value in part.items() if key not in ("title", "discriminator")}
+        return {_BOUNDS.get(key, key) if type(value) in (int, float) else key: value for key, value in kept.items()}
+
+    tidy: Schema = rewrite(schema, tidied)
     return tidy

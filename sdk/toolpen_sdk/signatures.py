@@ -3,19 +3,18 @@
 from __future__ import annotations
 
 import inspect
-import json
 import typing
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, get_args, get_origin
 
 from pydantic.fields import FieldInfo
 
-from toolpen_sdk.definition import Definition, innermost, read_signature, resolve_annotation
+from toolpen_sdk.definition import Definition, innermost, read_signature, resolve_annotation, takes_names
 from toolpen_sdk.docstrings import Docstring, Entry
 from toolpen_sdk.json_schema import Schema
 from toolpen_sdk.results import check_annotated_result
-from toolpen_sdk.schemas import Mode, Shape, UnsupportedTypeError, property_schemas, to_json
+from toolpen_sdk.schemas import Mode, Shape, UnsupportedTypeError, default_to_json, property_schemas
 from toolpen_sdk.validation import ConversionError, Problem, validate
 
 _EMPTY = inspect.Parameter.empty
@@ -54,8 +53,9 @@ class TypedSignature:
         signature = read_signature(function, definition)
         declared = list(signature.parameters.values())[is_method:]
         self._parameters = {one.name: self._read_parameter(one) for one in declared}
+        self._takes_names = takes_names(function, self._parameters)
         self.annotations = {name: parameter.annotation for name, parameter in self._parameters.items()}
-        self.input_schema = self._input_schema({entry.name: entry for entry in docstring.parameters})
+        self.input_schema = self._input_schema(docstring.parameters)
         if signature.return_annotation is _EMPTY and declared:
             raise definition.error("it has no return type. Add one, such as `-> str`.")
         returns = Any if signature.return_annotation is _EMPTY else signature.return_annotation
@@ -67,7 +67,8 @@ class TypedSignature:
         positional, named = [], {}
         problems: list[Problem] = []
         for name, parameter in self._parameters.items():
-            by_position = parameter.declared.kind is inspect.Parameter.POSITIONAL_ONLY
+            kind = parameter.declared.kind
+            by_position = kind is kind.POSITIONAL_ONLY or not (self._takes_names or kind is kind.KEYWORD_ONLY)
             if name not in arguments and not by_position and parameter.field is None:
                 continue
             try:
@@ -84,7 +85,7 @@ class TypedSignature:
         return positional, named
 
     def check_result(self, name: str, result: object) -> None:
-        check_annotated_result(name, result, self._returns)
+        check_annotated_result(name, result, self._returns, self.output_schema)
 
     def _read_parameter(self, declared: inspect.Parameter) -> _Parameter:
         subject = f"parameter `{declared.name}`"
@@ -103,8 +104,10 @@ class TypedSignature:
         return _Parameter(declared, annotation, self._shape(annotation, f"the type of {subject}", "validation"), field)
 
     def _resolve(self, annotation: Any, subject: str) -> Any:
+        generics = {one.__name__: one for one in getattr(self._written, "__type_params__", ())}
+        names = {**self._definition.namespace, **generics}
         try:
-            return resolve_annotation(annotation, getattr(self._written, "__globals__", {}), self._definition.namespace)
+            return resolve_annotation(annotation, getattr(self._written, "__globals__", {}), names)
         except Exception as error:  # A string annotation is the author's code, and may raise anything.
             raise self._definition.error(
                 f"{subject} cannot be resolved ({error}). Define or import it above the tool, outside TYPE_CHECKING."
@@ -116,7 +119,7 @@ class TypedSignature:
         except UnsupportedTypeError as error:
             raise self._definition.error(f"{subject} has no JSON form ({error}). {_SUPPORTED}") from None
 
-    def _input_schema(self, entries: Mapping[str, Entry]) -> Schema:
+    def _input_schema(self, entries: Sequence[Entry]) -> Schema:
         properties, shared = property_schemas({name: one.shape for name, one in self._parameters.items()})
         schema: Schema = {"type": "object", "properties": properties, "additionalProperties": False}
         if required := [name for name, parameter in self._parameters.items() if parameter.is_required]:
@@ -124,19 +127,22 @@ class TypedSignature:
         if shared:
             schema["$defs"] = shared
         for name, parameter in self._parameters.items():
-            entry, part = entries.get(name), properties[name]
-            part["description"] = self._description(parameter, part, entry)
-            if entry and entry.choices:
-                properties[name] = part = _with_choices(part, entry.choices)
+            own, part = [entry for entry in entries if entry.name == name], properties[name]
+            part["description"] = self._description(parameter, part, own)
+            if choices := next((entry.choices for entry in own if entry.choices), None):
+                properties[name] = part = _with_choices(part, choices)
             if not parameter.is_required and parameter.field is None:
                 part.update(_stated_default(parameter.declared.default, {**part, "$defs": shared}))
         return schema
 
-    def _description(self, parameter: _Parameter, schema: Schema, entry: Entry | None) -> str:
+    def _description(self, parameter: _Parameter, schema: Schema, entries: Sequence[Entry]) -> str:
         """Join what the docstring, a `Field`, a `Doc` and a plain string in `Annotated` say."""
         notes = (getattr(item, "documentation", item) for item in _metadata(parameter.annotation))
         options = [option for option in (schema, *schema.get("anyOf", ())) if "description" in option]
-        texts = [entry.description if entry else "", *(option.pop("description") for option in options)]
+        texts = [
+            *(_entry_text(entry, parameter) for entry in entries),
+            *(option.pop("description") for option in options),
+        ]
         texts += [note for note in notes if isinstance(note, str)]
         if description := "\n".join(dict.fromkeys(text.strip() for text in texts if text.strip())):
             return description
@@ -144,6 +150,16 @@ class TypedSignature:
         raise self._definition.error(
             f"parameter `{name}` is not described. Add `{name}: what it is` under `Args:` in the docstring."
         )
+
+
+def _entry_text(entry: Entry, parameter: _Parameter) -> str:
+    """Give an entry's text, with whatever its brackets say that the schema does not."""
+    remarks = [entry.remark] if entry.remark else []
+    if parameter.declared.default is None and entry.default and entry.default not in f"`None` {entry.description}":
+        remarks.append(f"default: {entry.default}")
+    if not entry.description:
+        return ", ".join(remarks)
+    return f"{entry.description} ({', '.join(remarks)})" if remarks else entry.description
 
 
 def _metadata(annotation: Any) -> tuple[Any, ...]:
@@ -178,7 +194,7 @@ def _with_choices(schema: Schema, choices: tuple[object, ...]) -> Schema:
 def _stated_default(default: object, schema: Schema) -> Schema:
     """State a default only when the model could send it: a sentinel, or infinity, is the author's own business."""
     try:
-        value = json.loads(json.dumps(to_json(default), allow_nan=False))
+        value = default_to_json(default)
     except (TypeError, ValueError):
         return {}
     return {} if validate(schema, value, patterns=False, repair=False)[1] else {"default": value}

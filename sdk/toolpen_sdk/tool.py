@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 from toolpen_sdk import running
 from toolpen_sdk.arguments import argument_error, check_arguments
 from toolpen_sdk.declared_inputs import DeclaredSignature, as_inputs, as_type_name
-from toolpen_sdk.definition import OPTION_NAMES, Definition, innermost, local_names
+from toolpen_sdk.definition import OPTION_NAMES, Definition, innermost, local_names, read_signature
 from toolpen_sdk.docstrings import read_docstring
 from toolpen_sdk.errors import ToolArgumentError
 from toolpen_sdk.grants import Grants
@@ -103,9 +103,11 @@ class Tool(metaclass=_ToolType):
 
     @property
     def spec(self) -> ToolSpec:
-        """All that is known of the tool without its code. It follows a later change of `name` or `description`."""
-        if (self._tool_spec.name, self._tool_spec.description) != (self.name, self.description):
-            vars(self)["_tool_spec"] = replace(self._tool_spec, name=self.name, description=self.description)
+        """All that is known of the tool without its code. It follows `name`, `description` and `approval`."""
+        spec = self._tool_spec
+        approval = spec.approval or self.approval is True
+        if (spec.name, spec.description, spec.approval) != (self.name, self.description, approval):
+            vars(self)["_tool_spec"] = replace(spec, name=self.name, description=self.description, approval=approval)
         return self._tool_spec
 
     @spec.setter
@@ -137,6 +139,8 @@ class Tool(metaclass=_ToolType):
         """As `invoke`, without blocking the event loop."""
         import asyncio
 
+        if inspect.iscoroutinefunction(self.setup):  # What it opens belongs to the loop that ran it.
+            return await asyncio.to_thread(self.invoke, arguments)
         result = await asyncio.to_thread(self._start_call, arguments)
         return self._checked_result(await result if inspect.isawaitable(result) else result)
 
@@ -179,8 +183,14 @@ class Tool(metaclass=_ToolType):
         if type(self).setup is Tool.setup or "_is_set_up" in vars(self):
             return
         with self._setup_lock:
-            if not self.is_initialized:
-                running.finished(running.observed(self, self.setup, is_setup=True))
+            if vars(self).get("_is_setting_up"):  # `setup` is warming up by a call to the tool itself.
+                return
+            vars(self)["_is_setting_up"] = True
+            try:
+                if not self.is_initialized:
+                    running.finished(running.observed(self, self.setup, is_setup=True))
+            finally:
+                del vars(self)["_is_setting_up"]
             vars(self).update(is_initialized=True, _is_set_up=True)
 
     def _start_call(self, arguments: Mapping[str, Any]) -> Any:
@@ -218,7 +228,7 @@ def _describe(tool: Tool) -> tuple[ToolSpec, Signature]:
     definition.check_name()
     if not callable(getattr(tool, "forward", None)):
         raise definition.error("it has no `forward` method. Write the tool's work there.")
-    docstring = read_docstring(innermost(tool.forward).__doc__ or "")
+    docstring = read_docstring(_forward_docstring(tool), read_signature(tool.forward, definition).parameters)
     signature: Signature
     if hasattr(tool, "inputs"):
         signature = DeclaredSignature(tool, definition)
@@ -231,12 +241,24 @@ def _describe(tool: Tool) -> tuple[ToolSpec, Signature]:
         stated = getattr(tool, "description", None) or (
             "" if docstring.summary else inspect.cleandoc(cls.__doc__ or "")
         )
-        notes = written.removeprefix(docstring.summary).strip() if stated else written
+        is_repeated = docstring.summary.rstrip(".").casefold() in str(stated).casefold()
+        notes = written.removeprefix(docstring.summary).strip() if is_repeated else written
         description = f"{stated}\n\n{notes}".strip() if notes and isinstance(stated, str) else stated
     if not isinstance(description, str) or not description.strip():
         raise definition.error("it has no description. Add a `description` that tells the model what it does.")
-    options = definition.read_options({name: getattr(cls, name) for name in OPTION_NAMES})
+    options = definition.read_options({name: _class_option(cls, name) for name in OPTION_NAMES})
     return ToolSpec(tool.name, description, signature.input_schema, signature.output_schema, **options), signature
+
+
+def _forward_docstring(tool: Tool) -> str:
+    """Give the docstring of `forward`, or of the nearest one that it overrides."""
+    overridden = (vars(base)["forward"] for base in type(tool).__mro__ if callable(vars(base).get("forward")))
+    return next((text for one in (tool.forward, *overridden) if (text := innermost(one).__doc__)), "")
+
+
+def _class_option(cls: type[Tool], name: str) -> Any:
+    """Give a class attribute. `Tool`'s defaults come last, so that they hide no mixin's `approval`."""
+    return getattr(next((base for base in cls.__mro__ if base is not Tool and name in vars(base)), Tool), name)
 
 
 class SpecTool(Tool):

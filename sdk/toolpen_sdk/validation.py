@@ -170,6 +170,7 @@ class _Validator:
         if choices is None:
             return True
         self.spend(len(choices) // 20)
+        value = list(value) if isinstance(value, tuple) else value
         return any(choice == value and isinstance(choice, bool) == isinstance(value, bool) for choice in choices)
 
     def check_text(self, schema: Schema, text: str, path: Path, problems: list[Problem]) -> None:

@@ -3,7 +3,7 @@ import enum
 import json
 from dataclasses import dataclass
 from decimal import Decimal
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Annotated, Any, Generic, Literal, NamedTuple, NotRequired, TypedDict, TypeVar
 from uuid import UUID
 
@@ -13,7 +13,7 @@ from hypothesis import given, settings
 from jsonschema import Draft202012Validator
 from mcp.types import Tool as McpTool
 from PIL import Image
-from pydantic import BaseModel, Field, field_validator
+from pydantic import AfterValidator, BaseModel, Field, field_validator
 
 from tests.support.schemas import SCHEMAS, VALUES
 from toolpen import ToolArgumentError, ToolDefinitionError, tool
@@ -29,6 +29,11 @@ T = TypeVar("T")
 class Speed(enum.IntEnum):
     SLOW = 1
     FAST = 2
+
+
+class Size(enum.Enum):
+    SMALL = "s"
+    WIDE = (2, 1)
 
 
 class Spot(TypedDict):
@@ -88,6 +93,11 @@ TYPES = [
     (list[int] | None, "[1]", [1], [["a"]]),
     (Literal["a", 1], 1, 1, [True, "b"]),
     (Speed, 2, Speed.FAST, [3, True]),
+    (Size, [2, 1], Size.WIDE, [[1, 2]]),
+    (Literal[Size.SMALL], "s", Size.SMALL, ["m"]),
+    (dict[Annotated[str, Field(pattern="^a")], int], {"a": 1}, {"a": 1}, [{"b": 1}, {"a": True}]),
+    (Annotated[str, Field(pattern="^(?!x)")], "a", "a", ["x"]),
+    (PurePosixPath, "a/b", PurePosixPath("a/b"), [1]),
     (set[int], [1, 2], {1, 2}, [[1, 1]]),
     (tuple[int, str], [1, "a"], (1, "a"), [[1], [1, 2], [1, "a", 2]]),
     (dict[int, list[str]], {"1": ["a"]}, {1: ["a"]}, [{"x": []}, {"1": [2]}]),
@@ -139,6 +149,39 @@ def test_schemas_are_valid_and_every_provider_gets_its_form(annotation, sent, ex
     else:
         with pytest.raises(ToolDefinitionError, match="cannot be strict"):
             t.export("openai", strict=True)
+
+
+def test_the_schema_allows_the_keys_of_an_int_enum():
+    Draft202012Validator(echo(dict[Speed, int]).input_schema).validate({"value": {"1": 5}})
+
+
+def test_a_bound_after_a_validator_is_json_schemas_own():
+    schema = echo(Annotated[int, AfterValidator(abs), Field(lt=9)]).input_schema
+    assert schema["properties"]["value"]["exclusiveMaximum"] == 9
+
+
+def test_defaults_are_json_that_the_model_could_send_and_in_a_fixed_order():
+    @dataclass
+    class Options:
+        tags: frozenset[str] = frozenset("hgfedcba")
+        mark: bytes = b"hi"
+        most: float = float("inf")
+
+    fields = echo(Options).input_schema["properties"]["value"]["properties"]
+    assert [part.get("default") for part in fields.values()] == [list("abcdefgh"), "hi", None]
+
+
+def test_strict_nulls_are_dropped_by_the_record_that_was_meant():
+    @dataclass
+    class Long:
+        seats: int | None
+        row: int
+
+    @dataclass
+    class Short:
+        seats: int = 1
+
+    assert drop_strict_nulls(echo(Long | Short).spec, {"value": {"seats": None}}) == {"value": {}}
 
 
 def test_an_image_arrives_as_an_image():
