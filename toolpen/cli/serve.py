@@ -2,6 +2,8 @@
 
 import argparse
 import os
+import signal
+import sys
 from pathlib import Path
 
 from toolpen.cli.loading import add_loader_arguments
@@ -42,6 +44,8 @@ def run(arguments: argparse.Namespace) -> int:
     file = arguments.token_file
     token = file.read_text(encoding="utf-8-sig", errors="replace") if file else os.environ.get("TOOLPEN_SERVE_TOKEN")
     listener = Listener(*arguments.http, token=token) if arguments.http else None
+    # A service manager's SIGTERM should close the cells and their folders as the end of the input does.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     with open_pack(arguments, arguments.ref) as pack:
         server = pack_server(pack, approved=arguments.approve, audit_log=arguments.audit_log)
         if listener:

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import json
 import os
+import threading
 from collections.abc import Collection
+from queue import SimpleQueue
 from typing import Any
 
 import anyio
@@ -59,10 +61,24 @@ def pack_server(
 
 def serve_stdio(server: Server[Any]) -> None:
     async def serve() -> None:
-        async with stdio_server() as (reading, writing):
-            await server.run(reading, writing, server.create_initialization_options())
+        try:
+            async with stdio_server() as (reading, writing):
+                await server.run(reading, writing, server.create_initialization_options())
+        except* BrokenPipeError:
+            pass  # The client has gone without waiting for its answer.
 
-    anyio.run(serve)
+    # The SDK's read of stdin cannot be cancelled. With that on another thread, a signal can still end this one.
+    ended: SimpleQueue[BaseException | None] = SimpleQueue()
+
+    def run() -> None:
+        try:
+            ended.put(anyio.run(serve))
+        except BaseException as error:
+            ended.put(error)
+
+    threading.Thread(target=run, name="toolpen-mcp", daemon=True).start()
+    if (error := ended.get()) is not None:
+        raise error
 
 
 def _call(broker: Broker, params: types.CallToolRequestParams, stop: Stop) -> types.CallToolResult:
@@ -76,13 +92,15 @@ def _call(broker: Broker, params: types.CallToolRequestParams, stop: Stop) -> ty
 def _result(spec: ToolSpec, value: object) -> types.CallToolResult:
     try:
         data = to_json(value)
+        text = data if isinstance(data, str) else json.dumps(data, ensure_ascii=False)
+        text.encode()  # A lone surrogate, as in the name of an oddly encoded file, would end the whole transport.
     except (TypeError, ValueError) as error:
         return _failure(f"`{spec.name}` ran, but its result has no JSON form: {error}")
     content: types.ContentBlock
     if is_image(value):
         content = types.ImageContent(data=image_to_base64(value), mime_type=getattr(value, "mime_type", "image/png"))
     else:
-        content = types.TextContent(text=data if isinstance(data, str) else json.dumps(data, ensure_ascii=False))
+        content = types.TextContent(text=text)
     if not spec.output_schema:
         return types.CallToolResult(content=[content])
     # A client must refuse a result that breaks the output schema, and another framework's tool may well do that.
@@ -94,4 +112,5 @@ def _result(spec: ToolSpec, value: object) -> types.CallToolResult:
 
 
 def _failure(message: str) -> types.CallToolResult:
-    return types.CallToolResult(content=[types.TextContent(text=message)], is_error=True)
+    text = message.encode(errors="backslashreplace").decode()
+    return types.CallToolResult(content=[types.TextContent(text=text)], is_error=True)

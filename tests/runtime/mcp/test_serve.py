@@ -1,6 +1,9 @@
 import asyncio
 import contextlib
+import json
 import os
+import select
+import signal
 import subprocess
 import sys
 
@@ -15,7 +18,7 @@ from toolpen import MCPClient, ToolpenError
 
 TOOLS = '''
 import datetime, os
-from typing import TypedDict
+from typing import Annotated, TypedDict
 from toolpen import tool
 
 class Who(TypedDict):
@@ -41,6 +44,13 @@ def who() -> Who:
 def wipe() -> str:
     """Wipe."""
     return "wiped"
+
+@tool
+def odd(fail: Annotated[bool, "Whether to fail."]) -> str:
+    """Give the name of an oddly encoded file."""
+    if fail:
+        raise ValueError(chr(0xDC80))
+    return chr(0xDC80)
 '''
 TOKEN = "a-token-of-some-length"
 
@@ -83,6 +93,32 @@ def test_the_sdks_client_calls_tools_in_their_cells_over_stdio(mode):
     assert "hunter22" not in who.model_dump_json()
     assert (wrong.is_error, "`day` must be a date" in wrong.content[0].text) == (True, True)
     assert (wipe.is_error, "not approved" in wipe.content[0].text) == (True, True)
+
+
+@pytest.mark.parametrize(("ending", "code"), [(signal.SIGTERM, 0), (signal.SIGINT, 130)])
+def test_stdio_outlives_text_that_is_no_unicode_and_ends_cleanly_on_a_signal(ending, code):
+    with subprocess.Popen(
+        [sys.executable, *command("local")],
+        env={**os.environ, "KEY": "hunter22"},
+        **dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE),
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # A shell's background job ignores it.
+    ) as server:
+
+        def send(method, **more):
+            os.write(server.stdin.fileno(), json.dumps({"jsonrpc": "2.0", "method": method, **more}).encode() + b"\n")
+            if "id" not in more:
+                return None
+            assert select.select([server.stdout], [], [], 120)[0]
+            return json.loads(server.stdout.readline())["result"]
+
+        client = {"name": "test", "version": "1"}
+        send("initialize", id=1, params={"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client})
+        send("notifications/initialized")
+        for fail in (False, True):
+            assert send("tools/call", id=2 + fail, params={"name": "odd", "arguments": {"fail": fail}})["isError"]
+        server.send_signal(ending)
+        assert server.wait(60) == code
+        assert b"Traceback" not in server.stderr.read()
 
 
 def test_http_demands_the_token():
