@@ -7,6 +7,8 @@ from tests.support.command import toolpen
 from tests.support.files import write_files
 from tests.support.git import commit_all, git
 from tests.support.packs import built_pack
+from toolpen.gate.linting import ruff_stage
+from toolpen_sdk.pack_config import read_pack
 
 PYPROJECT = '[project]\nname = "demo"\nversion = "1.0"\n[tool.toolpen.pack]\n'
 TOOLS = '''
@@ -96,6 +98,11 @@ def test_the_guard_catches_what_the_linter_cannot(tmp_path):
 )
 def test_a_check_of_nothing_does_not_pass(tmp_path, tools, settings, failing):
     assert failing in outcomes(check(make_pack(tmp_path, tools, settings)))
+
+
+def test_a_file_that_ruff_cannot_read_does_not_pass(tmp_path):
+    (make_pack(tmp_path) / "demo/old.py").write_bytes("# coding: latin-1\nprint(nowhere, 'é')\n".encode("latin-1"))
+    assert [(one.code, one.path) for one in ruff_stage(read_pack(tmp_path)).findings] == [("E902", "demo/old.py")]
 
 
 def test_a_folder_that_is_no_pack_is_bad_input(tmp_path):

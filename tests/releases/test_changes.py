@@ -10,6 +10,7 @@ from toolpen_sdk.grants import Grants
 from toolpen_sdk.manifest import Manifest, ToolEntry
 from toolpen_sdk.spec import ToolSpec
 
+CODE = {"type": ["string", "null"], "pattern": "^x"}
 TEXT, WHOLE, NUMBER, NULL = ({"type": kind} for kind in ("string", "integer", "number", "null"))
 
 
@@ -20,6 +21,14 @@ def record(required=(), defs=None, **properties):
 
 def array(items):
     return {"type": "array", "items": items}
+
+
+def keyed(*keys):
+    return record(a={"type": "object", "propertyNames": {"$ref": "#/$defs/K"}}, defs={"K": {"enum": list(keys)}})
+
+
+def holding(item):
+    return record(a={"type": "array", "contains": {"$ref": "#/$defs/K"}}, defs={"K": item})
 
 
 def tree(leaf):
@@ -45,6 +54,12 @@ def blocking(old, new, accept=()):
         (record(a={**WHOLE, "minimum": 1}), record(a={**WHOLE, "exclusiveMinimum": 0}), []),
         (record(a=TEXT), record(a={"$ref": "#/$defs/A"}, defs={"A": TEXT}), []),
         (tree(WHOLE), tree(NUMBER), []),
+        (record(a=CODE, b={**CODE, "enum": ["x"]}), record(a=CODE, b={**CODE, "enum": ["x"]}, c=TEXT), []),
+        (record(a=TEXT), record(a={**TEXT, "format": "path"}), []),
+        (keyed("x"), keyed("x", "y"), []),
+        (keyed("x", "y"), keyed("x"), [".a.keys:enum=y"]),
+        (holding(NUMBER), holding(WHOLE), [".a:contains"]),
+        (record(a={"enum": ["x"]}), record(a={**TEXT, "format": "uuid"}), [".a:type"]),
         (record(a=TEXT), record("b", a=TEXT, b=TEXT), [".b:required"]),
         (record(a=TEXT), record(), [".a:removed"]),
         (record(a=TEXT, b=TEXT), record(b=TEXT, a=TEXT), [":order"]),

@@ -17,7 +17,8 @@ from toolpen_sdk.errors import PackError
 from toolpen_sdk.manifest import Waiver
 from toolpen_sdk.pack_config import PackConfig, read_pyproject
 
-RUFF_RULES = ("F", "PLE", "B", "S")
+# Without E902, ruff passes over a file that it cannot read, such as one in Latin-1.
+RUFF_RULES = ("F", "PLE", "B", "S", "E902")
 # Matters of style, and warnings that the cell's walls or the tainted-* rules answer more exactly.
 RUFF_LEFT_OUT = (
     *("F403", "F405", "F541", "B007", "B008", "B009", "B010", "B024", "B027", "B028", "B904", "B905"),

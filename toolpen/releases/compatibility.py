@@ -18,18 +18,10 @@ _LOWER_BOUNDS = ("minLength", "minItems", "minProperties")
 _UPPER_BOUNDS = ("maxLength", "maxItems", "maxProperties")
 # Keywords that are compared only for being the same.
 _OPAQUE = (
-    *("pattern", "format", "contentMediaType", "uniqueItems", "propertyNames", "patternProperties", "contains"),
-    *(
-        "not",
-        "if",
-        "then",
-        "else",
-        "dependentRequired",
-        "dependentSchemas",
-        "unevaluatedItems",
-        "unevaluatedProperties",
-    ),
+    *("pattern", "format", "contentMediaType", "uniqueItems", "patternProperties", "contains", "not", "if", "then"),
+    *("else", "dependentRequired", "dependentSchemas", "unevaluatedItems", "unevaluatedProperties"),
 )
+_FORMATS_OF_ANY_TEXT = ("path", "binary", "password")
 
 
 @dataclass(frozen=True)
@@ -107,23 +99,33 @@ class _Comparison:
     def case_breaks(self, case: Schema, options: list[Schema]) -> list[Break]:
         values = {"null": [None], "boolean": [True, False]}.get(case["type"])
         if "enum" in case or values:
-            return list(self.value_breaks([value for value in case.get("enum", values) if _fits(case, value)], options))
+            return list(self.value_breaks(case, case.get("enum", values), options))
         fitting = [one for one in options if one["type"] in (case["type"], "number" * (case["type"] == "integer"))]
         attempts = [list(self.plain_breaks(case, option)) for option in fitting]
         return sorted(attempts, key=len)[0] if attempts else [Break("", "type", "")]
 
-    def value_breaks(self, values: list[Any], options: list[Schema]) -> Iterator[Break]:
-        for value in values:
-            # No pattern of a manifest is run here, so a value cannot be shown to match one.
-            if not any("pattern" not in option and _fits(option, value) for option in options):
+    def value_breaks(self, case: Schema, values: list[Any], options: list[Schema]) -> Iterator[Break]:
+        # No pattern of a manifest is run here, so a text cannot be shown to fit a new pattern or format.
+        known = [one for one in options if not any(self.is_new(key, case, one) for key in ("pattern", "format"))]
+        for value in (value for value in values if _fits(case, value)):
+            if not any(_fits(option, value) for option in (known if isinstance(value, str) else options)):
                 if value is not None and any("enum" in option for option in options):
                     words = "may now be" if self.is_output else "no longer takes"
                     yield Break("", f"enum={value}", f"{words} {literal(value)}")
                 else:
                     yield Break("", "type", "")
 
+    def is_new(self, key: str, sent: Schema, taken: Schema) -> bool:
+        """Tell whether the taker asks something by a keyword that is compared only for being the same."""
+        if not taken.get(key) or (key == "format" and taken[key] in _FORMATS_OF_ANY_TEXT):
+            return False
+        if taken[key] != sent.get(key):
+            return True
+        same_types = all(self.sender.get(shared) == self.taker.get(shared) for shared in ("$defs", "definitions"))
+        return not same_types and '"$ref"' in json.dumps(taken[key])
+
     def plain_breaks(self, sent: Schema, taken: Schema) -> Iterator[Break]:
-        changed = [key for key in ("enum", *_OPAQUE) if taken.get(key) and taken[key] != sent.get(key)]
+        changed = [key for key in ("enum", *_OPAQUE) if self.is_new(key, sent, taken)]
         changed += [key for key in _LOWER_BOUNDS if taken.get(key, 0) > sent.get(key, 0)]
         changed += [key for key in _UPPER_BOUNDS if key in taken and taken[key] < sent.get(key, float("inf"))]
         if sent["type"] in ("integer", "number"):
@@ -159,6 +161,10 @@ class _Comparison:
         for name in {**has, **wants}:
             if name not in removed and (name in wants or spare is not False):
                 yield from self.inside(f".{name}", has.get(name, others), wants.get(name, spare))
+        if "propertyNames" in taken:
+            keys = {"enum": list(has)} if others is False else sent.get("propertyNames", True)
+            as_text = {**keys, "type": "string"} if isinstance(keys, dict) else keys and {"type": "string"}
+            yield from self.inside(".keys", as_text, taken["propertyNames"])
         if spare is False and others is not False and not self.is_output:
             yield Break("", "additionalProperties", "no longer takes other keys")
         elif spare is not False:
