@@ -135,16 +135,25 @@ class Repository(Registry):  # type: ignore[misc]
         if self._to_push:
             # A registry may hide a repository that does not exist yet from a token that can only pull.
             asked.scope = f"repository:{self._reference.repository}:pull,push"
+        try:
+            token = self._ask_for_token(asked, login)
+            is_usable = not token or (token.isascii() and token.isprintable())
+        except (AttributeError, RecursionError, requests.JSONDecodeError):
+            is_usable = False
+        if not is_usable:
+            raise PackError(f"the token service of {self._reference.registry} gave an answer that is no token.")
+        self._authorization = {"Authorization": f"Bearer {token}"} if token else {}
+        return bool(token)
+
+    def _ask_for_token(self, asked: Any, login: dict[str, str]) -> Any:
         if "identitytoken" in login:
             form = {"grant_type": "refresh_token", "refresh_token": login["identitytoken"], "client_id": "toolpen"}
             form |= {"service": asked.service, "scope": asked.scope}
-            token = self.session.post(asked.realm, data=form, verify=self._tls_verify).json().get("access_token")
-        else:
-            if "password" in login:
-                self.auth.set_basic_auth(login["username"], login["password"])
-            token = self.auth.request_token(asked)
-        self._authorization = {"Authorization": f"Bearer {token}"} if token else {}
-        return bool(token)
+            response = self.session.post(asked.realm, data=form, verify=self._tls_verify)
+            return response.json().get("access_token") if response.ok else None
+        if "password" in login:
+            self.auth.set_basic_auth(login["username"], login["password"])
+        return self.auth.request_token(asked)
 
     def _refusal(self, response: requests.Response) -> PackError:
         registry, said = self._reference.registry, f"{response.status_code} {response.reason}"

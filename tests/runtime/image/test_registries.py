@@ -205,6 +205,25 @@ def test_a_registry_with_tokens_and_a_private_ca_works(archive, cli, tmp_path, m
         assert open_image(f"{target}:second").manifest.name == "rates"
 
 
+@pytest.mark.parametrize("answer", [b"[]", b"<html>", b'{"token": 7}', b'{"token": "a\\nb"}', b"[" * 100_000], ids=len)
+def test_a_token_service_that_talks_nonsense_is_named(answer, tmp_path, monkeypatch):
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(200 if self.path.startswith("/token") else 401)
+            self.send_header("WWW-Authenticate", f'Bearer realm="http://{host}/token"')
+            self.end_headers()
+            self.wfile.write(answer)
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        host = f"127.0.0.1:{server.server_port}"
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        monkeypatch.setenv("DOCKER_CONFIG", str(tmp_path))
+        monkeypatch.setenv("TOOLPEN_INSECURE_REGISTRIES", host)
+        with pytest.raises(PackError, match="is no token"):
+            open_image(f"{host}/rates:1")
+        server.shutdown()
+
+
 @pytest.mark.parametrize(
     ("text", "full"),
     [
