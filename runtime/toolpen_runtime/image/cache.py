@@ -23,7 +23,7 @@ Record = dict[str, Any]
 FULL_DISK = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 # Raise this when the same inputs should give other layers than before.
-_RECIPE = 5
+_RECIPE = 6
 _ABANDONED_AFTER_SECONDS = 24 * 3600
 # The time given to every folder that is kept. Adding or deleting a file replaces it.
 _UNTOUCHED = 315532800
@@ -99,9 +99,9 @@ def draft() -> Iterator[Path]:
     """Give an unused path on the cache's file system. Whatever is still there after the block is removed."""
     drafts = cache_section("drafts")
     for abandoned in drafts.iterdir():
-        # Only a killed process leaves a draft behind.
+        # Only a killed process leaves a draft behind. Its mtime is no guide, as a finished folder's is set far back.
         with suppress(OSError):
-            if abandoned.lstat().st_mtime < time.time() - _ABANDONED_AFTER_SECONDS:
+            if abandoned.lstat().st_ctime < time.time() - _ABANDONED_AFTER_SECONDS:
                 remove(abandoned)
     path = drafts / os.urandom(8).hex()
     try:
