@@ -31,7 +31,9 @@ each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 def blocks_of(page):
     for block in BLOCK.finditer(page.read_text(encoding="utf-8")):
-        assert block["language"] not in ("", "bash", "console", "shell", "py"), f"write sh, python or text: {block[0]}"
+        # The rules' examples are faulty on purpose, and tests/lint lints each of them.
+        unclear = ("", "bash", "console", "shell", *(() if page.name == "rules.md" else ("py",)))
+        assert block["language"] not in unclear, f"write sh, python or text: {block[0]}"
         yield block["language"], block["code"], dict(re.findall(r"<!-- ([\w ]+): (.*?) -->", block["marks"]))
 
 
