@@ -3,6 +3,7 @@
 import re
 import subprocess
 import sys
+import warnings
 from pathlib import Path
 
 from toolpen import CodeAgent, ExecutorError, ToolCallingAgent, load_pack, open_executor
@@ -63,6 +64,7 @@ def best_executor():
     except ExecutorError:
         print("No sandbox starts here, so the demo names `local` itself: a plain subprocess, with no walls.")
         print("For real ones, install bubblewrap (`apt install bubblewrap`) or Docker, and run `toolpen doctor`.")
+        warnings.filterwarnings("ignore", ".*no sandbox")  # It has just been said.
         return "local"
 
 

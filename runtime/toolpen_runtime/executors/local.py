@@ -50,7 +50,7 @@ class _LocalProcess(ChildProcess):
 
 def _first_outside_caller() -> int:
     """Give the `stacklevel` that lays a warning at the user's own line."""
-    level = 1
-    while (frame := sys._getframe(level)).f_back and frame.f_globals.get("__name__", "").startswith("toolpen_runtime."):
+    level, ours = 1, ("toolpen_runtime.", "contextlib")
+    while (frame := sys._getframe(level)).f_back and frame.f_globals.get("__name__", "").startswith(ours):
         level += 1
     return level
