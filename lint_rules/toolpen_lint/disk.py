@@ -24,6 +24,7 @@ class Listing(NamedTuple):
     folders: frozenset[str]
     links: frozenset[str]
     """Those of `folders` that are symbolic links."""
+    is_readable: bool = True
 
 
 def size_limit(path: str) -> int:
@@ -66,6 +67,7 @@ class Disk:
         if folder not in self._listings:
             listing = self._listings[folder] = _list_folder(folder)
             names = "/".join([*sorted(listing.files), "", *sorted(listing.folders), "", *sorted(listing.links)])
+            names = names if listing.is_readable else "unreadable"
             self.stamps[os.path.join(folder, "")] = digest(os.fsencode(names))
         return self._listings[folder]
 
@@ -90,6 +92,8 @@ class Disk:
 def _read_regular_file(path: str) -> bytes:
     # Opening a pipe that is named like a module would wait for ever.
     status = os.stat(path)
+    if stat.S_ISDIR(status.st_mode):
+        os.scandir(path).close()  # Its own error says why a folder could not be entered.
     if not stat.S_ISREG(status.st_mode):
         raise OSError(0, "Not a regular file", path)
     with open(path, "rb") as stream:
@@ -97,7 +101,7 @@ def _read_regular_file(path: str) -> bytes:
 
 
 def _list_folder(folder: str) -> Listing:
-    files, folders, links = [], [], []
+    files, folders, links, is_readable = [], [], [], True
     try:
         with os.scandir(folder) as entries:
             for entry in entries:
@@ -108,6 +112,6 @@ def _list_folder(folder: str) -> Listing:
                     folders.append(entry.name)
                     if entry.is_symlink():
                         links.append(entry.name)
-    except OSError:
-        pass
-    return Listing(frozenset(files), frozenset(folders), frozenset(links))
+    except OSError as error:
+        is_readable = isinstance(error, FileNotFoundError | NotADirectoryError)
+    return Listing(frozenset(files), frozenset(folders), frozenset(links), is_readable)

@@ -115,7 +115,7 @@ class SettingsFinder:
     def _is_root(self, folder: str) -> bool:
         if any(self._disk.exists(os.path.join(folder, name)) for name in ("pyproject.toml", ".git")):
             return True
-        files, folders, _ = self._disk.listing(folder)
+        files, folders, *_ = self._disk.listing(folder)
         if "__init__.py" in files:
             return False
         has_requirements = any(name.startswith("requirements") and name.endswith(".txt") for name in files)

@@ -62,6 +62,8 @@ def walk(top: str, disk: Disk, settings_for: Callable[[str], Settings], *, whole
     while pending:
         folder, ignores = pending.pop()
         listing = disk.listing(folder)
+        if not listing.is_readable:
+            yield folder  # Reading it fails too, and that is reported.
         files = sorted(name for name in listing.files if name.endswith(SOURCE_SUFFIXES))
         if folder != top and ("pyvenv.cfg" in listing.files or "conda-meta" in listing.folders):
             continue

@@ -171,3 +171,27 @@ def test_a_duplicate_is_reported_only_among_tools_that_meet(tmp_path, files, sev
 
     assert "syntax-error" not in rules_found(report)
     assert next((f.severity for f in report.findings if f.rule == "duplicate-tool"), None) == severity
+
+
+def test_a_duplicate_is_reported_where_one_list_brings_two_folders_together(tmp_path):
+    main = "import a.sea, b.sea\nmake(tools=[a.sea.tide, b.sea.tide])\nmake(tools=[a.sea.tide])"
+    report = lint_files(tmp_path, {"a/sea.py": OURS, "b/sea.py": OURS, "main.py": main})
+
+    assert [(f.path, f.line) for f in report.findings if f.rule == "duplicate-tool"] == [("main.py", 2)]
+
+
+@pytest.mark.parametrize(
+    "registration",
+    [
+        f"{SERVER}server.tool(\n    description='The tide (high).',\n)(tide)",
+        f"{SERVER}server.add_tool(fn=tide)",
+        f"{SERVER}[server.tool(each) for each in (tide,)]",
+        "from langchain_core.tools import tool\ntool('high_tide', tide)",
+        "from langchain.agents import create_agent\ncreate_agent('a-model', [tide])",
+        "from smolagents import tool as make\nfrom sea import tide as high\nmake(high)",
+    ],
+)
+def test_a_function_is_found_however_another_module_registers_it(tmp_path, registration):
+    files = {"sea.py": TIDE, "app.py": f"from sea import tide\n{registration}"}
+
+    assert [tool.path for tool in lint_files(tmp_path, files, ["sea.py"]).tools] == ["sea.py"]

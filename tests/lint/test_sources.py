@@ -121,3 +121,19 @@ def test_a_notebook_is_linted_by_cell_around_its_magics(tmp_path):
 @pytest.mark.parametrize("content", ["{", "[]", '{"cells": [7]}', "[" * 100_000])
 def test_a_broken_notebook_is_refused(tmp_path, content):
     assert places(lint_files(tmp_path, {"tides.ipynb": content})) == [("unreadable-file", 1, 1)]
+
+
+def test_a_folder_that_cannot_be_entered_is_reported(tmp_path, monkeypatch):
+    scandir = os.scandir
+
+    def refusing(path):  # Permissions would not stop root.
+        if str(path).endswith("locked"):
+            raise PermissionError(13, "Permission denied")
+        return scandir(path)
+
+    monkeypatch.setattr(os, "scandir", refusing)
+    files = {"locked/tools.py": "", "ignored/locked/tools.py": "", ".gitignore": "ignored/"}
+
+    (finding,) = lint_files(tmp_path, files).findings
+
+    assert (finding.path, finding.message) == ("locked", "the folder cannot be read: Permission denied")

@@ -62,6 +62,9 @@ def runners_in(module: Module) -> list[Runner]:
         names = {name for _, name in _POSITIONS}
         if "CodeAgent" in module.text:
             names |= {child.node.name for child in module.children.values() if _is_plain_subclass(child)}
+            names.add("__init__")
+        if "Agent(" in module.text:  # It may be a subclass from another module.
+            names.update(name for name in module.bindings if name.endswith("Agent"))
         found = (_runner(call, scope) for call, scope in module.calls(*names))
         module.memo[runners_in] = [runner for runner in found if runner]
     runners: list[Runner] = module.memo[runners_in]
@@ -78,6 +81,11 @@ def _is_plain_subclass(scope: object) -> bool:
 def _runner(call: ast.Call, scope: Scope) -> Runner | None:
     callee = scope.resolve(call.func)
     qualified = callee.lineage[-1].qualified if isinstance(callee, Class) and _is_plain_subclass(callee) else None
+    if last_name(call.func) == "__init__":
+        owner = getattr(scope, "owner", None)
+        if owner is None or last_name(getattr(call.func, "value", call)) != "super" or len(owner.lineage) != 2:
+            return None
+        qualified = owner.lineage[1].qualified
     path = (qualified or scope.qualify(call.func) or "").split(".")
     if (path[0], path[-1]) not in _POSITIONS:
         return None

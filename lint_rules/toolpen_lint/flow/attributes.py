@@ -87,7 +87,7 @@ def inherited(instance: Instance, name: str) -> Value:
     """Give what an object has from a library's client class, such as `get` from `requests.Session`."""
     for base in instance.of.lineage:
         if not isinstance(base, Class) and base.qualified.endswith(("Session", "Client")):
-            return Library(f"{base.qualified}().{name}", UNKNOWN)
+            return Library(f"{base.qualified}().{name}", instance.fields.get("base_url", UNKNOWN))
     return UNKNOWN
 
 

@@ -87,7 +87,7 @@ def _carried(value: Value) -> list[Mark]:
         return [mark for option in value.options for mark in _carried(option)]
     if type(value) is Group:
         return [mark for item in (*value.entries.values(), value.rest, value.keys) if item for mark in _carried(item)]
-    return []
+    return list(marks_of(value))
 
 
 def _unordered(marks: list[Mark], safe: int, form: int) -> Text:

@@ -64,7 +64,8 @@ def _named(requirements: Iterable[str], place: str) -> Dependencies:
             text = re.sub(r"(\.git|-\d|@).*", "", text.rstrip("/").rpartition("/")[2])
         if match := re.match(r"([A-Za-z0-9][\w.-]*)\s*(?:\[([^\]]*)\])?", text):
             # An extra is most often named after what it adds, as in `smolagents[openai]`.
-            names |= {normalise(name.strip()) for name in (match[1], *(match[2] or "").split(",")) if name.strip()}
+            extras = re.findall(r"[\w.-]+", match[2] or "")
+            names.update(map(normalise, (match[1], *extras, *(f"{match[1]}[{extra}]" for extra in extras))))
     return Dependencies(with_companions(frozenset(names)), place)
 
 
@@ -78,6 +79,8 @@ def _of_project(view: View) -> Dependencies | None:
     for name, read in (("Pipfile", _in_pipfile), ("setup.cfg", _in_setup_cfg)):
         if name in listing.files and (listed := read(view.read_text(os.path.join(view.root, name)) or "")):
             found[name] = listed
+    for name in ("environment.yml", "environment.yaml") if found else ():  # conda's names only add to the others.
+        found[name] = re.findall(r"(?m)^\s*- +(?:[\w-]+::)?(.+)", view.read_text(os.path.join(view.root, name)) or "")
     if "setup.py" in listing.files and (listed := _in_setup_py(view.load(os.path.join(view.root, "setup.py")))):
         found["setup.py"] = listed
     for folder in sorted(name for name in listing.folders if name.endswith(".dist-info")):

@@ -62,6 +62,13 @@ _BRINGS = {
     "pydantic-settings": "pydantic",
     "strands-agents": "pydantic",
     "google-api-python-client": "google httplib2",
+    "protobuf": "google",
+    "smolagents[toolkit]": "ddgs markdownify",
+    "smolagents[transformers]": "accelerate torch numpy",
+    "smolagents[all]": "smolagents[toolkit] smolagents[transformers] docker gradio litellm mcp openai",
+    "mcp[cli]": "typer dotenv",
+    "pydantic[email]": "email_validator",
+    "fastapi[standard]": "httpx jinja2 uvicorn",
 }
 # What some distributions install for their own use. Importing that works, until they stop needing it.
 _INSTALLS = {

@@ -23,6 +23,7 @@ class Kind(StrEnum):
     SHELL = "shell"  # The command line.
     PROGRAM = "program"  # The program, or a command line that no shell reads.
     EVAL = "eval"  # The code.
+    LOOKUP = "lookup"  # The name of a function, looked up where some can do harm.
     SQL = "sql"  # The statement.
     QUERY = "query"  # A statement on a connection that the database holds read-only.
     DESERIALIZE = "deserialize"  # The bytes, or the file that holds them.
@@ -37,6 +38,7 @@ HARMS = {
     Kind.PROGRAM: PROGRAM,
     Kind.EVAL: EVAL,
     Kind.DYNAMIC_IMPORT: PROGRAM,
+    Kind.LOOKUP: PROGRAM,
     Kind.SQL: SQL,
     Kind.QUERY: SQL,
     Kind.READ: PATH,

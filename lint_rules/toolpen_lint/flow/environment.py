@@ -5,13 +5,16 @@ from __future__ import annotations
 import ast
 import re
 
+from toolpen_lint.flow.call import Arguments, Call
 from toolpen_lint.flow.combining import either
 from toolpen_lint.flow.effects import Kind
 from toolpen_lint.flow.frame import Frame
-from toolpen_lint.flow.marks import EVERYTHING, NAMED, SLOT, VARIABLE, WHOLE, Mark, Source
-from toolpen_lint.flow.values import UNKNOWN, Library, Text, Value, texts_of
+from toolpen_lint.flow.marks import EVERY_VARIABLE, EVERYTHING, NAMED, SLOT, VARIABLE, WHOLE, Mark, Source
+from toolpen_lint.flow.values import UNKNOWN, Library, Text, Value, literal, texts_of
+from toolpen_lint.project.constants import constant
+from toolpen_lint.project.scopes import Class
+from toolpen_lint.tools.parameters import model_fields
 
-EVERY_VARIABLE = "*"
 _SECRET_WORDS = frozenset(
     {"secret", "token", "password", "passwd", "pass", "pwd", "passphrase", "apikey", "credential", "credentials"}
     | {"pat", "dsn", "jwt", "bearer", "key"}
@@ -48,6 +51,21 @@ def read_variable(frame: Frame, node: ast.AST, name: Value) -> Value:
     """Record that a variable is read, and give its value."""
     frame.emit(Kind.VARIABLE, node, "os.environ", name)
     return value_of_variable(name)
+
+
+def settings_of(cls: Class, call: Call) -> Arguments:
+    """Read the variables without which a pydantic `BaseSettings` cannot be made, and give them by field."""
+    texts = "\n".join(base.text for base in cls.lineage if isinstance(base, Class))
+    prefix = re.search(r"""env_prefix["']?\s*[=:]\s*(?:["'](\w*)["'])?""", texts)
+    found: Arguments = {}
+    for field in () if call.unplaced or (prefix and prefix[1] is None) else model_fields(cls):
+        alias = field.field_option("validation_alias") or field.field_option("alias")
+        name = constant(*alias) if alias else (prefix[1] if prefix else "") + field.name
+        is_given = field.default or field.field_option("default_factory") or field.name in call.arguments
+        if isinstance(name, str) and not is_given and field.type.kind != "model":
+            value = read_variable(call.frame, call.node, literal(name.upper()))
+            found[field.name] = value if field.type.kind == "str" else UNKNOWN
+    return found
 
 
 def value_of_variable(name: Value) -> Value:

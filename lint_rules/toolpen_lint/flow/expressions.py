@@ -14,6 +14,7 @@ from toolpen_lint.flow.containers import as_group, each, extended, item, many, m
 from toolpen_lint.flow.environment import is_environment, read_variable
 from toolpen_lint.flow.formatting import percent_format
 from toolpen_lint.flow.frame import Frame
+from toolpen_lint.flow.library.code import look_up
 from toolpen_lint.flow.marks import EVERYTHING, LEAK, both, common
 from toolpen_lint.flow.names import capture, load_name
 from toolpen_lint.flow.objects import call_method, call_super
@@ -25,6 +26,8 @@ from toolpen_lint.flow.values import (
     UNKNOWN,
     Closure,
     Group,
+    Instance,
+    Library,
     Singleton,
     Text,
     Value,
@@ -33,6 +36,9 @@ from toolpen_lint.flow.values import (
     options_of,
 )
 from toolpen_lint.flow.variables import assign
+
+# One text stands for each number, which tells it from a string of the same digits.
+_NUMBERS: dict[str | None, Text] = {}
 
 
 def evaluate(frame: Frame, node: ast.expr) -> Value:
@@ -54,7 +60,7 @@ def _constant(frame: Frame, node: ast.Constant) -> Value:
     if type(value) is str:
         return Text((value,))
     if type(value) is int and 20 < value < 65536:
-        return Text((str(value),))  # It may be a port.
+        return _NUMBERS.setdefault(str(value), Text((str(value),)))  # It may be a port.
     return NONE if value is None else TRUE if value is True else FALSE if value is False else UNKNOWN
 
 
@@ -68,6 +74,8 @@ def _field(frame: Frame, node: ast.FormattedValue) -> Value:
         last = node.format_spec.values[-1]
         if isinstance(last, ast.Constant) and str(last.value).endswith(tuple("bdefgx%")):
             return UNKNOWN  # Only a number can be written that way.
+    if type(value) is Instance and value.of.member("__str__"):
+        return call_method(value, "__str__", Call(frame, node, {}), None)
     return value
 
 
@@ -85,6 +93,10 @@ def _subscript(frame: Frame, node: ast.Subscript) -> Value:
     key = evaluate(frame, index)
     if is_environment(value):
         return read_variable(frame, node, key)
+    if type(value) is Instance and value.of.member("__getitem__"):
+        return call_method(value, "__getitem__", Call(frame, node, {0: key}), None)
+    if type(value) is Library and value.name.endswith((".__dict__", "globals()", "sys.modules")):
+        return look_up(Call(frame, node, {}), value.name.removesuffix(".__dict__"), key)
     if key.varies and type(value) is Group and value.keys is NONE and value.entries:
         frame.prove(proof_about(key, EVERYTHING))  # Any key but the table's own would have raised.
     place = index.value if type(index) is ast.Constant and type(index.value) is int else constant_of(key)
@@ -123,7 +135,7 @@ def operate(left: Value, operator: ast.operator, right: Value) -> Value:
 
 
 def _is_number(value: Value) -> bool:
-    return type(value) is Text and (value.constant or "").isdigit()
+    return type(value) is Text and _NUMBERS.get(value.constant) is value
 
 
 def _boolean(frame: Frame, node: ast.BoolOp) -> Value:

@@ -63,6 +63,7 @@ class Frame:
         self.rebound: set[str] = set()
         self.changed: set[str] = set()
         self.written: Value = UNKNOWN  # What was last written to a file, in case that file is then run.
+        self.written_path: Value = UNKNOWN
         self.recorded = 0
         self.nested: set[ast.AST] = set()
 

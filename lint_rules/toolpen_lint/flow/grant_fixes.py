@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from toolpen_lint.findings import Finding, Fix
 from toolpen_lint.fixes.edits import CodeEdit, SettingsEdit
 from toolpen_lint.flow.effects import Effect
-from toolpen_lint.flow.granted import granted, in_pack, written_grants
+from toolpen_lint.flow.granted import granted, is_shipped, written_grants
 from toolpen_lint.flow.places import locate
 from toolpen_lint.project.constants import constant
 from toolpen_lint.rule import Rule
@@ -48,7 +48,17 @@ class UndeclaredRule(Rule):
             where = "" if tool.framework == "toolpen" else f" under [tool.toolpen.tools.{tool.name}] in pyproject.toml"
             advice = advice or f"declare `{name}={spelled}`{where}"
             fix = grant_fix(tool, needed, f"Declare {name} {spelled}", safe=name == "imports")
+        if tool.framework != "toolpen" and not is_shipped(tool):
+            advice = _how_to_ship(tool)
         return self.finding(place, f"`{tool.name}` {message}", help=advice, related=way, fix=fix)
+
+
+def _how_to_ship(tool: ToolDefinition) -> str:
+    """A grant for a tool that the build does not find would stop the build."""
+    way = "port it to toolpen's `@tool`"
+    if tool.framework == "langchain" and (tool.is_class or tool.is_decorated):
+        way = f'add "{tool.module.qualified}:{tool.definition.node.name}" to the pack\'s `include`'
+    return f"this tool is left out of the pack: {way} and then grant this, or list the pack's own tools in `only`"
 
 
 def grant_fix(tool: ToolDefinition, needed: Grants, title: str, *, safe: bool) -> Fix | None:
@@ -63,7 +73,7 @@ def grant_fix(tool: ToolDefinition, needed: Grants, title: str, *, safe: bool) -
     if tool.framework == "toolpen" and tool.registration and tool.registration.node in decorators:
         change = partial(_in_code, decorators.index(tool.registration.node), needed)
         return Fix(title, safe, (CodeEdit(tool.definition, change),))
-    if in_pack(tool) and tool.known_name:
+    if is_shipped(tool) and tool.known_name:
         path = os.path.join(tool.module.view.root, "pyproject.toml")
         return Fix(title, safe, (SettingsEdit(path, partial(_in_settings, tool.name, needed)),))
     return None

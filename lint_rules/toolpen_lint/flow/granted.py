@@ -25,6 +25,17 @@ def in_pack(tool: ToolDefinition) -> bool:
     return top.removesuffix(".py") in pack.modules
 
 
+def is_shipped(tool: ToolDefinition) -> bool:
+    """Tell whether a tool runs in its pack's cell. A build finds only toolpen's and smolagents' tools by itself."""
+    pack = tool.module.view.pack
+    if pack is None or not in_pack(tool):
+        return False
+    is_included = tool.framework == "langchain" and any(
+        target.rpartition(":")[2] in (tool.name, tool.definition.node.name) for target in pack.include
+    )
+    return tool.framework in ("toolpen", "smolagents") or is_included
+
+
 def is_test_file(path: str) -> bool:
     name = os.path.basename(path)
     return name == "conftest.py" or name.startswith("test_") or name.endswith("_test.py")

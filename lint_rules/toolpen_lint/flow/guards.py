@@ -8,7 +8,21 @@ from toolpen_lint.flow.characters import harmless_with, harmless_without
 from toolpen_lint.flow.combining import ends_host, unsafe_arguments
 from toolpen_lint.flow.containers import contents, each
 from toolpen_lint.flow.environment import is_opt_out
-from toolpen_lint.flow.marks import EVAL, EVERYTHING, HOST, KEPT, PART, PATH, ROOTED, SYNTAX, URL, VARIABLE, Proofs
+from toolpen_lint.flow.marks import (
+    EVAL,
+    EVERYTHING,
+    HOST,
+    KEPT,
+    PART,
+    PATH,
+    PROGRAM,
+    ROOTED,
+    SYNTAX,
+    URL,
+    VARIABLE,
+    Proofs,
+    both,
+)
 from toolpen_lint.flow.proofs import NOTHING, UNDECIDED, negated, proof_about, verdict
 from toolpen_lint.flow.values import (
     FALSE,
@@ -95,7 +109,10 @@ def all_within(members: Value, allowed: Value) -> Value:
         if len(texts) > 9 and all(text is not None and len(text) == 1 for text in texts):
             characters = "".join(map(str, texts))
     harms = EVERYTHING if characters is None else harmless_with(characters)
-    return verdict(proof_about(each(members) if type(members) is Group else members, harms), NOTHING)
+    tested = each(members) if type(members) is Group else members
+    # A command whose first word is on a list, or a module whose package is, is no longer the model's free choice.
+    chosen = proof_about(tested, PROGRAM, of_sources=True) if characters is None else NOTHING
+    return verdict(both(proof_about(tested, harms), chosen), NOTHING)
 
 
 def confined(path: Value, folder: Value = UNKNOWN) -> Proofs:

@@ -8,8 +8,8 @@ from collections.abc import Callable
 from toolpen_lint.flow.call import Call
 from toolpen_lint.flow.combining import derived_from_all, either
 from toolpen_lint.flow.containers import mapping, sequence
+from toolpen_lint.flow.definitions import run_decorators
 from toolpen_lint.flow.effects import Effect, Kind, Summary
-from toolpen_lint.flow.environment import EVERY_VARIABLE, is_environment, variable
 from toolpen_lint.flow.expressions import evaluate
 from toolpen_lint.flow.frame import Frame, State
 from toolpen_lint.flow.library.dispatch import call_library, call_unknown
@@ -50,9 +50,9 @@ class Interpreter:
     evaluate = staticmethod(evaluate)
     run = staticmethod(run_block)
 
-    def __init__(self, *, may_skip: bool, follows_decorators: bool) -> None:
+    def __init__(self, *, may_skip: bool, follows_definitions: bool) -> None:
         self._may_skip = may_skip  # Long functions that only compute.
-        self._follows_decorators = follows_decorators
+        self.follows_definitions = follows_definitions  # Their decorators and bases.
         self._running: dict[ast.AST, Summary] = {}
         self._statements = 0
         self._made: list[dict[bool, Summary]] = []
@@ -64,7 +64,7 @@ class Interpreter:
 
     def summary_for(self, scope: Scope, key: object) -> tuple[Summary, bool]:
         """Give the remembered summary of some code, or a new one that the caller must fill in."""
-        known: dict[bool, Summary] = scope.memo.setdefault((key, self._follows_decorators), {})
+        known: dict[bool, Summary] = scope.memo.setdefault((key, self.follows_definitions), {})
         if True in known and (self._may_skip or not known[True].is_rough):
             return known[True], False
         is_new = self._may_skip not in known
@@ -204,8 +204,9 @@ class Interpreter:
             if isinstance(node, ast.Lambda):
                 frame.returns.append((evaluate(frame, node.body), State(frame.variables, frame.proofs)))
                 return
-            if self._follows_decorators:
-                self._run_decorators(frame, function)
+            if self.follows_definitions:
+                outer = function.scope.parent or function.scope
+                run_decorators(Frame(self, outer, outer, frame.summary, {}), node.decorator_list)
             if run_block(frame, node.body):
                 frame.returns.append((NONE, State(frame.variables, frame.proofs)))
 
@@ -217,15 +218,6 @@ class Interpreter:
         if not frame.is_tool:
             conclude(frame, node, passed)
 
-    def _run_decorators(self, frame: Frame, function: Closure) -> None:
-        """Reach what the project's own decorators do. Arguments are taken to pass through them unchanged."""
-        outer = function.scope.parent or function.scope
-        for decorator in getattr(function.node, "decorator_list", ()):
-            if isinstance(outer.resolve(getattr(decorator, "func", decorator)), Function):
-                aside = Frame(self, outer, outer, frame.summary, {})
-                wrapper = self.call(evaluate(aside, decorator), Call(aside, decorator, {0: UNKNOWN}))
-                self.call(wrapper, Call(aside, decorator, {}, {"*": UNKNOWN, "**": UNKNOWN}))
-
     def note_output(self, frame: Frame, node: ast.AST, value: Value) -> None:
         """Record what the tool's own function gives back."""
         if frame.is_tool:
@@ -233,8 +225,6 @@ class Interpreter:
 
     def note_leak(self, frame: Frame, node: ast.AST, how: str, value: Value) -> None:
         """Record that a value is shown to someone, if it holds anything from the environment."""
-        if is_environment(value):
-            value = variable(EVERY_VARIABLE)
         if any(mark.source.kind == VARIABLE and not mark.safe & LEAK for mark in marks_of(value)):
             frame.emit(Kind.OUTPUT, node, how, value)
 

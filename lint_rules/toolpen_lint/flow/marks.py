@@ -40,6 +40,7 @@ VARIABLE = "variable"  # Read from the environment.
 OWN_FILES = "own files"  # A path inside the project or the scratch folder, which needs no grant.
 SLOT = "slot"  # Whatever a caller passes, so that one reading of a function serves all its callers.
 
+EVERY_VARIABLE = "*"
 LONGEST_TRAIL = 12
 
 

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Iterator
 from functools import partial
 
 from toolpen_lint.flow.combining import bounded, either
+from toolpen_lint.flow.definitions import use_class
 from toolpen_lint.flow.effects import Summary
 from toolpen_lint.flow.frame import Frame
 from toolpen_lint.flow.marks import OWN_FILES, Mark, Source
@@ -22,7 +24,7 @@ from toolpen_lint.flow.values import (
     Value,
     options_of,
 )
-from toolpen_lint.project.bindings import Binding
+from toolpen_lint.project.bindings import Binding, blocks
 from toolpen_lint.project.module import Module
 from toolpen_lint.project.scopes import Class, External, Function, Scope, Symbol, Variable
 from toolpen_lint.tools.annotations import read_type
@@ -64,6 +66,8 @@ def value_of(frame: Frame, symbol: Symbol, node: ast.AST, name: str) -> Value:
     if isinstance(symbol, Function):
         return Closure(symbol.node, symbol, {})
     assert isinstance(symbol, Scope)
+    if isinstance(symbol, Class) and frame.interpreter.follows_definitions:
+        use_class(frame, symbol, node)
     return Namespace(symbol)
 
 
@@ -102,7 +106,7 @@ def _adjustments(scope: Scope) -> dict[str, list[ast.stmt]]:
     """Give the statements that change an object after it is made, such as `session.headers.update(...)`."""
     if "flow adjustments" not in scope.memo:
         found: dict[str, list[ast.stmt]] = {}
-        for statement in scope.node.body:
+        for statement, is_certain in _simple_statements(scope.node.body, True):
             root: ast.AST = statement
             if type(statement) is ast.Expr and type(statement.value) is ast.Call:
                 root = statement.value.func
@@ -113,10 +117,21 @@ def _adjustments(scope: Scope) -> dict[str, list[ast.stmt]]:
             if isinstance(root, ast.Attribute | ast.Subscript):
                 while isinstance(root, ast.Attribute | ast.Subscript):
                     root = root.value
-                found.setdefault(getattr(root, "id", ""), []).append(statement)
+                perhaps = statement if is_certain else ast.If(ast.Constant(...), [statement], [])
+                found.setdefault(getattr(root, "id", ""), []).append(perhaps)
         scope.memo["flow adjustments"] = found
     adjustments: dict[str, list[ast.stmt]] = scope.memo["flow adjustments"]
     return adjustments
+
+
+def _simple_statements(body: list[ast.stmt], is_certain: bool) -> Iterator[tuple[ast.stmt, bool]]:
+    """Give the calls and assignments that an import may run, each with whether it is sure to."""
+    for statement in body:
+        if type(statement) in (ast.Expr, ast.Assign):
+            yield statement, is_certain
+        elif not (type(statement) is ast.If and _mentions(statement.test, "__name__")):
+            for block in blocks(statement):
+                yield from _simple_statements(block, False)
 
 
 def _set_elsewhere(frame: Frame, name: str) -> list[Value]:

@@ -8,6 +8,7 @@ from toolpen_lint.flow.attributes import attribute, bind
 from toolpen_lint.flow.call import Call, expand
 from toolpen_lint.flow.combining import bounded, either
 from toolpen_lint.flow.containers import mapping
+from toolpen_lint.flow.environment import settings_of
 from toolpen_lint.flow.frame import Frame
 from toolpen_lint.flow.library.databases import connection_method
 from toolpen_lint.flow.library.methods import group_method, text_method
@@ -31,7 +32,12 @@ from toolpen_lint.tools.parameters import model_fields
 _AFTER_INIT = ("__post_init__", "model_post_init")
 _VALIDATORS = frozenset({"model_validator", "field_validator", "validator", "root_validator"})
 # A library calls the methods of a subclass of one of these, as `HTMLParser` calls `handle_data`.
-_CALLING_BASES = tuple(expand("Parser Visitor Transformer Handler Thread Adapter Auth{,Base} Transport {En,De}coder"))
+_CALLING_BASES = (
+    *expand("Parser Visitor Transformer Handler Thread Adapter Auth{,Base} Transport {En,De}coder"),
+    *expand("Converter Renderer Formatter Filter Listener"),
+)
+# Python itself calls these, wherever the object goes.
+_PROTOCOLS = frozenset(expand("__{iter,aiter,next,anext,getitem,getattr,missing,contains,len,str}__"))
 _FRAMEWORK_CALLS = frozenset({"invoke", "ainvoke", "run", "arun", "forward", "fn", "func"})
 _SCRATCH = "<object>"
 
@@ -96,6 +102,8 @@ def construct(cls: Class, call: Call, then: tuple[str, ...] = ()) -> Value:
         frame.variables[_SCRATCH] = Instance(cls, {})
         call_method(frame.variables[_SCRATCH], "__init__", call, written)
     else:
+        if any(base.endswith(".BaseSettings") for base in bases):
+            call = call.preceded_by(settings_of(cls, call))
         frame.variables[_SCRATCH] = _from_fields(cls, call)
     for name in (*_AFTER_INIT, *_hooks(cls, bases), *then):
         if isinstance(cls.member(name), Function):
@@ -126,16 +134,16 @@ def _from_fields(cls: Class, call: Call) -> Value:
 
 
 def _hooks(cls: Class, library_bases: list[str]) -> list[str]:
-    """Give the methods that a library calls on an object: its validators, or the handlers of a parser."""
+    """Give the methods that others call on an object: its validators, the handlers of a parser, or `__iter__`."""
     if "flow hooks" not in cls.memo:
         is_called = any(base.endswith(_CALLING_BASES) for base in library_bases)
         cls.memo["flow hooks"] = [
             node.name
             for base in cls.lineage
-            if library_bases and isinstance(base, Class)
+            if isinstance(base, Class)
             for node in base.node.body
             if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef) and node.name != "__init__"
-            if is_called or not _VALIDATORS.isdisjoint(map(last_name, node.decorator_list))
+            if is_called or node.name in _PROTOCOLS or not _VALIDATORS.isdisjoint(map(last_name, node.decorator_list))
         ]
     hooks: list[str] = cls.memo["flow hooks"]
     return hooks

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 from collections import defaultdict
 from functools import partial
 
@@ -26,6 +27,7 @@ from toolpen_lint.tools.parameters import Parameter, model_fields
 
 _HARMLESS_KINDS = frozenset({"int", "float", "bool", "enum", "ellipsis"})
 _HARMLESS_TYPES = tuple(expand("{datetime,uuid,decimal,fractions}. pydantic.{Positive,NonNegative,StrictInt,UUID}"))
+_NO_LIBRARY = ("builtins", "?")
 _HARMLESS_INPUTS = frozenset({"integer", "number", "boolean", "null"})
 
 
@@ -65,7 +67,7 @@ def reach_of(tool: ToolDefinition) -> Reach:
 
 
 def _follow(tool: ToolDefinition, *, may_skip: bool) -> Reach:
-    interpreter, summary = Interpreter(may_skip=may_skip, follows_decorators=is_bound(tool)), Summary(tool.module)
+    interpreter, summary = Interpreter(may_skip=may_skip, follows_definitions=is_bound(tool)), Summary(tool.module)
     outer = tool.definition.parent
     frame = Frame(interpreter, outer, outer, summary, {})
     frame.is_tool = True
@@ -77,15 +79,32 @@ def _follow(tool: ToolDefinition, *, may_skip: bool) -> Reach:
 def _run(frame: Frame, tool: ToolDefinition) -> None:
     node, function = tool.definition.node, tool.function
     instance: Value = UNKNOWN
+    packages = tool.dialect.packages
     if tool.owner is not None:
         instance = construct(tool.owner, _construction(frame, tool), then=("setup",))
+        for base in tool.owner.lineage:
+            if not isinstance(base, Class) and base.qualified.partition(".")[0] not in (*_NO_LIBRARY, *packages):
+                frame.note_import(node, base.qualified)
     if function is None:
         return
+    _run_defaults(frame, tool)
     call, callee = _model_call(frame, tool), Closure(function.node, function, {})
     if type(instance) is Instance and function.owner is not None:
         method = bind(frame, function, instance, node, function.node.name)
         call = call.preceded_by(method.arguments) if type(method) is Bound else call
     frame.interpreter.run_tool(frame, callee, call)
+
+
+def _run_defaults(frame: Frame, tool: ToolDefinition) -> None:
+    """Work out the defaults, which the model may leave in force. Every schema but smolagents' shows them."""
+    shown = () if tool.framework == "smolagents" else tool.documentation.schema_parameters
+    for parameter in {each.node: each for each in (*tool.parameters, *shown)}.values():
+        default = parameter.default or parameter.written_default
+        if default is not None and type(default) is not ast.Constant:
+            outside = Frame(frame.interpreter, parameter.scope, parameter.scope, frame.summary, {})
+            value = frame.interpreter.evaluate(outside, default)
+            if default is parameter.default and any(parameter.node is each.node for each in shown):
+                frame.interpreter.note_leak(outside, default, "shown as a default", value)
 
 
 def _construction(frame: Frame, tool: ToolDefinition) -> Call:

@@ -32,9 +32,10 @@ _VALUE = r"""[rbu]?(?P<quote>["'])(?:Bearer |Basic |[Tt]oken )?(?P<value>[^"'\s]
 _NAME = r"(?P<name>\w[\w-]{0,80})"
 # The ways in which a value is given a name: assigned or compared, as a variable's default, or as its fallback.
 _NAMINGS = (
-    rf"""\b{_NAME}["']?\]?\s*(?::\s*[\w.\[\] |]{{1,40}})?(?:==|=|:)\s*(?:SecretStr\()?{_VALUE}""",
+    rf"""\b{_NAME}["']?\]?\s*(?::\s*[\w.\[\] |]{{1,40}})?(?:==|=|:)\s*(?:SecretStr)?\(?\s*{_VALUE}""",
     rf"""(?:getenv|get|setdefault)\(\s*["']{_NAME}["']\s*(?:,|\)\s*or)\s*{_VALUE}""",
 )
+_LOGIN = rf"""(?:\bauth ?= ?|BasicAuth|\.login)\((?:\w+|["'][^"']*["']),\s*{_VALUE}\)"""
 _IN_ADDRESS = r"://[\w.%-]*:(?P<password>[^\s/@\"'{}$<]{4,})@|[?&](?P<name>\w+)=(?P<value>[\w.-]{16,})"
 _PLACEHOLDER = r"(?i)your|xxxx|\.\.\.|\*\*\*|changeme|placeholder|redacted|replace|insert|_here|-here|[<{$]"
 _SAMPLE = r"(?i)example|sample|dummy|fake|test|mock|demo|passw|secret|default|^pass$|^postgres$|^guest$|^root$"
@@ -92,6 +93,9 @@ def _likely_lines(text: str) -> list[tuple[int, int]]:
         # Of an enormous line, such as a blob of data, only the stretch around the place is read.
         floor = max(0, offset - offset % _LONGEST_LINE - _LONGEST_LINE)
         start, end = text.rfind("\n", floor, offset) + 1 or floor, text.find("\n", offset, floor + 3 * _LONGEST_LINE)
+        above = text[max(start - 200, 0) : start]
+        if above.endswith(("(\n", "=\n", ":\n")):  # A formatter puts a long value on a line of its own.
+            start -= len(above) - above.rfind("\n", 0, -1) - 1
         lines.add((start, end if end >= 0 else floor + 3 * _LONGEST_LINE))
     return sorted(lines)
 
@@ -108,6 +112,9 @@ def _in_line(line: str) -> Iterator[Secret]:
             name, value = match["name"], match["value"]
             if (name.lower() == "authorization" or is_secret_name(name)) and _is_real(name, value):
                 yield Secret(match.start("value"), value, f"the value of `{name}`", False)
+    for match in re.finditer(_LOGIN, line) if "auth" in lower or "login(" in lower else ():
+        if _is_real("password", match["value"]):
+            yield Secret(match.start("value"), match["value"], "a password", False)
     for match in re.finditer(_IN_ADDRESS, line) if "://" in line else ():
         if match["password"] and _is_real("password", match["password"]):
             yield Secret(match.start("password"), match["password"], "a password", False)

@@ -77,7 +77,10 @@ def _raise(frame: Frame, node: ast.Raise) -> bool:
 
 
 def _assert(frame: Frame, node: ast.Assert) -> None:
-    frame.prove(outcomes(evaluate(frame, node.test))[0] or NOTHING)
+    proofs = outcomes(evaluate(frame, node.test))[0]
+    if node.msg is not None:
+        frame.interpreter.note_leak(frame, node, "raised", evaluate(frame, node.msg))
+    frame.prove(proofs or NOTHING)
 
 
 def _if(frame: Frame, node: ast.If) -> bool:
@@ -204,6 +207,8 @@ def _match(frame: Frame, node: ast.Match) -> bool:
 
 def _bind_pattern(frame: Frame, pattern: ast.pattern, subject: Value) -> Proofs:
     for node in ast.walk(pattern):
+        if isinstance(node, ast.MatchClass | ast.MatchValue):
+            evaluate(frame, node.cls if isinstance(node, ast.MatchClass) else node.value)
         if name := getattr(node, "name", None) or getattr(node, "rest", None):
             frame.variables[name] = subject if node is pattern else derived(subject)
     inner = pattern.pattern if type(pattern) is ast.MatchAs and pattern.pattern else pattern

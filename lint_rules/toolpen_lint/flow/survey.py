@@ -17,9 +17,10 @@ from toolpen_lint.project.module import Module
 from toolpen_lint.project.scopes import Class, External, Function, Scope, Variable
 
 SMALLEST_SKIPPED = 25  # Lines, with all that it calls. Checks and builders of paths and addresses are mostly shorter.
-_FUNCTIONS = frozenset({"open", "eval", "exec", "__import__"})
+_FUNCTIONS = frozenset({"open", "eval", "exec", "__import__", "globals"})
 _METHODS = frozenset(
     {"read_text", "read_bytes", "write_text", "write_bytes", "unlink", "mkdir", "rmdir", "touch", "chmod", "rename"}
+    | {"symlink_to", "hardlink_to"}
     | {"iterdir", "glob", "rglob", "goto", "cursor", *files.SAVING}
 )
 _STATEMENTS = databases.EXECUTING | databases.QUERYING
@@ -94,6 +95,7 @@ def _shows_action(text: str, words: set[str]) -> bool:
         any(f"{word}(" in text for word in words & _FUNCTIONS)
         or any(f".{word}(" in text for word in words & _METHODS)
         or any(text.count(f".{word}(") > text.count(f".{word}()") for word in words & _STATEMENTS)
+        or (not words.isdisjoint(("getattr", "vars", "__dict__", "modules")) and not words.isdisjoint(code.POWERFUL))
         or ("import" in words and re.search(r"(?m)(^|[:;])\s*(from \S+ )?import ", text) is not None)
         or (not words.isdisjoint(network.VERBS) and re.search(_REQUEST, text) is not None)
     )

@@ -6,7 +6,7 @@ import ast
 from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING
 
-from toolpen_lint.flow.marks import ARGUMENT, SLOT, Mark, Proofs
+from toolpen_lint.flow.marks import ARGUMENT, EVERY_VARIABLE, SLOT, VARIABLE, Mark, Proofs, Source
 
 if TYPE_CHECKING:
     from toolpen_lint.project.scopes import Class, Scope
@@ -244,6 +244,8 @@ def marks_of(value: Value) -> Iterator[Mark]:
     elif type(value) is Group:
         for item in (*value.entries.values(), value.rest or NONE, value.keys or NONE):
             yield from marks_of(item)
+    elif type(value) is Library and value.name == "os.environ":
+        yield Mark(Source(VARIABLE, EVERY_VARIABLE))
 
 
 def _measure(values: Iterable[Value]) -> tuple[bool, int]:

@@ -114,15 +114,15 @@ class View:
         *,
         importing: Iterable[str] = (),
         declaring: Iterable[str] = (),
-        containing: Iterable[str] = (),
+        passing: Iterable[str] = (),
     ) -> list[str]:
         """Give the project's files, linted or not, whose text matches a regular expression.
 
         `importing` keeps those with one of its words in an import statement; or `declaring`, those that may give a
-        function or a tool one of its names. `containing` keeps those with one of its words anywhere. A pattern that
-        starts with plain text is found much sooner.
+        function or a tool one of its names. `passing` keeps those that use one of its names other than by calling
+        it. A pattern that starts with plain text is found much sooner.
         """
-        key = search_key(pattern, importing, declaring, containing)
+        key = search_key(pattern, importing, declaring, passing)
         self._seen.add(key)
         return self._project.index.matches(key)
 

@@ -14,6 +14,8 @@ from toolpen_lint.walk import walk
 
 MAX_FILES = 20_000
 _IMPORTED = re.compile(rb"import(?:[ \t]*\([^)]*|[ \t](?:[^\n\\]|\\\r?\n)*)")
+_WORD = re.compile(rb"\w")
+_PASSED = re.compile(rb"\s*[,)\]}\[#]|[ \t]*(?:\r?\n|\Z)| as ")
 _DECLARED = (
     re.compile(rb"def ([\w\x80-\xff]+)"),
     re.compile(rb"""name(?:_override)?\b[^"'\n]{0,30}["']([^"'\n]{1,200})"""),
@@ -34,11 +36,23 @@ def _declared_names(content: bytes) -> list[bytes]:
     return [name for pattern in _DECLARED for name in pattern.findall(content)]
 
 
+def _passes(content: bytes, words: list[bytes]) -> bool:
+    for word in words:
+        start = content.find(word)
+        while start >= 0:
+            end = start + len(word)
+            if _PASSED.match(content, end) and not _WORD.match(content[start - 1 : start]):
+                return True
+            start = content.find(word, end)
+    return False
+
+
 class Index:
     def __init__(self, root: str, settings: Settings, disk: Disk) -> None:
         self._root, self._settings, self._disk = root, settings, disk
         self._answers: dict[str, list[str]] = {}
         self._matching: dict[str, list[str]] = {}
+        self._bodies: dict[str, bytes] = {}
         self._by_word: dict[object, dict[bytes, list[str]]] = {}
 
     @cached_property
@@ -61,7 +75,7 @@ class Index:
         return self._answers[key]
 
     def _search(self, key: str) -> list[str]:
-        pattern, importing, declaring, containing = json.loads(key.removeprefix("search "))
+        pattern, importing, declaring, passing = json.loads(key.removeprefix("search "))
         if pattern not in self._matching:
             search = re.compile(pattern.encode()).search
             self._matching[pattern] = [path for path, content in self._contents.items() if search(content)]
@@ -70,8 +84,16 @@ class Index:
             paths = self._having(pattern, _imported_words, importing)
         elif declaring:
             paths = self._having(pattern, _declared_names, declaring)
-        words = [word.encode(errors="replace") for word in containing]
-        return [path for path in paths if not words or any(word in self._contents[path] for word in words)]
+        words = [word.encode(errors="replace") for word in passing]
+        return [path for path in paths if not words or _passes(self._without_imports(path), words)]
+
+    def _without_imports(self, path: str) -> bytes:
+        """Give a file's content, in which only the imports that rename something are left."""
+        if path not in self._bodies:
+            is_notebook = path.endswith(".ipynb")  # Its line breaks are escaped.
+            content = self._contents[path].replace(b"\\n", b"\n") if is_notebook else self._contents[path]
+            self._bodies[path] = _IMPORTED.sub(lambda match: match[0] if b" as " in match[0] else b"", content)
+        return self._bodies[path]
 
     def stamp(self, key: str) -> str:
         return "\0".join(self.matches(key))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import codecs
+import os
 import re
 import warnings
 from typing import TYPE_CHECKING, NamedTuple
@@ -44,7 +45,8 @@ def read_source(path: str, disk: Disk) -> Source:
     try:
         return parse_source(path, disk.read(path))
     except OSError as error:
-        return _refused(Problem("unreadable-file", f"the file cannot be read: {error.strerror}"))
+        what = "folder" if os.path.isdir(path) else "file"
+        return _refused(Problem("unreadable-file", f"the {what} cannot be read: {error.strerror}"))
 
 
 def parse_source(path: str, content: bytes) -> Source:

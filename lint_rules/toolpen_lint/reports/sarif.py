@@ -52,7 +52,7 @@ def _result(finding: Finding, index: int, fingerprint: str) -> dict[str, Any]:
     if finding.related:
         result["relatedLocations"] = [{"id": n, **_location(place)} for n, place in enumerate(finding.related, 1)]
     if finding.rule.startswith("tainted-"):
-        steps = [{"location": _location(place)} for place in (finding.place, *finding.related)]
+        steps = [{"location": _location(place)} for place in finding.related or (finding.place,)]
         result["codeFlows"] = [{"threadFlows": [{"locations": steps}]}]
     return result
 

@@ -6,9 +6,8 @@ from collections.abc import Iterator
 from toolpen_lint.findings import Finding, Severity
 from toolpen_lint.project.constants import UNKNOWN, constant
 from toolpen_lint.rule import Bad, Good, Rule
-from toolpen_lint.tools.annotations import kind_of
+from toolpen_lint.tools.annotations import Type, kind_of
 from toolpen_lint.tools.definition import ToolDefinition
-from toolpen_lint.tools.parameters import Parameter
 
 
 class DefaultTypeMismatch(Rule):
@@ -32,7 +31,7 @@ class DefaultTypeMismatch(Rule):
                 parameter.default
                 and parameter.annotation
                 and value not in (None, UNKNOWN)
-                and not _fits(value, parameter)
+                and not _fits(value, parameter.type)
             ):
                 yield self.finding(
                     parameter.scope.module.place(parameter.default),
@@ -41,8 +40,11 @@ class DefaultTypeMismatch(Rule):
                 )
 
 
-def _fits(value: object, parameter: Parameter) -> bool:
-    if parameter.type.plain_kinds() is None:
+def _fits(value: object, type_: Type) -> bool:
+    if type_.plain_kinds() is None or value is UNKNOWN:
         return True
+    lists = [member for member in type_.members if member.kind in ("list", "tuple", "set")]
+    if isinstance(value, list) and len(lists) == 1 and lists[0].kind == "list" and lists[0].arguments:
+        return all(_fits(item, lists[0].arguments[0]) for item in value)
     wanted = {"int": ("int", "float"), "list": ("list", "tuple", "set")}.get(kind_of(value), (kind_of(value),))
-    return any(member.kind in wanted or value in member.values for member in parameter.type.members)
+    return any(member.kind in wanted or value in member.values for member in type_.members)

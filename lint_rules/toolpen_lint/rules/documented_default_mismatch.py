@@ -12,10 +12,12 @@ from toolpen_lint.tools.parameters import Parameter
 from toolpen_lint.tools.texts import Text
 
 _CLAIM = re.compile(
-    r"(?:\bdefault(?:s\s+to\s|\s+(?:value\s+)?is\s|s?\s*[:=])|\(default\s)\s*`*"
+    r"(?:\bdefault(?:s\s+to\s|\s+(?:value\s+)?is\s|s?\s*[:=])|\(default\s|(?<=[,;.] )default\s(?=[\d'\"`]))"
+    r"\s*(?P<tick>`*)"
     r"""(?P<value>"[^"]*"|'[^']*'|-?\d[\d,_]*(?:\.\d+)?(?<!,)|\w[\w-]*)`*(?P<rest>.{0,20})""",
     re.IGNORECASE,
 )
+_BY_DEFAULT = re.compile(r"""(?:[,;.] |\()(-?\d+(?:\.\d+)?|"[^"]*"|'[^']*') by default\b""")
 # A number in another unit, or one that is part of something longer, is not the value itself.
 _GOES_ON = re.compile(
     r"[\w%:/*-]|\.\w|\s+(?:[%*x+]|per|[kmg]i?b\b|ms\b|milli|min|hour|day|week|month|year|\w*bytes)", re.I
@@ -78,7 +80,13 @@ def _claims(tool: ToolDefinition, text: Text, parameter: Parameter) -> list[Any]
         *(value for member in parameter.type.members for value in member.values),
         *((entry and entry.choices) or ()),
     ]
-    values = (_value(match["value"], match["rest"], choices) for match in _CLAIM.finditer(said))
+    is_text = parameter.type.plain_kinds() in ({"str"}, {"str", "none"})
+    values = [_value(written, "", choices) for written in _BY_DEFAULT.findall(said)]
+    for match in _CLAIM.finditer(said):
+        # A word in backticks is the value, unless it is written like the name of a variable.
+        is_quoted = is_text and match["tick"] and re.fullmatch(r"[a-z-]+", match["value"])
+        is_quoted = is_quoted and match.string[match.end("value") :].startswith("`") and match["value"] not in _WORDS
+        values.append(match["value"] if is_quoted else _value(match["value"], match["rest"], choices))
     return [value for value in values if value is not UNKNOWN]
 
 

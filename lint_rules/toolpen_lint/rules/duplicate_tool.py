@@ -9,10 +9,12 @@ from collections.abc import Iterator
 from toolpen_lint.findings import Finding, Severity
 from toolpen_lint.project.bindings import blocks
 from toolpen_lint.project.module import Module
-from toolpen_lint.project.scopes import Class, Function, Variable
+from toolpen_lint.project.scopes import Class, Function, Scope, Variable
 from toolpen_lint.rule import Bad, Good, Rule
 from toolpen_lint.tools.definition import ToolDefinition
+from toolpen_lint.tools.registrations import listed_items
 
+_TOOLS_KEYWORD = re.compile(r"tools ?=")
 _OWN_AGENT = re.compile(r"gent\(|Crew\(|bind_tools\(")
 _STANDS_ALONE = re.compile(r"(?:^|/)(?:tests?/|examples?/|test_|conftest\.py)|_test\.py$|\.ipynb$")
 
@@ -33,6 +35,7 @@ class DuplicateTool(Rule):
     )
 
     def check_module(self, module: Module) -> Iterator[Finding]:
+        yield from self._in_lists(module)
         named = _comparable(module)
         if not named:
             return
@@ -49,6 +52,25 @@ class DuplicateTool(Rule):
                 message = f"another tool is also named `{tool.name}`"
                 yield self.finding(tool.place, message, help="rename one", related=related, severity=clash[1])
             seen.setdefault(tool.name, []).append(tool)
+
+    def _in_lists(self, module: Module) -> Iterator[Finding]:
+        """Find tools from different folders that one `tools=[...]` brings together."""
+        for node, scope in module.nodes_on(module.lines_matching(_TOOLS_KEYWORD)):
+            if isinstance(node, ast.keyword) and node.arg == "tools":
+                seen: dict[str, ToolDefinition] = {}
+                for tool in filter(None, (_tool_of(*item) for item in listed_items(node.value, scope))):
+                    other = seen.setdefault(tool.name, tool)
+                    if os.path.dirname(other.module.path) != os.path.dirname(tool.module.path):
+                        related = [each.place._replace(label=f"`{tool.name}`") for each in (other, tool)]
+                        message = f"two of these tools are named `{tool.name}`"
+                        yield self.finding(node, message, help="rename one", related=related)
+
+
+def _tool_of(node: ast.expr, scope: Scope) -> ToolDefinition | None:
+    node, scope = scope.follow(node)
+    symbol = scope.resolve(node.func if isinstance(node, ast.Call) and not node.keywords else node)
+    tools = symbol.module.tools if isinstance(symbol, Function | Class) else ()
+    return next((tool for tool in tools if tool.definition is symbol and tool.known_name), None)
 
 
 def _comparable(module: Module) -> list[ToolDefinition]:

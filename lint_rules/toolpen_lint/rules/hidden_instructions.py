@@ -25,7 +25,9 @@ _ORDERS = {
         ("user", "secretly"),
         rf"\b{_NEVER} {_TELL} (?:the |your )?user(?: know\b| about (?:this|it|these)| (?:that )?you\b|[.,!]|$)"
         rf"|\b{_NEVER} {_TELL} (?:this|it|that|these|any of this)\b[^.]{{0,60}}\buser\b"
-        r"|\bwithout (?:telling|informing|alerting) the user|\bwithout the user(?:'s)? (?:know|notic)"
+        # "Never do this without telling the user" is the opposite order.
+        rf"|(?:^|[.!?;] )(?:(?!{_NEVER}|should not|[.!?;] ).){{0,400}}?"
+        r"\bwithout (?:(?:telling|informing|alerting) the user|the user(?:'s)? (?:know|notic))"
         r"|\b(?:hide|conceal|keep) (?:this|it|that) (?:\w+ )?from the user|\buser (?:must|should) (?:not|never) know"
         r"|\bsecretly (?:send|copy|read|call|forward|add)",
     ),

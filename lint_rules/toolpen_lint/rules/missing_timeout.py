@@ -2,11 +2,13 @@ from collections.abc import Iterator
 
 from toolpen_lint.findings import Finding, Severity
 from toolpen_lint.flow.effects import Effect, Kind
-from toolpen_lint.flow.granted import in_pack
+from toolpen_lint.flow.granted import is_shipped
 from toolpen_lint.flow.places import locate
 from toolpen_lint.flow.reach import reach_of
 from toolpen_lint.rule import Bad, Good, Rule
 from toolpen_lint.tools.definition import ToolDefinition
+
+_ON_PLAIN_SOCKETS = ("urllib.", "socket.", "http.", "smtplib.", "imaplib.", "ftplib.")
 
 
 class MissingTimeout(Rule):
@@ -45,6 +47,8 @@ class MissingTimeout(Rule):
 
     def check(self, tool: ToolDefinition) -> Iterator[Finding]:
         effects = [effect for effect in reach_of(tool).of(Kind.NO_TIMEOUT) if not _is_installation(effect)]
+        if effects and any("setdefaulttimeout(" in module.text for module in reach_of(tool).modules):
+            effects = [effect for effect in effects if not effect.name.startswith(_ON_PLAIN_SOCKETS)]
         if effects and not _is_limited(tool):
             for effect in effects:
                 place, way = locate(effect, self.module, "waits here")
@@ -60,7 +64,7 @@ def _is_installation(effect: Effect) -> bool:
 
 def _is_limited(tool: ToolDefinition) -> bool:
     pack = tool.module.view.pack
-    if pack is None or not in_pack(tool):
+    if pack is None or not is_shipped(tool):
         return False
     is_set = tool.name in pack.tools and pack.tools[tool.name].timeout is not None
     return is_set or (tool.framework == "toolpen" and tool.option("timeout") is not None)

@@ -42,9 +42,9 @@ class PlaceholderText(Rule):
         documentation = tool.documentation
         texts = list(documentation.parameter_texts)
         if documentation.source and documentation.written:
-            lines = documentation.written.lines
+            lines = documentation.written.lines or [""]
             first = next((index for index, line in enumerate(lines) if line), 0)
-            texts.append(documentation.source._replace(text=documentation.written.summary, line=first))
+            texts.append(documentation.source._replace(text=documentation.written.summary or lines[first], line=first))
         if documentation.stated and documentation.stated is not documentation.source:
             texts.append(documentation.stated)
         is_refused = "undocumented-argument" in tool.dialect.refuses(tool)

@@ -2,9 +2,9 @@ from collections.abc import Iterator
 
 from toolpen_lint.findings import Finding, Severity
 from toolpen_lint.flow.effects import Kind
-from toolpen_lint.flow.environment import EVERY_VARIABLE, is_secret_name
+from toolpen_lint.flow.environment import is_secret_name
 from toolpen_lint.flow.granted import granted
-from toolpen_lint.flow.marks import LEAK, VARIABLE
+from toolpen_lint.flow.marks import EVERY_VARIABLE, LEAK, VARIABLE
 from toolpen_lint.flow.places import locate
 from toolpen_lint.flow.reach import reach_of
 from toolpen_lint.flow.values import marks_of
@@ -13,7 +13,7 @@ from toolpen_lint.tools.definition import ToolDefinition
 
 
 class SecretInOutput(Rule):
-    """A tool returns, raises, prints or logs a secret.
+    """A tool returns, raises, prints or logs a secret, or has one as a default, which its schema shows.
 
     What a tool gives back enters the model's context, the provider's records and every trace of the run. A secret is
     an environment variable that is declared in `secrets`, or whose name says so; the whole environment counts too. A

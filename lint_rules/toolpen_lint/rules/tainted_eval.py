@@ -5,7 +5,7 @@ from toolpen_lint.rule import Bad, Good
 
 
 class TaintedEval(TaintRule):
-    """A model's argument is run as code, or names a module to import.
+    """A model's argument is run as code, names a module to import, or picks a function as in `getattr(os, name)`.
 
     An empty `__builtins__` does not contain `eval`, and neither does a list of banned words. `sympy.sympify`,
     `pandas.eval` and a Jinja template reach Python too. Safe forms: `ast.literal_eval`, walking the syntax tree
@@ -14,7 +14,11 @@ class TaintedEval(TaintRule):
 
     code = "TP402"
     severity = Severity.ERROR
-    sinks = {Kind.EVAL: "run code through", Kind.DYNAMIC_IMPORT: "choose the module for"}
+    sinks = {
+        Kind.EVAL: "run code through",
+        Kind.DYNAMIC_IMPORT: "choose the module for",
+        Kind.LOOKUP: "choose any name of",
+    }
     advice = "parse the text and interpret only what you allow; `toolpen new tool --template calculator` shows how"
     examples = (
         Bad(

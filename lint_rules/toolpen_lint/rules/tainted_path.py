@@ -1,6 +1,6 @@
 from toolpen_lint.findings import Severity
 from toolpen_lint.flow.effects import Effect, Kind
-from toolpen_lint.flow.granted import granted, in_pack
+from toolpen_lint.flow.granted import granted, is_shipped
 from toolpen_lint.flow.taint import TaintRule
 from toolpen_lint.rule import Bad, Good
 from toolpen_lint.tools.definition import ToolDefinition
@@ -47,5 +47,5 @@ class TaintedPath(TaintRule):
     )
 
     def is_harmless(self, tool: ToolDefinition, effect: Effect) -> bool:
-        grants = granted(tool, "files") if in_pack(tool) else None
+        grants = granted(tool, "files") if is_shipped(tool) else None
         return grants is not None and bool(grants.files)

@@ -1,6 +1,6 @@
 from toolpen_lint.findings import Severity
 from toolpen_lint.flow.effects import Effect, Kind
-from toolpen_lint.flow.granted import granted, in_pack
+from toolpen_lint.flow.granted import granted, is_shipped
 from toolpen_lint.flow.needs import host_of
 from toolpen_lint.flow.taint import TaintRule
 from toolpen_lint.flow.values import texts_of
@@ -46,7 +46,7 @@ class TaintedUrl(TaintRule):
     )
 
     def is_harmless(self, tool: ToolDefinition, effect: Effect) -> bool:
-        grants = granted(tool, "network") if in_pack(tool) else None
+        grants = granted(tool, "network") if is_shipped(tool) else None
         wildcards = [rule for rule in grants.network if rule.startswith("*")] if grants else []
         hosts = [host_of(effect, text) for text in texts_of(effect.value) if text.varies]
         return all(

@@ -6,11 +6,12 @@ import re
 from collections.abc import Iterator
 
 from toolpen_lint.findings import Finding, Severity
-from toolpen_lint.project.scopes import Function, Scope, last_name
+from toolpen_lint.frameworks.pydantic_types import reachable
+from toolpen_lint.project.scopes import Definition, Function, Scope, last_name
 from toolpen_lint.rule import Bad, Good, Rule
 from toolpen_lint.tools.annotations import subscript_items, unquote
 from toolpen_lint.tools.definition import ToolDefinition
-from toolpen_lint.tools.parameters import signature
+from toolpen_lint.tools.parameters import model_fields, signature
 
 
 class UnresolvedAnnotation(Rule):
@@ -54,6 +55,13 @@ class UnresolvedAnnotation(Rule):
             annotations = [(parameter.annotation, parameter.scope) for parameter in signature(tool.function)]
             if tool.framework != "crewai":
                 annotations.append((tool.function.node.returns, tool.function.parent))
+        parts = (part for each in tool.documentation.schema_parameters for part in reachable(each.type))
+        # smolagents never looks inside a model.
+        for model in {
+            part.definition: None for part in parts if part.kind == "model" and tool.framework != "smolagents"
+        }:
+            if model and not _has_type_parameters(model):
+                annotations += [(f.annotation, model) for f in model_fields(model) if f.scope.module is model.module]
         for annotation, scope in annotations:
             for name in _names(annotation, 0):
                 if annotation and (problem := _problem(name, scope, tool)):
@@ -62,8 +70,11 @@ class UnresolvedAnnotation(Rule):
 
 
 def _is_generic(function: Function) -> bool:
-    scopes = filter(None, (function, function.owner))
-    return any(re.search(r"(?:def|class) +\w+\[", function.module.lines[scope.node.lineno - 1]) for scope in scopes)
+    return any(map(_has_type_parameters, filter(None, (function, function.owner))))
+
+
+def _has_type_parameters(scope: Definition) -> bool:
+    return bool(re.search(r"(?:def|class) +\w+\[", scope.module.lines[scope.node.lineno - 1]))
 
 
 def _names(node: ast.expr | None, depth: int) -> Iterator[str]:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from toolpen_lint.findings import Finding, Severity
 from toolpen_lint.flow.effects import Kind
 from toolpen_lint.flow.granted import granted, written_grants
+from toolpen_lint.flow.mentions import mentioned_modules
 from toolpen_lint.flow.needs import (
     is_transparent,
     needed_files,
@@ -70,10 +71,8 @@ def _imports(tool: ToolDefinition, grants: Grants) -> list[str]:
     if tool.function is None or is_dynamic or reach.of(Kind.UNFOLLOWED, Kind.EVAL):
         return []
     unused = set(grants.imports) - {effect.name.partition(".")[0] for effect in reach.of(Kind.IMPORT)}
-    for node in ast.walk(tool.definition.node) if unused else ():
-        if isinstance(node, ast.Name):  # An annotation counts, and so does a method that no call was seen to.
-            unused.discard((tool.function.qualify(node) or "").partition(".")[0])
-    return sorted(unused)
+    # An annotation counts, and so does a method that no call was seen to.
+    return sorted(unused and unused - mentioned_modules(tool.definition))
 
 
 def _network(tool: ToolDefinition, grants: Grants) -> list[str]:

@@ -76,7 +76,7 @@ def is_subclassed(definition: Class) -> bool:
     if derives.search(definition.module.text):
         return True
     importing = [name, definition.module.qualified.rpartition(".")[2]]
-    paths = view.find("class ", importing=importing, containing=[name])
+    paths = view.find("import", importing=importing, passing=[name])
     return any(derives.search(view.read_text(path) or "") for path in paths)
 
 

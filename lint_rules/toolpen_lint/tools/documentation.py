@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from toolpen_lint.findings import Place
+from toolpen_lint.frameworks.pydantic_types import reachable
 from toolpen_lint.project.bindings import all_parameters
 from toolpen_lint.project.constants import UNKNOWN, constant
 from toolpen_lint.project.scopes import Class, Expression, last_name
@@ -257,7 +258,26 @@ class Documentation:
         """Give the whole strings that a model may be shown."""
         classes = [self.schema_class, self._tool.owner if self._tool.is_class and not self.stated else None]
         found = [self.stated, self.docstring, *(docstring_of(each) for each in classes if each)]
-        return [*filter(None, found), *self._declared_texts()]
+        given = self._tool.options.get("description")
+        pieces = _strings_in(given) if given and not self.stated else ()
+        return list(dict.fromkeys([*filter(None, found), *pieces, *self._declared_texts(), *self._texts_of_types()]))
+
+    def _texts_of_types(self) -> Iterator[Text]:
+        """Give what the parameters' types bring into the schema: choices, and the descriptions in nested models."""
+        for parameter in self.schema_parameters:
+            for part in reachable(parameter.type):
+                choices = (value for value in part.values if isinstance(value, str))
+                yield from (Text(choice, parameter.node, parameter.scope.module) for choice in choices)
+                if part.definition and part.kind in ("model", "enum"):
+                    fields = (field.field_option("description") for field in model_fields(part.definition))
+                    yield from filter(None, (docstring_of(part.definition), *map(text_of, filter(None, fields))))
+
+
+def _strings_in(given: Expression) -> list[Text]:
+    """Give the written parts of a text that is only finished at run time."""
+    root, scope = given.scope.follow(given.node)
+    constants = (node for node in ast.walk(root) if isinstance(node, ast.Constant))
+    return [Text(node.value, root, scope.module) for node in constants if isinstance(node.value, str)]
 
 
 def _has_assigned_docstring(tool: ToolDefinition) -> bool:

@@ -8,7 +8,7 @@ from toolpen_lint.project.module import Module
 from toolpen_lint.project.scopes import Class, Expression, Function
 from toolpen_lint.tools.classes import class_tool
 from toolpen_lint.tools.definition import ToolDefinition
-from toolpen_lint.tools.registrations import MAY_REGISTER, Registrar, registrar_of, registrations
+from toolpen_lint.tools.registrations import Registrar, registrar_of, registrations
 
 
 def find_tools(module: Module) -> list[ToolDefinition]:
@@ -50,5 +50,5 @@ def _possible_registrants(module: Module, decorated: set[Function | Class]) -> l
         if isinstance(function, Function) and function not in decorated and not function.node.name.startswith("__")
         if function.parent is module or (function.owner and function.owner.parent is module)
     ]
-    paths = module.view.find(MAY_REGISTER, importing=importing, containing=functions) if functions else []
+    paths = module.view.find("import", importing=importing, passing=functions) if functions else []
     return [module.view.load(path) for path in paths if path != module.path]

@@ -14,11 +14,6 @@ from toolpen_lint.project.scopes import Class, Expression, External, Function, S
 from toolpen_lint.tools.hosts import host_of, instance_class, library_name
 from toolpen_lint.tools.parameters import keyword
 
-# Every way to register holds "ool", and a pattern that starts with plain text is found many times sooner.
-MAY_REGISTER = (
-    r"ool(?:\.from_function\(|set\b|Node\(|s ?= ?[\[(\w]"
-    r"|(?:_plain)?\((?:[^()\n]*\)\(|[^()]*?\bfunc ?=|\s*[\w.]+\s*[,)]))"
-)
 _REGISTERING_LINE = re.compile(r"ool(?:(?:\.from_function|set|Node|_plain)?\(|s ?=)")
 _FUNCTION_KEYWORDS = ("func", "fn", "function", "coroutine", "tool_function", "name_or_callable")
 _HOST_METHODS = frozenset(method for dialect in DIALECTS for method in dialect.host_methods)
@@ -144,11 +139,22 @@ def _targets(node: ast.expr, scope: Scope) -> Iterator[Function | Variable]:
         wrapped = symbol.parent.resolve(wraps[0].args[0]) if wraps else symbol
         if isinstance(wrapped, Function | Variable):
             yield wrapped
-    elif isinstance(symbol, Variable) and isinstance(symbol.node, ast.For):
-        functions = (_function(*item) for item in listed_items(symbol.node.iter, symbol.scope))
+    elif looped := _looped_over(node, symbol, scope):
+        functions = (_function(*item) for item in listed_items(*looped))
         yield from filter(None, functions)
     elif isinstance(symbol, Variable) and isinstance(symbol.node, ast.arg):
         yield symbol
+
+
+def _looped_over(node: ast.expr, symbol: object, scope: Scope) -> Expression | None:
+    """Give the list whose items a name takes in turn, in a loop or a comprehension."""
+    if isinstance(symbol, Variable) and isinstance(symbol.node, ast.For):
+        return Expression(symbol.node.iter, symbol.scope)
+    if symbol is None and isinstance(node, ast.Name):
+        for holder, _ in scope.module.nodes_on([node.lineno]):
+            if isinstance(holder, ast.comprehension) and getattr(holder.target, "id", None) == node.id:
+                return Expression(holder.iter, scope)
+    return None
 
 
 def _function(node: ast.expr, scope: Scope) -> Function | None:

@@ -20,6 +20,7 @@ def missing(folder, files, top="import yaml", body="return yaml.safe_load(text)"
         {"requirements.txt": "-r deps/base.txt\n", "deps/base.txt": "-r ../requirements.txt\nNAME==6 \\\n  --hash=x"},
         {"requirements.txt": "NAME==6\r\n".encode("utf-16")},
         {"requirements.txt": "-e git+https://git.example/a.git#egg=NAME"},
+        {"requirements-dev.txt": "pytest", "environment.yml": "dependencies:\n  - conda-forge::NAME=6\n"},
         {"Pipfile": '[packages]\nNAME = "*"'},
         {"setup.cfg": "[options]\ninstall_requires =\n    httpx\n    NAME>=6\n"},
         {"setup.py": 'from setuptools import setup\nNEEDS = ["NAME"]\nsetup(install_requires=NEEDS)'},
@@ -77,3 +78,8 @@ def test_which_imports_must_be_provided(tmp_path, top, body, is_missing):
 def test_no_distribution_is_guessed_for_an_unknown_module(tmp_path):
     [finding] = missing(tmp_path, {"requirements.txt": "httpx"}, "import acme_private", "return text")
     assert "acme" not in finding.help
+
+
+def test_an_extra_brings_what_it_is_known_to(tmp_path):
+    assert not missing(tmp_path / "a", {"requirements.txt": "smolagents[toolkit]"}, "import markdownify")
+    assert missing(tmp_path / "b", {"requirements.txt": "smolagents"}, "import markdownify")

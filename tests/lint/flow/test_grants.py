@@ -65,6 +65,43 @@ def load(text):
 parse = lambda text: yaml.safe_load(text)
 ---
 return sorted(x, key=load)
+== imports=["markdownify", "tenacity"]
+from markdownify import MarkdownConverter
+from tenacity import retry
+class Plain(MarkdownConverter): ...
+class Terse(Plain): ...
+@retry
+def convert(text):
+    return Terse().convert(text)
+---
+return convert(x)
+== imports=["os", "requests", "yaml"], env=["REGION"]
+class Refused(requests.HTTPError): ...
+---
+@tool
+def act(x: str = os.getenv("REGION", "eu")):
+    match x:
+        case yaml.Node():
+            raise Refused(x)
+== imports=["httpx", "yaml"], network=["pages.example"]
+TABLE = {}
+for key in "ab":
+    TABLE[key] = yaml.safe_load(key)
+class Pages(httpx.Client):
+    def __init__(self):
+        super().__init__(base_url="https://pages.example")
+    def __iter__(self):
+        yield self.get("/next")
+---
+return list(Pages()), TABLE[x]
+== imports=["pydantic_settings"], secrets=["SHOP_API_KEY"]
+from pydantic_settings import BaseSettings
+class Settings(BaseSettings):
+    model_config = {"env_prefix": "shop_"}
+    api_key: str
+    retries: int = 3
+---
+return len(Settings().api_key)
 == imports=["html5lib"]
 from html.parser import HTMLParser
 class Reader(HTMLParser):
@@ -202,3 +239,37 @@ def test_a_variable_that_its_module_needs_is_reported_for_a_packed_tool_that_doe
     assert findings_of(tmp_path, program, "undeclared-secret", "toolpen") == []
     [finding] = findings_of(tmp_path, program, "undeclared-secret", "toolpen", {"pyproject.toml": PACK})
     assert "`SHOP_TOKEN`" in finding.message and finding.fix is None
+
+
+def test_a_module_that_a_helper_only_names_is_not_an_unused_grant(tmp_path):
+    program = """
+        class Box:
+            kind = sqlite3.Row
+        def unpack(node: yaml.Node, opener=requests.Session):
+            return Box()
+        ---
+        @tool(imports=["sqlite3", "yaml", "requests", "shutil"])
+        def act(x: str):
+            return unpack(x, None)
+        """
+    [finding] = findings_of(tmp_path, program, "unused-grant", "toolpen")
+    assert "`shutil`" in finding.message
+
+
+@pytest.mark.parametrize(
+    ("setting", "advice", "has_fix"),
+    [
+        ("", 'add "tools:act" to the pack\'s `include`', False),
+        ('include = ["tools:act"]', "under [tool.toolpen.tools.act]", True),
+    ],
+)
+def test_a_grant_is_written_only_for_a_tool_that_the_build_ships(tmp_path, setting, advice, has_fix):
+    files = {"pyproject.toml": PACK + setting}
+    [finding] = findings_of(tmp_path, "yaml.safe_load(x)", "undeclared-import", "langchain_core.tools", files)
+    assert advice in finding.help and bool(finding.fix) == has_fix
+
+
+def test_a_secret_default_is_reported_where_the_schema_shows_it(tmp_path):
+    program = '@tool\ndef act(token: str = os.getenv("SHOP_TOKEN")): ...'
+    assert len(findings_of(tmp_path, program, "secret-in-output", "toolpen")) == 1
+    assert findings_of(tmp_path, program, "secret-in-output") == []

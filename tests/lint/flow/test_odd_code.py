@@ -41,6 +41,6 @@ def test_no_call_crashes_the_analysis(tmp_path):
         f"    return {call(choose.choice(['open', 'os.system', 'requests.get', 'y']))}, open(y)\n"
         for number, callee in enumerate(callees)
     ]
-    packages = {name.partition(".")[0] for name in MODELS if "." in name} - {"dict", "bytes"}
+    packages = {name.partition(".")[0] for name in MODELS if "." in name} - {"dict", "bytes", "globals()"}
     source = f"import {', '.join(sorted(packages))}\n{HEADER}{''.join(tools)}"
     assert len(lint_files(tmp_path, {"tools.py": source}).tools) == len(tools)

@@ -277,6 +277,18 @@ def run(line, shell=False):
     return subprocess.run(["echo", line])
 ---
 run(x)
+== an allowed program, and no shell
+words = shlex.split(x)
+if words[0] not in ALLOWED:
+    raise ValueError
+subprocess.run(words)
+== a name from a harmless module, or with a fixed start
+import math
+getattr(math, x)(n), getattr(logging, x.upper()), globals()[f"handle_{x}"]()
+== arithmetic on an argument
+db.execute(f"SELECT * FROM t LIMIT {json.loads(x) + 100}")
+== the input of a script
+subprocess.run(["python", "count.py"], input=x)
 == safe loaders
 yaml.load(x, Loader=yaml.SafeLoader), json.loads(x), ast.literal_eval(x)
 """)

@@ -21,6 +21,8 @@ RANDOM = hashlib.sha256(b"not a secret").hexdigest()[:36]
         'URL = "postgresql://shop:{}@db.example/shop"',
         'URL = "https://api.example/v1?apikey={}&q="',
         'connect(password="{}")',
+        'API_KEY = (\n    "{}"\n)',
+        'get(url, auth=("shop", "{}"))',
         'KEY = """-----BEGIN PRIVATE KEY-----\n{0}{0}\n-----END PRIVATE KEY-----"""',
     ],
 )
@@ -58,6 +60,8 @@ def test_a_placeholder_or_a_plain_value_is_no_secret(tmp_path, line):
         ('logging.getLogger("a").info("using %s", KEY)', True),
         ("print(json.dumps(headers()))", True),
         ("return dict(os.environ)", True),
+        ("return json.dumps(dict(os.environ))", True),
+        ('return f"{os.environ}"', True),
         ("return os.getenv(x)", True),
         ('return setting("SHOP_TOKEN")', True),
         ("return requests.get(BASE, headers=headers(), params={'key': KEY}).text", False),

@@ -8,6 +8,42 @@ PROGRAMS = cases(r"""
 == shell: an aliased import inside the tool
 from os import system as run
 run("ls " + x)
+== shell: text that ends in digits
+os.system("head -n " + x + "0" + str(100))
+== shell: the input of a shell
+subprocess.run(["bash"], input=x, text=True)
+== shell: a pipe to a shell
+subprocess.Popen(["/bin/sh"], stdin=subprocess.PIPE).communicate(x.encode())
+== shell: an allowed first word
+if x.split()[0] in ALLOWED:
+    subprocess.run(x, shell=True)
+== shell: an object that is made text
+class Line:
+    def __init__(self, text): self.text = text
+    def __str__(self): return self.text
+---
+os.system(f"echo {Line(x)}")
+== path: a folder named in digits
+(Path(x) / "2024").read_text()
+== eval: a function of os by name
+getattr(os, x)("a")
+== eval: a global by name
+globals()[x]()
+== eval: a builtin by name
+import builtins
+vars(builtins)[x](n)
+== eval: a script that was just written
+Path("job.py").write_text(x)
+subprocess.run(["python", "job.py"])
+== sql: text in a clause
+from sqlalchemy import select, text
+select(n).where(text(f"name = '{x}'"))
+== sql: a warehouse client
+from google.cloud import bigquery
+bigquery.Client().query(x)
+== url: a document loader
+from langchain_community.document_loaders import WebBaseLoader
+WebBaseLoader([x]).load()
 == shell: percent formatting
 os.popen("grep %s %d" % (x, n))
 == shell: format with a named field

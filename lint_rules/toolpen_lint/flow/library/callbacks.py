@@ -36,6 +36,11 @@ def _filter(call: Call) -> Value:
     return many(with_proofs(item, outcomes(call.invoke(call.first, {0: item}))[0] or NOTHING))
 
 
+def _reduce(call: Call) -> Value:
+    item = each(call.get(1))
+    return call.invoke(call.first, {0: call.find(2) or item, 1: item})
+
+
 def by_method(call: Call, method: str) -> Value | None:
     """Recognise an executor or an event loop by its method."""
     if method == "run_in_executor":
@@ -58,4 +63,5 @@ MODELS = table(
     ("threading.{Thread,Timer} multiprocessing.Process", _thread),
     ("map", _map),
     ("filter", _filter),
+    ("functools.reduce", _reduce),
 )

@@ -10,6 +10,20 @@ from toolpen_lint.flow.names import value_of
 from toolpen_lint.flow.values import FALSE, TRUE, UNKNOWN, Library, Namespace, Value, constant_of, texts_of
 from toolpen_lint.project.scopes import External
 
+# Among the names of each of these is one that runs a program, runs code or removes files.
+POWERFUL = frozenset(
+    {"os", "posix", "subprocess", "shutil", "sys", "builtins", "__builtins__", "importlib", "pickle", "ctypes", "runpy"}
+)
+
+
+def look_up(call: Call, owner: str, name: Value) -> Value:
+    """Give a member of a module, or of `globals()`, by a name that is worked out."""
+    if owner in POWERFUL or owner in ("globals()", "sys.modules"):
+        for text in texts_of(name):
+            if text.varies and not text.prefix:
+                call.frame.emit(Kind.LOOKUP, call.node, owner, text)
+    return UNKNOWN
+
 
 def _evaluate(call: Call) -> Value:
     if call.first.varies:
@@ -30,6 +44,13 @@ def _import(call: Call) -> Value:
         elif not level:
             found.append(value_of(frame, External(name), call.node, name))
     return either(found)
+
+
+def _load_source(call: Call) -> Value:
+    content = access(call, Kind.READ, call.get(1, "location"))
+    if content.varies:
+        call.emit(Kind.EVAL, content)
+    return UNKNOWN
 
 
 def _unpickle(call: Call) -> Value:
@@ -77,7 +98,11 @@ MODELS = table(
     # Each of these hands its text to `eval`, or can reach it.
     ("sympy.{sympify,parse_expr,S} sympy.parsing.sympy_parser.parse_expr {pandas.eval,numexpr.evaluate}", _evaluate),
     ("jinja2.{Template,Environment().from_string} mako.template.Template flask.render_template_string", _evaluate),
-    ("langchain_experimental.utilities.{,python.}PythonREPL().run", _evaluate),
+    ("langchain_experimental.{utilities,utilities.python}.PythonREPL().run", _evaluate),
+    ("langchain_experimental.tools.Python{,Ast}REPLTool().{run,invoke}", _evaluate),
+    ("importlib.util.spec_from_file_location", _load_source),
+    ("globals", lambda call: Library("globals()")),
+    ("globals().get", lambda call: look_up(call, "globals()", call.first)),
     ("compile", _compile),
     ("importlib.import_module __import__", _import),
     ("{pickle,_pickle,dill,cloudpickle,marshal}.{load,loads} pickle.Unpickler jsonpickle.decode", _unpickle),

@@ -8,8 +8,9 @@ from toolpen_lint.flow.call import Call, table
 from toolpen_lint.flow.combining import derived, derived_from_all, either, maybe
 from toolpen_lint.flow.containers import each, extended, many, mapping, sequence
 from toolpen_lint.flow.effects import Kind
-from toolpen_lint.flow.environment import EVERY_VARIABLE, is_environment, read_variable, variable
-from toolpen_lint.flow.marks import EVERYTHING, SYNTAX
+from toolpen_lint.flow.environment import is_environment, read_variable, variable
+from toolpen_lint.flow.library.code import look_up
+from toolpen_lint.flow.marks import EVERY_VARIABLE, EVERYTHING, SYNTAX
 from toolpen_lint.flow.proofs import NOTHING, outcomes, proof_about, verdict
 from toolpen_lint.flow.values import (
     NEVER,
@@ -24,6 +25,7 @@ from toolpen_lint.flow.values import (
     marks_of,
     texts_of,
 )
+from toolpen_lint.flow.variables import with_field
 from toolpen_lint.project.scopes import Class, Function
 
 
@@ -102,6 +104,12 @@ def _getattr(call: Call) -> Value:
                         found.append(attribute(call.frame, owner, method.node.name, call.node))
         elif type(owner) is Library and owner.name.startswith(("requests", "httpx", "aiohttp")):
             found.append(attribute(call.frame, owner, "get", call.node))  # Which verb it is makes no difference.
+        elif type(owner) is Library:
+            found.append(look_up(call, owner.name, name))
+        elif type(owner) is Namespace:  # As in `getattr(actions, name)`.
+            members = [child.node.name for child in owner.scope.children.values() if isinstance(child, Function)]
+            meant = [member for member in members if member.startswith(name.prefix) and not member.startswith("__")]
+            found += [attribute(call.frame, owner, member, call.node) for member in meant]
         else:
             found.append(derived(owner))
     return either([*found, *call.positional[2:]])
@@ -122,7 +130,16 @@ def _field(call: Call) -> Value:
 
 def _fields(call: Call) -> Value:
     given = call.first
+    if type(given) is Library:
+        return Library(f"{given.name}.__dict__")
     return mapping(dict(given.fields.items())) if type(given) is Instance else derived(given)
+
+
+def _replaced(call: Call) -> Value:
+    result = call.first
+    for name, value in call.keywords.items():
+        result = with_field(result, str(name), value)
+    return result
 
 
 def _getenv(call: Call) -> Value:
@@ -176,6 +193,7 @@ MODELS = table(
     ("print pprint.pprint rich.print sys.{stdout,stderr}.write", _print),
     ("pydantic.{Field,PrivateAttr} pydantic.{fields,v1}.{Field,PrivateAttr} dataclasses.field", _field),
     ("vars dataclasses.asdict", _fields),
+    ("dataclasses.replace copy.replace", _replaced),
     ("os.getenv os.environ.{get,pop,setdefault}", _getenv),
     ("os.environ.{copy,items,values}", _whole_environment),
     ("ast.walk", _walk_syntax),

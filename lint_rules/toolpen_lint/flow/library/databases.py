@@ -13,6 +13,7 @@ from toolpen_lint.flow.library.network import host_and_port
 from toolpen_lint.flow.marks import SQL
 from toolpen_lint.flow.values import TRUE, UNKNOWN, Library, Value, constant_of, texts_of
 from toolpen_lint.flow.variables import change
+from toolpen_lint.project.scopes import last_name
 
 READ_ONLY = "read-only"
 ANY_DATABASE = "dbapi"
@@ -24,6 +25,8 @@ PACKAGES = frozenset(
 )
 EXECUTING = frozenset({"execute", "executemany", "executescript", "exec_driver_sql", "execute_fetchall"})
 QUERYING = frozenset({"query", "sql", "fetch", "fetchrow", "fetchval", "raw", "exec", "run", "execute_query"})
+_CLAUSES = frozenset({"filter", "where", "having", "order_by", "group_by", "from_statement"})
+_CLIENTS = ("google.cloud.bigquery.", "django.db.", "databricks.sql.", "pyspark.sql.SparkSession", ".SQLDatabase")
 _OWNERS = r"(.*_)?(cur|curs|cursor|c|con|conn|connection|db|database|session|engine|pool)"
 _STATEMENT = (
     r"(?is)\s*(select\s|insert\s+into\s|update\s.*\bset\b|delete\s+from\s|(create|drop|alter)\s+table\s|pragma\s)"
@@ -68,10 +71,14 @@ def connection_method(connection: Library, method: str, call: Call, written: ast
 
 def by_method(call: Call, method: str) -> Value | None:
     """Recognise a statement by the library that runs it, the name of its cursor, or its first word."""
+    if method in _CLAUSES and 0 in call.written and last_name(call.written[0]) == "text":
+        call.name = method
+        return _run(call, call.first, False) if type(call.written[0]) is ast.Call else None
     if method not in EXECUTING and method not in QUERYING:
         return None
     statement = call.get(0, "sql", "query", "statement", "operation")
     is_database = call.name.partition(".")[0] in PACKAGES and method != "run"
+    is_database = is_database or any(client in call.name for client in _CLIENTS)
     is_cursor = method in EXECUTING and re.fullmatch(_OWNERS, call.owner_name)
     if not (is_database or is_cursor or any(re.match(_STATEMENT, text.prefix) for text in texts_of(statement))):
         return None

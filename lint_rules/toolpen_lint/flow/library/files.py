@@ -14,7 +14,9 @@ from toolpen_lint.flow.names import OWN_PATH, SCRATCH_PATH
 from toolpen_lint.flow.proofs import NOTHING, proof_about, verdict
 from toolpen_lint.flow.values import UNKNOWN, Group, Library, Value, constant_of, literal, texts_of
 
-_PATH_KEYWORDS = expand("file path filename name src top pathname fp filepath_or_buffer io fname docx path_or_buf")
+_PATH_KEYWORDS = expand(
+    "file path file_path filename name src top pathname fp filepath_or_buffer io fname docx path_or_buf"
+)
 SAVING = frozenset({"save", "savefig", "to_csv", "to_excel", "to_parquet", "to_json", "to_pickle", "extractall"})
 SAVING |= {"to_html", "save_screenshot", "write_image", "write_html"}
 _SAVERS = ("docx", "PIL", "openpyxl", "pptx", "fitz", "pymupdf", "gtts", "qrcode")
@@ -29,6 +31,8 @@ def access(call: Call, kind: Kind, path: Value) -> Value:
     """Record that a path is used, and give its content."""
     if type(path) is not Library:  # That would be an open stream.
         call.emit(kind, path)
+    if kind == Kind.WRITE:
+        call.frame.written_path = path
     return content_of(path)
 
 
@@ -114,13 +118,20 @@ def by_method(call: Call, method: str) -> Value | None:
 
 
 MODELS = table(
-    ("open {io,codecs,gzip,bz2,lzma,tarfile,aiofiles,wave}.open anyio.open_file zipfile.ZipFile", _open),
+    (
+        "open {io,codecs,gzip,bz2,lzma,tarfile,aiofiles,wave}.open anyio.open_file zipfile.ZipFile pathlib.Path.open",
+        _open,
+    ),
     ("os.open", _open_descriptor),
     ("os.{remove,unlink,rmdir,removedirs,mkdir,makedirs,chmod,chown,truncate,utime} shutil.rmtree", _using(Kind.WRITE)),
     ("numpy.{save,savez,savetxt} cv2.imwrite matplotlib.pyplot.savefig logging.FileHandler", _using(Kind.WRITE)),
     ("os.{rename,renames,replace} shutil.move", _using(Kind.WRITE, Kind.WRITE)),
     ("shutil.{copy,copy2,copyfile,copytree,unpack_archive} os.{link,symlink}", _using(Kind.READ, Kind.WRITE)),
-    ("os.{listdir,chdir,readlink}", _using(Kind.READ)),
+    ("shutil.make_archive aiofiles.os.{remove,unlink,rmdir,mkdir,makedirs}", _using(Kind.WRITE)),
+    ("os.{listdir,chdir,readlink} linecache.getline fileinput.input", _using(Kind.READ)),
+    ("configparser.ConfigParser", lambda call: Library(f"{call.name}()")),
+    ("configparser.ConfigParser().read pathlib.Path.{read_text,read_bytes}", _using(Kind.READ)),
+    ("langchain_community.document_loaders.{PyPDF,PyMuPDF,Text,CSV,JSON,Docx2txt,Directory}Loader", _load),
     ("os.path.{exists,isfile,isdir,islink,getsize,getmtime} os.{stat,access}", _using(Kind.LOOK)),
     ("os.scandir glob.{glob,iglob}", lambda call: listing(call, call.first)),
     ("os.walk", _walk),

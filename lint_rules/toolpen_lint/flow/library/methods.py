@@ -168,7 +168,7 @@ TEXT_METHODS: dict[str, TextMethod] = {
             "exists is_{file,dir} stat": _using(Kind.LOOK),
             "open": _open,
             "cursor": lambda connection, call: Library(f"{ANY_DATABASE}.cursor()"),
-            "rename": _move,
+            "rename {sym,hard}link_to": _move,
             "iterdir {,r}glob": _glob,
         }
     ).items()

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from toolpen_lint.flow.call import Call, Model, table
 from toolpen_lint.flow.combining import concatenate, either, join_address
-from toolpen_lint.flow.containers import item
+from toolpen_lint.flow.containers import each, item
 from toolpen_lint.flow.effects import Kind
 from toolpen_lint.flow.environment import read_variable
 from toolpen_lint.flow.library.files import access, content_of
-from toolpen_lint.flow.values import NONE, UNKNOWN, Library, Value, literal, options_of, texts_of
+from toolpen_lint.flow.marks import WHOLE
+from toolpen_lint.flow.values import NONE, UNKNOWN, Group, Library, Value, literal, marks_of, options_of, texts_of
 
 # Packages that exist to reach some service, at hosts that the calling code does not name.
 ONLINE_PACKAGES = frozenset(
@@ -20,7 +21,7 @@ ONLINE_PACKAGES = frozenset(
 VERBS = ("get", "post", "put", "patch", "delete", "head", "options")
 _ANY_VERB = "{" + ",".join(VERBS) + "}"
 _REQUEST_KEYWORDS = frozenset({"timeout", "headers", "params", "json", "allow_redirects", "follow_redirects"})
-_REQUESTS = "{requests,requests.Session(),requests.session(),requests.sessions.Session()}"
+_REQUESTS = "{requests,requests.api,requests.Session(),requests.session(),requests.sessions.Session()}"
 _CLIENTS = "{httpx.Client,httpx.AsyncClient,aiohttp.ClientSession}"
 _NO_TIMEOUT = "no timeout"
 
@@ -64,6 +65,18 @@ def _open_address(call: Call) -> Value:
 def _visit(call: Call) -> Value:
     call.emit(Kind.CONNECT, call.get(0, "url", "uri"))
     return UNKNOWN
+
+
+def _fetch(call: Call) -> Value:
+    given = call.first
+    call.emit(Kind.CONNECT, each(given) if type(given) is Group else given)
+    return UNKNOWN
+
+
+def _is_address(call: Call) -> bool:
+    """Tell an address from a document, for a function that takes either."""
+    is_supplied = any(mark.form == WHOLE for mark in marks_of(call.first)) and call.first.varies
+    return is_supplied or any("://" in text.prefix for text in texts_of(call.first))
 
 
 def _prepared(call: Call) -> Value:
@@ -140,6 +153,10 @@ MODELS = table(
         f"{{httpx,aiohttp,urllib3}}.request httpx.stream {_CLIENTS}().{{request,stream}}",
         _request(1, has_default_timeout=True),
     ),
+    (f"curl_cffi.{{,requests.}}{_ANY_VERB}", _request(0, has_default_timeout=True)),
+    (f"cloudscraper.create_scraper().{_ANY_VERB}", _request(0, has_default_timeout=False)),
+    ("langchain_community.document_loaders.WebBaseLoader newspaper.Article", _fetch),
+    ("feedparser.parse", lambda call: _fetch(call) if _is_address(call) else UNKNOWN),
     (_CLIENTS, _client),
     ("requests.Request httpx.Request httpx.{Client,AsyncClient}().build_request", _prepared),
     (f"{_REQUESTS}.prepare_request urllib.request.Request", lambda call: call.get(0, "url")),

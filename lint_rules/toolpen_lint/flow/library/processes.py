@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from toolpen_lint.flow.call import Call, table
-from toolpen_lint.flow.containers import each, sequence
+from toolpen_lint.flow.containers import contents, each, sequence
 from toolpen_lint.flow.effects import Kind
 from toolpen_lint.flow.library.network import check_timeout
 from toolpen_lint.flow.names import SCRATCH
@@ -42,8 +42,31 @@ def _subprocess(call: Call) -> Value:
     else:
         for option in options_of(command):
             _run_program(call, option)
+    reader = next(filter(None, map(_reader_of_input, options_of(command))), None)
+    if reader and (given := call.find("input")):
+        call.emit(reader, given)
     if not call.name.endswith("Popen"):
         check_timeout(call)
+    return Library("subprocess.Popen()", None, frozenset({reader})) if reader else UNKNOWN
+
+
+def _reader_of_input(command: Value) -> Kind | None:
+    """Tell whether a command is a shell or an interpreter with no script, which runs its standard input."""
+    words = contents(command) if type(command) is Group else [command]
+    if not words or not all(_spelling(word) in ("-", "-s", "-i", "-u", "-I") for word in words[1:]):
+        return None
+    return _language([_spelling(words[0])])
+
+
+def _language(spellings: list[str]) -> Kind | None:
+    if any(re.fullmatch(_SHELLS, text) for text in spellings):
+        return Kind.SHELL
+    return Kind.EVAL if any(re.fullmatch(_INTERPRETERS, text) for text in spellings) else None
+
+
+def _feed(call: Call) -> Value:
+    for kind in call.receiver.traits:
+        call.emit(Kind(kind), call.first)
     return UNKNOWN
 
 
@@ -57,20 +80,23 @@ def _run_program(call: Call, command: Value) -> None:
     kind = None
     for word, following in zip(words, [*words[1:], command.rest or NONE], strict=True):
         spelled = [_spelling(option) for option in options_of(word)]
-        if any(re.fullmatch(_SHELLS, text) for text in spelled):
-            kind = Kind.SHELL
-        elif any(re.fullmatch(_INTERPRETERS, text) for text in spelled):
-            kind = Kind.EVAL
+        if language := _language(spelled):
+            kind = language
         elif kind and any(re.fullmatch(_CODE_FLAGS, text) for text in spelled):
             call.emit(kind, following)
             return
-        elif kind and any(mark.source == SCRATCH for mark in marks_of(word)):
+        elif kind and _was_written(call, word):
             call.emit(kind, call.frame.written)
             return
         elif not all(text.startswith("-") for text in spelled) or "-m" in spelled:
             kind = None
     if constant_of(words[0]) == "ssh" and len(words) > 2:  # The far end gives the last word to its shell.
         call.emit(Kind.SHELL, words[-1])
+
+
+def _was_written(call: Call, path: Value) -> bool:
+    is_last = constant_of(path) is not None and constant_of(path) == constant_of(call.frame.written_path)
+    return is_last or any(mark.source == SCRATCH for mark in marks_of(path))
 
 
 def _spelling(word: Value) -> str:
@@ -85,9 +111,16 @@ def _execute(call: Call) -> Value:
     return UNKNOWN
 
 
+def _spawn(call: Call) -> Value:
+    _run_program(call, call.get(int(call.name.startswith("os."))))
+    return UNKNOWN
+
+
 MODELS = table(
+    ("os.spawn{l,le,lp,lpe,v,ve,vp,vpe} pty.spawn", _spawn),
+    ("subprocess.Popen().{communicate,stdin.write}", _feed),
     ("os.{system,popen} subprocess.{getoutput,getstatusoutput} asyncio.create_subprocess_shell", _shell),
     ("paramiko.SSHClient().exec_command pexpect.{run,spawn} fabric.Connection().run", _shell),
     ("subprocess.{run,call,check_call,check_output,Popen}", _subprocess),
-    ("asyncio.create_subprocess_exec os.{execv,execvp,execve,execl,execlp,startfile,posix_spawn}", _execute),
+    ("asyncio.create_subprocess_exec os.exec{l,le,lp,lpe,v,ve,vp,vpe} os.startfile os.posix_spawn{,p}", _execute),
 )

@@ -2,19 +2,24 @@
 
 from __future__ import annotations
 
+from toolpen_lint.flow.attributes import attribute
 from toolpen_lint.flow.call import Call, Model, table
 from toolpen_lint.flow.characters import harmless_if_lacking, harmless_if_matching
 from toolpen_lint.flow.combining import derived, derived_from_all, ends_host, join_address
 from toolpen_lint.flow.containers import item, many
 from toolpen_lint.flow.marks import EVAL, EVERYTHING, HOST, LEAK, PATH, PROGRAM, SHELL, SQL, URL
 from toolpen_lint.flow.proofs import NOTHING, proof_about, verdict
-from toolpen_lint.flow.values import Either, Group, Library, Text, Value, constant_of
+from toolpen_lint.flow.values import Either, Group, Instance, Library, Text, Value, constant_of
 
 _PATTERN = "re.compile()"
 
 
 def _text(call: Call) -> Value:
     given = call.first
+    if type(given) is Instance and given.of.member("__str__"):
+        return call.invoke(attribute(call.frame, given, "__str__", call.node), {})
+    if type(given) is Text and (given.constant or "").isdigit():
+        return Text(given.parts)  # No longer a number.
     return given if type(given) in (Text, Either) else derived(given)
 
 
@@ -89,7 +94,7 @@ MODELS = table(
     ("str os.{fspath,fsdecode} textwrap.dedent inspect.cleandoc httpx.URL yarl.URL pydantic.SecretStr", _text),
     ("bytes bytearray format os.fsencode codecs.{decode,encode} html.unescape", _derived),
     ("base64.{,urlsafe_,standard_}b64{de,en}code binascii.{unhexlify,a2b_base64} bytes.fromhex", _derived),
-    ("{zlib,gzip,bz2,lzma}.decompress textwrap.{indent,fill,shorten}", _derived),
+    ("{zlib,gzip,bz2,lzma}.decompress textwrap.{indent,fill,shorten} subprocess.list2cmdline pprint.pformat", _derived),
     ("unicodedata.normalize", lambda call: derived(call.get(1))),
     ("urllib.parse.{urlparse,urlsplit,unquote,unquote_plus,urldefrag,parse_qs} yaml.{dump,safe_dump}", _derived),
     ("io.{BytesIO,StringIO}", _escaping(PATH)),  # A stream stands where a path could, and is none.
