@@ -133,9 +133,9 @@ class CodeAgent(Agent):
         return replace(request, schema=STEP_SCHEMA) if self.structured else replace(request, stop=("\n<observation>",))
 
     def _read(self, step: ActionStep, reply: Reply) -> str | None:
-        from toolpen_runtime.agents.replies import find_code, find_structured_code
+        from toolpen_runtime.agents.replies import find_code
 
-        code = (find_structured_code if self.structured else find_code)(reply.text)
+        code = find_code(reply.text, structured=self.structured)
         if not code or (reply.finish == "length" and not code.complete):
             return say("no-structure" if self.structured else "no-code")
         step.thought, step.code_action, step.imagined = code.thought, code.source, code.imagined

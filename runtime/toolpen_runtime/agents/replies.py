@@ -1,44 +1,46 @@
-"""Finding the code or the calls in a model's text. Code is cut out of the reply, and never rewritten."""
+"""Finding the code in a model's text. Code is cut out of the reply, and never rewritten."""
 
 from __future__ import annotations
 
 import ast
-import json
 import re
-import textwrap
-import warnings
-from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
-from typing import Any
 
-from toolpen_runtime.models.chat import read_arguments
-from toolpen_runtime.models.messages import ToolCall
+from toolpen_runtime.agents.marks import (
+    RESULT,
+    STRING,
+    THINK_END,
+    THINK_START,
+    end_of_reasoning,
+    without_opening_reasoning,
+)
+from toolpen_runtime.agents.written_calls import json_objects, parse
 
-MOST_JSON_ATTEMPTS = 200
-
-_THINK = r"(?:think|thinking|reasoning)"
-_RESULT = r"^(?:<observation>|<tool_response>|(?:Observation|Output|Result):(?![ ]\w+[ ]=))"
-_LANDMARK = rf"""
-    (?P<think><{_THINK}>) | (?P<think_end></{_THINK}>)
-  | (?P<observation>{_RESULT})
-  | (?:^(?P<indent>[ \t]*))?(?:{{openers}})
-"""
-_FLAGS = re.VERBOSE | re.MULTILINE
-_FENCE = r"(?P<fence>`{3,}+|^~{3,}+)[ \t]*(?P<language>[\w+-]*)"
+_FENCE = r"(?P<fence>(?<!`)`{3,}+|^~{3,}+)[ \t]*(?P<language>[\w+-]*)"
+_TAG = r"(?i:<code(?:[ ][^<>\n]{0,80})?>)"
+_LANDMARK = rf"(?m)(?P<think>{THINK_START})|(?P<think_end>{THINK_END})|(?P<result>{RESULT})|(?:^(?P<indent>[ \t]*))?"
 # A block opens at the end of a line. Elsewhere these marks are mostly mentions, and count only if there is no other.
 _LANDMARKS = (
-    re.compile(_LANDMARK.replace("{openers}", rf"(?:{_FENCE}[^`\n]*|<code>[ \t\r]*)\n | ^<code>"), _FLAGS),
-    re.compile(_LANDMARK.replace("{openers}", rf"{_FENCE} | <code>"), _FLAGS),
+    re.compile(rf"{_LANDMARK}(?:(?:{_FENCE}[^`\n]*|{_TAG}(?:python)?[ \t\r]*)\n|^{_TAG})"),
+    re.compile(rf"{_LANDMARK}(?:{_FENCE}|{_TAG})"),
 )
-_STRING = r"""'{3}(?:\\.|[^\\])*?'{3}|"{3}(?:\\.|[^\\])*?"{3}|'(?:\\.|[^\\'\n])*+'|"(?:\\.|[^\\"\n])*+\""""
-_TAG_END = r"</code>|</(?:c(?:o(?:de?)?)?)?\s*\Z"
-_PYTHON = {"python", "python3", "py", "py3", "ipython", "tool_code"}
-_DOES_SOMETHING = (ast.Call, ast.Assign, ast.AugAssign, ast.Import, ast.ImportFrom, ast.FunctionDef, ast.ClassDef)
-_LABELS = re.compile(r"\A\s*(?:Thoughts?:.*\n\s*)?(?:Code:\s*)?")
-_ARGUMENT_KEYS = ("arguments", "parameters", "input", "args")
+_INNER_OPENER = re.compile(rf"\s*+(?:```py\w*|{_TAG})[ \t\r]*\n")
+_INNER_FENCE = re.compile(r"\s*+```[ \t\r]*\n")
+_OUTER_CLOSER = re.compile(r"\s*+(?:```(?!\w)|</code>)")
+# None of these is Python, so any of them ends code, whichever mark began it. A stop sequence may have cut it short.
+_CLOSER = r"`{3,}+|^~{3,}+|</\w*>?|<end_code>|<\|\w+\|>|[`<]{1,2}\s*+\Z"
+_NEXT = rf"(?={THINK_END}|^{_TAG}|```py)"
+_COMMENT = r"^[ \t]*+\#[^\n]*+|\#(?:(?!(?:```|</code>)[ \t\r]*$)[^\n])*+"
+_PYTHON_TOKENS = re.compile(rf"(?m){STRING}|{_COMMENT}|(?P<next>{_NEXT})|(?P<end>{_CLOSER})")
 
-warnings.filterwarnings("ignore", module="<reply>")  # What Python thinks of the code's escapes is for the cell to say.
+_UNMARKED = rf"(?![^\n]*?(?:```|\"{{3}}|'{{3}}|{_TAG}|{THINK_START}|{THINK_END}))"
+_SENTENCE = rf"{_UNMARKED}\**+[^\W\d_a-z][\w'-]*+(?:[,:]?\**+[ ](?![-+*/|&]?=)[^\n]*)?[.:!?\u3002\uff1a]\**+[ \t\r]*$"
+_LEAD = re.compile(rf"(?m)(?:[ \t\r]*+\n|[ ]?(?:{_UNMARKED}Thoughts?:[^\n]*+|{_SENTENCE}|python)\n)*+(?:Code:[ ]*)?")
+_AFTERWORD = re.compile(rf"(?m){RESULT}|^{_SENTENCE}")
+_RESULT_NEXT = re.compile(rf"\s*+(?:(?:{_CLOSER})\s*)?{RESULT}")
+_PYTHON = {"python", "python3", "py", "py3", "ipython", "tool_code", "code"}
+_DOES_SOMETHING = (ast.Call, ast.Assign, ast.AugAssign, ast.Import, ast.ImportFrom, ast.FunctionDef, ast.ClassDef)
 
 
 @dataclass(frozen=True)
@@ -51,35 +53,61 @@ class Code:
     """The end of the reply, from where the model goes on to make up the code's result."""
 
 
-def find_code(text: str) -> Code | None:
-    """Give a reply's Python blocks, in order, or the reply itself if it is bare code."""
-    if code := _bare(text):
+def find_code(text: str, *, structured: bool = False) -> Code | None:
+    """Give the code of a reply in the form that was asked for or, failing that, in the other."""
+    spoken = without_opening_reasoning(text)
+    if (structured or re.match(r'\s*+(?:```json)?\s*+\{\s*+"', spoken)) and (code := _in_json(spoken)):
         return code
+    # Code that is found in a broken JSON string still has that string's escapes.
+    return None if structured and re.search(r'"(?:code|thought)"\s*:', spoken) else _in_text(spoken)
+
+
+def _in_json(text: str) -> Code | None:
+    for found, _ in json_objects(text, lambda found, _: isinstance(found.get("code"), str)):
+        if (source := found["code"]).strip():
+            fenced = _in_text(source) if source.lstrip().startswith(("```", "<code>")) else None
+            return Code(fenced.source if fenced else source, str(found.get("thought") or ""), complete=True)
+    return None
+
+
+def _in_text(text: str) -> Code | None:
+    """Give a reply's Python blocks, in order, or the reply itself if it is bare code."""
+    bare = _bare(text)
+    if bare and end_of_reasoning(bare.imagined) is not None:
+        bare = None
+    if bare and (_RESULT_NEXT.match(bare.imagined) or not re.search(rf"```|{_TAG}", bare.imagined)):
+        return bare
     for landmarks in _LANDMARKS:
         if code := _marked(text, landmarks):
             return code
-    return _bare(_without_reasoning(text))
+    start = end_of_reasoning(text)
+    return bare or (None if start is None else _bare(without_opening_reasoning(text[start:])))
 
 
 def _bare(text: str) -> Code | None:
-    """Give a text that is all code, up to any result that the model has made up for it."""
-    start = len(text) - len(_LABELS.sub("", text, count=1))
-    results = [found.start() for found in islice(re.finditer(_RESULT, text, re.MULTILINE), 5)]
-    for end in [*results, len(text)]:  # Up to a label inside a string, the text does not parse.
-        if _is_code(source := text[start:end].rstrip()):
-            return Code(source, _tidy(text[:start]), complete=end < len(text), imagined=text[end:])
-    return None
+    """Give code that no mark opens, less the sentences before it and what follows it."""
+    if quoted := re.fullmatch(r"\s*+`([^`]++)`\s*+", text):
+        text = quoted[1]
+    start = lead.end() if (lead := _LEAD.match(text)) else 0
+    end = _end_of_python(text, start)
+    length = _length_of_code(text[start : end.start() if end else None])
+    if length is None:
+        return None
+    rest = text[start + length :]
+    return Code(_unindent(text[start : start + length]), _tidy(text[:start]), complete=bool(rest), imagined=rest)
+
+
+def _length_of_code(body: str) -> int | None:
+    """Say how much of a text is code: all of it, or what comes before a sentence or a made-up result."""
+    ends = [found.start() for found in islice(_AFTERWORD.finditer(body), 5)]
+    # Up to a sentence inside a string, the text does not parse.
+    return next((end for end in [*ends, len(body)] if _is_code(_unindent(body[:end]))), None)
 
 
 def _is_code(text: str) -> bool:
     """Much prose is valid Python, such as `Done` or `Answer: 42`, so code has to do something."""
-    try:
-        tree = ast.parse(text, "<reply>")
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return False
-    return any(
-        isinstance(node, _DOES_SOMETHING) or (isinstance(node, ast.AnnAssign) and node.value) for node in ast.walk(tree)
-    )
+    nodes = ast.walk(tree) if (tree := parse(text)) else ()
+    return any(isinstance(node, _DOES_SOMETHING) or (isinstance(node, ast.AnnAssign) and node.value) for node in nodes)
 
 
 def _marked(text: str, landmarks: re.Pattern[str]) -> Code | None:
@@ -87,96 +115,64 @@ def _marked(text: str, landmarks: re.Pattern[str]) -> Code | None:
     unlabelled: list[Code] = []
     start = position = 0
     imagined = ""
-    first_tag = re.search(rf"<(/?){_THINK}>", text)
-    reasoning_end = first_tag.start() if first_tag and first_tag[1] else 0
+    first_tag = re.search(rf"{THINK_START}|(?P<end>{THINK_END})", text)
+    reasoning_end = first_tag.start() if first_tag and first_tag["end"] else 0
     while mark := landmarks.search(text, position):
         position = mark.end()
         if mark["think"]:
-            end = re.compile(rf"</{_THINK}>").search(text, position)
-            start = position = end.end() if end else len(text)
+            start = position = end_of_reasoning(text, position) or len(text)
         elif mark["think_end"]:  # Some templates put the opening tag in the prompt, so all up to here was reasoning.
             labelled, unlabelled, start = [], [], position
-        elif mark["observation"]:
-            if (labelled or unlabelled) and position > reasoning_end:
-                imagined = text[mark.start() :]
-                break
-        else:
-            language = (mark["language"] or "").lower() if mark["fence"] else "python"
-            closer = rf"{mark['fence'][0]}{{{len(mark['fence'])},}}|`+\s*\Z" if mark["fence"] else _TAG_END
-            end = _find_end(text, position, closer, is_python=language in _PYTHON or not language)
-            body = text[position : end.start() if end else len(text)]
-            position = end.end() if end else len(text)
-            if not mark["fence"] and (fenced := re.fullmatch(r"(?s)```\w*\r?\n(.*)```", body.strip())):
-                body = fenced[1]
-            is_mention = "\n" not in text[mark.start() : position] and not _is_code(body.strip())
-            if body.strip() and not is_mention and (language in _PYTHON or not language):
-                block = Code(_unindent(body, mark["indent"]), _tidy(text[start : mark.start()]), complete=bool(end))
-                (labelled if language else unlabelled).append(block)
-    if not (blocks := labelled or unlabelled[:1]):
+        elif mark["result"] and (labelled or unlabelled) and position > reasoning_end:
+            imagined = text[mark.start() :]
+            break
+        elif not mark["result"] or mark["result"].startswith("```"):
+            language = "output" if mark["result"] else mark["language"].lower() if mark["fence"] else "python"
+            if language and language not in _PYTHON:
+                end = re.compile(re.escape(mark["fence"] or "```")).search(text, position)
+                position = end.end() if end else len(text)
+                continue
+            block, position = _block(text, mark)
+            is_mention = "\n" not in text[mark.start() : position] and not _is_code(block.source)
+            if block.source and not is_mention:
+                thought = "" if labelled else _tidy(text[start : mark.start()])
+                (labelled if language else unlabelled).append(replace(block, thought=thought))
+    blocks = labelled or [block for block in unlabelled if _is_code(block.source)] or unlabelled[:1]
+    if not blocks:
         return None
-    return Code("\n".join(block.source for block in blocks), blocks[0].thought, blocks[-1].complete, imagined)
+    sources = dict.fromkeys(block.source for block in blocks)  # A block that is shown again is meant once.
+    return Code("\n".join(sources), blocks[0].thought, blocks[-1].complete, imagined)
 
 
-def _find_end(text: str, position: int, closer: str, *, is_python: bool) -> re.Match[str] | None:
-    """Find the mark that closes a block. One inside a Python string, or in the middle of a comment, does not."""
-    skipped = rf"{_STRING}|#(?:(?!(?:{closer})[ \t\r]*(?:\n|\Z))[^\n])*+|" if is_python else ""
-    tokens = re.compile(rf"{skipped}(?P<end>{closer})", re.DOTALL).finditer(text, position)
-    return next((token for token in tokens if token["end"]), None)
+def _block(text: str, opener: re.Match[str]) -> tuple[Code, int]:
+    """Read the block that `opener` begins, and give the place where the reply goes on."""
+    inner = _INNER_OPENER.match(text, opener.end())
+    inner = inner or (None if opener["fence"] else _INNER_FENCE.match(text, opener.end()))
+    start = (inner or opener).end()
+    end = _end_of_python(text, start)
+    body = text[start : end.start() if end else None]
+    if end and end["end"]:
+        outer = _OUTER_CLOSER.match(text, end.end()) if inner else None
+        return Code(_unindent(body, opener["indent"]), complete=True), (outer or end).end()
+    length = _length_of_code(body) or len(body)
+    code = Code(_unindent(body[:length], opener["indent"]), complete=bool(end) or length < len(body))
+    return code, start + length
 
 
-def _unindent(body: str, indent: str | None) -> str:
-    """Take off the margin of a block that is indented as a whole, as in a Markdown list."""
-    body = re.sub(r"\A(?:[ \t\r]*\n)+", "", body).rstrip()
+def _end_of_python(text: str, position: int) -> re.Match[str] | None:
+    """Find the mark that ends code. One inside a string or a line of comment does not."""
+    return next((token for token in _PYTHON_TOKENS.finditer(text, position) if token.lastgroup), None)
+
+
+def _unindent(body: str, indent: str | None = None) -> str:
+    """Take off the margin of code that is indented as a whole. Only a Markdown list's reaches into its strings."""
+    body = re.sub(r"\A(?:[ \t\r]*+\n)++", "", body).rstrip()
     if indent and body.startswith(indent):
         body = re.sub(rf"(?m)^{indent}", "", body)
-    return textwrap.dedent(body).lstrip() if body[0] in " \t" else body
+    if margin := body[: len(body) - len(body.lstrip(" \t"))][:80]:
+        return re.sub(rf"(?m)({STRING}|\#.*)|^{margin}", r"\1", body)
+    return body
 
 
 def _tidy(thought: str) -> str:
     return thought.strip().removeprefix("Thought:").removesuffix("Code:").strip()
-
-
-def _without_reasoning(text: str) -> str:
-    if re.match(r"\s*+(?:```json|<tool_call>|Action:)?\s*+[{\[]", text):  # A tag in there is part of a value.
-        return text
-    if end := re.search(rf"</{_THINK}>", text):
-        return text[end.end() :]
-    return re.split(rf"<{_THINK}>", text, maxsplit=1)[0]
-
-
-def find_structured_code(text: str) -> Code | None:
-    """Give the code of a reply of the form `{"thought": ..., "code": ...}`."""
-    for found in _json_objects(_without_reasoning(text)):
-        if isinstance(source := found.get("code"), str) and source.strip():
-            fenced = find_code(source) if source.lstrip().startswith(("```", "<code>")) else None
-            return Code(fenced.source if fenced else source, str(found.get("thought") or ""), complete=True)
-    return None
-
-
-def find_calls(text: str) -> list[ToolCall]:
-    """Give the calls that a model wrote as JSON in its text, when it should have made them natively."""
-    calls = []
-    spoken = re.split(_RESULT, _without_reasoning(text), maxsplit=1, flags=re.MULTILINE)[0]
-    for found in _json_objects(spoken):
-        for entry in found["tool_calls"] if isinstance(found.get("tool_calls"), list) else [found]:
-            call = (entry.get("function") or entry.get("action") or entry) if isinstance(entry, dict) else None
-            if not isinstance(call, dict) or not isinstance(name := call.get("name", call.get("tool")), str):
-                continue
-            if (key := next((key for key in _ARGUMENT_KEYS if key in call), "")) or len(call) == 1:
-                calls.append(ToolCall(name, read_arguments(call.get(key))))
-    return calls
-
-
-def _json_objects(text: str) -> Iterator[dict[str, Any]]:
-    decoder = json.JSONDecoder(strict=False)
-    opening = re.compile(r'\{\s*"')
-    position = 0
-    for _ in range(MOST_JSON_ATTEMPTS):
-        if not (start := opening.search(text, position)):
-            return
-        try:
-            found, position = decoder.raw_decode(text, start.start())
-        except (ValueError, RecursionError):
-            position = start.end()
-        else:
-            yield found

@@ -87,9 +87,7 @@ class ToolCallingAgent(Agent):
         return replace(request, tools=(*offered.values(), self._answers.spec(_ANY_ANSWER)))
 
     def _read(self, step: ActionStep, reply: Reply) -> str | None:
-        from toolpen_runtime.agents.replies import find_calls
-
-        calls = reply.calls or find_calls(reply.text)
+        calls = reply.calls or self._written_calls(reply.text)
         if not calls or reply.finish == "length":  # An SDK makes what it can of half a call, and that must not run.
             return say("no-call")
         step.thought = reply.text.strip() if reply.calls else ""
@@ -98,6 +96,12 @@ class ToolCallingAgent(Agent):
             step.tool_calls.append(replace(call, id=os.urandom(5).hex()[:9]) if call.id in taken else call)
             taken.add(call.id)
         return None
+
+    def _written_calls(self, text: str) -> list[ToolCall]:
+        from toolpen_runtime.agents.written_calls import find_calls
+
+        parameters = {name: list(tool.input_schema.get("properties", ())) for name, tool in self.tools.items()}
+        return find_calls(text, {"search_tools": ["query"], **parameters, "final_answer": ["answer"]})
 
     def _act(self, run: Run, step: ActionStep) -> Iterator[Event]:
         first, *others = step.tool_calls

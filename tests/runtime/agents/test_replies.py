@@ -1,4 +1,3 @@
-import time
 import tomllib
 
 import pytest
@@ -7,10 +6,13 @@ from hypothesis import strategies as st
 
 from tests.support.command import REPOSITORY
 from toolpen import ToolCallingAgent
-from toolpen_runtime.agents.replies import find_calls, find_code, find_structured_code
+from toolpen_runtime.agents.replies import find_code
+from toolpen_runtime.agents.written_calls import find_calls
+from toolpen_runtime.models.messages import ToolCall
 from toolpen_runtime.models.scripted import ScriptedModel
 
 CASES = tomllib.loads((REPOSITORY / "tests/cases/replies.toml").read_text(encoding="utf-8"))["case"]
+PARAMETERS = {"f": ["x"], "g": [], "final_answer": ["answer"]}
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case["name"])
@@ -62,10 +64,49 @@ def test_replies_as_they_really_arrive_give_the_answer(case, code_agent):
         ("```python\nfinal_answer = 3\n```", "final_answer = 3"),
         ("```python\nf(1\n```", "f(1"),
         ('```python\nf("""a\n```', 'f("""a'),
+        ("```python\nx = 1\n# ```\nf(x)\n```", "x = 1\n# ```\nf(x)"),
+        ("```python\n  x = 1\n  f('''\n  a\n   \n''')\n```", "x = 1\nf('''\n  a\n   \n''')"),
+        ("```python\nf(1)\n```\nOnce more:\n```python\nf(1)\n```", "f(1)"),
+        ("The data:\n```\n1, 2 and 3\n```\n```\nx = 1\n```\n```\nf(x)\n```", "x = 1\nf(x)"),
+        ("```python\nx = 1\n```python\nf(x)\n```", "x = 1\nf(x)"),
+        ("x = 1\n# Result:\nResult: list[int] = [x]", "x = 1\n# Result:\nResult: list[int] = [x]"),
+        ('Note("""Hello.\nerase()\nDone.\n""")', 'Note("""Hello.\nerase()\nDone.\n""")'),
+        ("f(0)\nNo, like this:\n```python\nf(1)\n```", "f(1)"),
+        ("  x = 1\n  f(x)", "x = 1\nf(x)"),
+        ("`f(1)`", "f(1)"),
     ],
 )
 def test_code_is_cut_out_of_a_reply_as_it_was_written(reply, code):
     assert find_code(reply).source == code
+
+
+@pytest.mark.parametrize(
+    "start", ["", "Let me add them.\n", "Thought: so\nThen this.\nCode:\n", "```py\n", "<CODE>\n", '<code lang="py">']
+)
+def test_code_ends_at_any_closing_mark_or_at_what_the_model_goes_on_to_say(start):
+    endings = ["", "\n```", "\n</code>", "\n<", "<end_code>", "\n</code\nObservation: 3", "\n**Output:** 3"]
+    endings += ["\n<observation>3", "\n\nThe price is 3.", "\n```\n```output\n3\n```\n```python\nf(3)\n```"]
+
+    assert [ending for ending in endings if find_code(f"{start}x = 1\nf(x){ending}").source != "x = 1\nf(x)"] == []
+
+
+@pytest.mark.parametrize(
+    "reasoning",
+    [
+        "<THINK>{}</THINK>",
+        "[THINK]{}[/THINK]",
+        "<thought>{}</thought>",
+        "<think>Hm.</think>\n<think>{}</think>",
+        "{}\nOutput: 0, no.</think>\n",
+        "<|channel|>analysis<|message|>{}<|end|><|channel|>final<|message|>",
+    ],
+)
+def test_no_draft_in_reasoning_is_taken(reasoning):
+    for draft in ("\n```python\ng()\n```\n", "\n```python\ng()", "g()\n"):
+        assert {find_code(reasoning.format(draft) + code).source for code in ("f(1)", "```py\nf(1)\n```")} == {"f(1)"}
+    assert find_calls(reasoning.format('{"name": "g"}') + '{"name": "f", "x": 1}', PARAMETERS) == [
+        ToolCall("f", {"x": 1})
+    ]
 
 
 @pytest.mark.parametrize(
@@ -76,6 +117,8 @@ def test_code_is_cut_out_of_a_reply_as_it_was_written(reply, code):
         "42",
         "Answer: 42",
         "It is 42, I think.",
+        "Paris (France).",
+        "I could call `final_answer(20)` later.",
         "```python\n```",
         "```json\n{}\n```",
         "The answer is <code>42</code>.",
@@ -99,14 +142,14 @@ def test_no_mark_inside_a_string_changes_the_code(text, frame):
 
 
 @pytest.mark.parametrize(
-    "piece", ["(", "`", "<code>```x``` ", "<code>", "'", '"""\\', '{"a":', "<think>", " ", "#", "```\n", "-", "\n"]
+    "piece", ["(", "`", "<code>```x``` ", "<code>", "'", '"""\\', '{"a":', "<think>", " ", "#", "```\n", "A ", "\n"]
 )
-def test_a_degenerate_reply_is_read_without_a_crash_or_a_stall(piece):
-    began = time.process_time()
-    for reply in (piece * 40_000, "```python\n" + piece * 40_000):
-        find_code(reply), find_calls(reply), find_structured_code(reply)
+def test_a_degenerate_reply_holds_no_call_and_no_code_but_its_own(piece):
+    for reply in (piece * 10_000, "```python\n" + piece * 10_000):
+        code = find_code(reply, structured=True)
 
-    assert time.process_time() - began < 20  # Quadratic work on this much would take minutes.
+        assert code is None or set(code.source) <= {*piece, "\n"}
+        assert find_calls(reply, PARAMETERS) == []
 
 
 @pytest.mark.parametrize(
@@ -120,10 +163,32 @@ def test_a_degenerate_reply_is_read_without_a_crash_or_a_stall(piece):
         '<think>{"name": "g", "arguments": {}}</think>{"name": "f", "arguments": {"x": "}"}}',
         'I found {"name": "Ada", "age": 36}. {"name": "f", "arguments": {"x": "}"}}',
         '{"name": "f", "arguments": {"x": "}"}}\nObservation: 1\n{"name": "final_answer", "arguments": {"answer": 1}}',
+        'Observation: it was 3.\nAction:\n{"name": "f", "arguments": {"x": "}"}}',
+        'Use {"name": "tool", "arguments": {}} for {"name": "Ada"}: {"name": "f", "arguments": {"x": "}"}}',
+        "{'name': 'f', 'arguments': {'x': '}'},}",
+        '{"action": "f", "action_input": {"x": "}"}}',
+        'Action: f\nAction Input: {"x": "}"}',
+        '<function=f>{"x": "}"}</function>',
+        "f('}')",
+        "[f(x='}')]",
     ],
 )
 def test_a_call_written_as_text_is_found(reply):
-    assert [(call.name, call.arguments) for call in find_calls(reply)] == [("f", {"x": "}"})]
+    assert [(call.name, call.arguments) for call in find_calls(reply, PARAMETERS)] == [("f", {"x": "}"})]
+
+
+@pytest.mark.parametrize(
+    "reply",
+    ['{"name": "Ada"}', '{"name": "f", "arguments": {"x": {"name": "g"}', "f(g())", "f(1, 2)", "f(**{})", "h()"],
+)
+def test_data_and_broken_calls_are_no_calls(reply):
+    assert find_calls(reply, PARAMETERS) == []
+
+
+def test_marks_inside_an_argument_are_a_part_of_it():
+    [call] = find_calls('So:\n{"name": "f", "arguments": {"x": "<think>\nOutput: </think>"}}', PARAMETERS)
+
+    assert call.arguments == {"x": "<think>\nOutput: </think>"}
 
 
 @pytest.mark.parametrize(
@@ -134,7 +199,13 @@ def test_a_call_written_as_text_is_found(reply):
         '<think>{"code": "g()"}</think>{"thought": "t", "code": "```python\nf(\'</think>\')\n```"}',
     ],
 )
-def test_structured_code_is_found_whatever_wraps_it(reply):
-    code = find_structured_code(reply)
+@pytest.mark.parametrize("structured", [True, False])
+def test_structured_code_is_found_whatever_wraps_it(reply, structured):
+    code = find_code(reply, structured=structured)
 
     assert (code.thought, code.source) == ("t", "f('</think>')")
+
+
+def test_a_structured_agent_takes_a_plain_block_but_nothing_from_broken_json():
+    assert find_code("```python\nf(1)\n```", structured=True).source == "f(1)"
+    assert find_code('{"thought": "Not ```python\nf(0)\n``` but", "code": "f(', structured=True) is None

@@ -1,0 +1,29 @@
+"""Patterns for the parts of a reply that are no action: reasoning before it, and a result made up after it."""
+
+import re
+
+_THINK = r"(?:seed:)?(?:think|thinking|thought|reasoning|scratchpad)"
+THINK_START = rf"(?i:<{_THINK}>|\[THINK\]|<\|channel\|>analysis)"
+THINK_END = rf"(?i:</{_THINK}>|\[/THINK\]|<\|channel\|>final<\|message\|>)"
+RESULT = (
+    r"(?m:^(?:<(?:observation|tool_response|output|result)>|```output\b"
+    r"|(?:\*\*)?(?:Observation|Output|Result)(?:\*\*)?:(?![ ][\w\[\], |.]+[ ]=)))"
+)
+STRING = r"""(?<!\\)(?s:'{3}(?:\\.|[^\\])*?'{3}|"{3}(?:\\.|[^\\])*?"{3}|'(?:\\.|[^\\'\n])*+'|"(?:\\.|[^\\"\n])*+")"""
+
+_OPENS = re.compile(rf"\s*+{THINK_START}")
+_ENDS = re.compile(THINK_END)
+
+
+def without_opening_reasoning(text: str) -> str:
+    position = 0
+    while start := _OPENS.match(text, position):
+        end = _ENDS.search(text, start.end())
+        position = end.end() if end else len(text)
+    return text[position:]
+
+
+def end_of_reasoning(text: str, position: int = 0) -> int | None:
+    """Give the place after the next tag that closes reasoning. Some templates put its opening tag in the prompt."""
+    end = _ENDS.search(text, position)
+    return end.end() if end else None
