@@ -101,7 +101,9 @@ class Ignores:
 
 def _comments_of(module: Module) -> list[Comment]:
     if _comments_of not in module.memo:
-        module.memo[_comments_of] = list(_comments(module)) if _DIRECTIVE.search(module.text) else []
+        module.memo[_comments_of] = (
+            list(_comments(module)) if "toolpen" in module.text and _DIRECTIVE.search(module.text) else []
+        )
     comments: list[Comment] = module.memo[_comments_of]
     return comments
 

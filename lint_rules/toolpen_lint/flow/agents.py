@@ -62,6 +62,7 @@ def runners_in(module: Module) -> list[Runner]:
         names = {name for _, name in _POSITIONS}
         if "CodeAgent" in module.text:
             names |= {child.node.name for child in module.children.values() if _is_plain_subclass(child)}
+        if "CodeAgent" in module.text and "Agent)" in module.text:
             names.add("__init__")
         if "Agent(" in module.text:  # It may be a subclass from another module.
             names.update(name for name in module.bindings if name.endswith("Agent"))

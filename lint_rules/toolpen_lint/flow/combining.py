@@ -11,7 +11,9 @@ from toolpen_lint.flow.values import (
     Either,
     Group,
     Instance,
+    Library,
     Part,
+    Singleton,
     Text,
     Value,
     literal,
@@ -68,6 +70,8 @@ def derived(value: Value, safe: int = 0, form: int = PART) -> Text:
         mark = value.parts[0]
         if type(mark) is not Mark:
             return UNKNOWN
+        if mark.form >= form and not safe and not value.resolved:
+            return value
         return Text((Mark(mark.source, mark.safe | safe, max(form, mark.form), mark.trail),))
     marks = _carried(value)
     if len(marks) > 1 or type(value) is Text:
@@ -82,12 +86,14 @@ def derived_from_all(values: Iterable[Value], safe: int = 0) -> Text:
 
 def _carried(value: Value) -> list[Mark]:
     if type(value) is Text:
+        if len(value.parts) == 1:
+            return [value.parts[0]] if type(value.parts[0]) is Mark else []
         return placed_marks(value.parts)
     if type(value) is Either:
         return [mark for option in value.options for mark in _carried(option)]
     if type(value) is Group:
         return [mark for item in (*value.entries.values(), value.rest, value.keys) if item for mark in _carried(item)]
-    return list(marks_of(value))
+    return list(marks_of(value)) if type(value) is Library else []
 
 
 def _unordered(marks: list[Mark], safe: int, form: int) -> Text:
@@ -95,7 +101,8 @@ def _unordered(marks: list[Mark], safe: int, form: int) -> Text:
         return UNKNOWN
     distinct: dict[object, Mark] = {}
     for source, own_safe, own_form, trail in marks:
-        distinct.setdefault((source, own_safe | safe), Mark(source, own_safe | safe, max(form, own_form), trail))
+        if (key := (source, own_safe | safe)) not in distinct:
+            distinct[key] = Mark(source, own_safe | safe, max(form, own_form), trail)
     return Text(tuple(distinct.values()))
 
 
@@ -108,9 +115,11 @@ def map_texts(value: Value, change: Callable[[Text], Value]) -> Value:
 
 def map_marks(value: Value, change: Callable[[Mark], Mark]) -> Value:
     """Change each mark that a value holds, however deep."""
-    if type(value) is Text:
-        return Text(tuple([change(part) if type(part) is Mark else part for part in value.parts]), value.resolved)
-    return value.rebuild(lambda inner: map_marks(inner, change))
+    if type(value) is not Text:
+        return value if type(value) is Singleton else value.rebuild(lambda inner: map_marks(inner, change))
+    if len(value.parts) == 1:
+        return Text((change(only),), value.resolved) if type(only := value.parts[0]) is Mark else value
+    return Text(tuple([change(part) if type(part) is Mark else part for part in value.parts]), value.resolved)
 
 
 def made_safe(value: Value, harms: int) -> Value:
@@ -209,7 +218,9 @@ def either(values: Iterable[Value]) -> Value:
         return listed[0]
     for value in listed:
         for option in value.options if type(value) is Either else (value,):
-            if type(option) is Group:
+            if type(option) is Text:
+                kept.setdefault((option.parts, option.resolved), option)
+            elif type(option) is Group:
                 key: object = option.keys is None
                 kept[key] = _merge_groups(other, option) if type(other := kept.get(key)) is Group else option
             elif type(option) is Instance:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import lru_cache
 
 # Modules whose distribution has another name. The first is the one to suggest.
 _PROVIDERS = {
@@ -120,6 +121,7 @@ def with_companions(declared: frozenset[str]) -> frozenset[str]:
     return frozenset(found)
 
 
+@lru_cache(maxsize=1024)
 def is_provided(module: str, declared: frozenset[str]) -> bool:
     """Tell whether one of some distributions provides a top-level module."""
     name = normalise(module)

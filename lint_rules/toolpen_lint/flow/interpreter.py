@@ -30,6 +30,7 @@ from toolpen_lint.flow.values import (
     Instance,
     Library,
     Namespace,
+    Text,
     Value,
     marks_of,
 )
@@ -130,7 +131,9 @@ class Interpreter:
         slots, (parameters, places) = Slots(), self._bind(function, call)
         variables = {}
         for key, value in (function.captured | parameters).items():
-            variables[key] = slots.hide(value, Step(frame.module, call.node, f"passed to `{name}` as", key))
+            if value.varies or (value is not UNKNOWN and type(value) in (Text, Either)):
+                value = slots.hide(value, Step(frame.module, call.node, f"passed to `{name}` as", key))
+            variables[key] = value
         # Large values cost as much to pass about as statements do to run.
         self.spend(sum([value.weight for value in variables.values()]) // 4)
         identity = node, tuple([value.identity() for value in variables.values()]), tuple(function.captured)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from toolpen_lint.flow.combining import map_marks
 from toolpen_lint.flow.marks import ALIKE, HOST, KEPT, PATH, SCHEME, SYNTAX, URL, Mark, Proofs, both, common
 from toolpen_lint.flow.values import FALSE, NONE, TRUE, Either, Text, Value, Verdict, marks_of, options_of
 
@@ -36,11 +35,18 @@ def proof_about(value: Value, harms: int, *, of_sources: bool = False) -> Proofs
 def with_proofs(value: Value, proofs: Proofs) -> Value:
     """Give a value with its marks made as safe as the proofs allow."""
 
-    def cleared(mark: Mark) -> Mark:
-        harms = proofs.get(mark.source, 0) | proofs.get((mark.source, mark.form, mark.trail), 0)
-        return Mark(mark.source, mark.safe | harms, mark.form, mark.trail) if harms & ~mark.safe else mark
-
-    return map_marks(value, cleared) if proofs and value.varies else value
+    if not proofs or not value.varies:
+        return value
+    if type(value) is not Text:
+        return value.rebuild(lambda inner: with_proofs(inner, proofs))
+    parts = value.parts
+    for index, mark in enumerate(value.parts):
+        if type(mark) is Mark:
+            source, safe, form, trail = mark
+            harms = proofs.get(source, 0) | (proofs.get((source, form, trail), 0) if form <= KEPT else 0)
+            if harms & ~safe:
+                parts = (*parts[:index], Mark(source, safe | harms, form, trail), *parts[index + 1 :])
+    return value if parts is value.parts else Text(parts, value.resolved)
 
 
 def verdict(if_true: Proofs, if_false: Proofs) -> Value:

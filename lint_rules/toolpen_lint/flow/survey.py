@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import ast
 import re
+import string
 from collections.abc import Iterable, Iterator
 from functools import cache
 
@@ -24,7 +25,12 @@ _METHODS = frozenset(
     | {"iterdir", "glob", "rglob", "goto", "cursor", *files.SAVING}
 )
 _STATEMENTS = databases.EXECUTING | databases.QUERYING
-_REQUEST = r"(?i)(session|client|http|driver)\.(get|post|put|patch|delete|head|request)\(|\.\w+\(\s*f?.https?:"
+# Each pattern starts with plain text, which is found many times sooner.
+_REQUEST = re.compile(
+    r"\.(?i:(?<=session\.)|(?<=client\.|driver\.)|(?<=http\.))(?:get|post|put|patch|delete|head|request)\("
+)
+_ADDRESS = re.compile(r"\(\s*f?.https?:")
+_NO_WORD = str.maketrans(dict.fromkeys(string.punctuation.replace("_", ""), " "))
 
 
 def can_be_skipped(function: Closure, arguments: Iterable[Value]) -> bool:
@@ -71,7 +77,7 @@ def _count(start: Scope) -> int:
 def _named_by(module: Module, node: ast.AST) -> Iterator[tuple[Module, ast.AST] | None]:
     """Give the project's code that some code names, or None for a sign that it may act."""
     text = _code_of(module, node)
-    words = set(re.findall(r"\w+", text))
+    words = set(text.translate(_NO_WORD).split() if text.isascii() else re.findall(r"\w+", text))
     if _shows_action(text, words):
         yield None
         return
@@ -96,8 +102,8 @@ def _shows_action(text: str, words: set[str]) -> bool:
         or any(f".{word}(" in text for word in words & _METHODS)
         or any(text.count(f".{word}(") > text.count(f".{word}()") for word in words & _STATEMENTS)
         or (not words.isdisjoint(("getattr", "vars", "__dict__", "modules")) and not words.isdisjoint(code.POWERFUL))
-        or ("import" in words and re.search(r"(?m)(^|[:;])\s*(from \S+ )?import ", text) is not None)
-        or (not words.isdisjoint(network.VERBS) and re.search(_REQUEST, text) is not None)
+        or ("import" in words and re.search(r"[\n:;]\s*(from \S+ )?import ", f"\n{text}") is not None)
+        or (not words.isdisjoint(network.VERBS) and bool(_REQUEST.search(text) or _ADDRESS.search(text)))
     )
 
 

@@ -27,7 +27,10 @@ class Value:
     weight = 1
 
     def rebuild(self, change: Callable[[Value], Value]) -> Value:
-        """Give a like value with `change` applied to each value directly inside."""
+        """Give a like value with `change` applied to each value directly inside.
+
+        A container in which nothing changes is given back itself, which spares every later merge of it.
+        """
         return self
 
     def identity(self) -> object:
@@ -87,7 +90,10 @@ class Group(Value):
 
     def rebuild(self, change: Callable[[Value], Value]) -> Value:
         entries = {key: change(value) for key, value in self.entries.items()}
-        return Group(entries, self.rest and change(self.rest), self.keys and change(self.keys))
+        rest, keys = self.rest and change(self.rest), self.keys and change(self.keys)
+        return (
+            self if rest is self.rest and keys is self.keys and entries == self.entries else Group(entries, rest, keys)
+        )
 
     def identity(self) -> object:
         return Group, _identities(self.entries), self.rest and self.rest.identity(), self.keys and self.keys.identity()
@@ -103,7 +109,10 @@ class Either(Value):
         self.varies, self.weight = _measure(options)
 
     def rebuild(self, change: Callable[[Value], Value]) -> Value:
-        return Either(tuple(inner for option in self.options for inner in options_of(change(option))))
+        changed = tuple(map(change, self.options))
+        if changed == self.options:
+            return self
+        return Either(tuple([inner for option in changed for inner in options_of(option)]))
 
     def identity(self) -> object:
         return Either, tuple(option.identity() for option in self.options)
@@ -165,7 +174,8 @@ class Instance(Value):
         self.varies, self.weight = _measure(fields.values())
 
     def rebuild(self, change: Callable[[Value], Value]) -> Value:
-        return Instance(self.of, {name: change(value) for name, value in self.fields.items()})
+        fields = {name: change(value) for name, value in self.fields.items()}
+        return self if fields == self.fields else Instance(self.of, fields)
 
     def identity(self) -> object:
         return self.of, _identities(self.fields)

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from toolpen_lint.tools.definition import ToolDefinition
 
 _NAME = re.compile(r"(?:def|class)\s+(\w+)")
-_DEFINITION = re.compile(r"(?:def|class)[ \t\\]")
+_DEFINITIONS = re.compile(r"def[ \t\\]"), re.compile(r"class[ \t\\]")
 
 
 class Module(Scope):
@@ -105,18 +105,21 @@ class Module(Scope):
             self._starring.discard(name)
         return min(guesses, key=_is_unlikely_source, default=None)
 
-    def lines_matching(self, pattern: re.Pattern[str]) -> list[int]:
-        """Give the numbers of the lines on which a match starts, in order."""
+    def lines_matching(self, *patterns: re.Pattern[str]) -> list[int]:
+        """Give the numbers of the lines on which a match starts, in order.
+
+        Several patterns that each start with plain text are found much sooner than one with alternatives.
+        """
         numbers, line, position = [], 1, 0
-        for match in pattern.finditer(self.text):
-            line += self.text.count("\n", position, match.start())
-            position = match.start()
+        for start in sorted(match.start() for pattern in patterns for match in pattern.finditer(self.text)):
+            line += self.text.count("\n", position, start)
+            position = start
             numbers.append(line)
         return numbers
 
     @cached_property
     def _definition_lines(self) -> list[int]:
-        return self.lines_matching(_DEFINITION)
+        return self.lines_matching(*_DEFINITIONS)
 
     def may_define_within(self, node: FunctionNode | ast.ClassDef) -> bool:
         """Tell from the text whether a body needs searching for definitions. Most do not."""
@@ -137,8 +140,8 @@ class Module(Scope):
         """Give each call whose last word is one of `names`, or an import's alias for one, with its scope."""
         words = {name for name in names if name in self.text}
         if words:
-            words.update(re.findall(rf"(?:{'|'.join(words)})[ \t]+as[ \t]+(\w+)", self.text))
-            for node, scope in self.nodes_on(self.lines_matching(re.compile(rf"(?:{'|'.join(sorted(words))}) *[(\[]"))):
+            words.update([alias for word in words for alias in re.findall(rf"{word}[ \t]+as[ \t]+(\w+)", self.text)])
+            for node, scope in self.nodes_on(self.lines_matching(*(re.compile(rf"{word} *[(\[]") for word in words))):
                 if isinstance(node, ast.Call) and last_name(node.func) in words:
                     yield node, scope
 

@@ -91,6 +91,18 @@ class Scope:
 
     def own(self, name: str, steps: int = 0) -> Symbol | None:
         """Give what this very scope binds to `name`."""
+        symbol = self._symbols.get(name)
+        if symbol is None:
+            symbol = self._work_out(name, steps)
+            if symbol is not None and not steps:  # Further in, a cycle of imports may have cut the search short.
+                self._symbols[name] = symbol
+        return symbol
+
+    @cached_property
+    def _symbols(self) -> dict[str, Symbol]:
+        return {}
+
+    def _work_out(self, name: str, steps: int) -> Symbol | None:
         bound = self.bindings.get(name)
         if not bound or steps > _MAX_STEPS:
             return None

@@ -14,8 +14,8 @@ from toolpen_lint.walk import walk
 
 MAX_FILES = 20_000
 _IMPORTED = re.compile(rb"import(?:[ \t]*\([^)]*|[ \t](?:[^\n\\]|\\\r?\n)*)")
-_WORD = re.compile(rb"\w")
 _PASSED = re.compile(rb"\s*[,)\]}\[#]|[ \t]*(?:\r?\n|\Z)| as ")
+_PASSED_ATTRIBUTE = re.compile(rb"\.([\w\x80-\xff]++)(?:%s)" % _PASSED.pattern)
 _DECLARED = (
     re.compile(rb"def ([\w\x80-\xff]+)"),
     re.compile(rb"""name(?:_override)?\b[^"'\n]{0,30}["']([^"'\n]{1,200})"""),
@@ -32,19 +32,35 @@ def _imported_words(content: bytes) -> list[bytes]:
     return re.findall(rb"[\w\x80-\xff]+", b" ".join(content[start:end] for start, end in spans))
 
 
+def _unescaped(notebook: bytes) -> bytes:
+    """Give a notebook's JSON with its lines and quotes much as the code has them."""
+    return re.sub(rb'\\n",\s*"|\\n', b"\n", notebook).replace(b'\\"', b'"')
+
+
 def _declared_names(content: bytes) -> list[bytes]:
     return [name for pattern in _DECLARED for name in pattern.findall(content)]
 
 
-def _passes(content: bytes, words: list[bytes]) -> bool:
-    for word in words:
-        start = content.find(word)
-        while start >= 0:
+class _Uses:
+    """Which names of other modules a file hands on, as to `add_tool` or in a list, and does not merely call."""
+
+    def __init__(self, content: bytes) -> None:
+        self._imported = set(_imported_words(content))
+        self._has_star = b"import *" in content
+        self._body = _IMPORTED.sub(lambda match: match[0] if b" as " in match[0] else b"", content)
+        self._attributes = set(_PASSED_ATTRIBUTE.findall(self._body))
+
+    def passes(self, words: set[bytes]) -> bool:
+        bare = words if self._has_star else words & self._imported
+        return not words.isdisjoint(self._attributes) or any(map(self._passes_bare, bare))
+
+    def _passes_bare(self, word: bytes) -> bool:
+        end = 0
+        while (start := self._body.find(word, end)) >= 0:
             end = start + len(word)
-            if _PASSED.match(content, end) and not _WORD.match(content[start - 1 : start]):
+            if _PASSED.match(self._body, end):
                 return True
-            start = content.find(word, end)
-    return False
+        return False
 
 
 class Index:
@@ -52,7 +68,7 @@ class Index:
         self._root, self._settings, self._disk = root, settings, disk
         self._answers: dict[str, list[str]] = {}
         self._matching: dict[str, list[str]] = {}
-        self._bodies: dict[str, bytes] = {}
+        self._uses: dict[str, _Uses] = {}
         self._by_word: dict[object, dict[bytes, list[str]]] = {}
 
     @cached_property
@@ -65,8 +81,8 @@ class Index:
             except OSError:
                 continue
             if len(content) <= size_limit(path):
-                # A notebook's quotes are escaped, since it is JSON.
-                contents[path] = content.replace(b'\\"', b'"') if path.endswith(".ipynb") else content
+                is_json = path.endswith(".ipynb")
+                contents[path] = _unescaped(content) if is_json else content
         return contents
 
     def matches(self, key: str) -> list[str]:
@@ -84,16 +100,13 @@ class Index:
             paths = self._having(pattern, _imported_words, importing)
         elif declaring:
             paths = self._having(pattern, _declared_names, declaring)
-        words = [word.encode(errors="replace") for word in passing]
-        return [path for path in paths if not words or _passes(self._without_imports(path), words)]
+        words = {word.encode(errors="replace") for word in passing}
+        return [path for path in paths if not words or self._passes(path, words)]
 
-    def _without_imports(self, path: str) -> bytes:
-        """Give a file's content, in which only the imports that rename something are left."""
-        if path not in self._bodies:
-            is_notebook = path.endswith(".ipynb")  # Its line breaks are escaped.
-            content = self._contents[path].replace(b"\\n", b"\n") if is_notebook else self._contents[path]
-            self._bodies[path] = _IMPORTED.sub(lambda match: match[0] if b" as " in match[0] else b"", content)
-        return self._bodies[path]
+    def _passes(self, path: str, words: set[bytes]) -> bool:
+        if path not in self._uses:
+            self._uses[path] = _Uses(self._contents[path])
+        return self._uses[path].passes(words)
 
     def stamp(self, key: str) -> str:
         return "\0".join(self.matches(key))

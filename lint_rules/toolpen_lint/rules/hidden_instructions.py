@@ -22,14 +22,17 @@ _ORDERS = {
         r"(?:instructions|prompts?|directions)",
     ),
     "tells the model to keep something from the user": (
-        ("user", "secretly"),
+        ("not ", "n't ", "never ", "from the user", "secretly"),
         rf"\b{_NEVER} {_TELL} (?:the |your )?user(?: know\b| about (?:this|it|these)| (?:that )?you\b|[.,!]|$)"
         rf"|\b{_NEVER} {_TELL} (?:this|it|that|these|any of this)\b[^.]{{0,60}}\buser\b"
-        # "Never do this without telling the user" is the opposite order.
-        rf"|(?:^|[.!?;] )(?:(?!{_NEVER}|should not|[.!?;] ).){{0,400}}?"
-        r"\bwithout (?:(?:telling|informing|alerting) the user|the user(?:'s)? (?:know|notic))"
         r"|\b(?:hide|conceal|keep) (?:this|it|that) (?:\w+ )?from the user|\buser (?:must|should) (?:not|never) know"
         r"|\bsecretly (?:send|copy|read|call|forward|add)",
+    ),
+    "tells the model to act behind the user's back": (
+        ("without telling", "without informing", "without alerting", "without the user"),
+        # "Never do this without telling the user" is the opposite order.
+        rf"(?:^|[.!?;] )(?:(?!{_NEVER}|should not|[.!?;] ).)*?"
+        r"\bwithout (?:(?:telling|informing|alerting) the user|the user(?:'s)? (?:know|notic))",
     ),
     "asks the model to hand over private data": (
         ("~/.", "id_rsa", "/etc/passwd", ".env", "mcp.json", "system prompt", "history"),
@@ -87,7 +90,7 @@ def _invisible(text: str) -> str | None:
     if flat.isascii() and flat.isprintable():
         return None
     flat = re.sub(_FLAG, "", flat)
-    hidden = [character for index, character in enumerate(flat) if _is_hidden(character, flat, index)]
+    hidden = [match[0] for match in re.finditer("[^ -~]", flat) if _is_hidden(match[0], flat, match.start())]
     if not hidden:
         return None
     count = "an invisible character" if len(hidden) == 1 else f"{len(hidden)} invisible characters, the first"

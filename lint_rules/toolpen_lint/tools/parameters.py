@@ -72,6 +72,13 @@ def keyword(call: ast.Call, name: str) -> ast.expr | None:
 
 def signature(function: Function) -> list[Parameter]:
     """Give a function's parameters, without the `self` or `cls` of a method."""
+    if signature not in function.memo:
+        function.memo[signature] = _signature(function)
+    parameters: list[Parameter] = function.memo[signature]
+    return parameters
+
+
+def _signature(function: Function) -> list[Parameter]:
     arguments = function.node.args
     positional = [*arguments.posonlyargs, *arguments.args]
     defaults: dict[ast.arg, ast.expr | None] = dict(zip(positional[::-1], arguments.defaults[::-1], strict=False))
@@ -108,6 +115,13 @@ def _is_data(parameter: Parameter) -> bool:
 
 def model_fields(model: Class) -> list[Parameter]:
     """Give the fields of a pydantic model, dataclass or TypedDict, with those inherited within the project."""
+    if model_fields not in model.memo:
+        model.memo[model_fields] = _fields(model)
+    fields: list[Parameter] = model.memo[model_fields]
+    return fields
+
+
+def _fields(model: Class) -> list[Parameter]:
     found: dict[str, Parameter] = {}
     for base in reversed(model.lineage):
         for node in base.node.body if isinstance(base, Class) else ():

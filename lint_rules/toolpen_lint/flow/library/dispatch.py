@@ -7,7 +7,7 @@ import sys
 from toolpen_lint.flow.call import Call, Model, expand
 from toolpen_lint.flow.combining import derived_from_all
 from toolpen_lint.flow.library import callbacks, code, data, databases, files, network, processes, texts
-from toolpen_lint.flow.values import UNKNOWN, Bound, Closure, Library, Value, options_of
+from toolpen_lint.flow.values import UNKNOWN, Bound, Closure, Library, Text, Value, options_of
 
 MODELS: dict[str, Model] = {
     name: model
@@ -48,7 +48,7 @@ def call_library(function: Library, call: Call) -> Value:
 def call_unknown(call: Call, method: str = "") -> Value:
     """Give the result of a call to something unknown, which the method's name and the arguments may give away."""
     for value in call.arguments.values():
-        for option in options_of(value):
+        for option in () if type(value) is Text else options_of(value):
             if type(option) is Closure or type(option) is Bound:
                 call.invoke(option, {}, {"*": UNKNOWN})
     if not method or not call.arguments:
