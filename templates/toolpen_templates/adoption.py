@@ -12,10 +12,11 @@ import tomlkit
 from packaging.requirements import InvalidRequirement, Requirement
 
 from toolpen_sdk.pack_config import read_pyproject
-from toolpen_sdk.text import printable
+from toolpen_sdk.records import Record
+from toolpen_sdk.text import printable, shorten
 from toolpen_templates.changes import Changes
 from toolpen_templates.errors import TemplateError
-from toolpen_templates.layout import edited_toml
+from toolpen_templates.layout import DEPENDENCIES_ADVICE, edited_toml, lists_dependencies_elsewhere
 from toolpen_templates.packs import project_name
 
 _BESIDE_THE_CODE = re.compile(r"tests?|test_.*|.*_test|conftest|docs|examples|scripts|benchmarks")
@@ -30,31 +31,47 @@ def can_be_adopted(folder: Path) -> bool:
 
 def adopt(folder: Path, tool_files: Iterable[Path], *, name: str = "", description: str = "") -> Changes:
     """Add `[tool.toolpen.pack]`. `tool_files` are the files that define tools, relative to the folder."""
-    modules = _modules(folder, list(tool_files))
-    pack = {"modules": modules} if modules else {}
-    path = folder / "pyproject.toml"
+    path, tool_files = folder / "pyproject.toml", sorted(set(tool_files))
+    pyproject = read_pyproject(path) if path.is_file() else Record({}, str(path))
+    is_described = bool(pyproject.child("project").data) or lists_dependencies_elsewhere(folder, pyproject.data)
+    if is_described and (name or description):
+        raise TemplateError(f"The project in {folder} has a name and description already. Leave those options out.")
+    modules = _modules(folder, tool_files)
+    notes = [
+        f"note: the tools of {file.as_posix()} are not in the pack. To add them, move them to one of its modules."
+        for file in tool_files
+        if _top_module(file) not in modules and not _BESIDE_THE_CODE.fullmatch(_top_module(file))
+    ]
+    tables = {"tool": {"toolpen": {"pack": {"modules": modules} if modules else {}}}}
+    if is_described and "dependencies" not in pyproject.child("project").data:
+        notes.append(f"note: {DEPENDENCIES_ADVICE}")
+    addition = tomlkit.dumps(tables if is_described else {"project": _project(folder, name, description), **tables})
     if not path.is_file():
-        summary = printable(" ".join(description.split()))
-        project = {"name": project_name(folder, name), "version": "0.1.0", "description": summary}
-        requirements = tomlkit.array().multiline(True)
-        requirements.extend(_requirements(folder / "requirements.txt"))
-        document = {"project": {**project, "dependencies": requirements}, "tool": {"toolpen": {"pack": pack}}}
-        return Changes(folder, {"pyproject.toml": tomlkit.dumps(document)})
-    if name or description:
-        raise TemplateError(f"{path} already describes the project. Leave out --name and --description.")
+        return Changes(folder, {path.name: addition}, notes=notes)
+    return Changes(folder, edits={path.name: edited_toml(path, addition=addition)}, notes=notes)
 
-    def add_pack(document: Any) -> None:
-        tool = document.setdefault("tool", tomlkit.table(is_super_table=True))
-        tool.setdefault("toolpen", tomlkit.table(is_super_table=True))["pack"] = pack
 
-    return Changes(folder, edits={"pyproject.toml": edited_toml(path, add_pack)})
+def _project(folder: Path, name: str, description: str) -> dict[str, Any]:
+    requirements = tomlkit.array().multiline(True)
+    requirements.extend(_requirements(folder / "requirements.txt"))
+    summary = printable(" ".join(description.split()))
+    return {
+        "name": project_name(folder, name),
+        "version": "0.1.0",
+        "description": summary,
+        "dependencies": requirements,
+    }
+
+
+def _top_module(path: Path) -> str:
+    return path.parts[path.parts[0] == "src"].removesuffix(".py")
 
 
 def _modules(folder: Path, tool_files: list[Path]) -> list[str]:
     """Name the top-level modules that hold tools, and those that they import. An app's entry point stays out."""
-    in_src = [path.relative_to("src") for path in tool_files if path.parts[0] == "src"]
+    in_src = [path for path in tool_files if path.parts[0] == "src"]
     root = folder / "src" if in_src else folder
-    waiting = {path.parts[0].removesuffix(".py") for path in in_src or tool_files if path.suffix == ".py"}
+    waiting = {_top_module(path) for path in in_src or tool_files if path.suffix == ".py"}
     waiting = {name for name in waiting if name.isidentifier() and not _BESIDE_THE_CODE.fullmatch(name)}
     modules: set[str] = set()
     while waiting:
@@ -87,11 +104,13 @@ def _requirements(path: Path, seen: tuple[Path, ...] = ()) -> Iterator[str]:
     encoding = "utf-16" if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
     for written in re.sub(r"\\\r?\n", " ", content.decode(encoding, "replace")).splitlines():
         line = re.sub(r"(^|\s)(#|--hash).*", "", written).strip()
+        line = re.sub(r"^(?:(?:-e|--editable)[\s=]*)?([\w+]+://[^#\s]+)#egg=([\w.\[\],-]+)$", r"\2 @ \1", line)
         if included := re.fullmatch(r"(?:-r|--requirement)[\s=]*(.+)", line):
             yield from _requirements(path.parent / included[1], (*seen, path.resolve()))
-        elif line and not line.startswith("-"):
+        elif line and (not line.startswith("-") or re.match(r"(-e|--editable)[\s=]*[\w+]+://", line)):
             try:
                 if Requirement(line).name.lower() != "toolpen":
                     yield line
             except InvalidRequirement:
-                raise TemplateError(f"{path} has a line that names no project. Write it as `NAME @ URL`.") from None
+                shown = shorten(re.sub(r"(?<=//)[^/]*@|\?.*", "", line), 80)  # A URL may hold a password or a key.
+                raise TemplateError(f"{path}: {shown!r} names no project. Write it as `NAME @ URL`.") from None

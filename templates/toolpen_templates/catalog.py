@@ -41,7 +41,7 @@ class Template:
                 raise TemplateError(f"--param {parameter.name} is given twice.")
             if parameter.name in self.reserved:
                 raise TemplateError(f"The {self.name} template uses `{parameter.name}` itself. Rename that --param.")
-            if self.types and parameter.type.removesuffix(" | None") not in self.types:
+            if self.types and parameter.type not in self.types:
                 raise TemplateError(f"The {self.name} template takes a --param of type {', '.join(self.types)} only.")
             if not parameter.description:
                 example = f"{parameter.name}:{parameter.type}:What it is for"

@@ -13,11 +13,15 @@ _MOST_NAMED = 12
 
 @dataclass(frozen=True)
 class Changes:
-    """What to write under `root`: new `files`, and `edits`, which add to a file that is expected to be there."""
+    """What to write under `root`: new `files`, and `edits`, which add to a file that is expected to be there.
+
+    `notes` tell the author of what was left out or is left to do.
+    """
 
     root: Path
     files: dict[str, str | bytes] = field(default_factory=dict)
     edits: dict[str, str] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
 
     @contextmanager
     def applied(self, *, force: bool = False) -> Iterator[list[str]]:

@@ -2,7 +2,8 @@
 
 import re
 import sys
-from collections.abc import Callable, Sequence
+import tomllib
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,9 +11,36 @@ from typing import Any
 import tomlkit
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
+from tomlkit.exceptions import TOMLKitError
 
+from toolpen_sdk.grants import SAFE_IMPORTS
 from toolpen_sdk.pack_config import PackConfig
 from toolpen_templates.errors import TemplateError
+from toolpen_templates.origin import PACKAGES
+
+# A top-level module of one of these names would hide one that Python, toolpen, pytest or a template's code imports.
+TAKEN = frozenset(
+    {*sys.stdlib_module_names, *SAFE_IMPORTS, *PACKAGES, "test", "tests", "conftest"}
+    | {"pytest", "py", "pluggy", "iniconfig", "pygments", "typeguard", "hypothesis", "trustme", "cryptography"}
+    | {
+        "httpx",
+        "httpcore",
+        "anyio",
+        "idna",
+        "certifi",
+        "requests",
+        "urllib3",
+        "jsonschema",
+        "referencing",
+        "attr",
+        "attrs",
+    }
+    | {"docker", "libcst", "packaging", "pathspec", "rich", "ruff", "tomlkit", "uv", "yaml", "jinja2", "oras"}
+    | {"anthropic", "openai", "litellm", "mcp", "e2b", "kubernetes", "smolagents"}
+)
+DEPENDENCIES_ADVICE = (
+    "A pack gets only the `dependencies` listed under [project] in pyproject.toml. List its own there."
+)
 
 
 @dataclass(frozen=True)
@@ -34,7 +62,7 @@ class Layout:
         stem = name.lower()
         if stem.startswith(("test_", "_")) or stem in ("test", "tests", "conftest"):
             stem = f"tool_{stem}"
-        if stem.endswith("_test") or (not self.package and stem in sys.stdlib_module_names):
+        if stem.endswith("_test") or (not self.package and stem in TAKEN):
             stem = f"{stem}_tool"
         return f"{self.package}.{stem}" if self.package else stem
 
@@ -62,9 +90,9 @@ def settings_edits(
 
     def change(document: Any) -> None:
         if missing:
-            project = document.setdefault("project", {"name": config.name, "version": config.version})
-            if "dependencies" in project.get("dynamic", ()):
-                raise TemplateError(f"The pack's dependencies are dynamic, so {missing[0]} cannot be added. List them.")
+            if lists_dependencies_elsewhere(config.root, document):
+                raise TemplateError(f"{missing[0]} cannot be added. {DEPENDENCIES_ADVICE}")
+            document.setdefault("project", {"name": config.name, "version": config.version})
             document["project"].setdefault("dependencies", []).extend(missing)
         pack = document["tool"]["toolpen"]["pack"]
         if top not in config.modules:
@@ -75,13 +103,31 @@ def settings_edits(
     return {"pyproject.toml": edited_toml(config.root / "pyproject.toml", change)}
 
 
-def edited_toml(path: Path, change: Callable[[Any], None]) -> str:
-    """Give a TOML file's text after a change, with its comments, line ends and byte order mark as they were."""
+def lists_dependencies_elsewhere(root: Path, pyproject: Mapping[str, Any]) -> bool:
+    """Tell whether a build takes them from some other place, which writing them under [project] would override."""
+    if "project" in pyproject:
+        return "dependencies" in pyproject["project"].get("dynamic", ())
+    return "build-system" in pyproject or "poetry" in pyproject.get("tool", ()) or (root / "setup.py").is_file()
+
+
+def edited_toml(path: Path, change: Callable[[Any], None] = lambda _: None, addition: str = "") -> str:
+    """Give a TOML file's text, changed and added to, with its comments, line ends and byte order mark as they were."""
     text = path.read_bytes().decode()
     mark = "\ufeff" if text.startswith("\ufeff") else ""
-    document = tomlkit.parse(text.removeprefix(mark))
-    change(document)
-    changed = tomlkit.dumps(document)
+    written = text.removeprefix(mark)
+    if addition:
+        written += "\n" * (not written.endswith("\n")) + f"\n{addition}"
+    try:
+        meant, document = tomllib.loads(written, parse_float=str), tomlkit.parse(written)
+        change(meant)
+        change(document)
+        changed = tomlkit.dumps(document)
+        # tomlkit can misplace a key among dotted keys, and says nothing.
+        is_right = tomllib.loads(changed, parse_float=str) == meant
+    except (ValueError, TOMLKitError):
+        is_right = False
+    if not is_right:
+        raise TemplateError(f"{path} cannot be added to. Write its inline tables and dotted keys as [tables].")
     return mark + (re.sub(r"\r?\n", "\r\n", changed) if "\r\n" in text else changed)
 
 

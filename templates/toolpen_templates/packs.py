@@ -6,14 +6,13 @@ import sys
 import unicodedata
 from pathlib import Path
 
-from toolpen_sdk.grants import SAFE_IMPORTS
 from toolpen_sdk.text import printable
 from toolpen_templates.catalog import load_template
 from toolpen_templates.changes import Changes
 from toolpen_templates.docstrings import docstring
 from toolpen_templates.errors import TemplateError
-from toolpen_templates.layout import Layout
-from toolpen_templates.origin import PACKAGES, find_origin
+from toolpen_templates.layout import TAKEN, Layout
+from toolpen_templates.origin import find_origin
 from toolpen_templates.rendering import FILES, LINE_LENGTH, render
 from toolpen_templates.tools import ToolRequest, tool_files
 
@@ -27,14 +26,12 @@ _TEMPLATES = {
     ".pre-commit-config.yaml": "pre-commit-config.yaml.jinja",
     ".github/workflows/check.yml": "workflow.yml.jinja",
 }
-# A package of one of these names would hide something that the pack's own code or tests import.
-_TAKEN = {*sys.stdlib_module_names, *SAFE_IMPORTS, *PACKAGES, "httpx", "pytest", "py", "typeguard", "test", "tests"}
 
 
 def new_pack(folder: Path, *, name: str = "", description: str = "", toolpen_source: str | None = None) -> Changes:
     name = project_name(folder, name)
     package = re.sub(r"[-.]+", "_", name).lower()
-    if package in _TAKEN or keyword.iskeyword(package) or not package.isidentifier():
+    if package in TAKEN or keyword.iskeyword(package) or not package.isidentifier():
         package = f"pack_{package}"
     description = printable(description.strip().replace("\r", "")) or "Tools for LLM agents."
     origin = find_origin(toolpen_source)

@@ -1,6 +1,7 @@
 """Generating one tool and its tests from a template."""
 
 import ast
+import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -53,7 +54,9 @@ def tool_files(layout: Layout, request: ToolRequest) -> dict[str, str]:
 
 def check_name(name: str) -> None:
     if problem := name_problem(name):
-        raise TemplateError(f"The tool name {shorten(name, 80)!r} {problem}. Try {portable_name(name)}.")
+        nearest = portable_name(unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode())
+        advice = f" Try {nearest}." if nearest.removeprefix("tool_").strip("_") else ""
+        raise TemplateError(f"The tool name {shorten(name, 80)!r} {problem}.{advice}")
 
 
 def _values(request: ToolRequest, module: str) -> dict[str, object]:

@@ -152,6 +152,13 @@ def test_operations_can_be_added_one_by_one(pack, new, spec):
     assert modules == ["__init__", "add_pet", "client", "delete_pets_id"]
 
 
+def test_a_name_that_the_pack_has_gets_the_apis_name_before_it(pack, new, spec):
+    for arguments in (["pets"], ["zoo"], ["zoo", "--force"]):
+        assert new("tool", *arguments, "--from-openapi", spec, "--operation", "addPet")[0] == 0
+
+    assert sorted(path.stem for path in pack.glob("demo/*/*add_pet*.py")) == ["add_pet", "zoo_add_pet"]
+
+
 @pytest.mark.parametrize(
     ("operation", "message"), [("addPets", "Did you mean `addPet`?"), ("upload", "upload cannot be a tool")]
 )
@@ -164,6 +171,7 @@ def test_a_chosen_operation_that_cannot_be_had_writes_nothing(pack, new, spec, o
 
 
 ALIASES = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [{f'*a{n - 1}, ' * 9}]\n" for n in range(1, 20))
+MERGES = "a0: &a0 {x: y}\n" + "".join(f"a{n}: &a{n} {{<<: [{f'*a{n - 1}, ' * 9}]}}\n" for n in range(1, 20))
 
 
 @pytest.mark.parametrize(
@@ -176,6 +184,9 @@ ALIASES = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [{f'*a{n - 1}, ' * 9}]\n" f
         pytest.param("[" * 100_000, "nested deeper than the limit", id="deep json"),
         pytest.param("a: " + "[" * 500 + "]" * 500, "nested deeper than the limit", id="deep yaml"),
         pytest.param(ALIASES, "more than the limit", id="aliases"),
+        pytest.param(MERGES, "more than the limit", id="merges"),
+        pytest.param(ALIASES + "? *a19\n: x", "more than the limit", id="alias as a key"),
+        pytest.param("a: &a [*a]", "holds itself", id="circle"),
         pytest.param(json.dumps(MINIMAL | {"servers": [{"url": "/v2"}]}), "--url https://HOST/v2", id="no host"),
         pytest.param(json.dumps(MINIMAL | {"paths": []}), "has no operation", id="no paths"),
     ],

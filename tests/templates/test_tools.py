@@ -68,6 +68,7 @@ def test_a_description_cannot_add_parameters_or_examples(pack, new):
     [
         ([], "Name the tool"),
         (["get-weather"], "Try get_weather"),
+        (["météo"], "Try meteo."),
         (["print"], "hides a Python builtin"),
         (["tool"], "uses the name `tool` itself"),
         (["add"], "already has a tool `add`, at demo/__init__.py"),
@@ -81,6 +82,8 @@ def test_a_description_cannot_add_parameters_or_examples(pack, new):
         (["x", "--param", "a:str"], "needs a description"),
         (["x", "--param", "a:str:A.", "--param", "a:int:A."], "given twice"),
         (["x", "-t", "http", "--param", "limit:int:A."], "uses `limit` itself"),
+        (["x", "-t", "sql", "--param", "QUERY:str:A."], "uses `QUERY` itself"),
+        (["x", "-t", "calculator", "--param", "a:str=None:A."], "of type str only"),
         (["x", "-t", "files", "--param", "a:int:A."], "of type str only"),
         (["x", "-t", "http", "--url", "https://me:hunter2@api.example"], "with no password"),
         (["x", "--url", "https://api.example"], "takes no --url"),
@@ -148,7 +151,7 @@ def test_a_lock_is_kept_fresh_or_else_nothing_changes(pack, new, tmp_path):
     assert lock_problem(read_pack(pack)) is None
 
 
-@pytest.mark.parametrize("name", ["test_link", "speed_test", "json"])
+@pytest.mark.parametrize("name", ["test_link", "speed_test", "json", "requests"])
 def test_a_tool_is_found_in_a_flat_pack_whatever_its_name(tmp_path, monkeypatch, new, name):
     monkeypatch.chdir(write_files(tmp_path, {"pyproject.toml": PYPROJECT, "tools.py": ADD}))
     new("tool", name)

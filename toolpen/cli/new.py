@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from toolpen.cli.progress import progress
 from toolpen_sdk.errors import PackError, ToolpenError
 from toolpen_sdk.text import printable
 
@@ -88,7 +89,11 @@ def _new_tool(arguments: argparse.Namespace) -> None:
     request = complete_request(
         arguments.name, arguments.template, arguments.description, arguments.param, arguments.url
     )
-    _add_tools(config, new_tool(config, request), [request.name], force=arguments.force)
+    changes = new_tool(config, request)
+    for tool in _found_tools(config.root, config.python_files()):
+        if tool.name == request.name and Path(tool.path).as_posix() not in changes.files:
+            raise PackError(f"The pack already has a tool `{tool.name}`, at {tool.path}:{tool.line}. Rename one.")
+    _add_tools(config, changes, force=arguments.force)
 
 
 def _new_api_tools(arguments: argparse.Namespace) -> None:
@@ -97,10 +102,12 @@ def _new_api_tools(arguments: argparse.Namespace) -> None:
     if arguments.template or arguments.param or arguments.description:
         raise ToolpenError("--from-openapi takes all from the document. Leave out --template, --param, --description.")
     config = _current_pack()
-    made = api_tools(config, arguments.from_openapi, arguments.name, arguments.operation or (), arguments.url)
-    _add_tools(config, made.changes, made.tools, force=arguments.force)
-    for operation, reason in made.skipped:
-        print(printable(f"skipped {operation}: {reason}"), file=sys.stderr)
+    with progress() as report:
+        report("Generating tools from the document")
+        present = {tool.name: Path(tool.path).as_posix() for tool in _found_tools(config.root, config.python_files())}
+        wanted = arguments.operation or ()
+        changes = api_tools(config, arguments.from_openapi, arguments.name, wanted, arguments.url, present)
+    _add_tools(config, changes, force=arguments.force)
 
 
 def _current_pack() -> PackConfig:
@@ -111,14 +118,10 @@ def _current_pack() -> PackConfig:
     raise PackError(f"{Path.cwd()} is not in a pack. Make one with `toolpen new pack DIR`, and go there.")
 
 
-def _add_tools(config: PackConfig, changes: Changes, names: list[str], *, force: bool) -> None:
-    from toolpen.cli.progress import progress
+def _add_tools(config: PackConfig, changes: Changes, *, force: bool) -> None:
     from toolpen_runtime.image import lock
     from toolpen_sdk.pack_config import read_pack
 
-    for tool in _found_tools(config.root, config.python_files()):
-        if tool.name in names and Path(tool.path).as_posix() not in changes.files:
-            raise PackError(f"The pack already has a tool `{tool.name}`, at {tool.path}:{tool.line}. Rename one.")
     with changes.applied(force=force) as written:
         changed = read_pack(config.root)
         if changed.dependencies != config.dependencies and lock.lock_path(changed).exists():
@@ -140,4 +143,7 @@ def _report(changes: Changes, written: list[str], steps: list[str]) -> None:
         path = changes.root / name
         shown = path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
         print(printable(f"{'wrote' if name in changes.files else 'updated'} {shown}"))
+    sys.stdout.flush()
+    for note in changes.notes:
+        print(printable(note), file=sys.stderr)
     print(printable("\n  ".join(["\nNext:", *steps])), file=sys.stderr)

@@ -1,16 +1,18 @@
 """JSON Schemas as Python annotations."""
 
 import builtins
+import itertools
+import json
 import keyword
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from toolpen_templates.layout import class_name
-from toolpen_templates.openapi.document import Document, Inexpressible, Table, items, table, text
+from toolpen_templates.openapi.document import Table, items, table, text
 from toolpen_templates.openapi.samples import NO_SAMPLE, fits, is_portable, repeated, sample_of
+from toolpen_templates.openapi.schemas import MAX_NESTING, Member, Schemas, alternatives_of, bases_of, reference_of
 
-MAX_SCHEMAS = 20_000
-MAX_NESTING = 40
+MAX_CLASSES = 40
 
 _PLAIN = {"string": "str", "integer": "int", "number": "float", "boolean": "bool"}
 _FORMATS = {"date": "date", "date-time": "datetime", "uuid": "UUID"}
@@ -32,14 +34,11 @@ class Annotation:
     sample: object
     forward: bool = False
     default: object = None
+    is_object: bool = False
 
     @property
     def source(self) -> str:
         return " | ".join(self.members)
-
-    @property
-    def is_object(self) -> bool:
-        return isinstance(self.sample, dict) or any(member.startswith("dict[") for member in self.members)
 
     def __or__(self, other: "Annotation") -> "Annotation":
         members = sorted(dict.fromkeys(self.members + other.members), key=lambda member: member == "None")
@@ -49,20 +48,12 @@ class Annotation:
             None if sample is NO_SAMPLE and "None" in members else sample,
             self.forward or other.forward,
             other.default if self.default is None else self.default,
+            self.is_object or other.is_object,
         )
 
 
 NONE = Annotation(("None",), None)
 ANY = Annotation(("Any",), "example")
-
-
-@dataclass(frozen=True)
-class Member:
-    """A property of an object."""
-
-    key: str
-    schema: Table
-    is_required: bool
 
 
 @dataclass(frozen=True)
@@ -78,7 +69,7 @@ class Place:
     def at(self, reference: str) -> "Place":
         if not reference:
             return self
-        return replace(self, hint=reference.rpartition("/")[2], reference=reference, within=self.within | {reference})
+        return replace(self, hint=reference.rpartition("/")[2], reference=reference)
 
     def inside(self, hint: str = "") -> "Place":
         return replace(self, hint=hint or self.hint, reference="", depth=self.depth + 1)
@@ -92,54 +83,32 @@ class Annotator:
     so that an API that has drifted from its document still answers.
     """
 
-    document: Document
+    schemas: Schemas
     classes: list[str] = field(default_factory=list)
     _names: set[str] = field(default_factory=set)
     _known: dict[tuple[str, bool], Annotation] = field(default_factory=dict)
-    _schemas: int = 0
 
     def annotate(self, node: object, place: Place) -> Annotation:
-        reference = _reference(node)
-        schema = self.merged(node)
-        if place.depth > MAX_NESTING or (reference in place.within and not schema.get("properties")):
+        reference, schema = reference_of(node), self.schemas.merged(node)
+        alternatives = alternatives_of(schema)
+        references = {reference} if reference else set(bases_of(node))
+        is_named_class = reference and schema.get("properties") and not alternatives
+        if place.depth > MAX_NESTING or (references & place.within and not is_named_class):
             return ANY  # Only a class can name itself.
-        place = place.at(reference)
-        alternatives = items(schema.get("oneOf")) or items(schema.get("anyOf"))
+        place = replace(place.at(reference), within=place.within | references)
         if place.sent and (choices := _choices(schema)):
             found = choices
         elif alternatives:
-            # What stands beside the alternatives holds for each of them.
-            shared = {key: schema[key] for key in ("type", "default", "properties", "required") if key in schema}
-            parts = [
-                {"allOf": [shared, part]} if "properties" in shared else shared | table(part) for part in alternatives
-            ]
-            found = _union([self.annotate(part, place.inside()) for part in parts])
+            found = _union([self._alternative(part, schema, place) for part in alternatives])
         else:
             found = _union([self._of_kind(kind, schema, place) for kind in _kinds(schema)])
         return found | NONE if schema.get("nullable") is True else found
 
-    def merged(self, node: object, depth: int = 0) -> Table:
-        """Give a schema with its reference followed and the parts of its `allOf` folded in."""
-        schema = self.document.follow(node)
-        self._schemas += 1
-        if self._schemas > MAX_SCHEMAS:
-            raise Inexpressible(f"its types have more parts than the limit of {MAX_SCHEMAS:,}")
-        if not items(schema.get("allOf")) or depth > MAX_NESTING:
-            return schema
-        whole: Table = {}
-        for part in (*(self.merged(part, depth + 1) for part in schema["allOf"]), schema):
-            properties = table(whole.get("properties")) | table(part.get("properties"))
-            required = items(whole.get("required")) + items(part.get("required"))
-            whole |= part | ({"properties": properties, "required": required} if properties or required else {})
-        return {key: value for key, value in whole.items() if key != "allOf"}
-
-    def members(self, schema: Table, *, sent: bool) -> list[Member]:
-        unwanted = "readOnly" if sent else "writeOnly"
-        return [
-            Member(key, table(node), key in items(schema.get("required")))
-            for key, node in table(schema.get("properties")).items()
-            if self.merged(node).get(unwanted) is not True
-        ]
+    def _alternative(self, node: object, owner: Table, place: Place) -> Annotation:
+        """What stands beside the alternatives holds for each of them."""
+        shared = {key: owner[key] for key in ("type", "default", "properties", "required") if key in owner}
+        part = {"allOf": [shared, node]} if "properties" in shared else shared | table(node)
+        return self.annotate(part, place.inside(reference_of(node).rpartition("/")[2]))
 
     def _of_kind(self, kind: str, schema: Table, place: Place) -> Annotation:
         sent = place.sent
@@ -161,13 +130,15 @@ class Annotator:
         reference, sent = place.reference, place.sent
         if known := self._known.get((reference, sent)):
             return known
-        members = self.members(schema, sent=sent)
+        if not sent and place.depth > 1 and len(self._names) >= MAX_CLASSES:
+            return Annotation(("dict[str, Any]",), {}, is_object=True)  # In some APIs every type leads to every other.
+        members = self.schemas.members(schema, sent=sent)
         if not members:
             value = self.annotate(schema.get("additionalProperties"), place.inside(f"{place.hint} value"))
-            return Annotation((f"dict[str, {value.source}]",), {}, value.forward)
+            return Annotation((f"dict[str, {value.source}]",), {}, value.forward, is_object=True)
         name = self._new_name(place.hint, sent)
         if reference:
-            self._known[reference, sent] = Annotation((name,), NO_SAMPLE, forward=True)
+            self._known[reference, sent] = Annotation((name,), NO_SAMPLE, forward=True, is_object=True)
         fields, sample = {}, {}
         for member in members:
             inner = self.annotate(member.schema, place.inside(member.key))
@@ -175,7 +146,8 @@ class Annotator:
             if member.is_required:
                 sample[member.key] = inner.sample
         self.classes.append(_typed_dict(name, fields, is_open=not sent or bool(schema.get("additionalProperties"))))
-        finished = Annotation((name,), NO_SAMPLE if any(v is NO_SAMPLE for v in sample.values()) else sample)
+        is_complete = all(value is not NO_SAMPLE for value in sample.values())
+        finished = Annotation((name,), sample if is_complete else NO_SAMPLE, is_object=True)
         if reference:
             self._known[reference, sent] = finished
         return finished
@@ -191,19 +163,10 @@ class Annotator:
         if not stem[:1].isalpha() or stem in _IMPORTED or hasattr(builtins, stem):
             stem = f"Api{stem}"
         stem += "Result" if stem in self._names and not sent else ""
-        name = next(
-            name for n in range(1, MAX_SCHEMAS + 2) if (name := f"{stem}{n if n > 1 else ''}") not in self._names
-        )
+        names = (f"{stem}{number if number > 1 else ''}" for number in itertools.count(1))
+        name = next(name for name in names if name not in self._names)
         self._names.add(name)
         return name
-
-
-def _reference(node: object) -> str:
-    """OpenAPI 3.0 allows nothing beside a `$ref`, so a described one is written as an `allOf` of one part."""
-    schema = table(node)
-    if len(parts := items(schema.get("allOf"))) == 1 and "properties" not in schema:
-        schema = table(parts[0])
-    return text(schema.get("$ref"))
 
 
 def _kinds(schema: Table) -> list[str]:
@@ -222,6 +185,8 @@ def _union(annotations: list[Annotation]) -> Annotation:
 def _choices(schema: Table) -> Annotation | None:
     values = [schema["const"]] if "const" in schema else items(schema.get("enum"))
     named = [value for value in values if value is not None]
+    if schema.get("type") == "string":  # YAML's authors often leave the quotes off a number.
+        named = [json.dumps(value) if isinstance(value, int | float) else value for value in named]
     if not named or not all(isinstance(value, str | int) for value in named):
         return None
     choices = Annotation((f"Literal[{', '.join(map(repr, named))}]",), named[0])

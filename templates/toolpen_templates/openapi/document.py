@@ -20,6 +20,8 @@ MAX_BYTES = 32 << 20
 MAX_DEPTH = 100
 MAX_VALUES = 5_000_000
 
+_TOO_MANY = f"it holds more than the limit of {MAX_VALUES:,} values"
+
 Table = dict[str, Any]
 
 
@@ -48,12 +50,15 @@ class Document:
 
     def server(self, *owners: Table) -> str:
         """Give the first server of the first owner that names any. It is relative unless the document says where."""
-        server = table(next(iter(next(filter(None, (items(o.get("servers")) for o in (*owners, self.root))), [])), {}))
+        servers = (server for owner in (*owners, self.root) for server in items(owner.get("servers")))
+        server = table(next(servers, None))
         variables = table(server.get("variables"))
         url = re.sub(
             r"\{([^{}]*)\}", lambda m: text(table(variables.get(m[1])).get("default")), text(server.get("url"))
         )
-        return urljoin(self.source, url or "/") if _is_url(self.source) else url
+        if _is_url(self.source):
+            url = urljoin(self.source, url or "/")
+        return (f"https:{url}" if url.startswith("//") else url).rstrip("/")
 
 
 def table(value: object) -> Table:
@@ -119,8 +124,9 @@ def _read_scalars(tag: str, pattern: str, convert: Callable[[str], object]) -> N
 
 _read_scalars("null", r"~|null|Null|NULL|", lambda _: None)
 _read_scalars("bool", r"true|True|TRUE|false|False|FALSE", lambda written: written.lower() == "true")
-_read_scalars("int", r"[-+]?[0-9]+", int)
-_read_scalars("float", r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?", float)
+# Digits with a zero before them are a code, such as a month or a postcode, and stay text.
+_read_scalars("int", r"[-+]?(?!0[0-9])[0-9]+", int)
+_read_scalars("float", r"[-+]?(?!0[0-9])(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?", float)
 _read_scalars("merge", r"<<", str)
 
 
@@ -130,24 +136,41 @@ def _parse(content: str) -> object:
     except ValueError:
         if content.lstrip().startswith('{"'):
             raise
-    # libyaml builds its tree by recursion in C, so the depth is checked first, on its flat stream of events.
-    depth = 0
-    for event in yaml.parse(content, _Loader):
-        depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
-        if depth > MAX_DEPTH:
-            raise RecursionError
+    _check_events(content)
     return yaml.load(content, _Loader)
 
 
+def _check_events(content: str) -> None:
+    """Measure YAML before it is built: libyaml recurses in C, and aliases let a small file stand for a vast one."""
+    count = 0
+    opened: list[tuple[str | None, int]] = []
+    sizes: dict[str | None, int | None] = {}  # Of each anchor's value, once that has ended.
+    for event in yaml.parse(content, _Loader):
+        if isinstance(event, yaml.CollectionStartEvent):
+            opened.append((event.anchor, count))
+            sizes[event.anchor] = None
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, start = opened.pop()
+            sizes[anchor] = count - start
+        elif isinstance(event, yaml.AliasEvent):
+            if (size := sizes.get(event.anchor, 0)) is None:
+                raise ValueError(f"the value &{event.anchor} holds itself. Write that with a $ref")
+            count += size
+        count += 1
+        if len(opened) > MAX_DEPTH:
+            raise RecursionError
+        if count > 2 * MAX_VALUES:  # Keys are counted too.
+            raise ValueError(_TOO_MANY)
+
+
 def _check_size(root: Table) -> None:
-    """Count values as a reader meets them, since YAML's aliases let a small file stand for a vast one."""
     level: list[Any] = [root]
     count = 0
     for _ in range(MAX_DEPTH):
         containers = [item for item in level if isinstance(item, dict | list)]
         count += sum(map(len, containers))
         if count > MAX_VALUES:
-            raise ValueError(f"it holds more than the limit of {MAX_VALUES:,} values")
+            raise ValueError(_TOO_MANY)
         level = [inner for item in containers for inner in (item.values() if isinstance(item, dict) else item)]
     if level:
         raise RecursionError

@@ -15,6 +15,16 @@ from toolpen_templates.parameters import Parameter
 METHODS = ("get", "put", "post", "delete", "options", "head", "patch", "trace")
 
 _USED_IN_BODY = ("client", "os")
+# The specification says to ignore the first two. The rest frame the request, and are not a model's to choose.
+_CLIENTS_HEADERS = (
+    "accept",
+    "content-type",
+    "accept-encoding",
+    "connection",
+    "content-length",
+    "host",
+    "transfer-encoding",
+)
 _FORM = "application/x-www-form-urlencoded"
 _JSON = re.compile(r"\*/\*|application/(\*|([\w.-]+\+)?json)")
 _TEXT = re.compile(r"text/(?!event-stream).*|application/([\w.-]+\+)?(xml|yaml)")
@@ -75,18 +85,18 @@ class Call:
         return name
 
 
-def endpoints(document: Document, skipped: list[tuple[str, str]]) -> Iterator[Endpoint]:
+def endpoints(document: Document, skipped: list[str]) -> Iterator[Endpoint]:
     for path, node in table(document.root.get("paths")).items():
         try:
             item = document.follow(node) if path.startswith("/") else {}
         except Inexpressible as error:
-            skipped.append((path, str(error)))
+            skipped.append(f"{path}: {error}")
             continue
         yield from (Endpoint(method, path, item, table(item[method])) for method in METHODS if method in item)
 
 
 def read_call(endpoint: Endpoint, annotator: Annotator, api: str) -> Call:
-    document, operation = annotator.document, endpoint.operation
+    document, operation = annotator.schemas.document, endpoint.operation
     if re.search(r"[?#\s]", endpoint.path):
         raise Inexpressible("its path holds a query, a fragment or a space")
     call = Call(_description(endpoint), credentials(document, operation, api))
@@ -106,7 +116,10 @@ def read_call(endpoint: Endpoint, annotator: Annotator, api: str) -> Call:
         call.entries.setdefault(_KEYWORDS[credential.location], []).append(f"{credential.key!r}: {credential.source}")
     if body := document.follow(operation.get("requestBody")):
         _add_body(call, annotator, body)
-    _add_result(call, annotator, table(operation.get("responses")))
+    if endpoint.method == "head":
+        call.result = NONE  # Documents often give it the response of GET.
+    else:
+        _add_result(call, annotator, table(operation.get("responses")))
     return call
 
 
@@ -118,8 +131,8 @@ def _description(endpoint: Endpoint) -> str:
 
 
 def _add_parameter(call: Call, annotator: Annotator, location: str, name: str, parameter: Table, api: str) -> None:
-    if location == "header" and name.lower() in ("accept", "content-type"):
-        return  # The specification says to ignore these.
+    if location == "header" and name.lower() in _CLIENTS_HEADERS:
+        return
     if any((location, name.lower()) == (c.location, c.key.lower()) for c in call.credentials):
         return
     if credential := key_parameter(parameter, api):
@@ -129,9 +142,8 @@ def _add_parameter(call: Call, annotator: Annotator, location: str, name: str, p
         raise Inexpressible(f"the parameter {name!r} is not in a path, query, header or cookie")
     annotation = annotator.annotate(parameter.get("schema"), Place(name, sent=True))
     form = _entry_form(location, name, parameter, annotation)
-    description = text(parameter.get("description")) or text(
-        annotator.merged(parameter.get("schema")).get("description")
-    )
+    schema = annotator.schemas.merged(parameter.get("schema"))
+    description = text(parameter.get("description")) or text(schema.get("description"))
     variable = call.add_parameter(name, annotation, description, is_required=parameter.get("required") is True)
     call.entries.setdefault(_KEYWORDS[location], []).append(form.format(key=repr(name), value=variable))
 
@@ -141,8 +153,10 @@ def _entry_form(location: str, name: str, parameter: Table, annotation: Annotati
     style = text(parameter.get("style")) or ("form" if location in ("query", "cookie") else "simple")
     explodes = parameter.get("explode", style == "form") is True and location == "query"
     if "content" not in parameter:
-        if annotation.is_object and location == "query" and (style == "deepObject" or explodes):
-            return "**client.spread({value}, {key})" if style == "deepObject" else "**client.spread({value})"
+        if location == "query" and style == "deepObject":
+            return "**client.spread({key}, {value})"
+        if annotation.is_object and explodes:
+            return "**client.exploded({key}, {value})"
         if not annotation.is_object and style in _SEPARATORS:
             needs_joining = location == "query" and not explodes and "list[" in annotation.source
             return f"{{key}}: client.joined({{value}}, {_SEPARATORS[style]!r})" if needs_joining else "{key}: {value}"
@@ -152,19 +166,26 @@ def _entry_form(location: str, name: str, parameter: Table, annotation: Annotati
 
 def _add_body(call: Call, annotator: Annotator, body: Table) -> None:
     content = _media_types(body)
-    kind = next((kind for kind in content if _JSON.fullmatch(kind)), _FORM if _FORM in content else None)
+    kind = _json_kind(content) or (_FORM if _FORM in content else None)
     if kind is None:
         raise Inexpressible(f"its request body is {' or '.join(content) or 'of no media type'}, not JSON or a form")
     node = table(content[kind]).get("schema")
-    schema, target = annotator.merged(node), "form" if kind == _FORM else "body"
+    schema, target = annotator.schemas.merged(node), "form" if kind == _FORM else "body"
     if kind.endswith("+json"):
         call.entries.setdefault("headers", []).append(f"'Content-Type': {kind!r}")
-    members = annotator.members(schema, sent=True)
+    encodings = table(table(content[kind]).get("encoding")) if kind == _FORM else {}
+    if nested := [key for key, encoding in encodings.items() if table(encoding).get("style") == "deepObject"]:
+        call.options["nested"] = repr(nested)
+    members = annotator.schemas.members(schema, sent=True)
     is_required = body.get("required") is True
     is_plain = members and not any(schema.get(key) for key in ("oneOf", "anyOf", "additionalProperties"))
     clashes = {python_name(member.key) for member in members} & {parameter.name for parameter in call.parameters}
     if not is_plain or clashes or (not is_required and any(member.is_required for member in members)):
-        annotation = annotator.annotate(node, Place("body", sent=True))
+        annotation = annotator.annotate(
+            {"type": "object"} if kind == _FORM and not schema else node, Place("body", sent=True)
+        )
+        if kind == _FORM and not annotation.is_object:
+            raise Inexpressible("its form has no fields")
         description = text(body.get("description")) or text(schema.get("description"))
         call.options[target] = call.add_parameter("body", annotation, description, is_required=is_required)
         return
@@ -175,7 +196,7 @@ def _add_body(call: Call, annotator: Annotator, body: Table) -> None:
         found = annotator.annotate(member.schema, Place(member.key, sent=True))
         # A default is the API's to apply: in an update, sending it would overwrite a value that was not mentioned.
         annotation = Annotation(found.members, found.sample)
-        description = text(annotator.merged(member.schema).get("description"))
+        description = text(annotator.schemas.merged(member.schema).get("description"))
         variable = call.add_parameter(member.key, annotation, description, is_required=member.is_required)
         (required if member.is_required else optional).append(f"{member.key!r}: {variable}")
     call.entries[target] = required + ([f"**client.given({{{', '.join(optional)}}})"] if optional else [])
@@ -183,12 +204,14 @@ def _add_body(call: Call, annotator: Annotator, body: Table) -> None:
 
 def _add_result(call: Call, annotator: Annotator, responses: Table) -> None:
     successes = [code for code in sorted(responses) if code.startswith("2")] or ["default"]
+    if successes == ["default"] and any(code.startswith("3") for code in responses):
+        raise Inexpressible("it answers with a redirect, which is not followed")
     results = []
-    for response in (annotator.document.follow(responses.get(code)) for code in successes):
+    for response in (annotator.schemas.document.follow(responses.get(code)) for code in successes):
         content = _media_types(response)
         if not call.returns and not _SAYS_NOTHING.fullmatch(description := text(response.get("description"))):
             call.returns = description
-        if kind := next(filter(_JSON.fullmatch, content), None):
+        if kind := _json_kind(content):
             results.append(annotator.annotate(table(content[kind]).get("schema"), Place("result", sent=False)))
         elif any(map(_TEXT.fullmatch, content)):
             results.append(Annotation(("str",), "example"))
@@ -199,6 +222,10 @@ def _add_result(call: Call, annotator: Annotator, responses: Table) -> None:
     call.result, *others = results
     for other in others:
         call.result |= other
+
+
+def _json_kind(content: Table) -> str | None:
+    return "application/json" if "application/json" in content else next(filter(_JSON.fullmatch, content), None)
 
 
 def _media_types(owner: Table) -> Table:
