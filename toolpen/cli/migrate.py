@@ -13,11 +13,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    from toolpen.cli.progress import progress
     from toolpen_lint.migrate.migration import migrate
     from toolpen_lint.reports.terminal import counted, one_line
     from toolpen_sdk.text import printable
 
-    outcome, notes, tools = migrate([os.path.abspath(path) for path in arguments.paths], os.getcwd())
+    with progress() as report:
+        report("Porting imports and working out grants")
+        outcome, notes, tools = migrate([os.path.abspath(path) for path in arguments.paths], os.getcwd())
     if not arguments.diff:
         outcome.write()
     elif sys.stdout.isatty():
