@@ -70,8 +70,38 @@ def test_ported_tools_run_with_their_grants_and_lint_clean(tmp_path, migrate):
         ("from smolagents import tool, GradioUI\n", "from smolagents import GradioUI\nfrom toolpen import tool\n"),
         (
             "from smolagents import (\n    tool,  # ours\n    GradioUI,\n    Tool,\n)\n",
-            "from smolagents import (\n    GradioUI,\n    # ours\n)\nfrom toolpen import tool, Tool\n",
+            "# ours\nfrom smolagents import (\n    GradioUI,\n)\nfrom toolpen import tool, Tool\n",
         ),
+        (
+            "from smolagents import (\n    GradioUI,  # ui\n    tool,  # ours\n)\n",
+            "# ours\nfrom smolagents import (\n    GradioUI,  # ui\n)\nfrom toolpen import tool\n",
+        ),
+        (
+            "if a: from smolagents import (tool,  # ours\n    Model)\n",
+            "if a: from smolagents import (Model); from toolpen import tool  # ours\n",
+        ),
+        (
+            "from smolagents import tool as t, Model  # noqa: F401\n",
+            "from smolagents import Model  # noqa: F401\nfrom toolpen import tool as t  # noqa: F401\n",
+        ),
+        (
+            "from smolagents import tools, models as m\ntools.Tool, m.Model\n",
+            "from smolagents import models as m\nimport toolpen\ntoolpen.Tool, m.Model\n",
+        ),
+        (
+            "import smolagents, os\nsmolagents.Tool\nimport toolpen\n",
+            "import os\nimport toolpen\ntoolpen.Tool\nimport toolpen\n",
+        ),
+        (
+            "import smolagents\nx: 'smolagents.Tool' = smolagents.tool\n",
+            "import smolagents\nimport toolpen\nx: 'smolagents.Tool' = toolpen.tool\n",
+        ),
+        (
+            "from smolagents import *\ntool, [tool for tool in ()]\n",
+            "from toolpen import tool\ntool, [tool for tool in ()]\n",
+        ),
+        ("import smolagents as s\ndef name(s): return s.tool\n",) * 2,
+        ("import smolagents\ntoolpen = smolagents.tool\n",) * 2,
         ("import smolagents as sa\nsa.tools.Tool\n", "import toolpen\ntoolpen.Tool\n"),
         (
             "import os, smolagents\nsmolagents.tool, smolagents.GradioUI\n",
@@ -115,6 +145,14 @@ def test_what_cannot_be_ported_is_listed_at_its_new_line(migrate):
     for line, word in [*words.items(), (3, "modal")]:
         assert any(text.startswith(f"a.py:{line}: ") and word in text for text in lines)
     assert len(lines) == 6
+
+
+def test_a_use_that_cannot_safely_be_rewritten_is_listed(migrate):
+    source = "import smolagents as s\nfrom unittest import mock\nmock.patch('smolagents.tool')\ns = s.tools.Tool\n"
+    first, second = migrate({"a.py": source})[1].out.splitlines()
+
+    assert first.startswith("a.py:1: `Tool` is named in quotes, or through a name with other uses")
+    assert second.startswith("a.py:3: this reaches `smolagents.tool` by a string")
 
 
 def test_a_tool_whose_base_is_ported_in_another_file_gets_grants(tmp_path, migrate):

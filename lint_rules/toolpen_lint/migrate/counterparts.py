@@ -8,6 +8,7 @@ PORTED = frozenset(
     | {"OpenAIModel", "OpenAIServerModel", "LiteLLMModel", "InferenceClientModel", "HfApiModel"}
     | {"ActionStep", "FinalAnswerStep", "TaskStep", "RunResult", "LogLevel", "AgentError", "AgentMaxStepsError"}
 )
+SUBMODULES = frozenset({"agents", "default_tools", "mcp_client", "memory", "models", "monitoring", "tools", "utils"})
 AGENTS = frozenset({"CodeAgent", "ToolCallingAgent"})
 MODELS = frozenset(name for name in PORTED if name.endswith("Model"))
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import itertools
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,17 +11,33 @@ import libcst as cst
 from libcst import matchers
 from libcst.helpers import get_full_name_for_node
 
-from toolpen_lint.migrate.counterparts import PORTED
+from toolpen_lint.migrate.counterparts import PORTED, SUBMODULES
 
 Import = cst.Import | cst.ImportFrom
 
+_PRAGMA = re.compile(r"#\s*(noqa|pylint:|type:\s*ignore(?!\[))")
 
-def port_imports(starred: frozenset[str], module: cst.Module) -> cst.Module:
-    """Port a module. `starred` holds the names that it uses and could only have from `import *`."""
+
+def port_imports(starred: frozenset[str], rebound: frozenset[str], module: cst.Module) -> cst.Module:
+    """Port a module.
+
+    `starred` holds the names that it uses and could only have from `import *`. `rebound` holds those that it binds to
+    something else than smolagents or toolpen, in any scope: `name.tool` may then be anything, and is left.
+    """
     names = _ModuleNames()
     module.visit(names)
-    uses = _PortUses(names.bound)
-    return module.visit(uses).visit(_PortImports(uses, starred, has_toolpen=names.has_toolpen))
+    uses = _PortUses(set() if "toolpen" in rebound else names.bound - rebound)
+    return module.visit(uses).visit(_PortImports(uses, starred, has_toolpen=_begins_with_toolpen(module)))
+
+
+def _begins_with_toolpen(module: cst.Module) -> bool:
+    """Tell whether `import toolpen` runs before any code that could need it."""
+    opening = matchers.Import() | matchers.ImportFrom() | matchers.Expr(matchers.SimpleString())
+    plain = matchers.Import([matchers.ImportAlias(matchers.Name("toolpen"), asname=None)])
+    lines = itertools.takewhile(
+        lambda line: matchers.matches(line, matchers.SimpleStatementLine([opening])), module.body
+    )
+    return any(matchers.matches(line, matchers.SimpleStatementLine([plain])) for line in lines)
 
 
 def _is_smolagents(node: cst.CSTNode | None) -> bool:
@@ -39,7 +57,6 @@ class _ModuleNames(cst.CSTVisitor):
 
     def __init__(self) -> None:
         self.bound: set[str] = set()
-        self.has_toolpen = False
 
     def on_visit(self, node: cst.CSTNode) -> bool:
         return super().on_visit(node) and _may_hold_imports(node)
@@ -47,9 +64,9 @@ class _ModuleNames(cst.CSTVisitor):
     def visit_Import(self, node: cst.Import) -> None:
         self.bound.update(_bound_name(alias) for alias in node.names if _is_smolagents(alias.name))
 
-    def visit_Module(self, node: cst.Module) -> None:
-        plain = matchers.Import([matchers.ImportAlias(matchers.Name("toolpen"), asname=None)])
-        self.has_toolpen = any(matchers.matches(line, matchers.SimpleStatementLine([plain])) for line in node.body)
+    def visit_ImportFrom(self, node: cst.ImportFrom) -> None:
+        if not node.relative and _is_smolagents(node.module) and not isinstance(node.names, cst.ImportStar):
+            self.bound.update(_bound_name(alias) for alias in node.names if alias.evaluated_name in SUBMODULES)
 
 
 class _PortUses(cst.CSTTransformer):
@@ -63,6 +80,11 @@ class _PortUses(cst.CSTTransformer):
     def on_visit(self, node: cst.CSTNode) -> bool:
         if isinstance(node, cst.Name) and node.value in self._bound:
             self.needed.add(node.value)
+        if isinstance(node, cst.Annotation) and self._bound:
+            quoted = (
+                cst.ensure_type(s, cst.SimpleString).value for s in matchers.findall(node, matchers.SimpleString())
+            )
+            self.needed.update(re.findall(r"(\w+)\.", " ".join(quoted)))
         return bool(self._bound) and not isinstance(node, Import) and not self._root_if_ported(node)
 
     def on_leave(self, original_node: Any, updated_node: Any) -> Any:
@@ -91,15 +113,25 @@ class _PortImports(cst.CSTTransformer):
         self, original_node: cst.SimpleStatementLine, updated_node: cst.SimpleStatementLine
     ) -> cst.SimpleStatementLine | cst.FlattenSentinel[cst.SimpleStatementLine]:
         body = self._ported(updated_node.body)
+        # A comment that went with a name which has moved is put above the line.
+        above = [cst.EmptyLine(comment=comment) for comment in _lost_comments(updated_node.body, body)]
+        line = updated_node.with_changes(body=body, leading_lines=[*updated_node.leading_lines, *above])
         if len(updated_node.body) > 1 or len(body) == 1:
-            return updated_node.with_changes(body=body)
-        added = [cst.SimpleStatementLine([statement]) for statement in body[1:]]
-        return cst.FlattenSentinel([updated_node.with_changes(body=body[:1]), *added])
+            return line
+        ending = line.trailing_whitespace
+        if not (ending.comment and _PRAGMA.search(ending.comment.value)):
+            ending = cst.TrailingWhitespace()
+        added = [cst.SimpleStatementLine([statement], trailing_whitespace=ending) for statement in body[1:]]
+        return cst.FlattenSentinel([line.with_changes(body=body[:1]), *added])
 
     def leave_SimpleStatementSuite(
         self, original_node: cst.SimpleStatementSuite, updated_node: cst.SimpleStatementSuite
     ) -> cst.SimpleStatementSuite:
-        return updated_node.with_changes(body=self._ported(updated_node.body))
+        body, ending = self._ported(updated_node.body), updated_node.trailing_whitespace
+        if lost := _lost_comments(updated_node.body, body):
+            joined = "  ".join(comment.value for comment in (*lost, ending.comment) if comment)
+            ending = ending.with_changes(whitespace=cst.SimpleWhitespace("  "), comment=cst.Comment(joined))
+        return updated_node.with_changes(body=body, trailing_whitespace=ending)
 
     def _ported(self, body: Sequence[cst.BaseSmallStatement]) -> list[cst.BaseSmallStatement]:
         ported: list[cst.BaseSmallStatement] = []
@@ -124,33 +156,40 @@ class _PortImports(cst.CSTTransformer):
 
     def _named(self, statement: cst.ImportFrom) -> list[Import]:
         if isinstance(statement.names, cst.ImportStar):
-            ported = [cst.ImportAlias(cst.Name(name)) for name in sorted(self._starred & PORTED)]
-            kept: list[Import] = [statement] if self._starred - PORTED or not ported else []
-        else:
-            ported = [alias for alias in statement.names if alias.evaluated_name in PORTED]
-            others = [alias for alias in statement.names if alias not in ported]
-            if not others:
-                return [statement.with_changes(module=cst.Name("toolpen"))]
-            kept = [_with_names(statement, others) if ported else statement]
-        bare = [alias.with_changes(comma=cst.MaybeSentinel.DEFAULT) for alias in ported]
-        return [*kept, *([cst.ImportFrom(cst.Name("toolpen"), bare)] if bare else [])]
+            used = [cst.ImportAlias(cst.Name(name)) for name in sorted(self._starred & PORTED)]
+            return [*([statement] if self._starred - PORTED or not used else []), *_from_toolpen(used)]
+        ported = [alias for alias in statement.names if alias.evaluated_name in PORTED]
+        if len(ported) == len(statement.names):
+            return [statement.with_changes(module=cst.Name("toolpen"))]
+        modules = [a for a in statement.names if a.evaluated_name in SUBMODULES and _bound_name(a) in self._uses.ported]
+        gone = ported + [alias for alias in modules if _bound_name(alias) not in self._uses.needed]
+        others = [alias for alias in statement.names if alias not in gone]
+        imports = [*([_with_names(statement, others)] if others else []), *_from_toolpen(ported)]
+        if modules and not (self._has_toolpen and imports):
+            imports.append(cst.Import([cst.ImportAlias(cst.Name("toolpen"))]))
+        return imports
+
+
+def _from_toolpen(aliases: list[cst.ImportAlias]) -> list[Import]:
+    bare = [cst.ImportAlias(alias.name, alias.asname and cst.AsName(alias.asname.name)) for alias in aliases]
+    return [cst.ImportFrom(cst.Name("toolpen"), bare)] if bare else []
 
 
 def _with_names(statement: Import, kept: list[cst.ImportAlias]) -> Import:
-    """Give an import of fewer names, which ends as it did, and loses no comment."""
+    """Give an import of fewer names, which ends as it did."""
     assert not isinstance(statement.names, cst.ImportStar)
-    comments = [
-        comment
-        for alias in statement.names[:-1]
-        if alias not in kept[:-1]
-        for comment in matchers.findall(alias, matchers.Comment())
-    ]
-    ending = statement.names[-1].comma
-    if comments and isinstance(ending, cst.Comma) and isinstance(ending.whitespace_after, cst.ParenthesizedWhitespace):
-        space = ending.whitespace_after
-        lines = [
-            cst.EmptyLine(whitespace=cst.SimpleWhitespace("    "), comment=cst.ensure_type(c, cst.Comment))
-            for c in comments
-        ]
-        ending = ending.with_changes(whitespace_after=space.with_changes(empty_lines=[*lines, *space.empty_lines]))
-    return statement.with_changes(names=[*kept[:-1], kept[-1].with_changes(comma=ending)])
+    last, ending = kept[-1], statement.names[-1].comma
+    if isinstance(last.comma, cst.Comma) and isinstance(ending, cst.Comma):
+        own, closing = last.comma.whitespace_after, ending.whitespace_after
+        if isinstance(own, cst.ParenthesizedWhitespace) and isinstance(closing, cst.ParenthesizedWhitespace):
+            ending = ending.with_changes(whitespace_after=closing.with_changes(first_line=own.first_line))
+    return statement.with_changes(names=[*kept[:-1], last.with_changes(comma=ending)])
+
+
+def _lost_comments(before: Sequence[cst.CSTNode], after: Sequence[cst.CSTNode]) -> list[cst.Comment]:
+    def comments(statements: Sequence[cst.CSTNode]) -> list[cst.Comment]:
+        imports = (statement for statement in statements if isinstance(statement, Import))
+        return [cst.ensure_type(c, cst.Comment) for one in imports for c in matchers.findall(one, matchers.Comment())]
+
+    kept = {comment.value for comment in comments(after)}
+    return [comment for comment in comments(before) if comment.value not in kept]

@@ -19,6 +19,9 @@ def leftovers(module: Module) -> Iterator[Leftover]:
     for node, _ in module.nodes_on(module.lines_matching(re.compile("smolagents"))):
         if isinstance(node, ast.Import | ast.ImportFrom):
             yield from _imports(node, module)
+    for call, scope in module.calls("patch", "setattr", "import_module", "__import__", "importorskip"):
+        if call.args and re.match(r"smolagents\b", target := str(constant(call.args[0], scope))):
+            yield call, f"this reaches `{target}` by a string, and so still means smolagents."
     for call, scope in module.calls(*counterparts.AGENTS, *counterparts.MODELS):
         yield from _arguments(call, scope)
     for call, scope in module.calls(*counterparts.METHODS):
@@ -35,12 +38,18 @@ def _imports(statement: ast.Import | ast.ImportFrom, module: Module) -> Iterator
         if origin.partition(".")[0] != "smolagents":
             continue
         names = [alias.name]
-        if isinstance(statement, ast.Import):
-            names = sorted(set(re.findall(rf"\b{alias.asname or re.escape(origin)}\.(\w+)", module.text)))
+        if isinstance(statement, ast.Import) or alias.name in counterparts.SUBMODULES:
+            through = (
+                rf"\b{re.escape(alias.asname or alias.name)}(?:\.(?:{'|'.join(counterparts.SUBMODULES)})\b)?\.(\w+)"
+            )
+            names = sorted(set(re.findall(through, module.text)))
         if names in ([], ["*"]):
             yield alias, "this still imports smolagents."
         for name in (name for name in names if name != "*"):
-            yield alias, f"toolpen has no `{name}`. {counterparts.ADVICE.get(name, '')}".strip()
+            if name in counterparts.PORTED:
+                yield alias, f"`{name}` is named in quotes, or through a name with other uses. Take it from toolpen."
+            else:
+                yield alias, f"toolpen has no `{name}`. {counterparts.ADVICE.get(name, '')}".strip()
 
 
 def _toolpen_name(qualified: str | None) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import os
+import re
 from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
@@ -14,15 +15,16 @@ from toolpen_lint.fixes.edits import CodeEdit
 from toolpen_lint.fixes.fixer import Outcome, fix
 from toolpen_lint.fixes.rewriting import FixError, rewrite_code
 from toolpen_lint.masking import secrets_of
+from toolpen_lint.migrate import counterparts
 from toolpen_lint.migrate.imports import port_imports
 from toolpen_lint.migrate.leftovers import leftovers
 from toolpen_lint.project.module import Module
 from toolpen_lint.project.project import Project
-from toolpen_lint.project.scopes import Scope
 from toolpen_lint.run import Run, relative_path
 from toolpen_lint.settings import SettingsFinder
 
 _GRANT_RULES = ("undeclared-import", "undeclared-network", "undeclared-secret", "undeclared-files", "invalid-grant")
+_OURS = re.compile(r"(smolagents|toolpen)\b")
 
 
 class Note(NamedTuple):
@@ -89,9 +91,10 @@ def _port(module: Module, disk: Disk, outcome: Outcome) -> list[Note]:
     if _has_own_smolagents(module):
         own = module.import_module("smolagents") or module
         return [Note(relative_path(own.path, outcome.cwd), 1, "this is smolagents itself, so imports of it were left.")]
-    original = disk.read(module.path)
+    original, rebound = disk.read(module.path), _rebound(module)
+    port = partial(port_imports, _starred(module, rebound), rebound)
     try:
-        ported = rewrite_code(module.path, original, [CodeEdit(module, partial(port_imports, _starred(module)))])
+        ported = rewrite_code(module.path, original, [CodeEdit(module, port)])
     except FixError as error:
         outcome.failures[module.path] = str(error)
     else:
@@ -99,16 +102,29 @@ def _port(module: Module, disk: Disk, outcome: Outcome) -> list[Note]:
     return []
 
 
-def _starred(module: Module) -> frozenset[str]:
+def _rebound(module: Module) -> frozenset[str]:
+    """Give the names that a module binds, in any scope, other than by importing smolagents or toolpen."""
+    names = set()
+    for node in ast.walk(module.node):
+        match node:
+            case ast.Name(name, ast.Store() | ast.Del()) | ast.arg(name) | ast.ExceptHandler(name=str(name)):
+                names.add(name)
+            case ast.FunctionDef(name) | ast.AsyncFunctionDef(name) | ast.ClassDef(name) | ast.MatchAs(name=str(name)):
+                names.add(name)
+            case ast.Import(aliases):
+                names |= {a.asname or a.name.partition(".")[0] for a in aliases if not _OURS.match(a.name)}
+            case ast.ImportFrom(origin, aliases, level) if level or not _OURS.match(origin or ""):
+                names |= {alias.asname or alias.name for alias in aliases}
+    return frozenset(names)
+
+
+def _starred(module: Module, rebound: frozenset[str]) -> frozenset[str]:
     """Give the names that a module uses and that only a `from smolagents import *` can have brought."""
     if "*" not in module.bindings:
         return frozenset()
-    nodes = list(ast.walk(module.node))
-    stored = {node.id for node in nodes if isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Load)}
-    stored |= {node.arg for node in nodes if isinstance(node, ast.arg)}
-    scopes: list[Scope] = list(module.definitions())
-    stored |= {name for scope in scopes for name in scope.bindings}
-    used = {node.id for node in nodes if isinstance(node, ast.Name) and not node.id.startswith("__")} - stored
+    names = {node.id for node in ast.walk(module.node) if isinstance(node, ast.Name) and not node.id.startswith("__")}
+    # A loop variable called `tool` does not hide the decorator from the rest of the module.
+    used = names - (rebound - counterparts.PORTED)
     found = {name: module.qualify(ast.Name(name)) or "" for name in used - module.bindings.keys()}
     return frozenset(name for name, qualified in found.items() if qualified.startswith("smolagents."))
 
