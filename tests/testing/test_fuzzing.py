@@ -63,13 +63,28 @@ def opted_in(number: Number) -> int:
 def remote(number: Number) -> int:
     """Probe."""
     return 1 // number
+
+
+@tool(read_only=True, network=["staged.example"])
+def staged(number: Number) -> int:
+    """Probe."""
+    return 1 // number
 '''
+CONFTEST = """
+import pytest
+
+
+@pytest.fixture(autouse=True)
+def staged(request, toolpen_host):
+    if request.node.name == "fuzz":
+        toolpen_host("staged.example", lambda request: "ok")
+"""
 SETTINGS = "[tool.toolpen.tools.opted_in]\nfuzz = true\n[tool.toolpen.tools.add]\nfuzz = false\n"
 
 
 @pytest.fixture(scope="module")
 def results(tmp_path_factory):
-    pack = write_pack(tmp_path_factory.mktemp("fuzz"), {"demo/tools.py": TOOLS}, SETTINGS)
+    pack = write_pack(tmp_path_factory.mktemp("fuzz"), {"demo/tools.py": TOOLS, "conftest.py": CONFTEST}, SETTINGS)
     return run_pytest(pack, "--toolpen-fuzz").results
 
 
@@ -93,5 +108,9 @@ def test_tuples_formats_and_recursive_types_are_drawn(results):
 
 def test_only_read_only_and_opted_in_tools_are_called(results):
     assert results["opted_in::fuzz"].startswith("opted_in(number=0)")
-    assert results["remote::fuzz"] == "skipped"
     assert not {"writes::fuzz", "add::fuzz"} & results.keys()
+
+
+def test_a_tool_with_a_host_is_called_only_if_that_host_has_a_stand_in(results):
+    assert results["staged::fuzz"].startswith("staged(number=0)")
+    assert results["remote::fuzz"] == "skipped"

@@ -10,7 +10,7 @@ PRELUDE = """
 import asyncio, importlib, logging, os, shutil, socket, sqlite3, tempfile, threading, urllib.request
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
-from importlib import import_module, resources
+from importlib import import_module, metadata, resources
 from pathlib import Path
 from typing import Annotated, Any
 from zoneinfo import ZoneInfo
@@ -52,6 +52,7 @@ REFUSED = {
     "import_in_eval": ("", "eval('__import__(\"glob\")')", 'imports=["glob"]'),
     "secret": ("", "os.environ['_'.join(['MY', 'TOKEN'])]", 'secrets=["MY_TOKEN"]'),
     "unset_variable": ("", "os.getenv('REGION_' + 'NAME')", 'env=["REGION_NAME"]'),
+    "not_a_token": ("", "os.getenv('TOKENIZERS_PARALLELISM')", 'env=["TOKENIZERS_PARALLELISM"]'),
     "variable_test": ("", "'REGION' in os.environ", 'env=["REGION"]'),
     "whole_environment": ("", "dict(os.environ)", "the whole environment"),
     "secret_by_library": ("", "library.setting('MY_TOKEN')", 'secrets=["MY_TOKEN"]'),
@@ -93,6 +94,8 @@ ALLOWED = {
     "mounted": (MOUNT, "(DATA / 'b.txt').read_text()"),
     "shipped_data": ("", "resources.files('demo').joinpath('shipped.txt').read_text()"),
     "scratch_folder": ("", "helper.use_scratch()"),
+    "own_version": ("", "metadata.version('pytest') + str(len(metadata.entry_points(group='none')))"),
+    "variable_of_a_library": ("", "library.set_and_read()"),
     "time_zone": ("", "str(ZoneInfo('Asia/Tokyo'))"),
     "logs": ("", "logging.getLogger().error('failed', exc_info=ValueError(), stack_info=True)"),
     "mock_of_the_test": ("", "hook(x)"),
@@ -141,6 +144,11 @@ def setting(name):
 def read(path):
     with open(path) as file:
         return file.read()
+
+
+def set_and_read():
+    os.environ.setdefault("LIBRARY_MODE", "quiet")
+    return os.environ["LIBRARY_MODE"]
 
 
 def lazily():

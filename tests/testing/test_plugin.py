@@ -29,12 +29,15 @@ def test_the_gate_cannot_pass_outside_a_pack(run):
     result.stderr.fnmatch_lines(["*--toolpen-gate works only in a pack*"])
 
 
-def test_a_wrong_setting_is_a_usage_error(pytester, run):
-    write_pack(pytester.path, settings="module = []\n")
-    result = run()
+@pytest.mark.parametrize(
+    ("settings", "options", "meant"), [("module = []\n", [], "modules"), ("", ["--toolpen-executor=dokcer"], "docker")]
+)
+def test_a_wrong_setting_is_a_usage_error(pytester, run, settings, options, meant):
+    write_pack(pytester.path, settings=settings)
+    result = run(*options)
 
     assert result.ret == pytest.ExitCode.USAGE_ERROR
-    result.stderr.fnmatch_lines(["*Did you mean `modules`?"])
+    result.stderr.fnmatch_lines([f"*Did you mean `{meant}`?"])
 
 
 def test_a_pack_with_no_tests_gets_contract_tests(pytester, run):

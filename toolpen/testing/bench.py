@@ -74,6 +74,11 @@ class Bench:
         self.stand_ins[rule].handler = handler
         return self.stand_ins[rule].requests
 
+    def stands_in_for(self, found: FoundTool) -> bool:
+        """Tell whether every host that a tool may reach has a stand-in. No set of them covers a wildcard."""
+        rules = map(HostRule.parse, found.grants.network)
+        return all(any(stood_in.covers(rule) for stood_in in self.stand_ins) for rule in rules)
+
     def mount(self, target: str, folder: str | os.PathLike[str] | None = None) -> Path:
         from toolpen.testing.redirection import redirect_folder
 

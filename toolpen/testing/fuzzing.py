@@ -34,7 +34,7 @@ def _choice(pack: PackUnderTest, found: FoundTool) -> bool | None:
 
 def fuzz(pack: PackUnderTest, found: FoundTool, request: pytest.FixtureRequest) -> str | None:
     bench, problems = request.getfixturevalue("_toolpen_bench"), request.config.stash[OBSERVER].problems
-    if found.grants.network and not bench.stand_ins and not _choice(pack, found):
+    if not bench.stands_in_for(found) and not _choice(pack, found):
         pytest.skip(f"it would call a real service; stand in for that, or set [tool.toolpen.tools.{found.name}] fuzz")
     try:
         import hypothesis

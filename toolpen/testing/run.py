@@ -14,7 +14,7 @@ from toolpen.testing.packs import PACKS, PackUnderTest
 from toolpen.testing.summary import Summary
 from toolpen_sdk import running, tool
 from toolpen_sdk.adapters import SmolagentsTool
-from toolpen_sdk.errors import ToolpenError
+from toolpen_sdk.errors import ToolpenError, suggestion
 from toolpen_sdk.pack_config import find_pack
 from toolpen_sdk.text import printable
 
@@ -33,6 +33,15 @@ def start(config: pytest.Config, folders: list[Path]) -> bool:
     return bool(found)
 
 
+def _check_executor(name: str) -> None:
+    from toolpen_runtime.executors.choice import EXECUTORS
+
+    if name not in (names := ["auto", *EXECUTORS]):
+        raise pytest.UsageError(
+            printable(f"--toolpen-executor takes one of {', '.join(names)}.{suggestion(name, names)}")
+        )
+
+
 class PackRun:
     def __init__(self, config: pytest.Config, packs: list[PackUnderTest]) -> None:
         self._config, self._packs = config, packs
@@ -42,6 +51,8 @@ class PackRun:
         options = config.option
         if options.toolpen_gate:
             options.toolpen_no_guard = options.toolpen_update = False
+        if options.toolpen_executor is not None:
+            _check_executor(options.toolpen_executor)
         config.stash[OBSERVER] = ToolObserver(self._packs, guards=not options.toolpen_no_guard)
         for pack in self._packs:
             if self._needs_naming(pack):

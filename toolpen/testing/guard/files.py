@@ -20,7 +20,7 @@ _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC | os.O_APPEND
 _DEVICES = re.compile(r"/dev/(null|zero|u?random|std(in|out|err)|fd/\d+)|(?i:nul)")
 # A cell has these, or else the libraries that look for them do without.
 _SYSTEM = re.compile(
-    r"/(proc|sys)/.*|/etc/(hosts|resolv\.conf|localtime|timezone|os-release)|/usr/lib/os-release"
+    r"/(proc|sys)/(?!.*/environ$).*|/etc/(hosts|resolv\.conf|localtime|timezone|os-release)|/usr/lib/os-release"
     r"|/(etc|usr|opt/homebrew)/(.*/)?(ssl|pki|ca-certificates|zoneinfo|locale)(/.*)?|.*/(mime\.types|[._]netrc)"
 )
 _TEMPORARY = {Path(os.path.realpath(folder)) for folder in (tempfile.gettempdir(), "/tmp")}
@@ -72,11 +72,18 @@ def _is_in_every_cell(watch: Watch, deed: Deed, path: Path, write: bool) -> bool
     packages = (folder for top in deed.through for folder in getattr(sys.modules.get(top), "__path__", ()))
     return (
         is_a_probe
+        or ("importlib" in deed.through and _is_searched_for_metadata(path))
         or any(path.is_relative_to(os.path.realpath(folder)) for folder in packages)
         or watch.pack.ships(path)
         or bool(_SYSTEM.fullmatch(path.as_posix()))
         or any(path.is_relative_to(folder) for folder in _libraries(tuple(sys.path), watch.pack.config.root))
     )
+
+
+def _is_searched_for_metadata(path: Path) -> bool:
+    """Asking for a version or an entry point looks into every folder of the import path, the project's too."""
+    is_a_record = any(part.endswith((".dist-info", ".egg-info")) for part in path.parts)
+    return is_a_record or any(path == Path(os.path.realpath(entry)) for entry in sys.path)
 
 
 def _is_scratch(path: Path, write: bool) -> bool:
