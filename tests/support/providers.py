@@ -5,9 +5,18 @@ import threading
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from toolpen import AnthropicModel, HfApiModel, LiteLLMModel, OpenAIModel
+from toolpen_runtime.models.messages import Message, Request
 from toolpen_runtime.models.scripted import as_reply
 
 INPUT_TOKENS, OUTPUT_TOKENS = 11, 7
+MODELS = {
+    "openai": lambda url, **options: OpenAIModel("m", f"{url}/v1", **options),
+    "anthropic": lambda url, **options: AnthropicModel("m", url, "key", **options),
+    "huggingface": lambda url, **options: HfApiModel("org/m", base_url=f"{url}/v1", **options),
+    "litellm": lambda url, **options: LiteLLMModel("openai/m", f"{url}/v1", "key", **options),
+}
+HELLO = Request((Message("system", "Be brief."), Message("user", "Hello.")), stop=("\nEND",))
 
 
 @dataclass
@@ -17,6 +26,13 @@ class Status:
     code: int
     error: str | dict = "refused"
     headers: dict = field(default_factory=dict)
+
+
+@dataclass
+class Raw:
+    """A reply with status 200 and this very body: JSON, or a list of the events of a stream."""
+
+    body: dict | list
 
 
 class Silence:
@@ -33,7 +49,7 @@ def finish_at_once(body):
 
 
 class Provider:
-    """Serves `replies`: a list in ScriptedModel's forms (or Status, or Silence), or a function of a request's body."""
+    """Serves `replies`: a list in ScriptedModel's forms (or Status, Raw, Silence), or a function of the request."""
 
     def __init__(self, replies):
         self.requests = []
@@ -76,6 +92,10 @@ class _Handler(BaseHTTPRequestHandler):
             return provider.closing.wait(60)
         if isinstance(scripted, Status):
             return self._refuse(scripted)
+        if isinstance(scripted, Raw) and isinstance(scripted.body, dict):
+            return self._send(200, "application/json", json.dumps(scripted.body))
+        if isinstance(scripted, Raw):
+            return self._send(200, "text/event-stream", "".join(map(_named_event, scripted.body)))
         reply = as_reply(scripted)
         whole, events = (_anthropic if "/v1/messages" in self.path else _openai)(reply, body)
         if not body.get("stream"):
@@ -133,7 +153,8 @@ def _openai(reply, body):
 
 
 def _anthropic(reply, body):
-    stop = {"length": "max_tokens", "refusal": "refusal"}.get(reply.finish, "tool_use" if reply.calls else "end_turn")
+    reasons = {"length": "max_tokens", "stop": "tool_use" if reply.calls else "end_turn"}
+    stop = reasons.get(reply.finish, reply.finish)
     blocks = [*reply.carried.get("thinking", ()), *([{"type": "text", "text": reply.text}] if reply.text else [])]
     for n, call in enumerate(reply.calls):
         blocks.append({"type": "tool_use", "id": call.id or f"toolu_{n}", "name": call.name, "input": call.arguments})
@@ -146,6 +167,10 @@ def _anthropic(reply, body):
         start, deltas = block, []
         if block["type"] == "text":
             start, deltas = {**block, "text": ""}, [{"type": "text_delta", "text": h} for h in _halves(block["text"])]
+        elif block["type"] == "thinking":
+            start = {**block, "thinking": "", "signature": ""}
+            deltas = [{"type": "thinking_delta", "thinking": half} for half in _halves(block["thinking"])]
+            deltas.append({"type": "signature_delta", "signature": block["signature"]})
         elif block["type"] == "tool_use":
             halves = _halves(json.dumps(block["input"]))
             start, deltas = {**block, "input": {}}, [{"type": "input_json_delta", "partial_json": h} for h in halves]
@@ -154,4 +179,8 @@ def _anthropic(reply, body):
         events.append({"type": "content_block_stop", "index": index})
     events.append({"type": "message_delta", "delta": {"stop_reason": stop, "stop_sequence": None}, "usage": usage})
     events.append({"type": "message_stop"})
-    return whole, [f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events]
+    return whole, list(map(_named_event, events))
+
+
+def _named_event(event):
+    return f"event: {event['type']}\ndata: {json.dumps(event)}\n\n"

@@ -6,8 +6,8 @@ from base64 import b64encode
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from toolpen_runtime.models.api import ApiModel
-from toolpen_runtime.models.chat import result_text, sendable_arguments
+from toolpen_runtime.models.api import ApiModel, checked_address
+from toolpen_runtime.models.chat import result_text, sendable_arguments, sendable_name
 from toolpen_runtime.models.errors import ContextOverflowError, ModelError
 from toolpen_runtime.models.messages import Finish, Message, Reply, Request, TokenUsage, ToolCall
 from toolpen_sdk.errors import MissingExtraError
@@ -33,7 +33,7 @@ class AnthropicModel(ApiModel):
 
     provider_name = "anthropic"
     key_variable = "ANTHROPIC_API_KEY"
-    dispensable = ("stop_sequences", "tool_choice", "cache_control", "strict", "compilation")
+    dispensable = ("stop_sequences", "tool_choice", "cache_control", "strict")
 
     def __init__(
         self,
@@ -46,7 +46,7 @@ class AnthropicModel(ApiModel):
         client: Any = None,
         **options: Any,
     ) -> None:
-        given = {"base_url": api_base or base_url, "api_key": api_key}
+        given = {"base_url": checked_address(api_base or base_url), "api_key": api_key}
         self.client = client or self._connect({**(client_kwargs or {}), **{k: v for k, v in given.items() if v}})
         super().__init__(model_id, options, accepted_by=self.client.messages.create)
 
@@ -76,8 +76,9 @@ class AnthropicModel(ApiModel):
             return _read_reply(stream.get_final_message())
 
     def _write_request(self, request: Request) -> Json:
+        thinking = self.kwargs.get("thinking") or {}
         body: Json = {
-            "max_tokens": 8192,
+            "max_tokens": 8192 + thinking.get("budget_tokens", 0),  # The limit counts the thinking too.
             "system": "\n\n".join(message.text for message in request.messages if message.role == "system") or None,
             "messages": [turn for message in request.messages for turn in _write_message(message)],
             "stop_sequences": list(request.stop) or None,
@@ -86,13 +87,12 @@ class AnthropicModel(ApiModel):
         if request.tools:
             from toolpen_sdk.providers import can_be_strict, export
 
-            # Strict schemas share one budget of complexity, and going over it is an error about their compilation.
-            strict = len(request.tools) <= MOST_STRICT_TOOLS and not self._rejected & {"strict", "compilation"}
+            strict = len(request.tools) <= MOST_STRICT_TOOLS and "strict" not in self._rejected
             body["tools"] = [
                 export(spec, "anthropic", strict=strict and can_be_strict(spec, "anthropic")) for spec in request.tools
             ]
             # A model that thinks cannot be made to call a tool.
-            thinks = (self.kwargs.get("thinking") or {}).get("type", "disabled") != "disabled"
+            thinks = thinking.get("type", "disabled") != "disabled"
             body["tool_choice"] = {"type": "auto" if thinks else "any"}
         return body
 
@@ -104,7 +104,10 @@ def _write_message(message: Message) -> Iterator[Json]:
     blocks = [*message.carried.get("thinking", ()), *({"type": "image", "source": source} for source in sources)]
     if message.text.strip():  # The API refuses a blank text block.
         blocks.append({"type": "text", "text": message.text})
-    blocks += [{"type": "tool_use", "id": c.id, "name": c.name, "input": sendable_arguments(c)} for c in message.calls]
+    for call in message.calls:
+        blocks.append(
+            {"type": "tool_use", "id": call.id, "name": sendable_name(call), "input": sendable_arguments(call)}
+        )
     yield {"role": message.role, "content": blocks}
     if message.calls:
         results = [
@@ -119,11 +122,14 @@ def _read_reply(message: Any) -> Reply:
         raise ContextOverflowError("The model's context filled up before its reply ended.")
     usage = message.usage
     cached = (usage.cache_read_input_tokens or 0) + (usage.cache_creation_input_tokens or 0)
+    tokens = TokenUsage(usage.input_tokens + cached, usage.output_tokens)
+    if message.stop_reason == "schema_enforcement_failed":  # Anthropic says to discard it, and run none of its calls.
+        return Reply(usage=tokens)
     thinking = [block.to_dict() for block in message.content if block.type in ("thinking", "redacted_thinking")]
     return Reply(
         text="".join(block.text for block in message.content if block.type == "text"),
         calls=tuple(ToolCall(b.name, b.input, b.id) for b in message.content if b.type == "tool_use"),
-        usage=TokenUsage(usage.input_tokens + cached, usage.output_tokens),
+        usage=tokens,
         finish=_FINISHES.get(message.stop_reason, "stop"),
         carried={"thinking": thinking} if thinking else {},
     )

@@ -6,13 +6,14 @@ import random
 import threading
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, ClassVar
 
 from toolpen_runtime.models import chat
+from toolpen_runtime.models.chunks import join_chunks
 from toolpen_runtime.models.errors import ContextOverflowError, ModelError, UnsupportedArgumentError
-from toolpen_runtime.models.failures import Failure
-from toolpen_runtime.models.messages import Reply, Request
+from toolpen_runtime.models.failures import Failure, ReplyError
+from toolpen_runtime.models.messages import Message, Reply, Request
 
 FIRST_WAIT = 0.5
 LONGEST_WAIT = 120.0
@@ -20,7 +21,6 @@ LONGEST_WAIT = 120.0
 _SET_BY_THE_AGENT = "The agent sets it."
 _REFUSED = {
     "custom_role_conversions": "Only the standard roles are sent.",
-    "flatten_messages_as_text": "A message without images is always sent as plain text.",
     "tool_name_key": "A call written as text is found under any of the usual keys.",
     "tool_arguments_key": "A call written as text is found under any of the usual keys.",
     "stream": "Give the agent `stream_outputs=True`.",
@@ -30,6 +30,8 @@ _REFUSED = {
     "system": "Give the agent `instructions`.",
     "response_format": "Give the agent `structured=True` or an `output_type`.",
 }
+# One model may serve several kinds of agent, and servers refuse these without the parameter that they qualify.
+_QUALIFIES = {"tool_choice": "tools", "parallel_tool_calls": "tools", "stream_options": "stream"}
 
 
 class ApiModel(ABC):
@@ -46,9 +48,10 @@ class ApiModel(ABC):
             raise ModelError(f"{type(self).__name__} needs a `model_id`: the provider's name for the model.")
         self.model_id = model_id
         self.kwargs = dict(options)
-        retries = self.kwargs.pop("max_retries", 4)
-        self._retries: int = retries if self.kwargs.pop("retry", True) else 0
-        per_minute = self.kwargs.pop("requests_per_minute", None)
+        self.kwargs.pop("flatten_messages_as_text", None)  # A message without images is always sent as plain text.
+        retries = self._take_number("max_retries", 4)
+        self._retries = retries if self.kwargs.pop("retry", True) else 0
+        per_minute = self._take_number("requests_per_minute", 0)
         self._interval: float = 60 / per_minute if per_minute else 0.0
         self._next_turn = 0.0
         self._turn_lock = threading.Lock()
@@ -57,6 +60,16 @@ class ApiModel(ABC):
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.model_id!r})"
+
+    def __call__(self, messages: Iterable[Any], stop_sequences: Sequence[str] | None = None) -> Reply:
+        """Ask the model directly, with dicts of `role` and `content`. The reply's text is its `content`."""
+        return self.complete(Request(tuple(map(_read_message, messages)), stop=tuple(stop_sequences or ())))
+
+    def _take_number(self, name: str, default: float) -> float:
+        value = self.kwargs.pop(name, None)
+        if value is not None and (type(value) not in (int, float) or not value >= 0):
+            raise ModelError(f"`{name}` must be a number of 0 or more, not {value!r}.")
+        return default if value is None else value
 
     def _check_options(self, accepted_by: Callable[..., Any] | None) -> None:
         import inspect
@@ -80,7 +93,8 @@ class ApiModel(ABC):
         """Lay the user's options over a request's body. An option of None takes a parameter away."""
         kept = {name: value for name, value in body.items() if name not in self._rejected}
         kept["messages"] = _encodable(kept["messages"])
-        return {name: value for name, value in (kept | self.kwargs).items() if value is not None}
+        given = {name: value for name, value in (kept | self.kwargs).items() if value is not None}
+        return {name: value for name, value in given.items() if _QUALIFIES.get(name, name) in given}
 
     def complete(self, request: Request) -> Reply:
         retries = 0
@@ -147,13 +161,13 @@ class ChatModel(ApiModel):
             body |= {"stream": True, "stream_options": {"include_usage": True}}
         response = self._create(model=self.model_id, **self._parameters(body))
         whole = self._join(response, request) if request.on_text else self._plain(response)
-        if not whole.get("choices") and whole.get("error"):  # Some gateways send their errors with status 200.
-            raise ModelError(f"{self} failed: {whole['error']}")
+        if not whole.get("choices") and whole.get("error"):
+            raise ReplyError(whole["error"])
         return chat.read_reply(whole, request, strict=strict)
 
     def _join(self, chunks: Iterable[Any], request: Request) -> dict[str, Any]:
         try:
-            return chat.join_chunks(map(self._plain, chunks), request)
+            return join_chunks(map(self._plain, chunks), request)
         finally:
             getattr(chunks, "close", lambda: None)()
 
@@ -162,6 +176,24 @@ class ChatModel(ApiModel):
         if not isinstance(plain, dict):
             raise ModelError(f"{self} got something other than a chat completion. Does the address end in /v1?")
         return plain
+
+
+def checked_address(address: str | None) -> str | None:
+    """Refuse now what an SDK would report as a server that does not answer."""
+    if address and not str(address).lower().startswith(("http://", "https://")):
+        raise ModelError("The server's address must begin with http:// or https://, as in http://localhost:11434/v1.")
+    return address
+
+
+def _read_message(given: Any) -> Message:
+    match given:
+        case {"role": "system" | "user" | "assistant" as role, "content": str(text)}:
+            return Message(role, text)
+        case {"role": role, "content": [*parts]} if all(isinstance(p, dict) and "text" in p for p in parts):
+            return _read_message({"role": role, "content": "\n".join(part["text"] for part in parts)})
+    raise ModelError(
+        f"A message is a dict of `role` (system, user or assistant) and text `content`, not {given!r:.80}."
+    )
 
 
 def _encodable(value: Any) -> Any:

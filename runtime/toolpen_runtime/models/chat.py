@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 import json
+import re
 from base64 import b64encode
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 from toolpen_runtime.models.messages import Finish, Message, Reply, Request, TokenUsage, ToolCall
 
 Json = dict[str, Any]
 
-_FINISHES: dict[str | None, Finish] = {"length": "length", "content_filter": "refusal"}
+_FINISHES: dict[str | None, Finish] = {
+    **dict.fromkeys(("length", "model_length", "error", "abort", "insufficient_system_resource"), "length"),
+    "content_filter": "refusal",
+}
 # Reasoning models refuse the results of tool calls unless these come back with the calls.
-_CARRIED_BY_TURN = ("reasoning_content", "thinking_blocks")
-_CARRIED_BY_CALL = ("extra_content", "provider_specific_fields")
+CARRIED_BY_TURN = ("reasoning_content", "reasoning_details", "thinking_blocks")
+CARRIED_BY_CALL = ("extra_content", "provider_specific_fields")
 
 
 def write_request(request: Request, *, strict: bool) -> Json:
@@ -48,8 +52,13 @@ def _write_message(message: Message) -> Iterator[Json]:
 
 
 def _write_call(call: ToolCall) -> Json:
-    function = {"name": call.name, "arguments": json.dumps(sendable_arguments(call), ensure_ascii=False)}
+    function = {"name": sendable_name(call), "arguments": json.dumps(sendable_arguments(call), ensure_ascii=False)}
     return {"id": call.id, "type": "function", "function": function, **call.carried}
+
+
+def sendable_name(call: ToolCall) -> str:
+    """A name that the model made up, such as `functions.price`, would have every later request refused."""
+    return re.sub(r"[^A-Za-z0-9_-]", "_", call.name)[:64] or "unnamed"
 
 
 def sendable_arguments(call: ToolCall) -> Json:
@@ -66,14 +75,21 @@ def read_reply(response: Json, request: Request, *, strict: bool) -> Reply:
     choice = (response.get("choices") or [{}])[0]
     message = choice.get("message") or {}
     usage = response.get("usage") or {}
-    text = message.get("content") or message.get("refusal") or ""
     return Reply(
-        text=text if isinstance(text, str) else "".join(part.get("text") or "" for part in text),
+        text=read_text(message.get("content") or message.get("refusal")),
         calls=tuple(_read_call(call, request, strict) for call in message.get("tool_calls") or ()),
         usage=TokenUsage(usage.get("prompt_tokens") or 0, usage.get("completion_tokens") or 0),
-        finish="refusal" if message.get("refusal") else _FINISHES.get(choice.get("finish_reason"), "stop"),
-        carried={key: message[key] for key in _CARRIED_BY_TURN if message.get(key)},
+        finish="refusal" if message.get("refusal") else read_finish(choice.get("finish_reason")),
+        carried={key: message[key] for key in CARRIED_BY_TURN if message.get(key)},
     )
+
+
+def read_text(content: str | list[Json] | None) -> str:
+    return content if isinstance(content, str) else "".join(part.get("text") or "" for part in content or ())
+
+
+def read_finish(reason: str | None) -> Finish:
+    return _FINISHES.get(reason, "stop")
 
 
 def _read_call(call: Json, request: Request, strict: bool) -> ToolCall:
@@ -84,7 +100,7 @@ def _read_call(call: Json, request: Request, strict: bool) -> ToolCall:
     spec = next((spec for spec in request.tools if spec.name == name), None)
     if strict and spec and isinstance(arguments, dict) and can_be_strict(spec, "openai"):
         arguments = drop_strict_nulls(spec, arguments)
-    carried = {key: call[key] for key in _CARRIED_BY_CALL if call.get(key)}
+    carried = {key: call[key] for key in CARRIED_BY_CALL if call.get(key)}
     return ToolCall(name, arguments, call.get("id") or "", carried=carried)
 
 
@@ -96,39 +112,8 @@ def read_arguments(arguments: object) -> Any:
         return arguments
     try:
         parsed = json.loads(arguments, strict=False)
+        if isinstance(parsed, str):  # Encoded twice.
+            parsed = json.loads(parsed, strict=False)
     except (ValueError, RecursionError):
         return arguments
     return parsed if isinstance(parsed, dict) else arguments
-
-
-def join_chunks(chunks: Iterable[Json], request: Request) -> Json:
-    """Put a streamed response together, passing its text on as it comes."""
-    message: Json = {}
-    calls: dict[object, Json] = {}
-    finish = usage = None
-    for chunk in chunks:
-        if request.abandoned.is_set():
-            break
-        usage = chunk.get("usage") or usage
-        for choice in (chunk.get("choices") or ())[:1]:
-            finish = choice.get("finish_reason") or finish
-            delta = choice.get("delta") or {}
-            _extend(message, delta, ("content", "refusal", *_CARRIED_BY_TURN))
-            if delta.get("content") and request.on_text:
-                request.on_text(delta["content"])
-            for piece in delta.get("tool_calls") or ():
-                index = piece.get("index")
-                call = calls.setdefault(piece.get("id") if index is None else index, {"function": {}})
-                call |= {key: piece[key] for key in ("id", *_CARRIED_BY_CALL) if piece.get(key)}
-                function = piece.get("function") or {}
-                call["function"]["name"] = function.get("name") or call["function"].get("name")
-                _extend(call["function"], function, ("arguments",))
-    # A stream that ends with no reason was broken off, and half a program must not be taken for a whole one.
-    choice = {"message": {**message, "tool_calls": list(calls.values())}, "finish_reason": finish or "length"}
-    return {"choices": [choice], "usage": usage}
-
-
-def _extend(whole: Json, piece: Json, keys: Iterable[str]) -> None:
-    for key in keys:
-        if piece.get(key):
-            whole[key] = whole[key] + piece[key] if key in whole else piece[key]

@@ -7,7 +7,7 @@ from typing import Any
 
 from toolpen_runtime.models.errors import ModelError
 from toolpen_runtime.models.messages import Model
-from toolpen_sdk.errors import suggestion
+from toolpen_sdk.errors import ToolpenError, suggestion
 
 PROVIDERS = {
     "openai": "OpenAIModel",
@@ -17,7 +17,7 @@ PROVIDERS = {
 }
 
 
-def choose_model(name: str, *, api_base: str | None = None, **options: Any) -> Model:
+def choose_model(name: str, /, *, api_base: str | None = None, **options: Any) -> Model:
     """Make the model that `provider/name` stands for."""
     provider, _, model_id = name.partition("/")
     if provider not in PROVIDERS or not model_id:
@@ -28,7 +28,11 @@ def choose_model(name: str, *, api_base: str | None = None, **options: Any) -> M
         )
     if api_base:
         options["base_url" if provider == "huggingface" else "api_base"] = api_base
-    model: Model = getattr(import_module(f"toolpen_runtime.models.{provider}"), PROVIDERS[provider])(
-        model_id, **options
-    )
+    kind = getattr(import_module(f"toolpen_runtime.models.{provider}"), PROVIDERS[provider])
+    try:
+        model: Model = kind(model_id, **options)
+    except ToolpenError:
+        raise
+    except (TypeError, ValueError, AttributeError) as error:  # What an SDK makes of a value from the command line.
+        raise ModelError(f"{PROVIDERS[provider]} cannot be made with these options: {error}") from error
     return model

@@ -4,9 +4,17 @@ from __future__ import annotations
 
 import io
 import json
+from dataclasses import replace
 from typing import Any
 
-from toolpen_runtime.models.chat import read_arguments, result_text, sendable_arguments, write_request
+from toolpen_runtime.models.chat import (
+    read_arguments,
+    read_finish,
+    read_text,
+    result_text,
+    sendable_arguments,
+    write_request,
+)
 from toolpen_runtime.models.errors import ContextOverflowError, ModelError
 from toolpen_runtime.models.failures import Failure
 from toolpen_runtime.models.messages import Message, Model, Reply, Request, TokenUsage, ToolCall
@@ -35,8 +43,9 @@ class SmolagentsModel:
         from toolpen_sdk.tool import SpecTool
 
         options: dict[str, Any] = {"stop_sequences": list(request.stop) or None}
-        if request.tools:  # The model only reads their descriptions.
-            options["tools_to_call_from"] = [SpecTool(spec, dict).to_smolagents() for spec in request.tools]
+        if request.tools:  # The model only reads their descriptions. Approval is still the broker's to ask for.
+            specs = (replace(spec, approval=False) for spec in request.tools)
+            options["tools_to_call_from"] = [SpecTool(spec, dict).to_smolagents() for spec in specs]
         if request.schema:
             options["response_format"] = write_request(request, strict=False)["response_format"]
         messages = [turn for message in request.messages for turn in _write_message(message)]
@@ -80,15 +89,14 @@ def _write_message(message: Message) -> list[Any]:
 
 
 def _read_reply(message: Any) -> Reply:
-    text = message.content or ""
     usage = getattr(message, "token_usage", None)
     choices = getattr(getattr(message, "raw", None), "choices", None)
     return Reply(
-        text=text if isinstance(text, str) else "".join(part.get("text", "") for part in text),
+        text=read_text(message.content),
         calls=tuple(
             ToolCall(call.function.name, read_arguments(call.function.arguments), call.id or "")
             for call in message.tool_calls or ()
         ),
         usage=TokenUsage(usage.input_tokens, usage.output_tokens) if usage else TokenUsage(),
-        finish="length" if choices and choices[0].finish_reason == "length" else "stop",
+        finish=read_finish(choices[0].finish_reason if choices else None),
     )

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from functools import partial
 from typing import Any
 
-from toolpen_runtime.models.api import ChatModel
+from toolpen_runtime.models.api import ChatModel, checked_address
 from toolpen_runtime.models.errors import ModelError
 from toolpen_sdk.errors import MissingExtraError
 
@@ -49,15 +50,21 @@ class InferenceClientModel(ChatModel):
             raise MissingExtraError("InferenceClientModel", "huggingface", "huggingface-hub") from error
 
         super().__init__(model_id, options, accepted_by=InferenceClient.chat_completion)
-        address = base_url or (model_id if model_id.startswith(("http://", "https://")) else None)
+        address = checked_address(base_url) or (model_id if model_id.startswith(("http://", "https://")) else None)
         if not (address or token or api_key or get_token()):
             raise ModelError("InferenceClientModel needs a token: set HF_TOKEN, pass `token`, or run `hf auth login`.")
         given: dict[str, Any] = {"provider": provider, "token": token or api_key, "bill_to": bill_to}
         settings = {"timeout": timeout, **(client_kwargs or {}), **{k: v for k, v in given.items() if v}}
-        self.client = InferenceClient(address or model_id, **settings)
+        self._connect = partial(InferenceClient, address or model_id, **settings)
+        self.client = self._connect()
 
     def _create(self, **parameters: Any) -> Any:
-        return self.client.chat_completion(**parameters)
+        return self._stream(parameters) if parameters.get("stream") else self.client.chat_completion(**parameters)
+
+    def _stream(self, parameters: dict[str, Any]) -> Iterator[Any]:
+        # A client holds each of its streams open until it is closed, and the server would go on writing.
+        with self._connect() as client:
+            yield from client.chat_completion(**parameters)
 
 
 HfApiModel = InferenceClientModel

@@ -76,6 +76,11 @@ class Reply:
     carried: Mapping[str, Any] = field(default_factory=dict, repr=False)
     """What the provider wants back with this turn, such as signed thinking blocks."""
 
+    @property
+    def content(self) -> str:
+        """smolagents' name for `text`."""
+        return self.text
+
 
 @runtime_checkable
 class Model(Protocol):

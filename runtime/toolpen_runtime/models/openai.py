@@ -6,7 +6,7 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
-from toolpen_runtime.models.api import ChatModel
+from toolpen_runtime.models.api import ChatModel, checked_address
 from toolpen_runtime.models.errors import ModelError
 from toolpen_sdk.errors import MissingExtraError
 
@@ -42,7 +42,8 @@ class OpenAIModel(ChatModel):
         client: Any = None,
         **options: Any,
     ) -> None:
-        given = {"base_url": api_base or base_url, "api_key": api_key, "organization": organization, "project": project}
+        address = checked_address(api_base or base_url)
+        given = {"base_url": address, "api_key": api_key, "organization": organization, "project": project}
         self.client = client or self._connect({**(client_kwargs or {}), **{k: v for k, v in given.items() if v}})
         super().__init__(model_id, options, accepted_by=self.client.chat.completions.create)
 

@@ -1,5 +1,6 @@
 import pytest
 
+from tests.support.providers import MODELS
 from toolpen_runtime.models import api
 
 
@@ -11,3 +12,8 @@ def quick_retries_and_no_real_keys(monkeypatch, tmp_path):
             monkeypatch.delenv(f"{provider}_{setting}", raising=False)
     monkeypatch.delenv("HF_TOKEN", raising=False)
     monkeypatch.setenv("HOME", str(tmp_path))
+
+
+@pytest.fixture(params=MODELS)
+def connect(request):
+    return MODELS[request.param]

@@ -1,6 +1,9 @@
 """Responses as servers other than OpenAI's really write them."""
 
-from toolpen_runtime.models.chat import join_chunks, read_reply, write_request
+import pytest
+
+from toolpen_runtime.models.chat import read_reply, write_request
+from toolpen_runtime.models.chunks import join_chunks
 from toolpen_runtime.models.messages import Message, Reply, Request
 
 REQUEST = Request(())
@@ -32,3 +35,38 @@ def test_reasoning_and_signatures_go_back_with_the_calls():
     assert sent["reasoning_content"] == "Hm."
     assert sent["tool_calls"][0]["extra_content"] == call["extra_content"]
     assert sent["tool_calls"][0]["function"]["arguments"] == "{}"
+
+
+@pytest.mark.parametrize("reason", ["error", "abort", "model_length"])
+def test_a_reply_that_the_server_gave_up_on_counts_as_cut_off(reason):
+    assert read({"choices": [{"message": {"content": "erase()"}, "finish_reason": reason}]}).finish == "length"
+
+
+def piece(index, id, name, arguments):
+    return {"index": index, "id": id, "function": {"name": name, "arguments": arguments}}
+
+
+@pytest.mark.parametrize(
+    "pieces",
+    [
+        [piece(0, "a", "f", '{"x"'), piece(1, "b", "f", '{"x": 2}'), piece(0, None, None, ": 1}")],
+        [piece(0, "a", "f", '{"x": 1}'), piece(0, "b", "f", '{"x": 2}')],
+        [piece(None, "a", "f", '{"x"'), piece(None, None, None, ": 1}"), piece(None, "b", "f", {"x": 2})],
+        [piece(None, "", "f", '{"x": 1}'), piece(None, "", "f", '{"x": 2}')],
+        [piece(0, "a", "f", '{"x"'), piece(0, "a", "f", ": 1}"), piece(1, "b", "f", '"{\\"x\\": 2}"')],
+    ],
+    ids=["interleaved", "one index", "no index", "no index or id", "name repeated"],
+)
+def test_streamed_calls_are_told_apart(pieces):
+    reply = read(join_chunks([{"choices": [{"delta": {"tool_calls": [each]}}]} for each in pieces], REQUEST))
+
+    assert [(call.name, call.arguments) for call in reply.calls] == [("f", {"x": 1}), ("f", {"x": 2})]
+
+
+def test_streamed_content_may_come_in_parts():
+    contents = [[{"type": "thinking", "thinking": []}], [{"type": "text", "text": "Good"}], " day"]
+
+    assert (
+        read(join_chunks([{"choices": [{"delta": {"content": each}}]} for each in contents], REQUEST)).text
+        == "Good day"
+    )
