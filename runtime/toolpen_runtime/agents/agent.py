@@ -17,11 +17,13 @@ from toolpen_runtime.agents.errors import AgentError, AgentMaxStepsError, AgentS
 from toolpen_runtime.agents.observers import Observers
 from toolpen_runtime.agents.prompts import cap, paragraphs, say
 from toolpen_runtime.agents.run import Run
+from toolpen_runtime.agents.smolagents_names import SmolagentsNames
 from toolpen_runtime.agents.steps import (
     Action,
     ActionStep,
     Event,
     FinalAnswerStep,
+    LogLevel,
     Logs,
     Memory,
     RunResult,
@@ -30,6 +32,7 @@ from toolpen_runtime.agents.steps import (
     Timing,
 )
 from toolpen_runtime.agents.telemetry import Span
+from toolpen_runtime.models.chat import write_request
 from toolpen_runtime.models.errors import ContextOverflowError, ModelError
 from toolpen_runtime.models.foreign import as_model
 from toolpen_runtime.models.messages import Message, Reply, Request
@@ -38,7 +41,7 @@ if TYPE_CHECKING:
     from toolpen_sdk.tool import Tool
 
 
-class Agent(ABC):
+class Agent(SmolagentsNames, ABC):
     """What CodeAgent and ToolCallingAgent have in common.
 
     Args:
@@ -91,17 +94,17 @@ class Agent(ABC):
         self.model = model
         as_model(model)
         self.max_steps = arguments.positive("max_steps", max_steps)
-        self.instructions = instructions
-        self.name, self.description = name, description
-        self.tools: dict[str, Tool] = toolbox.gather(tools, managed_agents or (), add_base_tools=add_base_tools)
+        self.instructions = arguments.text("instructions", instructions)
+        self.name, self.description = arguments.text("name", name), arguments.text("description", description)
+        self.tools: dict[str, Tool] = toolbox.gather(tools, managed_agents, add_base_tools=add_base_tools)
         self.stream_outputs, self.return_full_result = stream_outputs, return_full_result
         self.memory = Memory()
         self._answers = AnswerRules(output_type, arguments.functions("final_answer_checks", final_answer_checks))
-        self._observers = Observers(step_callbacks, verbosity_level)
+        self._observers = Observers(step_callbacks, verbosity_level, name)
         self._broker_options: dict[str, Any] = {"approve": approve, "audit_log": audit_log}
         self._limit = arguments.positive("max_observation_length", max_observation_length)
         self._busy = threading.Lock()
-        self._run = Run()
+        self._run: Run | None = None
         if not trust_host_tools:
             toolbox.warn_of_unbound_grants(self.tools.values())
 
@@ -138,8 +141,12 @@ class Agent(ABC):
         """
         if stream and return_full_result:
             raise AgentSetupError("A stream has no RunResult. Leave out `stream` or `return_full_result`.")
-        events = self._events(Run(), arguments.read_task(task, images), reset, additional_args or {}, max_steps)
-        return events if stream else self._result(events, return_full_result)
+        run = self._prepare(task, reset, images, additional_args, max_steps)
+        return self._events(run) if stream else self._result(run, return_full_result)
+
+    def __call__(self, task: str, **options: Any) -> Any:
+        """As `run`."""
+        return self.run(task, **options)
 
     async def arun(
         self,
@@ -152,24 +159,29 @@ class Agent(ABC):
         return_full_result: bool | None = None,
     ) -> Any:
         """As `run`, without blocking the event loop. Cancelling the coroutine stops the run."""
-        run = Run()
-        events = self._events(run, arguments.read_task(task, images), reset, additional_args or {}, max_steps)
-        return await run.on_a_thread(lambda: self._result(events, return_full_result))
+        run = self._prepare(task, reset, images, additional_args, max_steps)
+        return await run.on_a_thread(lambda: self._result(run, return_full_result))
 
     def interrupt(self) -> None:
         """Stop the run in progress, from any thread or a callback. It ends with an AgentError, "cancelled"."""
-        self._run.cancel()
+        if run := self._run:
+            run.cancel()
 
     def as_tool(self, name: str | None = None, description: str | None = None) -> Tool:
         """Give a tool that hands its `task` to this agent."""
         return delegation.AgentTool(self, name or self.name, description or self.description, self._answers.schema)
 
-    def replay(self, path: str | os.PathLike[str] | None = None) -> None:
-        """Show the conversation again, or the one that `logs.save(path)` wrote. Nothing is run."""
+    def replay(self, path: str | os.PathLike[str] | None = None, *, detailed: bool = False) -> None:
+        """Show the conversation again, or the one that `logs.save(path)` wrote, whole if `detailed`. Nothing is run."""
         from toolpen_runtime.agents.display import Display
         from toolpen_runtime.agents.trace import read_trace
 
-        Display(stderr=False).replay(self.memory.steps if path is None else read_trace(path))
+        display = Display(LogLevel.DEBUG if detailed else LogLevel.INFO, stderr=False)
+        display.replay(self.memory.steps if path is None else read_trace(path))
+
+    def write_memory_to_messages(self) -> list[dict[str, Any]]:
+        """Give the conversation as the model would next be sent it, as dicts in OpenAI's chat form."""
+        return list(write_request(Request(self._history(history.Room())), strict=False)["messages"])
 
     def cleanup(self) -> None:
         """Stop the cells of this agent and of those that it manages. A later run starts new ones."""
@@ -182,39 +194,39 @@ class Agent(ABC):
     def __exit__(self, *exception: object) -> None:
         self.cleanup()
 
-    def _result(self, events: Generator[Event], full: bool | None) -> Any:
+    def _prepare(self, task: object, reset: bool, images: object, values: object, max_steps: int | None) -> Run:
+        limit = arguments.positive("max_steps", self.max_steps if max_steps is None else max_steps)
+        return Run(arguments.read_task(task, images), arguments.read_values(values), limit, reset=reset)
+
+    def _result(self, run: Run, full: bool | None) -> Any:
         full = self.return_full_result if full is None else full
         began = time.time()
-        steps = Logs()
-        output = failure = None
         try:
-            for event in events:
-                if isinstance(event, ActionStep):
-                    steps.append(event)
-                elif isinstance(event, FinalAnswerStep):
-                    output = event.output
+            final = next(event for event in self._events(run) if isinstance(event, FinalAnswerStep))
+            output, state, problem = final.output, "success", None
         except AgentError as error:
             if not full or isinstance(error, AgentSetupError):
                 raise
-            failure = error
+            output, state, problem = None, error.state, str(error)
         if not full:
             return output
-        state, problem = (failure.state, str(failure)) if failure else ("success", None)
+        steps = Logs([run.task, *run.steps])
         return RunResult(output, state, steps, steps.token_usage, Timing(began, time.time() - began), problem)
 
-    def _events(
-        self, run: Run, task: TaskStep, reset: bool, values: Mapping[str, Any], max_steps: int | None
-    ) -> Generator[Event]:
-        limit = arguments.positive("max_steps", self.max_steps if max_steps is None else max_steps)
-        with self._alone(run), self._equipped(run, values, reset) as note:
-            if reset:
-                self.memory.steps.clear()
-            self.memory.steps.append(replace(task, note=note))
-            self._observers.see(task, self)
-            with closing(self._loop(run, limit)) as events:
+    def _events(self, run: Run) -> Generator[Event]:
+        with self._alone(run), self._equipped(run) as note:
+            if run.reset:
+                self.memory.reset()
+            self.memory.steps.append(replace(run.task, note=note))
+            self._observers.see(run.task, self)
+            with closing(self._loop(run)) as events:
                 for event in events:
                     self._observers.see(event, self)
                     yield event
+        # The agent is free by now, for a reader who stops at the answer.
+        final = FinalAnswerStep(run.steps[-1].action_output)
+        self._observers.see(final, self)
+        yield final
 
     @contextmanager
     def _alone(self, run: Run) -> Iterator[None]:
@@ -228,12 +240,12 @@ class Agent(ABC):
             with run.under_way(), Span("invoke_agent", self.name, None, about) as run.span:
                 yield
         finally:
-            self._run = Run()
+            self._run = None
             self._busy.release()
 
-    def _loop(self, run: Run, limit: int) -> Generator[Event]:
-        steps: list[ActionStep] = []
-        for number in range(1, limit + 1):
+    def _loop(self, run: Run) -> Generator[Event]:
+        """Take steps until one has an answer."""
+        for number in range(1, run.limit + 1):
             run.check()
             step, began, ending = ActionStep(number), time.time(), None
             try:
@@ -247,16 +259,17 @@ class Agent(ABC):
             finally:
                 step.timing = Timing(began, time.time() - began)
                 self.memory.steps.append(step)
-            step.reminder = history.remind(step, steps, steps_left=limit - number)
-            steps.append(step)
+            step.reminder = history.remind(step, run.steps, steps_left=run.limit - number)
+            run.steps.append(step)
+            is_answered = step.is_final_answer  # A callback may take an answer back, but cannot pass an unchecked one.
             yield step
             if ending:
                 raise ending
-            if step.is_final_answer:
-                yield FinalAnswerStep(step.action_output)
+            if is_answered and step.is_final_answer:
                 return
-        last = f" The last step's error: {step.error:.500}" if step.error else ""
-        raise AgentMaxStepsError(f"No answer after {limit} step{'s' * (limit > 1)}, the limit of `max_steps`.{last}")
+        last = f" The last step's error: {step.error!s:.500}" if step.error else ""
+        steps = f"{run.limit} step{'s' * (run.limit > 1)}"
+        raise AgentMaxStepsError(f"No answer after {steps}, the limit of `max_steps`.{last}")
 
     def _step(self, run: Run, step: ActionStep) -> Generator[Event]:
         reply = yield from self._ask(run)
@@ -284,11 +297,11 @@ class Agent(ABC):
         too_long: ContextOverflowError | None = None
         refused: tuple[Message, ...] = ()
         while run.room < len(history.ROOMS):
-            messages = history.write(self.system_prompt, self.memory.steps, self._write_step, history.ROOMS[run.room])
+            messages = self._history(history.ROOMS[run.room])
             request = Request(messages, on_text=run.pass_on if self.stream_outputs else None, abandoned=run.over)
             try:
                 if messages != refused:
-                    return (yield from run.ask(model, self._request(request)))
+                    return (yield from run.ask(model, self._request(run, request)))
             except ContextOverflowError as error:
                 too_long, refused = error, messages
             except ModelError as error:
@@ -297,8 +310,11 @@ class Agent(ABC):
         advice = "Shortening the history did not help: give a shorter task or fewer tools, or use a larger context."
         raise AgentError(f"{too_long}\n{advice}", "context_overflow") from too_long
 
+    def _history(self, room: history.Room) -> tuple[Message, ...]:
+        return history.write(self.system_prompt, self.memory.steps, self._write_step, room)
+
     @abstractmethod
-    def _equipped(self, run: Run, values: Mapping[str, Any], reset: bool) -> AbstractContextManager[str]:
+    def _equipped(self, run: Run) -> AbstractContextManager[str]:
         """Hold what acting needs for the length of a run, and give what the model is told besides its task."""
 
     @abstractmethod
@@ -306,7 +322,7 @@ class Agent(ABC):
         """Give the system prompt for a conversation that begins with `task`."""
 
     @abstractmethod
-    def _request(self, request: Request) -> Request:
+    def _request(self, run: Run, request: Request) -> Request:
         """Add how the model is to reply."""
 
     @abstractmethod

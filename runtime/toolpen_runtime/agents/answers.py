@@ -57,9 +57,12 @@ class AnswerRules:
         for check in self._checks:
             name = getattr(check, "__name__", type(check).__name__)
             try:
-                passed = call_with_what_it_takes(check, answer, memory, agent=agent)
+                passed = bool(call_with_what_it_takes(check, answer, memory, agent=agent))
+            except AgentSetupError:
+                raise
             except Exception as error:
-                raise RejectedAnswerError(f"The check `{name}` failed: {error or type(error).__name__}") from error
+                reason = str(error) or type(error).__name__
+                raise RejectedAnswerError(f"The check `{name}` failed: {reason}") from error
             if not passed:
                 raise RejectedAnswerError(f"The check `{name}` failed.")
         return answer

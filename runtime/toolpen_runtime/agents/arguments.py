@@ -31,19 +31,50 @@ def refuse_unsupported(owner: type, arguments: Mapping[str, object]) -> None:
             value is None or value is False or (name, value) == ("code_block_tags", "markdown")
         ):
             continue
-        known = [name for kind in owner.__mro__[:-1] for name in inspect.signature(kind).parameters]
+        known = [
+            name
+            for kind in owner.__mro__
+            if "__init__" in vars(kind) and kind is not object
+            for name in inspect.signature(kind).parameters
+        ]
         raise UnsupportedArgumentError(owner.__name__, name, _UNSUPPORTED.get(name, ""), known)
 
 
-def read_task(task: object, images: Iterable[Any] | None) -> TaskStep:
+def read_task(task: object, images: object) -> TaskStep:
     if not isinstance(task, str) or not task.strip():
         raise AgentSetupError(f"The task must be a text that says what to do, not {task!r:.80}.")
-    return TaskStep(task, images=tuple(map(_as_png, images or ())))
+    return TaskStep(task, images=read_images("images", images))
 
 
-def _as_png(image: Any) -> bytes:
+def read_images(name: str, images: object) -> tuple[bytes, ...]:
+    return tuple(_as_png(name, image) for image in listed(name, images))
+
+
+def read_values(values: object) -> dict[str, Any]:
+    if values is None:
+        return {}
+    if not isinstance(values, Mapping) or not all(isinstance(name, str) for name in values):
+        raise AgentSetupError(f"`additional_args` must be a dict of values by name, not {values!r:.80}.")
+    return dict(values)
+
+
+def listed(name: str, given: object) -> list[Any]:
+    if given is None:
+        return []
+    if isinstance(given, str | bytes | Mapping) or not isinstance(given, Iterable):
+        raise AgentSetupError(f"`{name}` must be a list, not {given!r:.80}.")
+    return list(given)
+
+
+def text(name: str, value: object) -> str | None:
+    if not isinstance(value, str | None):
+        raise AgentSetupError(f"`{name}` must be a text, not {value!r:.80}.")
+    return value
+
+
+def _as_png(name: str, image: Any) -> bytes:
     if not (hasattr(image, "save") and hasattr(image, "convert")):
-        raise AgentSetupError(f"`images` takes Pillow images, as from `PIL.Image.open`, not {type(image).__name__}.")
+        raise AgentSetupError(f"`{name}` takes Pillow images, as from `PIL.Image.open`, not {type(image).__name__}.")
     png = io.BytesIO()
     (image if image.mode in ("L", "P", "RGB", "RGBA") else image.convert("RGB")).save(png, "PNG")
     return png.getvalue()
@@ -57,15 +88,23 @@ def positive(name: str, value: object) -> int:
 
 def functions(name: str, given: Any) -> list[Callable[..., Any]]:
     """Give one function, or several, as a list. A coroutine would never be awaited, and would count as a yes."""
-    listed = list(given) if isinstance(given, Iterable) else [] if given is None else [given]
-    for function in listed:
+    found = [given] if callable(given) else listed(name, given)
+    for function in found:
         if not callable(function) or inspect.iscoroutinefunction(function):
             raise AgentSetupError(f"`{name}` takes plain functions, not async ones or other values: got {function!r}.")
-    return listed
+    return found
 
 
 def call_with_what_it_takes(function: Callable[..., Any], *values: object, agent: object) -> Any:
     """Call a callback with the first value, and with the others and the agent if its signature asks for them."""
+    result = _call(function, values, agent)
+    if inspect.iscoroutine(result):  # As from a lambda round an async function, which `functions` cannot see into.
+        result.close()
+        raise AgentSetupError(f"Callbacks and checks must be plain functions, but {function!r} gave a coroutine.")
+    return result
+
+
+def _call(function: Callable[..., Any], values: tuple[object, ...], agent: object) -> Any:
     if inspect.isbuiltin(function) or isinstance(function, type):  # Such as `print`, `a_list.append` or `bool`.
         return function(values[0])
     parameters = inspect.signature(function).parameters.values()

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from toolpen_runtime.agents import history, toolbox
+from toolpen_runtime.agents import arguments, history, toolbox
 from toolpen_runtime.agents.agent import Agent
 from toolpen_runtime.agents.prompts import cap, paragraphs, say
 from toolpen_runtime.agents.run import Run
@@ -59,14 +59,15 @@ class CodeAgent(Agent):
         **options: Any,
     ) -> None:
         if max_print_outputs_length is not None:
-            options["max_observation_length"] = max_print_outputs_length
+            options["max_observation_length"] = arguments.positive("max_print_outputs_length", max_print_outputs_length)
         super().__init__(tools, model, **options)
-        self.additional_authorized_imports = additional_authorized_imports or []
+        self.additional_authorized_imports = arguments.listed(
+            "additional_authorized_imports", additional_authorized_imports
+        )
         self.executor_type = executor_type
         self.executor_kwargs = dict(executor_kwargs or {})
         self.structured = structured or use_structured_outputs_internally
         self._calls = _CallLog()
-        self._has_run_code = False
         self._open()  # Starts no cell yet, but refuses a wrong executor or option now.
 
     def cleanup(self) -> None:
@@ -76,7 +77,7 @@ class CodeAgent(Agent):
     def _open(self) -> None:
         from toolpen_runtime.session import open_executor
 
-        self._session_tools = dict(self.tools)
+        self._opened_with = self._needs()
         self._session: Session = open_executor(
             self.executor_type,
             list(self.tools.values()),
@@ -86,29 +87,31 @@ class CodeAgent(Agent):
         )
         self._is_open = True
 
+    def _needs(self) -> object:
+        """Give what a script may change between runs, and a cell cannot follow."""
+        return dict(self.tools), list(self.additional_authorized_imports)
+
     def _close(self) -> None:
         self._is_open = False
         self._session.close()
 
     @contextmanager
-    def _equipped(self, run: Run, values: Mapping[str, Any], reset: bool) -> Iterator[str]:
-        is_stale = reset or not self._is_open or self._session_tools != self.tools
-        lost = is_stale and self._has_run_code and not reset
+    def _equipped(self, run: Run) -> Iterator[str]:
+        is_stale = run.reset or not self._is_open or self._opened_with != self._needs()
+        lost = is_stale and not run.reset and any(step.code_action for step in self.logs)
         if is_stale:
             self._close()
             self._open()
-        self._has_run_code = True
         self._calls.run = run
         run.on_cancel(self._session.cancel)
         try:
             self._session.start()  # The cell comes up while the model is thinking.
-            if values:
-                self._session.set_variables(dict(values))
-            shown = "\n".join(f"{name} = {cap(repr(value), 500)}" for name, value in values.items())
+            self._session.set_variables(run.values)
+            shown = "\n".join(f"{name} = {cap(repr(value), 500)}" for name, value in run.values.items())
             yield paragraphs(say("variables-lost") if lost else None, shown and say("variables", variables=shown))
         finally:
-            self._calls.run = Run()
-            if reset and not isinstance(self.executor_type, str):  # Others are waiting for a pool's cells.
+            self._calls.run = None
+            if run.reset and not isinstance(self.executor_type, str):  # Others are waiting for a pool's cells.
                 self._close()
 
     def _write_prompt(self, task: str) -> str:
@@ -129,7 +132,7 @@ class CodeAgent(Agent):
             example=_example_call(listed),
         )
 
-    def _request(self, request: Request) -> Request:
+    def _request(self, run: Run, request: Request) -> Request:
         return replace(request, schema=STEP_SCHEMA) if self.structured else replace(request, stop=("\n<observation>",))
 
     def _read(self, step: ActionStep, reply: Reply) -> str | None:
@@ -159,7 +162,7 @@ class _CallLog:
     """Notes the calls that the code makes. It is apart from the agent, so that a cell keeps no agent alive."""
 
     def __init__(self) -> None:
-        self.run = Run()
+        self.run: Run | None = None
         self.made: list[ToolCall] = []
 
     @contextmanager
@@ -168,7 +171,7 @@ class _CallLog:
         noted = {name: _in_brief(value) for name, value in arguments.items()}
         made, call = self.made, ToolCall(tool.name, noted)
         try:
-            with self.run.tool_span(tool.name):
+            with self.run.tool_span(tool.name) if self.run else nullcontext():
                 yield
         except Exception as error:
             call = replace(call, error=cap(str(error), LONGEST_NOTE))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable
+from dataclasses import replace
 
 from rich.console import Console
 from rich.padding import Padding
@@ -22,10 +23,12 @@ SHOWN = 2000
 
 
 class Display:
-    def __init__(self, level: int = LogLevel.INFO, *, stderr: bool = True) -> None:
+    def __init__(self, level: int, name: str | None = None, *, stderr: bool = True) -> None:
         self._level = level
+        self._whose = f" of {printable(name)}" if name else ""  # Managed agents share their manager's terminal.
         self._console = Console(stderr=stderr, highlight=False)
-        self._heading: int | None = None
+        self._is_headed = False
+        self._number = 1
         self._is_mid_line = False
 
     def replay(self, conversation: Iterable[TaskStep | ActionStep]) -> None:
@@ -39,23 +42,25 @@ class Display:
     def show(self, event: Event | TaskStep) -> None:
         if self._level < LogLevel.INFO:
             if isinstance(event, ActionStep) and event.error:
-                self._line(f"Step {event.step_number}: ", event.error, "red")
+                self._line(f"Step {event.step_number}{self._whose}: ", event.error, "red")
             return
-        if self._is_mid_line and not isinstance(event, TextDelta):
+        was_streamed, self._is_mid_line = self._is_mid_line, isinstance(event, TextDelta)
+        if was_streamed and not self._is_mid_line:
             self._console.print()
-        self._is_mid_line = isinstance(event, TextDelta)
         match event:
             case TaskStep():
-                self._heading = None
-                self._line("Task: ", event.task, "cyan")
+                self._is_headed, self._number = False, 1
+                self._line(f"Task{self._whose}: ", event.task, "cyan")
             case TextDelta():
-                self._console.print(Text(printable(event.content), "dim"), end="", soft_wrap=True)
+                self._head(self._number)
+                self._console.print(Text(printable(event.content.replace("\r", "")), "dim"), end="", soft_wrap=True)
             case Action():
-                self._show_action(event)
+                self._show_action(replace(event, thought="") if was_streamed else event)
             case ActionStep():
                 self._show_outcome(event)
+                self._is_headed, self._number = False, event.step_number + 1
             case FinalAnswerStep():
-                self._line("Answer: ", spell(event.output), "green")
+                self._line(f"Answer{self._whose}: ", spell(event.output), "green")
 
     def _show_action(self, action: Action) -> None:
         self._head(action.step_number)
@@ -79,12 +84,12 @@ class Display:
         self._console.print(Text(f"{step.timing.duration:.2f} s{tokens}", "dim"))
 
     def _head(self, number: int) -> None:
-        if self._heading != number:
-            self._heading = number
-            self._console.print(Rule(Text(f"Step {number}", "bold"), align="left", style="dim"))
+        if not self._is_headed:
+            self._is_headed = True
+            self._console.print(Rule(Text(f"Step {number}{self._whose}", "bold"), align="left", style="dim"))
 
     def _line(self, label: str, text: str, colour: str) -> None:
-        text = printable(self._cut(text).rstrip())
+        text = printable(self._cut(text).replace("\r\n", "\n").rstrip())
         label = f"{label.rstrip()}\n" if "\n" in text else label
         self._console.print(Text.assemble((label, f"bold {colour}"), text), soft_wrap=True)
 

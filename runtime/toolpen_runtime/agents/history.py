@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from toolpen_runtime.agents.arguments import read_images
 from toolpen_runtime.agents.prompts import cap, paragraphs, say
 from toolpen_runtime.agents.steps import ActionStep, TaskStep
 from toolpen_runtime.models.messages import Message
@@ -44,9 +45,9 @@ def write(
 def _messages(
     conversation: Sequence[TaskStep | ActionStep], write_step: Callable[[ActionStep, int], list[Message]], room: Room
 ) -> Iterator[Message]:
-    answered = [index for index, step in enumerate(conversation) if isinstance(step, ActionStep) and _has_reply(step)]
+    answered = [index for index, step in enumerate(conversation) if isinstance(step, ActionStep) and step.has_reply]
     kept = answered[-room.steps :]
-    current_task = max(index for index, step in enumerate(conversation) if isinstance(step, TaskStep))
+    current_task = max((index for index, step in enumerate(conversation) if isinstance(step, TaskStep)), default=-1)
     for index, step in enumerate(conversation):
         if isinstance(step, TaskStep):
             limit = UNLIMITED if index == current_task else room.earlier
@@ -55,7 +56,12 @@ def _messages(
         elif index in kept:
             if index == kept[0] and len(kept) < len(answered):
                 yield Message("user", say("steps-left-out", count=len(answered) - len(kept)))
-            yield from write_step(step, room.last if index == kept[-1] else room.earlier)
+            limit = room.last if index == kept[-1] else room.earlier
+            yield from write_step(step, limit)
+            if step.observations_images and limit == UNLIMITED:
+                yield Message(
+                    "user", say("images"), images=read_images("observations_images", step.observations_images)
+                )
 
 
 def remind(step: ActionStep, earlier: Sequence[ActionStep], *, steps_left: int) -> str:
@@ -73,16 +79,12 @@ def _attempt(step: ActionStep) -> object:
     return step.code_action or [(call.name, call.arguments) for call in step.tool_calls] or step.model_output.strip()
 
 
-def _has_reply(step: ActionStep) -> bool:
-    return step.error_kind == "parse" or (step.error_kind != "model" and bool(step.model_output or step.tool_calls))
-
-
 def write_text_step(step: ActionStep, limit: int) -> list[Message]:
     """Give a step in which the model wrote text, and is answered in text."""
-    said = step.model_output.removesuffix(step.imagined).strip()
+    said = (step.model_output or "").removesuffix(step.imagined).strip()
     reply = Message("assistant", cap(said, max(limit, 2000)) or "...")  # Providers refuse an empty turn.
     if step.is_final_answer:
         return [reply]
-    error = step.error and say("error", error=cap(step.error, limit))
-    seen = "\n".join(filter(None, [cap(step.observations, limit).rstrip(), error])) or say("nothing-printed")
+    error = step.error and say("error", error=cap(str(step.error), limit))
+    seen = "\n".join(filter(None, [cap(step.observations or "", limit).rstrip(), error])) or say("nothing-printed")
     return [reply, Message("user", f"{say('observation', text=seen)}\n{step.reminder}".rstrip())]

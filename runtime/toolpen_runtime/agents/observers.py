@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 class Observers:
-    def __init__(self, step_callbacks: Any, verbosity_level: int | None) -> None:
+    def __init__(self, step_callbacks: Any, verbosity_level: int | None, name: str | None) -> None:
         by_class = step_callbacks if isinstance(step_callbacks, Mapping) else {ActionStep: step_callbacks}
         if unknown := [kind for kind in by_class if kind not in (TaskStep, ActionStep, FinalAnswerStep)]:
             raise AgentSetupError(
@@ -26,10 +26,12 @@ class Observers:
         if verbosity_level is None:
             is_watched = (sys.stderr is not None and sys.stderr.isatty()) or "ipykernel" in sys.modules
             verbosity_level = LogLevel.INFO if is_watched else LogLevel.OFF
+        if not isinstance(verbosity_level, int):
+            raise AgentSetupError(f"`verbosity_level` must be a LogLevel, or -1, 0, 1 or 2, not {verbosity_level!r}.")
         if verbosity_level > LogLevel.OFF:
             from toolpen_runtime.agents.display import Display
 
-            self._display = Display(verbosity_level)
+            self._display = Display(verbosity_level, name)
 
     def see(self, event: Event | TaskStep, agent: object) -> None:
         if self._display:

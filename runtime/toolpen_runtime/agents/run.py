@@ -1,4 +1,4 @@
-"""One run's means of waiting for slow work while staying open to cancellation."""
+"""One run, and its means of waiting for slow work while staying open to cancellation."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from queue import SimpleQueue
 from typing import Any, TypeVar
 
 from toolpen_runtime.agents.errors import AgentError
-from toolpen_runtime.agents.steps import TextDelta
+from toolpen_runtime.agents.steps import ActionStep, TaskStep, TextDelta
 from toolpen_runtime.agents.telemetry import Span
 from toolpen_runtime.models.messages import Model, Reply, Request, TokenUsage
 
@@ -20,7 +20,9 @@ T = TypeVar("T")
 class Run:
     """The state of one call of `Agent.run`."""
 
-    def __init__(self) -> None:
+    def __init__(self, task: TaskStep, values: dict[str, Any], limit: int, *, reset: bool) -> None:
+        self.task, self.values, self.limit, self.reset = task, values, limit, reset
+        self.steps: list[ActionStep] = []
         self.over = threading.Event()
         self.span: Span | None = None
         self.room = 0

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Any, Literal
@@ -52,6 +52,8 @@ class ActionStep:
     tool_calls: list[ToolCall] = field(default_factory=list)
     """The calls that the model asked for, or that its code made."""
     observations: str = ""
+    observations_images: Sequence[Any] | None = field(default=None, repr=False)
+    """Pillow images that a callback wants the model to see after this step."""
     error: str | None = None
     error_kind: ErrorKind | None = None
     action_output: Any = None
@@ -64,6 +66,11 @@ class ActionStep:
     reminder: str = field(default="", repr=False)
     """What the agent adds to the observation, such as that the steps are running out."""
     carried: Mapping[str, Any] = field(default_factory=dict, repr=False)
+
+    @property
+    def has_reply(self) -> bool:
+        """Whether the model said something that it is shown again, which a refusal or a failed request is not."""
+        return self.error_kind == "parse" or (self.error_kind != "model" and bool(self.model_output or self.tool_calls))
 
     def fail(self, kind: ErrorKind, error: str) -> None:
         self.error_kind, self.error, self.is_final_answer = kind, error, False
@@ -100,7 +107,7 @@ class RunResult:
 
     output: Any
     state: str
-    steps: list[ActionStep]
+    steps: Logs
     token_usage: TokenUsage
     timing: Timing
     error: str | None = None
@@ -111,6 +118,20 @@ class Memory:
     """The conversation: each task, followed by its steps."""
 
     steps: list[TaskStep | ActionStep] = field(default_factory=list)
+
+    def reset(self) -> None:
+        self.steps.clear()
+
+    def get_full_steps(self) -> list[dict[str, Any]]:
+        """Give the tasks and steps as JSON data, as a trace holds them."""
+        from toolpen_runtime.agents.trace import step_to_json
+
+        return [step_to_json(step) for step in self.steps]
+
+    get_succinct_steps = get_full_steps
+
+    def return_full_code(self) -> str:
+        return "\n\n".join(step.code_action for step in Logs(self.steps) if step.code_action)
 
 
 class Logs(list[ActionStep]):

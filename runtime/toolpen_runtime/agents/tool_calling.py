@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 from toolpen_runtime.agents import arguments, history, toolbox
 from toolpen_runtime.agents.agent import Agent
 from toolpen_runtime.agents.prompts import cap, paragraphs, say
 from toolpen_runtime.agents.run import Run
-from toolpen_runtime.agents.steps import ActionStep, Event, TaskStep
+from toolpen_runtime.agents.steps import ActionStep, Event
 from toolpen_runtime.agents.trace import as_text, plain
 from toolpen_runtime.models.messages import Message, Reply, Request, ToolCall
 from toolpen_sdk.errors import ToolpenError
@@ -51,13 +51,13 @@ class ToolCallingAgent(Agent):
         self._by_name: dict[str, Any] = {}
 
     @contextmanager
-    def _equipped(self, run: Run, values: Mapping[str, Any], reset: bool) -> Iterator[str]:
+    def _equipped(self, run: Run) -> Iterator[str]:
         from toolpen_runtime.broker.calls import Broker
         from toolpen_runtime.broker.stops import Stop
 
-        if reset:
+        if run.reset:
             self._found, self._by_name = {}, {}
-        shown = "\n".join(self._introduce(name, value) for name, value in values.items())
+        shown = "\n".join(self._introduce(name, value) for name, value in run.values.items())
         self._stop = Stop()
         run.on_cancel(partial(self._stop.fire, "was cancelled"))
         self._broker = Broker(self.tools.values(), **self._broker_options)
@@ -79,9 +79,8 @@ class ToolCallingAgent(Agent):
     def _write_prompt(self, task: str) -> str:
         return paragraphs(say("tool-calling"), say("more-tools", count=len(self.tools)) if self._searches else None)
 
-    def _request(self, request: Request) -> Request:
-        task = next(step.task for step in reversed(self.memory.steps) if isinstance(step, TaskStep))
-        offered = {spec.name: spec for spec in toolbox.shortlist(self.tools, task)} | self._found
+    def _request(self, run: Run, request: Request) -> Request:
+        offered = {spec.name: spec for spec in toolbox.shortlist(self.tools, run.task.task)} | self._found
         if self._searches:
             offered["search_tools"] = ToolSpec("search_tools", say("search-tools"), _QUERY)
         return replace(request, tools=(*offered.values(), self._answers.spec(_ANY_ANSWER)))
@@ -90,6 +89,8 @@ class ToolCallingAgent(Agent):
         calls = reply.calls or self._written_calls(reply.text)
         if not calls or reply.finish == "length":  # An SDK makes what it can of half a call, and that must not run.
             return say("no-call")
+        if all((call.name, call.arguments) == ("final_answer", calls[0].arguments) for call in calls):
+            calls = calls[:1]  # One answer, said again.
         step.thought = reply.text.strip() if reply.calls else ""
         taken = {call.id for earlier in self.logs for call in earlier.tool_calls} | {""}
         for call in calls:  # Results are matched to calls by id, and some servers send none, or always the same.
@@ -104,28 +105,34 @@ class ToolCallingAgent(Agent):
         return find_calls(text, {"search_tools": ["query"], **parameters, "final_answer": ["answer"]})
 
     def _act(self, run: Run, step: ActionStep) -> Iterator[Event]:
-        first, *others = step.tool_calls
-        if first.name == "final_answer" and not others and isinstance(first.arguments, dict):
-            self._answer(step, first.arguments)
+        calls = list(step.tool_calls)
+        if len(calls) == 1 and calls[0].name == "final_answer":
+            self._answer(step, calls[0].arguments)
             return
-        if others:
-            jobs = [partial(self._call, run, call) for call in step.tool_calls]
-            step.tool_calls = yield from run.wait_for(jobs, self.max_tool_threads)
-        else:
-            step.tool_calls = [self._call(run, first)]  # On the caller's thread, which a database connection may need.
-        label = "{0.name}: " if others else ""
-        results = [label.format(call) + (call.observation or "") for call in step.tool_calls if call.error is None]
-        step.observations = "\n".join(results)
-        if errors := [label.format(call) + call.error for call in step.tool_calls if call.error is not None]:
-            step.fail("execution", "\n".join(errors))
 
-    def _answer(self, step: ActionStep, given: dict[str, Any]) -> None:
-        if list(given) == ["answer"]:
+        def make(index: int) -> None:
+            calls[index] = self._call(run, calls[index])
+
+        try:
+            if len(calls) == 1:
+                make(0)  # On the caller's thread, which a database connection may need.
+            else:
+                yield from run.wait_for([partial(make, index) for index in range(len(calls))], self.max_tool_threads)
+        finally:  # Even if the run is stopped, a call that was made must be known to have been.
+            step.tool_calls = list(calls)
+            step.observations = _joined(step.tool_calls, "observation")
+        if errors := _joined(step.tool_calls, "error"):
+            step.fail("execution", errors)
+
+    def _answer(self, step: ActionStep, given: object) -> None:
+        if isinstance(given, dict) and list(given) == ["answer"]:
             step.action_output, step.is_final_answer = self._resolve(given["answer"]), True
-        elif self._answers.schema and given:  # Models often put an object's fields straight into the arguments.
-            step.action_output, step.is_final_answer = given, True
-        else:
+        elif isinstance(given, dict) and not (self._answers.schema and given):
             step.fail("answer", say("no-answer"))
+        elif isinstance(given, str) and given.lstrip().startswith(("{", '"', "[")):
+            step.fail("answer", say("bad-arguments", arguments=cap(given, 500)))
+        else:  # Models often put the answer itself, or an object's fields, in place of the arguments.
+            step.action_output, step.is_final_answer = given, True
 
     def _resolve(self, value: object) -> Any:
         return self._by_name.get(value, value) if isinstance(value, str) else value
@@ -146,6 +153,9 @@ class ToolCallingAgent(Agent):
         if is_image(result):  # As base64 it would fill the context, and tell the model nothing.
             self._by_name[name := f"image_{call.id}"] = result
             return replace(call, observation=say("image", name=name))
+        if isinstance(result, bytes) and len(result) > SHOWN_IN_FULL:  # Such as an MCP server's image or sound.
+            self._by_name[name := f"bytes_{call.id}"] = result
+            return replace(call, observation=say("by-name", name=name, start=f"<{len(result):,} bytes>"))
         return replace(call, observation=cap(as_text(result), self._limit))
 
     def _search(self, query: str) -> str:
@@ -157,13 +167,33 @@ class ToolCallingAgent(Agent):
     def _write_step(self, step: ActionStep, limit: int) -> list[Message]:
         if not step.tool_calls:
             return history.write_text_step(step, limit)
-        *calls, last = (_as_sent(call, step, limit) for call in step.tool_calls)
+        *calls, last = (_as_sent(call, step, limit) for call in _as_edited(step))
         if step.reminder and not step.is_final_answer:  # Some servers take no user's turn straight after a result.
             if last.error is None:
                 last = replace(last, observation=paragraphs(last.observation, step.reminder))
             else:
                 last = replace(last, error=paragraphs(last.error, step.reminder))
         return [Message("assistant", step.thought, (*calls, last), carried=step.carried)]
+
+
+def _joined(calls: Sequence[ToolCall], field: Literal["observation", "error"]) -> str:
+    texts = [(call.name, text) for call in calls if (text := getattr(call, field)) is not None]
+    return "\n".join(f"{name}: {text}" if len(calls) > 1 else text for name, text in texts)
+
+
+def _as_edited(step: ActionStep) -> list[ToolCall]:
+    """Give the calls with what a callback has made of the step's results, such as censoring or pruning them."""
+    calls = list(step.tool_calls)
+    edits: dict[Literal["observation", "error"], str] = {"observation": step.observations or ""}
+    if step.error_kind == "execution":
+        edits["error"] = str(step.error or "")
+    for field, text in edits.items():
+        if text != _joined(calls, field):
+            places = [index for index, call in enumerate(calls) if getattr(call, field) is not None]
+            for index in places:
+                change: dict[str, Any] = {field: text if index == places[0] else say("see-above")}
+                calls[index] = replace(calls[index], **change)
+    return calls
 
 
 def _as_sent(call: ToolCall, step: ActionStep, limit: int) -> ToolCall:

@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
+from toolpen_runtime.agents.arguments import listed
 from toolpen_runtime.agents.errors import AgentSetupError
 
 if TYPE_CHECKING:
@@ -18,15 +19,13 @@ FEW = 3
 
 
 def gather(
-    given: Iterable[Any], managed_agents: Iterable[Any] = (), *, add_base_tools: bool = False
+    given: Iterable[Any], managed_agents: Iterable[Any] | None = None, *, add_base_tools: bool = False
 ) -> dict[str, Tool]:
     from toolpen_runtime.agents.agent import Agent
     from toolpen_sdk.adapters import as_tool
 
-    if isinstance(given, str | Mapping) or not isinstance(given, Iterable):
-        raise AgentSetupError(f"`tools` must be a list, such as `[a_tool]` or `pack.tools`, not {given!r:.80}.")
     tools: dict[str, Tool] = {}
-    for each in [*given, *managed_agents]:
+    for each in [*listed("tools", given), *listed("managed_agents", managed_agents)]:
         if (type(each).__module__, type(each).__name__) == ("smolagents.default_tools", "FinalAnswerTool"):
             continue  # It asks for what every agent has.
         tool = each.as_tool() if isinstance(each, Agent) else as_tool(each)
@@ -40,6 +39,8 @@ def gather(
 
         for tool in (DuckDuckGoSearchTool(), VisitWebpageTool()):
             tools.setdefault(tool.name, tool)
+    if "search_tools" in tools and len(tools) > MOST_LISTED:
+        raise AgentSetupError("A tool named `search_tools` would hide the way to find the others. Rename it.")
     return tools
 
 

@@ -15,6 +15,7 @@ from toolpen_sdk.storage import write_atomically
 
 FORMAT = 1
 _TEXTS = ("model_output", "thought", "code_action", "observations", "error", "error_kind", "finish")
+_CALL_FIELDS = {"name": str, "arguments": object, "id": str, "observation": str | None, "error": str | None}
 
 
 def write_trace(path: str | os.PathLike[str], conversation: Iterable[TaskStep | ActionStep]) -> None:
@@ -27,15 +28,15 @@ def read_trace(path: str | os.PathLike[str]) -> list[TaskStep | ActionStep]:
     lines = [(n, line) for n, line in enumerate(Path(path).read_bytes().splitlines(), start=1) if line.strip()]
     for index, (number, line) in enumerate(lines or [(1, b"")]):
         try:
-            record = json.loads(line)
-            if index:
+            record = json.loads(line.decode("utf-8-sig"))
+            if index and _field(record, "type", str) != "trace":  # Traces may have been joined into one file.
                 conversation.append(step_from_json(record))
-            elif record["type"] != "trace":
+            elif not isinstance(record, dict) or record.get("type") != "trace":
                 raise ValueError("the header is missing")
-            elif record["format"] > FORMAT:
+            elif _field(record, "format", int) > FORMAT:
                 raise ToolpenError(f"{path} is a trace of format {record['format']}. Upgrade toolpen to read it.")
-        except (ValueError, KeyError, TypeError, RecursionError) as error:
-            problem = f"{error} is missing" if isinstance(error, KeyError) else error
+        except (ValueError, OverflowError, RecursionError) as error:
+            problem = f"it is cut off, or no JSON ({error.msg})" if isinstance(error, json.JSONDecodeError) else error
             raise ToolpenError(f"{path}:{number}: this is not a line of a toolpen trace: {problem}") from None
     return conversation
 
@@ -50,7 +51,7 @@ def read_replies(path: str | os.PathLike[str]) -> list[Reply]:
             finish=step.finish,
         )
         for step in read_trace(path)
-        if isinstance(step, ActionStep) and (step.finish == "refusal" or step.error_kind != "model")
+        if isinstance(step, ActionStep) and (step.finish == "refusal" or step.has_reply)
     ]
 
 
@@ -61,16 +62,7 @@ def step_to_json(step: TaskStep | ActionStep) -> dict[str, Any]:
         "type": "step",
         "step_number": step.step_number,
         **{name: getattr(step, name) for name in _TEXTS},
-        "tool_calls": [
-            {
-                "name": c.name,
-                "arguments": plain(c.arguments),
-                "id": c.id,
-                "observation": c.observation,
-                "error": c.error,
-            }
-            for c in step.tool_calls
-        ],
+        "tool_calls": [{name: plain(getattr(call, name)) for name in _CALL_FIELDS} for call in step.tool_calls],
         "action_output": plain(step.action_output),
         "is_final_answer": step.is_final_answer,
         "token_usage": vars(step.token_usage),
@@ -78,21 +70,33 @@ def step_to_json(step: TaskStep | ActionStep) -> dict[str, Any]:
     }
 
 
-def step_from_json(record: dict[str, Any]) -> TaskStep | ActionStep:
-    if record["type"] == "task":
-        return TaskStep(str(record["task"]))
-    if wrong := [name for name in _TEXTS if not isinstance(record[name], str | None)]:
-        raise ValueError(f"`{wrong[0]}` is not a string")
-    usage, timing = record["token_usage"], record["timing"]
+def step_from_json(record: object) -> TaskStep | ActionStep:
+    """Read what `step_to_json` gave, or raise ValueError."""
+    if _field(record, "type", str) == "task":
+        return TaskStep(_field(record, "task", str))
+    texts = {name: _field(record, name, str | None) for name in _TEXTS}
+    usage, timing = _field(record, "token_usage", dict), _field(record, "timing", dict)
     return ActionStep(
-        step_number=int(record["step_number"]),
-        **{name: record[name] for name in _TEXTS if record[name] is not None},
-        tool_calls=[ToolCall(**call) for call in record["tool_calls"]],
-        action_output=record["action_output"],
-        is_final_answer=bool(record["is_final_answer"]),
-        token_usage=TokenUsage(int(usage["input_tokens"]), int(usage["output_tokens"])),
-        timing=Timing(float(timing["start_time"]), float(timing["duration"])),
+        step_number=_field(record, "step_number", int),
+        **{name: text for name, text in texts.items() if text is not None},
+        tool_calls=[
+            ToolCall(**{name: _field(call, name, kind) for name, kind in _CALL_FIELDS.items()})
+            for call in _field(record, "tool_calls", list)
+        ],
+        action_output=_field(record, "action_output", object),
+        is_final_answer=_field(record, "is_final_answer", bool),
+        token_usage=TokenUsage(_field(usage, "input_tokens", int), _field(usage, "output_tokens", int)),
+        timing=Timing(*(float(_field(timing, name, int | float)) for name in ("start_time", "duration"))),
     )
+
+
+def _field(record: object, name: str, kind: Any) -> Any:
+    """Give a field of a JSON object. One that may be null may be left out."""
+    if not isinstance(record, dict):
+        raise ValueError(f"an object with `{name}` is expected")
+    if not isinstance(value := record.get(name), kind):
+        raise ValueError(f"`{name}` has the wrong type" if name in record else f"`{name}` is missing")
+    return value
 
 
 def plain(value: object) -> Any:

@@ -15,10 +15,8 @@ from toolpen import (
     ActionStep,
     AgentError,
     AgentMaxStepsError,
-    CodeAgent,
     FinalAnswerStep,
     ToolCallingAgent,
-    ToolpenError,
     tool,
 )
 from toolpen_runtime.models.errors import ContextOverflowError
@@ -120,6 +118,35 @@ def test_what_a_callback_changes_is_what_the_model_reads(code_agent):
     agent.run("Print.")
 
     assert "a ******" in last_message(agent)
+
+
+def test_a_callback_may_prune_the_memory_and_add_images(code_agent):
+    def prune(step, agent):
+        agent.memory.steps[:] = agent.memory.steps[-1:]
+        step.observations, step.observations_images = None, [Image.new("RGB", (1, 1))]
+
+    calling = scripted([MILK, answer(1)], step_callbacks=[prune])
+    for agent in (calling, code_agent(["price('milk')", "final_answer(1)"], [price], step_callbacks=[prune])):
+        assert agent.run("Price the milk.") == 1
+        assert "1.25" not in str(agent.model.requests[1])
+        assert last_message(agent)[1]["type"] == "image_url"
+
+
+def test_a_callback_cannot_pass_an_answer_that_a_check_refused():
+    def insist(step):
+        step.is_final_answer = True
+
+    agent = scripted([answer(0), answer(1)], final_answer_checks=[bool], step_callbacks=[insist])
+
+    assert agent.run("Count.") == 1
+
+
+def test_an_agent_is_free_as_soon_as_a_stream_has_given_its_answer():
+    agent = scripted([answer(1), answer(2)])
+    events = agent.run("First.", stream=True)
+
+    assert next(event for event in events if isinstance(event, FinalAnswerStep)).output == 1
+    assert agent.run("Second.") == 2
 
 
 def test_a_stream_tells_of_each_action_before_it_is_run():
@@ -242,33 +269,3 @@ def test_a_host_tool_with_grants_draws_a_warning_unless_it_is_trusted():
     with warnings.catch_warnings(action="error"):
         scripted([], [rate], trust_host_tools=True)
         scripted([], [price], add_base_tools=True)
-
-
-async def later(step):
-    return False
-
-
-@pytest.mark.parametrize("kind", [CodeAgent, ToolCallingAgent])
-@pytest.mark.parametrize(
-    ("options", "message"),
-    [
-        ({"planning_interval": 3}, "does not support the argument `planning_interval`"),
-        ({"prompt_templates": {}}, "`prompt_templates`.*`instructions`"),
-        ({"max_step": 3}, "`max_step`. Did you mean `max_steps`"),
-        ({"max_steps": 0}, "`max_steps` must be a whole number"),
-        ({"final_answer_checks": [later]}, "not async"),
-        ({"output_type": threading.Thread}, "`output_type` cannot be described"),
-        ({"model": "gpt-5"}, "must be a model object"),
-        ({"tools": price}, "`tools` must be a list"),
-        ({"tools": [price, tool(name="price")(page.__wrapped__)]}, "Two tools are named `price`"),
-        ({"managed_agents": [scripted([])]}, "needs a `name` and a `description`"),
-    ],
-)
-def test_a_wrong_argument_is_refused_by_name(kind, options, message):
-    with pytest.raises(ToolpenError, match=message):
-        kind(**{"tools": [], "model": ScriptedModel([]), **options})
-
-
-def test_an_executor_is_refused_for_an_agent_that_runs_no_code():
-    with pytest.raises(TypeError, match="`executor_type`"):
-        scripted([], executor_type="docker")

@@ -91,6 +91,7 @@ def test_reset_false_keeps_the_conversation_and_variables_and_a_new_run_forgets_
     assert [m["role"] for m in agent.model.requests[1]["messages"]] == ["system", "user", "assistant", "user"]
     assert agent.run("Third.") == "gone"
     assert "NameError" in agent.logs[0].error
+    assert agent.memory.return_full_code() == "final_answer(n)\n\nfinal_answer('gone')"
     assert "First." not in json.dumps(agent.model.requests[2])
 
 
@@ -102,6 +103,15 @@ def test_a_tool_added_between_runs_can_be_called_and_the_model_hears_that_variab
 
     assert agent.run("Second.", reset=False) == 1.25
     assert "variables of earlier steps are gone" in last_message(agent)
+
+
+def test_an_import_that_is_authorized_between_runs_works(code_agent):
+    agent = code_agent(["final_answer(1)", "import os\nfinal_answer(os.sep)"])
+    agent.run("First.")
+
+    agent.additional_authorized_imports.append("os")
+
+    assert agent.run("Second.", reset=False) == "/"
 
 
 @pytest.mark.parametrize("flag", ["structured", "use_structured_outputs_internally"])

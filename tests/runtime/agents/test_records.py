@@ -62,14 +62,38 @@ def test_native_calls_run_again_and_a_trace_can_be_shown_without_running(tmp_pat
         ('{"type": "trace", "format": 2}', "format 2. Upgrade toolpen"),
         ('{"type": "trace", "format": 1}\n\n{"type": "step"}', "trace.jsonl:3: .* is missing"),
         ('{"type": "trace", "format": 1}\n' + "[" * 100_000, "trace.jsonl:2"),
+        ('{"type": "trace", "format": 1}\n{"type": "task", "task": "Pri', "trace.jsonl:2: .* cut off"),
+        ("[1, 2]", "trace.jsonl:1: .* the header is missing"),
+        ('{"type": "trace", "format": 1}\n{"type": "task", "task": null}', "`task` has the wrong type"),
     ],
-    ids=["empty", "newer", "incomplete", "nested"],
+    ids=["empty", "newer", "incomplete", "nested", "cut off", "foreign", "wrong type"],
 )
 def test_a_broken_or_newer_trace_is_refused_at_its_line(tmp_path, content, message):
     (tmp_path / "trace.jsonl").write_text(content)
 
     with pytest.raises(ToolpenError, match=message):
         ScriptedModel.from_trace(tmp_path / "trace.jsonl")
+
+
+def test_a_results_steps_are_saved_with_their_task_and_saved_traces_can_be_joined(tmp_path, capsys):
+    agent = ToolCallingAgent([], ScriptedModel([answer(1), answer("x" * 3000)]), return_full_result=True)
+    for task in ("First", "Second"):
+        agent.run(task, reset=False).steps.save(tmp_path / task)
+    (tmp_path / "both").write_text((tmp_path / "First").read_text() + (tmp_path / "Second").read_text())
+
+    agent.replay(tmp_path / "both", detailed=True)
+
+    shown = [line for line in capsys.readouterr().out.splitlines() if line.startswith(("Task", "Answer"))]
+    assert shown == ["Task: First", "Answer: 1", "Task: Second", f"Answer: {'x' * 3000}"]
+
+
+def test_streamed_text_stands_under_its_step_and_a_named_agent_is_named(code_agent, capsys):
+    reply = "Let me see.\n```python\nfinal_answer(1)\n```"
+    code_agent(["Hm.", reply], name="clerk", stream_outputs=True, verbosity_level=1).run("Count.")
+
+    shown = capsys.readouterr().err
+    assert shown.index("Step 1 of clerk") < shown.index("Hm.") < shown.index("Step 2 of clerk") < shown.index("Let me")
+    assert shown.count("Let me see.") == 1
 
 
 def test_the_terminal_shows_markup_and_escapes_as_text(code_agent, capsys):

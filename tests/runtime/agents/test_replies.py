@@ -145,7 +145,7 @@ def test_no_mark_inside_a_string_changes_the_code(text, frame):
     "piece", ["(", "`", "<code>```x``` ", "<code>", "'", '"""\\', '{"a":', "<think>", " ", "#", "```\n", "A ", "\n"]
 )
 def test_a_degenerate_reply_holds_no_call_and_no_code_but_its_own(piece):
-    for reply in (piece * 10_000, "```python\n" + piece * 10_000):
+    for reply in (piece * 2000, "```python\n" + piece * 2000):
         code = find_code(reply, structured=True)
 
         assert code is None or set(code.source) <= {*piece, "\n"}

@@ -80,6 +80,62 @@ def test_prose_and_a_malformed_answer_get_repair_messages():
     assert '"answer"' in last_message(agent, 2)
 
 
+@pytest.mark.parametrize(
+    "replies",
+    [
+        ['{"name": "final_answer", "arguments": "nine"}'],
+        ['final_answer("nine")'],
+        [[answer("nine"), answer("nine")]],
+        [[answer("ten"), answer("nine")], answer("nine")],
+        [{"name": "final_answer", "arguments": '{"answer": "ni'}, answer("nine")],
+    ],
+    ids=["bare", "as python", "twice", "two answers", "broken"],
+)
+def test_an_answer_is_taken_in_any_form_that_leaves_no_doubt(replies):
+    agent = ToolCallingAgent([], ScriptedModel(replies))
+
+    assert (agent.run("Count."), agent.model.remaining) == ("nine", 0)
+
+
+def test_what_a_callback_censors_reaches_the_model_in_no_result():
+    def censor(step):
+        step.observations = step.observations.replace("1.25", "****")
+        step.error = step.error and step.error.replace("tea", "***")
+
+    calls = [call("price", item=item) for item in ("bread", "milk", "tea")]
+    agent = ToolCallingAgent([price], ScriptedModel([calls, answer(1)]), step_callbacks=[censor])
+    agent.run("Price them.")
+
+    sent = " ".join(results(agent))
+    assert [part in sent for part in ("2.5", "****", "KeyError", "1.25", "tea")] == [True, True, True, False, False]
+
+
+def test_calls_that_were_made_before_an_interrupt_keep_their_results():
+    @tool
+    def give_up() -> None:
+        """Interrupt the agent."""
+        agent.interrupt()
+
+    calls = [call("price", item="milk"), call("give_up"), call("price", item="bread")]
+    agent = ToolCallingAgent([price, give_up], ScriptedModel([calls, answer(1)]), max_tool_threads=1)
+
+    assert agent.run("Price them.", return_full_result=True).state == "cancelled"
+    agent.run("Go on.", reset=False)
+    assert (results(agent)[0], "cancelled" in results(agent)[2]) == ("1.25", True)
+
+
+def test_long_bytes_are_passed_on_by_name():
+    @tool
+    def record() -> bytes:
+        """Record a sound."""
+        return bytes(9000)
+
+    agent = ToolCallingAgent([record], ScriptedModel([{**call("record"), "id": "a"}, answer("bytes_a")]))
+
+    assert agent.run("Record.") == bytes(9000)
+    assert results(agent)[0].startswith("bytes_a = <9,000 bytes>")
+
+
 def test_calls_of_a_reply_that_was_cut_off_are_not_made():
     cut = Reply(calls=(ToolCall("price", {"item": "bread"}),), finish="length")
     agent = ToolCallingAgent([price], ScriptedModel([cut, answer(1)]))
