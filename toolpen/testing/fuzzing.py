@@ -55,6 +55,7 @@ def fuzz(pack: PackUnderTest, found: FoundTool, request: pytest.FixtureRequest) 
         max_examples=CALLS,
         database=None,
         deadline=None,
+        phases=(hypothesis.Phase.generate, hypothesis.Phase.shrink),
         report_multiple_bugs=False,
         suppress_health_check=list(hypothesis.HealthCheck),
     )
