@@ -5,6 +5,7 @@ import pytest
 
 from tests.support.providers import Provider, Status, finish_at_once
 from toolpen.cli import main
+from toolpen_runtime.compare.runner import attempt
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*sandbox")
 
@@ -72,6 +73,7 @@ def test_a_resumed_comparison_runs_only_what_failed_or_changed(compare, tmp_path
     keep = ("--agent", "tool-calling", "--output", "results.json", "--resume")
     with Provider([finish_at_once, Status(400)]) as server:
         compare(server, *keep)
+    assert "1 of 2 runs failed at the model's provider" in capsys.readouterr().err
     with Provider(serve) as server:
         compare(server, *keep)
         assert ["Ramble" in str(body) for body in server.requests] == [True, True]
@@ -80,9 +82,38 @@ def test_a_resumed_comparison_runs_only_what_failed_or_changed(compare, tmp_path
         compare(server, *keep)
         assert len(server.requests) == 3
 
+        (tmp_path / "tasks.toml").write_text(TASKS.replace("Say done.", "Now say done.").replace('"done"', '"gone"'))
+        compare(server, *keep)
+        assert len(server.requests) == 3
+
         assert compare(server, *keep, "--max-steps", "3") == 2
     assert "was made with max_steps 2, not 3" in capsys.readouterr().err
-    assert len(json.loads((tmp_path / "results.json").read_text())["runs"]) == 2
+    assert [run["solved"] for run in json.loads((tmp_path / "results.json").read_text())["runs"]] == [False, False]
+
+
+@pytest.mark.parametrize(
+    "content", ['{"format": 1, "settings": {', "[]", '{"format": 1, "settings": {}, "runs": [{}]}']
+)
+def test_results_that_cannot_be_resumed_are_left_as_they_are(compare, tmp_path, capsys, content):
+    (tmp_path / "results.json").write_text(content)
+    with Provider([]) as server:
+        assert compare(server, "--output", "results.json", "--resume") == 2
+
+    assert "does not hold the results" in capsys.readouterr().err
+    assert (tmp_path / "results.json").read_text() == content
+
+
+def test_an_interrupted_comparison_reports_what_it_has(compare, capsys, monkeypatch):
+    def attempt_until_ctrl_c(name, make_agent, task):
+        if task.name != "easy":
+            raise KeyboardInterrupt
+        return attempt(name, make_agent, task)
+
+    monkeypatch.setattr("toolpen_runtime.compare.runner.attempt", attempt_until_ctrl_c)
+    with Provider(serve) as server:
+        assert compare(server, "--agent", "tool-calling") == 130
+
+    assert "1/1" in capsys.readouterr().out
 
 
 def test_a_model_that_cannot_be_used_stops_the_comparison_at_once(compare, capsys):

@@ -74,6 +74,15 @@ def test_running_out_of_steps_exits_1_and_keeps_the_trace(tmp_path, capsys):
     assert len((tmp_path / "trace").read_text().splitlines()) == 4
 
 
+def test_a_replay_takes_its_kind_of_agent_and_its_length_from_the_trace(tmp_path, capsys):
+    trace = str(tmp_path / "trace")
+    with Provider([call("price")] * 21 + [answer("late")]) as server:
+        run(server, "Dawdle.", "--agent", "tool-calling", "--max-steps", "30", "--trace", trace, "--quiet")
+
+    assert main(["run", "--replay", trace, "--quiet"]) == 0
+    assert capsys.readouterr().out == "late\nlate\n"
+
+
 def test_a_providers_error_is_one_clean_message(capsys):
     with Provider([Status(401, "Bad key.")]) as server:
         assert run(server, "Think.", "--agent", "tool-calling", "--quiet") == 1
@@ -89,6 +98,10 @@ def test_a_providers_error_is_one_clean_message(capsys):
         (["Do it.", "--model", "opnai/m"], "Did you mean `openai`"),
         (["Do it.", "--model", "openai/m", "--trace", "no/such/folder/trace"], "does not exist"),
         (["--replay", "no-such-trace"], "No such file"),
+        (["--replay", "a", "--trace", "./a"], "would overwrite"),
+        (["--replay", "a", "--model-option", "temperature=0"], "Leave out --model-option"),
+        (["Do it.", "--agent", "tool-calling", "--allow-import", "os"], "--allow-import has no effect"),
+        (["Do it.", "--model", "openai/m", "--model-option", "client=1"], "cannot be made with these options"),
     ],
 )
 def test_bad_usage_exits_2_and_says_what_to_do(arguments, message, capsys):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import json
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -92,3 +93,5 @@ def check_writable(flag: str, path: Path | None) -> None:
         raise ToolpenError(f"{flag} {path} is a folder. Name a file.")
     if path and not path.parent.is_dir():
         raise ToolpenError(f"{flag} {path}: the folder {path.parent} does not exist. Make it first.")
+    if path and not os.access(path if path.exists() and not path.is_file() else path.parent, os.W_OK):
+        raise ToolpenError(f"{flag} {path}: you may not write there. Choose another place.")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import sys
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -28,10 +29,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     from toolpen.cli.loading import open_packs
     from toolpen.cli.progress import progress
-    from toolpen_runtime.compare import reports
     from toolpen_runtime.compare.runner import attempt, run_comparison
     from toolpen_runtime.compare.tasks import read_tasks
-    from toolpen_sdk.storage import write_atomically
 
     file = read_tasks(arguments.tasks)
     for name in ("model", "instructions", "max_steps"):
@@ -40,19 +39,33 @@ def run(arguments: argparse.Namespace) -> int:
     _check_destinations(arguments)
     options = agent_options(arguments, model=make_model(arguments), verbosity_level=-1)
     comparison = _begin(arguments, options["max_steps"])
-    with open_packs(arguments, arguments.pack or list(file.packs)) as tools, progress() as report:
-        contenders = {
-            kind: partial(attempt, kind, partial(make_agent, kind, tools=tools, **options))
-            for kind in arguments.agent or KINDS
-        }
-        run_comparison(comparison, contenders, file.tasks, output=arguments.output, progress=report)
+    try:
+        with open_packs(arguments, arguments.pack or list(file.packs)) as tools, progress() as report:
+            contenders = {
+                kind: partial(attempt, kind, partial(make_agent, kind, tools=tools, **options))
+                for kind in arguments.agent or KINDS
+            }
+            run_comparison(comparison, contenders, file.tasks, output=arguments.output, progress=report)
+    except KeyboardInterrupt:
+        if comparison.outcomes:  # They have been paid for.
+            _report(arguments, comparison)
+        raise
+    _report(arguments, comparison)
+    return 0
+
+
+def _report(arguments: argparse.Namespace, comparison: Comparison) -> None:
+    from toolpen_runtime.compare import reports
+    from toolpen_sdk.storage import write_atomically
+
+    if arguments.html:  # First, since whoever reads stdout may have gone.
+        write_atomically(arguments.html, reports.render_page(comparison))
     if arguments.format == "json":
         print(comparison.to_json(), end="")
     else:
         reports.print_table(comparison)
-    if arguments.html:
-        write_atomically(arguments.html, reports.render_page(comparison))
-    return 0
+    if note := reports.note_on_failures(comparison):
+        print(f"warning: {note}", file=sys.stderr)
 
 
 def _check_destinations(arguments: argparse.Namespace) -> None:

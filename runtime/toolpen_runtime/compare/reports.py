@@ -41,6 +41,17 @@ def _figures(summary: Summary) -> list[str]:
     return [f"{summary.solved}/{summary.tasks}", *(f"{count:,}" for count in counts), f"{summary.seconds:,.1f}"]
 
 
+def note_on_failures(comparison: Comparison) -> str:
+    """A provider's bad minute must not pass for a weakness of one kind of agent."""
+    failed = sum(outcome.state == "model_error" for outcome in comparison.outcomes)
+    if not failed:
+        return ""
+    return (
+        f"{failed} of {len(comparison.outcomes)} runs failed at the model's provider, which counts as unsolved. "
+        "With --output, --resume runs them again."
+    )
+
+
 def print_table(comparison: Comparison) -> None:
     from rich.box import SIMPLE_HEAD
     from rich.console import Console

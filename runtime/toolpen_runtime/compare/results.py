@@ -78,10 +78,10 @@ class Comparison:
 
     def summaries(self) -> list[Summary]:
         """Give each agent's sums over all tasks, and then over each group if there are several."""
-        groups = list(dict.fromkeys(outcome.task.group for outcome in self.outcomes))
-        parts = [(ALL, self.outcomes)]
-        if len(groups) > 1:
-            parts += [(group or "other", [o for o in self.outcomes if o.task.group == group]) for group in groups]
+        groups: dict[str, list[Outcome]] = {}
+        for outcome in self.outcomes:
+            groups.setdefault(outcome.task.group or "other", []).append(outcome)
+        parts = [(ALL, self.outcomes), *(groups.items() if len(groups) > 1 else ())]
         return [
             Summary.of(agent, group, own)
             for group, outcomes in parts
@@ -114,11 +114,16 @@ class Comparison:
             if data["format"] > FORMAT:
                 raise ToolpenError(f"{path} holds results of format {data['format']}. Upgrade toolpen to read it.")
             return cls(dict(data["settings"]), [_read_outcome(run) for run in data["runs"]])
-        except (ValueError, KeyError, TypeError, RecursionError) as error:
-            raise ToolpenError(f"{path} does not hold the results of `toolpen compare`: {error!r}") from None
+        except (ValueError, KeyError, TypeError, OverflowError, RecursionError) as error:
+            problem = f"{error} is missing" if isinstance(error, KeyError) else error
+            raise ToolpenError(
+                f"{path} does not hold the results of `toolpen compare` ({problem}). Choose another --output."
+            ) from None
 
 
 def _read_outcome(run: dict[str, Any]) -> Outcome:
-    task = Task(**{**run["task"], "contains": tuple(run["task"]["contains"])})
+    given = run["task"]
+    texts = {name: str(given[name]) for name in ("name", "prompt")}
+    task = Task(**{**given, **texts, "contains": tuple(given["contains"])})
     steps = [step for step in map(step_from_json, run["steps"]) if isinstance(step, ActionStep)]
     return Outcome(str(run["agent"]), task, str(run["state"]), run["answer"], float(run["seconds"]), steps)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from toolpen_runtime.agents.agent import Agent
@@ -29,12 +30,13 @@ def run_comparison(
     output: Path | None,
     progress: Callable[[str], None],
 ) -> None:
-    """Add the outcomes that `comparison` lacks. One whose task has changed, or whose model failed, is run again."""
-    comparison.outcomes = [
-        outcome
-        for outcome in comparison.outcomes
-        if outcome.task in tasks and not (outcome.state == "model_error" and outcome.agent in contenders)
-    ]
+    """Add the outcomes that `comparison` lacks. One whose prompt has changed, or whose model failed, is run again."""
+    current = {(task.name, task.prompt): task for task in tasks}
+    earlier, comparison.outcomes = comparison.outcomes, []
+    for outcome in earlier:
+        task = current.get((outcome.task.name, outcome.task.prompt))
+        if task and not (outcome.state == "model_error" and outcome.agent in contenders):
+            comparison.outcomes.append(replace(outcome, task=task))  # The expected answer may have been corrected.
     done = {(outcome.agent, outcome.task.name) for outcome in comparison.outcomes}
     # By agent, so that a server can keep one system prompt in its cache.
     due = [(name, task) for name in contenders for task in tasks if (name, task.name) not in done]
@@ -46,3 +48,5 @@ def run_comparison(
         comparison.outcomes.append(outcome)
         if output:
             write_atomically(output, comparison.to_json())
+    if output and not due and comparison.outcomes != earlier:
+        write_atomically(output, comparison.to_json())

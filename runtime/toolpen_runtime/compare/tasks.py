@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import ast
 import json
 import math
 import re
 import tomllib
+import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
@@ -32,7 +35,7 @@ _TASK_KEYS: dict[str, tuple[type, ...]] = {
     "contains": (str, list),
     "tolerance": (float, int),
 }
-_NUMBER = re.compile(r"(?<![\w.])-?(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+|(?=\.\d))(?:\.\d+)?(?:[eE][-+]?\d+)?")
+_NUMBER = re.compile(r"(?<![\w.])-?(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+|(?=\.\d))(?:\.\d+)?(?:[eE][-+]?\d{1,4})?")
 _TRUTHS = {"true": True, "yes": True, "false": False, "no": False}
 
 
@@ -48,7 +51,7 @@ class Task:
     def accepts(self, given: object) -> bool:
         """Judge an answer, as JSON data."""
         text = given if isinstance(given, str) else json.dumps(given, ensure_ascii=False)
-        has_words = all(word.casefold() in text.casefold() for word in self.contains)
+        has_words = all(_folded(word) in _folded(text) for word in self.contains)
         return has_words and (self.answer is None or self._matches(self.answer, given))
 
     def _matches(self, expected: object, given: object) -> bool:
@@ -56,12 +59,13 @@ class Task:
             return _TRUTHS.get(_normal(given)) is expected
         if isinstance(expected, int | float):
             number = _read_number(given)
-            return number is not None and math.isclose(number, expected, abs_tol=self.tolerance, rel_tol=1e-9)
-        if isinstance(expected, list | dict) and isinstance(given, str):
-            try:
-                given = json.loads(given)
-            except (ValueError, RecursionError):
+            if number is None or not math.isfinite(number):
                 return False
+            if isinstance(expected, int) and number == number.to_integral_value():  # Floats would blur long ones.
+                return abs(int(number) - expected) <= self.tolerance
+            return math.isclose(number, expected, abs_tol=self.tolerance * (1 + 1e-9), rel_tol=1e-9)
+        if isinstance(expected, list | dict) and isinstance(given, str):
+            given = _read_data(given)
         if isinstance(expected, list):
             return isinstance(given, list) and len(given) == len(expected) and all(map(self._matches, expected, given))
         if isinstance(expected, dict):
@@ -71,16 +75,30 @@ class Task:
         return _normal(expected) == _normal(given)
 
 
+def _folded(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
 def _normal(value: object) -> str:
-    return " ".join(str(value).casefold().split()).removesuffix(".")
+    return _folded(str(value)).removesuffix(".")
 
 
-def _read_number(given: object) -> float | None:
+def _read_number(given: object) -> Decimal | None:
     """Give a number, or the last one in a sentence."""
     if isinstance(given, bool) or not isinstance(given, str | int | float):
         return None
-    numbers = _NUMBER.findall(str(given))
-    return float(numbers[-1].replace(",", "")) if numbers else None
+    numbers = _NUMBER.findall(re.sub(r"[-\u2212][$\u20ac\u00a3]?", "-", str(given)))
+    return Decimal(numbers[-1].replace(",", "")) if numbers else None
+
+
+def _read_data(text: str) -> object:
+    """A tool-calling model can give a list only as text, which it writes as JSON or as Python."""
+    for read in (json.loads, ast.literal_eval):
+        try:
+            return read(text)
+        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            continue
+    return None
 
 
 @dataclass(frozen=True)
@@ -129,9 +147,12 @@ def _read_task(entry: object, number: int, where: str) -> Task:
         raise ToolpenError(f"{where} needs an `answer`, or `contains` for words that the answer must have.")
     if entry.get("group") == ALL:
         raise ToolpenError(f"{where}: the group {ALL!r} stands for every task. Give this one another name.")
-    if not entry.get("tolerance", 0) >= 0:
-        raise ToolpenError(f"{where}: `tolerance` cannot be negative.")
-    answer = json.loads(json.dumps(entry.get("answer"), default=lambda moment: moment.isoformat()))
+    if not 0 <= entry.get("tolerance", 0) < math.inf:
+        raise ToolpenError(f"{where}: `tolerance` must be a number of 0 or more.")
+    try:
+        answer = json.loads(json.dumps(entry.get("answer"), allow_nan=False, default=lambda day: day.isoformat()))
+    except ValueError:
+        raise ToolpenError(f"{where}: nothing can be compared with an `answer` of nan or inf.") from None
     return Task(**{"name": f"task {number}", **entry, "answer": answer, "contains": contains})
 
 
