@@ -7,6 +7,7 @@ import base64
 import concurrent.futures
 import keyword
 import re
+import warnings
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import AsyncExitStack, ExitStack, asynccontextmanager
 from typing import TYPE_CHECKING, Any
@@ -18,7 +19,7 @@ from toolpen_sdk.json_schema import Schema, schema_problem
 from toolpen_sdk.manifest import MAX_TOOLS
 from toolpen_sdk.names import portable_name
 from toolpen_sdk.schemas import to_json
-from toolpen_sdk.spec import HINT_NAMES, Hints, ToolSpec
+from toolpen_sdk.spec import HINT_NAMES, Hints, ToolSpec, is_timeout
 from toolpen_sdk.tool import SpecTool, Tool
 
 if TYPE_CHECKING:
@@ -40,19 +41,20 @@ class MCPClient:
             raise MissingExtraError("MCPClient", "mcp", "mcp") from None
         from anyio.from_thread import start_blocking_portal
 
+        if not is_timeout(timeout):
+            raise ToolpenError(f"`timeout` must be a positive number of seconds, not {timeout!r}.")
         self._timeout = timeout
         self._structured = structured_output is not False
         self._tools: dict[str, Tool] = {}
         self._connected = True
         with ExitStack() as stack:
             self._portal: BlockingPortal = stack.enter_context(start_blocking_portal())
-            for server in server_parameters if isinstance(server_parameters, list | tuple) else [server_parameters]:
-                try:
-                    client, listed = stack.enter_context(self._portal.wrap_async_context_manager(self._open(server)))
-                except Exception as error:
-                    raise ToolpenError(f"Cannot use the MCP server {_label(server)}: {_cause(error)}") from None
-                for described in listed:
-                    self._add(client, described)
+            try:
+                for server in server_parameters if isinstance(server_parameters, list | tuple) else [server_parameters]:
+                    self._connect(server, stack)
+            except Exception:
+                stack.close()  # Thrown into the SDK's task groups, the error would come out wrapped in a group.
+                raise
             self._stack = stack.pop_all()
         atexit.register(self.disconnect)
 
@@ -71,21 +73,38 @@ class MCPClient:
     def __exit__(self, *_: object) -> None:
         self.disconnect()
 
+    def _connect(self, server: Any, stack: ExitStack) -> None:
+        statuses: list[int] = []
+        try:
+            client, listed = stack.enter_context(self._portal.wrap_async_context_manager(self._open(server, statuses)))
+        except Exception as error:
+            # The SDK's own error leaves the status out.
+            advice = " It wants a token: give `headers` with an `Authorization`." if {401, 403} & {*statuses} else ""
+            cause = _cause(error).rstrip(".")
+            raise ToolpenError(f"Cannot use the MCP server {_label(server)}: {cause}.{advice}") from None
+        for described in listed:
+            name = portable_name(described.name)
+            if name in self._tools:
+                raise ToolDefinitionError(
+                    f"Two MCP tools come to the name `{name}`. Connect to each server separately."
+                )
+            try:
+                self._tools[name] = self._wrap(name, client, described)
+            except ToolDefinitionError as error:  # One tool that cannot be checked is no reason to lose the others.
+                warnings.warn(f"{error} It is left out of the tools of {_label(server)}.", stacklevel=3)
+
     @asynccontextmanager
-    async def _open(self, server: Any) -> AsyncIterator[tuple[Client, list[types.Tool]]]:
+    async def _open(self, server: Any, statuses: list[int]) -> AsyncIterator[tuple[Client, list[types.Tool]]]:
         from mcp import Client
 
         async with AsyncExitStack() as stack:
-            transport = await _transport(server, stack, self._timeout)
+            transport = await _transport(server, stack, self._timeout, statuses)
             # The SDK's own check of results would run the server's patterns here.
             client = Client(transport, read_timeout_seconds=self._timeout, validate_tool_results=False)
             await stack.enter_async_context(client)
             yield client, await _list_tools(client)
 
-    def _add(self, client: Client, described: types.Tool) -> None:
-        name = portable_name(described.name)
-        if name in self._tools:
-            raise ToolDefinitionError(f"Two MCP tools come to the name `{name}`. Connect to their servers separately.")
+    def _wrap(self, name: str, client: Client, described: types.Tool) -> Tool:
         schema, wire_names = _with_python_names(foreign_schema(name, described.input_schema))
         output = described.output_schema if self._structured and described.output_schema else {}
         output = {} if schema_problem(output) else output
@@ -107,7 +126,7 @@ class MCPClient:
             return content.get("result") if is_wrapped and isinstance(content, dict) else content
 
         description = described.description or described.title or name
-        self._tools[name] = SpecTool(ToolSpec(name, description, schema, output, hints=hints), call)
+        return SpecTool(ToolSpec(name, description, schema, output, hints=hints), call)
 
     def _call(self, client: Client, name: str, arguments: dict[str, Any]) -> types.CallToolResult:
         if not self._connected:
@@ -128,21 +147,32 @@ class MCPClient:
                 stop.forget(future.cancel)
 
 
-async def _transport(server: Any, stack: AsyncExitStack, timeout: float) -> Any:
+async def _transport(server: Any, stack: AsyncExitStack, timeout: float, statuses: list[int]) -> Any:
     import httpx2
     from mcp import StdioServerParameters
     from mcp.client.streamable_http import streamable_http_client
 
-    if not isinstance(server, Mapping):
+    if isinstance(server, StdioServerParameters):
         return server
-    if "command" in server:
-        return StdioServerParameters(**server)
-    if "url" not in server or server.keys() - {"url", "headers", "transport"}:
-        raise ValueError("give `url` with optional `headers`, or `command` with optional `args` and `env`")
-    if server.get("transport", "streamable-http") != "streamable-http":
+    given = {"url": server} if isinstance(server, str) else server if isinstance(server, Mapping) else {}
+    known = StdioServerParameters.model_fields.keys() if "command" in given else {"url", "headers"}
+    if unknown := given.keys() - {*known, "transport"}:
+        raise ValueError(f"`{min(map(str, unknown))}` is not one of {', '.join(sorted(known))}")
+    if "command" in given:
+        return StdioServerParameters(**given)
+    if not str(given.get("url")).startswith(("http://", "https://")):
+        raise ValueError('give a URL that begins with http:// or https://, or {"command": ..., "args": [...]}')
+    if given.get("transport", "streamable-http") != "streamable-http":
         raise ValueError("the only HTTP transport is `streamable-http`")
-    http = await stack.enter_async_context(httpx2.AsyncClient(headers=server.get("headers"), timeout=timeout))
-    return streamable_http_client(server["url"], http_client=http)
+
+    async def note(response: httpx2.Response) -> None:
+        if response.is_error and response.status_code not in statuses:
+            statuses.append(response.status_code)
+
+    # A stream of events may be silent for long. The client itself limits the wait for each answer.
+    limits = httpx2.Timeout(timeout, read=None)
+    http = httpx2.AsyncClient(headers=given.get("headers"), timeout=limits, event_hooks={"response": [note]})
+    return streamable_http_client(given["url"], http_client=await stack.enter_async_context(http))
 
 
 async def _list_tools(client: Client) -> list[types.Tool]:
@@ -187,8 +217,10 @@ def _unstructured(blocks: Sequence[Any]) -> Any:
 
 def _label(server: Any) -> str:
     """Name a server without its arguments, headers, password or query, any of which may be a secret."""
-    fields = server if isinstance(server, Mapping) else {"url": server} if isinstance(server, str) else vars(server)
-    return re.sub(r"(?<=//)[^/]*@|\?.*", "", str(fields.get("command") or fields.get("url") or "that was given"))
+    fields = {"url": server} if isinstance(server, str) else getattr(server, "__dict__", {})
+    fields = dict(server) if isinstance(server, Mapping) else fields
+    name = str(fields.get("command") or fields.get("url") or "that was given")
+    return re.sub(r"(?<=//)[^/]*@|\?.*| -.*", "", name)
 
 
 def _cause(error: BaseException) -> str:

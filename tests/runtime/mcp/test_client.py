@@ -2,7 +2,8 @@ import sys
 
 import pytest
 
-from toolpen import CodeAgent, MCPClient, ToolArgumentError, ToolError, ToolpenError
+from tests.support.providers import Provider, Status
+from toolpen import CodeAgent, MCPClient, ToolArgumentError, ToolDefinitionError, ToolError, ToolpenError
 from toolpen.testing import ScriptedModel
 
 SERVER = '''
@@ -28,6 +29,10 @@ async def hang() -> str:
     """Hang."""
     await asyncio.sleep(600)
 
+@server.tool()
+def odd(x: Annotated[int, Field(json_schema_extra={"minimum": "low"})]) -> int:
+    """Have a broken schema."""
+
 server.run()
 '''
 PARAMETERS = {"command": sys.executable, "args": ["-c", SERVER]}
@@ -36,8 +41,16 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*sandbox")
 
 @pytest.fixture(scope="module")
 def tools():
-    with MCPClient(PARAMETERS) as tools:
+    with pytest.warns(UserWarning, match="'odd'.*left out"):
+        client = MCPClient(PARAMETERS)
+    with client as tools:
         yield {tool.name: tool for tool in tools}
+    with pytest.raises(ToolError, match="disconnected"):
+        tools[0](1)
+
+
+def test_a_tool_with_a_broken_schema_is_left_out_and_the_others_are_kept(tools):
+    assert list(tools) == ["get_prices", "fail", "hang"]
 
 
 def test_the_models_code_calls_a_servers_tools_by_python_names(tools):
@@ -61,16 +74,29 @@ def test_a_steps_time_limit_ends_the_call_but_not_the_connection(tools):
     assert tools["get_prices"](1) == [1, 2]
 
 
-def test_a_tool_says_so_once_its_client_has_gone():
-    with MCPClient(PARAMETERS) as tools:
-        pass
-    with pytest.raises(ToolError, match="disconnected"):
-        tools[0](1)
+def test_two_tools_of_one_name_are_a_plain_error():
+    twins = SERVER.replace("@server.tool()\ndef fail", '@server.tool(name="get.prices")\ndef fail')
+
+    with pytest.raises(ToolDefinitionError, match="come to the name `get_prices`"):
+        MCPClient({**PARAMETERS, "args": ["-c", twins]})
+
+
+def test_a_server_that_wants_a_token_is_said_to():
+    with Provider(lambda body: Status(401)) as server, pytest.raises(ToolpenError, match="wants a token") as caught:
+        MCPClient(f"{server.url}/chat/completions?key=hunter22")
+    assert "hunter22" not in str(caught.value)
 
 
 @pytest.mark.parametrize(
     "server",
-    [{"command": "no-such-program", "args": ["hunter22"]}, {"command": sys.executable, "args": ["-c", ""]}, {}],
+    [
+        {"command": "no-such-program", "args": ["hunter22"]},
+        {"command": sys.executable, "args": ["-c", ""]},
+        {},
+        None,
+        "serve --key hunter22",
+        {"command": sys.executable, "arguments": ["hunter22"]},
+    ],
 )
 def test_a_server_that_cannot_be_used_is_named_without_its_arguments(server):
     with pytest.raises(ToolpenError, match="Cannot use the MCP server") as caught:
