@@ -29,7 +29,7 @@ _BARRED = {
 # The header alone would also match a tool that looks for keys, so the start of a key must follow it.
 # Between them may stand PEM's own fields, and whatever joins the lines of a string in Python, JSON or YAML.
 _PRIVATE_KEY = re.compile(
-    rb"""PRIVATE KEY( BLOCK)?-----(\\[rn]|[\w-]{1,20}: [^\n]{1,80}\n|b["']|[\s"',+\\]){1,200}+[A-Za-z0-9+/]{40}"""
+    rb"""PRIVATE KEY( BLOCK)?-----(?>(\\[rn]|[\w-]{1,20}: [^\n]{1,80}\n|b["']|[\s"',+\\]){1,200})[A-Za-z0-9+/]{40}"""
 )
 # How `toolpen build` begins an archive, which `--output` may have put where a pattern finds it.
 _ARCHIVE_START = b"oci-layout\0"
