@@ -23,7 +23,7 @@ answer = "done"
 [[task]]
 name = "{HOSTILE}"
 group = "{HOSTILE}"
-prompt = "Ramble. {HOSTILE}"
+prompt = "Ramble. \\u202e{HOSTILE}"
 answer = 1
 """
 
@@ -63,7 +63,10 @@ def test_the_page_needs_nothing_else_and_both_reports_keep_text_as_text(compare,
     parser.handle_data = texts.append
     parser.feed((tmp_path / "page.html").read_text(encoding="utf-8"))
     assert not {tag for tag, _ in tags} & {"script", "img", "link"}
-    assert all(attributes["href"].startswith("#") for tag, attributes in tags if tag == "a")
+    places = {f"#{attributes['id']}" for _, attributes in tags if "id" in attributes}
+    assert {attributes["href"] for tag, attributes in tags if tag == "a"} == places
+    assert ("span", {"class": "yellow"}) in tags  # The answer's string, highlighted.
+    assert "\u202e" not in "".join(texts)
     assert [tag for tag, _ in tags].count("details") == 2
     assert HOSTILE in texts
     assert HOSTILE in capsys.readouterr().out

@@ -83,6 +83,13 @@ def test_a_replay_takes_its_kind_of_agent_and_its_length_from_the_trace(tmp_path
     assert capsys.readouterr().out == "late\nlate\n"
 
 
+def test_a_steps_time_limit_can_be_set(capsys):
+    with Provider(["```python\nwhile True: pass\n```"]) as server:
+        assert run(server, "Loop.", "--executor", "local", "--step-timeout", "0.1", "--max-steps", "1") == 1
+
+    assert "time limit of 0.1 s" in capsys.readouterr().err
+
+
 def test_a_providers_error_is_one_clean_message(capsys):
     with Provider([Status(401, "Bad key.")]) as server:
         assert run(server, "Think.", "--agent", "tool-calling", "--quiet") == 1

@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import json
 import os
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -31,6 +32,7 @@ def add_agent_arguments(parser: argparse.ArgumentParser) -> None:
         help="an argument for the model, such as temperature=0 (repeatable)",
     )
     add("--max-steps", type=_steps, metavar="N", help=f"the most steps for a task (default: {DEFAULT_STEPS})")
+    add("--step-timeout", type=_seconds, metavar="SECONDS", help="the time for one step's code (default: 60)")
     add("--instructions", metavar="TEXT", help="added to the system prompt")
     add(
         "--allow-import",
@@ -63,6 +65,12 @@ def _steps(text: str) -> int:
     return int(text)
 
 
+def _seconds(text: str) -> float:
+    if not re.fullmatch(r"\d{1,9}(\.\d+)?", text) or not float(text):
+        raise argparse.ArgumentTypeError(f"give a positive number of seconds, not {text!r}")
+    return float(text)
+
+
 def make_model(arguments: argparse.Namespace) -> Model:
     from toolpen_runtime.models.choice import choose_model
 
@@ -73,6 +81,7 @@ def make_model(arguments: argparse.Namespace) -> Model:
 
 def agent_options(arguments: argparse.Namespace, **more: Any) -> dict[str, Any]:
     """Give the keywords for `make_agent` that the flags stand for."""
+    limit = {"timeout": arguments.step_timeout} if arguments.step_timeout else {}
     return {
         **more,
         "max_steps": arguments.max_steps or DEFAULT_STEPS,
@@ -82,7 +91,7 @@ def agent_options(arguments: argparse.Namespace, **more: Any) -> dict[str, Any]:
         "for_code": {
             "additional_authorized_imports": arguments.allow_import,
             "executor_type": arguments.executor,
-            "executor_kwargs": executor_options(arguments),
+            "executor_kwargs": executor_options(arguments) | limit,
         },
     }
 

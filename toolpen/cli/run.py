@@ -38,8 +38,9 @@ def run(arguments: argparse.Namespace) -> int:
     recorded = read_trace(arguments.replay) if arguments.replay else []
     tasks = _tasks(arguments, recorded)
     kind = arguments.agent or _kind_of(recorded)
-    if kind == "tool-calling" and arguments.allow_import:
-        raise ToolpenError("--allow-import has no effect on a tool-calling agent, which runs no code. Leave it out.")
+    if kind == "tool-calling" and (arguments.allow_import or arguments.step_timeout):
+        flag = "--allow-import" if arguments.allow_import else "--step-timeout"
+        raise ToolpenError(f"{flag} has no effect on a tool-calling agent, which runs no code. Leave it out.")
     if arguments.replay:
         arguments.max_steps = arguments.max_steps or max(getattr(step, "step_number", 1) for step in recorded)
     model = ScriptedModel.from_trace(arguments.replay) if arguments.replay else make_model(arguments)

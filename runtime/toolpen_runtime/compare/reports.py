@@ -74,20 +74,40 @@ def render_page(comparison: Comparison) -> str:
 
     from toolpen_runtime.agents.display import spell_call
 
-    environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
+    environment = Environment(
+        autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True, finalize=_visible
+    )
     environment.filters |= {
         "call": spell_call,
         "figures": _figures,
         "json": lambda value: json.dumps(value, ensure_ascii=False),
-        "printable": lambda text: printable(text.replace("\r\n", "\n")),
+        "tokens": _tokens,
     }
     tasks = {outcome.task.name: outcome.task for outcome in comparison.outcomes}
-    page = environment.from_string(Path(__file__).with_name("page.html.jinja").read_text(encoding="utf-8")).render(
+    return environment.from_string(Path(__file__).with_name("page.html.jinja").read_text(encoding="utf-8")).render(
         settings=comparison.settings,
         agents=comparison.agents,
         headings=HEADINGS,
+        note=note_on_failures(comparison),
         groups=_groups(comparison),
         charts=[(chart, chart.top or max(map(chart.measure, comparison.summaries())) or 1) for chart in CHARTS],
         tasks=[(task, {o.agent: o for o in comparison.outcomes if o.task == task}) for task in tasks.values()],
     )
-    return page.encode(errors="backslashreplace").decode()
+
+
+def _visible(value: object) -> object:
+    """Spell out the invisible characters of all that the page shows. A macro's markup has been through here already."""
+    return printable(value.replace("\r\n", "\n")) if type(value) is str else value
+
+
+def _tokens(code: str) -> list[tuple[str, str]]:
+    """Split code into pieces, each with the name of the colour that it has on a terminal, if any."""
+    from rich.console import Console
+    from rich.syntax import Syntax
+
+    text = Syntax("", "python", theme="ansi_light").highlight(printable(code.replace("\r\n", "\n")))
+    text.rstrip()
+    pieces = [(piece.style, piece.text) for piece in text.render(Console())]
+    return [
+        ("dim" if style and style.dim else style.color.name if style and style.color else "", s) for style, s in pieces
+    ]

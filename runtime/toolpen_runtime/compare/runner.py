@@ -37,6 +37,9 @@ def run_comparison(
         task = current.get((outcome.task.name, outcome.task.prompt))
         if task and not (outcome.state == "model_error" and outcome.agent in contenders):
             comparison.outcomes.append(replace(outcome, task=task))  # The expected answer may have been corrected.
+    # The reports keep their order, whatever is run again.
+    agents = list(dict.fromkeys([*(outcome.agent for outcome in earlier), *contenders]))
+    places = {task.name: place for place, task in enumerate(tasks)}
     done = {(outcome.agent, outcome.task.name) for outcome in comparison.outcomes}
     # By agent, so that a server can keep one system prompt in its cache.
     due = [(name, task) for name in contenders for task in tasks if (name, task.name) not in done]
@@ -46,6 +49,7 @@ def run_comparison(
         if number == 1 and outcome.state == "model_error" and len(outcome.steps) == 1:
             raise ModelError(outcome.steps[0].error)  # A wrong key or address would fail every other task too.
         comparison.outcomes.append(outcome)
+        comparison.outcomes.sort(key=lambda each: (agents.index(each.agent), places[each.task.name]))
         if output:
             write_atomically(output, comparison.to_json())
     if output and not due and comparison.outcomes != earlier:
