@@ -11,6 +11,7 @@ from toolpen_lint.ignores import Ignores
 from toolpen_lint.masking import masked
 from toolpen_lint.project.module import Module
 from toolpen_lint.project.source import Problem, too_deep
+from toolpen_lint.rule import Rule
 from toolpen_lint.rules import all_rules
 from toolpen_lint.tools.definition import ToolDefinition
 from toolpen_sdk.errors import ToolpenError
@@ -43,7 +44,7 @@ def check_module(module: Module, enabled: Collection[str], *, ignores: bool) -> 
 
 def _findings(module: Module, enabled: Collection[str]) -> Iterator[tuple[Finding, ToolDefinition | None]]:
     for name, kind in all_rules().items():
-        if name in enabled:
+        if name in enabled and (module.tools or kind.check_module is not Rule.check_module):
             rule = kind(module)
             for finding in rule.check_module(module):
                 yield finding, _tool_at(module, finding.line)

@@ -28,6 +28,7 @@ class Run:
         self._request, self._disk = request, disk
         self._settings_for = SettingsFinder(disk, filter(os.path.isdir, request.paths))
         self._process = os.getpid()
+        self._held: Project | None = None
         self._baselines = Baselines(request.baseline, disk)
         for selector in (*(request.select or ()), *request.ignore):
             rules_named(selector)
@@ -87,13 +88,19 @@ class Run:
         request = self._request
         for project, paths in self._projects(files):
             for path in paths:
+                if self._held is not project or project.is_full:
+                    self._release()
+                self._held = project
                 enabled = project.settings.enabled(path, request.select, request.ignore)
                 yield project, path, check_module(project.load(path), enabled, ignores=request.ignores)
-                # The end of a worker frees its last trees far sooner.
-                is_left_to_exit = path is files[-1] and os.getpid() != self._process
-                if (project.is_full or path is paths[-1]) and not is_left_to_exit:
-                    project.release()
-                    gc.collect(0)  # All that was made since the collector was paused is in its youngest generation.
+        if os.getpid() == self._process:  # The end of a worker frees its last trees far sooner.
+            self._release()
+
+    def _release(self) -> None:
+        if self._held is not None:
+            self._held.release()
+            self._held = None
+            gc.collect(0)  # All that was made since the collector was paused is in its youngest generation.
 
     def _projects(self, files: list[str]) -> Iterator[tuple[Project, list[str]]]:
         by_root: dict[str, list[str]] = {}

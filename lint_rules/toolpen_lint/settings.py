@@ -133,10 +133,10 @@ class SettingsFinder:
         home = next((folder for folder in above if "lint" in toolpen_table(self._document(folder))), root)
         table = toolpen_table(self._document(home)).get("lint", {})
         per_file = tuple(
-            (Patterns(home, (files,)), names) for files, names in table.get("per-file-ignores", {}).items()
+            (Patterns(home, _per_file(files)), names) for files, names in table.get("per-file-ignores", {}).items()
         )
         sources = (*(os.path.normpath(os.path.join(home, name)) for name in table.get("src", ())), f"{root}{os.sep}src")
-        exclude = Patterns(home, tuple(table.get("exclude", ())))
+        exclude = Patterns(home, tuple(map(_anchored, table.get("exclude", ()))))
         return Settings(root, has_root, self._document(root), table, exclude, per_file, sources)
 
     def _document(self, folder: str) -> dict[str, Any]:
@@ -147,6 +147,16 @@ class SettingsFinder:
         return self._documents[folder]
 
 
+def _anchored(pattern: str) -> str:
+    """Read `./a` as ruff does. To Git it would match nothing."""
+    return pattern[1:] if pattern.startswith("./") else pattern
+
+
+def _per_file(pattern: str) -> tuple[str, ...]:
+    """Read `!a` as ruff does: every file but those."""
+    return ("*", f"!{_anchored(pattern[1:])}") if pattern.startswith("!") else (_anchored(pattern),)
+
+
 def _parse(text: str, path: str) -> dict[str, Any]:
     import tomllib
 
@@ -155,7 +165,8 @@ def _parse(text: str, path: str) -> dict[str, Any]:
     try:
         document = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
-        if "{{" in text or "{%" in text:  # A project template, such as cookiecutter's.
+        # A project template is no TOML yet. A slip in real settings must not turn them off in silence.
+        if ("{{" in text or "{%" in text) and ("tool.toolpen" not in text or "cookiecutter." in text):
             return {}
         raise SettingsError(f"{path} is not valid TOML: {error}") from None
     except RecursionError:
@@ -165,7 +176,9 @@ def _parse(text: str, path: str) -> dict[str, Any]:
     _check_lint(toolpen.get("lint", {}), f"[tool.toolpen.lint] of {path}: ")
     for name, table in _as_table(toolpen.get("tools", {}), f"[tool.toolpen.tools] of {path}: ").items():
         where = f"[tool.toolpen.tools.{name}] of {path}: "
-        for rule in _as_table(_as_table(table, where).get("waive", {}), f"`waive` in {where}"):
+        # The other keys are a pack's, and are checked with it.
+        _check_keys([key for key in _as_table(table, where) if suggestion(key, ["waive"])], ("waive",), where)
+        for rule in _as_table(table.get("waive", {}), f"`waive` in {where}"):
             rules_named(rule, where)
     return document
 

@@ -53,40 +53,49 @@ def _in_processes(work: Callable[[list[str]], Result], shares: list[list[str]], 
 
     context = multiprocessing.get_context("fork")
     waiting = shares[::-1]
-    running: dict[Any, Any] = {}
+    processes: dict[Any, Any] = {}
     try:
-        while waiting or running:
-            while waiting and len(running) < workers:
-                reader, writer = context.Pipe(duplex=False)
-                running[reader] = context.Process(target=_serve, args=(work, waiting.pop(), writer, [reader, *running]))
-                running[reader].start()
-                writer.close()
-            for ready in wait(list(running)):
-                yield _received(ready)
-                running.pop(ready).join()
+        # A worker takes share after share, so its imports, patterns and memory serve more than one.
+        for _ in range(min(workers, len(shares))):
+            ours, theirs = context.Pipe()
+            processes[ours] = context.Process(target=_serve, args=(work, waiting.pop(), theirs, [ours, *processes]))
+            processes[ours].start()
+            theirs.close()
+        busy = list(processes)
+        while busy:
+            answered: list[Any] = wait(busy)
+            for ready in answered:
+                result = _received(ready)
+                if waiting:
+                    ready.send(waiting.pop())
+                else:
+                    busy.remove(ready)
+                yield result
     finally:
-        for process in running.values():
+        for connection, process in processes.items():
+            connection.close()
             if process.pid:
                 process.kill()
                 process.join()
 
 
-def _serve(work: Callable[[list[str]], Any], share: list[str], writer: Connection, readers: list[Connection]) -> None:
-    for reader in readers:
-        reader.close()  # Or a worker whose parent was killed would wait for ever to be read.
+def _serve(work: Callable[[list[str]], Any], share: list[str], parent: Connection, others: list[Connection]) -> None:
+    for connection in others:
+        connection.close()  # Or a worker whose parent was killed would wait for ever.
     try:
-        writer.send(work(share))
+        while True:
+            parent.send(work(share))
+            share = parent.recv()
     except ToolpenError as error:
-        writer.send(error)
-    except (KeyboardInterrupt, BrokenPipeError):
+        parent.send(error)
+    except (KeyboardInterrupt, EOFError, ConnectionError):
         pass
 
 
 def _received(reader: Any) -> Any:
     try:
-        with reader:
-            result = reader.recv()
-    except EOFError:
+        result = reader.recv()
+    except (EOFError, ConnectionError):
         raise ToolpenError(
             "a process of the linter ended early, perhaps for lack of memory. Lint fewer files."
         ) from None

@@ -1,3 +1,4 @@
+import io
 import json
 import subprocess
 
@@ -130,3 +131,14 @@ def test_rule_explains_a_rule_by_name_or_code_and_lists_them_all(run):
     assert "title: str | None = None" in page
     assert run("rule", "TP106")[1] == page
     assert "TP106  implicit-optional" in run("rule")[1]
+
+
+def test_an_empty_selection_is_refused(run):
+    with pytest.raises(SystemExit, match="2"):
+        run("lint", "--select", "", a=BROKEN)
+
+
+def test_standard_input_is_no_duplicate_of_the_file_that_it_came_from(run, monkeypatch):
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(FIXED.encode())))
+
+    assert run("lint", "-", "--strict", a=FIXED)[0] == 0

@@ -27,6 +27,8 @@ def tide() -> str:  {head}
         ('ignore = ["missing-type", "TP102"]', {"missing-docstring"}),
         ('select = ["ALL", "missing-type"]\nignore = ["TP1"]', ALL - {"missing-return-type"}),
         ('exclude = ["kit/"]', set()),
+        ('exclude = ["./kit"]', set()),
+        ('per-file-ignores = {"!kit/**" = ["ALL"], "!other/**" = ["TP1"]}', {"missing-docstring"}),
         ('per-file-ignores = {"kit/*.py" = ["TP1"], "other.py" = ["ALL"]}', {"missing-docstring"}),
     ],
 )
@@ -60,6 +62,8 @@ def test_a_member_of_a_monorepo_takes_the_nearest_table(tmp_path):
         ('[tool.toolpen.lint]\nselect = "TP1"', "must be a list of strings"),
         ("[tool.toolpen]\nlint = 1", "must be a table"),
         ("[tool", "not valid TOML"),
+        ('[tool.toolpen.lint]\nexclude = ["{{name}}"', "not valid TOML"),
+        ('[tool.toolpen.tools.tide]\nwaiver = {tainted-url = "why"}', "Did you mean `waive`?"),
     ],
 )
 def test_a_bad_setting_is_explained(tmp_path, text, words):

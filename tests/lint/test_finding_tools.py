@@ -21,6 +21,11 @@ PROJECTS = {
         {"kit/__init__.py": "from .compat import *", "kit/compat.py": "from smolagents import tool as skill"},
         f"import kit\n@kit.skill\n{TIDE}",
     ),
+    "the later of two imports": (
+        "smolagents",
+        {},
+        f"from toolpen import tool\nfrom smolagents import tool\n@tool\n{TIDE}",
+    ),
     "an import with a stand-in": (
         "smolagents",
         {},
@@ -195,3 +200,15 @@ def test_a_function_is_found_however_another_module_registers_it(tmp_path, regis
     files = {"sea.py": TIDE, "app.py": f"from sea import tide\n{registration}"}
 
     assert [tool.path for tool in lint_files(tmp_path, files, ["sea.py"]).tools] == ["sea.py"]
+
+
+def test_inputs_are_read_from_a_call_of_dict(tmp_path):
+    source = """
+        from smolagents import Tool
+        class Tide(Tool):
+            inputs = dict(harbour=dict(type="string", description="Its name."))
+            name = "tide"
+            def forward(self, port: str): ...
+        """
+
+    assert "inputs-mismatch" in rules_found(lint_files(tmp_path, {"tools.py": source}))

@@ -132,3 +132,9 @@ def test_an_ignored_finding_is_not_fixed(tmp_path):
     content = OPTIONAL.replace("-> str:", "-> str:  # toolpen: ignore[implicit-optional]").encode()
 
     assert fixed_bytes(tmp_path, content) == content
+
+
+def test_entries_that_are_made_by_escapes_are_left_alone(tmp_path):
+    source = 'from toolpen import tool\n@tool\ndef add(a: int, b: int) -> int:\n    "Add.\\n\\nArgs:\\n    a: First."\n'
+
+    assert fix_files(tmp_path, {"tools.py": source}) == {"tools.py": source}

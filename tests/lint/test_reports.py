@@ -109,3 +109,12 @@ def test_junit_fails_a_case_for_each_finding(report):
 
     assert int(root.get("failures")) == len(root.findall("testsuite/testcase/failure")) == len(report.findings)
     assert root[0].get("name") == PATH
+
+
+def test_a_sarif_flow_runs_from_the_parameter_to_the_sink(tmp_path):
+    source = "import os\nfrom smolagents import tool\n@tool\ndef run(line: str):\n    os.system(line)"
+    results = json.loads(render(lint_files(tmp_path, {"tools.py": source}), "sarif"))["runs"][0]["results"]
+
+    (flow,) = (result["codeFlows"][0]["threadFlows"][0] for result in results if "codeFlows" in result)
+
+    assert [step["location"]["physicalLocation"]["region"]["startLine"] for step in flow["locations"]] == [4, 5]

@@ -109,13 +109,14 @@ def test_a_notebook_is_linted_by_cell_around_its_magics(tmp_path):
     content = notebook(
         ("markdown", "# Tides"),
         ("code", "%pip install \\\n  toolpen\nif True:\n    !ls 'a\nout = !ls\nlen?\nrest = (7\n    % 2)"),
+        ("code", "  box.lines = !ls\n  len(box.lines)"),
         ("code", "%%bash\nfor a in b; do echo; done"),
         ("code", f"%%time\nawait ready()\n{TOOL}"),
     )
 
     (finding,) = lint_files(tmp_path, {"tides.ipynb": content}).findings
 
-    assert (finding.rule, finding.place.cell, finding.line) == ("missing-type", 4, 5)
+    assert (finding.rule, finding.place.cell, finding.line) == ("missing-type", 5, 5)
 
 
 @pytest.mark.parametrize("content", ["{", "[]", '{"cells": [7]}', "[" * 100_000])

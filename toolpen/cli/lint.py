@@ -59,7 +59,9 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _words(text: str) -> list[str]:
-    return text.replace(",", " ").split()
+    if words := text.replace(",", " ").split():
+        return words
+    raise argparse.ArgumentTypeError("name at least one rule")  # An unset shell variable must not pass every file.
 
 
 def _standard_input(arguments: argparse.Namespace) -> dict[str, bytes]:

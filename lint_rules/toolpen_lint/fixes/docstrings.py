@@ -22,7 +22,7 @@ def docstring_fix(tool: ToolDefinition, title: str, change: Callable[[DocstringT
     source = documentation.source
     if function is None or source is None or source is not documentation.docstring or source.module is not tool.module:
         return None
-    if not _is_one_literal(source.node, tool):
+    if not _is_editable(source.node, tool):
         return None
 
     def edit(node: Any) -> Any:
@@ -62,11 +62,19 @@ def _margin(tool: ToolDefinition) -> str:
     return indent if node.body[0].lineno > node.lineno else f"{indent}    "
 
 
-def _is_one_literal(node: ast.AST, tool: ToolDefinition) -> bool:
+def _is_editable(node: ast.AST, tool: ToolDefinition) -> bool:
+    """Tell whether a docstring is one literal, whose entries are lines of the source and not made by escapes."""
     from toolpen_lint.project.lexing import comments_and_strings
 
     place = tool.module.place(node)
     lines = tool.module.lines[place.line - 1 : place.end_line]
     lines[-1] = lines[-1][: place.end_column - 1]
     text = "\n".join(lines)[place.column - 1 :]
-    return next(comments_and_strings(text)).end == len(text)
+    if next(comments_and_strings(text)).end != len(text):
+        return False
+    if "\\n" not in text:
+        return True
+    from toolpen_sdk.docstrings import read_docstring
+
+    as_written = read_docstring(text.lstrip("rRuU").strip("\"'")).parameters
+    return [entry.name for entry in as_written] == list(tool.documentation.entries)

@@ -10,7 +10,7 @@ from toolpen_lint.flow.containers import many, mapping
 from toolpen_lint.flow.frame import Frame
 from toolpen_lint.flow.guards import PARENTS, address_property
 from toolpen_lint.flow.marks import EVERYTHING, HOST, LEAK, PATH, SCHEME
-from toolpen_lint.flow.names import declared, value_of
+from toolpen_lint.flow.names import CONTEXT, declared, value_of
 from toolpen_lint.flow.values import (
     NONE,
     UNKNOWN,
@@ -38,6 +38,8 @@ def attribute(frame: Frame, value: Value, name: str, node: ast.AST) -> Value:
     if type(value) is Library:
         if value.name == "builtins":
             return Library(name)
+        if value.name == CONTEXT:
+            return value.address if value.address and name in ("deps", "context") else UNKNOWN
         return Library(f"{value.name}.{name}"[:LONGEST_NAME], value.address, value.traits)
     if type(value) is Text:
         return _of_text(value, name)

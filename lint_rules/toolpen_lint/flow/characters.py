@@ -60,6 +60,7 @@ def harmless_if_lacking(pattern: str) -> int:
     return harmless_with(ALL - _matched_by(atoms[0], frozenset())) if len(atoms) == 1 else 0
 
 
+@lru_cache(maxsize=256)
 def _matched_by(atom: str, if_unreadable: frozenset[str]) -> frozenset[str]:
     # One atom is tried on one character at a time, so no pattern in the checked code can make this slow.
     try:

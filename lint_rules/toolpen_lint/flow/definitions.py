@@ -37,5 +37,6 @@ def use_class(frame: Frame, cls: Class, node: ast.AST) -> None:
 
 def _run_head(frame: Frame, node: ast.ClassDef) -> None:
     for part in (*node.bases, *(keyword.value for keyword in node.keywords)):
-        frame.interpreter.evaluate(frame, part.value if isinstance(part, ast.Subscript) else part)
+        if frame.scope.qualify(part) not in ("smolagents.Tool", "smolagents.tools.Tool"):  # It only makes a tool.
+            frame.interpreter.evaluate(frame, part.value if isinstance(part, ast.Subscript) else part)
     run_decorators(frame, node.decorator_list)

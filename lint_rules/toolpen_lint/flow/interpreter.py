@@ -126,7 +126,8 @@ class Interpreter:
         if len(self._running) >= DEEPEST_CALL:
             frame.give_up(call.node, f"{DEEPEST_CALL} calls within one another")
             return derived_from_all(call.arguments.values())
-        if self._may_skip and can_be_skipped(function, call.arguments.values()):
+        # Further down, a skip seldom saves as much as it costs when the tool has to be read again.
+        if self._may_skip and len(self._running) <= 1 and can_be_skipped(function, call.arguments.values()):
             return _skip(function, call)
         slots, (parameters, places) = Slots(), self._bind(function, call)
         variables = {}

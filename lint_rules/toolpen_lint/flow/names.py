@@ -27,13 +27,15 @@ from toolpen_lint.flow.values import (
 from toolpen_lint.project.bindings import Binding, blocks
 from toolpen_lint.project.module import Module
 from toolpen_lint.project.scopes import Class, External, Function, Scope, Symbol, Variable
-from toolpen_lint.tools.annotations import read_type
+from toolpen_lint.tools.annotations import Type, read_type
 
 SCRATCH = Source(OWN_FILES, "scratch")
 OWN_PATH = Text((Mark(Source(OWN_FILES, "package")),), resolved=True)
 SCRATCH_PATH = Text((Mark(SCRATCH),), resolved=True)
+CONTEXT = "context of a run"
+_CONTEXTS = ("RunContext", "RunContextWrapper", "ToolContext", "ToolRuntime")
 # Annotations that say what an otherwise unknown object is. Others name data, of which nothing more is known.
-_CLIENT_WORDS = ("Client", "Session", "Connection", "Cursor", "Engine", "Page", "Driver", "Manager", "Logger")
+_CLIENT_WORDS = ("Client", "Session", "Connection", "Pool", "Cursor", "Engine", "Page", "Driver", "Manager", "Logger")
 
 
 def load_name(frame: Frame, node: ast.Name) -> Value:
@@ -152,7 +154,13 @@ def _set_elsewhere(frame: Frame, name: str) -> list[Value]:
 
 def declared(annotation: ast.expr | None, scope: Scope) -> Value | None:
     """Give the object that an annotation promises, if it names a class of the project or a library's client."""
-    for member in read_type(annotation, scope).members if annotation else ():
+    return _promised(read_type(annotation, scope)) if annotation else None
+
+
+def _promised(type_: Type) -> Value | None:
+    for member in type_.members:
+        if member.kind == "external" and member.short_name in _CONTEXTS and member.arguments:
+            return Library(CONTEXT, _promised(member.arguments[0]))
         if member.definition is not None and member.kind != "enum":
             return Instance(member.definition, {})
         if member.kind == "external" and member.name.endswith(_CLIENT_WORDS):

@@ -7,28 +7,21 @@ from collections import defaultdict
 from functools import partial
 
 from toolpen_lint.flow.attributes import bind
-from toolpen_lint.flow.call import Call, expand
-from toolpen_lint.flow.characters import harmless_if_matching
-from toolpen_lint.flow.combining import either, unsafe_arguments
-from toolpen_lint.flow.containers import many, mapping
+from toolpen_lint.flow.call import Call
+from toolpen_lint.flow.combining import unsafe_arguments
 from toolpen_lint.flow.effects import HARMS, Effect, Kind, Summary
 from toolpen_lint.flow.frame import Frame
 from toolpen_lint.flow.granted import is_bound
 from toolpen_lint.flow.interpreter import Interpreter
-from toolpen_lint.flow.marks import ARGUMENT, EVERYTHING, Mark, Source, Step
+from toolpen_lint.flow.marks import Step
 from toolpen_lint.flow.objects import construct
-from toolpen_lint.flow.values import NONE, UNKNOWN, Bound, Closure, Instance, Text, Value, literal
-from toolpen_lint.project.constants import constant
+from toolpen_lint.flow.supplied import model_call
+from toolpen_lint.flow.values import UNKNOWN, Bound, Closure, Instance, Value, literal
 from toolpen_lint.project.module import Module
 from toolpen_lint.project.scopes import Class
-from toolpen_lint.tools.annotations import Type
 from toolpen_lint.tools.definition import ToolDefinition
-from toolpen_lint.tools.parameters import Parameter, model_fields
 
-_HARMLESS_KINDS = frozenset({"int", "float", "bool", "enum", "ellipsis"})
-_HARMLESS_TYPES = tuple(expand("{datetime,uuid,decimal,fractions}. pydantic.{Positive,NonNegative,StrictInt,UUID}"))
 _NO_LIBRARY = ("builtins", "?")
-_HARMLESS_INPUTS = frozenset({"integer", "number", "boolean", "null"})
 
 
 class Reach:
@@ -88,7 +81,7 @@ def _run(frame: Frame, tool: ToolDefinition) -> None:
     if function is None:
         return
     _run_defaults(frame, tool)
-    call, callee = _model_call(frame, tool), Closure(function.node, function, {})
+    call, callee = model_call(frame, tool), Closure(function.node, function, {})
     if type(instance) is Instance and function.owner is not None:
         method = bind(frame, function, instance, node, function.node.name)
         call = call.preceded_by(method.arguments) if type(method) is Bound else call
@@ -115,68 +108,3 @@ def _construction(frame: Frame, tool: ToolDefinition) -> Call:
     given = pack.arguments.get(tool.name) or pack.arguments.get(tool.definition.node.name, {})
     values = {name: literal(value) if isinstance(value, str) else UNKNOWN for name, value in given.items()}
     return Call(frame, tool.definition.node, dict(values.items()))
-
-
-def _model_call(frame: Frame, tool: ToolDefinition) -> Call:
-    call = Call(frame, tool.definition.node, {})
-    fields = {field.name: field for field in tool.documentation.schema_fields or ()}
-    inputs = tool.option("inputs") if tool.is_class else None
-    for parameter in tool.parameters:
-        if not parameter.is_variadic:
-            described = inputs.get(parameter.name) if isinstance(inputs, dict) else None
-            if not _is_harmless_input(described):
-                call.arguments[parameter.name] = _argument(parameter, fields.get(parameter.name, parameter))
-            else:
-                call.arguments[parameter.name] = UNKNOWN
-        elif parameter.stars == "**" and fields:
-            for name in sorted(fields.keys() - {other.name for other in tool.parameters}):
-                call.arguments[name] = _argument(parameter._replace(name=name), fields[name])
-        elif parameter.stars == "**" or len(tool.parameters) == 1:
-            call.unplaced[parameter.stars] = _argument(parameter, parameter)
-    return call
-
-
-def _is_harmless_input(described: object) -> bool:
-    """Tell whether an entry of a class's `inputs` admits no free text."""
-    if not isinstance(described, dict):
-        return False
-    kinds = described.get("type")
-    listed = kinds if isinstance(kinds, list) else [kinds]
-    return "enum" in described or all(isinstance(kind, str) and kind in _HARMLESS_INPUTS for kind in listed)
-
-
-def _argument(parameter: Parameter, declared: Parameter) -> Value:
-    start = Step(parameter.scope.module, parameter.node, "the model supplies", parameter.name)
-    return _supplied(declared.type, parameter.name, start, _pattern_proof(declared), ())
-
-
-def _pattern_proof(parameter: Parameter) -> int:
-    """Give what a `Field(pattern=...)` rules out. A schema's pattern holds only as far as it is anchored."""
-    option = parameter.field_option("pattern")
-    pattern = option and constant(*option)
-    is_anchored = isinstance(pattern, str) and pattern.startswith("^") and pattern.endswith("$")
-    return harmless_if_matching(str(pattern)) if is_anchored else 0
-
-
-def _supplied(annotation: Type, name: str, start: Step, safe: int, within: tuple[Class, ...]) -> Value:
-    """Give the value that a model supplies for an annotation."""
-    kind, inner = annotation.kind, annotation.arguments
-    if kind == "union":
-        return either([_supplied(member, name, start, safe, within) for member in inner if member.kind != "none"])
-    if kind == "literal":
-        return either([literal(value) if isinstance(value, str) else UNKNOWN for value in annotation.values])
-    if kind in _HARMLESS_KINDS or annotation.name.startswith(_HARMLESS_TYPES) or safe == EVERYTHING:
-        return UNKNOWN
-    if kind in ("list", "set", "tuple") and inner:
-        items = either([_supplied(member, name, start, safe, within) for member in inner])
-        if type(items) is not Text or not items.varies:
-            return many(items)
-    model = annotation.definition
-    if kind == "model" and model is not None and model not in within and len(within) < 3:
-        fields = {
-            field.name: _supplied(field.type, f"{name}.{field.name}", start, _pattern_proof(field), (*within, model))
-            for field in model_fields(model)
-        }
-        is_dictionary = any(base.qualified.endswith("TypedDict") for base in model.lineage)
-        return mapping(dict(fields.items())) if is_dictionary else Instance(model, fields)
-    return NONE if kind == "none" else Text((Mark(Source(ARGUMENT, name), safe, trail=(start,)),))

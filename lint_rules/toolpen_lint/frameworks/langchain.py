@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import ast
 from itertools import takewhile
 from typing import TYPE_CHECKING
 
 from toolpen_lint.frameworks.dialect import Dialect, Reading, is_typed_as
-from toolpen_lint.project.scopes import last_name
+from toolpen_lint.project.scopes import Scope, last_name
 
 if TYPE_CHECKING:
     from toolpen_lint.tools.definition import ToolDefinition
@@ -17,8 +18,13 @@ def _is_injected(tool: ToolDefinition, parameter: Parameter, index: int) -> bool
     return (
         parameter.name in ("run_manager", "callbacks")
         or is_typed_as(parameter, "RunnableConfig", "ToolRuntime")
-        or any(last_name(item.node).startswith("Injected") for item in parameter.type.metadata)
+        or any(_origin(*item).startswith("Injected") for item in parameter.type.metadata)
     )
+
+
+def _origin(node: ast.expr, scope: Scope) -> str:
+    """Give the name that a marker has in its own library, whatever it is imported as."""
+    return (scope.qualify(getattr(node, "func", node)) or last_name(node)).rpartition(".")[2]
 
 
 def _is_strict(tool: ToolDefinition) -> bool:

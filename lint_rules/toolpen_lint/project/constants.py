@@ -46,6 +46,10 @@ class _Evaluation:
                 return [item for element in items for item in _spread(element, inner)]
             case ast.Dict(keys, values):
                 return _mapping(keys, values, inner)
+            case ast.Call(ast.Name("dict"), [], keywords):
+                return _mapping(
+                    [ast.Constant(k.arg) if k.arg else None for k in keywords], [k.value for k in keywords], inner
+                )
             case ast.JoinedStr(parts):
                 return _joined([inner(part) for part in parts])
             case ast.FormattedValue(formatted, -1, None):

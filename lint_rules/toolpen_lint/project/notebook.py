@@ -12,7 +12,7 @@ from toolpen_lint.project.lexing import comments_and_strings
 # Cell magics whose cell is still Python.
 _PYTHON_CELLS = ("time", "timeit", "capture", "prun", "debug", "python", "python3")
 _ESCAPE = re.compile(
-    r"(?P<indent>[ \t]*)(?:(?P<target>[\w, ]+=[ \t]*)[!%]|[!%?]|[\w.*]+\?\??[ \t]*$|(?:pip|conda|uv|cd|ls) +[-\w./~])"
+    r"(?P<indent>[ \t]*)(?:(?P<target>[\w.,: ]+=[ \t]*)[!%]|[!%?]|[\w.*]+\?\??[ \t]*$|(?:pip|conda|uv|cd|ls) +[-\w./~])"
 )
 _CELL_END = "pass  # toolpen cell end\n"
 _MASK = re.compile(r"^.*# toolpen line (\d+)$", re.MULTILINE)
@@ -101,6 +101,9 @@ def _as_python(source: str) -> list[str]:
     magic = re.match(r"\s*%%(\w+)(.*)", source)
     if magic and magic[1] not in _PYTHON_CELLS and not (magic[1] == "writefile" and magic[2].rstrip().endswith(".py")):
         return [""] * len(lines)
+    first = next(filter(str.strip, lines), "")
+    margin = first[: len(first) - len(first.lstrip())]  # IPython takes the first line's indent off every line.
+    lines = [line.removeprefix(margin) for line in lines]
     statement = ""  # The lines so far of a statement that may be unfinished.
     continued = False
     for index, line in enumerate(lines):

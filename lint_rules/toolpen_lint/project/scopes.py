@@ -107,7 +107,10 @@ class Scope:
         if not bound or steps > _MAX_STEPS:
             return None
         # An import outranks the stand-in of its `except ImportError`, and a value outranks a bare declaration.
-        binding = next((b for b in bound if b.alias), None) or next((b for b in bound[::-1] if b.is_value), bound[-1])
+        imports = [b for b in bound if b.alias]
+        if len(imports) > 1:  # Of several, the last that is sure to run counts.
+            imports = [b for b in imports if b.node in self.node.body][-1:] or imports
+        binding = imports[0] if imports else next((b for b in bound[::-1] if b.is_value), bound[-1])
         if binding.alias:
             return self.module.imported(binding, steps + 1)
         if isinstance(binding.node, _DEFINITIONS):

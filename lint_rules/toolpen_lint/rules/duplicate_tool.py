@@ -39,7 +39,9 @@ class DuplicateTool(Rule):
         named = _comparable(module)
         if not named:
             return
-        paths = module.view.find("ool", declaring=[tool.name for tool in named])
+        # Standard input with no name is most likely one of the project's own files.
+        is_nameless = os.path.basename(module.path) == "-"
+        paths = [] if is_nameless else module.view.find("ool", declaring=[tool.name for tool in named])
         has_host = any(isinstance(tool.registry, Variable) for tool in named)
         others = [module.view.load(p) for p in paths if p != module.path and (has_host or _is_near(module, p))]
         seen: dict[str | None, list[ToolDefinition]] = {}
