@@ -32,7 +32,7 @@ from pydantic import AfterValidator, field_validator
     ],
 )
 def test_a_validator_counts_where_the_framework_runs_it(tmp_path, framework, head, text, is_found):
-    found = findings_of(tmp_path, f"{CHECK}{head}:\n    os.system({text})", "tainted-", framework)
+    found = findings_of(tmp_path, f"{CHECK}{head}:\n    os.system('ls ' + {text})", "tainted-", framework)
 
     assert bool(found) == is_found
 
