@@ -42,6 +42,13 @@ def adopt(folder: Path, tool_files: Iterable[Path], *, name: str = "", descripti
         for file in tool_files
         if _top_module(file) not in modules and not _BESIDE_THE_CODE.fullmatch(_top_module(file))
     ]
+    notes += [
+        f"note: {file.as_posix()}:{line} starts something whenever the pack is imported. "
+        'Put it under `if __name__ == "__main__":`.'
+        for file in tool_files
+        if _top_module(file) in modules
+        for line in _starting_lines(folder / file)
+    ]
     tables = {"tool": {"toolpen": {"pack": {"modules": modules} if modules else {}}}}
     if is_described and "dependencies" not in pyproject.child("project").data:
         notes.append(f"note: {DEPENDENCIES_ADVICE}")
@@ -82,12 +89,23 @@ def _modules(folder: Path, tool_files: list[Path]) -> list[str]:
     return sorted(modules)
 
 
-def _imports(path: Path) -> Iterator[str]:
+def _tree(path: Path) -> ast.Module:
     try:
-        tree = ast.parse(path.read_bytes())
+        return ast.parse(path.read_bytes())
     except (SyntaxError, ValueError, RecursionError):
-        return  # The linter reports it.
-    for node in ast.walk(tree):
+        return ast.Module([], [])  # The linter reports it.
+
+
+def _starting_lines(path: Path) -> Iterator[int]:
+    """Find where a script that defines tools goes on to run an agent or a server."""
+    for statement in _tree(path).body:
+        for node in ast.walk(statement) if isinstance(statement, ast.Expr | ast.Assign) else ():
+            if isinstance(node, ast.Call) and getattr(node.func, "attr", "") in ("launch", "run"):
+                yield node.lineno
+
+
+def _imports(path: Path) -> Iterator[str]:
+    for node in ast.walk(_tree(path)):
         match node:
             case ast.Import(aliases):
                 yield from (alias.name.partition(".")[0] for alias in aliases)

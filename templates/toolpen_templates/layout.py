@@ -3,6 +3,7 @@
 import re
 import sys
 import tomllib
+import unicodedata
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -70,9 +71,13 @@ class Layout:
         return Path(self.source, *module.split(".")).as_posix() + ".py"
 
 
+def without_accents(text: str) -> str:
+    return "".join(letter for letter in unicodedata.normalize("NFKD", text) if not unicodedata.combining(letter))
+
+
 def python_name(text: str) -> str:
-    """Spell a name from elsewhere in snake case. It is empty if the text has no ASCII letter or digit."""
-    words = re.findall(r"[A-Z]+[0-9]*(?![a-z])|[A-Z]?[a-z0-9]+", text)
+    """Spell a name from elsewhere in snake case. It is empty if the text has no Latin letter or digit."""
+    words = re.findall(r"[A-Z]+[0-9]*(?![a-z])|[A-Z]?[a-z0-9]+", without_accents(text))
     return "_".join(words).lower()
 
 

@@ -3,7 +3,6 @@
 import keyword
 import re
 import sys
-import unicodedata
 from pathlib import Path
 
 from toolpen_sdk.text import printable
@@ -11,7 +10,7 @@ from toolpen_templates.catalog import load_template
 from toolpen_templates.changes import Changes
 from toolpen_templates.docstrings import docstring
 from toolpen_templates.errors import TemplateError
-from toolpen_templates.layout import TAKEN, Layout
+from toolpen_templates.layout import TAKEN, Layout, without_accents
 from toolpen_templates.origin import find_origin
 from toolpen_templates.rendering import FILES, LINE_LENGTH, render
 from toolpen_templates.tools import ToolRequest, tool_files
@@ -56,7 +55,7 @@ def project_name(folder: Path, chosen: str) -> str:
     """Give the name that was chosen, if it is a valid project's name, or else make one from the folder's."""
     if chosen and not re.fullmatch(r"[A-Za-z0-9]([A-Za-z0-9._-]{0,98}[A-Za-z0-9])?", chosen):
         raise TemplateError(f"--name {chosen[:80]!r}: a name has ASCII letters and digits, joined by - _ or a dot.")
-    plain = unicodedata.normalize("NFKD", folder.resolve().name).encode("ascii", "ignore").decode()
+    plain = without_accents(folder.resolve().name)
     if name := chosen or "-".join(re.findall(r"[a-z0-9]+", plain.lower()[:100])):
         return name
     raise TemplateError(f"No project name can be made from {folder.resolve().name!r}. Pass --name.")

@@ -1,7 +1,6 @@
 """Generating one tool and its tests from a template."""
 
 import ast
-import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -13,7 +12,7 @@ from toolpen_templates.catalog import Template
 from toolpen_templates.changes import Changes
 from toolpen_templates.docstrings import docstring
 from toolpen_templates.errors import TemplateError
-from toolpen_templates.layout import Layout, class_name, settings_edits
+from toolpen_templates.layout import Layout, class_name, settings_edits, without_accents
 from toolpen_templates.parameters import TYPE_IMPORTS, Parameter, keywords, signature
 from toolpen_templates.rendering import formatted, render
 
@@ -54,7 +53,7 @@ def tool_files(layout: Layout, request: ToolRequest) -> dict[str, str]:
 
 def check_name(name: str) -> None:
     if problem := name_problem(name):
-        nearest = portable_name(unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode())
+        nearest = portable_name(without_accents(name))
         advice = f" Try {nearest}." if nearest.removeprefix("tool_").strip("_") else ""
         raise TemplateError(f"The tool name {shorten(name, 80)!r} {problem}.{advice}")
 

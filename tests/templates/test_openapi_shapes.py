@@ -37,6 +37,7 @@ paths:
   /pay:
     post:
       operationId: pay
+      security: [{login: [pay], session: []}]
       requestBody:
         content:
           application/x-www-form-urlencoded:
@@ -45,6 +46,7 @@ paths:
     get: {operationId: web, responses: {200: {content: {application/json: {schema: {$ref: '#/web/0'}}}}}}
     delete: {operationId: away, responses: {302: {description: Elsewhere.}}}
 components:
+  securitySchemes: {login: {type: oauth2}, session: {type: apiKey, in: cookie, name: sid}}
   schemas:
     Animal:
       required: [kind]
@@ -68,7 +70,9 @@ from toolpen import ToolArgumentError
 
 
 @pytest.fixture(autouse=True)
-def sent(toolpen_host):
+def sent(toolpen_host, toolpen_secret):
+    toolpen_secret("ZOO_LOGIN", "t0ken")
+    toolpen_secret("ZOO_SESSION", "s%3Aa.b=")
     return toolpen_host("zoo.example", lambda request: request.json() if request.path == "/animals" else "")
 
 
@@ -89,9 +93,14 @@ def test_a_type_that_holds_itself_through_all_of(toolpen_call, sent):
 
 
 def test_codes_stay_text_and_the_host_is_no_parameter(toolpen_call, sent):
-    assert toolpen_call("get_caf_id_json", id="1", month="01", near="gate") == ""
-    toolpen_call("get_caf_id_json", id="1", month="10", near={"x": 1.5})
+    assert toolpen_call("get_cafe_id_json", id="1", month="01", near="gate") == ""
+    toolpen_call("get_cafe_id_json", id="1", month="10", near={"x": 1.5})
     assert [request.query for request in sent] == [{"month": "01", "near": "gate"}, {"month": "10", "x": "1.5"}]
+
+
+def test_two_schemes_at_once(toolpen_call, sent):
+    toolpen_call("pay")
+    assert (sent[0].headers["Authorization"], sent[0].headers["Cookie"]) == ("Bearer t0ken", "sid=s%3Aa.b=")
 
 
 def test_objects_in_a_form(toolpen_call, sent):
@@ -126,7 +135,7 @@ def test_the_tools_pass_their_own_tests_and_send_what_the_document_describes(pac
 def test_all_but_a_redirect_become_tools(pack):
     modules = {path.stem for path in (pack / "demo" / "zoo_api").glob("*.py")} - {"__init__", "client"}
 
-    assert modules == {"zoo_add", "zoo_add_2", "get_caf_id_json", "plant", "pay", "web"}
+    assert modules == {"zoo_add", "zoo_add_2", "get_cafe_id_json", "plant", "pay", "web"}
 
 
 def test_a_vast_result_is_typed_only_so_far(pack):

@@ -168,6 +168,13 @@ def test_dependencies_that_are_listed_elsewhere_are_never_overridden(tmp_path, n
         assert "only the `dependencies` listed under [project]" in output
 
 
+def test_a_script_that_would_start_on_import_gets_a_note(tmp_path, new):
+    write_files(tmp_path, {"app.py": f"print(agent.run('Go.'))\n{ADD}\nif __name__ == '__main__':\n    ui.launch()\n"})
+
+    [note] = [line for line in new("pack", tmp_path)[1].splitlines() if line.startswith("note:")]
+    assert "app.py:1 starts something" in note
+
+
 def test_tools_that_cannot_be_imported_from_where_they_are_get_a_note(tmp_path, new):
     write_files(tmp_path, {"tools.py": ADD, "my-app/more.py": ADD, "tests/fake.py": ADD})
 

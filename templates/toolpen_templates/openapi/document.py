@@ -85,7 +85,8 @@ def read_document(source: str) -> Document:
     except RecursionError:
         raise TemplateError(f"{source} is nested deeper than the limit of {MAX_DEPTH} levels.") from None
     except (ValueError, yaml.YAMLError) as error:
-        raise TemplateError(f"{source} cannot be read as JSON or YAML: {error}") from None
+        problem = re.sub(r'\s+in "<unicode string>",', " at", str(error)).replace("\n", ": ")
+        raise TemplateError(f"{source} cannot be read as JSON or YAML: {problem}") from None
     if "swagger" in root:
         raise TemplateError(f"{source} is a Swagger 2 document. Convert it to OpenAPI 3 first.")
     if not re.match(r"3\.[01]\b", text(root.get("openapi"))):

@@ -2,6 +2,7 @@
 
 import math
 import re
+import warnings
 from typing import Any
 
 from toolpen_templates.openapi.document import Table, items
@@ -56,9 +57,10 @@ def is_portable(pattern: str) -> bool:
     from pydantic_core import SchemaError
 
     try:
-        re.compile(pattern)
+        with warnings.catch_warnings(action="error"):  # Python warns of a set that the two read differently.
+            re.compile(pattern)
         _matches("", pattern)
-    except (re.error, SchemaError, OverflowError, RecursionError):
+    except (re.error, SchemaError, OverflowError, RecursionError, Warning):
         return False
     return True
 
