@@ -1,11 +1,15 @@
 import json
 import runpy
+import subprocess
+import sys
 
 import pytest
 import smolagents
 
 import toolpen
+from tests.support.command import REPOSITORY
 from tests.support.files import write_files
+from tests.support.needs import missing
 from toolpen.cli import main
 from toolpen.testing import ScriptedModel
 from toolpen_lint.migrate import counterparts
@@ -178,6 +182,15 @@ def test_a_notebook_is_ported(tmp_path, migrate):
     migrate({"a.ipynb": json.dumps({"cells": [cell], "metadata": {}, "nbformat": 4, "nbformat_minor": 4})})
     source = "".join(json.loads((tmp_path / "a.ipynb").read_text())["cells"][0]["source"])
     assert source == "%pip install smolagents\nfrom toolpen import tool"
+
+
+def test_published_code_still_compiles_and_a_second_run_changes_nothing():
+    if not (REPOSITORY / ".cache/corpus").is_dir():
+        missing("the corpus is not here: run `python benchmarks/lint_corpus.py` to run this test")
+    done = subprocess.run([sys.executable, REPOSITORY / "benchmarks/migrate.py"], capture_output=True, text=True)
+
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert done.stdout.startswith("ported 61 tools in 5 files")
 
 
 def test_every_name_that_both_packages_have_is_ported():

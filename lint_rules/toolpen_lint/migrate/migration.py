@@ -91,6 +91,8 @@ def _port(module: Module, disk: Disk, outcome: Outcome) -> list[Note]:
     if _has_own_smolagents(module):
         own = module.import_module("smolagents") or module
         return [Note(relative_path(own.path, outcome.cwd), 1, "this is smolagents itself, so imports of it were left.")]
+    if not any(map(_imports_smolagents, ast.walk(module.node))):
+        return []  # It only speaks of smolagents, and libcst is slow.
     original, rebound = disk.read(module.path), _rebound(module)
     port = partial(port_imports, _starred(module, rebound), rebound)
     try:
@@ -100,6 +102,10 @@ def _port(module: Module, disk: Disk, outcome: Outcome) -> list[Note]:
     else:
         _keep(module, original, ported, outcome)
     return []
+
+
+def _imports_smolagents(node: ast.AST) -> bool:
+    return isinstance(node, ast.Import | ast.ImportFrom) and "smolagents" in ast.unparse(node)
 
 
 def _rebound(module: Module) -> frozenset[str]:
