@@ -14,7 +14,7 @@ from uv import find_uv_bin
 
 REPOSITORY = Path(__file__).parents[1]
 FOLDER = REPOSITORY / ".cache" / "benchmarks" / "plugin"
-ROUNDS = 25
+ROUNDS = 15
 TARGET = 0.05
 
 
