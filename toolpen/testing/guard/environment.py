@@ -4,10 +4,11 @@ import os
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from importlib import import_module
 from typing import Any
 
 from toolpen.testing.guard.patches import Patch
-from toolpen.testing.guard.watch import Deed, Watch, current
+from toolpen.testing.guard.watch import Deed, Watch, current, under
 
 # Libraries look for these settings of the machine, and do without them in a cell.
 _AMBIENT = re.compile(
@@ -62,9 +63,8 @@ def _is_declared(watch: Watch, name: str) -> bool:
 
 
 def _is_secret(name: str) -> bool:
-    from toolpen_lint.flow.environment import is_secret_name
-
-    return is_secret_name(name)
+    # The linter's word, so that both name the same grant. It is slow to import, and that is not the tool's doing.
+    return bool(under(None, import_module, "toolpen_lint.flow.environment").is_secret_name(name))
 
 
 def _is_asked_for_by_name(deed: Deed) -> bool:
