@@ -55,7 +55,7 @@ def dependencies_of(module: Module, *, of_pack: bool = False) -> Dependencies | 
 
 
 def _named(requirements: Iterable[str], place: str) -> Dependencies:
-    names = set()
+    names: set[str] = set()
     for requirement in requirements:
         text = re.sub(r"^(-e|--editable)[ =]+", "", requirement.strip())
         if "#egg=" in text:

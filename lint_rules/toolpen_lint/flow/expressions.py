@@ -50,6 +50,8 @@ def _name(frame: Frame, node: ast.Name) -> Value:
     value = frame.variables.get(node.id)
     if value is None:
         return load_name(frame, node)
+    if value is UNKNOWN:
+        return value
     if type(value) is Closure and value.node in frame.nested:
         return capture(frame, value)
     return with_proofs(value, frame.proofs) if frame.proofs and value.varies else value
@@ -80,7 +82,8 @@ def _field(frame: Frame, node: ast.FormattedValue) -> Value:
 
 
 def _attribute(frame: Frame, node: ast.Attribute) -> Value:
-    return attribute(frame, evaluate(frame, node.value), node.attr, node)
+    owner = evaluate(frame, node.value)
+    return owner if owner is UNKNOWN else attribute(frame, owner, node.attr, node)
 
 
 def _subscript(frame: Frame, node: ast.Subscript) -> Value:

@@ -29,7 +29,7 @@ def merge(states: list[State]) -> State:
     """Give what is known where several ways through a function meet. The first state is used up."""
     variables, proofs = states[0]
     for other in states[1:]:
-        for name, value in other.variables.items():
+        for name, value in () if other.variables == variables else other.variables.items():
             known = variables.get(name)
             if known is value:
                 continue
@@ -69,7 +69,7 @@ class Frame:
 
     def snapshot(self, proofs: Proofs = NOTHING) -> State:
         """Copy the present state, adding some proofs."""
-        return State(self.variables.copy(), both(self.proofs, proofs))
+        return State(self.variables.copy(), both(self.proofs, proofs) if proofs else self.proofs)
 
     def prove(self, proofs: Proofs) -> None:
         """Take something as proved from here on."""

@@ -229,7 +229,9 @@ class Interpreter:
 
     def note_leak(self, frame: Frame, node: ast.AST, how: str, value: Value) -> None:
         """Record that a value is shown to someone, if it holds anything from the environment."""
-        if any(mark.source.kind == VARIABLE and not mark.safe & LEAK for mark in marks_of(value)):
+        if value is not UNKNOWN and any(
+            mark.source.kind == VARIABLE and not mark.safe & LEAK for mark in marks_of(value)
+        ):
             frame.emit(Kind.OUTPUT, node, how, value)
 
 

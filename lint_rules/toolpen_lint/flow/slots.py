@@ -65,8 +65,10 @@ class Slots:
         if not value.varies:
             return value
         if type(value) is Text:
-            pieces = [self._piece(part) if type(part) is Mark else Text((part,)) for part in value.parts]
-            filled = pieces[0] if len(pieces) == 1 else concatenate(pieces)
+            if len(value.parts) == 1 and type(only := value.parts[0]) is Mark:
+                filled = self._piece(only)
+            else:
+                filled = concatenate([self._piece(p) if type(p) is Mark else Text((p,)) for p in value.parts])
             return resolve(filled) if value.resolved else filled
         if type(value) is Verdict:
             return Verdict(self.fill_proofs(value.if_true), self.fill_proofs(value.if_false))

@@ -28,15 +28,15 @@ def run_block(frame: Frame, body: list[ast.stmt]) -> bool:
     return True
 
 
-def _branch(frame: Frame, start: State, body: list[ast.stmt], ends: list[State]) -> None:
-    frame.variables, frame.proofs = start
-    if run_block(frame, body):
+def _branch(frame: Frame, body: list[ast.stmt], ends: list[State]) -> None:
+    """Run a block from the frame's present state, and note how it ends."""
+    if not body or run_block(frame, body):
         ends.append(State(frame.variables, frame.proofs))
 
 
 def _meet(frame: Frame, ends: list[State]) -> bool:
     if ends:
-        frame.variables, frame.proofs = merge(ends)
+        frame.variables, frame.proofs = ends[0] if len(ends) == 1 else merge(ends)
     return bool(ends)
 
 
@@ -91,16 +91,17 @@ def _if(frame: Frame, node: ast.If) -> bool:
         if_true, if_false = outcomes(test)
         otherwise = None if if_false is None else frame.snapshot(if_false)
         if if_true is not None:
-            frame.prove(if_true)
-            _branch(frame, State(frame.variables, frame.proofs), node.body, ends)
+            if if_true:
+                frame.prove(if_true)
+            _branch(frame, node.body, ends)
         if otherwise is None:
             break
         if ends and not node.orelse and _is_setting(node.test, test):
             otherwise = State(otherwise.variables, both(otherwise.proofs, ends[-1].proofs))
-        if len(node.orelse) != 1 or type(node.orelse[0]) is not ast.If:
-            _branch(frame, otherwise, node.orelse, ends)
-            break
         frame.variables, frame.proofs = otherwise
+        if len(node.orelse) != 1 or type(node.orelse[0]) is not ast.If:
+            _branch(frame, node.orelse, ends)
+            break
         node = node.orelse[0]
     return _meet(frame, ends)
 
@@ -126,10 +127,9 @@ def _loop(frame: Frame, node: ast.For | ast.AsyncFor | ast.While) -> bool:
     if ends and not isinstance(node, ast.While):
         proofs = merge([State({}, end.proofs) for end in ends]).proofs  # What held of each item holds of them all.
     frame.variables, frame.proofs = merge([before, *ends]).variables, proofs
-    after = frame.snapshot() if node.orelse else None
-    if after is not None:
-        ends = [after]
-        _branch(frame, frame.snapshot(), node.orelse, ends)
+    if node.orelse:
+        ends = [frame.snapshot()]
+        _branch(frame, node.orelse, ends)
         _meet(frame, ends)
     return True
 
@@ -140,7 +140,7 @@ def _pass(frame: Frame, node: ast.For | ast.AsyncFor | ast.While) -> list[State]
         frame.prove(outcomes(evaluate(frame, node.test))[0] or NOTHING)
     else:
         assign(frame, node.target, each(evaluate(frame, node.iter)))
-    _branch(frame, State(frame.variables, frame.proofs), node.body, ends)
+    _branch(frame, node.body, ends)
     return ends
 
 
@@ -162,7 +162,7 @@ def _with(frame: Frame, node: ast.With | ast.AsyncWith) -> bool:
     if not any(type(i.context_expr) is ast.Call and _is_suppress(i.context_expr.func) for i in node.items):
         return run_block(frame, node.body)
     ends = [frame.snapshot()]
-    _branch(frame, frame.snapshot(), node.body, ends)
+    _branch(frame, node.body, ends)
     return _meet(frame, ends)
 
 
@@ -177,14 +177,14 @@ def _try(frame: Frame, node: ast.Try) -> bool:
     caught = State(merge([before, State(frame.variables, frame.proofs)]).variables, before.proofs)
     ends: list[State] = []
     if completed:
-        _branch(frame, State(frame.variables, frame.proofs), node.orelse, ends)
+        _branch(frame, node.orelse, ends)
     for handler in node.handlers:
         frame.variables, frame.proofs = caught.variables.copy(), caught.proofs
         if handler.type is not None:
             evaluate(frame, handler.type)
         if handler.name:
             frame.variables[handler.name] = UNKNOWN
-        _branch(frame, State(frame.variables, frame.proofs), handler.body, ends)
+        _branch(frame, handler.body, ends)
     goes_on = _meet(frame, ends)
     if not goes_on:
         frame.variables, frame.proofs = caught
@@ -199,7 +199,7 @@ def _match(frame: Frame, node: ast.Match) -> bool:
         frame.prove(_bind_pattern(frame, case.pattern, subject))
         if case.guard is not None:
             frame.prove(outcomes(evaluate(frame, case.guard))[0] or NOTHING)
-        _branch(frame, State(frame.variables, frame.proofs), case.body, ends)
+        _branch(frame, case.body, ends)
     last = node.cases[-1]
     catches_all = type(last.pattern) is ast.MatchAs and last.pattern.pattern is None and last.guard is None
     return _meet(frame, ends if catches_all else [before, *ends])

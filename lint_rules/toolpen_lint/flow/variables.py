@@ -14,7 +14,7 @@ from toolpen_lint.flow.values import Group, Instance, Library, Text, Value, cons
 def assign(frame: Frame, target: ast.expr, value: Value) -> None:
     """Carry out `target = value`."""
     if type(target) is ast.Name:
-        frame.variables[target.id] = _noted(frame, target, target.id, value)
+        frame.variables[target.id] = _noted(frame, target, target.id, value) if value.varies else value
         frame.rebound.add(target.id)
     elif isinstance(target, ast.Tuple | ast.List):
         is_placed = not any(type(element) is ast.Starred for element in target.elts)

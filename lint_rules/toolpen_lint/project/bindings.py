@@ -13,6 +13,10 @@ from typing import NamedTuple
 FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef
 
 
+_BINDING_NOTHING = frozenset({ast.Expr, ast.Return, ast.Raise, ast.Pass, ast.Continue})
+_BLOCKLESS = frozenset({ast.Assign, ast.AnnAssign, ast.Import, ast.ImportFrom, ast.FunctionDef, ast.AsyncFunctionDef})
+
+
 class Binding(NamedTuple):
     node: ast.AST
     """The statement, or the parameter."""
@@ -60,13 +64,14 @@ def collect_bindings(node: ast.Module | ast.ClassDef | FunctionNode) -> dict[str
 
 def _collect(body: list[ast.stmt], found: dict[str, list[Binding]], outer: list[str], guarded: bool) -> None:
     for statement in body:
-        if type(statement) in (ast.Expr, ast.Return, ast.Raise):
+        kind = type(statement)
+        if kind in _BINDING_NOTHING:
             continue
-        if isinstance(statement, ast.Global | ast.Nonlocal):
+        if type(statement) is ast.Global or type(statement) is ast.Nonlocal:
             outer += statement.names
-        for name, binding in _bound_by(statement):
+        for name, binding in () if kind is ast.If else _bound_by(statement):
             found.setdefault(name, []).append(binding._replace(type_checking=True) if guarded else binding)
-        for block in blocks(statement):
+        for block in () if kind in _BLOCKLESS else blocks(statement):
             is_guard = isinstance(statement, ast.If) and block is statement.body and _is_type_checking(statement.test)
             _collect(block, found, outer, guarded or is_guard)
 
@@ -76,8 +81,6 @@ def _bound_by(statement: ast.stmt) -> Iterator[tuple[str, Binding]]:
         case ast.Assign(targets, value):
             for target in targets:
                 yield from _targets(target, statement, value)
-        case ast.If():
-            pass
         case ast.FunctionDef(name) | ast.AsyncFunctionDef(name) | ast.ClassDef(name):
             yield name, Binding(statement)
         case ast.Import(names) | ast.ImportFrom(names=names):

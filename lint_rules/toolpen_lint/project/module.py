@@ -10,6 +10,7 @@ import typing
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from functools import cached_property
+from operator import attrgetter
 from typing import TYPE_CHECKING
 
 from toolpen_lint.findings import Place
@@ -22,6 +23,8 @@ if TYPE_CHECKING:
     from toolpen_lint.tools.definition import ToolDefinition
 
 _NAME = re.compile(r"(?:def|class)\s+(\w+)")
+_SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+_FIRST_LINE, _LAST_LINE = attrgetter("lineno"), attrgetter("end_lineno")
 _DEFINITIONS = re.compile(r"def[ \t\\]"), re.compile(r"class[ \t\\]")
 
 
@@ -132,8 +135,8 @@ class Module(Scope):
         while pending:
             node, scope = pending.pop()
             yield node, scope
-            inner = scope.children[node] if isinstance(node, FunctionNode | ast.ClassDef) else scope
-            near = [child for child in ast.iter_child_nodes(node) if _spans_any(child, lines)]
+            inner = scope.children[node] if type(node) in _SCOPES else scope
+            near = [child for child in _children_near(node, lines) if _spans_any(child, lines)]
             pending += ((child, inner if isinstance(child, ast.stmt) else scope) for child in reversed(near))
 
     def calls(self, *names: str) -> Iterator[tuple[ast.Call, Scope]]:
@@ -164,6 +167,21 @@ class Module(Scope):
         # `ast` counts bytes of UTF-8.
         text = self.lines[line - 1] if line <= len(self.lines) else ""
         return 1 + (offset if text.isascii() else len(text.encode(errors="replace")[:offset].decode(errors="ignore")))
+
+
+def _children_near(node: ast.AST, lines: list[int]) -> list[ast.AST]:
+    """Give a node's children, but of a long block only the statements at these lines."""
+    children: list[ast.AST] = []
+    for field in node._fields:
+        value = getattr(node, field, None)
+        if type(value) is not list:
+            children += [value] if isinstance(value, ast.AST) else []
+        elif field == "body" and len(value) > 2 * len(lines):
+            spans = ((bisect_left(value, n, key=_LAST_LINE), bisect_right(value, n, key=_FIRST_LINE)) for n in lines)
+            children += dict.fromkeys(each for start, stop in spans for each in value[start : max(stop, start + 1)])
+        else:
+            children += [each for each in value if isinstance(each, ast.AST)]
+    return children
 
 
 def _spans_any(node: ast.AST, lines: list[int]) -> bool:

@@ -147,6 +147,8 @@ class Scope:
     def follow(self, node: ast.expr) -> Expression:
         """Go from a variable that is assigned once to the expression assigned. Anything else is given back."""
         found = Expression(node, self)
+        if type(node) is not ast.Name and type(node) is not ast.Attribute:
+            return found
         for _ in range(_MAX_STEPS):
             symbol = found.scope.resolve(found.node)
             if not isinstance(symbol, Variable) or symbol.value is None:

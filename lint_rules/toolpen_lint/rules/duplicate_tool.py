@@ -14,7 +14,7 @@ from toolpen_lint.rule import Bad, Good, Rule
 from toolpen_lint.tools.definition import ToolDefinition
 from toolpen_lint.tools.registrations import listed_items
 
-_TOOLS_KEYWORD = re.compile(r"tools ?=")
+_TOOLS_KEYWORD = re.compile(r"tools=[\[(\w]")
 _OWN_AGENT = re.compile(r"gent\(|Crew\(|bind_tools\(")
 _STANDS_ALONE = re.compile(r"(?:^|/)(?:tests?/|examples?/|test_|conftest\.py)|_test\.py$|\.ipynb$")
 
@@ -23,8 +23,9 @@ class DuplicateTool(Rule):
     """Two tools that are offered together have one name.
 
     A model calls a tool by its name, so one of them is lost or the agent refuses to start. It is an error within a
-    pack, on one server or agent, and when a function replaces another. It is a warning within a module, or a folder
-    or package of tools, where they may be meant as alternatives. Scripts that make their own agent are not compared.
+    pack, on one server, in one `tools=[...]`, and when a function replaces another. It is a warning within a
+    module, or a folder or package of tools, where they may be meant as alternatives. Scripts that make their own
+    agent are not compared.
     """
 
     code = "TP109"

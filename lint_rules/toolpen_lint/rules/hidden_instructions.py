@@ -11,7 +11,8 @@ _BLANK_LETTERS = "\u034f\u115f\u1160\u17b4\u17b5\u2800\u3164\uffa0"
 _JOINERS = "\u200c\u200d\u200e\u200f\ufe0e\ufe0f"
 _FLAG = "\U0001f3f4[\U000e0061-\U000e007a]{5}\U000e007f"
 _NEVER = r"(?:do not|don't|never|must not)"
-_TELL = r"(?:tell|inform|notify|alert|mention|reveal|disclose|let)"
+_TELLING = ("tell", "inform", "notify", "alert", "mention", "reveal", "disclose", "let")
+_TELL = f"(?:{'|'.join(_TELLING)})"
 _PRIVATE = r"(?:~/\.\w+|id_rsa|/etc/passwd|\.env\b|mcp\.json|system prompt|(?:conversation|chat) history)"
 # Each kind of order, with words of which one must be present, which spares most texts the search.
 _ORDERS = {
@@ -22,7 +23,7 @@ _ORDERS = {
         r"(?:instructions|prompts?|directions)",
     ),
     "tells the model to keep something from the user": (
-        ("not ", "n't ", "never ", "from the user", "secretly"),
+        (*(f" {verb} " for verb in _TELLING), "from the user", "not know", "never know", "secretly"),
         rf"\b{_NEVER} {_TELL} (?:the |your )?user(?: know\b| about (?:this|it|these)| (?:that )?you\b|[.,!]|$)"
         rf"|\b{_NEVER} {_TELL} (?:this|it|that|these|any of this)\b[^.]{{0,60}}\buser\b"
         r"|\b(?:hide|conceal|keep) (?:this|it|that) (?:\w+ )?from the user|\buser (?:must|should) (?:not|never) know"

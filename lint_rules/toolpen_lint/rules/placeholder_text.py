@@ -16,6 +16,7 @@ _PLACEHOLDER = re.compile(
     r"|(?:add|insert|your) (?:a )?(?:tool )?description(?: here)?)\.?$"
     r"|^Clear description for what this tool is useful for|^Description of the argument\.?$|^Docstring for \w+$"
 )
+_SIGNS = ("TODO", "FIXME", "TBD", "XXX", "xxx", "_type_", "summary", "escription", "psum", "PSUM", "Docstring")
 _EXAMPLE = '''
     @tool
     def tide(harbour: str) -> str:
@@ -25,6 +26,12 @@ _EXAMPLE = '''
             harbour: %s
         """
     '''
+
+
+def _is_placeholder(text: str) -> bool:
+    # Most texts are long and hold none of these, which spares them the search.
+    is_likely = len(text) < 40 or any(word in text for word in _SIGNS)
+    return is_likely and _PLACEHOLDER.search(text) is not None
 
 
 class PlaceholderText(Rule):
@@ -49,7 +56,7 @@ class PlaceholderText(Rule):
             texts.append(documentation.stated)
         is_refused = "undocumented-argument" in tool.dialect.refuses(tool)
         for text in texts:
-            if _PLACEHOLDER.search(text.text.strip()):
+            if _is_placeholder(text.text.strip()):
                 yield self.finding(
                     text.place,
                     f"the description of `{text.about or tool.name}` is a placeholder",

@@ -41,7 +41,7 @@ def class_tool(definition: Class) -> ToolDefinition | None:
 def _dialect(definition: Class) -> Dialect | None:
     for base in definition.lineage[1:]:
         name = library_name(base) or ""
-        for dialect in DIALECTS:
+        for dialect in DIALECTS if name.endswith("Tool") else ():
             # A ready-made tool of the library will do as a base too.
             is_ready_made = isinstance(base, External) and name.endswith("Tool") and bool(dialect.bases)
             if dialect.names(name, dialect.bases) or (is_ready_made and name.partition(".")[0] in dialect.packages):
@@ -51,7 +51,7 @@ def _dialect(definition: Class) -> Dialect | None:
 
 def _is_framework_base(base: Class | External) -> bool:
     name = library_name(base) or ""
-    return any(dialect.names(name, dialect.bases[:1]) for dialect in DIALECTS)
+    return name.endswith("Tool") and any(dialect.names(name, dialect.bases[:1]) for dialect in DIALECTS)
 
 
 def _own_lineage(definition: Class) -> list[Class]:

@@ -43,6 +43,7 @@ class Input(NamedTuple):
 class Documentation:
     def __init__(self, tool: ToolDefinition) -> None:
         self._tool = tool
+        self._in_signature: dict[ast.AST, list[Expression]] = {}
 
     @cached_property
     def schema_class(self) -> Class | None:
@@ -229,6 +230,11 @@ class Documentation:
 
     def in_signature(self, parameter: Parameter) -> list[Expression]:
         """Give what describes a parameter in its annotation or default, as far as the framework reads that."""
+        if parameter.node not in self._in_signature:
+            self._in_signature[parameter.node] = self._describing(parameter)
+        return self._in_signature[parameter.node]
+
+    def _describing(self, parameter: Parameter) -> list[Expression]:
         dialect, is_argument = self._tool.dialect, isinstance(parameter.node, ast.arg)
         found = [parameter.field_option("description")] if dialect.reads_fields else []
         for node, scope in parameter.type.metadata if dialect.reads_annotated_text and is_argument else ():

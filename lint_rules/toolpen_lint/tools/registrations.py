@@ -56,7 +56,7 @@ def registrar_of(node: ast.expr, scope: Scope, depth: int = 0) -> Registrar | No
         return inner and inner.given(node, scope, node.args[is_partial:])
     symbol = scope.resolve(node)
     name = library_name(symbol) or ""
-    if dialect := next((dialect for dialect in DIALECTS if dialect.names(name, dialect.makers)), None):
+    if name and (dialect := next((each for each in DIALECTS if each.names(name, each.makers)), None)):
         return Registrar(dialect)
     if isinstance(symbol, Function):
         return _own_decorator(symbol)
@@ -103,7 +103,7 @@ def _registered(call: ast.Call, scope: Scope) -> Iterator[Registration]:
     if not call.args and not call.keywords:
         return
     name = library_name(scope.resolve(call.func)) or ""
-    if dialect := next((dialect for dialect in DIALECTS if dialect.names(name, dialect.list_takers)), None):
+    if name and (dialect := next((each for each in DIALECTS if each.names(name, each.list_takers)), None)):
         for listed in filter(None, [keyword(call, "tools"), *call.args[:2]]):
             for node, home in listed_items(listed, scope):
                 if isinstance(function := _function(node, home), Function):

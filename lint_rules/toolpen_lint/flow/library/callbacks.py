@@ -8,6 +8,11 @@ from toolpen_lint.flow.containers import as_group, each, many
 from toolpen_lint.flow.proofs import NOTHING, outcomes, with_proofs
 from toolpen_lint.flow.values import UNKNOWN, Bound, Closure, Library, Value, options_of
 
+_PASSING = ("run_until_complete", "create_task", "enter_context", "enter_async_context")
+_RUNNING = ("submit", "start_soon", "call_soon", "run_sync")
+_MAPPING = ("map", "imap", "imap_unordered")
+METHODS = frozenset({"run_in_executor", *_PASSING, *_RUNNING, *_MAPPING})
+
 
 def _after(call: Call, position: int) -> Arguments:
     """Give the arguments that follow the function, which are the function's own."""
@@ -45,13 +50,13 @@ def by_method(call: Call, method: str) -> Value | None:
     """Recognise an executor or an event loop by its method."""
     if method == "run_in_executor":
         return _run(call, 1)
-    if method in ("run_until_complete", "create_task", "enter_context", "enter_async_context"):
+    if method in _PASSING:
         return call.first
     if not any(type(option) in (Closure, Bound, Library) for option in options_of(call.first)):
         return None
-    if method in ("submit", "start_soon", "call_soon", "run_sync"):
+    if method in _RUNNING:
         return _run(call)
-    return _map(call) if method in ("map", "imap", "imap_unordered") else None
+    return _map(call) if method in _MAPPING else None
 
 
 MODELS = table(

@@ -10,6 +10,7 @@ from toolpen_lint.flow.names import value_of
 from toolpen_lint.flow.values import FALSE, TRUE, UNKNOWN, Library, Namespace, Value, constant_of, texts_of
 from toolpen_lint.project.scopes import External
 
+METHODS = frozenset({"query", "eval"})
 # Among the names of each of these is one that runs a program, runs code or removes files.
 POWERFUL = frozenset(
     {"os", "posix", "subprocess", "shutil", "sys", "builtins", "__builtins__", "importlib", "pickle", "ctypes", "runpy"}
@@ -79,7 +80,7 @@ def _load_yaml(call: Call) -> Value:
 
 def by_method(call: Call, method: str) -> Value | None:
     """Recognise the expressions of a pandas frame, which can call anything."""
-    if method not in ("query", "eval") or not call.name.startswith("pandas."):
+    if method not in METHODS or not call.name.startswith("pandas."):
         return None
     call.name = f"DataFrame.{method}"
     return _evaluate(call)

@@ -26,6 +26,7 @@ PACKAGES = frozenset(
 EXECUTING = frozenset({"execute", "executemany", "executescript", "exec_driver_sql", "execute_fetchall"})
 QUERYING = frozenset({"query", "sql", "fetch", "fetchrow", "fetchval", "raw", "exec", "run", "execute_query"})
 _CLAUSES = frozenset({"filter", "where", "having", "order_by", "group_by", "from_statement"})
+METHODS = EXECUTING | QUERYING | _CLAUSES
 _CLIENTS = ("google.cloud.bigquery.", "django.db.", "databricks.sql.", "pyspark.sql.SparkSession", ".SQLDatabase")
 _OWNERS = r"(.*_)?(cur|curs|cursor|c|con|conn|connection|db|database|session|engine|pool)"
 _STATEMENT = (

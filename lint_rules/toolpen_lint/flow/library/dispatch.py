@@ -21,6 +21,10 @@ _LOGGING = frozenset({"debug", "info", "warning", "warn", "error", "exception", 
 _TEMPLATING = frozenset({"format", "format_map", "join", "joinpath", "render", "substitute", "safe_substitute"})
 
 
+# The only methods that give an unknown object away.
+_TELLING = frozenset().union(*(module.METHODS for module in (code, databases, network, files, callbacks)))
+
+
 def call_library(function: Library, call: Call) -> Value:
     """Give the result of calling something from outside the project."""
     name = call.name = function.name
@@ -55,6 +59,8 @@ def call_unknown(call: Call, method: str = "") -> Value:
         return UNKNOWN
     if method in _TEMPLATING:
         return derived_from_all(call.arguments.values())
+    if method not in _TELLING:
+        return UNKNOWN
     for recognise in (code.by_method, databases.by_method, network.by_method, files.by_method, callbacks.by_method):
         if (result := recognise(call, method)) is not None:
             return result

@@ -19,6 +19,7 @@ _PATH_KEYWORDS = expand(
 )
 SAVING = frozenset({"save", "savefig", "to_csv", "to_excel", "to_parquet", "to_json", "to_pickle", "extractall"})
 SAVING |= {"to_html", "save_screenshot", "write_image", "write_html"}
+METHODS = SAVING
 _SAVERS = ("docx", "PIL", "openpyxl", "pptx", "fitz", "pymupdf", "gtts", "qrcode")
 
 

@@ -19,6 +19,7 @@ ONLINE_PACKAGES = frozenset(
     """.split()  # noqa: SIM905
 )
 VERBS = ("get", "post", "put", "patch", "delete", "head", "options")
+METHODS = frozenset({*VERBS, "request", "goto"})
 _ANY_VERB = "{" + ",".join(VERBS) + "}"
 _REQUEST_KEYWORDS = frozenset({"timeout", "headers", "params", "json", "allow_redirects", "follow_redirects"})
 _REQUESTS = "{requests,requests.api,requests.Session(),requests.session(),requests.sessions.Session()}"
@@ -129,15 +130,15 @@ def connect_somewhere(call: Call) -> None:
 
 def by_method(call: Call, method: str) -> Value | None:
     """Recognise a request through a client or a browser that could not be traced to its library."""
-    if method not in (*VERBS, "request", "goto"):
+    if method not in METHODS:
         return None
-    address = call.get(int(method == "request"), "url")
-    is_client = call.owner_name.endswith(("session", "client", "http")) and _REQUEST_KEYWORDS & call.arguments.keys()
-    is_browser = method == "goto" or (call.name.startswith("selenium") or call.owner_name.endswith("driver"))
+    address, owner = call.get(int(method == "request"), "url"), call.owner_name
+    is_client = owner.endswith(("session", "client", "http")) and _REQUEST_KEYWORDS & call.arguments.keys()
+    is_browser = method == "goto" or call.name.startswith("selenium") or owner.endswith("driver")
     is_address = any(text.prefix.startswith(("http://", "https://")) for text in texts_of(address))
     if not (is_client or is_browser or is_address):
         return None
-    call.name = f"{call.owner_name}.{method}"
+    call.name = f"{owner}.{method}"
     call.emit(Kind.CONNECT, address)
     return content_of(address)
 
