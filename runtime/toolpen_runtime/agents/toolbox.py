@@ -28,6 +28,8 @@ def gather(
     for each in [*listed("tools", given), *listed("managed_agents", managed_agents)]:
         if (type(each).__module__, type(each).__name__) == ("smolagents.default_tools", "FinalAnswerTool"):
             continue  # It asks for what every agent has.
+        if type(each).__module__ == "smolagents.agents":
+            raise AgentSetupError("A smolagents agent cannot be managed. Import its class from toolpen too.")
         tool = each.as_tool() if isinstance(each, Agent) else as_tool(each)
         if tool.name == "final_answer":
             raise AgentSetupError("`final_answer` cannot be replaced. Use `output_type` or `final_answer_checks`.")

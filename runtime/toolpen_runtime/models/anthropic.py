@@ -68,11 +68,14 @@ class AnthropicModel(ApiModel):
             parameters["output_config"] = {**parameters.get("output_config", {}), "format": output_format}
         # Always streamed, since the SDK refuses a plain request whose `max_tokens` could take over ten minutes.
         with self.client.messages.stream(model=self.model_id, **parameters) as stream:
+            event = None
             for event in stream:
                 if request.abandoned.is_set():
                     return Reply(finish="length")
                 if event.type == "text" and request.on_text:
                     request.on_text(event.text)
+            if event is None:
+                raise ModelError(f"{self} got something other than a stream of messages. Check the server's address.")
             return _read_reply(stream.get_final_message())
 
     def _write_request(self, request: Request) -> Json:

@@ -163,6 +163,9 @@ class ChatModel(ApiModel):
         whole = self._join(response, request) if request.on_text else self._plain(response)
         if not whole.get("choices") and whole.get("error"):
             raise ReplyError(whole["error"])
+        if whole.get("choices") is None:
+            form = "stream" if request.on_text else "chat completion"
+            raise ModelError(f"{self} got something other than a {form}. Does the address end in /v1?")
         return chat.read_reply(whole, request, strict=strict)
 
     def _join(self, chunks: Iterable[Any], request: Request) -> dict[str, Any]:
@@ -173,9 +176,7 @@ class ChatModel(ApiModel):
 
     def _plain(self, response: Any) -> dict[str, Any]:
         plain = response.model_dump(warnings=False) if hasattr(response, "model_dump") else response
-        if not isinstance(plain, dict):
-            raise ModelError(f"{self} got something other than a chat completion. Does the address end in /v1?")
-        return plain
+        return plain if isinstance(plain, dict) else {}
 
 
 def checked_address(address: str | None) -> str | None:

@@ -52,7 +52,8 @@ def _write_message(message: Message) -> Iterator[Json]:
 
 
 def _write_call(call: ToolCall) -> Json:
-    function = {"name": sendable_name(call), "arguments": json.dumps(sendable_arguments(call), ensure_ascii=False)}
+    arguments = json.dumps(sendable_arguments(call), ensure_ascii=False, default=str)
+    function = {"name": sendable_name(call), "arguments": arguments}
     return {"id": call.id, "type": "function", "function": function, **call.carried}
 
 

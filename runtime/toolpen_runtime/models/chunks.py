@@ -13,7 +13,7 @@ def join_chunks(chunks: Iterable[Json], request: Request) -> Json:
     """Give the response as it would have come whole, passing its text on as it arrives."""
     message: Json = {}
     calls: list[Json] = []
-    finish = usage = None
+    finish = usage = chunk = None
     for chunk in chunks:
         if request.abandoned.is_set():
             break
@@ -29,6 +29,8 @@ def join_chunks(chunks: Iterable[Json], request: Request) -> Json:
                 request.on_text(text)
             for piece in delta.get("tool_calls") or ():
                 _add_to_call(calls, piece)
+    if chunk is None:
+        return {}
     if "thinking_blocks" in message:
         message["thinking_blocks"] = _whole_thoughts(message["thinking_blocks"])
     # A stream that ends with no reason was broken off, and half a program must not be taken for a whole one.

@@ -47,6 +47,20 @@ def test_an_error_comes_back_with_what_was_printed_before_it(code_agent):
     assert "KeyError" in agent.logs[0].tool_calls[0].error
 
 
+def test_each_call_of_a_marked_tool_is_put_to_the_approver_and_logged(code_agent, tmp_path):
+    agent = code_agent(
+        ["print(price('milk'))\nprice('bread')", "final_answer(0)"],
+        [tool(approval=True)(price.__wrapped__)],
+        approve=lambda name, arguments: arguments["item"] == "milk",
+        audit_log=tmp_path / "audit.jsonl",
+    )
+
+    agent.run("Price them.")
+
+    assert (agent.logs[0].observations, "not approved" in agent.logs[0].error) == ("1.25", True)
+    assert "bread" in (tmp_path / "audit.jsonl").read_text()
+
+
 def test_a_result_that_the_model_made_up_is_replaced_by_the_real_one(code_agent):
     agent = code_agent(["price('milk')\n\nOutput: 10.99", "final_answer(0)"], [price])
 

@@ -8,9 +8,12 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.command import REPOSITORY
 from tests.support.needs import need_docker
 from tests.support.providers import Provider
 from tests.support.scripts import answer, call
+from toolpen import AgentError, ToolCallingAgent, load_pack
+from toolpen.testing import ScriptedModel
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*sandbox", "ignore:::pydantic", "ignore:::litellm")
 
@@ -35,6 +38,10 @@ SCRIPTS = {
     "tool_calling_agent": (
         [call("most_downloaded", task="translation"), answer("polyglot")],
         ["polyglot success 36", "acme/polyglot most_downloaded"],
+    ),
+    "memory": (
+        ["Hi.", tagged("final_answer(6 * 7)")],
+        ["Hi.", "What is six times seven? 1", "final_answer(6 * 7)", "1"],
     ),
     "structured_manager": (
         [
@@ -92,3 +99,24 @@ def test_names_that_smolagents_has_since_dropped_still_work(run_script):
     replies = [tagged("a, b = 0, 1\nfor _ in range(20):\n    a, b = b, a + b\nprint(a)"), tagged("final_answer(a)")]
 
     assert run_script("older_names", "toolpen", replies) == ["6765", "['6765', '']"]
+
+
+def test_a_smolagents_agent_calls_a_packs_tool_in_its_cell():
+    import smolagents
+
+    need_docker()
+    with (
+        Provider([tagged("final_answer(price('bread'))")]) as server,
+        load_pack(REPOSITORY / "benchmarks" / "shop", executor_type="docker") as pack,
+    ):
+        model = smolagents.OpenAIModel("stand-in", api_base=f"{server.url}/v1", api_key="none")
+        agent = smolagents.CodeAgent([tool.to_smolagents() for tool in pack.tools], model, verbosity_level=-1)
+
+        assert agent.run("Price the bread.") == 2.75
+
+
+def test_a_smolagents_agent_is_refused_as_a_managed_one():
+    import smolagents
+
+    with pytest.raises(AgentError, match="Import its class from toolpen"):
+        ToolCallingAgent([], ScriptedModel([]), managed_agents=[smolagents.ToolCallingAgent([], smolagents.Model())])

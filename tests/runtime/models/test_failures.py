@@ -65,6 +65,13 @@ def test_an_error_that_comes_with_status_200_is_read_like_any_other():
         MODELS["openai"](server.url).complete(HELLO)
 
 
+@pytest.mark.parametrize("on_text", [None, len])
+@pytest.mark.parametrize("name", ["openai", "anthropic", "huggingface"])
+def test_a_server_of_some_other_kind_is_not_taken_for_a_silent_model(name, on_text):
+    with Provider([Raw({"status": "ok"})]) as server, pytest.raises(ModelError, match="something other than"):
+        MODELS[name](server.url).complete(Request(HELLO.messages, on_text=on_text))
+
+
 def test_a_streamed_request_learns_why_it_was_refused(connect):
     with Provider([Status(400, "The maximum context length is 9.")]) as server, pytest.raises(ContextOverflowError):
         connect(server.url).complete(Request(HELLO.messages, on_text=len))
