@@ -74,7 +74,7 @@ def property_schemas(shapes: Mapping[str, Shape]) -> tuple[dict[str, Schema], di
 
 def to_json(value: object) -> Any:
     """Give a tool's result as plain JSON data. Bytes become URL-safe base64, and an image plain base64."""
-    return pydantic_core.to_jsonable_python(value, bytes_mode="base64", inf_nan_mode="strings", fallback=_fallback)
+    return pydantic_core.to_jsonable_python(value, bytes_mode="base64", fallback=_fallback)
 
 
 def default_to_json(value: object) -> Any:

@@ -32,6 +32,10 @@ def test_the_result_goes_to_stdout_as_json_and_prints_to_stderr(call):
     assert err.endswith("hi\\x1b\n")
 
 
+def test_a_number_that_json_lacks_is_printed_as_a_string(call):
+    assert call("plain", python("result = [float('nan'), -1e999]"))[:2] == (0, '["NaN", "-Infinity"]\n')
+
+
 def test_a_source_folder_can_be_called_with_arguments_from_stdin(call, monkeypatch):
     source = """
         from typing import Annotated

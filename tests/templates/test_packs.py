@@ -58,7 +58,7 @@ def test_a_git_source_is_pointed_at(tmp_path, new):
 
 def test_by_default_it_points_at_the_commit_that_was_installed_with_no_token(tmp_path, new, monkeypatch):
     record = {"url": "https://me:hunter2@git.example/toolpen.git", "vcs_info": {"vcs": "git", "commit_id": "abc123"}}
-    monkeypatch.setattr(metadata.PathDistribution, "read_text", lambda *_: json.dumps(record))
+    monkeypatch.setattr(type(metadata.distribution("toolpen")), "read_text", lambda *_: json.dumps(record))
     new("pack", tmp_path)
 
     assert "toolpen @ git+https://git.example/toolpen.git@abc123" in (tmp_path / "requirements-dev.txt").read_text()

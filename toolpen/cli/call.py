@@ -64,7 +64,7 @@ def _print_result(result: object, *, raw: bool) -> None:
     elif raw and isinstance(result, str):
         print(printable(result) if sys.stdout.isatty() else result)
     else:
-        data = to_json(result)
+        data = json.loads(json.dumps(to_json(result)), parse_constant=str)  # JSON has no NaN or Infinity.
         text = json.dumps(data, ensure_ascii=False, indent=2 if sys.stdout.isatty() else None)
         # JSON's own escapes keep the output valid where a character could drive a terminal or cannot be encoded.
         is_plain = text.replace("\n", "").isprintable() and (text.isascii() or "utf" in sys.stdout.encoding.lower())
