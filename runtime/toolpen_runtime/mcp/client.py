@@ -154,7 +154,7 @@ async def _transport(server: Any, stack: AsyncExitStack, timeout: float, statuse
 
     if isinstance(server, StdioServerParameters):
         return server
-    given = {"url": server} if isinstance(server, str) else server if isinstance(server, Mapping) else {}
+    given: dict[str, Any] = dict(server) if isinstance(server, Mapping) else {"url": server}
     known = StdioServerParameters.model_fields.keys() if "command" in given else {"url", "headers"}
     if unknown := given.keys() - {*known, "transport"}:
         raise ValueError(f"`{min(map(str, unknown))}` is not one of {', '.join(sorted(known))}")

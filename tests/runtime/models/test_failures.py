@@ -84,9 +84,10 @@ def test_a_streamed_request_learns_why_it_was_refused(connect):
         (Status(401, "Bad key."), 1, "Check the key"),
         (Status(404, "No such model."), 1, "Check the model's name"),
         (Status(429, {"message": "You exceeded your current quota", "code": "insufficient_quota"}), 1, "quota"),
+        (Status(429, "You exceeded your current quota. Please retry in 2s."), 3, "Try later"),
         (Status(429, "Slow down.", {"Retry-After": "3600"}), 1, "wait of 3600 s"),
     ],
-    ids=["broken", "key", "model", "quota", "long wait"],
+    ids=["broken", "key", "model", "quota", "quota of a minute", "long wait"],
 )
 def test_only_a_failure_that_may_pass_is_tried_again(connect, status, requests, message):
     with Provider(lambda body: status) as server, pytest.raises(ModelError, match=message):
