@@ -9,7 +9,8 @@ RESULT = (
     r"(?m:^(?:<(?:observation|tool_response|output|result)>|```output\b"
     r"|(?:\*\*)?(?:Observation|Output|Result)(?:\*\*)?:(?![ ][\w\[\], |.]+[ ]=)))"
 )
-STRING = r"""(?<!\\)(?s:'{3}(?:\\.|[^\\])*?'{3}|"{3}(?:\\.|[^\\])*?"{3}|'(?:\\.|[^\\'\n])*+'|"(?:\\.|[^\\"\n])*+")"""
+_LONG_STRING = r"""'{3}(?:\\.|[^\\])*?'{3}|"{3}(?:\\.|[^\\])*?"{3}"""
+STRING = rf"""(?<!\\)(?s:{_LONG_STRING}|'(?>(?:\\.|[^\\'\n])*)'|"(?>(?:\\.|[^\\"\n])*)")"""
 
 _OPENS = re.compile(rf"\s*+{THINK_START}")
 _ENDS = re.compile(THINK_END)

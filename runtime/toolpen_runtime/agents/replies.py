@@ -31,12 +31,13 @@ _OUTER_CLOSER = re.compile(r"\s*+(?:```(?!\w)|</code>)")
 # None of these is Python, so any of them ends code, whichever mark began it. A stop sequence may have cut it short.
 _CLOSER = r"`{3,}+|^~{3,}+|</\w*>?|<end_code>|<\|\w+\|>|[`<]{1,2}\s*+\Z"
 _NEXT = rf"(?={THINK_END}|^{_TAG}|```py)"
-_COMMENT = r"^[ \t]*+\#[^\n]*+|\#(?:(?!(?:```|</code>)[ \t\r]*$)[^\n])*+"
+_COMMENT = r"^[ \t]*+\#[^\n]*+|\#(?>(?:(?!(?:```|</code>)[ \t\r]*$)[^\n])*)"
 _PYTHON_TOKENS = re.compile(rf"(?m){STRING}|{_COMMENT}|(?P<next>{_NEXT})|(?P<end>{_CLOSER})")
 
 _UNMARKED = rf"(?![^\n]*?(?:```|\"{{3}}|'{{3}}|{_TAG}|{THINK_START}|{THINK_END}))"
 _SENTENCE = rf"{_UNMARKED}\**+[^\W\d_a-z][\w'-]*+(?:[,:]?\**+[ ](?![-+*/|&]?=)[^\n]*)?[.:!?\u3002\uff1a]\**+[ \t\r]*$"
-_LEAD = re.compile(rf"(?m)(?:[ \t\r]*+\n|[ ]?(?:{_UNMARKED}Thoughts?:[^\n]*+|{_SENTENCE}|python)\n)*+(?:Code:[ ]*)?")
+_LEAD_LINE = rf"[ \t\r]*+\n|[ ]?(?:{_UNMARKED}Thoughts?:[^\n]*+|{_SENTENCE}|python)\n"
+_LEAD = re.compile(rf"(?m)(?>(?:{_LEAD_LINE})*)(?:Code:[ ]*)?")
 _AFTERWORD = re.compile(rf"(?m){RESULT}|^{_SENTENCE}")
 _RESULT_NEXT = re.compile(rf"\s*+(?:(?:{_CLOSER})\s*)?{RESULT}")
 _PYTHON = {"python", "python3", "py", "py3", "ipython", "tool_code", "code"}
@@ -166,7 +167,7 @@ def _end_of_python(text: str, position: int) -> re.Match[str] | None:
 
 def _unindent(body: str, indent: str | None = None) -> str:
     """Take off the margin of code that is indented as a whole. Only a Markdown list's reaches into its strings."""
-    body = re.sub(r"\A(?:[ \t\r]*+\n)++", "", body).rstrip()
+    body = re.sub(r"\A[ \t\r\n]*\n", "", body).rstrip()
     if indent and body.startswith(indent):
         body = re.sub(rf"(?m)^{indent}", "", body)
     if margin := body[: len(body) - len(body.lstrip(" \t"))][:80]:
