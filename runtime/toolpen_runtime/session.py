@@ -118,9 +118,13 @@ class Session:
 
     def run(self, code: str) -> StepResult:
         """Run one step. Whatever the code does is told in the result; this raises only when no cell can be started."""
+        return self.run_within(None, code)
+
+    def run_within(self, outer: Stop | None, code: str) -> StepResult:
+        """Run a step that ends when `outer` fires, even if that was before the step began."""
         if not isinstance(code, str):
             raise ExecutorError(f"`run` takes Python code as text, not {type(code).__name__}.")
-        with self._stepping, Stop(self._timeout) as stop:
+        with self._stepping, Stop(self._timeout, outer) as stop:
             self._stop = stop
             cell = self._living_cell()
             cell.wait_until_ready(stop)

@@ -103,7 +103,6 @@ class CodeAgent(Agent):
             self._close()
             self._open()
         self._calls.run = run
-        run.on_cancel(self._session.cancel)
         try:
             self._session.start()  # The cell comes up while the model is thinking.
             self._session.set_variables(run.values)
@@ -146,7 +145,7 @@ class CodeAgent(Agent):
 
     def _act(self, run: Run, step: ActionStep) -> Iterable[Event]:
         self._calls.made = step.tool_calls
-        result = self._session.run(step.code_action or "")
+        result = self._session.run_within(run.stop, step.code_action or "")
         value = "" if result.output is None or result.is_final else spell(result.output)
         step.observations = cap("\n".join(filter(None, [result.stdout.removesuffix("\n"), value])), self._limit)
         step.action_output, step.is_final_answer = result.output, result.is_final

@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 from toolpen_runtime.agents.errors import AgentError
 from toolpen_runtime.agents.steps import ActionStep, TaskStep, TextDelta
 from toolpen_runtime.agents.telemetry import Span
+from toolpen_runtime.broker.stops import Stop, current_stop
 from toolpen_runtime.models.messages import Model, Reply, Request, TokenUsage
 
 T = TypeVar("T")
@@ -24,25 +25,23 @@ class Run:
         self.task, self.values, self.limit, self.reset = task, values, limit, reset
         self.steps: list[ActionStep] = []
         self.over = threading.Event()
+        self.stop = Stop()
+        """Fired on cancellation, for the code and the tools that are running."""
         self.span: Span | None = None
         self.room = 0
         """Which of `history.ROOMS` the model's context has room for."""
         self._usage = TokenUsage()
         self._inbox: SimpleQueue[TextDelta | tuple[int, Any, BaseException | None] | None] = SimpleQueue()
-        self._on_cancel: list[Callable[[], object]] = []
 
     def cancel(self) -> None:
         """End the run. Safe from any thread."""
         self.over.set()
         self._inbox.put(None)
-        for stop in self._on_cancel:
-            stop()
+        self.stop.fire("was cancelled")
 
     @contextmanager
     def under_way(self) -> Iterator[None]:
         """End with the tool call that this run is a part of, if any, and leave nothing in flight when torn down."""
-        from toolpen_runtime.broker.stops import current_stop
-
         if caller := current_stop.get():
             caller.listen(self.cancel)
         try:
@@ -54,9 +53,6 @@ class Run:
         finally:
             if caller:
                 caller.forget(self.cancel)
-
-    def on_cancel(self, stop: Callable[[], object]) -> None:
-        self._on_cancel.append(stop)
 
     def check(self) -> None:
         if self.over.is_set():

@@ -53,13 +53,10 @@ class ToolCallingAgent(Agent):
     @contextmanager
     def _equipped(self, run: Run) -> Iterator[str]:
         from toolpen_runtime.broker.calls import Broker
-        from toolpen_runtime.broker.stops import Stop
 
         if run.reset:
             self._found, self._by_name = {}, {}
         shown = "\n".join(self._introduce(name, value) for name, value in run.values.items())
-        self._stop = Stop()
-        run.on_cancel(partial(self._stop.fire, "was cancelled"))
         self._broker = Broker(self.tools.values(), **self._broker_options)
         self._broker.warm()  # A pack's cells come up while the model is thinking.
         yield shown and say("values", variables=shown)
@@ -147,7 +144,7 @@ class ToolCallingAgent(Agent):
         try:
             with run.tool_span(call.name, call.id):
                 given = {name: self._resolve(value) for name, value in call.arguments.items()}
-                result = self._broker.call(call.name, given, stop=self._stop)
+                result = self._broker.call(call.name, given, stop=run.stop)
         except ToolpenError as error:
             return replace(call, error=cap(str(error), self._limit))
         if is_image(result):  # As base64 it would fill the context, and tell the model nothing.
