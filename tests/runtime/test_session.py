@@ -11,6 +11,7 @@ import pytest
 
 from tests.support.cells import Marker, eventually
 from toolpen import ExecutorError, ToolDefinitionError, open_executor, tool
+from toolpen_runtime.broker.stops import Stop
 
 pytestmark = pytest.mark.filterwarnings("ignore:The `local` executor")
 
@@ -73,6 +74,7 @@ def test_ordinary_python_works(session, code, output):
     [
         ("x = 1\ny = (", "SyntaxError: '(' was never closed\n  line 2: y = ("),
         ("def f():\n    1 / 0\nf()", "ZeroDivisionError: division by zero\n  line 3: f()\n  line 2: 1 / 0"),
+        ("from tools import add", "`add` already exists: call it"),
         ("import socket", "import of `socket` is not allowed"),
         ("from os import system", "import of `os.system` is not allowed"),
         ("__import__('subprocess')", "import of `subprocess` is not allowed"),
@@ -251,3 +253,11 @@ def test_bad_settings_are_refused(arguments, told):
 def test_no_tool_may_hide_another():
     with pytest.raises(ToolDefinitionError, match="Two tools are named `add`"):
         open_executor("local", [add, tool(name="add")(wait.forward)])
+
+
+def test_a_cancellation_that_comes_just_before_a_step_keeps_it_from_running():
+    cancelled = Stop()
+    cancelled.fire("was cancelled")
+    with open_executor("local") as session:
+        assert session.run_within(cancelled, "x = 1").error == "The step was cancelled before it began."
+        assert "NameError" in session.run("x").error

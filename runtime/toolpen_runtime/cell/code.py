@@ -56,7 +56,7 @@ class _CodeWorker:
         self._steps = Steps(
             vars(builtins)
             | ready_names(self._tools, self._ask)
-            | {"__import__": ImportPolicy(setup["safe"], setup["authorized"])}
+            | {"__import__": ImportPolicy(setup["safe"], setup["authorized"], self._tools)}
             | {"final_answer": final_answer, FINAL_ANSWER: final_answer}
         )
 

@@ -4,14 +4,15 @@ import builtins
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Collection, Sequence
     from typing import Any
 
 
 class ImportPolicy:
     """Stands in for `__import__` in the model's own namespace. What a library imports for itself is not judged."""
 
-    def __init__(self, safe: list[str], authorized: list[str]) -> None:
+    def __init__(self, safe: list[str], authorized: list[str], tools: "Collection[str]") -> None:
+        self._ready = {*tools, "final_answer"}
         self._allowed = {*safe, *(name.removesuffix(".*") for name in authorized)}
 
     def __call__(
@@ -26,6 +27,10 @@ class ImportPolicy:
             raise ImportError("relative imports cannot be used here")
         # C code, such as `datetime.strptime`, imports through its caller's namespace, and always with an empty list.
         if fromlist != [] and not self._allows(name):
+            if self._ready.issuperset(names := fromlist or [name]) and not self._leads_to_allowed(name):
+                raise ImportError(
+                    f"import of `{name}` is not allowed. `{names[0]}` already exists: call it.", name=name
+                )
             for wanted in [f"{name}.{item}" for item in fromlist] if fromlist else [name]:
                 if not self._allows(wanted) and not self._leads_to_allowed(wanted):
                     raise ImportError(self._refusal(wanted if self._leads_to_allowed(name) else name), name=name)
