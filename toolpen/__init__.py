@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from toolpen_runtime.executors.pool import CellPool as CellPool
     from toolpen_runtime.mcp.client import MCPClient as MCPClient
     from toolpen_runtime.models.anthropic import AnthropicModel as AnthropicModel
+    from toolpen_runtime.models.errors import ModelError as ModelError
     from toolpen_runtime.models.huggingface import HfApiModel as HfApiModel
     from toolpen_runtime.models.huggingface import InferenceClientModel as InferenceClientModel
     from toolpen_runtime.models.litellm import LiteLLMModel as LiteLLMModel
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
     from toolpen_runtime.packs import load_pack as load_pack
     from toolpen_runtime.session import open_executor as open_executor
     from toolpen_runtime.web.search import DuckDuckGoSearchTool as DuckDuckGoSearchTool
+    from toolpen_runtime.web.search import WebSearchTool as WebSearchTool
     from toolpen_runtime.web.visit import VisitWebpageTool as VisitWebpageTool
     from toolpen_sdk.decorator import tool as tool
     from toolpen_sdk.errors import ExecutorError as ExecutorError
@@ -59,6 +61,7 @@ _HOMES = {
     "LiteLLMModel": "toolpen_runtime.models.litellm",
     "LogLevel": "toolpen_runtime.agents.steps",
     "MCPClient": "toolpen_runtime.mcp.client",
+    "ModelError": "toolpen_runtime.models.errors",
     "OpenAIModel": "toolpen_runtime.models.openai",
     "OpenAIServerModel": "toolpen_runtime.models.openai",
     "PackError": "toolpen_sdk.errors",
@@ -74,6 +77,7 @@ _HOMES = {
     "ToolResultError": "toolpen_sdk.errors",
     "ToolpenError": "toolpen_sdk.errors",
     "VisitWebpageTool": "toolpen_runtime.web.visit",
+    "WebSearchTool": "toolpen_runtime.web.search",
     "load_pack": "toolpen_runtime.packs",
     "open_executor": "toolpen_runtime.session",
     "tool": "toolpen_sdk.decorator",

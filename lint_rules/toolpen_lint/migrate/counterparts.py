@@ -4,7 +4,8 @@ from __future__ import annotations
 
 # Each has the same name in toolpen.
 PORTED = frozenset(
-    {"tool", "Tool", "CodeAgent", "ToolCallingAgent", "MCPClient", "DuckDuckGoSearchTool", "VisitWebpageTool"}
+    {"tool", "Tool", "CodeAgent", "ToolCallingAgent", "MCPClient"}
+    | {"DuckDuckGoSearchTool", "WebSearchTool", "VisitWebpageTool"}
     | {"OpenAIModel", "OpenAIServerModel", "LiteLLMModel", "InferenceClientModel", "HfApiModel"}
     | {"ActionStep", "FinalAnswerStep", "TaskStep", "RunResult", "LogLevel", "AgentError", "AgentMaxStepsError"}
 )
@@ -23,7 +24,6 @@ ADVICE = {
     **dict.fromkeys(("GoogleSearchTool", "ApiWebSearchTool", "WikipediaSearchTool", "SpeechToTextTool"), _KEEP),
     **dict.fromkeys(("UserInputTool", "PipelineTool", "load_tool"), _KEEP),
     **dict.fromkeys(("LocalPythonExecutor", "DockerExecutor", "E2BExecutor", "ModalExecutor"), _EXECUTOR),
-    "WebSearchTool": "Use `DuckDuckGoSearchTool`, or keep it while smolagents stays installed.",
     "PythonInterpreterTool": "Use a `CodeAgent`, which runs the code in a cell.",
     "FinalAnswerTool": "Remove it: every agent has `final_answer`.",
     "ToolCollection": "Use `MCPClient` or `load_pack`.",
@@ -56,7 +56,6 @@ METHODS = {
     ),
     "from_langchain": "Give the LangChain tool to the agent as it is.",
     "visualize": "Read `agent.tools`.",
-    "write_memory_to_messages": "Read `agent.logs`.",
 }
 # Class attributes that mean nothing to smolagents, and something to toolpen.
 RESERVED = frozenset({"timeout", "approval", "read_only", "destructive", "idempotent", "open_world", "spec", "invoke"})

@@ -7,10 +7,11 @@ import threading
 import time
 from collections.abc import Mapping
 from importlib.util import find_spec
+from typing import Any
 
 from toolpen_runtime.network.routes import Routes
 from toolpen_runtime.web.proxy import Proxy
-from toolpen_sdk.errors import MissingExtraError, ToolError
+from toolpen_sdk.errors import MissingExtraError, ToolDefinitionError, ToolError
 from toolpen_sdk.text import shorten
 from toolpen_sdk.tool import Tool
 
@@ -90,3 +91,14 @@ class DuckDuckGoSearchTool(Tool):
             with self._turn:
                 time.sleep(max(0.0, self._next_search - time.monotonic()))
                 self._next_search = time.monotonic() + 1 / self.rate_limit
+
+
+class WebSearchTool(DuckDuckGoSearchTool):
+    """The same search, under the name and arguments of smolagents' first tutorial."""
+
+    def __init__(self, max_results: int = 10, engine: str = "duckduckgo", **options: Any) -> None:
+        if engine != "duckduckgo":
+            raise ToolDefinitionError(
+                f"WebSearchTool has no engine {engine!r}, only 'duckduckgo'. Give the agent smolagents' own tool."
+            )
+        super().__init__(max_results, **options)

@@ -7,7 +7,7 @@ import pytest
 import trustme
 
 from tests.support.websites import website
-from toolpen import DuckDuckGoSearchTool
+from toolpen import DuckDuckGoSearchTool, ToolDefinitionError, WebSearchTool
 from toolpen_sdk.errors import ToolError
 
 RESULT = """<div class="links_main result__body"><h2><a href="https://{0}.test/">About {0}</a></h2>
@@ -58,3 +58,9 @@ def test_searches_keep_to_the_rate_limit(engine):
     started = time.monotonic()
     search("otters"), search("voles")
     assert time.monotonic() - started >= 0.5
+
+
+def test_web_search_tool_is_the_same_search_and_refuses_another_engine(engine):
+    assert WebSearchTool(1, "duckduckgo", **engine.options)("otters").count("[About") == 1
+    with pytest.raises(ToolDefinitionError, match="no engine 'bing'"):
+        WebSearchTool(engine="bing")
