@@ -50,6 +50,7 @@ def main(argv: list[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")
+    warnings.filterwarnings("once", category=UserWarning, append=True)  # A command shows no line to tell them apart by.
     python_style, warnings.formatwarning = warnings.formatwarning, _format_warning
     try:
         arguments = build_parser([word for word in argv[:1] if word in COMMANDS]).parse_args(argv)
