@@ -63,6 +63,7 @@ def run(arguments: argparse.Namespace) -> int:
         if changed := sorted(name for name, _ in checked ^ _digests(_sources(config))):
             raise PackError(f"{changed[0]} changed during the build, so the gate has not seen it. Build again.")
         problems = _import_problems(image, arguments.executor, report)
+    _note_tools_left_out(config, image)
     for name, problem in problems.items():
         print(printable(f"`{name}` cannot be imported in a cell: {problem}"))
     if problems:
@@ -110,6 +111,16 @@ def _digests(files: list[Path]) -> set[tuple[Path, bytes]]:
         with open(file, "rb") as stream:
             digests.add((file, hashlib.file_digest(stream, "sha256").digest()))
     return digests
+
+
+def _note_tools_left_out(config: PackConfig, image: Image) -> None:
+    """The gate judges the tools of every framework, so their author may well expect them in the image."""
+    from toolpen_lint.engine import lint
+
+    packed = {entry.spec.name for entry in image.require_pack().tools}
+    for tool in () if config.only else lint(config.python_files(), cwd=config.root).tools:
+        if tool.framework not in ("toolpen", "smolagents") and tool.name not in packed:
+            _note(f"{tool.path}:{tool.line}: the {tool.framework} tool `{tool.name}` is not offered by the image.")
 
 
 def _import_problems(image: Image, executor: str, report: Callable[[str], None]) -> dict[str, str]:

@@ -168,6 +168,25 @@ def test_a_read_only_cache_is_named_with_advice(tmp_path, has_folders):
     assert (done.returncode, "Read-only file system. Set TOOLPEN_CACHE_DIR" in done.stderr) == (2, True)
 
 
+@linux_only
+@pytest.mark.filterwarnings("ignore:.*no sandbox")
+def test_a_tool_of_a_framework_that_cannot_be_packed_is_named(tmp_path, cli, skipped_gate):
+    other = """
+        def serve():
+            from fastmcp import FastMCP
+
+            server = FastMCP()
+
+            @server.tool
+            def ping() -> str:
+                return "pong"
+    """
+    built = cli("build", write_pack(tmp_path, {"tools.py": ADD, "other.py": other}), "--executor", "local")
+    assert built.code == 0, built.err
+    assert "the fastmcp tool `ping` is not offered by the image" in built.err
+    assert built.err.count("is not offered") == 1
+
+
 def test_inspect_shows_all_of_a_format_1_pack(tmp_path, cli):
     archive = save(small_pack(), tmp_path / "rates.tar")
     stored = json.loads((FORMAT_1 / "manifest.json").read_text())
