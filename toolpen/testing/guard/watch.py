@@ -77,13 +77,17 @@ class Watch:
 
     def _waiting(self) -> Iterator[FrameType]:
         """Give the frames, innermost first, in which the tool waits while another task or thread acts for it."""
+        yield from self._suspended()
+        yield from _stack(sys._current_frames().get(self.thread))
+        yield from self._suspended()  # It may have been running at the first look, and have stopped before the second.
+
+    def _suspended(self) -> list[FrameType]:
         frames = []
         awaited = self.task.get_coro() if self.task else None
         while frame := getattr(awaited, "cr_frame", None):
             frames.append(frame)
             awaited = getattr(awaited, "cr_await", None)
-        yield from reversed(frames)
-        yield from _stack(sys._current_frames().get(self.thread))
+        return frames[::-1]
 
 
 def under(watch: Watch | None, function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Any:
