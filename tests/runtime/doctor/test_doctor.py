@@ -80,7 +80,7 @@ def test_a_sandbox_with_rlimits_alone_is_reported(capsys, monkeypatch):
 
 def test_a_deadline_that_is_not_kept_is_found(cgroup, capsys, monkeypatch):
     real = session.Stop
-    monkeypatch.setattr(session, "Stop", lambda timeout=None: real())
+    monkeypatch.setattr(session, "Stop", lambda timeout=None, parent=None: real(None, parent))
     assert failing(capsys, "sandbox") == {"deadline"}
 
 
