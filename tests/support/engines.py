@@ -115,7 +115,8 @@ def _running(engine, command, stdin):
     need_program("docker")
     log = engine.folder / "engine.log"
     with log.open("wb") as output:
-        machine = Machine(command, stdin=stdin, stdout=output, stderr=output)
+        # Podman's conmon leaves a file named `oom` in the working folder.
+        machine = Machine(command, stdin=stdin, stdout=output, stderr=output, cwd=engine.folder)
     try:
         deadline = time.monotonic() + 120
         while not engine.socket.exists():
