@@ -79,7 +79,7 @@ def test_a_script_prints_the_same_under_both_libraries(run_script, name, library
 
 
 # smolagents would build its image from a registry. To run its half, give DockerExecutor's arguments for an image that
-# holds Jupyter's kernel gateway and smolagents: {"image_name": ..., "build_new_image": false}.
+# holds Jupyter's kernel gateway, smolagents, NumPy and a shell: {"image_name": ..., "build_new_image": false}.
 THEIR_DOCKER = os.environ.get("TOOLPEN_TEST_SMOLAGENTS_DOCKER")
 
 
