@@ -6,7 +6,8 @@ def printable(text: str) -> str:
     if text.isprintable():
         return text
     return "".join(
-        c if _is_harmless(text, place) else c.encode("unicode_escape").decode() for place, c in enumerate(text)
+        c if c.isprintable() or _is_harmless(text, place) else c.encode("unicode_escape").decode()
+        for place, c in enumerate(text)
     )
 
 
@@ -14,7 +15,7 @@ def _is_harmless(text: str, place: int) -> bool:
     if text[place] in "\u200c\u200d":  # Persian, Indic scripts and emoji are spelled with these joiners.
         neighbours = text[max(0, place - 1) : place] + text[place + 1 : place + 2]
         return len(neighbours) == 2 and neighbours.isprintable() and not any(map(str.isascii, neighbours))
-    return text[place].isprintable() or text[place] in "\n\t\xa0\u202f\u3000"
+    return text[place] in "\n\t\xa0\u202f\u3000"
 
 
 def shorten(text: str, limit: int) -> str:
