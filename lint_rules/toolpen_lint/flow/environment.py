@@ -1,4 +1,4 @@
-"""Reading environment variables, and telling which of them are secrets."""
+"""Reading environment variables."""
 
 from __future__ import annotations
 
@@ -14,28 +14,6 @@ from toolpen_lint.flow.values import UNKNOWN, Library, Text, Value, literal, tex
 from toolpen_lint.project.constants import constant
 from toolpen_lint.project.scopes import Class
 from toolpen_lint.tools.parameters import model_fields
-
-_SECRET_WORDS = frozenset(
-    {"secret", "token", "password", "passwd", "pass", "pwd", "passphrase", "apikey", "credential", "credentials"}
-    | {"pat", "dsn", "jwt", "bearer", "key"}
-)
-# A name that ends in one of these is about a secret, and is not one.
-_ABOUT_A_SECRET = frozenset(
-    {"file", "path", "dir", "folder", "url", "uri", "endpoint", "name", "names", "id", "type", "mode", "header", "env"}
-    | {"var", "limit", "length", "size", "count", "ttl", "expiry", "timeout", "prefix", "field", "backend", "enabled"}
-    | {"seconds", "format", "pattern", "param", "label", "arn", "budget", "hash", "address", "store", "scope"}
-)
-_PLAIN_KEYS = frozenset({"public", "publishable", "sort", "cache", "primary", "partition", "project", "max", "page"})
-
-
-def is_secret_name(name: str) -> bool:
-    """Tell whether a variable's name says that its value is a secret, as `RATES_TOKEN` and `apiKey` do."""
-    words = re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower())
-    if words[-2:] in (["database", "url"], ["connection", "string"], ["webhook", "url"]):
-        return True
-    if words in (["pwd"], ["key"], []) or words[-1] in _ABOUT_A_SECRET or not _PLAIN_KEYS.isdisjoint(words):
-        return False
-    return not _SECRET_WORDS.isdisjoint(words)
 
 
 def is_opt_out(name: str) -> bool:

@@ -12,13 +12,13 @@ from typing import NamedTuple
 from toolpen_lint.flow.combining import unsafe_arguments
 from toolpen_lint.flow.dependencies import TOOLPEN_PACKAGES
 from toolpen_lint.flow.effects import Effect, Kind
-from toolpen_lint.flow.environment import is_secret_name
 from toolpen_lint.flow.marks import OWN_FILES, URL, VARIABLE, Mark, Step
 from toolpen_lint.flow.reach import reach_of
 from toolpen_lint.flow.values import Text, marks_of, texts_of
 from toolpen_lint.project.constants import constant
 from toolpen_lint.tools.definition import ToolDefinition
 from toolpen_sdk.grants import SAFE_IMPORTS, HostRule
+from toolpen_sdk.secret_names import is_secret_name
 
 _PORTS = {"http": 80, "https": 443, "ws": 80, "wss": 443, "ftp": 21, "postgres": 5432, "postgresql": 5432}
 _PORTS |= {"mysql": 3306, "redis": 6379, "rediss": 6379, "mongodb": 27017, "amqp": 5672}

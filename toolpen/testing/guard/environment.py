@@ -4,11 +4,11 @@ import os
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from importlib import import_module
 from typing import Any
 
 from toolpen.testing.guard.patches import Patch
-from toolpen.testing.guard.watch import Deed, Watch, current, under
+from toolpen.testing.guard.watch import Deed, Watch, current
+from toolpen_sdk.secret_names import is_secret_name
 
 # Libraries look for these settings of the machine, and do without them in a cell.
 _AMBIENT = re.compile(
@@ -35,7 +35,7 @@ def _get(original: Callable[..., Any], environment: Any, key: Any) -> Any:
         raise KeyError(key)  # A cell has no proxy, and one here would hide which host the tool is after.
     value = original(environment, key)
     # A library tries many names. One matters when it finds a credential, or something that the test put there.
-    if not _AMBIENT.fullmatch(name) and (_is_secret(name) or _AT_START.get(name) != os.fsdecode(value)):
+    if not _AMBIENT.fullmatch(name) and (is_secret_name(name) or _AT_START.get(name) != os.fsdecode(value)):
         _refuse(watch, deed, name)
     return value
 
@@ -62,18 +62,13 @@ def _is_declared(watch: Watch, name: str) -> bool:
     return name in watch.tool.grants.env or name in watch.tool.grants.secrets
 
 
-def _is_secret(name: str) -> bool:
-    # The linter's word, so that both name the same grant. It is slow to import, and that is not the tool's doing.
-    return bool(under(None, import_module, "toolpen_lint.flow.environment").is_secret_name(name))
-
-
 def _is_asked_for_by_name(deed: Deed) -> bool:
     """Tell whether the pack's code went to `os` itself, and not to a module that asks for its own ends."""
     return deed.frame is not None and deed.through <= {"os", "collections", "_collections_abc"}
 
 
 def _refuse(watch: Watch, deed: Deed, name: str) -> None:
-    remedy = watch.remedy("secrets" if _is_secret(name) else "env", f'["{name}"]')
+    remedy = watch.remedy("secrets" if is_secret_name(name) else "env", f'["{name}"]')
     watch.refuse(deed, f"read the environment variable {name}, which it does not declare", remedy)
 
 
