@@ -61,12 +61,14 @@ class Streams:
         with self._lock:
             self._streams[number] = _Stream(number)
 
-    def attach(self, number: int, connection: socket.socket) -> None:
-        """Give a connection its socket, which is closed when the connection ends."""
+    def attach(self, number: int, connection: socket.socket, *, tell: bool = False) -> None:
+        """Give a connection its socket, which is closed when the connection ends, and perhaps tell the other end."""
         connection.setblocking(False)
         with suppress(OSError):
             connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         with self._lock:
+            if tell:  # In one step, or the other end could write and close before there is a socket to take that.
+                self.post(wire.pack(wire.OPENED, number))
             stream = self._streams.get(number)
             if stream is None or stream.aborted or self._closed:
                 _abort(connection)

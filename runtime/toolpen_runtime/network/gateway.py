@@ -106,8 +106,7 @@ class Gateway:
         except Exception as error:  # Such as an audit log that cannot be written.
             self._fail(number, errno.EIO, f"The broker did not connect to {wire.spell(host, port)}: {error}")
         else:
-            self._streams.post(wire.pack(wire.OPENED, number))
-            self._streams.attach(number, connection)
+            self._streams.attach(number, connection, tell=True)
         finally:
             self._attempts.release()
 

@@ -101,7 +101,15 @@ def test_a_tool_that_does_not_read_holds_back_its_server_and_no_other(bench):
     assert tool.recv(100) == b"still here"
 
 
-def test_what_a_tool_wrote_last_arrives_although_its_cell_is_closed_at_once(bench):
+@pytest.mark.parametrize("lag", [0, 0.2])
+def test_what_a_tool_wrote_last_arrives_although_its_cell_is_closed_at_once(bench, monkeypatch, lag):
+    attach = bench.gateway._streams.attach
+
+    def late(*arguments, **options):
+        time.sleep(lag)  # As when the thread that connects has to wait for a CPU.
+        attach(*arguments, **options)
+
+    monkeypatch.setattr(bench.gateway._streams, "attach", late)
     tool, server = bench.connect()
     tool.sendall(b"last words")
     bench.relay.settle()
