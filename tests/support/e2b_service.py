@@ -42,6 +42,8 @@ class Service:
         self.sandboxes = {}
         self.refusals = {}
         """`(status, message)` by the end of a route's path, to be given in place of its answer."""
+        self.kill_lag = 0
+        """The seconds that a request to kill a sandbox spends on its way."""
         self.environment = {}
 
     @property
@@ -98,6 +100,7 @@ class Service:
         return web.Response(status=204)
 
     async def _kill(self, request, sandbox):
+        await asyncio.sleep(self.kill_lag)
         await self.end(sandbox, "kill")
         return web.Response(status=204)
 

@@ -239,7 +239,7 @@ class _LentCell:
 
     def __init__(self, process: CellProcess, give_back: Callable[[], None]) -> None:
         self._process, self._give_back = process, give_back
-        self._once = threading.Lock()
+        self._killing, self._killed = threading.Lock(), False
 
     def read(self) -> bytes:
         return self._process.read()
@@ -251,7 +251,8 @@ class _LentCell:
         return self._process.exit_reason()
 
     def kill(self) -> None:
-        is_first = self._once.acquire(blocking=False)
-        self._process.kill()
-        if is_first:
-            self._give_back()
+        with self._killing:
+            if not self._killed:
+                self._process.kill()
+                self._killed = True
+                self._give_back()

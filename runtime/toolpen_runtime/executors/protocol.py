@@ -95,6 +95,7 @@ class CellProcess(Protocol):
         """End the cell at once and remove all that it leaves, waking any blocked `read` or `write`.
 
         It is called for every cell, perhaps more than once and after the cell has ended, and never raises.
+        Calls may overlap, and none returns before the work is done, since the host may exit straight after any one.
         """
 
     def exit_reason(self) -> str:

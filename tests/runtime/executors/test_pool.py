@@ -108,6 +108,26 @@ def test_a_run_at_the_limit_is_refused_after_its_wait(cells, wait):
         assert len(cells.started) == 2
 
 
+def test_a_cells_place_is_free_once_any_kill_of_it_returns(cells):
+    with CellPool("local", size=1, limit=1, wait=0) as pool:
+        launcher, plan = pool.executor.launcher, pool.executor.code_plan()
+        lent, (real,), begun = launcher.start(plan), cells.alive, threading.Event()
+        really_kill = real.kill
+
+        def kill_and_dawdle_once():
+            real.kill = really_kill
+            really_kill()
+            begun.set()
+            time.sleep(0.3)
+
+        real.kill = kill_and_dawdle_once
+        threading.Thread(target=lent.kill).start()
+        assert begun.wait(30)
+        lent.kill()
+        launcher.start(plan).kill()
+        assert len(cells.started) >= 2
+
+
 def test_waiting_runs_are_served_in_the_order_they_came(cells):
     served = []
 

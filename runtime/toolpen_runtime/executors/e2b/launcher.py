@@ -94,7 +94,7 @@ class _SandboxCell:
         self._near, self._far = socket.socketpair()
         for end in (self._near, self._far):
             end.settimeout(None)
-        self._killed = threading.Event()
+        self._killing, self._killed = threading.Lock(), threading.Event()
         self._stderr = self._failure = ""
         threading.Thread(target=self._renew_lease, name="toolpen-e2b-lease", daemon=True).start()
 
@@ -116,14 +116,15 @@ class _SandboxCell:
         self._near.sendall(data)
 
     def kill(self) -> None:
-        if self._killed.is_set():
-            return
-        self._killed.set()
-        self._hang_up()
-        self._near.close()
-        self._far.close()
-        with contextlib.suppress(Exception):  # The lease then runs out.
-            self._sandbox.kill(request_timeout=10)
+        with self._killing:
+            if self._killed.is_set():
+                return
+            self._killed.set()
+            self._hang_up()
+            self._near.close()
+            self._far.close()
+            with contextlib.suppress(Exception):  # The lease then runs out.
+                self._sandbox.kill(request_timeout=10)
 
     def exit_reason(self) -> str:
         return self._stderr.strip() or self._failure

@@ -42,7 +42,7 @@ class Pod:
         self._expiry = time.monotonic() + job["spec"]["activeDeadlineSeconds"] - 1
         self._job = cluster.create("jobs", job)["metadata"]
         self._streams: list[Stream] = []
-        self._removed = threading.Event()
+        self._removing, self._removed = threading.Lock(), threading.Event()
         self.name = self.address = ""
 
     def attach(self) -> None:
@@ -73,14 +73,15 @@ class Pod:
         return ""
 
     def remove(self) -> None:
-        if self._removed.is_set():
-            return
-        self._removed.set()
-        for stream in self._streams:
-            stream.close()
-        # Should this fail, the closed lifeline still ends the pod, and the cluster sweeps up its job.
-        with contextlib.suppress(ClusterError):
-            self._cluster.delete_job(self._job["name"])
+        with self._removing:
+            if self._removed.is_set():
+                return
+            self._removed.set()
+            for stream in self._streams:
+                stream.close()
+            # Should this fail, the closed lifeline still ends the pod, and the cluster sweeps up its job.
+            with contextlib.suppress(ClusterError):
+                self._cluster.delete_job(self._job["name"])
 
     def _hold(self) -> None:
         with contextlib.suppress(OSError):

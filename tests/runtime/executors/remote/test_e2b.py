@@ -8,10 +8,10 @@ import time
 
 import pytest
 
-from tests.support.cells import eventually
+from tests.support.cells import eventually, sample_pack
 from tests.support.e2b_service import e2b_service
 from tests.support.executor_suite import WHOLE, assert_the_broker_carries_connections, run_suite
-from toolpen import CellPool, ExecutorError, open_executor
+from toolpen import CellPool, ExecutorError, load_pack, open_executor
 from toolpen.cli import main
 
 HOST = """
@@ -38,6 +38,7 @@ def service(shared_service, use):
     use(shared_service.environment)
     shared_service.sandboxes.clear()
     shared_service.refusals.clear()
+    shared_service.kill_lag = 0
     yield shared_service
     assert eventually(lambda: not shared_service.running)
 
@@ -77,6 +78,13 @@ def test_a_tools_connections_pass_the_broker_as_the_sandbox_is_closed_both_ways(
     assert sandbox.request["network"] == {"allowPublicTraffic": False}
     assert not sandbox.request["autoPause"] and not sandbox.request["envVars"]
     assert sandbox.ended_by == "kill"
+
+
+def test_closing_waits_for_a_kill_that_is_already_on_its_way(service):
+    service.kill_lag = 1
+    with load_pack(sample_pack(), ["echo"], "e2b") as pack:
+        assert pack["echo"](1) == 1
+    assert endings(service) == ["kill"]
 
 
 def test_a_sandbox_outlasts_its_lease_and_is_killed_when_a_host_exits_without_closing_it(service, host):

@@ -2,6 +2,9 @@
 
 import json
 import socket
+import threading
+import time
+from types import SimpleNamespace
 
 import pytest
 import yaml
@@ -9,6 +12,7 @@ import yaml
 from tests.support.command import REPOSITORY
 from toolpen import ExecutorError, open_executor
 from toolpen_runtime.executors.kubernetes.manifests import ALLOW_PROBES, DENY_ALL
+from toolpen_runtime.executors.kubernetes.pods import Pod
 from toolpen_runtime.executors.kubernetes.policy import hole_in
 
 COMPONENT = "app.kubernetes.io/component"
@@ -56,6 +60,22 @@ def test_a_cluster_that_does_not_answer_and_an_unknown_context_are_named(kubecon
 )
 def test_a_bad_option_is_refused_by_name(kubeconfig, options, named):
     assert named in refusal(**options)
+
+
+def test_a_second_removal_of_a_pod_waits_for_the_first():
+    begun, deleted = threading.Event(), []
+
+    def delete_job(name):
+        begun.set()
+        time.sleep(0.3)
+        deleted.append(name)
+
+    slow_cluster = SimpleNamespace(create=lambda kind, job: job, delete_job=delete_job)
+    pod = Pod(slow_cluster, {"metadata": {"name": "cell"}, "spec": {"activeDeadlineSeconds": 60}})
+    threading.Thread(target=pod.remove).start()
+    assert begun.wait(30)
+    pod.remove()
+    assert deleted == ["cell"]
 
 
 def test_the_shipped_policies_are_those_that_the_executor_would_make():
