@@ -1,4 +1,4 @@
-"""Showing other people's text so that it stays text."""
+"""Text for messages. Other people's stays text."""
 
 
 def printable(text: str) -> str:
@@ -21,3 +21,7 @@ def _is_harmless(text: str, place: int) -> bool:
 def shorten(text: str, limit: int) -> str:
     """Cut a text to `limit` characters, ending in an ellipsis when something was cut."""
     return text if len(text) <= limit else f"{text[: limit - 3]}..."
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from toolpen_sdk.errors import ExecutorError, PackError
-from toolpen_sdk.text import printable
+from toolpen_sdk.text import counted, printable
 
 if TYPE_CHECKING:
     from toolpen_runtime.image.model import Image
@@ -74,7 +74,7 @@ def run(arguments: argparse.Namespace) -> int:
     with atomic_writer(output) as stream:
         image.write_archive(stream, tag)
     count, size = len(image.require_pack().tools), megabytes(as_json(image)["size"])
-    summary = f"Wrote {output}: {config.name} {config.version}, {count} tool{'s' * (count != 1)}, {size}"
+    summary = f"Wrote {output}: {config.name} {config.version}, {counted(count, 'tool')}, {size}"
     # The archive may have gone to /dev/stdout, where nothing else belongs.
     print(printable(summary), image.digest, sep="\n", file=sys.stdout if output.is_file() else sys.stderr)
     return 0

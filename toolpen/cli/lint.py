@@ -120,8 +120,9 @@ def _show_fixes(request: Request, stdin: dict[str, bytes], arguments: argparse.N
 def _update_baseline(request: Request, arguments: argparse.Namespace) -> int:
     from toolpen_lint.baseline import FILE_NAME, nearest_baseline, write_baseline
     from toolpen_lint.disk import Disk
-    from toolpen_lint.reports.terminal import counted, one_line
+    from toolpen_lint.reports.terminal import one_line
     from toolpen_lint.run import Run
+    from toolpen_sdk.text import counted
 
     if arguments.select or arguments.ignore:
         raise ToolpenError(

@@ -15,8 +15,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     from toolpen.cli.progress import progress
     from toolpen_lint.migrate.migration import migrate
-    from toolpen_lint.reports.terminal import counted, one_line
-    from toolpen_sdk.text import printable
+    from toolpen_lint.reports.terminal import one_line
+    from toolpen_sdk.text import counted, printable
 
     with progress() as report:
         report("Porting imports and working out grants")

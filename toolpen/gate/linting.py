@@ -10,12 +10,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from toolpen.gate.verdict import Stage, counted, failure
+from toolpen.gate.verdict import Stage, failure
 from toolpen_lint.engine import lint
 from toolpen_lint.findings import Finding, Place, Severity
 from toolpen_sdk.errors import PackError
 from toolpen_sdk.manifest import Waiver
 from toolpen_sdk.pack_config import PackConfig, read_pyproject
+from toolpen_sdk.text import counted
 
 # Without E902, ruff passes over a file that it cannot read, such as one in Latin-1.
 RUFF_RULES = ("F", "PLE", "B", "S", "E902")

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
-from toolpen.gate.verdict import Stage, counted, failure
+from toolpen.gate.verdict import Stage, failure
 from toolpen.releases.changes import compare
 from toolpen.releases.report import how_to_accept
 from toolpen.releases.sources import open_release
 from toolpen_runtime.image.lock import has_dependencies, lock_path, lock_problem
 from toolpen_sdk.pack_config import PackConfig
+from toolpen_sdk.text import counted
 
 
 def lock_stage(config: PackConfig) -> Stage:

@@ -47,7 +47,3 @@ class Verdict:
 def failure(rule: str, message: str, advice: str = "", path: str = "pyproject.toml", line: int = 1) -> Finding:
     """Make a finding of the gate's own."""
     return Finding(rule, "gate", Severity.ERROR, message, Place(path, line, 1, line, 1), advice)
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"

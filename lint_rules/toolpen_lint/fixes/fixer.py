@@ -15,10 +15,11 @@ from toolpen_lint.findings import Finding
 from toolpen_lint.fixes.edits import CodeEdit, SettingsEdit
 from toolpen_lint.fixes.rewriting import FixError, rewrite_code, rewrite_settings
 from toolpen_lint.masking import secrets_of
-from toolpen_lint.reports.terminal import counted, one_line
+from toolpen_lint.reports.terminal import one_line
 from toolpen_lint.run import Run, relative_path
 from toolpen_sdk.errors import ToolpenError
 from toolpen_sdk.storage import write_atomically
+from toolpen_sdk.text import counted
 
 _MAX_PASSES = 10  # One fix can uncover another, as a re-laid block shows a stale entry.
 

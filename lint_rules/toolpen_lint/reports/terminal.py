@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from toolpen_lint.findings import Finding, Place, Report, Severity
-from toolpen_sdk.text import printable
+from toolpen_sdk.text import counted, printable
 
 _STYLES = {Severity.ERROR: "1;31", Severity.WARNING: "1;33", "frame": "1;34", "help": "1;36", "strong": "1"}
 _WIDTH = 140
@@ -18,10 +18,6 @@ def one_line(text: str) -> str:
 def position(place: Place) -> str:
     cell = f"cell {place.cell}:" if place.cell else ""
     return f"{one_line(place.path)}:{cell}{place.line}:{place.column}"
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 class Terminal:
