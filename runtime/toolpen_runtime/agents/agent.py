@@ -36,6 +36,7 @@ from toolpen_runtime.models.chat import write_request
 from toolpen_runtime.models.errors import ContextOverflowError, ModelError
 from toolpen_runtime.models.foreign import as_model
 from toolpen_runtime.models.messages import Message, Reply, Request
+from toolpen_sdk.text import counted
 
 if TYPE_CHECKING:
     from toolpen_sdk.tool import Tool
@@ -185,8 +186,7 @@ class Agent(SmolagentsNames, ABC):
 
     def cleanup(self) -> None:
         """Stop the cells of this agent and of those that it manages. A later run starts new ones."""
-        for agent in delegation.agents_among(self.tools.values()):
-            agent.cleanup()
+        delegation.clean_up_managed(self)
 
     def __enter__(self) -> Self:
         return self
@@ -268,8 +268,7 @@ class Agent(SmolagentsNames, ABC):
             if is_answered and step.is_final_answer:
                 return
         last = f" The last step's error: {step.error!s:.500}" if step.error else ""
-        steps = f"{run.limit} step{'s' * (run.limit > 1)}"
-        raise AgentMaxStepsError(f"No answer after {steps}, the limit of `max_steps`.{last}")
+        raise AgentMaxStepsError(f"No answer after {counted(run.limit, 'step')}, the limit of `max_steps`.{last}")
 
     def _step(self, run: Run, step: ActionStep) -> Generator[Event]:
         reply = yield from self._ask(run)

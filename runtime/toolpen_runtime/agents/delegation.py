@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any
 
 from toolpen_runtime.agents.errors import AgentError, AgentSetupError
 from toolpen_sdk.errors import ToolError
 from toolpen_sdk.names import name_problem
 from toolpen_sdk.spec import ToolSpec
-from toolpen_sdk.tool import SpecTool, Tool
+from toolpen_sdk.tool import SpecTool
 
 if TYPE_CHECKING:
     from toolpen_runtime.agents.agent import Agent
@@ -24,6 +26,9 @@ _INPUTS = {
     "required": ["task"],
     "additionalProperties": False,
 }
+
+_chain: ContextVar[tuple[Agent, ...]] = ContextVar("chain", default=())
+"""The agents through which a call has come. Agents may manage each other, so it could come round again."""
 
 
 class AgentTool(SpecTool):
@@ -39,13 +44,27 @@ class AgentTool(SpecTool):
     def _delegate(self, arguments: dict[str, Any]) -> Any:
         from toolpen_runtime.broker.stops import clock_paused
 
+        if self.agent in _chain.get():
+            raise ToolError(f"The agent `{self.name}` is itself waiting for this task. Do it without that agent.")
         try:
-            with clock_paused(), self._turn:
+            with _through(self.agent), clock_paused(), self._turn:
                 values = arguments.get("additional_args")
                 return self.agent.run(arguments["task"], additional_args=values, return_full_result=False)
         except AgentError as error:
             raise ToolError(f"The agent `{self.name}` gave no answer. {error}") from error
 
 
-def agents_among(tools: Iterable[Tool]) -> list[Agent]:
-    return [tool.agent for tool in tools if isinstance(tool, AgentTool)]
+def clean_up_managed(manager: Agent) -> None:
+    with _through(manager):
+        for tool in manager.tools.values():
+            if isinstance(tool, AgentTool) and tool.agent not in _chain.get():
+                tool.agent.cleanup()
+
+
+@contextmanager
+def _through(agent: Agent) -> Iterator[None]:
+    token = _chain.set((*_chain.get(), agent))
+    try:
+        yield
+    finally:
+        _chain.reset(token)

@@ -249,6 +249,19 @@ def test_an_interrupt_reaches_a_managed_agent():
     assert (helper.model.remaining, manager.model.remaining) == (1, 1)
 
 
+@pytest.mark.timeout(60)
+def test_agents_that_manage_each_other_neither_wait_for_ever_nor_fail_to_clean_up():
+    writer = scripted([call("editor", task="Edit."), answer("written")], name="writer", description="Writes.")
+    shared = writer.as_tool()
+    editor = scripted([call("writer", task="Again."), answer("edited")], [shared], name="editor", description="Edits.")
+    writer.tools["editor"] = editor.as_tool()
+
+    with scripted([call("writer", task="Write."), answer("done")], [shared]) as boss:
+        assert boss.run("Delegate.") == "done"
+
+    assert "`writer` is itself waiting for this task" in last_message(editor)
+
+
 def test_images_go_with_the_task():
     agent = scripted([answer("a dot")])
 
