@@ -1,5 +1,6 @@
 import io
 import json
+import os
 
 import pytest
 
@@ -62,6 +63,18 @@ def test_a_trace_replays_with_no_model(tmp_path, capsys, monkeypatch):
 
     assert main(["run", "--replay", trace, "--executor", "local", "--quiet"]) == 0
     assert capsys.readouterr().out == "42\n42\n"
+
+
+def test_a_trace_replays_from_a_pipe(tmp_path, capsys):
+    with Provider([answer("piped")]) as server:
+        run(server, "Answer.", "--agent", "tool-calling", "--trace", str(tmp_path / "trace"), "--quiet")
+    reading, writing = os.pipe()
+    with open(reading, "rb"):
+        with open(writing, "wb") as pipe:
+            pipe.write((tmp_path / "trace").read_bytes())
+
+        assert main(["run", "--replay", f"/dev/fd/{reading}", "--quiet"]) == 0
+    assert capsys.readouterr().out == "piped\npiped\n"
 
 
 def test_running_out_of_steps_exits_1_and_keeps_the_trace(tmp_path, capsys):

@@ -31,7 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     from toolpen.cli.loading import open_packs
     from toolpen_runtime.agents.steps import LogLevel
-    from toolpen_runtime.agents.trace import as_text, read_trace
+    from toolpen_runtime.agents.trace import as_text, read_trace, replies_in
     from toolpen_runtime.models.scripted import ScriptedModel
 
     _check_usage(arguments)
@@ -43,7 +43,7 @@ def run(arguments: argparse.Namespace) -> int:
         raise ToolpenError(f"{flag} has no effect on a tool-calling agent, which runs no code. Leave it out.")
     if arguments.replay:
         arguments.max_steps = arguments.max_steps or max(getattr(step, "step_number", 1) for step in recorded)
-    model = ScriptedModel.from_trace(arguments.replay) if arguments.replay else make_model(arguments)
+    model = ScriptedModel(replies_in(recorded)) if arguments.replay else make_model(arguments)
     level = LogLevel.OFF if arguments.quiet else LogLevel.INFO
     options = agent_options(arguments, model=model, stream_outputs=arguments.stream, verbosity_level=level)
     with open_packs(arguments, arguments.pack) as tools, make_agent(kind, tools=tools, **options) as agent:

@@ -41,7 +41,7 @@ def read_trace(path: str | os.PathLike[str]) -> list[TaskStep | ActionStep]:
     return conversation
 
 
-def read_replies(path: str | os.PathLike[str]) -> list[Reply]:
+def replies_in(conversation: Iterable[TaskStep | ActionStep]) -> list[Reply]:
     """Give what the model said in a trace. Calls that its code made are left for the code to make again."""
     return [
         Reply(
@@ -50,7 +50,7 @@ def read_replies(path: str | os.PathLike[str]) -> list[Reply]:
             usage=step.token_usage,
             finish=step.finish,
         )
-        for step in read_trace(path)
+        for step in conversation
         if isinstance(step, ActionStep) and (step.finish == "refusal" or step.has_reply)
     ]
 

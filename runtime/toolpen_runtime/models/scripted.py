@@ -37,9 +37,9 @@ class ScriptedModel:
     @classmethod
     def from_trace(cls, path: str | os.PathLike[str]) -> ScriptedModel:
         """Give the replies of a trace that `agent.logs.save(path)` wrote."""
-        from toolpen_runtime.agents.trace import read_replies
+        from toolpen_runtime.agents.trace import read_trace, replies_in
 
-        return cls(read_replies(path))
+        return cls(replies_in(read_trace(path)))
 
     @property
     def remaining(self) -> int:
