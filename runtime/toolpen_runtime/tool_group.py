@@ -28,7 +28,7 @@ class ToolGroup:
     """The tools of a pack that have the same grants, and so share a cell."""
 
     def __init__(self, settings: PackSettings, grants: Grants) -> None:
-        self.redactor = settings.redactor
+        self.image, self.redactor = settings.image, settings.redactor
         self._settings, self._grants = settings, grants
         self._cells: list[ToolCell] = []
         self._closed = False

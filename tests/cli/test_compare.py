@@ -3,7 +3,9 @@ from html.parser import HTMLParser
 
 import pytest
 
+from tests.support.packs import write_pack
 from tests.support.providers import Provider, Status, finish_at_once
+from tests.testing.inner import ADD
 from toolpen.cli import main
 from toolpen_runtime.compare.runner import attempt
 
@@ -92,6 +94,22 @@ def test_a_resumed_comparison_runs_only_what_failed_or_changed(compare, tmp_path
         assert compare(server, *keep, "--max-steps", "3") == 2
     assert "was made with max_steps 2, not 3" in capsys.readouterr().err
     assert [run["solved"] for run in json.loads((tmp_path / "results.json").read_text())["runs"]] == [False, False]
+
+
+def test_a_comparison_is_resumed_only_with_the_same_tools_and_imports(compare, tmp_path, capsys):
+    keep = ("--agent", "tool-calling", "--output", "results.json", "--resume")
+    write_pack(tmp_path / "pack", {"tools.py": ADD})
+    with Provider(serve) as server:
+        assert [compare(server, *keep, "--pack", "pack") for _ in range(2)] == [0, 0]
+        results, asked = (tmp_path / "results.json").read_text(), len(server.requests)
+
+        assert compare(server, *keep, "--pack", "pack", "--allow-import", "os") == 2
+        assert "was made with imports [], not ['os']" in capsys.readouterr().err
+        assert compare(server, *keep) == 2
+        write_pack(tmp_path / "pack", {"tools.py": ADD.replace(" + ", " - ")})
+        assert compare(server, *keep, "--pack", "pack") == 2
+        assert capsys.readouterr().err.count("The tool `add`, or its pack, is not as it was") == 2
+        assert ((tmp_path / "results.json").read_text(), len(server.requests)) == (results, asked)
 
 
 @pytest.mark.parametrize(

@@ -14,6 +14,7 @@ from toolpen_sdk.errors import ToolpenError
 
 if TYPE_CHECKING:
     from toolpen_runtime.compare.results import Comparison
+    from toolpen_runtime.pack_tool import PackTool
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -38,16 +39,17 @@ def run(arguments: argparse.Namespace) -> int:
             setattr(arguments, name, getattr(file, name))
     _check_destinations(arguments)
     options = agent_options(arguments, model=make_model(arguments), verbosity_level=-1)
-    comparison = _begin(arguments, options["max_steps"])
+    comparison = None
     try:
         with open_packs(arguments, arguments.pack or list(file.packs)) as tools, progress() as report:
+            comparison = _begin(arguments, options["max_steps"], tools)
             contenders = {
                 kind: partial(attempt, kind, partial(make_agent, kind, tools=tools, **options))
                 for kind in arguments.agent or KINDS
             }
             run_comparison(comparison, contenders, file.tasks, output=arguments.output, progress=report)
     except KeyboardInterrupt:
-        if comparison.outcomes:  # They have been paid for.
+        if comparison and comparison.outcomes:  # They have been paid for.
             _report(arguments, comparison)
         raise
     _report(arguments, comparison)
@@ -79,7 +81,7 @@ def _check_destinations(arguments: argparse.Namespace) -> None:
         raise ToolpenError("--resume needs --output FILE, the results to go on from.")
 
 
-def _begin(arguments: argparse.Namespace, max_steps: int) -> Comparison:
+def _begin(arguments: argparse.Namespace, max_steps: int, tools: list[PackTool]) -> Comparison:
     from toolpen_runtime.compare.results import Comparison
 
     # These decide whether a request arrives, not what the model answers, and headers may hold keys.
@@ -89,14 +91,23 @@ def _begin(arguments: argparse.Namespace, max_steps: int) -> Comparison:
         "options": {name: value for name, value in arguments.model_option if name not in transport},
         "max_steps": max_steps,
         "instructions": arguments.instructions,
+        "imports": sorted(set(arguments.allow_import)),
     }
+    digests = {tool.name: tool.group.image.digest for tool in tools}
     if not (arguments.resume and arguments.output.exists()):
-        return Comparison(settings)
+        return Comparison({**settings, "tools": digests})
     earlier = Comparison.read(arguments.output)
     for name, value in settings.items():
         if earlier.settings.get(name) != value:
             raise ToolpenError(
                 f"{arguments.output} was made with {name} {earlier.settings.get(name)!r}, not {value!r}. "
                 "Use the same settings, or another --output."
+            )
+    before = earlier.settings["tools"] if isinstance(earlier.settings.get("tools"), dict) else {}
+    for name in sorted({*before, *digests}):
+        if before.get(name) != digests.get(name):
+            raise ToolpenError(
+                f"The tool `{name}`, or its pack, is not as it was when {arguments.output} was made. "
+                "Use the same packs, or another --output."
             )
     return earlier

@@ -69,7 +69,7 @@ class Summary:
 @dataclass
 class Comparison:
     settings: dict[str, Any]
-    """What has to stay the same for outcomes to be comparable: the model, its options, and the limit on steps."""
+    """What has to stay the same for outcomes to be comparable: the model, the agents' settings and the tools."""
     outcomes: list[Outcome] = field(default_factory=list)
 
     @property
