@@ -22,6 +22,20 @@ def test_a_change_to_what_a_model_sees_fails_until_it_is_recorded(tmp_path):
     assert run_pytest(pack).code == 0
 
 
+def test_the_order_of_parameters_counts_and_that_of_other_keys_does_not(tmp_path):
+    pack = write_pack(tmp_path / "pack", {})
+    assert run_pytest(pack, "--toolpen-update").code == 0
+    path = pack / "tests/toolpen-snapshots/add.json"
+    snapshot = json.loads(path.read_text(), object_pairs_hook=lambda pairs: dict(reversed(pairs)))
+
+    path.write_text(json.dumps(snapshot))
+    assert "has changed" in run_pytest(pack).results["add::snapshot"]
+
+    snapshot["input_schema"]["properties"] = dict(reversed(snapshot["input_schema"]["properties"].items()))
+    path.write_text(json.dumps(snapshot))
+    assert run_pytest(pack).code == 0
+
+
 def test_a_newer_format_is_kept_and_a_broken_file_is_written_again(tmp_path):
     files = {
         "demo/more.py": ADD.replace("add", "plus"),

@@ -34,7 +34,8 @@ def compare(pack: PackUnderTest, found: FoundTool, *, update: bool) -> str | Non
         if not update:
             return f"{shown} is not a snapshot ({error}). Run `pytest --toolpen-update` to write it again."
         stored = None
-    if _text(stored) == _text(seen):
+    before, now = (_text(_in_order(snapshot)) for snapshot in (stored, seen))
+    if before == now:
         return None
     if update:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -42,7 +43,7 @@ def compare(pack: PackUnderTest, found: FoundTool, *, update: bool) -> str | Non
         return None
     if stored is None:
         return f"The tool `{found.name}` is new: there is no {shown}. {_ADVICE}"
-    lines = difflib.unified_diff(_text(stored).splitlines(), _text(seen).splitlines(), shown, "now", lineterm="")
+    lines = difflib.unified_diff(before.splitlines(), now.splitlines(), shown, "now", lineterm="")
     return "\n".join([f"What a model sees of `{found.name}` has changed.", *lines, _ADVICE])
 
 
@@ -66,6 +67,14 @@ def _read(path: Path, shown: str) -> object:
     if version > FORMAT:
         raise PackError(f"{shown} is of format {version}, and this toolpen reads format {FORMAT}. Upgrade toolpen.")
     return stored
+
+
+def _in_order(value: object, *, is_properties: bool = False) -> object:
+    """Sort keys, whose order pydantic's version decides. That of parameters stays, as code passes them by place."""
+    if isinstance(value, dict):
+        keys = list(value) if is_properties else sorted(value)
+        return {key: _in_order(value[key], is_properties=key == "properties" and not is_properties) for key in keys}
+    return [_in_order(item) for item in value] if isinstance(value, list) else value
 
 
 def _text(snapshot: object) -> str:
