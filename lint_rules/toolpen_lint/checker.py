@@ -20,8 +20,17 @@ _MAX_EXCERPT = 400
 
 
 def check_module(module: Module, enabled: Collection[str], *, ignores: bool) -> Report:
-    if module.source.problem:
+    if not module.source.problem:
+        return _checked(module, enabled, ignores=ignores)
+    if not module.source.broken_cells:
         return _refusal(module, module.source.problem)
+    # What a broken cell holds is unknown, so no fix can be trusted, and no comment or grant called unused.
+    report = _checked(module, set(enabled) - {"unused-ignore", "unused-grant"}, ignores=ignores)
+    refusals = _refusal(module, *module.source.broken_cells).findings
+    return report._replace(findings=(*refusals, *(finding._replace(fix=None) for finding in report.findings)))
+
+
+def _checked(module: Module, enabled: Collection[str], *, ignores: bool) -> Report:
     try:
         found = list(_findings(module, enabled))
         tools = tuple(FoundTool(t.name, module.path, _shown(t.place, module).line, t.framework) for t in module.tools)
@@ -64,10 +73,12 @@ def _anchored(finding: Finding, tool: ToolDefinition) -> Finding:
     return finding._replace(tool=tool.name)
 
 
-def _refusal(module: Module, problem: Problem) -> Report:
-    place = module.span(problem.line, problem.column, problem.line, problem.column + 1)
-    finding = all_rules()[problem.rule](module).finding(place, problem.message)
-    return Report(findings=_finished([finding], module))
+def _refusal(module: Module, *problems: Problem) -> Report:
+    findings = [
+        all_rules()[rule](module).finding(module.span(line, column, line, column + 1), message)
+        for rule, message, line, column in problems
+    ]
+    return Report(findings=_finished(findings, module))
 
 
 def _finished(findings: list[Finding], module: Module) -> tuple[Finding, ...]:

@@ -119,6 +119,24 @@ def test_a_notebook_is_linted_by_cell_around_its_magics(tmp_path):
     assert (finding.rule, finding.place.cell, finding.line) == ("missing-type", 5, 5)
 
 
+def test_a_broken_cell_is_a_finding_and_the_other_cells_are_still_checked(tmp_path):
+    undescribed = 'from toolpen import tool\n@tool\ndef tide(port: str) -> str:\n    """Give the tide."""'
+    content = notebook(
+        ("code", "x = 1\nprint(x  # toolpen: ignore[missing-type]"),
+        ("code", f"{undescribed}\ntype Port = str"),
+        ("markdown", "# Notes"),
+        ("code", "!ls\nthis is no code at all"),
+    )
+
+    findings = lint_files(tmp_path, {"tides.ipynb": content}).findings
+
+    assert [(finding.rule, finding.place.cell, finding.line, finding.fix) for finding in findings] == [
+        ("syntax-error", 1, 2, None),
+        ("undocumented-argument", 2, 3, None),
+        ("syntax-error", 4, 2, None),
+    ]
+
+
 @pytest.mark.parametrize("content", ["{", "[]", '{"cells": [7]}', "[" * 100_000])
 def test_a_broken_notebook_is_refused(tmp_path, content):
     assert places(lint_files(tmp_path, {"tides.ipynb": content})) == [("unreadable-file", 1, 1)]

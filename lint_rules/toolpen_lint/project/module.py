@@ -29,7 +29,7 @@ _DEFINITIONS = re.compile(r"def[ \t\\]"), re.compile(r"class[ \t\\]")
 
 
 class Module(Scope):
-    """A parsed file. One that cannot be parsed has an empty tree and a `source.problem`."""
+    """A parsed file. One that cannot be parsed has a `source.problem`, and in its tree at most some of its cells."""
 
     node: ast.Module
 

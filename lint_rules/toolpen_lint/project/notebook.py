@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import re
 from bisect import bisect_right
+from itertools import pairwise, starmap
 from typing import Any
 
 from toolpen_lint.project.lexing import comments_and_strings
@@ -35,8 +36,20 @@ class Notebook:
             python += _as_python(source)
         self._lines, self._python = lines, python
         self.text = "\n".join(lines) + "\n"
-        self.python = "\n".join(python) + "\n"
-        """The same lines, with IPython's `!` and `%` lines replaced by Python that does nothing."""
+
+    @property
+    def python(self) -> str:
+        """The lines of `text`, with IPython's `!` and `%` lines replaced by Python that does nothing."""
+        return "\n".join(self._python) + "\n"
+
+    def cells(self) -> list[tuple[range, str]]:
+        """Give each code cell's lines in `text`, and its Python."""
+        spans = starmap(range, pairwise([*self._starts, len(self._lines) + 1]))
+        return [(lines, "".join(f"{self._python[line - 1]}\n" for line in lines)) for lines in spans]
+
+    def leave_out(self, lines: range) -> None:
+        for line in lines:
+            self._python[line - 1] = ""
 
     def locate(self, line: int) -> tuple[int, int]:
         """Give the cell that holds a line of `text`, counting every kind from 1, and the line within it."""

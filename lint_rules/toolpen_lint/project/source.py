@@ -35,6 +35,8 @@ class Source(NamedTuple):
     problem: Problem | None = None
     encoding: str = "utf-8"
     notebook: Notebook | None = None
+    broken_cells: tuple[Problem, ...] = ()
+    """With any, `problem` is the first, and the tree holds the notebook's other cells."""
 
 
 def too_deep(line: int = 1) -> Problem:
@@ -83,7 +85,21 @@ def _parse_notebook(document: str, encoding: str) -> Source:
         return _refused(Problem("unreadable-file", f"this is not a Jupyter notebook of format 4: {error}"))
     if len(notebook.text) > MAX_SOURCE_BYTES:
         return _too_large("the notebook's code", MAX_SOURCE_BYTES)
-    return _parse(notebook.text, notebook.python)._replace(encoding=encoding, notebook=notebook)
+    source = _parse(notebook.text, notebook.python)
+    if source.problem and source.text:
+        source = _without_broken_cells(notebook) or source
+    return source._replace(encoding=encoding, notebook=notebook)
+
+
+def _without_broken_cells(notebook: Notebook) -> Source | None:
+    """Jupyter compiles each cell by itself, so one that is broken does not keep the others from running."""
+    problems = []
+    for lines, code in notebook.cells():
+        if problem := _parse(code, code).problem:
+            problems.append(problem._replace(line=lines.start + problem.line - 1))
+            notebook.leave_out(lines)
+    rest = _parse(notebook.text, notebook.python)
+    return None if rest.problem or not problems else rest._replace(problem=problems[0], broken_cells=tuple(problems))
 
 
 def _parse(text: str, python: str) -> Source:
