@@ -35,10 +35,10 @@ class Template:
         """Refuse parameters that this template's code could not use."""
         if self.max_parameters is not None and len(parameters) > self.max_parameters:
             raise TemplateError(f"The {self.name} template takes at most {self.max_parameters} --param.")
-        names = [parameter.name for parameter in parameters]
+        names = [parameter.name.lower() for parameter in parameters]  # As SQL's columns and many APIs take them.
         for parameter in parameters:
-            if names.count(parameter.name) > 1:
-                raise TemplateError(f"--param {parameter.name} is given twice.")
+            if names.count(parameter.name.lower()) > 1:
+                raise TemplateError(f"--param {parameter.name} is given twice, whatever its case. Rename one.")
             if parameter.name in self.reserved:
                 raise TemplateError(f"The {self.name} template uses `{parameter.name}` itself. Rename that --param.")
             if self.types and parameter.type not in self.types:

@@ -13,7 +13,7 @@ from toolpen_sdk.pack_config import read_pack
 
 SHAPES = {
     "basic": ["days:int=3:How many days.", "when:date:The day.", "unit:Literal['a:b', 'c']='c':A unit: any."],
-    "class": ["tags:list[str]:The tags.", "note:str=None:A note."],
+    "class": ["signs:list[Literal['+', '-']]:The signs.", "mark:Literal['!']=None:A mark."],
     "http": ["city:str:City to look up", "since:datetime | None=None:From when.", "ids:list[int]:Which."],
     "sql": ["city:str:The city.", "order:int=None:The order."],
     "files": ["target:str:Which file."],
@@ -81,6 +81,7 @@ def test_a_description_cannot_add_parameters_or_examples(pack, new):
         (["x", "--param", "class:str:A."], "no Python keyword"),
         (["x", "--param", "a:str"], "needs a description"),
         (["x", "--param", "a:str:A.", "--param", "a:int:A."], "given twice"),
+        (["x", "-t", "sql", "--param", "id:str:A.", "--param", "ID:int:A."], "whatever its case"),
         (["x", "-t", "http", "--param", "limit:int:A."], "uses `limit` itself"),
         (["x", "-t", "sql", "--param", "QUERY:str:A."], "uses `QUERY` itself"),
         (["x", "-t", "calculator", "--param", "a:str=None:A."], "of type str only"),
