@@ -19,7 +19,7 @@ from toolpen_sdk.spec import HINT_NAMES, Hints, ToolSpec, read_hints, read_timeo
 
 MAX_PYPROJECT_BYTES = 1_000_000
 
-_PACK_SETTINGS = ("modules", "only", "include", "arguments", "data", "base", "source-builds", "accept")
+_PACK_SETTINGS = ("modules", "only", "include", "arguments", "data", "dependencies", "base", "source-builds", "accept")
 _HINT_SETTINGS = tuple(name.replace("_", "-") for name in HINT_NAMES)
 _TOOL_SETTINGS = (*GRANT_NAMES, "timeout", "approval", *_HINT_SETTINGS, "fuzz", "waive")
 _NOT_THE_PACK = frozenset(
@@ -129,7 +129,8 @@ def _config(root: Path, document: Record) -> PackConfig:
     pack = toolpen.child("pack", f"[tool.toolpen.pack] of {document.place}")
     pack.refuse_unknown(_PACK_SETTINGS)
     tools = toolpen.child("tools")
-    name = project.get("name", str, root.name)
+    poetry = document.child("tool").child("poetry")
+    name = project.get("name", str, poetry.get("name", str, root.name))
     source_root, modules = _find_modules(root, name, pack)
     for target in pack.texts("include"):
         if not TARGET.fullmatch(target):
@@ -137,9 +138,9 @@ def _config(root: Path, document: Record) -> PackConfig:
     return PackConfig(
         root=root,
         name=name,
-        version=project.get("version", str, "") or _dynamic_version(document, source_root, modules),
-        description=project.get("description", str, ""),
-        dependencies=project.texts("dependencies"),
+        version=project.get("version", str, "") or _dynamic_version(poetry, source_root, modules),
+        description=project.get("description", str, poetry.get("description", str, "")),
+        dependencies=(pack if "dependencies" in pack.data else project).texts("dependencies"),
         requires_python=project.optional("requires-python", str),
         source_root=source_root,
         modules=modules,
@@ -181,9 +182,9 @@ def _arguments(table: Record) -> dict[str, dict[str, Any]]:
     return arguments
 
 
-def _dynamic_version(document: Record, source_root: Path, modules: tuple[str, ...]) -> str:
+def _dynamic_version(poetry: Record, source_root: Path, modules: tuple[str, ...]) -> str:
     """Find a version that [project] does not state: Poetry's, or a package's `__version__`, read as text."""
-    if version := document.child("tool").child("poetry").get("version", str, ""):
+    if version := poetry.get("version", str, ""):
         return version
     for module in modules:
         for name in (f"{module}/__init__.py", f"{module}/__about__.py", f"{module}/_version.py", f"{module}.py"):

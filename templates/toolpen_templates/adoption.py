@@ -1,7 +1,6 @@
 """Making a pack of a project that exists, by adding settings and nothing else."""
 
 import ast
-import codecs
 import re
 import sys
 from collections.abc import Iterable, Iterator
@@ -9,14 +8,15 @@ from pathlib import Path
 from typing import Any
 
 import tomlkit
-from packaging.requirements import InvalidRequirement, Requirement
+from tomlkit.items import Array
 
 from toolpen_sdk.pack_config import read_pyproject
 from toolpen_sdk.records import Record
-from toolpen_sdk.text import printable, shorten
+from toolpen_sdk.text import printable
 from toolpen_templates.changes import Changes
 from toolpen_templates.errors import TemplateError
-from toolpen_templates.layout import DEPENDENCIES_ADVICE, edited_toml, lists_dependencies_elsewhere
+from toolpen_templates.layout import edited_toml, lists_dependencies_elsewhere
+from toolpen_templates.listed_dependencies import Listed, listed_dependencies
 from toolpen_templates.packs import project_name
 
 _BESIDE_THE_CODE = re.compile(r"tests?|test_.*|.*_test|conftest|docs|examples|scripts|benchmarks")
@@ -49,25 +49,41 @@ def adopt(folder: Path, tool_files: Iterable[Path], *, name: str = "", descripti
         if _top_module(file) in modules
         for line in _starting_lines(folder / file)
     ]
-    tables = {"tool": {"toolpen": {"pack": {"modules": modules} if modules else {}}}}
-    if is_described and "dependencies" not in pyproject.child("project").data:
-        notes.append(f"note: {DEPENDENCIES_ADVICE}")
-    addition = tomlkit.dumps(tables if is_described else {"project": _project(folder, name, description), **tables})
+    pack: dict[str, Any] = {"modules": modules} if modules else {}
+    project = {} if is_described else _project(folder, name, description)
+    if "dependencies" not in pyproject.child("project").data:
+        listed = listed_dependencies(folder, pyproject)
+        # Under [project], they would override those that the project's own build reads from elsewhere.
+        if project or listed.requirements:
+            (project or pack)["dependencies"] = _array(listed)
+        notes += _notes(listed)
+    addition = tomlkit.dumps({**({"project": project} if project else {}), "tool": {"toolpen": {"pack": pack}}})
     if not path.is_file():
         return Changes(folder, {path.name: addition}, notes=notes)
     return Changes(folder, edits={path.name: edited_toml(path, addition=addition)}, notes=notes)
 
 
 def _project(folder: Path, name: str, description: str) -> dict[str, Any]:
-    requirements = tomlkit.array().multiline(True)
-    requirements.extend(_requirements(folder / "requirements.txt"))
     summary = printable(" ".join(description.split()))
-    return {
-        "name": project_name(folder, name),
-        "version": "0.1.0",
-        "description": summary,
-        "dependencies": requirements,
-    }
+    return {"name": project_name(folder, name), "version": "0.1.0", "description": summary}
+
+
+def _array(listed: Listed) -> Array:
+    mark = "# " * listed.has_own_index
+    lines = [f"    {mark}{tomlkit.string(requirement).as_string()},\n" for requirement in listed.requirements]
+    return tomlkit.array(f"[\n{''.join(lines)}]" if lines else "[]")
+
+
+def _notes(listed: Listed) -> Iterator[str]:
+    if listed.requirements and listed.has_own_index:
+        yield (
+            f"note: the `dependencies` copied from {listed.place} are commented out, as they come from an index of "
+            "the project's own. Name that index under [tool.uv] first, or a stranger's package could be installed."
+        )
+    elif listed.requirements:
+        yield f"note: the pack's `dependencies` were copied from {listed.place}. Keep those that the tools need."
+    for problem in listed.left_out:
+        yield f"note: {problem} was not copied from {listed.place}. If a tool needs it, add it to `dependencies`."
 
 
 def _top_module(path: Path) -> str:
@@ -111,24 +127,3 @@ def _imports(path: Path) -> Iterator[str]:
                 yield from (alias.name.partition(".")[0] for alias in aliases)
             case ast.ImportFrom(str(module), _, 0):
                 yield module.partition(".")[0]
-
-
-def _requirements(path: Path, seen: tuple[Path, ...] = ()) -> Iterator[str]:
-    """Read the requirements of a file and of those that it includes. pip's options are not requirements."""
-    if not path.is_file() or path.resolve() in seen:
-        return
-    content = path.read_bytes()
-    # PowerShell's `pip freeze >` writes UTF-16.
-    encoding = "utf-16" if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
-    for written in re.sub(r"\\\r?\n", " ", content.decode(encoding, "replace")).splitlines():
-        line = re.sub(r"(^|\s)(#|--hash).*", "", written).strip()
-        line = re.sub(r"^(?:(?:-e|--editable)[\s=]*)?([\w+]+://[^#\s]+)#egg=([\w.\[\],-]+)$", r"\2 @ \1", line)
-        if included := re.fullmatch(r"(?:-r|--requirement)[\s=]*(.+)", line):
-            yield from _requirements(path.parent / included[1], (*seen, path.resolve()))
-        elif line and (not line.startswith("-") or re.match(r"(-e|--editable)[\s=]*[\w+]+://", line)):
-            try:
-                if Requirement(line).name.lower() != "toolpen":
-                    yield line
-            except InvalidRequirement:
-                shown = shorten(re.sub(r"(?<=//)[^/]*@|\?.*", "", line), 80)  # A URL may hold a password or a key.
-                raise TemplateError(f"{path}: {shown!r} names no project. Write it as `NAME @ URL`.") from None

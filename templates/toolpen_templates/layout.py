@@ -39,9 +39,6 @@ TAKEN = frozenset(
     | {"docker", "libcst", "packaging", "pathspec", "rich", "ruff", "tomlkit", "uv", "yaml", "jinja2", "oras"}
     | {"anthropic", "openai", "litellm", "mcp", "e2b", "kubernetes", "smolagents"}
 )
-DEPENDENCIES_ADVICE = (
-    "A pack gets only the `dependencies` listed under [project] in pyproject.toml. List its own there."
-)
 
 
 @dataclass(frozen=True)
@@ -94,12 +91,14 @@ def settings_edits(
     top = module.partition(".")[0]
 
     def change(document: Any) -> None:
-        if missing:
-            if lists_dependencies_elsewhere(config.root, document):
-                raise TemplateError(f"{missing[0]} cannot be added. {DEPENDENCIES_ADVICE}")
-            document.setdefault("project", {"name": config.name, "version": config.version})
-            document["project"].setdefault("dependencies", []).extend(missing)
         pack = document["tool"]["toolpen"]["pack"]
+        if missing:
+            if "dependencies" in pack or lists_dependencies_elsewhere(config.root, document):
+                table = pack
+            else:
+                document.setdefault("project", {"name": config.name, "version": config.version})
+                table = document["project"]
+            table.setdefault("dependencies", []).extend(missing)
         if top not in config.modules:
             pack.setdefault("modules", list(config.modules)).append(top)
         if config.only:
@@ -110,9 +109,10 @@ def settings_edits(
 
 def lists_dependencies_elsewhere(root: Path, pyproject: Mapping[str, Any]) -> bool:
     """Tell whether a build takes them from some other place, which writing them under [project] would override."""
-    if "project" in pyproject:
-        return "dependencies" in pyproject["project"].get("dynamic", ())
-    return "build-system" in pyproject or "poetry" in pyproject.get("tool", ()) or (root / "setup.py").is_file()
+    uses_poetry = "poetry" in pyproject.get("tool", ())
+    if (project := pyproject.get("project")) is not None:
+        return "dependencies" not in project and (uses_poetry or "dependencies" in project.get("dynamic", ()))
+    return uses_poetry or "build-system" in pyproject or (root / "setup.py").is_file()
 
 
 def edited_toml(path: Path, change: Callable[[Any], None] = lambda _: None, addition: str = "") -> str:

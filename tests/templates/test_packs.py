@@ -2,7 +2,6 @@ import json
 import os
 import subprocess
 import sys
-import tomllib
 import zipfile
 from importlib import metadata
 
@@ -133,41 +132,6 @@ def test_an_existing_project_gains_only_the_settings(tmp_path, new, pyproject):
     assert read_pack(tmp_path).modules == ("tools", "words")
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
-def test_a_project_with_only_requirements_gets_them_as_dependencies(tmp_path, new, encoding):
-    requirements = "# Ours\n--no-binary x\nrequests==2.32.0 \\\n    --hash=sha256:00\n-r more.txt\n".encode(encoding)
-    more = "six  # Old.\n-e .\n-e git+https://git.example/ours.git@v1#egg=ours\n"
-    write_files(tmp_path, {"tools/add.py": ADD, "requirements.txt": requirements, "more.txt": more})
-    new("pack", tmp_path)
-
-    project = tomllib.loads((tmp_path / "pyproject.toml").read_text())["project"]
-    assert project["dependencies"] == ["requests==2.32.0", "six", "ours @ git+https://git.example/ours.git@v1"]
-
-
-def test_a_pyproject_that_only_holds_settings_gets_the_requirements_too(tmp_path, new):
-    write_files(tmp_path, {"tools.py": ADD, "requirements.txt": "six", "pyproject.toml": "[tool.ruff]\n"})
-
-    assert new("pack", tmp_path)[0] == 0
-    assert read_pack(tmp_path).dependencies == ("six",)
-
-
-@pytest.mark.parametrize(
-    "files",
-    [
-        {"setup.py": ""},
-        {"pyproject.toml": '[tool.poetry]\nname = "app"\n'},
-        {"pyproject.toml": '[project]\nname = "app"\ndynamic = ["dependencies"]\n'},
-    ],
-)
-def test_dependencies_that_are_listed_elsewhere_are_never_overridden(tmp_path, new, monkeypatch, files):
-    monkeypatch.chdir(write_files(tmp_path, {"tools.py": ADD, "requirements.txt": "six", **files}))
-
-    for arguments, expected in ((["pack", "."], 0), (["tool", "fetch", "-t", "http"], 2)):
-        code, output = new(*arguments)
-        assert (code, read_pack(tmp_path).dependencies) == (expected, ())
-        assert "only the `dependencies` listed under [project]" in output
-
-
 def test_a_script_that_would_start_on_import_gets_a_note(tmp_path, new):
     write_files(tmp_path, {"app.py": f"print(agent.run('Go.'))\n{ADD}\nif __name__ == '__main__':\n    ui.launch()\n"})
 
@@ -187,7 +151,6 @@ def test_tools_that_cannot_be_imported_from_where_they_are_get_a_note(tmp_path, 
     [
         ({"pyproject.toml": "tool = {ruff = {}}\n"}, "Write its inline tables"),
         ({"pyproject.toml": "project = 1\n"}, "project"),
-        ({"requirements.txt": "git+https://me:hunter2@git.example/a"}, "'git+https://git.example/a' names no project"),
     ],
 )
 def test_a_project_that_cannot_be_added_to_is_explained_and_kept(tmp_path, new, files, message):

@@ -25,7 +25,7 @@ class MissingDependency(Rule):
 
     It works where the module happens to be installed, and fails everywhere else. Dependencies are read from
     pyproject.toml, requirements files, a Pipfile, setup.cfg, setup.py or a script's PEP 723 block, with nothing
-    installed; environment.yml adds to them. For a pack only `[project] dependencies` count, since only they reach
+    installed; environment.yml adds to them. For a pack only its own `dependencies` count, since only they reach
     the image. An import with a fallback under `except ImportError` is not reported, and neither is a project that
     lists no dependencies anywhere. A module that a declared dependency is known to install for its own use is only a
     warning.
