@@ -29,6 +29,9 @@ _INPUTS = {
 
 _chain: ContextVar[tuple[Agent, ...]] = ContextVar("chain", default=())
 """The agents through which a call has come. Agents may manage each other, so it could come round again."""
+_waits: list[tuple[Agent, Agent]] = []
+"""For each call between managed agents that is under way, on any thread: who waits, and for whom."""
+_waits_lock = threading.Lock()
 
 
 class AgentTool(SpecTool):
@@ -44,10 +47,8 @@ class AgentTool(SpecTool):
     def _delegate(self, arguments: dict[str, Any]) -> Any:
         from toolpen_runtime.broker.stops import clock_paused
 
-        if self.agent in _chain.get():
-            raise ToolError(f"The agent `{self.name}` is itself waiting for this task. Do it without that agent.")
         try:
-            with _through(self.agent), clock_paused(), self._turn:
+            with _waiting_for(self), _through(self.agent), clock_paused(), self._turn:
                 values = arguments.get("additional_args")
                 return self.agent.run(arguments["task"], additional_args=values, return_full_result=False)
         except AgentError as error:
@@ -68,3 +69,23 @@ def _through(agent: Agent) -> Iterator[None]:
         yield
     finally:
         _chain.reset(token)
+
+
+@contextmanager
+def _waiting_for(tool: AgentTool) -> Iterator[None]:
+    """Refuse a call that would leave agents waiting for each other."""
+    waits = [(caller, tool.agent) for caller in _chain.get()[-1:]]
+    with _waits_lock:
+        if any(_awaits(tool.agent, caller) for caller, _ in waits):
+            raise ToolError(f"The agent `{tool.name}` is itself waiting for this task. Do it without that agent.")
+        _waits.extend(waits)
+    try:
+        yield
+    finally:
+        with _waits_lock:
+            for wait in waits:
+                _waits.remove(wait)
+
+
+def _awaits(agent: Agent, other: Agent) -> bool:
+    return agent is other or any(_awaits(awaited, other) for waiter, awaited in _waits if waiter is agent)

@@ -262,6 +262,21 @@ def test_agents_that_manage_each_other_neither_wait_for_ever_nor_fail_to_clean_u
     assert "`writer` is itself waiting for this task" in last_message(editor)
 
 
+def test_of_two_agents_that_call_each_other_at_once_one_is_refused():
+    both_at_work = threading.Barrier(2, timeout=30)
+
+    def member(name, other):
+        replies = [lambda request: (both_at_work.wait(), call(other, task="Help."))[1], answer(1), answer(2)]
+        return scripted(replies, name=name, description="Works.")
+
+    writer, editor = member("writer", "editor"), member("editor", "writer")
+    editor.tools["writer"], writer.tools["editor"] = shared = writer.as_tool(), editor.as_tool()
+    boss = scripted([[call("writer", task="Go."), call("editor", task="Go.")], answer("done")], shared)
+
+    assert boss.run("Delegate.") == "done"
+    assert sum("is itself waiting" in str(agent.model.requests) for agent in (writer, editor)) == 1
+
+
 def test_images_go_with_the_task():
     agent = scripted([answer("a dot")])
 
