@@ -17,6 +17,7 @@ from toolpen_lint.tools.definition import ToolDefinition
 from toolpen_sdk.errors import ToolpenError
 
 _MAX_EXCERPT = 400
+_NEED_ALL_CELLS = frozenset({"unresolved-annotation", "unused-grant", "unused-ignore"})
 
 
 def check_module(module: Module, enabled: Collection[str], *, ignores: bool) -> Report:
@@ -24,8 +25,8 @@ def check_module(module: Module, enabled: Collection[str], *, ignores: bool) -> 
         return _checked(module, enabled, ignores=ignores)
     if not module.source.broken_cells:
         return _refusal(module, module.source.problem)
-    # What a broken cell holds is unknown, so no fix can be trusted, and no comment or grant called unused.
-    report = _checked(module, set(enabled) - {"unused-ignore", "unused-grant"}, ignores=ignores)
+    # What a broken cell defines or uses is unknown, so no fix can be trusted, and nothing called undefined or unused.
+    report = _checked(module, set(enabled) - _NEED_ALL_CELLS, ignores=ignores)
     refusals = _refusal(module, *module.source.broken_cells).findings
     return report._replace(findings=(*refusals, *(finding._replace(fix=None) for finding in report.findings)))
 

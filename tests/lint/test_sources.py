@@ -120,9 +120,9 @@ def test_a_notebook_is_linted_by_cell_around_its_magics(tmp_path):
 
 
 def test_a_broken_cell_is_a_finding_and_the_other_cells_are_still_checked(tmp_path):
-    undescribed = 'from toolpen import tool\n@tool\ndef tide(port: str) -> str:\n    """Give the tide."""'
+    undescribed = 'from toolpen import tool\n@tool\ndef tide(port: Name) -> str:\n    """Give the tide."""'
     content = notebook(
-        ("code", "x = 1\nprint(x  # toolpen: ignore[missing-type]"),
+        ("code", "Name = str\nprint(Name  # toolpen: ignore[missing-type]"),
         ("code", f"{undescribed}\ntype Port = str"),
         ("markdown", "# Notes"),
         ("code", "!ls\nthis is no code at all"),
