@@ -98,12 +98,12 @@ def _begin(arguments: argparse.Namespace, max_steps: int, tools: list[PackTool])
         return Comparison({**settings, "tools": digests})
     earlier = Comparison.read(arguments.output)
     for name, value in settings.items():
-        if earlier.settings.get(name) != value:
+        if earlier.settings.get(name, value) != value:
             raise ToolpenError(
-                f"{arguments.output} was made with {name} {earlier.settings.get(name)!r}, not {value!r}. "
+                f"{arguments.output} was made with {name} {earlier.settings[name]!r}, not {value!r}. "
                 "Use the same settings, or another --output."
             )
-    before = earlier.settings["tools"] if isinstance(earlier.settings.get("tools"), dict) else {}
+    before = earlier.settings["tools"] if isinstance(earlier.settings.get("tools"), dict) else digests
     for name in sorted({*before, *digests}):
         if before.get(name) != digests.get(name):
             raise ToolpenError(
