@@ -52,11 +52,12 @@ def adopt(folder: Path, tool_files: Iterable[Path], *, name: str = "", descripti
     pack: dict[str, Any] = {"modules": modules} if modules else {}
     project = {} if is_described else _project(folder, name, description)
     if "dependencies" not in pyproject.child("project").data:
-        listed = listed_dependencies(folder, pyproject)
+        listed = listed_dependencies(folder, pyproject) or Listed("")
         # Under [project], they would override those that the project's own build reads from elsewhere.
         if project or listed.requirements:
             (project or pack)["dependencies"] = _array(listed)
-        notes += _notes(listed)
+        if is_described or listed.place:
+            notes += _notes(listed)
     addition = tomlkit.dumps({**({"project": project} if project else {}), "tool": {"toolpen": {"pack": pack}}})
     if not path.is_file():
         return Changes(folder, {path.name: addition}, notes=notes)
@@ -69,19 +70,23 @@ def _project(folder: Path, name: str, description: str) -> dict[str, Any]:
 
 
 def _array(listed: Listed) -> Array:
-    mark = "# " * listed.has_own_index
+    mark = "# " * listed.replaces_index
     lines = [f"    {mark}{tomlkit.string(requirement).as_string()},\n" for requirement in listed.requirements]
     return tomlkit.array(f"[\n{''.join(lines)}]" if lines else "[]")
 
 
 def _notes(listed: Listed) -> Iterator[str]:
-    if listed.requirements and listed.has_own_index:
+    if not listed.requirements:
+        yield "note: no dependencies were found to copy. List any that the tools need in the pack's `dependencies`."
+    elif listed.replaces_index:
         yield (
-            f"note: the `dependencies` copied from {listed.place} are commented out, as they come from an index of "
-            "the project's own. Name that index under [tool.uv] first, or a stranger's package could be installed."
+            f"note: the `dependencies` copied from {listed.place} are commented out, as it names an index. Unless that "
+            "is the public one, name it under [tool.uv] before you use them, or a stranger's package may be installed."
         )
-    elif listed.requirements:
+    else:
         yield f"note: the pack's `dependencies` were copied from {listed.place}. Keep those that the tools need."
+    if listed.adds_index:
+        yield f"note: {listed.place} names a further index or folder of wheels. Name it under [tool.uv] as well."
     for problem in listed.left_out:
         yield f"note: {problem} was not copied from {listed.place}. If a tool needs it, add it to `dependencies`."
 

@@ -112,7 +112,9 @@ def lists_dependencies_elsewhere(root: Path, pyproject: Mapping[str, Any]) -> bo
     uses_poetry = "poetry" in pyproject.get("tool", ())
     if (project := pyproject.get("project")) is not None:
         return "dependencies" not in project and (uses_poetry or "dependencies" in project.get("dynamic", ()))
-    return uses_poetry or "build-system" in pyproject or (root / "setup.py").is_file()
+    settings = (root / "setup.cfg").read_bytes() if (root / "setup.cfg").is_file() else b""
+    uses_setuptools = (root / "setup.py").is_file() or b"[metadata]" in settings or b"[options]" in settings
+    return uses_poetry or uses_setuptools or "build-system" in pyproject
 
 
 def edited_toml(path: Path, change: Callable[[Any], None] = lambda _: None, addition: str = "") -> str:

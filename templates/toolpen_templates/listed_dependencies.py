@@ -13,7 +13,7 @@ from toolpen_sdk.records import Record
 from toolpen_sdk.text import shorten
 from toolpen_templates import poetry
 
-_INDEX_OPTION = re.compile(r"-i|--index-url|--no-index")
+_INDEX_OPTION = re.compile(r"(?P<replacing>-i|--index-url|--no-index)|-f|--find-links|--extra-index-url")
 
 
 @dataclass
@@ -22,16 +22,18 @@ class Listed:
     requirements: list[str] = field(default_factory=list)
     left_out: list[str] = field(default_factory=list)
     """Each is a name, with the reason."""
-    has_own_index: bool = False
-    """Whether an index takes the public one's place. On that, the same names may be a stranger's packages."""
+    adds_index: bool = False
+    replaces_index: bool = False
+    """On the public index, which the project does not ask, the same names may be a stranger's packages."""
     _seen: set[Path] = field(default_factory=set)
 
-    def add_file(self, path: Path) -> "Listed":
+    def add_file(self, path: Path) -> None:
         """Add a requirements file and those that it includes."""
-        if path.is_file() and path.resolve() not in self._seen:
+        if not path.is_file():
+            self.left_out.append(f"`{shorten(path.name.partition('?')[0], 80)}` (there is no such file)")
+        elif path.resolve() not in self._seen:
             self._seen.add(path.resolve())
             self.add_lines(_text(path), path)
-        return self
 
     def add_lines(self, text: str, path: Path) -> "Listed":
         for written in re.sub(r"\\\r?\n", " ", text).splitlines():
@@ -39,11 +41,15 @@ class Listed:
             line = re.sub(r"^(?:(?:-e|--editable)[\s=]*)?([\w+]+://[^#\s]+)#egg=([\w.\[\],-]+)$", r"\2 @ \1", line)
             if included := re.fullmatch(r"(?:-r|--requirement)[\s=]*(.+)", line):
                 self.add_file(path.parent / included[1])
-            elif _INDEX_OPTION.match(line):
-                self.has_own_index = True
+            elif option := _INDEX_OPTION.match(line):
+                self.add_index(replacing=bool(option["replacing"]))
             elif line and (not line.startswith("-") or re.match(r"(-e|--editable)[\s=]*[\w+]+://", line)):
                 self._add_requirement(line)
         return self
+
+    def add_index(self, *, replacing: bool) -> None:
+        self.replaces_index |= replacing
+        self.adds_index |= not replacing
 
     def _add_requirement(self, line: str) -> None:
         try:
@@ -53,23 +59,24 @@ class Listed:
             self.left_out.append(f"`{shown}` (it names no project)")
 
 
-def listed_dependencies(folder: Path, pyproject: Record) -> Listed:
+def listed_dependencies(folder: Path, pyproject: Record) -> Listed | None:
     tool = pyproject.child("tool")
     return (
         _in_poetry(tool.child("poetry"))
         or _in_named_files(folder, tool)
         or _in_setup_py(folder / "setup.py")
         or _in_setup_cfg(folder / "setup.cfg")
-        or Listed("requirements.txt").add_file(folder / "requirements.txt")
+        or _in_files(folder, ["requirements.txt"] * (folder / "requirements.txt").is_file())
     )
 
 
 def _in_poetry(table: Record) -> Listed | None:
     if "dependencies" not in table.data:
         return None
-    sources = [Record(source, table.place).data for source in table.get("source", list, [])]
-    priorities = [source.get("priority") for source in sources if "url" in source]
-    listed = Listed("[tool.poetry]", has_own_index=any(one not in ("explicit", "supplemental") for one in priorities))
+    listed = Listed("[tool.poetry]")
+    for source in (Record(each, table.place).data for each in table.get("source", list, [])):
+        if "url" in source and source.get("priority") != "explicit":
+            listed.add_index(replacing=source.get("priority") != "supplemental")
     for name, declared in table.child("dependencies").data.items():
         try:
             listed.requirements += [] if name.lower() in ("python", "toolpen") else poetry.requirements(name, declared)
@@ -82,7 +89,7 @@ def _in_named_files(folder: Path, tool: Record) -> Listed | None:
     """Read the files from which setuptools or Hatch fills in `dynamic` dependencies."""
     hatch = tool.child("hatch").child("metadata").child("hooks").child("requirements_txt")
     setuptools = tool.child("setuptools").child("dynamic").child("dependencies")
-    one = setuptools.data.get("file")
+    one = setuptools.data.get("file") or hatch.data.get("filename")
     return _in_files(folder, [one] if isinstance(one, str) else [*setuptools.texts("file"), *hatch.texts("files")])
 
 
@@ -94,16 +101,24 @@ def _in_files(folder: Path, names: list[str]) -> Listed | None:
 
 
 def _in_setup_py(path: Path) -> Listed | None:
-    """Read an `install_requires` that is written out, in the call or in a variable."""
+    """Read an `install_requires` that is written out, in the call or in a variable that nothing else touches."""
     try:
-        tree = ast.parse(path.read_bytes())
-        assigned = {ast.unparse(node.targets[0]): node.value for node in tree.body if isinstance(node, ast.Assign)}
-        given = next(n.value for n in ast.walk(tree) if isinstance(n, ast.keyword) and n.arg == "install_requires")
-        value = ast.literal_eval(assigned.get(ast.unparse(given), given))
+        nodes = list(ast.walk(ast.parse(path.read_bytes())))
+        given = next(node.value for node in nodes if isinstance(node, ast.keyword) and node.arg == "install_requires")
+        value = ast.literal_eval(_only_value(given, nodes) if isinstance(given, ast.Name) else given)
         text = value if isinstance(value, str) else "\n".join(value)
     except (OSError, SyntaxError, ValueError, TypeError, StopIteration, RecursionError):
         return None
     return Listed(path.name).add_lines(text, path)
+
+
+def _only_value(use: ast.Name, nodes: list[ast.AST]) -> ast.expr:
+    (other,) = (node for node in nodes if isinstance(node, ast.Name) and node.id == use.id and node is not use)
+    for node in nodes:
+        match node:
+            case ast.Assign([target], value) | ast.AnnAssign(target, _, ast.expr() as value) if target is other:
+                return value
+    raise ValueError(f"{use.id} is not assigned")
 
 
 def _in_setup_cfg(path: Path) -> Listed | None:
@@ -113,8 +128,8 @@ def _in_setup_cfg(path: Path) -> Listed | None:
         text = settings.get("options", "install_requires")
     except (OSError, configparser.Error):
         return None
-    if text.startswith("file:"):
-        return _in_files(path.parent, [name.strip() for name in text.removeprefix("file:").split(",")])
+    if named := re.match(r"\s*file:(.*)", text, re.DOTALL):
+        return _in_files(path.parent, [name.strip() for name in named[1].split(",")])
     # As setuptools reads it: on a single line, a semicolon parts requirements and starts no marker.
     return Listed(path.name).add_lines(text if "\n" in text else text.replace(";", "\n"), path)
 

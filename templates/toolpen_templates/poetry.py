@@ -21,8 +21,11 @@ def _as_list(value: Any) -> list[Any]:
 
 
 def _requirement(name: str, entry: dict[str, Any]) -> str:
-    if others := sorted(entry.keys() - _KEYS):
+    is_public = str(entry.get("source")).lower() == "pypi"
+    if others := sorted(entry.keys() - _KEYS - ({"source"} if is_public else set())):
         raise ValueError(f"it has `{others[0]}`")
+    if not re.fullmatch(r"\w+", str(entry.get("platform"))):
+        raise ValueError(f"its platform is {entry['platform']!r}")
     markers = [
         f"python_{'full_' * (version.count('.') > 1)}version {operator} '{version}'"
         for operator, version in _bounds(entry.get("python", "*"))

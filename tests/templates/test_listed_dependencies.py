@@ -53,7 +53,10 @@ def test_a_pyproject_that_only_holds_settings_gets_the_requirements_too(tmp_path
         {"setup.py": "NEEDS = ['six>=1.16']\nsetup(install_requires=NEEDS)\nraise SystemExit"},
         {"setup.py": "setup(install_requires=open('requirements.txt').readlines())", "requirements.txt": "six>=1.16"},
         {"setup.py": "setup()", "setup.cfg": "[options]\r\ninstall_requires =\r\n    six>=1.16  # Old.\r\n"},
-        {"setup.py": "setup()", "setup.cfg": "[options]\ninstall_requires = file: a.in"},
+        {"setup.cfg": "[options]\ninstall_requires =\n    file: a.in", "pyproject.toml": "[tool.black]"},
+        {"setup.py": "NEEDS: list[str] = ['six>=1.16']\nsetup(install_requires=NEEDS)"},
+        {"setup.py": "NEEDS = []\nNEEDS += read()\nsetup(install_requires=NEEDS)", "requirements.txt": "six>=1.16"},
+        {"pyproject.toml": f'{DYNAMIC}[tool.hatch.metadata.hooks.requirements_txt]\nfilename = "a.in"'},
     ],
 )
 def test_dependencies_listed_elsewhere_go_to_the_packs_table_and_override_nothing(tmp_path, new, monkeypatch, files):
@@ -67,6 +70,20 @@ def test_dependencies_listed_elsewhere_go_to_the_packs_table_and_override_nothin
     assert "dependencies" not in tomllib.loads((tmp_path / "pyproject.toml").read_text()).get("project", {})
 
 
+@pytest.mark.parametrize(
+    ("files", "note"),
+    [
+        ({"setup.py": "setup(install_requires=read())"}, "no dependencies were found to copy"),
+        ({"requirements.txt": "six\n-r gone.txt"}, "`gone.txt` (there is no such file) was not copied"),
+        ({"requirements.txt": "six\n--extra-index-url https://index.example"}, "names a further index"),
+        ({"requirements.txt": "six\n-f ./wheels"}, "names a further index"),
+        ({"pyproject.toml": f'{POETRY}{SOURCE}priority = "supplemental"'}, "names a further index"),
+    ],
+)
+def test_what_could_not_be_copied_is_noted(tmp_path, new, files, note):
+    assert note in new("pack", write_files(tmp_path, {"tools.py": ADD, **files}))[1]
+
+
 def test_the_packs_own_list_replaces_the_projects(tmp_path):
     settings = '[project]\nname = "app"\ndependencies = ["gradio"]\n[tool.toolpen.pack]\ndependencies = []'
 
@@ -76,11 +93,12 @@ def test_the_packs_own_list_replaces_the_projects(tmp_path):
 def test_a_poetry_project_keeps_its_name_and_is_told_what_was_not_copied(tmp_path, new):
     more = 'a = {git = "https://me:hunter2@git.example/a"}\nb = {version = "1", source = "ours"}\nc = "^1 || ^2"\n'
     more += 'd = {version = "1", optional = true}\ne = 7.5\nf = {markers = "nonsense"}\n'
+    more += 'g = {platform = "linux || darwin"}\n'
     output = new("pack", write_files(tmp_path, {"tools.py": ADD, "pyproject.toml": POETRY + more}))[1]
 
     config = read_pack(tmp_path)
     assert (config.name, config.version, config.dependencies) == ("app", "2.1", ("six>=1.16", "e==7.5"))
-    assert [line.split("`")[1] for line in output.splitlines() if "was not copied" in line] == ["a", "b", "c", "f"]
+    assert [line.split("`")[1] for line in output.splitlines() if "was not copied" in line] == list("abcfg")
     assert "hunter2" not in output
 
 
@@ -97,7 +115,7 @@ def test_names_meant_for_a_private_index_are_not_asked_of_the_public_one(tmp_pat
 
     written = (tmp_path / "pyproject.toml").read_text()
     assert read_pack(tmp_path).dependencies == ()
-    assert '# "six>=1.16",' in written and "Name that index under [tool.uv]" in output
+    assert '# "six>=1.16",' in written and "name it under [tool.uv]" in output
     assert "hunter2" not in written + output
 
 
@@ -106,6 +124,7 @@ def test_names_meant_for_a_private_index_are_not_asked_of_the_public_one(tmp_pat
     [
         ("*", ["a"]),
         ("1.2.3", ["a==1.2.3"]),
+        ({"version": "1", "source": "PyPI"}, ["a==1"]),
         ("1.2.*", ["a==1.2.*"]),
         ("^1.2.3", ["a>=1.2.3,<2"]),
         ("^0.2.3", ["a>=0.2.3,<0.3"]),
