@@ -18,6 +18,7 @@ from functools import partial
 from toolpen_runtime.cell import network_wire as wire
 
 _CHUNK = 128 * 1024
+_SETTLE_PATIENCE = 10.0
 _ABORT_ON_CLOSE = struct.pack("ii", 1, 0)
 
 
@@ -136,17 +137,21 @@ class Streams:
             self._touch(stream)
 
     def settle(self) -> None:
-        """Wait, briefly, until what the sockets hold now has been sent on."""
+        """Wait until what the sockets hold now has been sent on, as far as their windows allow."""
         sent = threading.Event()
 
         def gather() -> None:
-            for key, events in self._selector.select(0):
-                key.data(events)
+            backlog = -1
+            while backlog < self.backlog:
+                backlog = self.backlog
+                self._advance_changed()  # Only then does the selector know of a new socket, or of a spent window.
+                for key, events in self._selector.select(0):
+                    key.data(events)
             self._outbox.append(sent)
 
         if self._streams:
             self._later(gather)
-            sent.wait(1)
+            sent.wait(_SETTLE_PATIENCE)
 
     def close(self) -> None:
         with self._lock:
@@ -185,8 +190,7 @@ class Streams:
                 with self._lock:
                     if self._closed:
                         return
-                    while self._changed:
-                        self._advance(self._changed.pop())
+                    self._advance_changed()
                 while self._outbox:
                     item = self._outbox.popleft()
                     item.set() if isinstance(item, threading.Event) else self._send(item)
@@ -218,6 +222,11 @@ class Streams:
             stream.credit -= len(data)
             stream.read_ended = not data
             self._outbox.append(wire.pack(wire.DATA if data else wire.END, stream.number, data))
+
+    def _advance_changed(self) -> None:
+        with self._lock:
+            while self._changed:
+                self._advance(self._changed.pop())
 
     def _advance(self, stream: _Stream) -> None:
         """Write what can be written, then end the connection or say what it waits for."""

@@ -7,16 +7,18 @@ import socket
 import struct
 import threading
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from queue import SimpleQueue
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.support.cells import eventually
 from toolpen_runtime.cell import network_dns
 from toolpen_runtime.cell import network_wire as wire
 from toolpen_runtime.cell.network import Relay
+from toolpen_runtime.cell.network_streams import Streams
 from toolpen_runtime.network import gateway as gateways
 from toolpen_sdk.errors import ToolpenError
 from toolpen_sdk.grants import HostRule
@@ -115,6 +117,24 @@ def test_what_a_tool_wrote_last_arrives_although_its_cell_is_closed_at_once(benc
     bench.relay.settle()
     bench.gateway.close()
     assert read_all(server) == b"last words"
+
+
+@pytest.mark.parametrize("size", [10, 200_000])
+def test_settling_takes_all_from_a_socket_that_the_relay_has_not_looked_at_yet(size):
+    sent, held, go_on = [], threading.Event(), threading.Event()
+    tool, relayed = socket.socketpair()
+    with tool, closing(Streams(lambda frame: time.sleep(0.05) or sent.append(frame))) as streams:
+        streams._later(lambda: held.set() or go_on.wait(30))  # As when its thread has to wait for a CPU.
+        assert held.wait(30)
+        streams.add(1)
+        streams.attach(1, relayed)
+        tool.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 1 << 20)
+        tool.sendall(bytes(size))
+        threading.Thread(target=lambda: eventually(lambda: streams._chores) and go_on.set()).start()
+
+        streams.settle()
+
+        assert sum(len(wire.unpack(frame)[2]) for frame in sent) == size
 
 
 def test_a_reset_by_the_server_is_a_reset_for_the_tool(bench):
