@@ -4,10 +4,13 @@ import _signal  # type: ignore[import-not-found]
 import os
 import time
 
+_PATIENCE = 3.0  # Even a killed process needs its turn on a CPU to end.
+
 
 def kill_strays(supervisor: int) -> bool:
     """Kill every process of this cell but the supervisor and the caller, and say whether none is left."""
-    for _ in range(20):
+    deadline = time.monotonic() + _PATIENCE
+    while time.monotonic() < deadline:
         strays = _processes_under(supervisor) - {os.getpid()}
         if not strays:
             return True
