@@ -99,9 +99,9 @@ def test_a_mistyped_tool_names_the_nearest():
 
 def test_tools_share_a_cell_only_when_their_grants_are_equal():
     pid = "import os; result = os.getpid()"
-    with load(["plain", "hasty", "caller"], allow_network=True) as pack:
+    with load(["plain", "leisurely", "caller"], allow_network=True) as pack:
         plain, caller = pack["plain"](pid), pack["caller"](pid)
-        assert pack["hasty"](pid) == plain != caller
+        assert pack["leisurely"](pid) == plain != caller
 
 
 def test_a_call_that_times_out_spares_the_others_in_its_cell(monkeypatch, tmp_path):

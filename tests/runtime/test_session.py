@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 import pytest
 
-from tests.support.cells import Marker, eventually
+from tests.support.cells import Marker, eventually, run_briefly
 from toolpen import ExecutorError, ToolDefinitionError, open_executor, tool
 from toolpen_runtime.broker.stops import Stop
 
@@ -167,8 +167,9 @@ def test_each_step_has_a_budget_of_calls():
 @pytest.mark.parametrize("on_main_thread", [True, False])
 def test_the_time_limit_ends_a_step_that_waits_for_a_host_tool(patient, on_main_thread):
     results = []
-    with open_executor("local", [wait], timeout=0.5) as session:
-        thread = threading.Thread(target=lambda: results.append(session.run("kept = 1\nwait(600)")))
+    with open_executor("local", [wait]) as session:
+        session.run("kept = 1")
+        thread = threading.Thread(target=lambda: results.append(run_briefly(session, "wait(600)", 0.5)))
         if on_main_thread:
             thread.run()
         else:

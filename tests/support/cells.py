@@ -6,6 +6,7 @@ import time
 import tomllib
 import uuid
 from pathlib import Path
+from unittest.mock import patch
 
 from tests.support.command import REPOSITORY
 from tests.support.packs import built_pack
@@ -63,6 +64,7 @@ class Tally(Tool):
 _RUNNERS = {
     "plain": "",
     "hasty": "timeout=0.5",
+    "leisurely": "timeout=120",
     "keeper": 'secrets=["TOKEN"], env=["REGION"]',
     "reader": 'files={"/data": "ro"}',
     "writer": 'files={"/data": "rw"}',
@@ -112,3 +114,9 @@ def eventually(condition, seconds=30):
     while not condition() and time.monotonic() < deadline:
         time.sleep(0.05)
     return condition()
+
+
+def run_briefly(session, code, seconds=1):
+    """Run a step that is meant to time out. The session's other steps keep a limit that no busy machine misses."""
+    with patch.object(session, "_timeout", seconds):
+        return session.run(code)

@@ -50,9 +50,9 @@ class Service:
     def running(self):
         return [name for name, sandbox in self.sandboxes.items() if not sandbox.ended_by]
 
-    def end_soon(self, name):
+    def lose(self, name):
         """From any thread, have the sandbox's time run out."""
-        self.loop.call_soon_threadsafe(self._expire, self.sandboxes[name], 0.5)
+        asyncio.run_coroutine_threadsafe(self.end(self.sandboxes[name], "time-out"), self.loop)
 
     def application(self):
         application = web.Application(client_max_size=4 << 20, middlewares=[self._guard])

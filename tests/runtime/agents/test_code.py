@@ -167,7 +167,8 @@ def test_with_many_tools_the_prompt_stays_small_and_the_code_finds_the_rest(code
 
 
 def test_a_step_that_runs_too_long_is_an_error_and_the_run_goes_on(code_agent):
-    agent = code_agent(["```python\nwhile True: pass\n```", "final_answer('on')"], executor_kwargs={"timeout": 0.3})
+    answers = ["final_answer('on')"] * 15  # On a busy machine, one may miss the limit too.
+    agent = code_agent(["```python\nwhile True: pass\n```", *answers], executor_kwargs={"timeout": 0.3})
 
     assert agent.run("Loop.") == "on"
     assert "time limit" in agent.logs[0].error

@@ -74,8 +74,10 @@ def test_an_engine_that_is_missing_or_goes_away_is_named_and_may_come_back(relay
         relay.open()
         assert session.run("1").output == 1
 
-        threading.Thread(target=lambda: eventually(marker.processes) and relay.close()).start()
+        closing = threading.Thread(target=lambda: eventually(marker.processes) and relay.close())
+        closing.start()
         result = session.run(marker.code + "import time; time.sleep(600)")
+        closing.join()
         assert "the Docker engine went away" in result.error and result.variables_lost
         assert eventually(lambda: not marker.processes())
         with pytest.raises(ExecutorError, match="Docker"):

@@ -4,11 +4,12 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 import time
 
 import pytest
 
-from tests.support.cells import eventually, sample_pack
+from tests.support.cells import Marker, eventually, sample_pack
 from tests.support.e2b_service import e2b_service
 from tests.support.executor_suite import WHOLE, assert_the_broker_carries_connections, run_suite
 from toolpen import CellPool, ExecutorError, load_pack, open_executor
@@ -99,10 +100,11 @@ def test_the_sandbox_of_a_killed_host_ends_with_its_lease(service, host):
 
 
 def test_a_sandbox_that_is_lost_in_a_step_is_named_and_replaced(service):
-    with open_executor("e2b", additional_authorized_imports=["time"]) as session:
+    marker = Marker()
+    with open_executor("e2b", additional_authorized_imports=["ctypes"]) as session:
         session.run("import time")
-        service.end_soon(*service.running)
-        result = session.run("time.sleep(50)")
+        threading.Thread(target=lambda: eventually(marker.processes) and service.lose(*service.running)).start()
+        result = session.run(marker.code + "time.sleep(50)")
         assert "its sandbox was lost" in result.error and result.variables_lost
         assert session.run("6 * 7").output == 42
 

@@ -2,7 +2,8 @@ import threading
 
 import pytest
 
-from tests.support.cells import Marker, eventually
+from tests.support.cells import Marker, eventually, run_briefly
+from toolpen import tool
 
 IGNORE_SIGNALS = "import signal\nsignal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())\n"
 UNSTOPPABLE = {
@@ -24,10 +25,10 @@ time.sleep(60)
 
 def test_a_step_that_times_out_keeps_its_variables_and_loses_its_children(executor, patient):
     marker = Marker()
-    with executor.open(timeout=1) as session:
+    with executor.open() as session:
         session.run(marker.code + "import os, time\nkept = 1")
-        result = session.run(
-            "print('before')\nif not os.fork():\n    os.setsid()\n    time.sleep(60)\nwhile True: pass"
+        result = run_briefly(
+            session, "print('before')\nif not os.fork():\n    os.setsid()\n    time.sleep(60)\nwhile True: pass"
         )
         assert "timed out" in result.error and "line 5: while True: pass" in result.error
         assert (result.stdout, result.variables_lost) == ("before\n", False)
@@ -38,10 +39,10 @@ def test_a_step_that_times_out_keeps_its_variables_and_loses_its_children(execut
 @pytest.mark.parametrize("code", UNSTOPPABLE.values(), ids=UNSTOPPABLE)
 def test_a_step_that_cannot_be_interrupted_is_killed_and_the_session_goes_on(executor, code):
     marker = Marker()
-    with executor.open(timeout=1) as session:
+    with executor.open() as session:
         session.set_variables({"given": 5})
         session.run(marker.code + "lost = 1")
-        result = session.run(code)
+        result = run_briefly(session, code)
         assert "timed out" in result.error and "variables and imports from earlier steps were lost" in result.error
         assert result.variables_lost
         assert eventually(lambda: not marker.processes())
@@ -50,10 +51,14 @@ def test_a_step_that_cannot_be_interrupted_is_killed_and_the_session_goes_on(exe
 
 
 def test_another_thread_can_cancel_a_step(executor, patient):
-    with executor.open(timeout=None) as session:
-        session.run("import time\nkept = 1")
+    @tool
+    def begun() -> None:
+        """Have the step cancelled in a moment."""
         threading.Timer(0.3, session.cancel).start()
-        assert "was cancelled" in session.run("time.sleep(600)").error
+
+    with executor.open(tools=[begun], timeout=None) as session:
+        session.run("import time\nkept = 1")
+        assert "was cancelled" in session.run("begun()\ntime.sleep(600)").error
         assert session.run("kept").output == 1
 
 
