@@ -196,8 +196,12 @@ def ordinary_user():
         if os.geteuid() == 0:
             os.chown(home, NOBODY, NOBODY)
             environment = {"PATH": os.environ["PATH"], "HOME": home}
-            # This Python may live in root's home. In a mount namespace of the test's own, the way to it is opened.
-            needed = sorted({Path(sys.base_prefix), Path(sys.prefix), REPOSITORY})
+            # Python or the checkout may be in a folder that is root's alone. A mount namespace opens the way to them.
+            sources = (REPOSITORY / name for name in ("lint_rules", "runtime", "sdk", "templates", "toolpen"))
+            needed = sorted({Path(sys.base_prefix), Path(sys.prefix), *sources})
+            for path in needed:
+                if not path.stat().st_mode & 1:
+                    missing(f"only its owner can read {path}: make it readable to all to run this test as root")
             closed = {parent for path in needed for parent in path.parents if not parent.stat().st_mode & 1}
             prefix = [shutil.which("bwrap"), "--dev-bind", "/", "/"]
             for folder in sorted(closed):
