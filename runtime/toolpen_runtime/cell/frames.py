@@ -27,8 +27,13 @@ class FrameError(ValueError):
     """Bytes that are not a frame, or a message that is past the limits."""
 
 
+def header(kind: int, body: bytes) -> bytes:
+    """Give what goes before a body, for a sender that would rather not copy a large one."""
+    return (kind << 32 | len(body)).to_bytes(HEADER_SIZE)
+
+
 def pack(kind: int, body: bytes = b"") -> bytes:
-    return (kind << 32 | len(body)).to_bytes(HEADER_SIZE) + body
+    return header(kind, body) + body
 
 
 class FrameReader:

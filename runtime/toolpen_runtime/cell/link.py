@@ -29,10 +29,12 @@ class Link:
     def send(self, kind: int, body: bytes) -> None:
         if self.in_forked_child:
             os._exit(0)  # A child that the cell's code forked has run on into the worker's own loop.
-        rest = memoryview(frames.pack(kind, body))
         with self._lock:
-            while rest:
-                rest = rest[os.write(self._writing, rest) :]
+            sent = os.writev(self._writing, (frames.header(kind, body), body))
+            if sent < frames.HEADER_SIZE + len(body):  # A signal cut the write short.
+                rest = memoryview(frames.pack(kind, body))[sent:]
+                while rest:
+                    rest = rest[os.write(self._writing, rest) :]
 
     def tell(self, message: "Message") -> None:
         self.send(frames.MESSAGE, frames.dump(message))

@@ -101,8 +101,9 @@ class _Outbox:
         self.descriptor = descriptor
         self.backlog = bytearray()
 
-    def send(self, data: bytes = b"") -> None:
-        self.backlog += data
+    def send(self, *pieces: bytes) -> None:
+        for piece in pieces:
+            self.backlog += piece
         try:
             del self.backlog[: os.write(self.descriptor, self.backlog)]
         except BlockingIOError:
@@ -177,14 +178,14 @@ class _Supervisor:
             self._host_has_spoken = True
             if kind == frames.INTERRUPT and self._role == "code" and not self._ending:
                 os.kill(self._worker, _signal.SIGINT)
-                self._send_with_output(b"")  # The host may have to kill the cell next.
-            self._to_worker.send(frames.pack(kind, body))
+                self._send_with_output()  # The host may have to kill the cell next.
+            self._to_worker.send(frames.header(kind, body), body)
 
     def _hear_worker(self) -> None:
         try:
             for kind, body in self._from_worker.feed(self._read(self._replies)):
                 send = self._send_with_output if kind == frames.MESSAGE else self._to_host.send
-                send(frames.pack(kind, body))
+                send(frames.header(kind, body), body)
         except frames.FrameError as error:
             self._ending = f"it sent {error}"
         if self._replies not in self._sources:
@@ -197,12 +198,12 @@ class _Supervisor:
             self._output.add(data)
         return len(data) == _CHUNK
 
-    def _send_with_output(self, frame: bytes) -> None:
+    def _send_with_output(self, *frame: bytes) -> None:
         # All that was printed before this frame is in the pipe by now. The bound is for a thread that never stops.
         for _ in range(16):
             if not self._gather():
                 break
-        self._to_host.send(self._output.take_frames() + frame)
+        self._to_host.send(self._output.take_frames(), *frame)
 
     def _reap(self) -> None:
         self._read(self._signals)

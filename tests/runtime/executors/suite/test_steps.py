@@ -52,6 +52,13 @@ def test_a_large_value_crosses_whole(session):
     assert session.run("text[::-1]").output == "ba" * 1_000_000
 
 
+def test_a_large_value_crosses_whole_while_signals_cut_its_writing_short(session):
+    session.run("import signal\nsignal.signal(signal.SIGALRM, lambda *_: None)")
+    result = session.run("signal.setitimer(signal.ITIMER_REAL, 0.0005, 0.0005)\n'abc' * 2_000_000")
+    assert session.run("signal.setitimer(signal.ITIMER_REAL, 0)").error is None
+    assert result.output == "abc" * 2_000_000
+
+
 def test_a_result_over_the_limit_is_refused_and_the_variables_stay(session):
     result = session.run("kept = 1\n'x' * (65 << 20)")
     assert "over the limit of 64 MiB" in result.error
