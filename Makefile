@@ -27,7 +27,9 @@ test-cluster: $(VENV)/.developing
 	scripts/cluster/run $(BIN)/python -m pytest tests/runtime/executors/remote/cluster
 
 benchmarks: $(VENV)/.developing
-	for name in lint cells network pool images agents plugin migrate; do $(BIN)/python benchmarks/$$name.py || exit; done
+	status=0; for name in lint cells network pool images agents plugin migrate; do \
+	  $(BIN)/python benchmarks/$$name.py || status=1; \
+	done; exit $$status
 
 $(BIN)/uv:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("toolpen needs Python 3.11 or later: make PYTHON=python3.12 ...")'

@@ -216,7 +216,7 @@ def measure_endurance(executor, session):
     def cross(size):
         return timed(lambda: output(session, f"'x' * {size}"))
 
-    large, small = in_turn(3, lambda: cross(50_000_000), lambda: cross(10_000_000), pick=min)
+    large, small = in_turn(7, lambda: cross(50_000_000), lambda: cross(10_000_000), pick=min)
     at_most(f"{executor}: a 50 MB result, to five of 10 MB", large, 5 * small, 1.5)
 
 
