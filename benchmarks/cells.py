@@ -219,6 +219,10 @@ def measure_endurance(executor, session):
     large, small = in_turn(7, lambda: cross(50_000_000), lambda: cross(10_000_000), pick=min)
     at_most(f"{executor}: a 50 MB result, to five of 10 MB", large, 5 * small, 1.5)
 
+    # glibc reuses no block over 32 MiB, so each copy of a larger result pays for new pages. These two both do.
+    large, small = in_turn(7, lambda: cross(66_000_000), lambda: cross(34_000_000), pick=min)
+    at_most(f"{executor}: a 66 MB result, to one of 34 MB, per byte", large, small * 66 / 34, 1.25)
+
 
 def measure_stop(executor):
     name = f"spin-{os.getpid()}"
