@@ -15,7 +15,7 @@ import smolagents
 
 import toolpen
 from tests.support.providers import Provider, finish_at_once
-from toolpen_runtime.agents.signatures import describe
+from toolpen_runtime.session.signatures import describe
 from toolpen_sdk.spec import ToolSpec
 from toolpen_sdk.tool import SpecTool
 

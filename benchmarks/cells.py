@@ -23,7 +23,7 @@ from smolagents.remote_executors import DockerExecutor  # noqa: E402
 
 from toolpen import CodeAgent, load_pack, open_executor  # noqa: E402
 from toolpen.testing import ScriptedModel  # noqa: E402
-from toolpen_runtime.image.code import code_image  # noqa: E402
+from toolpen_runtime.image.build.code import code_image  # noqa: E402
 
 EXECUTORS = ("docker", "sandbox")
 LOOP = "total = 0\nfor n in range(1_000_000):\n    total += n * n % 7\n"

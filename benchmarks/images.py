@@ -14,8 +14,8 @@ sys.path.insert(0, str(REPOSITORY))  # For the registry that the tests use.
 
 from tests.support.packs import write_pack  # noqa: E402
 from tests.support.registry import running_registry  # noqa: E402
-from toolpen_runtime.image.references import open_image  # noqa: E402
-from toolpen_runtime.image.transfer import push  # noqa: E402
+from toolpen_runtime.image.registry.transfer import push  # noqa: E402
+from toolpen_runtime.packs.references import open_image  # noqa: E402
 
 FOLDER = REPOSITORY / ".cache" / "benchmarks" / "images"
 PACK, ARCHIVE, CACHE, CONTEXT = FOLDER / "pack", FOLDER / "pack.oci.tar", FOLDER / "cache", FOLDER / "context"
@@ -38,7 +38,7 @@ def add(a: int, b: int) -> int:
 # What `toolpen build` does between the gate and the check in a cell, in a new process as there.
 WRITE_IMAGE = """
 import sys
-from toolpen_runtime.image.build import build_image
+from toolpen_runtime.image.build.pack import build_image
 from toolpen_sdk.manifest import GateRecord
 from toolpen_sdk.pack_config import read_pack
 from toolpen_sdk.storage import atomic_writer

@@ -27,8 +27,8 @@ if TYPE_CHECKING:
     from toolpen_runtime.models.litellm import LiteLLMModel as LiteLLMModel
     from toolpen_runtime.models.openai import OpenAIModel as OpenAIModel
     from toolpen_runtime.models.openai import OpenAIServerModel as OpenAIServerModel
-    from toolpen_runtime.packs import load_pack as load_pack
-    from toolpen_runtime.session import open_executor as open_executor
+    from toolpen_runtime.packs.loading import load_pack as load_pack
+    from toolpen_runtime.session.session import open_executor as open_executor
     from toolpen_runtime.web.search import DuckDuckGoSearchTool as DuckDuckGoSearchTool
     from toolpen_runtime.web.search import WebSearchTool as WebSearchTool
     from toolpen_runtime.web.visit import VisitWebpageTool as VisitWebpageTool
@@ -78,8 +78,8 @@ _HOMES = {
     "ToolpenError": "toolpen_sdk.errors",
     "VisitWebpageTool": "toolpen_runtime.web.visit",
     "WebSearchTool": "toolpen_runtime.web.search",
-    "load_pack": "toolpen_runtime.packs",
-    "open_executor": "toolpen_runtime.session",
+    "load_pack": "toolpen_runtime.packs.loading",
+    "open_executor": "toolpen_runtime.session.session",
     "tool": "toolpen_sdk.decorator",
 }
 

@@ -1,8 +1,8 @@
 """Linting and fixing small projects, in this process."""
 
 from tests.support.files import write_files
-from toolpen_lint.engine import Request, lint
-from toolpen_lint.fixes.fixer import fix
+from toolpen_lint.engine.fixer import fix
+from toolpen_lint.engine.linting import Request, lint
 
 
 def lint_files(root, files, paths=(".",)):

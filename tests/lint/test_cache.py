@@ -8,8 +8,8 @@ import pytest
 import toolpen_sdk
 from tests.support.command import toolpen
 from tests.support.files import write_files
-from toolpen_lint import run
-from toolpen_lint.engine import lint
+from toolpen_lint.engine import run
+from toolpen_lint.engine.linting import lint
 from toolpen_lint.reports import render
 
 PROJECT = {

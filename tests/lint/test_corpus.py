@@ -7,8 +7,8 @@ import pytest
 
 from tests.support.command import REPOSITORY
 from tests.support.needs import missing
-from toolpen_lint.engine import Request, answer
-from toolpen_lint.fixes.fixer import fix
+from toolpen_lint.engine.fixer import fix
+from toolpen_lint.engine.linting import Request, answer
 
 CORPUS = REPOSITORY / ".cache/corpus"
 # Each wheel's tools. These are at least the counts in benchmarks/corpus.txt, which leave out indirect subclasses.

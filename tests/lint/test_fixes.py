@@ -5,10 +5,10 @@ import pytest
 
 from tests.lint.linting import fix_files, lint_files, rules_found
 from tests.support.files import write_files
-from toolpen_lint.engine import Request
-from toolpen_lint.findings import Fix
+from toolpen_lint.engine.fixer import fix
+from toolpen_lint.engine.linting import Request
+from toolpen_lint.files.findings import Fix
 from toolpen_lint.fixes.edits import CodeEdit
-from toolpen_lint.fixes.fixer import fix
 from toolpen_lint.rules import implicit_optional
 
 TODO = "TODO describe this argument."

@@ -7,7 +7,7 @@ import jsonschema
 import pytest
 
 from tests.lint.linting import lint_files
-from toolpen_lint.findings import Report
+from toolpen_lint.files.findings import Report
 from toolpen_lint.reports import FORMATS, render
 
 # OASIS's schema for SARIF 2.1.0, unchanged, as the serde-sarif crate ships it.

@@ -7,9 +7,9 @@ import pytest
 
 from tests.lint.linting import fix_files, lint_files, rules_found
 from tests.support.command import REPOSITORY
-from toolpen_lint import reference
-from toolpen_lint.rule import Bad, Good
+from toolpen_lint.reports import reference
 from toolpen_lint.rules import all_rules
+from toolpen_lint.rules.rule import Bad, Good
 
 EXAMPLES = [
     pytest.param(rule, example, id=f"{name}-{number}")

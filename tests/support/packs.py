@@ -3,8 +3,8 @@
 import json
 
 from tests.support.files import write_files
-from toolpen_runtime.image.build import build_image
-from toolpen_runtime.image.cache import remember, remember_folder, watch
+from toolpen_runtime.image.build.pack import build_image
+from toolpen_runtime.image.store.cache import remember, remember_folder, watch
 from toolpen_sdk.manifest import GateRecord
 from toolpen_sdk.pack_config import read_pack
 from toolpen_sdk.storage import atomic_writer, cache_folder

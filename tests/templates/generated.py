@@ -4,7 +4,7 @@ import runpy
 import subprocess
 import sys
 
-from toolpen_lint.engine import lint
+from toolpen_lint.engine.linting import lint
 
 
 def contents(folder):

@@ -51,7 +51,7 @@ def test_a_git_source_is_pointed_at(tmp_path, new):
 
     [repository] = yaml.safe_load((tmp_path / ".pre-commit-config.yaml").read_text())["repos"]
     assert (repository["repo"], repository["rev"]) == ("https://github.com/acme/toolpen.git", "v1")
-    assert steps(tmp_path)[-1]["uses"] == "acme/toolpen@v1"
+    assert steps(tmp_path)[-1]["uses"] == "acme/toolpen_v1"
     assert not (tmp_path / "vendor").exists()
 
 

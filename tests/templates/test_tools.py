@@ -8,7 +8,7 @@ import pytest
 from tests.support.files import write_files
 from tests.templates.generated import complaints, contents, load_tool
 from tests.testing.inner import ADD, PYPROJECT, run_pytest
-from toolpen_runtime.image.lock import lock_problem, update_lock
+from toolpen_runtime.image.lock.locking import lock_problem, update_lock
 from toolpen_sdk.pack_config import read_pack
 
 SHAPES = {

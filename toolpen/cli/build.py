@@ -13,7 +13,7 @@ from toolpen_sdk.errors import ExecutorError, PackError
 from toolpen_sdk.text import counted, printable
 
 if TYPE_CHECKING:
-    from toolpen_runtime.image.model import Image
+    from toolpen_runtime.image.store.model import Image
     from toolpen_sdk.pack_config import PackConfig
 
 
@@ -29,13 +29,13 @@ def run(arguments: argparse.Namespace) -> int:
     from toolpen.gate import run_gate
     from toolpen.gate.reports import render
     from toolpen_runtime.executors.choice import choose_executor
-    from toolpen_runtime.image.archive import local_tag
-    from toolpen_runtime.image.build import build_image
-    from toolpen_runtime.image.lock import lock_path
-    from toolpen_runtime.image.pins import complete_lock
-    from toolpen_runtime.image.platforms import parse_platform
-    from toolpen_runtime.image.schemas import PackImportError
-    from toolpen_runtime.image.summary import as_json, megabytes
+    from toolpen_runtime.image.build.pack import build_image
+    from toolpen_runtime.image.build.pins import complete_lock
+    from toolpen_runtime.image.build.schemas import PackImportError
+    from toolpen_runtime.image.lock.locking import lock_path
+    from toolpen_runtime.image.store.archive import local_tag
+    from toolpen_runtime.image.store.platforms import parse_platform
+    from toolpen_runtime.image.store.summary import as_json, megabytes
     from toolpen_sdk.pack_config import read_pack
     from toolpen_sdk.storage import atomic_writer
 
@@ -97,8 +97,8 @@ def _output(path: str | Path, sources: list[Path]) -> Path:
 
 def _sources(config: PackConfig, warn: Callable[[str], None] = lambda _: None) -> list[Path]:
     """Give every file that the image is made from. The lock may not exist."""
-    from toolpen_runtime.image.contents import pack_files
-    from toolpen_runtime.image.lock import lock_path
+    from toolpen_runtime.image.build.contents import pack_files
+    from toolpen_runtime.image.lock.locking import lock_path
 
     return [config.root / "pyproject.toml", lock_path(config), *pack_files(config, warn).values()]
 
@@ -115,7 +115,7 @@ def _digests(files: list[Path]) -> set[tuple[Path, bytes]]:
 
 def _note_tools_left_out(config: PackConfig, image: Image) -> None:
     """The gate judges the tools of every framework, so their author may well expect them in the image."""
-    from toolpen_lint.engine import lint
+    from toolpen_lint.engine.linting import lint
 
     packed = {entry.spec.name for entry in image.require_pack().tools}
     for tool in () if config.only else lint(config.python_files(), cwd=config.root).tools:
@@ -124,8 +124,8 @@ def _note_tools_left_out(config: PackConfig, image: Image) -> None:
 
 
 def _import_problems(image: Image, executor: str, report: Callable[[str], None]) -> dict[str, str]:
-    from toolpen_runtime.image.platforms import host_platform
-    from toolpen_runtime.packs import check_imports
+    from toolpen_runtime.image.store.platforms import host_platform
+    from toolpen_runtime.packs.loading import check_imports
 
     if executor == "auto" and image.platform != host_platform():
         _note(f"The tools were not tried in a cell, because this machine is not {image.platform}.")
@@ -142,7 +142,7 @@ def _import_problems(image: Image, executor: str, report: Callable[[str], None])
 
 def _cells_start_here() -> bool:
     """Tell a machine with no executor from an image that cannot start."""
-    from toolpen_runtime.session import open_executor
+    from toolpen_runtime.session.session import open_executor
 
     try:
         with open_executor() as session:

@@ -14,7 +14,7 @@ from toolpen_sdk.errors import ToolpenError
 
 if TYPE_CHECKING:
     from toolpen_runtime.compare.results import Comparison
-    from toolpen_runtime.pack_tool import PackTool
+    from toolpen_runtime.packs.pack_tool import PackTool
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -15,10 +15,10 @@ def run(arguments: argparse.Namespace) -> int:
     import json
 
     from toolpen.cli.progress import progress
-    from toolpen_runtime.image import layout, summary
-    from toolpen_runtime.image.documents import decode
-    from toolpen_runtime.image.references import open_built_image
-    from toolpen_runtime.image.tars import read_file
+    from toolpen_runtime.image.store import layout, summary
+    from toolpen_runtime.image.store.documents import decode
+    from toolpen_runtime.image.store.tars import read_file
+    from toolpen_runtime.packs.references import open_built_image
     from toolpen_sdk.errors import PackError
 
     with progress() as report:

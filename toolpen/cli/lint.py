@@ -6,8 +6,8 @@ import argparse
 import os
 import sys
 
-from toolpen_lint.engine import Request, answer
-from toolpen_lint.findings import Report
+from toolpen_lint.engine.linting import Request, answer
+from toolpen_lint.files.findings import Report
 from toolpen_lint.reports import FORMATS, render
 from toolpen_sdk.errors import ToolpenError
 
@@ -69,7 +69,7 @@ def _standard_input(arguments: argparse.Namespace) -> dict[str, bytes]:
         return {}
     if arguments.paths not in ([], ["-"]):
         raise ToolpenError("standard input cannot be linted together with other paths. Run toolpen once for each.")
-    from toolpen_lint.disk import size_limit
+    from toolpen_lint.files.disk import size_limit
 
     path = os.path.abspath(arguments.stdin_filename or "-")
     content = sys.stdin.buffer.read(size_limit(path) + 1)
@@ -91,7 +91,7 @@ def _print(report: Report, arguments: argparse.Namespace, *, is_stdout_taken: bo
 
 def _apply_fixes(request: Request, stdin: dict[str, bytes], arguments: argparse.Namespace) -> dict[str, bytes]:
     """Write the fixed files, or print the fixed standard input. Gives what now stands in for standard input."""
-    from toolpen_lint.fixes.fixer import fix
+    from toolpen_lint.engine.fixer import fix
 
     outcome = fix(request, stdin, unsafe=arguments.unsafe_fixes, cache=not arguments.no_cache)
     if stdin:
@@ -104,7 +104,7 @@ def _apply_fixes(request: Request, stdin: dict[str, bytes], arguments: argparse.
 
 
 def _show_fixes(request: Request, stdin: dict[str, bytes], arguments: argparse.Namespace) -> int:
-    from toolpen_lint.fixes.fixer import fix
+    from toolpen_lint.engine.fixer import fix
 
     outcome = fix(request, stdin, unsafe=arguments.unsafe_fixes, cache=not arguments.no_cache)
     if sys.stdout.isatty():
@@ -118,10 +118,10 @@ def _show_fixes(request: Request, stdin: dict[str, bytes], arguments: argparse.N
 
 
 def _update_baseline(request: Request, arguments: argparse.Namespace) -> int:
-    from toolpen_lint.baseline import FILE_NAME, nearest_baseline, write_baseline
-    from toolpen_lint.disk import Disk
+    from toolpen_lint.engine.run import Run
+    from toolpen_lint.files.baseline import FILE_NAME, nearest_baseline, write_baseline
+    from toolpen_lint.files.disk import Disk
     from toolpen_lint.reports.terminal import one_line
-    from toolpen_lint.run import Run
     from toolpen_sdk.text import counted
 
     if arguments.select or arguments.ignore:

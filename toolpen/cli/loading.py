@@ -13,9 +13,9 @@ from toolpen_sdk.errors import GrantError, ToolpenError
 from toolpen_sdk.text import printable
 
 if TYPE_CHECKING:
-    from toolpen_runtime.image.model import Image
-    from toolpen_runtime.pack_tool import PackTool
-    from toolpen_runtime.packs import Pack
+    from toolpen_runtime.image.store.model import Image
+    from toolpen_runtime.packs.loading import Pack
+    from toolpen_runtime.packs.pack_tool import PackTool
     from toolpen_sdk.grants import Grants
 
 
@@ -109,7 +109,7 @@ def terminal_approver(arguments: argparse.Namespace) -> Callable[[str, dict[str,
 
 def _open_image(arguments: argparse.Namespace, ref: str) -> Image:
     from toolpen.cli.progress import progress
-    from toolpen_runtime.image.references import open_image
+    from toolpen_runtime.packs.references import open_image
 
     with progress() as report:
         return open_image(ref, verify_key=arguments.verify_key, progress=report, native=arguments.executor == "local")
@@ -117,8 +117,8 @@ def _open_image(arguments: argparse.Namespace, ref: str) -> Image:
 
 def _load(arguments: argparse.Namespace, image: Image, tools: list[str] | None, settings: dict[str, Any]) -> Pack:
     from toolpen_runtime.executors.choice import choose_executor
-    from toolpen_runtime.granting import Provisions, as_flags, asked_by, describe_requests
-    from toolpen_runtime.packs import load_pack, pick_tools
+    from toolpen_runtime.packs.granting import Provisions, as_flags, asked_by, describe_requests
+    from toolpen_runtime.packs.loading import load_pack, pick_tools
 
     manifest = image.require_pack()
     specs = [entry.spec for entry in pick_tools(manifest, tools)]

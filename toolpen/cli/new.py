@@ -13,7 +13,7 @@ from toolpen_sdk.errors import PackError, ToolpenError
 from toolpen_sdk.text import printable
 
 if TYPE_CHECKING:
-    from toolpen_lint.findings import FoundTool
+    from toolpen_lint.files.findings import FoundTool
     from toolpen_sdk.pack_config import PackConfig
     from toolpen_templates.changes import Changes
 
@@ -119,21 +119,21 @@ def _current_pack() -> PackConfig:
 
 
 def _add_tools(config: PackConfig, changes: Changes, *, force: bool) -> None:
-    from toolpen_runtime.image import lock
+    from toolpen_runtime.image.lock import locking
     from toolpen_sdk.pack_config import read_pack
 
     with changes.applied(force=force) as written:
         changed = read_pack(config.root)
-        if changed.dependencies != config.dependencies and lock.lock_path(changed).exists():
+        if changed.dependencies != config.dependencies and locking.lock_path(changed).exists():
             with progress() as report:
                 report("Updating the lock")
-                lock.update_lock(changed)
-            written.append(lock.lock_path(changed).name)
+                locking.update_lock(changed)
+            written.append(locking.lock_path(changed).name)
     _report(changes, written, ["pytest", "toolpen check"])
 
 
 def _found_tools(root: Path, paths: list[Path]) -> tuple[FoundTool, ...]:
-    from toolpen_lint.engine import lint
+    from toolpen_lint.engine.linting import lint
 
     return lint([str(path.resolve()) for path in paths], cwd=str(root.resolve())).tools if paths else ()
 

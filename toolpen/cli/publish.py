@@ -12,9 +12,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from toolpen.cli.progress import progress
-    from toolpen_runtime.image.names import Reference, names_registry
-    from toolpen_runtime.image.references import open_built_image
-    from toolpen_runtime.image.transfer import publish
+    from toolpen_runtime.image.registry.transfer import publish
+    from toolpen_runtime.image.store.names import Reference, names_registry
+    from toolpen_runtime.packs.references import open_built_image
     from toolpen_sdk.errors import PackError
 
     target = Reference.parse(arguments.target)

@@ -12,9 +12,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from toolpen_lint import reference
+    from toolpen_lint.files.settings import rules_named
+    from toolpen_lint.reports import reference
     from toolpen_lint.rules import all_rules
-    from toolpen_lint.settings import rules_named
 
     if arguments.name:
         names = rules_named(arguments.name)

@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from toolpen.gate.verdict import Stage, failure
-from toolpen_lint.engine import lint
-from toolpen_lint.findings import Finding, Place, Severity
+from toolpen_lint.engine.linting import lint
+from toolpen_lint.files.findings import Finding, Place, Severity
 from toolpen_sdk.errors import PackError
 from toolpen_sdk.manifest import Waiver
 from toolpen_sdk.pack_config import PackConfig, read_pyproject

@@ -8,7 +8,7 @@ from toolpen.gate.verdict import Stage, failure
 from toolpen.releases.changes import compare
 from toolpen.releases.report import how_to_accept
 from toolpen.releases.sources import open_release
-from toolpen_runtime.image.lock import has_dependencies, lock_path, lock_problem
+from toolpen_runtime.image.lock.locking import has_dependencies, lock_path, lock_problem
 from toolpen_sdk.pack_config import PackConfig
 from toolpen_sdk.text import counted
 

@@ -13,7 +13,7 @@ from xml.etree import ElementTree
 from toolpen.gate.verdict import Stage, Verdict
 from toolpen.releases.report import render_changes
 from toolpen_lint import reports as lint_reports
-from toolpen_lint.findings import Finding, Place, Report
+from toolpen_lint.files.findings import Finding, Place, Report
 from toolpen_lint.reports.json import finding_to_json
 from toolpen_lint.reports.services import full_message
 from toolpen_sdk.text import printable

@@ -10,8 +10,8 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from toolpen.gate.verdict import Stage, failure
-from toolpen_lint.findings import Finding
-from toolpen_runtime.image.wheels import host_dependencies
+from toolpen_lint.files.findings import Finding
+from toolpen_runtime.image.build.wheels import host_dependencies
 from toolpen_sdk.errors import PackError
 from toolpen_sdk.pack_config import PackConfig
 from toolpen_sdk.text import shorten

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from toolpen.releases.changes import Change
-from toolpen_lint.findings import Finding, Place, Severity
+from toolpen_lint.files.findings import Finding, Place, Severity
 from toolpen_sdk.manifest import GateRecord, Waiver
 from toolpen_sdk.pack_config import PackConfig
 

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from toolpen_runtime.image.references import open_image
+from toolpen_runtime.packs.references import open_image
 from toolpen_sdk.errors import PackError
 from toolpen_sdk.manifest import Manifest
 from toolpen_sdk.pack_config import read_pack

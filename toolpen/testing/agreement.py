@@ -21,9 +21,9 @@ _real_path = cache(os.path.realpath)
 
 
 def read_definitions(pack: PackUnderTest) -> list[ToolDefinition]:
-    from toolpen_lint.disk import Disk
+    from toolpen_lint.files.disk import Disk
+    from toolpen_lint.files.settings import SettingsFinder
     from toolpen_lint.project.project import Project
-    from toolpen_lint.settings import SettingsFinder
 
     disk, root = Disk(), str(pack.config.root)
     project = Project(root, SettingsFinder(disk, [root])(root), disk)

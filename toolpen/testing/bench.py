@@ -110,7 +110,7 @@ class Bench:
         return folder
 
     def _in_cell(self, found: FoundTool) -> Tool:
-        from toolpen_runtime.packs import load_pack
+        from toolpen_runtime.packs.loading import load_pack
 
         grants = found.grants
         hosts = {str(rule): f"127.0.0.1:{server.server_address[1]}" for rule, server in self.stand_ins.items()}

@@ -10,8 +10,8 @@ import pytest
 
 from toolpen.testing import agreement, examples, fuzzing, snapshots
 from toolpen.testing.packs import FoundTool, PackUnderTest
-from toolpen_lint.engine import lint
-from toolpen_lint.findings import Report
+from toolpen_lint.engine.linting import lint
+from toolpen_lint.files.findings import Report
 from toolpen_sdk.errors import ToolpenError
 from toolpen_sdk.spec import ToolSpec
 from toolpen_sdk.text import printable

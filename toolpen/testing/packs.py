@@ -101,7 +101,7 @@ class PackUnderTest:
         sys.path.insert(0, str(self.config.source_root))
         if not (missing := [requirement for requirement in self.config.dependencies if _is_missing(requirement)]):
             return None
-        from toolpen_runtime.image.wheels import host_dependencies
+        from toolpen_runtime.image.build.wheels import host_dependencies
 
         try:
             sys.path.insert(1, str(host_dependencies(self.config)))
@@ -137,7 +137,7 @@ class PackUnderTest:
 
     @cached_property
     def _shipped(self) -> set[Path]:
-        from toolpen_runtime.image.contents import pack_files
+        from toolpen_runtime.image.build.contents import pack_files
 
         try:
             files = {path.resolve() for path in pack_files(self.config).values()}

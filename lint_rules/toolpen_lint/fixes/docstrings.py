@@ -7,7 +7,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from toolpen_lint.findings import Fix
+from toolpen_lint.files.findings import Fix
 from toolpen_lint.fixes.docstring_text import DocstringText
 from toolpen_lint.fixes.edits import CodeEdit
 from toolpen_lint.tools.losses import losses

@@ -9,19 +9,19 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
-from toolpen_lint.disk import Disk
-from toolpen_lint.engine import Request, answer
+from toolpen_lint.analysis.masking import secrets_of
+from toolpen_lint.engine.fixer import Outcome, fix
+from toolpen_lint.engine.linting import Request, answer
+from toolpen_lint.engine.run import Run, relative_path
+from toolpen_lint.files.disk import Disk
+from toolpen_lint.files.settings import SettingsFinder
 from toolpen_lint.fixes.edits import CodeEdit
-from toolpen_lint.fixes.fixer import Outcome, fix
 from toolpen_lint.fixes.rewriting import FixError, rewrite_code
-from toolpen_lint.masking import secrets_of
 from toolpen_lint.migrate import counterparts
 from toolpen_lint.migrate.imports import port_imports
 from toolpen_lint.migrate.leftovers import leftovers
 from toolpen_lint.project.module import Module
 from toolpen_lint.project.project import Project
-from toolpen_lint.run import Run, relative_path
-from toolpen_lint.settings import SettingsFinder
 
 _GRANT_RULES = ("undeclared-import", "undeclared-network", "undeclared-secret", "undeclared-files", "invalid-grant")
 _OURS = re.compile(r"(smolagents|toolpen)\b")

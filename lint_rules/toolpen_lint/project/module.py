@@ -13,7 +13,7 @@ from functools import cached_property
 from operator import attrgetter
 from typing import TYPE_CHECKING
 
-from toolpen_lint.findings import Place
+from toolpen_lint.files.findings import Place
 from toolpen_lint.project.bindings import Binding, FunctionNode
 from toolpen_lint.project.scopes import External, Scope, Symbol, last_name
 

@@ -9,12 +9,12 @@ from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from toolpen_lint.disk import Disk, Listing
+from toolpen_lint.files.disk import Disk, Listing
+from toolpen_lint.files.settings import Settings
 from toolpen_lint.project.module import Module
 from toolpen_lint.project.scopes import Scope
 from toolpen_lint.project.search import Index, search_key
 from toolpen_lint.project.source import read_source
-from toolpen_lint.settings import Settings
 
 if TYPE_CHECKING:
     from toolpen_sdk.pack_config import PackConfig

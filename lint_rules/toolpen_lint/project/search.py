@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterable
 from functools import cached_property
 from itertools import islice
 
-from toolpen_lint.disk import Disk, size_limit
-from toolpen_lint.settings import Settings
-from toolpen_lint.walk import walk
+from toolpen_lint.files.disk import Disk, size_limit
+from toolpen_lint.files.settings import Settings
+from toolpen_lint.files.walk import walk
 
 MAX_FILES = 20_000
 _IMPORTED = re.compile(rb"import(?:[ \t]*\([^)]*|[ \t](?:[^\n\\]|\\\r?\n)*)")

@@ -9,7 +9,7 @@ import re
 import warnings
 from typing import TYPE_CHECKING, NamedTuple
 
-from toolpen_lint.disk import MAX_SOURCE_BYTES, Disk, size_limit
+from toolpen_lint.files.disk import MAX_SOURCE_BYTES, Disk, size_limit
 
 if TYPE_CHECKING:
     from toolpen_lint.project.notebook import Notebook

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from toolpen_lint.findings import Finding, Report
+from toolpen_lint.files.findings import Finding, Report
 from toolpen_lint.reports.services import full_message, in_file
 from toolpen_sdk.text import printable
 

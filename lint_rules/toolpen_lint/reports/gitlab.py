@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 
-from toolpen_lint.findings import Report, Severity
+from toolpen_lint.files.findings import Report, Severity
 from toolpen_lint.reports.services import full_message, in_file, with_fingerprints
 
 _SEVERITIES = {Severity.ERROR: "major", Severity.WARNING: "minor"}

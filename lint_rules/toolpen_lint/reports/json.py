@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from typing import Any
 
-from toolpen_lint.findings import Finding, Place, Report
+from toolpen_lint.files.findings import Finding, Place, Report
 
 
 def render(report: Report) -> str:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from xml.etree import ElementTree
 
-from toolpen_lint.findings import Report
+from toolpen_lint.files.findings import Report
 from toolpen_lint.reports.services import full_message, in_file
 from toolpen_lint.reports.terminal import one_line, position
 

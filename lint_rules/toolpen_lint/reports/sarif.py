@@ -8,7 +8,7 @@ import os
 from typing import Any
 from urllib.parse import quote
 
-from toolpen_lint.findings import Finding, Place, Report
+from toolpen_lint.files.findings import Finding, Place, Report
 from toolpen_lint.reports.services import full_message, in_file, with_fingerprints
 from toolpen_lint.rules import all_rules
 from toolpen_sdk import __version__

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from hashlib import sha256
 
-from toolpen_lint.findings import Finding, Place
+from toolpen_lint.files.findings import Finding, Place
 from toolpen_lint.reports.terminal import one_line
 
 

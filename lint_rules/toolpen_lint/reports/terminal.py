@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from toolpen_lint.findings import Finding, Place, Report, Severity
+from toolpen_lint.files.findings import Finding, Place, Report, Severity
 from toolpen_sdk.text import counted, printable
 
 _STYLES = {Severity.ERROR: "1;31", Severity.WARNING: "1;33", "frame": "1;34", "help": "1;36", "strong": "1"}

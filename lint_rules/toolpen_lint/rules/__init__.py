@@ -6,7 +6,7 @@ import os
 from functools import cache
 from importlib import import_module
 
-from toolpen_lint.rule import REGISTERED, Rule
+from toolpen_lint.rules.rule import REGISTERED, Rule
 
 
 @cache

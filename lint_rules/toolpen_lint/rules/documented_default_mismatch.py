@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from toolpen_lint.findings import Finding, Severity
+from toolpen_lint.files.findings import Finding, Severity
 from toolpen_lint.project.constants import UNKNOWN, constant
-from toolpen_lint.rule import Bad, Good, Rule
+from toolpen_lint.rules.rule import Bad, Good, Rule
 from toolpen_lint.tools.definition import ToolDefinition
 from toolpen_lint.tools.parameters import Parameter
 from toolpen_lint.tools.texts import Text

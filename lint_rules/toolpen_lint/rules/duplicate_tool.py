@@ -6,11 +6,11 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
-from toolpen_lint.findings import Finding, Severity
+from toolpen_lint.files.findings import Finding, Severity
 from toolpen_lint.project.bindings import blocks
 from toolpen_lint.project.module import Module
 from toolpen_lint.project.scopes import Class, Function, Scope, Variable
-from toolpen_lint.rule import Bad, Good, Rule
+from toolpen_lint.rules.rule import Bad, Good, Rule
 from toolpen_lint.tools.definition import ToolDefinition
 from toolpen_lint.tools.registrations import listed_items
 

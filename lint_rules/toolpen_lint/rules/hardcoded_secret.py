@@ -1,10 +1,10 @@
 from collections.abc import Iterator
 
-from toolpen_lint.findings import Finding, Severity
-from toolpen_lint.flow.granted import is_test_file
-from toolpen_lint.flow.secrets import secrets_in
+from toolpen_lint.analysis.granted import is_test_file
+from toolpen_lint.analysis.secrets import secrets_in
+from toolpen_lint.files.findings import Finding, Severity
 from toolpen_lint.project.module import Module
-from toolpen_lint.rule import Bad, Good, Rule
+from toolpen_lint.rules.rule import Bad, Good, Rule
 
 
 class HardcodedSecret(Rule):

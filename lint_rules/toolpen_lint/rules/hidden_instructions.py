@@ -2,8 +2,8 @@ import re
 import unicodedata
 from collections.abc import Iterator
 
-from toolpen_lint.findings import Finding, Severity
-from toolpen_lint.rule import Bad, Good, Rule
+from toolpen_lint.files.findings import Finding, Severity
+from toolpen_lint.rules.rule import Bad, Good, Rule
 from toolpen_lint.tools.definition import ToolDefinition
 
 _BLANK_LETTERS = "\u034f\u115f\u1160\u17b4\u17b5\u2800\u3164\uffa0"

@@ -5,9 +5,9 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
-from toolpen_lint.findings import Finding, Fix, Severity
+from toolpen_lint.files.findings import Finding, Fix, Severity
 from toolpen_lint.fixes.edits import CodeEdit
-from toolpen_lint.rule import Bad, Good, Rule
+from toolpen_lint.rules.rule import Bad, Good, Rule
 from toolpen_lint.tools.definition import ToolDefinition
 from toolpen_lint.tools.parameters import Parameter
 

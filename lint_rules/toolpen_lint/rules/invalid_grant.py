@@ -1,9 +1,9 @@
 from collections.abc import Iterator
 
-from toolpen_lint.findings import Finding, Severity
-from toolpen_lint.flow.granted import is_known, written_grants
+from toolpen_lint.analysis.granted import is_known, written_grants
+from toolpen_lint.files.findings import Finding, Severity
 from toolpen_lint.project.constants import constant
-from toolpen_lint.rule import Bad, Good, Rule
+from toolpen_lint.rules.rule import Bad, Good, Rule
 from toolpen_lint.tools.definition import ToolDefinition
 from toolpen_sdk.errors import GrantError
 from toolpen_sdk.grants import Grants

@@ -1,13 +1,13 @@
 from collections.abc import Iterator
 from functools import cached_property
 
-from toolpen_lint.findings import Finding, Severity
-from toolpen_lint.flow.dependencies import dependencies_of
-from toolpen_lint.flow.distributions import installed_by, known_provider
-from toolpen_lint.flow.granted import in_pack
-from toolpen_lint.flow.imports import required_imports
-from toolpen_lint.flow.places import locate
-from toolpen_lint.rule import Bad, Good, Rule
+from toolpen_lint.analysis.dependencies import dependencies_of
+from toolpen_lint.analysis.distributions import installed_by, known_provider
+from toolpen_lint.analysis.granted import in_pack
+from toolpen_lint.analysis.imports import required_imports
+from toolpen_lint.analysis.places import locate
+from toolpen_lint.files.findings import Finding, Severity
+from toolpen_lint.rules.rule import Bad, Good, Rule
 from toolpen_lint.tools.definition import ToolDefinition
 
 _CODE = """

@@ -1,11 +1,11 @@
 from collections.abc import Iterator
 
-from toolpen_lint.findings import Finding, Severity
-from toolpen_lint.flow.effects import Effect, Kind
-from toolpen_lint.flow.granted import is_shipped
-from toolpen_lint.flow.places import locate
-from toolpen_lint.flow.reach import reach_of
-from toolpen_lint.rule import Bad, Good, Rule
+from toolpen_lint.analysis.granted import is_shipped
+from toolpen_lint.analysis.places import locate
+from toolpen_lint.analysis.reach import reach_of
+from toolpen_lint.files.findings import Finding, Severity
+from toolpen_lint.flow.domain.effects import Effect, Kind
+from toolpen_lint.rules.rule import Bad, Good, Rule
 from toolpen_lint.tools.definition import ToolDefinition
 
 _ON_PLAIN_SOCKETS = ("urllib.", "socket.", "http.", "smtplib.", "imaplib.", "ftplib.")

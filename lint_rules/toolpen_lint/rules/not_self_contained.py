@@ -2,10 +2,10 @@ import ast
 from collections.abc import Iterator
 from typing import Any
 
-from toolpen_lint.findings import Finding, Fix, Severity
+from toolpen_lint.files.findings import Finding, Fix, Severity
 from toolpen_lint.fixes.edits import CodeEdit
 from toolpen_lint.project.scopes import Function
-from toolpen_lint.rule import Bad, Good, Rule
+from toolpen_lint.rules.rule import Bad, Good, Rule
 from toolpen_lint.tools.definition import ToolDefinition
 
 _AGENT = {"agent.py": 'from smolagents import CodeAgent\n\nCodeAgent(tools=[], model=None, executor_type="docker")\n'}
@@ -52,7 +52,7 @@ class NotSelfContained(Rule):
     def check(self, tool: ToolDefinition) -> Iterator[Finding]:
         if tool.framework != "smolagents":
             return
-        from toolpen_lint.flow.shipping import destinations, problems
+        from toolpen_lint.analysis.shipping import destinations, problems
 
         to = self.module.view.shared(destinations)
         for problem in problems(tool, to) if to.remote or to.hub else ():
@@ -73,12 +73,12 @@ def _import_fix(function: Function, name: str) -> Fix | None:
         statements = list(dict.fromkeys([*statements * is_dotted, *map(ast.unparse, copies)]))
 
     def add(node: Any) -> Any:
-        from toolpen_lint.flow.import_moves import import_inside
+        from toolpen_lint.fixes.import_moves import import_inside
 
         return import_inside(statements, node)
 
     def drop(node: Any) -> Any:
-        from toolpen_lint.flow.import_moves import drop_if_unused
+        from toolpen_lint.fixes.import_moves import drop_if_unused
 
         return drop_if_unused(name, node)
 

@@ -3,11 +3,11 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterator
 
-from toolpen_lint.findings import Finding, Severity
-from toolpen_lint.frameworks.pydantic_types import reachable
-from toolpen_lint.rule import Bad, Good, Rule
+from toolpen_lint.files.findings import Finding, Severity
+from toolpen_lint.rules.rule import Bad, Good, Rule
 from toolpen_lint.tools.annotations import Type
 from toolpen_lint.tools.definition import ToolDefinition
+from toolpen_lint.tools.frameworks.pydantic_types import reachable
 from toolpen_lint.tools.parameters import Parameter, model_fields
 
 _BOUNDS = ("gt", "ge", "lt", "le", "multiple_of", "min_length", "max_length")

@@ -1,13 +1,13 @@
 from collections.abc import Iterator
 
-from toolpen_lint.findings import Finding, Severity
-from toolpen_lint.flow.effects import Kind
-from toolpen_lint.flow.granted import granted
-from toolpen_lint.flow.marks import EVERY_VARIABLE, LEAK, VARIABLE
-from toolpen_lint.flow.places import locate
-from toolpen_lint.flow.reach import reach_of
-from toolpen_lint.flow.values import marks_of
-from toolpen_lint.rule import Bad, Good, Rule
+from toolpen_lint.analysis.granted import granted
+from toolpen_lint.analysis.places import locate
+from toolpen_lint.analysis.reach import reach_of
+from toolpen_lint.files.findings import Finding, Severity
+from toolpen_lint.flow.domain.effects import Kind
+from toolpen_lint.flow.domain.marks import EVERY_VARIABLE, LEAK, VARIABLE
+from toolpen_lint.flow.domain.values import marks_of
+from toolpen_lint.rules.rule import Bad, Good, Rule
 from toolpen_lint.tools.definition import ToolDefinition
 from toolpen_sdk.secret_names import is_secret_name
 

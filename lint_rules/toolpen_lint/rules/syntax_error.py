@@ -1,5 +1,5 @@
-from toolpen_lint.findings import Severity
-from toolpen_lint.rule import Bad, Good, Rule
+from toolpen_lint.files.findings import Severity
+from toolpen_lint.rules.rule import Bad, Good, Rule
 
 
 class SyntaxError(Rule):

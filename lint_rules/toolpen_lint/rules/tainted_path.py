@@ -1,8 +1,8 @@
-from toolpen_lint.findings import Severity
-from toolpen_lint.flow.effects import Effect, Kind
-from toolpen_lint.flow.granted import granted, is_shipped
-from toolpen_lint.flow.taint import TaintRule
-from toolpen_lint.rule import Bad, Good
+from toolpen_lint.analysis.granted import granted, is_shipped
+from toolpen_lint.files.findings import Severity
+from toolpen_lint.flow.domain.effects import Effect, Kind
+from toolpen_lint.rules._taint import TaintRule
+from toolpen_lint.rules.rule import Bad, Good
 from toolpen_lint.tools.definition import ToolDefinition
 
 

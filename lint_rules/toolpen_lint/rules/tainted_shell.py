@@ -1,7 +1,7 @@
-from toolpen_lint.findings import Severity
-from toolpen_lint.flow.effects import Kind
-from toolpen_lint.flow.taint import TaintRule
-from toolpen_lint.rule import Bad, Good
+from toolpen_lint.files.findings import Severity
+from toolpen_lint.flow.domain.effects import Kind
+from toolpen_lint.rules._taint import TaintRule
+from toolpen_lint.rules.rule import Bad, Good
 
 
 class TaintedShell(TaintRule):

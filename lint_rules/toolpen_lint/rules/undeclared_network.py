@@ -1,9 +1,9 @@
 from collections.abc import Iterator
 
-from toolpen_lint.findings import Finding, Severity
-from toolpen_lint.flow.grant_fixes import UndeclaredRule
-from toolpen_lint.flow.needs import needed_hosts
-from toolpen_lint.rule import Bad, Good
+from toolpen_lint.analysis.needs import needed_hosts
+from toolpen_lint.files.findings import Finding, Severity
+from toolpen_lint.rules._grant_fixes import UndeclaredRule
+from toolpen_lint.rules.rule import Bad, Good
 from toolpen_lint.tools.definition import ToolDefinition
 from toolpen_sdk.grants import Grants
 

@@ -1,10 +1,10 @@
 from collections.abc import Iterator
 
-from toolpen_lint.findings import Finding, Severity
-from toolpen_lint.flow.grant_fixes import UndeclaredRule
-from toolpen_lint.flow.granted import in_pack
-from toolpen_lint.flow.needs import needed_variables, variable_grant, variables_read_on_import
-from toolpen_lint.rule import Bad, Good
+from toolpen_lint.analysis.granted import in_pack
+from toolpen_lint.analysis.needs import needed_variables, variable_grant, variables_read_on_import
+from toolpen_lint.files.findings import Finding, Severity
+from toolpen_lint.rules._grant_fixes import UndeclaredRule
+from toolpen_lint.rules.rule import Bad, Good
 from toolpen_lint.tools.definition import ToolDefinition
 from toolpen_sdk.grants import Grants
 

@@ -5,12 +5,12 @@ import builtins
 import re
 from collections.abc import Iterator
 
-from toolpen_lint.findings import Finding, Severity
-from toolpen_lint.frameworks.pydantic_types import reachable
+from toolpen_lint.files.findings import Finding, Severity
 from toolpen_lint.project.scopes import Definition, Function, Scope, last_name
-from toolpen_lint.rule import Bad, Good, Rule
+from toolpen_lint.rules.rule import Bad, Good, Rule
 from toolpen_lint.tools.annotations import subscript_items, unquote
 from toolpen_lint.tools.definition import ToolDefinition
+from toolpen_lint.tools.frameworks.pydantic_types import reachable
 from toolpen_lint.tools.parameters import model_fields, signature
 
 

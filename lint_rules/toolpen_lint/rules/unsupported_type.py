@@ -3,13 +3,13 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from toolpen_lint.findings import Finding, Place, Severity
-from toolpen_lint.frameworks.pydantic_types import TypeProblem
-from toolpen_lint.frameworks.smolagents import TYPE_NAMES
+from toolpen_lint.files.findings import Finding, Place, Severity
 from toolpen_lint.project.constants import UNKNOWN
-from toolpen_lint.rule import Bad, Good, Rule
+from toolpen_lint.rules.rule import Bad, Good, Rule
 from toolpen_lint.tools.annotations import read_type
 from toolpen_lint.tools.definition import ToolDefinition
+from toolpen_lint.tools.frameworks.pydantic_types import TypeProblem
+from toolpen_lint.tools.frameworks.smolagents import TYPE_NAMES
 from toolpen_lint.tools.hosts import statements
 
 

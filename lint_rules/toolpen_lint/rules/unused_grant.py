@@ -1,19 +1,19 @@
 import ast
 from collections.abc import Iterator
 
-from toolpen_lint.findings import Finding, Severity
-from toolpen_lint.flow.effects import Kind
-from toolpen_lint.flow.granted import granted, written_grants
-from toolpen_lint.flow.mentions import mentioned_modules
-from toolpen_lint.flow.needs import (
+from toolpen_lint.analysis.granted import granted, written_grants
+from toolpen_lint.analysis.mentions import mentioned_modules
+from toolpen_lint.analysis.needs import (
     is_transparent,
     needed_files,
     needed_hosts,
     needed_variables,
     variables_read_on_import,
 )
-from toolpen_lint.flow.reach import reach_of
-from toolpen_lint.rule import Bad, Good, Rule
+from toolpen_lint.analysis.reach import reach_of
+from toolpen_lint.files.findings import Finding, Severity
+from toolpen_lint.flow.domain.effects import Kind
+from toolpen_lint.rules.rule import Bad, Good, Rule
 from toolpen_lint.tools.definition import ToolDefinition
 from toolpen_sdk.grants import GRANT_NAMES, Grants
 

@@ -5,11 +5,11 @@ from __future__ import annotations
 import ast
 import re
 
-from toolpen_lint.frameworks import DIALECTS
-from toolpen_lint.frameworks.dialect import Dialect
 from toolpen_lint.project.constants import constant
 from toolpen_lint.project.scopes import Class, Expression, External, Function, last_name
 from toolpen_lint.tools.definition import ToolDefinition
+from toolpen_lint.tools.frameworks import DIALECTS
+from toolpen_lint.tools.frameworks.dialect import Dialect
 from toolpen_lint.tools.hosts import library_name, own_attributes
 from toolpen_lint.tools.parameters import is_field, keyword
 

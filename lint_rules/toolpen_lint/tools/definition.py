@@ -8,14 +8,14 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from toolpen_lint.findings import Place
+from toolpen_lint.files.findings import Place
 from toolpen_lint.project.constants import constant
 from toolpen_lint.project.scopes import Class, Definition, Expression, Function, last_name
 
 if TYPE_CHECKING:
-    from toolpen_lint.frameworks.dialect import Dialect
     from toolpen_lint.project.module import Module
     from toolpen_lint.tools.documentation import Documentation
+    from toolpen_lint.tools.frameworks.dialect import Dialect
     from toolpen_lint.tools.parameters import Parameter
 
 

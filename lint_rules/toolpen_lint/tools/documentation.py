@@ -8,19 +8,19 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from toolpen_lint.findings import Place
-from toolpen_lint.frameworks.pydantic_types import reachable
+from toolpen_lint.files.findings import Place
 from toolpen_lint.project.bindings import all_parameters
 from toolpen_lint.project.constants import UNKNOWN, constant
 from toolpen_lint.project.scopes import Class, Expression, last_name
+from toolpen_lint.tools.frameworks.pydantic_types import reachable
 from toolpen_lint.tools.losses import Loss, losses
 from toolpen_lint.tools.parameters import Parameter, mentioned_names, model_fields
 from toolpen_lint.tools.texts import Text, docstring_of, text_of
 
 if TYPE_CHECKING:
-    from toolpen_lint.frameworks.dialect import Reading
     from toolpen_lint.project.module import Module
     from toolpen_lint.tools.definition import ToolDefinition
+    from toolpen_lint.tools.frameworks.dialect import Reading
     from toolpen_sdk.docstrings import Docstring, Entry
 
 MAX_DOCSTRING = 30_000

@@ -7,11 +7,11 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from toolpen_lint.frameworks import DIALECTS, mcp, pydantic_ai
-from toolpen_lint.frameworks.dialect import Dialect
 from toolpen_lint.project.bindings import blocks
 from toolpen_lint.project.scopes import Class, Expression, External, Function, Scope, Symbol, Variable, last_name
 from toolpen_lint.tools.annotations import read_type
+from toolpen_lint.tools.frameworks import DIALECTS, mcp, pydantic_ai
+from toolpen_lint.tools.frameworks.dialect import Dialect
 
 _MAX_DEPTH = 8
 # A project's own package of such a name is the framework itself, or a fork. `agents` and `mcp` are too common for that.

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
-    from toolpen_lint.frameworks.dialect import Reading
+    from toolpen_lint.tools.frameworks.dialect import Reading
     from toolpen_sdk.docstrings import Docstring, Entry
 
 # Sections that frameworks leave out by design, and that are written for people.

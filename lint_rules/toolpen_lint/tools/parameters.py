@@ -6,7 +6,7 @@ import ast
 import re
 from typing import TYPE_CHECKING, NamedTuple
 
-from toolpen_lint.findings import Place
+from toolpen_lint.files.findings import Place
 from toolpen_lint.project.bindings import all_parameters
 from toolpen_lint.project.scopes import Class, Expression, Function, Scope, last_name
 from toolpen_lint.tools.annotations import Type, read_type

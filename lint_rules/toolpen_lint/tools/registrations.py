@@ -7,10 +7,10 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from toolpen_lint.frameworks import DIALECTS
-from toolpen_lint.frameworks.dialect import Dialect
 from toolpen_lint.project.module import Module
 from toolpen_lint.project.scopes import Class, Expression, External, Function, Scope, Variable, last_name
+from toolpen_lint.tools.frameworks import DIALECTS
+from toolpen_lint.tools.frameworks.dialect import Dialect
 from toolpen_lint.tools.hosts import host_of, instance_class, library_name
 from toolpen_lint.tools.parameters import keyword
 

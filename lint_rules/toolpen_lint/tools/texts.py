@@ -6,7 +6,7 @@ import ast
 import re
 from typing import TYPE_CHECKING, NamedTuple
 
-from toolpen_lint.findings import Place
+from toolpen_lint.files.findings import Place
 from toolpen_lint.project.constants import constant
 from toolpen_lint.project.scopes import Class, Expression, Function
 

@@ -11,13 +11,13 @@ from toolpen_runtime.agents import arguments, history, toolbox
 from toolpen_runtime.agents.agent import Agent
 from toolpen_runtime.agents.prompts import cap, paragraphs, say
 from toolpen_runtime.agents.run import Run
-from toolpen_runtime.agents.signatures import describe
 from toolpen_runtime.agents.steps import ActionStep, Event
 from toolpen_runtime.agents.trace import spell
 from toolpen_runtime.models.messages import Message, Reply, Request, ToolCall
+from toolpen_runtime.session.signatures import describe
 
 if TYPE_CHECKING:
-    from toolpen_runtime.session import Session
+    from toolpen_runtime.session.session import Session
     from toolpen_sdk.spec import ToolSpec
     from toolpen_sdk.tool import Tool
 
@@ -75,7 +75,7 @@ class CodeAgent(Agent):
         super().cleanup()
 
     def _open(self) -> None:
-        from toolpen_runtime.session import open_executor
+        from toolpen_runtime.session.session import open_executor
 
         self._opened_with = self._needs()
         self._session: Session = open_executor(

@@ -52,7 +52,7 @@ def warn_of_unbound_grants(tools: Iterable[Tool]) -> None:
         declared = [kind for kind in ("network", "secrets", "files") if getattr(tool.grants, kind)]
         if not declared or getattr(tool, "applies_address_rules", False):
             continue
-        from toolpen_runtime.pack_tool import PackTool
+        from toolpen_runtime.packs.pack_tool import PackTool
 
         if not isinstance(tool, PackTool):
             warnings.warn(
@@ -70,6 +70,6 @@ def shortlist(tools: Mapping[str, Tool], task: str) -> list[ToolSpec]:
 
 
 def search(tools: Mapping[str, Tool], query: str, limit: int) -> list[ToolSpec]:
-    from toolpen_runtime.tool_search import rank
+    from toolpen_runtime.session.tool_search import rank
 
     return rank(query, [tool.spec for tool in tools.values()])[:limit]

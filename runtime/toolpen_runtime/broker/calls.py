@@ -13,7 +13,7 @@ from toolpen_runtime.broker.host_tools import Overrun, run_until
 from toolpen_runtime.broker.redaction import Redactor
 from toolpen_runtime.broker.stops import Stop, current_stop
 from toolpen_runtime.cell.values import BoundaryError, decode, encode
-from toolpen_runtime.pack_tool import PackTool
+from toolpen_runtime.packs.pack_tool import PackTool
 from toolpen_sdk.arguments import check_arguments
 from toolpen_sdk.errors import ToolArgumentError, ToolDefinitionError, ToolError, ToolpenError, suggestion
 from toolpen_sdk.text import shorten

@@ -11,7 +11,7 @@ from typing import Any
 from toolpen_runtime.doctor.controls import CONTROLS, Observations
 from toolpen_runtime.executors.choice import Executor
 from toolpen_runtime.executors.protocol import MEBIBYTE, Limits
-from toolpen_runtime.session import Session, open_executor
+from toolpen_runtime.session.session import Session, open_executor
 from toolpen_sdk.errors import ExecutorError
 from toolpen_sdk.storage import cache_folder
 

@@ -52,7 +52,7 @@ class Executor:
     def code_plan(self, imports: Iterable[str] = ()) -> CellPlan:
         if not self.launcher.isolated:
             return CellPlan("code", None, self.limits)
-        from toolpen_runtime.image.code import code_image
+        from toolpen_runtime.image.build.code import code_image
 
         if (key := tuple(imports)) not in self._plans:
             self._plans[key] = CellPlan("code", code_image(key, base=self.base), self.limits)

@@ -6,12 +6,12 @@ import os
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal, Protocol
 
-from toolpen_runtime.image import layout
+from toolpen_runtime.image.store import layout
 
 if TYPE_CHECKING:
     from pathlib import Path
 
-    from toolpen_runtime.image.model import Image
+    from toolpen_runtime.image.store.model import Image
 
 USER_ID = layout.USER
 SCRATCH = "/tmp"

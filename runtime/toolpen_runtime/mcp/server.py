@@ -17,7 +17,7 @@ from mcp.shared.exceptions import MCPError
 
 from toolpen_runtime.broker.calls import Broker
 from toolpen_runtime.broker.stops import Stop
-from toolpen_runtime.packs import Pack
+from toolpen_runtime.packs.loading import Pack
 from toolpen_sdk.errors import ToolpenError, suggestion
 from toolpen_sdk.media import image_to_base64, is_image
 from toolpen_sdk.providers import export, mcp_wraps_result

@@ -6,13 +6,13 @@ import pytest
 
 from tests.support.needs import missing, need_executor
 from toolpen.cli import main
-from toolpen_runtime import session
 from toolpen_runtime.doctor.controls import CONTROLS
 from toolpen_runtime.doctor.examination import examine
 from toolpen_runtime.executors.choice import Executor
 from toolpen_runtime.executors.docker import launcher as docker
 from toolpen_runtime.executors.sandbox import launcher as sandbox
 from toolpen_runtime.executors.sandbox.cgroups import find_cgroup_source
+from toolpen_runtime.session import session
 
 
 def failing(capsys, executor):

@@ -11,10 +11,10 @@ import pytest
 from tests.support.cells import SECRET, Marker, containers_of, eventually, sample_pack
 from tests.support.needs import need_docker
 from toolpen import ExecutorError, load_pack, open_executor
-from toolpen_runtime.image import blobs, layout
-from toolpen_runtime.image.assembly import store_manifest
-from toolpen_runtime.image.documents import Descriptor
-from toolpen_runtime.image.references import open_image
+from toolpen_runtime.image.build.assembly import store_manifest
+from toolpen_runtime.image.store import blobs, layout
+from toolpen_runtime.image.store.documents import Descriptor
+from toolpen_runtime.packs.references import open_image
 
 
 class Relay:

@@ -10,8 +10,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from packaging.utils import canonicalize_name
 
 from tests.runtime.image.samples import file, tar_of
-from toolpen_runtime.image.distributions import installed_with_requirements
-from toolpen_runtime.image.installation import SDK_LIBRARIES
+from toolpen_runtime.image.build.distributions import installed_with_requirements
+from toolpen_runtime.image.build.installation import SDK_LIBRARIES
 
 _BACKEND = """
 import os, shutil

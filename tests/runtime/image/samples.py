@@ -6,11 +6,11 @@ import json
 import tarfile
 from pathlib import Path
 
-from toolpen_runtime.image import blobs, layout
-from toolpen_runtime.image.assembly import store_manifest
-from toolpen_runtime.image.documents import Descriptor, encode
-from toolpen_runtime.image.model import Layer
-from toolpen_runtime.image.tars import layer_members
+from toolpen_runtime.image.build.assembly import store_manifest
+from toolpen_runtime.image.store import blobs, layout
+from toolpen_runtime.image.store.documents import Descriptor, encode
+from toolpen_runtime.image.store.model import Layer
+from toolpen_runtime.image.store.tars import layer_members
 
 FORMAT_1 = Path(__file__).with_name("format1")
 

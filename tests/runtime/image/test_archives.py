@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 from tests.runtime.image.samples import file, image_of, layer_of, save, small_pack, tar_of
 from tests.support.needs import need_docker, need_program
 from toolpen import PackError
-from toolpen_runtime.image import blobs, layout
-from toolpen_runtime.image.references import open_image
+from toolpen_runtime.image.store import blobs, layout
+from toolpen_runtime.packs.references import open_image
 
 
 @pytest.fixture

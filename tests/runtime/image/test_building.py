@@ -15,16 +15,16 @@ from tests.runtime.image.samples import ADD, files_of
 from tests.support.files import write_files
 from tests.support.packs import PASSED, built_pack, pack_folder, write_pack
 from toolpen import PackError, load_pack
-from toolpen_runtime.image import layout
-from toolpen_runtime.image.build import build_image
-from toolpen_runtime.image.references import open_image
+from toolpen_runtime.image.build.pack import build_image
+from toolpen_runtime.image.store import layout
+from toolpen_runtime.packs.references import open_image
 from toolpen_sdk.pack_config import read_pack
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="elsewhere the default base comes from a registry")
 
 BUILD = """
 import sys
-from toolpen_runtime.image.build import build_image
+from toolpen_runtime.image.build.pack import build_image
 from toolpen_sdk.pack_config import read_pack
 print(build_image(read_pack(sys.argv[1]), gate=None).digest)
 """
@@ -157,6 +157,6 @@ def test_a_pack_with_no_dependencies_unpacks_to_at_most_60_mb():
 
 @pytest.mark.filterwarnings("ignore:.*no sandbox")
 def test_the_local_executor_needs_no_base(monkeypatch):
-    monkeypatch.setattr("toolpen_runtime.image.build.choose_base", lambda *_: pytest.fail("a base was asked for"))
+    monkeypatch.setattr("toolpen_runtime.image.build.pack.choose_base", lambda *_: pytest.fail("a base was asked for"))
     with load_pack(pack_folder({"tools.py": ADD}), executor_type="local") as pack:
         assert pack["add"](1, 2) == 3

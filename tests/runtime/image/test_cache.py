@@ -1,7 +1,7 @@
 import os
 import time
 
-from toolpen_runtime.image import cache
+from toolpen_runtime.image.store import cache
 
 
 def test_another_builds_draft_is_left_alone_although_its_time_was_set_back(empty_cache):

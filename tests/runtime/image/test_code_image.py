@@ -12,10 +12,10 @@ from tests.support.command import REPOSITORY
 from tests.support.files import write_files
 from tests.support.needs import missing, need_bubblewrap
 from toolpen import ExecutorError
-from toolpen_runtime.image import layout
-from toolpen_runtime.image.code import code_image
-from toolpen_runtime.image.model import Image
-from toolpen_runtime.image.tars import layer_members
+from toolpen_runtime.image.build.code import code_image
+from toolpen_runtime.image.store import layout
+from toolpen_runtime.image.store.model import Image
+from toolpen_runtime.image.store.tars import layer_members
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="the default base is this machine's Python on Linux")
 
@@ -48,7 +48,7 @@ def test_the_systems_own_python_makes_a_working_base_too():
     system = "/usr/bin/python3"
     if not os.path.exists(system) or subprocess.run([system, "-c", "import tomllib"], capture_output=True).returncode:
         missing("there is no Python 3.11 or later at /usr/bin/python3")
-    make = "import sys, toolpen_runtime.image.code as code; print(code.code_image().digest, sys.version_info[:3])"
+    make = "import sys, toolpen_runtime.image.build.code as code; print(code.code_image().digest, sys.version_info[:3])"
     path = os.pathsep.join(str(REPOSITORY / folder) for folder in ("sdk", "runtime"))
     output = subprocess.check_output([system, "-B", "-c", make], env={**os.environ, "PYTHONPATH": path}, text=True)
     digest, version = output.strip().split(" ", 1)
@@ -69,7 +69,9 @@ def test_the_image_has_no_shell_installer_setuid_file_or_sdk():
 @linux_only
 def test_finding_a_cached_image_imports_none_of_the_builder():
     code_image()
-    find = "from toolpen_runtime.image.code import code_image; import sys; code_image(['json']); print(*sys.modules)"
+    find = (
+        "from toolpen_runtime.image.build.code import code_image; import sys; code_image(['json']); print(*sys.modules)"
+    )
     imported = subprocess.check_output([sys.executable, "-c", find], text=True).split()
     assert not {"tarfile", "subprocess", "importlib.metadata", "packaging"} & set(imported)
 

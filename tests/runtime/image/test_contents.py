@@ -9,7 +9,7 @@ from tests.runtime.image.samples import save, small_pack
 from tests.support.files import write_files
 from tests.support.packs import write_pack
 from toolpen import PackError
-from toolpen_runtime.image import contents
+from toolpen_runtime.image.build import contents
 from toolpen_sdk.pack_config import read_pack
 
 BODY = base64.b64encode(bytes(range(96))).decode()

@@ -9,9 +9,9 @@ from tests.runtime.image.index import wheel
 from tests.runtime.image.samples import ADD, FORMAT_1, files_of
 from tests.support.packs import write_pack
 from toolpen import PackError
-from toolpen_runtime.image.lock import lock_problem, read_lock
-from toolpen_runtime.image.references import open_image
-from toolpen_runtime.image.wheels import host_dependencies
+from toolpen_runtime.image.build.wheels import host_dependencies
+from toolpen_runtime.image.lock.locking import lock_problem, read_lock
+from toolpen_runtime.packs.references import open_image
 from toolpen_sdk.pack_config import read_pack
 
 

@@ -17,10 +17,10 @@ from tests.runtime.image.samples import save, small_pack
 from tests.support.files import write_files
 from tests.support.registry import USER, running_registry, write_login
 from toolpen import PackError
-from toolpen_runtime.image import blobs
-from toolpen_runtime.image.names import Reference
-from toolpen_runtime.image.references import open_image
-from toolpen_runtime.image.transfer import push
+from toolpen_runtime.image.registry.transfer import push
+from toolpen_runtime.image.store import blobs
+from toolpen_runtime.image.store.names import Reference
+from toolpen_runtime.packs.references import open_image
 
 
 @pytest.fixture

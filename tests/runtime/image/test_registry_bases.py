@@ -8,16 +8,17 @@ from tests.runtime.image.samples import ADD, file, files_of, image_of, layer_of,
 from tests.support.needs import need_executor
 from tests.support.packs import PASSED, write_pack
 from toolpen import PackError, load_pack, open_executor
-from toolpen_runtime.image import bases, blobs, layout
-from toolpen_runtime.image.build import build_image
-from toolpen_runtime.image.code import code_image
-from toolpen_runtime.image.documents import Descriptor, encode
-from toolpen_runtime.image.lock import read_lock
-from toolpen_runtime.image.names import Reference
-from toolpen_runtime.image.pins import complete_lock
-from toolpen_runtime.image.platforms import host_platform
-from toolpen_runtime.image.registry_client import Repository
-from toolpen_runtime.image.transfer import push
+from toolpen_runtime.image.base import bases
+from toolpen_runtime.image.build.code import code_image
+from toolpen_runtime.image.build.pack import build_image
+from toolpen_runtime.image.build.pins import complete_lock
+from toolpen_runtime.image.lock.locking import read_lock
+from toolpen_runtime.image.registry.client import Repository
+from toolpen_runtime.image.registry.transfer import push
+from toolpen_runtime.image.store import blobs, layout
+from toolpen_runtime.image.store.documents import Descriptor, encode
+from toolpen_runtime.image.store.names import Reference
+from toolpen_runtime.image.store.platforms import host_platform
 from toolpen_sdk.pack_config import read_pack
 
 

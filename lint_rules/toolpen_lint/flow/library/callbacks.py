@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from toolpen_lint.flow.call import Arguments, Call, table
-from toolpen_lint.flow.combining import bounded
-from toolpen_lint.flow.containers import as_group, each, many
-from toolpen_lint.flow.proofs import NOTHING, outcomes, with_proofs
-from toolpen_lint.flow.values import UNKNOWN, Bound, Closure, Library, Value, options_of
+from toolpen_lint.flow.domain.combining import bounded
+from toolpen_lint.flow.domain.containers import as_group, each, many
+from toolpen_lint.flow.domain.proofs import NOTHING, outcomes, with_proofs
+from toolpen_lint.flow.domain.values import UNKNOWN, Bound, Closure, Library, Value, options_of
+from toolpen_lint.flow.state.call import Arguments, Call, table
 
 _PASSING = ("run_until_complete", "create_task", "enter_context", "enter_async_context")
 _RUNNING = ("submit", "start_soon", "call_soon", "run_sync")

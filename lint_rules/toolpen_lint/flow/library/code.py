@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from toolpen_lint.flow.call import Call, table
-from toolpen_lint.flow.combining import derived, either
-from toolpen_lint.flow.effects import Kind
+from toolpen_lint.flow.domain.combining import derived, either
+from toolpen_lint.flow.domain.effects import Kind
+from toolpen_lint.flow.domain.values import FALSE, TRUE, UNKNOWN, Library, Namespace, Value, constant_of, texts_of
 from toolpen_lint.flow.library.files import access
-from toolpen_lint.flow.names import value_of
-from toolpen_lint.flow.values import FALSE, TRUE, UNKNOWN, Library, Namespace, Value, constant_of, texts_of
+from toolpen_lint.flow.state.call import Call, table
+from toolpen_lint.flow.state.names import value_of
 from toolpen_lint.project.scopes import External
 
 METHODS = frozenset({"query", "eval"})

@@ -2,17 +2,12 @@
 
 from __future__ import annotations
 
-from toolpen_lint.flow import guards
-from toolpen_lint.flow.attributes import attribute
-from toolpen_lint.flow.call import Call, table
-from toolpen_lint.flow.combining import derived, derived_from_all, either, maybe
-from toolpen_lint.flow.containers import each, extended, many, mapping, sequence
-from toolpen_lint.flow.effects import Kind
-from toolpen_lint.flow.environment import is_environment, read_variable, variable
-from toolpen_lint.flow.library.code import look_up
-from toolpen_lint.flow.marks import EVERY_VARIABLE, EVERYTHING, SYNTAX
-from toolpen_lint.flow.proofs import NOTHING, outcomes, proof_about, verdict
-from toolpen_lint.flow.values import (
+from toolpen_lint.flow.domain.combining import derived, derived_from_all, either, maybe
+from toolpen_lint.flow.domain.containers import each, extended, many, mapping, sequence
+from toolpen_lint.flow.domain.effects import Kind
+from toolpen_lint.flow.domain.marks import EVERY_VARIABLE, EVERYTHING, SYNTAX
+from toolpen_lint.flow.domain.proofs import NOTHING, outcomes, proof_about, verdict
+from toolpen_lint.flow.domain.values import (
     NEVER,
     NONE,
     UNKNOWN,
@@ -25,7 +20,12 @@ from toolpen_lint.flow.values import (
     marks_of,
     texts_of,
 )
-from toolpen_lint.flow.variables import with_field
+from toolpen_lint.flow.library.code import look_up
+from toolpen_lint.flow.state import guards
+from toolpen_lint.flow.state.attributes import attribute
+from toolpen_lint.flow.state.call import Call, table
+from toolpen_lint.flow.state.environment import is_environment, read_variable, variable
+from toolpen_lint.flow.state.variables import with_field
 from toolpen_lint.project.scopes import Class, Function
 
 

@@ -5,14 +5,14 @@ from __future__ import annotations
 import ast
 import re
 
-from toolpen_lint.flow.call import Call, Model, table
-from toolpen_lint.flow.combining import derived, derived_from_all
-from toolpen_lint.flow.effects import Kind
+from toolpen_lint.flow.domain.combining import derived, derived_from_all
+from toolpen_lint.flow.domain.effects import Kind
+from toolpen_lint.flow.domain.marks import SQL
+from toolpen_lint.flow.domain.values import TRUE, UNKNOWN, Library, Value, constant_of, texts_of
 from toolpen_lint.flow.library.files import access
 from toolpen_lint.flow.library.network import host_and_port
-from toolpen_lint.flow.marks import SQL
-from toolpen_lint.flow.values import TRUE, UNKNOWN, Library, Value, constant_of, texts_of
-from toolpen_lint.flow.variables import change
+from toolpen_lint.flow.state.call import Call, Model, table
+from toolpen_lint.flow.state.variables import change
 from toolpen_lint.project.scopes import last_name
 
 READ_ONLY = "read-only"

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import sys
 
-from toolpen_lint.flow.call import Call, Model, expand
-from toolpen_lint.flow.combining import derived_from_all
+from toolpen_lint.flow.domain.combining import derived_from_all
+from toolpen_lint.flow.domain.values import UNKNOWN, Bound, Closure, Library, Text, Value, options_of
 from toolpen_lint.flow.library import callbacks, code, data, databases, files, network, processes, texts
-from toolpen_lint.flow.values import UNKNOWN, Bound, Closure, Library, Text, Value, options_of
+from toolpen_lint.flow.state.call import Call, Model, expand
 
 MODELS: dict[str, Model] = {
     name: model

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import ast
 
-from toolpen_lint.flow.call import Call, Model, expand, table
-from toolpen_lint.flow.combining import derived, either, join_path, made_safe, resolve
-from toolpen_lint.flow.containers import each, many, sequence
-from toolpen_lint.flow.effects import Kind
-from toolpen_lint.flow.guards import COMMON_PATH
-from toolpen_lint.flow.marks import DESERIALIZE, EVAL, EVERYTHING, LEAK, PATH, ROOTED, SHELL, SQL
-from toolpen_lint.flow.names import OWN_PATH, SCRATCH_PATH
-from toolpen_lint.flow.proofs import NOTHING, proof_about, verdict
-from toolpen_lint.flow.values import UNKNOWN, Group, Library, Value, constant_of, literal, texts_of
+from toolpen_lint.flow.domain.combining import derived, either, join_path, made_safe, resolve
+from toolpen_lint.flow.domain.containers import each, many, sequence
+from toolpen_lint.flow.domain.effects import Kind
+from toolpen_lint.flow.domain.marks import DESERIALIZE, EVAL, EVERYTHING, LEAK, PATH, ROOTED, SHELL, SQL
+from toolpen_lint.flow.domain.proofs import NOTHING, proof_about, verdict
+from toolpen_lint.flow.domain.values import UNKNOWN, Group, Library, Value, constant_of, literal, texts_of
+from toolpen_lint.flow.state.call import Call, Model, expand, table
+from toolpen_lint.flow.state.guards import COMMON_PATH
+from toolpen_lint.flow.state.names import OWN_PATH, SCRATCH_PATH
 
 _PATH_KEYWORDS = expand(
     "file path file_path filename name src top pathname fp filepath_or_buffer io fname docx path_or_buf"

@@ -6,10 +6,8 @@ import ast
 import string
 from collections.abc import Callable
 
-from toolpen_lint.flow import guards
-from toolpen_lint.flow.call import Call, expand
-from toolpen_lint.flow.characters import harmless_with, harmless_without
-from toolpen_lint.flow.combining import (
+from toolpen_lint.flow.domain.characters import harmless_with, harmless_without
+from toolpen_lint.flow.domain.combining import (
     concatenate,
     derived,
     derived_from_all,
@@ -19,16 +17,28 @@ from toolpen_lint.flow.combining import (
     one_of,
     resolve,
 )
-from toolpen_lint.flow.containers import contents, each, extended, item, keys_of, many, mapping, sequence, with_item
-from toolpen_lint.flow.effects import Kind
-from toolpen_lint.flow.formatting import brace_format
+from toolpen_lint.flow.domain.containers import (
+    contents,
+    each,
+    extended,
+    item,
+    keys_of,
+    many,
+    mapping,
+    sequence,
+    with_item,
+)
+from toolpen_lint.flow.domain.effects import Kind
+from toolpen_lint.flow.domain.marks import ALIKE, EVERYTHING, PATH, ROOTED, SQL, URL
+from toolpen_lint.flow.domain.proofs import NOTHING, UNDECIDED, proof_about, verdict
+from toolpen_lint.flow.domain.values import NONE, UNKNOWN, Group, Library, Text, Value, constant_of, literal
 from toolpen_lint.flow.library import files
 from toolpen_lint.flow.library.databases import ANY_DATABASE
 from toolpen_lint.flow.library.dispatch import call_unknown
-from toolpen_lint.flow.marks import ALIKE, EVERYTHING, PATH, ROOTED, SQL, URL
-from toolpen_lint.flow.proofs import NOTHING, UNDECIDED, proof_about, verdict
-from toolpen_lint.flow.values import NONE, UNKNOWN, Group, Library, Text, Value, constant_of, literal
-from toolpen_lint.flow.variables import change
+from toolpen_lint.flow.state import guards
+from toolpen_lint.flow.state.call import Call, expand
+from toolpen_lint.flow.state.formatting import brace_format
+from toolpen_lint.flow.state.variables import change
 
 TextMethod = Callable[[Text, Call], Value]
 

@@ -2,14 +2,24 @@
 
 from __future__ import annotations
 
-from toolpen_lint.flow.call import Call, Model, table
-from toolpen_lint.flow.combining import concatenate, either, join_address
-from toolpen_lint.flow.containers import each, item
-from toolpen_lint.flow.effects import Kind
-from toolpen_lint.flow.environment import read_variable
+from toolpen_lint.flow.domain.combining import concatenate, either, join_address
+from toolpen_lint.flow.domain.containers import each, item
+from toolpen_lint.flow.domain.effects import Kind
+from toolpen_lint.flow.domain.marks import WHOLE
+from toolpen_lint.flow.domain.values import (
+    NONE,
+    UNKNOWN,
+    Group,
+    Library,
+    Value,
+    literal,
+    marks_of,
+    options_of,
+    texts_of,
+)
 from toolpen_lint.flow.library.files import access, content_of
-from toolpen_lint.flow.marks import WHOLE
-from toolpen_lint.flow.values import NONE, UNKNOWN, Group, Library, Value, literal, marks_of, options_of, texts_of
+from toolpen_lint.flow.state.call import Call, Model, table
+from toolpen_lint.flow.state.environment import read_variable
 
 # Packages that exist to reach some service, at hosts that the calling code does not name.
 ONLINE_PACKAGES = frozenset(

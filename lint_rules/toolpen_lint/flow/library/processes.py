@@ -4,12 +4,9 @@ from __future__ import annotations
 
 import re
 
-from toolpen_lint.flow.call import Call, table
-from toolpen_lint.flow.containers import contents, each, sequence
-from toolpen_lint.flow.effects import Kind
-from toolpen_lint.flow.library.network import check_timeout
-from toolpen_lint.flow.names import SCRATCH
-from toolpen_lint.flow.values import (
+from toolpen_lint.flow.domain.containers import contents, each, sequence
+from toolpen_lint.flow.domain.effects import Kind
+from toolpen_lint.flow.domain.values import (
     FALSE,
     NONE,
     TRUE,
@@ -21,6 +18,9 @@ from toolpen_lint.flow.values import (
     marks_of,
     options_of,
 )
+from toolpen_lint.flow.library.network import check_timeout
+from toolpen_lint.flow.state.call import Call, table
+from toolpen_lint.flow.state.names import SCRATCH
 
 _SHELLS = r"(ba|z|da|k|fi)?sh|cmd(\.exe)?|powershell(\.exe)?|pwsh"
 _INTERPRETERS = r"python[\d.]*|node|ruby|perl|php|Rscript|osascript"

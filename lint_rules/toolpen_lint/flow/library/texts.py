@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from toolpen_lint.flow.attributes import attribute
-from toolpen_lint.flow.call import Call, Model, table
-from toolpen_lint.flow.characters import harmless_if_lacking, harmless_if_matching
-from toolpen_lint.flow.combining import derived, derived_from_all, ends_host, join_address
-from toolpen_lint.flow.containers import item, many
-from toolpen_lint.flow.marks import EVAL, EVERYTHING, HOST, LEAK, PATH, PROGRAM, SHELL, SQL, URL
-from toolpen_lint.flow.proofs import NOTHING, proof_about, verdict
-from toolpen_lint.flow.values import Either, Group, Instance, Library, Text, Value, constant_of
+from toolpen_lint.flow.domain.characters import harmless_if_lacking, harmless_if_matching
+from toolpen_lint.flow.domain.combining import derived, derived_from_all, ends_host, join_address
+from toolpen_lint.flow.domain.containers import item, many
+from toolpen_lint.flow.domain.marks import EVAL, EVERYTHING, HOST, LEAK, PATH, PROGRAM, SHELL, SQL, URL
+from toolpen_lint.flow.domain.proofs import NOTHING, proof_about, verdict
+from toolpen_lint.flow.domain.values import Either, Group, Instance, Library, Text, Value, constant_of
+from toolpen_lint.flow.state.attributes import attribute
+from toolpen_lint.flow.state.call import Call, Model, table
 
 _PATTERN = "re.compile()"
 

@@ -17,7 +17,7 @@ from toolpen_runtime.executors.protocol import CellPlan, CellProcess
 from toolpen_sdk.errors import ExecutorError
 
 if TYPE_CHECKING:
-    from toolpen_runtime.image.model import Image
+    from toolpen_runtime.image.store.model import Image
 
 _ABANDONED_AFTER = 60
 
@@ -94,7 +94,7 @@ def _find_image(engine: Engine, image: Image) -> dict[str, Any] | None:
 
 
 def _load_image(engine: Engine, image: Image) -> dict[str, Any]:
-    from toolpen_runtime.image.archive import archive_chunks
+    from toolpen_runtime.image.store.archive import archive_chunks
 
     with _loading:
         if found := _find_image(engine, image):

@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING
 
 from toolpen_runtime.executors.protocol import USER_ID, CellPlan
 from toolpen_runtime.executors.sandbox.seccomp import compile_filter
-from toolpen_runtime.image.cache import remember_folder
+from toolpen_runtime.image.store.cache import remember_folder
 from toolpen_sdk.errors import ExecutorError
 
 if TYPE_CHECKING:
-    from toolpen_runtime.image.model import Image
+    from toolpen_runtime.image.store.model import Image
 
 FOLDER = "/var/tmp/toolpen"
 COMMAND = f"exec python3 -I -S {FOLDER}/guest.py"

@@ -15,11 +15,11 @@ from toolpen_runtime.executors.kubernetes.pods import Pod
 from toolpen_runtime.executors.kubernetes.streams import Stream
 from toolpen_runtime.executors.mounts import refuse_mounts
 from toolpen_runtime.executors.protocol import CellPlan, CellProcess
-from toolpen_runtime.image.code import code_image
+from toolpen_runtime.image.build.code import code_image
 from toolpen_sdk.errors import ExecutorError
 
 if TYPE_CHECKING:
-    from toolpen_runtime.image.model import Image
+    from toolpen_runtime.image.store.model import Image
 
 # Sets what a pod's spec cannot, and becomes the cell, with none of the variables that the kubelet adds.
 _ENTER = """\
@@ -133,7 +133,7 @@ class KubernetesLauncher:
             )
         with self._lock:
             if image.digest not in self._references:
-                from toolpen_runtime.image.transfer import push
+                from toolpen_runtime.image.registry.transfer import push
 
                 # A tag keeps the registry from collecting the image as garbage.
                 tag = image.digest.partition(":")[2][:32]

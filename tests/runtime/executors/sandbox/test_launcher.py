@@ -22,7 +22,7 @@ from toolpen import open_executor
 from toolpen_runtime.executors.protocol import CellPlan, Mount
 from toolpen_runtime.executors.sandbox import launcher
 from toolpen_runtime.executors.sandbox.cgroups import find_cgroup_source
-from toolpen_runtime.image.code import code_image
+from toolpen_runtime.image.build.code import code_image
 from toolpen_sdk.errors import ExecutorError
 
 NOBODY = 65534

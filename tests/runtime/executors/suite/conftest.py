@@ -67,5 +67,5 @@ def session(executor):
 @pytest.fixture
 def patient(monkeypatch):
     """Give an interrupted cell long enough to answer on a machine that is busy with other tests."""
-    monkeypatch.setattr("toolpen_runtime.code_cell.GRACE", 20)
-    monkeypatch.setattr("toolpen_runtime.tool_cell.GRACE", 20)
+    monkeypatch.setattr("toolpen_runtime.session.code_cell.GRACE", 20)
+    monkeypatch.setattr("toolpen_runtime.packs.tool_cell.GRACE", 20)

@@ -14,7 +14,7 @@ from tests.support.executor_suite import assert_the_broker_carries_connections, 
 from toolpen import CellPool, ExecutorError, load_pack, open_executor
 from toolpen.cli import main
 from toolpen_runtime.executors.kubernetes import pods
-from toolpen_runtime.image.references import open_image
+from toolpen_runtime.packs.references import open_image
 
 HOST = """
 from toolpen import open_executor

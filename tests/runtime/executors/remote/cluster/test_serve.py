@@ -9,13 +9,13 @@ import yaml
 from tests.support.cells import sample_pack
 from tests.support.command import REPOSITORY
 from toolpen.cli import main
-from toolpen_runtime.image import layout
-from toolpen_runtime.image.assembly import assemble, code_layer
-from toolpen_runtime.image.authorized import authorized_layer
-from toolpen_runtime.image.bases import choose_base, with_libraries
-from toolpen_runtime.image.installation import toolpen_layer
-from toolpen_runtime.image.platforms import host_platform
-from toolpen_runtime.image.transfer import push
+from toolpen_runtime.image.base.bases import choose_base, with_libraries
+from toolpen_runtime.image.build.assembly import assemble, code_layer
+from toolpen_runtime.image.build.authorized import authorized_layer
+from toolpen_runtime.image.build.installation import toolpen_layer
+from toolpen_runtime.image.registry.transfer import push
+from toolpen_runtime.image.store import layout
+from toolpen_runtime.image.store.platforms import host_platform
 
 TOKEN = "0123456789abcdef0123"
 

@@ -1,0 +1,22 @@
+"""Keeping a hard-coded secret out of everything that the linter prints, whichever rule shows its line."""
+
+from __future__ import annotations
+
+from toolpen_lint.analysis.secrets import secret_values
+from toolpen_lint.project.module import Module
+
+
+def secrets_of(module: Module) -> list[str]:
+    """Give each line of each secret in a module, the longest first."""
+    if secrets_of not in module.memo:
+        lines = {line.strip() for value in secret_values(module) for line in value.split("\n")}
+        module.memo[secrets_of] = sorted((line for line in lines if len(line) > 3), key=len, reverse=True)
+    secrets: list[str] = module.memo[secrets_of]
+    return secrets
+
+
+def masked(text: str, module: Module) -> str:
+    """Give a text with the module's secrets starred out, at the same length so that columns still hold."""
+    for secret in secrets_of(module):
+        text = text.replace(secret, "*" * len(secret))
+    return text

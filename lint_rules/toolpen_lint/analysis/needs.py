@@ -1,0 +1,149 @@
+"""The grants that a tool's code needs."""
+
+from __future__ import annotations
+
+import ast
+import posixpath
+import re
+import sys
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from toolpen_lint.analysis.dependencies import TOOLPEN_PACKAGES
+from toolpen_lint.analysis.reach import reach_of
+from toolpen_lint.flow.domain.combining import unsafe_arguments
+from toolpen_lint.flow.domain.effects import Effect, Kind
+from toolpen_lint.flow.domain.marks import OWN_FILES, URL, VARIABLE, Mark, Step
+from toolpen_lint.flow.domain.values import Text, marks_of, texts_of
+from toolpen_lint.project.constants import constant
+from toolpen_lint.tools.definition import ToolDefinition
+from toolpen_sdk.grants import SAFE_IMPORTS, HostRule
+from toolpen_sdk.secret_names import is_secret_name
+
+_PORTS = {"http": 80, "https": 443, "ws": 80, "wss": 443, "ftp": 21, "postgres": 5432, "postgresql": 5432}
+_PORTS |= {"mysql": 3306, "redis": 6379, "rediss": 6379, "mongodb": 27017, "amqp": 5672}
+# Every cell has these, whatever is granted.
+_GIVEN_VARIABLES = frozenset({"PATH", "HOME", "TMPDIR", "LANG", "LC_ALL", "TZ", "PYTHONPATH"})
+_GIVEN_FOLDERS = ("/tmp/", "/dev/", "/proc/", "/opt/toolpen/")
+# Libraries whose every connection, variable and file shows in the calls made to them.
+_PLAIN_LIBRARIES = frozenset({"requests", "httpx", "aiohttp", "yaml", "bs4", "markdownify", "dateutil", "smolagents"})
+_OPAQUE_STANDARD = frozenset({"ctypes", "multiprocessing", "xmlrpc", "imaplib", "poplib", "dbm", "configparser"})
+_HOLE = "\0"
+
+
+class Host(NamedTuple):
+    """Where a tool connects. `name` may be `*.suffix`, or `*` if the model picks it; None if it is not known."""
+
+    effect: Effect
+    name: str | None
+    port: int | None = None
+
+    @property
+    def grant(self) -> str | None:
+        name = f"[{self.name}]" if ":" in (self.name or "") else self.name
+        return name if self.port in (80, 443, None) else f"{name}:{self.port}"
+
+    def is_allowed_by(self, grant: str) -> bool:
+        rule = HostRule.parse(grant)
+        return rule.matches(self.name or "", self.port or rule.ports[0])
+
+    def may_use(self, grant: str) -> bool:
+        """Tell whether a grant allows some of the connections that this stands for."""
+        rule, own = HostRule.parse(grant), HostRule(self.name or "*", self.port)
+        return self.is_allowed_by(grant) or own.matches(rule.host, own.ports[0])
+
+
+class File(NamedTuple):
+    """A path that a tool uses: as much of its start as is known, and whether that is all of it."""
+
+    effect: Effect
+    start: str
+    is_whole: bool
+    is_chosen: bool
+    """Whether the model or the environment has a say in it."""
+
+
+def needed_imports(tool: ToolDefinition) -> dict[str, Effect]:
+    """Give each top-level module beyond the safe list that a tool reaches, with the nearest use of it."""
+    found: dict[str, Effect] = {}
+    for effect in reach_of(tool).of(Kind.IMPORT):
+        found.setdefault(effect.name.partition(".")[0], effect)
+    return {
+        name: effect
+        for name, effect in found.items()
+        if name not in SAFE_IMPORTS | TOOLPEN_PACKAGES and name.isidentifier()
+    }
+
+
+def needed_variables(tool: ToolDefinition) -> Iterator[tuple[str | None, Effect]]:
+    """Give each environment variable that a tool reads. None stands for a name that is not known."""
+    for effect in reach_of(tool).of(Kind.VARIABLE):
+        for text in texts_of(effect.value):
+            if text.constant not in _GIVEN_VARIABLES:
+                yield text.constant, effect
+
+
+def variables_read_on_import(tool: ToolDefinition) -> Iterator[tuple[str, Effect]]:
+    """Give each variable without which one of a tool's modules cannot be imported, whether the tool uses it or not."""
+    for module, chain in reach_of(tool).modules.items():
+        for statement in module.node.body if "environ[" in module.text else ():
+            for node in ast.walk(statement) if isinstance(statement, ast.Assign | ast.AnnAssign) else ():
+                if isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Load):
+                    name = module.qualify(node.value) == "os.environ" and constant(node.slice, module)
+                    if isinstance(name, str) and name not in _GIVEN_VARIABLES:
+                        yield name, Effect(Kind.VARIABLE, Step(module, node), name, calls=chain)
+
+
+def variable_grant(name: str) -> str:
+    return "secrets" if is_secret_name(name) else "env"
+
+
+def needed_hosts(tool: ToolDefinition) -> Iterator[Host]:
+    for effect in reach_of(tool).of(Kind.CONNECT):
+        for text in texts_of(effect.value):
+            yield host_of(effect, text)
+
+
+def host_of(effect: Effect, address: Text) -> Host:
+    spelled = "".join(part if isinstance(part, str) else _HOLE for part in address.parts).strip()
+    unknown = Host(effect, "*" if unsafe_arguments(address, URL) else None)
+    match = re.match(r"([a-zA-Z]+)(?:\+\w+)?://(?:[^/?#]*@)?(\[[^\]]*\]|[^/?#:]*)(?::([^/?#]*))?", spelled)
+    if match is None or not match[2]:
+        return unknown
+    name, port = match[2].lower().strip("[]"), match[3]
+    number = _PORTS.get(match[1].lower()) if port is None else int(port) if re.fullmatch(r"[0-9]{1,5}", port) else None
+    if _HOLE not in name:
+        return Host(effect, name, number)
+    suffix = name.rpartition(_HOLE)[2]
+    if suffix.count(".") >= 2:
+        return Host(effect, "*" + suffix[suffix.index(".") :], number)
+    # What follows a whole host, with no slash between, is meant for its path.
+    start = name.partition(_HOLE)[0]
+    is_whole = re.fullmatch(r"([\w-]+\.)+[a-z]{2,}", start) and not suffix
+    return Host(effect, start, number) if is_whole else unknown
+
+
+def needed_files(tool: ToolDefinition) -> Iterator[File]:
+    """Give each path that a tool uses outside its own code and the scratch folder."""
+    for effect in reach_of(tool).of(Kind.READ, Kind.WRITE, Kind.LOOK):
+        for text in texts_of(effect.value):
+            first = text.parts[text.prefix in ("file:", "file://") and len(text.parts) > 1]
+            start, query, _ = re.sub(r"^file:(//)?", "", text.prefix).partition("?")
+            if start.startswith("/"):
+                start = posixpath.normpath(start) + "/" * start.endswith("/")
+            if (type(first) is Mark and first.source.kind == OWN_FILES) or f"{start}/".startswith(_GIVEN_FOLDERS):
+                continue
+            is_chosen = text.varies or any(mark.source.kind == VARIABLE for mark in marks_of(text))
+            yield File(effect, start, bool(query or text.constant), is_chosen)
+
+
+def is_transparent(tool: ToolDefinition) -> bool:
+    """Tell whether all that a tool can do was seen. A library or a program may use a grant out of sight."""
+    reach = reach_of(tool)
+    if reach.of(Kind.UNFOLLOWED, Kind.PROGRAM, Kind.EVAL, Kind.DYNAMIC_IMPORT) or tool.function is None:
+        return False
+    modules = {effect.name.partition(".")[0] for effect in reach.of(Kind.IMPORT)} - SAFE_IMPORTS - _PLAIN_LIBRARIES
+    return modules <= sys.stdlib_module_names - _OPAQUE_STANDARD and not any(
+        effect.name.startswith("toolpen.") and effect.name not in ("toolpen.ToolError", "toolpen.ToolArgumentError")
+        for effect in reach.of(Kind.IMPORT)
+    )

@@ -1,0 +1,110 @@
+"""Running a tool on the arguments that a model could give it."""
+
+from __future__ import annotations
+
+import ast
+from collections import defaultdict
+from functools import partial
+
+from toolpen_lint.analysis.granted import is_bound
+from toolpen_lint.flow.domain.combining import unsafe_arguments
+from toolpen_lint.flow.domain.effects import HARMS, Effect, Kind, Summary
+from toolpen_lint.flow.domain.marks import Step
+from toolpen_lint.flow.domain.values import UNKNOWN, Bound, Closure, Instance, Value, literal
+from toolpen_lint.flow.interpreter.interpreter import Interpreter
+from toolpen_lint.flow.interpreter.objects import construct
+from toolpen_lint.flow.interpreter.supplied import model_call
+from toolpen_lint.flow.state.attributes import bind
+from toolpen_lint.flow.state.call import Call
+from toolpen_lint.flow.state.frame import Frame
+from toolpen_lint.project.module import Module
+from toolpen_lint.project.scopes import Class
+from toolpen_lint.tools.definition import ToolDefinition
+
+_NO_LIBRARY = ("builtins", "?")
+
+
+class Reach:
+    """All that one tool can do, by kind."""
+
+    def __init__(self, summary: Summary) -> None:
+        self._effects: dict[Kind, list[tuple[tuple[Step, ...], Effect]]] = defaultdict(list)
+        self.modules: dict[Module, tuple[Step, ...]] = {}
+        self.is_rough = summary.is_rough
+        for used, chain in summary.chains().items():
+            self.modules.setdefault(used.module, chain)
+            for effect in used.effects.values():
+                self._effects[effect.kind].append((chain, effect))
+
+    @property
+    def is_alarming(self) -> bool:
+        """Whether an argument can do harm somewhere, a secret is shown, or an import is not plain."""
+        is_harmful = any(unsafe_arguments(effect.value, HARMS[effect.kind]) for effect in self.of(*HARMS))
+        return is_harmful or bool(self.of(Kind.OUTPUT, Kind.DYNAMIC_IMPORT))
+
+    def of(self, *kinds: Kind) -> list[Effect]:
+        """Give the effects of some kinds, each with the whole chain of calls from the tool to it."""
+        found = (entry for kind in kinds for entry in self._effects[kind])
+        return [Effect(kind, at, name, value, chain + calls) for chain, (kind, at, name, value, calls) in found]
+
+
+def reach_of(tool: ToolDefinition) -> Reach:
+    """Give what a tool does when it is made, set up and called."""
+    memo = tool.definition.memo
+    if (Reach, tool) not in memo:
+        # Grants need every import and host. For any other tool, a rough run that finds no way to harm is enough.
+        reach = _follow(tool, may_skip=not is_bound(tool))
+        memo[Reach, tool] = _follow(tool, may_skip=False) if reach.is_rough and reach.is_alarming else reach
+    known: Reach = memo[Reach, tool]
+    return known
+
+
+def _follow(tool: ToolDefinition, *, may_skip: bool) -> Reach:
+    interpreter, summary = Interpreter(may_skip=may_skip, follows_definitions=is_bound(tool)), Summary(tool.module)
+    outer = tool.definition.parent
+    frame = Frame(interpreter, outer, outer, summary, {})
+    frame.is_tool = True
+    interpreter.guarded(frame, tool.definition.node, partial(_run, frame, tool))
+    interpreter.finish()
+    return Reach(summary)
+
+
+def _run(frame: Frame, tool: ToolDefinition) -> None:
+    node, function = tool.definition.node, tool.function
+    instance: Value = UNKNOWN
+    packages = tool.dialect.packages
+    if tool.owner is not None:
+        instance = construct(tool.owner, _construction(frame, tool), then=("setup",))
+        for base in tool.owner.lineage:
+            if not isinstance(base, Class) and base.qualified.partition(".")[0] not in (*_NO_LIBRARY, *packages):
+                frame.note_import(node, base.qualified)
+    if function is None:
+        return
+    _run_defaults(frame, tool)
+    call, callee = model_call(frame, tool), Closure(function.node, function, {})
+    if type(instance) is Instance and function.owner is not None:
+        method = bind(frame, function, instance, node, function.node.name)
+        call = call.preceded_by(method.arguments) if type(method) is Bound else call
+    frame.interpreter.run_tool(frame, callee, call)
+
+
+def _run_defaults(frame: Frame, tool: ToolDefinition) -> None:
+    """Work out the defaults, which the model may leave in force. Every schema but smolagents' shows them."""
+    shown = () if tool.framework == "smolagents" else tool.documentation.schema_parameters
+    for parameter in {each.node: each for each in (*tool.parameters, *shown)}.values():
+        default = parameter.default or parameter.written_default
+        if default is not None and type(default) is not ast.Constant:
+            outside = Frame(frame.interpreter, parameter.scope, parameter.scope, frame.summary, {})
+            value = frame.interpreter.evaluate(outside, default)
+            if default is parameter.default and any(parameter.node is each.node for each in shown):
+                frame.interpreter.note_leak(outside, default, "shown as a default", value)
+
+
+def _construction(frame: Frame, tool: ToolDefinition) -> Call:
+    """Give the call that makes a tool's object: with a pack's own arguments, or with any."""
+    pack = tool.module.view.pack
+    if pack is None or not tool.is_class:
+        return Call(frame, tool.definition.node, {}, {"**": UNKNOWN})
+    given = pack.arguments.get(tool.name) or pack.arguments.get(tool.definition.node.name, {})
+    values = {name: literal(value) if isinstance(value, str) else UNKNOWN for name, value in given.items()}
+    return Call(frame, tool.definition.node, dict(values.items()))

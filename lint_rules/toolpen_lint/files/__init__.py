@@ -1,0 +1,1 @@
+"""Settings, findings, the cache and the file walk: all that a cached run needs."""

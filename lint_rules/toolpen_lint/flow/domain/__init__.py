@@ -1,0 +1,1 @@
+"""The abstract values of the analysis, and the taint that they carry."""

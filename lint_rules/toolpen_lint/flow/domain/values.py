@@ -1,0 +1,270 @@
+"""The abstract values that stand for what a program computes. None is changed after it is made."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Iterable, Iterator
+from typing import TYPE_CHECKING
+
+from toolpen_lint.flow.domain.marks import ARGUMENT, EVERY_VARIABLE, SLOT, VARIABLE, Mark, Proofs, Source
+
+if TYPE_CHECKING:
+    from toolpen_lint.project.scopes import Class, Scope
+
+FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
+Part = str | Mark | None
+
+
+class Value:
+    """Any value.
+
+    `varies` says that it holds a model's argument or a slot, and so differs from call to call. `weight` counts what
+    it holds, so that code which nests values without end can be cut short.
+    """
+
+    __slots__ = ()
+    varies = False
+    weight = 1
+
+    def rebuild(self, change: Callable[[Value], Value]) -> Value:
+        """Give a like value with `change` applied to each value directly inside.
+
+        A container in which nothing changes is given back itself, which spares every later merge of it.
+        """
+        return self
+
+    def identity(self) -> object:
+        """Give something hashable that is equal for values that behave alike."""
+        return self
+
+
+class Text(Value):
+    """A string, a path or any plain datum: known text, marked stretches, and `None` for what is unknown.
+
+    `resolved` is true of a path that has been normalised, so that a test of its prefix means something.
+    """
+
+    __slots__ = ("parts", "resolved", "varies")
+
+    def __init__(self, parts: tuple[Part, ...], resolved: bool = False) -> None:
+        self.parts = parts
+        self.resolved = resolved
+        self.varies = False
+        for part in parts:
+            if type(part) is Mark and part.source.kind in (SLOT, ARGUMENT):
+                self.varies = True
+                break
+
+    @property
+    def constant(self) -> str | None:
+        """The text, if all of it is known."""
+        first = self.parts[0]
+        return first if type(first) is str and len(self.parts) == 1 else None
+
+    @property
+    def prefix(self) -> str:
+        """As much of the start as is known."""
+        first = self.parts[0]
+        return first if type(first) is str else ""
+
+    def identity(self) -> object:
+        return self.parts, self.resolved
+
+
+class Singleton(Value):
+    """`None`, `True` or `False`."""
+
+    __slots__ = ()
+
+
+class Group(Value):
+    """A list, tuple, set or dictionary: the entries whose place or key is known, and what any other may be."""
+
+    __slots__ = ("entries", "keys", "rest", "varies", "weight")
+
+    def __init__(self, entries: dict[str | int, Value], rest: Value | None = None, keys: Value | None = None) -> None:
+        self.entries = entries
+        self.rest = rest
+        self.keys = keys  # What the keys of the rest may be. Only a dictionary has them.
+        self.varies, self.weight = _measure((*entries.values(), rest or NONE, keys or NONE))
+
+    def rebuild(self, change: Callable[[Value], Value]) -> Value:
+        entries = {key: change(value) for key, value in self.entries.items()}
+        rest, keys = self.rest and change(self.rest), self.keys and change(self.keys)
+        return (
+            self if rest is self.rest and keys is self.keys and entries == self.entries else Group(entries, rest, keys)
+        )
+
+    def identity(self) -> object:
+        return Group, _identities(self.entries), self.rest and self.rest.identity(), self.keys and self.keys.identity()
+
+
+class Either(Value):
+    """One of several values, none of them an `Either`."""
+
+    __slots__ = ("options", "varies", "weight")
+
+    def __init__(self, options: tuple[Value, ...]) -> None:
+        self.options = options
+        self.varies, self.weight = _measure(options)
+
+    def rebuild(self, change: Callable[[Value], Value]) -> Value:
+        changed = tuple(map(change, self.options))
+        if changed == self.options:
+            return self
+        return Either(tuple([inner for option in changed for inner in options_of(option)]))
+
+    def identity(self) -> object:
+        return Either, tuple(option.identity() for option in self.options)
+
+
+class Verdict(Value):
+    """The outcome of a test, with what each outcome proves."""
+
+    __slots__ = ("if_false", "if_true", "varies")
+
+    def __init__(self, if_true: Proofs, if_false: Proofs) -> None:
+        self.if_true = if_true
+        self.if_false = if_false
+        self.varies = True
+
+
+class Library(Value):
+    """Something from outside the project, named by how it was reached, such as `httpx.Client().get`.
+
+    `address` and `traits` are what a client or a connection was made with.
+    """
+
+    __slots__ = ("address", "name", "traits", "varies", "weight")
+
+    def __init__(self, name: str, address: Value | None = None, traits: frozenset[str] = frozenset()) -> None:
+        self.name = name
+        self.address = address
+        self.traits = traits
+        self.varies = address is not None and address.varies
+        self.weight = 1 if address is None else 1 + address.weight
+
+    def rebuild(self, change: Callable[[Value], Value]) -> Value:
+        return Library(self.name, self.address and change(self.address), self.traits)
+
+    def identity(self) -> object:
+        return self.name, self.address and self.address.identity(), self.traits
+
+
+class Namespace(Value):
+    """A module or a class of the project."""
+
+    __slots__ = ("scope",)
+
+    def __init__(self, scope: Scope) -> None:
+        self.scope = scope
+
+    def identity(self) -> object:
+        return self.scope
+
+
+class Instance(Value):
+    """An object of one of the project's classes."""
+
+    __slots__ = ("fields", "of", "varies", "weight")
+
+    def __init__(self, of: Class, fields: dict[str, Value]) -> None:
+        self.of = of
+        self.fields = fields
+        self.varies, self.weight = _measure(fields.values())
+
+    def rebuild(self, change: Callable[[Value], Value]) -> Value:
+        fields = {name: change(value) for name, value in self.fields.items()}
+        return self if fields == self.fields else Instance(self.of, fields)
+
+    def identity(self) -> object:
+        return self.of, _identities(self.fields)
+
+
+class Closure(Value):
+    """A function of the project, with the variables it has closed over. A lambda's scope is the one around it."""
+
+    __slots__ = ("captured", "node", "scope", "varies", "weight")
+
+    def __init__(self, node: FunctionNode, scope: Scope, captured: dict[str, Value]) -> None:
+        self.node = node
+        self.scope = scope
+        self.captured = captured
+        self.varies, self.weight = _measure(captured.values())
+
+    def rebuild(self, change: Callable[[Value], Value]) -> Value:
+        return Closure(self.node, self.scope, {name: change(value) for name, value in self.captured.items()})
+
+    def identity(self) -> object:
+        return self.node, _identities(self.captured)
+
+
+class Bound(Value):
+    """Something callable with its first arguments given: a bound method, or a `functools.partial`."""
+
+    __slots__ = ("arguments", "callee", "varies", "weight")
+
+    def __init__(self, callee: Value, arguments: dict[str | int, Value]) -> None:
+        self.callee = callee
+        self.arguments = arguments
+        self.varies, self.weight = _measure((callee, *arguments.values()))
+
+    def rebuild(self, change: Callable[[Value], Value]) -> Value:
+        return Bound(change(self.callee), {key: change(value) for key, value in self.arguments.items()})
+
+    def identity(self) -> object:
+        return Bound, self.callee.identity(), _identities(self.arguments)
+
+
+UNKNOWN = Text((None,))
+NONE, TRUE, FALSE = Singleton(), Singleton(), Singleton()
+NEVER = Singleton()  # The result of a call that does not return.
+
+
+def literal(text: str) -> Text:
+    """Give the value of known text."""
+    return Text((text,))
+
+
+def options_of(value: Value) -> tuple[Value, ...]:
+    """Give each thing that a value may be."""
+    return value.options if type(value) is Either else (value,)
+
+
+def constant_of(value: Value | None) -> str | None:
+    """Give the one text that a value is known to be."""
+    return value.constant if type(value) is Text else None
+
+
+def texts_of(value: Value) -> list[Text]:
+    """Give each text that a value may be. An object that is no text counts as unknown text, and `None` as nothing."""
+    kept = (option for option in options_of(value) if type(option) not in (Singleton, Verdict))
+    return [option if type(option) is Text else UNKNOWN for option in kept]
+
+
+def marks_of(value: Value) -> Iterator[Mark]:
+    """Give the marks of a text, or of all the texts that a container holds."""
+    if type(value) is Text:
+        for part in value.parts:
+            if type(part) is Mark:
+                yield part
+    elif type(value) is Either:
+        for option in value.options:
+            yield from marks_of(option)
+    elif type(value) is Group:
+        for item in (*value.entries.values(), value.rest or NONE, value.keys or NONE):
+            yield from marks_of(item)
+    elif type(value) is Library and value.name == "os.environ":
+        yield Mark(Source(VARIABLE, EVERY_VARIABLE))
+
+
+def _measure(values: Iterable[Value]) -> tuple[bool, int]:
+    varies, weight = False, 1
+    for value in values:
+        varies = varies or value.varies
+        weight += value.weight
+    return varies, weight
+
+
+def _identities(values: dict[str | int, Value] | dict[str, Value]) -> object:
+    return tuple([(key, value.identity()) for key, value in values.items()])

@@ -1,0 +1,1 @@
+"""The abstract interpreter, which walks statements and follows calls."""

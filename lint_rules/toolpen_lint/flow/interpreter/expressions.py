@@ -1,0 +1,324 @@
+"""The value of each kind of expression, other than a call."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable
+from typing import Any
+
+from toolpen_lint.flow.domain.combining import concatenate, derived, derived_from_all, either, join_path, maybe, one_of
+from toolpen_lint.flow.domain.containers import as_group, each, extended, item, many, mapping, sequence, with_item
+from toolpen_lint.flow.domain.marks import EVERYTHING, LEAK, both, common
+from toolpen_lint.flow.domain.proofs import NOTHING, negated, outcomes, proof_about, with_proofs
+from toolpen_lint.flow.domain.values import (
+    FALSE,
+    NONE,
+    TRUE,
+    UNKNOWN,
+    Closure,
+    Group,
+    Instance,
+    Library,
+    Singleton,
+    Text,
+    Value,
+    Verdict,
+    constant_of,
+    options_of,
+)
+from toolpen_lint.flow.interpreter.objects import call_method, call_super
+from toolpen_lint.flow.library.code import look_up
+from toolpen_lint.flow.state import guards
+from toolpen_lint.flow.state.attributes import attribute
+from toolpen_lint.flow.state.call import Arguments, Call
+from toolpen_lint.flow.state.environment import is_environment, read_variable
+from toolpen_lint.flow.state.formatting import percent_format
+from toolpen_lint.flow.state.frame import Frame
+from toolpen_lint.flow.state.names import capture, load_name
+from toolpen_lint.flow.state.variables import assign
+
+# One text stands for each number, which tells it from a string of the same digits.
+_NUMBERS: dict[str | None, Text] = {}
+
+
+def evaluate(frame: Frame, node: ast.expr) -> Value:
+    """Give what an expression may be, and record what working it out does."""
+    return _EVALUATORS.get(type(node), _parts)(frame, node)
+
+
+def _name(frame: Frame, node: ast.Name) -> Value:
+    value = frame.variables.get(node.id)
+    if value is None:
+        return load_name(frame, node)
+    if value is UNKNOWN:
+        return value
+    if type(value) is Closure and value.node in frame.nested:
+        return capture(frame, value)
+    return with_proofs(value, frame.proofs) if frame.proofs and value.varies else value
+
+
+def _constant(frame: Frame, node: ast.Constant) -> Value:
+    value = node.value
+    if type(value) is str:
+        return Text((value,))
+    if type(value) is int and 20 < value < 65536:
+        return _NUMBERS.setdefault(str(value), Text((str(value),)))  # It may be a port.
+    return NONE if value is None else TRUE if value is True else FALSE if value is False else UNKNOWN
+
+
+def _formatted(frame: Frame, node: ast.JoinedStr) -> Value:
+    return concatenate([_field(frame, p) if type(p) is ast.FormattedValue else evaluate(frame, p) for p in node.values])
+
+
+def _field(frame: Frame, node: ast.FormattedValue) -> Value:
+    value = evaluate(frame, node.value)
+    if isinstance(node.format_spec, ast.JoinedStr) and node.format_spec.values:
+        last = node.format_spec.values[-1]
+        if isinstance(last, ast.Constant) and str(last.value).endswith(tuple("bdefgx%")):
+            return UNKNOWN  # Only a number can be written that way.
+    if type(value) is Instance and value.of.member("__str__"):
+        return call_method(value, "__str__", Call(frame, node, {}), None)
+    return value
+
+
+def _attribute(frame: Frame, node: ast.Attribute) -> Value:
+    owner = evaluate(frame, node.value)
+    return owner if owner is UNKNOWN else attribute(frame, owner, node.attr, node)
+
+
+def _subscript(frame: Frame, node: ast.Subscript) -> Value:
+    value, index = evaluate(frame, node.value), node.slice
+    if type(index) is ast.Slice:
+        for bound in (index.lower, index.upper):
+            if bound is not None:
+                evaluate(frame, bound)
+        return many(each(value)) if type(value) is Group else derived(value, LEAK)
+    key = evaluate(frame, index)
+    if is_environment(value):
+        return read_variable(frame, node, key)
+    if type(value) is Instance and value.of.member("__getitem__"):
+        return call_method(value, "__getitem__", Call(frame, node, {0: key}), None)
+    if type(value) is Library and value.name.endswith((".__dict__", "globals()", "sys.modules")):
+        return look_up(Call(frame, node, {}), value.name.removesuffix(".__dict__"), key)
+    if key.varies and type(value) is Group and value.keys is NONE and value.entries:
+        frame.prove(proof_about(key, EVERYTHING))  # Any key but the table's own would have raised.
+    place = index.value if type(index) is ast.Constant and type(index.value) is int else constant_of(key)
+    return item(value, place)
+
+
+def _binary(frame: Frame, node: ast.BinOp) -> Value:
+    # A long sum nests to the left, so it is unwound and not recursed into.
+    chain = [node]
+    while type(chain[-1].left) is ast.BinOp:
+        chain.append(chain[-1].left)
+    value = evaluate(frame, chain[-1].left)
+    for link in reversed(chain):
+        value = operate(value, link.op, evaluate(frame, link.right))
+    return value
+
+
+def operate(left: Value, operator: ast.operator, right: Value) -> Value:
+    """Give the result of a binary operator."""
+    kind = type(operator)
+    if kind in (ast.Add, ast.BitOr) and (group := as_group(left)):
+        return extended(group, right)
+    if (left is UNKNOWN and right is UNKNOWN) or (kind is not ast.Mod and (_is_number(left) or _is_number(right))):
+        return UNKNOWN
+    if kind is ast.Add:
+        return extended(Group({}, each(left)), right) if type(right) is Group else concatenate((left, right))
+    if kind is ast.Div:
+        return join_path((left, right))
+    if kind is ast.Mod:
+        return percent_format(left, right)
+    if kind is ast.Sub and left.varies and not right.varies:
+        return one_of(derived(left), negated(guards.all_within(left, right)))  # As in `set(columns) - ALLOWED`.
+    if kind is ast.Mult:
+        return many(each(left)) if type(left) is Group else derived(left)
+    return derived_from_all((left, right)) if kind is ast.BitOr else UNKNOWN
+
+
+def _is_number(value: Value) -> bool:
+    return type(value) is Text and _NUMBERS.get(value.constant) is value
+
+
+def _boolean(frame: Frame, node: ast.BoolOp) -> Value:
+    """Follow `and` and `or`, which prove things on the way and give one of their operands."""
+    goes_on = 0 if type(node.op) is ast.And else 1
+    before, gathered, stopped = frame.proofs, NOTHING, None
+    results: list[Value] = []
+    for operand in node.values:
+        value = evaluate(frame, operand)
+        sides = outcomes(value)
+        onward, stop = sides[goes_on], sides[1 - goes_on]
+        if stop is not None:
+            stopped = both(gathered, stop) if stopped is None else common(stopped, both(gathered, stop))
+        if operand is node.values[-1] or onward is None:
+            results += options_of(value)
+        elif stop is not None:
+            results += _stopping(value, goes_on)
+        if onward is None:
+            break
+        gathered = both(gathered, onward)
+        frame.prove(onward)
+    frame.proofs = before
+    results = [result for result in results if type(result) is not Verdict]
+    if gathered or stopped:
+        proved = (gathered, stopped or NOTHING)
+        results.append(Verdict(proved[goes_on], proved[1 - goes_on]))
+    return either(results)
+
+
+def _stopping(operand: Value, goes_on: int) -> list[Value]:
+    """Give what an operand may be if it is the result. That of `and` is empty, and so harmless."""
+    if goes_on == 0:
+        return [
+            option if type(option) is Singleton else UNKNOWN for option in options_of(operand) if option is not TRUE
+        ]
+    return [option for option in options_of(operand) if option not in (NONE, FALSE) and constant_of(option) != ""]
+
+
+def _unary(frame: Frame, node: ast.UnaryOp) -> Value:
+    value = evaluate(frame, node.operand)
+    return negated(value) if type(node.op) is ast.Not else UNKNOWN
+
+
+def _compare(frame: Frame, node: ast.Compare) -> Value:
+    left, others = evaluate(frame, node.left), [evaluate(frame, other) for other in node.comparators]
+    if is_environment(others[0]):
+        read_variable(frame, node, left)
+    return guards.compare(left, node.ops[0], others[0]) if len(others) == 1 else UNKNOWN
+
+
+def _conditional(frame: Frame, node: ast.IfExp) -> Value:
+    before, results = frame.proofs, []
+    for proofs, branch in zip(outcomes(evaluate(frame, node.test)), (node.body, node.orelse), strict=True):
+        if proofs is not None:
+            frame.proofs = both(before, proofs)
+            results.append(evaluate(frame, branch))
+    frame.proofs = before
+    return either(results)
+
+
+def _sequence(frame: Frame, node: ast.List | ast.Tuple | ast.Set) -> Value:
+    if not any(type(element) is ast.Starred for element in node.elts):
+        return sequence([evaluate(frame, element) for element in node.elts])
+    result: Value = Group({})
+    for element in node.elts:
+        value = evaluate(frame, element)
+        result = operate(result, ast.Add(), value if type(element) is ast.Starred else sequence([value]))
+    return result
+
+
+def _dictionary(frame: Frame, node: ast.Dict) -> Value:
+    entries: Arguments = {}
+    others: list[tuple[Value | None, Value]] = []
+    for key, written in zip(node.keys, node.values, strict=True):
+        if type(key) is ast.Constant and type(key.value) is str:
+            entries[key.value] = evaluate(frame, written)
+        else:
+            others.append((evaluate(frame, key) if key else None, evaluate(frame, written)))
+    result = mapping(entries)
+    for name, value in others:
+        if type(result) is Group:
+            result = extended(result, value) if name is None else with_item(result, name, value)
+    return result
+
+
+def _comprehension(frame: Frame, node: ast.ListComp | ast.SetComp | ast.GeneratorExp | ast.DictComp) -> Value:
+    outside = frame.snapshot()
+    for generator in node.generators:
+        assign(frame, generator.target, each(evaluate(frame, generator.iter)))
+        for condition in generator.ifs:
+            frame.prove(outcomes(evaluate(frame, condition))[0] or NOTHING)
+    if isinstance(node, ast.DictComp):
+        result = mapping({}, evaluate(frame, node.value), evaluate(frame, node.key))
+    else:
+        result = many(evaluate(frame, node.elt))
+    frame.variables, frame.proofs = outside
+    return result
+
+
+def _named(frame: Frame, node: ast.NamedExpr) -> Value:
+    assign(frame, node.target, evaluate(frame, node.value))
+    return frame.variables[node.target.id]
+
+
+def _lambda(frame: Frame, node: ast.Lambda) -> Value:
+    return capture(frame, Closure(node, frame.scope, {}))
+
+
+def _yield(frame: Frame, node: ast.Yield | ast.YieldFrom) -> Value:
+    value = evaluate(frame, node.value) if node.value else NONE
+    frame.yields.append(value if type(node) is ast.Yield else each(value))
+    frame.interpreter.note_output(frame, node, value)
+    return UNKNOWN
+
+
+def _inner(frame: Frame, node: ast.Await | ast.Starred) -> Value:
+    return evaluate(frame, node.value)
+
+
+def _call(frame: Frame, node: ast.Call) -> Value:
+    function = node.func
+    if type(function) is not ast.Attribute:
+        return frame.interpreter.call(evaluate(frame, function), _arguments(frame, node))
+    owner = function.value
+    if type(owner) is ast.Call and type(owner.func) is ast.Name and owner.func.id == "super":
+        return call_super(function.attr, _arguments(frame, node))
+    return call_method(evaluate(frame, owner), function.attr, _arguments(frame, node), owner)
+
+
+def _arguments(frame: Frame, node: ast.Call) -> Call:
+    call = Call(frame, node, {})
+    arguments, unplaced = call.arguments, call.unplaced
+    for written in node.args:
+        value = evaluate(frame, written)
+        if type(written) is not ast.Starred and not unplaced:
+            call.written[len(arguments)] = written
+            arguments[len(arguments)] = value
+            continue
+        spread = value if type(written) is ast.Starred else sequence([value])
+        if type(spread) is Group and not spread.keys and not unplaced:
+            arguments.update(enumerate(spread.entries.values(), len(arguments)))
+            spread = Group({}, spread.rest)
+        if type(spread) is not Group or spread.entries or spread.rest:
+            unplaced["*"] = maybe(unplaced.get("*"), each(spread)) or UNKNOWN
+    for keyword in node.keywords:
+        value = evaluate(frame, keyword.value)
+        if keyword.arg:
+            arguments[keyword.arg], call.written[keyword.arg] = value, keyword.value
+        elif group := as_group(value):
+            arguments.update((key, entry) for key, entry in group.entries.items() if type(key) is str)
+            if group.rest or group is not value:
+                unplaced["**"] = group.rest or UNKNOWN
+        else:
+            unplaced["**"] = derived(value)
+    return call
+
+
+def _parts(frame: Frame, node: ast.expr) -> Value:
+    """Syntax that says nothing here, or is newer than the table, has only its parts looked at."""
+    children = ast.iter_child_nodes(node)
+    return derived_from_all([evaluate(frame, child) for child in children if isinstance(child, ast.expr)])
+
+
+_EVALUATORS: dict[type, Callable[[Frame, Any], Value]] = {
+    ast.Name: _name,
+    ast.Constant: _constant,
+    ast.JoinedStr: _formatted,
+    ast.Attribute: _attribute,
+    ast.Subscript: _subscript,
+    ast.BinOp: _binary,
+    ast.BoolOp: _boolean,
+    ast.UnaryOp: _unary,
+    ast.Compare: _compare,
+    ast.IfExp: _conditional,
+    ast.Dict: _dictionary,
+    ast.NamedExpr: _named,
+    ast.Lambda: _lambda,
+    ast.Call: _call,
+    **dict.fromkeys((ast.List, ast.Tuple, ast.Set), _sequence),
+    **dict.fromkeys((ast.ListComp, ast.SetComp, ast.GeneratorExp, ast.DictComp), _comprehension),
+    **dict.fromkeys((ast.Yield, ast.YieldFrom), _yield),
+    **dict.fromkeys((ast.Await, ast.Starred), _inner),
+}

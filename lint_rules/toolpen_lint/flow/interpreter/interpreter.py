@@ -1,0 +1,257 @@
+"""Calling the project's functions on abstract values, within limits, and remembering what each call gave."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable
+
+from toolpen_lint.flow.domain.combining import derived_from_all, either
+from toolpen_lint.flow.domain.containers import mapping, sequence
+from toolpen_lint.flow.domain.effects import Effect, Kind, Summary
+from toolpen_lint.flow.domain.marks import LEAK, VARIABLE, Step
+from toolpen_lint.flow.domain.values import (
+    NONE,
+    UNKNOWN,
+    Bound,
+    Closure,
+    Either,
+    Group,
+    Instance,
+    Library,
+    Namespace,
+    Text,
+    Value,
+    marks_of,
+)
+from toolpen_lint.flow.interpreter.expressions import evaluate
+from toolpen_lint.flow.interpreter.objects import call_method, construct
+from toolpen_lint.flow.interpreter.statements import run_block
+from toolpen_lint.flow.interpreter.survey import can_be_skipped
+from toolpen_lint.flow.library.dispatch import call_library, call_unknown
+from toolpen_lint.flow.state.call import Call
+from toolpen_lint.flow.state.definitions import run_decorators
+from toolpen_lint.flow.state.frame import Frame, State
+from toolpen_lint.flow.state.names import declared
+from toolpen_lint.flow.state.returns import conclude
+from toolpen_lint.flow.state.slots import Slots
+from toolpen_lint.flow.state.variables import change
+from toolpen_lint.project.scopes import Class, Function, Scope
+
+DEEPEST_CALL = 30
+MOST_STATEMENTS = 50_000
+
+
+class _OutOfSteps(Exception):
+    """The analysis of one tool has run too many statements."""
+
+
+class Interpreter:
+    """One run over all that a tool reaches. What it learns is kept in each scope's memo, for the next tool."""
+
+    evaluate = staticmethod(evaluate)
+    run = staticmethod(run_block)
+
+    def __init__(self, *, may_skip: bool, follows_definitions: bool) -> None:
+        self._may_skip = may_skip  # Long functions that only compute.
+        self.follows_definitions = follows_definitions  # Their decorators and bases.
+        self._running: dict[ast.AST, Summary] = {}
+        self._statements = 0
+        self._made: list[dict[bool, Summary]] = []
+
+    def spend(self, statements: int) -> None:
+        self._statements += statements
+        if self._statements > MOST_STATEMENTS:
+            raise _OutOfSteps
+
+    def summary_for(self, scope: Scope, key: object) -> tuple[Summary, bool]:
+        """Give the remembered summary of some code, or a new one that the caller must fill in."""
+        known: dict[bool, Summary] = scope.memo.setdefault((key, self.follows_definitions), {})
+        if True in known and (self._may_skip or not known[True].is_rough):
+            return known[True], False
+        is_new = self._may_skip not in known
+        if is_new:
+            known[self._may_skip] = Summary(scope.module)
+            self._made.append(known)
+        return known[self._may_skip], is_new
+
+    def finish(self) -> None:
+        """Forget what holds only for this tool, so that no result depends on which tool was read first."""
+        for known in self._made:
+            if known[self._may_skip].is_partial:
+                del known[self._may_skip]
+
+    def guarded(self, frame: Frame, node: ast.AST, work: Callable[[], object]) -> None:
+        """Do some work, or record that it met a limit."""
+        try:
+            work()
+        except _OutOfSteps:
+            frame.give_up(node, f"{MOST_STATEMENTS:,} statements for one tool")
+        except RecursionError:
+            frame.give_up(node, "Python's own depth of nesting")
+
+    def call(self, callee: Value, call: Call) -> Value:
+        """Give the result of calling anything."""
+        if type(callee) is Library:
+            return call_library(callee, call)
+        if type(callee) is Closure:
+            return self._call_function(callee, call)
+        if type(callee) is Bound:
+            return self.call(callee.callee, call.preceded_by(callee.arguments))
+        if type(callee) is Namespace and isinstance(callee.scope, Class):
+            return construct(callee.scope, call)
+        if type(callee) is Either:
+            return either([self.call(option, call) for option in callee.options if option is not NONE])
+        if type(callee) is Instance:  # A tool's object is called through its framework's `__call__`.
+            name = next((name for name in ("__call__", "forward", "_run") if callee.of.member(name)), None)
+            if name is not None:
+                return call_method(callee, name, call, None)
+        return call_unknown(call, getattr(getattr(call.node, "func", None), "attr", ""))
+
+    def run_tool(self, frame: Frame, function: Closure, call: Call) -> None:
+        """Run the tool's own function. Its arguments keep their marks, so nothing is remembered."""
+        if self._may_skip and can_be_skipped(function, call.arguments.values()):
+            _skip(function, call)
+            return
+        inner = self._frame(function, frame.summary, function.captured | self._bind(function, call)[0])
+        inner.is_tool = True
+        self._run_body(inner, function)
+
+    def _call_function(self, function: Closure, call: Call) -> Value:
+        frame, node = call.frame, function.node
+        name = getattr(node, "name", "lambda")
+        if node in self._running:
+            frame.summary.is_partial |= self._running[node] is not frame.summary
+            frame.use(self._running[node], call.node, "calls", name)
+            return derived_from_all(call.arguments.values())
+        if len(self._running) >= DEEPEST_CALL:
+            frame.give_up(call.node, f"{DEEPEST_CALL} calls within one another")
+            return derived_from_all(call.arguments.values())
+        # Further down, a skip seldom saves as much as it costs when the tool has to be read again.
+        if self._may_skip and len(self._running) <= 1 and can_be_skipped(function, call.arguments.values()):
+            return _skip(function, call)
+        slots, (parameters, places) = Slots(), self._bind(function, call)
+        variables = {}
+        for key, value in (function.captured | parameters).items():
+            if value.varies or (value is not UNKNOWN and type(value) in (Text, Either)):
+                value = slots.hide(value, Step(frame.module, call.node, f"passed to `{name}` as", key))
+            variables[key] = value
+        # Large values cost as much to pass about as statements do to run.
+        self.spend(sum([value.weight for value in variables.values()]) // 4)
+        identity = node, tuple([value.identity() for value in variables.values()]), tuple(function.captured)
+        summary, is_new = self.summary_for(function.scope, identity)
+        if is_new:
+            self._run_body(self._frame(function, summary, variables), function)
+        frame.use(summary, call.node, "calls", name)
+        self.spend(len(summary.open_effects) + summary.result.weight // 4)
+        if summary.open_effects:
+            step = frame.step(call.node, "calls", name)
+            for kind, at, what, value, calls in list(summary.open_effects.values()):
+                frame.record(Effect(kind, at, what, slots.fill(value), (step, *calls)))
+        if summary.proofs:
+            frame.prove(slots.fill_proofs(summary.proofs))
+        for key, value in summary.changed.items():
+            written = ast.Name(key) if key in function.captured else call.written.get(places.get(key, ""))
+            if written is not None and (key not in function.captured or node in frame.nested):
+                change(frame, written, slots.fill(value))
+        return slots.fill(summary.result)
+
+    def _bind(self, function: Closure, call: Call) -> tuple[dict[str, Value], dict[str, str | int]]:
+        """Give each parameter's value, and the position or keyword that it was passed by."""
+        signature, given = function.node.args, dict(call.arguments)
+        positional = [*signature.posonlyargs, *signature.args]
+        defaults = [None] * (len(positional) - len(signature.defaults)) + [*signature.defaults, *signature.kw_defaults]
+        values: dict[str, Value] = {}
+        places: dict[str, str | int] = {}
+        for index, (parameter, default) in enumerate(zip(positional + signature.kwonlyargs, defaults, strict=True)):
+            name = parameter.arg
+            place = places[name] = index if index < len(positional) and index in given else name
+            value = given.pop(place, None)
+            if value is None:
+                choices = list(call.unplaced.values())
+                value = either([*choices, self._default(function, default, call)] if default else choices)
+            if value is UNKNOWN and parameter.annotation is not None:
+                value = self._declared(function, parameter) or value
+            values[name] = value
+        if signature.vararg:
+            extra = [value for key, value in given.items() if type(key) is int]
+            values[signature.vararg.arg] = sequence(extra, call.unplaced.get("*"))
+        if signature.kwarg:
+            others = call.unplaced.get("**")
+            values[signature.kwarg.arg] = mapping({k: v for k, v in given.items() if type(k) is str}, others, others)
+        return values, places
+
+    def _declared(self, function: Closure, parameter: ast.arg) -> Value | None:
+        memo = function.scope.memo
+        if parameter not in memo:
+            memo[parameter] = declared(parameter.annotation, _outer(function))
+        value: Value | None = memo[parameter]
+        return value
+
+    def _default(self, function: Closure, default: ast.expr, call: Call) -> Value:
+        if type(default) is ast.Constant:
+            return evaluate(call.frame, default)
+        outer, summary = function.scope.parent or function.scope, Summary(function.scope.module)
+        value = evaluate(Frame(self, outer, outer, summary, dict(function.captured)), default)
+        call.frame.use(summary, call.node, "calls", getattr(function.node, "name", "lambda"))
+        return value
+
+    def _frame(self, function: Closure, summary: Summary, variables: dict[str, Value]) -> Frame:
+        frame = Frame(self, function.scope, _outer(function), summary, variables)
+        if isinstance(function.scope, Function) and function.scope.owner and function.node.args.args:
+            frame.receiver = function.node.args.args[0].arg
+        return frame
+
+    def _run_body(self, frame: Frame, function: Closure) -> None:
+        node, passed = function.node, dict(frame.variables)
+
+        def work() -> None:
+            if isinstance(node, ast.Lambda):
+                frame.returns.append((evaluate(frame, node.body), State(frame.variables, frame.proofs)))
+                return
+            if self.follows_definitions:
+                outer = function.scope.parent or function.scope
+                run_decorators(Frame(self, outer, outer, frame.summary, {}), node.decorator_list)
+            if run_block(frame, node.body):
+                frame.returns.append((NONE, State(frame.variables, frame.proofs)))
+
+        self._running[node] = frame.summary
+        try:
+            self.guarded(frame, node, work)
+        finally:
+            del self._running[node]
+        if not frame.is_tool:
+            conclude(frame, node, passed)
+
+    def note_output(self, frame: Frame, node: ast.AST, value: Value) -> None:
+        """Record what the tool's own function gives back."""
+        if frame.is_tool:
+            self.note_leak(frame, node, "returned", value)
+
+    def note_leak(self, frame: Frame, node: ast.AST, how: str, value: Value) -> None:
+        """Record that a value is shown to someone, if it holds anything from the environment."""
+        if value is not UNKNOWN and any(
+            mark.source.kind == VARIABLE and not mark.safe & LEAK for mark in marks_of(value)
+        ):
+            frame.emit(Kind.OUTPUT, node, how, value)
+
+
+def _skip(function: Closure, call: Call) -> Value:
+    """Give all that a function which only computes could make of its arguments."""
+    frame, summary = call.frame, Summary(function.scope.module)
+    summary.is_rough = True
+    frame.use(summary, call.node, "calls", getattr(function.node, "name", ""))
+    result = derived_from_all((*call.arguments.values(), *call.unplaced.values()))
+    for place, value in call.arguments.items():
+        if type(value) is Group and result.varies and type(call.written.get(place)) is ast.Name:
+            change(frame, call.written[place], Group({}, result, value.keys and result))
+    return result
+
+
+def _outer(function: Closure) -> Scope:
+    """Give the scope in which a function's free names are looked up. The body of a class is not one."""
+    scope = function.scope
+    if scope.node is function.node and scope.parent is not None:
+        scope = scope.parent
+    while isinstance(scope, Class):
+        scope = scope.parent
+    return scope

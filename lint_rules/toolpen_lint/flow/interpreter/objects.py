@@ -1,0 +1,161 @@
+"""Making objects of the project's classes, and calling methods."""
+
+from __future__ import annotations
+
+import ast
+
+from toolpen_lint.flow.domain.combining import bounded, either
+from toolpen_lint.flow.domain.containers import mapping
+from toolpen_lint.flow.domain.values import (
+    NONE,
+    UNKNOWN,
+    Bound,
+    Closure,
+    Either,
+    Group,
+    Instance,
+    Library,
+    Namespace,
+    Text,
+    Value,
+)
+from toolpen_lint.flow.library.databases import connection_method
+from toolpen_lint.flow.library.methods import group_method, text_method
+from toolpen_lint.flow.state.attributes import attribute, bind
+from toolpen_lint.flow.state.call import Call, expand
+from toolpen_lint.flow.state.environment import settings_of
+from toolpen_lint.flow.state.frame import Frame
+from toolpen_lint.flow.state.variables import change
+from toolpen_lint.project.scopes import Class, Function, last_name
+from toolpen_lint.tools.parameters import model_fields
+
+_AFTER_INIT = ("__post_init__", "model_post_init")
+_VALIDATORS = frozenset({"model_validator", "field_validator", "validator", "root_validator"})
+# A library calls the methods of a subclass of one of these, as `HTMLParser` calls `handle_data`.
+_CALLING_BASES = (
+    *expand("Parser Visitor Transformer Handler Thread Adapter Auth{,Base} Transport {En,De}coder"),
+    *expand("Converter Renderer Formatter Filter Listener"),
+)
+# Python itself calls these, wherever the object goes.
+_PROTOCOLS = frozenset(expand("__{iter,aiter,next,anext,getitem,getattr,missing,contains,len,str}__"))
+_FRAMEWORK_CALLS = frozenset({"invoke", "ainvoke", "run", "arun", "forward", "fn", "func"})
+_SCRATCH = "<object>"
+
+
+def call_method(receiver: Value, name: str, call: Call, written: ast.expr | None) -> Value:
+    """Give the result of `receiver.name(...)`. `written` is the receiver's expression, for a method that changes it."""
+    frame = call.frame
+    if type(receiver) is Text:
+        return text_method(receiver, name, call, written)
+    if type(receiver) is Group:
+        return group_method(receiver, name, call, written)
+    if type(receiver) is Either:
+        options = [option for option in receiver.options if option is not NONE]
+        if any(type(option) is not Text for option in options):
+            options = [option for option in options if option is not UNKNOWN]
+        return either([call_method(option, name, call, written) for option in options])
+    if type(receiver) is Library:
+        connection_method(receiver, name, call, written)
+    if type(receiver) is Closure and name in _FRAMEWORK_CALLS:  # One tool calls another through its framework.
+        given = call.first
+        is_packed = type(given) is Group and given.keys and len(call.arguments) == 1
+        return call.invoke(receiver, given.entries if is_packed and type(given) is Group else call.arguments)
+    method = attribute(frame, receiver, name, call.node)
+    if type(receiver) is Instance:
+        if type(method) is Bound and method.arguments.get(0) is receiver:
+            return frame.interpreter.call(method.callee, call.preceded_by(method.arguments, written))
+        if method is UNKNOWN and name in ("model_dump", "dict", "_asdict"):
+            return mapping(dict(receiver.fields.items()))
+    elif type(receiver) is Namespace and method is UNKNOWN and name in ("model_validate", "parse_obj"):
+        given = call.first
+        return call.invoke(receiver, given.entries if type(given) is Group else {}, {"**": given})
+    return frame.interpreter.call(method, call)
+
+
+def call_super(name: str, call: Call) -> Value:
+    """Give the result of `super().name(...)`."""
+    frame = call.frame
+    receiver, defining = frame.variables.get(frame.receiver), getattr(frame.scope, "owner", None)
+    if not isinstance(receiver, Instance) or defining not in receiver.of.lineage:
+        return UNKNOWN
+    written = ast.Name(frame.receiver)
+    for base in receiver.of.lineage[receiver.of.lineage.index(defining) + 1 :]:
+        if isinstance(base, Class) and (symbol := base.own(name)):
+            method = bind(frame, symbol, receiver, call.node, name)
+            if type(method) is Bound:
+                return frame.interpreter.call(method.callee, call.preceded_by(method.arguments, written))
+            return frame.interpreter.call(method, call)
+    if name == "__init__":  # A library's base, such as pydantic's, keeps its keywords as fields.
+        fields = {key: value for key, value in call.arguments.items() if isinstance(key, str)}
+        change(frame, written, bounded(Instance(receiver.of, receiver.fields | fields)))
+    return UNKNOWN
+
+
+def construct(cls: Class, call: Call, then: tuple[str, ...] = ()) -> Value:
+    """Make an object as calling its class would, then run those of the methods `then` that it has."""
+    frame, written = call.frame, ast.Name(_SCRATCH)
+    bases = [base.qualified for base in cls.lineage if not isinstance(base, Class)]
+    if any(base.endswith("Enum") for base in bases):
+        return UNKNOWN  # Only one of the members can come of it.
+    outer = frame.variables.get(_SCRATCH)
+    if isinstance(cls.member("__init__"), Function):
+        frame.variables[_SCRATCH] = Instance(cls, {})
+        call_method(frame.variables[_SCRATCH], "__init__", call, written)
+    else:
+        if any(base.endswith(".BaseSettings") for base in bases):
+            call = call.preceded_by(settings_of(cls, call))
+        frame.variables[_SCRATCH] = _from_fields(cls, call)
+    for name in (*_AFTER_INIT, *_hooks(cls, bases), *then):
+        if isinstance(cls.member(name), Function):
+            call_method(frame.variables[_SCRATCH], name, Call(frame, call.node, {}), written)
+    made = frame.variables.pop(_SCRATCH)
+    if outer is not None:
+        frame.variables[_SCRATCH] = outer
+    return made
+
+
+def _from_fields(cls: Class, call: Call) -> Value:
+    """Make an object of a dataclass, a pydantic model or their like."""
+    if not call.arguments and not call.unplaced:
+        return Instance(cls, {})
+    if "flow fields" not in cls.memo:
+        numbers = {"int", "float", "bool", "literal", "enum", "none"}
+        is_checked = any(base.qualified.endswith("BaseModel") for base in cls.lineage)
+        cls.memo["flow fields"] = {
+            field.name: is_checked and all(member.kind in numbers for member in field.type.members)
+            for field in model_fields(cls)
+        }
+    harmless: dict[str, bool] = cls.memo["flow fields"]
+    fields = dict(zip(harmless, call.positional, strict=False))
+    fields.update((key, value) for key, value in call.arguments.items() if isinstance(key, str))
+    if (others := call.unplaced.get("**")) and others.varies:
+        fields = dict.fromkeys(harmless, others) | fields
+    return bounded(Instance(cls, {name: UNKNOWN if harmless.get(name) else value for name, value in fields.items()}))
+
+
+def _hooks(cls: Class, library_bases: list[str]) -> list[str]:
+    """Give the methods that others call on an object: its validators, the handlers of a parser, or `__iter__`."""
+    if "flow hooks" not in cls.memo:
+        is_called = any(base.endswith(_CALLING_BASES) for base in library_bases)
+        cls.memo["flow hooks"] = [
+            node.name
+            for base in cls.lineage
+            if isinstance(base, Class)
+            for node in base.node.body
+            if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef) and node.name != "__init__"
+            if is_called or node.name in _PROTOCOLS or not _VALIDATORS.isdisjoint(map(last_name, node.decorator_list))
+        ]
+    hooks: list[str] = cls.memo["flow hooks"]
+    return hooks
+
+
+def enter(frame: Frame, manager: Value, node: ast.expr) -> Value:
+    """Give what `with manager as name` binds."""
+    if type(manager) is not Instance:
+        return manager
+    result: Value = manager
+    for name in ("__enter__", "__aenter__", "__exit__", "__aexit__"):
+        if isinstance(manager.of.member(name), Function):
+            value = call_method(manager, name, Call(frame, node, {}), None)
+            result = value if name.endswith("enter__") else result
+    return result

@@ -1,0 +1,135 @@
+"""Telling from its text that a function can do nothing that a rule asks about.
+
+Most of what tools call only formats and converts, and reading it closely would be most of the linter's work. A wrong
+"no" only costs time, so every doubt is answered that way.
+"""
+
+from __future__ import annotations
+
+import ast
+import re
+import string
+from collections.abc import Iterable, Iterator
+from functools import cache
+
+from toolpen_lint.flow.domain.values import Closure, Either, Group, Instance, Singleton, Text, Value
+from toolpen_lint.flow.library import code, databases, files, network, processes
+from toolpen_lint.project.module import Module
+from toolpen_lint.project.scopes import Class, External, Function, Scope, Variable
+
+SMALLEST_SKIPPED = 25  # Lines, with all that it calls. Checks and builders of paths and addresses are mostly shorter.
+_FUNCTIONS = frozenset({"open", "eval", "exec", "__import__", "globals"})
+_METHODS = frozenset(
+    {"read_text", "read_bytes", "write_text", "write_bytes", "unlink", "mkdir", "rmdir", "touch", "chmod", "rename"}
+    | {"symlink_to", "hardlink_to"}
+    | {"iterdir", "glob", "rglob", "goto", "cursor", *files.SAVING}
+)
+_STATEMENTS = databases.EXECUTING | databases.QUERYING
+# Each pattern starts with plain text, which is found many times sooner.
+_REQUEST = re.compile(
+    r"\.(?i:(?<=session\.)|(?<=client\.|driver\.)|(?<=http\.))(?:get|post|put|patch|delete|head|request)\("
+)
+_ADDRESS = re.compile(r"\(\s*f?.https?:")
+_NO_WORD = str.maketrans(dict.fromkeys(string.punctuation.replace("_", ""), " "))
+
+
+def can_be_skipped(function: Closure, arguments: Iterable[Value]) -> bool:
+    """Tell whether a call only computes, and is long enough for skipping it to matter."""
+    scope = function.scope
+    if scope.node is not function.node or not isinstance(scope.parent, Module):
+        return False
+    return _quiet_lines(scope) >= SMALLEST_SKIPPED and all(map(_is_data, arguments))
+
+
+def _is_data(value: Value) -> bool:
+    if type(value) is Group:
+        return all(map(_is_data, value.entries.values())) and (value.rest is None or _is_data(value.rest))
+    if type(value) is Instance:
+        return _quiet_lines(value.of) > 0 and all(map(_is_data, value.fields.values()))
+    return all(map(_is_data, value.options)) if type(value) is Either else type(value) in (Text, Singleton)
+
+
+def _quiet_lines(start: Scope) -> int:
+    """Count the lines of a function and of all that it names, or give 0 if any of them may act."""
+    if _quiet_lines not in start.memo:
+        start.memo[_quiet_lines] = _count(start)
+    lines: int = start.memo[_quiet_lines]
+    return lines
+
+
+def _count(start: Scope) -> int:
+    pending, seen, count = [(start.module, start.node)], {start.node}, 0
+    for module, node in pending:
+        key = _quiet_lines, node
+        if key not in module.memo:
+            found = list(_named_by(module, node))
+            module.memo[key] = None if None in found else found
+        if module.memo[key] is None:
+            return 0
+        count += getattr(node, "end_lineno", 0) - getattr(node, "lineno", 0) + 1
+        for other in module.memo[key]:
+            if other[1] not in seen:
+                seen.add(other[1])
+                pending.append(other)
+    return count
+
+
+def _named_by(module: Module, node: ast.AST) -> Iterator[tuple[Module, ast.AST] | None]:
+    """Give the project's code that some code names, or None for a sign that it may act."""
+    text = _code_of(module, node)
+    words = set(text.translate(_NO_WORD).split() if text.isascii() else re.findall(r"\w+", text))
+    if _shows_action(text, words):
+        yield None
+        return
+    for word in sorted(words & module.bindings.keys()) if "*" not in module.bindings else [""]:
+        symbol = module.own(word)
+        if isinstance(symbol, External):
+            if _may_act(symbol.qualified, words):
+                yield None
+        elif isinstance(symbol, Function):
+            yield symbol.module, symbol.node
+        elif isinstance(symbol, Variable):
+            yield from ((symbol.scope.module, binding.node) for binding in symbol.scope.bindings[symbol.name])
+        elif isinstance(symbol, Class):
+            yield from ((base.module, base.node) for base in symbol.lineage if isinstance(base, Class))
+        else:
+            yield None
+
+
+def _shows_action(text: str, words: set[str]) -> bool:
+    return (
+        any(f"{word}(" in text for word in words & _FUNCTIONS)
+        or any(f".{word}(" in text for word in words & _METHODS)
+        or any(text.count(f".{word}(") > text.count(f".{word}()") for word in words & _STATEMENTS)
+        or (not words.isdisjoint(("getattr", "vars", "__dict__", "modules")) and not words.isdisjoint(code.POWERFUL))
+        or ("import" in words and re.search(r"[\n:;]\s*(from \S+ )?import ", f"\n{text}") is not None)
+        or (not words.isdisjoint(network.VERBS) and bool(_REQUEST.search(text) or _ADDRESS.search(text)))
+    )
+
+
+def _code_of(module: Module, node: ast.AST) -> str:
+    """Give the lines of a statement, less a function's docstring."""
+    first, last = getattr(node, "lineno", 1) - 1, getattr(node, "end_lineno", 0)
+    opening = next(iter(getattr(node, "body", ())), None)
+    if isinstance(opening, ast.Expr) and isinstance(opening.value, ast.Constant) and opening.lineno > first + 1:
+        return "\n".join(module.lines[first : opening.lineno - 1] + module.lines[opening.end_lineno : last])
+    return "\n".join(module.lines[first:last])
+
+
+def _may_act(qualified: str, words: set[str]) -> bool:
+    package = qualified.partition(".")[0]
+    if package in network.ONLINE_PACKAGES or package in databases.PACKAGES or qualified.endswith(("environ", "getenv")):
+        return True
+    mentioned = words | set(qualified.split("."))
+    return any(parts <= mentioned for parts in _acting_names().get(package, ()))
+
+
+@cache
+def _acting_names() -> dict[str, list[frozenset[str]]]:
+    """Give, for each package, the words that lead to each of its functions that has a model."""
+    names: dict[str, list[frozenset[str]]] = {}
+    for module in (code, databases, files, network, processes):
+        for name in module.MODELS:
+            words = name.partition("()")[0].split(".")
+            names.setdefault(words[0], []).append(frozenset(words))
+    return names

@@ -1,0 +1,1 @@
+"""The state of a function under analysis: its frame, variables and guards."""

@@ -1,0 +1,65 @@
+"""Reading environment variables."""
+
+from __future__ import annotations
+
+import ast
+import re
+
+from toolpen_lint.flow.domain.combining import either
+from toolpen_lint.flow.domain.effects import Kind
+from toolpen_lint.flow.domain.marks import EVERY_VARIABLE, EVERYTHING, NAMED, SLOT, VARIABLE, WHOLE, Mark, Source
+from toolpen_lint.flow.domain.values import UNKNOWN, Library, Text, Value, literal, texts_of
+from toolpen_lint.flow.state.call import Arguments, Call
+from toolpen_lint.flow.state.frame import Frame
+from toolpen_lint.project.constants import constant
+from toolpen_lint.project.scopes import Class
+from toolpen_lint.tools.parameters import model_fields
+
+
+def is_opt_out(name: str) -> bool:
+    """Tell whether a variable is a switch such as `ALLOW_UNSAFE_PATHS`, by which an operator gives up a check."""
+    return "UNSAFE" in name or "INSECURE" in name
+
+
+def is_environment(value: Value) -> bool:
+    return type(value) is Library and value.name == "os.environ"
+
+
+def read_variable(frame: Frame, node: ast.AST, name: Value) -> Value:
+    """Record that a variable is read, and give its value."""
+    frame.emit(Kind.VARIABLE, node, "os.environ", name)
+    return value_of_variable(name)
+
+
+def settings_of(cls: Class, call: Call) -> Arguments:
+    """Read the variables without which a pydantic `BaseSettings` cannot be made, and give them by field."""
+    texts = "\n".join(base.text for base in cls.lineage if isinstance(base, Class))
+    prefix = re.search(r"""env_prefix["']?\s*[=:]\s*(?:["'](\w*)["'])?""", texts)
+    found: Arguments = {}
+    for field in () if call.unplaced or (prefix and prefix[1] is None) else model_fields(cls):
+        alias = field.field_option("validation_alias") or field.field_option("alias")
+        name = constant(*alias) if alias else (prefix[1] if prefix else "") + field.name
+        is_given = field.default or field.field_option("default_factory") or field.name in call.arguments
+        if isinstance(name, str) and not is_given and field.type.kind != "model":
+            value = read_variable(call.frame, call.node, literal(name.upper()))
+            found[field.name] = value if field.type.kind == "str" else UNKNOWN
+    return found
+
+
+def value_of_variable(name: Value) -> Value:
+    return either([variable(text.constant) if text.constant else _named_by(text) for text in texts_of(name)])
+
+
+def variable(name: str) -> Text:
+    """Give the value of a variable."""
+    return Text((Mark(Source(VARIABLE, name)),))
+
+
+def _named_by(name: Text) -> Value:
+    """Give the value of the variable that a caller names, as in a helper `setting(name)`."""
+    mark = name.parts[0]
+    if len(name.parts) > 1 or type(mark) is not Mark or not name.varies or mark.safe & EVERYTHING == EVERYTHING:
+        return UNKNOWN
+    if mark.source.kind != SLOT:
+        return variable(EVERY_VARIABLE)  # The model picks.
+    return Text((Mark(mark.source, form=NAMED),)) if mark.form == WHOLE else UNKNOWN

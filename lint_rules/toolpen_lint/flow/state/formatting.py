@@ -1,0 +1,63 @@
+"""Filling in `%` and `str.format` templates."""
+
+from __future__ import annotations
+
+import re
+from string import Formatter
+
+from toolpen_lint.flow.domain.combining import concatenate, derived, derived_from_all, either
+from toolpen_lint.flow.domain.containers import item
+from toolpen_lint.flow.domain.values import UNKNOWN, Group, Text, Value, literal, texts_of
+from toolpen_lint.flow.state.call import Arguments
+
+_PERCENT = r"%(?:\((\w+)\))?[-#0 +]*[\d*]*(?:\.\d+)?([a-zA-Z%])"
+
+
+def percent_format(template: Value, values: Value) -> Value:
+    """Give `template % values`."""
+    return either([_percent(text, values) for text in texts_of(template)])
+
+
+def _percent(template: Text, values: Value) -> Value:
+    if not any(type(part) is str and "%" in part for part in template.parts):
+        return derived_from_all((template, values))
+    pieces: list[Value] = []
+    position = 0
+    for part in template.parts:
+        if type(part) is not str:
+            pieces.append(Text((part,)))
+            continue
+        fragments = re.split(_PERCENT, part)
+        pieces.append(literal(fragments[0]))
+        for key, conversion, after in zip(fragments[1::3], fragments[2::3], fragments[3::3], strict=True):
+            if conversion in "sra":
+                pieces.append(item(values, key or position) if key or type(values) is Group else values)
+            else:
+                pieces.append(literal("%") if conversion == "%" else UNKNOWN)
+            position += conversion != "%"
+            pieces.append(literal(after))
+    return concatenate(pieces)
+
+
+def brace_format(template: Text, arguments: Arguments, others: Value) -> Value:
+    """Give `template.format(...)`, where `others` stands for any argument that is not known by name or place."""
+    pieces: list[Value] = []
+    position = 0
+    try:
+        for part in template.parts:
+            if type(part) is not str:
+                pieces.append(Text((part,)))
+                continue
+            for text, field, style, _ in Formatter().parse(part):
+                pieces.append(literal(text))
+                if field is not None:
+                    name = re.split(r"[.\[]", field)[0]
+                    value = arguments.get(int(name or position) if name.isdecimal() or not name else name, others)
+                    position += not name
+                    is_number = bool(style) and str(style).endswith(tuple("bdefgx%"))
+                    pieces.append(UNKNOWN if is_number else value if name == field else derived(value))
+    except ValueError:
+        pieces = []
+    if len(pieces) <= len(template.parts):  # No field is in sight, so any argument may land anywhere.
+        return concatenate((template, derived_from_all((*arguments.values(), others))))
+    return concatenate(pieces)

@@ -1,0 +1,194 @@
+"""The values of names from outside the running function: imports, and the variables of modules and classes."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+from functools import partial
+
+from toolpen_lint.flow.domain.combining import bounded, either
+from toolpen_lint.flow.domain.effects import Summary
+from toolpen_lint.flow.domain.marks import OWN_FILES, Mark, Source
+from toolpen_lint.flow.domain.proofs import with_proofs
+from toolpen_lint.flow.domain.values import (
+    NONE,
+    UNKNOWN,
+    Closure,
+    Instance,
+    Library,
+    Namespace,
+    Singleton,
+    Text,
+    Value,
+    options_of,
+)
+from toolpen_lint.flow.state.definitions import use_class
+from toolpen_lint.flow.state.frame import Frame
+from toolpen_lint.project.bindings import Binding, blocks
+from toolpen_lint.project.module import Module
+from toolpen_lint.project.scopes import Class, External, Function, Scope, Symbol, Variable
+from toolpen_lint.tools.annotations import Type, read_type
+
+SCRATCH = Source(OWN_FILES, "scratch")
+OWN_PATH = Text((Mark(Source(OWN_FILES, "package")),), resolved=True)
+SCRATCH_PATH = Text((Mark(SCRATCH),), resolved=True)
+CONTEXT = "context of a run"
+_CONTEXTS = ("RunContext", "RunContextWrapper", "ToolContext", "ToolRuntime")
+# Annotations that say what an otherwise unknown object is. Others name data, of which nothing more is known.
+_CLIENT_WORDS = ("Client", "Session", "Connection", "Pool", "Cursor", "Engine", "Page", "Driver", "Manager", "Logger")
+
+
+def load_name(frame: Frame, node: ast.Name) -> Value:
+    """Give the value of a name that the running function has not bound."""
+    memo, name = frame.outer.memo, node.id
+    key = "flow name", name
+    found: Value | Symbol | None = memo.get(key)
+    if found is None:
+        found = memo[key] = OWN_PATH if name == "__file__" else frame.outer.lookup(name) or UNKNOWN
+        if type(found) is External and found.qualified.startswith("builtins."):
+            found = memo[key] = value_of(frame, found, node, name)
+    return found if isinstance(found, Value) else value_of(frame, found, node, name)
+
+
+def value_of(frame: Frame, symbol: Symbol, node: ast.AST, name: str) -> Value:
+    """Give the value of what a name stands for, and record that the code reaches it."""
+    if type(symbol) is External:
+        qualified = symbol.qualified
+        if qualified.startswith("builtins."):
+            return Library(qualified[9:])
+        frame.note_import(node, qualified)
+        return Library(qualified)
+    if type(symbol) is Variable:
+        summary, is_new = frame.interpreter.summary_for(symbol.scope, symbol.name)
+        if is_new:
+            own = Frame(frame.interpreter, symbol.scope, symbol.scope, summary, {})
+            frame.interpreter.guarded(own, symbol.node, partial(_make_variable, own, symbol))
+        frame.use(summary, node, "reads", name)
+        return summary.result
+    if isinstance(symbol, Function):
+        return Closure(symbol.node, symbol, {})
+    assert isinstance(symbol, Scope)
+    if isinstance(symbol, Class) and frame.interpreter.follows_definitions:
+        use_class(frame, symbol, node)
+    return Namespace(symbol)
+
+
+def _make_variable(frame: Frame, variable: Variable) -> None:
+    """Work out a variable of a module, a class or an enclosing function, from every statement that sets it."""
+    scope, name = variable.scope, variable.name
+    values: list[Value] = []
+    if isinstance(scope, Class) and (outside := scope.parent.lookup(name)) and _mentions(variable.value, name):
+        frame.variables[name] = value_of(frame, outside, variable.node, name)  # As in `url = url`.
+    for binding in scope.bindings[name]:
+        statement = binding.node
+        if isinstance(statement, ast.Assign | ast.AnnAssign | ast.AugAssign) and binding.is_value:
+            frame.interpreter.run(frame, [statement])
+        elif binding.value is not None:
+            frame.variables[name] = frame.interpreter.evaluate(frame, binding.value)
+        else:
+            continue
+        values = [] if statement in scope.node.body else values
+        values.append(frame.variables.get(name, UNKNOWN))
+        frame.variables[name] = frame.summary.result = either(values)
+    if values and not isinstance(scope, Class):
+        frame.interpreter.run(frame, _adjustments(scope).get(name, []))
+        values = [frame.variables[name], *_set_elsewhere(frame, name)]
+    value = either(values)
+    if all(option is UNKNOWN or option is NONE for option in options_of(value)):
+        value = declared(variable.annotation, scope) or value
+    # Other code may set a flag, so its first value rules out no branch.
+    frame.summary.result = either((value, UNKNOWN)) if type(value) is Singleton else value
+
+
+def _mentions(node: ast.AST | None, name: str) -> bool:
+    return node is not None and any(getattr(inner, "id", None) == name for inner in ast.walk(node))
+
+
+def _adjustments(scope: Scope) -> dict[str, list[ast.stmt]]:
+    """Give the statements that change an object after it is made, such as `session.headers.update(...)`."""
+    if "flow adjustments" not in scope.memo:
+        found: dict[str, list[ast.stmt]] = {}
+        for statement, is_certain in _simple_statements(scope.node.body, True):
+            root: ast.AST = statement
+            if type(statement) is ast.Expr and type(statement.value) is ast.Call:
+                root = statement.value.func
+                if getattr(root, "attr", "") in ("run", "launch", "serve", "start", "mainloop"):
+                    continue  # That starts the application, which is no part of a tool.
+            elif type(statement) is ast.Assign:
+                root = statement.targets[0]
+            if isinstance(root, ast.Attribute | ast.Subscript):
+                while isinstance(root, ast.Attribute | ast.Subscript):
+                    root = root.value
+                perhaps = statement if is_certain else ast.If(ast.Constant(...), [statement], [])
+                found.setdefault(getattr(root, "id", ""), []).append(perhaps)
+        scope.memo["flow adjustments"] = found
+    adjustments: dict[str, list[ast.stmt]] = scope.memo["flow adjustments"]
+    return adjustments
+
+
+def _simple_statements(body: list[ast.stmt], is_certain: bool) -> Iterator[tuple[ast.stmt, bool]]:
+    """Give the calls and assignments that an import may run, each with whether it is sure to."""
+    for statement in body:
+        if type(statement) in (ast.Expr, ast.Assign):
+            yield statement, is_certain
+        elif not (type(statement) is ast.If and _mentions(statement.test, "__name__")):
+            for block in blocks(statement):
+                yield from _simple_statements(block, False)
+
+
+def _set_elsewhere(frame: Frame, name: str) -> list[Value]:
+    """Give what the functions that declare a module's variable `global` make it, as a `connect()` does."""
+    module = frame.scope
+    if not isinstance(module, Module) or "global " not in module.text:
+        return []
+    values = []
+    for function in module.children.values():
+        if any(type(statement) is ast.Global and name in statement.names for statement in function.node.body):
+            # What such a function does is the tool's doing only if the tool calls it.
+            aside = Frame(frame.interpreter, function, module, Summary(module), {})
+            for node in ast.walk(function.node):
+                if type(node) is ast.Assign and getattr(node.targets[0], "id", None) == name:
+                    values.append(frame.interpreter.evaluate(aside, node.value))
+    return values
+
+
+def declared(annotation: ast.expr | None, scope: Scope) -> Value | None:
+    """Give the object that an annotation promises, if it names a class of the project or a library's client."""
+    return _promised(read_type(annotation, scope)) if annotation else None
+
+
+def _promised(type_: Type) -> Value | None:
+    for member in type_.members:
+        if member.kind == "external" and member.short_name in _CONTEXTS and member.arguments:
+            return Library(CONTEXT, _promised(member.arguments[0]))
+        if member.definition is not None and member.kind != "enum":
+            return Instance(member.definition, {})
+        if member.kind == "external" and member.name.endswith(_CLIENT_WORDS):
+            return Library(f"{member.name}()", UNKNOWN)
+    return None
+
+
+def import_names(frame: Frame, statement: ast.Import | ast.ImportFrom) -> None:
+    """Run an import that stands inside a function."""
+    for alias in statement.names:
+        name = alias.asname or alias.name.partition(".")[0]
+        symbol = frame.module.imported(Binding(statement, alias=alias))
+        frame.variables[name] = UNKNOWN if symbol is None else value_of(frame, symbol, alias, name)
+
+
+def capture(frame: Frame, function: Closure, within: tuple[ast.AST, ...] = ()) -> Value:
+    """Give a nested function with the present values of the variables that it reads."""
+    node, memo = function.node, frame.scope.memo
+    if ("flow reads", node) not in memo:
+        memo["flow reads", node] = sorted({inner.id for inner in ast.walk(node) if type(inner) is ast.Name})
+    captured = {}
+    for name in memo["flow reads", node]:
+        value = frame.variables.get(name)
+        if type(value) is Closure and value.node in frame.nested:
+            if value.node is not node and value.node not in within and len(within) < 3:
+                captured[name] = capture(frame, value, (*within, node))
+        elif type(value) is Singleton:
+            captured[name] = either((value, UNKNOWN))
+        elif value is not None:
+            captured[name] = with_proofs(value, frame.proofs)
+    return bounded(Closure(node, function.scope, captured))

@@ -1,0 +1,70 @@
+"""Summing up a function from the ways in which it returned."""
+
+from __future__ import annotations
+
+import ast
+
+from toolpen_lint.flow.domain.combining import either
+from toolpen_lint.flow.domain.containers import many, sequence
+from toolpen_lint.flow.domain.effects import Kind, Summary
+from toolpen_lint.flow.domain.marks import Proofs, common
+from toolpen_lint.flow.domain.proofs import verdict_of_returns
+from toolpen_lint.flow.domain.values import (
+    FALSE,
+    NEVER,
+    NONE,
+    TRUE,
+    Either,
+    Group,
+    Instance,
+    Library,
+    Value,
+    Verdict,
+    constant_of,
+    options_of,
+)
+from toolpen_lint.flow.state.environment import is_opt_out
+from toolpen_lint.flow.state.frame import Frame
+from toolpen_lint.project.scopes import last_name
+
+
+def conclude(frame: Frame, node: ast.AST, passed: dict[str, Value]) -> None:
+    """Fill in a function's summary from the ways in which it returned."""
+    summary, returns = frame.summary, frame.returns
+    if frame.yields:
+        is_manager = any(last_name(d).endswith("contextmanager") for d in getattr(node, "decorator_list", ()))
+        summary.result = either(frame.yields) if is_manager else many(either(frame.yields))
+    elif returns:
+        summary.result = _result([(value, state.proofs) for value, state in returns])
+        if not passed and _is_opt_out(summary):
+            summary.result = FALSE
+    elif not frame.receiver and not summary.is_partial:  # A method that only raises is there to be overridden.
+        summary.result = NEVER
+    if returns:
+        summary.proofs = returns[0][1].proofs
+        for _, state in returns[1:]:
+            summary.proofs = common(summary.proofs, state.proofs)
+    for name in sorted(frame.changed - frame.rebound):
+        if any(type(option) in (Instance, Group, Library) for option in options_of(passed.get(name, NONE))):
+            summary.changed[name] = either([state.variables.get(name, passed[name]) for _, state in returns])
+
+
+def _result(returns: list[tuple[Value, Proofs]]) -> Value:
+    if len(returns) == 1:
+        return returns[0][0]
+    if not any(proofs or type(value) in (Verdict, Either, Group) for value, proofs in returns):
+        return either([value for value, _ in returns])
+    rows = [(value, proofs) for value, proofs in returns if type(value) is Group and not value.keys and not value.rest]
+    if len(rows) == len(returns) and len({tuple(row.entries) for row, _ in rows}) == 1:  # As in `return ok, message`.
+        return sequence([_result([(row.entries[key], proofs) for row, proofs in rows]) for key in rows[0][0].entries])
+    options = [option for value, _ in returns for option in options_of(value) if type(option) is not Verdict]
+    found = verdict_of_returns(returns)
+    return either([*options, found] if found else options)
+
+
+def _is_opt_out(summary: Summary) -> bool:
+    """Tell whether a function only says if an operator has turned a check off."""
+    read = (effect.value for effect in summary.effects.values() if effect.kind == Kind.VARIABLE)
+    return set(options_of(summary.result)) == {TRUE, FALSE} and any(
+        is_opt_out(constant_of(name) or "") for name in read
+    )

@@ -1,0 +1,24 @@
+"""One dialect for each framework. tests/lint/conformance holds each against the framework itself."""
+
+from toolpen_lint.tools.frameworks import (
+    crewai,
+    langchain,
+    mcp,
+    openai_agents,
+    pydantic_ai,
+    smolagents,
+    strands,
+    toolpen,
+)
+
+DIALECTS = (
+    toolpen.DIALECT,
+    smolagents.DIALECT,
+    langchain.DIALECT,
+    mcp.SDK,
+    mcp.FASTMCP,
+    openai_agents.DIALECT,
+    pydantic_ai.DIALECT,
+    crewai.DIALECT,
+    strands.DIALECT,
+)

@@ -1,0 +1,54 @@
+"""Strands, which reads entries with docstring-parser, and cuts their section from the description by itself."""
+
+from __future__ import annotations
+
+import ast
+import re
+from typing import TYPE_CHECKING
+
+from toolpen_lint.tools.frameworks.dialect import Dialect, Reading, is_typed_as
+from toolpen_lint.tools.frameworks.pydantic_types import TypeProblem, pydantic_problem
+from toolpen_lint.tools.parameters import is_field
+
+if TYPE_CHECKING:
+    from toolpen_lint.tools.annotations import Type
+    from toolpen_lint.tools.definition import ToolDefinition
+    from toolpen_lint.tools.parameters import Parameter
+
+_RESUMES = r"(?:returns?|yields?|raises?|except|exceptions|examples?|notes?|see ?also|references|ref):"
+_CUT = re.compile(rf"^ *(?:args|arguments|parameters|params?):.*?(?=^ *{_RESUMES}|\Z)", re.I | re.M | re.S)
+
+
+def _is_injected(tool: ToolDefinition, parameter: Parameter, index: int) -> bool:
+    context = tool.option("context")
+    named = "tool_context" if context is True else context
+    return parameter.name in ("agent", named) or is_typed_as(parameter, "ToolContext")
+
+
+def _read(tool: ToolDefinition, docstring: str) -> Reading:
+    from docstring_parser import parse
+
+    try:
+        entries = parse(docstring).params
+    except Exception as error:  # Whatever the library raises, Strands lets through.
+        return Reading({}, "", f"docstring-parser fails on it ({error})")
+    return Reading({entry.arg_name: entry.description or "" for entry in entries}, _CUT.sub("", docstring))
+
+
+def _type_problem(tool: ToolDefinition, type_: Type) -> TypeProblem | None:
+    if type_.kind != "union" and any(isinstance(node, ast.Call) and is_field(node) for node, _ in type_.metadata):
+        return TypeProblem("Strands refuses a `Field` inside `Annotated`", "describe it with a plain string instead")
+    return pydantic_problem(type_)
+
+
+DIALECT = Dialect(
+    name="strands",
+    title="Strands",
+    packages=("strands",),
+    makers=("tool",),
+    option_names={"inputSchema": "args_schema"},
+    is_injected=_is_injected,
+    read=_read,
+    reads_annotated_text=True,
+    type_problem=_type_problem,
+)

@@ -1,0 +1,26 @@
+"""toolpen's own tools. The SDK and the linter share one docstring reader, so every layout is read as written."""
+
+from __future__ import annotations
+
+from toolpen_lint.tools.frameworks.dialect import Dialect
+from toolpen_lint.tools.frameworks.pydantic_types import pydantic_problem
+
+_IMAGE = ("PIL.Image.Image",)
+_REFUSED = (
+    *("missing-type", "missing-return-type", "variadic-parameter"),
+    *("missing-docstring", "missing-summary", "undocumented-argument"),
+)
+
+DIALECT = Dialect(
+    name="toolpen",
+    title="toolpen",
+    packages=("toolpen", "toolpen_sdk"),
+    makers=("tool",),
+    bases=("Tool",),
+    run_methods=("forward",),
+    reads_annotated_text=True,
+    type_problem=lambda tool, type_: pydantic_problem(type_, _IMAGE),
+    return_problem=lambda tool, type_: None if "inputs" in tool.options else pydantic_problem(type_, _IMAGE),
+    uses_return_type=True,
+    refuses=lambda tool: _REFUSED,
+)

@@ -1,0 +1,1 @@
+"""The base of an image: a Python and the system libraries that it needs."""

@@ -1,0 +1,1 @@
+"""Building the images of packs and of the code cell."""

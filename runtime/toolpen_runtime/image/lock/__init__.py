@@ -1,0 +1,1 @@
+"""Resolving a pack's dependencies, and the lock file that pins them."""

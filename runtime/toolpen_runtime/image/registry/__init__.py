@@ -1,0 +1,1 @@
+"""Pulling, pushing and signing images in an OCI registry."""

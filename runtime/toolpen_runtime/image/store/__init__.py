@@ -1,0 +1,1 @@
+"""Images as they are kept: layers, archives and the cache."""

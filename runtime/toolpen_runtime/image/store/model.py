@@ -1,0 +1,148 @@
+"""An image whose blobs are all in the cache."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import IO, TYPE_CHECKING, Any
+
+from toolpen_runtime.image.store import blobs, layout
+from toolpen_runtime.image.store.cache import Record, watch
+from toolpen_runtime.image.store.documents import Descriptor, decode, field, parts_of, texts
+from toolpen_sdk.errors import PackError
+
+if TYPE_CHECKING:
+    from toolpen_sdk.manifest import Manifest
+
+_NOT_A_PACK = "the image is not a toolpen pack. Make one with `toolpen build`."
+
+
+@dataclass(frozen=True)
+class Layer(Descriptor):
+    """A tar of files. `digest` names it as stored, and `diff_id` as it is once decompressed."""
+
+    diff_id: str
+
+    @property
+    def path(self) -> Path:
+        return blobs.path_of(self.digest)
+
+
+@dataclass(frozen=True)
+class Image:
+    """A pack's image, the code cell's, or a base.
+
+    Docker's classic store knows an image by `config_digest`; containerd's store and registries know it by `digest`.
+    """
+
+    descriptor: Descriptor
+    config_descriptor: Descriptor
+    config: dict[str, Any]
+    layers: tuple[Layer, ...]
+    reference: str | None = None
+
+    @classmethod
+    def from_cache(cls, digest: str, reference: str | None = None) -> Image:
+        content = blobs.read(digest)
+        manifest = decode(content, "the image's manifest")
+        config_descriptor, stored = parts_of(manifest)
+        config = decode(blobs.read(config_descriptor.digest), "the image's config")
+        diff_ids = texts(field(config, "rootfs", dict), "diff_ids")
+        if len(diff_ids) != len(stored):
+            raise PackError(f"the image's config lists {len(diff_ids)} layers, but its manifest lists {len(stored)}")
+        layers = tuple(
+            Layer(layout.LAYER_TYPES[layer.media_type], layer.digest, layer.size, diff_id)
+            for layer, diff_id in zip(stored, diff_ids, strict=True)
+        )
+        descriptor = Descriptor(field(manifest, "mediaType", str, layout.MANIFEST_TYPE), digest, len(content))
+        return cls(descriptor, config_descriptor, config, layers, reference)
+
+    def __hash__(self) -> int:
+        return hash(self.digest)
+
+    @property
+    def digest(self) -> str:
+        return self.descriptor.digest
+
+    @property
+    def config_digest(self) -> str:
+        return self.config_descriptor.digest
+
+    @property
+    def platform(self) -> str:
+        return f"{field(self.config, 'os', str)}/{field(self.config, 'architecture', str)}"
+
+    @property
+    def environment(self) -> dict[str, str]:
+        """The variables that the image asks for. They are meant for a cell, never for a process on the host."""
+        pairs = (text.partition("=") for text in texts(self._settings, "Env"))
+        return {name: value for name, _, value in pairs if name}
+
+    @property
+    def python(self) -> str:
+        """The interpreter's path inside the image."""
+        path = field(self.facts, "python", str, "")
+        if not path.startswith("/") or not path.isprintable():
+            raise PackError("the image has no Python of its own, so only the `local` executor can run it")
+        return path
+
+    @cached_property
+    def facts(self) -> dict[str, Any]:
+        """What toolpen's builder recorded about the image."""
+        label = self._label(layout.IMAGE_LABEL)
+        if not label:
+            raise PackError(_NOT_A_PACK)
+        facts: dict[str, Any] = decode(label, f"the label {layout.IMAGE_LABEL}")
+        if (version := field(facts, "format", int)) > layout.FORMAT:
+            raise PackError(
+                f"the image has format {version}, and this toolpen reads up to format {layout.FORMAT}. Upgrade toolpen."
+            )
+        return facts
+
+    @cached_property
+    def manifest(self) -> Manifest | None:
+        """The pack's tools and grants. The code cell's image has none."""
+        if not (label := self._label(layout.MANIFEST_LABEL)):
+            return None
+        from toolpen_sdk.manifest import Manifest
+
+        return Manifest.from_json(decode(label, "the pack's manifest"))
+
+    def require_pack(self) -> Manifest:
+        """Give the pack's manifest, or say why the image is no pack that this toolpen can load."""
+        if not self.facts or self.manifest is None or not self.layers:
+            raise PackError(_NOT_A_PACK)
+        return self.manifest
+
+    def record(self) -> Record:
+        """Give what `cache.remember` should keep of the image, which holds for as long as its blobs do."""
+        for part in (self.descriptor, self.config_descriptor, *self.layers):
+            watch(blobs.path_of(part.digest))
+        return {"digest": self.digest}
+
+    def write_archive(self, stream: IO[bytes], tag: str | None = None) -> None:
+        """Write one tar that is both an OCI layout and an archive for `docker load`, which will give it the tag."""
+        from toolpen_runtime.image.store.archive import archive_chunks
+
+        for chunk in archive_chunks(self, tag):
+            stream.write(chunk)
+
+    def rootfs(self) -> Path:
+        """Give a folder with the image's files. It is shared with other images, and must not be written to."""
+        from toolpen_runtime.image.store.rootfs import unpacked
+
+        return unpacked(self.layers)
+
+    def native_path(self) -> list[Path]:
+        """Give the folders that stand for `layout.IMPORT_PATH` when the host's own Python runs the image's code."""
+        from toolpen_runtime.image.build.native import native_path
+
+        return native_path(self)
+
+    @property
+    def _settings(self) -> dict[str, Any]:
+        return field(self.config, "config", dict, {})
+
+    def _label(self, name: str) -> str:
+        return field(field(self._settings, "Labels", dict, {}), name, str, "")

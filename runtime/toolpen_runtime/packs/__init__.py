@@ -1,0 +1,1 @@
+"""Loading a pack, and running its tools in cells."""

@@ -1,0 +1,1 @@
+"""Running a model's code in a cell whose variables last from step to step."""
