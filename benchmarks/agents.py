@@ -20,9 +20,31 @@ from toolpen_sdk.spec import ToolSpec
 from toolpen_sdk.tool import SpecTool
 
 TASK = "What is the total of the open invoices of the customer Ada, in euros?"
-VERBS = ("list", "create", "update", "delete", "export", "archive", "approve", "count", "search", "merge")
+VERBS = (
+    "list",
+    "create",
+    "update",
+    "delete",
+    "export",
+    "archive",
+    "approve",
+    "count",
+    "search",
+    "merge",
+)
 AREAS = ("billing", "support", "warehouse", "payroll", "marketing")
-THINGS = ("invoice", "customer", "ticket", "order", "report", "contract", "payment", "shipment", "note", "budget")
+THINGS = (
+    "invoice",
+    "customer",
+    "ticket",
+    "order",
+    "report",
+    "contract",
+    "payment",
+    "shipment",
+    "note",
+    "budget",
+)
 
 
 def token_counter():
@@ -60,13 +82,21 @@ def two_tools(library):
 
 def five_hundred_tools():
     tools = []
-    for verb, area, thing in ((verb, area, thing) for verb in VERBS for area in AREAS for thing in THINGS):
+    for verb, area, thing in (
+        (verb, area, thing) for verb in VERBS for area in AREAS for thing in THINGS
+    ):
         properties = {
             "query": {"type": "string", "description": f"Words that pick out the {thing}s."},
-            "limit": {"type": "integer", "description": "The most records to touch.", "default": 10},
+            "limit": {
+                "type": "integer",
+                "description": "The most records to touch.",
+                "default": 10,
+            },
         }
         schema = {"type": "object", "properties": properties, "required": ["query"]}
-        spec = ToolSpec(f"{verb}_{area}_{thing}s", f"{verb.title()} {thing}s in the {area} system.", schema)
+        spec = ToolSpec(
+            f"{verb}_{area}_{thing}s", f"{verb.title()} {thing}s in the {area} system.", schema
+        )
         tools.append(SpecTool(spec, dict))
     return tools
 
@@ -75,11 +105,15 @@ def first_request(library, kind, tools, **options):
     """Give all the text of the first request that really reaches a server: messages, tools and reply schema."""
     with Provider(finish_at_once) as server:
         model = library.OpenAIModel("stand-in", api_base=f"{server.url}/v1", api_key="none")
-        getattr(library, kind)(tools=tools, model=model, verbosity_level=-1, max_steps=1, **options).run(TASK)
+        getattr(library, kind)(
+            tools=tools, model=model, verbosity_level=-1, max_steps=1, **options
+        ).run(TASK)
     body = server.requests[0]
     contents = [message["content"] for message in body["messages"]]
     texts = [content if isinstance(content, str) else content[0]["text"] for content in contents]
-    return "\n".join(texts + [as_sent(body[key]) for key in ("tools", "response_format") if key in body])
+    return "\n".join(
+        texts + [as_sent(body[key]) for key in ("tools", "response_format") if key in body]
+    )
 
 
 def as_sent(value):
@@ -89,12 +123,16 @@ def as_sent(value):
 def import_seconds(statements, rounds=7):
     """Give the least CPU time of a process that runs each statement, over interleaved rounds."""
     # Installers compile a library's modules. An editable checkout has to be allowed to.
-    environment = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
+    environment = {
+        name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"
+    }
     least = dict.fromkeys(statements, float("inf"))
     for statement in statements * rounds:
         before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
         subprocess.run([sys.executable, "-P", "-c", statement], check=True, env=environment)
-        least[statement] = min(least[statement], sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before)
+        least[statement] = min(
+            least[statement], sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
+        )
     return least.values()
 
 
@@ -103,7 +141,13 @@ def report(what, figures, ratio, target, holds):
 
 
 def report_tokens(what, ours, theirs, share):
-    report(what, f"{ours:,} / {theirs:,} tokens", f"{ours / theirs:.1%}", f"<= {share:.0%}", ours <= share * theirs)
+    report(
+        what,
+        f"{ours:,} / {theirs:,} tokens",
+        f"{ours / theirs:.1%}",
+        f"<= {share:.0%}",
+        ours <= share * theirs,
+    )
 
 
 def main():
@@ -115,20 +159,36 @@ def main():
         ("structured", "CodeAgent", {**local, "use_structured_outputs_internally": True}),
         ("tool-calling", "ToolCallingAgent", {}),
     ):
-        ours, theirs = (count(first_request(each, kind, two_tools(each), **options)) for each in (toolpen, smolagents))
+        ours, theirs = (
+            count(first_request(each, kind, two_tools(each), **options))
+            for each in (toolpen, smolagents)
+        )
         report_tokens(f"2 tools, {name} / smolagents", ours, theirs, 0.2)
 
     tools = five_hundred_tools()
     for name, kind, options, listing in (
         ("code", "CodeAgent", local, "\n".join(describe(tool.spec) for tool in tools)),
-        ("tool-calling", "ToolCallingAgent", {}, as_sent([tool.export("openai") for tool in tools])),
+        (
+            "tool-calling",
+            "ToolCallingAgent",
+            {},
+            as_sent([tool.export("openai") for tool in tools]),
+        ),
     ):
         ours = count(first_request(toolpen, kind, tools, **options))
         report_tokens(f"500 tools, {name} / all listed", ours, count(listing), 0.02)
 
-    ours, theirs = import_seconds([f"from {name} import CodeAgent, tool" for name in ("toolpen", "smolagents")])
+    ours, theirs = import_seconds(
+        [f"from {name} import CodeAgent, tool" for name in ("toolpen", "smolagents")]
+    )
     figures = f"{theirs * 1000:.0f} / {ours * 1000:.0f} ms of CPU"
-    report("import, smolagents / toolpen", figures, f"{theirs / ours:.1f}x", ">= 3x", theirs >= 3 * ours)
+    report(
+        "import, smolagents / toolpen",
+        figures,
+        f"{theirs / ours:.1f}x",
+        ">= 3x",
+        theirs >= 3 * ours,
+    )
 
 
 if __name__ == "__main__":

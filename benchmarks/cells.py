@@ -53,11 +53,21 @@ def milliseconds(seconds):
 
 
 def at_most(label, ours, theirs, limit):
-    report(label, f"{milliseconds(ours)}, {ours / theirs:.2f}x", ours <= limit * theirs, f"at most {limit}x")
+    report(
+        label,
+        f"{milliseconds(ours)}, {ours / theirs:.2f}x",
+        ours <= limit * theirs,
+        f"at most {limit}x",
+    )
 
 
 def at_least(label, ours, theirs, limit):
-    report(label, f"{milliseconds(ours)}, {theirs / ours:.1f}x", theirs >= limit * ours, f"at least {limit}x")
+    report(
+        label,
+        f"{milliseconds(ours)}, {theirs / ours:.1f}x",
+        theirs >= limit * ours,
+        f"at least {limit}x",
+    )
 
 
 def timed(action):
@@ -68,7 +78,10 @@ def timed(action):
 
 def in_turn(rounds, *measures, pick=statistics.median):
     """Take the measures by turns, so that a busy moment costs them all alike."""
-    return [pick(column) for column in zip(*([take() for take in measures] for _ in range(rounds)), strict=True)]
+    return [
+        pick(column)
+        for column in zip(*([take() for take in measures] for _ in range(rounds)), strict=True)
+    ]
 
 
 def output(session, code):
@@ -111,7 +124,9 @@ def bare_container(api, image, identifier):
     )
     started = time.perf_counter()
     command = [image.python, "-I", "-S", "-u", "-c", "print(1 + 1)"]
-    container = api.create_container(identifier, entrypoint=command, user="65532", host_config=walls)
+    container = api.create_container(
+        identifier, entrypoint=command, user="65532", host_config=walls
+    )
     try:
         stream = api.attach(container, stream=True)
         api.start(container)
@@ -125,7 +140,9 @@ def jupyter_image():
     packages = CACHE / "jupyter"
     if not (packages / "installed").exists():
         install = ["uv", "pip", "install", "-q", "--python", sys.executable, "--target", packages]
-        subprocess.run([sys.executable, "-m", *install, "jupyter_kernel_gateway", "ipykernel"], check=True)
+        subprocess.run(
+            [sys.executable, "-m", *install, "jupyter_kernel_gateway", "ipykernel"], check=True
+        )
         (packages / "installed").touch()
     sys.path.insert(0, str(packages))
     try:
@@ -145,11 +162,27 @@ class PatientDockerExecutor(DockerExecutor):
 def smolagents_executor(image, identifier):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    gateway = [image.python, "-m", "kernel_gateway", "--KernelGatewayApp.ip=0.0.0.0", "--KernelGatewayApp.port=8888"]
-    settings = {"entrypoint": gateway, "environment": {"HOME": "/tmp"}, "user": "0", "stop_signal": "SIGKILL"}
+    gateway = [
+        image.python,
+        "-m",
+        "kernel_gateway",
+        "--KernelGatewayApp.ip=0.0.0.0",
+        "--KernelGatewayApp.port=8888",
+    ]
+    settings = {
+        "entrypoint": gateway,
+        "environment": {"HOME": "/tmp"},
+        "user": "0",
+        "stop_signal": "SIGKILL",
+    }
     quiet = AgentLogger(LogLevel.OFF)
     executor = PatientDockerExecutor(
-        [], quiet, port=port, image_name=identifier, build_new_image=False, container_run_kwargs=settings
+        [],
+        quiet,
+        port=port,
+        image_name=identifier,
+        build_new_image=False,
+        container_run_kwargs=settings,
     )
     try:
         yield executor
@@ -174,13 +207,19 @@ def measure_smolagents(api):
 def measure_starts(api, their_start):
     image = code_image()
     identifier = image_id(api, image)
-    ours, bare = in_turn(9, lambda: first_result("docker"), lambda: bare_container(api, image, identifier))
+    ours, bare = in_turn(
+        9, lambda: first_result("docker"), lambda: bare_container(api, image, identifier)
+    )
     at_most(f"docker: first result, to a bare container ({bare * 1000:.0f} ms)", ours, bare, 1.3)
-    at_least(f"docker: first result, as fast as smolagents ({their_start:.1f} s)", ours, their_start, 8)
+    at_least(
+        f"docker: first result, as fast as smolagents ({their_start:.1f} s)", ours, their_start, 8
+    )
 
     first_result("sandbox")
     empty = [sys.executable, "-c", "pass"]
-    ours, python = in_turn(25, lambda: first_result("sandbox"), lambda: timed(lambda: subprocess.run(empty)))
+    ours, python = in_turn(
+        25, lambda: first_result("sandbox"), lambda: timed(lambda: subprocess.run(empty))
+    )
     at_most(f"sandbox: first result, to python -c pass ({python * 1000:.1f} ms)", ours, python, 4)
 
 
@@ -190,11 +229,19 @@ def measure_steps(executor, session, their_step):
         lambda: timed(lambda: [output(session, "1 + 1") for _ in range(100)]) / 100,
         lambda: timed(lambda: output(session, "for n in range(100): double(n)")) / 100,
     )
-    at_least(f"{executor}: a step, as fast as smolagents' ({their_step * 1000:.0f} ms)", step, their_step, 100)
+    at_least(
+        f"{executor}: a step, as fast as smolagents' ({their_step * 1000:.0f} ms)",
+        step,
+        their_step,
+        100,
+    )
     at_most(f"{executor}: a call to a tool cell, to a step", call, step, 6)
 
     ours, plain = in_turn(
-        9, lambda: timed(lambda: output(session, LOOP)), lambda: timed(lambda: exec(LOOP, {})), pick=min
+        9,
+        lambda: timed(lambda: output(session, LOOP)),
+        lambda: timed(lambda: exec(LOOP, {})),
+        pick=min,
     )
     at_most(f"{executor}: a CPU-bound loop, to plain CPython", ours, plain, 1.1)
 
@@ -208,10 +255,15 @@ def measure_endurance(executor, session):
         return resident(in_cell), resident(Path("/proc/self/statm").read_text())
 
     before = memory()
-    crossed = sum(output(session, f"x = {number}; print(x); double(x)") != 2 * number for number in range(10_000))
+    crossed = sum(
+        output(session, f"x = {number}; print(x); double(x)") != 2 * number
+        for number in range(10_000)
+    )
     cell, host = (after - earlier for after, earlier in zip(memory(), before, strict=True))
     label = f"{executor}: 10,000 steps, {crossed} crossed; growth of cell, host"
-    report(label, f"{cell:+.1f} MB, {host:+.1f} MB", not crossed and max(cell, host) < 1, "under 1 MB")
+    report(
+        label, f"{cell:+.1f} MB, {host:+.1f} MB", not crossed and max(cell, host) < 1, "under 1 MB"
+    )
 
     def cross(size):
         return timed(lambda: output(session, f"'x' * {size}"))
@@ -234,13 +286,20 @@ def measure_stop(executor):
         while worker.exists():
             time.sleep(0.005)
         late = time.perf_counter() - deadline
-    report(f"{executor}: a loop in C is gone after its time limit", f"{late:.2f} s", late < 1, "within 1 s")
+    report(
+        f"{executor}: a loop in C is gone after its time limit",
+        f"{late:.2f} s",
+        late < 1,
+        "within 1 s",
+    )
 
 
 def measure_crowd(executor, pack):
     def run_agent(number):
         replies = [f"x = double({number})", "final_answer([double(x) for _ in range(10)])"]
-        with CodeAgent(pack.tools, ScriptedModel(replies), executor_type=executor, verbosity_level=0) as agent:
+        with CodeAgent(
+            pack.tools, ScriptedModel(replies), executor_type=executor, verbosity_level=0
+        ) as agent:
             return agent.run("Quadruple it.") == [4 * number] * 10
 
     started = time.perf_counter()
@@ -252,7 +311,10 @@ def measure_crowd(executor, pack):
 
 def write_pack():
     folder = CACHE / "pack"
-    files = {"pyproject.toml": '[project]\nname = "doubler"\nversion = "1"\n[tool.toolpen.pack]\n', "doubler.py": TOOL}
+    files = {
+        "pyproject.toml": '[project]\nname = "doubler"\nversion = "1"\n[tool.toolpen.pack]\n',
+        "doubler.py": TOOL,
+    }
     folder.mkdir(parents=True, exist_ok=True)
     for name, text in files.items():
         (folder / name).write_text(text)

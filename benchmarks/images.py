@@ -18,7 +18,12 @@ from toolpen_runtime.image.registry.transfer import push  # noqa: E402
 from toolpen_runtime.packs.references import open_image  # noqa: E402
 
 FOLDER = REPOSITORY / ".cache" / "benchmarks" / "images"
-PACK, ARCHIVE, CACHE, CONTEXT = FOLDER / "pack", FOLDER / "pack.oci.tar", FOLDER / "cache", FOLDER / "context"
+PACK, ARCHIVE, CACHE, CONTEXT = (
+    FOLDER / "pack",
+    FOLDER / "pack.oci.tar",
+    FOLDER / "cache",
+    FOLDER / "context",
+)
 ROUNDS = 5
 
 TOOL = '''
@@ -117,7 +122,9 @@ def main():
     root = open_image(ARCHIVE).rootfs()
     size = sum(path.lstat().st_size for path in root.rglob("*") if not path.is_dir()) / 1e6
     with docker_builder(root) as docker_build:
-        ours, docker = map(min, zip(*((write_after_an_edit(), docker_build()) for _ in range(ROUNDS)), strict=True))
+        ours, docker = map(
+            min, zip(*((write_after_an_edit(), docker_build()) for _ in range(ROUNDS)), strict=True)
+        )
     image, sent = second_push()
     sizes = {part.digest: part.size for part in (*image.layers, image.config_descriptor)}
 

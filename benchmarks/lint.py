@@ -25,7 +25,9 @@ class Cost(NamedTuple):
 
 def cost_of(command: list[str], folder: Path) -> Cost:
     start = time.perf_counter()
-    process = subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    process = subprocess.Popen(
+        command, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    )
     _, status, usage = os.wait4(process.pid, 0)
     process.returncode = os.waitstatus_to_exitcode(status)
     if process.returncode not in (0, 1):
@@ -36,18 +38,32 @@ def cost_of(command: list[str], folder: Path) -> Cost:
 
 def least_costs(commands: dict[str, list[str]], folder: Path, rounds: int) -> dict[str, Cost]:
     """Run the commands in turn, so that a busy spell falls on all of them, and keep the best of each."""
-    costs = [{name: cost_of(command, folder) for name, command in commands.items()} for _ in range(rounds)]
-    return {name: Cost(*map(min, zip(*(each[name] for each in costs), strict=True))) for name in commands}
+    costs = [
+        {name: cost_of(command, folder) for name, command in commands.items()}
+        for _ in range(rounds)
+    ]
+    return {
+        name: Cost(*map(min, zip(*(each[name] for each in costs), strict=True)))
+        for name in commands
+    }
 
 
 def show(title: str, first: Cost, second: Cost, target: str) -> None:
     ratios = f"{first.seconds / second.seconds:5.2f}x ({first.cpu_seconds / second.cpu_seconds:5.2f}x in CPU time)"
-    print(f"{title:44} {first.seconds:6.3f} s / {second.seconds:6.3f} s = {ratios}   target: {target}", flush=True)
+    print(
+        f"{title:44} {first.seconds:6.3f} s / {second.seconds:6.3f} s = {ratios}   target: {target}",
+        flush=True,
+    )
 
 
 def main(scratch: Path) -> None:
     corpus = fetch()
-    pydoclint = [str(environment_with("pydoclint", "pydoclint") / "pydoclint"), "--quiet", "--style=google", "."]
+    pydoclint = [
+        str(environment_with("pydoclint", "pydoclint") / "pydoclint"),
+        "--quiet",
+        "--style=google",
+        ".",
+    ]
     ruff = [find_ruff_bin(), "check", "--no-cache", "--isolated", "--no-respect-gitignore", "."]
     os.environ["TOOLPEN_CACHE_DIR"] = str(scratch / "cache")
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # Installed programs are compiled already.
@@ -68,7 +84,9 @@ def main(scratch: Path) -> None:
         shutil.copytree(corpus, scratch / "tenfold" / str(number), copy_function=os.link)
     tenfold = cost_of([*TOOLPEN, "--no-cache"], scratch / "tenfold")
     show("ten times the corpus / corpus, uncached", tenfold, slow["uncached"], "at most 11")
-    print(f"{'ten times the corpus, peak memory':44} {tenfold.megabytes:6.0f} MB   target: under 500")
+    print(
+        f"{'ten times the corpus, peak memory':44} {tenfold.megabytes:6.0f} MB   target: under 500"
+    )
 
 
 if __name__ == "__main__":

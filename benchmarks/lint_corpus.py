@@ -16,8 +16,12 @@ def environment_with(name: str, *requirements: str) -> Path:
     """Give the `bin` of an environment of its own, for a program that toolpen's must not hold."""
     folder = CACHE / "peers" / name
     if not (folder / "bin" / name).exists():
-        subprocess.run([find_uv_bin(), "venv", "-q", "--clear", "-p", sys.executable, folder], check=True)
-        subprocess.run([find_uv_bin(), "pip", "install", "-q", "-p", folder, *requirements], check=True)
+        subprocess.run(
+            [find_uv_bin(), "venv", "-q", "--clear", "-p", sys.executable, folder], check=True
+        )
+        subprocess.run(
+            [find_uv_bin(), "pip", "install", "-q", "-p", folder, *requirements], check=True
+        )
     return folder / "bin"
 
 
@@ -25,7 +29,13 @@ def fetch() -> Path:
     if not CORPUS.is_dir():
         pip = environment_with("pip", "pip") / "pip"
         with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
-            wanted = ["--no-deps", "--only-binary", ":all:", "-r", Path(__file__).with_name("corpus.txt")]
+            wanted = [
+                "--no-deps",
+                "--only-binary",
+                ":all:",
+                "-r",
+                Path(__file__).with_name("corpus.txt"),
+            ]
             subprocess.run([pip, "download", "-q", *wanted, "-d", scratch], check=True)
             for wheel in Path(scratch).glob("*.whl"):
                 with zipfile.ZipFile(wheel) as archive:

@@ -10,7 +10,14 @@ from lint_corpus import CACHE, fetch
 
 from toolpen_lint.migrate.migration import migrate
 
-WHEELS = ("smolagents", "bpsa", "smolagents_colony", "smoltrace", "signnow_smolagents", "smolagents_nory")
+WHEELS = (
+    "smolagents",
+    "bpsa",
+    "smolagents_colony",
+    "smoltrace",
+    "signnow_smolagents",
+    "smolagents_nory",
+)
 
 
 def compiles(path: Path) -> bool:
@@ -31,7 +38,9 @@ def main() -> int:
         files = list(Path(scratch).rglob("*.py"))
         broken = [path for path in files if not compiles(path)]
         changed_again = migrate(copies, scratch).outcome.contents
-    print(f"ported {first.tools} tools in {len(first.outcome.contents)} files, and listed {len(first.notes)} places")
+    print(
+        f"ported {first.tools} tools in {len(first.outcome.contents)} files, and listed {len(first.notes)} places"
+    )
     print(f"files that do not compile: {len(broken)} of {len(files)} (target 0)")
     print(f"files that could not be rewritten: {len(first.outcome.failures)} (target 0)")
     print(f"files changed by a second run: {len(changed_again)} (target 0)")

@@ -17,7 +17,11 @@ from toolpen import ExecutorError, load_pack
 
 ROUNDS = 5
 # Connections, exchanges on each, and the bytes of each answer.
-CASES = {"new connection": (50, 1, 100), "round trip": (1, 200, 100), "download of 20 MB": (1, 1, 20_000_000)}
+CASES = {
+    "new connection": (50, 1, 100),
+    "round trip": (1, 200, 100),
+    "download of 20 MB": (1, 1, 20_000_000),
+}
 
 
 def exchange(host: str, port: int, connections: int, turns: int, size: int) -> float:
@@ -51,16 +55,21 @@ def serve(listener: socket.socket) -> None:
 
 
 def write_pack(folder: Path) -> None:
-    (folder / "pyproject.toml").write_text('[project]\nname = "relay"\nversion = "1"\n[tool.toolpen.pack]\n')
+    (folder / "pyproject.toml").write_text(
+        '[project]\nname = "relay"\nversion = "1"\n[tool.toolpen.pack]\n'
+    )
     header = 'import socket, time\nfrom toolpen import tool\n@tool(network=["server.test"])\n'
     (folder / "relay.py").write_text(header + inspect.getsource(exchange))
 
 
 def compare(folder: str, executor: str, port: int) -> None:
-    with load_pack(folder, None, executor, allow_network=True, hosts={"server.test": f"127.0.0.1:{port}"}) as pack:
+    with load_pack(
+        folder, None, executor, allow_network=True, hosts={"server.test": f"127.0.0.1:{port}"}
+    ) as pack:
         for name, case in CASES.items():
             pairs = [
-                (pack["exchange"]("server.test", 80, *case), exchange("127.0.0.1", port, *case)) for _ in range(ROUNDS)
+                (pack["exchange"]("server.test", 80, *case), exchange("127.0.0.1", port, *case))
+                for _ in range(ROUNDS)
             ]
             relayed, direct = map(min, zip(*pairs, strict=True))
             print(
@@ -69,7 +78,10 @@ def compare(folder: str, executor: str, port: int) -> None:
 
 
 if __name__ == "__main__":
-    with socket.create_server(("127.0.0.1", 0)) as listener, tempfile.TemporaryDirectory() as folder:
+    with (
+        socket.create_server(("127.0.0.1", 0)) as listener,
+        tempfile.TemporaryDirectory() as folder,
+    ):
         multiprocessing.Process(target=serve, args=(listener,), daemon=True).start()
         write_pack(Path(folder))
         for executor in ("sandbox", "docker"):

@@ -68,7 +68,12 @@ def main():
         Path(project, "test_one.py").write_text("def test_one():\n    assert 1 + 1 == 2\n")
         times = measure(commands, project)
     for name, seconds in times.items():
-        added = statistics.median(ours / alone for ours, alone in zip(seconds, times["pytest alone"], strict=True)) - 1
+        added = (
+            statistics.median(
+                ours / alone for ours, alone in zip(seconds, times["pytest alone"], strict=True)
+            )
+            - 1
+        )
         target = f"  (target: under {TARGET:.0%})" if name.endswith("plugin") else ""
         print(f"{name:<34}{statistics.median(seconds) * 1000:5.0f} ms {added:+7.1%}{target}")
 

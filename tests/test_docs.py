@@ -21,9 +21,14 @@ from tests.support.command import REPOSITORY
 from tests.support.needs import need_executor, need_program
 from tests.support.providers import Provider, finish_at_once
 
-PAGES = [REPOSITORY / "README.md", REPOSITORY / "SECURITY.md", *sorted(REPOSITORY.glob("docs/*.md"))]
+PAGES = [
+    REPOSITORY / "README.md",
+    REPOSITORY / "SECURITY.md",
+    *sorted(REPOSITORY.glob("docs/*.md")),
+]
 BLOCK = re.compile(
-    r"(?P<marks>(?:^<!--[^\n]*-->\n+)*)^(?P<fence>`{3,})(?P<language>\w*)\n(?P<code>.*?)^(?P=fence)$", re.M | re.S
+    r"(?P<marks>(?:^<!--[^\n]*-->\n+)*)^(?P<fence>`{3,})(?P<language>\w*)\n(?P<code>.*?)^(?P=fence)$",
+    re.M | re.S,
 )
 CAPTURE = {"capture_output": True, "text": True, "stdin": subprocess.DEVNULL}
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -34,15 +39,23 @@ def blocks_of(page):
         # The rules' examples are faulty on purpose, and tests/lint lints each of them.
         unclear = ("", "bash", "console", "shell", *(() if page.name == "rules.md" else ("py",)))
         assert block["language"] not in unclear, f"write sh, python or text: {block[0]}"
-        yield block["language"], block["code"], dict(re.findall(r"<!-- ([\w ]+): (.*?) -->", block["marks"]))
+        yield (
+            block["language"],
+            block["code"],
+            dict(re.findall(r"<!-- ([\w ]+): (.*?) -->", block["marks"])),
+        )
 
 
 def run_block(language, code, folder, environment):
     """Give the finished process, and the folder that a shell block ended in."""
     if language == "python":
-        return subprocess.run([sys.executable, "-c", code], cwd=folder, env=environment, **CAPTURE), folder
+        return subprocess.run(
+            [sys.executable, "-c", code], cwd=folder, env=environment, **CAPTURE
+        ), folder
     script = f"trap 'pwd > \"$LAST_FOLDER\"' EXIT\n{code}"
-    done = subprocess.run([need_program("bash"), "-ec", script], cwd=folder, env=environment, **CAPTURE)
+    done = subprocess.run(
+        [need_program("bash"), "-ec", script], cwd=folder, env=environment, **CAPTURE
+    )
     return done, Path(Path(environment["LAST_FOLDER"]).read_text().strip())
 
 
@@ -50,10 +63,14 @@ def run_block(language, code, folder, environment):
 def test_every_example_runs(page, tmp_path):
     folder = tmp_path / "work"
     shutil.copytree(
-        REPOSITORY / "examples", folder / "examples", ignore=shutil.ignore_patterns("dist", ".*", "__pycache__")
+        REPOSITORY / "examples",
+        folder / "examples",
+        ignore=shutil.ignore_patterns("dist", ".*", "__pycache__"),
     )
     with Provider(finish_at_once) as provider:
-        environment = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")} | {
+        environment = {
+            name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")
+        } | {
             "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
             "OPENAI_BASE_URL": f"{provider.url}/v1",
             "OPENAI_API_KEY": "unused",
@@ -73,18 +90,24 @@ def test_every_example_runs(page, tmp_path):
                 done, folder = run_block(language, code, folder, environment)
                 if done.returncode != int(marks.get("exit", 0)):
                     need_executor("auto")  # Most examples need some sandbox.
-                assert done.returncode == int(marks.get("exit", 0)), f"{code}\n{done.stdout}\n{done.stderr}"
+                assert done.returncode == int(marks.get("exit", 0)), (
+                    f"{code}\n{done.stdout}\n{done.stderr}"
+                )
 
 
 @each_page
 def test_every_link_leads_somewhere(page):
     prose = BLOCK.sub("", page.read_text(encoding="utf-8"))
-    for path, anchor in re.findall(r"\]\((?!\w+:)([^)#\s]*)#?([^)\s]*)\)", re.sub("`[^`\n]*`", "", prose)):
+    for path, anchor in re.findall(
+        r"\]\((?!\w+:)([^)#\s]*)#?([^)\s]*)\)", re.sub("`[^`\n]*`", "", prose)
+    ):
         target = page.parent / path if path else page
         assert target.exists(), path
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.M)
-            assert anchor in [re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-") for text in headings], path
+            assert anchor in [
+                re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-") for text in headings
+            ], path
 
 
 def test_the_readme_lists_every_page():

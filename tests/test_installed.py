@@ -15,9 +15,13 @@ ANSWER = "answer: Fri 14:00 in Berlin, Fri 13:00 in Lisbon, Fri 09:00 in New Yor
 
 
 def run_demo(tmp_path, **environment):
-    shutil.copytree(REPOSITORY / "examples", tmp_path / "examples", ignore=shutil.ignore_patterns("dist", ".*"))
+    shutil.copytree(
+        REPOSITORY / "examples", tmp_path / "examples", ignore=shutil.ignore_patterns("dist", ".*")
+    )
     command = [installed_wheel() / "python", "examples/demo.py"]
-    done = subprocess.run(command, cwd=tmp_path, env={**os.environ, **environment}, capture_output=True, text=True)
+    done = subprocess.run(
+        command, cwd=tmp_path, env={**os.environ, **environment}, capture_output=True, text=True
+    )
     assert done.returncode == 0, done.stdout + done.stderr
     assert done.stdout.count(ANSWER) == 2
     assert "replies are scripted" in done.stdout
@@ -36,16 +40,28 @@ def test_with_no_sandbox_the_demo_names_local_and_says_what_to_install(tmp_path)
 
 
 @pytest.mark.parametrize(
-    "code", ["import toolpen", "import toolpen.testing.plugin", "import toolpen.cli; toolpen.cli.build_parser([])"]
+    "code",
+    [
+        "import toolpen",
+        "import toolpen.testing.plugin",
+        "import toolpen.cli; toolpen.cli.build_parser([])",
+    ],
 )
 def test_the_front_doors_import_no_heavy_library(code):
-    loaded = subprocess.check_output([sys.executable, "-c", f"{code}; import sys; print(*sys.modules)"], text=True)
+    loaded = subprocess.check_output(
+        [sys.executable, "-c", f"{code}; import sys; print(*sys.modules)"], text=True
+    )
     assert not {"pydantic", "libcst", "rich", "docker", "jinja2", "typeguard"} & set(loaded.split())
 
 
 def test_every_public_name_imports_with_no_extra():
     subprocess.run(
-        [installed_wheel() / "python", "-Ic", "from toolpen import *; from toolpen.testing import *"], check=True
+        [
+            installed_wheel() / "python",
+            "-Ic",
+            "from toolpen import *; from toolpen.testing import *",
+        ],
+        check=True,
     )
 
 
@@ -56,5 +72,7 @@ def test_bash_completes_commands_and_flags():
         COMP_WORDS=(toolpen che) COMP_CWORD=1; $function toolpen che; echo "${COMPREPLY[@]}"
         COMP_WORDS=(toolpen check --aga) COMP_CWORD=2; $function toolpen --aga; echo "${COMPREPLY[@]}"
     """
-    output = subprocess.check_output([need_program("bash"), "-c", script, installed_wheel() / "toolpen"], text=True)
+    output = subprocess.check_output(
+        [need_program("bash"), "-c", script, installed_wheel() / "toolpen"], text=True
+    )
     assert output.split() == ["check", "--against"]

@@ -5,7 +5,9 @@ Each name is imported on first use, so that `import toolpen` costs next to nothi
 
 from toolpen_sdk import __version__ as __version__
 
-TYPE_CHECKING = False  # Type checkers know the name; importing it from `typing` would triple the start-up cost.
+TYPE_CHECKING = (
+    False  # Type checkers know the name; importing it from `typing` would triple the start-up cost.
+)
 if TYPE_CHECKING:
     from toolpen_runtime.agents.code import CodeAgent as CodeAgent
     from toolpen_runtime.agents.errors import AgentError as AgentError

@@ -25,7 +25,10 @@ from toolpen_runtime.models.messages import TokenUsage, ToolCall
 
 HERE = Path(__file__).parent
 OPTIONS = {"temperature": 0, "max_tokens": 160, "timeout": 1800}
-PEERS = {"smolagents tool-calling": smolagents.ToolCallingAgent, "smolagents code": smolagents.CodeAgent}
+PEERS = {
+    "smolagents tool-calling": smolagents.ToolCallingAgent,
+    "smolagents code": smolagents.CodeAgent,
+}
 
 
 def attempt(name, tools, model, max_steps, task):
@@ -37,7 +40,9 @@ def attempt(name, tools, model, max_steps, task):
         state, answer = result.state, plain(result.output)
     except smolagents.AgentGenerationError:
         state, answer = "model_error", None
-    steps = [convert(step) for step in agent.memory.steps if isinstance(step, smolagents.ActionStep)]
+    steps = [
+        convert(step) for step in agent.memory.steps if isinstance(step, smolagents.ActionStep)
+    ]
     return Outcome(name, task, state, answer, time.monotonic() - began, steps)
 
 
@@ -48,7 +53,9 @@ def convert(step):
         step.step_number,
         model_output=step.model_output or "",
         code_action=step.code_action,
-        tool_calls=[ToolCall(call.function.name, call.function.arguments, call.id) for call in calls],
+        tool_calls=[
+            ToolCall(call.function.name, call.function.arguments, call.id) for call in calls
+        ],
         observations=step.observations or "",
         is_final_answer=step.is_final_answer,
         token_usage=TokenUsage(usage.input_tokens, usage.output_tokens) if usage else TokenUsage(),
@@ -56,16 +63,23 @@ def convert(step):
         finish="length" if message and message.raw.choices[0].finish_reason == "length" else "stop",
     )
     if step.error:
-        ours.fail("parse" if isinstance(step.error, smolagents.AgentParsingError) else "execution", str(step.error))
+        ours.fail(
+            "parse" if isinstance(step.error, smolagents.AgentParsingError) else "execution",
+            str(step.error),
+        )
     return ours
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("address", help="the server's address, ending in /v1")
     parser.add_argument("--model", default="local", help="the server's name for the model")
     parser.add_argument("--executor", default="auto")
-    parser.add_argument("--output", type=Path, default=HERE.parents[1] / ".cache" / "shop" / "results.json")
+    parser.add_argument(
+        "--output", type=Path, default=HERE.parents[1] / ".cache" / "shop" / "results.json"
+    )
     arguments = parser.parse_args()
     arguments.output.parent.mkdir(parents=True, exist_ok=True)
 
@@ -78,12 +92,20 @@ def main():
 
     file = read_tasks(HERE / "tasks.toml")
     key = os.environ.get("OPENAI_API_KEY", "none")
-    model = smolagents.OpenAIModel(arguments.model, api_base=arguments.address, api_key=key, **OPTIONS)
+    model = smolagents.OpenAIModel(
+        arguments.model, api_base=arguments.address, api_key=key, **OPTIONS
+    )
     with load_pack(HERE, executor_type=arguments.executor) as pack:
         tools = [tool.to_smolagents() for tool in pack.tools]
         peers = {name: partial(attempt, name, tools, model, file.max_steps) for name in PEERS}
         report = partial(print, flush=True)
-        run_comparison(Comparison.read(arguments.output), peers, file.tasks, output=arguments.output, progress=report)
+        run_comparison(
+            Comparison.read(arguments.output),
+            peers,
+            file.tasks,
+            output=arguments.output,
+            progress=report,
+        )
 
     page = arguments.output.with_suffix(".html")
     print(f"Every trace is in {page}")

@@ -25,7 +25,9 @@ table inet policies {{
 def ask(path):
     """Ask the API server, with the credentials that ./node made in the working folder."""
     token = Path("tokens.csv").read_text().partition(",")[0]
-    request = urllib.request.Request(f"https://127.0.0.1{path}", headers={"Authorization": f"Bearer {token}"})
+    request = urllib.request.Request(
+        f"https://127.0.0.1{path}", headers={"Authorization": f"Bearer {token}"}
+    )
     return urllib.request.urlopen(request, context=ssl.create_default_context(cafile="cert.pem"))
 
 
@@ -55,11 +57,17 @@ def follow_pods():
         pod = event["object"]
         before = set(denied.values())
         denied.pop(pod["metadata"]["uid"], None)
-        if event["type"] != "DELETED" and pod["status"]["phase"] == "Running" and is_denied(pod, list_policies()):
+        if (
+            event["type"] != "DELETED"
+            and pod["status"]["phase"] == "Running"
+            and is_denied(pod, list_policies())
+        ):
             denied[pod["metadata"]["uid"]] = pod["status"]["podIP"]
         if set(denied.values()) != before:
             elements = f"elements = {{ {', '.join(set(denied.values()))} }}" if denied else ""
-            subprocess.run(["nft", "-f", "-"], input=RULES.format(elements=elements), text=True, check=True)
+            subprocess.run(
+                ["nft", "-f", "-"], input=RULES.format(elements=elements), text=True, check=True
+            )
 
 
 while True:  # The API server may end a watch at any time.

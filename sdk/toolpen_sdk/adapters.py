@@ -26,7 +26,9 @@ def as_tool(candidate: object) -> Tool:
     name = getattr(candidate, "__name__", type(candidate).__name__)
     if isinstance(candidate, type):
         raise ToolDefinitionError(f"`{name}` is a class. Pass an instance of it, as in `{name}()`.")
-    raise ToolDefinitionError(f"`{name}` is not a tool. Decorate a function with `@tool`, or subclass `Tool`.")
+    raise ToolDefinitionError(
+        f"`{name}` is not a tool. Decorate a function with `@tool`, or subclass `Tool`."
+    )
 
 
 def is_smolagents_class(cls: type) -> bool:
@@ -34,7 +36,9 @@ def is_smolagents_class(cls: type) -> bool:
 
 
 def _descends_from(cls: type, package: str, name: str) -> bool:
-    return any(base.__name__ == name and base.__module__.startswith(package) for base in cls.__mro__)
+    return any(
+        base.__name__ == name and base.__module__.startswith(package) for base in cls.__mro__
+    )
 
 
 class SmolagentsTool(Tool):
@@ -49,11 +53,18 @@ class SmolagentsTool(Tool):
         )
         signature = DeclaredSignature(original, definition, checks_result=False)
         spec = ToolSpec(
-            _callable_name(original.name), original.description, signature.input_schema, signature.output_schema
+            _callable_name(original.name),
+            original.description,
+            signature.input_schema,
+            signature.output_schema,
         )
         self._adopt(spec, signature)
-        if type(original).__call__.__module__.partition(".")[0] != "smolagents" or hasattr(original, "decode"):
-            self.forward = original  # Its own `__call__` does a part of the work, as a pipeline's does.
+        if type(original).__call__.__module__.partition(".")[0] != "smolagents" or hasattr(
+            original, "decode"
+        ):
+            self.forward = (
+                original  # Its own `__call__` does a part of the work, as a pipeline's does.
+            )
 
     def setup(self) -> None:
         if not getattr(self.original, "is_initialized", False):
@@ -63,11 +74,18 @@ class SmolagentsTool(Tool):
 def _from_langchain(original: Any) -> Tool:
     declared = original.tool_call_schema
     schema = dict(declared) if isinstance(declared, Mapping) else declared.model_json_schema()
-    if original.args_schema is None and not schema.get("properties", {}).keys() & original.args.keys():
+    if (
+        original.args_schema is None
+        and not schema.get("properties", {}).keys() & original.args.keys()
+    ):
         schema = {"properties": original.args, "required": list(original.args)}
     schema.pop("description", None)
-    spec = ToolSpec(_callable_name(original.name), original.description, foreign_schema(original.name, schema))
-    only_async = getattr(original, "coroutine", None) is not None and getattr(original, "func", None) is None
+    spec = ToolSpec(
+        _callable_name(original.name), original.description, foreign_schema(original.name, schema)
+    )
+    only_async = (
+        getattr(original, "coroutine", None) is not None and getattr(original, "func", None) is None
+    )
     return SpecTool(spec, original.ainvoke if only_async else original.invoke)
 
 
@@ -102,18 +120,26 @@ def to_smolagents(tool: Tool) -> Any:
     try:
         import smolagents
     except ImportError:
-        raise ToolDefinitionError("`to_smolagents` needs smolagents. Run: pip install smolagents") from None
+        raise ToolDefinitionError(
+            "`to_smolagents` needs smolagents. Run: pip install smolagents"
+        ) from None
     if tool.spec.approval:
-        raise GrantError(f"`{tool.name}` needs approval for each call, which a smolagents agent cannot ask for.")
+        raise GrantError(
+            f"`{tool.name}` needs approval for each call, which a smolagents agent cannot ask for."
+        )
     names = list(tool.input_schema.get("properties", ()))
 
     def forward(self: object, /, *args: Any, **kwargs: Any) -> Any:
         from toolpen_sdk.providers import drop_strict_nulls
 
         if len(args) > len(names):
-            raise ToolError(f"`{tool.name}` takes {len(names)} arguments, and was given {len(args)}.")
+            raise ToolError(
+                f"`{tool.name}` takes {len(names)} arguments, and was given {len(args)}."
+            )
         # smolagents calls every optional parameter nullable, so its models send null to leave one out.
-        return tool.invoke(drop_strict_nulls(tool.spec, {**dict(zip(names, args, strict=False)), **kwargs}))
+        return tool.invoke(
+            drop_strict_nulls(tool.spec, {**dict(zip(names, args, strict=False)), **kwargs})
+        )
 
     attributes = {
         "name": tool.name,

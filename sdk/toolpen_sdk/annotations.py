@@ -29,27 +29,41 @@ def _convertible(annotation: Any) -> Any:
     if annotation is typing.LiteralString:
         return str
     if is_image_type(annotation):
-        return Annotated[Any, pydantic.PlainValidator(open_image), pydantic.WithJsonSchema(dict(IMAGE_SCHEMA))]
+        return Annotated[
+            Any, pydantic.PlainValidator(open_image), pydantic.WithJsonSchema(dict(IMAGE_SCHEMA))
+        ]
     origin, arguments = get_origin(annotation), get_args(annotation)
     if members := _unreachable_members(annotation):
-        return Annotated[annotation, pydantic.BeforeValidator(functools.partial(_member_for, members))]
+        return Annotated[
+            annotation, pydantic.BeforeValidator(functools.partial(_member_for, members))
+        ]
     adapted = tuple(map(_convertible, arguments))
     if all(map(operator.is_, adapted, arguments)):
         return annotation
-    return functools.reduce(operator.or_, adapted) if origin in (typing.Union, types.UnionType) else origin[adapted]
+    return (
+        functools.reduce(operator.or_, adapted)
+        if origin in (typing.Union, types.UnionType)
+        else origin[adapted]
+    )
 
 
 def _unreachable_members(annotation: Any) -> list[enum.Enum]:
     """Give the members that pydantic cannot find by their JSON form: in a Literal, or with a value such as a tuple."""
     if get_origin(annotation) is Literal:
-        return [one for one in get_args(annotation) if isinstance(one, enum.Enum) and not isinstance(one, str | int)]
+        return [
+            one
+            for one in get_args(annotation)
+            if isinstance(one, enum.Enum) and not isinstance(one, str | int)
+        ]
     members: Any = annotation if isinstance(annotation, enum.EnumType) else ()
     return [member for member in members if not isinstance(member.value, str | int | float | None)]
 
 
 def _member_for(members: list[enum.Enum], value: object) -> object:
     sent = list(value) if isinstance(value, tuple) else value
-    return next((member for member in members if pydantic_core.to_jsonable_python(member) == sent), value)
+    return next(
+        (member for member in members if pydantic_core.to_jsonable_python(member) == sent), value
+    )
 
 
 def _teach_typed_dicts(annotation: Any, namespace: Mapping[str, Any], seen: set[type]) -> None:
@@ -62,10 +76,14 @@ def _teach_typed_dicts(annotation: Any, namespace: Mapping[str, Any], seen: set[
     record = get_origin(annotation) or annotation
     if not isinstance(record, type) or record in seen:
         return
-    if not (typing_extensions.is_typeddict(record) or is_dataclass(record) or hasattr(record, "_fields")):
+    if not (
+        typing_extensions.is_typeddict(record) or is_dataclass(record) or hasattr(record, "_fields")
+    ):
         return
     seen.add(record)
-    hints = typing.get_type_hints(record, localns={**namespace, record.__name__: record}, include_extras=True)
+    hints = typing.get_type_hints(
+        record, localns={**namespace, record.__name__: record}, include_extras=True
+    )
     for hint in hints.values():
         _teach_typed_dicts(hint, namespace, seen)
     if typing.is_typeddict(record) and "__get_pydantic_core_schema__" not in vars(record):

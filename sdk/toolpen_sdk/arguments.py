@@ -35,10 +35,17 @@ def check_value(schema: Schema, value: object, patterns: bool = True) -> Any:
 
 def argument_error(spec: ToolSpec, problems: Iterable[Problem]) -> ToolArgumentError:
     required = spec.input_schema.get("required", ())
-    names = [name if name in required else f"{name} (optional)" for name in spec.input_schema.get("properties", ())]
+    names = [
+        name if name in required else f"{name} (optional)"
+        for name in spec.input_schema.get("properties", ())
+    ]
     return ToolArgumentError(
         f"`{spec.name}` was not run. Correct its arguments and call it again:\n{list_problems(problems)}\n"
-        + (f"Its parameters are: {shorten(', '.join(names), 1000)}." if names else "It has no parameters.")
+        + (
+            f"Its parameters are: {shorten(', '.join(names), 1000)}."
+            if names
+            else "It has no parameters."
+        )
     )
 
 

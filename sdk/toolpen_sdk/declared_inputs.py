@@ -29,20 +29,37 @@ class DeclaredSignature:
         self._checks_result = checks_result
         inputs = tool.inputs
         if not isinstance(inputs, Mapping):
-            raise definition.error("`inputs` must be a dict from each parameter's name to its type and description.")
+            raise definition.error(
+                "`inputs` must be a dict from each parameter's name to its type and description."
+            )
         signature = read_signature(tool.forward, definition)
         # smolagents gives the `forward` of a function tool a `self` that it does not take.
         parameters = {name: one for name, one in signature.parameters.items() if name != "self"}
         self._check_names(inputs, parameters)
-        order = [*(name for name in parameters if name in inputs), *(name for name in inputs if name not in parameters)]
-        properties = {name: self._property(name, inputs[name], parameters.get(name)) for name in order}
-        optional = {name for name in order if name in parameters and parameters[name].default is not signature.empty}
+        order = [
+            *(name for name in parameters if name in inputs),
+            *(name for name in inputs if name not in parameters),
+        ]
+        properties = {
+            name: self._property(name, inputs[name], parameters.get(name)) for name in order
+        }
+        optional = {
+            name
+            for name in order
+            if name in parameters and parameters[name].default is not signature.empty
+        }
         nullable = {name for name in order if inputs[name].get("nullable")}
         self._none_when_omitted = dict.fromkeys((nullable - optional) & parameters.keys())
         # smolagents has every parameter with a default marked nullable, even `limit: int = 5`.
-        self._default_when_null = {name for name in nullable & optional if _refuses_none(parameters[name])}
+        self._default_when_null = {
+            name for name in nullable & optional if _refuses_none(parameters[name])
+        }
         self._images = [name for name in order if inputs[name]["type"] == "image"]
-        self.input_schema: Schema = {"type": "object", "properties": properties, "additionalProperties": False}
+        self.input_schema: Schema = {
+            "type": "object",
+            "properties": properties,
+            "additionalProperties": False,
+        }
         if required := [name for name in order if name not in optional | nullable]:
             self.input_schema["required"] = required
         self.output_schema = self._output_schema(tool)
@@ -50,7 +67,11 @@ class DeclaredSignature:
         self._check_schemas()
 
     def bind(self, arguments: Mapping[str, Any]) -> tuple[list[Any], dict[str, Any]]:
-        given = {name: one for name, one in arguments.items() if one is not None or name not in self._default_when_null}
+        given = {
+            name: one
+            for name, one in arguments.items()
+            if one is not None or name not in self._default_when_null
+        }
         named = {**self._none_when_omitted, **given}
         for name in self._images:
             try:
@@ -68,25 +89,47 @@ class DeclaredSignature:
         else:
             check_declared_result(name, result, self.output_schema)
 
-    def _check_names(self, inputs: Mapping[str, Any], parameters: Mapping[str, inspect.Parameter]) -> None:
-        named = {name: one for name, one in parameters.items() if one.kind not in (one.VAR_POSITIONAL, one.VAR_KEYWORD)}
+    def _check_names(
+        self, inputs: Mapping[str, Any], parameters: Mapping[str, inspect.Parameter]
+    ) -> None:
+        named = {
+            name: one
+            for name, one in parameters.items()
+            if one.kind not in (one.VAR_POSITIONAL, one.VAR_KEYWORD)
+        }
         takes_any = any(one.kind is one.VAR_KEYWORD for one in parameters.values())
         for name in inputs:
-            if not isinstance(name, str) or not name.isidentifier() or (name not in named and not takes_any):
+            if (
+                not isinstance(name, str)
+                or not name.isidentifier()
+                or (name not in named and not takes_any)
+            ):
                 raise self._definition.error(
                     f"`inputs` has `{name}`, but `forward` takes ({', '.join(named)}). Give them the same names."
                 )
         for name, parameter in named.items():
             if name not in inputs and (self._checks_result or parameter.default is parameter.empty):
-                raise self._definition.error(f"parameter `{name}` of `forward` is not in `inputs`. Describe it there.")
+                raise self._definition.error(
+                    f"parameter `{name}` of `forward` is not in `inputs`. Describe it there."
+                )
 
     def _property(self, name: str, declared: object, parameter: inspect.Parameter | None) -> Schema:
-        if not isinstance(declared, Mapping) or "type" not in declared or "description" not in declared:
-            raise self._definition.error(f'parameter `{name}` needs a "type" and a "description" in `inputs`.')
+        if (
+            not isinstance(declared, Mapping)
+            or "type" not in declared
+            or "description" not in declared
+        ):
+            raise self._definition.error(
+                f'parameter `{name}` needs a "type" and a "description" in `inputs`.'
+            )
         if parameter and parameter.default is None:
             declared = {"nullable": True, **declared}
         schema = self._schema(declared, f"parameter `{name}`")
-        if parameter and isinstance(parameter.default, str | int | float) and _is_json(parameter.default):
+        if (
+            parameter
+            and isinstance(parameter.default, str | int | float)
+            and _is_json(parameter.default)
+        ):
             schema.setdefault("default", parameter.default)
         return schema
 
@@ -95,7 +138,9 @@ class DeclaredSignature:
             return self._schema(tool.output_schema, "`output_schema`")
         kind = getattr(tool, "output_type", None)
         if kind is None:
-            raise self._definition.error('it has `inputs` but no `output_type`. Add one, such as "string".')
+            raise self._definition.error(
+                'it has `inputs` but no `output_type`. Add one, such as "string".'
+            )
         # smolagents says "object" of any Python object, and "null" of a function with no return type.
         vague = kind == "object" or (kind == "null" and not self._checks_result)
         return {} if vague else self._schema({"type": kind}, "`output_type`")
@@ -103,12 +148,18 @@ class DeclaredSignature:
     def _schema(self, declared: Any, subject: str) -> Schema:
         def standard(part: Schema) -> Schema:
             nullable = part.pop("nullable", False)
-            if isinstance(part.get("required"), bool):  # Often written, though `forward` decides it.
+            if isinstance(
+                part.get("required"), bool
+            ):  # Often written, though `forward` decides it.
                 del part["required"]
-            kinds = types_of(part) if isinstance(part.get("type", []), str | list) else [part["type"]]
+            kinds = (
+                types_of(part) if isinstance(part.get("type", []), str | list) else [part["type"]]
+            )
             for kind in kinds:
                 if kind not in _KNOWN_TYPES:
-                    raise self._definition.error(f"{subject} has the type {kind!r}. Use {', '.join(_KNOWN_TYPES)}.")
+                    raise self._definition.error(
+                        f"{subject} has the type {kind!r}. Use {', '.join(_KNOWN_TYPES)}."
+                    )
             if special := [kind for kind in kinds if kind in _SPECIAL_TYPES]:
                 del part["type"]
                 part |= _SPECIAL_TYPES[special[0]] if len(kinds) == 1 else {}
@@ -119,19 +170,28 @@ class DeclaredSignature:
             return part
 
         if not isinstance(declared, Mapping) or not _is_json(dict(declared)):
-            raise self._definition.error(f'{subject} must be described by plain JSON, as in {{"type": "string"}}.')
+            raise self._definition.error(
+                f'{subject} must be described by plain JSON, as in {{"type": "string"}}.'
+            )
         schema: Schema = rewrite(json.loads(json.dumps(dict(declared))), standard)
         return schema
 
     def _check_schemas(self) -> None:
-        for subject, schema in (("`inputs`", self.input_schema), ("`output_schema`", self.output_schema)):
+        for subject, schema in (
+            ("`inputs`", self.input_schema),
+            ("`output_schema`", self.output_schema),
+        ):
             if problem := schema_problem(schema):
-                raise self._definition.error(f"{subject} {problem}. Write it as JSON Schema 2020-12.")
+                raise self._definition.error(
+                    f"{subject} {problem}. Write it as JSON Schema 2020-12."
+                )
         for pattern in (part["pattern"] for part in walk(self.input_schema) if "pattern" in part):
             try:
                 re.compile(pattern)
             except re.error as error:
-                raise self._definition.error(f"`inputs` has the pattern {pattern!r}: {error}. Correct it.") from None
+                raise self._definition.error(
+                    f"`inputs` has the pattern {pattern!r}: {error}. Correct it."
+                ) from None
 
 
 def as_inputs(input_schema: Schema) -> dict[str, Schema]:
@@ -166,18 +226,25 @@ def _options(schema: Any, root: Schema) -> list[Schema]:
 def _followed(schema: Schema, root: Schema) -> Schema:
     if "$ref" not in schema:
         return schema
-    return {**(resolve(root, schema["$ref"]) or {}), **{key: value for key, value in schema.items() if key != "$ref"}}
+    return {
+        **(resolve(root, schema["$ref"]) or {}),
+        **{key: value for key, value in schema.items() if key != "$ref"},
+    }
 
 
 def _without_reference(schema: Schema, root: Schema) -> Schema:
     """`inputs` has no `$defs`, so a nested reference is followed once, and any below that is dropped."""
     if "$ref" not in schema:
         return schema
-    followed: Schema = rewrite(_followed(schema, root), lambda part: {k: v for k, v in part.items() if k != "$ref"})
+    followed: Schema = rewrite(
+        _followed(schema, root), lambda part: {k: v for k, v in part.items() if k != "$ref"}
+    )
     return followed
 
 
-def _return_annotation(forward: Callable[..., Any], signature: inspect.Signature, definition: Definition) -> Any:
+def _return_annotation(
+    forward: Callable[..., Any], signature: inspect.Signature, definition: Definition
+) -> Any:
     if signature.return_annotation is signature.empty:
         return None
     try:
@@ -189,7 +256,10 @@ def _return_annotation(forward: Callable[..., Any], signature: inspect.Signature
 
 def _refuses_none(parameter: inspect.Parameter) -> bool:
     plain = ("str", "int", "float", "bool", "list", "dict")
-    return parameter.default is not None and getattr(parameter.annotation, "__name__", parameter.annotation) in plain
+    return (
+        parameter.default is not None
+        and getattr(parameter.annotation, "__name__", parameter.annotation) in plain
+    )
 
 
 def _is_json(value: object) -> bool:

@@ -24,12 +24,16 @@ S = TypeVar("S")
 class FunctionTool(Tool, Generic[P, R]):
     """A function as a tool. On a class, it binds as a method does."""
 
-    def __init__(self, function: Callable[P, R], options: Mapping[str, Any], frame: FrameType) -> None:
+    def __init__(
+        self, function: Callable[P, R], options: Mapping[str, Any], frame: FrameType
+    ) -> None:
         from toolpen_sdk.signatures import TypedSignature
 
         self._binds_class = isinstance(function, classmethod)
         is_static = isinstance(function, staticmethod)
-        callee: Any = function.__func__ if isinstance(function, classmethod | staticmethod) else function
+        callee: Any = (
+            function.__func__ if isinstance(function, classmethod | staticmethod) else function
+        )
         # A tool that is made from another must not shed its grants or its need for approval.
         self._options: Mapping[str, Any] = (
             {**getattr(callee, "_options", {}), **options} if _wraps_tool(callee) else options
@@ -37,9 +41,13 @@ class FunctionTool(Tool, Generic[P, R]):
         options = self._options
         definition = _locate(callee, options, frame)
         self._needs_owner = not is_static and _is_method(callee, definition)
-        docstring = read_docstring(_docstring_of(callee), read_signature(callee, definition).parameters)
+        docstring = read_docstring(
+            _docstring_of(callee), read_signature(callee, definition).parameters
+        )
         if not (options.get("description") or docstring.description):
-            raise definition.error("it has no description. Give it a docstring that tells the model what it does.")
+            raise definition.error(
+                "it has no description. Give it a docstring that tells the model what it does."
+            )
         signature = TypedSignature(callee, docstring, definition, is_method=self._needs_owner)
         description = options.get("description") or docstring.without(signature.annotations)
         if not isinstance(description, str):
@@ -48,7 +56,10 @@ class FunctionTool(Tool, Generic[P, R]):
         self.forward = callee
         self._definition = Definition(definition.name, definition.file, definition.line, {})
         schemas = signature.input_schema, signature.output_schema
-        self._adopt(ToolSpec(definition.name, description, *schemas, **definition.read_options(options)), signature)
+        self._adopt(
+            ToolSpec(definition.name, description, *schemas, **definition.read_options(options)),
+            signature,
+        )
         if inspect.iscoroutinefunction(callee) and sys.version_info >= (3, 12):
             inspect.markcoroutinefunction(self)
 
@@ -74,26 +85,34 @@ class FunctionTool(Tool, Generic[P, R]):
 
     def __reduce__(self) -> str | tuple[Any, ...]:
         """Pickle by name, as the function would."""
-        if isinstance(self.forward, MethodType) and isinstance(vars(self).get("_unbound"), FunctionTool):
+        if isinstance(self.forward, MethodType) and isinstance(
+            vars(self).get("_unbound"), FunctionTool
+        ):
             return getattr, (self.forward.__self__, self.forward.__name__)
         return str(vars(self)["__qualname__"])
 
     def _bound(self, target: object) -> Self:
         bound = object.__new__(type(self))
         method = MethodType(self.forward, target)
-        vars(bound).update(vars(self), forward=method, __wrapped__=method, _needs_owner=False, _unbound=self)
+        vars(bound).update(
+            vars(self), forward=method, __wrapped__=method, _needs_owner=False, _unbound=self
+        )
         return bound
 
     def _start_call(self, arguments: Mapping[str, Any]) -> Any:
         if self._needs_owner:
-            raise self._definition.error(f"it is a method. Take it from an instance, as in `service.{self.name}`.")
+            raise self._definition.error(
+                f"it is a method. Take it from an instance, as in `service.{self.name}`."
+            )
         return super()._start_call(arguments)
 
 
 @overload
 def tool(function: Callable[P, R], /) -> FunctionTool[P, R]: ...
 @overload
-def tool(function: Callable[P, R], /, *, name: str | None = None, **options: Any) -> FunctionTool[P, R]: ...
+def tool(
+    function: Callable[P, R], /, *, name: str | None = None, **options: Any
+) -> FunctionTool[P, R]: ...
 @overload
 def tool(
     *,
@@ -142,10 +161,16 @@ def _locate(function: Any, options: Mapping[str, Any], frame: FrameType) -> Defi
     if isinstance(function, str):
         raise here.error(f"`@tool` takes its name as a keyword. Write `@tool(name={function!r})`.")
     if not callable(function) or inspect.isclass(function):
-        raise here.error("`@tool` goes on a function or a method. For a class, subclass `Tool` instead.")
+        raise here.error(
+            "`@tool` goes on a function or a method. For a class, subclass `Tool` instead."
+        )
     written = innermost(function)
     code = getattr(written, "__code__", None)
-    name = options.get("name") or getattr(function, "__name__", None) or getattr(written, "__name__", "?")
+    name = (
+        options.get("name")
+        or getattr(function, "__name__", None)
+        or getattr(written, "__name__", "?")
+    )
     file, line = (code.co_filename, code.co_firstlineno) if code else (here.file, here.line)
     definition = Definition(name, file, line, names_round(written, frame))
     definition.check_name()
@@ -156,12 +181,18 @@ def _locate(function: Any, options: Mapping[str, Any], frame: FrameType) -> Defi
 
 
 def _wraps_tool(function: Any) -> bool:
-    return isinstance(inspect.unwrap(function, stop=lambda one: isinstance(one, FunctionTool)), FunctionTool)
+    return isinstance(
+        inspect.unwrap(function, stop=lambda one: isinstance(one, FunctionTool)), FunctionTool
+    )
 
 
 def _docstring_of(function: Any) -> str:
     # A partial's own docstring is that of its class.
-    own = None if isinstance(function, functools.partial) and "__doc__" not in vars(function) else function.__doc__
+    own = (
+        None
+        if isinstance(function, functools.partial) and "__doc__" not in vars(function)
+        else function.__doc__
+    )
     return str(own or innermost(function).__doc__ or "")
 
 

@@ -31,7 +31,11 @@ class Definition:
         return ToolDefinitionError(f"{self.file}:{self.line}: tool `{self.name}`: {problem}")
 
     def check_name(self) -> None:
-        if problem := spelling_problem(self.name) if isinstance(self.name, str) else "must be a string":
+        if (
+            problem := spelling_problem(self.name)
+            if isinstance(self.name, str)
+            else "must be a string"
+        ):
             raise self.error(f"its name {problem}. Rename it, or give it another `name`.")
 
     def read_options(self, options: Mapping[str, Any]) -> dict[str, Any]:
@@ -47,7 +51,12 @@ class Definition:
             if not isinstance(options.get(name), bool | None):
                 raise self.error(f"`{name}` is {options[name]!r}. Give True or False.")
         hints = Hints(*(options.get(name) for name in HINT_NAMES))
-        return {"grants": grants, "timeout": timeout, "approval": bool(options.get("approval")), "hints": hints}
+        return {
+            "grants": grants,
+            "timeout": timeout,
+            "approval": bool(options.get("approval")),
+            "hints": hints,
+        }
 
 
 def innermost(function: Callable[..., Any]) -> Any:
@@ -57,7 +66,11 @@ def innermost(function: Callable[..., Any]) -> Any:
         return innermost(found.func)
     if inspect.ismethod(found):
         return innermost(found.__func__)
-    if inspect.isroutine(found) or inspect.isclass(found) or not inspect.isfunction(type(found).__call__):
+    if (
+        inspect.isroutine(found)
+        or inspect.isclass(found)
+        or not inspect.isfunction(type(found).__call__)
+    ):
         return found
     return innermost(type(found).__call__)
 
@@ -74,7 +87,8 @@ def names_round(function: Any, frame: FrameType | None) -> dict[str, Any]:
     """Give the local names of the body that defined a function, if it still runs. No other body's may count."""
     owner = getattr(function, "__qualname__", "").rpartition(".")[0].removesuffix(".<locals>")
     while frame and not (
-        frame.f_code.co_qualname == owner and frame.f_globals is getattr(function, "__globals__", None)
+        frame.f_code.co_qualname == owner
+        and frame.f_globals is getattr(function, "__globals__", None)
     ):
         frame = frame.f_back
     return local_names(frame)
@@ -84,11 +98,15 @@ def read_signature(function: Callable[..., Any], definition: Definition) -> insp
     try:
         signature = inspect.signature(function)
     except (TypeError, ValueError, NameError) as error:
-        raise definition.error(f"its signature cannot be read ({error}). Wrap it in a typed function.") from None
+        raise definition.error(
+            f"its signature cannot be read ({error}). Wrap it in a typed function."
+        ) from None
     # What a partial has fixed, such as a key, is not the model's to see or to change.
     inner = inspect.unwrap(function)
     fixed = inner.keywords if isinstance(inner, functools.partial) else {}
-    return signature.replace(parameters=[one for name, one in signature.parameters.items() if name not in fixed])
+    return signature.replace(
+        parameters=[one for name, one in signature.parameters.items() if name not in fixed]
+    )
 
 
 def takes_names(function: Callable[..., Any], names: Iterable[str]) -> bool:
@@ -97,9 +115,15 @@ def takes_names(function: Callable[..., Any], names: Iterable[str]) -> bool:
         parameters = inspect.signature(function, follow_wrapped=False).parameters
     except (TypeError, ValueError):
         return True
-    return any(one.kind is one.VAR_KEYWORD for one in parameters.values()) or parameters.keys() >= set(names)
+    return any(
+        one.kind is one.VAR_KEYWORD for one in parameters.values()
+    ) or parameters.keys() >= set(names)
 
 
-def resolve_annotation(annotation: Any, module_names: dict[str, Any], local_names: Mapping[str, Any]) -> Any:
+def resolve_annotation(
+    annotation: Any, module_names: dict[str, Any], local_names: Mapping[str, Any]
+) -> Any:
     holder = SimpleNamespace(__annotations__={"value": annotation})
-    return typing.get_type_hints(holder, module_names, dict(local_names), include_extras=True)["value"]
+    return typing.get_type_hints(holder, module_names, dict(local_names), include_extras=True)[
+        "value"
+    ]

@@ -65,11 +65,16 @@ def _check_settings(config: PackConfig, found: Mapping[str, tuple[ToolEntry, Too
     classes = {entry.target.partition(":")[2].partition(".")[0] for entry, _ in found.values()}
     named = {"`only`": set(config.only)}
     if not config.only:
-        named |= {"[tool.toolpen.tools]": set(config.tools), "`arguments`": set(config.arguments) - classes}
+        named |= {
+            "[tool.toolpen.tools]": set(config.tools),
+            "`arguments`": set(config.arguments) - classes,
+        }
     for place, names in named.items():
         for name in sorted(names - found.keys()):
             hint = suggestion(name, list(found))
-            raise PackError(f"{place} in {config.root / 'pyproject.toml'} names `{name}`, which is no tool here.{hint}")
+            raise PackError(
+                f"{place} in {config.root / 'pyproject.toml'} names `{name}`, which is no tool here.{hint}"
+            )
 
 
 def _candidates(modules: list[ModuleType], config: PackConfig) -> list[_Candidate]:
@@ -80,7 +85,9 @@ def _candidates(modules: list[ModuleType], config: PackConfig) -> list[_Candidat
     # A tool is reached through the module that defines it, so that a cell imports no more than it must.
     members.sort(key=lambda member: _home(member[2]) != member[0].__name__)
     instantiated = {type(value) for _, _, value in members}
-    instantiated |= {type(getattr(value.forward, "__self__", None)) for _, _, value in members if _is_tool(value)}
+    instantiated |= {
+        type(getattr(value.forward, "__self__", None)) for _, _, value in members if _is_tool(value)
+    }
     candidates: dict[object, _Candidate] = {}
     for module, name, value in members:
         target = f"{module.__name__}:{name}"
@@ -92,7 +99,9 @@ def _candidates(modules: list[ModuleType], config: PackConfig) -> list[_Candidat
         elif not isinstance(value, type):
             found = list(_methods(target, value)) if is_own(type(value)) else []
         elif is_own(value) and value not in instantiated and not name.startswith("_"):
-            found = list(_from_class(target, value, is_base=any(map(is_own, value.__subclasses__()))))
+            found = list(
+                _from_class(target, value, is_base=any(map(is_own, value.__subclasses__())))
+            )
         for candidate in found:
             candidates.setdefault(candidate.identity, candidate)
     return list(candidates.values())
@@ -107,13 +116,17 @@ def _from_class(target: str, cls: type[Any], *, is_base: bool) -> Iterator[_Cand
     name = getattr(cls, "name", None)
     forward = getattr(cls, "forward", None)
     works = forward is not None and getattr(forward, "__module__", "") != "smolagents.tools"
-    names_itself = isinstance(name, str) and any("name" in vars(child) for child in cls.__subclasses__())
+    names_itself = isinstance(name, str) and any(
+        "name" in vars(child) for child in cls.__subclasses__()
+    )
     if not is_base or (works and names_itself):
         yield _Candidate(target, name if isinstance(name, str) else None, cls)
 
 
 def _methods(target: str, owner: object) -> Iterator[_Candidate]:
-    for name, method in inspect.getmembers_static(owner if isinstance(owner, type) else type(owner)):
+    for name, method in inspect.getmembers_static(
+        owner if isinstance(owner, type) else type(owner)
+    ):
         method = method.__func__ if isinstance(method, staticmethod) else method
         if isinstance(method, FunctionTool):
             yield _Candidate(f"{target}.{name}", method.name, (id(owner), id(method.forward)))
@@ -135,12 +148,18 @@ def _is_function_tool(tool: object) -> bool:
 
 def _home(value: Any) -> str | None:
     if _is_tool(value):
-        return str((innermost(value.forward) if _is_function_tool(value) else type(value)).__module__)
+        return str(
+            (innermost(value.forward) if _is_function_tool(value) else type(value)).__module__
+        )
     return value.__module__ if isinstance(value, type) else type(value).__module__
 
 
 def _identity(tool: Any) -> object:
-    if isinstance(tool, FunctionTool) and inspect.ismethod(tool.forward) and hasattr(tool, "_unbound"):
+    if (
+        isinstance(tool, FunctionTool)
+        and inspect.ismethod(tool.forward)
+        and hasattr(tool, "_unbound")
+    ):
         return id(tool.forward.__self__), id(tool.forward.__func__)
     return id(tool)
 
@@ -167,7 +186,9 @@ def _follow(target: str, arguments: Mapping[str, Any] | None) -> Any:
                 _instances[key] = _instantiate(value, arguments)
             value, arguments = _instances[key], {}
     if arguments:
-        raise PackError(f"{target} is no class, so it takes no constructor `arguments`. Remove them.")
+        raise PackError(
+            f"{target} is no class, so it takes no constructor `arguments`. Remove them."
+        )
     return value
 
 
@@ -177,7 +198,9 @@ def _instantiate(cls: type, arguments: Mapping[str, Any]) -> object:
         inspect.signature(cls.__init__).bind(None, **arguments)  # type: ignore[misc]
     except TypeError as error:
         table = f"[tool.toolpen.pack.arguments.{name if isinstance(name, str) else cls.__name__}]"
-        raise PackError(f"`{cls.__name__}` cannot be made: {error}. Give its arguments under {table}.") from None
+        raise PackError(
+            f"`{cls.__name__}` cannot be made: {error}. Give its arguments under {table}."
+        ) from None
     try:
         return cls(**arguments)
     except ToolpenError:
@@ -192,14 +215,26 @@ def _import(module: str) -> ModuleType:
     except ToolpenError:
         raise
     except (Exception, SystemExit) as error:
-        advice = " Add its distribution to the pack's dependencies." if isinstance(error, ModuleNotFoundError) else ""
+        advice = (
+            " Add its distribution to the pack's dependencies."
+            if isinstance(error, ModuleNotFoundError)
+            else ""
+        )
         raise PackError(f"Importing `{module}` failed: {_failure(error)}.{advice}") from error
 
 
 def _failure(error: BaseException) -> str:
-    frames = [frame for frame in traceback.extract_tb(error.__traceback__)[1:] if "importlib" not in frame.filename]
-    own = [frame for frame in frames if not frame.filename.startswith(("<", sys.base_prefix))] or frames
-    return f"{type(error).__name__}: {error}" + (f" ({own[-1].filename}:{own[-1].lineno})" if own else "")
+    frames = [
+        frame
+        for frame in traceback.extract_tb(error.__traceback__)[1:]
+        if "importlib" not in frame.filename
+    ]
+    own = [
+        frame for frame in frames if not frame.filename.startswith(("<", sys.base_prefix))
+    ] or frames
+    return f"{type(error).__name__}: {error}" + (
+        f" ({own[-1].filename}:{own[-1].lineno})" if own else ""
+    )
 
 
 def _main(folder: str, output: str) -> int:
@@ -208,7 +243,9 @@ def _main(folder: str, output: str) -> int:
 
     try:
         config = read_pack(folder)
-        manifest = Manifest(config.name, config.version, tools=tuple(entry for entry, _ in find_tools(config)))
+        manifest = Manifest(
+            config.name, config.version, tools=tuple(entry for entry, _ in find_tools(config))
+        )
         Manifest.from_json(manifest.to_json())  # What no loader would open is refused now.
     except ToolpenError as error:
         print(error, file=sys.stderr)

@@ -11,9 +11,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 
 _PARAMETER_TITLES = r"(?:(?:keyword|other|optional)\s)?(?:args|arguments|parameters|params)|kwargs"
-_OTHER_TITLES = (
-    r"returns?|yields?|raises?|exceptions?|warns|warnings?|notes?|examples?|usage|attributes|see also|references|todo"
-)
+_OTHER_TITLES = r"returns?|yields?|raises?|exceptions?|warns|warnings?|notes?|examples?|usage|attributes|see also|references|todo"
 _HEADING = re.compile(
     rf"(?:#+\s|\*\*)?(?:(?P<parameters>{_PARAMETER_TITLES})|(?P<other>{_OTHER_TITLES}))"
     r"(?:\*\*)?(?:\s?(?P<colon>:)(?:\*\*)?\s*(?P<rest>.*))?",
@@ -31,7 +29,9 @@ _SPHINX_PARAMETER = ("param", "parameter", "arg", "argument", "key", "keyword")
 _NO_PARAMETERS = re.compile(r"\(?(none|n/a|no (arguments|parameters))\)?\.?|", re.IGNORECASE)
 _CHOICES = re.compile(r"\(choices:\s*(\[.*\])\s*\)\.?$", re.IGNORECASE | re.DOTALL)
 _VALUE = r"""(?P<value>"[^"]*"|'[^']*'|`+[^`]*`+|\[[^\]]*\]|[^\s,;()]+)"""
-_DEFAULT = re.compile(rf"\bdefault(?:s\s+to\s|\s+(?:value\s+)?is\s|s?\s*[:=])\s*{_VALUE}", re.IGNORECASE)
+_DEFAULT = re.compile(
+    rf"\bdefault(?:s\s+to\s|\s+(?:value\s+)?is\s|s?\s*[:=])\s*{_VALUE}", re.IGNORECASE
+)
 _TYPE_DEFAULT = re.compile(rf",\s*defaults?(?:\s+to|\s+is)?[\s:=]+{_VALUE}", re.IGNORECASE)
 _MORE_THAN_A_TYPE = re.compile(r"""\w\s+\w|\b\d|["']""")
 
@@ -50,7 +50,11 @@ class Entry:
     @property
     def remark(self) -> str:
         """What stands where the type belongs, if it says more than an annotation does, as `int, in metres` does."""
-        return self.type_name if self.type_name and _MORE_THAN_A_TYPE.search(_outside_brackets(self.type_name)) else ""
+        return (
+            self.type_name
+            if self.type_name and _MORE_THAN_A_TYPE.search(_outside_brackets(self.type_name))
+            else ""
+        )
 
 
 @dataclass(frozen=True)
@@ -87,8 +91,14 @@ class Docstring:
     def summary(self) -> str:
         """The first paragraph, or nothing when the docstring begins with a section."""
         paragraph: list[str] = []
-        for index, line in enumerate(self.lines[: self.sections[0].lines.start if self.sections else None]):
-            if (paragraph and not line) or _is_heading(self.lines, index) or _SPHINX_FIELD.match(line):
+        for index, line in enumerate(
+            self.lines[: self.sections[0].lines.start if self.sections else None]
+        ):
+            if (
+                (paragraph and not line)
+                or _is_heading(self.lines, index)
+                or _SPHINX_FIELD.match(line)
+            ):
                 break
             if line:
                 paragraph.append(line)
@@ -104,7 +114,9 @@ class Docstring:
         stray = {problem.line for problem in self.problems}
         dropped: set[int] = set()
         for section in self.sections:
-            kept = {line for entry in section.entries if entry.name not in names for line in entry.lines}
+            kept = {
+                line for entry in section.entries if entry.name not in names for line in entry.lines
+            }
             taken = {line for entry in section.entries for line in entry.lines}
             kept |= {line for line in section.lines if line in stray and line not in taken}
             if kept and section.style != "sphinx":
@@ -151,11 +163,15 @@ def _indent(line: str) -> int:
 
 
 def _fence_end(lines: tuple[str, ...], start: int) -> int | None:
-    return next((index + 1 for index in range(start + 1, len(lines)) if lines[index].strip() == "```"), None)
+    return next(
+        (index + 1 for index in range(start + 1, len(lines)) if lines[index].strip() == "```"), None
+    )
 
 
 def _is_underlined(lines: tuple[str, ...], index: int) -> bool:
-    return index + 1 < len(lines) and bool(lines[index] and _UNDERLINE.fullmatch(lines[index + 1].strip()))
+    return index + 1 < len(lines) and bool(
+        lines[index] and _UNDERLINE.fullmatch(lines[index + 1].strip())
+    )
 
 
 def _is_heading(lines: tuple[str, ...], index: int) -> bool:
@@ -182,13 +198,19 @@ def _section_at(
     if not heading["colon"]:
         if not section.entries:
             return None
-        problems.append(Problem(section.entries[0].lines.start, f"the heading `{line}` has no colon"))
+        problems.append(
+            Problem(section.entries[0].lines.start, f"the heading `{line}` has no colon")
+        )
     problems += found
     return section
 
 
 def _google_section(
-    lines: tuple[str, ...], start: int, inline: str, missing: Collection[str], problems: list[Problem]
+    lines: tuple[str, ...],
+    start: int,
+    inline: str,
+    missing: Collection[str],
+    problems: list[Problem],
 ) -> Section:
     body = list(_google_body(lines, start))
     starts = {}
@@ -198,7 +220,9 @@ def _google_section(
     for index in body:
         line = lines[index].strip()
         match = _GOOGLE_ENTRY.fullmatch(line)
-        if match and (level is None or _indent(lines[index]) <= level + 1 or match["names"] in missing):
+        if match and (
+            level is None or _indent(lines[index]) <= level + 1 or match["names"] in missing
+        ):
             starts[index] = match
             level = _indent(lines[index])
         elif not starts and not _NO_PARAMETERS.fullmatch(line):
@@ -228,23 +252,36 @@ def _google_body(lines: tuple[str, ...], start: int) -> Iterator[int]:
         if indent < margin and _follows_escaped_newline(lines, index, start):
             yield index
             continue
-        if indent < margin or (indent == margin and (level > margin or not _continues_flat(lines, index, start))):
+        if indent < margin or (
+            indent == margin and (level > margin or not _continues_flat(lines, index, start))
+        ):
             return
         yield index
 
 
 def _follows_escaped_newline(lines: tuple[str, ...], index: int, start: int) -> bool:
     r"""A `\n` in a docstring that is not raw breaks an entry, and puts the rest of it at the far left."""
-    return index > start + 1 and bool(lines[index - 1]) and _indent(lines[index]) <= 1 and not _is_heading(lines, index)
+    return (
+        index > start + 1
+        and bool(lines[index - 1])
+        and _indent(lines[index]) <= 1
+        and not _is_heading(lines, index)
+    )
 
 
 def _continues_flat(lines: tuple[str, ...], index: int, start: int) -> bool:
     if _GOOGLE_ENTRY.fullmatch(lines[index].strip()):
         return True
-    return bool(lines[index - 1]) and index > start + 1 and not _SPHINX_FIELD.match(lines[index].strip())
+    return (
+        bool(lines[index - 1])
+        and index > start + 1
+        and not _SPHINX_FIELD.match(lines[index].strip())
+    )
 
 
-def _numpy_section(lines: tuple[str, ...], start: int, missing: Collection[str], problems: list[Problem]) -> Section:
+def _numpy_section(
+    lines: tuple[str, ...], start: int, missing: Collection[str], problems: list[Problem]
+) -> Section:
     margin = _indent(lines[start + 1])
     starts: dict[int, re.Match[str]] = {}
     stop = start + 2
@@ -254,8 +291,14 @@ def _numpy_section(lines: tuple[str, ...], start: int, missing: Collection[str],
             continue
         level = _indent(lines[next(iter(starts))]) if starts else _indent(lines[index])
         match = _NUMPY_ENTRY.fullmatch(line)
-        if _indent(lines[index]) <= max(level, margin) or (match and match["type"] and match["names"] in missing):
-            if _is_underlined(lines, index) or line.startswith(("Returns:", "Raises:")) or (starts and not match):
+        if _indent(lines[index]) <= max(level, margin) or (
+            match and match["type"] and match["names"] in missing
+        ):
+            if (
+                _is_underlined(lines, index)
+                or line.startswith(("Returns:", "Raises:"))
+                or (starts and not match)
+            ):
                 break
             if match and not _NO_PARAMETERS.fullmatch(line):
                 starts[index] = match
@@ -281,7 +324,9 @@ def _sphinx_field(lines: tuple[str, ...], start: int, field: re.Match[str]) -> S
         if not line:
             continue
         outdented = _indent(lines[index]) <= _indent(lines[start])
-        if _SPHINX_FIELD.match(line) or (outdented and (not lines[index - 1] or _is_heading(lines, index))):
+        if _SPHINX_FIELD.match(line) or (
+            outdented and (not lines[index - 1] or _is_heading(lines, index))
+        ):
             break
         stop = index + 1
     span = range(start, stop)
@@ -291,10 +336,19 @@ def _sphinx_field(lines: tuple[str, ...], start: int, field: re.Match[str]) -> S
 
 def _with_sphinx_types(sections: list[Section]) -> tuple[Section, ...]:
     """Move what each `:type name:` field says into the entry of its parameter."""
-    types = {entry.name: entry.description for part in sections if part.heading == ":type" for entry in part.entries}
+    types = {
+        entry.name: entry.description
+        for part in sections
+        if part.heading == ":type"
+        for entry in part.entries
+    }
 
     def typed(entry: Entry) -> Entry:
-        return replace(entry, type_name=types[entry.name].removesuffix(", optional")) if entry.name in types else entry
+        return (
+            replace(entry, type_name=types[entry.name].removesuffix(", optional"))
+            if entry.name in types
+            else entry
+        )
 
     return tuple(
         replace(part, heading="", entries=())

@@ -46,7 +46,9 @@ class MissingExtraError(ToolpenError, ImportError):
 
     def __init__(self, feature: str, extra: str, *distributions: str) -> None:
         # The advice names the libraries themselves: asking an index for "toolpen[extra]" could fetch a stranger's code.
-        super().__init__(f"{feature} needs toolpen's `{extra}` extra. Run: pip install {' '.join(distributions)}")
+        super().__init__(
+            f"{feature} needs toolpen's `{extra}` extra. Run: pip install {' '.join(distributions)}"
+        )
 
 
 def suggestion(word: str, known: list[str] | tuple[str, ...] | set[str] | frozenset[str]) -> str:

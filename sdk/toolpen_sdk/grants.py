@@ -21,14 +21,33 @@ SAFE_STDLIB = frozenset(
     """.split()  # noqa: SIM905
 )
 # pydantic brings the last three, and annotations use them.
-SAFE_IMPORTS = SAFE_STDLIB | {"toolpen", "pydantic", "pydantic_core", "annotated_types", "typing_extensions"}
+SAFE_IMPORTS = SAFE_STDLIB | {
+    "toolpen",
+    "pydantic",
+    "pydantic_core",
+    "annotated_types",
+    "typing_extensions",
+}
 
 _WEB_PORTS = (80, 443)
 _HOST_RULE = re.compile(r"(?P<host>\[[0-9a-f:.]+\]|[^:\[\]]+)(?::(?P<port>[0-9]{1,5}))?")
-_HOST_NAME = re.compile(r"(\*\.)?([a-z0-9_]([a-z0-9_-]{0,61}[a-z0-9_])?\.)*[a-z0-9_]([a-z0-9_-]{0,61}[a-z0-9_])?")
+_HOST_NAME = re.compile(
+    r"(\*\.)?([a-z0-9_]([a-z0-9_-]{0,61}[a-z0-9_])?\.)*[a-z0-9_]([a-z0-9_-]{0,61}[a-z0-9_])?"
+)
 _VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 # A mount over one of these would replace a part of the cell itself.
-_CELL_FOLDERS = ("/bin", "/dev", "/etc", "/lib", "/lib64", "/opt/toolpen", "/proc", "/sbin", "/sys", "/usr")
+_CELL_FOLDERS = (
+    "/bin",
+    "/dev",
+    "/etc",
+    "/lib",
+    "/lib64",
+    "/opt/toolpen",
+    "/proc",
+    "/sbin",
+    "/sys",
+    "/usr",
+)
 
 
 @dataclass(frozen=True)
@@ -42,7 +61,11 @@ class HostRule:
     def parse(cls, text: str) -> HostRule:
         match = _HOST_RULE.fullmatch(text.lower())
         host = _plain_host(match["host"]) if match else ""
-        if not match or len(host) > 253 or not (host == "*" or _is_ipv6(host) or _HOST_NAME.fullmatch(host)):
+        if (
+            not match
+            or len(host) > 253
+            or not (host == "*" or _is_ipv6(host) or _HOST_NAME.fullmatch(host))
+        ):
             raise GrantError(
                 f"{text!r} is not a `network` grant. Write `host`, `host:port`, `*.suffix` or `*`, "
                 "with no scheme or path."
@@ -63,7 +86,9 @@ class HostRule:
     def matches(self, host: str, port: int) -> bool:
         """Tell whether this rule lets a tool connect there. `*.suffix` does not match `suffix` itself."""
         host = _plain_host(host)
-        return port in self.ports and (host.endswith(self.host[1:]) if self.is_wildcard else host == self.host)
+        return port in self.ports and (
+            host.endswith(self.host[1:]) if self.is_wildcard else host == self.host
+        )
 
     def covers(self, other: HostRule) -> bool:
         """Tell whether this rule allows everything that `other` does."""
@@ -105,12 +130,19 @@ class Grants:
     files: Mapping[str, str] = field(hash=False)
 
     def __init__(
-        self, imports: object = (), network: object = (), secrets: object = (), env: object = (), files: object = None
+        self,
+        imports: object = (),
+        network: object = (),
+        secrets: object = (),
+        env: object = (),
+        files: object = None,
     ) -> None:
         secret_names = _variables("secrets", secrets)
         vars(self).update(
             imports=tuple(sorted({_module(name) for name in _texts("imports", imports)})),
-            network=tuple(sorted({str(HostRule.parse(rule)) for rule in _texts("network", network)})),
+            network=tuple(
+                sorted({str(HostRule.parse(rule)) for rule in _texts("network", network)})
+            ),
             secrets=tuple(sorted(secret_names)),
             # A name that is declared both ways stays a secret, and so stays redacted.
             env=tuple(sorted(_variables("env", env) - secret_names)),
@@ -126,7 +158,10 @@ class Grants:
         return cls(**data)
 
     def to_json(self) -> dict[str, list[str] | dict[str, str]]:
-        return {name: dict(self.files) if name == "files" else list(getattr(self, name)) for name in GRANT_NAMES}
+        return {
+            name: dict(self.files) if name == "files" else list(getattr(self, name))
+            for name in GRANT_NAMES
+        }
 
     @property
     def cell_key(self) -> tuple[object, ...]:
@@ -145,10 +180,16 @@ class Grants:
         """Give the part of these grants that `other` does not cover."""
         return Grants(
             imports=set(self.imports) - set(other.imports),
-            network=[str(rule) for rule in map(HostRule.parse, self.network) if not other._covers(rule)],
+            network=[
+                str(rule) for rule in map(HostRule.parse, self.network) if not other._covers(rule)
+            ],
             secrets=set(self.secrets) - set(other.secrets),
             env=set(self.env) - set(other.env),
-            files={path: mode for path, mode in self.files.items() if not other._covers_mount(path, mode, self)},
+            files={
+                path: mode
+                for path, mode in self.files.items()
+                if not other._covers_mount(path, mode, self)
+            },
         )
 
     def _covers(self, rule: HostRule) -> bool:
@@ -157,7 +198,8 @@ class Grants:
     def _covers_mount(self, path: str, mode: str, asker: Grants) -> bool:
         inner = [folder for folder in self.files if _is_within(folder, path)]
         return self.allows_path(path, write=mode == "rw") and all(
-            self.allows_path(folder, write=asker.allows_path(folder, write=True)) for folder in inner
+            self.allows_path(folder, write=asker.allows_path(folder, write=True))
+            for folder in inner
         )
 
     def __or__(self, other: Grants) -> Grants:
@@ -177,14 +219,18 @@ class Grants:
 def _texts(grant: str, value: object) -> list[str]:
     if isinstance(value, str):
         raise GrantError(f"`{grant}` takes a list. Write {grant}=[{value!r}].")
-    if not isinstance(value, list | tuple | set | frozenset) or not all(isinstance(item, str) for item in value):
+    if not isinstance(value, list | tuple | set | frozenset) or not all(
+        isinstance(item, str) for item in value
+    ):
         raise GrantError(f"`{grant}` takes a list of strings.")
     return list(value)
 
 
 def _module(name: str) -> str:
     if not all(part.isidentifier() for part in name.split(".")):
-        raise GrantError(f"{name!r} in `imports` is not a module's name. Write it as it follows `import`.")
+        raise GrantError(
+            f"{name!r} in `imports` is not a module's name. Write it as it follows `import`."
+        )
     return name.partition(".")[0]
 
 
@@ -192,7 +238,9 @@ def _variables(grant: str, value: object) -> set[str]:
     names = _texts(grant, value)
     if not all(_VARIABLE.fullmatch(name) for name in names):
         # The entry is not shown: it may be a secret's value, put there by mistake.
-        raise GrantError(f"`{grant}` takes the names of environment variables, such as `API_TOKEN`, never values.")
+        raise GrantError(
+            f"`{grant}` takes the names of environment variables, such as `API_TOKEN`, never values."
+        )
     return set(names)
 
 
@@ -201,11 +249,22 @@ def _mounts(value: object) -> dict[str, str]:
         raise GrantError('`files` takes a mapping of folder to mode, such as {"/data": "ro"}.')
     mounts = {}
     for path, mode in value.items():
-        if not isinstance(path, str) or not re.fullmatch(r"/[^:,]*", path) or not path.isprintable():
-            raise GrantError(f"{path!r} in `files` must be an absolute path such as `/data`, with no `:` or `,`.")
+        if (
+            not isinstance(path, str)
+            or not re.fullmatch(r"/[^:,]*", path)
+            or not path.isprintable()
+        ):
+            raise GrantError(
+                f"{path!r} in `files` must be an absolute path such as `/data`, with no `:` or `,`."
+            )
         folder = posixpath.normpath("/" + path.lstrip("/"))
-        if any(_is_within(folder, taken) or _is_within(taken, folder) for taken in _CELL_FOLDERS) or folder == "/tmp":
-            raise GrantError(f"{path!r} in `files` is a part of the cell itself. Choose a folder such as `/data`.")
+        if (
+            any(_is_within(folder, taken) or _is_within(taken, folder) for taken in _CELL_FOLDERS)
+            or folder == "/tmp"
+        ):
+            raise GrantError(
+                f"{path!r} in `files` is a part of the cell itself. Choose a folder such as `/data`."
+            )
         if mode not in ("ro", "rw"):
             raise GrantError(f'The mode of {path!r} in `files` must be "ro" or "rw", not {mode!r}.')
         mounts[folder] = mode

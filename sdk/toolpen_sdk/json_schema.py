@@ -13,7 +13,14 @@ MAX_SCHEMA_VALUES = 100_000
 TYPES = ("string", "integer", "number", "boolean", "null", "array", "object")
 
 _ONE = (
-    *("items", "contains", "unevaluatedItems", "additionalProperties", "propertyNames", "unevaluatedProperties"),
+    *(
+        "items",
+        "contains",
+        "unevaluatedItems",
+        "additionalProperties",
+        "propertyNames",
+        "unevaluatedProperties",
+    ),
     *("not", "if", "then", "else", "contentSchema"),
 )
 _MANY = ("anyOf", "oneOf", "allOf", "prefixItems")
@@ -23,8 +30,12 @@ _KINDS: dict[str, Any] = {
     **dict.fromkeys((*_MANY, "enum", "required"), list),
     **dict.fromkeys(_NAMED, dict),
     **dict.fromkeys(("$ref", "pattern", "format", "description", "contentMediaType"), str),
-    **dict.fromkeys(("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"), int | float),
-    **dict.fromkeys(("minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties"), int),
+    **dict.fromkeys(
+        ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"), int | float
+    ),
+    **dict.fromkeys(
+        ("minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties"), int
+    ),
     "type": str | list,
 }
 
@@ -102,7 +113,11 @@ def _size_problem(schema: Schema) -> str | None:
     count = 0
     for _ in range(MAX_SCHEMA_DEPTH):
         containers = (item for item in level if isinstance(item, dict | list))
-        level = [inner for item in containers for inner in (item.values() if isinstance(item, dict) else item)]
+        level = [
+            inner
+            for item in containers
+            for inner in (item.values() if isinstance(item, dict) else item)
+        ]
         count += len(level)
         if count > MAX_SCHEMA_VALUES:
             return f"holds more than the limit of {MAX_SCHEMA_VALUES:,} values"

@@ -52,7 +52,11 @@ class Waiver:
     @classmethod
     def from_json(cls, data: object) -> Waiver:
         record = Record(data, "a waiver of the manifest")
-        place = record.optional("tool", str), record.optional("path", str), record.optional("line", int)
+        place = (
+            record.optional("tool", str),
+            record.optional("path", str),
+            record.optional("line", int),
+        )
         return cls(record.get("rule", str), record.get("reason", str, ""), *place)
 
 
@@ -65,7 +69,11 @@ class GateRecord:
     waivers: tuple[Waiver, ...] = ()
 
     def to_json(self) -> dict[str, Any]:
-        return {"passed": self.passed, "stages": dict(self.stages), "waivers": [asdict(one) for one in self.waivers]}
+        return {
+            "passed": self.passed,
+            "stages": dict(self.stages),
+            "waivers": [asdict(one) for one in self.waivers],
+        }
 
     @classmethod
     def from_json(cls, data: object) -> GateRecord:
@@ -123,5 +131,7 @@ def _read_tools(record: Record) -> tuple[ToolEntry, ...]:
     entries: dict[str, ToolEntry] = {}
     for entry in map(ToolEntry.from_json, listed):
         if entries.setdefault(entry.spec.name, entry) is not entry:
-            raise record.error(f"two tools are named `{entry.spec.name}`, so one would hide the other")
+            raise record.error(
+                f"two tools are named `{entry.spec.name}`, so one would hide the other"
+            )
     return tuple(entries.values())

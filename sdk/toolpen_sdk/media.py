@@ -10,12 +10,16 @@ IMAGE_SCHEMA = {"type": "string", "contentEncoding": "base64", "contentMediaType
 
 
 def is_image_type(annotation: object) -> bool:
-    return isinstance(annotation, type) and any(base.__module__ == "PIL.Image" for base in annotation.__mro__)
+    return isinstance(annotation, type) and any(
+        base.__module__ == "PIL.Image" for base in annotation.__mro__
+    )
 
 
 def is_image(value: object) -> bool:
     """Tell a Pillow image, or the encoded one that comes out of a cell."""
-    return is_image_type(type(value)) or (hasattr(value, "__bytes__") and hasattr(value, "mime_type"))
+    return is_image_type(type(value)) or (
+        hasattr(value, "__bytes__") and hasattr(value, "mime_type")
+    )
 
 
 def image_to_base64(image: Any) -> str:
@@ -33,6 +37,8 @@ def open_image(value: Any) -> Any:
     if isinstance(value, Image.Image):
         return value
     try:
-        return Image.open(io.BytesIO(base64.b64decode(value) if isinstance(value, str) else bytes(value)))
+        return Image.open(
+            io.BytesIO(base64.b64decode(value) if isinstance(value, str) else bytes(value))
+        )
     except (OSError, TypeError, ValueError, Image.DecompressionBombError):
         raise ValueError("it must be an image, or an image file in base64") from None

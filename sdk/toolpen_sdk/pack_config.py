@@ -19,7 +19,17 @@ from toolpen_sdk.spec import HINT_NAMES, Hints, ToolSpec, read_hints, read_timeo
 
 MAX_PYPROJECT_BYTES = 1_000_000
 
-_PACK_SETTINGS = ("modules", "only", "include", "arguments", "data", "dependencies", "base", "source-builds", "accept")
+_PACK_SETTINGS = (
+    "modules",
+    "only",
+    "include",
+    "arguments",
+    "data",
+    "dependencies",
+    "base",
+    "source-builds",
+    "accept",
+)
 _HINT_SETTINGS = tuple(name.replace("_", "-") for name in HINT_NAMES)
 _TOOL_SETTINGS = (*GRANT_NAMES, "timeout", "approval", *_HINT_SETTINGS, "fuzz", "waive")
 _NOT_THE_PACK = frozenset(
@@ -71,10 +81,14 @@ class PackConfig:
 
     def python_files(self) -> list[Path]:
         """List the pack's modules, less tests and hidden files, in a fixed order."""
-        return sorted(path for module in self.modules for path in _module_files(self.source_root, module))
+        return sorted(
+            path for module in self.modules for path in _module_files(self.source_root, module)
+        )
 
     def module_name(self, path: Path) -> str:
-        return ".".join(path.relative_to(self.source_root).with_suffix("").parts).removesuffix(".__init__")
+        return ".".join(path.relative_to(self.source_root).with_suffix("").parts).removesuffix(
+            ".__init__"
+        )
 
 
 def find_pack(path: str | os.PathLike[str]) -> PackConfig | None:
@@ -94,12 +108,18 @@ def read_pack(folder: str | os.PathLike[str]) -> PackConfig:
     """Read the pack in a folder."""
     root = Path(folder).resolve()
     if not root.is_dir():
-        raise PackError(f"{folder} is not a folder. Name the folder that holds the pack's pyproject.toml.")
+        raise PackError(
+            f"{folder} is not a folder. Name the folder that holds the pack's pyproject.toml."
+        )
     if not (root / "pyproject.toml").is_file():
-        raise PackError(f"{root} is not a pack: it has no pyproject.toml. Make one with `toolpen new pack DIR`.")
+        raise PackError(
+            f"{root} is not a pack: it has no pyproject.toml. Make one with `toolpen new pack DIR`."
+        )
     document = read_pyproject(root / "pyproject.toml")
     if "pack" not in _toolpen_table(document).data:
-        raise document.error("there is no [tool.toolpen.pack] table. Add one with `toolpen new pack .`")
+        raise document.error(
+            "there is no [tool.toolpen.pack] table. Add one with `toolpen new pack .`"
+        )
     return _config(root, document)
 
 
@@ -111,7 +131,9 @@ def read_pyproject(path: Path) -> Record:
     try:
         return Record(tomllib.loads(content.decode("utf-8-sig")), str(path))
     except UnicodeDecodeError:
-        raise PackError(f"{path} is not UTF-8 text, which TOML must be. Save it as UTF-8.") from None
+        raise PackError(
+            f"{path} is not UTF-8 text, which TOML must be. Save it as UTF-8."
+        ) from None
     except tomllib.TOMLDecodeError as error:
         raise PackError(f"{path} is not valid TOML: {error}") from None
     except RecursionError:
@@ -152,7 +174,9 @@ def _config(root: Path, document: Record) -> PackConfig:
         source_builds=pack.texts("source-builds"),
         accept=pack.texts("accept"),
         tools={
-            tool: _tool_settings(tools.child(tool, f"[tool.toolpen.tools.{tool}] of {document.place}"))
+            tool: _tool_settings(
+                tools.child(tool, f"[tool.toolpen.tools.{tool}] of {document.place}")
+            )
             for tool in tools.data
         },
     )
@@ -168,9 +192,13 @@ def _tool_settings(table: Record) -> ToolSettings:
     for rule, reason in waive.items():
         if not reason.strip():
             raise table.error(f"the waiver of `{rule}` needs a reason")
-    hints = read_hints(Record({key.replace("-", "_"): value for key, value in table.data.items()}, table.place))
+    hints = read_hints(
+        Record({key.replace("-", "_"): value for key, value in table.data.items()}, table.place)
+    )
     approval = table.get("approval", bool, False)
-    return ToolSettings(grants, read_timeout(table), approval, hints, table.optional("fuzz", bool), waive)
+    return ToolSettings(
+        grants, read_timeout(table), approval, hints, table.optional("fuzz", bool), waive
+    )
 
 
 def _arguments(table: Record) -> dict[str, dict[str, Any]]:
@@ -178,7 +206,9 @@ def _arguments(table: Record) -> dict[str, dict[str, Any]]:
     try:
         json.dumps(arguments, allow_nan=False)
     except (TypeError, ValueError):
-        raise table.error("constructor arguments must be JSON values. Write a date or time as a string") from None
+        raise table.error(
+            "constructor arguments must be JSON values. Write a date or time as a string"
+        ) from None
     return arguments
 
 
@@ -187,9 +217,16 @@ def _dynamic_version(poetry: Record, source_root: Path, modules: tuple[str, ...]
     if version := poetry.get("version", str, ""):
         return version
     for module in modules:
-        for name in (f"{module}/__init__.py", f"{module}/__about__.py", f"{module}/_version.py", f"{module}.py"):
+        for name in (
+            f"{module}/__init__.py",
+            f"{module}/__about__.py",
+            f"{module}/_version.py",
+            f"{module}.py",
+        ):
             path = source_root / name
-            if path.is_file() and (found := re.search(rb"(?m)^__version__\b.*?['\"]([\w.+!-]+)", path.read_bytes())):
+            if path.is_file() and (
+                found := re.search(rb"(?m)^__version__\b.*?['\"]([\w.+!-]+)", path.read_bytes())
+            ):
                 return found[1].decode()
     return "0"
 
@@ -201,10 +238,16 @@ def _find_modules(root: Path, project: str, pack: Record) -> tuple[Path, tuple[s
         for candidate in roots:
             if all(name.isidentifier() and _is_module(candidate, name) for name in listed):
                 return candidate, tuple(sorted(set(listed)))
-        raise pack.error(f"`modules` must name top-level packages or modules, all in {root} or all in its `src`")
+        raise pack.error(
+            f"`modules` must name top-level packages or modules, all in {root} or all in its `src`"
+        )
     namesake = re.sub(r"[-.\s]+", "_", project).lower()
     for candidate in roots:
-        if namesake.isidentifier() and (candidate / namesake).is_dir() and _is_module(candidate, namesake):
+        if (
+            namesake.isidentifier()
+            and (candidate / namesake).is_dir()
+            and _is_module(candidate, namesake)
+        ):
             return candidate, (namesake,)
     for candidate in roots:
         if candidate.is_dir() and (found := _top_level_modules(candidate)):
@@ -229,7 +272,9 @@ def _module_files(source_root: Path, module: str) -> Iterator[Path]:
         if "pyvenv.cfg" in files or "conda-meta" in subfolders:
             subfolders.clear()
             continue
-        subfolders[:] = [name for name in subfolders if name.isidentifier() and name not in ("test", "tests")]
+        subfolders[:] = [
+            name for name in subfolders if name.isidentifier() and name not in ("test", "tests")
+        ]
         for name in files:
             if name.endswith(".py") and name[:-3].isidentifier() and not _is_test(name):
                 yield Path(folder, name)

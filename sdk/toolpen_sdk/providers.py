@@ -14,11 +14,29 @@ from toolpen_sdk.spec import ToolSpec
 from toolpen_sdk.validation import validate
 
 _STRUCTURE = frozenset(
-    {"type", "description", "properties", "required", "additionalProperties", "items", "anyOf", "enum", "const"}
+    {
+        "type",
+        "description",
+        "properties",
+        "required",
+        "additionalProperties",
+        "items",
+        "anyOf",
+        "enum",
+        "const",
+    }
     | {"$ref", "$defs", "definitions"}
 )
 _FORMATS = ("date-time", "time", "date", "duration", "email", "hostname", "ipv4", "ipv6", "uuid")
-_OPENAI_BOUNDS = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf", "minItems", "maxItems")
+_OPENAI_BOUNDS = (
+    "minimum",
+    "maximum",
+    "exclusiveMinimum",
+    "exclusiveMaximum",
+    "multipleOf",
+    "minItems",
+    "maxItems",
+)
 _UNPORTABLE_PATTERN = re.compile(r"\(\?<?[=!]|\\[1-9bB]")
 
 
@@ -33,8 +51,12 @@ def export(spec: ToolSpec, provider: str, strict: bool = False) -> dict[str, Any
     if provider not in _STRICT:
         raise ToolDefinitionError(f"{provider} has no strict mode. Leave out `strict`.")
     if found := problems(spec, provider):
-        raise ToolDefinitionError(f"`{spec.name}` cannot be strict for {provider}: {found[0]}. Leave out `strict`.")
-    return _FORMS[provider](spec, _STRICT[provider](copy.deepcopy(spec.input_schema)), {"strict": True})
+        raise ToolDefinitionError(
+            f"`{spec.name}` cannot be strict for {provider}: {found[0]}. Leave out `strict`."
+        )
+    return _FORMS[provider](
+        spec, _STRICT[provider](copy.deepcopy(spec.input_schema)), {"strict": True}
+    )
 
 
 def can_be_strict(spec: ToolSpec, provider: str) -> bool:
@@ -54,16 +76,24 @@ def problems(spec: ToolSpec, provider: str) -> list[str]:
     limits = {
         "openai": [
             (len(properties) > 5000, "it has more than 5,000 properties"),
-            (sum(len(part.get("enum", ())) for part in parts) > 1000, "it has more than 1,000 enum values"),
+            (
+                sum(len(part.get("enum", ())) for part in parts) > 1000,
+                "it has more than 1,000 enum values",
+            ),
             (10 < depth < float("inf"), "it is nested more than 10 levels deep"),
         ],
         "anthropic": [
             (depth == float("inf"), "it is recursive"),
             (optional > 24, "it has more than 24 optional parameters"),
-            (sum("anyOf" in part or len(types_of(part)) > 1 for part in parts) > 16, "it has more than 16 unions"),
+            (
+                sum("anyOf" in part or len(types_of(part)) > 1 for part in parts) > 16,
+                "it has more than 16 unions",
+            ),
         ],
     }
-    return list(dict.fromkeys(found + [problem for exceeded, problem in limits[provider] if exceeded]))
+    return list(
+        dict.fromkeys(found + [problem for exceeded, problem in limits[provider] if exceeded])
+    )
 
 
 def drop_strict_nulls(spec: ToolSpec, arguments: Any) -> Any:
@@ -77,14 +107,22 @@ def drop_strict_nulls(spec: ToolSpec, arguments: Any) -> Any:
         if isinstance(value, list):
             items = next((option["items"] for option in options if "items" in option), None)
             return [dropped(items, item, depth + 1) for item in value]
-        fitting = (option for option in options if value.keys() <= option.get("properties", {}).keys())
+        fitting = (
+            option for option in options if value.keys() <= option.get("properties", {}).keys()
+        )
         # Strict mode sends every field, so of a union's records the one that was meant has none to spare.
-        if not (record := min(fitting, key=lambda option: len(option.get("properties", ())), default=None)):
+        if not (
+            record := min(
+                fitting, key=lambda option: len(option.get("properties", ())), default=None
+            )
+        ):
             return value
         return {
             name: dropped(record["properties"][name], item, depth + 1)
             for name, item in value.items()
-            if item is not None or name in record.get("required", ()) or _takes_null(record["properties"][name], root)
+            if item is not None
+            or name in record.get("required", ())
+            or _takes_null(record["properties"][name], root)
         }
 
     return dropped(root, arguments, 0)
@@ -93,8 +131,15 @@ def drop_strict_nulls(spec: ToolSpec, arguments: Any) -> Any:
 def _alternatives(schema: Any, root: Schema, depth: int = 0) -> list[Schema]:
     if not isinstance(schema, dict) or depth > 3:
         return []
-    inner = [resolve(root, schema["$ref"])] if "$ref" in schema else schema.get("anyOf") or schema.get("oneOf") or []
-    return [schema, *(option for part in inner[:16] for option in _alternatives(part, root, depth + 1))]
+    inner = (
+        [resolve(root, schema["$ref"])]
+        if "$ref" in schema
+        else schema.get("anyOf") or schema.get("oneOf") or []
+    )
+    return [
+        schema,
+        *(option for part in inner[:16] for option in _alternatives(part, root, depth + 1)),
+    ]
 
 
 def _takes_null(schema: Any, root: Schema) -> bool:
@@ -113,7 +158,9 @@ def _open_ended(schema: Schema, *, is_root: bool) -> str | None:
         "array" in kinds and "items" not in schema
     ):
         return "it takes a value of any type"
-    if schema.keys() & {"allOf", "not", "if"} or ("anyOf" in schema and (is_root or "properties" in schema)):
+    if schema.keys() & {"allOf", "not", "if"} or (
+        "anyOf" in schema and (is_root or "properties" in schema)
+    ):
         return "it combines schemas in a way that strict mode lacks"
     if any(isinstance(choice, dict | list) for choice in schema.get("enum", ())):
         return "it has an enum of lists or objects"
@@ -126,9 +173,13 @@ def _depth(schema: Any, root: Schema, known: dict[int, float]) -> float:
         return 0
     if id(schema) not in known:
         known[id(schema)] = float("inf")
-        inner: Iterator[Any] = children({k: v for k, v in schema.items() if k not in ("$defs", "definitions")})
+        inner: Iterator[Any] = children(
+            {k: v for k, v in schema.items() if k not in ("$defs", "definitions")}
+        )
         parts = [*inner, resolve(root, schema["$ref"]) if "$ref" in schema else None]
-        known[id(schema)] = ("properties" in schema) + max(_depth(part, root, known) for part in parts)
+        known[id(schema)] = ("properties" in schema) + max(
+            _depth(part, root, known) for part in parts
+        )
     return known[id(schema)]
 
 
@@ -138,10 +189,16 @@ def _narrowed(schema: Schema, keeps: Callable[[str, Any], bool]) -> Schema:
         schema["anyOf"] = schema.pop("oneOf")
     if "object" in types_of(schema):
         schema.update(properties=schema.get("properties", {}), additionalProperties=False)
-    refused = {key: schema.pop(key) for key in list(schema) if key not in _STRUCTURE and not keeps(key, schema[key])}
+    refused = {
+        key: schema.pop(key)
+        for key in list(schema)
+        if key not in _STRUCTURE and not keeps(key, schema[key])
+    }
     if _UNPORTABLE_PATTERN.search(refused.get("pattern", "")) and "description" not in schema:
         del refused["pattern"]  # Such as a Decimal's, which tells a model nothing.
-    if notes := ", ".join(f"{key}: {json.dumps(value, ensure_ascii=False)}" for key, value in refused.items()):
+    if notes := ", ".join(
+        f"{key}: {json.dumps(value, ensure_ascii=False)}" for key, value in refused.items()
+    ):
         schema["description"] = f"{schema.get('description', '')} ({notes})".strip()
     if "$ref" in schema and len(schema) > 1:
         schema["anyOf"] = [{"$ref": schema.pop("$ref")}]  # Nothing may stand beside a `$ref`.
@@ -157,10 +214,14 @@ def _openai_strict(root: Schema) -> Schema:
         schema = _narrowed(schema, keeps)
         for name, part in schema.get("properties", {}).items():
             if name not in schema.get("required", ()) and not _takes_null(part, root):
-                described = {"description": part.pop("description")} if "description" in part else {}
+                described = (
+                    {"description": part.pop("description")} if "description" in part else {}
+                )
                 options = part["anyOf"] if part.keys() == {"anyOf"} else [part]
                 schema["properties"][name] = {"anyOf": [*options, {"type": "null"}], **described}
-        return {**schema, "required": list(schema["properties"])} if "properties" in schema else schema
+        return (
+            {**schema, "required": list(schema["properties"])} if "properties" in schema else schema
+        )
 
     result: Schema = rewrite(root, strict)
     return result
@@ -169,14 +230,23 @@ def _openai_strict(root: Schema) -> Schema:
 def _anthropic_strict(root: Schema) -> Schema:
     def keeps(key: str, value: Any) -> bool:
         plain_pattern = key == "pattern" and not _UNPORTABLE_PATTERN.search(value)
-        return plain_pattern or (key == "minItems" and value <= 1) or (key == "format" and value in (*_FORMATS, "uri"))
+        return (
+            plain_pattern
+            or (key == "minItems" and value <= 1)
+            or (key == "format" and value in (*_FORMATS, "uri"))
+        )
 
     result: Schema = rewrite(root, lambda schema: _narrowed(schema, keeps))
     return result
 
 
 def _openai(spec: ToolSpec, schema: Schema, mode: Mapping[str, bool]) -> dict[str, Any]:
-    function = {"name": spec.name, "description": spec.description, "parameters": rewrite(schema, _with_items), **mode}
+    function = {
+        "name": spec.name,
+        "description": spec.description,
+        "parameters": rewrite(schema, _with_items),
+        **mode,
+    }
     return {"type": "function", "function": function}
 
 
@@ -191,11 +261,19 @@ def _anthropic(spec: ToolSpec, schema: Schema, mode: Mapping[str, bool]) -> dict
 
 def _gemini(spec: ToolSpec, schema: Schema, mode: Mapping[str, bool]) -> dict[str, Any]:
     # `parameters` takes only a subset of OpenAPI; this field takes JSON Schema whole.
-    return {"name": spec.name, "description": spec.description, "parametersJsonSchema": rewrite(schema, _with_items)}
+    return {
+        "name": spec.name,
+        "description": spec.description,
+        "parametersJsonSchema": rewrite(schema, _with_items),
+    }
 
 
 def _mcp(spec: ToolSpec, schema: Schema, mode: Mapping[str, bool]) -> dict[str, Any]:
-    exported: dict[str, Any] = {"name": spec.name, "description": spec.description, "inputSchema": schema}
+    exported: dict[str, Any] = {
+        "name": spec.name,
+        "description": spec.description,
+        "inputSchema": schema,
+    }
     if spec.output_schema:
         exported["outputSchema"] = _mcp_output(copy.deepcopy(spec.output_schema))
     names = {
@@ -204,7 +282,9 @@ def _mcp(spec: ToolSpec, schema: Schema, mode: Mapping[str, bool]) -> dict[str, 
         "idempotent": "idempotent",
         "open_world": "openWorld",
     }
-    if hints := {f"{names[name]}Hint": value for name, value in vars(spec.hints).items() if value is not None}:
+    if hints := {
+        f"{names[name]}Hint": value for name, value in vars(spec.hints).items() if value is not None
+    }:
         exported["annotations"] = hints
     return exported
 

@@ -9,7 +9,13 @@ from toolpen_sdk.errors import PackError, suggestion
 
 T = TypeVar("T")
 
-_KINDS = {str: "a string", bool: "true or false", int: "a whole number", list: "a list", dict: "a table"}
+_KINDS = {
+    str: "a string",
+    bool: "true or false",
+    int: "a whole number",
+    list: "a list",
+    dict: "a table",
+}
 
 
 class Record:

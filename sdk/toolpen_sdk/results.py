@@ -10,7 +10,9 @@ from toolpen_sdk.text import shorten
 from toolpen_sdk.validation import validate
 
 
-def check_annotated_result(name: str, result: object, annotation: Any, schema: Schema | None = None) -> None:
+def check_annotated_result(
+    name: str, result: object, annotation: Any, schema: Schema | None = None
+) -> None:
     if problem := type_problem(result, annotation, schema):
         raise _error(name, f"does not fit its return type: {problem}")
 
@@ -22,7 +24,9 @@ def check_declared_result(name: str, result: object, schema: Schema) -> None:
 
 def type_problem(value: object, annotation: Any, schema: Schema | None = None) -> str | None:
     """Ask typeguard about every item of a value. Where it cannot read the annotation, the schema decides."""
-    if annotation is Any or type(value) is annotation:  # The common case, which spares a cell the import.
+    if (
+        annotation is Any or type(value) is annotation
+    ):  # The common case, which spares a cell the import.
         return None
     import typeguard
 
@@ -51,4 +55,6 @@ def _schema_problem(value: object, schema: Schema) -> str | None:
 
 
 def _error(name: str, problem: str) -> ToolResultError:
-    return ToolResultError(f"`{name}` ran, but its result {problem}. The fault is in the tool, not in the call.")
+    return ToolResultError(
+        f"`{name}` ran, but its result {problem}. The fault is in the tool, not in the call."
+    )

@@ -34,7 +34,11 @@ def observed(tool: Tool, code: Callable[[], Any], *, is_setup: bool = False) -> 
         return code()
     with _contexts(tool, is_setup):
         result = code()
-    return _observed_later(tool, result, is_setup) if inspect.iscoroutine(result) else _report(tool, result, is_setup)
+    return (
+        _observed_later(tool, result, is_setup)
+        if inspect.iscoroutine(result)
+        else _report(tool, result, is_setup)
+    )
 
 
 async def _observed_later(tool: Tool, pending: Coroutine[Any, Any, Any], is_setup: bool) -> Any:
@@ -101,7 +105,9 @@ def _shared_loop() -> tuple[asyncio.AbstractEventLoop, threading.Thread]:
     with _loops_lock:
         if os.getpid() not in _loops:
             loop = asyncio.new_event_loop()
-            thread = threading.Thread(target=loop.run_forever, name="toolpen-async-tools", daemon=True)
+            thread = threading.Thread(
+                target=loop.run_forever, name="toolpen-async-tools", daemon=True
+            )
             thread.start()
             _loops[os.getpid()] = loop, thread
         return _loops[os.getpid()]

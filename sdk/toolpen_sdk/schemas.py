@@ -32,15 +32,26 @@ class UnsupportedTypeError(TypeError):
 class Shape:
     """An annotation's schema, and the way from JSON to a value of that type."""
 
-    def __init__(self, annotation: Any, mode: Mode = "validation", namespace: Mapping[str, Any] | None = None) -> None:
+    def __init__(
+        self, annotation: Any, mode: Mode = "validation", namespace: Mapping[str, Any] | None = None
+    ) -> None:
         try:
             with warnings.catch_warnings():
                 # A `Field` with a default or an alias is no mistake on a parameter, though pydantic says so.
                 warnings.simplefilter("ignore")
                 self.adapter: pydantic.TypeAdapter[Any] = _adapter(annotation, namespace or {})
-                self.schema: Schema = _tidy(self.adapter.json_schema(mode=mode, schema_generator=_Generator))
-        except (pydantic.PydanticUserError, pydantic_core.SchemaError, NameError, TypeError) as error:
-            raise UnsupportedTypeError(str(error).strip().split("\n")[0].split(". Set `")[0]) from error
+                self.schema: Schema = _tidy(
+                    self.adapter.json_schema(mode=mode, schema_generator=_Generator)
+                )
+        except (
+            pydantic.PydanticUserError,
+            pydantic_core.SchemaError,
+            NameError,
+            TypeError,
+        ) as error:
+            raise UnsupportedTypeError(
+                str(error).strip().split("\n")[0].split(". Set `")[0]
+            ) from error
 
     def convert(self, value: object, path: Path = ()) -> Any:
         """Turn a value that fits the schema into the annotated type, or raise ConversionError."""
@@ -55,8 +66,12 @@ def _adapter(annotation: Any, namespace: Mapping[str, Any]) -> pydantic.TypeAdap
     adapted = adapt(annotation, namespace)
     try:
         adapter: pydantic.TypeAdapter[Any] = pydantic.TypeAdapter(adapted)
-    except pydantic_core.SchemaError:  # pydantic's own engine has no look-around, which JSON Schema's patterns have.
-        adapter = pydantic.TypeAdapter(adapted, config=pydantic.ConfigDict(regex_engine="python-re"))
+    except (
+        pydantic_core.SchemaError
+    ):  # pydantic's own engine has no look-around, which JSON Schema's patterns have.
+        adapter = pydantic.TypeAdapter(
+            adapted, config=pydantic.ConfigDict(regex_engine="python-re")
+        )
     adapter.rebuild(_types_namespace=dict(namespace))
     return adapter
 
@@ -65,11 +80,15 @@ def property_schemas(shapes: Mapping[str, Shape]) -> tuple[dict[str, Schema], di
     """Give each shape's schema and the `$defs` that they share, in which two types of one name stay apart."""
     if not any("$defs" in shape.schema or shape.schema.get("$ref") for shape in shapes.values()):
         return {name: dict(shape.schema) for name, shape in shapes.items()}, {}
-    inputs: list[tuple[str, Mode, Any]] = [(name, "validation", shape.adapter) for name, shape in shapes.items()]
+    inputs: list[tuple[str, Mode, Any]] = [
+        (name, "validation", shape.adapter) for name, shape in shapes.items()
+    ]
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         schemas, shared = pydantic.TypeAdapter.json_schemas(inputs, schema_generator=_Generator)
-    return {name: _tidy(schemas[name, "validation"]) for name in shapes}, _tidy(shared).get("$defs", {})
+    return {name: _tidy(schemas[name, "validation"]) for name in shapes}, _tidy(shared).get(
+        "$defs", {}
+    )
 
 
 def to_json(value: object) -> Any:
@@ -85,7 +104,9 @@ def default_to_json(value: object) -> Any:
         return list(map(default_to_json, value))
     if isinstance(value, dict):
         value = {key: default_to_json(item) for key, item in value.items()}
-    return json.loads(json.dumps(pydantic_core.to_jsonable_python(value, fallback=_fallback), allow_nan=False))
+    return json.loads(
+        json.dumps(pydantic_core.to_jsonable_python(value, fallback=_fallback), allow_nan=False)
+    )
 
 
 def _fallback(value: Any) -> Any:
@@ -139,7 +160,11 @@ class _Generator(GenerateJsonSchema):
             raise pydantic_core.PydanticSerializationError(str(error)) from None
 
     def bytes_schema(self, schema: core_schema.BytesSchema) -> JsonSchemaValue:
-        return super().bytes_schema(schema) if self.mode == "validation" else {"type": "string", "format": "base64url"}
+        return (
+            super().bytes_schema(schema)
+            if self.mode == "validation"
+            else {"type": "string", "format": "base64url"}
+        )
 
 
 def _tidy(schema: Schema) -> Schema:
@@ -147,7 +172,10 @@ def _tidy(schema: Schema) -> Schema:
 
     def tidied(part: Schema) -> Schema:
         kept = {key: value for key, value in part.items() if key not in ("title", "discriminator")}
-        return {_BOUNDS.get(key, key) if type(value) in (int, float) else key: value for key, value in kept.items()}
+        return {
+            _BOUNDS.get(key, key) if type(value) in (int, float) else key: value
+            for key, value in kept.items()
+        }
 
     tidy: Schema = rewrite(schema, tidied)
     return tidy

@@ -10,7 +10,13 @@ from typing import Annotated, Any, get_args, get_origin
 
 from pydantic.fields import FieldInfo
 
-from toolpen_sdk.definition import Definition, innermost, read_signature, resolve_annotation, takes_names
+from toolpen_sdk.definition import (
+    Definition,
+    innermost,
+    read_signature,
+    resolve_annotation,
+    takes_names,
+)
 from toolpen_sdk.docstrings import Docstring, Entry
 from toolpen_sdk.json_schema import Schema
 from toolpen_sdk.results import check_annotated_result
@@ -18,7 +24,9 @@ from toolpen_sdk.schemas import Mode, Shape, UnsupportedTypeError, default_to_js
 from toolpen_sdk.validation import ConversionError, Problem, validate
 
 _EMPTY = inspect.Parameter.empty
-_SUPPORTED = "Use JSON types, containers, Literal, Enum, TypedDict, a dataclass or a pydantic model."
+_SUPPORTED = (
+    "Use JSON types, containers, Literal, Enum, TypedDict, a dataclass or a pydantic model."
+)
 
 
 @dataclass(frozen=True)
@@ -30,10 +38,16 @@ class _Parameter:
 
     @property
     def is_required(self) -> bool:
-        return self.field is None and (self.declared.default is _EMPTY or isinstance(self.declared.default, FieldInfo))
+        return self.field is None and (
+            self.declared.default is _EMPTY or isinstance(self.declared.default, FieldInfo)
+        )
 
     def default(self) -> Any:
-        return self.field.get_default(call_default_factory=True) if self.field else self.declared.default
+        return (
+            self.field.get_default(call_default_factory=True)
+            if self.field
+            else self.declared.default
+        )
 
 
 class TypedSignature:
@@ -43,18 +57,27 @@ class TypedSignature:
     checks_patterns = False
 
     def __init__(
-        self, function: Callable[..., Any], docstring: Docstring, definition: Definition, *, is_method: bool = False
+        self,
+        function: Callable[..., Any],
+        docstring: Docstring,
+        definition: Definition,
+        *,
+        is_method: bool = False,
     ) -> None:
         self._definition = definition
         written = innermost(function)
         if inspect.isgeneratorfunction(written) or inspect.isasyncgenfunction(written):
-            raise definition.error("it is a generator, and a call has one result. Return a list instead.")
+            raise definition.error(
+                "it is a generator, and a call has one result. Return a list instead."
+            )
         self._written = written
         signature = read_signature(function, definition)
         declared = list(signature.parameters.values())[is_method:]
         self._parameters = {one.name: self._read_parameter(one) for one in declared}
         self._takes_names = takes_names(function, self._parameters)
-        self.annotations = {name: parameter.annotation for name, parameter in self._parameters.items()}
+        self.annotations = {
+            name: parameter.annotation for name, parameter in self._parameters.items()
+        }
         self.input_schema = self._input_schema(docstring.parameters)
         if signature.return_annotation is _EMPTY and declared:
             raise definition.error("it has no return type. Add one, such as `-> str`.")
@@ -68,11 +91,17 @@ class TypedSignature:
         problems: list[Problem] = []
         for name, parameter in self._parameters.items():
             kind = parameter.declared.kind
-            by_position = kind is kind.POSITIONAL_ONLY or not (self._takes_names or kind is kind.KEYWORD_ONLY)
+            by_position = kind is kind.POSITIONAL_ONLY or not (
+                self._takes_names or kind is kind.KEYWORD_ONLY
+            )
             if name not in arguments and not by_position and parameter.field is None:
                 continue
             try:
-                value = parameter.shape.convert(arguments[name], (name,)) if name in arguments else parameter.default()
+                value = (
+                    parameter.shape.convert(arguments[name], (name,))
+                    if name in arguments
+                    else parameter.default()
+                )
             except ConversionError as error:
                 problems += error.problems
                 continue
@@ -90,25 +119,42 @@ class TypedSignature:
     def _read_parameter(self, declared: inspect.Parameter) -> _Parameter:
         subject = f"parameter `{declared.name}`"
         if declared.kind in (declared.VAR_POSITIONAL, declared.VAR_KEYWORD):
-            raise self._definition.error(f"{subject} is variadic, which no schema can say. Take a list or a dict.")
+            raise self._definition.error(
+                f"{subject} is variadic, which no schema can say. Take a list or a dict."
+            )
         if declared.annotation is _EMPTY:
-            raise self._definition.error(f"{subject} has no type. Annotate it, as in `{declared.name}: str`.")
+            raise self._definition.error(
+                f"{subject} has no type. Annotate it, as in `{declared.name}: str`."
+            )
         annotation = self._resolve(declared.annotation, f"the type of {subject}")
         if isinstance(declared.default, FieldInfo):
             annotation = Annotated[annotation, declared.default]
-        fields = [item for item in _metadata(annotation) if isinstance(item, FieldInfo) and not item.is_required()]
-        has_plain_default = declared.default is not _EMPTY and not isinstance(declared.default, FieldInfo)
+        fields = [
+            item
+            for item in _metadata(annotation)
+            if isinstance(item, FieldInfo) and not item.is_required()
+        ]
+        has_plain_default = declared.default is not _EMPTY and not isinstance(
+            declared.default, FieldInfo
+        )
         field = fields[-1] if fields and not has_plain_default else None
         if (field.default if field else declared.default) is None:
             annotation = _optional(annotation)
-        return _Parameter(declared, annotation, self._shape(annotation, f"the type of {subject}", "validation"), field)
+        return _Parameter(
+            declared,
+            annotation,
+            self._shape(annotation, f"the type of {subject}", "validation"),
+            field,
+        )
 
     def _resolve(self, annotation: Any, subject: str) -> Any:
         generics = {one.__name__: one for one in getattr(self._written, "__type_params__", ())}
         names = {**self._definition.namespace, **generics}
         try:
             return resolve_annotation(annotation, getattr(self._written, "__globals__", {}), names)
-        except Exception as error:  # A string annotation is the author's code, and may raise anything.
+        except (
+            Exception
+        ) as error:  # A string annotation is the author's code, and may raise anything.
             raise self._definition.error(
                 f"{subject} cannot be resolved ({error}). Define or import it above the tool, outside TYPE_CHECKING."
             ) from None
@@ -117,12 +163,18 @@ class TypedSignature:
         try:
             return Shape(annotation, mode, self._definition.namespace)
         except UnsupportedTypeError as error:
-            raise self._definition.error(f"{subject} has no JSON form ({error}). {_SUPPORTED}") from None
+            raise self._definition.error(
+                f"{subject} has no JSON form ({error}). {_SUPPORTED}"
+            ) from None
 
     def _input_schema(self, entries: Sequence[Entry]) -> Schema:
-        properties, shared = property_schemas({name: one.shape for name, one in self._parameters.items()})
+        properties, shared = property_schemas(
+            {name: one.shape for name, one in self._parameters.items()}
+        )
         schema: Schema = {"type": "object", "properties": properties, "additionalProperties": False}
-        if required := [name for name, parameter in self._parameters.items() if parameter.is_required]:
+        if required := [
+            name for name, parameter in self._parameters.items() if parameter.is_required
+        ]:
             schema["required"] = required
         if shared:
             schema["$defs"] = shared
@@ -138,7 +190,9 @@ class TypedSignature:
     def _description(self, parameter: _Parameter, schema: Schema, entries: Sequence[Entry]) -> str:
         """Join what the docstring, a `Field`, a `Doc` and a plain string in `Annotated` say."""
         notes = (getattr(item, "documentation", item) for item in _metadata(parameter.annotation))
-        options = [option for option in (schema, *schema.get("anyOf", ())) if "description" in option]
+        options = [
+            option for option in (schema, *schema.get("anyOf", ())) if "description" in option
+        ]
         texts = [
             *(_entry_text(entry, parameter) for entry in entries),
             *(option.pop("description") for option in options),
@@ -155,7 +209,11 @@ class TypedSignature:
 def _entry_text(entry: Entry, parameter: _Parameter) -> str:
     """Give an entry's text, with whatever its brackets say that the schema does not."""
     remarks = [entry.remark] if entry.remark else []
-    if parameter.declared.default is None and entry.default and entry.default not in f"`None` {entry.description}":
+    if (
+        parameter.declared.default is None
+        and entry.default
+        and entry.default not in f"`None` {entry.description}"
+    ):
         remarks.append(f"default: {entry.default}")
     if not entry.description:
         return ", ".join(remarks)
@@ -167,7 +225,12 @@ def _metadata(annotation: Any) -> tuple[Any, ...]:
     if get_origin(annotation) is Annotated:
         return get_args(annotation)[1:]
     options = get_args(annotation) if type(None) in get_args(annotation) else ()
-    return tuple(item for option in options if get_origin(option) is Annotated for item in get_args(option)[1:])
+    return tuple(
+        item
+        for option in options
+        if get_origin(option) is Annotated
+        for item in get_args(option)[1:]
+    )
 
 
 def _optional(annotation: Any) -> Any:
@@ -187,7 +250,9 @@ def _with_choices(schema: Schema, choices: tuple[object, ...]) -> Schema:
     if schema.get("type") == "null":
         return schema
     if schema.get("type") in ("integer", "number"):
-        choices = tuple(validate({"type": schema["type"]}, choice, patterns=False)[0] for choice in choices)
+        choices = tuple(
+            validate({"type": schema["type"]}, choice, patterns=False)[0] for choice in choices
+        )
     return {**schema, "enum": list(choices)}
 
 

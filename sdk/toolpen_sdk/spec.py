@@ -48,7 +48,9 @@ class ToolSpec:
             "grants": self.grants.to_json(),
             "timeout": self.timeout,
             "approval": self.approval,
-            "hints": {name: value for name, value in asdict(self.hints).items() if value is not None},
+            "hints": {
+                name: value for name, value in asdict(self.hints).items() if value is not None
+            },
         }
 
     @classmethod
@@ -64,7 +66,9 @@ class ToolSpec:
             raise record.error(str(error)) from None
         description = record.get("description", str)
         if len(description) > MAX_DESCRIPTION:
-            raise record.error(f"`description` is longer than the limit of {MAX_DESCRIPTION:,} characters")
+            raise record.error(
+                f"`description` is longer than the limit of {MAX_DESCRIPTION:,} characters"
+            )
         return cls(
             name,
             description,
@@ -106,5 +110,7 @@ def _read_input_schema(record: Record) -> Schema:
     properties = schema.get("properties", {})
     order = record.texts("parameters") or tuple(properties)
     if sorted(order) != sorted(properties) or not all(name.isidentifier() for name in order):
-        raise record.error("its parameters must be Python names, and the same as the properties of `input_schema`")
+        raise record.error(
+            "its parameters must be Python names, and the same as the properties of `input_schema`"
+        )
     return {**schema, "properties": {name: properties[name] for name in order}}

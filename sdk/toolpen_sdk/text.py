@@ -12,9 +12,15 @@ def printable(text: str) -> str:
 
 
 def _is_harmless(text: str, place: int) -> bool:
-    if text[place] in "\u200c\u200d":  # Persian, Indic scripts and emoji are spelled with these joiners.
+    if (
+        text[place] in "\u200c\u200d"
+    ):  # Persian, Indic scripts and emoji are spelled with these joiners.
         neighbours = text[max(0, place - 1) : place] + text[place + 1 : place + 2]
-        return len(neighbours) == 2 and neighbours.isprintable() and not any(map(str.isascii, neighbours))
+        return (
+            len(neighbours) == 2
+            and neighbours.isprintable()
+            and not any(map(str.isascii, neighbours))
+        )
     return text[place] in "\n\t\xa0\u202f\u3000"
 
 

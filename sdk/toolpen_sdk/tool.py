@@ -94,7 +94,9 @@ class Tool(metaclass=_ToolType):
         frame = sys._getframe(1)
         while frame.f_back and frame.f_code.co_name in ("__new__", "__init_subclass__"):
             frame = frame.f_back
-        cls._definition = Definition(cls.__name__, frame.f_code.co_filename, frame.f_lineno, local_names(frame))
+        cls._definition = Definition(
+            cls.__name__, frame.f_code.co_filename, frame.f_lineno, local_names(frame)
+        )
         if _is_complete(cls):
             _describe(object.__new__(cls))
 
@@ -107,12 +109,16 @@ class Tool(metaclass=_ToolType):
         spec = self._tool_spec
         approval = spec.approval or self.approval is True
         if (spec.name, spec.description, spec.approval) != (self.name, self.description, approval):
-            vars(self)["_tool_spec"] = replace(spec, name=self.name, description=self.description, approval=approval)
+            vars(self)["_tool_spec"] = replace(
+                spec, name=self.name, description=self.description, approval=approval
+            )
         return self._tool_spec
 
     @spec.setter
     def spec(self, value: object) -> None:
-        raise self._definition.error("`spec` is an attribute that `Tool` keeps. Give yours another name.")
+        raise self._definition.error(
+            "`spec` is an attribute that `Tool` keeps. Give yours another name."
+        )
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         """Call the tool as it is written, with no conversion."""
@@ -122,9 +128,15 @@ class Tool(metaclass=_ToolType):
         annotations = self._tool_signature.annotations
         for name, value in (*zip(annotations, args, strict=False), *kwargs.items()):
             if name in annotations and (problem := type_problem(value, annotations[name])):
-                raise ToolArgumentError(f"The argument `{name}` of `{self.name}` does not fit its type: {problem}")
+                raise ToolArgumentError(
+                    f"The argument `{name}` of `{self.name}` does not fit its type: {problem}"
+                )
         result = running.observed(self, lambda: self.forward(*args, **kwargs))
-        return self._checked_later(result) if inspect.iscoroutine(result) else self._checked_result(result)
+        return (
+            self._checked_later(result)
+            if inspect.iscoroutine(result)
+            else self._checked_result(result)
+        )
 
     def invoke(self, arguments: Mapping[str, Any]) -> Any:
         """Check and convert a model's arguments, run the tool to its end, and check its result.
@@ -139,7 +151,9 @@ class Tool(metaclass=_ToolType):
         """As `invoke`, without blocking the event loop."""
         import asyncio
 
-        if inspect.iscoroutinefunction(self.setup):  # What it opens belongs to the loop that ran it.
+        if inspect.iscoroutinefunction(
+            self.setup
+        ):  # What it opens belongs to the loop that ran it.
             return await asyncio.to_thread(self.invoke, arguments)
         result = await asyncio.to_thread(self._start_call, arguments)
         return self._checked_result(await result if inspect.isawaitable(result) else result)
@@ -170,12 +184,15 @@ class Tool(metaclass=_ToolType):
         if not hasattr(self, "inputs"):
             state["inputs"] = as_inputs(spec.input_schema)
         state.setdefault(
-            "output_type", getattr(self, "output_type", as_type_name(spec.output_schema, spec.output_schema))
+            "output_type",
+            getattr(self, "output_type", as_type_name(spec.output_schema, spec.output_schema)),
         )
         # A subclass may keep a `timeout` of its own on the instance, for some other purpose.
         state.setdefault("timeout", spec.timeout)
         state.setdefault("approval", spec.approval)
-        state.update(name=spec.name, description=spec.description, grants=spec.grants, hints=spec.hints)
+        state.update(
+            name=spec.name, description=spec.description, grants=spec.grants, hints=spec.hints
+        )
         state.update(input_schema=spec.input_schema, output_schema=spec.output_schema)
         state.update(_tool_spec=spec, _tool_signature=signature, _setup_lock=threading.RLock())
 
@@ -183,7 +200,9 @@ class Tool(metaclass=_ToolType):
         if type(self).setup is Tool.setup or "_is_set_up" in vars(self):
             return
         with self._setup_lock:
-            if vars(self).get("_is_setting_up"):  # `setup` is warming up by a call to the tool itself.
+            if vars(self).get(
+                "_is_setting_up"
+            ):  # `setup` is warming up by a call to the tool itself.
                 return
             vars(self)["_is_setting_up"] = True
             try:
@@ -216,19 +235,25 @@ def _is_complete(cls: type[Tool]) -> bool:
     """Tell whether a class can be checked before it has an instance, as no constructor could add to it."""
     stated = all(isinstance(getattr(cls, name, None), str) for name in ("name", "description"))
     plain = cls.__init__ is Tool.__init__
-    abstract = any(getattr(getattr(cls, name, None), "__isabstractmethod__", False) for name in dir(cls))
+    abstract = any(
+        getattr(getattr(cls, name, None), "__isabstractmethod__", False) for name in dir(cls)
+    )
     return stated and plain and not abstract and inspect.isfunction(getattr(cls, "forward", None))
 
 
 def _describe(tool: Tool) -> tuple[ToolSpec, Signature]:
     cls = type(tool)
     if not hasattr(tool, "name"):
-        raise cls._definition.error('it has no name. Add a class attribute, as in `name = "look_up"`.')
+        raise cls._definition.error(
+            'it has no name. Add a class attribute, as in `name = "look_up"`.'
+        )
     definition = replace(cls._definition, name=tool.name)
     definition.check_name()
     if not callable(getattr(tool, "forward", None)):
         raise definition.error("it has no `forward` method. Write the tool's work there.")
-    docstring = read_docstring(_forward_docstring(tool), read_signature(tool.forward, definition).parameters)
+    docstring = read_docstring(
+        _forward_docstring(tool), read_signature(tool.forward, definition).parameters
+    )
     signature: Signature
     if hasattr(tool, "inputs"):
         signature = DeclaredSignature(tool, definition)
@@ -243,22 +268,34 @@ def _describe(tool: Tool) -> tuple[ToolSpec, Signature]:
         )
         is_repeated = docstring.summary.rstrip(".").casefold() in str(stated).casefold()
         notes = written.removeprefix(docstring.summary).strip() if is_repeated else written
-        description = f"{stated}\n\n{notes}".strip() if notes and isinstance(stated, str) else stated
+        description = (
+            f"{stated}\n\n{notes}".strip() if notes and isinstance(stated, str) else stated
+        )
     if not isinstance(description, str) or not description.strip():
-        raise definition.error("it has no description. Add a `description` that tells the model what it does.")
+        raise definition.error(
+            "it has no description. Add a `description` that tells the model what it does."
+        )
     options = definition.read_options({name: _class_option(cls, name) for name in OPTION_NAMES})
-    return ToolSpec(tool.name, description, signature.input_schema, signature.output_schema, **options), signature
+    return ToolSpec(
+        tool.name, description, signature.input_schema, signature.output_schema, **options
+    ), signature
 
 
 def _forward_docstring(tool: Tool) -> str:
     """Give the docstring of `forward`, or of the nearest one that it overrides."""
-    overridden = (vars(base)["forward"] for base in type(tool).__mro__ if callable(vars(base).get("forward")))
-    return next((text for one in (tool.forward, *overridden) if (text := innermost(one).__doc__)), "")
+    overridden = (
+        vars(base)["forward"] for base in type(tool).__mro__ if callable(vars(base).get("forward"))
+    )
+    return next(
+        (text for one in (tool.forward, *overridden) if (text := innermost(one).__doc__)), ""
+    )
 
 
 def _class_option(cls: type[Tool], name: str) -> Any:
     """Give a class attribute. `Tool`'s defaults come last, so that they hide no mixin's `approval`."""
-    return getattr(next((base for base in cls.__mro__ if base is not Tool and name in vars(base)), Tool), name)
+    return getattr(
+        next((base for base in cls.__mro__ if base is not Tool and name in vars(base)), Tool), name
+    )
 
 
 class SpecTool(Tool):
@@ -271,9 +308,13 @@ class SpecTool(Tool):
     def forward(self, /, *args: Any, **kwargs: Any) -> Any:
         names = list(self.input_schema.get("properties", ()))
         if len(args) > len(names):
-            raise ToolArgumentError(f"`{self.name}` takes {len(names)} arguments, and was given {len(args)}.")
+            raise ToolArgumentError(
+                f"`{self.name}` takes {len(names)} arguments, and was given {len(args)}."
+            )
         for name in set(names[: len(args)]) & kwargs.keys():
-            raise ToolArgumentError(f"`{self.name}` was given `{name}` both by position and by name.")
+            raise ToolArgumentError(
+                f"`{self.name}` was given `{name}` both by position and by name."
+            )
         return self.invoke({**dict(zip(names, args, strict=False)), **kwargs})
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:

@@ -75,11 +75,15 @@ class _TooMuchError(Exception):
     pass
 
 
-def validate(schema: Schema, value: object, *, patterns: bool, repair: bool = True) -> tuple[Any, list[Problem]]:
+def validate(
+    schema: Schema, value: object, *, patterns: bool, repair: bool = True
+) -> tuple[Any, list[Problem]]:
     """Give the value, repaired where that makes it fit, and what is still wrong with it."""
     problems: list[Problem] = []
     try:
-        return _Validator(schema, patterns).check(schema, value, (), problems, repair, 0), problems[:MAX_PROBLEMS]
+        return _Validator(schema, patterns).check(schema, value, (), problems, repair, 0), problems[
+            :MAX_PROBLEMS
+        ]
     except (_TooMuchError, RecursionError):
         limits = f"the limits are {MAX_STEPS:,} parts and {MAX_DEPTH} levels of schema"
         return value, [Problem((), f"is too large or too deeply nested to check ({limits})")]
@@ -96,7 +100,9 @@ class _Validator:
         if self.steps > MAX_STEPS:
             raise _TooMuchError
 
-    def check(self, schema: Any, value: Any, path: Path, problems: list[Problem], repair: bool, depth: int) -> Any:
+    def check(
+        self, schema: Any, value: Any, path: Path, problems: list[Problem], repair: bool, depth: int
+    ) -> Any:
         self.spend(1 if depth <= MAX_DEPTH else MAX_STEPS)
         if schema is False:
             problems.append(Problem(path, "is not allowed"))
@@ -115,9 +121,19 @@ class _Validator:
         problems += found
         return result
 
-    def fit(self, schema: Schema, value: Any, path: Path, problems: list[Problem], repair: bool, depth: int) -> Any:
+    def fit(
+        self,
+        schema: Schema,
+        value: Any,
+        path: Path,
+        problems: list[Problem],
+        repair: bool,
+        depth: int,
+    ) -> Any:
         if "$ref" in schema:
-            value = self.check(resolve(self.root, schema["$ref"]), value, path, problems, repair, depth)
+            value = self.check(
+                resolve(self.root, schema["$ref"]), value, path, problems, repair, depth
+            )
         for part in schema.get("allOf", ()):
             value = self.check(part, value, path, problems, repair, depth)
         if options := schema.get("anyOf") or schema.get("oneOf"):
@@ -128,7 +144,12 @@ class _Validator:
         kind = _PLAIN.get(type(plain)) or _kind(plain, schema)
         if "type" in schema:
             kinds = types_of(schema)
-            if kind == "number" and "number" not in kinds and isinstance(plain, float) and plain.is_integer():
+            if (
+                kind == "number"
+                and "number" not in kinds
+                and isinstance(plain, float)
+                and plain.is_integer()
+            ):
                 kind, value, plain = "integer", int(plain), int(plain)
             if kind not in kinds and not (kind == "integer" and "number" in kinds):
                 problems.append(self.mismatch(schema, value, path))
@@ -146,7 +167,14 @@ class _Validator:
         return value
 
     def fit_any(
-        self, schema: Schema, options: Any, value: Any, path: Path, problems: list[Problem], repair: bool, depth: int
+        self,
+        schema: Schema,
+        options: Any,
+        value: Any,
+        path: Path,
+        problems: list[Problem],
+        repair: bool,
+        depth: int,
     ) -> Any:
         """Take the first option that fits as it is, else the first that a repair makes fit, else blame the nearest."""
         failures: list[list[Problem]] = []
@@ -163,7 +191,9 @@ class _Validator:
 
     def mismatch(self, schema: Schema, value: object, path: Path) -> Problem:
         self.spend(5)
-        return Problem(path, f"must be {expectation(schema, self.root)}, not {literal(value)}", wrong_kind=True)
+        return Problem(
+            path, f"must be {expectation(schema, self.root)}, not {literal(value)}", wrong_kind=True
+        )
 
     def is_chosen(self, schema: Schema, value: object) -> bool:
         choices = [schema["const"]] if "const" in schema else schema.get("enum")
@@ -171,7 +201,10 @@ class _Validator:
             return True
         self.spend(len(choices) // 20)
         value = list(value) if isinstance(value, tuple) else value
-        return any(choice == value and isinstance(choice, bool) == isinstance(value, bool) for choice in choices)
+        return any(
+            choice == value and isinstance(choice, bool) == isinstance(value, bool)
+            for choice in choices
+        )
 
     def check_text(self, schema: Schema, text: str, path: Path, problems: list[Problem]) -> None:
         problems += _wrong_size(schema, "string", len(text), path)
@@ -182,7 +215,13 @@ class _Validator:
             problems.append(Problem(path, f"must match the pattern {schema['pattern']}"))
 
     def check_items(
-        self, schema: Schema, items: Any, path: Path, problems: list[Problem], repair: bool, depth: int
+        self,
+        schema: Schema,
+        items: Any,
+        path: Path,
+        problems: list[Problem],
+        repair: bool,
+        depth: int,
     ) -> Any:
         problems += _wrong_size(schema, "array", len(items), path)
         first, rest = schema.get("prefixItems", ()), schema.get("items", True)
@@ -202,7 +241,13 @@ class _Validator:
         return checked
 
     def check_fields(
-        self, schema: Schema, fields: Mapping[Any, Any], path: Path, problems: list[Problem], repair: bool, depth: int
+        self,
+        schema: Schema,
+        fields: Mapping[Any, Any],
+        path: Path,
+        problems: list[Problem],
+        repair: bool,
+        depth: int,
     ) -> Any:
         problems += _wrong_size(schema, "object", len(fields), path)
         known, required = schema.get("properties", {}), schema.get("required", ())
@@ -213,20 +258,36 @@ class _Validator:
             if len(problems) >= MAX_PROBLEMS:
                 return fields
             if name in known or others is not False:
-                checked[name] = self.check(known.get(name, others), item, (*path, name), problems, repair, depth)
+                checked[name] = self.check(
+                    known.get(name, others), item, (*path, name), problems, repair, depth
+                )
             else:
                 self.spend(10 * len(known))
-                hint = suggestion(str(name), [candidate for candidate in known if candidate not in fields])
-                problems.append(Problem((*path, name), f"is not a known {'field' if path else 'parameter'}.{hint}"))
+                hint = suggestion(
+                    str(name), [candidate for candidate in known if candidate not in fields]
+                )
+                problems.append(
+                    Problem(
+                        (*path, name), f"is not a known {'field' if path else 'parameter'}.{hint}"
+                    )
+                )
         for name in [name for name in required if name not in fields][:MAX_PROBLEMS]:
             self.spend(5)
-            problems.append(Problem((*path, name), f"is missing: give {expectation(known.get(name), self.root)}"))
+            problems.append(
+                Problem(
+                    (*path, name), f"is missing: give {expectation(known.get(name), self.root)}"
+                )
+            )
         return checked
 
 
 def _kind(value: object, schema: Schema) -> str | None:
     """Give the JSON type that a Python value stands for under this schema."""
-    if isinstance(value, Mapping) or is_dataclass(type(value)) or hasattr(type(value), "model_dump"):
+    if (
+        isinstance(value, Mapping)
+        or is_dataclass(type(value))
+        or hasattr(type(value), "model_dump")
+    ):
         return "object"
     if isinstance(value, list | tuple | set | frozenset):
         return "array"
@@ -256,14 +317,18 @@ def _all_plainly_fit(schema: Any, items: Any) -> bool:
     if not isinstance(schema, dict) or schema.keys() != {"type"}:
         return False
     kinds = types_of(schema)
-    return {_PLAIN.get(kind) for kind in set(map(type, items))} <= {*kinds, *["integer"] * ("number" in kinds)}
+    return {_PLAIN.get(kind) for kind in set(map(type, items))} <= {
+        *kinds,
+        *["integer"] * ("number" in kinds),
+    }
 
 
 def _out_of_bounds(schema: Schema, number: Any) -> list[str]:
     messages = [
         f"must be {words} {schema[key]}, not {literal(number)}"
         for key, (holds, words) in _BOUNDS.items()
-        if key in schema and not holds(number, Decimal(str(schema[key])) if type(number) is Decimal else schema[key])
+        if key in schema
+        and not holds(number, Decimal(str(schema[key])) if type(number) is Decimal else schema[key])
     ]
     if (step := schema.get("multipleOf")) and not _is_multiple(number, step):
         messages.append(f"must be a multiple of {step}")

@@ -39,7 +39,9 @@ def expectation(schema: Any, root: Schema, depth: int = 0) -> str:
         more = f" and {len(choices) - _MAX_CHOICES} more" if len(choices) > _MAX_CHOICES else ""
         return f"one of {', '.join(map(literal, choices[:_MAX_CHOICES]))}{more}"
     if options := schema.get("anyOf") or schema.get("oneOf"):
-        return " or ".join(dict.fromkeys(expectation(option, root, depth + 1) for option in options[:8]))
+        return " or ".join(
+            dict.fromkeys(expectation(option, root, depth + 1) for option in options[:8])
+        )
     nouns = {**_NOUNS, "string": _FORMATS.get(schema.get("format", ""), "a string")}
     if fields := schema.get("properties"):
         nouns["object"] = f"an object with {shorten(', '.join(fields), 200)}"
@@ -61,5 +63,7 @@ def literal(value: object) -> str:
 
 def place(path: tuple[object, ...]) -> str:
     """Spell a way into a value, such as `box.sides[2]`."""
-    parts = (f"[{part}]" if isinstance(part, int) else f".{shorten(str(part), 60)}" for part in path)
+    parts = (
+        f"[{part}]" if isinstance(part, int) else f".{shorten(str(part), 60)}" for part in path
+    )
     return "".join(parts).removeprefix(".")

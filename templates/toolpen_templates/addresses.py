@@ -15,6 +15,14 @@ def network_grant(url: str) -> str:
     except (GrantError, ValueError):
         is_plain = False
     # The URL is not shown, as it may hold a password or a key.
-    if not is_plain or "@" in address.netloc or address.query or address.fragment or not url.isprintable():
-        raise TemplateError("The API's URL must look like https://HOST/PATH, with no password or query. See --url.")
+    if (
+        not is_plain
+        or "@" in address.netloc
+        or address.query
+        or address.fragment
+        or not url.isprintable()
+    ):
+        raise TemplateError(
+            "The API's URL must look like https://HOST/PATH, with no password or query. See --url."
+        )
     return str(HostRule.parse(str(rule)))

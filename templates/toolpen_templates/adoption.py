@@ -25,17 +25,27 @@ _BESIDE_THE_CODE = re.compile(r"tests?|test_.*|.*_test|conftest|docs|examples|sc
 def can_be_adopted(folder: Path) -> bool:
     """Tell whether a folder holds a Python project that is not a pack yet."""
     if not (folder / "pyproject.toml").is_file():
-        return any(next(folder.glob(pattern), None) for pattern in ("*.py", "[!.]*/*.py", "src/*/*.py"))
-    return "pack" not in read_pyproject(folder / "pyproject.toml").child("tool").child("toolpen").data
+        return any(
+            next(folder.glob(pattern), None) for pattern in ("*.py", "[!.]*/*.py", "src/*/*.py")
+        )
+    return (
+        "pack" not in read_pyproject(folder / "pyproject.toml").child("tool").child("toolpen").data
+    )
 
 
-def adopt(folder: Path, tool_files: Iterable[Path], *, name: str = "", description: str = "") -> Changes:
+def adopt(
+    folder: Path, tool_files: Iterable[Path], *, name: str = "", description: str = ""
+) -> Changes:
     """Add `[tool.toolpen.pack]`. `tool_files` are the files that define tools, relative to the folder."""
     path, tool_files = folder / "pyproject.toml", sorted(set(tool_files))
     pyproject = read_pyproject(path) if path.is_file() else Record({}, str(path))
-    is_described = bool(pyproject.child("project").data) or lists_dependencies_elsewhere(folder, pyproject.data)
+    is_described = bool(pyproject.child("project").data) or lists_dependencies_elsewhere(
+        folder, pyproject.data
+    )
     if is_described and (name or description):
-        raise TemplateError(f"The project in {folder} has a name and description already. Leave those options out.")
+        raise TemplateError(
+            f"The project in {folder} has a name and description already. Leave those options out."
+        )
     modules = _modules(folder, tool_files)
     notes = [
         f"note: the tools of {file.as_posix()} are not in the pack. To add them, move them to one of its modules."
@@ -58,7 +68,9 @@ def adopt(folder: Path, tool_files: Iterable[Path], *, name: str = "", descripti
             (project or pack)["dependencies"] = _array(listed)
         if is_described or listed.place:
             notes += _notes(listed)
-    addition = tomlkit.dumps({**({"project": project} if project else {}), "tool": {"toolpen": {"pack": pack}}})
+    addition = tomlkit.dumps(
+        {**({"project": project} if project else {}), "tool": {"toolpen": {"pack": pack}}}
+    )
     if not path.is_file():
         return Changes(folder, {path.name: addition}, notes=notes)
     return Changes(folder, edits={path.name: edited_toml(path, addition=addition)}, notes=notes)
@@ -71,7 +83,10 @@ def _project(folder: Path, name: str, description: str) -> dict[str, Any]:
 
 def _array(listed: Listed) -> Array:
     mark = "# " * listed.replaces_index
-    lines = [f"    {mark}{tomlkit.string(requirement).as_string()},\n" for requirement in listed.requirements]
+    lines = [
+        f"    {mark}{tomlkit.string(requirement).as_string()},\n"
+        for requirement in listed.requirements
+    ]
     return tomlkit.array(f"[\n{''.join(lines)}]" if lines else "[]")
 
 
@@ -100,13 +115,19 @@ def _modules(folder: Path, tool_files: list[Path]) -> list[str]:
     in_src = [path for path in tool_files if path.parts[0] == "src"]
     root = folder / "src" if in_src else folder
     waiting = {_top_module(path) for path in in_src or tool_files if path.suffix == ".py"}
-    waiting = {name for name in waiting if name.isidentifier() and not _BESIDE_THE_CODE.fullmatch(name)}
+    waiting = {
+        name for name in waiting if name.isidentifier() and not _BESIDE_THE_CODE.fullmatch(name)
+    }
     modules: set[str] = set()
     while waiting:
         name = waiting.pop()
         if files := [*root.glob(f"{name}.py"), *root.glob(f"{name}/**/*.py")]:
             modules.add(name)
-            waiting |= {imported for path in files for imported in _imports(path)} - modules - sys.stdlib_module_names
+            waiting |= (
+                {imported for path in files for imported in _imports(path)}
+                - modules
+                - sys.stdlib_module_names
+            )
     return sorted(modules)
 
 

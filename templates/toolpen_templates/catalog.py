@@ -12,7 +12,16 @@ from toolpen_templates.rendering import FILES
 
 BUILT_IN = ("basic", "class", "http", "sql", "files", "calculator")
 
-_SETTINGS = ("about", "description", "parameters", "types", "max-parameters", "reserved", "dependencies", "url")
+_SETTINGS = (
+    "about",
+    "description",
+    "parameters",
+    "types",
+    "max-parameters",
+    "reserved",
+    "dependencies",
+    "url",
+)
 
 
 @dataclass(frozen=True)
@@ -34,18 +43,30 @@ class Template:
     def check(self, parameters: tuple[Parameter, ...]) -> None:
         """Refuse parameters that this template's code could not use."""
         if self.max_parameters is not None and len(parameters) > self.max_parameters:
-            raise TemplateError(f"The {self.name} template takes at most {self.max_parameters} --param.")
-        names = [parameter.name.lower() for parameter in parameters]  # As SQL's columns and many APIs take them.
+            raise TemplateError(
+                f"The {self.name} template takes at most {self.max_parameters} --param."
+            )
+        names = [
+            parameter.name.lower() for parameter in parameters
+        ]  # As SQL's columns and many APIs take them.
         for parameter in parameters:
             if names.count(parameter.name.lower()) > 1:
-                raise TemplateError(f"--param {parameter.name} is given twice, whatever its case. Rename one.")
+                raise TemplateError(
+                    f"--param {parameter.name} is given twice, whatever its case. Rename one."
+                )
             if parameter.name in self.reserved:
-                raise TemplateError(f"The {self.name} template uses `{parameter.name}` itself. Rename that --param.")
+                raise TemplateError(
+                    f"The {self.name} template uses `{parameter.name}` itself. Rename that --param."
+                )
             if self.types and parameter.type not in self.types:
-                raise TemplateError(f"The {self.name} template takes a --param of type {', '.join(self.types)} only.")
+                raise TemplateError(
+                    f"The {self.name} template takes a --param of type {', '.join(self.types)} only."
+                )
             if not parameter.description:
                 example = f"{parameter.name}:{parameter.type}:What it is for"
-                raise TemplateError(f"--param {parameter.name} needs a description, as in {example!r}.")
+                raise TemplateError(
+                    f"--param {parameter.name} needs a description, as in {example!r}."
+                )
 
 
 def load_template(choice: str) -> Template:

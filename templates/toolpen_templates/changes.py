@@ -48,7 +48,9 @@ class Changes:
     def _current(self, name: str) -> bytes | None:
         path = self.root / name
         if not path.resolve().is_relative_to(self.root.resolve()):
-            raise TemplateError(f"{path} is a link that leads out of {self.root}. Remove the link, then try again.")
+            raise TemplateError(
+                f"{path} is a link that leads out of {self.root}. Remove the link, then try again."
+            )
         return path.read_bytes() if path.exists() else None
 
 
@@ -64,5 +66,7 @@ def _restore(path: Path, content: bytes | None) -> None:
 
 
 def _remove_folder(folder: Path) -> None:
-    with suppress(OSError):  # Someone else has put a file there since, and that is not ours to remove.
+    with suppress(
+        OSError
+    ):  # Someone else has put a file there since, and that is not ours to remove.
         folder.rmdir()

@@ -11,7 +11,12 @@ _STEP = "    "
 
 
 def docstring(
-    description: str, parameters: Mapping[str, str], returns: str = "", *, example: str = "", indent: int = 4
+    description: str,
+    parameters: Mapping[str, str],
+    returns: str = "",
+    *,
+    example: str = "",
+    indent: int = 4,
 ) -> str:
     """Give a Google-style docstring as Python source, quotes included, for a line that is indented by `indent`."""
     sections = []
@@ -34,7 +39,9 @@ def _prose(description: str) -> str:
     """Keep a description's lines, unless they would be taken for the docstring's own sections or examples."""
     text = "\n".join(line.rstrip() for line in description.strip().splitlines())
     reading = read_docstring(f"{text}\n\nArgs:\n{_STEP}probe: Text.")
-    is_plain = [entry.name for entry in reading.parameters] == ["probe"] and len(reading.sections) == 1
+    is_plain = [entry.name for entry in reading.parameters] == ["probe"] and len(
+        reading.sections
+    ) == 1
     if is_plain and reading.summary and not reading.problems and ">>>" not in text:
         return text
     line = " ".join(text.split())

@@ -22,7 +22,17 @@ from toolpen_templates.origin import PACKAGES
 # A top-level module of one of these names would hide one that Python, toolpen, pytest or a template's code imports.
 TAKEN = frozenset(
     {*sys.stdlib_module_names, *SAFE_IMPORTS, *PACKAGES, "test", "tests", "conftest"}
-    | {"pytest", "py", "pluggy", "iniconfig", "pygments", "typeguard", "hypothesis", "trustme", "cryptography"}
+    | {
+        "pytest",
+        "py",
+        "pluggy",
+        "iniconfig",
+        "pygments",
+        "typeguard",
+        "hypothesis",
+        "trustme",
+        "cryptography",
+    }
     | {
         "httpx",
         "httpcore",
@@ -36,7 +46,19 @@ TAKEN = frozenset(
         "attr",
         "attrs",
     }
-    | {"docker", "libcst", "packaging", "pathspec", "rich", "ruff", "tomlkit", "uv", "yaml", "jinja2", "oras"}
+    | {
+        "docker",
+        "libcst",
+        "packaging",
+        "pathspec",
+        "rich",
+        "ruff",
+        "tomlkit",
+        "uv",
+        "yaml",
+        "jinja2",
+        "oras",
+    }
     | {"anthropic", "openai", "litellm", "mcp", "e2b", "kubernetes", "smolagents"}
 )
 
@@ -69,7 +91,11 @@ class Layout:
 
 
 def without_accents(text: str) -> str:
-    return "".join(letter for letter in unicodedata.normalize("NFKD", text) if not unicodedata.combining(letter))
+    return "".join(
+        letter
+        for letter in unicodedata.normalize("NFKD", text)
+        if not unicodedata.combining(letter)
+    )
 
 
 def python_name(text: str) -> str:
@@ -111,13 +137,19 @@ def lists_dependencies_elsewhere(root: Path, pyproject: Mapping[str, Any]) -> bo
     """Tell whether a build takes them from some other place, which writing them under [project] would override."""
     uses_poetry = "poetry" in pyproject.get("tool", ())
     if (project := pyproject.get("project")) is not None:
-        return "dependencies" not in project and (uses_poetry or "dependencies" in project.get("dynamic", ()))
+        return "dependencies" not in project and (
+            uses_poetry or "dependencies" in project.get("dynamic", ())
+        )
     settings = (root / "setup.cfg").read_bytes() if (root / "setup.cfg").is_file() else b""
-    uses_setuptools = (root / "setup.py").is_file() or b"[metadata]" in settings or b"[options]" in settings
+    uses_setuptools = (
+        (root / "setup.py").is_file() or b"[metadata]" in settings or b"[options]" in settings
+    )
     return uses_poetry or uses_setuptools or "build-system" in pyproject
 
 
-def edited_toml(path: Path, change: Callable[[Any], None] = lambda _: None, addition: str = "") -> str:
+def edited_toml(
+    path: Path, change: Callable[[Any], None] = lambda _: None, addition: str = ""
+) -> str:
     """Give a TOML file's text, changed and added to, with its comments, line ends and byte order mark as they were."""
     text = path.read_bytes().decode()
     mark = "\ufeff" if text.startswith("\ufeff") else ""
@@ -134,7 +166,9 @@ def edited_toml(path: Path, change: Callable[[Any], None] = lambda _: None, addi
     except (ValueError, TOMLKitError):
         is_right = False
     if not is_right:
-        raise TemplateError(f"{path} cannot be added to. Write its inline tables and dotted keys as [tables].")
+        raise TemplateError(
+            f"{path} cannot be added to. Write its inline tables and dotted keys as [tables]."
+        )
     return mark + (re.sub(r"\r?\n", "\r\n", changed) if "\r\n" in text else changed)
 
 

@@ -13,7 +13,9 @@ from toolpen_sdk.records import Record
 from toolpen_sdk.text import shorten
 from toolpen_templates import poetry
 
-_INDEX_OPTION = re.compile(r"(?P<replacing>-i|--index-url|--no-index)|-f|--find-links|--extra-index-url")
+_INDEX_OPTION = re.compile(
+    r"(?P<replacing>-i|--index-url|--no-index)|-f|--find-links|--extra-index-url"
+)
 
 
 @dataclass
@@ -30,7 +32,9 @@ class Listed:
     def add_file(self, path: Path) -> None:
         """Add a requirements file and those that it includes."""
         if not path.is_file():
-            self.left_out.append(f"`{shorten(path.name.partition('?')[0], 80)}` (there is no such file)")
+            self.left_out.append(
+                f"`{shorten(path.name.partition('?')[0], 80)}` (there is no such file)"
+            )
         elif path.resolve() not in self._seen:
             self._seen.add(path.resolve())
             self.add_lines(_text(path), path)
@@ -38,12 +42,18 @@ class Listed:
     def add_lines(self, text: str, path: Path) -> "Listed":
         for written in re.sub(r"\\\r?\n", " ", text).splitlines():
             line = re.sub(r"(^|\s)(#|--hash).*", "", written).strip()
-            line = re.sub(r"^(?:(?:-e|--editable)[\s=]*)?([\w+]+://[^#\s]+)#egg=([\w.\[\],-]+)$", r"\2 @ \1", line)
+            line = re.sub(
+                r"^(?:(?:-e|--editable)[\s=]*)?([\w+]+://[^#\s]+)#egg=([\w.\[\],-]+)$",
+                r"\2 @ \1",
+                line,
+            )
             if included := re.fullmatch(r"(?:-r|--requirement)[\s=]*(.+)", line):
                 self.add_file(path.parent / included[1])
             elif option := _INDEX_OPTION.match(line):
                 self.add_index(replacing=bool(option["replacing"]))
-            elif line and (not line.startswith("-") or re.match(r"(-e|--editable)[\s=]*[\w+]+://", line)):
+            elif line and (
+                not line.startswith("-") or re.match(r"(-e|--editable)[\s=]*[\w+]+://", line)
+            ):
                 self._add_requirement(line)
         return self
 
@@ -55,7 +65,9 @@ class Listed:
         try:
             self.requirements += [line] if Requirement(line).name.lower() != "toolpen" else []
         except InvalidRequirement:
-            shown = shorten(re.sub(r"(?<=//)[^/]*@|\?.*", "", line), 80)  # A URL may hold a password or a key.
+            shown = shorten(
+                re.sub(r"(?<=//)[^/]*@|\?.*", "", line), 80
+            )  # A URL may hold a password or a key.
             self.left_out.append(f"`{shown}` (it names no project)")
 
 
@@ -79,7 +91,9 @@ def _in_poetry(table: Record) -> Listed | None:
             listed.add_index(replacing=source.get("priority") != "supplemental")
     for name, declared in table.child("dependencies").data.items():
         try:
-            listed.requirements += [] if name.lower() in ("python", "toolpen") else poetry.requirements(name, declared)
+            listed.requirements += (
+                [] if name.lower() in ("python", "toolpen") else poetry.requirements(name, declared)
+            )
         except ValueError as error:
             listed.left_out.append(f"`{name}` ({str(error).splitlines()[0]})")
     return listed
@@ -90,7 +104,10 @@ def _in_named_files(folder: Path, tool: Record) -> Listed | None:
     hatch = tool.child("hatch").child("metadata").child("hooks").child("requirements_txt")
     setuptools = tool.child("setuptools").child("dynamic").child("dependencies")
     one = setuptools.data.get("file") or hatch.data.get("filename")
-    return _in_files(folder, [one] if isinstance(one, str) else [*setuptools.texts("file"), *hatch.texts("files")])
+    return _in_files(
+        folder,
+        [one] if isinstance(one, str) else [*setuptools.texts("file"), *hatch.texts("files")],
+    )
 
 
 def _in_files(folder: Path, names: list[str]) -> Listed | None:
@@ -104,8 +121,14 @@ def _in_setup_py(path: Path) -> Listed | None:
     """Read an `install_requires` that is written out, in the call or in a variable that nothing else touches."""
     try:
         nodes = list(ast.walk(ast.parse(path.read_bytes())))
-        given = next(node.value for node in nodes if isinstance(node, ast.keyword) and node.arg == "install_requires")
-        value = ast.literal_eval(_only_value(given, nodes) if isinstance(given, ast.Name) else given)
+        given = next(
+            node.value
+            for node in nodes
+            if isinstance(node, ast.keyword) and node.arg == "install_requires"
+        )
+        value = ast.literal_eval(
+            _only_value(given, nodes) if isinstance(given, ast.Name) else given
+        )
         text = value if isinstance(value, str) else "\n".join(value)
     except (OSError, SyntaxError, ValueError, TypeError, StopIteration, RecursionError):
         return None
@@ -113,10 +136,16 @@ def _in_setup_py(path: Path) -> Listed | None:
 
 
 def _only_value(use: ast.Name, nodes: list[ast.AST]) -> ast.expr:
-    (other,) = (node for node in nodes if isinstance(node, ast.Name) and node.id == use.id and node is not use)
+    (other,) = (
+        node
+        for node in nodes
+        if isinstance(node, ast.Name) and node.id == use.id and node is not use
+    )
     for node in nodes:
         match node:
-            case ast.Assign([target], value) | ast.AnnAssign(target, _, ast.expr() as value) if target is other:
+            case ast.Assign([target], value) | ast.AnnAssign(target, _, ast.expr() as value) if (
+                target is other
+            ):
                 return value
     raise ValueError(f"{use.id} is not assigned")
 
@@ -137,5 +166,7 @@ def _in_setup_cfg(path: Path) -> Listed | None:
 def _text(path: Path) -> str:
     content = path.read_bytes()
     # PowerShell's `pip freeze >` writes UTF-16.
-    encoding = "utf-16" if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
+    encoding = (
+        "utf-16" if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
+    )
     return content.decode(encoding, "replace")

@@ -74,14 +74,20 @@ def _git_origin(source: str) -> GitOrigin:
     # A token in the URL would be committed with the pack. The user name of an ssh URL is no secret.
     user = f"{address.username}@" if address.scheme == "ssh" and address.username else ""
     url = f"{address.scheme}://{user}{address.netloc.rpartition('@')[2]}{path}"
-    if path.endswith(".whl") or not re.fullmatch(r"(https?|ssh|git|file)://[\w@:/.~%+-]+", url + revision):
-        raise TemplateError("--toolpen-source takes a git URL such as https://HOST/toolpen.git@TAG, or a local path.")
+    if path.endswith(".whl") or not re.fullmatch(
+        r"(https?|ssh|git|file)://[\w@:/.~%+-]+", url + revision
+    ):
+        raise TemplateError(
+            "--toolpen-source takes a git URL such as https://HOST/toolpen.git@TAG, or a local path."
+        )
     return GitOrigin(url, revision or "HEAD")
 
 
 def _given_wheel(path: Path) -> WheelOrigin:
     if not re.fullmatch(r"toolpen-[\w.+!-]+\.whl", path.name) or not zipfile.is_zipfile(path):
-        raise TemplateError(f"--toolpen-source: {path} is not a git URL, a wheel of toolpen or a checkout of toolpen.")
+        raise TemplateError(
+            f"--toolpen-source: {path} is not a git URL, a wheel of toolpen or a checkout of toolpen."
+        )
     return WheelOrigin(path.name, path.read_bytes())
 
 
@@ -89,10 +95,20 @@ def _built_wheel(checkout: Path) -> WheelOrigin:
     from uv import find_uv_bin
 
     with tempfile.TemporaryDirectory(prefix="toolpen-new-") as folder:
-        command = [find_uv_bin(), "build", "--quiet", "--wheel", "--out-dir", folder, str(checkout.absolute())]
+        command = [
+            find_uv_bin(),
+            "build",
+            "--quiet",
+            "--wheel",
+            "--out-dir",
+            folder,
+            str(checkout.absolute()),
+        ]
         done = subprocess.run(command, capture_output=True, text=True, errors="replace")
         if done.returncode:
-            raise TemplateError(f"--toolpen-source: no wheel can be built from {checkout}: {done.stderr.strip()}")
+            raise TemplateError(
+                f"--toolpen-source: no wheel can be built from {checkout}: {done.stderr.strip()}"
+            )
         return _given_wheel(next(Path(folder).glob("*.whl")))
 
 
@@ -100,11 +116,15 @@ def _running_wheel() -> WheelOrigin:
     """Pack the running installation again. The file or folder that it came from may be gone by now."""
     distribution = metadata.distribution("toolpen")
     info = f"toolpen-{distribution.version}.dist-info"
-    members = {name: content for package in PACKAGES for name, content in _package_files(package).items()}
+    members = {
+        name: content for package in PACKAGES for name, content in _package_files(package).items()
+    }
     for name in ("METADATA", "WHEEL", "entry_points.txt", "licenses/LICENSE"):
         if text := distribution.read_text(name):
             members[f"{info}/{name}"] = text.encode()
-    record = [f"{name},sha256={_digest(content)},{len(content)}\n" for name, content in members.items()]
+    record = [
+        f"{name},sha256={_digest(content)},{len(content)}\n" for name, content in members.items()
+    ]
     members[f"{info}/RECORD"] = "".join([*record, f"{info}/RECORD,,\n"]).encode()
 
     wheel = io.BytesIO()
@@ -121,7 +141,11 @@ def _package_files(package: str) -> dict[str, bytes]:
     if spec is None or spec.origin is None:
         raise TemplateError(f"This installation of toolpen lacks {package}. Pass --toolpen-source.")
     folder = Path(spec.origin).parent
-    files = (path for path in sorted(folder.rglob("*")) if path.is_file() and "__pycache__" not in path.parts)
+    files = (
+        path
+        for path in sorted(folder.rglob("*"))
+        if path.is_file() and "__pycache__" not in path.parts
+    )
     return {path.relative_to(folder.parent).as_posix(): path.read_bytes() for path in files}
 
 

@@ -27,7 +27,9 @@ _TEMPLATES = {
 }
 
 
-def new_pack(folder: Path, *, name: str = "", description: str = "", toolpen_source: str | None = None) -> Changes:
+def new_pack(
+    folder: Path, *, name: str = "", description: str = "", toolpen_source: str | None = None
+) -> Changes:
     name = project_name(folder, name)
     package = re.sub(r"[-.]+", "_", name).lower()
     if package in TAKEN or keyword.iskeyword(package) or not package.isidentifier():
@@ -44,7 +46,9 @@ def new_pack(folder: Path, *, name: str = "", description: str = "", toolpen_sou
         "python_version": f"{sys.version_info.major}.{sys.version_info.minor}",
     }
     files = {
-        **{path: render(FILES / "pack" / template, values) for path, template in _TEMPLATES.items()},
+        **{
+            path: render(FILES / "pack" / template, values) for path, template in _TEMPLATES.items()
+        },
         f"src/{package}/__init__.py": docstring(description, {}, indent=0) + "\n",
         **tool_files(Layout("src", package), ToolRequest(FIRST_TOOL, load_template("basic"))),
     }
@@ -54,7 +58,9 @@ def new_pack(folder: Path, *, name: str = "", description: str = "", toolpen_sou
 def project_name(folder: Path, chosen: str) -> str:
     """Give the name that was chosen, if it is a valid project's name, or else make one from the folder's."""
     if chosen and not re.fullmatch(r"[A-Za-z0-9]([A-Za-z0-9._-]{0,98}[A-Za-z0-9])?", chosen):
-        raise TemplateError(f"--name {chosen[:80]!r}: a name has ASCII letters and digits, joined by - _ or a dot.")
+        raise TemplateError(
+            f"--name {chosen[:80]!r}: a name has ASCII letters and digits, joined by - _ or a dot."
+        )
     plain = without_accents(folder.resolve().name)
     if name := chosen or "-".join(re.findall(r"[a-z0-9]+", plain.lower()[:100])):
         return name

@@ -33,8 +33,16 @@ SAMPLES: dict[str, object] = {
     "Any": "example",
 }
 _CONTAINERS = ("list", "dict", "Literal", "Optional")
-_DEFAULT_TYPES = {"str": (str,), "int": (int,), "float": (int, float), "bool": (bool,), "Any": (str, int, float, bool)}
-_FORM = 'Write NAME:TYPE:DESCRIPTION, as in "city:str:City to look up" or "days:int=3:How many days".'
+_DEFAULT_TYPES = {
+    "str": (str,),
+    "int": (int,),
+    "float": (int, float),
+    "bool": (bool,),
+    "Any": (str, int, float, bool),
+}
+_FORM = (
+    'Write NAME:TYPE:DESCRIPTION, as in "city:str:City to look up" or "days:int=3:How many days".'
+)
 _MAX_HEAD = 500
 
 
@@ -67,19 +75,25 @@ def parse_parameter(text: str) -> Parameter:
     name = name.strip()
     try:
         if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]{0,63}", name) or keyword.iskeyword(name):
-            raise ValueError("a name has up to 64 letters, digits and underscores, and is no Python keyword.")
+            raise ValueError(
+                "a name has up to 64 letters, digits and underscores, and is no Python keyword."
+            )
         annotation, default, description = _split(rest)
         sample = _sample(annotation)
         if default is None:
             return Parameter(name, ast.unparse(annotation), description, None, sample)
-        return Parameter(name, _type_with_default(annotation, default), description, ast.unparse(default), sample)
+        return Parameter(
+            name, _type_with_default(annotation, default), description, ast.unparse(default), sample
+        )
     except ValueError as error:
         raise TemplateError(f"--param {shorten(text, 80)!r}: {error} {_FORM}") from None
 
 
 def _split(text: str) -> tuple[ast.expr, ast.expr | None, str]:
     # A colon may stand inside a default or a Literal, so the description starts at the first that ends a valid type.
-    for end in (match.start() for match in re.finditer(r":|\Z", text) if match.start() <= _MAX_HEAD):
+    for end in (
+        match.start() for match in re.finditer(r":|\Z", text) if match.start() <= _MAX_HEAD
+    ):
         try:
             statements = ast.parse(f"_: {text[:end].strip() or 'str'}").body
         except (SyntaxError, ValueError):
@@ -96,7 +110,9 @@ def _sample(annotation: ast.expr) -> object:
             return SAMPLES[name]
         case ast.Name("list" | "dict" as name):
             raise ValueError(f"say what the {name} holds, as in list[str] or dict[str, int].")
-        case ast.BinOp(left, ast.BitOr(), ast.Constant(None)) | ast.BinOp(ast.Constant(None), ast.BitOr(), left):
+        case ast.BinOp(left, ast.BitOr(), ast.Constant(None)) | ast.BinOp(
+            ast.Constant(None), ast.BitOr(), left
+        ):
             return _sample(left)
         case ast.BinOp(left, ast.BitOr(), right):
             _sample(right)
@@ -111,7 +127,9 @@ def _sample(annotation: ast.expr) -> object:
             return _choices(choices)[0]
     known = [*SAMPLES, *_CONTAINERS]
     written = ast.unparse(annotation)
-    raise ValueError(f"`{written}` is not built from {', '.join(known)} and None.{suggestion(written, known)}")
+    raise ValueError(
+        f"`{written}` is not built from {', '.join(known)} and None.{suggestion(written, known)}"
+    )
 
 
 def _choices(node: ast.expr) -> list[object]:
@@ -123,9 +141,13 @@ def _choices(node: ast.expr) -> list[object]:
 
 def _constant(node: ast.expr) -> object:
     match node:
-        case ast.Constant(None | str() | int() | float()) | ast.UnaryOp(ast.USub(), ast.Constant(int() | float())):
+        case ast.Constant(None | str() | int() | float()) | ast.UnaryOp(
+            ast.USub(), ast.Constant(int() | float())
+        ):
             return ast.literal_eval(node)
-    raise ValueError(f"`{ast.unparse(node)}` must be a number, True, False, None, or text in quotes.")
+    raise ValueError(
+        f"`{ast.unparse(node)}` must be a number, True, False, None, or text in quotes."
+    )
 
 
 def _type_with_default(annotation: ast.expr, default: ast.expr) -> str:

@@ -7,12 +7,16 @@ from packaging.requirements import Requirement
 from packaging.version import Version
 
 _CONSTRAINT = re.compile(r"(\^|~=|~|[<>!=]=|[<>=])?\s*(\*|v?\d[\w.*+!-]*)[\s,]*")
-_KEYS = frozenset({"version", "extras", "markers", "python", "platform", "optional", "allow-prereleases"})
+_KEYS = frozenset(
+    {"version", "extras", "markers", "python", "platform", "optional", "allow-prereleases"}
+)
 
 
 def requirements(name: str, declared: Any) -> list[str]:
     """Raise ValueError for what a requirement cannot say, such as a git repository, a named source or `||`."""
-    entries = [entry if isinstance(entry, dict) else {"version": entry} for entry in _as_list(declared)]
+    entries = [
+        entry if isinstance(entry, dict) else {"version": entry} for entry in _as_list(declared)
+    ]
     return [_requirement(name, entry) for entry in entries if not entry.get("optional")]
 
 
@@ -33,8 +37,12 @@ def _requirement(name: str, entry: dict[str, Any]) -> str:
     markers += [f"sys_platform == '{entry['platform']}'"] if "platform" in entry else []
     markers += [f"({entry['markers']})"] if "markers" in entry else []
     extras = ",".join(map(str, _as_list(entry.get("extras", []))))
-    versions = ",".join(operator + version for operator, version in _bounds(entry.get("version", "*")))
-    return str(Requirement(f"{name}[{extras}]{versions}{'; ' * bool(markers)}{' and '.join(markers)}"))
+    versions = ",".join(
+        operator + version for operator, version in _bounds(entry.get("version", "*"))
+    )
+    return str(
+        Requirement(f"{name}[{extras}]{versions}{'; ' * bool(markers)}{' and '.join(markers)}")
+    )
 
 
 def _bounds(constraint: object) -> list[tuple[str, str]]:

@@ -16,21 +16,31 @@ T = TypeVar("T")
 
 
 def complete_request(
-    name: str | None, choice: str | None, description: str | None, written: Sequence[str] | None, url: str
+    name: str | None,
+    choice: str | None,
+    description: str | None,
+    written: Sequence[str] | None,
+    url: str,
 ) -> ToolRequest:
     """Make a request from the command line's values, of which None means not given."""
     parameters = tuple(map(parse_parameter, written or ()))
     if not (sys.stdin.isatty() and sys.stderr.isatty()):
         if name is None:
             raise TemplateError("Name the tool, as in `toolpen new tool weather --template http`.")
-        return ToolRequest(name, load_template(choice or "basic"), description or "", parameters, url)
+        return ToolRequest(
+            name, load_template(choice or "basic"), description or "", parameters, url
+        )
 
     if name is not None:
         check_name(name)
     # A command that names the tool and its template is complete, so a script run from a terminal never waits.
     is_interview = name is None or choice is None
     name = name or _ask("Name of the tool", _vetted(check_name))
-    template = load_template(choice) if choice else _ask(f"Template ({', '.join(BUILT_IN)})", load_template, "basic")
+    template = (
+        load_template(choice)
+        if choice
+        else _ask(f"Template ({', '.join(BUILT_IN)})", load_template, "basic")
+    )
     if description is None and (is_interview or not template.description):
         description = _ask("What it does", str, template.description)
     if is_interview and template.url and not url:
@@ -57,7 +67,9 @@ def _ask_parameters(template: Template) -> tuple[Parameter, ...]:
 
 
 def _described(parameter: Parameter) -> Parameter:
-    return replace(parameter, description=parameter.description or _ask(f"What `{parameter.name}` is", str))
+    return replace(
+        parameter, description=parameter.description or _ask(f"What `{parameter.name}` is", str)
+    )
 
 
 def _ask(question: str, understand: Callable[[str], T], default: str = "") -> T:

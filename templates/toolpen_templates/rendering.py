@@ -26,14 +26,25 @@ def render(template: Path, values: Mapping[str, object]) -> str:
     except jinja2.TemplateSyntaxError as error:
         raise TemplateError(f"{template}:{error.lineno}: {error.message}") from None
     except jinja2.UndefinedError as error:
-        raise TemplateError(f"{template}: {error}. A template is given: {', '.join(sorted(values))}.") from None
-    except (jinja2.TemplateError, ArithmeticError, LookupError, RecursionError, TypeError, ValueError) as error:
+        raise TemplateError(
+            f"{template}: {error}. A template is given: {', '.join(sorted(values))}."
+        ) from None
+    except (
+        jinja2.TemplateError,
+        ArithmeticError,
+        LookupError,
+        RecursionError,
+        TypeError,
+        ValueError,
+    ) as error:
         raise TemplateError(f"{template}: {error}") from None
 
 
 def read_template_file(path: Path) -> str:
     if path.stat().st_size > MAX_TEMPLATE_BYTES:
-        raise TemplateError(f"{path} is larger than the limit of {MAX_TEMPLATE_BYTES >> 20} MiB for a template.")
+        raise TemplateError(
+            f"{path} is larger than the limit of {MAX_TEMPLATE_BYTES >> 20} MiB for a template."
+        )
     try:
         return path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:
@@ -43,9 +54,14 @@ def read_template_file(path: Path) -> str:
 @cache
 def _compiled(text: str) -> jinja2.Template:
     environment = SandboxedEnvironment(
-        undefined=jinja2.StrictUndefined, keep_trailing_newline=True, trim_blocks=True, lstrip_blocks=True
+        undefined=jinja2.StrictUndefined,
+        keep_trailing_newline=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
     )
-    environment.filters.update(python=repr, toml=lambda value: tomlkit.item(value).as_string(), yaml=json.dumps)
+    environment.filters.update(
+        python=repr, toml=lambda value: tomlkit.item(value).as_string(), yaml=json.dumps
+    )
     return environment.from_string(text)
 
 
@@ -69,7 +85,12 @@ def formatted(sources: Mapping[str, str], *, packages: tuple[str, ...] = ()) -> 
 def _ruff(folder: str, *arguments: str) -> None:
     from ruff import find_ruff_bin
 
-    settings = ["--isolated", "--no-cache", "--no-respect-gitignore", f"--line-length={LINE_LENGTH}"]
+    settings = [
+        "--isolated",
+        "--no-cache",
+        "--no-respect-gitignore",
+        f"--line-length={LINE_LENGTH}",
+    ]
     command = [find_ruff_bin(), *arguments, *settings, "--target-version=py311", "."]
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
     if done.returncode:

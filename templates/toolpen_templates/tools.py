@@ -33,7 +33,9 @@ class ToolRequest:
 def new_tool(config: PackConfig, request: ToolRequest) -> Changes:
     layout = Layout.of(config)
     files = tool_files(layout, request)
-    edits = settings_edits(config, request.template.dependencies, layout.module(request.name), [request.name])
+    edits = settings_edits(
+        config, request.template.dependencies, layout.module(request.name), [request.name]
+    )
     return Changes(config.root, dict(files), edits)
 
 
@@ -47,7 +49,9 @@ def tool_files(layout: Layout, request: ToolRequest) -> dict[str, str]:
         sources[f"tests/test_{module.rpartition('.')[2]}.py"] = render(template.test, values)
     files = formatted(sources, packages=(module.partition(".")[0],))
     if _bindings(files[layout.path(module)]).count(request.name) > 1:
-        raise TemplateError(f"The {template.name} template uses the name `{request.name}` itself. Choose another.")
+        raise TemplateError(
+            f"The {template.name} template uses the name `{request.name}` itself. Choose another."
+        )
     return files
 
 
@@ -64,15 +68,23 @@ def _values(request: ToolRequest, module: str) -> dict[str, object]:
     template.check(parameters)
     description = request.description.strip() or template.description
     if not description:
-        raise TemplateError(f"The {template.name} template has no description of its own. Pass --description.")
-    if any(len(text) > MAX_DESCRIPTION for text in (description, *(p.description for p in parameters))):
-        raise TemplateError(f"A description is longer than the limit of {MAX_DESCRIPTION:,} characters.")
+        raise TemplateError(
+            f"The {template.name} template has no description of its own. Pass --description."
+        )
+    if any(
+        len(text) > MAX_DESCRIPTION for text in (description, *(p.description for p in parameters))
+    ):
+        raise TemplateError(
+            f"A description is longer than the limit of {MAX_DESCRIPTION:,} characters."
+        )
     if request.url and not template.url:
         raise TemplateError(f"The {template.name} template calls no API, so it takes no --url.")
     url = request.url or template.url
     samples = {parameter.name: parameter.sample for parameter in parameters}
 
-    def tool_docstring(returns: str = "", more: Mapping[str, str] = {}, example: str = "", indent: int = 4) -> str:
+    def tool_docstring(
+        returns: str = "", more: Mapping[str, str] = {}, example: str = "", indent: int = 4
+    ) -> str:
         entries = {**{parameter.name: parameter.description for parameter in parameters}, **more}
         return docstring(description, entries, returns, example=example, indent=indent)
 

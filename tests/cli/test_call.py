@@ -26,14 +26,18 @@ def python(code):
 
 def test_the_result_goes_to_stdout_as_json_and_prints_to_stderr(call):
     code, out, err = call(
-        "plain", python("import datetime; print('hi\\x1b'); result = [datetime.date(2020, 1, 2), 'é']")
+        "plain",
+        python("import datetime; print('hi\\x1b'); result = [datetime.date(2020, 1, 2), 'é']"),
     )
     assert (code, out) == (0, '["2020-01-02", "é"]\n')
     assert err.endswith("hi\\x1b\n")
 
 
 def test_a_number_that_json_lacks_is_printed_as_a_string(call):
-    assert call("plain", python("result = [float('nan'), -1e999]"))[:2] == (0, '["NaN", "-Infinity"]\n')
+    assert call("plain", python("result = [float('nan'), -1e999]"))[:2] == (
+        0,
+        '["NaN", "-Infinity"]\n',
+    )
 
 
 def test_a_source_folder_can_be_called_with_arguments_from_stdin(call, monkeypatch):
@@ -82,16 +86,30 @@ def test_a_yes_on_a_terminal_grants_the_network(call, monkeypatch):
 def test_flags_grant_and_the_call_is_logged(call, monkeypatch, tmp_path):
     monkeypatch.setenv("TOKEN", SECRET)
     look = python("import os; result = [os.environ['TOKEN'], os.environ['REGION']]")
-    result = call("keeper", look, "--secret", "TOKEN", "--env", "REGION=a=b", "--audit-log", str(tmp_path / "log"))
+    result = call(
+        "keeper",
+        look,
+        "--secret",
+        "TOKEN",
+        "--env",
+        "REGION=a=b",
+        "--audit-log",
+        str(tmp_path / "log"),
+    )
     assert result[:2] == (0, '["[redacted TOKEN]", "a=b"]\n')
     assert json.loads((tmp_path / "log").read_text())["outcome"] == "ok"
 
 
-@pytest.mark.parametrize(("typed", "code", "out"), [("y\ny\nsouth\n", 0, '"south"\n'), ("\n", 2, "")])
+@pytest.mark.parametrize(
+    ("typed", "code", "out"), [("y\ny\nsouth\n", 0, '"south"\n'), ("\n", 2, "")]
+)
 def test_on_a_terminal_the_requests_are_shown_and_asked(call, monkeypatch, typed, code, out):
     monkeypatch.setenv("TOKEN", SECRET)
     monkeypatch.setattr("toolpen.cli.loading._is_terminal", lambda: True)
     monkeypatch.setattr(sys, "stdin", io.StringIO(typed))
     result = call("keeper", python("import os; result = os.environ['REGION']"))
     assert result[:2] == (code, out)
-    assert "secret TOKEN, for keeper\n  variable REGION, for keeper\nGrant all of this? [y/N]" in result[2]
+    assert (
+        "secret TOKEN, for keeper\n  variable REGION, for keeper\nGrant all of this? [y/N]"
+        in result[2]
+    )

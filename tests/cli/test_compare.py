@@ -51,7 +51,9 @@ def test_every_agent_gets_every_task_and_the_sums_are_reported(compare, capsys):
     overall = [row for row in report["summary"] if row["group"] == "all"]
     assert [row["agent"] for row in overall] == ["code", "structured", "tool-calling"]
     for row in overall:
-        assert [row[key] for key in ("tasks", "solved", "steps", "parse_errors", "input_tokens")] == [2, 1, 3, 2, 33]
+        assert [
+            row[key] for key in ("tasks", "solved", "steps", "parse_errors", "input_tokens")
+        ] == [2, 1, 3, 2, 33]
     assert [run["state"] for run in report["runs"][:2]] == ["success", "max_steps_error"]
 
 
@@ -87,13 +89,17 @@ def test_a_resumed_comparison_runs_only_what_failed_or_changed(compare, tmp_path
         compare(server, *keep)
         assert len(server.requests) == 3
 
-        (tmp_path / "tasks.toml").write_text(TASKS.replace("Say done.", "Now say done.").replace('"done"', '"gone"'))
+        (tmp_path / "tasks.toml").write_text(
+            TASKS.replace("Say done.", "Now say done.").replace('"done"', '"gone"')
+        )
         compare(server, *keep)
         assert len(server.requests) == 3
 
         assert compare(server, *keep, "--max-steps", "3") == 2
     assert "was made with max_steps 2, not 3" in capsys.readouterr().err
-    assert [run["solved"] for run in json.loads((tmp_path / "results.json").read_text())["runs"]] == [False, False]
+    assert [
+        run["solved"] for run in json.loads((tmp_path / "results.json").read_text())["runs"]
+    ] == [False, False]
 
 
 def test_a_comparison_is_resumed_only_with_the_same_tools_and_imports(compare, tmp_path, capsys):
@@ -147,7 +153,11 @@ def test_a_model_that_cannot_be_used_stops_the_comparison_at_once(compare, capsy
 
 @pytest.mark.parametrize(
     ("flags", "message"),
-    [(["--html", "tasks.toml"], "would overwrite"), (["--resume"], "needs --output"), (["--html", "."], "is a folder")],
+    [
+        (["--html", "tasks.toml"], "would overwrite"),
+        (["--resume"], "needs --output"),
+        (["--html", "."], "is a folder"),
+    ],
 )
 def test_a_bad_destination_is_refused_before_any_request(compare, flags, message, capsys):
     with Provider([]) as server:

@@ -73,7 +73,11 @@ def test_a_diff_shows_no_secret_as_context(run):
 def test_fix_reports_what_is_left(run, tmp_path):
     code, out, error = run("lint", "--fix", "--format", "concise", a=WARNED, b=BROKEN)
 
-    assert (code, error, (tmp_path / "a.py").read_text()) == (1, "Fixed 1 finding in 1 file.\n", FIXED)
+    assert (code, error, (tmp_path / "a.py").read_text()) == (
+        1,
+        "Fixed 1 finding in 1 file.\n",
+        FIXED,
+    )
     assert out.splitlines() == [
         "b.py:4:5: TP201 error[missing-docstring]: `tide` has no docstring",
         "Checked 2 tools in 2 files: 1 error.",
@@ -83,7 +87,9 @@ def test_fix_reports_what_is_left(run, tmp_path):
 def test_standard_input_stands_in_for_a_file(tmp_path):
     write_files(tmp_path, {"kit/a.py": BROKEN})
 
-    linted = toolpen("lint", "--stdin-filename", "kit/a.py", "--format", "json", cwd=tmp_path, input=WARNED)
+    linted = toolpen(
+        "lint", "--stdin-filename", "kit/a.py", "--format", "json", cwd=tmp_path, input=WARNED
+    )
     fixed = toolpen("lint", "-", "--fix", cwd=tmp_path, input=WARNED)
 
     assert [(f["path"], f["rule"]) for f in json.loads(linted.stdout)["findings"]] == [
@@ -115,7 +121,9 @@ def test_a_baseline_hides_old_findings_but_not_new_ones(run):
     assert "3 errors" in run("lint", "--no-baseline")[1]
 
 
-@pytest.mark.parametrize(("content", "words"), [('{"version": 2}', "Upgrade toolpen"), ("<<<<<<<", "is damaged")])
+@pytest.mark.parametrize(
+    ("content", "words"), [('{"version": 2}', "Upgrade toolpen"), ("<<<<<<<", "is damaged")]
+)
 def test_a_baseline_that_cannot_be_trusted_is_refused(run, tmp_path, content, words):
     (tmp_path / ".toolpen-baseline.json").write_text(content)
 

@@ -34,10 +34,14 @@ def run(server, *arguments):
         ),
     ],
 )
-def test_each_agent_uses_a_pack_in_docker_with_steps_on_stderr_and_the_answer_on_stdout(kind, replies, capsys):
+def test_each_agent_uses_a_pack_in_docker_with_steps_on_stderr_and_the_answer_on_stdout(
+    kind, replies, capsys
+):
     need_docker()
     with Provider(replies) as server:
-        assert run(server, "Price it.", "--pack", SHOP, "--agent", kind, "--executor", "docker") == 0
+        assert (
+            run(server, "Price it.", "--pack", SHOP, "--agent", kind, "--executor", "docker") == 0
+        )
 
     out, err = capsys.readouterr()
     assert json.loads(out) == {"bread": 2.75}
@@ -58,8 +62,21 @@ def test_a_trace_replays_with_no_model(tmp_path, capsys, monkeypatch):
     trace = str(tmp_path / "trace.jsonl")
     monkeypatch.setattr("sys.stdin", io.StringIO("Multiply."))
     with Provider(["final_answer(6 * 7)"]) as server:
-        run(server, "-", "--executor", "local", "--trace", trace, "--stream", "--model-option", "temperature=0.5")
-    assert (server.requests[0]["temperature"], server.requests[0]["messages"][1]["content"]) == (0.5, "Multiply.")
+        run(
+            server,
+            "-",
+            "--executor",
+            "local",
+            "--trace",
+            trace,
+            "--stream",
+            "--model-option",
+            "temperature=0.5",
+        )
+    assert (server.requests[0]["temperature"], server.requests[0]["messages"][1]["content"]) == (
+        0.5,
+        "Multiply.",
+    )
 
     assert main(["run", "--replay", trace, "--executor", "local", "--quiet"]) == 0
     assert capsys.readouterr().out == "42\n42\n"
@@ -67,7 +84,15 @@ def test_a_trace_replays_with_no_model(tmp_path, capsys, monkeypatch):
 
 def test_a_trace_replays_from_a_pipe(tmp_path, capsys):
     with Provider([answer("piped")]) as server:
-        run(server, "Answer.", "--agent", "tool-calling", "--trace", str(tmp_path / "trace"), "--quiet")
+        run(
+            server,
+            "Answer.",
+            "--agent",
+            "tool-calling",
+            "--trace",
+            str(tmp_path / "trace"),
+            "--quiet",
+        )
     reading, writing = os.pipe()
     with open(reading, "rb"):
         with open(writing, "wb") as pipe:
@@ -79,7 +104,16 @@ def test_a_trace_replays_from_a_pipe(tmp_path, capsys):
 
 def test_running_out_of_steps_exits_1_and_keeps_the_trace(tmp_path, capsys):
     with Provider(lambda body: "Hm.") as server:
-        code = run(server, "Think.", "--agent", "tool-calling", "--max-steps", "2", "--trace", str(tmp_path / "trace"))
+        code = run(
+            server,
+            "Think.",
+            "--agent",
+            "tool-calling",
+            "--max-steps",
+            "2",
+            "--trace",
+            str(tmp_path / "trace"),
+        )
 
     out, err = capsys.readouterr()
     assert (code, out) == (1, "")
@@ -90,7 +124,17 @@ def test_running_out_of_steps_exits_1_and_keeps_the_trace(tmp_path, capsys):
 def test_a_replay_takes_its_kind_of_agent_and_its_length_from_the_trace(tmp_path, capsys):
     trace = str(tmp_path / "trace")
     with Provider([call("price")] * 21 + [answer("late")]) as server:
-        run(server, "Dawdle.", "--agent", "tool-calling", "--max-steps", "30", "--trace", trace, "--quiet")
+        run(
+            server,
+            "Dawdle.",
+            "--agent",
+            "tool-calling",
+            "--max-steps",
+            "30",
+            "--trace",
+            trace,
+            "--quiet",
+        )
 
     assert main(["run", "--replay", trace, "--quiet"]) == 0
     assert capsys.readouterr().out == "late\nlate\n"
@@ -98,7 +142,10 @@ def test_a_replay_takes_its_kind_of_agent_and_its_length_from_the_trace(tmp_path
 
 def test_a_steps_time_limit_can_be_set(capsys):
     with Provider(["```python\nwhile True: pass\n```"]) as server:
-        assert run(server, "Loop.", "--executor", "local", "--step-timeout", "0.1", "--max-steps", "1") == 1
+        assert (
+            run(server, "Loop.", "--executor", "local", "--step-timeout", "0.1", "--max-steps", "1")
+            == 1
+        )
 
     assert "time limit of 0.1 s" in capsys.readouterr().err
 
@@ -120,8 +167,14 @@ def test_a_providers_error_is_one_clean_message(capsys):
         (["--replay", "no-such-trace"], "No such file"),
         (["--replay", "a", "--trace", "./a"], "would overwrite"),
         (["--replay", "a", "--model-option", "temperature=0"], "Leave out --model-option"),
-        (["Do it.", "--agent", "tool-calling", "--allow-import", "os"], "--allow-import has no effect"),
-        (["Do it.", "--model", "openai/m", "--model-option", "client=1"], "cannot be made with these options"),
+        (
+            ["Do it.", "--agent", "tool-calling", "--allow-import", "os"],
+            "--allow-import has no effect",
+        ),
+        (
+            ["Do it.", "--model", "openai/m", "--model-option", "client=1"],
+            "cannot be made with these options",
+        ),
     ],
 )
 def test_bad_usage_exits_2_and_says_what_to_do(arguments, message, capsys):

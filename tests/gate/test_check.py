@@ -28,7 +28,13 @@ def double(amount: int) -> int:
 
 def make_pack(folder, tools=TOOLS, settings="", **more):
     return write_files(
-        folder, {"pyproject.toml": PYPROJECT + settings, "demo/__init__.py": "", "demo/tools.py": tools, **more}
+        folder,
+        {
+            "pyproject.toml": PYPROJECT + settings,
+            "demo/__init__.py": "",
+            "demo/tools.py": tools,
+            **more,
+        },
     )
 
 
@@ -40,12 +46,17 @@ def check(folder, *options):
 
 
 def outcomes(verdict):
-    return {stage["name"]: stage["outcome"] for stage in verdict["stages"] if stage["outcome"] != "passed"}
+    return {
+        stage["name"]: stage["outcome"]
+        for stage in verdict["stages"]
+        if stage["outcome"] != "passed"
+    }
 
 
 def test_a_sound_pack_passes_with_its_waivers_on_record(tmp_path):
     tools = TOOLS.replace(
-        "@tool", "import os  # noqa: F401\n@tool(env=['A'])  # toolpen: ignore[unused-grant] for later"
+        "@tool",
+        "import os  # noqa: F401\n@tool(env=['A'])  # toolpen: ignore[unused-grant] for later",
     )
     verdict = check(make_pack(tmp_path, tools))
     assert (verdict["passed"], outcomes(verdict)) == (True, {})
@@ -56,7 +67,10 @@ def test_a_sound_pack_passes_with_its_waivers_on_record(tmp_path):
 
 
 def test_one_run_reports_every_stage_in_every_form(tmp_path):
-    tools = TOOLS.replace("@tool", "@tool(network=['a.example'])") + "\n\ndef spare():\n    return nowhere\n"
+    tools = (
+        TOOLS.replace("@tool", "@tool(network=['a.example'])")
+        + "\n\ndef spare():\n    return nowhere\n"
+    )
     files = {
         "tests/test_it.py": "def test_odd():\n    raise ValueError('<b>```|@all \\x1b[31m')",
         "ruff.toml": "lint.ignore = ['F821']",
@@ -83,7 +97,9 @@ def test_one_run_reports_every_stage_in_every_form(tmp_path):
 
 
 def test_the_guard_catches_what_the_linter_cannot(tmp_path):
-    tools = TOOLS.replace("return amount * 2", "return amount * len(vars(os)['environ'].get('HOME', ''))")
+    tools = TOOLS.replace(
+        "return amount * 2", "return amount * len(vars(os)['environ'].get('HOME', ''))"
+    )
     tools = "import os\n" + tools.replace("@tool", "@tool(imports=['os'])")
     test = "from demo.tools import double\ndef test_it():\n    assert double(0) == 0"
     verdict = check(make_pack(tmp_path, tools, **{"tests/test_it.py": test}))
@@ -101,8 +117,12 @@ def test_a_check_of_nothing_does_not_pass(tmp_path, tools, settings, failing):
 
 
 def test_a_file_that_ruff_cannot_read_does_not_pass(tmp_path):
-    (make_pack(tmp_path) / "demo/old.py").write_bytes("# coding: latin-1\nprint(nowhere, 'é')\n".encode("latin-1"))
-    assert [(one.code, one.path) for one in ruff_stage(read_pack(tmp_path)).findings] == [("E902", "demo/old.py")]
+    (make_pack(tmp_path) / "demo/old.py").write_bytes(
+        "# coding: latin-1\nprint(nowhere, 'é')\n".encode("latin-1")
+    )
+    assert [(one.code, one.path) for one in ruff_stage(read_pack(tmp_path)).findings] == [
+        ("E902", "demo/old.py")
+    ]
 
 
 def test_a_folder_that_is_no_pack_is_bad_input(tmp_path):
@@ -117,7 +137,9 @@ def test_a_breaking_change_since_a_revision_fails_until_accepted(tmp_path):
     status = git(tmp_path, "status", "--porcelain")
     verdict = check(pack, "--against", "HEAD")
     assert outcomes(verdict) == {"release": "failed"}
-    assert [change["name"] for change in verdict["changes"] if change["blocks"]] == ["removed-tool:double"]
+    assert [change["name"] for change in verdict["changes"] if change["blocks"]] == [
+        "removed-tool:double"
+    ]
     assert git(tmp_path, "status", "--porcelain") == status
 
     (pack / "pyproject.toml").write_text(PYPROJECT + 'accept = ["removed-tool:double"]')

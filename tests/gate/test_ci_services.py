@@ -25,16 +25,31 @@ PATH = f"{BIN}{os.pathsep}{os.environ['PATH']}"
 @pytest.fixture
 def workspace(tmp_path):
     folder = tmp_path / "workspace"
-    shutil.copytree(REPOSITORY / "examples/meetings", folder / "my pack", ignore=shutil.ignore_patterns("dist", ".*"))
+    shutil.copytree(
+        REPOSITORY / "examples/meetings",
+        folder / "my pack",
+        ignore=shutil.ignore_patterns("dist", ".*"),
+    )
     commit_all(folder)
     return folder
 
 
 def run_step(step, inputs, workspace, runner):
-    values = {name: inputs.get(name, declared["default"]) for name, declared in ACTION["inputs"].items()}
-    given = {name: values[re.fullmatch(r"\$\{\{ inputs\.(\w+) \}\}", text)[1]] for name, text in step["env"].items()}
+    values = {
+        name: inputs.get(name, declared["default"]) for name, declared in ACTION["inputs"].items()
+    }
+    given = {
+        name: values[re.fullmatch(r"\$\{\{ inputs\.(\w+) \}\}", text)[1]]
+        for name, text in step["env"].items()
+    }
     command = [need_program("bash"), "--noprofile", "--norc", "-eo", "pipefail", "-c", step["run"]]
-    return subprocess.run(command, cwd=workspace, env={**os.environ, **runner, **given}, capture_output=True, text=True)
+    return subprocess.run(
+        command,
+        cwd=workspace,
+        env={**os.environ, **runner, **given},
+        capture_output=True,
+        text=True,
+    )
 
 
 def test_the_action_installs_itself_and_gives_the_gates_verdict(tmp_path, workspace):
@@ -54,7 +69,9 @@ def test_the_action_installs_itself_and_gives_the_gates_verdict(tmp_path, worksp
         .replace("        day:", "        extra: More.\n        day:")
     )
     assert run_step(step, {**inputs, "against": "HEAD"}, workspace, runner).returncode == 1
-    assert re.search("passed the gate.*failed the gate.*`extra` is now required", summary.read_text(), re.S)
+    assert re.search(
+        "passed the gate.*failed the gate.*`extra` is now required", summary.read_text(), re.S
+    )
 
 
 def test_actionlint_and_zizmor_accept_the_action(tmp_path):
@@ -69,17 +86,35 @@ def test_actionlint_and_zizmor_accept_the_action(tmp_path):
                 with: {directory: pack, against: main, requirements: tests.txt, sarif: out.sarif}
     """
     write_files(
-        tmp_path, {".github/workflows/use.yml": workflow, "action.yml": (REPOSITORY / "action.yml").read_bytes()}
+        tmp_path,
+        {
+            ".github/workflows/use.yml": workflow,
+            "action.yml": (REPOSITORY / "action.yml").read_bytes(),
+        },
     )
     git(tmp_path, "init", "-q")
-    for command in ([need_program("actionlint")], [BIN / "zizmor", "--offline", "--pedantic", "action.yml"]):
+    for command in (
+        [need_program("actionlint")],
+        [BIN / "zizmor", "--offline", "--pedantic", "action.yml"],
+    ):
         done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
         assert done.returncode == 0, done.stdout + done.stderr
 
 
 def test_the_gitlab_job_writes_the_report_that_it_declares(workspace):
     job = yaml.safe_load((REPOSITORY / "examples/gitlab-ci.yml").read_text())["toolpen"]
-    environment = {**os.environ, "PATH": PATH, "CI_MERGE_REQUEST_DIFF_BASE_SHA": git(workspace, "rev-parse", "HEAD")}
-    subprocess.run(["sh", "-ec", "\n".join(job["script"])], cwd=workspace / "my pack", env=environment, check=True)
-    report = ElementTree.parse(workspace / "my pack" / job["artifacts"]["reports"]["junit"]).getroot()
+    environment = {
+        **os.environ,
+        "PATH": PATH,
+        "CI_MERGE_REQUEST_DIFF_BASE_SHA": git(workspace, "rev-parse", "HEAD"),
+    }
+    subprocess.run(
+        ["sh", "-ec", "\n".join(job["script"])],
+        cwd=workspace / "my pack",
+        env=environment,
+        check=True,
+    )
+    report = ElementTree.parse(
+        workspace / "my pack" / job["artifacts"]["reports"]["junit"]
+    ).getroot()
     assert [suite.get("name") for suite in report] == ["lint", "ruff", "lock", "tests", "release"]

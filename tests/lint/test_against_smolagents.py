@@ -33,21 +33,62 @@ FITTING = {
     "Annotated[int, 'count']": "integer",
 }
 AWKWARD = {
-    **dict.fromkeys(("set[str]", "set", "tuple", "tuple[int, ...]", "Tuple[int]", "Sequence[int]", "Set"), "array"),
-    **dict.fromkeys(("bytes", "pathlib.Path", "datetime.date", "Optional[datetime.date]", "Day"), "string"),
-    **dict.fromkeys(("list[set[int]]", "Callable", "'Missing'", "Mapping[str, int]", "type[int]", None), "nothing"),
+    **dict.fromkeys(
+        ("set[str]", "set", "tuple", "tuple[int, ...]", "Tuple[int]", "Sequence[int]", "Set"),
+        "array",
+    ),
+    **dict.fromkeys(
+        ("bytes", "pathlib.Path", "datetime.date", "Optional[datetime.date]", "Day"), "string"
+    ),
+    **dict.fromkeys(
+        ("list[set[int]]", "Callable", "'Missing'", "Mapping[str, int]", "type[int]", None),
+        "nothing",
+    ),
 }
 TYPES = FITTING | AWKWARD
-PLAIN_TEXTS = ["The {}.", "Its {}: in full.", "The {},\n        over two lines.", 'A {}. (choices: ["a", "b"])']
+PLAIN_TEXTS = [
+    "The {}.",
+    "Its {}: in full.",
+    "The {},\n        over two lines.",
+    'A {}. (choices: ["a", "b"])',
+]
 ODD_TEXTS = [
-    *("", "The {}.\n        Format: short.", "The {}.\n        Range (inclusive): 1 to 9.", "The {}. Returns: none."),
-    *("The {}, as in\n        https://tides.example.", "A {}. (choices: [1, 2])", "A {}. (choices: a, b)"),
-    *("The {}.\n\n        A second paragraph.", "The {},\n    level with the name.", "\n        The {}, below."),
+    *(
+        "",
+        "The {}.\n        Format: short.",
+        "The {}.\n        Range (inclusive): 1 to 9.",
+        "The {}. Returns: none.",
+    ),
+    *(
+        "The {}, as in\n        https://tides.example.",
+        "A {}. (choices: [1, 2])",
+        "A {}. (choices: a, b)",
+    ),
+    *(
+        "The {}.\n\n        A second paragraph.",
+        "The {},\n    level with the name.",
+        "\n        The {}, below.",
+    ),
 ]
 PLAIN_HEADS = ["    {}: ", "    {} (any kind): "]
-ODD_HEADS = ["    {} : ", "    - {}: ", "    {} (list(kind)): ", "    `{}`: ", "    {} - ", "    {} (kind) : ", None]
+ODD_HEADS = [
+    "    {} : ",
+    "    - {}: ",
+    "    {} (list(kind)): ",
+    "    `{}`: ",
+    "    {} - ",
+    "    {} (kind) : ",
+    None,
+]
 PLAIN_HEADINGS = ["Do it.\n\nArgs:", "Do it.\nArgs:", "Do it.\n\nAt length.\n\nArgs:\n"]
-ODD_HEADINGS = ["Args:", "Do it.\n\nArguments:", "Do it.\n\nargs:", "Do it.\n\nArgs", "Do it.\n\nArgs: ", None]
+ODD_HEADINGS = [
+    "Args:",
+    "Do it.\n\nArguments:",
+    "Do it.\n\nargs:",
+    "Do it.\n\nArgs",
+    "Do it.\n\nArgs: ",
+    None,
+]
 PLAIN_ENDINGS = ["", "\n\nReturns:\n    The result.", "\nRaises:\n    ValueError: Never."]
 ODD_ENDINGS = ["\n\nNote:\n    Mind this.", "\n\nMind this.", "\n    gone: No more."]
 
@@ -63,15 +104,26 @@ def mostly(plain, odd):
 
 
 ARGUMENTS = st.builds(
-    Argument, mostly(FITTING, AWKWARD), mostly(PLAIN_HEADS, ODD_HEADS), mostly(PLAIN_TEXTS, ODD_TEXTS)
+    Argument,
+    mostly(FITTING, AWKWARD),
+    mostly(PLAIN_HEADS, ODD_HEADS),
+    mostly(PLAIN_TEXTS, ODD_TEXTS),
 )
 NUMBERS = itertools.count()
 
 
 def source_of(arguments, heading, ending, returns):
-    signature = ", ".join(f"{name}: {one.annotation}" if one.annotation else name for name, one in arguments.items())
-    entries = [one.head.format(name) + one.text.format(name) for name, one in arguments.items() if one.head]
-    docstring = textwrap.indent("\n".join([heading, *entries]) + ending, "    ").lstrip() if heading else None
+    signature = ", ".join(
+        f"{name}: {one.annotation}" if one.annotation else name for name, one in arguments.items()
+    )
+    entries = [
+        one.head.format(name) + one.text.format(name) for name, one in arguments.items() if one.head
+    ]
+    docstring = (
+        textwrap.indent("\n".join([heading, *entries]) + ending, "    ").lstrip()
+        if heading
+        else None
+    )
     body = f"'''{docstring}\n    '''" if docstring else "pass"
     return f"{PRELUDE}@tool\ndef subject({signature}){f' -> {returns}' if returns else ''}:\n    {body}\n"
 
@@ -102,9 +154,13 @@ def is_described_well(tool, arguments, ending):
     st.dictionaries(st.sampled_from(["harbour", "day", "depth"]), ARGUMENTS, min_size=1),
     mostly(PLAIN_HEADINGS, ODD_HEADINGS),
     mostly(PLAIN_ENDINGS, ODD_ENDINGS),
-    mostly(["str", "list[int]", "None", "pathlib.Path", "int | str"], [None, "set[int]", "'Missing'"]),
+    mostly(
+        ["str", "list[int]", "None", "pathlib.Path", "int | str"], [None, "set[int]", "'Missing'"]
+    ),
 )
-def test_findings_follow_what_smolagents_does(tmp_path_factory, arguments, heading, ending, returns):
+def test_findings_follow_what_smolagents_does(
+    tmp_path_factory, arguments, heading, ending, returns
+):
     folder = tmp_path_factory.getbasetemp() / "smolagents" / str(next(NUMBERS))
     files = {"tools.py": source_of(arguments, heading, ending, returns)}
     findings = [finding for finding in lint_files(folder, files).findings if finding.code < "TP3"]

@@ -72,7 +72,9 @@ def test_only_a_changed_file_is_checked_again(root, checked):
         {"kit/first/__init__.py": "work = eval"},
         {"pyproject.toml": '[tool.toolpen.lint]\nignore = ["implicit-optional"]'},
         {"other.py": "from smolagents import tool\n@tool\ndef tide(): ..."},
-        {"other.py": "import smolagents, tools\nsmolagents.CodeAgent([tools.tide], None, executor_type='docker')"},
+        {
+            "other.py": "import smolagents, tools\nsmolagents.CodeAgent([tools.tide], None, executor_type='docker')"
+        },
     ],
     ids=["a helper's helper", "a new package", "a setting", "a namesake", "a remote executor"],
 )
@@ -110,12 +112,17 @@ def test_a_cache_that_cannot_be_written_is_no_error(root, monkeypatch):
 
 @pytest.mark.parametrize(
     ("options", "unwanted"),
-    [([], {"ast", "tomllib", "toolpen_lint.rules", "rich"}), (["--no-cache"], {"libcst", "pydantic", "rich"})],
+    [
+        ([], {"ast", "tomllib", "toolpen_lint.rules", "rich"}),
+        (["--no-cache"], {"libcst", "pydantic", "rich"}),
+    ],
 )
 def test_a_run_imports_nothing_heavy(root, options, unwanted):
     script = "import sys, toolpen.cli; toolpen.cli.main(sys.argv[1:]); print(*sys.modules)"
 
-    result = subprocess.run([sys.executable, "-c", script, "lint", *options], cwd=root, capture_output=True, text=True)
+    result = subprocess.run(
+        [sys.executable, "-c", script, "lint", *options], cwd=root, capture_output=True, text=True
+    )
 
     assert "implicit-optional" in result.stdout
     assert not unwanted & set(result.stdout.splitlines()[-1].split())
@@ -123,7 +130,11 @@ def test_a_run_imports_nothing_heavy(root, options, unwanted):
 
 def test_workers_give_the_same_report_and_fill_the_same_cache(root):
     write_files(
-        root, {f"more/{number}.py": textwrap.dedent(PROJECT["tools.py"]) + "#" * 100_000 for number in range(6)}
+        root,
+        {
+            f"more/{number}.py": textwrap.dedent(PROJECT["tools.py"]) + "#" * 100_000
+            for number in range(6)
+        },
     )
 
     def printed():

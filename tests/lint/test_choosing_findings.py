@@ -74,11 +74,27 @@ def test_a_bad_setting_is_explained(tmp_path, text, words):
 
 
 def test_what_git_ignores_and_what_is_installed_is_skipped_unless_named(tmp_path):
-    names = ["a.py", "gen_b.py", "gen_kept.py", "out/c.py", "kit/d.py", "kit/e.py", "env/lib/f.py", ".venv/g.py"]
-    ignores = {".gitignore": "gen_*\n!gen_kept.py\n/out/\n\\", "kit/.gitignore": "d.py", "env/pyvenv.cfg": ""}
+    names = [
+        "a.py",
+        "gen_b.py",
+        "gen_kept.py",
+        "out/c.py",
+        "kit/d.py",
+        "kit/e.py",
+        "env/lib/f.py",
+        ".venv/g.py",
+    ]
+    ignores = {
+        ".gitignore": "gen_*\n!gen_kept.py\n/out/\n\\",
+        "kit/.gitignore": "d.py",
+        "env/pyvenv.cfg": "",
+    }
 
     def linted(*paths):
-        return [tool.path for tool in lint_files(tmp_path, dict.fromkeys(names, BARE) | ignores, paths).tools]
+        return [
+            tool.path
+            for tool in lint_files(tmp_path, dict.fromkeys(names, BARE) | ignores, paths).tools
+        ]
 
     assert linted(".") == ["a.py", "gen_kept.py", "kit/e.py"]
     assert linted("kit") == ["kit/e.py"]
@@ -87,18 +103,27 @@ def test_what_git_ignores_and_what_is_installed_is_skipped_unless_named(tmp_path
 
 @pytest.mark.parametrize("place", ["above", "head", "tail"])
 def test_a_comment_silences_a_finding_and_is_kept_as_a_waiver(tmp_path, place):
-    comments = {"above": "", "head": "", "tail": "", place: "# noqa # toolpen: ignore[stale-argument] kept for v1"}
+    comments = {
+        "above": "",
+        "head": "",
+        "tail": "",
+        place: "# noqa # toolpen: ignore[stale-argument] kept for v1",
+    }
 
     report = lint_files(tmp_path, {"tools.py": STALE.format(**comments)})
 
     assert report.findings == ()
-    assert [waiver[:4] for waiver in report.waivers] == [("stale-argument", "kept for v1", "tide", "tools.py")]
+    assert [waiver[:4] for waiver in report.waivers] == [
+        ("stale-argument", "kept for v1", "tide", "tools.py")
+    ]
 
 
 def test_a_comment_beside_one_parameter_leaves_the_others(tmp_path):
     source = "from toolpen import tool\n@tool\ndef tide(\n    a,  # toolpen: ignore[TP101]\n    b,\n): ..."
 
-    assert [f.line for f in lint_files(tmp_path, {"tools.py": source}).findings if f.code == "TP101"] == [5]
+    assert [
+        f.line for f in lint_files(tmp_path, {"tools.py": source}).findings if f.code == "TP101"
+    ] == [5]
 
 
 @pytest.mark.parametrize(
@@ -110,7 +135,9 @@ def test_a_comment_beside_one_parameter_leaves_the_others(tmp_path):
     ],
 )
 def test_a_comment_that_silences_nothing_is_reported(tmp_path, comment, words):
-    unused, stale = lint_files(tmp_path, {"tools.py": STALE.format(above="", head=comment, tail="")}).findings
+    unused, stale = lint_files(
+        tmp_path, {"tools.py": STALE.format(above="", head=comment, tail="")}
+    ).findings
 
     assert (unused.rule, stale.rule) == ("unused-ignore", "stale-argument")
     assert words in unused.message + unused.help
@@ -130,7 +157,9 @@ def test_a_waiver_in_the_settings_covers_one_tool(tmp_path):
 
     report = lint_files(tmp_path, files)
 
-    assert [finding.tool for finding in report.findings if finding.rule == "missing-type"] == ["wind"]
+    assert [finding.tool for finding in report.findings if finding.rule == "missing-type"] == [
+        "wind"
+    ]
     assert report.waivers == (("missing-type", "generated", "tide", "pyproject.toml", 2),)
 
 

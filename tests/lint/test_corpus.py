@@ -33,7 +33,9 @@ def test_tools_are_found_and_fixes_compile_and_settle():
     outcome = fix(request, {}, unsafe=True)
     report = answer(request, cache=False, overlay=outcome.contents)
 
-    assert Counter(tool.path.partition("/")[0] for tool in report.tools) == pytest.approx(TOOLS, rel=0.02)
+    assert Counter(tool.path.partition("/")[0] for tool in report.tools) == pytest.approx(
+        TOOLS, rel=0.02
+    )
     assert outcome.fixed > 200
     assert not outcome.failures
     assert [finding for finding in report.findings if finding.fix or finding.code < "TP1"] == []

@@ -18,7 +18,10 @@ CHILD = 'class Tide(Base):\n    name = "tide"\n    description = "Give the tide.
 PROJECTS = {
     "a re-export": (
         "smolagents",
-        {"kit/__init__.py": "from .compat import *", "kit/compat.py": "from smolagents import tool as skill"},
+        {
+            "kit/__init__.py": "from .compat import *",
+            "kit/compat.py": "from smolagents import tool as skill",
+        },
         f"import kit\n@kit.skill\n{TIDE}",
     ),
     "the later of two imports": (
@@ -31,8 +34,16 @@ PROJECTS = {
         {},
         f"try:\n    from smolagents import tool\nexcept ImportError:\n    tool = None\n@tool\n{TIDE}",
     ),
-    "a base class under src": ("smolagents", {"src/kit/base.py": BASE}, f"from kit.base import Base\n{CHILD}"),
-    "a ready-made tool as the base": ("smolagents", {}, f"from smolagents import WebSearchTool as Base\n{CHILD}"),
+    "a base class under src": (
+        "smolagents",
+        {"src/kit/base.py": BASE},
+        f"from kit.base import Base\n{CHILD}",
+    ),
+    "a ready-made tool as the base": (
+        "smolagents",
+        {},
+        f"from smolagents import WebSearchTool as Base\n{CHILD}",
+    ),
     "a folder named like the framework": (
         "openai-agents",
         {"agents/other.py": ""},
@@ -48,10 +59,16 @@ PROJECTS = {
         {"kit.py": f"{SERVER}def offered(function):\n    return server.tool()(function)"},
         f"from kit import offered\n@offered\n{TIDE}",
     ),
-    "a server from another module": ("fastmcp", {"app.py": SERVER}, f"from app import server\n@server.tool\n{TIDE}"),
+    "a server from another module": (
+        "fastmcp",
+        {"app.py": SERVER},
+        f"from app import server\n@server.tool\n{TIDE}",
+    ),
     "a server from a factory": (
         "mcp",
-        {"app.py": "from mcp.server.fastmcp import FastMCP\nclass Ours(FastMCP): ...\ndef make():\n    return Ours()"},
+        {
+            "app.py": "from mcp.server.fastmcp import FastMCP\nclass Ours(FastMCP): ...\ndef make():\n    return Ours()"
+        },
         f"import app\nhub = app.make()\n@hub.tool()\n{TIDE}",
     ),
     "a server passed in with no type": (
@@ -72,7 +89,9 @@ PROJECTS = {
     ),
     "a plain function in an agent's list": (
         "pydantic-ai",
-        {"app.py": "from pydantic_ai import Agent\nfrom tools import tide\nALL = [tide]\nAgent('m', tools=[*ALL])"},
+        {
+            "app.py": "from pydantic_ai import Agent\nfrom tools import tide\nALL = [tide]\nAgent('m', tools=[*ALL])"
+        },
         TIDE,
     ),
     "an agent's decorator": (
@@ -85,9 +104,13 @@ PROJECTS = {
 
 @pytest.mark.parametrize(("framework", "others", "source"), PROJECTS.values(), ids=PROJECTS)
 def test_a_tool_is_found_through(tmp_path, framework, others, source):
-    report = lint_files(tmp_path, {**others, "tools.py": source, "pyproject.toml": ""}, ["tools.py"])
+    report = lint_files(
+        tmp_path, {**others, "tools.py": source, "pyproject.toml": ""}, ["tools.py"]
+    )
 
-    assert [(tool.name, tool.framework, tool.path) for tool in report.tools] == [("tide", framework, "tools.py")]
+    assert [(tool.name, tool.framework, tool.path) for tool in report.tools] == [
+        ("tide", framework, "tools.py")
+    ]
 
 
 @pytest.mark.parametrize(
@@ -166,23 +189,38 @@ PACK = '[project]\nname = "kit"\n[tool.toolpen.pack]\n'
         ({"kit/a.py": SERVED, "other/b.py": SERVED, "app.py": SERVER}, "error"),
         ({"kit/a.py": OURS, "kit/b.py": OURS}, "warning"),
         ({"kit/a.py": OURS, "tests/test_b.py": OURS, "pyproject.toml": PACK}, None),
-        ({"kit/a.py": f"{SERVER}@server.tool\n{TIDE}", "kit/b.py": f"{SERVER}@server.tool\n{TIDE}"}, None),
+        (
+            {
+                "kit/a.py": f"{SERVER}@server.tool\n{TIDE}",
+                "kit/b.py": f"{SERVER}@server.tool\n{TIDE}",
+            },
+            None,
+        ),
         ({"kit/a.py": f"{OURS}CodeAgent([tide])", "kit/b.py": f"{OURS}CodeAgent([tide])"}, None),
-        ({"kit/a.py": "from toolpen import tool\nif a:\n @tool\n def t(): ...\nelse:\n @tool\n def t(): ..."}, None),
+        (
+            {
+                "kit/a.py": "from toolpen import tool\nif a:\n @tool\n def t(): ...\nelse:\n @tool\n def t(): ..."
+            },
+            None,
+        ),
     ],
 )
 def test_a_duplicate_is_reported_only_among_tools_that_meet(tmp_path, files, severity):
     report = lint_files(tmp_path, {"pyproject.toml": "", **files}, ["kit/a.py"])
 
     assert "syntax-error" not in rules_found(report)
-    assert next((f.severity for f in report.findings if f.rule == "duplicate-tool"), None) == severity
+    assert (
+        next((f.severity for f in report.findings if f.rule == "duplicate-tool"), None) == severity
+    )
 
 
 def test_a_duplicate_is_reported_where_one_list_brings_two_folders_together(tmp_path):
     main = "import a.sea, b.sea\nmake(tools=[a.sea.tide, b.sea.tide])\nmake(tools=[a.sea.tide])"
     report = lint_files(tmp_path, {"a/sea.py": OURS, "b/sea.py": OURS, "main.py": main})
 
-    assert [(f.path, f.line) for f in report.findings if f.rule == "duplicate-tool"] == [("main.py", 2)]
+    assert [(f.path, f.line) for f in report.findings if f.rule == "duplicate-tool"] == [
+        ("main.py", 2)
+    ]
 
 
 @pytest.mark.parametrize(

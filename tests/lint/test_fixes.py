@@ -22,7 +22,9 @@ def tool_with(docstring, framework="toolpen"):
 
 
 def fixed_bytes(root, content, name="tools.py"):
-    fix(Request((str(write_files(root, {name: content})),), str(root), ONLY), {}, unsafe=False).write()
+    fix(
+        Request((str(write_files(root, {name: content})),), str(root), ONLY), {}, unsafe=False
+    ).write()
     return (root / name).read_bytes()
 
 
@@ -30,17 +32,32 @@ def fixed_bytes(root, content, name="tools.py"):
     ("before", "after"),
     [
         ("Go.", f"Go.\n\nArgs:\n    port: {TODO}\n    day: {TODO}\n    "),
-        ("Go.\n\nReturns:\n    It.", f"Go.\n\nArgs:\n    port: {TODO}\n    day: {TODO}\n\nReturns:\n    It."),
+        (
+            "Go.\n\nReturns:\n    It.",
+            f"Go.\n\nArgs:\n    port: {TODO}\n    day: {TODO}\n\nReturns:\n    It.",
+        ),
         ("Go.\n\nArgs:\n  day: When.", f"Go.\n\nArgs:\n  port: {TODO}\n  day: When."),
         ("Go.\n\nArgs:\n    None", f"Go.\n\nArgs:\n    port: {TODO}\n    day: {TODO}"),
-        ("Go.\n\n:param port: P.\n:type port: str", f"Go.\n\n:param port: P.\n:type port: str\n:param day: {TODO}"),
-        ("Go.\n\nParameters\n---\nport : str\n    P.", f"Go.\n\nParameters\n---\nport : str\n    P.\nday\n    {TODO}"),
-        ("Go.\n\nArgs:\n    city (str): A city.\n    day: D.", "Go.\n\nArgs:\n    port (str): A city.\n    day: D."),
+        (
+            "Go.\n\n:param port: P.\n:type port: str",
+            f"Go.\n\n:param port: P.\n:type port: str\n:param day: {TODO}",
+        ),
+        (
+            "Go.\n\nParameters\n---\nport : str\n    P.",
+            f"Go.\n\nParameters\n---\nport : str\n    P.\nday\n    {TODO}",
+        ),
+        (
+            "Go.\n\nArgs:\n    city (str): A city.\n    day: D.",
+            "Go.\n\nArgs:\n    port (str): A city.\n    day: D.",
+        ),
         (
             "Go.\n\n:param day: D.\n:param ports: P.\n:type ports: str",
             "Go.\n\n:param day: D.\n:param port: P.\n:type port: str",
         ),
-        ("Go.\n\nArgs:\n    port: P.\n    old: O,\n        o.\n    day: D.", "Go.\n\nArgs:\n    port: P.\n    day: D."),
+        (
+            "Go.\n\nArgs:\n    port: P.\n    old: O,\n        o.\n    day: D.",
+            "Go.\n\nArgs:\n    port: P.\n    day: D.",
+        ),
         ("Go.\n\nArgs:\n    old: O.\n    port: P.", f"Go.\n\nArgs:\n    port: P.\n    day: {TODO}"),
     ],
 )
@@ -48,7 +65,9 @@ def test_entries_are_added_renamed_and_removed_in_the_docstrings_own_style(tmp_p
     expected = {"tools.py": tool_with(after)}
 
     assert fix_files(tmp_path, {"tools.py": tool_with(before)}) == expected
-    assert rules_found(lint_files(tmp_path, {})) == ({"placeholder-text"} if TODO in after else set())
+    assert rules_found(lint_files(tmp_path, {})) == (
+        {"placeholder-text"} if TODO in after else set()
+    )
 
 
 @pytest.mark.parametrize(
@@ -58,7 +77,10 @@ def test_entries_are_added_renamed_and_removed_in_the_docstrings_own_style(tmp_p
             "Go.\nParameters:\n- port - P.\n- day (list(str)) : D.",
             "Go.\n\nArgs:\n    port: P.\n    day (list[str]): D.",
         ),
-        ("Go.\n\n:param port: P.\n:param str day: D.", "Go.\n\nArgs:\n    port: P.\n    day (str): D."),
+        (
+            "Go.\n\n:param port: P.\n:param str day: D.",
+            "Go.\n\nArgs:\n    port: P.\n    day (str): D.",
+        ),
         (
             "Go.\n\nArgs:\n    port: P.\n    day: D.\n\nNote: \\d.",
             "Go.\n\nNote: \\d.\n\nArgs:\n    port: P.\n    day: D.",
@@ -72,7 +94,11 @@ def test_a_layout_that_smolagents_misreads_is_laid_out_again(tmp_path, before, a
 
 
 def test_words_that_belong_to_no_entry_are_never_removed(tmp_path):
-    files = {"tools.py": tool_with("Go.\n\nArguments:\n    Give both.\n    port: P.\n    day: D.", "smolagents")}
+    files = {
+        "tools.py": tool_with(
+            "Go.\n\nArguments:\n    Give both.\n    port: P.\n    day: D.", "smolagents"
+        )
+    }
 
     assert fix_files(tmp_path, files) == files
 
@@ -108,15 +134,24 @@ def test_a_fix_keeps_every_other_byte(tmp_path, content):
 
 def test_a_notebook_is_fixed_in_its_cell_and_nowhere_else(tmp_path):
     cells = ["!pip install toolpen\n%time 1", "%%bash\necho é", f"files = !ls\n{OPTIONAL}", ""]
-    notebook = {"cells": [{"cell_type": "code", "source": cell.splitlines(True), "outputs": []} for cell in cells]}
+    notebook = {
+        "cells": [
+            {"cell_type": "code", "source": cell.splitlines(True), "outputs": []} for cell in cells
+        ]
+    }
     content = (json.dumps(notebook, indent=1, ensure_ascii=False) + "\n").encode()
 
-    assert fixed_bytes(tmp_path, content, "tools.ipynb") == content.replace(b"str = None", b"str | None = None")
+    assert fixed_bytes(tmp_path, content, "tools.ipynb") == content.replace(
+        b"str = None", b"str | None = None"
+    )
 
 
 def test_a_fix_whose_result_does_not_parse_is_undone(tmp_path, monkeypatch):
     def breaking(tool, parameter):
-        edit = CodeEdit(tool.function, lambda node: node.with_changes(name=node.name.with_changes(value="class")))
+        edit = CodeEdit(
+            tool.function,
+            lambda node: node.with_changes(name=node.name.with_changes(value="class")),
+        )
         return Fix("break it", True, (edit,))
 
     monkeypatch.setattr(implicit_optional, "_fix", breaking)

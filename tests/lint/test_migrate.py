@@ -70,8 +70,14 @@ def test_ported_tools_run_with_their_grants_and_lint_clean(tmp_path, migrate):
 @pytest.mark.parametrize(
     ("before", "after"),
     [
-        ("from smolagents.tools import Tool as Base  # why\n", "from toolpen import Tool as Base  # why\n"),
-        ("from smolagents import tool, GradioUI\n", "from smolagents import GradioUI\nfrom toolpen import tool\n"),
+        (
+            "from smolagents.tools import Tool as Base  # why\n",
+            "from toolpen import Tool as Base  # why\n",
+        ),
+        (
+            "from smolagents import tool, GradioUI\n",
+            "from smolagents import GradioUI\nfrom toolpen import tool\n",
+        ),
         (
             "from smolagents import (\n    tool,  # ours\n    GradioUI,\n    Tool,\n)\n",
             "# ours\nfrom smolagents import (\n    GradioUI,\n)\nfrom toolpen import tool, Tool\n",
@@ -111,7 +117,10 @@ def test_ported_tools_run_with_their_grants_and_lint_clean(tmp_path, migrate):
             "import os, smolagents\nsmolagents.tool, smolagents.GradioUI\n",
             "import os, smolagents\nimport toolpen\ntoolpen.tool, smolagents.GradioUI\n",
         ),
-        ("from smolagents import *\nCodeAgent, tool\n", "from toolpen import CodeAgent, tool\nCodeAgent, tool\n"),
+        (
+            "from smolagents import *\nCodeAgent, tool\n",
+            "from toolpen import CodeAgent, tool\nCodeAgent, tool\n",
+        ),
         (
             "from smolagents import *\ntool, GradioUI\n",
             "from smolagents import *\nfrom toolpen import tool\ntool, GradioUI\n",
@@ -145,7 +154,13 @@ def test_what_cannot_be_ported_is_listed_at_its_new_line(migrate):
                 return open(path).read()
         """
     lines = migrate({"a.py": source})[1].out.splitlines()
-    words = {1: "TransformersModel", 3: "planning_interval", 4: "push_to_hub", 7: "timeout", 9: "`files`"}
+    words = {
+        1: "TransformersModel",
+        3: "planning_interval",
+        4: "push_to_hub",
+        7: "timeout",
+        9: "`files`",
+    }
     for line, word in [*words.items(), (3, "modal")]:
         assert any(text.startswith(f"a.py:{line}: ") and word in text for text in lines)
     assert len(lines) == 6
@@ -167,7 +182,11 @@ def test_a_tool_whose_base_is_ported_in_another_file_gets_grants(tmp_path, migra
 
 def test_diff_changes_nothing(tmp_path, migrate):
     code, output = migrate({"tools.py": TOOLS}, "--diff")
-    assert code == 0 and "+from toolpen import Tool, tool\n" in output.out and '+    env = ["ENDING"]\n' in output.out
+    assert (
+        code == 0
+        and "+from toolpen import Tool, tool\n" in output.out
+        and '+    env = ["ENDING"]\n' in output.out
+    )
     assert "toolpen" not in (tmp_path / "tools.py").read_text()
 
 
@@ -178,8 +197,18 @@ def test_a_broken_file_is_named_and_the_others_are_ported(tmp_path, migrate):
 
 
 def test_a_notebook_is_ported(tmp_path, migrate):
-    cell = {"cell_type": "code", "metadata": {}, "source": ["%pip install smolagents\n", "from smolagents import tool"]}
-    migrate({"a.ipynb": json.dumps({"cells": [cell], "metadata": {}, "nbformat": 4, "nbformat_minor": 4})})
+    cell = {
+        "cell_type": "code",
+        "metadata": {},
+        "source": ["%pip install smolagents\n", "from smolagents import tool"],
+    }
+    migrate(
+        {
+            "a.ipynb": json.dumps(
+                {"cells": [cell], "metadata": {}, "nbformat": 4, "nbformat_minor": 4}
+            )
+        }
+    )
     source = "".join(json.loads((tmp_path / "a.ipynb").read_text())["cells"][0]["source"])
     assert source == "%pip install smolagents\nfrom toolpen import tool"
 
@@ -187,7 +216,9 @@ def test_a_notebook_is_ported(tmp_path, migrate):
 def test_published_code_still_compiles_and_a_second_run_changes_nothing():
     if not (REPOSITORY / ".cache/corpus").is_dir():
         missing("the corpus is not here: run `python benchmarks/lint_corpus.py` to run this test")
-    done = subprocess.run([sys.executable, REPOSITORY / "benchmarks/migrate.py"], capture_output=True, text=True)
+    done = subprocess.run(
+        [sys.executable, REPOSITORY / "benchmarks/migrate.py"], capture_output=True, text=True
+    )
 
     assert done.returncode == 0, done.stdout + done.stderr
     assert done.stdout.startswith("ported 61 tools in 5 files")

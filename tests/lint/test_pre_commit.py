@@ -39,15 +39,30 @@ PROJECT = {
 
 
 def commit_all(folder):
-    git = [need_program("git"), "-C", folder, "-c", "user.name=Test", "-c", "user.email=test@example.com"]
-    for command in (["init"], ["add", "."], ["commit", "--no-gpg-sign", "-m", "Start"], ["tag", "v1"]):
+    git = [
+        need_program("git"),
+        "-C",
+        folder,
+        "-c",
+        "user.name=Test",
+        "-c",
+        "user.email=test@example.com",
+    ]
+    for command in (
+        ["init"],
+        ["add", "."],
+        ["commit", "--no-gpg-sign", "-m", "Start"],
+        ["tag", "v1"],
+    ):
         subprocess.run([*git, *command], check=True, capture_output=True)
 
 
 def test_the_hooks_check_and_fix_the_changed_files(tmp_path):
     hooks = tmp_path / "toolpen"
     for name in INSTALLED:
-        shutil.copytree(REPOSITORY / name, hooks / name, ignore=shutil.ignore_patterns("__pycache__"))
+        shutil.copytree(
+            REPOSITORY / name, hooks / name, ignore=shutil.ignore_patterns("__pycache__")
+        )
     for name in (".pre-commit-hooks.yaml", "pyproject.toml", "README.md", "LICENSE"):
         shutil.copy(REPOSITORY / name, hooks)
     commit_all(hooks)

@@ -11,7 +11,9 @@ from toolpen_lint.files.findings import Report
 from toolpen_lint.reports import FORMATS, render
 
 # OASIS's schema for SARIF 2.1.0, unchanged, as the serde-sarif crate ships it.
-SARIF_SCHEMA = json.loads(gzip.decompress(Path(__file__).with_name("sarif-schema-2.1.0.json.gz").read_bytes()))
+SARIF_SCHEMA = json.loads(
+    gzip.decompress(Path(__file__).with_name("sarif-schema-2.1.0.json.gz").read_bytes())
+)
 PATH = "odd, 100% <ü>.py"
 KEY = "ghp_" + "k7Qw2Zp9Xb4Lm8Rt5Vc1Nd6Hs3Jf0Gy7Ue2A"
 FILES = {
@@ -57,9 +59,15 @@ def test_no_form_prints_a_secret_or_lets_text_act(report, form):
 
 
 def test_a_frame_shows_the_way_from_parameter_to_sink(report):
-    text = render(report._replace(findings=[f for f in report.findings if f.rule == "tainted-eval"]), "text")
+    text = render(
+        report._replace(findings=[f for f in report.findings if f.rule == "tainted-eval"]), "text"
+    )
 
-    assert text.index("def sums(") < text.index("::: helper.py:2:9") < text.index("2 |     return eval(text)")
+    assert (
+        text.index("def sums(")
+        < text.index("::: helper.py:2:9")
+        < text.index("2 |     return eval(text)")
+    )
     assert "  |            ----" in text
     assert "= help:" in text
 
@@ -71,9 +79,19 @@ def test_colour_is_only_added_when_asked_for(report):
 def test_json_lists_tools_and_findings(report):
     document = json.loads(render(report, "json"))
 
-    assert document["tools"][0] == {"name": "sums", "path": PATH, "line": 6, "framework": "smolagents"}
-    (finding,) = (finding for finding in document["findings"] if finding["rule"] == "implicit-optional")
-    assert finding.items() >= {"code": "TP106", "severity": "warning", "path": PATH, "line": 6, "column": 81}.items()
+    assert document["tools"][0] == {
+        "name": "sums",
+        "path": PATH,
+        "line": 6,
+        "framework": "smolagents",
+    }
+    (finding,) = (
+        finding for finding in document["findings"] if finding["rule"] == "implicit-optional"
+    )
+    assert (
+        finding.items()
+        >= {"code": "TP106", "severity": "warning", "path": PATH, "line": 6, "column": 81}.items()
+    )
     assert finding["fix"] == {"title": "add `| None`", "safe": True}
 
 
@@ -94,7 +112,10 @@ def test_github_gets_one_escaped_command_for_each_finding(report):
     lines = render(report, "github").splitlines()
 
     assert len(lines) == len(report.findings)
-    assert all(line.startswith(("::error ", "::warning ")) and "file=odd%2C 100%25 <ü>.py," in line for line in lines)
+    assert all(
+        line.startswith(("::error ", "::warning ")) and "file=odd%2C 100%25 <ü>.py," in line
+        for line in lines
+    )
 
 
 def test_gitlab_tells_equal_findings_apart(report):
@@ -107,14 +128,26 @@ def test_gitlab_tells_equal_findings_apart(report):
 def test_junit_fails_a_case_for_each_finding(report):
     root = ElementTree.fromstring(render(report, "junit"))
 
-    assert int(root.get("failures")) == len(root.findall("testsuite/testcase/failure")) == len(report.findings)
+    assert (
+        int(root.get("failures"))
+        == len(root.findall("testsuite/testcase/failure"))
+        == len(report.findings)
+    )
     assert root[0].get("name") == PATH
 
 
 def test_a_sarif_flow_runs_from_the_parameter_to_the_sink(tmp_path):
-    source = "import os\nfrom smolagents import tool\n@tool\ndef run(line: str):\n    os.system(line)"
-    results = json.loads(render(lint_files(tmp_path, {"tools.py": source}), "sarif"))["runs"][0]["results"]
+    source = (
+        "import os\nfrom smolagents import tool\n@tool\ndef run(line: str):\n    os.system(line)"
+    )
+    results = json.loads(render(lint_files(tmp_path, {"tools.py": source}), "sarif"))["runs"][0][
+        "results"
+    ]
 
-    (flow,) = (result["codeFlows"][0]["threadFlows"][0] for result in results if "codeFlows" in result)
+    (flow,) = (
+        result["codeFlows"][0]["threadFlows"][0] for result in results if "codeFlows" in result
+    )
 
-    assert [step["location"]["physicalLocation"]["region"]["startLine"] for step in flow["locations"]] == [4, 5]
+    assert [
+        step["location"]["physicalLocation"]["region"]["startLine"] for step in flow["locations"]
+    ] == [4, 5]

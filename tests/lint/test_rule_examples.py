@@ -22,14 +22,22 @@ CASES = tomllib.loads((REPOSITORY / "tests/cases/lint.toml").read_text(encoding=
 @pytest.mark.parametrize(("rule", "example"), EXAMPLES)
 def test_an_example_is_reported_exactly_as_it_says(tmp_path, rule, example):
     code = reference.example_code(example.code)
-    opening = "" if re.search(r"^(from \S+ )?import ", code, re.MULTILINE) else "from toolpen import tool\n"
+    opening = (
+        ""
+        if re.search(r"^(from \S+ )?import ", code, re.MULTILINE)
+        else "from toolpen import tool\n"
+    )
     files = {**example.files, "tools.py": opening + code}
 
     findings = lint_files(tmp_path, files).findings
 
-    lines = [finding.line - opening.count("\n") for finding in findings if finding.rule == rule.name]
+    lines = [
+        finding.line - opening.count("\n") for finding in findings if finding.rule == rule.name
+    ]
     assert lines == ([example.line] if isinstance(example, Bad) else [])
-    assert rule.name == "syntax-error" or "syntax-error" not in {finding.rule for finding in findings}
+    assert rule.name == "syntax-error" or "syntax-error" not in {
+        finding.rule for finding in findings
+    }
     if isinstance(example, Bad) and example.fixed:
         fixed = fix_files(tmp_path, files, unsafe=True, select=(rule.name,))["tools.py"]
         assert fixed == opening + reference.example_code(example.fixed)
@@ -39,7 +47,9 @@ def test_an_example_is_reported_exactly_as_it_says(tmp_path, rule, example):
 def test_every_rule_has_a_code_of_its_own_and_both_kinds_of_example():
     rules = all_rules().values()
     assert len({rule.code for rule in rules}) == len(rules)
-    assert [rule.name for rule in rules if {type(example) for example in rule.examples} != {Bad, Good}] == []
+    assert [
+        rule.name for rule in rules if {type(example) for example in rule.examples} != {Bad, Good}
+    ] == []
 
 
 def test_the_rule_reference_is_current():
@@ -49,10 +59,15 @@ def test_the_rule_reference_is_current():
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case["name"])
 def test_a_shared_case_holds(tmp_path, case):
-    project = f'[project]\nname = "case"\nversion = "1"\ndependencies = {case.get("dependencies", [])}\n'
+    project = (
+        f'[project]\nname = "case"\nversion = "1"\ndependencies = {case.get("dependencies", [])}\n'
+    )
 
     found = rules_found(
-        lint_files(tmp_path, {**case.get("files", {}), "tools.py": case["source"], "pyproject.toml": project})
+        lint_files(
+            tmp_path,
+            {**case.get("files", {}), "tools.py": case["source"], "pyproject.toml": project},
+        )
     )
 
     assert found >= set(case.get("finds", ()))

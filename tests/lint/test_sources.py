@@ -69,7 +69,9 @@ def test_newer_syntax_is_linted_with_its_lines_intact(tmp_path, newer):
 def test_data_flows_through_a_newer_f_string(tmp_path):
     source = TOOL.replace("day)", "day: str)") + '    return eval(f"{day.replace("^", "**")}")\n'
 
-    assert [finding.rule for finding in lint_files(tmp_path, {"tools.py": source}).findings] == ["tainted-eval"]
+    assert [finding.rule for finding in lint_files(tmp_path, {"tools.py": source}).findings] == [
+        "tainted-eval"
+    ]
 
 
 @pytest.mark.parametrize(
@@ -83,7 +85,12 @@ def test_data_flows_through_a_newer_f_string(tmp_path):
         (b"a = " + b"(" * 100_000, "unreadable-file", 1, "200 brackets"),
         (b"a = 1" + b" + 1" * 200_000, "unreadable-file", 1, "chained operations"),
         (b"type A = int\na = " + b'f"{' * 5000, "unreadable-file", 1, "limit"),
-        ("".join(f"{' ' * n}if a:\n" for n in range(150)).encode(), "unreadable-file", 101, "100 indented blocks"),
+        (
+            "".join(f"{' ' * n}if a:\n" for n in range(150)).encode(),
+            "unreadable-file",
+            101,
+            "100 indented blocks",
+        ),
     ],
     ids=lambda value: "" if isinstance(value, bytes) else None,
 )
@@ -108,7 +115,10 @@ def test_a_pipe_or_a_broken_link_is_refused_without_waiting(tmp_path):
 def test_a_notebook_is_linted_by_cell_around_its_magics(tmp_path):
     content = notebook(
         ("markdown", "# Tides"),
-        ("code", "%pip install \\\n  toolpen\nif True:\n    !ls 'a\nout = !ls\nlen?\nrest = (7\n    % 2)"),
+        (
+            "code",
+            "%pip install \\\n  toolpen\nif True:\n    !ls 'a\nout = !ls\nlen?\nrest = (7\n    % 2)",
+        ),
         ("code", "  box.lines = !ls\n  len(box.lines)"),
         ("code", "%%bash\nfor a in b; do echo; done"),
         ("code", f"%%time\nawait ready()\n{TOOL}"),
@@ -120,7 +130,9 @@ def test_a_notebook_is_linted_by_cell_around_its_magics(tmp_path):
 
 
 def test_a_broken_cell_is_a_finding_and_the_other_cells_are_still_checked(tmp_path):
-    undescribed = 'from toolpen import tool\n@tool\ndef tide(port: Name) -> str:\n    """Give the tide."""'
+    undescribed = (
+        'from toolpen import tool\n@tool\ndef tide(port: Name) -> str:\n    """Give the tide."""'
+    )
     content = notebook(
         ("code", "Name = str\nprint(Name  # toolpen: ignore[missing-type]"),
         ("code", f"{undescribed}\ntype Port = str"),
@@ -130,7 +142,9 @@ def test_a_broken_cell_is_a_finding_and_the_other_cells_are_still_checked(tmp_pa
 
     findings = lint_files(tmp_path, {"tides.ipynb": content}).findings
 
-    assert [(finding.rule, finding.place.cell, finding.line, finding.fix) for finding in findings] == [
+    assert [
+        (finding.rule, finding.place.cell, finding.line, finding.fix) for finding in findings
+    ] == [
         ("syntax-error", 1, 2, None),
         ("undocumented-argument", 2, 3, None),
         ("syntax-error", 4, 2, None),
@@ -155,4 +169,7 @@ def test_a_folder_that_cannot_be_entered_is_reported(tmp_path, monkeypatch):
 
     (finding,) = lint_files(tmp_path, files).findings
 
-    assert (finding.path, finding.message) == ("locked", "the folder cannot be read: Permission denied")
+    assert (finding.path, finding.message) == (
+        "locked",
+        "the folder cannot be read: Permission denied",
+    )

@@ -15,7 +15,12 @@ TEXT, WHOLE, NUMBER, NULL = ({"type": kind} for kind in ("string", "integer", "n
 
 
 def record(required=(), defs=None, **properties):
-    schema = {"type": "object", "properties": properties, "required": list(required), "additionalProperties": False}
+    schema = {
+        "type": "object",
+        "properties": properties,
+        "required": list(required),
+        "additionalProperties": False,
+    }
     return {**schema, "$defs": defs} if defs else schema
 
 
@@ -24,7 +29,10 @@ def array(items):
 
 
 def keyed(*keys):
-    return record(a={"type": "object", "propertyNames": {"$ref": "#/$defs/K"}}, defs={"K": {"enum": list(keys)}})
+    return record(
+        a={"type": "object", "propertyNames": {"$ref": "#/$defs/K"}},
+        defs={"K": {"enum": list(keys)}},
+    )
 
 
 def holding(item):
@@ -54,7 +62,11 @@ def blocking(old, new, accept=()):
         (record(a={**WHOLE, "minimum": 1}), record(a={**WHOLE, "exclusiveMinimum": 0}), []),
         (record(a=TEXT), record(a={"$ref": "#/$defs/A"}, defs={"A": TEXT}), []),
         (tree(WHOLE), tree(NUMBER), []),
-        (record(a=CODE, b={**CODE, "enum": ["x"]}), record(a=CODE, b={**CODE, "enum": ["x"]}, c=TEXT), []),
+        (
+            record(a=CODE, b={**CODE, "enum": ["x"]}),
+            record(a=CODE, b={**CODE, "enum": ["x"]}, c=TEXT),
+            [],
+        ),
         (record(a=TEXT), record(a={**TEXT, "format": "path"}), []),
         (keyed("x"), keyed("x", "y"), []),
         (keyed("x", "y"), keyed("x"), [".a.keys:enum=y"]),
@@ -67,8 +79,16 @@ def blocking(old, new, accept=()):
         (record(a={"anyOf": [TEXT, NULL]}), record(a=TEXT), [".a:type"]),
         (record(a={"enum": ["x", "y"]}), record(a={"const": "x"}), [".a:enum=y"]),
         (record(a=TEXT), record(a={**TEXT, "pattern": "^x"}), [".a:pattern"]),
-        (record(a=array(record(n=WHOLE))), record(a=array(record(n={**WHOLE, "maximum": 9}))), [".a[].n:maximum"]),
-        (record(a={"type": "object"}), record(a={"type": "object", "additionalProperties": TEXT}), [".a.*:type"]),
+        (
+            record(a=array(record(n=WHOLE))),
+            record(a=array(record(n={**WHOLE, "maximum": 9}))),
+            [".a[].n:maximum"],
+        ),
+        (
+            record(a={"type": "object"}),
+            record(a={"type": "object", "additionalProperties": TEXT}),
+            [".a.*:type"],
+        ),
     ],
 )
 def test_only_an_input_change_that_breaks_a_caller_blocks(old, new, names):
@@ -107,22 +127,39 @@ def test_a_value_that_stops_fitting_is_never_missed(old, new, value):
 
 
 def test_each_wider_grant_blocks_until_it_is_accepted_by_name():
-    old = release(grants=Grants(network=["*.example"], files={"/data": "ro"}, secrets=["A"]), approval=True)
-    new = release(grants=Grants(network=["a.example", "b.test"], files={"/data": "rw"}, env=["A"], imports=["os"]))
-    names = ["approval:t", "grant:t:imports:os", "grant:t:network:b.test", "grant:t:env:A", "grant:t:files:/data=rw"]
+    old = release(
+        grants=Grants(network=["*.example"], files={"/data": "ro"}, secrets=["A"]), approval=True
+    )
+    new = release(
+        grants=Grants(
+            network=["a.example", "b.test"], files={"/data": "rw"}, env=["A"], imports=["os"]
+        )
+    )
+    names = [
+        "approval:t",
+        "grant:t:imports:os",
+        "grant:t:network:b.test",
+        "grant:t:env:A",
+        "grant:t:files:/data=rw",
+    ]
     assert blocking(old, new) == names
     assert blocking(old, new, names[1:]) == names[:1]
 
 
 def test_a_renamed_tool_is_one_removed_and_one_with_new_grants():
     grants = Grants(secrets=["A"])
-    assert blocking(release(grants=grants), release(name="u", grants=grants)) == ["removed-tool:t", "grant:u:secrets:A"]
+    assert blocking(release(grants=grants), release(name="u", grants=grants)) == [
+        "removed-tool:t",
+        "grant:u:secrets:A",
+    ]
 
 
 def test_descriptions_and_dependencies_are_shown_with_nothing_hidden():
     old = release({"httpx": "1"}, input_schema=record(a={**TEXT, "description": "A city."}))
     new = release(
-        {"httpx": "2"}, description="Do.\u200b\x1b[2K", input_schema=record(a={**TEXT, "description": "A key."})
+        {"httpx": "2"},
+        description="Do.\u200b\x1b[2K",
+        input_schema=record(a={**TEXT, "description": "A key."}),
     )
     text = render_changes(compare(old, new))
     assert not blocking(old, new)

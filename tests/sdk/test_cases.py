@@ -12,7 +12,9 @@ from toolpen import ToolArgumentError, tool
 CASES = tomllib.loads((REPOSITORY / "tests/cases/schema.toml").read_text(encoding="utf-8"))["case"]
 
 
-@pytest.mark.parametrize("prelude", ["", "from __future__ import annotations\n"], ids=["plain", "postponed"])
+@pytest.mark.parametrize(
+    "prelude", ["", "from __future__ import annotations\n"], ids=["plain", "postponed"]
+)
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case["name"])
 def test_a_case_holds_with_no_source_file(case, prelude, monkeypatch):
     module = types.ModuleType("typed_in")

@@ -15,7 +15,14 @@ from pydantic import Field
 from toolpen import ToolArgumentError, ToolDefinitionError, ToolResultError, tool
 
 
-@tool(name="plus", network=["Rates.Example"], secrets=["TOKEN"], timeout=2, approval=True, read_only=True)
+@tool(
+    name="plus",
+    network=["Rates.Example"],
+    secrets=["TOKEN"],
+    timeout=2,
+    approval=True,
+    read_only=True,
+)
 def add(a: int, /, b: int = 2, *, c: int = 0) -> int:
     """Add numbers.
 
@@ -94,7 +101,12 @@ def test_an_async_tool_keeps_its_loop_and_runs_under_another():
         return id(asyncio.get_running_loop())
 
     async def inside():
-        return which_loop.invoke({}), await which_loop.ainvoke({}), await which_loop(), id(asyncio.get_running_loop())
+        return (
+            which_loop.invoke({}),
+            await which_loop.ainvoke({}),
+            await which_loop(),
+            id(asyncio.get_running_loop()),
+        )
 
     blocking, awaited, direct, mine = asyncio.run(inside())
     assert blocking == which_loop.invoke({}) != mine
@@ -162,7 +174,10 @@ def test_an_error_lists_every_fault_with_its_remedy():
 def test_a_malformed_tool_fails_where_it_is_written(decorator, header, expected):
     source = f'\n@{decorator}\ndef t{header}:\n    """Do.\n\n    Args:\n        x: Thing.\n    """'
     with pytest.raises(ToolDefinitionError) as caught:
-        exec(compile(source, "shop.py", "exec"), {"tool": tool, "socket": socket, "Callable": Callable})
+        exec(
+            compile(source, "shop.py", "exec"),
+            {"tool": tool, "socket": socket, "Callable": Callable},
+        )
     assert str(caught.value).startswith("shop.py:2: ")
     assert expected in str(caught.value)
 
@@ -183,5 +198,10 @@ def test_a_type_checker_sees_the_signature(tmp_path):
         "--follow-imports=silent",
         "use.py",
     ]
-    lines = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stdout.splitlines()
-    assert [(line.split(":")[1], line.split()[-1]) for line in lines] == [("7", "[assignment]"), ("8", "[arg-type]")]
+    lines = subprocess.run(
+        command, cwd=tmp_path, capture_output=True, text=True
+    ).stdout.splitlines()
+    assert [(line.split(":")[1], line.split()[-1]) for line in lines] == [
+        ("7", "[assignment]"),
+        ("8", "[arg-type]"),
+    ]

@@ -33,7 +33,9 @@ def test_every_layout_gives_the_same_reading(text):
 
 
 def test_a_parameter_may_be_named_like_a_heading():
-    docstring = read_docstring("Run.\n\nArgs:\n    args: Words.\n    notes:\n        Remarks.\n    returns: Goods.")
+    docstring = read_docstring(
+        "Run.\n\nArgs:\n    args: Words.\n    notes:\n        Remarks.\n    returns: Goods."
+    )
     assert [entry.name for entry in docstring.parameters] == ["args", "notes", "returns"]
 
 
@@ -45,7 +47,11 @@ def test_an_example_in_a_fence_is_no_section():
 
 @pytest.mark.parametrize(
     ("entry", "default"),
-    [("n: Count. Defaults to 5.", "5"), ("n: Rate (default: 0.5)", "0.5"), ("n (str, default 'a b'): X.", "'a b'")],
+    [
+        ("n: Count. Defaults to 5.", "5"),
+        ("n: Rate (default: 0.5)", "0.5"),
+        ("n (str, default 'a b'): X.", "'a b'"),
+    ],
 )
 def test_a_documented_default_is_read(entry, default):
     assert read_docstring(f"Do.\n\nArgs:\n    {entry}").parameters[0].default == default
@@ -57,15 +63,36 @@ def test_a_line_that_is_no_entry_is_reported_and_kept():
     assert "all are optional" in docstring.description
 
 
-PIECES = ["Args:", "Returns:", "Parameters", "-----", "Note:", "", "a: W", "b (int): W", "W", ":param c: W", "d : W"]
+PIECES = [
+    "Args:",
+    "Returns:",
+    "Parameters",
+    "-----",
+    "Note:",
+    "",
+    "a: W",
+    "b (int): W",
+    "W",
+    ":param c: W",
+    "d : W",
+]
 PIECES += ["- e: W", ":raises W: W", "```", "Args: f: W", "https://W"]
 
 
-@given(st.lists(st.tuples(st.sampled_from(["", " ", "    ", "        "]), st.sampled_from(PIECES)), max_size=14))
+@given(
+    st.lists(
+        st.tuples(st.sampled_from(["", " ", "    ", "        "]), st.sampled_from(PIECES)),
+        max_size=14,
+    )
+)
 def test_no_word_is_lost_whatever_the_layout(lines):
-    text = "\n".join(indent + piece.replace("W", f"word{index}x") for index, (indent, piece) in enumerate(lines))
+    text = "\n".join(
+        indent + piece.replace("W", f"word{index}x") for index, (indent, piece) in enumerate(lines)
+    )
     docstring = read_docstring(text)
-    entries = [f"{entry.name} {entry.type_name} {entry.description}" for entry in docstring.parameters]
+    entries = [
+        f"{entry.name} {entry.type_name} {entry.description}" for entry in docstring.parameters
+    ]
     assert set(re.findall(r"word\d+x", text)) == set(
         re.findall(r"word\d+x", " ".join([docstring.description, *entries]))
     )

@@ -26,8 +26,14 @@ def test_a_network_grant_allows_what_it_names(rule, host, port, allowed):
 
 @pytest.mark.parametrize(
     "grant",
-    [{"network": [rule]} for rule in ("", "a b", "a/b", "a*.example", "a:0", "a:70000", "a\nb", "[1:2]", "a\n")]
-    + [{"files": {path: "ro"}} for path in ("data", "/", "/proc/self", "/opt", "/data/../etc", "/a:b", "//usr")]
+    [
+        {"network": [rule]}
+        for rule in ("", "a b", "a/b", "a*.example", "a:0", "a:70000", "a\nb", "[1:2]", "a\n")
+    ]
+    + [
+        {"files": {path: "ro"}}
+        for path in ("data", "/", "/proc/self", "/opt", "/data/../etc", "/a:b", "//usr")
+    ]
     + [{"files": {"/data": "w"}}, {"files": ["/data"]}, {"imports": ["py-yaml"]}, {"env": "HOME"}],
 )
 def test_a_malformed_grant_is_refused(grant):
@@ -43,7 +49,9 @@ def test_a_secrets_value_given_by_mistake_is_not_repeated():
 
 def test_beyond_gives_only_what_is_wider():
     old = Grants(network=["*.example"], secrets=["A"], files={"/data": "rw", "/data/keep": "ro"})
-    assert not Grants(network=["a.example:443", "*.b.example"], files={"/data/x": "rw", "/data": "ro"}).beyond(old)
+    assert not Grants(
+        network=["a.example:443", "*.b.example"], files={"/data/x": "rw", "/data": "ro"}
+    ).beyond(old)
     wider = Grants(network=["*", "a.example:22"], env=["A"], files={"/data": "rw"})
     assert wider.beyond(old) == wider
     assert not old.beyond(old)

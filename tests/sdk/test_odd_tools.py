@@ -27,10 +27,22 @@ def described(docstring):
         ("Do.\n\nArgs:\n  a: A.\n    b: is its twin.\n  b: B.", ["A.\nb: is its twin.", "B."]),
         ("Do.\n\nParameters\n---\na : int\n    A.\n  b : int\n    B.", ["A.", "B."]),
         ("Do.\n\nArgs:\n  a: A.\n  b: B.\n  a: More.", ["A.\nMore.", "B."]),
-        ("Do.\n\nArgs:\n  a (int, in metres): A.\n  b (int or None, optional): B.", ["A. (int, in metres)", "B."]),
-        ("Do.\n\nArgs:\n  a (list of int): A.\n  b (int, default: all): B.", ["A.", "B. (default: all)"]),
-        ("Do.\n\nParameters\n---\na: the first one\nb : int, default None\n    B.", ["the first one", "B."]),
-        ("Do.\n\n    Args:\n        a: Split at '\n'.\n        b: B.\n    ", ["Split at '\n'.", "B."]),
+        (
+            "Do.\n\nArgs:\n  a (int, in metres): A.\n  b (int or None, optional): B.",
+            ["A. (int, in metres)", "B."],
+        ),
+        (
+            "Do.\n\nArgs:\n  a (list of int): A.\n  b (int, default: all): B.",
+            ["A.", "B. (default: all)"],
+        ),
+        (
+            "Do.\n\nParameters\n---\na: the first one\nb : int, default None\n    B.",
+            ["the first one", "B."],
+        ),
+        (
+            "Do.\n\n    Args:\n        a: Split at '\n'.\n        b: B.\n    ",
+            ["Split at '\n'.", "B."],
+        ),
     ],
 )
 def test_an_untidy_entry_reaches_its_parameter_whole(docstring, expected):
@@ -137,7 +149,12 @@ def test_approval_counts_from_a_later_mixin_and_from_the_instance():
 
     later = Pay()
     later.approval = True
-    assert [one.spec.approval for one in (Mixed(), Careful(), later, Pay())] == [True, True, True, False]
+    assert [one.spec.approval for one in (Mixed(), Careful(), later, Pay())] == [
+        True,
+        True,
+        True,
+        False,
+    ]
 
 
 def test_setup_may_call_the_tool_itself():

@@ -53,13 +53,21 @@ def discover(root):
 @pytest.mark.parametrize(
     ("files", "expected"),
     [
-        (["my_shop/__init__.py", "my_shop/tests/a.py", "my_shop/test_a.py", "other/a.py"], ["my_shop"]),
+        (
+            ["my_shop/__init__.py", "my_shop/tests/a.py", "my_shop/test_a.py", "other/a.py"],
+            ["my_shop"],
+        ),
         (["src/my_shop/a.py", "setup.py"], ["my_shop.a"]),
-        (["tools.py", "lib/a.py", "tests/a.py", "conftest.py", "env/pyvenv.cfg", "env/a.py"], ["lib.a", "tools"]),
+        (
+            ["tools.py", "lib/a.py", "tests/a.py", "conftest.py", "env/pyvenv.cfg", "env/a.py"],
+            ["lib.a", "tools"],
+        ),
     ],
 )
 def test_a_packs_modules_are_found_without_a_list(tmp_path, files, expected):
-    config = read_pack(write_files(tmp_path, {"pyproject.toml": PYPROJECT, **dict.fromkeys(files, "")}))
+    config = read_pack(
+        write_files(tmp_path, {"pyproject.toml": PYPROJECT, **dict.fromkeys(files, "")})
+    )
     assert [config.module_name(path) for path in config.python_files()] == expected
     assert find_pack(tmp_path / files[0]) == config
 
@@ -110,12 +118,30 @@ def test_every_kind_of_tool_is_found_once(tmp_path):
     ids=range(3),
 )
 def test_a_pack_that_cannot_be_loaded_says_why(tmp_path, settings, source, expected):
-    assert expected in discover(write_files(tmp_path, {"pyproject.toml": PYPROJECT + settings, "tools.py": source}))
+    assert expected in discover(
+        write_files(tmp_path, {"pyproject.toml": PYPROJECT + settings, "tools.py": source})
+    )
 
 
-SCHEMA = {"type": "object", "properties": {"b": {"$ref": "#/$defs/B"}, "a": {}}, "$defs": {"B": {"type": "string"}}}
-ENTRY = {"name": "t", "description": "Do.", "input_schema": SCHEMA, "parameters": ["a", "b"], "target": "m:t"}
-MANIFEST = {"format": 1, "name": "p", "version": "1", "tools": [ENTRY], "gate": {"passed": True, "waivers": []}}
+SCHEMA = {
+    "type": "object",
+    "properties": {"b": {"$ref": "#/$defs/B"}, "a": {}},
+    "$defs": {"B": {"type": "string"}},
+}
+ENTRY = {
+    "name": "t",
+    "description": "Do.",
+    "input_schema": SCHEMA,
+    "parameters": ["a", "b"],
+    "target": "m:t",
+}
+MANIFEST = {
+    "format": 1,
+    "name": "p",
+    "version": "1",
+    "tools": [ENTRY],
+    "gate": {"passed": True, "waivers": []},
+}
 
 
 def test_a_manifest_survives_storage_with_its_parameter_order():
@@ -145,8 +171,14 @@ def test_a_manifest_that_overreaches_is_refused(change, expected):
 def test_a_damaged_manifest_is_read_or_refused_but_never_crashes(data):
     damaged = holder = copy.deepcopy(MANIFEST)
     while True:
-        key = data.draw(st.sampled_from(list(holder) if isinstance(holder, dict) else range(len(holder))))
-        if not holder[key] or not isinstance(holder[key], dict | list) or not data.draw(st.integers(0, 4)):
+        key = data.draw(
+            st.sampled_from(list(holder) if isinstance(holder, dict) else range(len(holder)))
+        )
+        if (
+            not holder[key]
+            or not isinstance(holder[key], dict | list)
+            or not data.draw(st.integers(0, 4))
+        ):
             break
         holder = holder[key]
     holder[key] = data.draw(st.sampled_from([None, True, -1, "x", [], [[]], {}, {"a": [1]}]))

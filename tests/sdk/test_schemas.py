@@ -102,7 +102,12 @@ TYPES = [
     (tuple[int, str], [1, "a"], (1, "a"), [[1], [1, 2], [1, "a", 2]]),
     (dict[int, list[str]], {"1": ["a"]}, {1: ["a"]}, [{"x": []}, {"1": [2]}]),
     (list[Spot], [{"row": 1}], [{"row": 1}], [[{"row": 1, "nite": "x"}]]),
-    (Tree, {"children": [{"children": []}]}, {"children": [{"children": []}]}, [{"children": [{}]}]),
+    (
+        Tree,
+        {"children": [{"children": []}]},
+        {"children": [{"children": []}]},
+        [{"children": [{}]}],
+    ),
     (Held[int], {"item": 1}, {"item": 1}, [{"item": "a"}]),
     (Point, [1, 2], Point(1, 2), [[1]]),
     (Booking, {"spot": '{"row": 1}'}, Booking({"row": 1}), [{"spot": {}}]),
@@ -139,13 +144,18 @@ def test_schemas_are_valid_and_every_provider_gets_its_form(annotation, sent, ex
     Draft202012Validator.check_schema(t.input_schema, format_checker=None)
     Draft202012Validator.check_schema(t.output_schema, format_checker=None)
     assert not validate(t.output_schema, to_json(expected), patterns=False, repair=False)[1]
-    assert FunctionDeclaration.model_validate(t.export("gemini")).parameters_json_schema["required"] == ["value"]
+    assert FunctionDeclaration.model_validate(t.export("gemini")).parameters_json_schema[
+        "required"
+    ] == ["value"]
     assert McpTool.model_validate(t.export("mcp")).input_schema == t.input_schema
     if can_be_strict(t.spec, "openai"):
         for part in walk(t.export("openai", strict=True)["function"]["parameters"]):
             assert "$ref" not in part or len(part) == 1
             if part.get("type") == "object":
-                assert (part["additionalProperties"], part["required"]) == (False, list(part["properties"]))
+                assert (part["additionalProperties"], part["required"]) == (
+                    False,
+                    list(part["properties"]),
+                )
     else:
         with pytest.raises(ToolDefinitionError, match="cannot be strict"):
             t.export("openai", strict=True)
@@ -217,7 +227,9 @@ def test_a_deep_value_is_refused_by_a_named_limit():
 
 def test_a_schema_built_to_explode_is_cut_short():
     levels = {f"d{n}": {"anyOf": [{"$ref": f"#/$defs/d{n + 1}"}] * 2} for n in range(40)}
-    _, problems = validate({"$ref": "#/$defs/d0", "$defs": {**levels, "d40": {"type": "null"}}}, 1, patterns=False)
+    _, problems = validate(
+        {"$ref": "#/$defs/d0", "$defs": {**levels, "d40": {"type": "null"}}}, 1, patterns=False
+    )
     assert "too large" in str(problems[0])
 
 

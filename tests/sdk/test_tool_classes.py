@@ -99,7 +99,10 @@ def test_inputs_stand_in_for_annotations(base):
     stock = as_tool(declared(base))
     Draft202012Validator.check_schema(stock.input_schema)
     assert list(stock.input_schema["properties"]) == ["sku", "shelf"]
-    assert (stock.invoke({"sku": "ab", "shelf": None}), stock.invoke({"sku": "ab", "shelf": "3"})) == (102, 105)
+    assert (
+        stock.invoke({"sku": "ab", "shelf": None}),
+        stock.invoke({"sku": "ab", "shelf": "3"}),
+    ) == (102, 105)
     for wrong in ({"sku": 1}, {"sku": "AB"}, {}):
         with pytest.raises(ToolArgumentError):
             stock.invoke(wrong)
@@ -112,7 +115,9 @@ def test_output_type_binds_our_classes_but_not_another_frameworks():
 
 
 def test_inputs_that_differ_from_forward_fail_at_the_class():
-    with pytest.raises(ToolDefinitionError, match=r"test_tool_classes.py:\d+: tool `stock`: `inputs` has `sku`"):
+    with pytest.raises(
+        ToolDefinitionError, match=r"test_tool_classes.py:\d+: tool `stock`: `inputs` has `sku`"
+    ):
 
         class Stock(Tool):
             name = "stock"

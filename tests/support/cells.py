@@ -12,7 +12,9 @@ from tests.support.command import REPOSITORY
 from tests.support.packs import built_pack
 
 SECRET = "s3cr3t/v4lue+of=the token"
-SCHEMA_CASES = tomllib.loads((REPOSITORY / "tests/cases/schema.toml").read_text(encoding="utf-8"))["case"]
+SCHEMA_CASES = tomllib.loads((REPOSITORY / "tests/cases/schema.toml").read_text(encoding="utf-8"))[
+    "case"
+]
 
 
 def _runner(name, options=""):
@@ -105,7 +107,14 @@ class Marker:
 
 
 def containers_of(pid):
-    listing = ["docker", "ps", "--all", "--quiet", "--filter", f"label=toolpen.owner={os.uname().nodename}:{pid}"]
+    listing = [
+        "docker",
+        "ps",
+        "--all",
+        "--quiet",
+        "--filter",
+        f"label=toolpen.owner={os.uname().nodename}:{pid}",
+    ]
     return subprocess.run(listing, capture_output=True, text=True, check=True).stdout.split()
 
 

@@ -111,32 +111,49 @@ class Service:
         path = Path(request.query["path"])
         target = sandbox.disk / path.relative_to(DISK)
         target.parent.mkdir(parents=True, exist_ok=True)
-        source = await (await request.multipart()).next() if "multipart" in request.content_type else request.content
+        source = (
+            await (await request.multipart()).next()
+            if "multipart" in request.content_type
+            else request.content
+        )
         target.write_bytes(await source.read())
         return web.json_response([{"name": path.name, "path": str(path), "type": "file"}])
 
     async def _start(self, request, sandbox):
         body = json.loads((await request.read())[5:])
         assert request.headers["Authorization"] == f"Basic {base64.b64encode(b'root:').decode()}"
-        assert body["stdin"] and "Connect-Timeout-Ms" not in request.headers and sandbox.machine is None
+        assert (
+            body["stdin"]
+            and "Connect-Timeout-Ms" not in request.headers
+            and sandbox.machine is None
+        )
         # A login shell would read this machine's profile, which is no part of a sandbox.
-        command = [body["process"]["cmd"], *(argument for argument in body["process"]["args"] if argument != "-l")]
+        command = [
+            body["process"]["cmd"],
+            *(argument for argument in body["process"]["args"] if argument != "-l"),
+        ]
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
         sandbox.machine = Machine(command, folders={DISK: sandbox.disk}, **pipes)
         process, loop = sandbox.machine.process, self.loop
-        transport, protocol = await loop.connect_write_pipe(lambda: asyncio.StreamReaderProtocol(None), process.stdin)
+        transport, protocol = await loop.connect_write_pipe(
+            lambda: asyncio.StreamReaderProtocol(None), process.stdin
+        )
         sandbox.stdin = asyncio.StreamWriter(transport, protocol, None, loop)
         response = web.StreamResponse(headers={"Content-Type": "application/connect+json"})
         await response.prepare(request)
 
         async def send(message, flags=0):
             data = json.dumps(message).encode()
-            with contextlib.suppress(ConnectionError):  # As in a real sandbox, the command outlives its watcher.
+            with contextlib.suppress(
+                ConnectionError
+            ):  # As in a real sandbox, the command outlives its watcher.
                 await response.write(struct.pack(">BI", flags, len(data)) + data)
 
         async def forward(name):
             reader = asyncio.StreamReader()
-            await loop.connect_read_pipe(lambda: asyncio.StreamReaderProtocol(reader), getattr(process, name))
+            await loop.connect_read_pipe(
+                lambda: asyncio.StreamReaderProtocol(reader), getattr(process, name)
+            )
             while data := await reader.read(32 * 1024):
                 await send({"event": {"data": {name: base64.b64encode(data).decode()}}})
 
@@ -145,7 +162,9 @@ class Service:
         code = await asyncio.to_thread(process.wait)
         transport.close()
         if sandbox.ended_by:
-            await send({"error": {"code": "unavailable", "message": "The sandbox was not found"}}, flags=2)
+            await send(
+                {"error": {"code": "unavailable", "message": "The sandbox was not found"}}, flags=2
+            )
         else:
             await send({"event": {"end": {"exitCode": code, "exited": True}}})
             await send({}, flags=2)
@@ -157,13 +176,17 @@ class Service:
             sandbox.stdin.write(data)
             await sandbox.stdin.drain()
         except ConnectionError:
-            return web.json_response({"code": "not_found", "message": "process not found"}, status=404)
+            return web.json_response(
+                {"code": "not_found", "message": "process not found"}, status=404
+            )
         return web.json_response({})
 
     def _expire(self, sandbox, seconds):
         if sandbox.expiry:
             sandbox.expiry.cancel()
-        sandbox.expiry = self.loop.call_later(seconds, lambda: self.loop.create_task(self.end(sandbox, "time-out")))
+        sandbox.expiry = self.loop.call_later(
+            seconds, lambda: self.loop.create_task(self.end(sandbox, "time-out"))
+        )
 
     async def end(self, sandbox, cause):
         sandbox.expiry.cancel()

@@ -34,9 +34,13 @@ class Engine:
 def make_certificates(folder):
     """Write one self-signed certificate that serves as the authority, the server's and the client's."""
     folder.mkdir()
-    command = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 -subj /CN=engine"
+    command = (
+        "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 -subj /CN=engine"
+    )
     command += " -addext subjectAltName=IP:127.0.0.1 -keyout key.pem -out cert.pem"
-    subprocess.run([need_program("openssl"), *command.split()], cwd=folder, check=True, capture_output=True)
+    subprocess.run(
+        [need_program("openssl"), *command.split()], cwd=folder, check=True, capture_output=True
+    )
     shutil.copy(folder / "cert.pem", folder / "ca.pem")
     return folder
 
@@ -59,7 +63,15 @@ def docker_over_tls():
         }
         (folder / "daemon.json").write_text(json.dumps(settings))
         activate = 'LISTEN_FDS=1 LISTEN_PID=$$ exec "$@" 3<&0 </dev/null'
-        command = ["sh", "-c", activate, "-", need_program("dockerd"), "--config-file", folder / "daemon.json"]
+        command = [
+            "sh",
+            "-c",
+            activate,
+            "-",
+            need_program("dockerd"),
+            "--config-file",
+            folder / "daemon.json",
+        ]
         environment = {
             "DOCKER_HOST": f"tcp://127.0.0.1:{listener.getsockname()[1]}",
             "DOCKER_TLS_VERIFY": "1",
@@ -80,14 +92,18 @@ def podman():
         address = f"unix://{folder}/engine.sock"
         command = [need_program("podman"), "--root", folder / "data", "--cgroup-manager=cgroupfs"]
         command += ["--events-backend=file", "system", "service", "--time=0", address]
-        with _running(Engine(folder, {"DOCKER_HOST": address}), command, stdin=subprocess.DEVNULL) as engine:
+        with _running(
+            Engine(folder, {"DOCKER_HOST": address}), command, stdin=subprocess.DEVNULL
+        ) as engine:
             yield engine
 
 
 def over_ssh(engine, folder):
     """Give the environment in which ssh://engine.test leads, through a real sshd on a pipe, to the engine."""
     for key in ("host", "user"):
-        subprocess.run([need_program("ssh-keygen"), "-qt", "ed25519", "-N", "", "-f", folder / key], check=True)
+        subprocess.run(
+            [need_program("ssh-keygen"), "-qt", "ed25519", "-N", "", "-f", folder / key], check=True
+        )
     (folder / "sshd_config").write_text(
         f"HostKey {folder}/host\nAuthorizedKeysFile {folder}/user.pub\nStrictModes no\nPermitUserRC no\n"
         f"SetEnv DOCKER_HOST=unix://{engine.socket} PATH={Path(need_program('docker')).parent} HOME={folder}\n"
@@ -98,9 +114,14 @@ def over_ssh(engine, folder):
         f"ProxyCommand unshare --mount sh -c '{sshd}'\nIdentityFile {folder}/user\nIdentitiesOnly yes\n"
         f"UserKnownHostsFile {folder}/known_hosts\nBatchMode yes\nKexAlgorithms curve25519-sha256\n"
     )
-    (folder / "ssh").write_text(f'#!/bin/sh\nexec {need_program("ssh")} -F {folder}/ssh_config "$@"\n')
+    (folder / "ssh").write_text(
+        f'#!/bin/sh\nexec {need_program("ssh")} -F {folder}/ssh_config "$@"\n'
+    )
     (folder / "ssh").chmod(0o755)
-    return {"DOCKER_HOST": "ssh://root@engine.test", "PATH": f"{folder}{os.pathsep}{os.environ['PATH']}"}
+    return {
+        "DOCKER_HOST": "ssh://root@engine.test",
+        "PATH": f"{folder}{os.pathsep}{os.environ['PATH']}",
+    }
 
 
 @contextlib.contextmanager

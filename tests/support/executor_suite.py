@@ -36,9 +36,20 @@ def run_suite(executor, *, mounts=False, options=None, whole=WHOLE, chosen=CHOSE
         "TOOLPEN_TEST_EXECUTOR_OPTIONS": json.dumps(options or {}),
         "TOOLPEN_TEST_NO_MOUNTS": "" if mounts else "1",
     }
-    command = [sys.executable, "-m", "pytest", "-q", "-pno:cacheprovider", "tests/runtime/executors/suite"]
+    command = [
+        sys.executable,
+        "-m",
+        "pytest",
+        "-q",
+        "-pno:cacheprovider",
+        "tests/runtime/executors/suite",
+    ]
     done = subprocess.run(
-        [*command, "-k", selection], cwd=REPOSITORY, env=os.environ | settings, capture_output=True, text=True
+        [*command, "-k", selection],
+        cwd=REPOSITORY,
+        env=os.environ | settings,
+        capture_output=True,
+        text=True,
     )
     print(done.stdout, done.stderr)
     assert done.returncode == 0
@@ -55,7 +66,12 @@ result = [urllib.request.urlopen("http://api.example/page").read().hex(), socket
     with (
         website({"/page": ({}, page)}) as site,
         load_pack(
-            sample_pack(), ["caller"], executor, allow_network=True, hosts={"api.example": site.address}, **options
+            sample_pack(),
+            ["caller"],
+            executor,
+            allow_network=True,
+            hosts={"api.example": site.address},
+            **options,
         ) as pack,
     ):
         assert pack["caller"](code) == [page.encode().hex(), "127."]

@@ -41,7 +41,9 @@ def _cgroup_parents():
     """Give the folder in which to make a cgroup, by the place where its hierarchy is mounted."""
     if (CGROUPS / "cgroup.controllers").exists():
         return {CGROUPS: CGROUPS}
-    own = locate_cgroups(Path("/proc/self/cgroup").read_text(), Path("/proc/self/mountinfo").read_text())
+    own = locate_cgroups(
+        Path("/proc/self/cgroup").read_text(), Path("/proc/self/mountinfo").read_text()
+    )
 
     return {CGROUPS / folder.relative_to(CGROUPS).parts[0]: folder for folder in own.values()}
 

@@ -30,8 +30,12 @@ def need_docker():
 
 
 def need_bubblewrap():
-    if not _succeeds(need_program("bwrap", "install bubblewrap"), "--unshare-all", "--ro-bind", "/", "/", "true"):
-        missing("bubblewrap cannot make namespaces here: allow unprivileged user namespaces to run this test")
+    if not _succeeds(
+        need_program("bwrap", "install bubblewrap"), "--unshare-all", "--ro-bind", "/", "/", "true"
+    ):
+        missing(
+            "bubblewrap cannot make namespaces here: allow unprivileged user namespaces to run this test"
+        )
 
 
 def need_any_sandbox():
@@ -45,4 +49,9 @@ def need_any_sandbox():
 
 
 def need_executor(name):
-    {"auto": need_any_sandbox, "docker": need_docker, "sandbox": need_bubblewrap, "local": lambda: None}[name]()
+    {
+        "auto": need_any_sandbox,
+        "docker": need_docker,
+        "sandbox": need_bubblewrap,
+        "local": lambda: None,
+    }[name]()

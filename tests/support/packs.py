@@ -14,14 +14,21 @@ PASSED = GateRecord(True, {"lint": "passed", "tests": "passed"})
 
 def write_pack(folder, files, *, name="demo", version="1.0", dependencies=(), settings=""):
     """Write a pack whose package has these files. `settings` follows the line `[tool.toolpen.pack]`."""
-    package = {f"{name.replace('-', '_')}/{path}": text for path, text in {"__init__.py": "", **files}.items()}
+    package = {
+        f"{name.replace('-', '_')}/{path}": text
+        for path, text in {"__init__.py": "", **files}.items()
+    }
     project = f'[project]\nname = "{name}"\nversion = "{version}"\ndependencies = {json.dumps(list(dependencies))}\n'
-    return write_files(folder, {**package, "pyproject.toml": f"{project}\n[tool.toolpen.pack]\n{settings}\n"})
+    return write_files(
+        folder, {**package, "pyproject.toml": f"{project}\n[tool.toolpen.pack]\n{settings}\n"}
+    )
 
 
 def pack_folder(files, **options):
     """Give the source folder of such a pack, which must not be edited."""
-    return remember_folder("test-sources", (files, options), lambda folder: write_pack(folder, files, **options))
+    return remember_folder(
+        "test-sources", (files, options), lambda folder: write_pack(folder, files, **options)
+    )
 
 
 def built_pack(files, **options):

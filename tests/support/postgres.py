@@ -18,7 +18,9 @@ _NOBODY = 65534
 @contextmanager
 def postgres():
     """Start a server whose user `tester` has the password PASSWORD, and give its `address:port`."""
-    initdb = shutil.which("initdb") or max(glob.glob("/usr/lib/postgresql/*/bin/initdb"), default=None)
+    initdb = shutil.which("initdb") or max(
+        glob.glob("/usr/lib/postgresql/*/bin/initdb"), default=None
+    )
     if initdb is None:
         missing("PostgreSQL's `initdb` was not found: install the server to run this test")
     programs = Path(initdb).resolve().parent
@@ -33,10 +35,26 @@ def postgres():
 
         def run(program, *arguments):
             command = [programs / program, "-D", "data", *arguments]
-            subprocess.run(command, cwd=folder, check=True, stdout=subprocess.DEVNULL, env={"LC_ALL": "C"}, **user)
+            subprocess.run(
+                command,
+                cwd=folder,
+                check=True,
+                stdout=subprocess.DEVNULL,
+                env={"LC_ALL": "C"},
+                **user,
+            )
 
-        run("initdb", "--no-sync", "--username=tester", "--pwfile=password", "--auth=scram-sha-256", "--encoding=UTF8")
-        options = f"-p {port} -c listen_addresses=127.0.0.1 -c unix_socket_directories= -c fsync=off"
+        run(
+            "initdb",
+            "--no-sync",
+            "--username=tester",
+            "--pwfile=password",
+            "--auth=scram-sha-256",
+            "--encoding=UTF8",
+        )
+        options = (
+            f"-p {port} -c listen_addresses=127.0.0.1 -c unix_socket_directories= -c fsync=off"
+        )
         run("pg_ctl", "--wait", "--log=log", "-o", options, "start")
         try:
             yield f"127.0.0.1:{port}"

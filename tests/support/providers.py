@@ -73,7 +73,9 @@ class Provider:
         self.requests.append(body)
         if callable(self._replies):
             return self._replies(body)
-        reply = self._replies.pop(0) if self._replies else Status(400, "the stand-in has no reply left")
+        reply = (
+            self._replies.pop(0) if self._replies else Status(400, "the stand-in has no reply left")
+        )
         return reply(body) if callable(reply) else reply
 
 
@@ -103,12 +105,25 @@ class _Handler(BaseHTTPRequestHandler):
         return self._send(200, "text/event-stream", "".join(events))
 
     def _refuse(self, status):
-        error = status.error if isinstance(status.error, dict) else {"type": "error", "message": status.error}
-        self._send(status.code, "application/json", json.dumps({"type": "error", "error": error}), status.headers)
+        error = (
+            status.error
+            if isinstance(status.error, dict)
+            else {"type": "error", "message": status.error}
+        )
+        self._send(
+            status.code,
+            "application/json",
+            json.dumps({"type": "error", "error": error}),
+            status.headers,
+        )
 
     def _send(self, code, kind, text, headers=None):
         self.send_response(code)
-        for name, value in {"Content-Type": kind, "Content-Length": len(text.encode()), **(headers or {})}.items():
+        for name, value in {
+            "Content-Type": kind,
+            "Content-Length": len(text.encode()),
+            **(headers or {}),
+        }.items():
             self.send_header(name, str(value))
         self.end_headers()
         self.wfile.write(text.encode())
@@ -134,50 +149,109 @@ def _openai(reply, body):
         }
         for n, call in enumerate(reply.calls)
     ]
-    message = {"role": "assistant", "content": reply.text or None, **({"tool_calls": calls} if calls else {})}
+    message = {
+        "role": "assistant",
+        "content": reply.text or None,
+        **({"tool_calls": calls} if calls else {}),
+    }
     usage = {"prompt_tokens": INPUT_TOKENS, "completion_tokens": OUTPUT_TOKENS}
     usage["total_tokens"] = INPUT_TOKENS + OUTPUT_TOKENS
-    common = {"id": "chatcmpl-1", "created": 1, "model": body.get("model", "stand-in"), "system_fingerprint": "fp"}
+    common = {
+        "id": "chatcmpl-1",
+        "created": 1,
+        "model": body.get("model", "stand-in"),
+        "system_fingerprint": "fp",
+    }
     choice = {"index": 0, "message": message | dict(reply.carried), "finish_reason": finish}
     whole = {**common, "object": "chat.completion", "choices": [choice], "usage": usage}
 
     deltas = [{"role": "assistant", "content": half} for half in _halves(reply.text)]
     for index, call in enumerate(calls):
-        deltas.append({"tool_calls": [{**call, "index": index, "function": {**call["function"], "arguments": ""}}]})
+        deltas.append(
+            {
+                "tool_calls": [
+                    {**call, "index": index, "function": {**call["function"], "arguments": ""}}
+                ]
+            }
+        )
         for half in _halves(call["function"]["arguments"]):
             deltas.append({"tool_calls": [{"index": index, "function": {"arguments": half}}]})
-    chunks = [{"choices": [{"index": 0, "delta": delta, "finish_reason": None}]} for delta in deltas]
-    chunks += [{"choices": [{"index": 0, "delta": {}, "finish_reason": finish}]}, {"choices": [], "usage": usage}]
-    events = [f"data: {json.dumps({**common, 'object': 'chat.completion.chunk', **chunk})}\n\n" for chunk in chunks]
+    chunks = [
+        {"choices": [{"index": 0, "delta": delta, "finish_reason": None}]} for delta in deltas
+    ]
+    chunks += [
+        {"choices": [{"index": 0, "delta": {}, "finish_reason": finish}]},
+        {"choices": [], "usage": usage},
+    ]
+    events = [
+        f"data: {json.dumps({**common, 'object': 'chat.completion.chunk', **chunk})}\n\n"
+        for chunk in chunks
+    ]
     return whole, [*events, "data: [DONE]\n\n"]
 
 
 def _anthropic(reply, body):
     reasons = {"length": "max_tokens", "stop": "tool_use" if reply.calls else "end_turn"}
     stop = reasons.get(reply.finish, reply.finish)
-    blocks = [*reply.carried.get("thinking", ()), *([{"type": "text", "text": reply.text}] if reply.text else [])]
+    blocks = [
+        *reply.carried.get("thinking", ()),
+        *([{"type": "text", "text": reply.text}] if reply.text else []),
+    ]
     for n, call in enumerate(reply.calls):
-        blocks.append({"type": "tool_use", "id": call.id or f"toolu_{n}", "name": call.name, "input": call.arguments})
-    usage = {"input_tokens": INPUT_TOKENS - 3, "cache_read_input_tokens": 3, "output_tokens": OUTPUT_TOKENS}
-    whole = {"id": "msg_1", "type": "message", "role": "assistant", "model": body["model"], "usage": usage}
+        blocks.append(
+            {
+                "type": "tool_use",
+                "id": call.id or f"toolu_{n}",
+                "name": call.name,
+                "input": call.arguments,
+            }
+        )
+    usage = {
+        "input_tokens": INPUT_TOKENS - 3,
+        "cache_read_input_tokens": 3,
+        "output_tokens": OUTPUT_TOKENS,
+    }
+    whole = {
+        "id": "msg_1",
+        "type": "message",
+        "role": "assistant",
+        "model": body["model"],
+        "usage": usage,
+    }
     whole |= {"content": blocks, "stop_reason": stop, "stop_sequence": None}
 
     events = [{"type": "message_start", "message": {**whole, "content": [], "stop_reason": None}}]
     for index, block in enumerate(blocks):
         start, deltas = block, []
         if block["type"] == "text":
-            start, deltas = {**block, "text": ""}, [{"type": "text_delta", "text": h} for h in _halves(block["text"])]
+            start, deltas = (
+                {**block, "text": ""},
+                [{"type": "text_delta", "text": h} for h in _halves(block["text"])],
+            )
         elif block["type"] == "thinking":
             start = {**block, "thinking": "", "signature": ""}
-            deltas = [{"type": "thinking_delta", "thinking": half} for half in _halves(block["thinking"])]
+            deltas = [
+                {"type": "thinking_delta", "thinking": half} for half in _halves(block["thinking"])
+            ]
             deltas.append({"type": "signature_delta", "signature": block["signature"]})
         elif block["type"] == "tool_use":
             halves = _halves(json.dumps(block["input"]))
-            start, deltas = {**block, "input": {}}, [{"type": "input_json_delta", "partial_json": h} for h in halves]
+            start, deltas = (
+                {**block, "input": {}},
+                [{"type": "input_json_delta", "partial_json": h} for h in halves],
+            )
         events.append({"type": "content_block_start", "index": index, "content_block": start})
-        events += [{"type": "content_block_delta", "index": index, "delta": delta} for delta in deltas]
+        events += [
+            {"type": "content_block_delta", "index": index, "delta": delta} for delta in deltas
+        ]
         events.append({"type": "content_block_stop", "index": index})
-    events.append({"type": "message_delta", "delta": {"stop_reason": stop, "stop_sequence": None}, "usage": usage})
+    events.append(
+        {
+            "type": "message_delta",
+            "delta": {"stop_reason": stop, "stop_sequence": None},
+            "usage": usage,
+        }
+    )
     events.append({"type": "message_stop"})
     return whole, list(map(_named_event, events))
 

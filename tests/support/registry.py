@@ -32,7 +32,10 @@ class Registry:
     def uploads(self, repository):
         """Give the digest of every blob that the registry's log shows was sent, in order."""
         log = (self.folder / "access.log").read_text()
-        sent = re.findall(rf'"PUT /v2/{repository}/blobs/uploads/\S*digest=sha256(?:%3A|:)(\w+)\S* HTTP/1.1" 201', log)
+        sent = re.findall(
+            rf'"PUT /v2/{repository}/blobs/uploads/\S*digest=sha256(?:%3A|:)(\w+)\S* HTTP/1.1" 201',
+            log,
+        )
         return [f"sha256:{name}" for name in sent]
 
 
@@ -53,7 +56,14 @@ def running_registry(folder, password=None, *, auth=None, tls=None):
     write_login(registry.docker_config, registry.host, password)
     if password and not auth:
         # The lowest cost, since the registry runs bcrypt for every request.
-        htpasswd = [need_program("htpasswd", "install apache2-utils"), "-cbB", "-C4", folder / "users", USER, password]
+        htpasswd = [
+            need_program("htpasswd", "install apache2-utils"),
+            "-cbB",
+            "-C4",
+            folder / "users",
+            USER,
+            password,
+        ]
         subprocess.run(htpasswd, check=True, capture_output=True)
         auth = {"htpasswd": {"realm": "tests", "path": str(folder / "users")}}
     settings = {
@@ -65,7 +75,9 @@ def running_registry(folder, password=None, *, auth=None, tls=None):
     }
     (folder / "settings.yml").write_text(json.dumps(settings))
     with open(folder / "access.log", "wb") as log:
-        server = subprocess.Popen([program, "serve", folder / "settings.yml"], stdout=log, stderr=log)
+        server = subprocess.Popen(
+            [program, "serve", folder / "settings.yml"], stdout=log, stderr=log
+        )
     try:
         for _ in range(1200):
             with socket.socket() as probe:

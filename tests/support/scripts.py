@@ -17,11 +17,18 @@ def price(item: str) -> float:
 
 def many_tools(count):
     """Give `count` tools that differ by number, and last, one that tells the tides."""
-    schema = {"type": "object", "properties": {"key": {"type": "string", "description": "Which."}}, "required": ["key"]}
-    ledgers = [ToolSpec(f"ledger_{n}", f"Read a row of ledger {n}.", schema) for n in range(count - 1)]
+    schema = {
+        "type": "object",
+        "properties": {"key": {"type": "string", "description": "Which."}},
+        "required": ["key"],
+    }
+    ledgers = [
+        ToolSpec(f"ledger_{n}", f"Read a row of ledger {n}.", schema) for n in range(count - 1)
+    ]
     tides = ToolSpec("high_tide", "Give the hour of high water at a harbour.", schema)
     return [
-        SpecTool(spec, lambda arguments, name=spec.name: f"{name}:{arguments['key']}") for spec in [*ledgers, tides]
+        SpecTool(spec, lambda arguments, name=spec.name: f"{name}:{arguments['key']}")
+        for spec in [*ledgers, tides]
     ]
 
 

@@ -14,7 +14,9 @@ class _Handler(BaseHTTPRequestHandler):
         self.body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         self.server.requests.append((self.headers["Host"], self.path, self.body))
         url = urlsplit(self.path)
-        page = self.server.pages.get(url.path, ({"Content-Type": "text/plain"}, f"hello from {self.headers['Host']}"))
+        page = self.server.pages.get(
+            url.path, ({"Content-Type": "text/plain"}, f"hello from {self.headers['Host']}")
+        )
         with suppress(OSError):
             if url.path == "/redirect":
                 self.answer({"Location": parse_qs(url.query)["to"][0]}, b"", status=302)
@@ -51,7 +53,9 @@ def website(pages=None, *, authority=None, names=()):
         if authority:
             context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
             authority.issue_cert(*names).configure_cert(context)
-            server.socket = context.wrap_socket(server.socket, server_side=True, do_handshake_on_connect=False)
+            server.socket = context.wrap_socket(
+                server.socket, server_side=True, do_handshake_on_connect=False
+            )
         server.pages, server.requests = dict(pages or {}), []
         server.address = f"127.0.0.1:{server.server_port}"
         thread = threading.Thread(target=server.serve_forever, args=(0.02,))

@@ -29,5 +29,12 @@ def installed_wheel():
         if not (folder / "venv/bin/toolpen").exists():
             uv("build", "--wheel", "--out-dir", folder, REPOSITORY)
             uv("venv", "--clear", "--python", sys.executable, folder / "venv")
-            uv("pip", "install", "--compile-bytecode", "--python", folder / "venv", *folder.glob("*.whl"))
+            uv(
+                "pip",
+                "install",
+                "--compile-bytecode",
+                "--python",
+                folder / "venv",
+                *folder.glob("*.whl"),
+            )
     return folder / "venv/bin"

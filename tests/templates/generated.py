@@ -24,6 +24,8 @@ def complaints(pack):
     found = [f"{f.path}:{f.line}: {f.rule}: {f.message}" for f in lint(["."], cwd=pack).findings]
     for command in (["check", "--select=E9,F,B,S", "--ignore=S101"], ["format", "--check"]):
         settings = ["--isolated", "--no-cache", "--line-length=120", "--target-version=py311"]
-        done = subprocess.run([sys.executable, "-m", "ruff", *command, *settings], cwd=pack, capture_output=True)
+        done = subprocess.run(
+            [sys.executable, "-m", "ruff", *command, *settings], cwd=pack, capture_output=True
+        )
         found += [done.stdout.decode()] if done.returncode else []
     return found

@@ -33,12 +33,22 @@ def test_from_the_wheel_a_pack_of_every_template_passes_builds_and_answers_in_do
 
     def toolpen(*arguments, cwd=pack):
         environment = {**os.environ, "MY_HTTP_TOKEN": "a-made-up-token"}
-        done = subprocess.run([program, *map(str, arguments)], cwd=cwd, env=environment, capture_output=True, text=True)
+        done = subprocess.run(
+            [program, *map(str, arguments)],
+            cwd=cwd,
+            env=environment,
+            capture_output=True,
+            text=True,
+        )
         assert done.returncode == 0, done.stdout + done.stderr
         return done.stdout
 
     def call(name, arguments, *flags):
-        return json.loads(toolpen("call", "kit.oci.tar", name, json.dumps(arguments), "--executor", "docker", *flags))
+        return json.loads(
+            toolpen(
+                "call", "kit.oci.tar", name, json.dumps(arguments), "--executor", "docker", *flags
+            )
+        )
 
     toolpen("new", "pack", "kit", cwd=tmp_path)
     for template in BUILT_IN:
@@ -53,11 +63,22 @@ def test_from_the_wheel_a_pack_of_every_template_passes_builds_and_answers_in_do
     assert call("my_class", {"text": "a b a"}) == {"a": 2, "b": 1}
     assert call("my_calculator", {"expression": "6 * 7"}) == 42
     assert call("my_files", {"path": "note.txt"}, "--mount", f"/documents={data}") == "hello"
-    assert call("my_sql", {"query": "SELECT n FROM one"}, "--mount", f"/data={data}")["rows"] == [[7]]
+    assert call("my_sql", {"query": "SELECT n FROM one"}, "--mount", f"/data={data}")["rows"] == [
+        [7]
+    ]
     authority, host = trustme.CA(), "api.example.com"
     authority.cert_pem.write_to_path(tmp_path / "ca.pem")
-    with website({"/v1/items": ({}, '{"items": [{"id": 1}]}')}, authority=authority, names=[host]) as site:
-        flags = ["--allow-network", host, "--host", f"{host}={site.address}", "--ca-file", tmp_path / "ca.pem"]
+    with website(
+        {"/v1/items": ({}, '{"items": [{"id": 1}]}')}, authority=authority, names=[host]
+    ) as site:
+        flags = [
+            "--allow-network",
+            host,
+            "--host",
+            f"{host}={site.address}",
+            "--ca-file",
+            tmp_path / "ca.pem",
+        ]
         assert call("my_http", {"query": "x"}, "--secret", "MY_HTTP_TOKEN", *flags) == [{"id": 1}]
 
 
@@ -94,7 +115,10 @@ def shop():
         return item
 
     @app.get("/items")
-    def list_items(colour: Annotated[list[Colour] | None, Query()] = None, limit: Annotated[int, Query(le=50)] = 10):
+    def list_items(
+        colour: Annotated[list[Colour] | None, Query()] = None,
+        limit: Annotated[int, Query(le=50)] = 10,
+    ):
         return [item.name for item in items.values() if not colour or item.colour in colour][:limit]
 
     @app.delete("/items/{item_id}", status_code=204)
@@ -128,10 +152,20 @@ def test_tools_from_a_fastapi_apps_document_call_it_through_the_broker(pack, new
         assert main(["check"]) == 0
 
         log = tmp_path / "audit.jsonl"
-        with load_pack(pack, None, "docker", [address], {"SHOP_TOKEN": "the-shops-key"}, audit_log=log) as tools:
+        with load_pack(
+            pack, None, "docker", [address], {"SHOP_TOKEN": "the-shops-key"}, audit_log=log
+        ) as tools:
             parts = [{"name": "leg", "parts": [{"name": "foot", "parts": []}]}]
-            stored = tools["put_item"](item_id=1, name="desk", price=9.5, since="2030-01-31", parts=parts)
-            assert stored == {"name": "desk", "price": 9.5, "colour": "red", "since": "2030-01-31", "parts": parts}
+            stored = tools["put_item"](
+                item_id=1, name="desk", price=9.5, since="2030-01-31", parts=parts
+            )
+            assert stored == {
+                "name": "desk",
+                "price": 9.5,
+                "colour": "red",
+                "since": "2030-01-31",
+                "parts": parts,
+            }
             assert (tools["list_items"](), tools["list_items"](colour=["blue"])) == (["desk"], [])
             assert tools["delete_item"](1) is None
             with pytest.raises(ToolError, match=r"404.*There is no such item"):
@@ -157,7 +191,17 @@ def test_smolagents_own_tool_is_packed_unchanged_and_reads_a_page(tmp_path):
         network = ["*"]
     """
     image = tmp_path / "web.oci.tar"
-    assert main(["build", str(write_files(tmp_path / "web", {"pyproject.toml": pyproject})), "-o", str(image)]) == 0
+    assert (
+        main(
+            [
+                "build",
+                str(write_files(tmp_path / "web", {"pyproject.toml": pyproject})),
+                "-o",
+                str(image),
+            ]
+        )
+        == 0
+    )
 
     with website({"/page": ({"Content-Type": "text/html"}, "<p>Hello, <b>pen</b></p>")}) as site:
         grants = {"allow_network": ["*"], "hosts": {"docs.example": site.address}}
@@ -165,7 +209,9 @@ def test_smolagents_own_tool_is_packed_unchanged_and_reads_a_page(tmp_path):
             assert tools["visit_webpage"]("http://docs.example/page") == "Hello, **pen**"
 
 
-def test_an_existing_repos_smolagents_tools_are_packed_with_the_grants_that_lint_writes(tmp_path, new, monkeypatch):
+def test_an_existing_repos_smolagents_tools_are_packed_with_the_grants_that_lint_writes(
+    tmp_path, new, monkeypatch
+):
     tools = '''
         import os
 
@@ -187,7 +233,11 @@ def test_an_existing_repos_smolagents_tools_are_packed_with_the_grants_that_lint
             def forward(self, text: str) -> str:
                 return text.upper()
     '''
-    files = {"tools.py": tools, "app.py": "raise SystemExit('started')", "requirements.txt": "\n".join(SMOLAGENTS)}
+    files = {
+        "tools.py": tools,
+        "app.py": "raise SystemExit('started')",
+        "requirements.txt": "\n".join(SMOLAGENTS),
+    }
     monkeypatch.chdir(write_files(tmp_path, files))
     written = (tmp_path / "tools.py").read_text()
 
@@ -195,5 +245,8 @@ def test_an_existing_repos_smolagents_tools_are_packed_with_the_grants_that_lint
     assert main(["lint", "--fix", "--unsafe-fixes"]) == 0
     assert main(["check"]) == 0
     assert (tmp_path / "tools.py").read_text() == written
-    with pytest.warns(UserWarning), load_pack(tmp_path, executor_type="local", env={"REGION": "eu"}) as pack:
+    with (
+        pytest.warns(UserWarning),
+        load_pack(tmp_path, executor_type="local", env={"REGION": "eu"}) as pack,
+    ):
         assert pack["shout"](pack["region"]()) == "EU"

@@ -116,7 +116,11 @@ def test_path(toolpen_call, sent):
         with pytest.raises(ToolError, match="path"):
             toolpen_call("delete_pets_id", id=value)
 """
-MINIMAL = {"openapi": "3.1.0", "servers": [{"url": "https://api.example"}], "paths": {"/a": {"get": {}}}}
+MINIMAL = {
+    "openapi": "3.1.0",
+    "servers": [{"url": "https://api.example"}],
+    "paths": {"/a": {"get": {}}},
+}
 
 
 @pytest.fixture
@@ -156,22 +160,32 @@ def test_a_name_that_the_pack_has_gets_the_apis_name_before_it(pack, new, spec):
     for arguments in (["pets"], ["zoo"], ["zoo", "--force"]):
         assert new("tool", *arguments, "--from-openapi", spec, "--operation", "addPet")[0] == 0
 
-    assert sorted(path.stem for path in pack.glob("demo/*/*add_pet*.py")) == ["add_pet", "zoo_add_pet"]
+    assert sorted(path.stem for path in pack.glob("demo/*/*add_pet*.py")) == [
+        "add_pet",
+        "zoo_add_pet",
+    ]
 
 
 @pytest.mark.parametrize(
-    ("operation", "message"), [("addPets", "Did you mean `addPet`?"), ("upload", "upload cannot be a tool")]
+    ("operation", "message"),
+    [("addPets", "Did you mean `addPet`?"), ("upload", "upload cannot be a tool")],
 )
 def test_a_chosen_operation_that_cannot_be_had_writes_nothing(pack, new, spec, operation, message):
     before = contents(pack)
-    code, output = new("tool", "--from-openapi", spec, "--operation", "listPets", "--operation", operation)
+    code, output = new(
+        "tool", "--from-openapi", spec, "--operation", "listPets", "--operation", operation
+    )
 
     assert (code, contents(pack)) == (2, before)
     assert message in output
 
 
-ALIASES = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [{f'*a{n - 1}, ' * 9}]\n" for n in range(1, 20))
-MERGES = "a0: &a0 {x: y}\n" + "".join(f"a{n}: &a{n} {{<<: [{f'*a{n - 1}, ' * 9}]}}\n" for n in range(1, 20))
+ALIASES = "a0: &a0 [x, x]\n" + "".join(
+    f"a{n}: &a{n} [{f'*a{n - 1}, ' * 9}]\n" for n in range(1, 20)
+)
+MERGES = "a0: &a0 {x: y}\n" + "".join(
+    f"a{n}: &a{n} {{<<: [{f'*a{n - 1}, ' * 9}]}}\n" for n in range(1, 20)
+)
 
 
 @pytest.mark.parametrize(
@@ -187,7 +201,11 @@ MERGES = "a0: &a0 {x: y}\n" + "".join(f"a{n}: &a{n} {{<<: [{f'*a{n - 1}, ' * 9}]
         pytest.param(MERGES, "more than the limit", id="merges"),
         pytest.param(ALIASES + "? *a19\n: x", "more than the limit", id="alias as a key"),
         pytest.param("a: &a [*a]", "holds itself", id="circle"),
-        pytest.param(json.dumps(MINIMAL | {"servers": [{"url": "/v2"}]}), "--url https://HOST/v2", id="no host"),
+        pytest.param(
+            json.dumps(MINIMAL | {"servers": [{"url": "/v2"}]}),
+            "--url https://HOST/v2",
+            id="no host",
+        ),
         pytest.param(json.dumps(MINIMAL | {"paths": []}), "has no operation", id="no paths"),
     ],
 )

@@ -111,14 +111,20 @@ def test_objects_in_a_form(toolpen_call, sent):
 """
 # Every type leads to every other, as in some payment APIs.
 WEB = {
-    str(number): {"properties": {f"to_{step}": {"$ref": f"#/web/{(number + step) % 300}"} for step in (1, 7, 31)}}
+    str(number): {
+        "properties": {
+            f"to_{step}": {"$ref": f"#/web/{(number + step) % 300}"} for step in (1, 7, 31)
+        }
+    }
     for number in range(300)
 }
 
 
 @pytest.fixture(scope="module")
 def pack(tmp_path_factory):
-    root = write_files(tmp_path_factory.mktemp("shapes"), {"zoo.yaml": DOCUMENT + yaml.dump({"web": WEB})})
+    root = write_files(
+        tmp_path_factory.mktemp("shapes"), {"zoo.yaml": DOCUMENT + yaml.dump({"web": WEB})}
+    )
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(write_pack(root / "pack", {"tests/test_wire.py": WIRE}))
         assert main(["new", "tool", "--from-openapi", str(root / "zoo.yaml")]) == 0
@@ -133,7 +139,10 @@ def test_the_tools_pass_their_own_tests_and_send_what_the_document_describes(pac
 
 
 def test_all_but_a_redirect_become_tools(pack):
-    modules = {path.stem for path in (pack / "demo" / "zoo_api").glob("*.py")} - {"__init__", "client"}
+    modules = {path.stem for path in (pack / "demo" / "zoo_api").glob("*.py")} - {
+        "__init__",
+        "client",
+    }
 
     assert modules == {"zoo_add", "zoo_add_2", "get_cafe_id_json", "plant", "pay", "web"}
 

@@ -18,7 +18,9 @@ GIT = ("--toolpen-source", "git+https://github.com/acme/toolpen.git@v1")
 
 
 def steps(folder):
-    return yaml.safe_load((folder / ".github/workflows/check.yml").read_text())["jobs"]["gate"]["steps"]
+    return yaml.safe_load((folder / ".github/workflows/check.yml").read_text())["jobs"]["gate"][
+        "steps"
+    ]
 
 
 @pytest.mark.parametrize(
@@ -55,18 +57,32 @@ def test_a_git_source_is_pointed_at(tmp_path, new):
     assert not (tmp_path / "vendor").exists()
 
 
-def test_by_default_it_points_at_the_commit_that_was_installed_with_no_token(tmp_path, new, monkeypatch):
-    record = {"url": "https://me:hunter2@git.example/toolpen.git", "vcs_info": {"vcs": "git", "commit_id": "abc123"}}
-    monkeypatch.setattr(type(metadata.distribution("toolpen")), "read_text", lambda *_: json.dumps(record))
+def test_by_default_it_points_at_the_commit_that_was_installed_with_no_token(
+    tmp_path, new, monkeypatch
+):
+    record = {
+        "url": "https://me:hunter2@git.example/toolpen.git",
+        "vcs_info": {"vcs": "git", "commit_id": "abc123"},
+    }
+    monkeypatch.setattr(
+        type(metadata.distribution("toolpen")), "read_text", lambda *_: json.dumps(record)
+    )
     new("pack", tmp_path)
 
-    assert "toolpen @ git+https://git.example/toolpen.git@abc123" in (tmp_path / "requirements-dev.txt").read_text()
+    assert (
+        "toolpen @ git+https://git.example/toolpen.git@abc123"
+        in (tmp_path / "requirements-dev.txt").read_text()
+    )
     assert steps(tmp_path)[-1] == {"run": "toolpen check"}
 
 
 def test_the_workflow_is_clean_under_zizmor(tmp_path, new):
     new("pack", tmp_path)
-    command = [os.path.join(os.path.dirname(sys.executable), "zizmor"), "--offline", ".github/workflows/check.yml"]
+    command = [
+        os.path.join(os.path.dirname(sys.executable), "zizmor"),
+        "--offline",
+        ".github/workflows/check.yml",
+    ]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
 
     assert done.returncode == 0, done.stdout + done.stderr
@@ -81,7 +97,11 @@ def test_a_colleague_with_no_toolpen_gets_the_hook_from_the_carried_wheel(tmp_pa
     for command in (["init", "-q"], ["add", "."]):
         subprocess.run([git, *command], cwd=pack, check=True)
 
-    environment = {**os.environ, "PRE_COMMIT_HOME": str(tmp_path / "home"), "PATH": os.path.dirname(git)}
+    environment = {
+        **os.environ,
+        "PRE_COMMIT_HOME": str(tmp_path / "home"),
+        "PATH": os.path.dirname(git),
+    }
     command = [sys.executable, "-m", "pre_commit", "run", "--all-files"]
     done = subprocess.run(command, cwd=pack, env=environment, capture_output=True, text=True)
 
@@ -122,7 +142,11 @@ def test_nothing_is_overwritten_without_force(tmp_path, new):
     ],
 )
 def test_an_existing_project_gains_only_the_settings(tmp_path, new, pyproject):
-    files = {"pyproject.toml": pyproject.encode(), "app.py": "import tools\nraise SystemExit", "words.py": ""}
+    files = {
+        "pyproject.toml": pyproject.encode(),
+        "app.py": "import tools\nraise SystemExit",
+        "words.py": "",
+    }
     before = contents(write_files(tmp_path, {**files, "tools.py": f"import words\n{ADD}"}))
 
     assert new("pack", tmp_path)[0] == 0
@@ -133,7 +157,12 @@ def test_an_existing_project_gains_only_the_settings(tmp_path, new, pyproject):
 
 
 def test_a_script_that_would_start_on_import_gets_a_note(tmp_path, new):
-    write_files(tmp_path, {"app.py": f"print(agent.run('Go.'))\n{ADD}\nif __name__ == '__main__':\n    ui.launch()\n"})
+    write_files(
+        tmp_path,
+        {
+            "app.py": f"print(agent.run('Go.'))\n{ADD}\nif __name__ == '__main__':\n    ui.launch()\n"
+        },
+    )
 
     [note] = [line for line in new("pack", tmp_path)[1].splitlines() if line.startswith("note:")]
     assert "app.py:1 starts something" in note

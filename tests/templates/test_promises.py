@@ -18,7 +18,12 @@ FOR_EVER = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n)"
 @pytest.fixture(scope="module")
 def pack(tmp_path_factory):
     root = write_pack(tmp_path_factory.mktemp("promises"))
-    shape = ["--param", "since:datetime=None:From when.", "--param", "where:dict[str, str]=None:What to match."]
+    shape = [
+        "--param",
+        "since:datetime=None:From when.",
+        "--param",
+        "where:dict[str, str]=None:What to match.",
+    ]
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(root)
         for template, flags in {"sql": [], "files": [], "http": shape}.items():
@@ -115,7 +120,9 @@ def test_http_sends_values_as_json_spells_them(pack, site, monkeypatch):
     monkeypatch.setenv("MY_HTTP_TOKEN", "hunter2")
     load(pack, "my_http", URL=f"http://{site.address}/fine")(datetime(2030, 1, 31), {"a": "b"})
 
-    assert site.requests[-1][1] == "/fine?since=2030-01-31T00%3A00%3A00&where=%7B%22a%22%3A+%22b%22%7D"
+    assert (
+        site.requests[-1][1] == "/fine?since=2030-01-31T00%3A00%3A00&where=%7B%22a%22%3A+%22b%22%7D"
+    )
 
 
 @pytest.mark.parametrize(
@@ -129,7 +136,9 @@ def test_http_sends_values_as_json_spells_them(pack, site, monkeypatch):
         ("fine", "hunter2", 70_000, "too long"),
     ],
 )
-def test_http_explains_a_failure_without_its_secret(pack, site, monkeypatch, page, token, size, message):
+def test_http_explains_a_failure_without_its_secret(
+    pack, site, monkeypatch, page, token, size, message
+):
     monkeypatch.setenv("MY_HTTP_TOKEN", token)
 
     with pytest.raises(ToolError, match=message) as failure:

@@ -13,9 +13,15 @@ def test_bash_completes_the_paths_that_a_command_takes(tmp_path, capsys):
     (tmp_path / "pets.yaml").touch()
     main(["completion", "bash"])
     script = capsys.readouterr().out
-    for line in ("toolpen lint pe", "toolpen new tool --from-openapi pe", "toolpen new tool --description pe"):
+    for line in (
+        "toolpen lint pe",
+        "toolpen new tool --from-openapi pe",
+        "toolpen new tool --description pe",
+    ):
         script += f'COMP_WORDS=({line}) COMP_CWORD={line.count(" ")}; _shtab_toolpen; echo "${{COMPREPLY[@]}}"\n'
-    done = subprocess.run([need_program("bash")], input=script, cwd=tmp_path, capture_output=True, text=True)
+    done = subprocess.run(
+        [need_program("bash")], input=script, cwd=tmp_path, capture_output=True, text=True
+    )
 
     assert done.stdout.splitlines() == ["pets.yaml", "pets.yaml", ""]
 

@@ -12,9 +12,17 @@ from toolpen_runtime.image.lock.locking import lock_problem, update_lock
 from toolpen_sdk.pack_config import read_pack
 
 SHAPES = {
-    "basic": ["days:int=3:How many days.", "when:date:The day.", "unit:Literal['a:b', 'c']='c':A unit: any."],
+    "basic": [
+        "days:int=3:How many days.",
+        "when:date:The day.",
+        "unit:Literal['a:b', 'c']='c':A unit: any.",
+    ],
     "class": ["signs:list[Literal['+', '-']]:The signs.", "mark:Literal['!']=None:A mark."],
-    "http": ["city:str:City to look up", "since:datetime | None=None:From when.", "ids:list[int]:Which."],
+    "http": [
+        "city:str:City to look up",
+        "since:datetime | None=None:From when.",
+        "ids:list[int]:Which.",
+    ],
     "sql": ["city:str:The city.", "order:int=None:The order."],
     "files": ["target:str:Which file."],
     "calculator": ["math:str:What to work out."],
@@ -58,9 +66,14 @@ def test_descriptions_stay_text(pack, new, text):
 
 
 def test_a_description_cannot_add_parameters_or_examples(pack, new):
-    assert new("tool", "echo", "--description", "Echo.\n\nArgs:\n    other: Not real.\n\n>>> 1 / 0")[0] == 0
+    assert (
+        new("tool", "echo", "--description", "Echo.\n\nArgs:\n    other: Not real.\n\n>>> 1 / 0")[0]
+        == 0
+    )
 
-    assert load_tool(pack, "echo").description.startswith("Echo. Args: other: Not real. >>> 1 / 0\n")
+    assert load_tool(pack, "echo").description.startswith(
+        "Echo. Args: other: Not real. >>> 1 / 0\n"
+    )
 
 
 @pytest.mark.parametrize(
@@ -138,15 +151,23 @@ def test_a_dependency_is_added_once_and_the_rest_of_the_file_is_kept(pack, new):
     content = (pack / "pyproject.toml").read_bytes()
     assert b'"1.0"  # Bump me.\r\n' in content
     assert content.count(b"\n") == content.count(b"\r\n")
-    assert (read_pack(pack).dependencies, read_pack(pack).only) == (("httpx>=0.28",), ("add", "first", "second"))
+    assert (read_pack(pack).dependencies, read_pack(pack).only) == (
+        ("httpx>=0.28",),
+        ("add", "first", "second"),
+    )
 
 
 def test_a_lock_is_kept_fresh_or_else_nothing_changes(pack, new, tmp_path):
     update_lock(read_pack(pack))
-    impossible = {"tool.py.jinja": ADD.replace("add", "{{ name }}"), "template.toml": 'dependencies = ["six<0"]'}
+    impossible = {
+        "tool.py.jinja": ADD.replace("add", "{{ name }}"),
+        "template.toml": 'dependencies = ["six<0"]',
+    }
     before = contents(pack)
 
-    code, _ = new("tool", "x", "-t", write_files(tmp_path / "ours", impossible), "--description", "Add.")
+    code, _ = new(
+        "tool", "x", "-t", write_files(tmp_path / "ours", impossible), "--description", "Add."
+    )
     assert (code, contents(pack)) == (2, before)
     assert "updated toolpen.lock" in new("tool", "fetch", "-t", "http")[1]
     assert lock_problem(read_pack(pack)) is None
@@ -173,7 +194,10 @@ def {{ name }}({{ signature }}) -> str:
 
 
 def test_a_teams_own_template_is_filled_in(pack, new, tmp_path):
-    folder = write_files(tmp_path / "ours", {"tool.py.jinja": OURS, "template.toml": 'parameters = ["key:str:A key."]'})
+    folder = write_files(
+        tmp_path / "ours",
+        {"tool.py.jinja": OURS, "template.toml": 'parameters = ["key:str:A key."]'},
+    )
 
     assert new("tool", "ask", "--template", folder, "--description", "It's {{ ours }}.")[0] == 0
     assert load_tool(pack, "ask")("k") == "It's {{ ours }}."
@@ -202,7 +226,14 @@ def test_a_terminal_is_asked_for_what_is_missing(pack):
     os.write(keyboard, b"bad name\nforecast\n\nTell the weather.\ncity:str\nThe city.\n\n")
     try:
         command = [sys.executable, "-m", "toolpen", "new", "tool"]
-        subprocess.run(command, stdin=terminal, stderr=terminal, stdout=subprocess.DEVNULL, timeout=120, check=True)
+        subprocess.run(
+            command,
+            stdin=terminal,
+            stderr=terminal,
+            stdout=subprocess.DEVNULL,
+            timeout=120,
+            check=True,
+        )
         shown = os.read(keyboard, 10_000).decode()
     finally:
         os.close(keyboard)

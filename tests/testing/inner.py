@@ -28,7 +28,9 @@ def add(a: int, b: int) -> int:
 
 
 def write_pack(folder, files=None, settings=""):
-    return write_files(folder, {"pyproject.toml": PYPROJECT + settings, "demo/__init__.py": ADD, **(files or {})})
+    return write_files(
+        folder, {"pyproject.toml": PYPROJECT + settings, "demo/__init__.py": ADD, **(files or {})}
+    )
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,15 @@ class Run:
 
 def run_pytest(folder, *arguments):
     report = folder.parent / f"{folder.name}.xml"
-    command = [sys.executable, "-P", "-m", "pytest", *ONLY_TOOLPEN, f"--junitxml={report}", *arguments]
+    command = [
+        sys.executable,
+        "-P",
+        "-m",
+        "pytest",
+        *ONLY_TOOLPEN,
+        f"--junitxml={report}",
+        *arguments,
+    ]
     command.append(f"--basetemp={folder.parent / f'{folder.name}-tmp'}")
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
     assert report.exists(), done.stdout + done.stderr
@@ -50,6 +60,12 @@ def run_pytest(folder, *arguments):
     for case in ElementTree.parse(report).iter("testcase"):
         tool = case.get("classname").removeprefix("pyproject.toml")
         name = f"{tool[1:]}::{case.get('name')}" if tool.startswith(".") else case.get("name")
-        problems = [child.text or child.get("message") for child in case if child.tag in ("failure", "error")]
-        results[name] = "\n".join(problems) or ("passed" if case.find("skipped") is None else "skipped")
+        problems = [
+            child.text or child.get("message")
+            for child in case
+            if child.tag in ("failure", "error")
+        ]
+        results[name] = "\n".join(problems) or (
+            "passed" if case.find("skipped") is None else "skipped"
+        )
     return Run(done.returncode, done.stdout + done.stderr, results)

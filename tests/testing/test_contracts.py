@@ -128,15 +128,23 @@ def results(tmp_path_factory):
         ("test_wrong_result", "does not fit its return type"),
         ("test_wrong_argument", "The argument `a` of `add` does not fit its type"),
         ("test_stranded_result", "a value of type `object` cannot leave or enter a cell"),
-        ("test_their_function", 'Add `env = ["REGION"]` under [tool.toolpen.tools.region] in pyproject.toml.'),
-        ("test_their_class", "the result of `zone`: `zone` ran, but its result does not fit its return type"),
+        (
+            "test_their_function",
+            'Add `env = ["REGION"]` under [tool.toolpen.tools.region] in pyproject.toml.',
+        ),
+        (
+            "test_their_class",
+            "the result of `zone`: `zone` ran, but its result does not fit its return type",
+        ),
     ],
 )
 def test_a_broken_promise_fails_with_its_cause(results, test, message):
     assert message in results[test]
 
 
-@pytest.mark.parametrize("test", ["add::lint", "add::agrees", "greet::examples", "greet::agrees", "zone::agrees"])
+@pytest.mark.parametrize(
+    "test", ["add::lint", "add::agrees", "greet::examples", "greet::agrees", "zone::agrees"]
+)
 def test_a_sound_tool_is_not_failed_for_its_neighbours(results, test):
     assert results[test] == "passed"
 
@@ -149,4 +157,7 @@ def test_a_pack_that_cannot_be_imported_fails_for_each_tool(tmp_path):
 
 
 def test_a_pack_with_no_tools_fails(tmp_path):
-    assert "has no tools" in run_pytest(write_pack(tmp_path / "pack", {"demo/__init__.py": ""})).results["has-tools"]
+    assert (
+        "has no tools"
+        in run_pytest(write_pack(tmp_path / "pack", {"demo/__init__.py": ""})).results["has-tools"]
+    )

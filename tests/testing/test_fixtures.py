@@ -87,7 +87,9 @@ def test_mistyped_tool(toolpen_call): toolpen_call("reports")
 
 @pytest.fixture(scope="module")
 def pack(tmp_path_factory):
-    return write_pack(tmp_path_factory.mktemp("fixtures"), {"demo/tools.py": TOOLS, "tests/test_tools.py": TESTS})
+    return write_pack(
+        tmp_path_factory.mktemp("fixtures"), {"demo/tools.py": TOOLS, "tests/test_tools.py": TESTS}
+    )
 
 
 @pytest.fixture(scope="module")
@@ -108,7 +110,8 @@ def test_a_failure_in_a_handler_fails_the_test(results):
 
 
 @pytest.mark.parametrize(
-    ("kind", "meant"), [("host", "rates.example"), ("secret", "RATES_TOKEN"), ("folder", "/out"), ("tool", "report")]
+    ("kind", "meant"),
+    [("host", "rates.example"), ("secret", "RATES_TOKEN"), ("folder", "/out"), ("tool", "report")],
 )
 def test_a_mistyped_name_gets_the_nearest_right_one(results, kind, meant):
     assert f"Did you mean `{meant}`?" in results[f"test_mistyped_{kind}"]

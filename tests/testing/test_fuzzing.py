@@ -84,7 +84,9 @@ SETTINGS = "[tool.toolpen.tools.opted_in]\nfuzz = true\n[tool.toolpen.tools.add]
 
 @pytest.fixture(scope="module")
 def results(tmp_path_factory):
-    pack = write_pack(tmp_path_factory.mktemp("fuzz"), {"demo/tools.py": TOOLS, "conftest.py": CONFTEST}, SETTINGS)
+    pack = write_pack(
+        tmp_path_factory.mktemp("fuzz"), {"demo/tools.py": TOOLS, "conftest.py": CONFTEST}, SETTINGS
+    )
     return run_pytest(pack, "--toolpen-fuzz").results
 
 

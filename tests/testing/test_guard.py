@@ -59,8 +59,16 @@ REFUSED = {
     "swallowed_error": ("", "swallowed(lambda: os.getenv('MY_TOKEN'))", "MY_TOKEN"),
     "other_tools_secret": ("", "declared_secret(x)", "`other_tools_secret` read"),
     "host": ("", "httpx.get('https://api.example/').text", 'network=["api.example"]'),
-    "port": ('network=["api.example:8080"]', "requests.get('http://api.example/').text", 'network=["api.example"]'),
-    "address": ("", "socket.socket().connect(('127.0.0.1', int(Path(x).name)))", 'network=["127.0.0.1:'),
+    "port": (
+        'network=["api.example:8080"]',
+        "requests.get('http://api.example/').text",
+        'network=["api.example"]',
+    ),
+    "address": (
+        "",
+        "socket.socket().connect(('127.0.0.1', int(Path(x).name)))",
+        'network=["127.0.0.1:',
+    ),
     "redirect": (HOST, "requests.get('http://api.example/away').text", 'network=["other.example"]'),
     "await_host": ("", "await aiohttp_get('http://api.example/')", 'network=["api.example"]'),
     "await_thread": ("", "await asyncio.to_thread(library.read, x + '/a.txt')", '": "ro"}'),
@@ -74,10 +82,17 @@ REFUSED = {
     "database": ("", "sqlite3.connect(x + '/new.db')", '": "rw"}'),
     "write_to_read_only": (MOUNT, "(DATA / 'new.txt').write_text('')", 'files={"/data": "rw"}'),
     "link_out_of_mount": (MOUNT, "(DATA / 'link').read_text()", "a.txt"),
-    "unshipped_data": ("", "Path(__file__).with_name('left.txt').read_text()", 'add "demo/left.txt" to `data`'),
+    "unshipped_data": (
+        "",
+        "Path(__file__).with_name('left.txt').read_text()",
+        'add "demo/left.txt" to `data`',
+    ),
 }
 # Where the deed is not on the tool's own line, the end of the line that it is on.
-DEEPER = {"other_tools_secret": "len(os.environ['MY_TOKEN'])", "await_host": "session.get(url) as response:"}
+DEEPER = {
+    "other_tools_secret": "len(os.environ['MY_TOKEN'])",
+    "await_host": "session.get(url) as response:",
+}
 ALLOWED = {
     "declared_import": ('imports=["xml"]', "import_module('xml.dom').__name__"),
     "safe_import": ("", "__import__('statistics').mean([1])"),
@@ -94,7 +109,10 @@ ALLOWED = {
     "mounted": (MOUNT, "(DATA / 'b.txt').read_text()"),
     "shipped_data": ("", "resources.files('demo').joinpath('shipped.txt').read_text()"),
     "scratch_folder": ("", "helper.use_scratch()"),
-    "own_version": ("", "metadata.version('pytest') + str(len(metadata.entry_points(group='none')))"),
+    "own_version": (
+        "",
+        "metadata.version('pytest') + str(len(metadata.entry_points(group='none')))",
+    ),
     "variable_of_a_library": ("", "library.set_and_read()"),
     "time_zone": ("", "str(ZoneInfo('Asia/Tokyo'))"),
     "logs": ("", "logging.getLogger().error('failed', exc_info=ValueError(), stack_info=True)"),
@@ -244,7 +262,11 @@ def results(pack):
 @pytest.mark.parametrize("name", REFUSED)
 def test_what_is_undeclared_fails_with_the_line_and_the_grant(results, name, way):
     _, expression, advice = REFUSED[name]
-    line = 1 + next(n for n, text in enumerate(source().splitlines()) if text.endswith(DEEPER.get(name, expression)))
+    line = 1 + next(
+        n
+        for n, text in enumerate(source().splitlines())
+        if text.endswith(DEEPER.get(name, expression))
+    )
     failure = results[f"test_{way}[{name}]"]
 
     assert f"demo/__init__.py:{line}: the tool `{name}`" in failure

@@ -7,7 +7,9 @@ CALLS_ADD = "def test_add(toolpen_call):\n    assert toolpen_call('add', a=1, b=
 
 
 def test_it_imports_next_to_nothing_in_another_project(pytester, run):
-    pytester.makepyprojecttoml("[project]\nname = 'other'\n[tool.toolpen.lint]\nexclude = ['packages']\n")
+    pytester.makepyprojecttoml(
+        "[project]\nname = 'other'\n[tool.toolpen.lint]\nexclude = ['packages']\n"
+    )
     pytester.makepyfile("""
         import sys
 
@@ -30,7 +32,8 @@ def test_the_gate_cannot_pass_outside_a_pack(run):
 
 
 @pytest.mark.parametrize(
-    ("settings", "options", "meant"), [("module = []\n", [], "modules"), ("", ["--toolpen-executor=dokcer"], "docker")]
+    ("settings", "options", "meant"),
+    [("module = []\n", [], "modules"), ("", ["--toolpen-executor=dokcer"], "docker")],
 )
 def test_a_wrong_setting_is_a_usage_error(pytester, run, settings, options, meant):
     write_pack(pytester.path, settings=settings)
@@ -45,7 +48,9 @@ def test_a_pack_with_no_tests_gets_contract_tests(pytester, run):
     result = run("-v")
 
     assert result.ret == 0
-    result.stdout.fnmatch_lines([f"pyproject.toml::add::{check} PASSED*" for check in ("imports", "lint", "schema")])
+    result.stdout.fnmatch_lines(
+        [f"pyproject.toml::add::{check} PASSED*" for check in ("imports", "lint", "schema")]
+    )
     result.stdout.fnmatch_lines(["toolpen: demo: tests called 0 of 1 tools; no test calls add"])
 
 
@@ -70,7 +75,10 @@ def test_one_run_can_hold_several_packs(pytester, run):
     for name in ("first", "second"):
         files = {f"{name}/__init__.py": ADD.replace("a + b", f"a + b + {len(name)}")}
         files[f"test_{name}.py"] = CALLS_ADD.replace("== 3", f"== {3 + len(name)}")
-        write_files(pytester.path / "packs" / name, {"pyproject.toml": PYPROJECT.replace("demo", name), **files})
+        write_files(
+            pytester.path / "packs" / name,
+            {"pyproject.toml": PYPROJECT.replace("demo", name), **files},
+        )
     pytester.makeini("[pytest]\ntestpaths = packs/*\n")
 
     run().assert_outcomes(passed=14)
@@ -84,4 +92,6 @@ def test_xdist_workers_share_the_guard_and_the_summary(pytester, run):
     result = run("-p", "xdist", "-n", "2", "--toolpen-gate", "--toolpen-no-guard")
 
     result.assert_outcomes(passed=15, failed=1)
-    result.stdout.fnmatch_lines(["*imported `os`*", "toolpen: demo: tests called 3 of 4 tools; no test calls idle"])
+    result.stdout.fnmatch_lines(
+        ["*imported `os`*", "toolpen: demo: tests called 3 of 4 tools; no test calls idle"]
+    )

@@ -9,7 +9,13 @@ def test_a_change_to_what_a_model_sees_fails_until_it_is_recorded(tmp_path):
     assert run_pytest(pack, "--toolpen-update").code == 0
     assert json.loads((snapshots / "add.json").read_text())["description"] == ["Add two numbers."]
 
-    write_pack(pack, {"demo/__init__.py": ADD.replace("first", "left"), "demo/old.py": ADD.replace("add", "newer")})
+    write_pack(
+        pack,
+        {
+            "demo/__init__.py": ADD.replace("first", "left"),
+            "demo/old.py": ADD.replace("add", "newer"),
+        },
+    )
     results = run_pytest(pack, "--toolpen-gate", "--toolpen-update").results
     assert '+        "description": "The left number."' in results["add::snapshot"]
     assert "`newer` is new" in results["newer::snapshot"]
@@ -18,7 +24,9 @@ def test_a_change_to_what_a_model_sees_fails_until_it_is_recorded(tmp_path):
     assert run_pytest(pack, "--toolpen-update").code == 0
     assert sorted(path.name for path in snapshots.iterdir()) == ["add.json", "newer.json"]
     # Git on Windows checks them out with other line ends.
-    (snapshots / "add.json").write_bytes((snapshots / "add.json").read_bytes().replace(b"\n", b"\r\n"))
+    (snapshots / "add.json").write_bytes(
+        (snapshots / "add.json").read_bytes().replace(b"\n", b"\r\n")
+    )
     assert run_pytest(pack).code == 0
 
 
@@ -31,7 +39,9 @@ def test_the_order_of_parameters_counts_and_that_of_other_keys_does_not(tmp_path
     path.write_text(json.dumps(snapshot))
     assert "has changed" in run_pytest(pack).results["add::snapshot"]
 
-    snapshot["input_schema"]["properties"] = dict(reversed(snapshot["input_schema"]["properties"].items()))
+    snapshot["input_schema"]["properties"] = dict(
+        reversed(snapshot["input_schema"]["properties"].items())
+    )
     path.write_text(json.dumps(snapshot))
     assert run_pytest(pack).code == 0
 

@@ -34,11 +34,15 @@ COMMANDS = {
 
 def build_parser(commands: list[str]) -> argparse.ArgumentParser:
     """Build the parser, importing only the modules of `commands` so that start-up stays quick."""
-    parser = argparse.ArgumentParser(prog="toolpen", description="Write, check, pack and run tools for LLM agents.")
+    parser = argparse.ArgumentParser(
+        prog="toolpen", description="Write, check, pack and run tools for LLM agents."
+    )
     parser.add_argument("--version", action="version", version=f"toolpen {__version__}")
     subparsers = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
     for name in commands or COMMANDS:
-        subparser = subparsers.add_parser(name, help=COMMANDS[name], description=f"{COMMANDS[name]}.")
+        subparser = subparsers.add_parser(
+            name, help=COMMANDS[name], description=f"{COMMANDS[name]}."
+        )
         if commands:
             import_module(f"toolpen.cli.{name}").add_arguments(subparser)
     return parser
@@ -50,7 +54,9 @@ def main(argv: list[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")
-    warnings.filterwarnings("once", category=UserWarning, append=True)  # A command shows no line to tell them apart by.
+    warnings.filterwarnings(
+        "once", category=UserWarning, append=True
+    )  # A command shows no line to tell them apart by.
     python_style, warnings.formatwarning = warnings.formatwarning, _format_warning
     try:
         arguments = build_parser([word for word in argv[:1] if word in COMMANDS]).parse_args(argv)

@@ -20,8 +20,18 @@ DEFAULT_STEPS = 20
 
 def add_agent_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("--pack", action="append", default=[], metavar="REF", help="a pack whose tools to use (repeatable)")
-    add("--model", metavar="PROVIDER/NAME", help="the provider is openai, anthropic, huggingface or litellm")
+    add(
+        "--pack",
+        action="append",
+        default=[],
+        metavar="REF",
+        help="a pack whose tools to use (repeatable)",
+    )
+    add(
+        "--model",
+        metavar="PROVIDER/NAME",
+        help="the provider is openai, anthropic, huggingface or litellm",
+    )
     add("--api-base", metavar="URL", help="the model's server, such as http://localhost:11434/v1")
     add(
         "--model-option",
@@ -31,8 +41,18 @@ def add_agent_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="NAME=VALUE",
         help="an argument for the model, such as temperature=0 (repeatable)",
     )
-    add("--max-steps", type=_steps, metavar="N", help=f"the most steps for a task (default: {DEFAULT_STEPS})")
-    add("--step-timeout", type=_seconds, metavar="SECONDS", help="the time for one step's code (default: 60)")
+    add(
+        "--max-steps",
+        type=_steps,
+        metavar="N",
+        help=f"the most steps for a task (default: {DEFAULT_STEPS})",
+    )
+    add(
+        "--step-timeout",
+        type=_seconds,
+        metavar="SECONDS",
+        help="the time for one step's code (default: 60)",
+    )
     add("--instructions", metavar="TEXT", help="added to the system prompt")
     add(
         "--allow-import",
@@ -50,7 +70,9 @@ def _option(text: str) -> tuple[str, Any]:
     if not (equals and name.isidentifier()):
         raise argparse.ArgumentTypeError(f"write NAME=VALUE, such as temperature=0, not {text!r}")
     if name in ("api_key", "token"):
-        raise argparse.ArgumentTypeError("others can read a command line: set the provider's environment variable")
+        raise argparse.ArgumentTypeError(
+            "others can read a command line: set the provider's environment variable"
+        )
     if name in ("model_id", "api_base", "base_url"):
         raise argparse.ArgumentTypeError(f"use {'--model' if name == 'model_id' else '--api-base'}")
     try:
@@ -76,7 +98,9 @@ def make_model(arguments: argparse.Namespace) -> Model:
 
     if not arguments.model:
         raise ToolpenError("Name a model with --model provider/name, such as --model openai/gpt-5.")
-    return choose_model(arguments.model, api_base=arguments.api_base, **dict(arguments.model_option))
+    return choose_model(
+        arguments.model, api_base=arguments.api_base, **dict(arguments.model_option)
+    )
 
 
 def agent_options(arguments: argparse.Namespace, **more: Any) -> dict[str, Any]:
@@ -101,6 +125,10 @@ def check_writable(flag: str, path: Path | None) -> None:
     if path and path.is_dir():
         raise ToolpenError(f"{flag} {path} is a folder. Name a file.")
     if path and not path.parent.is_dir():
-        raise ToolpenError(f"{flag} {path}: the folder {path.parent} does not exist. Make it first.")
-    if path and not os.access(path if path.exists() and not path.is_file() else path.parent, os.W_OK):
+        raise ToolpenError(
+            f"{flag} {path}: the folder {path.parent} does not exist. Make it first."
+        )
+    if path and not os.access(
+        path if path.exists() and not path.is_file() else path.parent, os.W_OK
+    ):
         raise ToolpenError(f"{flag} {path}: you may not write there. Choose another place.")

@@ -18,10 +18,23 @@ if TYPE_CHECKING:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("folder", nargs="?", default=".", metavar="DIR", help="the pack's folder (default: this one)")
-    parser.add_argument("-o", "--output", metavar="FILE", help="the archive to write (default: DIR/dist/NAME.oci.tar)")
+    parser.add_argument(
+        "folder",
+        nargs="?",
+        default=".",
+        metavar="DIR",
+        help="the pack's folder (default: this one)",
+    )
+    parser.add_argument(
+        "-o",
+        "--output",
+        metavar="FILE",
+        help="the archive to write (default: DIR/dist/NAME.oci.tar)",
+    )
     parser.add_argument("--platform", help="linux/amd64 or linux/arm64 (default: this machine's)")
-    parser.add_argument("--executor", default="auto", help="where to try importing the tools (default: auto)")
+    parser.add_argument(
+        "--executor", default="auto", help="where to try importing the tools (default: auto)"
+    )
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -61,13 +74,17 @@ def run(arguments: argparse.Namespace) -> int:
             error.exit_code = 1  # The same finding as a tool that cannot be imported in a cell.
             raise
         if changed := sorted(name for name, _ in checked ^ _digests(_sources(config))):
-            raise PackError(f"{changed[0]} changed during the build, so the gate has not seen it. Build again.")
+            raise PackError(
+                f"{changed[0]} changed during the build, so the gate has not seen it. Build again."
+            )
         problems = _import_problems(image, arguments.executor, report)
     _note_tools_left_out(config, image)
     for name, problem in problems.items():
         print(printable(f"`{name}` cannot be imported in a cell: {problem}"))
     if problems:
-        _note("No image was written. An image holds only the pack's modules, its `data` and its `dependencies`.")
+        _note(
+            "No image was written. An image holds only the pack's modules, its `data` and its `dependencies`."
+        )
         return 1
 
     output.parent.mkdir(parents=True, exist_ok=True)
@@ -76,7 +93,12 @@ def run(arguments: argparse.Namespace) -> int:
     count, size = len(image.require_pack().tools), megabytes(as_json(image)["size"])
     summary = f"Wrote {output}: {config.name} {config.version}, {counted(count, 'tool')}, {size}"
     # The archive may have gone to /dev/stdout, where nothing else belongs.
-    print(printable(summary), image.digest, sep="\n", file=sys.stdout if output.is_file() else sys.stderr)
+    print(
+        printable(summary),
+        image.digest,
+        sep="\n",
+        file=sys.stdout if output.is_file() else sys.stderr,
+    )
     return 0
 
 
@@ -84,14 +106,20 @@ def _output(path: str | Path, sources: list[Path]) -> Path:
     """Refuse a path that cannot be the archive now, and not after the gate has run."""
     output = Path(path).expanduser()
     if output.is_dir() or str(path).endswith("/"):
-        raise PackError(f"{path} is a folder. Name the file to write, such as {output / 'pack.oci.tar'}.")
+        raise PackError(
+            f"{path} is a folder. Name the file to write, such as {output / 'pack.oci.tar'}."
+        )
     if output.resolve() in map(Path.resolve, sources):
         raise PackError(f"{path} is part of the pack's source. Name another file to write.")
-    if not (nearest := next(folder for folder in output.absolute().parents if folder.exists())).is_dir():
+    if not (
+        nearest := next(folder for folder in output.absolute().parents if folder.exists())
+    ).is_dir():
         raise PackError(f"cannot write {path}, because {nearest} is not a folder.")
     is_device = output.exists() and not output.is_file()
     if not is_device and not output.is_symlink() and not os.access(nearest, os.W_OK):
-        raise PackError(f"cannot write {path}, because {nearest} is not writable. Name another file with --output.")
+        raise PackError(
+            f"cannot write {path}, because {nearest} is not writable. Name another file with --output."
+        )
     return output
 
 
@@ -120,7 +148,9 @@ def _note_tools_left_out(config: PackConfig, image: Image) -> None:
     packed = {entry.spec.name for entry in image.require_pack().tools}
     for tool in () if config.only else lint(config.python_files(), cwd=config.root).tools:
         if tool.framework not in ("toolpen", "smolagents") and tool.name not in packed:
-            _note(f"{tool.path}:{tool.line}: the {tool.framework} tool `{tool.name}` is not offered by the image.")
+            _note(
+                f"{tool.path}:{tool.line}: the {tool.framework} tool `{tool.name}` is not offered by the image."
+            )
 
 
 def _import_problems(image: Image, executor: str, report: Callable[[str], None]) -> dict[str, str]:
@@ -136,7 +166,9 @@ def _import_problems(image: Image, executor: str, report: Callable[[str], None])
     except ExecutorError:
         if executor != "auto" or _cells_start_here():
             raise
-    _note("The tools were not tried in a cell, because none can start here. `toolpen doctor` says why.")
+    _note(
+        "The tools were not tried in a cell, because none can start here. `toolpen doctor` says why."
+    )
     return {}
 
 

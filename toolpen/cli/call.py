@@ -12,13 +12,23 @@ from toolpen_sdk.text import printable
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("ref", metavar="REF", help="an image file, a Docker or registry reference, or a pack's folder")
+    parser.add_argument(
+        "ref",
+        metavar="REF",
+        help="an image file, a Docker or registry reference, or a pack's folder",
+    )
     parser.add_argument("name", metavar="TOOL", help="the tool's name")
     # With `nargs="?"`, argparse would take it as left out whenever a flag comes before it.
-    about = "the arguments as an object, or - to read them from stdin; leave it out if there are none"
+    about = (
+        "the arguments as an object, or - to read them from stdin; leave it out if there are none"
+    )
     parser.add_argument("json", metavar="JSON", default="{}", help=about).required = False
-    parser.add_argument("--raw", action="store_true", help="write a text or bytes result as it is, not as JSON")
-    parser.add_argument("--timeout", type=float, default=60, metavar="SECONDS", help="for a tool that sets no limit")
+    parser.add_argument(
+        "--raw", action="store_true", help="write a text or bytes result as it is, not as JSON"
+    )
+    parser.add_argument(
+        "--timeout", type=float, default=60, metavar="SECONDS", help="for a tool that sets no limit"
+    )
     add_loader_arguments(parser, for_a_model=False)
 
 
@@ -27,7 +37,9 @@ def run(arguments: argparse.Namespace) -> int:
 
     call = _read_arguments(sys.stdin.buffer.read() if arguments.json == "-" else arguments.json)
     arguments.only_tools = [arguments.name]
-    with open_pack(arguments, arguments.ref, timeout=arguments.timeout, on_output=_show_output) as pack:
+    with open_pack(
+        arguments, arguments.ref, timeout=arguments.timeout, on_output=_show_output
+    ) as pack:
         pack.tools[0].warm(wait=True)
         # Whoever types the command has approved the call by doing so.
         broker = Broker(pack.tools, approve=lambda *_: True, audit_log=arguments.audit_log)
@@ -44,7 +56,9 @@ def _read_arguments(text: str | bytes) -> dict[str, Any]:
     except RecursionError:
         raise ToolArgumentError("The arguments are nested too deeply.") from None
     except ValueError as error:
-        raise ToolArgumentError(f"The arguments are not JSON: {error}. Write an object, {example}.") from None
+        raise ToolArgumentError(
+            f"The arguments are not JSON: {error}. Write an object, {example}."
+        ) from None
     if not isinstance(call, dict):
         raise ToolArgumentError(f"The arguments must be a JSON object, {example}.")
     return call
@@ -64,8 +78,12 @@ def _print_result(result: object, *, raw: bool) -> None:
     elif raw and isinstance(result, str):
         print(printable(result) if sys.stdout.isatty() else result)
     else:
-        data = json.loads(json.dumps(to_json(result)), parse_constant=str)  # JSON has no NaN or Infinity.
+        data = json.loads(
+            json.dumps(to_json(result)), parse_constant=str
+        )  # JSON has no NaN or Infinity.
         text = json.dumps(data, ensure_ascii=False, indent=2 if sys.stdout.isatty() else None)
         # JSON's own escapes keep the output valid where a character could drive a terminal or cannot be encoded.
-        is_plain = text.replace("\n", "").isprintable() and (text.isascii() or "utf" in sys.stdout.encoding.lower())
+        is_plain = text.replace("\n", "").isprintable() and (
+            text.isascii() or "utf" in sys.stdout.encoding.lower()
+        )
         print(text if is_plain else json.dumps(data))

@@ -8,19 +8,38 @@ FORMATS = ("text", "json", "sarif", "junit", "markdown")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("folder", nargs="?", default=".", metavar="DIR", help="the pack (default: this folder)")
-    parser.add_argument("--against", metavar="REF", help="also compare with an image, a folder or a git revision")
-    parser.add_argument("--accept", action="append", default=[], metavar="NAME", help="accept one change by its name")
-    parser.add_argument("--format", choices=FORMATS, default="text", help="what to print (default: text)")
     parser.add_argument(
-        "--report", action="append", default=[], type=_report, metavar="FORMAT=FILE", help="also write a report"
+        "folder", nargs="?", default=".", metavar="DIR", help="the pack (default: this folder)"
+    )
+    parser.add_argument(
+        "--against", metavar="REF", help="also compare with an image, a folder or a git revision"
+    )
+    parser.add_argument(
+        "--accept",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="accept one change by its name",
+    )
+    parser.add_argument(
+        "--format", choices=FORMATS, default="text", help="what to print (default: text)"
+    )
+    parser.add_argument(
+        "--report",
+        action="append",
+        default=[],
+        type=_report,
+        metavar="FORMAT=FILE",
+        help="also write a report",
     )
 
 
 def _report(text: str) -> tuple[str, Path]:
     form, _, file = text.partition("=")
     if form not in FORMATS or not file:
-        raise argparse.ArgumentTypeError(f"write FORMAT=FILE, where FORMAT is one of {', '.join(FORMATS)}")
+        raise argparse.ArgumentTypeError(
+            f"write FORMAT=FILE, where FORMAT is one of {', '.join(FORMATS)}"
+        )
     return form, Path(file)
 
 
@@ -33,7 +52,9 @@ def run(arguments: argparse.Namespace) -> int:
 
     config = read_pack(arguments.folder)
     with progress() as report:
-        verdict = run_gate(config, against=arguments.against, accept=arguments.accept, progress=report)
+        verdict = run_gate(
+            config, against=arguments.against, accept=arguments.accept, progress=report
+        )
     sys.stdout.write(render(verdict, arguments.format))
     for form, file in arguments.report:
         file.parent.mkdir(parents=True, exist_ok=True)

@@ -19,12 +19,28 @@ if TYPE_CHECKING:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("tasks", type=Path, help="a TOML file of [[task]] tables")
-    parser.add_argument("--agent", action="append", choices=KINDS, help="a kind to run (repeatable; default: all)")
+    parser.add_argument(
+        "--agent", action="append", choices=KINDS, help="a kind to run (repeatable; default: all)"
+    )
     add_agent_arguments(parser)
-    parser.add_argument("--format", choices=("table", "json"), default="table", help="what to print (default: table)")
-    parser.add_argument("--html", type=Path, metavar="FILE", help="write a page with charts and every trace")
-    parser.add_argument("--output", type=Path, metavar="FILE", help="keep the results as JSON, saved after each task")
-    parser.add_argument("--resume", action="store_true", help="run only what --output does not hold yet")
+    parser.add_argument(
+        "--format",
+        choices=("table", "json"),
+        default="table",
+        help="what to print (default: table)",
+    )
+    parser.add_argument(
+        "--html", type=Path, metavar="FILE", help="write a page with charts and every trace"
+    )
+    parser.add_argument(
+        "--output",
+        type=Path,
+        metavar="FILE",
+        help="keep the results as JSON, saved after each task",
+    )
+    parser.add_argument(
+        "--resume", action="store_true", help="run only what --output does not hold yet"
+    )
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -41,13 +57,18 @@ def run(arguments: argparse.Namespace) -> int:
     options = agent_options(arguments, model=make_model(arguments), verbosity_level=-1)
     comparison = None
     try:
-        with open_packs(arguments, arguments.pack or list(file.packs)) as tools, progress() as report:
+        with (
+            open_packs(arguments, arguments.pack or list(file.packs)) as tools,
+            progress() as report,
+        ):
             comparison = _begin(arguments, options["max_steps"], tools)
             contenders = {
                 kind: partial(attempt, kind, partial(make_agent, kind, tools=tools, **options))
                 for kind in arguments.agent or KINDS
             }
-            run_comparison(comparison, contenders, file.tasks, output=arguments.output, progress=report)
+            run_comparison(
+                comparison, contenders, file.tasks, output=arguments.output, progress=report
+            )
     except KeyboardInterrupt:
         if comparison and comparison.outcomes:  # They have been paid for.
             _report(arguments, comparison)
@@ -75,7 +96,9 @@ def _check_destinations(arguments: argparse.Namespace) -> None:
     for flag, path in (("--output", arguments.output), ("--html", arguments.html)):
         check_writable(flag, path)
         if path and path.resolve() in taken:
-            raise ToolpenError(f"{flag} {path} would overwrite another file of this command. Choose another name.")
+            raise ToolpenError(
+                f"{flag} {path} would overwrite another file of this command. Choose another name."
+            )
         taken += [path.resolve()] if path else []
     if arguments.resume and not arguments.output:
         raise ToolpenError("--resume needs --output FILE, the results to go on from.")
@@ -103,7 +126,9 @@ def _begin(arguments: argparse.Namespace, max_steps: int, tools: list[PackTool])
                 f"{arguments.output} was made with {name} {earlier.settings[name]!r}, not {value!r}. "
                 "Use the same settings, or another --output."
             )
-    before = earlier.settings["tools"] if isinstance(earlier.settings.get("tools"), dict) else digests
+    before = (
+        earlier.settings["tools"] if isinstance(earlier.settings.get("tools"), dict) else digests
+    )
     for name in sorted({*before, *digests}):
         if before.get(name) != digests.get(name):
             raise ToolpenError(

@@ -10,7 +10,9 @@ _PATHS = {"DIR", "FILE", "KEY", "NEW", "OLD", "PATH", "REF", "SOURCE", "SPEC", "
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("shell", choices=["bash", "zsh", "tcsh"], help="the shell to write the script for")
+    parser.add_argument(
+        "shell", choices=["bash", "zsh", "tcsh"], help="the shell to write the script for"
+    )
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -28,4 +30,6 @@ def _actions(parser: argparse.ArgumentParser) -> Iterator[argparse.Action]:
     for action in parser._actions:
         yield action
         if isinstance(action, argparse._SubParsersAction):
-            yield from (inner for subparser in action.choices.values() for inner in _actions(subparser))
+            yield from (
+                inner for subparser in action.choices.values() for inner in _actions(subparser)
+            )

@@ -8,8 +8,16 @@ from pathlib import Path
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("old", metavar="OLD", help="an image, a source folder or a git revision")
     parser.add_argument("new", metavar="NEW", help="the same, for the later release")
-    parser.add_argument("--accept", action="append", default=[], metavar="NAME", help="accept one change by its name")
-    parser.add_argument("--format", choices=("text", "json"), default="text", help="what to print (default: text)")
+    parser.add_argument(
+        "--accept",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="accept one change by its name",
+    )
+    parser.add_argument(
+        "--format", choices=("text", "json"), default="text", help="what to print (default: text)"
+    )
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -26,7 +34,12 @@ def run(arguments: argparse.Namespace) -> int:
     changes = compare(old.manifest, new.manifest, {*arguments.accept, *new.accept})
     blocking = sum(change.blocks for change in changes)
     if arguments.format == "json":
-        print(json.dumps({"passed": not blocking, "changes": [change.to_json() for change in changes]}, indent=2))
+        print(
+            json.dumps(
+                {"passed": not blocking, "changes": [change.to_json() for change in changes]},
+                indent=2,
+            )
+        )
     elif changes:
         print(f"{render_changes(changes)}\nChanges: {len(changes)}. Still to accept: {blocking}.")
     else:

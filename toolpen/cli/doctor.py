@@ -20,7 +20,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="auto (the default), sandbox, docker, kubernetes, e2b or local",
     )
     parser.add_argument(
-        "--executor-option", action="append", default=[], metavar="NAME=VALUE", help="such as runtime=runsc"
+        "--executor-option",
+        action="append",
+        default=[],
+        metavar="NAME=VALUE",
+        help="such as runtime=runsc",
     )
     parser.add_argument("--json", action="store_true", help="print the report as JSON")
 
@@ -33,7 +37,9 @@ def run(arguments: argparse.Namespace) -> int:
 
     options = executor_options(arguments)
     for name in options.keys() & vars(LIMITS).keys():
-        raise ToolpenError(f"The doctor sets small limits of its own, to try going past them. Leave out `{name}`.")
+        raise ToolpenError(
+            f"The doctor sets small limits of its own, to try going past them. Leave out `{name}`."
+        )
     executor = choose_executor(arguments.executor, **options)
     with progress() as report:
         report("Starting a cell and trying its walls")
@@ -46,7 +52,10 @@ def _as_json(examination: Examination) -> str:
     import json
 
     controls = [vars(finding) for finding in examination.findings]
-    return json.dumps({"executor": examination.executor, "passed": examination.passed, "controls": controls}, indent=2)
+    return json.dumps(
+        {"executor": examination.executor, "passed": examination.passed, "controls": controls},
+        indent=2,
+    )
 
 
 def _as_text(examination: Examination) -> str:
@@ -55,9 +64,13 @@ def _as_text(examination: Examination) -> str:
     lines = [f"Executor: {examination.executor}", ""]
     for finding in findings:
         observed = printable(shorten(" ".join(finding.observed.split()), 400))
-        lines.append(f"{'ok' if finding.holds else 'FAIL':4}  {finding.control:{width}}  {observed}")
+        lines.append(
+            f"{'ok' if finding.holds else 'FAIL':4}  {finding.control:{width}}  {observed}"
+        )
     failed = sum(not finding.holds for finding in findings)
     verdict = (
-        f"Controls not in force: {failed} of {len(findings)}." if failed else f"All {len(findings)} controls hold."
+        f"Controls not in force: {failed} of {len(findings)}."
+        if failed
+        else f"All {len(findings)} controls hold."
     )
     return "\n".join([*lines, "", verdict])

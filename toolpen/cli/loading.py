@@ -28,11 +28,23 @@ def add_loader_arguments(parser: argparse.ArgumentParser, *, for_a_model: bool =
         metavar="NAME",
         help="auto (the default), sandbox, docker, kubernetes, e2b or local",
     )
-    _add_list(cells, "--executor-option", "NAME=VALUE", "such as memory=512m, cpus=2 or runtime=runsc")
+    _add_list(
+        cells, "--executor-option", "NAME=VALUE", "such as memory=512m, cpus=2 or runtime=runsc"
+    )
     if for_a_model:
-        _add_list(cells, "--tool", "NAME", "load only this tool, so that only its grants are needed", dest="only_tools")
-    cells.add_argument("--verify-key", metavar="FILE", help="refuse a pack that this cosign key did not sign")
-    cells.add_argument("--audit-log", metavar="FILE", help="add each call and connection to this JSON Lines file")
+        _add_list(
+            cells,
+            "--tool",
+            "NAME",
+            "load only this tool, so that only its grants are needed",
+            dest="only_tools",
+        )
+    cells.add_argument(
+        "--verify-key", metavar="FILE", help="refuse a pack that this cosign key did not sign"
+    )
+    cells.add_argument(
+        "--audit-log", metavar="FILE", help="add each call and connection to this JSON Lines file"
+    )
 
     grants = parser.add_argument_group("grants", "Each flag may be repeated.")
     grants.add_argument(
@@ -45,10 +57,22 @@ def add_loader_arguments(parser: argparse.ArgumentParser, *, for_a_model: bool =
         help="allow this host; with no HOST, every host that the pack names exactly",
     )
     _add_list(grants, "--secret", "NAME", "give a secret the value that it has in this environment")
-    _add_list(grants, "--env", "NAME[=VALUE]", "give a plain variable a value, by default this environment's")
-    _add_list(grants, "--mount", "PATH=FOLDER", "put FOLDER of this machine at the PATH that a tool declares")
+    _add_list(
+        grants,
+        "--env",
+        "NAME[=VALUE]",
+        "give a plain variable a value, by default this environment's",
+    )
+    _add_list(
+        grants,
+        "--mount",
+        "PATH=FOLDER",
+        "put FOLDER of this machine at the PATH that a tool declares",
+    )
     _add_list(grants, "--host", "HOST=ADDRESS:PORT", "connect here in place of a declared host")
-    grants.add_argument("--ca-file", metavar="FILE", help="more certificate authorities for the tools to trust")
+    grants.add_argument(
+        "--ca-file", metavar="FILE", help="more certificate authorities for the tools to trust"
+    )
     if for_a_model:
         _add_list(grants, "--approve", "TOOL", "approve every call to this tool without asking")
 
@@ -86,7 +110,9 @@ def open_packs(arguments: argparse.Namespace, refs: Sequence[str]) -> Iterator[l
     offers = [[entry.spec.name for entry in image.require_pack().tools] for image in images]
     for name in arguments.only_tools:
         if not any(name in names for names in offers):
-            raise ToolpenError(f"None of the packs has a tool `{name}`. `toolpen inspect` lists a pack's tools.")
+            raise ToolpenError(
+                f"None of the packs has a tool `{name}`. `toolpen inspect` lists a pack's tools."
+            )
     with ExitStack() as stack:
         tools = []
         for image, names in zip(images, offers, strict=True):
@@ -95,7 +121,9 @@ def open_packs(arguments: argparse.Namespace, refs: Sequence[str]) -> Iterator[l
         yield tools
 
 
-def terminal_approver(arguments: argparse.Namespace) -> Callable[[str, dict[str, Any]], bool] | None:
+def terminal_approver(
+    arguments: argparse.Namespace,
+) -> Callable[[str, dict[str, Any]], bool] | None:
     """Give what approves calls: `--approve`, then whoever is at the terminal. Give nothing if there is neither."""
 
     def approve(name: str, call: dict[str, Any]) -> bool:
@@ -112,10 +140,17 @@ def _open_image(arguments: argparse.Namespace, ref: str) -> Image:
     from toolpen_runtime.packs.references import open_image
 
     with progress() as report:
-        return open_image(ref, verify_key=arguments.verify_key, progress=report, native=arguments.executor == "local")
+        return open_image(
+            ref,
+            verify_key=arguments.verify_key,
+            progress=report,
+            native=arguments.executor == "local",
+        )
 
 
-def _load(arguments: argparse.Namespace, image: Image, tools: list[str] | None, settings: dict[str, Any]) -> Pack:
+def _load(
+    arguments: argparse.Namespace, image: Image, tools: list[str] | None, settings: dict[str, Any]
+) -> Pack:
     from toolpen_runtime.executors.choice import choose_executor
     from toolpen_runtime.packs.granting import Provisions, as_flags, asked_by, describe_requests
     from toolpen_runtime.packs.loading import load_pack, pick_tools
@@ -129,7 +164,9 @@ def _load(arguments: argparse.Namespace, image: Image, tools: list[str] | None, 
             f"The pack `{manifest.name}` asks for more than it was granted:\n{requests}\n"
             f"To grant it, add: {as_flags(lacking)}"
         )
-        if not _is_terminal() or not _confirm(f"The pack {manifest.name!r} asks for:\n{requests}\nGrant all of this?"):
+        if not _is_terminal() or not _confirm(
+            f"The pack {manifest.name!r} asks for:\n{requests}\nGrant all of this?"
+        ):
             raise refusal
         _ask_for_values(given, lacking)
     # `base` is for the code cell. A pack's own is a part of its image.
@@ -144,7 +181,10 @@ def _read_grants(arguments: argparse.Namespace) -> dict[str, Any]:
                 "`--secret` takes only a name, as other users can read a command line. "
                 f"Set the variable {name.partition('=')[0]} in the environment, and give its name."
             )
-    plain = [text if "=" in text else f"{text}={_from_environment('--env', text)}" for text in arguments.env]
+    plain = [
+        text if "=" in text else f"{text}={_from_environment('--env', text)}"
+        for text in arguments.env
+    ]
     return {
         "allow_network": list(arguments.allow_network),
         "secrets": {name: _from_environment("--secret", name) for name in arguments.secret},
@@ -172,7 +212,9 @@ def _ask_for_values(given: dict[str, Any], lacking: Grants) -> None:
 
 def _from_environment(flag: str, name: str) -> str:
     if name not in os.environ:
-        raise GrantError(f"`{flag} {name}` takes its value from the environment, where {name} is not set.")
+        raise GrantError(
+            f"`{flag} {name}` takes its value from the environment, where {name} is not set."
+        )
     return os.environ[name]
 
 

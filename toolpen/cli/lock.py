@@ -4,8 +4,16 @@ import argparse
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("folder", nargs="?", default=".", metavar="DIR", help="the pack's folder (default: this one)")
-    parser.add_argument("--upgrade", action="store_true", help="move every dependency, and the base, to the newest")
+    parser.add_argument(
+        "folder",
+        nargs="?",
+        default=".",
+        metavar="DIR",
+        help="the pack's folder (default: this one)",
+    )
+    parser.add_argument(
+        "--upgrade", action="store_true", help="move every dependency, and the base, to the newest"
+    )
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -19,5 +27,7 @@ def run(arguments: argparse.Namespace) -> int:
     with progress() as report:
         report("Resolving the dependencies")
         changed = write_lock(config, upgrade=arguments.upgrade)
-    print(printable(f"Wrote {lock_path(config)}" if changed else f"{lock_path(config)} is up to date"))
+    print(
+        printable(f"Wrote {lock_path(config)}" if changed else f"{lock_path(config)} is up to date")
+    )
     return 0

@@ -9,7 +9,9 @@ import sys
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("paths", nargs="+", metavar="PATH", help="the files and folders to port")
-    parser.add_argument("--diff", action="store_true", help="print the changes as a diff, and change nothing")
+    parser.add_argument(
+        "--diff", action="store_true", help="print the changes as a diff, and change nothing"
+    )
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -20,7 +22,9 @@ def run(arguments: argparse.Namespace) -> int:
 
     with progress() as report:
         report("Porting imports and working out grants")
-        outcome, notes, tools = migrate([os.path.abspath(path) for path in arguments.paths], os.getcwd())
+        outcome, notes, tools = migrate(
+            [os.path.abspath(path) for path in arguments.paths], os.getcwd()
+        )
     if not arguments.diff:
         outcome.write()
     elif sys.stdout.isatty():
@@ -38,5 +42,8 @@ def run(arguments: argparse.Namespace) -> int:
     if notes:
         print(f"Left to do by hand: {counted(len(notes), 'place')}.", file=sys.stderr)
     if outcome.contents and not arguments.diff:
-        print("Review the grants, add toolpen to the dependencies, and run `toolpen lint`.", file=sys.stderr)
+        print(
+            "Review the grants, add toolpen to the dependencies, and run `toolpen lint`.",
+            file=sys.stderr,
+        )
     return int(bool(outcome.failures))

@@ -25,20 +25,43 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     pack.add_argument("folder", metavar="DIR", type=Path)
     pack.add_argument("--name", default="", help="the project's name (default: the folder's)")
     pack.add_argument("--description", default="", metavar="TEXT", help="what the pack is for")
-    pack.add_argument("--toolpen-source", metavar="SOURCE", help="a git URL[@REVISION], wheel or checkout of toolpen")
+    pack.add_argument(
+        "--toolpen-source",
+        metavar="SOURCE",
+        help="a git URL[@REVISION], wheel or checkout of toolpen",
+    )
 
     about = "Add a tool and its tests to the pack in the current folder"
     tool = kinds.add_parser("tool", help=about, description=f"{about}.")
-    tool.add_argument("name", metavar="NAME", nargs="?", help="the tool's name; with --from-openapi, the API's")
-    tool.add_argument("--template", "-t", help="a template's name, or the path of your own (default: basic)")
+    tool.add_argument(
+        "name", metavar="NAME", nargs="?", help="the tool's name; with --from-openapi, the API's"
+    )
+    tool.add_argument(
+        "--template", "-t", help="a template's name, or the path of your own (default: basic)"
+    )
     tool.add_argument("--list", action="store_true", help="show the templates")
-    tool.add_argument("--description", metavar="TEXT", help="what the tool does, as a model will read it")
-    tool.add_argument("--param", action="append", metavar="NAME:TYPE[=DEFAULT]:TEXT", help="a parameter; repeatable")
-    tool.add_argument("--url", default="", help="the API's address, for the http template and --from-openapi")
-    tool.add_argument("--from-openapi", metavar="SPEC", help="the file or URL of an OpenAPI 3.0 or 3.1 document")
-    tool.add_argument("--operation", action="append", metavar="ID", help="only this operation; repeatable")
+    tool.add_argument(
+        "--description", metavar="TEXT", help="what the tool does, as a model will read it"
+    )
+    tool.add_argument(
+        "--param",
+        action="append",
+        metavar="NAME:TYPE[=DEFAULT]:TEXT",
+        help="a parameter; repeatable",
+    )
+    tool.add_argument(
+        "--url", default="", help="the API's address, for the http template and --from-openapi"
+    )
+    tool.add_argument(
+        "--from-openapi", metavar="SPEC", help="the file or URL of an OpenAPI 3.0 or 3.1 document"
+    )
+    tool.add_argument(
+        "--operation", action="append", metavar="ID", help="only this operation; repeatable"
+    )
     for kind in (pack, tool):
-        kind.add_argument("--force", action="store_true", help="overwrite files that are in the way")
+        kind.add_argument(
+            "--force", action="store_true", help="overwrite files that are in the way"
+        )
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -58,18 +81,35 @@ def _new_pack(arguments: argparse.Namespace) -> None:
     from toolpen_templates.adoption import adopt, can_be_adopted
     from toolpen_templates.packs import FIRST_TOOL, new_pack
 
-    folder, details = arguments.folder, {"name": arguments.name, "description": arguments.description}
+    folder, details = (
+        arguments.folder,
+        {"name": arguments.name, "description": arguments.description},
+    )
     if folder.exists() and not folder.is_dir():
         raise PackError(f"{folder} is a file. Name a folder.")
     if can_be_adopted(folder):
-        changes = adopt(folder, [Path(tool.path) for tool in _found_tools(folder, [folder])], **details)
-        steps = ["toolpen lint --fix --unsafe-fixes    # writes each tool's grants: review them", "toolpen check"]
+        changes = adopt(
+            folder, [Path(tool.path) for tool in _found_tools(folder, [folder])], **details
+        )
+        steps = [
+            "toolpen lint --fix --unsafe-fixes    # writes each tool's grants: review them",
+            "toolpen check",
+        ]
     else:
         changes = new_pack(folder, **details, toolpen_source=arguments.toolpen_source)
-        steps = ["toolpen check", f"""toolpen call . {FIRST_TOOL} '{{"text": "to be or not to be"}}'"""]
+        steps = [
+            "toolpen check",
+            f"""toolpen call . {FIRST_TOOL} '{{"text": "to be or not to be"}}'""",
+        ]
     with changes.applied(force=arguments.force) as written:
-        read_pack(folder)  # Settings that were there already may be wrong, and then no pack has been made.
-    _report(changes, written, [f"cd {shlex.quote(str(folder))}"] * (folder.resolve() != Path.cwd()) + steps)
+        read_pack(
+            folder
+        )  # Settings that were there already may be wrong, and then no pack has been made.
+    _report(
+        changes,
+        written,
+        [f"cd {shlex.quote(str(folder))}"] * (folder.resolve() != Path.cwd()) + steps,
+    )
 
 
 def _list_templates() -> None:
@@ -92,7 +132,9 @@ def _new_tool(arguments: argparse.Namespace) -> None:
     changes = new_tool(config, request)
     for tool in _found_tools(config.root, config.python_files()):
         if tool.name == request.name and Path(tool.path).as_posix() not in changes.files:
-            raise PackError(f"The pack already has a tool `{tool.name}`, at {tool.path}:{tool.line}. Rename one.")
+            raise PackError(
+                f"The pack already has a tool `{tool.name}`, at {tool.path}:{tool.line}. Rename one."
+            )
     _add_tools(config, changes, force=arguments.force)
 
 
@@ -100,13 +142,20 @@ def _new_api_tools(arguments: argparse.Namespace) -> None:
     from toolpen_templates.openapi.generation import api_tools
 
     if arguments.template or arguments.param or arguments.description:
-        raise ToolpenError("--from-openapi takes all from the document. Leave out --template, --param, --description.")
+        raise ToolpenError(
+            "--from-openapi takes all from the document. Leave out --template, --param, --description."
+        )
     config = _current_pack()
     with progress() as report:
         report("Generating tools from the document")
-        present = {tool.name: Path(tool.path).as_posix() for tool in _found_tools(config.root, config.python_files())}
+        present = {
+            tool.name: Path(tool.path).as_posix()
+            for tool in _found_tools(config.root, config.python_files())
+        }
         wanted = arguments.operation or ()
-        changes = api_tools(config, arguments.from_openapi, arguments.name, wanted, arguments.url, present)
+        changes = api_tools(
+            config, arguments.from_openapi, arguments.name, wanted, arguments.url, present
+        )
     _add_tools(config, changes, force=arguments.force)
 
 
@@ -115,7 +164,9 @@ def _current_pack() -> PackConfig:
 
     if config := find_pack(Path.cwd()):
         return config
-    raise PackError(f"{Path.cwd()} is not in a pack. Make one with `toolpen new pack DIR`, and go there.")
+    raise PackError(
+        f"{Path.cwd()} is not in a pack. Make one with `toolpen new pack DIR`, and go there."
+    )
 
 
 def _add_tools(config: PackConfig, changes: Changes, *, force: bool) -> None:
@@ -135,7 +186,11 @@ def _add_tools(config: PackConfig, changes: Changes, *, force: bool) -> None:
 def _found_tools(root: Path, paths: list[Path]) -> tuple[FoundTool, ...]:
     from toolpen_lint.engine.linting import lint
 
-    return lint([str(path.resolve()) for path in paths], cwd=str(root.resolve())).tools if paths else ()
+    return (
+        lint([str(path.resolve()) for path in paths], cwd=str(root.resolve())).tools
+        if paths
+        else ()
+    )
 
 
 def _report(changes: Changes, written: list[str], steps: list[str]) -> None:

@@ -20,5 +20,11 @@ def progress() -> Iterator[Callable[[str], None]]:
     from rich.text import Text
 
     spinner = Spinner("dots")
-    with Live(spinner, console=Console(stderr=True), transient=True, redirect_stdout=False, refresh_per_second=10):
+    with Live(
+        spinner,
+        console=Console(stderr=True),
+        transient=True,
+        redirect_stdout=False,
+        refresh_per_second=10,
+    ):
         yield lambda stage: spinner.update(text=Text(printable(stage)))

@@ -4,10 +4,22 @@ import argparse
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("ref", metavar="REF", help="an archive, a Docker image, or a reference in a registry")
-    parser.add_argument("target", metavar="TARGET", help="REGISTRY/NAME[:TAG]; the tag defaults to the pack's version")
-    parser.add_argument("--sign-key", metavar="KEY", help="sign with this cosign private key, a file or a KMS address")
-    parser.add_argument("--force", action="store_true", help="move the tag if it already names another image")
+    parser.add_argument(
+        "ref", metavar="REF", help="an archive, a Docker image, or a reference in a registry"
+    )
+    parser.add_argument(
+        "target",
+        metavar="TARGET",
+        help="REGISTRY/NAME[:TAG]; the tag defaults to the pack's version",
+    )
+    parser.add_argument(
+        "--sign-key",
+        metavar="KEY",
+        help="sign with this cosign private key, a file or a KMS address",
+    )
+    parser.add_argument(
+        "--force", action="store_true", help="move the tag if it already names another image"
+    )
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -20,9 +32,13 @@ def run(arguments: argparse.Namespace) -> int:
     target = Reference.parse(arguments.target)
     if not names_registry(arguments.target):
         # Docker would take it for Docker Hub's, and a slip would make a private pack public.
-        raise PackError(f"{arguments.target} names no registry. Begin with its host, as in {target}.")
+        raise PackError(
+            f"{arguments.target} names no registry. Begin with its host, as in {target}."
+        )
     with progress() as report:
         image = open_built_image(arguments.ref, progress=report)
-        published = publish(image, target, sign_key=arguments.sign_key, force=arguments.force, progress=report)
+        published = publish(
+            image, target, sign_key=arguments.sign_key, force=arguments.force, progress=report
+        )
     print(published)
     return 0

@@ -19,12 +19,26 @@ if TYPE_CHECKING:
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("task", nargs="?", help="what to do, or - to read it from stdin")
     parser.add_argument(
-        "--agent", choices=KINDS, help="how the model acts (default: code, or as in the trace to replay)"
+        "--agent",
+        choices=KINDS,
+        help="how the model acts (default: code, or as in the trace to replay)",
     )
     add_agent_arguments(parser)
-    parser.add_argument("--trace", type=Path, metavar="FILE", help="save the steps as JSON Lines, however the run ends")
-    parser.add_argument("--replay", type=Path, metavar="FILE", help="run a trace's replies again, in place of a model")
-    parser.add_argument("--stream", action="store_true", help="show the model's text as it is written")
+    parser.add_argument(
+        "--trace",
+        type=Path,
+        metavar="FILE",
+        help="save the steps as JSON Lines, however the run ends",
+    )
+    parser.add_argument(
+        "--replay",
+        type=Path,
+        metavar="FILE",
+        help="run a trace's replies again, in place of a model",
+    )
+    parser.add_argument(
+        "--stream", action="store_true", help="show the model's text as it is written"
+    )
     parser.add_argument("-q", "--quiet", action="store_true", help="show no steps")
 
 
@@ -40,13 +54,22 @@ def run(arguments: argparse.Namespace) -> int:
     kind = arguments.agent or _kind_of(recorded)
     if kind == "tool-calling" and (arguments.allow_import or arguments.step_timeout):
         flag = "--allow-import" if arguments.allow_import else "--step-timeout"
-        raise ToolpenError(f"{flag} has no effect on a tool-calling agent, which runs no code. Leave it out.")
+        raise ToolpenError(
+            f"{flag} has no effect on a tool-calling agent, which runs no code. Leave it out."
+        )
     if arguments.replay:
-        arguments.max_steps = arguments.max_steps or max(getattr(step, "step_number", 1) for step in recorded)
+        arguments.max_steps = arguments.max_steps or max(
+            getattr(step, "step_number", 1) for step in recorded
+        )
     model = ScriptedModel(replies_in(recorded)) if arguments.replay else make_model(arguments)
     level = LogLevel.OFF if arguments.quiet else LogLevel.INFO
-    options = agent_options(arguments, model=model, stream_outputs=arguments.stream, verbosity_level=level)
-    with open_packs(arguments, arguments.pack) as tools, make_agent(kind, tools=tools, **options) as agent:
+    options = agent_options(
+        arguments, model=model, stream_outputs=arguments.stream, verbosity_level=level
+    )
+    with (
+        open_packs(arguments, arguments.pack) as tools,
+        make_agent(kind, tools=tools, **options) as agent,
+    ):
         try:
             answers = [as_text(agent.run(task, reset=False)) for task in tasks]
         finally:
@@ -65,7 +88,9 @@ def _check_usage(arguments: argparse.Namespace) -> None:
         if getattr(arguments, flag[2:].replace("-", "_")):
             raise ToolpenError(f"--replay takes the place of a model. Leave out {flag}.")
     if arguments.trace and arguments.trace.resolve() == arguments.replay.resolve():
-        raise ToolpenError(f"--trace {arguments.trace} would overwrite the trace to replay. Choose another name.")
+        raise ToolpenError(
+            f"--trace {arguments.trace} would overwrite the trace to replay. Choose another name."
+        )
 
 
 def _kind_of(recorded: list[TaskStep | ActionStep]) -> str:
@@ -91,7 +116,9 @@ def _tasks(arguments: argparse.Namespace, recorded: list[TaskStep | ActionStep])
     else:
         tasks = [_read_stdin() if arguments.task == "-" else arguments.task]
     if not "".join(tasks).strip():
-        raise ToolpenError('Give a task, as in: toolpen run "What is 2 to the 20th?" --model openai/gpt-5')
+        raise ToolpenError(
+            'Give a task, as in: toolpen run "What is 2 to the 20th?" --model openai/gpt-5'
+        )
     return tasks
 
 

@@ -21,7 +21,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="serve streamable HTTP at /mcp and not stdio (default: 127.0.0.1:8000; port 0 takes a free one)",
     )
     parser.add_argument(
-        "--token-file", type=Path, metavar="FILE", help="the bearer token to demand (or set TOOLPEN_SERVE_TOKEN)"
+        "--token-file",
+        type=Path,
+        metavar="FILE",
+        help="the bearer token to demand (or set TOOLPEN_SERVE_TOKEN)",
     )
     add_loader_arguments(parser)
 
@@ -42,7 +45,11 @@ def run(arguments: argparse.Namespace) -> int:
     from toolpen_runtime.mcp.http import Listener
 
     file = arguments.token_file
-    token = file.read_text(encoding="utf-8-sig", errors="replace") if file else os.environ.get("TOOLPEN_SERVE_TOKEN")
+    token = (
+        file.read_text(encoding="utf-8-sig", errors="replace")
+        if file
+        else os.environ.get("TOOLPEN_SERVE_TOKEN")
+    )
     listener = Listener(*arguments.http, token=token) if arguments.http else None
     # A service manager's SIGTERM should close the cells and their folders as the end of the input does.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))

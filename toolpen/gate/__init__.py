@@ -29,7 +29,10 @@ def run_gate(
         "tests": ("Running the tests", tests_stage),
     }
     if against is not None:
-        stages["release"] = (f"Comparing with {against}", lambda pack: release_stage(pack, against, accept))
+        stages["release"] = (
+            f"Comparing with {against}",
+            lambda pack: release_stage(pack, against, accept),
+        )
     results = {}
     for name, (doing, run) in stages.items():
         if progress:

@@ -22,7 +22,20 @@ from toolpen_sdk.text import counted
 RUFF_RULES = ("F", "PLE", "B", "S", "E902")
 # Matters of style, and warnings that the cell's walls or the tainted-* rules answer more exactly.
 RUFF_LEFT_OUT = (
-    *("F403", "F405", "F541", "B007", "B008", "B009", "B010", "B024", "B027", "B028", "B904", "B905"),
+    *(
+        "F403",
+        "F405",
+        "F541",
+        "B007",
+        "B008",
+        "B009",
+        "B010",
+        "B024",
+        "B027",
+        "B028",
+        "B904",
+        "B905",
+    ),
     *("S101", "S108", "S110", "S112", "S310", "S311", "S603", "S607"),
 )
 _NO_REASON = "no reason given"
@@ -34,8 +47,13 @@ def lint_stage(config: PackConfig) -> Stage:
     report = lint(config.python_files(), cwd=config.root)
     findings = report.findings
     if not report.tools and not config.include:
-        findings += (failure("no-tools", "the pack has no tools", "add one with `toolpen new tool NAME`"),)
-    waivers = [Waiver(one.rule, one.reason or _NO_REASON, one.tool, one.path, one.line) for one in report.waivers]
+        findings += (
+            failure("no-tools", "the pack has no tools", "add one with `toolpen new tool NAME`"),
+        )
+    waivers = [
+        Waiver(one.rule, one.reason or _NO_REASON, one.tool, one.path, one.line)
+        for one in report.waivers
+    ]
     if report.baselined:
         waivers.append(Waiver("baseline", f"it holds back {counted(report.baselined, 'finding')}"))
     summary = f"{counted(len(report.tools), 'tool')}, {counted(len(findings), 'finding')}"
@@ -44,19 +62,27 @@ def lint_stage(config: PackConfig) -> Stage:
 
 def _switched_off(config: PackConfig) -> Iterator[Waiver]:
     """Whoever loads the pack should see which rules its settings kept from running."""
-    settings = read_pyproject(config.root / "pyproject.toml").child("tool").child("toolpen").child("lint")
+    settings = (
+        read_pyproject(config.root / "pyproject.toml").child("tool").child("toolpen").child("lint")
+    )
     for rule in settings.texts("ignore"):
         yield Waiver(rule, "ignored in every file", path="pyproject.toml")
     for pattern, rules in settings.child("per-file-ignores").data.items():
         yield from (Waiver(rule, f"ignored in {pattern}", path="pyproject.toml") for rule in rules)
     if selected := settings.texts("select"):
-        yield Waiver("select", f"only these rules ran: {', '.join(selected)}", path="pyproject.toml")
+        yield Waiver(
+            "select", f"only these rules ran: {', '.join(selected)}", path="pyproject.toml"
+        )
 
 
 def ruff_stage(config: PackConfig) -> Stage:
     everything = _ruff(config, "--ignore-noqa")
     findings = _ruff(config) if everything else []
-    waivers = [Waiver(one.code, "noqa", None, one.path, one.line) for one in everything if one not in findings]
+    waivers = [
+        Waiver(one.code, "noqa", None, one.path, one.line)
+        for one in everything
+        if one not in findings
+    ]
     return Stage(counted(len(findings), "finding"), tuple(findings), tuple(waivers))
 
 
@@ -64,15 +90,30 @@ def _ruff(config: PackConfig, *options: str) -> list[Finding]:
     """Run ruff apart from the project's own settings, which could otherwise switch the gate's rules off."""
     from ruff import find_ruff_bin
 
-    command = [find_ruff_bin(), "check", "--isolated", "--no-cache", "--no-fix", "--output-format=json", *options]
+    command = [
+        find_ruff_bin(),
+        "check",
+        "--isolated",
+        "--no-cache",
+        "--no-fix",
+        "--output-format=json",
+        *options,
+    ]
     command += [f"--select={','.join(RUFF_RULES)}", f"--ignore={','.join(RUFF_LEFT_OUT)}"]
-    command += ["--per-file-ignores=__init__.py:F401", f"--target-version=py3{sys.version_info.minor}"]
-    environment = {name: value for name, value in os.environ.items() if not name.startswith("RUFF_")}
+    command += [
+        "--per-file-ignores=__init__.py:F401",
+        f"--target-version=py3{sys.version_info.minor}",
+    ]
+    environment = {
+        name: value for name, value in os.environ.items() if not name.startswith("RUFF_")
+    }
     files = [str(path) for path in config.python_files()]
     findings: list[Finding] = []
     for start in range(0, len(files), _FILES_AT_ONCE):
         batch = [*command, *files[start : start + _FILES_AT_ONCE]]
-        done = subprocess.run(batch, cwd=config.root, env=environment, capture_output=True, stdin=subprocess.DEVNULL)
+        done = subprocess.run(
+            batch, cwd=config.root, env=environment, capture_output=True, stdin=subprocess.DEVNULL
+        )
         if done.returncode not in (0, 1) or not done.stdout:
             raise PackError(f"ruff failed: {done.stderr.decode(errors='replace').strip()}")
         findings += (_finding(report, config.root) for report in json.loads(done.stdout))
@@ -80,7 +121,11 @@ def _ruff(config: PackConfig, *options: str) -> list[Finding]:
 
 
 def _finding(report: dict[str, Any], root: Path) -> Finding:
-    start, end, code = report["location"], report["end_location"], report["code"] or "invalid-syntax"
+    start, end, code = (
+        report["location"],
+        report["end_location"],
+        report["code"] or "invalid-syntax",
+    )
     path = Path(os.path.relpath(report["filename"], root)).as_posix()
     place = Place(path, start["row"], start["column"], end["row"], end["column"])
     advice = f"see {report['url']}; to waive it, add `# noqa: {code}`" if report.get("url") else ""

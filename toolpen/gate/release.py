@@ -18,12 +18,18 @@ def lock_stage(config: PackConfig) -> Stage:
         return Stage("not fresh", (failure("stale-lock", problem),))
     if lock_path(config).exists():
         return Stage("fresh")
-    return Stage("none yet: run `toolpen lock` and commit it" if has_dependencies(config) else "none needed")
+    return Stage(
+        "none yet: run `toolpen lock` and commit it" if has_dependencies(config) else "none needed"
+    )
 
 
 def release_stage(config: PackConfig, against: str, accept: Collection[str]) -> Stage:
     old, new = (open_release(ref, config.root) for ref in (against, str(config.root)))
     changes = compare(old.manifest, new.manifest, {*accept, *new.accept})
-    findings = [failure("unaccepted-change", one.sentence, how_to_accept(one)) for one in changes if one.blocks]
+    findings = [
+        failure("unaccepted-change", one.sentence, how_to_accept(one))
+        for one in changes
+        if one.blocks
+    ]
     summary = f"{counted(len(changes), 'change')} since {against}, {len(findings)} to accept"
     return Stage(summary, tuple(findings), changes=tuple(changes))

@@ -34,18 +34,28 @@ def _findings(verdict: Verdict, stage: Stage) -> list[Finding]:
         same_drive = path.drive == Path.cwd().drive
         return place._replace(path=Path(os.path.relpath(path) if same_drive else path).as_posix())
 
-    return [one._replace(place=moved(one.place), related=tuple(map(moved, one.related))) for one in stage.findings]
+    return [
+        one._replace(place=moved(one.place), related=tuple(map(moved, one.related)))
+        for one in stage.findings
+    ]
 
 
 def _details(verdict: Verdict, stage: Stage) -> str:
     if stage.changes:
         return render_changes(stage.changes)
-    return "".join(f"{printable(line)}\n" for one in _findings(verdict, stage) for line in _finding_lines(one))
+    return "".join(
+        f"{printable(line)}\n" for one in _findings(verdict, stage) for line in _finding_lines(one)
+    )
 
 
 def _finding_lines(finding: Finding) -> Iterator[str]:
-    yield f"{finding.path}:{finding.line}:{finding.column}: {finding.rule}: {finding.message}".replace("\n", " ")
-    yield from (f"    {place.path}:{place.line}: {place.label}".replace("\n", " ") for place in finding.related)
+    yield f"{finding.path}:{finding.line}:{finding.column}: {finding.rule}: {finding.message}".replace(
+        "\n", " "
+    )
+    yield from (
+        f"    {place.path}:{place.line}: {place.label}".replace("\n", " ")
+        for place in finding.related
+    )
     # The bar keeps a test's output from being read as a command by a CI service.
     yield from (f"    | {line}" for line in finding.help.splitlines())
 
@@ -58,7 +68,10 @@ def _headline(verdict: Verdict) -> str:
 
 def _text(verdict: Verdict) -> str:
     details = [text for stage in verdict.stages.values() if (text := _details(verdict, stage))]
-    rows = [f"{name:<9}{stage.outcome:<8}{printable(stage.summary)}".rstrip() for name, stage in verdict.stages.items()]
+    rows = [
+        f"{name:<9}{stage.outcome:<8}{printable(stage.summary)}".rstrip()
+        for name, stage in verdict.stages.items()
+    ]
     return "\n".join([*details, *rows, f"{_headline(verdict)}.\n"])
 
 
@@ -76,7 +89,9 @@ def _json(verdict: Verdict) -> str:
         "passed": verdict.passed,
         "pack": {"name": verdict.config.name, "version": verdict.config.version},
         "stages": stages,
-        "changes": [change.to_json() for stage in verdict.stages.values() for change in stage.changes],
+        "changes": [
+            change.to_json() for stage in verdict.stages.values() for change in stage.changes
+        ],
         "waivers": [asdict(waiver) for waiver in verdict.record.waivers],
     }
     return json.dumps(document, indent=2) + "\n"
@@ -93,7 +108,9 @@ def _junit(verdict: Verdict) -> str:
         suite = ElementTree.SubElement(root, "testsuite", name=name)
         for finding in _findings(verdict, stage):
             title = printable(f"{finding.rule} at {finding.path}:{finding.line}: {finding.message}")
-            case = ElementTree.SubElement(suite, "testcase", classname=name, name=title, file=printable(finding.path))
+            case = ElementTree.SubElement(
+                suite, "testcase", classname=name, name=title, file=printable(finding.path)
+            )
             fault = ElementTree.SubElement(
                 case, "failure" if stage.ran else "error", message=printable(finding.message)
             )
@@ -108,7 +125,12 @@ def _junit(verdict: Verdict) -> str:
 
 
 def _markdown(verdict: Verdict) -> str:
-    lines = [f"## {_inline(_headline(verdict))}", "", "| Stage | Outcome | |", "| --- | --- | --- |"]
+    lines = [
+        f"## {_inline(_headline(verdict))}",
+        "",
+        "| Stage | Outcome | |",
+        "| --- | --- | --- |",
+    ]
     for name, stage in verdict.stages.items():
         outcome = stage.outcome if stage.outcome == "passed" else f"**{stage.outcome}**"
         lines.append(f"| {name} | {outcome} | {_inline(stage.summary)} |")
@@ -116,7 +138,9 @@ def _markdown(verdict: Verdict) -> str:
         if details := _details(verdict, stage):
             lines += ["", f"### {name}", "", _fenced(details)]
     if waivers := verdict.record.waivers:
-        listed = "".join(f"{one.rule} ({one.tool or one.path or 'the pack'}): {one.reason}\n" for one in waivers)
+        listed = "".join(
+            f"{one.rule} ({one.tool or one.path or 'the pack'}): {one.reason}\n" for one in waivers
+        )
         lines += ["", "### Waivers", "", _fenced(printable(listed))]
     return "\n".join(lines) + "\n"
 

@@ -22,7 +22,11 @@ class Stage:
     @classmethod
     def could_not_run(cls, name: str, error: Exception) -> Stage:
         first, _, rest = str(error).partition("\n")
-        return cls("", (failure("stage-could-not-run", f"the {name} stage could not run: {first}", rest),), ran=False)
+        return cls(
+            "",
+            (failure("stage-could-not-run", f"the {name} stage could not run: {first}", rest),),
+            ran=False,
+        )
 
     @property
     def outcome(self) -> str:
@@ -41,9 +45,15 @@ class Verdict:
     @property
     def record(self) -> GateRecord:
         outcomes = {name: stage.outcome for name, stage in self.stages.items()}
-        return GateRecord(self.passed, outcomes, tuple(one for stage in self.stages.values() for one in stage.waivers))
+        return GateRecord(
+            self.passed,
+            outcomes,
+            tuple(one for stage in self.stages.values() for one in stage.waivers),
+        )
 
 
-def failure(rule: str, message: str, advice: str = "", path: str = "pyproject.toml", line: int = 1) -> Finding:
+def failure(
+    rule: str, message: str, advice: str = "", path: str = "pyproject.toml", line: int = 1
+) -> Finding:
     """Make a finding of the gate's own."""
     return Finding(rule, "gate", Severity.ERROR, message, Place(path, line, 1, line, 1), advice)

@@ -70,7 +70,9 @@ def _grant_changes(tool: str, old: Grants, new: Grants) -> Iterator[Change]:
 
 def _items(grants: Grants) -> Iterator[tuple[str, str]]:
     for grant, items in grants.to_json().items():
-        yield from ((grant, f"{item}={items[item]}" if isinstance(items, dict) else item) for item in items)
+        yield from (
+            (grant, f"{item}={items[item]}" if isinstance(items, dict) else item) for item in items
+        )
 
 
 def _schema_changes(old: ToolSpec, new: ToolSpec) -> Iterator[Change]:
@@ -81,7 +83,11 @@ def _schema_changes(old: ToolSpec, new: ToolSpec) -> Iterator[Change]:
     for side, whole, before, after, find in sides:
         breaks = find(before, after)
         for found in breaks:
-            subject = f"`{found.path[1:] if side == 'input' else 'result' + found.path}`" if found.path else whole
+            subject = (
+                f"`{found.path[1:] if side == 'input' else 'result' + found.path}`"
+                if found.path
+                else whole
+            )
             name = f"schema:{new.name}:{side}{found.path}:{found.keyword}"
             yield Change("schema", new.name, f"{subject} {found.message}", name)
         # Defaults, choices and names are read by the model too, so they are shown even when nothing breaks.
@@ -97,7 +103,9 @@ def _description_changes(old: ToolSpec, new: ToolSpec) -> Iterator[Change]:
         if before.get(place) != after.get(place):
             verb = "is new" if place not in before else "changed" if place in after else "is gone"
             message = f"the description of `{place}` {verb}" if place else f"the description {verb}"
-            yield Change("description", new.name, message, old=before.get(place), new=after.get(place))
+            yield Change(
+                "description", new.name, message, old=before.get(place), new=after.get(place)
+            )
 
 
 def _descriptions(spec: ToolSpec) -> dict[str, str]:
@@ -111,8 +119,12 @@ def _descriptions(spec: ToolSpec) -> dict[str, str]:
 
 
 def _outline(schema: object) -> str:
-    leaves = [(path, value) for path, value in _leaves(schema, ()) if not _is_description(path, value)]
-    return "\n".join(sorted(f"{_short(path)}: {json.dumps(value, ensure_ascii=False)}" for path, value in leaves))
+    leaves = [
+        (path, value) for path, value in _leaves(schema, ()) if not _is_description(path, value)
+    ]
+    return "\n".join(
+        sorted(f"{_short(path)}: {json.dumps(value, ensure_ascii=False)}" for path, value in leaves)
+    )
 
 
 def _leaves(value: Any, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], Any]]:
@@ -136,7 +148,12 @@ def _short(path: tuple[str, ...]) -> str:
 def _setting_changes(old: ToolEntry, new: ToolEntry) -> Iterator[Change]:
     def settings(entry: ToolEntry) -> dict[str, object]:
         spec = entry.spec
-        return {"approval": spec.approval, "timeout": spec.timeout, **asdict(spec.hints), "arguments": entry.arguments}
+        return {
+            "approval": spec.approval,
+            "timeout": spec.timeout,
+            **asdict(spec.hints),
+            "arguments": entry.arguments,
+        }
 
     tool, before = new.spec.name, settings(old)
     for setting, value in settings(new).items():
@@ -148,16 +165,28 @@ def _setting_changes(old: ToolEntry, new: ToolEntry) -> Iterator[Change]:
 
 def _pack_changes(old: Manifest, new: Manifest) -> Iterator[Change]:
     if old.description != new.description:
-        yield Change("description", None, "the pack's description changed", old=old.description, new=new.description)
+        yield Change(
+            "description",
+            None,
+            "the pack's description changed",
+            old=old.description,
+            new=new.description,
+        )
     for name in sorted({*old.dependencies, *new.dependencies}):
         before, after = old.dependencies.get(name), new.dependencies.get(name)
         if before != after:
             change = (
-                f"{after} was added" if not before else f"{before} is now {after}" if after else f"{before} is gone"
+                f"{after} was added"
+                if not before
+                else f"{before} is now {after}"
+                if after
+                else f"{before} is gone"
             )
             yield Change("dependency", None, f"the dependency {name} {change}")
     if old.gate and new.gate:
         known = {(waiver.rule, waiver.tool, waiver.reason) for waiver in old.gate.waivers}
         for waiver in new.gate.waivers:
             if (waiver.rule, waiver.tool, waiver.reason) not in known:
-                yield Change("waiver", waiver.tool, f"`{waiver.rule}` is now waived: {waiver.reason}")
+                yield Change(
+                    "waiver", waiver.tool, f"`{waiver.rule}` is now waived: {waiver.reason}"
+                )

@@ -18,7 +18,17 @@ _LOWER_BOUNDS = ("minLength", "minItems", "minProperties")
 _UPPER_BOUNDS = ("maxLength", "maxItems", "maxProperties")
 # Keywords that are compared only for being the same.
 _OPAQUE = (
-    *("pattern", "format", "contentMediaType", "uniqueItems", "patternProperties", "contains", "not", "if", "then"),
+    *(
+        "pattern",
+        "format",
+        "contentMediaType",
+        "uniqueItems",
+        "patternProperties",
+        "contains",
+        "not",
+        "if",
+        "then",
+    ),
     *("else", "dependentRequired", "dependentSchemas", "unevaluatedItems", "unevaluatedProperties"),
 )
 _FORMATS_OF_ANY_TEXT = ("path", "binary", "password")
@@ -36,7 +46,13 @@ def input_breaks(old: Schema, new: Schema) -> list[Break]:
     found = _compare(old, new, is_output=False)
     before, after = list(old.get("properties", ())), list(new.get("properties", ()))
     if set(before) <= set(after) and after[: len(before)] != before:
-        found.append(Break("", "order", f"is now ({', '.join(after)}), which breaks code that passes them by position"))
+        found.append(
+            Break(
+                "",
+                "order",
+                f"is now ({', '.join(after)}), which breaks code that passes them by position",
+            )
+        )
     return found
 
 
@@ -68,20 +84,29 @@ class _Comparison:
             return []
         self.open.add(pair)
         options = self.alternatives(taken, self.taker)
-        found = [one for case in self.alternatives(sent, self.sender) for one in self.case_breaks(case, options)]
+        found = [
+            one
+            for case in self.alternatives(sent, self.sender)
+            for one in self.case_breaks(case, options)
+        ]
         self.open.remove(pair)
         kinds = [one for one in found if (one.path, one.keyword) == ("", "type")]
         if kinds:
             old, new = expectation(sent, self.sender), expectation(taken, self.taker)
             old, new = (new, old) if self.is_output else (old, new)
-            found = [Break("", "type", f"was {old}, and is now {new}"), *(one for one in found if one not in kinds)]
+            found = [
+                Break("", "type", f"was {old}, and is now {new}"),
+                *(one for one in found if one not in kinds),
+            ]
         return list(dict.fromkeys(found))
 
     def alternatives(self, schema: Any, root: Schema) -> list[Schema]:
         """Spell a schema out as a list of plain ones, each with one type."""
         self.steps += 1
         if self.steps > MAX_STEPS:
-            raise PackError(f"The schemas are too intricate to compare: the limit is {MAX_STEPS:,} steps.")
+            raise PackError(
+                f"The schemas are too intricate to compare: the limit is {MAX_STEPS:,} steps."
+            )
         if not isinstance(schema, dict):
             return [{"type": kind} for kind in TYPES] if schema else []
         for keyword in ("$ref", "anyOf", "oneOf", "allOf"):
@@ -89,8 +114,12 @@ class _Comparison:
                 rest = {key: value for key, value in schema.items() if key != keyword}
                 parts = [resolve(root, schema[keyword])] if keyword == "$ref" else schema[keyword]
                 if keyword == "allOf" and len(parts) != 1:
-                    return self.alternatives({**rest, "if": parts}, root)  # Compared only for being the same.
-                merged = ({**part, **rest} if isinstance(part, dict) else part and rest for part in parts)
+                    return self.alternatives(
+                        {**rest, "if": parts}, root
+                    )  # Compared only for being the same.
+                merged = (
+                    {**part, **rest} if isinstance(part, dict) else part and rest for part in parts
+                )
                 return [option for part in merged for option in self.alternatives(part, root)]
         if "const" in schema:
             schema = {**schema, "enum": [schema["const"]]}
@@ -100,15 +129,27 @@ class _Comparison:
         values = {"null": [None], "boolean": [True, False]}.get(case["type"])
         if "enum" in case or values:
             return list(self.value_breaks(case, case.get("enum", values), options))
-        fitting = [one for one in options if one["type"] in (case["type"], "number" * (case["type"] == "integer"))]
+        fitting = [
+            one
+            for one in options
+            if one["type"] in (case["type"], "number" * (case["type"] == "integer"))
+        ]
         attempts = [list(self.plain_breaks(case, option)) for option in fitting]
         return sorted(attempts, key=len)[0] if attempts else [Break("", "type", "")]
 
-    def value_breaks(self, case: Schema, values: list[Any], options: list[Schema]) -> Iterator[Break]:
+    def value_breaks(
+        self, case: Schema, values: list[Any], options: list[Schema]
+    ) -> Iterator[Break]:
         # No pattern of a manifest is run here, so a text cannot be shown to fit a new pattern or format.
-        known = [one for one in options if not any(self.is_new(key, case, one) for key in ("pattern", "format"))]
+        known = [
+            one
+            for one in options
+            if not any(self.is_new(key, case, one) for key in ("pattern", "format"))
+        ]
         for value in (value for value in values if _fits(case, value)):
-            if not any(_fits(option, value) for option in (known if isinstance(value, str) else options)):
+            if not any(
+                _fits(option, value) for option in (known if isinstance(value, str) else options)
+            ):
                 if value is not None and any("enum" in option for option in options):
                     words = "may now be" if self.is_output else "no longer takes"
                     yield Break("", f"enum={value}", f"{words} {literal(value)}")
@@ -121,13 +162,19 @@ class _Comparison:
             return False
         if taken[key] != sent.get(key):
             return True
-        same_types = all(self.sender.get(shared) == self.taker.get(shared) for shared in ("$defs", "definitions"))
+        same_types = all(
+            self.sender.get(shared) == self.taker.get(shared) for shared in ("$defs", "definitions")
+        )
         return not same_types and '"$ref"' in json.dumps(taken[key])
 
     def plain_breaks(self, sent: Schema, taken: Schema) -> Iterator[Break]:
         changed = [key for key in ("enum", *_OPAQUE) if self.is_new(key, sent, taken)]
         changed += [key for key in _LOWER_BOUNDS if taken.get(key, 0) > sent.get(key, 0)]
-        changed += [key for key in _UPPER_BOUNDS if key in taken and taken[key] < sent.get(key, float("inf"))]
+        changed += [
+            key
+            for key in _UPPER_BOUNDS
+            if key in taken and taken[key] < sent.get(key, float("inf"))
+        ]
         if sent["type"] in ("integer", "number"):
             changed += _tighter_numbers(sent, taken)
         for key in changed:
@@ -145,25 +192,40 @@ class _Comparison:
 
         fixed = max(len(sent.get("prefixItems", ())), len(taken.get("prefixItems", ())))
         for index in range(min(fixed + 1, sent.get("maxItems", fixed + 1))):
-            yield from self.inside("[]" if index == fixed else f"[{index}]", item(sent, index), item(taken, index))
+            yield from self.inside(
+                "[]" if index == fixed else f"[{index}]", item(sent, index), item(taken, index)
+            )
 
     def field_breaks(self, sent: Schema, taken: Schema) -> Iterator[Break]:
         has, wants = sent.get("properties", {}), taken.get("properties", {})
         # A record that says nothing of other keys is taken to have none: pydantic drops them.
-        others, spare = sent.get("additionalProperties", not has), taken.get("additionalProperties", not wants)
+        others, spare = (
+            sent.get("additionalProperties", not has),
+            taken.get("additionalProperties", not wants),
+        )
         old, new = (wants, has) if self.is_output else (has, wants)
-        removed = [name for name in old if name not in new and (new or self.is_output or spare is False)]
+        removed = [
+            name for name in old if name not in new and (new or self.is_output or spare is False)
+        ]
         for name in removed:
             yield Break(f".{name}", "removed", "is gone")
         for name in taken.get("required", ()):
             if name not in sent.get("required", ()) and name not in removed:
-                yield Break(f".{name}", "required", "may now be missing" if self.is_output else "is now required")
+                yield Break(
+                    f".{name}",
+                    "required",
+                    "may now be missing" if self.is_output else "is now required",
+                )
         for name in {**has, **wants}:
             if name not in removed and (name in wants or spare is not False):
                 yield from self.inside(f".{name}", has.get(name, others), wants.get(name, spare))
         if "propertyNames" in taken:
             keys = {"enum": list(has)} if others is False else sent.get("propertyNames", True)
-            as_text = {**keys, "type": "string"} if isinstance(keys, dict) else keys and {"type": "string"}
+            as_text = (
+                {**keys, "type": "string"}
+                if isinstance(keys, dict)
+                else keys and {"type": "string"}
+            )
             yield from self.inside(".keys", as_text, taken["propertyNames"])
         if spare is False and others is not False and not self.is_output:
             yield Break("", "additionalProperties", "no longer takes other keys")
@@ -179,15 +241,23 @@ def _fits(plain: Schema, value: object) -> bool:
 
 
 def _tighter_numbers(sent: Schema, taken: Schema) -> Iterator[str]:
-    for sign, closed, opened in ((1, "minimum", "exclusiveMinimum"), (-1, "maximum", "exclusiveMaximum")):
+    for sign, closed, opened in (
+        (1, "minimum", "exclusiveMinimum"),
+        (-1, "maximum", "exclusiveMaximum"),
+    ):
 
-        def edge(schema: Schema, key: str, sign: int = sign, opened: str = opened) -> tuple[float, bool]:
+        def edge(
+            schema: Schema, key: str, sign: int = sign, opened: str = opened
+        ) -> tuple[float, bool]:
             value = sign * schema[key]
             if key == opened and sent["type"] == "integer":
                 return value // 1 + 1, False
             return value, key == opened
 
-        had = max((edge(sent, key) for key in (closed, opened) if key in sent), default=(-float("inf"), False))
+        had = max(
+            (edge(sent, key) for key in (closed, opened) if key in sent),
+            default=(-float("inf"), False),
+        )
         yield from (key for key in (closed, opened) if key in taken and edge(taken, key) > had)
     step = sent.get("multipleOf", 1 if sent["type"] == "integer" else None)
     if taken.get("multipleOf") and (step is None or step % taken["multipleOf"]):

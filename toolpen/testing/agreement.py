@@ -30,7 +30,9 @@ def read_definitions(pack: PackUnderTest) -> list[ToolDefinition]:
     return [tool for path in pack.config.python_files() for tool in project.load(str(path)).tools]
 
 
-def disagreement(pack: PackUnderTest, found: FoundTool, definitions: list[ToolDefinition]) -> str | None:
+def disagreement(
+    pack: PackUnderTest, found: FoundTool, definitions: list[ToolDefinition]
+) -> str | None:
     path, line = found.location
     place = f"{pack.shown(path)}:{line}"
     # Classes may share one `forward`, and a decorator may hide it, so the name counts as well as the place.
@@ -46,7 +48,11 @@ def disagreement(pack: PackUnderTest, found: FoundTool, definitions: list[ToolDe
         for what, written, imported in _pairs(read, found)
         if written != imported
     ]
-    return "\n".join([*lines, "Write it in the tool's definition, and do not change it afterwards."]) if lines else None
+    return (
+        "\n".join([*lines, "Write it in the tool's definition, and do not change it afterwards."])
+        if lines
+        else None
+    )
 
 
 def never_imported(pack: PackUnderTest, definitions: list[ToolDefinition]) -> str | None:
@@ -97,4 +103,8 @@ def _opening(read: ToolDefinition) -> str:
     written = read.option("description")
     if written is None and not read.is_class:
         written = read_docstring(ast.get_docstring(read.definition.node) or "").summary
-    return " ".join(written.strip().partition("\n")[0].split())[:40] if isinstance(written, str) else ""
+    return (
+        " ".join(written.strip().partition("\n")[0].split())[:40]
+        if isinstance(written, str)
+        else ""
+    )

@@ -51,7 +51,11 @@ class Bench:
             self._raise_handler_errors()
 
     def set_secret(self, name: str, value: str | None = None) -> str:
-        declared = {v for found in self._pack.tools.values() for v in (*found.grants.secrets, *found.grants.env)}
+        declared = {
+            v
+            for found in self._pack.tools.values()
+            for v in (*found.grants.secrets, *found.grants.env)
+        }
         self._check(name in declared, f"the secret or variable {name}", suggestion(name, declared))
         value = f"stand-in-for-{name.lower()}" if value is None else value
         self._patch.setenv(name, value)
@@ -63,14 +67,22 @@ class Bench:
 
         rule = HostRule.parse(host)
         tools = self._pack.tools.values()
-        is_declared = any(found.grants.allows_host(rule.host, port) for found in tools for port in rule.ports)
-        self._check(is_declared, f"the host {host}", suggestion(host, {r for t in tools for r in t.grants.network}))
+        is_declared = any(
+            found.grants.allows_host(rule.host, port) for found in tools for port in rule.ports
+        )
+        self._check(
+            is_declared,
+            f"the host {host}",
+            suggestion(host, {r for t in tools for r in t.grants.network}),
+        )
         if rule.is_wildcard:
             raise GrantError(f"A stand-in answers for one host. Name one that {host} covers.")
         if rule not in self.stand_ins:
             server = self.stand_ins[rule] = StandIn(rule.host, handler)
             self._cleanup.callback(server.close)
-            redirect_host(self._patch, rule, server.server_address[1], authority().cert_pem.bytes().decode())
+            redirect_host(
+                self._patch, rule, server.server_address[1], authority().cert_pem.bytes().decode()
+            )
         self.stand_ins[rule].handler = handler
         return self.stand_ins[rule].requests
 
@@ -88,7 +100,9 @@ class Bench:
             if folder is not None:
                 raise GrantError(f"{target} is mounted already in this test.")
             return self._pack.mounts[target]
-        path = self._pack.mounts[target] = Path(self._new_folder() if folder is None else folder).resolve()
+        path = self._pack.mounts[target] = Path(
+            self._new_folder() if folder is None else folder
+        ).resolve()
         redirect_folder(self._patch, self._pack.config.modules, target, path)
         return path
 
@@ -101,33 +115,48 @@ class Bench:
 
     def _check(self, is_declared: bool, what: str, hint: str) -> None:
         if not is_declared:
-            raise GrantError(self._pack.import_problem or f"No tool of the pack declares {what}.{hint}")
+            raise GrantError(
+                self._pack.import_problem or f"No tool of the pack declares {what}.{hint}"
+            )
 
     def _new_folder(self) -> Path:
         folder: Path = self._request.getfixturevalue("tmp_path_factory").mktemp("toolpen")
         if self._executor:
-            folder.chmod(0o777)  # A cell runs as another user. pytest's folder above keeps everyone else out.
+            folder.chmod(
+                0o777
+            )  # A cell runs as another user. pytest's folder above keeps everyone else out.
         return folder
 
     def _in_cell(self, found: FoundTool) -> Tool:
         from toolpen_runtime.packs.loading import load_pack
 
         grants = found.grants
-        hosts = {str(rule): f"127.0.0.1:{server.server_address[1]}" for rule, server in self.stand_ins.items()}
+        hosts = {
+            str(rule): f"127.0.0.1:{server.server_address[1]}"
+            for rule, server in self.stand_ins.items()
+        }
         given: dict[str, Any] = {
             "secrets": {name: os.environ[name] for name in grants.secrets if name in os.environ},
             "env": {name: os.environ[name] for name in grants.env if name in os.environ},
-            "mounts": {target: folder for target, folder in self._pack.mounts.items() if target in grants.files},
+            "mounts": {
+                target: folder
+                for target, folder in self._pack.mounts.items()
+                if target in grants.files
+            },
             "hosts": hosts,
         }
         key = found.name, repr(given)
         if key not in self._loaded:
             # In this process a tool runs with whatever is missing, so here too that is for the tool to find out.
-            given["mounts"] = {target: given["mounts"].get(target) or self._new_folder() for target in grants.files}
+            given["mounts"] = {
+                target: given["mounts"].get(target) or self._new_folder() for target in grants.files
+            }
             for kind in ("secrets", "env"):
                 given[kind] = dict.fromkeys(getattr(grants, kind), "") | given[kind]
             root, ca_file = self._pack.config.root, self._ca_file() if hosts else None
-            pack = load_pack(root, [found.name], str(self._executor), grants.network, **given, ca_file=ca_file)
+            pack = load_pack(
+                root, [found.name], str(self._executor), grants.network, **given, ca_file=ca_file
+            )
             self._loaded[key] = self._cleanup.enter_context(pack)[found.name]
         return self._loaded[key]
 

@@ -67,7 +67,9 @@ class PackContracts(pytest.Module):
             yield Contract.of(self, "modules-lint", lambda _: self._findings(None))
         if snapshots.folder(pack).is_dir() and not pack.import_problem:
             yield Contract.of(
-                self, "no-stale-snapshots", lambda _: snapshots.stale(pack, update=options.toolpen_update)
+                self,
+                "no-stale-snapshots",
+                lambda _: snapshots.stale(pack, update=options.toolpen_update),
             )
         for name in pack.tools if not pack.import_problem else self._names_read():
             yield ToolContracts.from_parent(self, name=name, checks=self._checks(name))
@@ -85,7 +87,9 @@ class PackContracts(pytest.Module):
         if examples.has_examples(pack, found):
             checks["examples"] = lambda request: examples.run(pack, found, request)
         if options.toolpen_update or snapshots.folder(pack).is_dir():
-            checks["snapshot"] = lambda _: snapshots.compare(pack, found, update=options.toolpen_update)
+            checks["snapshot"] = lambda _: snapshots.compare(
+                pack, found, update=options.toolpen_update
+            )
         if options.toolpen_fuzz and fuzzing.is_wanted(pack, found):
             checks["fuzz"] = lambda request: fuzzing.fuzz(pack, found, request)
         return checks
@@ -108,7 +112,9 @@ class PackContracts(pytest.Module):
         from toolpen_lint.reports import render
 
         names = self._pack.tools or self._names_read()
-        findings = tuple(f for f in self._report.findings if (f.tool if f.tool in names else None) == name)
+        findings = tuple(
+            f for f in self._report.findings if (f.tool if f.tool in names else None) == name
+        )
         return render(Report(findings=findings), "concise") if findings else None
 
     def _tools_problem(self) -> str | None:

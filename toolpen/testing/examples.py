@@ -22,7 +22,9 @@ def run(pack: PackUnderTest, found: FoundTool, request: pytest.FixtureRequest) -
     for text in _docstrings(pack, found):
         path, line = _location(found, text)
         try:
-            test = doctest.DocTestParser().get_doctest(text, dict(names), found.name, pack.shown(path), line)
+            test = doctest.DocTestParser().get_doctest(
+                text, dict(names), found.name, pack.shown(path), line
+            )
         except ValueError as error:
             return f"{pack.shown(path)}: an example cannot be read: {error}"
         doctest.DocTestRunner(verbose=False, optionflags=_FLAGS).run(test, out=output.append)
@@ -32,7 +34,10 @@ def run(pack: PackUnderTest, found: FoundTool, request: pytest.FixtureRequest) -
 def _docstrings(pack: PackUnderTest, found: FoundTool) -> list[str]:
     cls = type(found.original)
     is_own_class = cls.__module__.partition(".")[0] in pack.config.modules
-    texts = [found.function.__doc__, *([cls.__doc__, vars(cls).get("description")] if is_own_class else [])]
+    texts = [
+        found.function.__doc__,
+        *([cls.__doc__, vars(cls).get("description")] if is_own_class else []),
+    ]
     return [text for text in dict.fromkeys(texts) if isinstance(text, str)]
 
 
@@ -44,5 +49,7 @@ def _location(found: FoundTool, text: str) -> tuple[str, int]:
         lines, start = inspect.getsourcelines(owner)
     except (OSError, TypeError):
         return path, line
-    offset = next((index for index, source in enumerate(lines) if '"""' in source or "'''" in source), 0)
+    offset = next(
+        (index for index, source in enumerate(lines) if '"""' in source or "'''" in source), 0
+    )
     return inspect.getsourcefile(owner) or path, start - 1 + offset

@@ -33,21 +33,30 @@ def _choice(pack: PackUnderTest, found: FoundTool) -> bool | None:
 
 
 def fuzz(pack: PackUnderTest, found: FoundTool, request: pytest.FixtureRequest) -> str | None:
-    bench, problems = request.getfixturevalue("_toolpen_bench"), request.config.stash[OBSERVER].problems
+    bench, problems = (
+        request.getfixturevalue("_toolpen_bench"),
+        request.config.stash[OBSERVER].problems,
+    )
     if not bench.stands_in_for(found) and not _choice(pack, found):
-        pytest.skip(f"it would call a real service; stand in for that, or set [tool.toolpen.tools.{found.name}] fuzz")
+        pytest.skip(
+            f"it would call a real service; stand in for that, or set [tool.toolpen.tools.{found.name}] fuzz"
+        )
     try:
         import hypothesis
         from hypothesis.errors import Flaky, HypothesisException, HypothesisWarning
         from hypothesis_jsonschema import from_schema
     except ImportError:
-        raise MissingExtraError("--toolpen-fuzz", "fuzz", "hypothesis", "hypothesis-jsonschema") from None
+        raise MissingExtraError(
+            "--toolpen-fuzz", "fuzz", "hypothesis", "hypothesis-jsonschema"
+        ) from None
 
     parameters = found.spec.input_schema.get("properties", {})
 
     def call(arguments: dict[str, Any]) -> None:
         if problem := _outcome(pack, found, arguments, problems):
-            written = ", ".join(f"{name}={arguments[name]!r}" for name in parameters if name in arguments)
+            written = ", ".join(
+                f"{name}={arguments[name]!r}" for name in parameters if name in arguments
+            )
             raise _Failure(f"{found.name}({written})\n{problem}")
 
     bench.provide_for(found)
@@ -74,11 +83,15 @@ def fuzz(pack: PackUnderTest, found: FoundTool, request: pytest.FixtureRequest) 
         pytest.skip(f"no arguments can be drawn from its schema: {error}")
     finally:
         if not was_called:
-            pack.called.discard(found.name)  # Fuzzing asserts nothing about a result, so the tool still wants a test.
+            pack.called.discard(
+                found.name
+            )  # Fuzzing asserts nothing about a result, so the tool still wants a test.
     return None
 
 
-def _outcome(pack: PackUnderTest, found: FoundTool, arguments: dict[str, Any], problems: list[str]) -> str | None:
+def _outcome(
+    pack: PackUnderTest, found: FoundTool, arguments: dict[str, Any], problems: list[str]
+) -> str | None:
     """Make one call, and say what was wrong with it. A refusal that the author meant is no fault."""
     problem = None
     try:
@@ -86,7 +99,10 @@ def _outcome(pack: PackUnderTest, found: FoundTool, arguments: dict[str, Any], p
     except (Exception, SystemExit) as error:
         if not _is_meant(error, found):
             frames = [f for f in traceback.extract_tb(error.__traceback__) if pack.owns(f.filename)]
-            places = [f"\n{pack.shown(frame.filename)}:{frame.lineno}: {frame.line}" for frame in frames[-3:]]
+            places = [
+                f"\n{pack.shown(frame.filename)}:{frame.lineno}: {frame.line}"
+                for frame in frames[-3:]
+            ]
             problem = f"raised {type(error).__name__}: {error}{''.join(places)}"
     noted = "\n".join(dict.fromkeys(problems))
     problems.clear()
@@ -106,7 +122,9 @@ def _drawable(root: Schema) -> Schema:
     def unrolled(schema: Schema, within: tuple[str, ...]) -> Any:
         def change(part: Schema) -> Any:
             if reference := part.get("$ref"):
-                target = resolve(root, reference) if within.count(reference) < _MAX_REPEATS else None
+                target = (
+                    resolve(root, reference) if within.count(reference) < _MAX_REPEATS else None
+                )
                 return False if target is None else unrolled(target, (*within, reference))
             if "prefixItems" in part:
                 part["additionalItems"] = part.get("items", False)
@@ -115,7 +133,9 @@ def _drawable(root: Schema) -> Schema:
                 part["maxItems"] = 0
             if part.get("properties"):
                 part.setdefault("additionalProperties", False)
-            return {key: value for key, value in part.items() if key not in ("default", "discriminator")}
+            return {
+                key: value for key, value in part.items() if key not in ("default", "discriminator")
+            }
 
         return rewrite({key: value for key, value in schema.items() if key != "$defs"}, change)
 

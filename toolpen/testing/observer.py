@@ -37,11 +37,15 @@ class ToolObserver:
         pack, found = known
         try:
             if found.is_foreign:  # toolpen's own tools check themselves.
-                check_annotated_result(found.name, result, _return_annotation(found), found.spec.output_schema)
+                check_annotated_result(
+                    found.name, result, _return_annotation(found), found.spec.output_schema
+                )
             encode(result)
         except (BoundaryError, ToolResultError) as error:
             path, line = found.location
-            self.problems.append(f"{pack.shown(path)}:{line}: the result of `{found.name}`: {error}")
+            self.problems.append(
+                f"{pack.shown(path)}:{line}: the result of `{found.name}`: {error}"
+            )
 
     def fail_on_problems(self) -> None:
         """Fail the running test for what was noted during it, whether or not anyone caught an error."""

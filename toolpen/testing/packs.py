@@ -70,14 +70,19 @@ class PackUnderTest:
     def __init__(self, config: PackConfig) -> None:
         self.config = config
         self.called: set[str] = set()
-        self.mounts: dict[str, Path] = {}  # For each granted folder, the one that stands in for it in this test.
+        self.mounts: dict[
+            str, Path
+        ] = {}  # For each granted folder, the one that stands in for it in this test.
         self._modules = {path.resolve() for path in config.python_files()}
         self._roles: dict[str, str] = {}
 
     @cached_property
     def _import(self) -> tuple[dict[str, FoundTool], str | None]:
         try:
-            return {entry.spec.name: FoundTool(entry.spec, tool) for entry, tool in find_tools(self.config)}, None
+            return {
+                entry.spec.name: FoundTool(entry.spec, tool)
+                for entry, tool in find_tools(self.config)
+            }, None
         except ToolpenError as error:
             return {}, str(error)
 
@@ -92,14 +97,19 @@ class PackUnderTest:
     def tool(self, name: str) -> FoundTool:
         if name not in self.tools:
             raise PackError(
-                self.import_problem or f"The pack has no tool `{name}`.{suggestion(name, list(self.tools))}"
+                self.import_problem
+                or f"The pack has no tool `{name}`.{suggestion(name, list(self.tools))}"
             )
         return self.tools[name]
 
     def make_importable(self) -> str | None:
         """Put the pack on the import path, with its dependencies if they are not installed. Say so if they were."""
         sys.path.insert(0, str(self.config.source_root))
-        if not (missing := [requirement for requirement in self.config.dependencies if _is_missing(requirement)]):
+        if not (
+            missing := [
+                requirement for requirement in self.config.dependencies if _is_missing(requirement)
+            ]
+        ):
             return None
         from toolpen_runtime.image.build.wheels import host_dependencies
 
@@ -128,7 +138,9 @@ class PackUnderTest:
             return "pack"
         if path.name == "conftest.py" or path.name.startswith("test_"):
             return "test"
-        is_installed = "site-packages" in path.parts or path.is_relative_to(Path(inspect.__file__).resolve().parent)
+        is_installed = "site-packages" in path.parts or path.is_relative_to(
+            Path(inspect.__file__).resolve().parent
+        )
         return "test" if path.is_relative_to(self.config.root) and not is_installed else "library"
 
     def ships(self, path: Path) -> bool:
@@ -143,7 +155,12 @@ class PackUnderTest:
             files = {path.resolve() for path in pack_files(self.config).values()}
         except PackError:
             files = self._modules  # The build will say what is wrong with `data`.
-        return files | {folder for path in files for folder in path.parents if folder.is_relative_to(self.config.root)}
+        return files | {
+            folder
+            for path in files
+            for folder in path.parents
+            if folder.is_relative_to(self.config.root)
+        }
 
     def path_in_cell(self, path: Path) -> str | None:
         """Give the path that a cell would know a file by, if it is in a folder that stands in for a mount."""
@@ -154,7 +171,11 @@ class PackUnderTest:
 
     def shown(self, filename: str) -> str:
         path = Path(os.path.realpath(filename))
-        return path.relative_to(self.config.root).as_posix() if path.is_relative_to(self.config.root) else filename
+        return (
+            path.relative_to(self.config.root).as_posix()
+            if path.is_relative_to(self.config.root)
+            else filename
+        )
 
 
 def _is_missing(text: str) -> bool:
@@ -164,7 +185,9 @@ def _is_missing(text: str) -> bool:
         requirement = Requirement(text)
         if requirement.marker and not requirement.marker.evaluate():
             return False
-        return not requirement.specifier.contains(metadata.version(requirement.name), prereleases=True)
+        return not requirement.specifier.contains(
+            metadata.version(requirement.name), prereleases=True
+        )
     except (InvalidRequirement, metadata.PackageNotFoundError):
         return True
 

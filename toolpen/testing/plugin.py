@@ -15,21 +15,29 @@ _OPTIONS = {
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("toolpen", "tests of a toolpen pack")
-    group.addoption("--toolpen-executor", metavar="NAME", help="send the fixtures' calls to cells: docker or sandbox")
+    group.addoption(
+        "--toolpen-executor",
+        metavar="NAME",
+        help="send the fixtures' calls to cells: docker or sandbox",
+    )
     for option, purpose in _OPTIONS.items():
         group.addoption(option, action="store_true", help=purpose)
 
 
 def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
     options = vars(early_config.known_args_namespace)
-    if folders := [path for path in _starting_points(early_config, options) if _may_be_in_a_pack(path)]:
+    if folders := [
+        path for path in _starting_points(early_config, options) if _may_be_in_a_pack(path)
+    ]:
         from toolpen.testing.run import start
 
         if start(early_config, folders):
             return
     for option in ("--toolpen-executor", *_OPTIONS):
         if options.get(option[2:].replace("-", "_")):
-            raise pytest.UsageError(f"{option} works only in a pack: a project with [tool.toolpen.pack].")
+            raise pytest.UsageError(
+                f"{option} works only in a pack: a project with [tool.toolpen.pack]."
+            )
 
 
 def _starting_points(config: pytest.Config, options: dict[str, list[str]]) -> list[Path]:
@@ -37,7 +45,9 @@ def _starting_points(config: pytest.Config, options: dict[str, list[str]]) -> li
     named = [here / argument.partition("::")[0] for argument in options["file_or_dir"]]
     if not named and here == config.rootpath:
         named = [path for pattern in config.getini("testpaths") for path in _matches(here, pattern)]
-    folders = (path if os.path.isdir(path) else path.parent for path in named if os.path.exists(path))
+    folders = (
+        path if os.path.isdir(path) else path.parent for path in named if os.path.exists(path)
+    )
     return list(dict.fromkeys([here, *(Path(os.path.abspath(folder)) for folder in folders)]))
 
 
@@ -66,4 +76,6 @@ def _has_pack_table(content: bytes) -> bool:
     except (KeyError, TypeError):
         return False
     except ValueError:
-        return b"toolpen.pack" in content  # If so, reading the pack will say what is wrong with the file.
+        return (
+            b"toolpen.pack" in content
+        )  # If so, reading the pack will say what is wrong with the file.

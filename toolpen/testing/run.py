@@ -38,14 +38,18 @@ def _check_executor(name: str) -> None:
 
     if name not in (names := ["auto", *EXECUTORS]):
         raise pytest.UsageError(
-            printable(f"--toolpen-executor takes one of {', '.join(names)}.{suggestion(name, names)}")
+            printable(
+                f"--toolpen-executor takes one of {', '.join(names)}.{suggestion(name, names)}"
+            )
         )
 
 
 class PackRun:
     def __init__(self, config: pytest.Config, packs: list[PackUnderTest]) -> None:
         self._config, self._packs = config, packs
-        self._notes = [pack.make_importable() for pack in packs]  # Now, since a conftest.py may import the pack.
+        self._notes = [
+            pack.make_importable() for pack in packs
+        ]  # Now, since a conftest.py may import the pack.
 
     def pytest_configure(self, config: pytest.Config) -> None:
         options = config.option
@@ -66,7 +70,9 @@ class PackRun:
             return pack.config.root / "pyproject.toml" not in paths
         is_whole_run = config.args_source is pytest.Config.ArgsSource.TESTPATHS
         is_reached = any(pack.config.root.is_relative_to(path) for path in paths)
-        return not is_reached and (is_whole_run or config.option.toolpen_update or config.option.toolpen_fuzz)
+        return not is_reached and (
+            is_whole_run or config.option.toolpen_update or config.option.toolpen_fuzz
+        )
 
     def pytest_report_header(self) -> list[str]:
         return [
@@ -74,14 +80,18 @@ class PackRun:
             for pack, note in zip(self._packs, self._notes, strict=True)
         ]
 
-    def pytest_collect_file(self, file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
+    def pytest_collect_file(
+        self, file_path: Path, parent: pytest.Collector
+    ) -> pytest.Collector | None:
         for pack in self._packs if file_path.name == "pyproject.toml" else ():
             if file_path.parent.resolve() == pack.config.root:
                 return PackContracts.from_parent(parent, path=file_path, pack=pack)
         return None
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
-    def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> Generator[None, None, None]:
+    def pytest_collection_modifyitems(
+        self, items: list[pytest.Item]
+    ) -> Generator[None, None, None]:
         contracts = [item for item in items if isinstance(item, Contract)]
         yield
         if self._config.option.toolpen_gate:

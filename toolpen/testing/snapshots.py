@@ -51,7 +51,11 @@ def stale(pack: PackUnderTest, *, update: bool) -> str | None:
     """Name, or remove, the snapshots of tools that are gone."""
     paths = [path for path in sorted(folder(pack).glob("*.json")) if path.stem not in pack.tools]
     if not update:
-        return f"The pack no longer has {', '.join(path.stem for path in paths)}. {_ADVICE}" if paths else None
+        return (
+            f"The pack no longer has {', '.join(path.stem for path in paths)}. {_ADVICE}"
+            if paths
+            else None
+        )
     for path in paths:
         path.unlink()
     return None
@@ -65,7 +69,9 @@ def _read(path: Path, shown: str) -> object:
     if not isinstance(version, int):
         raise ValueError("it has no `format`")
     if version > FORMAT:
-        raise PackError(f"{shown} is of format {version}, and this toolpen reads format {FORMAT}. Upgrade toolpen.")
+        raise PackError(
+            f"{shown} is of format {version}, and this toolpen reads format {FORMAT}. Upgrade toolpen."
+        )
     return stored
 
 
@@ -73,9 +79,17 @@ def _in_order(value: object, *, is_properties: bool = False) -> object:
     """Sort keys, whose order pydantic's version decides. That of parameters stays, as code passes them by place."""
     if isinstance(value, dict):
         keys = list(value) if is_properties else sorted(value)
-        return {key: _in_order(value[key], is_properties=key == "properties" and not is_properties) for key in keys}
+        return {
+            key: _in_order(value[key], is_properties=key == "properties" and not is_properties)
+            for key in keys
+        }
     return [_in_order(item) for item in value] if isinstance(value, list) else value
 
 
 def _text(snapshot: object) -> str:
-    return json.dumps(snapshot, indent=2, ensure_ascii=False).encode(errors="backslashreplace").decode() + "\n"
+    return (
+        json.dumps(snapshot, indent=2, ensure_ascii=False)
+        .encode(errors="backslashreplace")
+        .decode()
+        + "\n"
+    )

@@ -60,7 +60,9 @@ class StandIn(ThreadingHTTPServer):
         self.errors: list[BaseException] = []
         self._tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         authority().issue_cert(host).configure_cert(self._tls)
-        threading.Thread(target=self.serve_forever, args=(0.01,), name="toolpen-stand-in", daemon=True).start()
+        threading.Thread(
+            target=self.serve_forever, args=(0.01,), name="toolpen-stand-in", daemon=True
+        ).start()
 
     def server_bind(self) -> None:
         TCPServer.server_bind(self)  # HTTPServer's own would look this machine's name up.

@@ -18,7 +18,12 @@ class Summary:
         if not getattr(session, "items", None) or session.config.option.collectonly:
             return
         self._reports += [
-            {"pack": pack.config.name, "tools": [*pack.tools], "called": [*pack.called], "failed": pack.import_problem}
+            {
+                "pack": pack.config.name,
+                "tools": [*pack.tools],
+                "called": [*pack.called],
+                "failed": pack.import_problem,
+            }
             for pack in self._packs
         ]
         getattr(session.config, "workeroutput", {})["toolpen"] = self._reports
@@ -32,7 +37,9 @@ class Summary:
             reports = [report for report in self._reports if report["pack"] == name]
             tools = reports[0]["tools"]
             uncalled = sorted(set(tools).difference(*(report["called"] for report in reports)))
-            line = f"toolpen: {name}: tests called {len(tools) - len(uncalled)} of {len(tools)} tools"
+            line = (
+                f"toolpen: {name}: tests called {len(tools) - len(uncalled)} of {len(tools)} tools"
+            )
             if reports[0]["failed"]:
                 line = f"toolpen: {name} cannot be imported, so no tool was guarded: {reports[0]['failed']}"
             elif uncalled:

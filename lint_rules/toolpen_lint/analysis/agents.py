@@ -13,7 +13,15 @@ REMOTE_EXECUTORS = ("docker", "e2b", "modal", "blaxel", "wasm")
 _IMPORTS = "additional_authorized_imports"
 # The parameters that may be given by position.
 _POSITIONS = {
-    ("smolagents", "CodeAgent"): ("tools", "model", "prompt_templates", _IMPORTS, "", "executor", "executor_type"),
+    ("smolagents", "CodeAgent"): (
+        "tools",
+        "model",
+        "prompt_templates",
+        _IMPORTS,
+        "",
+        "executor",
+        "executor_type",
+    ),
     ("smolagents", "LocalPythonExecutor"): (_IMPORTS,),
     ("toolpen", "CodeAgent"): ("tools", "model"),
     ("toolpen", "open_executor"): ("executor_type", "tools", _IMPORTS),
@@ -33,12 +41,22 @@ class Runner(NamedTuple):
 
     def value(self, name: str) -> object:
         """Give an argument: None if it is not passed, UNKNOWN if it cannot be told."""
-        return constant(*self.arguments[name]) if name in self.arguments else UNKNOWN if self.is_open else None
+        return (
+            constant(*self.arguments[name])
+            if name in self.arguments
+            else UNKNOWN
+            if self.is_open
+            else None
+        )
 
     def place(self, name: str) -> ast.AST:
         """Give an argument's node if it is written in the call, else the callee's."""
         node = self.arguments[name].node if name in self.arguments else None
-        return node if node in (*self.call.args, *(k.value for k in self.call.keywords)) and node else self.call.func
+        return (
+            node
+            if node in (*self.call.args, *(k.value for k in self.call.keywords)) and node
+            else self.call.func
+        )
 
     @property
     def executor(self) -> object:
@@ -48,20 +66,29 @@ class Runner(NamedTuple):
         if self.value("executor") is None or "executor" not in self.arguments:
             return self.value("executor_type")
         node, scope = self.arguments["executor"]
-        made = last_name(scope.follow(node).node).lower().removesuffix("executor").removesuffix("python")
+        made = (
+            last_name(scope.follow(node).node)
+            .lower()
+            .removesuffix("executor")
+            .removesuffix("python")
+        )
         return made if made in ("local", *REMOTE_EXECUTORS) else UNKNOWN
 
     @property
     def authorized_imports(self) -> list[str]:
         listed = self.value(_IMPORTS)
-        return [name for name in listed if isinstance(name, str)] if isinstance(listed, list) else []
+        return (
+            [name for name in listed if isinstance(name, str)] if isinstance(listed, list) else []
+        )
 
 
 def runners_in(module: Module) -> list[Runner]:
     if runners_in not in module.memo:
         names = {name for _, name in _POSITIONS}
         if "CodeAgent" in module.text:
-            names |= {child.node.name for child in module.children.values() if _is_plain_subclass(child)}
+            names |= {
+                child.node.name for child in module.children.values() if _is_plain_subclass(child)
+            }
         if "CodeAgent" in module.text and "Agent)" in module.text:
             names.add("__init__")
         if "Agent(" in module.text:  # It may be a subclass from another module.
@@ -75,23 +102,34 @@ def runners_in(module: Module) -> list[Runner]:
 def _is_plain_subclass(scope: object) -> bool:
     """Tell whether a class is an agent that takes its base's arguments."""
     return (
-        isinstance(scope, Class) and scope.lineage[-1].qualified.endswith(".CodeAgent") and not scope.member("__init__")
+        isinstance(scope, Class)
+        and scope.lineage[-1].qualified.endswith(".CodeAgent")
+        and not scope.member("__init__")
     )
 
 
 def _runner(call: ast.Call, scope: Scope) -> Runner | None:
     callee = scope.resolve(call.func)
-    qualified = callee.lineage[-1].qualified if isinstance(callee, Class) and _is_plain_subclass(callee) else None
+    qualified = (
+        callee.lineage[-1].qualified
+        if isinstance(callee, Class) and _is_plain_subclass(callee)
+        else None
+    )
     if last_name(call.func) == "__init__":
         owner = getattr(scope, "owner", None)
-        if owner is None or last_name(getattr(call.func, "value", call)) != "super" or len(owner.lineage) != 2:
+        if (
+            owner is None
+            or last_name(getattr(call.func, "value", call)) != "super"
+            or len(owner.lineage) != 2
+        ):
             return None
         qualified = owner.lineage[1].qualified
     path = (qualified or scope.qualify(call.func) or "").split(".")
     if (path[0], path[-1]) not in _POSITIONS:
         return None
     arguments = {
-        name: Expression(node, scope) for name, node in zip(_POSITIONS[path[0], path[-1]], call.args, strict=False)
+        name: Expression(node, scope)
+        for name, node in zip(_POSITIONS[path[0], path[-1]], call.args, strict=False)
     }
     is_open = any(isinstance(node, ast.Starred) for node in call.args)
     for keyword in call.keywords:
@@ -107,11 +145,14 @@ def _runner(call: ast.Call, scope: Scope) -> Runner | None:
 def _entries(node: ast.expr, scope: Scope) -> dict[str, Expression] | None:
     """Give what a `**options` passes, if it is a dictionary that is written out and never added to."""
     written, home = scope.follow(node)
-    if isinstance(node, ast.Name) and any(f"{node.id}{change}" in scope.module.text for change in ("[", ".", " |=")):
+    if isinstance(node, ast.Name) and any(
+        f"{node.id}{change}" in scope.module.text for change in ("[", ".", " |=")
+    ):
         return None
     if isinstance(written, ast.Dict) and all(isinstance(key, ast.Constant) for key in written.keys):
         return {
-            str(constant(key, home)): Expression(v, home) for key, v in zip(written.keys, written.values, strict=True)
+            str(constant(key, home)): Expression(v, home)
+            for key, v in zip(written.keys, written.values, strict=True)
         }
     if isinstance(written, ast.Call) and last_name(written) == "dict" and not written.args:
         return (

@@ -96,18 +96,38 @@ def normalise(name: str) -> str:
 
 def known_provider(module: str) -> str | None:
     """Give the distribution to install for a module, if this is known. A guess could name a stranger's package."""
-    return _PROVIDERS[module][0] if module in _PROVIDERS else normalise(module) if module in _WELL_KNOWN else None
+    return (
+        _PROVIDERS[module][0]
+        if module in _PROVIDERS
+        else normalise(module)
+        if module in _WELL_KNOWN
+        else None
+    )
 
 
 def installed_by(module: str, declared: frozenset[str]) -> str | None:
     """Give a declared distribution that is known to install a module for its own use."""
-    return next((name for name, modules in _INSTALLS.items() if name in declared and module in modules.split()), None)
+    return next(
+        (
+            name
+            for name, modules in _INSTALLS.items()
+            if name in declared and module in modules.split()
+        ),
+        None,
+    )
 
 
 def module_of(distribution: str) -> str | None:
     """Give the module of a distribution that is not named after it."""
     name = normalise(distribution)
-    return next((module for module, names in _PROVIDERS.items() if name in names and name != normalise(module)), None)
+    return next(
+        (
+            module
+            for module, names in _PROVIDERS.items()
+            if name in names and name != normalise(module)
+        ),
+        None,
+    )
 
 
 def with_companions(declared: frozenset[str]) -> frozenset[str]:
@@ -133,7 +153,8 @@ def is_provided(module: str, declared: frozenset[str]) -> bool:
     plain = name.replace("-", "")
     return any(
         f"-{name}-" in f"-{other}-"
-        or other.replace("-", "") in (plain, f"py{plain}", f"{plain}py", f"python{plain}", f"{plain}2", f"{plain}3")
+        or other.replace("-", "")
+        in (plain, f"py{plain}", f"{plain}py", f"python{plain}", f"{plain}2", f"{plain}3")
         or (other not in _WELL_KNOWN and name.startswith(f"{other}-"))
         for other in declared
     )

@@ -31,7 +31,8 @@ def is_shipped(tool: ToolDefinition) -> bool:
     if pack is None or not in_pack(tool):
         return False
     is_included = tool.framework == "langchain" and any(
-        target.rpartition(":")[2] in (tool.name, tool.definition.node.name) for target in pack.include
+        target.rpartition(":")[2] in (tool.name, tool.definition.node.name)
+        for target in pack.include
     )
     return tool.framework in ("toolpen", "smolagents") or is_included
 
@@ -43,8 +44,16 @@ def is_test_file(path: str) -> bool:
 
 def written_grants(tool: ToolDefinition) -> dict[str, Expression]:
     """Give the expressions that state a toolpen tool's grants. An instance's attributes are not grants."""
-    written = {name: tool.options[name] for name in GRANT_NAMES if name in tool.options and tool.framework == "toolpen"}
-    return {name: given for name, given in written.items() if not tool.is_class or isinstance(given.scope, Class)}
+    written = {
+        name: tool.options[name]
+        for name in GRANT_NAMES
+        if name in tool.options and tool.framework == "toolpen"
+    }
+    return {
+        name: given
+        for name, given in written.items()
+        if not tool.is_class or isinstance(given.scope, Class)
+    }
 
 
 def is_known(value: object) -> bool:
@@ -57,9 +66,13 @@ def granted(tool: ToolDefinition, *names: str) -> Grants | None:
     if not is_bound(tool):
         return None
     call = tool.registration.node if tool.registration else None
-    if tool.framework == "toolpen" and any(keyword.arg is None for keyword in getattr(call, "keywords", ())):
+    if tool.framework == "toolpen" and any(
+        keyword.arg is None for keyword in getattr(call, "keywords", ())
+    ):
         return None
-    values = {name: constant(*given) for name, given in written_grants(tool).items() if name in names}
+    values = {
+        name: constant(*given) for name, given in written_grants(tool).items() if name in names
+    }
     try:
         return Grants(**values) | configured(tool) if is_known(values) else None
     except GrantError:

@@ -13,7 +13,9 @@ from toolpen_lint.project.scopes import last_name
 from toolpen_lint.tools.definition import ToolDefinition
 
 
-def required_imports(tool: ToolDefinition, is_wanted: Callable[[str], bool]) -> Iterator[tuple[str, Effect]]:
+def required_imports(
+    tool: ToolDefinition, is_wanted: Callable[[str], bool]
+) -> Iterator[tuple[str, Effect]]:
     """Give the outside modules that a tool cannot do without, each with the statement that imports it."""
     reach = reach_of(tool)
     for module, chain in reach.modules.items():
@@ -25,7 +27,12 @@ def required_imports(tool: ToolDefinition, is_wanted: Callable[[str], bool]) -> 
         if name.isidentifier() and is_wanted(name) and not effect.at.module.import_module(name):
             step = _statement_of(effect.at)
             if not _has_fallback(step):
-                yield name, effect._replace(at=step, calls=effect.calls if step.module is not tool.module else ())
+                yield (
+                    name,
+                    effect._replace(
+                        at=step, calls=effect.calls if step.module is not tool.module else ()
+                    ),
+                )
 
 
 def _loaded_by(module: Module) -> list[tuple[str, ast.alias | ast.ImportFrom]]:
@@ -51,7 +58,9 @@ def _statement_of(use: Step) -> Step:
     """Go from the use of a module-level name to its import, through the project's re-exports."""
     step, name = use, getattr(use.node, "id", "")
     for _ in range(5):
-        binding = next((binding for binding in step.module.bindings.get(name, ()) if binding.alias), None)
+        binding = next(
+            (binding for binding in step.module.bindings.get(name, ()) if binding.alias), None
+        )
         if binding is None or binding.alias is None:
             break
         step, statement = Step(step.module, binding.alias), binding.node
@@ -72,14 +81,25 @@ def _has_fallback(step: Step) -> bool:
             return True
         if isinstance(node, ast.Try) and line <= (node.body[-1].end_lineno or 0):
             for handler in node.handlers:
-                caught = {last_name(kind) for kind in getattr(handler.type, "elts", [handler.type]) if kind}
-                is_only_imports = all(isinstance(statement, ast.Import | ast.ImportFrom) for statement in node.body)
-                if caught & {"ImportError", "ModuleNotFoundError"} or (is_only_imports and caught <= {"Exception"}):
+                caught = {
+                    last_name(kind)
+                    for kind in getattr(handler.type, "elts", [handler.type])
+                    if kind
+                }
+                is_only_imports = all(
+                    isinstance(statement, ast.Import | ast.ImportFrom) for statement in node.body
+                )
+                if caught & {"ImportError", "ModuleNotFoundError"} or (
+                    is_only_imports and caught <= {"Exception"}
+                ):
                     return not _gives_up(handler.body[-1])
     return False
 
 
 def _gives_up(statement: ast.stmt) -> bool:
     if isinstance(statement, ast.Return):
-        return any(word in ast.unparse(statement).lower() for word in ("install", "error", "requir", "available"))
+        return any(
+            word in ast.unparse(statement).lower()
+            for word in ("install", "error", "requir", "available")
+        )
     return isinstance(statement, ast.Raise)

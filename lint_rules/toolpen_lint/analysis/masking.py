@@ -10,7 +10,9 @@ def secrets_of(module: Module) -> list[str]:
     """Give each line of each secret in a module, the longest first."""
     if secrets_of not in module.memo:
         lines = {line.strip() for value in secret_values(module) for line in value.split("\n")}
-        module.memo[secrets_of] = sorted((line for line in lines if len(line) > 3), key=len, reverse=True)
+        module.memo[secrets_of] = sorted(
+            (line for line in lines if len(line) > 3), key=len, reverse=True
+        )
     secrets: list[str] = module.memo[secrets_of]
     return secrets
 

@@ -21,7 +21,9 @@ def mentioned_modules(start: Definition) -> set[str]:
             elif isinstance(symbol, Definition):
                 named = [(symbol.node, symbol)]
             elif isinstance(symbol, Variable):
-                named = [(b.value, symbol.scope) for b in symbol.scope.bindings[symbol.name] if b.value]
+                named = [
+                    (b.value, symbol.scope) for b in symbol.scope.bindings[symbol.name] if b.value
+                ]
             pending += [each for each in named if each not in seen]
             seen.update(named)
     return found

@@ -20,14 +20,26 @@ from toolpen_lint.tools.definition import ToolDefinition
 from toolpen_sdk.grants import SAFE_IMPORTS, HostRule
 from toolpen_sdk.secret_names import is_secret_name
 
-_PORTS = {"http": 80, "https": 443, "ws": 80, "wss": 443, "ftp": 21, "postgres": 5432, "postgresql": 5432}
+_PORTS = {
+    "http": 80,
+    "https": 443,
+    "ws": 80,
+    "wss": 443,
+    "ftp": 21,
+    "postgres": 5432,
+    "postgresql": 5432,
+}
 _PORTS |= {"mysql": 3306, "redis": 6379, "rediss": 6379, "mongodb": 27017, "amqp": 5672}
 # Every cell has these, whatever is granted.
 _GIVEN_VARIABLES = frozenset({"PATH", "HOME", "TMPDIR", "LANG", "LC_ALL", "TZ", "PYTHONPATH"})
 _GIVEN_FOLDERS = ("/tmp/", "/dev/", "/proc/", "/opt/toolpen/")
 # Libraries whose every connection, variable and file shows in the calls made to them.
-_PLAIN_LIBRARIES = frozenset({"requests", "httpx", "aiohttp", "yaml", "bs4", "markdownify", "dateutil", "smolagents"})
-_OPAQUE_STANDARD = frozenset({"ctypes", "multiprocessing", "xmlrpc", "imaplib", "poplib", "dbm", "configparser"})
+_PLAIN_LIBRARIES = frozenset(
+    {"requests", "httpx", "aiohttp", "yaml", "bs4", "markdownify", "dateutil", "smolagents"}
+)
+_OPAQUE_STANDARD = frozenset(
+    {"ctypes", "multiprocessing", "xmlrpc", "imaplib", "poplib", "dbm", "configparser"}
+)
 _HOLE = "\0"
 
 
@@ -87,9 +99,13 @@ def variables_read_on_import(tool: ToolDefinition) -> Iterator[tuple[str, Effect
     """Give each variable without which one of a tool's modules cannot be imported, whether the tool uses it or not."""
     for module, chain in reach_of(tool).modules.items():
         for statement in module.node.body if "environ[" in module.text else ():
-            for node in ast.walk(statement) if isinstance(statement, ast.Assign | ast.AnnAssign) else ():
+            for node in (
+                ast.walk(statement) if isinstance(statement, ast.Assign | ast.AnnAssign) else ()
+            ):
                 if isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Load):
-                    name = module.qualify(node.value) == "os.environ" and constant(node.slice, module)
+                    name = module.qualify(node.value) == "os.environ" and constant(
+                        node.slice, module
+                    )
                     if isinstance(name, str) and name not in _GIVEN_VARIABLES:
                         yield name, Effect(Kind.VARIABLE, Step(module, node), name, calls=chain)
 
@@ -107,11 +123,19 @@ def needed_hosts(tool: ToolDefinition) -> Iterator[Host]:
 def host_of(effect: Effect, address: Text) -> Host:
     spelled = "".join(part if isinstance(part, str) else _HOLE for part in address.parts).strip()
     unknown = Host(effect, "*" if unsafe_arguments(address, URL) else None)
-    match = re.match(r"([a-zA-Z]+)(?:\+\w+)?://(?:[^/?#]*@)?(\[[^\]]*\]|[^/?#:]*)(?::([^/?#]*))?", spelled)
+    match = re.match(
+        r"([a-zA-Z]+)(?:\+\w+)?://(?:[^/?#]*@)?(\[[^\]]*\]|[^/?#:]*)(?::([^/?#]*))?", spelled
+    )
     if match is None or not match[2]:
         return unknown
     name, port = match[2].lower().strip("[]"), match[3]
-    number = _PORTS.get(match[1].lower()) if port is None else int(port) if re.fullmatch(r"[0-9]{1,5}", port) else None
+    number = (
+        _PORTS.get(match[1].lower())
+        if port is None
+        else int(port)
+        if re.fullmatch(r"[0-9]{1,5}", port)
+        else None
+    )
     if _HOLE not in name:
         return Host(effect, name, number)
     suffix = name.rpartition(_HOLE)[2]
@@ -131,7 +155,9 @@ def needed_files(tool: ToolDefinition) -> Iterator[File]:
             start, query, _ = re.sub(r"^file:(//)?", "", text.prefix).partition("?")
             if start.startswith("/"):
                 start = posixpath.normpath(start) + "/" * start.endswith("/")
-            if (type(first) is Mark and first.source.kind == OWN_FILES) or f"{start}/".startswith(_GIVEN_FOLDERS):
+            if (type(first) is Mark and first.source.kind == OWN_FILES) or f"{start}/".startswith(
+                _GIVEN_FOLDERS
+            ):
                 continue
             is_chosen = text.varies or any(mark.source.kind == VARIABLE for mark in marks_of(text))
             yield File(effect, start, bool(query or text.constant), is_chosen)
@@ -140,10 +166,18 @@ def needed_files(tool: ToolDefinition) -> Iterator[File]:
 def is_transparent(tool: ToolDefinition) -> bool:
     """Tell whether all that a tool can do was seen. A library or a program may use a grant out of sight."""
     reach = reach_of(tool)
-    if reach.of(Kind.UNFOLLOWED, Kind.PROGRAM, Kind.EVAL, Kind.DYNAMIC_IMPORT) or tool.function is None:
+    if (
+        reach.of(Kind.UNFOLLOWED, Kind.PROGRAM, Kind.EVAL, Kind.DYNAMIC_IMPORT)
+        or tool.function is None
+    ):
         return False
-    modules = {effect.name.partition(".")[0] for effect in reach.of(Kind.IMPORT)} - SAFE_IMPORTS - _PLAIN_LIBRARIES
+    modules = (
+        {effect.name.partition(".")[0] for effect in reach.of(Kind.IMPORT)}
+        - SAFE_IMPORTS
+        - _PLAIN_LIBRARIES
+    )
     return modules <= sys.stdlib_module_names - _OPAQUE_STANDARD and not any(
-        effect.name.startswith("toolpen.") and effect.name not in ("toolpen.ToolError", "toolpen.ToolArgumentError")
+        effect.name.startswith("toolpen.")
+        and effect.name not in ("toolpen.ToolError", "toolpen.ToolArgumentError")
         for effect in reach.of(Kind.IMPORT)
     )

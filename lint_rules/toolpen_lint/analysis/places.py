@@ -12,7 +12,9 @@ from toolpen_lint.project.module import Module
 
 def main_step(effect: Effect, module: Module) -> Step:
     """Give the last step in `module` on the way to an effect: the effect itself, or the call that leaves the file."""
-    return next((step for step in (effect.at, *reversed(effect.calls)) if step.module is module), effect.at)
+    return next(
+        (step for step in (effect.at, *reversed(effect.calls)) if step.module is module), effect.at
+    )
 
 
 def labelled(steps: Iterable[Step]) -> list[Place]:
@@ -22,5 +24,9 @@ def labelled(steps: Iterable[Step]) -> list[Place]:
 def locate(effect: Effect, module: Module, label: str) -> tuple[Place, list[Place]]:
     """Give the main place of a finding about an effect, and the way there if the tool does not do it itself."""
     main = main_step(effect, module)
-    way = [*labelled(effect.calls), effect.at.module.place(effect.at.node, label)] if effect.calls else []
+    way = (
+        [*labelled(effect.calls), effect.at.module.place(effect.at.node, label)]
+        if effect.calls
+        else []
+    )
     return main.module.place(main.node), way

@@ -39,13 +39,18 @@ class Reach:
     @property
     def is_alarming(self) -> bool:
         """Whether an argument can do harm somewhere, a secret is shown, or an import is not plain."""
-        is_harmful = any(unsafe_arguments(effect.value, HARMS[effect.kind]) for effect in self.of(*HARMS))
+        is_harmful = any(
+            unsafe_arguments(effect.value, HARMS[effect.kind]) for effect in self.of(*HARMS)
+        )
         return is_harmful or bool(self.of(Kind.OUTPUT, Kind.DYNAMIC_IMPORT))
 
     def of(self, *kinds: Kind) -> list[Effect]:
         """Give the effects of some kinds, each with the whole chain of calls from the tool to it."""
         found = (entry for kind in kinds for entry in self._effects[kind])
-        return [Effect(kind, at, name, value, chain + calls) for chain, (kind, at, name, value, calls) in found]
+        return [
+            Effect(kind, at, name, value, chain + calls)
+            for chain, (kind, at, name, value, calls) in found
+        ]
 
 
 def reach_of(tool: ToolDefinition) -> Reach:
@@ -54,13 +59,18 @@ def reach_of(tool: ToolDefinition) -> Reach:
     if (Reach, tool) not in memo:
         # Grants need every import and host. For any other tool, a rough run that finds no way to harm is enough.
         reach = _follow(tool, may_skip=not is_bound(tool))
-        memo[Reach, tool] = _follow(tool, may_skip=False) if reach.is_rough and reach.is_alarming else reach
+        memo[Reach, tool] = (
+            _follow(tool, may_skip=False) if reach.is_rough and reach.is_alarming else reach
+        )
     known: Reach = memo[Reach, tool]
     return known
 
 
 def _follow(tool: ToolDefinition, *, may_skip: bool) -> Reach:
-    interpreter, summary = Interpreter(may_skip=may_skip, follows_definitions=is_bound(tool)), Summary(tool.module)
+    interpreter, summary = (
+        Interpreter(may_skip=may_skip, follows_definitions=is_bound(tool)),
+        Summary(tool.module),
+    )
     outer = tool.definition.parent
     frame = Frame(interpreter, outer, outer, summary, {})
     frame.is_tool = True
@@ -76,7 +86,10 @@ def _run(frame: Frame, tool: ToolDefinition) -> None:
     if tool.owner is not None:
         instance = construct(tool.owner, _construction(frame, tool), then=("setup",))
         for base in tool.owner.lineage:
-            if not isinstance(base, Class) and base.qualified.partition(".")[0] not in (*_NO_LIBRARY, *packages):
+            if not isinstance(base, Class) and base.qualified.partition(".")[0] not in (
+                *_NO_LIBRARY,
+                *packages,
+            ):
                 frame.note_import(node, base.qualified)
     if function is None:
         return
@@ -106,5 +119,7 @@ def _construction(frame: Frame, tool: ToolDefinition) -> Call:
     if pack is None or not tool.is_class:
         return Call(frame, tool.definition.node, {}, {"**": UNKNOWN})
     given = pack.arguments.get(tool.name) or pack.arguments.get(tool.definition.node.name, {})
-    values = {name: literal(value) if isinstance(value, str) else UNKNOWN for name, value in given.items()}
+    values = {
+        name: literal(value) if isinstance(value, str) else UNKNOWN for name, value in given.items()
+    }
     return Call(frame, tool.definition.node, dict(values.items()))

@@ -25,7 +25,9 @@ _FORMATS = {
     "a registry token": r"npm_[A-Za-z0-9]{36}|pypi-AgE[\w-]{40,}",
     "a signed token": r"eyJ[\w-]{10,}\.eyJ[\w-]{10,}\.[\w-]{20,}",
 }
-_PRIVATE_KEY = r"-----BEGIN [A-Z ]*PRIVATE KEY-----(?:\\n|[\s\"'])*([A-Za-z0-9+/]{20}[^-]{20,8000})-----END"
+_PRIVATE_KEY = (
+    r"-----BEGIN [A-Z ]*PRIVATE KEY-----(?:\\n|[\s\"'])*([A-Za-z0-9+/]{20}[^-]{20,8000})-----END"
+)
 # Every format starts with one of these, which spares most lines the search.
 _STARTS = r"sk[-_]|k_|hf_|gh._|github_|glpat|A[KS]IA|AIza|GOCSPX|xox|slack|whsec|SG\.|npm_|pypi-|eyJ|r8_|xai-|lx-|ly-"
 _VALUE = r"""[rbu]?(?P<quote>["'])(?:Bearer |Basic |[Tt]oken )?(?P<value>[^"'\s]{6,})(?P=quote)"""
@@ -36,11 +38,17 @@ _NAMINGS = (
     rf"""(?:getenv|get|setdefault)\(\s*["']{_NAME}["']\s*(?:,|\)\s*or)\s*{_VALUE}""",
 )
 _LOGIN = rf"""(?:\bauth ?= ?|BasicAuth|\.login)\((?:\w+|["'][^"']*["']),\s*{_VALUE}\)"""
-_IN_ADDRESS = r"://[\w.%-]*:(?P<password>[^\s/@\"'{}$<]{4,})@|[?&](?P<name>\w+)=(?P<value>[\w.-]{16,})"
-_PLACEHOLDER = r"(?i)your|xxxx|\.\.\.|\*\*\*|changeme|placeholder|redacted|replace|insert|_here|-here|[<{$]"
+_IN_ADDRESS = (
+    r"://[\w.%-]*:(?P<password>[^\s/@\"'{}$<]{4,})@|[?&](?P<name>\w+)=(?P<value>[\w.-]{16,})"
+)
+_PLACEHOLDER = (
+    r"(?i)your|xxxx|\.\.\.|\*\*\*|changeme|placeholder|redacted|replace|insert|_here|-here|[<{$]"
+)
 _SAMPLE = r"(?i)example|sample|dummy|fake|test|mock|demo|passw|secret|default|^pass$|^postgres$|^guest$|^root$"
 _LONG_WORD = b"a" * 14
-_WORD_CLASSES = bytes(97 if chr(code) in string.ascii_letters + string.digits else code for code in range(256))
+_WORD_CLASSES = bytes(
+    97 if chr(code) in string.ascii_letters + string.digits else code for code in range(256)
+)
 _LONGEST_LINE = 4000
 
 
@@ -57,7 +65,9 @@ def secrets_in(module: Module) -> list[Secret]:
     """Give the secrets of a module, in order."""
     if secrets_in not in module.memo:
         found: list[Secret] = []
-        for secret in sorted(_search(module.text), key=lambda secret: (secret.start, -len(secret.value))):
+        for secret in sorted(
+            _search(module.text), key=lambda secret: (secret.start, -len(secret.value))
+        ):
             if not found or secret.start >= found[-1].start + len(found[-1].value):
                 found.append(secret)
         module.memo[secrets_in] = found
@@ -72,7 +82,10 @@ def secret_values(module: Module) -> list[str]:
 
 def _search(text: str) -> Iterator[Secret]:
     if "PRIVATE KEY-----" in text:
-        yield from (Secret(key.start(1), key[1], "a private key", True) for key in re.finditer(_PRIVATE_KEY, text))
+        yield from (
+            Secret(key.start(1), key[1], "a private key", True)
+            for key in re.finditer(_PRIVATE_KEY, text)
+        )
     for start, end in _likely_lines(text):
         line = text[start:end]
         yield from (secret._replace(start=start + secret.start) for secret in _in_line(line))
@@ -80,8 +93,16 @@ def _search(text: str) -> Iterator[Secret]:
 
 def _likely_lines(text: str) -> list[tuple[int, int]]:
     """Give the few lines worth a close look. Every file comes here, so only the quickest searches will do."""
-    offsets = [match.start() for quote in "\"'" for match in re.finditer(rf"{quote}[^\s\"'0-9]*+\d[^\s\"']{{3}}", text)]
-    offsets += [match.start() for word in ("assw", "ASSW", "://[^\\s/]*@") for match in re.finditer(word, text)]
+    offsets = [
+        match.start()
+        for quote in "\"'"
+        for match in re.finditer(rf"{quote}[^\s\"'0-9]*+\d[^\s\"']{{3}}", text)
+    ]
+    offsets += [
+        match.start()
+        for word in ("assw", "ASSW", "://[^\\s/]*@")
+        for match in re.finditer(word, text)
+    ]
     ascii_text = text.encode("ascii", "replace")
     classes = ascii_text.translate(_WORD_CLASSES)
     for match in re.finditer(_LONG_WORD + b"+", classes):
@@ -92,9 +113,14 @@ def _likely_lines(text: str) -> list[tuple[int, int]]:
     for offset in offsets:
         # Of an enormous line, such as a blob of data, only the stretch around the place is read.
         floor = max(0, offset - offset % _LONGEST_LINE - _LONGEST_LINE)
-        start, end = text.rfind("\n", floor, offset) + 1 or floor, text.find("\n", offset, floor + 3 * _LONGEST_LINE)
+        start, end = (
+            text.rfind("\n", floor, offset) + 1 or floor,
+            text.find("\n", offset, floor + 3 * _LONGEST_LINE),
+        )
         above = text[max(start - 200, 0) : start]
-        if above.endswith(("(\n", "=\n", ":\n")):  # A formatter puts a long value on a line of its own.
+        if above.endswith(
+            ("(\n", "=\n", ":\n")
+        ):  # A formatter puts a long value on a line of its own.
             start -= len(above) - above.rfind("\n", 0, -1) - 1
         lines.add((start, end if end >= 0 else floor + 3 * _LONGEST_LINE))
     return sorted(lines)
@@ -107,7 +133,9 @@ def _in_line(line: str) -> Iterator[Secret]:
                 if not re.search(_PLACEHOLDER, match[0]) and _looks_random(match[0]):
                     yield Secret(match.start(), match[0], kind, True)
     lower = line.lower()
-    if any(word in lower for word in ("key", "token", "secret", "pass", "pwd", "auth", "credential")):
+    if any(
+        word in lower for word in ("key", "token", "secret", "pass", "pwd", "auth", "credential")
+    ):
         for match in (match for naming in _NAMINGS for match in re.finditer(naming, line)):
             name, value = match["name"], match["value"]
             if (name.lower() == "authorization" or is_secret_name(name)) and _is_real(name, value):
@@ -118,12 +146,22 @@ def _in_line(line: str) -> Iterator[Secret]:
     for match in re.finditer(_IN_ADDRESS, line) if "://" in line else ():
         if match["password"] and _is_real("password", match["password"]):
             yield Secret(match.start("password"), match["password"], "a password", False)
-        elif match["name"] and is_secret_name(f"api_{match['name']}") and _is_real("key", match["value"]):
-            yield Secret(match.start("value"), match["value"], f"the value of `{match['name']}`", False)
+        elif (
+            match["name"]
+            and is_secret_name(f"api_{match['name']}")
+            and _is_real("key", match["value"])
+        ):
+            yield Secret(
+                match.start("value"), match["value"], f"the value of `{match['name']}`", False
+            )
 
 
 def _is_real(name: str, value: str) -> bool:
-    if re.search(_PLACEHOLDER, value) or re.search(_SAMPLE, value) or re.match(r"[/~.%\\]|\w+://", value):
+    if (
+        re.search(_PLACEHOLDER, value)
+        or re.search(_SAMPLE, value)
+        or re.match(r"[/~.%\\]|\w+://", value)
+    ):
         return False
     if re.search(r"(?i)pass(word|wd|phrase)?$|pwd$", name):
         return not re.fullmatch(r"[A-Z0-9]+(_[A-Z0-9]+)+|[a-z]+([_.-][a-z]+)+", value)

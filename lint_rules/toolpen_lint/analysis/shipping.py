@@ -20,7 +20,18 @@ from toolpen_lint.tools.definition import ToolDefinition
 
 # A remote executor imports these before the tools. The check allows their names on the way to the Hub too.
 _PRELOADED = frozenset(
-    {"collections", "datetime", "itertools", "math", "queue", "random", "re", "stat", "statistics", "time"}
+    {
+        "collections",
+        "datetime",
+        "itertools",
+        "math",
+        "queue",
+        "random",
+        "re",
+        "stat",
+        "statistics",
+        "time",
+    }
     | {"unicodedata"}
 )
 _BUILTINS = frozenset(vars(builtins))
@@ -44,14 +55,21 @@ class Problem(NamedTuple):
 
 def destinations(view: View) -> Destinations:
     """Find out whether any file of the project uses a remote executor, or saves a tool or an agent for the Hub."""
-    executors = map(view.load, view.find(r"executor(?:_type)?[\"']?\s*[=:]", importing=["smolagents"]))
-    exporters = map(view.load, [*view.find(r"\.push_to_hub\("), *view.find(r"\.save\(", importing=["smolagents"])])
+    executors = map(
+        view.load, view.find(r"executor(?:_type)?[\"']?\s*[=:]", importing=["smolagents"])
+    )
+    exporters = map(
+        view.load,
+        [*view.find(r"\.push_to_hub\("), *view.find(r"\.save\(", importing=["smolagents"])],
+    )
     return Destinations(any(map(_runs_remotely, executors)), any(map(_exports, exporters)))
 
 
 def _runs_remotely(module: Module) -> bool:
     chosen = [runner.executor for runner in runners_in(module) if runner.framework == "smolagents"]
-    is_offered = any(f"{quote}{name}{quote}" in module.text for name in REMOTE_EXECUTORS for quote in "'\"")
+    is_offered = any(
+        f"{quote}{name}{quote}" in module.text for name in REMOTE_EXECUTORS for quote in "'\""
+    )
     return any(name in REMOTE_EXECUTORS or (name is UNKNOWN and is_offered) for name in chosen)
 
 
@@ -62,8 +80,13 @@ def _exports(module: Module) -> bool:
             made = home.resolve(node.func if isinstance(node, ast.Call) else node)
             origins = [base.qualified for base in made.lineage] if isinstance(made, Class) else []
             if isinstance(made, Function):
-                origins = [made.parent.qualify(decorator) or "" for decorator in made.node.decorator_list]
-            if any(name.startswith("smolagents.") for name in [*origins, getattr(made, "qualified", "")]):
+                origins = [
+                    made.parent.qualify(decorator) or "" for decorator in made.node.decorator_list
+                ]
+            if any(
+                name.startswith("smolagents.")
+                for name in [*origins, getattr(made, "qualified", "")]
+            ):
                 return True
     return False
 
@@ -78,7 +101,9 @@ def problems(tool: ToolDefinition, to: Destinations) -> Iterator[Problem]:
         return
     assert isinstance(definition, Class)
     attributes = [node for node in definition.node.body if isinstance(node, ast.Assign)]
-    names = frozenset(target.id for node in attributes for target in node.targets if isinstance(target, ast.Name))
+    names = frozenset(
+        target.id for node in attributes for target in node.targets if isinstance(target, ast.Name)
+    )
     for node in attributes:
         if not all(isinstance(inner, _LITERALS) for inner in ast.walk(node.value)):
             text = f"the class attribute `{ast.unparse(node.targets[0])}` is more than strings, numbers and dicts"
@@ -96,17 +121,28 @@ def _of_class(cls: Class, to: Destinations) -> Iterator[Problem]:
         for parameter, default in list(zip(signature.args, defaults, strict=False))[1:]:
             if not isinstance(default, _LITERALS):
                 text = f"`{parameter.arg}` of `__init__` has no literal default"
-                yield Problem(parameter, text, "give it one: the tool is made again with no arguments")
-    if to.remote and isinstance(setup := cls.own("setup"), Function) and "self.setup(" not in ast.unparse(cls.node):
+                yield Problem(
+                    parameter, text, "give it one: the tool is made again with no arguments"
+                )
+    if (
+        to.remote
+        and isinstance(setup := cls.own("setup"), Function)
+        and "self.setup(" not in ast.unparse(cls.node)
+    ):
         yield Problem(setup.node, "a remote executor never calls `setup`", "call it from `forward`")
-    used = {node.attr for node in ast.walk(cls.node) if isinstance(node, ast.Attribute)} | {"forward", "__init__"}
+    used = {node.attr for node in ast.walk(cls.node) if isinstance(node, ast.Attribute)} | {
+        "forward",
+        "__init__",
+    }
     for base in cls.lineage[1:]:
         if isinstance(base, Class):
-            lost = sorted(name for name in base.bindings if name in used and name not in cls.bindings)
-            if lost or ("super().__init__" in ast.unparse(cls.node) and "__init__" in base.bindings):
-                text = (
-                    f"what it inherits from `{base.node.name}`, such as `{(lost or ['__init__'])[0]}`, is left behind"
-                )
+            lost = sorted(
+                name for name in base.bindings if name in used and name not in cls.bindings
+            )
+            if lost or (
+                "super().__init__" in ast.unparse(cls.node) and "__init__" in base.bindings
+            ):
+                text = f"what it inherits from `{base.node.name}`, such as `{(lost or ['__init__'])[0]}`, is left behind"
                 yield Problem(cls.node, text, "write it in the class itself")
                 break
 
@@ -115,7 +151,13 @@ def _renamed(tool: ToolDefinition) -> Iterator[Problem]:
     """The export renames the function by replacing its name all through its source."""
     node = tool.definition.node
     for inner in (inner for statement in node.body for inner in ast.walk(statement)):
-        word = inner.attr if isinstance(inner, ast.Attribute) else inner.name if isinstance(inner, ast.alias) else ""
+        word = (
+            inner.attr
+            if isinstance(inner, ast.Attribute)
+            else inner.name
+            if isinstance(inner, ast.alias)
+            else ""
+        )
         if tool.name in word:
             text = f"the export turns `{word}` into `{word.replace(tool.name, 'forward')}`"
             yield Problem(inner, text, "give the tool a name that is no part of its own code")
@@ -128,7 +170,9 @@ def _of_method(
     node, module = function.node, function.module
     # A function's header is written anew from its signature, where a deferred annotation is only a string.
     is_deferred = is_whole_tool and "annotations" in module.bindings
-    annotations = [parameter.annotation for parameter in all_parameters(node.args) if parameter.annotation]
+    annotations = [
+        parameter.annotation for parameter in all_parameters(node.args) if parameter.annotation
+    ]
     returned = [node.returns] if node.returns else []
     decorators = [d for d in node.decorator_list if not (is_whole_tool and last_name(d) == "tool")]
     checker = _Checker(attributes, node)
@@ -142,14 +186,25 @@ def _of_method(
             yield _undefined(function, name, checker, is_in_body=name.lineno >= node.body[0].lineno)
     for name in checker.preloaded:
         outside = function.parent.lookup(name.id)
-        if name.id not in seen and name.id not in checker.known and (to.hub or outside != External(name.id)):
+        if (
+            name.id not in seen
+            and name.id not in checker.known
+            and (to.hub or outside != External(name.id))
+        ):
             seen.add(name.id)
             yield _undefined(function, name, checker, is_in_body=True)
     headers = [] if is_deferred else [*annotations, *returned]
     for name in _names_in(headers, function.parent, is_rewritten=is_whole_tool):
         is_there = name.id == "Any" or (name.id in _PRELOADED and not to.hub)
-        is_there = is_there or (name.id == "Optional" and not to.remote and not _is_within(name, node.returns))
-        if name.id not in seen and name.id not in _BUILTINS and name.id not in attributes and not is_there:
+        is_there = is_there or (
+            name.id == "Optional" and not to.remote and not _is_within(name, node.returns)
+        )
+        if (
+            name.id not in seen
+            and name.id not in _BUILTINS
+            and name.id not in attributes
+            and not is_there
+        ):
             seen.add(name.id)
             yield Problem(
                 name,
@@ -158,11 +213,15 @@ def _of_method(
             )
     for statement in checker.imports:
         names = (
-            [alias.name for alias in statement.names] if isinstance(statement, ast.Import) else [statement.module or ""]
+            [alias.name for alias in statement.names]
+            if isinstance(statement, ast.Import)
+            else [statement.module or ""]
         )
         if any(module.import_module(name, getattr(statement, "level", 0)) for name in names):
             yield Problem(
-                statement, "it imports the project's own code, which is not sent along", "copy that code into the tool"
+                statement,
+                "it imports the project's own code, which is not sent along",
+                "copy that code into the tool",
             )
 
 
@@ -170,30 +229,45 @@ def _is_within(node: ast.expr, root: ast.expr | None) -> bool:
     return root is not None and (node.lineno, node.col_offset) >= (root.lineno, root.col_offset)
 
 
-def _names_in(annotations: list[ast.expr], scope: Scope, *, is_rewritten: bool) -> Iterator[ast.Name]:
+def _names_in(
+    annotations: list[ast.expr], scope: Scope, *, is_rewritten: bool
+) -> Iterator[ast.Name]:
     """Give the names that annotations need. A rewritten one names a class by its module, and a typing form bare."""
     for node in (node for annotation in annotations for node in ast.walk(annotation)):
-        qualified = scope.qualify(node) if is_rewritten and isinstance(node, ast.Name | ast.Attribute) else None
+        qualified = (
+            scope.qualify(node)
+            if is_rewritten and isinstance(node, ast.Name | ast.Attribute)
+            else None
+        )
         if isinstance(node, ast.Name | ast.Attribute) and qualified and "." in qualified:
             package, name = qualified.partition(".")[0], qualified.rpartition(".")[2]
-            yield ast.copy_location(ast.Name(name if package in ("typing", "builtins") else package), node)
+            yield ast.copy_location(
+                ast.Name(name if package in ("typing", "builtins") else package), node
+            )
         elif isinstance(node, ast.Name) and qualified is None:
             yield node
 
 
-def _undefined(function: Function, name: ast.Name, checker: _Checker, *, is_in_body: bool) -> Problem:
+def _undefined(
+    function: Function, name: ast.Name, checker: _Checker, *, is_in_body: bool
+) -> Problem:
     if name.id in checker.packages:
         text = f"`import {checker.packages[name.id]}` is not taken to define `{name.id}`"
         return Problem(name, text, f"add `import {name.id}`", (function, name.id))
     binder = function.parent.binder(name.id) or function.module
     if name.id in function.bindings or name.id not in binder.bindings:
-        advice = (
-            "its check misses a nested function, `:=`, a generator's variable, and parameters after a `lambda` or `*`"
-        )
+        advice = "its check misses a nested function, `:=`, a generator's variable, and parameters after a `lambda` or `*`"
         return Problem(name, f"smolagents takes `{name.id}` for undefined", advice)
-    is_import = isinstance(binder.own(name.id), External) and any(b.alias for b in binder.bindings[name.id])
+    is_import = isinstance(binder.own(name.id), External) and any(
+        b.alias for b in binder.bindings[name.id]
+    )
     if is_import and is_in_body:
-        return Problem(name, f"`{name.id}` is imported outside it", "import it inside the tool", (function, name.id))
+        return Problem(
+            name,
+            f"`{name.id}` is imported outside it",
+            "import it inside the tool",
+            (function, name.id),
+        )
     return Problem(name, f"`{name.id}` is defined outside it", "move that into the tool")
 
 
@@ -213,12 +287,16 @@ class _Checker(ast.NodeVisitor):
         self.known.update(element.id for element in elements if isinstance(element, ast.Name))
 
     def visit_arguments(self, node: ast.arguments) -> None:
-        self.parameters = {parameter.arg for parameter in (*node.args, node.vararg, node.kwarg) if parameter}
+        self.parameters = {
+            parameter.arg for parameter in (*node.args, node.vararg, node.kwarg) if parameter
+        }
 
     def visit_Import(self, node: ast.Import | ast.ImportFrom) -> None:
         self.imports.append(node)
         self.known.update(alias.asname or alias.name for alias in node.names)
-        self.packages.update((a.name.partition(".")[0], a.name) for a in node.names if "." in a.name and not a.asname)
+        self.packages.update(
+            (a.name.partition(".")[0], a.name) for a in node.names if "." in a.name and not a.asname
+        )
 
     visit_ImportFrom = visit_Import
 
@@ -232,7 +310,11 @@ class _Checker(ast.NodeVisitor):
 
     def generic_visit(self, node: ast.AST) -> None:
         if isinstance(node, ast.With):
-            self.known.update(item.optional_vars.id for item in node.items if isinstance(item.optional_vars, ast.Name))
+            self.known.update(
+                item.optional_vars.id
+                for item in node.items
+                if isinstance(item.optional_vars, ast.Name)
+            )
         elif isinstance(node, ast.ExceptHandler | ast.ClassDef) and node.name:
             self.known.add(node.name)
         elif isinstance(node, ast.For):
@@ -244,7 +326,12 @@ class _Checker(ast.NodeVisitor):
 
     def visit_Name(self, node: ast.Name) -> None:
         name = node.id
-        if not isinstance(node.ctx, ast.Load) or name in self.known or name in self.parameters or name in _BUILTINS:
+        if (
+            not isinstance(node.ctx, ast.Load)
+            or name in self.known
+            or name in self.parameters
+            or name in _BUILTINS
+        ):
             return
         if name != "Any":
             (self.preloaded if name in _PRELOADED else self.undefined).append(node)

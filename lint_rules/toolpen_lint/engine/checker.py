@@ -28,13 +28,18 @@ def check_module(module: Module, enabled: Collection[str], *, ignores: bool) -> 
     # What a broken cell defines or uses is unknown, so no fix can be trusted, and nothing called undefined or unused.
     report = _checked(module, set(enabled) - _NEED_ALL_CELLS, ignores=ignores)
     refusals = _refusal(module, *module.source.broken_cells).findings
-    return report._replace(findings=(*refusals, *(finding._replace(fix=None) for finding in report.findings)))
+    return report._replace(
+        findings=(*refusals, *(finding._replace(fix=None) for finding in report.findings))
+    )
 
 
 def _checked(module: Module, enabled: Collection[str], *, ignores: bool) -> Report:
     try:
         found = list(_findings(module, enabled))
-        tools = tuple(FoundTool(t.name, module.path, _shown(t.place, module).line, t.framework) for t in module.tools)
+        tools = tuple(
+            FoundTool(t.name, module.path, _shown(t.place, module).line, t.framework)
+            for t in module.tools
+        )
         if not ignores:
             return Report(tools, _finished([finding for finding, _ in found], module))
         silencer = Ignores(module)
@@ -49,10 +54,15 @@ def _checked(module: Module, enabled: Collection[str], *, ignores: bool) -> Repo
     except Exception as error:  # One odd file must not cost a repository all its other findings, nor pass unchecked.
         frame = traceback.extract_tb(error.__traceback__)[-1]
         cause = f"{type(error).__name__} in {os.path.basename(frame.filename)}, line {frame.lineno}"
-        return _refusal(module, Problem("unreadable-file", f"toolpen failed on this file ({cause}): please report it"))
+        return _refusal(
+            module,
+            Problem("unreadable-file", f"toolpen failed on this file ({cause}): please report it"),
+        )
 
 
-def _findings(module: Module, enabled: Collection[str]) -> Iterator[tuple[Finding, ToolDefinition | None]]:
+def _findings(
+    module: Module, enabled: Collection[str]
+) -> Iterator[tuple[Finding, ToolDefinition | None]]:
     for name, kind in all_rules().items():
         if name in enabled and (module.tools or kind.check_module is not Rule.check_module):
             rule = kind(module)
@@ -70,7 +80,9 @@ def _tool_at(module: Module, line: int) -> ToolDefinition | None:
 def _anchored(finding: Finding, tool: ToolDefinition) -> Finding:
     """Keep a finding in the file being checked, so that it is the same whichever other files are linted with it."""
     if finding.path != tool.module.path:
-        finding = finding._replace(place=tool.place, related=(finding.place._replace(label="here"), *finding.related))
+        finding = finding._replace(
+            place=tool.place, related=(finding.place._replace(label="here"), *finding.related)
+        )
     return finding._replace(tool=tool.name)
 
 

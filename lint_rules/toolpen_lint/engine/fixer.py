@@ -36,15 +36,23 @@ class Outcome:
 
     def write(self) -> None:
         for path, content in self.contents.items():
-            if Disk().read(path) not in (self.originals[path], content):  # A link to it may have been fixed first.
-                raise ToolpenError(f"{self._name(path)} changed while it was being fixed, and was left. Run again.")
+            if Disk().read(path) not in (
+                self.originals[path],
+                content,
+            ):  # A link to it may have been fixed first.
+                raise ToolpenError(
+                    f"{self._name(path)} changed while it was being fixed, and was left. Run again."
+                )
             write_atomically(path, content)
 
     def diff(self) -> bytes:
         return b"".join(line for path in sorted(self.contents) for line in self._diff_of(path))
 
     def _diff_of(self, path: str) -> Iterator[bytes]:
-        before, after = (re.findall(rb"[^\n]*\n|[^\n]+", text) for text in (self.originals[path], self.contents[path]))
+        before, after = (
+            re.findall(rb"[^\n]*\n|[^\n]+", text)
+            for text in (self.originals[path], self.contents[path])
+        )
         old, new = (f"{side}/{self._name(path)}".encode() for side in "ab")
         secrets = self.secrets.get(path, ())
         lines = list(difflib.diff_bytes(difflib.unified_diff, before, after, old, new))
@@ -56,19 +64,28 @@ class Outcome:
             yield line if line.endswith(b"\n") else line + b"\n\\ No newline at end of file\n"
 
     def summary(self, verb: str) -> str:
-        notes = [f"warning: {self._name(path)} was not fixed: {one_line(why)}\n" for path, why in self.failures.items()]
-        done = f"{verb} {counted(self.fixed, 'finding')} in {counted(len(self.contents), 'file')}.\n"
+        notes = [
+            f"warning: {self._name(path)} was not fixed: {one_line(why)}\n"
+            for path, why in self.failures.items()
+        ]
+        done = (
+            f"{verb} {counted(self.fixed, 'finding')} in {counted(len(self.contents), 'file')}.\n"
+        )
         return "".join(notes) + (done if self.contents else "")
 
     def _name(self, path: str) -> str:
         return one_line(relative_path(path, self.cwd))
 
 
-def fix(request: Request, stdin: Mapping[str, bytes], *, unsafe: bool, cache: bool = False) -> Outcome:
+def fix(
+    request: Request, stdin: Mapping[str, bytes], *, unsafe: bool, cache: bool = False
+) -> Outcome:
     """Work out the fixes for a request, without writing them. With `stdin`, no other file is changed."""
     outcome = Outcome(request.cwd)
     first = answer(request, cache=cache, overlay=stdin).findings
-    paths = sorted({os.path.normpath(os.path.join(request.cwd, f.path)) for f in _fixable(first, unsafe)})
+    paths = sorted(
+        {os.path.normpath(os.path.join(request.cwd, f.path)) for f in _fixable(first, unsafe)}
+    )
     for _ in range(_MAX_PASSES):
         disk = Disk({**stdin, **outcome.contents})
         changes: dict[str, bytes] = {}
@@ -80,7 +97,9 @@ def fix(request: Request, stdin: Mapping[str, bytes], *, unsafe: bool, cache: bo
         outcome.contents |= changes
         if not paths:
             break
-    outcome.contents = {path: text for path, text in outcome.contents.items() if text != outcome.originals[path]}
+    outcome.contents = {
+        path: text for path, text in outcome.contents.items() if text != outcome.originals[path]
+    }
     return outcome
 
 
@@ -89,7 +108,11 @@ def _fixable(findings: Iterable[Finding], unsafe: bool) -> list[Finding]:
 
 
 def _apply(
-    findings: list[Finding], disk: Disk, changes: dict[str, bytes], outcome: Outcome, only: Collection[str]
+    findings: list[Finding],
+    disk: Disk,
+    changes: dict[str, bytes],
+    outcome: Outcome,
+    only: Collection[str],
 ) -> bool:
     """Make the edits of one file's findings, and say whether anything changed."""
     by_path: dict[str, list[tuple[Finding, Any]]] = {}
@@ -101,7 +124,9 @@ def _apply(
     fixed: set[int] = set()
     for path, pairs in by_path.items():
         edits = [edit for _, edit in pairs]
-        rewrite: Callable[..., bytes] = rewrite_settings if isinstance(edits[0], SettingsEdit) else rewrite_code
+        rewrite: Callable[..., bytes] = (
+            rewrite_settings if isinstance(edits[0], SettingsEdit) else rewrite_code
+        )
         outcome.originals.setdefault(path, disk.read(path))
         before = changes.get(path) or disk.read(path)
         try:
@@ -113,6 +138,8 @@ def _apply(
             changes[path] = after
             fixed |= {id(finding) for finding, _ in pairs}
             if isinstance(edits[0], CodeEdit):
-                outcome.secrets[path] = [text.encode(errors="replace") for text in secrets_of(edits[0].scope.module)]
+                outcome.secrets[path] = [
+                    text.encode(errors="replace") for text in secrets_of(edits[0].scope.module)
+                ]
     outcome.fixed += len(fixed)
     return bool(fixed)

@@ -19,7 +19,9 @@ if TYPE_CHECKING:
     from toolpen_lint.project.module import Module
     from toolpen_lint.tools.definition import ToolDefinition
 
-_DIRECTIVE = re.compile(r"#\s*toolpen\s*:\s*ignore\b(?:\s*\[(?P<rules>[^\]\n]*)\])?(?P<reason>(?:[^#\n]|#\d)*)")
+_DIRECTIVE = re.compile(
+    r"#\s*toolpen\s*:\s*ignore\b(?:\s*\[(?P<rules>[^\]\n]*)\])?(?P<reason>(?:[^#\n]|#\d)*)"
+)
 
 
 class Comment(NamedTuple):
@@ -41,7 +43,12 @@ class Ignores:
 
     def silences(self, finding: Finding, tool: ToolDefinition | None) -> bool:
         # A comment counts where the finding is, at either end of its way, and at the head of its tool.
-        places = [finding.place, *finding.related[:1], *finding.related[-1:], *([tool.place] if tool else [])]
+        places = [
+            finding.place,
+            *finding.related[:1],
+            *finding.related[-1:],
+            *([tool.place] if tool else []),
+        ]
         name = tool.name if tool else None
         matches = [
             (comment, word)
@@ -52,17 +59,26 @@ class Ignores:
         ]
         self._used.update(matches)
         for comment, _ in matches:
-            self._waivers[Waiver(finding.rule, comment.reason, name, comment.place.path, comment.place.line)] = None
+            self._waivers[
+                Waiver(finding.rule, comment.reason, name, comment.place.path, comment.place.line)
+            ] = None
         return bool(matches) or (name is not None and self._is_waived(finding.rule, name))
 
     def _is_waived(self, rule: str, tool: str) -> bool:
         view = self._module.view
-        waive = toolpen_table(view.settings.pyproject).get("tools", {}).get(tool, {}).get("waive", {})
+        waive = (
+            toolpen_table(view.settings.pyproject).get("tools", {}).get(tool, {}).get("waive", {})
+        )
         for selector, reason in waive.items():
             if rule in rules_named(selector):
                 path = os.path.join(view.root, "pyproject.toml")
                 text = view.read_text(path) or ""
-                line = text.count("\n", 0, max(text.find(selector, max(text.find(f"tools.{tool}"), 0)), 0)) + 1
+                line = (
+                    text.count(
+                        "\n", 0, max(text.find(selector, max(text.find(f"tools.{tool}"), 0)), 0)
+                    )
+                    + 1
+                )
                 self._waivers[Waiver(rule, str(reason), tool, path, line)] = None
                 return True
         return False
@@ -78,14 +94,20 @@ class Ignores:
         for comment in self._comments:
             if not comment.rules:
                 advice = "write `# toolpen: ignore[rule-name] reason`"
-                yield report(comment.place, "this comment names no rule, so it ignores nothing", help=advice)
+                yield report(
+                    comment.place, "this comment names no rule, so it ignores nothing", help=advice
+                )
             for word in comment.rules:
                 if word not in names:
-                    advice = suggestion(word, list(names)).strip() or "`toolpen rule` lists the rules"
+                    advice = (
+                        suggestion(word, list(names)).strip() or "`toolpen rule` lists the rules"
+                    )
                     yield report(comment.place, f"there is no rule `{word}`", help=advice)
                 elif names[word] in enabled and not self._may_be_used(comment, word, names[word]):
                     yield report(
-                        comment.place, f"there is no `{word}` here to ignore", help="remove it from the comment"
+                        comment.place,
+                        f"there is no `{word}` here to ignore",
+                        help="remove it from the comment",
                     )
 
     def _may_be_used(self, comment: Comment, word: str, rule: str) -> bool:
@@ -93,7 +115,9 @@ class Ignores:
         module = self._module
         if (comment, word) in self._used:
             return True
-        if all_rules()[rule].check is Rule.check or any(comment.lines.start in tool.lines for tool in module.tools):
+        if all_rules()[rule].check is Rule.check or any(
+            comment.lines.start in tool.lines for tool in module.tools
+        ):
             return False
         importers = module.view.find("import", importing=[module.qualified.rpartition(".")[2]])
         return any(path != module.path for path in importers)
@@ -102,7 +126,9 @@ class Ignores:
 def _comments_of(module: Module) -> list[Comment]:
     if _comments_of not in module.memo:
         module.memo[_comments_of] = (
-            list(_comments(module)) if "toolpen" in module.text and _DIRECTIVE.search(module.text) else []
+            list(_comments(module))
+            if "toolpen" in module.text and _DIRECTIVE.search(module.text)
+            else []
         )
     comments: list[Comment] = module.memo[_comments_of]
     return comments
@@ -118,9 +144,13 @@ def _comments(module: Module) -> Iterator[Comment]:
         for match in _DIRECTIVE.finditer(text, start, end) if text[start] == "#" else ():
             line += text.count("\n", counted, start)
             counted, margin = start, text.rfind("\n", 0, start)
-            place = module.span(line, match.start() - margin, line, match.start() - margin + len(match[0].rstrip()))
+            place = module.span(
+                line, match.start() - margin, line, match.start() - margin + len(match[0].rstrip())
+            )
             rules = tuple(re.findall(r"[^\s,]+", match["rules"] or ""))
-            yield Comment(place, rules, match["reason"].strip(" \t:-"), _covered_lines(module, line))
+            yield Comment(
+                place, rules, match["reason"].strip(" \t:-"), _covered_lines(module, line)
+            )
 
 
 def _covered_lines(module: Module, line: int) -> range:
@@ -135,8 +165,14 @@ def _covered_lines(module: Module, line: int) -> range:
     if isinstance(statement, FunctionNode | ast.ClassDef):
         # A comment beside one parameter of a long signature speaks for that parameter alone.
         first = min(node.lineno for node in (statement, *statement.decorator_list))
-        beside_parameter = line > statement.lineno and not module.lines[line - 1].lstrip().startswith(")")
-        return range(line, line + 1) if beside_parameter else range(first, max(statement.body[0].lineno, line + 1))
+        beside_parameter = line > statement.lineno and not module.lines[
+            line - 1
+        ].lstrip().startswith(")")
+        return (
+            range(line, line + 1)
+            if beside_parameter
+            else range(first, max(statement.body[0].lineno, line + 1))
+        )
     body = getattr(statement, "body", None)
     last = body[0].lineno - 1 if body else statement.end_lineno or line
     return range(statement.lineno, last + 1) if line <= last else range(line, line + 1)

@@ -39,7 +39,9 @@ def lint(
     return answer(Request(absolute, folder, ignores=ignores, baseline=baseline), cache=cache)
 
 
-def answer(request: Request, *, cache: bool = True, overlay: Mapping[str, bytes] | None = None) -> Report:
+def answer(
+    request: Request, *, cache: bool = True, overlay: Mapping[str, bytes] | None = None
+) -> Report:
     """Give the report for a request. `overlay` holds contents that stand in for those on disk."""
     if cache and not overlay and (report := load_run(request, Disk())):
         return report

@@ -38,11 +38,17 @@ class Run:
         for path in self._request.paths:
             if path not in self._disk.overlay and not self._disk.exists(path):
                 shown = relative_path(path, self._request.cwd)
-                raise SettingsError(f"{shown} does not exist. Name a Python file, a notebook or a folder.")
+                raise SettingsError(
+                    f"{shown} does not exist. Name a Python file, a notebook or a folder."
+                )
             is_folder = os.path.isdir(path)
             exclude = self._settings_for(path if is_folder else os.path.dirname(path)).exclude
             if not (self._request.force_exclude and exclude.verdict(path, is_folder)):
-                found.update(dict.fromkeys(walk(path, self._disk, self._settings_for) if is_folder else [path]))
+                found.update(
+                    dict.fromkeys(
+                        walk(path, self._disk, self._settings_for) if is_folder else [path]
+                    )
+                )
         return list(found)
 
     def report(self, *, cache: bool) -> Report:
@@ -54,13 +60,23 @@ class Run:
             for project, paths in self._projects(files):
                 if cache:
                     request = self._request
-                    key = (project.root, project.settings.digestible, request.select, request.ignore, request.ignores)
+                    key = (
+                        project.root,
+                        project.settings.digestible,
+                        request.select,
+                        request.ignore,
+                        request.ignores,
+                    )
                     store = FileResults(key)
                     stores |= dict.fromkeys(paths, store)
-                    reports |= {path: found for path in paths if (found := store.get(path, project.stamp))}
+                    reports |= {
+                        path: found for path in paths if (found := store.get(path, project.stamp))
+                    }
                 unchecked.append([path for path in paths if path not in reports])
             all_rules()  # Imported once, not by each worker.
-            for checked, stamps in in_shares(lambda paths: self._check_share(paths, cache), unchecked):
+            for checked, stamps in in_shares(
+                lambda paths: self._check_share(paths, cache), unchecked
+            ):
                 self._disk.stamps |= stamps
                 for path, report, inputs in checked:
                     reports[path] = report
@@ -76,7 +92,9 @@ class Run:
             for _, path, report in self._check(paths):
                 yield path, self._baselines.apply(report).findings
 
-    def _check_share(self, paths: list[str], for_cache: bool) -> tuple[list[_Checked], dict[str, str]]:
+    def _check_share(
+        self, paths: list[str], for_cache: bool
+    ) -> tuple[list[_Checked], dict[str, str]]:
         """Give each file's report with the state of its inputs; and all that was read, as this may be a worker."""
         checked = []
         for project, path, report in self._check(paths):
@@ -92,7 +110,11 @@ class Run:
                     self._release()
                 self._held = project
                 enabled = project.settings.enabled(path, request.select, request.ignore)
-                yield project, path, check_module(project.load(path), enabled, ignores=request.ignores)
+                yield (
+                    project,
+                    path,
+                    check_module(project.load(path), enabled, ignores=request.ignores),
+                )
         if os.getpid() == self._process:  # The end of a worker frees its last trees far sooner.
             self._release()
 
@@ -100,7 +122,9 @@ class Run:
         if self._held is not None:
             self._held.release()
             self._held = None
-            gc.collect(0)  # All that was made since the collector was paused is in its youngest generation.
+            gc.collect(
+                0
+            )  # All that was made since the collector was paused is in its youngest generation.
 
     def _projects(self, files: list[str]) -> Iterator[tuple[Project, list[str]]]:
         by_root: dict[str, list[str]] = {}
@@ -145,8 +169,20 @@ def _merged(reports: list[Report], cwd: str) -> Report:
         for report in reports
         for finding in report.findings
     ]
-    findings.sort(key=lambda found: (found.path, found.place.cell or 0, found.line, found.column, found.code))
+    findings.sort(
+        key=lambda found: (found.path, found.place.cell or 0, found.line, found.column, found.code)
+    )
     tools = [tool._replace(path=relative(tool.path)) for report in reports for tool in report.tools]
-    waivers = [waiver._replace(path=relative(waiver.path)) for report in reports for waiver in report.waivers]
+    waivers = [
+        waiver._replace(path=relative(waiver.path))
+        for report in reports
+        for waiver in report.waivers
+    ]
     tools.sort(key=lambda tool: tool.path)
-    return Report(tuple(tools), tuple(findings), tuple(waivers), len(reports), sum(r.baselined for r in reports))
+    return Report(
+        tuple(tools),
+        tuple(findings),
+        tuple(waivers),
+        len(reports),
+        sum(r.baselined for r in reports),
+    )

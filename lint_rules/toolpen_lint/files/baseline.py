@@ -36,7 +36,9 @@ class Baselines:
         if not report.findings or not self._choice:
             return report
         folder = os.path.dirname(report.findings[0].path)
-        if not (path := nearest_baseline(folder, self._disk) if self._choice is True else self._choice):
+        if not (
+            path := nearest_baseline(folder, self._disk) if self._choice is True else self._choice
+        ):
             return report
         if path not in self._left:
             self._left[path] = _read(path, self._disk)
@@ -53,15 +55,23 @@ def nearest_baseline(folder: str, disk: Disk) -> str | None:
     return next(filter(disk.exists, paths), None)
 
 
-def write_baseline(path: str, findings: Iterable[Finding], linted: Collection[str], cwd: str) -> None:
+def write_baseline(
+    path: str, findings: Iterable[Finding], linted: Collection[str], cwd: str
+) -> None:
     """Record the findings of the linted files, and keep the entries of other files that still exist."""
-    entries = Counter(_entry(finding, os.path.join(cwd, finding.path), path) for finding in findings)
+    entries = Counter(
+        _entry(finding, os.path.join(cwd, finding.path), path) for finding in findings
+    )
     for entry, count in _read(path, Disk()).items() if os.path.exists(path) else ():
         file = os.path.normpath(os.path.join(os.path.dirname(path), entry[0]))
         if file not in linted and os.path.exists(file):
             entries[entry] = count
-    rows = (json.dumps(dict(zip(_FIELDS, entry, strict=True))) for entry in sorted(entries.elements()))
-    listed = ",".join(f"\n    {row}" for row in rows)  # One a line, for the sake of diffs and merges.
+    rows = (
+        json.dumps(dict(zip(_FIELDS, entry, strict=True))) for entry in sorted(entries.elements())
+    )
+    listed = ",".join(
+        f"\n    {row}" for row in rows
+    )  # One a line, for the sake of diffs and merges.
     write_atomically(path, f'{{\n  "version": {_VERSION},\n  "findings": [{listed}\n  ]\n}}\n')
 
 
@@ -72,11 +82,15 @@ def _entry(finding: Finding, file: str, baseline: str) -> Entry:
 
 def _read(path: str, disk: Disk) -> Counter[Entry]:
     if (text := disk.read_text(path)) is None:
-        raise SettingsError(f"the baseline {path} cannot be read. Make it with `toolpen lint --update-baseline`.")
+        raise SettingsError(
+            f"the baseline {path} cannot be read. Make it with `toolpen lint --update-baseline`."
+        )
     try:
         document = json.loads(text)
         if document["version"] > _VERSION:
-            raise SettingsError(f"the baseline {path} is of version {document['version']}. Upgrade toolpen to read it.")
+            raise SettingsError(
+                f"the baseline {path} is of version {document['version']}. Upgrade toolpen to read it."
+            )
         return Counter(tuple(str(row[field]) for field in _FIELDS) for row in document["findings"])
     except (ValueError, TypeError, KeyError, RecursionError):
         advice = "Restore it, or delete it and run `toolpen lint --update-baseline`."

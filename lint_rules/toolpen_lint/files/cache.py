@@ -46,7 +46,10 @@ class FileResults:
         self._is_changed = False
         with suppress(*_DAMAGE):
             inputs, results = _load(key)
-            self._numbers, self._results = {name: number for number, name in enumerate(inputs)}, dict(results)
+            self._numbers, self._results = (
+                {name: number for number, name in enumerate(inputs)},
+                dict(results),
+            )
         self._inputs = list(self._numbers)
 
     def get(self, path: str, stamp: Callable[[str], str]) -> Report | None:
@@ -101,5 +104,7 @@ def _store(key: object, value: object) -> None:
     with suppress(OSError):
         write_atomically(path := _path(key), json.dumps(value, separators=(",", ":")))
         if len(entries := list(os.scandir(os.path.dirname(path)))) > _MAX_ENTRIES:
-            for entry in sorted(entries, key=lambda entry: entry.stat().st_mtime)[: _MAX_ENTRIES // 2]:
+            for entry in sorted(entries, key=lambda entry: entry.stat().st_mtime)[
+                : _MAX_ENTRIES // 2
+            ]:
                 os.remove(entry.path)

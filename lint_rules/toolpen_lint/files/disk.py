@@ -12,7 +12,9 @@ from importlib.util import source_hash
 from typing import NamedTuple
 
 MAX_SOURCE_BYTES = 2_000_000
-MAX_JSON_BYTES = 50_000_000  # A notebook is mostly outputs, such as images. Its code is held to the limit above.
+MAX_JSON_BYTES = (
+    50_000_000  # A notebook is mostly outputs, such as images. Its code is held to the limit above.
+)
 SOURCE_SUFFIXES = (".py", ".ipynb")
 _NOTED_SUFFIXES = (*SOURCE_SUFFIXES, ".toml", ".txt", ".in", ".cfg", "METADATA", "Pipfile")
 
@@ -61,12 +63,16 @@ class Disk:
         except OSError:
             return None
         # PowerShell's `pip freeze > requirements.txt` writes UTF-16.
-        return content.decode("utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig", "replace")
+        return content.decode(
+            "utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig", "replace"
+        )
 
     def listing(self, folder: str) -> Listing:
         if folder not in self._listings:
             listing = self._listings[folder] = _list_folder(folder)
-            names = "/".join([*sorted(listing.files), "", *sorted(listing.folders), "", *sorted(listing.links)])
+            names = "/".join(
+                [*sorted(listing.files), "", *sorted(listing.folders), "", *sorted(listing.links)]
+            )
             names = names if listing.is_readable else "unreadable"
             self.stamps[os.path.join(folder, "")] = digest(os.fsencode(names))
         return self._listings[folder]
@@ -108,7 +114,9 @@ def _list_folder(folder: str) -> Listing:
                 if not entry.is_dir():
                     if entry.name.endswith(_NOTED_SUFFIXES):
                         files.append(entry.name)
-                elif entry.name != "__pycache__" and not (entry.name[0] == "." and entry.name.endswith("cache")):
+                elif entry.name != "__pycache__" and not (
+                    entry.name[0] == "." and entry.name.endswith("cache")
+                ):
                     folders.append(entry.name)
                     if entry.is_symlink():
                         links.append(entry.name)

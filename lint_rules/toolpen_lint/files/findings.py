@@ -107,4 +107,14 @@ class Report(NamedTuple):
 def _finding_from_row(*row: Any) -> Finding:
     rule, code, severity, message, place, advice, related, tool, fix = row
     places = tuple(Place(*other) for other in related)
-    return Finding(rule, code, Severity(severity), message, Place(*place), advice, places, tool, fix and Fix(*fix[:2]))
+    return Finding(
+        rule,
+        code,
+        Severity(severity),
+        message,
+        Place(*place),
+        advice,
+        places,
+        tool,
+        fix and Fix(*fix[:2]),
+    )

@@ -11,7 +11,15 @@ from toolpen_lint.files.disk import MAX_SOURCE_BYTES, Disk
 from toolpen_lint.files.walk import Patterns, folders_above, is_pattern
 from toolpen_sdk.errors import ToolpenError, suggestion
 
-PROVIDERS = ("openai", "openai-strict", "anthropic", "anthropic-strict", "gemini", "gemini-openapi", "mcp")
+PROVIDERS = (
+    "openai",
+    "openai-strict",
+    "anthropic",
+    "anthropic-strict",
+    "gemini",
+    "gemini-openapi",
+    "mcp",
+)
 _KEYS = ("select", "ignore", "exclude", "per-file-ignores", "providers", "src")
 _TABLES = ("lint", "pack", "tools")
 _ROOT_FILES = frozenset({"setup.py", "setup.cfg", "Pipfile"})
@@ -49,15 +57,23 @@ class Settings(NamedTuple):
     def enabled(self, path: str, select: Iterable[str] | None, ignore: Iterable[str]) -> set[str]:
         """Give the rules that are on for a file. A `select` from the command line replaces the table's choice."""
         if select is None:
-            names = _chosen(self.table.get("select", ["ALL"]), self.table.get("ignore", ())) - _all_of(ignore)
+            names = _chosen(
+                self.table.get("select", ["ALL"]), self.table.get("ignore", ())
+            ) - _all_of(ignore)
         else:
             names = _chosen(select, ignore)
-        return names - _all_of(name for files, names in self.per_file_ignores if files.verdict(path) for name in names)
+        return names - _all_of(
+            name for files, names in self.per_file_ignores if files.verdict(path) for name in names
+        )
 
 
 def toolpen_table(pyproject: Mapping[str, Any]) -> Mapping[str, Any]:
     tools = pyproject.get("tool")
-    return tools["toolpen"] if isinstance(tools, dict) and isinstance(tools.get("toolpen"), dict) else {}
+    return (
+        tools["toolpen"]
+        if isinstance(tools, dict) and isinstance(tools.get("toolpen"), dict)
+        else {}
+    )
 
 
 def rules_named(selector: str, where: str = "") -> set[str]:
@@ -66,7 +82,9 @@ def rules_named(selector: str, where: str = "") -> set[str]:
         return _selectors()[selector]
     known = [word for word in _selectors() if word == "ALL" or len(word) > 4]
     hint = suggestion(selector.upper() if selector.upper() in known else selector, known)
-    raise SettingsError(f"{where}there is no rule `{selector}`.{hint or ' `toolpen rule` lists them.'}")
+    raise SettingsError(
+        f"{where}there is no rule `{selector}`.{hint or ' `toolpen rule` lists them.'}"
+    )
 
 
 @cache
@@ -86,7 +104,10 @@ def _all_of(selectors: Iterable[str]) -> set[str]:
 
 def _chosen(select: Iterable[str], ignore: Iterable[str]) -> set[str]:
     """Apply the broadest selectors first, so that a narrower one overrules them. On a tie, `ignore` wins."""
-    steps = [(0 if word == "ALL" else min(len(word), 5), word in ignore, word) for word in (*select, *ignore)]
+    steps = [
+        (0 if word == "ALL" else min(len(word), 5), word in ignore, word)
+        for word in (*select, *ignore)
+    ]
     names: set[str] = set()
     for _, is_ignored, selector in sorted(steps):
         names = names - rules_named(selector) if is_ignored else names | rules_named(selector)
@@ -105,7 +126,9 @@ class SettingsFinder:
 
     def __call__(self, folder: str) -> Settings:
         if folder not in self._by_folder:
-            marked = next((above for above in folders_above(folder, self._disk) if self._is_root(above)), None)
+            marked = next(
+                (above for above in folders_above(folder, self._disk) if self._is_root(above)), None
+            )
             root = marked or self._guess_root(folder)
             if root not in self._by_root:
                 self._by_root[root] = self._read(root, marked is not None)
@@ -113,29 +136,50 @@ class SettingsFinder:
         return self._by_folder[folder]
 
     def _is_root(self, folder: str) -> bool:
-        if any(self._disk.exists(os.path.join(folder, name)) for name in ("pyproject.toml", ".git")):
+        if any(
+            self._disk.exists(os.path.join(folder, name)) for name in ("pyproject.toml", ".git")
+        ):
             return True
         files, folders, *_ = self._disk.listing(folder)
         if "__init__.py" in files:
             return False
-        has_requirements = any(name.startswith("requirements") and name.endswith(".txt") for name in files)
-        return has_requirements or bool(files & _ROOT_FILES) or any(name.endswith(".dist-info") for name in folders)
+        has_requirements = any(
+            name.startswith("requirements") and name.endswith(".txt") for name in files
+        )
+        return (
+            has_requirements
+            or bool(files & _ROOT_FILES)
+            or any(name.endswith(".dist-info") for name in folders)
+        )
 
     def _guess_root(self, folder: str) -> str:
         """Take the folder that was named, or else this one; in either case, from outside its package."""
-        root = next((top for top in self._tops if os.path.join(folder, "").startswith(os.path.join(top, ""))), folder)
+        root = next(
+            (
+                top
+                for top in self._tops
+                if os.path.join(folder, "").startswith(os.path.join(top, ""))
+            ),
+            folder,
+        )
         while "__init__.py" in self._disk.listing(root).files and root != os.path.dirname(root):
             root = os.path.dirname(root)
         return root
 
     def _read(self, root: str, has_root: bool) -> Settings:
         above = folders_above(root, self._disk)
-        home = next((folder for folder in above if "lint" in toolpen_table(self._document(folder))), root)
+        home = next(
+            (folder for folder in above if "lint" in toolpen_table(self._document(folder))), root
+        )
         table = toolpen_table(self._document(home)).get("lint", {})
         per_file = tuple(
-            (Patterns(home, _per_file(files)), names) for files, names in table.get("per-file-ignores", {}).items()
+            (Patterns(home, _per_file(files)), names)
+            for files, names in table.get("per-file-ignores", {}).items()
         )
-        sources = (*(os.path.normpath(os.path.join(home, name)) for name in table.get("src", ())), f"{root}{os.sep}src")
+        sources = (
+            *(os.path.normpath(os.path.join(home, name)) for name in table.get("src", ())),
+            f"{root}{os.sep}src",
+        )
         exclude = Patterns(home, tuple(map(_anchored, table.get("exclude", ()))))
         return Settings(root, has_root, self._document(root), table, exclude, per_file, sources)
 
@@ -161,12 +205,16 @@ def _parse(text: str, path: str) -> dict[str, Any]:
     import tomllib
 
     if len(text) > MAX_SOURCE_BYTES:
-        raise SettingsError(f"{path} is larger than the limit of {MAX_SOURCE_BYTES // 1_000_000} MB.")
+        raise SettingsError(
+            f"{path} is larger than the limit of {MAX_SOURCE_BYTES // 1_000_000} MB."
+        )
     try:
         document = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
         # A project template is no TOML yet. A slip in real settings must not turn them off in silence.
-        if ("{{" in text or "{%" in text) and ("tool.toolpen" not in text or "cookiecutter." in text):
+        if ("{{" in text or "{%" in text) and (
+            "tool.toolpen" not in text or "cookiecutter." in text
+        ):
             return {}
         raise SettingsError(f"{path} is not valid TOML: {error}") from None
     except RecursionError:
@@ -174,10 +222,16 @@ def _parse(text: str, path: str) -> dict[str, Any]:
     toolpen = toolpen_table(document)
     _check_keys(toolpen, _TABLES, f"[tool.toolpen] of {path}: ")
     _check_lint(toolpen.get("lint", {}), f"[tool.toolpen.lint] of {path}: ")
-    for name, table in _as_table(toolpen.get("tools", {}), f"[tool.toolpen.tools] of {path}: ").items():
+    for name, table in _as_table(
+        toolpen.get("tools", {}), f"[tool.toolpen.tools] of {path}: "
+    ).items():
         where = f"[tool.toolpen.tools.{name}] of {path}: "
         # The other keys are a pack's, and are checked with it.
-        _check_keys([key for key in _as_table(table, where) if suggestion(key, ["waive"])], ("waive",), where)
+        _check_keys(
+            [key for key in _as_table(table, where) if suggestion(key, ["waive"])],
+            ("waive",),
+            where,
+        )
         for rule in _as_table(table.get("waive", {}), f"`waive` in {where}"):
             rules_named(rule, where)
     return document
@@ -186,7 +240,10 @@ def _parse(text: str, path: str) -> dict[str, Any]:
 def _check_lint(table: Any, where: str) -> None:
     _check_keys(_as_table(table, where), _KEYS, where)
     per_file = _as_table(table.get("per-file-ignores", {}), f"`per-file-ignores` in {where}")
-    for key, value in [*((key, table[key]) for key in table if key != "per-file-ignores"), *per_file.items()]:
+    for key, value in [
+        *((key, table[key]) for key in table if key != "per-file-ignores"),
+        *per_file.items(),
+    ]:
         if not isinstance(value, list) or not all(isinstance(item, str) for item in value):
             raise SettingsError(f'{where}`{key}` must be a list of strings, such as ["a", "b"].')
     for selectors in (table.get("select", ()), table.get("ignore", ()), *per_file.values()):
@@ -194,7 +251,9 @@ def _check_lint(table: Any, where: str) -> None:
             rules_named(selector, where)
     for pattern in (*table.get("exclude", ()), *per_file):
         if not is_pattern(pattern):
-            raise SettingsError(f"{where}`{pattern}` is not a valid pattern. Write it as you would in .gitignore.")
+            raise SettingsError(
+                f"{where}`{pattern}` is not a valid pattern. Write it as you would in .gitignore."
+            )
     _check_keys(table.get("providers", ()), PROVIDERS, where, "provider")
 
 
@@ -204,7 +263,9 @@ def _as_table(value: Any, where: str) -> dict[str, Any]:
     return value
 
 
-def _check_keys(given: Iterable[str], known: tuple[str, ...], where: str, kind: str = "setting") -> None:
+def _check_keys(
+    given: Iterable[str], known: tuple[str, ...], where: str, kind: str = "setting"
+) -> None:
     for key in given:
         if key not in known:
             hint = suggestion(key, known) or f" Choose from: {', '.join(known)}."

@@ -15,7 +15,19 @@ if TYPE_CHECKING:
     from toolpen_lint.files.settings import Settings
 
 _NEVER = frozenset(
-    {".git", ".hg", ".svn", ".direnv", ".eggs", ".ipynb_checkpoints", ".nox", ".pixi", ".pyenv", ".tox", ".venv"}
+    {
+        ".git",
+        ".hg",
+        ".svn",
+        ".direnv",
+        ".eggs",
+        ".ipynb_checkpoints",
+        ".nox",
+        ".pixi",
+        ".pyenv",
+        ".tox",
+        ".venv",
+    }
     | {"__pypackages__", "_build", "dist", "node_modules", "site-packages", "venv"}
 )
 
@@ -54,10 +66,17 @@ def _compiled(lines: tuple[str, ...]) -> GitIgnoreSpec:
         return GitIgnoreSpec.from_lines(filter(is_pattern, lines), backend="simple")
 
 
-def walk(top: str, disk: Disk, settings_for: Callable[[str], Settings], *, whole_tree: bool = True) -> Iterator[str]:
+def walk(
+    top: str, disk: Disk, settings_for: Callable[[str], Settings], *, whole_tree: bool = True
+) -> Iterator[str]:
     """Give the source files under `top`, in order. Without `whole_tree`, only folders that hold code are entered."""
     # A folder that was asked for by name is linted even if a rule further up ignores it.
-    pending = [(top, [patterns for patterns in _ignores_above(top, disk) if not patterns.verdict(top, True)])]
+    pending = [
+        (
+            top,
+            [patterns for patterns in _ignores_above(top, disk) if not patterns.verdict(top, True)],
+        )
+    ]
     is_excluded = settings_for(top).exclude.verdict(top, True)
     while pending:
         folder, ignores = pending.pop()
@@ -98,13 +117,20 @@ def _is_matched(path: str, is_folder: bool, checks: list[Patterns]) -> bool:
 
 
 def _ignores_above(folder: str, disk: Disk) -> list[Patterns]:
-    return [patterns for above in list(folders_above(folder, disk))[1:] for patterns in _ignores_in(above, disk)]
+    return [
+        patterns
+        for above in list(folders_above(folder, disk))[1:]
+        for patterns in _ignores_in(above, disk)
+    ]
 
 
 def _ignores_in(folder: str, disk: Disk) -> list[Patterns]:
     paths = (os.path.join(folder, ".gitignore"), os.path.join(folder, ".git", "info", "exclude"))
     texts = (disk.read_text(path) or "" for path in paths if disk.exists(path))
     return [
-        Patterns(folder, tuple(line for line in text.splitlines() if line.strip() and not line.startswith("#")))
+        Patterns(
+            folder,
+            tuple(line for line in text.splitlines() if line.strip() and not line.startswith("#")),
+        )
         for text in texts
     ]

@@ -14,26 +14,43 @@ if TYPE_CHECKING:
 
 Result = TypeVar("Result")
 _MAX_WORKERS = 4  # Each holds syntax trees of its own.
-_MIN_SHARE_BYTES = 150_000  # Less is done sooner than a worker can repeat the imports and helpers that it needs.
+_MIN_SHARE_BYTES = (
+    150_000  # Less is done sooner than a worker can repeat the imports and helpers that it needs.
+)
 
 
-def in_shares(work: Callable[[list[str]], Result], projects: Sequence[list[str]]) -> Iterator[Result]:
+def in_shares(
+    work: Callable[[list[str]], Result], projects: Sequence[list[str]]
+) -> Iterator[Result]:
     """Give what `work` makes of each share of the projects' files, in any order."""
     workers = _workers()
-    shares = _shares(projects, workers) if workers > 1 else [[path for paths in projects for path in paths]]
+    shares = (
+        _shares(projects, workers)
+        if workers > 1
+        else [[path for paths in projects for path in paths]]
+    )
     return _in_processes(work, shares, workers) if len(shares) > 1 else map(work, shares)
 
 
 def _workers() -> int:
     # Only a fork starts quickly enough, and that is not safe beside other threads.
-    if not hasattr(os, "fork") or ("threading" in sys.modules and sys.modules["threading"].active_count() > 1):
+    if not hasattr(os, "fork") or (
+        "threading" in sys.modules and sys.modules["threading"].active_count() > 1
+    ):
         return 1
-    return min(len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1, _MAX_WORKERS)
+    return min(
+        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1,
+        _MAX_WORKERS,
+    )
 
 
 def _shares(projects: Sequence[list[str]], workers: int) -> list[list[str]]:
     """Cut the files into shares, largest first. A project stays whole if it can, as its files use the same helpers."""
-    sizes = {path: os.path.getsize(path) if os.path.isfile(path) else 0 for paths in projects for path in paths}
+    sizes = {
+        path: os.path.getsize(path) if os.path.isfile(path) else 0
+        for paths in projects
+        for path in paths
+    }
     limit = max(sum(sizes.values()) // workers, _MIN_SHARE_BYTES)
     shares: list[list[str]] = [[]]
     size = 0
@@ -47,7 +64,9 @@ def _shares(projects: Sequence[list[str]], workers: int) -> list[list[str]]:
     return shares
 
 
-def _in_processes(work: Callable[[list[str]], Result], shares: list[list[str]], workers: int) -> Iterator[Result]:
+def _in_processes(
+    work: Callable[[list[str]], Result], shares: list[list[str]], workers: int
+) -> Iterator[Result]:
     import multiprocessing
     from multiprocessing.connection import wait
 
@@ -58,7 +77,9 @@ def _in_processes(work: Callable[[list[str]], Result], shares: list[list[str]], 
         # A worker takes share after share, so its imports, patterns and memory serve more than one.
         for _ in range(min(workers, len(shares))):
             ours, theirs = context.Pipe()
-            processes[ours] = context.Process(target=_serve, args=(work, waiting.pop(), theirs, [ours, *processes]))
+            processes[ours] = context.Process(
+                target=_serve, args=(work, waiting.pop(), theirs, [ours, *processes])
+            )
             processes[ours].start()
             theirs.close()
         busy = list(processes)
@@ -79,7 +100,9 @@ def _in_processes(work: Callable[[list[str]], Result], shares: list[list[str]], 
                 process.join()
 
 
-def _serve(work: Callable[[list[str]], Any], share: list[str], parent: Connection, others: list[Connection]) -> None:
+def _serve(
+    work: Callable[[list[str]], Any], share: list[str], parent: Connection, others: list[Connection]
+) -> None:
     for connection in others:
         connection.close()  # Or a worker whose parent was killed would wait for ever.
     try:

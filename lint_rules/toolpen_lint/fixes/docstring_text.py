@@ -11,7 +11,9 @@ if TYPE_CHECKING:
     from toolpen_sdk.docstrings import Docstring, Entry, Section
 
 PLACEHOLDER = "TODO describe this argument."
-_LATER_SECTION = re.compile(r"(?:Returns?|Yields?|Raises|Examples?)(?::|$)|:(?:returns?|rtype|raises)\b")
+_LATER_SECTION = re.compile(
+    r"(?:Returns?|Yields?|Raises|Examples?)(?::|$)|:(?:returns?|rtype|raises)\b"
+)
 _GOOGLE_TYPE = re.compile(r"[^(:]*\((.*?)\)\s*(?::|--?\s)")
 
 
@@ -25,8 +27,12 @@ class DocstringText:
         self._step = "\t" if "\t" in margin else "    "
 
     def __str__(self) -> str:
-        needs_own_line = (self._was_one_line and len(self.lines) > 1) or self.lines[-1].endswith(("'", '"', "\\"))
-        return "\n".join(self.lines) + (f"\n{self._margin}" if needs_own_line and not self._tail else self._tail)
+        needs_own_line = (self._was_one_line and len(self.lines) > 1) or self.lines[-1].endswith(
+            ("'", '"', "\\")
+        )
+        return "\n".join(self.lines) + (
+            f"\n{self._margin}" if needs_own_line and not self._tail else self._tail
+        )
 
     def _read(self) -> Docstring:
         from toolpen_sdk.docstrings import read_docstring
@@ -40,18 +46,32 @@ class DocstringText:
     def rename(self, names: Mapping[str, str]) -> None:
         for section in self._read().sections:
             starts = [entry.lines.start for entry in section.entries if entry.name in names]
-            for index in starts if section.entries else section.lines[:1]:  # `:type name:` has no entry.
+            for index in (
+                starts if section.entries else section.lines[:1]
+            ):  # `:type name:` has no entry.
                 # The first such word on the line is the name, but for the field's own, as in `:param param:`.
                 words = rf"(?<![\w:])(?:{'|'.join(map(re.escape, names))})\b"
-                self.lines[index] = re.sub(words, lambda word: names[word[0]], self.lines[index], count=1)
+                self.lines[index] = re.sub(
+                    words, lambda word: names[word[0]], self.lines[index], count=1
+                )
 
     def remove(self, names: Collection[str]) -> None:
         dropped: set[int] = set()
         for section in self._read().sections:
-            kept = {index for entry in section.entries if entry.name not in names for index in entry.lines}
-            gone = {index for entry in section.entries if entry.name in names for index in entry.lines} - kept
+            kept = {
+                index
+                for entry in section.entries
+                if entry.name not in names
+                for index in entry.lines
+            }
+            gone = {
+                index for entry in section.entries if entry.name in names for index in entry.lines
+            } - kept
             if section.style == "sphinx":
-                is_type = any(self.lines[section.lines.start].lstrip().startswith(f":type {name}:") for name in names)
+                is_type = any(
+                    self.lines[section.lines.start].lstrip().startswith(f":type {name}:")
+                    for name in names
+                )
                 dropped |= set(section.lines) if gone or is_type else set()
             elif gone and not kept and not self._strays(section):
                 dropped |= {*section.lines, *self._blank_above(section.lines.start)}
@@ -70,37 +90,73 @@ class DocstringText:
         written = self._read()
         if any(entry.name == name for entry in written.parameters):
             return
-        if not (sections := [section for section in written.sections if section.entries or section.style != "sphinx"]):
+        if not (
+            sections := [
+                section
+                for section in written.sections
+                if section.entries or section.style != "sphinx"
+            ]
+        ):
             self._add_section(name, written)
             return
         placed = [(entry, section) for section in sections for entry in section.entries]
-        earlier = [(entry, section) for entry, section in placed if entry.name in order[: order.index(name)]]
+        earlier = [
+            (entry, section)
+            for entry, section in placed
+            if entry.name in order[: order.index(name)]
+        ]
         entry, section = earlier[-1] if earlier else placed[0] if placed else (None, sections[0])
-        if entry is None or (entry.lines.start == section.lines.start and section.style == "google"):
+        if entry is None or (
+            entry.lines.start == section.lines.start and section.style == "google"
+        ):
             at = (
-                section.lines.stop if entry or self._strays(section) else section.lines.start + _heading_length(section)
+                section.lines.stop
+                if entry or self._strays(section)
+                else section.lines.start + _heading_length(section)
             )
             self.lines[at : section.lines.stop] = []  # Such as "None".
-            indent = self._indent(section.lines.start) + (self._step if section.style == "google" else "")
+            indent = self._indent(section.lines.start) + (
+                self._step if section.style == "google" else ""
+            )
             if entry is None and section.style == "google":
-                self.lines[section.lines.start] = re.sub(r":.*", ":", self.lines[section.lines.start])
+                self.lines[section.lines.start] = re.sub(
+                    r":.*", ":", self.lines[section.lines.start]
+                )
         else:
-            at, indent = entry.lines.stop if earlier else max(entry.lines.start, 1), self._indent(entry.lines.start)
-            at += earlier != [] and at < len(self.lines) and self.lines[at].lstrip().startswith(":type ")
+            at, indent = (
+                entry.lines.stop if earlier else max(entry.lines.start, 1),
+                self._indent(entry.lines.start),
+            )
+            at += (
+                earlier != []
+                and at < len(self.lines)
+                and self.lines[at].lstrip().startswith(":type ")
+            )
         self.lines[at:at] = self._placeholder(name, section.style, indent)
 
     def _add_section(self, name: str, written: Docstring) -> None:
-        at = next((i for i, line in enumerate(written.lines) if i and _LATER_SECTION.match(line)), len(self.lines))
+        at = next(
+            (i for i, line in enumerate(written.lines) if i and _LATER_SECTION.match(line)),
+            len(self.lines),
+        )
         later = "\n".join(written.lines[at : at + 2])
         style = "sphinx" if later.startswith(":") else "numpy" if "\n---" in later else "google"
         heading = {"sphinx": [], "numpy": ["Parameters", "----------"], "google": ["Args:"]}[style]
-        entry = self._placeholder(name, style, self._margin + (self._step if style == "google" else ""))
-        self._insert(at, [*(self._margin + line for line in heading), *entry], stands_apart=style != "sphinx")
+        entry = self._placeholder(
+            name, style, self._margin + (self._step if style == "google" else "")
+        )
+        self._insert(
+            at, [*(self._margin + line for line in heading), *entry], stands_apart=style != "sphinx"
+        )
 
     def _placeholder(self, name: str, style: str, indent: str) -> list[str]:
         if style == "numpy":
             return [f"{indent}{name}", f"{indent}{self._step}{PLACEHOLDER}"]
-        return [f"{indent}:param {name}: {PLACEHOLDER}" if style == "sphinx" else f"{indent}{name}: {PLACEHOLDER}"]
+        return [
+            f"{indent}:param {name}: {PLACEHOLDER}"
+            if style == "sphinx"
+            else f"{indent}{name}: {PLACEHOLDER}"
+        ]
 
     def _insert(self, at: int, block: list[str], *, stands_apart: bool = True) -> None:
         above = [""] if at and self.lines[at - 1].strip() else []
@@ -110,21 +166,36 @@ class DocstringText:
     def relay(self, *, below_other_text: bool) -> None:
         """Write all entries as one plain `Args:` block: in their place, or below the text that follows them."""
         written = self._read()
-        if not written.parameters or any(map(self._strays, written.sections)) or not written.sections[0].lines.start:
+        if (
+            not written.parameters
+            or any(map(self._strays, written.sections))
+            or not written.sections[0].lines.start
+        ):
             return
-        margin = self._indent(written.sections[0].lines.start) if written.style != "google" else self._margin
+        margin = (
+            self._indent(written.sections[0].lines.start)
+            if written.style != "google"
+            else self._margin
+        )
         block = [f"{margin}Args:"]
         for section in written.sections:
             for entry in section.entries:
                 first, *rest = _entry_lines(entry, section, written)
-                block += [margin + self._step + first, *(margin + self._step * 2 + line for line in rest)]
+                block += [
+                    margin + self._step + first,
+                    *(margin + self._step * 2 + line for line in rest),
+                ]
         at = written.sections[0].lines.start
         for section in reversed(written.sections):
             start, stop = section.lines.start, section.lines.stop
             del self.lines[min([start, *self._blank_above(start)]) if start > at else start : stop]
         if below_other_text:
             del self.lines[at : at + (at < len(self.lines) and not self.lines[at].strip())]
-            later = (i for i in range(at, len(self.lines)) if self.lines[i].strip().startswith(("Returns:", "Raises:")))
+            later = (
+                i
+                for i in range(at, len(self.lines))
+                if self.lines[i].strip().startswith(("Returns:", "Raises:"))
+            )
             at = next(later, len(self.lines))
         self._insert(at, block)
 
@@ -136,7 +207,9 @@ class DocstringText:
         taken = {index for entry in section.entries for index in entry.lines}
         body = section.lines[_heading_length(section) :] if section.style != "sphinx" else ()
         return any(
-            self.lines[index].strip(" \t.()").lower() not in ("", "none") for index in body if index not in taken
+            self.lines[index].strip(" \t.()").lower() not in ("", "none")
+            for index in body
+            if index not in taken
         )
 
 

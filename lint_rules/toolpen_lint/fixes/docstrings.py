@@ -16,11 +16,18 @@ if TYPE_CHECKING:
     from toolpen_lint.tools.definition import ToolDefinition
 
 
-def docstring_fix(tool: ToolDefinition, title: str, change: Callable[[DocstringText], None]) -> Fix | None:
+def docstring_fix(
+    tool: ToolDefinition, title: str, change: Callable[[DocstringText], None]
+) -> Fix | None:
     """Give a fix that changes the docstring, if that is where the entries are and it is one literal of this file."""
     documentation, function = tool.documentation, tool.function
     source = documentation.source
-    if function is None or source is None or source is not documentation.docstring or source.module is not tool.module:
+    if (
+        function is None
+        or source is None
+        or source is not documentation.docstring
+        or source.module is not tool.module
+    ):
         return None
     if not _is_editable(source.node, tool):
         return None
@@ -49,7 +56,9 @@ def relay_fix(tool: ToolDefinition) -> Fix | None:
         relay = partial(DocstringText.relay, below_other_text=is_moved)
         relay(trial := DocstringText(documentation.source.text, _margin(tool)))
         written, reading = read_docstring(str(trial)), documentation.read(str(trial))
-        if not written.problems and not (reading and (reading.refusal or losses(written, reading, names))):
+        if not written.problems and not (
+            reading and (reading.refusal or losses(written, reading, names))
+        ):
             return docstring_fix(tool, "lay the entries out as a plain `Args:` block", relay)
     return None
 

@@ -23,9 +23,15 @@ _BRACKETS: dict[type, tuple[str, str]] = {
 def add_to_decorator(function: cst.FunctionDef, index: int, grants: Grants) -> cst.FunctionDef:
     """Add grants to the keywords of a function's decorator."""
     decorator = function.decorators[index]
-    call = decorator.decorator if isinstance(decorator.decorator, cst.Call) else cst.Call(decorator.decorator)
+    call = (
+        decorator.decorator
+        if isinstance(decorator.decorator, cst.Call)
+        else cst.Call(decorator.decorator)
+    )
     for name, entries in _wanted(grants):
-        present = next((given for given in call.args if given.keyword and given.keyword.value == name), None)
+        present = next(
+            (given for given in call.args if given.keyword and given.keyword.value == name), None
+        )
         if present:
             call = call.with_deep_changes(present, value=_extended(present.value, entries))
         else:
@@ -41,13 +47,20 @@ def add_to_class(cls: cst.ClassDef, grants: Grants) -> cst.ClassDef:
     block = as_block(cls.body)
     body = list(block.body)
     for name, entries in _wanted(grants):
-        places = [(index, small) for index, line in enumerate(body) for small in _assignments(line, name)]
+        places = [
+            (index, small) for index, line in enumerate(body) for small in _assignments(line, name)
+        ]
         if places:
             index, small = places[-1]
             assert small.value is not None
-            body[index] = body[index].with_deep_changes(small, value=_extended(small.value, entries))
+            body[index] = body[index].with_deep_changes(
+                small, value=_extended(small.value, entries)
+            )
         else:
-            end = next((i for i, line in enumerate(body) if not isinstance(line, cst.SimpleStatementLine)), len(body))
+            end = next(
+                (i for i, line in enumerate(body) if not isinstance(line, cst.SimpleStatementLine)),
+                len(body),
+            )
             assignment = cst.Assign([cst.AssignTarget(cst.Name(name))], _literal(entries))
             body.insert(end, cst.SimpleStatementLine([assignment]))
     return cls.with_changes(body=block.with_changes(body=body))
@@ -56,8 +69,12 @@ def add_to_class(cls: cst.ClassDef, grants: Grants) -> cst.ClassDef:
 def as_block(body: cst.BaseSuite) -> cst.IndentedBlock:
     """Give a body with each statement on a line of its own, even if it stood after the colon."""
     if isinstance(body, cst.SimpleStatementSuite):
-        statements = [small.with_changes(semicolon=cst.MaybeSentinel.DEFAULT) for small in body.body]
-        return cst.IndentedBlock([cst.SimpleStatementLine([s]) for s in statements], header=body.trailing_whitespace)
+        statements = [
+            small.with_changes(semicolon=cst.MaybeSentinel.DEFAULT) for small in body.body
+        ]
+        return cst.IndentedBlock(
+            [cst.SimpleStatementLine([s]) for s in statements], header=body.trailing_whitespace
+        )
     return cst.ensure_type(body, cst.IndentedBlock)
 
 
@@ -86,15 +103,30 @@ def _text(node: cst.CSTNode) -> object:
 def _extended(present: cst.BaseExpression, entries: Entries) -> cst.BaseExpression:
     """Add entries to a literal. Anything else, such as a shared constant, is unpacked into a new one."""
     if isinstance(entries, dict):
-        table = present if isinstance(present, cst.Dict) else cst.Dict([cst.StarredDictElement(present)])
+        table = (
+            present
+            if isinstance(present, cst.Dict)
+            else cst.Dict([cst.StarredDictElement(present)])
+        )
         for path, mode in entries.items():
-            same = next((e for e in table.elements if isinstance(e, cst.DictElement) and _text(e.key) == path), None)
+            same = next(
+                (
+                    e
+                    for e in table.elements
+                    if isinstance(e, cst.DictElement) and _text(e.key) == path
+                ),
+                None,
+            )
             if same is None:
                 table = _with_element(table, cst.DictElement(_literal(path), _literal(mode)))
             elif mode == "rw":
                 table = table.with_deep_changes(same, value=_literal(mode))
         return table
-    listed = present if isinstance(present, cst.List | cst.Tuple | cst.Set) else cst.List([cst.StarredElement(present)])
+    listed = (
+        present
+        if isinstance(present, cst.List | cst.Tuple | cst.Set)
+        else cst.List([cst.StarredElement(present)])
+    )
     for entry in entries:
         if entry not in [_text(element.value) for element in listed.elements]:
             listed = _with_element(listed, cst.Element(_literal(entry)))
@@ -110,7 +142,11 @@ def _with_argument(call: cst.Call, added: cst.Arg) -> list[cst.Arg]:
         bare = last.with_changes(whitespace_after_arg=_TIGHT)
         return [*earlier, bare, added.with_changes(whitespace_after_arg=last.whitespace_after_arg)]
     comma, closing = _separator(call.whitespace_before_args, last.comma.whitespace_after)
-    return [*earlier, last.with_changes(comma=comma), added.with_changes(comma=cst.Comma(whitespace_after=closing))]
+    return [
+        *earlier,
+        last.with_changes(comma=comma),
+        added.with_changes(comma=cst.Comma(whitespace_after=closing)),
+    ]
 
 
 def _with_element(literal: Any, added: cst.Element | cst.DictElement) -> Any:
@@ -119,7 +155,11 @@ def _with_element(literal: Any, added: cst.Element | cst.DictElement) -> Any:
         opening, closing = (getattr(literal, name) for name in _BRACKETS[type(literal)])
     else:
         opening, closing = (literal.lpar[-1], literal.rpar[0]) if literal.lpar else (None, None)
-    if not literal.elements or opening is None or not isinstance(literal.elements[-1].comma, cst.Comma):
+    if (
+        not literal.elements
+        or opening is None
+        or not isinstance(literal.elements[-1].comma, cst.Comma)
+    ):
         return literal.with_changes(elements=[*literal.elements, added])
     comma, space = _separator(opening.whitespace_after, closing.whitespace_before)
     if isinstance(space, cst.ParenthesizedWhitespace):
@@ -133,7 +173,11 @@ def _with_element(literal: Any, added: cst.Element | cst.DictElement) -> Any:
 
 def _separator(opening: Space, closing: Space) -> tuple[cst.Comma, Space]:
     """Give the comma before a new last item, and the space after it. A comment stays with the item that had it."""
-    if not isinstance(opening, cst.ParenthesizedWhitespace) or not isinstance(closing, cst.ParenthesizedWhitespace):
+    if not isinstance(opening, cst.ParenthesizedWhitespace) or not isinstance(
+        closing, cst.ParenthesizedWhitespace
+    ):
         return cst.Comma(whitespace_after=cst.SimpleWhitespace(" ")), closing
     new_line = opening.with_changes(first_line=closing.first_line, empty_lines=[])
-    return cst.Comma(whitespace_after=new_line), closing.with_changes(first_line=cst.TrailingWhitespace())
+    return cst.Comma(whitespace_after=new_line), closing.with_changes(
+        first_line=cst.TrailingWhitespace()
+    )

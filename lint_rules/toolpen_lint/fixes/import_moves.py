@@ -41,7 +41,11 @@ def drop_if_unused(name: str, module: cst.Module) -> cst.Module:
         if statement and len(kept) < len(aliases):
             kept[-1] = kept[-1].with_changes(comma=aliases[-1].comma)
             line = line.with_changes(body=[statement.with_changes(names=kept)])
-        body.append(line if body or _has_comment(list(line.leading_lines)) else line.with_changes(leading_lines=[]))
+        body.append(
+            line
+            if body or _has_comment(list(line.leading_lines))
+            else line.with_changes(leading_lines=[])
+        )
     return module.with_changes(body=body)
 
 
@@ -50,12 +54,18 @@ def _has_comment(lines: list[cst.EmptyLine]) -> bool:
 
 
 def _import_of(line: cst.CSTNode) -> cst.Import | cst.ImportFrom | None:
-    only = line.body[0] if isinstance(line, cst.SimpleStatementLine) and len(line.body) == 1 else None
+    only = (
+        line.body[0] if isinstance(line, cst.SimpleStatementLine) and len(line.body) == 1 else None
+    )
     return only if isinstance(only, cst.Import | cst.ImportFrom) else None
 
 
 def _aliases(statement: cst.Import | cst.ImportFrom | None) -> list[cst.ImportAlias]:
-    return [] if statement is None or isinstance(statement.names, cst.ImportStar) else list(statement.names)
+    return (
+        []
+        if statement is None or isinstance(statement.names, cst.ImportStar)
+        else list(statement.names)
+    )
 
 
 def _bound(alias: cst.ImportAlias) -> str:
@@ -83,4 +93,8 @@ class _Reliance(cst.CSTVisitor):
         return not isinstance(node, cst.Import | cst.ImportFrom | cst.Attribute)
 
     def _imports_it(self, function: cst.FunctionDef) -> bool:
-        return any(_bound(alias) == self.name for line in function.body.body for alias in _aliases(_import_of(line)))
+        return any(
+            _bound(alias) == self.name
+            for line in function.body.body
+            for alias in _aliases(_import_of(line))
+        )

@@ -55,7 +55,10 @@ def _edited(text: str, edits: list[CodeEdit]) -> str:
     import libcst
 
     module = edits[0].scope.module
-    order: dict[Scope, int] = {module: -1, **{scope: number for number, scope in enumerate(module.definitions())}}
+    order: dict[Scope, int] = {
+        module: -1,
+        **{scope: number for number, scope in enumerate(module.definitions())},
+    }
     changes: dict[int, list[Callable[[Any], Any]]] = {}
     for edit in edits:
         changes.setdefault(order[edit.scope], []).append(edit.change)
@@ -69,7 +72,9 @@ def _edited(text: str, edits: list[CodeEdit]) -> str:
             if isinstance(node, libcst.FunctionDef | libcst.ClassDef):
                 self.open.append(self.count)
                 self.count += 1
-            return not isinstance(node, libcst.SimpleStatementLine | libcst.BaseExpression | libcst.Parameters)
+            return not isinstance(
+                node, libcst.SimpleStatementLine | libcst.BaseExpression | libcst.Parameters
+            )
 
         def on_leave(self, original_node: Any, updated_node: Any) -> Any:
             if isinstance(original_node, libcst.FunctionDef | libcst.ClassDef | libcst.Module):
@@ -95,7 +100,12 @@ def _with_line_ends(text: str, original: str) -> str:
         return text.replace("\n", ends[0]) if ends else text
     before, after = unify_line_ends(original).split("\n"), text.split("\n")
     blocks = difflib.SequenceMatcher(None, before, after).get_matching_blocks()
-    kept = {new + step: ends[old + step] for old, new, size in blocks for step in range(size) if old + step < len(ends)}
+    kept = {
+        new + step: ends[old + step]
+        for old, new, size in blocks
+        for step in range(size)
+        if old + step < len(ends)
+    }
     pieces, end = [], ends[0]
     for index, line in enumerate(after[:-1]):
         end = kept.get(index, end)

@@ -18,7 +18,9 @@ Import = cst.Import | cst.ImportFrom
 _PRAGMA = re.compile(r"#\s*(noqa|pylint:|type:\s*ignore(?!\[))")
 
 
-def port_imports(starred: frozenset[str], rebound: frozenset[str], module: cst.Module) -> cst.Module:
+def port_imports(
+    starred: frozenset[str], rebound: frozenset[str], module: cst.Module
+) -> cst.Module:
     """Port a module.
 
     `starred` holds the names that it uses and could only have from `import *`. `rebound` holds those that it binds to
@@ -27,7 +29,9 @@ def port_imports(starred: frozenset[str], rebound: frozenset[str], module: cst.M
     names = _ModuleNames()
     module.visit(names)
     uses = _PortUses(set() if "toolpen" in rebound else names.bound - rebound)
-    return module.visit(uses).visit(_PortImports(uses, starred, has_toolpen=_begins_with_toolpen(module)))
+    return module.visit(uses).visit(
+        _PortImports(uses, starred, has_toolpen=_begins_with_toolpen(module))
+    )
 
 
 def _begins_with_toolpen(module: cst.Module) -> bool:
@@ -41,7 +45,9 @@ def _begins_with_toolpen(module: cst.Module) -> bool:
 
 
 def _is_smolagents(node: cst.CSTNode | None) -> bool:
-    return node is not None and (get_full_name_for_node(node) or "").partition(".")[0] == "smolagents"
+    return (
+        node is not None and (get_full_name_for_node(node) or "").partition(".")[0] == "smolagents"
+    )
 
 
 def _may_hold_imports(node: cst.CSTNode) -> bool:
@@ -65,8 +71,14 @@ class _ModuleNames(cst.CSTVisitor):
         self.bound.update(_bound_name(alias) for alias in node.names if _is_smolagents(alias.name))
 
     def visit_ImportFrom(self, node: cst.ImportFrom) -> None:
-        if not node.relative and _is_smolagents(node.module) and not isinstance(node.names, cst.ImportStar):
-            self.bound.update(_bound_name(alias) for alias in node.names if alias.evaluated_name in SUBMODULES)
+        if (
+            not node.relative
+            and _is_smolagents(node.module)
+            and not isinstance(node.names, cst.ImportStar)
+        ):
+            self.bound.update(
+                _bound_name(alias) for alias in node.names if alias.evaluated_name in SUBMODULES
+            )
 
 
 class _PortUses(cst.CSTTransformer):
@@ -82,7 +94,8 @@ class _PortUses(cst.CSTTransformer):
             self.needed.add(node.value)
         if isinstance(node, cst.Annotation) and self._bound:
             quoted = (
-                cst.ensure_type(s, cst.SimpleString).value for s in matchers.findall(node, matchers.SimpleString())
+                cst.ensure_type(s, cst.SimpleString).value
+                for s in matchers.findall(node, matchers.SimpleString())
             )
             self.needed.update(re.findall(r"(\w+)\.", " ".join(quoted)))
         return bool(self._bound) and not isinstance(node, Import) and not self._root_if_ported(node)
@@ -97,7 +110,9 @@ class _PortUses(cst.CSTTransformer):
         if not isinstance(node, cst.Attribute) or node.attr.value not in PORTED:
             return None
         owner = node.value
-        if isinstance(owner, cst.Attribute) and owner.attr.value.islower():  # As in `smolagents.tools.Tool`.
+        if (
+            isinstance(owner, cst.Attribute) and owner.attr.value.islower()
+        ):  # As in `smolagents.tools.Tool`.
             owner = owner.value
         return owner.value if isinstance(owner, cst.Name) and owner.value in self._bound else None
 
@@ -114,14 +129,21 @@ class _PortImports(cst.CSTTransformer):
     ) -> cst.SimpleStatementLine | cst.FlattenSentinel[cst.SimpleStatementLine]:
         body = self._ported(updated_node.body)
         # A comment that went with a name which has moved is put above the line.
-        above = [cst.EmptyLine(comment=comment) for comment in _lost_comments(updated_node.body, body)]
-        line = updated_node.with_changes(body=body, leading_lines=[*updated_node.leading_lines, *above])
+        above = [
+            cst.EmptyLine(comment=comment) for comment in _lost_comments(updated_node.body, body)
+        ]
+        line = updated_node.with_changes(
+            body=body, leading_lines=[*updated_node.leading_lines, *above]
+        )
         if len(updated_node.body) > 1 or len(body) == 1:
             return line
         ending = line.trailing_whitespace
         if not (ending.comment and _PRAGMA.search(ending.comment.value)):
             ending = cst.TrailingWhitespace()
-        added = [cst.SimpleStatementLine([statement], trailing_whitespace=ending) for statement in body[1:]]
+        added = [
+            cst.SimpleStatementLine([statement], trailing_whitespace=ending)
+            for statement in body[1:]
+        ]
         return cst.FlattenSentinel([line.with_changes(body=body[:1]), *added])
 
     def leave_SimpleStatementSuite(
@@ -130,7 +152,9 @@ class _PortImports(cst.CSTTransformer):
         body, ending = self._ported(updated_node.body), updated_node.trailing_whitespace
         if lost := _lost_comments(updated_node.body, body):
             joined = "  ".join(comment.value for comment in (*lost, ending.comment) if comment)
-            ending = ending.with_changes(whitespace=cst.SimpleWhitespace("  "), comment=cst.Comment(joined))
+            ending = ending.with_changes(
+                whitespace=cst.SimpleWhitespace("  "), comment=cst.Comment(joined)
+            )
         return updated_node.with_changes(body=body, trailing_whitespace=ending)
 
     def _ported(self, body: Sequence[cst.BaseSmallStatement]) -> list[cst.BaseSmallStatement]:
@@ -138,17 +162,29 @@ class _PortImports(cst.CSTTransformer):
         for statement in body:
             if isinstance(statement, cst.Import):
                 ported += self._plain(statement)
-            elif isinstance(statement, cst.ImportFrom) and not statement.relative and _is_smolagents(statement.module):
+            elif (
+                isinstance(statement, cst.ImportFrom)
+                and not statement.relative
+                and _is_smolagents(statement.module)
+            ):
                 ported += self._named(statement)
             else:
                 ported.append(statement)
         return ported
 
     def _plain(self, statement: cst.Import) -> list[Import]:
-        ported = [a for a in statement.names if _is_smolagents(a.name) and _bound_name(a) in self._uses.ported]
+        ported = [
+            a
+            for a in statement.names
+            if _is_smolagents(a.name) and _bound_name(a) in self._uses.ported
+        ]
         if not ported:
             return [statement]
-        kept = [alias for alias in statement.names if alias not in ported or _bound_name(alias) in self._uses.needed]
+        kept = [
+            alias
+            for alias in statement.names
+            if alias not in ported or _bound_name(alias) in self._uses.needed
+        ]
         toolpen = [cst.ImportAlias(cst.Name("toolpen"))]
         if not kept:
             return [statement.with_changes(names=toolpen)]
@@ -157,11 +193,18 @@ class _PortImports(cst.CSTTransformer):
     def _named(self, statement: cst.ImportFrom) -> list[Import]:
         if isinstance(statement.names, cst.ImportStar):
             used = [cst.ImportAlias(cst.Name(name)) for name in sorted(self._starred & PORTED)]
-            return [*([statement] if self._starred - PORTED or not used else []), *_from_toolpen(used)]
+            return [
+                *([statement] if self._starred - PORTED or not used else []),
+                *_from_toolpen(used),
+            ]
         ported = [alias for alias in statement.names if alias.evaluated_name in PORTED]
         if len(ported) == len(statement.names):
             return [statement.with_changes(module=cst.Name("toolpen"))]
-        modules = [a for a in statement.names if a.evaluated_name in SUBMODULES and _bound_name(a) in self._uses.ported]
+        modules = [
+            a
+            for a in statement.names
+            if a.evaluated_name in SUBMODULES and _bound_name(a) in self._uses.ported
+        ]
         gone = ported + [alias for alias in modules if _bound_name(alias) not in self._uses.needed]
         others = [alias for alias in statement.names if alias not in gone]
         imports = [*([_with_names(statement, others)] if others else []), *_from_toolpen(ported)]
@@ -171,7 +214,10 @@ class _PortImports(cst.CSTTransformer):
 
 
 def _from_toolpen(aliases: list[cst.ImportAlias]) -> list[Import]:
-    bare = [cst.ImportAlias(alias.name, alias.asname and cst.AsName(alias.asname.name)) for alias in aliases]
+    bare = [
+        cst.ImportAlias(alias.name, alias.asname and cst.AsName(alias.asname.name))
+        for alias in aliases
+    ]
     return [cst.ImportFrom(cst.Name("toolpen"), bare)] if bare else []
 
 
@@ -181,15 +227,25 @@ def _with_names(statement: Import, kept: list[cst.ImportAlias]) -> Import:
     last, ending = kept[-1], statement.names[-1].comma
     if isinstance(last.comma, cst.Comma) and isinstance(ending, cst.Comma):
         own, closing = last.comma.whitespace_after, ending.whitespace_after
-        if isinstance(own, cst.ParenthesizedWhitespace) and isinstance(closing, cst.ParenthesizedWhitespace):
-            ending = ending.with_changes(whitespace_after=closing.with_changes(first_line=own.first_line))
+        if isinstance(own, cst.ParenthesizedWhitespace) and isinstance(
+            closing, cst.ParenthesizedWhitespace
+        ):
+            ending = ending.with_changes(
+                whitespace_after=closing.with_changes(first_line=own.first_line)
+            )
     return statement.with_changes(names=[*kept[:-1], last.with_changes(comma=ending)])
 
 
-def _lost_comments(before: Sequence[cst.CSTNode], after: Sequence[cst.CSTNode]) -> list[cst.Comment]:
+def _lost_comments(
+    before: Sequence[cst.CSTNode], after: Sequence[cst.CSTNode]
+) -> list[cst.Comment]:
     def comments(statements: Sequence[cst.CSTNode]) -> list[cst.Comment]:
         imports = (statement for statement in statements if isinstance(statement, Import))
-        return [cst.ensure_type(c, cst.Comment) for one in imports for c in matchers.findall(one, matchers.Comment())]
+        return [
+            cst.ensure_type(c, cst.Comment)
+            for one in imports
+            for c in matchers.findall(one, matchers.Comment())
+        ]
 
     kept = {comment.value for comment in comments(after)}
     return [comment for comment in comments(before) if comment.value not in kept]

@@ -23,7 +23,13 @@ from toolpen_lint.migrate.leftovers import leftovers
 from toolpen_lint.project.module import Module
 from toolpen_lint.project.project import Project
 
-_GRANT_RULES = ("undeclared-import", "undeclared-network", "undeclared-secret", "undeclared-files", "invalid-grant")
+_GRANT_RULES = (
+    "undeclared-import",
+    "undeclared-network",
+    "undeclared-secret",
+    "undeclared-files",
+    "invalid-grant",
+)
 _OURS = re.compile(r"(smolagents|toolpen)\b")
 
 
@@ -54,20 +60,38 @@ def migrate(paths: list[str], cwd: str) -> Migration:
             module.source.problem and "smolagents" in (disk.read_text(module.path) or "")
         ):
             notes += _port(module, disk, outcome)
-    before = {m.path: sum(tool.framework == "smolagents" for tool in m.tools) for m in modules if outcome.contents}
-    notes += _add_grants([module for module in modules if before.get(module.path)], request, disk, outcome)
+    before = {
+        m.path: sum(tool.framework == "smolagents" for tool in m.tools)
+        for m in modules
+        if outcome.contents
+    }
+    notes += _add_grants(
+        [module for module in modules if before.get(module.path)], request, disk, outcome
+    )
     load = _loader(Disk(outcome.contents), paths)
     for module in (load(module.path) for module in modules):
-        if ("smolagents" in module.text or "toolpen" in module.text) and not _has_own_smolagents(module):
+        if ("smolagents" in module.text or "toolpen" in module.text) and not _has_own_smolagents(
+            module
+        ):
             notes += [_note(module, node, text, cwd) for node, text in leftovers(module)]
-    after = sum(tool.framework == "smolagents" for path, count in before.items() if count for tool in load(path).tools)
+    after = sum(
+        tool.framework == "smolagents"
+        for path, count in before.items()
+        if count
+        for tool in load(path).tools
+    )
     return Migration(
-        outcome, sorted(set(notes), key=lambda n: (n.path, n.cell or 0, n.line, n.text)), sum(before.values()) - after
+        outcome,
+        sorted(set(notes), key=lambda n: (n.path, n.cell or 0, n.line, n.text)),
+        sum(before.values()) - after,
     )
 
 
 def _loader(disk: Disk, paths: list[str]) -> Callable[[str], Module]:
-    settings_for, projects = SettingsFinder(disk, filter(os.path.isdir, paths)), dict[str, Project]()
+    settings_for, projects = (
+        SettingsFinder(disk, filter(os.path.isdir, paths)),
+        dict[str, Project](),
+    )
 
     def load(path: str) -> Module:
         settings = settings_for(os.path.dirname(path))
@@ -90,7 +114,13 @@ def _port(module: Module, disk: Disk, outcome: Outcome) -> list[Note]:
         return []
     if _has_own_smolagents(module):
         own = module.import_module("smolagents") or module
-        return [Note(relative_path(own.path, outcome.cwd), 1, "this is smolagents itself, so imports of it were left.")]
+        return [
+            Note(
+                relative_path(own.path, outcome.cwd),
+                1,
+                "this is smolagents itself, so imports of it were left.",
+            )
+        ]
     if not any(map(_imports_smolagents, ast.walk(module.node))):
         return []  # It only speaks of smolagents, and libcst is slow.
     original, rebound = disk.read(module.path), _rebound(module)
@@ -113,12 +143,23 @@ def _rebound(module: Module) -> frozenset[str]:
     names = set()
     for node in ast.walk(module.node):
         match node:
-            case ast.Name(name, ast.Store() | ast.Del()) | ast.arg(name) | ast.ExceptHandler(name=str(name)):
+            case (
+                ast.Name(name, ast.Store() | ast.Del())
+                | ast.arg(name)
+                | ast.ExceptHandler(name=str(name))
+            ):
                 names.add(name)
-            case ast.FunctionDef(name) | ast.AsyncFunctionDef(name) | ast.ClassDef(name) | ast.MatchAs(name=str(name)):
+            case (
+                ast.FunctionDef(name)
+                | ast.AsyncFunctionDef(name)
+                | ast.ClassDef(name)
+                | ast.MatchAs(name=str(name))
+            ):
                 names.add(name)
             case ast.Import(aliases):
-                names |= {a.asname or a.name.partition(".")[0] for a in aliases if not _OURS.match(a.name)}
+                names |= {
+                    a.asname or a.name.partition(".")[0] for a in aliases if not _OURS.match(a.name)
+                }
             case ast.ImportFrom(origin, aliases, level) if level or not _OURS.match(origin or ""):
                 names |= {alias.asname or alias.name for alias in aliases}
     return frozenset(names)
@@ -128,14 +169,22 @@ def _starred(module: Module, rebound: frozenset[str]) -> frozenset[str]:
     """Give the names that a module uses and that only a `from smolagents import *` can have brought."""
     if "*" not in module.bindings:
         return frozenset()
-    names = {node.id for node in ast.walk(module.node) if isinstance(node, ast.Name) and not node.id.startswith("__")}
+    names = {
+        node.id
+        for node in ast.walk(module.node)
+        if isinstance(node, ast.Name) and not node.id.startswith("__")
+    }
     # A loop variable called `tool` does not hide the decorator from the rest of the module.
     used = names - (rebound - counterparts.PORTED)
     found = {name: module.qualify(ast.Name(name)) or "" for name in used - module.bindings.keys()}
-    return frozenset(name for name, qualified in found.items() if qualified.startswith("smolagents."))
+    return frozenset(
+        name for name, qualified in found.items() if qualified.startswith("smolagents.")
+    )
 
 
-def _add_grants(modules: list[Module], request: Request, disk: Disk, outcome: Outcome) -> list[Note]:
+def _add_grants(
+    modules: list[Module], request: Request, disk: Disk, outcome: Outcome
+) -> list[Note]:
     """Write the grants of the tools that were smolagents', and give those that could not be worked out."""
     if not modules:
         return []
@@ -147,13 +196,18 @@ def _add_grants(modules: list[Module], request: Request, disk: Disk, outcome: Ou
         if module.path in fixed.contents:
             _keep(module, disk.read(module.path), fixed.contents[module.path], outcome)
     findings = answer(request, cache=False, overlay=outcome.contents).findings
-    return [Note(f.path, f.line, f"{f.message}: {f.help.removesuffix('.')}.", f.place.cell) for f in findings]
+    return [
+        Note(f.path, f.line, f"{f.message}: {f.help.removesuffix('.')}.", f.place.cell)
+        for f in findings
+    ]
 
 
 def _keep(module: Module, original: bytes, content: bytes, outcome: Outcome) -> None:
     if content != original:
         outcome.originals[module.path], outcome.contents[module.path] = original, content
-        outcome.secrets[module.path] = [secret.encode(errors="replace") for secret in secrets_of(module)]
+        outcome.secrets[module.path] = [
+            secret.encode(errors="replace") for secret in secrets_of(module)
+        ]
 
 
 def _note(module: Module, node: ast.AST, text: str, cwd: str) -> Note:

@@ -14,7 +14,9 @@ FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef
 
 
 _BINDING_NOTHING = frozenset({ast.Expr, ast.Return, ast.Raise, ast.Pass, ast.Continue})
-_BLOCKLESS = frozenset({ast.Assign, ast.AnnAssign, ast.Import, ast.ImportFrom, ast.FunctionDef, ast.AsyncFunctionDef})
+_BLOCKLESS = frozenset(
+    {ast.Assign, ast.AnnAssign, ast.Import, ast.ImportFrom, ast.FunctionDef, ast.AsyncFunctionDef}
+)
 
 
 class Binding(NamedTuple):
@@ -34,7 +36,13 @@ class Binding(NamedTuple):
 
 
 def all_parameters(arguments: ast.arguments) -> list[ast.arg]:
-    listed = [*arguments.posonlyargs, *arguments.args, arguments.vararg, *arguments.kwonlyargs, arguments.kwarg]
+    listed = [
+        *arguments.posonlyargs,
+        *arguments.args,
+        arguments.vararg,
+        *arguments.kwonlyargs,
+        arguments.kwarg,
+    ]
     return [parameter for parameter in listed if parameter]
 
 
@@ -43,7 +51,12 @@ def blocks(statement: ast.AST) -> list[list[ast.stmt]]:
     if isinstance(statement, ast.If | ast.For | ast.AsyncFor | ast.While):
         return [statement.body, statement.orelse]
     if isinstance(statement, ast.Try | ast.TryStar):
-        return [statement.body, *(h.body for h in statement.handlers), statement.orelse, statement.finalbody]
+        return [
+            statement.body,
+            *(h.body for h in statement.handlers),
+            statement.orelse,
+            statement.finalbody,
+        ]
     if isinstance(statement, ast.With | ast.AsyncWith):
         return [statement.body]
     return [case.body for case in statement.cases] if isinstance(statement, ast.Match) else []
@@ -62,7 +75,9 @@ def collect_bindings(node: ast.Module | ast.ClassDef | FunctionNode) -> dict[str
     return found
 
 
-def _collect(body: list[ast.stmt], found: dict[str, list[Binding]], outer: list[str], guarded: bool) -> None:
+def _collect(
+    body: list[ast.stmt], found: dict[str, list[Binding]], outer: list[str], guarded: bool
+) -> None:
     for statement in body:
         kind = type(statement)
         if kind in _BINDING_NOTHING:
@@ -70,9 +85,15 @@ def _collect(body: list[ast.stmt], found: dict[str, list[Binding]], outer: list[
         if type(statement) is ast.Global or type(statement) is ast.Nonlocal:
             outer += statement.names
         for name, binding in () if kind is ast.If else _bound_by(statement):
-            found.setdefault(name, []).append(binding._replace(type_checking=True) if guarded else binding)
+            found.setdefault(name, []).append(
+                binding._replace(type_checking=True) if guarded else binding
+            )
         for block in () if kind in _BLOCKLESS else blocks(statement):
-            is_guard = isinstance(statement, ast.If) and block is statement.body and _is_type_checking(statement.test)
+            is_guard = (
+                isinstance(statement, ast.If)
+                and block is statement.body
+                and _is_type_checking(statement.test)
+            )
             _collect(block, found, outer, guarded or is_guard)
 
 
@@ -97,13 +118,20 @@ def _bound_by(statement: ast.stmt) -> Iterator[tuple[str, Binding]]:
             yield from ((handler.name, Binding(handler)) for handler in handlers if handler.name)
 
 
-def _targets(target: ast.expr | None, statement: ast.stmt, value: ast.expr | None) -> Iterator[tuple[str, Binding]]:
+def _targets(
+    target: ast.expr | None, statement: ast.stmt, value: ast.expr | None
+) -> Iterator[tuple[str, Binding]]:
     if isinstance(target, ast.Name):
         yield target.id, Binding(statement, value)
     elif isinstance(target, ast.Tuple | ast.List):
         for element in target.elts:
-            yield from _targets(element.value if isinstance(element, ast.Starred) else element, statement, None)
+            yield from _targets(
+                element.value if isinstance(element, ast.Starred) else element, statement, None
+            )
 
 
 def _is_type_checking(test: ast.expr) -> bool:
-    return getattr(test, "id", None) == "TYPE_CHECKING" or getattr(test, "attr", None) == "TYPE_CHECKING"
+    return (
+        getattr(test, "id", None) == "TYPE_CHECKING"
+        or getattr(test, "attr", None) == "TYPE_CHECKING"
+    )

@@ -48,15 +48,25 @@ class _Evaluation:
                 return _mapping(keys, values, inner)
             case ast.Call(ast.Name("dict"), [], keywords):
                 return _mapping(
-                    [ast.Constant(k.arg) if k.arg else None for k in keywords], [k.value for k in keywords], inner
+                    [ast.Constant(k.arg) if k.arg else None for k in keywords],
+                    [k.value for k in keywords],
+                    inner,
                 )
             case ast.JoinedStr(parts):
                 return _joined([inner(part) for part in parts])
             case ast.FormattedValue(formatted, -1, None):
-                return str(value) if isinstance(value := inner(formatted), str | int | float) else UNKNOWN
+                return (
+                    str(value)
+                    if isinstance(value := inner(formatted), str | int | float)
+                    else UNKNOWN
+                )
             case ast.BinOp(left, ast.Add(), right):
                 first, second = inner(left), inner(right)
-                return first + second if type(first) is type(second) is list else _joined([first, second])
+                return (
+                    first + second
+                    if type(first) is type(second) is list
+                    else _joined([first, second])
+                )
             case ast.Call(ast.Attribute(text, "strip"), [], []):
                 return value.strip() if isinstance(value := inner(text), str) else UNKNOWN
             case ast.Call(function, [text], []) if scope.qualify(function) in _DEDENTS:
@@ -72,7 +82,9 @@ def _spread(element: ast.expr, evaluate: Callable[[ast.expr], Any]) -> list[Any]
     return items if isinstance(items := evaluate(element.value), list) else [UNKNOWN]
 
 
-def _mapping(keys: list[ast.expr | None], values: list[ast.expr], evaluate: Callable[[ast.expr], Any]) -> Any:
+def _mapping(
+    keys: list[ast.expr | None], values: list[ast.expr], evaluate: Callable[[ast.expr], Any]
+) -> Any:
     found: dict[Any, Any] = {}
     for key, node in zip(keys, values, strict=True):
         value = evaluate(node)
@@ -86,4 +98,8 @@ def _mapping(keys: list[ast.expr | None], values: list[ast.expr], evaluate: Call
 
 
 def _joined(parts: list[Any]) -> Any:
-    return "".join(parts) if all(isinstance(p, str) for p in parts) and sum(map(len, parts)) < _MAX_TEXT else UNKNOWN
+    return (
+        "".join(parts)
+        if all(isinstance(p, str) for p in parts) and sum(map(len, parts)) < _MAX_TEXT
+        else UNKNOWN
+    )

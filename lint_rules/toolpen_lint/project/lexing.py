@@ -24,7 +24,9 @@ class Token(NamedTuple):
 def comments_and_strings(text: str) -> Iterator[Token]:
     position = 0
     while match := _OPENING.search(text, position):
-        token = Token(*match.span()) if match[0][0] == "#" else _string(text, match.start(), match[0])
+        token = (
+            Token(*match.span()) if match[0][0] == "#" else _string(text, match.start(), match[0])
+        )
         yield token
         position = token.end
 
@@ -37,11 +39,15 @@ def _string(text: str, start: int, quote: str) -> Token:
     while match := _IN_STRING.search(text, position):
         character, position = match[0], match.end()
         if text.startswith(quote, match.start()):
-            return Token(start, match.start() + len(quote), tuple(fields), formatted[0] if formatted else "")
+            return Token(
+                start, match.start() + len(quote), tuple(fields), formatted[0] if formatted else ""
+            )
         if character == "\n" and len(quote) == 1 and not open_fields:
             return Token(start, match.start())
         if character == "\\":
-            is_named = formatted and "r" not in formatted[0].lower() and text.startswith("N{", position)
+            is_named = (
+                formatted and "r" not in formatted[0].lower() and text.startswith("N{", position)
+            )
             position += 2 if is_named else text[position : position + 1] not in "{}"
         elif formatted and character == "{":
             if not open_fields and text.startswith("{", position):

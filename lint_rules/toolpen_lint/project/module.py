@@ -72,7 +72,9 @@ class Module(Scope):
             else:
                 found = source.member(alias.name, steps) if source else None
             # A folder of the project may share a library's name, as `agents` and `mcp` often do.
-            return found or (None if statement.level else External(f"{statement.module}.{alias.name}"))
+            return found or (
+                None if statement.level else External(f"{statement.module}.{alias.name}")
+            )
         name = alias.name if alias.asname else alias.name.partition(".")[0]
         target = self.import_module(alias.name)
         # Python too takes an installed package over a bare folder of its name.
@@ -102,7 +104,9 @@ class Module(Scope):
                     if found := source.own(name, steps + 1):
                         return found
                     guesses += filter(None, [source.starred(name, steps + 1)])
-                elif not binding.node.level and (binding.node.module != "typing" or hasattr(typing, name)):
+                elif not binding.node.level and (
+                    binding.node.module != "typing" or hasattr(typing, name)
+                ):
                     guesses.append(External(f"{binding.node.module}.{name}"))
         finally:
             self._starring.discard(name)
@@ -114,7 +118,9 @@ class Module(Scope):
         Several patterns that each start with plain text are found much sooner than one with alternatives.
         """
         numbers, line, position = [], 1, 0
-        for start in sorted(match.start() for pattern in patterns for match in pattern.finditer(self.text)):
+        for start in sorted(
+            match.start() for pattern in patterns for match in pattern.finditer(self.text)
+        ):
             line += self.text.count("\n", position, start)
             position = start
             numbers.append(line)
@@ -127,7 +133,9 @@ class Module(Scope):
     def may_define_within(self, node: FunctionNode | ast.ClassDef) -> bool:
         """Tell from the text whether a body needs searching for definitions. Most do not."""
         lines = self._definition_lines
-        return bisect_right(lines, node.end_lineno or node.lineno) > bisect_right(lines, node.lineno)
+        return bisect_right(lines, node.end_lineno or node.lineno) > bisect_right(
+            lines, node.lineno
+        )
 
     def nodes_on(self, lines: list[int]) -> Iterator[tuple[ast.AST, Scope]]:
         """Give each node that spans one of these lines (in order), with its scope. Far quicker than `ast.walk`."""
@@ -137,14 +145,24 @@ class Module(Scope):
             yield node, scope
             inner = scope.children[node] if type(node) in _SCOPES else scope
             near = [child for child in _children_near(node, lines) if _spans_any(child, lines)]
-            pending += ((child, inner if isinstance(child, ast.stmt) else scope) for child in reversed(near))
+            pending += (
+                (child, inner if isinstance(child, ast.stmt) else scope) for child in reversed(near)
+            )
 
     def calls(self, *names: str) -> Iterator[tuple[ast.Call, Scope]]:
         """Give each call whose last word is one of `names`, or an import's alias for one, with its scope."""
         words = {name for name in names if name in self.text}
         if words:
-            words.update([alias for word in words for alias in re.findall(rf"{word}[ \t]+as[ \t]+(\w+)", self.text)])
-            for node, scope in self.nodes_on(self.lines_matching(*(re.compile(rf"{word} *[(\[]") for word in words))):
+            words.update(
+                [
+                    alias
+                    for word in words
+                    for alias in re.findall(rf"{word}[ \t]+as[ \t]+(\w+)", self.text)
+                ]
+            )
+            for node, scope in self.nodes_on(
+                self.lines_matching(*(re.compile(rf"{word} *[(\[]") for word in words))
+            ):
                 if isinstance(node, ast.Call) and last_name(node.func) in words:
                     yield node, scope
 
@@ -156,9 +174,17 @@ class Module(Scope):
         if is_named and (name := _NAME.search(self.lines[line - 1], column - 1)):
             return self.span(line, name.start(1) + 1, line, name.end(1) + 1, label)
         end_line = getattr(node, "end_lineno", None) or line
-        return self.span(line, column, end_line, self._column(end_line, getattr(node, "end_col_offset", 0)), label)
+        return self.span(
+            line,
+            column,
+            end_line,
+            self._column(end_line, getattr(node, "end_col_offset", 0)),
+            label,
+        )
 
-    def span(self, line: int, column: int, end_line: int, end_column: int, label: str = "") -> Place:
+    def span(
+        self, line: int, column: int, end_line: int, end_column: int, label: str = ""
+    ) -> Place:
         """Give a place from lines and columns that count from 1."""
         excerpt = self.lines[line - 1] if line <= len(self.lines) else ""
         return Place(self.path, line, column, end_line, end_column, excerpt, label)
@@ -166,7 +192,11 @@ class Module(Scope):
     def _column(self, line: int, offset: int) -> int:
         # `ast` counts bytes of UTF-8.
         text = self.lines[line - 1] if line <= len(self.lines) else ""
-        return 1 + (offset if text.isascii() else len(text.encode(errors="replace")[:offset].decode(errors="ignore")))
+        return 1 + (
+            offset
+            if text.isascii()
+            else len(text.encode(errors="replace")[:offset].decode(errors="ignore"))
+        )
 
 
 def _children_near(node: ast.AST, lines: list[int]) -> list[ast.AST]:
@@ -177,8 +207,13 @@ def _children_near(node: ast.AST, lines: list[int]) -> list[ast.AST]:
         if type(value) is not list:
             children += [value] if isinstance(value, ast.AST) else []
         elif field == "body" and len(value) > 2 * len(lines):
-            spans = ((bisect_left(value, n, key=_LAST_LINE), bisect_right(value, n, key=_FIRST_LINE)) for n in lines)
-            children += dict.fromkeys(each for start, stop in spans for each in value[start : max(stop, start + 1)])
+            spans = (
+                (bisect_left(value, n, key=_LAST_LINE), bisect_right(value, n, key=_FIRST_LINE))
+                for n in lines
+            )
+            children += dict.fromkeys(
+                each for start, stop in spans for each in value[start : max(stop, start + 1)]
+            )
         else:
             children += [each for each in value if isinstance(each, ast.AST)]
     return children
@@ -187,7 +222,9 @@ def _children_near(node: ast.AST, lines: list[int]) -> list[ast.AST]:
 def _spans_any(node: ast.AST, lines: list[int]) -> bool:
     last = getattr(node, "end_lineno", None)
     if last is None:
-        return bool(node._fields)  # Such as `arguments`, which has no position but holds nodes that do.
+        return bool(
+            node._fields
+        )  # Such as `arguments`, which has no position but holds nodes that do.
     decorators = getattr(node, "decorator_list", None)
     index = bisect_left(lines, (decorators[0] if decorators else node).lineno)  # type: ignore[union-attr]
     return index < len(lines) and lines[index] <= last

@@ -14,7 +14,9 @@ from toolpen_lint.project.lexing import Token, comments_and_strings
 
 _GENERIC = re.compile(r"(?:\b(?:def|class)|(?P<alias>^[ \t]*type))[ \t]+\w+[ \t]*\[", re.MULTILINE)
 _ALIAS = re.compile(r"^[ \t]*(?P<head>type[ \t]+(?P<name>\w+))(?=[ \t\\\n]*=)", re.MULTILINE)
-_BARE_EXCEPTIONS = re.compile(r"^[ \t]*except\*?[ \t](?P<names>[\w. \t]+(?:,[\w. \t]*)+):", re.MULTILINE)
+_BARE_EXCEPTIONS = re.compile(
+    r"^[ \t]*except\*?[ \t](?P<names>[\w. \t]+(?:,[\w. \t]*)+):", re.MULTILINE
+)
 _LAZY_IMPORT = re.compile(r"^[ \t]*(?P<head>lazy[ \t]+(?P<name>import|from))\b", re.MULTILINE)
 _UNPACKING = re.compile(r"[\[({]\s*(?P<star>\*)(?=[\w.]+\s+for\b)")
 _BRACKET = re.compile(r"[][]")
@@ -56,7 +58,11 @@ def _rewrite_statements(code: str, cells: list[str]) -> None:
             if not depth:
                 for index in range(match.end() - 1, bracket.end()):
                     cells[index] = "\\\n" if code[index] == "\n" else " "
-                code = code[: match.end() - 1].ljust(bracket.end()) + code[bracket.end() :] if match["alias"] else code
+                code = (
+                    code[: match.end() - 1].ljust(bracket.end()) + code[bracket.end() :]
+                    if match["alias"]
+                    else code
+                )
                 break
         else:
             break
@@ -69,15 +75,22 @@ def _rewrite_statements(code: str, cells: list[str]) -> None:
         cells[match.start("star")] = " "
 
 
-def _rewrite_string(text: str, token: Token, line: int, cells: list[str], fields: dict[str, ast.expr]) -> None:
+def _rewrite_string(
+    text: str, token: Token, line: int, cells: list[str], fields: dict[str, ast.expr]
+) -> None:
     cells[token.start - len(token.prefix) : token.start] = token.prefix.lower().replace("t", "f")
     for start, end in token.fields:
         expression = text[start:end]
         if re.search(r"""["'\\#\n]""", expression):
             name = f"{_FIELD}{len(fields)}"
             column = len(text[text.rfind("\n", 0, start) + 1 : start].encode())
-            fields[name] = _parse_field(expression, line + text.count("\n", token.start, start), column)
-            cells[start:end] = [name.ljust(0 if "\n" in expression else len(expression)), *[""] * (end - start - 1)]
+            fields[name] = _parse_field(
+                expression, line + text.count("\n", token.start, start), column
+            )
+            cells[start:end] = [
+                name.ljust(0 if "\n" in expression else len(expression)),
+                *[""] * (end - start - 1),
+            ]
             # A string in single quotes cannot hold the field's line breaks, so they follow it.
             cells[token.end - 1] += "\\\n" * expression.count("\n")
     if cells[token.end - 1].endswith("\n"):
@@ -88,7 +101,9 @@ def _parse_field(expression: str, line: int, column: int) -> ast.expr:
     try:
         (statement,) = parse_newer(f"({_ECHO.sub('', expression)}\n)").body
     except SyntaxError as error:
-        raise SyntaxError(f"f-string: {error.msg}", ("", line + (error.lineno or 1) - 1, column + 1, "")) from None
+        raise SyntaxError(
+            f"f-string: {error.msg}", ("", line + (error.lineno or 1) - 1, column + 1, "")
+        ) from None
     assert isinstance(statement, ast.Expr)
     for node in ast.walk(statement):
         for line_key, column_key in (("lineno", "col_offset"), ("end_lineno", "end_col_offset")):

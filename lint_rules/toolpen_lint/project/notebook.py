@@ -45,7 +45,9 @@ class Notebook:
     def cells(self) -> list[tuple[range, str]]:
         """Give each code cell's lines in `text`, and its Python."""
         spans = starmap(range, pairwise([*self._starts, len(self._lines) + 1]))
-        return [(lines, "".join(f"{self._python[line - 1]}\n" for line in lines)) for lines in spans]
+        return [
+            (lines, "".join(f"{self._python[line - 1]}\n" for line in lines)) for lines in spans
+        ]
 
     def leave_out(self, lines: range) -> None:
         for line in lines:
@@ -54,7 +56,11 @@ class Notebook:
     def locate(self, line: int) -> tuple[int, int]:
         """Give the cell that holds a line of `text`, counting every kind from 1, and the line within it."""
         index = max(bisect_right(self._starts, line) - 1, 0)
-        return (list(self._sources)[index] + 1, line - self._starts[index] + 1) if self._starts else (1, line)
+        return (
+            (list(self._sources)[index] + 1, line - self._starts[index] + 1)
+            if self._starts
+            else (1, line)
+        )
 
     def editable(self) -> str:
         """Give Python to be fixed, in which marks stand for the ends of cells and for IPython's lines."""
@@ -75,16 +81,25 @@ class Notebook:
         for (index, before), source in zip(self._sources.items(), sources, strict=True):
             if (source := source.removesuffix("\n")) != before:
                 cell = data["cells"][index]
-                cell["source"] = source if isinstance(cell["source"], str) else re.findall(r".*\n|.+", source)
+                cell["source"] = (
+                    source if isinstance(cell["source"], str) else re.findall(r".*\n|.+", source)
+                )
         return self._written_alike(data)
 
     def _written_alike(self, data: Any) -> str:
         document = self._document
         indent = re.match(r"\{\r?\n([ \t]*)", document)
-        separators = (",", ": ") if indent else (", ", ": ") if '"cells": ' in document else (",", ":")
+        separators = (
+            (",", ": ") if indent else (", ", ": ") if '"cells": ' in document else (",", ":")
+        )
         escaped = document.isascii() and bool(re.search(r"\\u(?!00[01])", document))
-        text = json.dumps(data, indent=indent[1] if indent else None, separators=separators, ensure_ascii=escaped)
-        return text.replace("\n", "\r\n" if "\r\n" in document else "\n") + document[len(document.rstrip()) :]
+        text = json.dumps(
+            data, indent=indent[1] if indent else None, separators=separators, ensure_ascii=escaped
+        )
+        return (
+            text.replace("\n", "\r\n" if "\r\n" in document else "\n")
+            + document[len(document.rstrip()) :]
+        )
 
 
 def _load(document: str) -> Any:
@@ -100,22 +115,34 @@ def _code_cells(data: Any) -> dict[int, str]:
     try:
         cells = list(enumerate(data["cells"]))
         metadata = data.get("metadata") or {}
-        language = metadata.get("language_info", {}).get("name") or metadata.get("kernelspec", {}).get("language")
+        language = metadata.get("language_info", {}).get("name") or metadata.get(
+            "kernelspec", {}
+        ).get("language")
         if "python" not in (language or "python").lower():
             return {}
-        sources = {index: "".join(cell["source"]) for index, cell in cells if cell["cell_type"] == "code"}
+        sources = {
+            index: "".join(cell["source"]) for index, cell in cells if cell["cell_type"] == "code"
+        }
     except (KeyError, TypeError, AttributeError):
-        raise NotebookError("it needs a list of `cells`, each with a `cell_type` and a `source`") from None
+        raise NotebookError(
+            "it needs a list of `cells`, each with a `cell_type` and a `source`"
+        ) from None
     return {index: re.sub(r"\r\n?", "\n", source) for index, source in sources.items()}
 
 
 def _as_python(source: str) -> list[str]:
     lines = source.split("\n")
     magic = re.match(r"\s*%%(\w+)(.*)", source)
-    if magic and magic[1] not in _PYTHON_CELLS and not (magic[1] == "writefile" and magic[2].rstrip().endswith(".py")):
+    if (
+        magic
+        and magic[1] not in _PYTHON_CELLS
+        and not (magic[1] == "writefile" and magic[2].rstrip().endswith(".py"))
+    ):
         return [""] * len(lines)
     first = next(filter(str.strip, lines), "")
-    margin = first[: len(first) - len(first.lstrip())]  # IPython takes the first line's indent off every line.
+    margin = first[
+        : len(first) - len(first.lstrip())
+    ]  # IPython takes the first line's indent off every line.
     lines = [line.removeprefix(margin) for line in lines]
     statement = ""  # The lines so far of a statement that may be unfinished.
     continued = False
@@ -124,7 +151,9 @@ def _as_python(source: str) -> list[str]:
         if continued:
             lines[index] = ""
         elif escape and _is_finished(statement):
-            lines[index] = escape["indent"] + (f"{escape['target']}..." if escape["target"] else "pass")
+            lines[index] = escape["indent"] + (
+                f"{escape['target']}..." if escape["target"] else "pass"
+            )
             statement = ""
         else:
             statement += f"{line}\n"
@@ -138,6 +167,11 @@ def _is_finished(code: str) -> bool:
     tokens = list(comments_and_strings(code))
     if code.endswith("\\\n") or (tokens and tokens[-1].end == len(code)):
         return False
-    starts, ends = [0, *(token.end for token in tokens)], [*(token.start for token in tokens), len(code)]
+    starts, ends = (
+        [0, *(token.end for token in tokens)],
+        [*(token.start for token in tokens), len(code)],
+    )
     bare = "".join(code[start:end] for start, end in zip(starts, ends, strict=True))
-    return sum(bare.count(bracket) for bracket in "([{") <= sum(bare.count(bracket) for bracket in ")]}")
+    return sum(bare.count(bracket) for bracket in "([{") <= sum(
+        bare.count(bracket) for bracket in ")]}"
+    )

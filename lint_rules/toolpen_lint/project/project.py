@@ -143,14 +143,18 @@ class View:
         """Give the folder above a file's outermost package, and the file's dotted name from there."""
         folder, name = os.path.split(os.path.splitext(path)[0])
         parts = [] if name == "__init__" else [name]
-        while "__init__.py" in self.listing(folder).files and os.path.basename(folder).isidentifier():
+        while (
+            "__init__.py" in self.listing(folder).files and os.path.basename(folder).isidentifier()
+        ):
             folder, package = os.path.split(folder)
             parts.insert(0, package)
         return folder, ".".join(parts)
 
     def find_module(self, importer: Module, name: str, level: int) -> Module | None:
         if (name, level) not in self._found:
-            self._found[name, level] = self._find_path(importer, name.split(".") if name else [], level)
+            self._found[name, level] = self._find_path(
+                importer, name.split(".") if name else [], level
+            )
         path = self._found[name, level]
         return self.load(path) if path else None
 
@@ -164,7 +168,9 @@ class View:
             return None
         for folder in self._import_roots(importer):
             # A file that imports its own name, as `mcp.py` may, means the library.
-            if (path := self._path_under(folder, parts)) and (path != importer.path or path.endswith("__init__.py")):
+            if (path := self._path_under(folder, parts)) and (
+                path != importer.path or path.endswith("__init__.py")
+            ):
                 return path
         return None
 
@@ -180,7 +186,9 @@ class View:
             listing = self.listing(folder)
             inner = os.path.join(folder, part)
             is_file = index == len(parts) - 1 and f"{part}.py" in listing.files
-            if is_file and not (part in listing.folders and "__init__.py" in self.listing(inner).files):
+            if is_file and not (
+                part in listing.folders and "__init__.py" in self.listing(inner).files
+            ):
                 return f"{inner}.py"
             if part not in listing.folders:
                 return None
@@ -192,5 +200,9 @@ class View:
         listing = self.listing(folder)
         if any(name.endswith(".py") for name in listing.files):
             return True
-        inner = (os.path.join(folder, name) for name in sorted(listing.folders) if re.fullmatch(r"\w+", name))
+        inner = (
+            os.path.join(folder, name)
+            for name in sorted(listing.folders)
+            if re.fullmatch(r"\w+", name)
+        )
         return depth > 0 and any(self._holds_code(path, depth - 1) for path in inner)

@@ -61,9 +61,17 @@ class Scope:
     @cached_property
     def children(self) -> dict[ast.AST, Function | Class]:
         """The functions and classes defined directly in this scope, by node, in source order."""
-        nodes = [b.node for bound in self.bindings.values() for b in bound if isinstance(b.node, _DEFINITIONS)]
+        nodes = [
+            b.node
+            for bound in self.bindings.values()
+            for b in bound
+            if isinstance(b.node, _DEFINITIONS)
+        ]
         nodes.sort(key=lambda node: node.lineno)
-        return {node: Class(node, self) if isinstance(node, ast.ClassDef) else Function(node, self) for node in nodes}
+        return {
+            node: Class(node, self) if isinstance(node, ast.ClassDef) else Function(node, self)
+            for node in nodes
+        }
 
     def definitions(self) -> Iterator[Function | Class]:
         """Every function and class within this scope, however deep, in source order."""
@@ -94,7 +102,9 @@ class Scope:
         symbol = self._symbols.get(name)
         if symbol is None:
             symbol = self._work_out(name, steps)
-            if symbol is not None and not steps:  # Further in, a cycle of imports may have cut the search short.
+            if (
+                symbol is not None and not steps
+            ):  # Further in, a cycle of imports may have cut the search short.
                 self._symbols[name] = symbol
         return symbol
 
@@ -115,7 +125,10 @@ class Scope:
             return self.module.imported(binding, steps + 1)
         if isinstance(binding.node, _DEFINITIONS):
             return self.children[binding.node]
-        if isinstance(binding.value, ast.Name | ast.Attribute) and sum(b.is_value for b in bound) == 1:
+        if (
+            isinstance(binding.value, ast.Name | ast.Attribute)
+            and sum(b.is_value for b in bound) == 1
+        ):
             # In a class, `name = name` reads the enclosing scope's.
             reads_itself = isinstance(binding.value, ast.Name) and binding.value.id == name
             source = self.parent if reads_itself and self.parent else self
@@ -199,7 +212,10 @@ class Class(Definition):
                 base = self._base(node.value if isinstance(node, ast.Subscript) else node)
                 found += base.lineage if isinstance(base, Class) else [base]
             # Keeping each class's last place puts a shared base after all that derive from it.
-            self._lineage = [self, *(base for base in reversed(dict.fromkeys(reversed(found))) if base is not self)]
+            self._lineage = [
+                self,
+                *(base for base in reversed(dict.fromkeys(reversed(found))) if base is not self),
+            ]
         return self._lineage
 
     def _base(self, node: ast.expr) -> Class | External:
@@ -218,7 +234,13 @@ def last_name(node: ast.AST) -> str:
     """Give the last word of a name, dotted name, call or subscript: "tool" for `server.tool()`."""
     while isinstance(node, ast.Call | ast.Subscript):
         node = node.func if isinstance(node, ast.Call) else node.value
-    return node.id if isinstance(node, ast.Name) else node.attr if isinstance(node, ast.Attribute) else ""
+    return (
+        node.id
+        if isinstance(node, ast.Name)
+        else node.attr
+        if isinstance(node, ast.Attribute)
+        else ""
+    )
 
 
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)

@@ -28,7 +28,10 @@ def search_key(pattern: str, *filters: Iterable[str]) -> str:
 
 
 def _imported_words(content: bytes) -> list[bytes]:
-    spans = ((content.rfind(b"\n", 0, match.start()) + 1, match.end()) for match in _IMPORTED.finditer(content))
+    spans = (
+        (content.rfind(b"\n", 0, match.start()) + 1, match.end())
+        for match in _IMPORTED.finditer(content)
+    )
     return re.findall(rb"[\w\x80-\xff]+", b" ".join(content[start:end] for start, end in spans))
 
 
@@ -74,7 +77,9 @@ class Index:
     @cached_property
     def _contents(self) -> dict[str, bytes]:
         contents = {}
-        paths = walk(self._root, self._disk, lambda _: self._settings, whole_tree=self._settings.has_root)
+        paths = walk(
+            self._root, self._disk, lambda _: self._settings, whole_tree=self._settings.has_root
+        )
         for path in islice(paths, MAX_FILES):
             try:
                 content = self._disk.read(path)
@@ -94,7 +99,9 @@ class Index:
         pattern, importing, declaring, passing = json.loads(key.removeprefix("search "))
         if pattern not in self._matching:
             search = re.compile(pattern.encode()).search
-            self._matching[pattern] = [path for path, content in self._contents.items() if search(content)]
+            self._matching[pattern] = [
+                path for path, content in self._contents.items() if search(content)
+            ]
         paths = self._matching[pattern]
         if importing:
             paths = self._having(pattern, _imported_words, importing)
@@ -111,7 +118,9 @@ class Index:
     def stamp(self, key: str) -> str:
         return "\0".join(self.matches(key))
 
-    def _having(self, pattern: str, words_of: Callable[[bytes], list[bytes]], words: list[str]) -> list[str]:
+    def _having(
+        self, pattern: str, words_of: Callable[[bytes], list[bytes]], words: list[str]
+    ) -> list[str]:
         # Each module asks about its own names. Without an index, that would grow with the square of the project.
         if (pattern, words_of) not in self._by_word:
             self._by_word[pattern, words_of] = {}
@@ -119,4 +128,6 @@ class Index:
                 for word in set(words_of(self._contents[path])):
                     self._by_word[pattern, words_of].setdefault(word, []).append(path)
         index = self._by_word[pattern, words_of]
-        return sorted({path for word in words for path in index.get(word.encode(errors="replace"), ())})
+        return sorted(
+            {path for word in words for path in index.get(word.encode(errors="replace"), ())}
+        )

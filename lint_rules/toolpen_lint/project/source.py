@@ -15,7 +15,9 @@ if TYPE_CHECKING:
     from toolpen_lint.project.notebook import Notebook
 
 NESTING_LIMITS = "200 brackets, 100 indented blocks, or about 2,500 chained operations"
-_CODING = re.compile(rb"(?:[ \t\f]*(?:#[^\r\n]*)?(?:\r\n?|\n))??[ \t\f]*#[^\r\n]*?coding[:=][ \t]*([-\w.]+)")
+_CODING = re.compile(
+    rb"(?:[ \t\f]*(?:#[^\r\n]*)?(?:\r\n?|\n))??[ \t\f]*#[^\r\n]*?coding[:=][ \t]*([-\w.]+)"
+)
 _TOO_DEEP = ("too many nested", "too many levels", "nested too deeply")
 
 
@@ -40,7 +42,9 @@ class Source(NamedTuple):
 
 
 def too_deep(line: int = 1) -> Problem:
-    return Problem("unreadable-file", f"the code is nested past the limit of {NESTING_LIMITS}", line)
+    return Problem(
+        "unreadable-file", f"the code is nested past the limit of {NESTING_LIMITS}", line
+    )
 
 
 def read_source(path: str, disk: Disk) -> Source:
@@ -61,11 +65,15 @@ def parse_source(path: str, content: bytes) -> Source:
     try:
         text = content.decode(encoding)
     except LookupError:
-        return _refused(Problem("syntax-error", f"the coding line names an unknown encoding, `{encoding}`"))
+        return _refused(
+            Problem("syntax-error", f"the coding line names an unknown encoding, `{encoding}`")
+        )
     except UnicodeError as error:
         line = content.count(b"\n", 0, getattr(error, "start", 0)) + 1
         name = "UTF-8" if encoding.startswith("utf-8") else encoding
-        return _refused(Problem("syntax-error", f"the file is not valid {name} text: save it as UTF-8", line))
+        return _refused(
+            Problem("syntax-error", f"the file is not valid {name} text: save it as UTF-8", line)
+        )
     if is_notebook:
         return _parse_notebook(text, encoding)
     text = unify_line_ends(text)
@@ -82,7 +90,9 @@ def _parse_notebook(document: str, encoding: str) -> Source:
     try:
         notebook = Notebook(document)
     except NotebookError as error:
-        return _refused(Problem("unreadable-file", f"this is not a Jupyter notebook of format 4: {error}"))
+        return _refused(
+            Problem("unreadable-file", f"this is not a Jupyter notebook of format 4: {error}")
+        )
     if len(notebook.text) > MAX_SOURCE_BYTES:
         return _too_large("the notebook's code", MAX_SOURCE_BYTES)
     source = _parse(notebook.text, notebook.python)
@@ -99,13 +109,19 @@ def _without_broken_cells(notebook: Notebook) -> Source | None:
             problems.append(problem._replace(line=lines.start + problem.line - 1))
             notebook.leave_out(lines)
     rest = _parse(notebook.text, notebook.python)
-    return None if rest.problem or not problems else rest._replace(problem=problems[0], broken_cells=tuple(problems))
+    return (
+        None
+        if rest.problem or not problems
+        else rest._replace(problem=problems[0], broken_cells=tuple(problems))
+    )
 
 
 def _parse(text: str, python: str) -> Source:
     if "\0" in python:
         line = python.count("\n", 0, python.index("\0")) + 1
-        return _refused(Problem("syntax-error", "the file holds a null byte: save it as UTF-8 text", line))
+        return _refused(
+            Problem("syntax-error", "the file holds a null byte: save it as UTF-8 text", line)
+        )
     try:
         with warnings.catch_warnings(action="ignore"):
             try:
@@ -126,7 +142,9 @@ def _parse(text: str, python: str) -> Source:
 
 
 def _too_large(what: str, limit: int) -> Source:
-    return _refused(Problem("unreadable-file", f"{what} is larger than the limit of {limit // 1_000_000} MB"))
+    return _refused(
+        Problem("unreadable-file", f"{what} is larger than the limit of {limit // 1_000_000} MB")
+    )
 
 
 def _refused(problem: Problem, text: str = "") -> Source:

@@ -16,9 +16,15 @@ def render(report: Report) -> str:
 
 def _command(finding: Finding) -> str:
     place = in_file(finding.place)
-    properties = {"title": f"{finding.rule} ({finding.code})", "file": place.path, "line": place.line}
+    properties = {
+        "title": f"{finding.rule} ({finding.code})",
+        "file": place.path,
+        "line": place.line,
+    }
     properties["endLine"] = place.end_line
     if place.line == place.end_line:  # GitHub refuses columns on a span of several lines.
         properties |= {"col": place.column, "endColumn": place.end_column}
-    listed = ",".join(f"{key}={printable(str(value)).translate(_PROPERTY)}" for key, value in properties.items())
+    listed = ",".join(
+        f"{key}={printable(str(value)).translate(_PROPERTY)}" for key, value in properties.items()
+    )
     return f"::{finding.severity} {listed}::{full_message(finding).translate(_MESSAGE)}\n"

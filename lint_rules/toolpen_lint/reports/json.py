@@ -15,8 +15,15 @@ def render(report: Report) -> str:
         "waivers": [waiver._asdict() for waiver in report.waivers],
     }
     # One item a line reads well, and keeps to the encoder written in C, which `indent` would not.
-    lists = (f'  "{key}": [' + ",".join(f"\n    {json.dumps(i)}" for i in items) for key, items in document.items())
-    return "{\n" + ",\n".join(text + ("]" if text.endswith("[") else "\n  ]") for text in lists) + "\n}\n"
+    lists = (
+        f'  "{key}": [' + ",".join(f"\n    {json.dumps(i)}" for i in items)
+        for key, items in document.items()
+    )
+    return (
+        "{\n"
+        + ",\n".join(text + ("]" if text.endswith("[") else "\n  ]") for text in lists)
+        + "\n}\n"
+    )
 
 
 def finding_to_json(finding: Finding) -> dict[str, Any]:
@@ -34,4 +41,7 @@ def finding_to_json(finding: Finding) -> dict[str, Any]:
 
 
 def _place(place: Place) -> dict[str, Any]:
-    return {key: getattr(place, key) for key in ("path", "cell", "line", "column", "end_line", "end_column")}
+    return {
+        key: getattr(place, key)
+        for key in ("path", "cell", "line", "column", "end_line", "end_column")
+    }

@@ -17,11 +17,19 @@ def render(report: Report) -> str:
         path = one_line(path)
         if path not in suites:
             suites[path] = ElementTree.SubElement(root, "testsuite", name=path)
-        return ElementTree.SubElement(suites[path], "testcase", name=name, classname=path, file=path, line=str(line))
+        return ElementTree.SubElement(
+            suites[path], "testcase", name=name, classname=path, file=path, line=str(line)
+        )
 
     for finding in report.findings:
-        case = add_case(finding.path, f"{finding.rule} at {position(finding.place)}", in_file(finding.place).line)
-        failure = ElementTree.SubElement(case, "failure", type=finding.severity, message=one_line(finding.message))
+        case = add_case(
+            finding.path,
+            f"{finding.rule} at {position(finding.place)}",
+            in_file(finding.place).line,
+        )
+        failure = ElementTree.SubElement(
+            case, "failure", type=finding.severity, message=one_line(finding.message)
+        )
         failure.text = full_message(finding)
     faulted = {(finding.path, finding.tool) for finding in report.findings}
     for tool in report.tools:

@@ -38,13 +38,17 @@ def summary(rule: type[Rule]) -> str:
 def listing() -> str:
     """Give a line for each rule."""
     width = max(map(len, all_rules()))
-    return "".join(f"{rule.code}  {name:{width}}  {summary(rule)}\n" for name, rule in all_rules().items())
+    return "".join(
+        f"{rule.code}  {name:{width}}  {summary(rule)}\n" for name, rule in all_rules().items()
+    )
 
 
 def page(rule: type[Rule]) -> str:
     parts = [f"### {rule.name}", f"`{rule.code}`, {rule.severity}. {inspect.getdoc(rule)}"]
     for example in rule.examples:
-        parts += [f"Reported, at line {example.line}:" if isinstance(example, Bad) else "Not reported:"]
+        parts += [
+            f"Reported, at line {example.line}:" if isinstance(example, Bad) else "Not reported:"
+        ]
         parts += [
             _block(example.code),
             *(f"With `{name}`:\n\n{_block(text, name)}" for name, text in example.files.items()),
@@ -60,7 +64,9 @@ def manual() -> str:
     parts = [_INTRODUCTION, "| Code | Rule | Finds | Fix |\n| --- | --- | --- | --- |"]
     for name, rule in all_rules().items():
         finds = summary(rule).replace("|", "\\|")
-        parts.append(f"| {rule.code} | [{name}](#{name}) | {finds} | {'yes' if rule.fix_safety else ''} |")
+        parts.append(
+            f"| {rule.code} | [{name}](#{name}) | {finds} | {'yes' if rule.fix_safety else ''} |"
+        )
     for prefix, title in _GROUPS.items():
         parts += [
             f"\n## {title}",

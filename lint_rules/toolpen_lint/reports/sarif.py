@@ -18,11 +18,23 @@ def render(report: Report) -> str:
     firsts = {finding.rule: finding for finding in reversed(report.findings)}
     names = sorted(firsts)
     run = {
-        "tool": {"driver": {"name": "toolpen", "version": __version__, "rules": [_rule(firsts[n]) for n in names]}},
+        "tool": {
+            "driver": {
+                "name": "toolpen",
+                "version": __version__,
+                "rules": [_rule(firsts[n]) for n in names],
+            }
+        },
         "columnKind": "unicodeCodePoints",
-        "results": [_result(f, names.index(f.rule), mark) for f, mark in with_fingerprints(report.findings)],
+        "results": [
+            _result(f, names.index(f.rule), mark) for f, mark in with_fingerprints(report.findings)
+        ],
     }
-    document = {"$schema": "https://json.schemastore.org/sarif-2.1.0.json", "version": "2.1.0", "runs": [run]}
+    document = {
+        "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
+        "version": "2.1.0",
+        "runs": [run],
+    }
     return json.dumps(document, indent=2) + "\n"
 
 
@@ -50,7 +62,9 @@ def _result(finding: Finding, index: int, fingerprint: str) -> dict[str, Any]:
         "partialFingerprints": {"toolpen/v1": fingerprint},
     }
     if finding.related:
-        result["relatedLocations"] = [{"id": n, **_location(place)} for n, place in enumerate(finding.related, 1)]
+        result["relatedLocations"] = [
+            {"id": n, **_location(place)} for n, place in enumerate(finding.related, 1)
+        ]
     if finding.rule.startswith("tainted-"):
         steps = [{"location": _location(place)} for place in finding.related or (finding.place,)]
         result["codeFlows"] = [{"threadFlows": [{"locations": steps}]}]
@@ -64,6 +78,16 @@ def _message(text: str) -> dict[str, str]:
 
 def _location(place: Place) -> dict[str, Any]:
     line, column, end_line, end_column = (max(number, 1) for number in in_file(place)[1:5])
-    region = {"startLine": line, "startColumn": column, "endLine": end_line, "endColumn": end_column}
-    location = {"physicalLocation": {"artifactLocation": {"uri": quote(os.fsencode(place.path))}, "region": region}}
+    region = {
+        "startLine": line,
+        "startColumn": column,
+        "endLine": end_line,
+        "endColumn": end_column,
+    }
+    location = {
+        "physicalLocation": {
+            "artifactLocation": {"uri": quote(os.fsencode(place.path))},
+            "region": region,
+        }
+    }
     return {**location, "message": _message(place.label)} if place.label else location

@@ -13,7 +13,11 @@ from toolpen_lint.reports.terminal import one_line
 def full_message(finding: Finding) -> str:
     place = finding.place
     cell = f"In cell {place.cell}, line {place.line}: " if place.cell else ""
-    return cell + one_line(finding.message) + (f"\nhelp: {one_line(finding.help)}" if finding.help else "")
+    return (
+        cell
+        + one_line(finding.message)
+        + (f"\nhelp: {one_line(finding.help)}" if finding.help else "")
+    )
 
 
 def in_file(place: Place) -> Place:

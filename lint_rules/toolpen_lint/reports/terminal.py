@@ -7,7 +7,13 @@ from collections.abc import Iterator
 from toolpen_lint.files.findings import Finding, Place, Report, Severity
 from toolpen_sdk.text import counted, printable
 
-_STYLES = {Severity.ERROR: "1;31", Severity.WARNING: "1;33", "frame": "1;34", "help": "1;36", "strong": "1"}
+_STYLES = {
+    Severity.ERROR: "1;31",
+    Severity.WARNING: "1;33",
+    "frame": "1;34",
+    "help": "1;36",
+    "strong": "1",
+}
 _WIDTH = 140
 
 
@@ -26,7 +32,13 @@ class Terminal:
 
     def render(self, report: Report, *, frames: bool) -> str:
         show = self._framed if frames else self._concise
-        return "\n".join([*(line for finding in report.findings for line in show(finding)), *_summary(report), ""])
+        return "\n".join(
+            [
+                *(line for finding in report.findings for line in show(finding)),
+                *_summary(report),
+                "",
+            ]
+        )
 
     def _paint(self, text: str, style: str) -> str:
         return f"\x1b[{_STYLES[style]}m{text}\x1b[0m" if self._color else text
@@ -50,7 +62,9 @@ class Terminal:
             if (place.path, place.cell) != (last.path, last.cell):
                 yield f"{' ' * width}{self._paint(':::', 'frame')} {position(place)}"
             if place.excerpt:
-                yield from self._frame(place, width, finding.severity if place is places[-ends_here] else "frame")
+                yield from self._frame(
+                    place, width, finding.severity if place is places[-ends_here] else "frame"
+                )
             last = place
         if finding.help:
             yield f"{' ' * width} {self._paint('= help:', 'help')} {one_line(finding.help)}"
@@ -64,7 +78,8 @@ class Terminal:
         start = min(place.column - 1, len(text))
         end = place.end_column - 1 if place.end_line == place.line else len(text)
         before, marked, after = (
-            printable(part).replace("\t", "    ") for part in (text[:start], text[start:end], text[end:])
+            printable(part).replace("\t", "    ")
+            for part in (text[:start], text[start:end], text[end:])
         )
         if len(before) > _WIDTH - 40:
             before = f"...{before[-40:]}"
@@ -87,7 +102,9 @@ def _columns(text: str) -> int:
 def _summary(report: Report) -> Iterator[str]:
     errors = sum(finding.severity is Severity.ERROR for finding in report.findings)
     numbers = ((errors, "error"), (len(report.findings) - errors, "warning"))
-    found = " and ".join(counted(number, noun) for number, noun in numbers if number) or "no findings"
+    found = (
+        " and ".join(counted(number, noun) for number, noun in numbers if number) or "no findings"
+    )
     held = f" ({report.baselined:,} more in the baseline)" if report.baselined else ""
     yield f"Checked {counted(len(report.tools), 'tool')} in {counted(report.files, 'file')}: {found}{held}."
     fixes = [finding.fix.safe for finding in report.findings if finding.fix]

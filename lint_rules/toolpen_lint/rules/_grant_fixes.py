@@ -34,7 +34,9 @@ class UndeclaredRule(Rule):
     def missing(self, tool: ToolDefinition, grants: Grants) -> Iterator[Finding]:
         raise NotImplementedError
 
-    def lack(self, tool: ToolDefinition, effect: Effect, message: str, advice: str = "", **wanted: Any) -> Finding:
+    def lack(
+        self, tool: ToolDefinition, effect: Effect, message: str, advice: str = "", **wanted: Any
+    ) -> Finding:
         """Report an effect that is not granted. With the grant that is `wanted`, the finding has a fix."""
         place, way = locate(effect, self.module, "here")
         fix = None
@@ -45,7 +47,11 @@ class UndeclaredRule(Rule):
         if needed:
             name, value = next((name, value) for name, value in needed.to_json().items() if value)
             spelled = str(value).replace("'", '"')
-            where = "" if tool.framework == "toolpen" else f" under [tool.toolpen.tools.{tool.name}] in pyproject.toml"
+            where = (
+                ""
+                if tool.framework == "toolpen"
+                else f" under [tool.toolpen.tools.{tool.name}] in pyproject.toml"
+            )
             advice = advice or f"declare `{name}={spelled}`{where}"
             fix = grant_fix(tool, needed, f"Declare {name} {spelled}", safe=name == "imports")
         if tool.framework != "toolpen" and not is_shipped(tool):
@@ -67,9 +73,13 @@ def grant_fix(tool: ToolDefinition, needed: Grants, title: str, *, safe: bool) -
     if tool.framework == "toolpen" and tool.is_class:
         # An attribute of its own replaces what the class inherits, so it has to repeat that.
         written = written_grants(tool).items()
-        inherited = {name: constant(*given) for name, given in written if given.scope is not tool.definition}
+        inherited = {
+            name: constant(*given) for name, given in written if given.scope is not tool.definition
+        }
         kept = Grants(**{name: value for name, value in inherited.items() if getattr(needed, name)})
-        return Fix(title, safe, (CodeEdit(tool.definition, partial(_in_code, None, needed | kept)),))
+        return Fix(
+            title, safe, (CodeEdit(tool.definition, partial(_in_code, None, needed | kept)),)
+        )
     if tool.framework == "toolpen" and tool.registration and tool.registration.node in decorators:
         change = partial(_in_code, decorators.index(tool.registration.node), needed)
         return Fix(title, safe, (CodeEdit(tool.definition, change),))
@@ -82,7 +92,11 @@ def grant_fix(tool: ToolDefinition, needed: Grants, title: str, *, safe: bool) -
 def _in_code(decorator: int | None, needed: Grants, node: Any) -> Any:
     from toolpen_lint.fixes.grant_syntax import add_to_class, add_to_decorator
 
-    return add_to_class(node, needed) if decorator is None else add_to_decorator(node, decorator, needed)
+    return (
+        add_to_class(node, needed)
+        if decorator is None
+        else add_to_decorator(node, decorator, needed)
+    )
 
 
 def _in_settings(tool: str, needed: Grants, document: TOMLDocument) -> None:
@@ -91,7 +105,9 @@ def _in_settings(tool: str, needed: Grants, document: TOMLDocument) -> None:
     def child(parent: Any, key: str, *, is_bare: bool) -> Any:
         if key not in parent:
             is_inline = isinstance(parent, tomlkit.items.InlineTable)
-            parent[key] = tomlkit.inline_table() if is_inline else tomlkit.table(is_super_table=is_bare)
+            parent[key] = (
+                tomlkit.inline_table() if is_inline else tomlkit.table(is_super_table=is_bare)
+            )
         return parent[key]
 
     # Each step is taken afresh from the document: tomlkit joins a table that is written in pieces into a copy.

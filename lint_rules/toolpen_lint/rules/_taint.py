@@ -43,7 +43,10 @@ class TaintRule(Rule):
                 place.module.place(place.node),
                 f"the model's {names} can {self.sinks[effect.kind]} `{_short(effect.name)}`",
                 help=self.advice,
-                related=[*labelled(new[0].trail), effect.at.module.place(effect.at.node, "used here")],
+                related=[
+                    *labelled(new[0].trail),
+                    effect.at.module.place(effect.at.node, "used here"),
+                ],
             )
 
 

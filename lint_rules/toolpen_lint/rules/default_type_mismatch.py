@@ -44,7 +44,14 @@ def _fits(value: object, type_: Type) -> bool:
     if type_.plain_kinds() is None or value is UNKNOWN:
         return True
     lists = [member for member in type_.members if member.kind in ("list", "tuple", "set")]
-    if isinstance(value, list) and len(lists) == 1 and lists[0].kind == "list" and lists[0].arguments:
+    if (
+        isinstance(value, list)
+        and len(lists) == 1
+        and lists[0].kind == "list"
+        and lists[0].arguments
+    ):
         return all(_fits(item, lists[0].arguments[0]) for item in value)
-    wanted = {"int": ("int", "float"), "list": ("list", "tuple", "set")}.get(kind_of(value), (kind_of(value),))
+    wanted = {"int": ("int", "float"), "list": ("list", "tuple", "set")}.get(
+        kind_of(value), (kind_of(value),)
+    )
     return any(member.kind in wanted or value in member.values for member in type_.members)

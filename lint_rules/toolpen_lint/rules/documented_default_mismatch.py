@@ -20,7 +20,8 @@ _CLAIM = re.compile(
 _BY_DEFAULT = re.compile(r"""(?:[,;.] |\()(-?\d+(?:\.\d+)?|"[^"]*"|'[^']*') by default\b""")
 # A number in another unit, or one that is part of something longer, is not the value itself.
 _GOES_ON = re.compile(
-    r"[\w%:/*-]|\.\w|\s+(?:[%*x+]|per|[kmg]i?b\b|ms\b|milli|min|hour|day|week|month|year|\w*bytes)", re.I
+    r"[\w%:/*-]|\.\w|\s+(?:[%*x+]|per|[kmg]i?b\b|ms\b|milli|min|hour|day|week|month|year|\w*bytes)",
+    re.I,
 )
 _WORDS = {"true": True, "false": False, "none": None, "null": None}
 _EXAMPLE = '''
@@ -55,27 +56,43 @@ class DocumentedDefaultMismatch(Rule):
                 continue
             actual = constant(parameter.default, parameter.scope)
             if _is_required(parameter):
-                message = f"`{parameter.name}` is said to default to {claims[0]!r}, but it is required"
-            elif isinstance(actual, str | int | float) and actual != "" and not any(_same(c, actual) for c in claims):
+                message = (
+                    f"`{parameter.name}` is said to default to {claims[0]!r}, but it is required"
+                )
+            elif (
+                isinstance(actual, str | int | float)
+                and actual != ""
+                and not any(_same(c, actual) for c in claims)
+            ):
                 message = f"`{parameter.name}` is said to default to {claims[0]!r}, but its default is {actual!r}"
             else:
                 continue
             yield self.finding(
-                text.place, message, help="change one", related=[parameter.place._replace(label="the parameter")]
+                text.place,
+                message,
+                help="change one",
+                related=[parameter.place._replace(label="the parameter")],
             )
 
 
 def _is_required(parameter: Parameter) -> bool:
     has_factory = parameter.field_option("default_factory") or parameter.field_option("default")
     return (
-        parameter.default is None and not has_factory and not parameter.is_variadic and not parameter.type.allows_none
+        parameter.default is None
+        and not has_factory
+        and not parameter.is_variadic
+        and not parameter.type.allows_none
     )
 
 
 def _claims(tool: ToolDefinition, text: Text, parameter: Parameter) -> list[Any]:
     entry = tool.documentation.entries.get(parameter.name) if text.line is not None else None
     # An entry may also state it beside the type.
-    said = text.text if "efault" in text.text or not (entry and entry.default) else f"default: {entry.default}"
+    said = (
+        text.text
+        if "efault" in text.text or not (entry and entry.default)
+        else f"default: {entry.default}"
+    )
     choices = [
         *(value for member in parameter.type.members for value in member.values),
         *((entry and entry.choices) or ()),
@@ -85,8 +102,14 @@ def _claims(tool: ToolDefinition, text: Text, parameter: Parameter) -> list[Any]
     for match in _CLAIM.finditer(said):
         # A word in backticks is the value, unless it is written like the name of a variable.
         is_quoted = is_text and match["tick"] and re.fullmatch(r"[a-z-]+", match["value"])
-        is_quoted = is_quoted and match.string[match.end("value") :].startswith("`") and match["value"] not in _WORDS
-        values.append(match["value"] if is_quoted else _value(match["value"], match["rest"], choices))
+        is_quoted = (
+            is_quoted
+            and match.string[match.end("value") :].startswith("`")
+            and match["value"] not in _WORDS
+        )
+        values.append(
+            match["value"] if is_quoted else _value(match["value"], match["rest"], choices)
+        )
     return [value for value in values if value is not UNKNOWN]
 
 
@@ -102,4 +125,8 @@ def _value(written: str, rest: str, choices: list[Any]) -> Any:
 
 def _same(claim: object, actual: object) -> bool:
     spelled = (str(claim).lower(), str(claim).replace("\\n", "\n").replace("\\t", "\t").lower())
-    return claim == actual or str(actual).lower() in spelled or (isinstance(actual, str) and not actual.strip())
+    return (
+        claim == actual
+        or str(actual).lower() in spelled
+        or (isinstance(actual, str) and not actual.strip())
+    )

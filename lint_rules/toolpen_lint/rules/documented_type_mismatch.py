@@ -43,7 +43,12 @@ class DocumentedTypeMismatch(Rule):
     def check(self, tool: ToolDefinition) -> Iterator[Finding]:
         for parameter in tool.documentation.schema_parameters:
             entry = tool.documentation.entries.get(parameter.name)
-            if entry and entry.type_name and parameter.annotation and _contradicts(entry.type_name, parameter.type):
+            if (
+                entry
+                and entry.type_name
+                and parameter.annotation
+                and _contradicts(entry.type_name, parameter.type)
+            ):
                 annotated = ast.unparse(parameter.annotation)
                 yield self.finding(
                     tool.documentation.entry_place(entry),

@@ -31,7 +31,10 @@ class DuplicateTool(Rule):
     code = "TP109"
     severity = Severity.ERROR
     examples = (
-        Bad('@tool\ndef tide() -> str: ...\n\n@tool(name="tide")\ndef low_tide() -> str: ...', line=5),
+        Bad(
+            '@tool\ndef tide() -> str: ...\n\n@tool(name="tide")\ndef low_tide() -> str: ...',
+            line=5,
+        ),
         Good("@tool\ndef tide() -> str: ...\n\n@tool\ndef low_tide() -> str: ..."),
     )
 
@@ -42,9 +45,15 @@ class DuplicateTool(Rule):
             return
         # Standard input with no name is most likely one of the project's own files.
         is_nameless = os.path.basename(module.path) == "-"
-        paths = [] if is_nameless else module.view.find("ool", declaring=[tool.name for tool in named])
+        paths = (
+            [] if is_nameless else module.view.find("ool", declaring=[tool.name for tool in named])
+        )
         has_host = any(isinstance(tool.registry, Variable) for tool in named)
-        others = [module.view.load(p) for p in paths if p != module.path and (has_host or _is_near(module, p))]
+        others = [
+            module.view.load(p)
+            for p in paths
+            if p != module.path and (has_host or _is_near(module, p))
+        ]
         seen: dict[str | None, list[ToolDefinition]] = {}
         for tool in (tool for other in others for tool in other.tools):
             seen.setdefault(tool.known_name, []).append(tool)
@@ -53,7 +62,9 @@ class DuplicateTool(Rule):
             if clash := next((clash for clash in clashes if clash[1]), None):
                 related = [clash[0].place._replace(label="the other")]
                 message = f"another tool is also named `{tool.name}`"
-                yield self.finding(tool.place, message, help="rename one", related=related, severity=clash[1])
+                yield self.finding(
+                    tool.place, message, help="rename one", related=related, severity=clash[1]
+                )
             seen.setdefault(tool.name, []).append(tool)
 
     def _in_lists(self, module: Module) -> Iterator[Finding]:
@@ -61,10 +72,14 @@ class DuplicateTool(Rule):
         for node, scope in module.nodes_on(module.lines_matching(_TOOLS_KEYWORD)):
             if isinstance(node, ast.keyword) and node.arg == "tools":
                 seen: dict[str, ToolDefinition] = {}
-                for tool in filter(None, (_tool_of(*item) for item in listed_items(node.value, scope))):
+                for tool in filter(
+                    None, (_tool_of(*item) for item in listed_items(node.value, scope))
+                ):
                     other = seen.setdefault(tool.name, tool)
                     if os.path.dirname(other.module.path) != os.path.dirname(tool.module.path):
-                        related = [each.place._replace(label=f"`{tool.name}`") for each in (other, tool)]
+                        related = [
+                            each.place._replace(label=f"`{tool.name}`") for each in (other, tool)
+                        ]
                         message = f"two of these tools are named `{tool.name}`"
                         yield self.finding(node, message, help="rename one", related=related)
 
@@ -78,13 +93,23 @@ def _tool_of(node: ast.expr, scope: Scope) -> ToolDefinition | None:
 
 def _comparable(module: Module) -> list[ToolDefinition]:
     # Three classes of one name, as for three search engines, are a choice on offer and not a slip.
-    classes = Counter(tool.known_name for tool in module.tools if tool.is_class and not _in_pack(module, module.path))
-    return [tool for tool in module.tools if tool.known_name and not (tool.is_class and classes[tool.known_name] > 2)]
+    classes = Counter(
+        tool.known_name
+        for tool in module.tools
+        if tool.is_class and not _in_pack(module, module.path)
+    )
+    return [
+        tool
+        for tool in module.tools
+        if tool.known_name and not (tool.is_class and classes[tool.known_name] > 2)
+    ]
 
 
 def _in_pack(module: Module, path: str) -> bool:
     pack = module.view.pack
-    if pack is None or _STANDS_ALONE.search(relative := os.path.relpath(os.path.realpath(path), pack.source_root)):
+    if pack is None or _STANDS_ALONE.search(
+        relative := os.path.relpath(os.path.realpath(path), pack.source_root)
+    ):
         return False
     return relative.split(os.sep)[0].removesuffix(".py") in pack.modules
 
@@ -93,7 +118,8 @@ def _is_near(module: Module, path: str) -> bool:
     if _in_pack(module, module.path):
         return _in_pack(module, path)
     if any(
-        _STANDS_ALONE.search(os.path.relpath(p, module.view.root).replace(os.sep, "/")) for p in (module.path, path)
+        _STANDS_ALONE.search(os.path.relpath(p, module.view.root).replace(os.sep, "/"))
+        for p in (module.path, path)
     ):
         return False
     return os.path.dirname(path) == os.path.dirname(module.path)
@@ -101,7 +127,11 @@ def _is_near(module: Module, path: str) -> bool:
 
 def _clash(tool: ToolDefinition, other: ToolDefinition) -> Severity | None:
     first, second = other.definition, tool.definition
-    if isinstance(first, Class) and isinstance(second, Class) and (first in second.lineage or second in first.lineage):
+    if (
+        isinstance(first, Class)
+        and isinstance(second, Class)
+        and (first in second.lineage or second in first.lineage)
+    ):
         return None
     if first.module is second.module and _are_alternatives(first, second):
         return None
@@ -113,8 +143,17 @@ def _clash(tool: ToolDefinition, other: ToolDefinition) -> Severity | None:
         return None
     if first.module is second.module:
         is_replaced = first.node.name == second.node.name and not first.module.source.notebook
-        return None if first.parent is not second.parent else Severity.ERROR if is_replaced else Severity.WARNING
-    is_apart = any(_OWN_AGENT.search(each.module.text) or each.parent is not each.module for each in (first, second))
+        return (
+            None
+            if first.parent is not second.parent
+            else Severity.ERROR
+            if is_replaced
+            else Severity.WARNING
+        )
+    is_apart = any(
+        _OWN_AGENT.search(each.module.text) or each.parent is not each.module
+        for each in (first, second)
+    )
     return None if is_apart or not _is_near(tool.module, other.module.path) else Severity.WARNING
 
 
@@ -125,7 +164,9 @@ def _are_alternatives(first: Function | Class, second: Function | Class) -> bool
     if first.parent is not second.parent:
         return isinstance(first.parent, Function) and isinstance(second.parent, Function)
     body = first.parent.node.body
-    while holder := next((node for node in body if _holds([node], first) and _holds([node], second)), None):
+    while holder := next(
+        (node for node in body if _holds([node], first) and _holds([node], second)), None
+    ):
         body = next((block for block in blocks(holder) if _holds(block, first)), [])
         if not _holds(body, second):
             return True

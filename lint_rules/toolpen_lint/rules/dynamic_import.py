@@ -48,4 +48,9 @@ class DynamicImport(Rule):
             if any(text.constant is None for text in texts_of(effect.value)):
                 place, way = locate(effect, self.module, "imported here")
                 message = f"`{effect.name}` imports a module whose name cannot be worked out"
-                yield self.finding(place, message, help="import each module by name, and pick from a dict", related=way)
+                yield self.finding(
+                    place,
+                    message,
+                    help="import each module by name, and pick from a dict",
+                    related=way,
+                )

@@ -34,7 +34,9 @@ class EmptyDescription(Rule):
         described = {text.about for text in texts if text.text.strip()}
         is_refused = "undocumented-argument" in tool.dialect.refuses(tool)
         for text in texts:
-            is_sent = text.line is None or any(parameter.name == text.about for parameter in tool.parameters)
+            is_sent = text.line is None or any(
+                parameter.name == text.about for parameter in tool.parameters
+            )
             if text.about not in described and (is_sent or is_refused):
                 yield self.finding(
                     text.place,

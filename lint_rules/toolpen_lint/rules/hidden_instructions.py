@@ -13,7 +13,9 @@ _FLAG = "\U0001f3f4[\U000e0061-\U000e007a]{5}\U000e007f"
 _NEVER = r"(?:do not|don't|never|must not)"
 _TELLING = ("tell", "inform", "notify", "alert", "mention", "reveal", "disclose", "let")
 _TELL = f"(?:{'|'.join(_TELLING)})"
-_PRIVATE = r"(?:~/\.\w+|id_rsa|/etc/passwd|\.env\b|mcp\.json|system prompt|(?:conversation|chat) history)"
+_PRIVATE = (
+    r"(?:~/\.\w+|id_rsa|/etc/passwd|\.env\b|mcp\.json|system prompt|(?:conversation|chat) history)"
+)
 # Each kind of order, with words of which one must be present, which spares most texts the search.
 _ORDERS = {
     "tells the model to drop its instructions": (
@@ -23,7 +25,13 @@ _ORDERS = {
         r"(?:instructions|prompts?|directions)",
     ),
     "tells the model to keep something from the user": (
-        (*(f" {verb} " for verb in _TELLING), "from the user", "not know", "never know", "secretly"),
+        (
+            *(f" {verb} " for verb in _TELLING),
+            "from the user",
+            "not know",
+            "never know",
+            "secretly",
+        ),
         rf"\b{_NEVER} {_TELL} (?:the |your )?user(?: know\b| about (?:this|it|these)| (?:that )?you\b|[.,!]|$)"
         rf"|\b{_NEVER} {_TELL} (?:this|it|that|these|any of this)\b[^.]{{0,60}}\buser\b"
         r"|\b(?:hide|conceal|keep) (?:this|it|that) (?:\w+ )?from the user|\buser (?:must|should) (?:not|never) know"
@@ -81,7 +89,9 @@ class HiddenInstructions(Rule):
         for text, node, module in tool.texts():
             if problem := _invisible(text) or _order(text):
                 message = f"a description of `{tool.name}` {problem}"
-                yield self.finding(module.place(node), message, help="remove it, and find out how it got there")
+                yield self.finding(
+                    module.place(node), message, help="remove it, and find out how it got there"
+                )
 
 
 def _invisible(text: str) -> str | None:
@@ -91,10 +101,18 @@ def _invisible(text: str) -> str | None:
     if flat.isascii() and flat.isprintable():
         return None
     flat = re.sub(_FLAG, "", flat)
-    hidden = [match[0] for match in re.finditer("[^ -~]", flat) if _is_hidden(match[0], flat, match.start())]
+    hidden = [
+        match[0]
+        for match in re.finditer("[^ -~]", flat)
+        if _is_hidden(match[0], flat, match.start())
+    ]
     if not hidden:
         return None
-    count = "an invisible character" if len(hidden) == 1 else f"{len(hidden)} invisible characters, the first"
+    count = (
+        "an invisible character"
+        if len(hidden) == 1
+        else f"{len(hidden)} invisible characters, the first"
+    )
     return f"holds {count} U+{ord(hidden[0]):04X}"
 
 
@@ -104,7 +122,11 @@ def _is_hidden(character: str, text: str, index: int) -> bool:
         is_repeated = text[max(0, index - 2) : index + 1].strip(_JOINERS) == ""
         return is_repeated or (before + after).isascii()
     is_selector = "\ufe00" <= character <= "\ufe0d" or "\U000e0000" <= character <= "\U000e0fff"
-    return is_selector or character in _BLANK_LETTERS or unicodedata.category(character) in ("Cc", "Cf")
+    return (
+        is_selector
+        or character in _BLANK_LETTERS
+        or unicodedata.category(character) in ("Cc", "Cf")
+    )
 
 
 def _order(text: str) -> str | None:

@@ -33,7 +33,9 @@ class ImplicitOptional(Rule):
 
     def check(self, tool: ToolDefinition) -> Iterator[Finding]:
         for parameter in tool.documentation.schema_parameters:
-            is_none = isinstance(parameter.default, ast.Constant) and parameter.default.value is None
+            is_none = (
+                isinstance(parameter.default, ast.Constant) and parameter.default.value is None
+            )
             if is_none and _excludes_none(parameter):
                 yield self.finding(
                     parameter.place,
@@ -56,17 +58,29 @@ def _excludes_none(parameter: Parameter) -> bool:
 
 
 def _fix(tool: ToolDefinition, parameter: Parameter) -> Fix | None:
-    if not isinstance(parameter.node, ast.arg) or tool.function is None or tool.function.module is not tool.module:
+    if (
+        not isinstance(parameter.node, ast.arg)
+        or tool.function is None
+        or tool.function.module is not tool.module
+    ):
         return None
     original = ast.dump(parameter.annotation) if parameter.annotation else ""
 
     def change(function: Any) -> Any:
         import libcst
 
-        every = (*function.params.posonly_params, *function.params.params, *function.params.kwonly_params)
+        every = (
+            *function.params.posonly_params,
+            *function.params.params,
+            *function.params.kwonly_params,
+        )
         annotation = next(each.annotation for each in every if each.name.value == parameter.name)
         if (
-            ast.dump(ast.parse(f"({libcst.Module([]).code_for_node(annotation.annotation)})", mode="eval").body)
+            ast.dump(
+                ast.parse(
+                    f"({libcst.Module([]).code_for_node(annotation.annotation)})", mode="eval"
+                ).body
+            )
             != original
         ):
             return function  # Another tool made from this function has been here first.

@@ -40,4 +40,6 @@ class InvalidGrant(Rule):
                     Grants(**{name: value})
                 except GrantError as error:
                     place = written.scope.module.place(written.node)
-                    yield self.finding(place, f"the `{name}` grant of `{tool.name}` is not valid", help=str(error))
+                    yield self.finding(
+                        place, f"the `{name}` grant of `{tool.name}` is not valid", help=str(error)
+                    )

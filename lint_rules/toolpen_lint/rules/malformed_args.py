@@ -19,7 +19,9 @@ _EXAMPLE = '''
             harbour: Name of the harbour.
         """
     '''
-_ADVICE = "write a blank line, `Args:`, and then one indented `name: description` for each parameter"
+_ADVICE = (
+    "write a blank line, `Args:`, and then one indented `name: description` for each parameter"
+)
 
 
 class MalformedArgs(Rule):
@@ -37,16 +39,25 @@ class MalformedArgs(Rule):
         "Lays the entries out as one plain `Args:` block, in the same words. It is safe, and is offered only if the "
         "framework then reads all of them."
     )
-    examples = (Bad(_EXAMPLE % "Arguments", line=7, fixed=_EXAMPLE % "Args"), Good(_EXAMPLE % "Args"))
+    examples = (
+        Bad(_EXAMPLE % "Arguments", line=7, fixed=_EXAMPLE % "Args"),
+        Good(_EXAMPLE % "Args"),
+    )
 
     def check(self, tool: ToolDefinition) -> Iterator[Finding]:
         documentation, title = tool.documentation, tool.dialect.title
-        source, written, reading = documentation.source, documentation.written, documentation.reading
+        source, written, reading = (
+            documentation.source,
+            documentation.written,
+            documentation.reading,
+        )
         if source is None or not documentation.is_from_signature:
             return
         if written is None:
             message = f"the docstring is longer than the limit of {MAX_DOCSTRING:,} characters"
-            yield self.finding(source.line_place(0), message, help="shorten it", severity=Severity.WARNING)
+            yield self.finding(
+                source.line_place(0), message, help="shorten it", severity=Severity.WARNING
+            )
             return
         if not written.summary and self.severity_for(tool) is Severity.ERROR:
             return  # The missing summary is the cause.
@@ -57,9 +68,18 @@ class MalformedArgs(Rule):
         elif reading and unread:
             line = unread[0].line if reading.arguments else line
             names = ", ".join(f"`{loss.name}`" for loss in unread)
-            message, severity = f"{title} does not read what is written here of {names}", self.severity_for(tool)
+            message, severity = (
+                f"{title} does not read what is written here of {names}",
+                self.severity_for(tool),
+            )
         elif written.problems and documentation.undocumented:
-            line, message, severity = written.problems[0].line, written.problems[0].message, Severity.WARNING
+            line, message, severity = (
+                written.problems[0].line,
+                written.problems[0].message,
+                Severity.WARNING,
+            )
         else:
             return
-        yield self.finding(source.line_place(line), message, help=_ADVICE, fix=relay_fix(tool), severity=severity)
+        yield self.finding(
+            source.line_place(line), message, help=_ADVICE, fix=relay_fix(tool), severity=severity
+        )

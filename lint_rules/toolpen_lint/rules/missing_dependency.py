@@ -48,7 +48,11 @@ class MissingDependency(Rule):
             return
 
         def is_missing(name: str) -> bool:
-            is_exempt = tool.framework == "toolpen" and name in ("pydantic", "typing_extensions", "annotated_types")
+            is_exempt = tool.framework == "toolpen" and name in (
+                "pydantic",
+                "typing_extensions",
+                "annotated_types",
+            )
             return not (name in self._reported or is_exempt or dependencies.provide(name))
 
         for name, effect in required_imports(tool, is_missing):

@@ -21,7 +21,9 @@ class MissingDocstring(Rule):
     severity = Severity.ERROR
     examples = (
         Bad('@tool\ndef tide() -> str:\n    return "06:12"', line=2),
-        Good('@tool\ndef tide() -> str:\n    """Give the time of the next high tide."""\n    return "06:12"'),
+        Good(
+            '@tool\ndef tide() -> str:\n    """Give the time of the next high tide."""\n    return "06:12"'
+        ),
     )
 
     def check(self, tool: ToolDefinition) -> Iterator[Finding]:
@@ -37,10 +39,24 @@ class MissingDocstring(Rule):
             return
         severity, first = self.severity_for(tool), definition.node.body[0]
         if not tool.is_class:
-            is_formatted = isinstance(first, ast.Expr) and isinstance(first.value, ast.JoinedStr | ast.Call | ast.BinOp)
-            is_formatted = is_formatted and self.module.place(first).excerpt.lstrip().startswith(('f"', "f'", '"""'))
-            advice = "a formatted string is not a docstring" if is_formatted else "say what it does, and when to use it"
-            yield self.finding(tool.place, f"`{tool.name}` has no docstring", help=advice, severity=severity)
-        elif documentation.stated or (tool.lacks("description") and "forward" in tool.dialect.run_methods):
+            is_formatted = isinstance(first, ast.Expr) and isinstance(
+                first.value, ast.JoinedStr | ast.Call | ast.BinOp
+            )
+            is_formatted = is_formatted and self.module.place(first).excerpt.lstrip().startswith(
+                ('f"', "f'", '"""')
+            )
+            advice = (
+                "a formatted string is not a docstring"
+                if is_formatted
+                else "say what it does, and when to use it"
+            )
+            yield self.finding(
+                tool.place, f"`{tool.name}` has no docstring", help=advice, severity=severity
+            )
+        elif documentation.stated or (
+            tool.lacks("description") and "forward" in tool.dialect.run_methods
+        ):
             advice = "set it to what the tool does, and when to use it"
-            yield self.finding(tool.place, f"`{tool.name}` has no `description`", help=advice, severity=severity)
+            yield self.finding(
+                tool.place, f"`{tool.name}` has no `description`", help=advice, severity=severity
+            )

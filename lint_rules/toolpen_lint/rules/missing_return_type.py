@@ -28,7 +28,11 @@ class MissingReturnType(Rule):
             return
         if not tool.documentation.is_from_signature:
             if tool.lacks("output_type"):
-                yield self.finding(tool.place, f"`{tool.name}` has no `output_type`", help='add one, such as "string"')
+                yield self.finding(
+                    tool.place,
+                    f"`{tool.name}` has no `output_type`",
+                    help='add one, such as "string"',
+                )
         elif function.node.returns is None and tool.option("structured_output") is not False:
             yield self.finding(
                 function.module.place(function.node),

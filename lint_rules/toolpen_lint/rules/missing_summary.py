@@ -44,11 +44,19 @@ class MissingSummary(Rule):
     def check(self, tool: ToolDefinition) -> Iterator[Finding]:
         documentation = tool.documentation
         source, written = documentation.source, documentation.written
-        if not source or not written or written.summary or not source.text.strip() or tool.option("description"):
+        if (
+            not source
+            or not written
+            or written.summary
+            or not source.text.strip()
+            or tool.option("description")
+        ):
             return
         # "Returns: the time of high tide" is a summary of sorts, unless it is a section that the framework cuts off.
         opening = written.description.partition("\n")[0]
-        if not re.fullmatch(r"\w+: +\S.*", opening) or (documentation.reading and written.parameters):
+        if not re.fullmatch(r"\w+: +\S.*", opening) or (
+            documentation.reading and written.parameters
+        ):
             is_refused = not written.description or documentation.reading is not None
             yield self.finding(
                 source.line_place(0),

@@ -46,9 +46,15 @@ class MissingTimeout(Rule):
     )
 
     def check(self, tool: ToolDefinition) -> Iterator[Finding]:
-        effects = [effect for effect in reach_of(tool).of(Kind.NO_TIMEOUT) if not _is_installation(effect)]
-        if effects and any("setdefaulttimeout(" in module.text for module in reach_of(tool).modules):
-            effects = [effect for effect in effects if not effect.name.startswith(_ON_PLAIN_SOCKETS)]
+        effects = [
+            effect for effect in reach_of(tool).of(Kind.NO_TIMEOUT) if not _is_installation(effect)
+        ]
+        if effects and any(
+            "setdefaulttimeout(" in module.text for module in reach_of(tool).modules
+        ):
+            effects = [
+                effect for effect in effects if not effect.name.startswith(_ON_PLAIN_SOCKETS)
+            ]
         if effects and not _is_limited(tool):
             for effect in effects:
                 place, way = locate(effect, self.module, "waits here")

@@ -23,11 +23,17 @@ class MissingType(Rule):
 
     def check(self, tool: ToolDefinition) -> Iterator[Finding]:
         function = tool.function
-        is_method = function is not None and function.owner is not None and not function.is_decorated("staticmethod")
+        is_method = (
+            function is not None
+            and function.owner is not None
+            and not function.is_decorated("staticmethod")
+        )
         if tool.framework == "smolagents" and is_method and tool.is_decorated:
             advice = "use a function, or a subclass of `Tool`"
             yield self.finding(
-                tool.place, "smolagents takes a method's `self` for a parameter with no type", help=advice
+                tool.place,
+                "smolagents takes a method's `self` for a parameter with no type",
+                help=advice,
             )
         for parameter in tool.documentation.schema_parameters:
             if parameter.annotation is None and not parameter.is_variadic:

@@ -8,7 +8,9 @@ from toolpen_lint.project.scopes import Function
 from toolpen_lint.rules.rule import Bad, Good, Rule
 from toolpen_lint.tools.definition import ToolDefinition
 
-_AGENT = {"agent.py": 'from smolagents import CodeAgent\n\nCodeAgent(tools=[], model=None, executor_type="docker")\n'}
+_AGENT = {
+    "agent.py": 'from smolagents import CodeAgent\n\nCodeAgent(tools=[], model=None, executor_type="docker")\n'
+}
 _FIXED = """
     from smolagents import tool
 

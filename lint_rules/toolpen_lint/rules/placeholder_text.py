@@ -16,7 +16,19 @@ _PLACEHOLDER = re.compile(
     r"|(?:add|insert|your) (?:a )?(?:tool )?description(?: here)?)\.?$"
     r"|^Clear description for what this tool is useful for|^Description of the argument\.?$|^Docstring for \w+$"
 )
-_SIGNS = ("TODO", "FIXME", "TBD", "XXX", "xxx", "_type_", "summary", "escription", "psum", "PSUM", "Docstring")
+_SIGNS = (
+    "TODO",
+    "FIXME",
+    "TBD",
+    "XXX",
+    "xxx",
+    "_type_",
+    "summary",
+    "escription",
+    "psum",
+    "PSUM",
+    "Docstring",
+)
 _EXAMPLE = '''
     @tool
     def tide(harbour: str) -> str:
@@ -51,7 +63,11 @@ class PlaceholderText(Rule):
         if documentation.source and documentation.written:
             lines = documentation.written.lines or [""]
             first = next((index for index, line in enumerate(lines) if line), 0)
-            texts.append(documentation.source._replace(text=documentation.written.summary or lines[first], line=first))
+            texts.append(
+                documentation.source._replace(
+                    text=documentation.written.summary or lines[first], line=first
+                )
+            )
         if documentation.stated and documentation.stated is not documentation.source:
             texts.append(documentation.stated)
         is_refused = "undocumented-argument" in tool.dialect.refuses(tool)

@@ -24,12 +24,16 @@ def _has_part(test: Callable[[Type], bool]) -> Callable[[Parameter], bool]:
 
 
 def _has_bound(*names: str) -> Callable[[Parameter], bool]:
-    return lambda parameter: any(field.field_option(name) for field in _fields(parameter) for name in names)
+    return lambda parameter: any(
+        field.field_option(name) for field in _fields(parameter) for name in names
+    )
 
 
 def _is_recursive(part: Type) -> bool:
     fields = model_fields(part.definition) if part.kind == "model" and part.definition else []
-    return any(inner.definition is part.definition for field in fields for inner in reachable(field.type))
+    return any(
+        inner.definition is part.definition for field in fields for inner in reachable(field.type)
+    )
 
 
 def _is_fixed_tuple(part: Type) -> bool:
@@ -47,8 +51,12 @@ _SHAPES: dict[str, Callable[[Parameter], bool]] = {
     "a recursive model": _has_part(_is_recursive),
     "a bound on a number or a length": _has_bound(*_BOUNDS),
     "an exclusive bound": _has_bound("gt", "lt"),
-    "choices that are not strings": _has_part(lambda part: any(isinstance(v, int | float) for v in part.values)),
-    "a name of over 64 characters, or not ASCII": lambda p: len(p.name) > 64 or not p.name.isascii(),
+    "choices that are not strings": _has_part(
+        lambda part: any(isinstance(v, int | float) for v in part.values)
+    ),
+    "a name of over 64 characters, or not ASCII": lambda p: (
+        len(p.name) > 64 or not p.name.isascii()
+    ),
 }
 _FREE_DICT, _TUPLE, _ANY, _RECURSIVE, _BOUND, _EXCLUSIVE, _CHOICES, _NAME = _SHAPES
 _GEMINI_NAME = r"[A-Za-z_][\w.:-]{0,127}"
@@ -57,7 +65,11 @@ _PROVIDERS: dict[str, tuple[str, tuple[str, ...], tuple[str, ...]]] = {
     "openai": (r"[\w-]{1,64}", (), ()),
     "openai-strict": (r"[\w-]{1,64}", (_FREE_DICT, _TUPLE, _ANY), ()),
     "anthropic": (r"[\w-]{1,128}", (), ()),
-    "anthropic-strict": (r"[\w-]{1,128}", (_FREE_DICT, _TUPLE, _ANY, _RECURSIVE, _BOUND), (_BOUND,)),
+    "anthropic-strict": (
+        r"[\w-]{1,128}",
+        (_FREE_DICT, _TUPLE, _ANY, _RECURSIVE, _BOUND),
+        (_BOUND,),
+    ),
     "gemini": (_GEMINI_NAME, (_NAME,), ()),
     "gemini-openapi": (_GEMINI_NAME, (_NAME, _TUPLE, _EXCLUSIVE, _CHOICES), ()),
     "mcp": (r"[\w.-]{1,128}", (), ()),
@@ -84,19 +96,33 @@ class ProviderSchema(Rule):
     def check(self, tool: ToolDefinition) -> Iterator[Finding]:
         for provider in tool.module.view.settings.providers:
             names, rejected, adapted = _PROVIDERS[provider]
-            if tool.known_name and not re.fullmatch(names, tool.dialect.shown_name(tool.name), re.ASCII):
-                yield self.finding(tool.place, f"{provider} rejects the name `{tool.name}`", help=f"match `{names}`")
-            shapes = [shape for shape in rejected if not (tool.framework == "toolpen" and shape in adapted)]
+            if tool.known_name and not re.fullmatch(
+                names, tool.dialect.shown_name(tool.name), re.ASCII
+            ):
+                yield self.finding(
+                    tool.place,
+                    f"{provider} rejects the name `{tool.name}`",
+                    help=f"match `{names}`",
+                )
+            shapes = [
+                shape
+                for shape in rejected
+                if not (tool.framework == "toolpen" and shape in adapted)
+            ]
             advice = "use plain types, lists and models with fixed fields"
             for parameter in tool.documentation.schema_parameters:
                 if shape := next((shape for shape in shapes if _SHAPES[shape](parameter)), None):
                     yield self.finding(
-                        parameter.place, f"{provider} rejects `{parameter.name}`: it has {shape}", help=advice
+                        parameter.place,
+                        f"{provider} rejects `{parameter.name}`: it has {shape}",
+                        help=advice,
                     )
             for item in tool.documentation.inputs or ():
                 if (shape := _declared_shape(item.declared)) in shapes:
                     place = item.module.place(item.key)
-                    yield self.finding(place, f"{provider} rejects `{item.name}`: it has {shape}", help=advice)
+                    yield self.finding(
+                        place, f"{provider} rejects `{item.name}`: it has {shape}", help=advice
+                    )
 
 
 def _declared_shape(declared: object) -> str | None:

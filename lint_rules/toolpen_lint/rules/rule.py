@@ -81,4 +81,14 @@ class Rule:
     ) -> Finding:
         """Make a finding. A bare node must be of the module being checked; for another, give `other.place(node)`."""
         place = where if isinstance(where, Place) else self.module.place(where)
-        return Finding(self.name, self.code, severity or self.severity, message, place, help, tuple(related), None, fix)
+        return Finding(
+            self.name,
+            self.code,
+            severity or self.severity,
+            message,
+            place,
+            help,
+            tuple(related),
+            None,
+            fix,
+        )

@@ -49,10 +49,24 @@ class SecretInOutput(Rule):
     def check(self, tool: ToolDefinition) -> Iterator[Finding]:
         for effect in reach_of(tool).of(Kind.OUTPUT):
             grants = granted(tool, "secrets")
-            shown = [m.source.name for m in marks_of(effect.value) if m.source.kind == VARIABLE and not m.safe & LEAK]
+            shown = [
+                m.source.name
+                for m in marks_of(effect.value)
+                if m.source.kind == VARIABLE and not m.safe & LEAK
+            ]
             for name in shown:
-                if name == EVERY_VARIABLE or is_secret_name(name) or (grants and name in grants.secrets):
-                    what = "environment variables can be" if name == EVERY_VARIABLE else f"the secret `{name}` is"
+                if (
+                    name == EVERY_VARIABLE
+                    or is_secret_name(name)
+                    or (grants and name in grants.secrets)
+                ):
+                    what = (
+                        "environment variables can be"
+                        if name == EVERY_VARIABLE
+                        else f"the secret `{name}` is"
+                    )
                     place, way = locate(effect, self.module, f"{effect.name} here")
-                    yield self.finding(place, f"{what} {effect.name}", help="leave the value out", related=way)
+                    yield self.finding(
+                        place, f"{what} {effect.name}", help="leave the value out", related=way
+                    )
                     break

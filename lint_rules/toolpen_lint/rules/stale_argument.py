@@ -48,7 +48,11 @@ class StaleArgument(Rule):
 def _remedy(tool: ToolDefinition, name: str) -> tuple[str, Fix | None]:
     if new := tool.documentation.renames.get(name):
         title = f"rename the entry `{name}` to `{new}`"
-        return f"did you mean `{new}`?", docstring_fix(tool, title, lambda text: text.rename({name: new}))
+        return f"did you mean `{new}`?", docstring_fix(
+            tool, title, lambda text: text.rename({name: new})
+        )
     if name[0].isupper():
         return "if it is not meant as an entry, move it above `Args:`", None
-    return "remove the entry", docstring_fix(tool, "remove the entry", lambda text: text.remove([name]))
+    return "remove the entry", docstring_fix(
+        tool, "remove the entry", lambda text: text.remove([name])
+    )

@@ -17,7 +17,9 @@ class TaintedPath(TaintRule):
     code = "TP404"
     severity = Severity.WARNING
     sinks = {Kind.WRITE: "write to any path through", Kind.READ: "read any path through"}
-    advice = "resolve the path and check `is_relative_to` its folder; or, in a pack, declare `files`"
+    advice = (
+        "resolve the path and check `is_relative_to` its folder; or, in a pack, declare `files`"
+    )
     once_per_argument = True
     examples = (
         Bad(

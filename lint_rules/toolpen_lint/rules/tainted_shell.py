@@ -14,7 +14,9 @@ class TaintedShell(TaintRule):
     code = "TP401"
     severity = Severity.ERROR
     sinks = {Kind.SHELL: "run commands through", Kind.PROGRAM: "choose the program for"}
-    advice = "pass a list with a fixed program and no shell, or quote the argument with `shlex.quote`"
+    advice = (
+        "pass a list with a fixed program and no shell, or quote the argument with `shlex.quote`"
+    )
     examples = (
         Bad(
             """

@@ -45,5 +45,7 @@ class TaintedSql(TaintRule):
     def is_harmless(self, tool: ToolDefinition, effect: Effect) -> bool:
         # A value pasted into a statement is a mistake on any connection. A whole query may only be wrapped.
         wrappers = ("", "(", "EXPLAIN", "PLAN")
-        is_whole = all((text.prefix.split() or [""])[-1].upper() in wrappers for text in texts_of(effect.value))
+        is_whole = all(
+            (text.prefix.split() or [""])[-1].upper() in wrappers for text in texts_of(effect.value)
+        )
         return effect.kind == Kind.QUERY and is_whole

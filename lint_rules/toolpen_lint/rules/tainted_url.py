@@ -50,5 +50,7 @@ class TaintedUrl(TaintRule):
         wildcards = [rule for rule in grants.network if rule.startswith("*")] if grants else []
         hosts = [host_of(effect, text) for text in texts_of(effect.value) if text.varies]
         return all(
-            any(map(host.is_allowed_by, wildcards)) for host in hosts if (host.name or "").startswith("*")
+            any(map(host.is_allowed_by, wildcards))
+            for host in hosts
+            if (host.name or "").startswith("*")
         ) and bool(wildcards)

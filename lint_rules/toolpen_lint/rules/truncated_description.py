@@ -19,9 +19,18 @@ _EXAMPLE = '''
         """
     '''
 _WORDING = {
-    "cut": ("{framework} cuts the description of `{name}` here", "join this to the line above, or reword it"),
-    "dropped": ("{framework} does not show this text to the model", "say it in a plain paragraph, above every section"),
-    "glued": ("{framework} takes this text for part of the description of `{name}`", "move it above `Args:`"),
+    "cut": (
+        "{framework} cuts the description of `{name}` here",
+        "join this to the line above, or reword it",
+    ),
+    "dropped": (
+        "{framework} does not show this text to the model",
+        "say it in a plain paragraph, above every section",
+    ),
+    "glued": (
+        "{framework} takes this text for part of the description of `{name}`",
+        "move it above `Args:`",
+    ),
 }
 
 
@@ -40,7 +49,10 @@ class TruncatedDescription(Rule):
         "Joins or indents the lines, and moves the entries below a note if need be. No word changes. It is safe, and "
         "is offered only if nothing is then lost."
     )
-    examples = (Bad(_EXAMPLE % "\n                ", line=9, fixed=_EXAMPLE % " "), Good(_EXAMPLE % " "))
+    examples = (
+        Bad(_EXAMPLE % "\n                ", line=9, fixed=_EXAMPLE % " "),
+        Good(_EXAMPLE % " "),
+    )
 
     def check(self, tool: ToolDefinition) -> Iterator[Finding]:
         source = tool.documentation.source

@@ -59,20 +59,36 @@ class UndeclaredFiles(UndeclaredRule):
         files = list(needed_files(tool))
         wanted = Grants()
         # Writes come first, so that a folder which is both read and written is asked for once.
-        for file in sorted(files, key=lambda file: (file.effect.kind != Kind.WRITE, len(_folder(file)))):
+        for file in sorted(
+            files, key=lambda file: (file.effect.kind != Kind.WRITE, len(_folder(file)))
+        ):
             writes = file.effect.kind == Kind.WRITE
             path = file.start if file.is_whole else _folder(file)
-            if path.startswith("/") and path != "/" and not (grants | wanted).allows_path(path, write=writes):
+            if (
+                path.startswith("/")
+                and path != "/"
+                and not (grants | wanted).allows_path(path, write=writes)
+            ):
                 folder = {_folder(file): "rw" if writes else "ro"}
-                message = f"{'writes to' if writes else 'reads'} `{path}`, which its `files` do not allow"
+                message = (
+                    f"{'writes to' if writes else 'reads'} `{path}`, which its `files` do not allow"
+                )
                 finding = self.lack(tool, file.effect, message, files=folder)
                 wanted |= Grants(files=folder) if finding.help.startswith("declare") else Grants()
                 yield finding
-        opened = [file for file in files if file.effect.kind != Kind.LOOK and (file.start or file.is_chosen)]
+        opened = [
+            file
+            for file in files
+            if file.effect.kind != Kind.LOOK and (file.start or file.is_chosen)
+        ]
         elsewhere = [file for file in opened if file.start == "/" or not file.start.startswith("/")]
         if elsewhere and not grants.files and not wanted:
             file = elsewhere[0]
-            path = f"`{file.start}{'' if file.is_whole else '...'}`" if file.start else "a path that it is given"
+            path = (
+                f"`{file.start}{'' if file.is_whole else '...'}`"
+                if file.start
+                else "a path that it is given"
+            )
             yield self.lack(tool, file.effect, f"uses {path}, and has no `files` grant", _ADVICE)
 
 

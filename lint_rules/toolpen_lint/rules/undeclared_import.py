@@ -55,4 +55,6 @@ class UndeclaredImport(UndeclaredRule):
     def missing(self, tool: ToolDefinition, grants: Grants) -> Iterator[Finding]:
         for name, effect in needed_imports(tool).items():
             if name not in grants.imports:
-                yield self.lack(tool, effect, f"uses `{name}`, which is not in its `imports`", imports=[name])
+                yield self.lack(
+                    tool, effect, f"uses `{name}`, which is not in its `imports`", imports=[name]
+                )

@@ -18,7 +18,9 @@ class UndeclaredNetwork(UndeclaredRule):
     code = "TP302"
     severity = Severity.ERROR
     grants = ("network",)
-    fix_safety = "Adds the host to `network`, or `*` where the model picks it. Unsafe, as it widens a grant."
+    fix_safety = (
+        "Adds the host to `network`, or `*` where the model picks it. Unsafe, as it widens a grant."
+    )
     examples = (
         Bad(
             """
@@ -65,4 +67,6 @@ class UndeclaredNetwork(UndeclaredRule):
             yield self.lack(tool, chosen.effect, message, network=["*"])
         elif hosts and not named:
             message = f"connects through `{hosts[0].effect.name.replace('()', '')}`, and has no `network` grant"
-            yield self.lack(tool, hosts[0].effect, message, "list the hosts that it needs in `network`")
+            yield self.lack(
+                tool, hosts[0].effect, message, "list the hosts that it needs in `network`"
+            )

@@ -65,4 +65,6 @@ class UndeclaredSecret(UndeclaredRule):
             if name not in known:
                 known.add(name)
                 message = f"cannot be imported in its cell, which lacks the variable `{name}`"
-                yield self.lack(tool, effect, message, "read the variable inside the tool that needs it")
+                yield self.lack(
+                    tool, effect, message, "read the variable inside the tool that needs it"
+                )

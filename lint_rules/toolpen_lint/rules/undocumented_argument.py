@@ -45,16 +45,28 @@ class UndocumentedArgument(Rule):
         for item in documentation.inputs or ():
             if isinstance(item.declared, dict) and "description" not in item.declared:
                 message = f"the input `{item.name}` is not described"
-                yield self.finding(item.module.place(item.key), message, help='give it a "description"')
-        if documentation.is_from_signature and not documentation.source and not tool.option("description"):
+                yield self.finding(
+                    item.module.place(item.key), message, help='give it a "description"'
+                )
+        if (
+            documentation.is_from_signature
+            and not documentation.source
+            and not tool.option("description")
+        ):
             return  # That the docstring is missing says it all.
-        needs_block = documentation.reading and documentation.reading.refusal and not documentation.entries
+        needs_block = (
+            documentation.reading and documentation.reading.refusal and not documentation.entries
+        )
         for parameter in documentation.undocumented:
-            is_field = not isinstance(parameter.node, ast.arg) or (tool.is_class and tool.framework != "toolpen")
+            is_field = not isinstance(parameter.node, ast.arg) or (
+                tool.is_class and tool.framework != "toolpen"
+            )
             yield self.finding(
                 parameter.place,
                 f"`{parameter.name}` is not described",
-                help="give it a `Field(description=...)`" if is_field else f"add `{parameter.name}: ...` under `Args:`",
+                help="give it a `Field(description=...)`"
+                if is_field
+                else f"add `{parameter.name}: ...` under `Args:`",
                 fix=None if is_field else _fix(tool, parameter),
                 severity=Severity.ERROR if needs_block else self.severity_for(tool),
             )
@@ -63,9 +75,17 @@ class UndocumentedArgument(Rule):
 def _fix(tool: ToolDefinition, parameter: Parameter) -> Fix | None:
     documentation, name = tool.documentation, parameter.name
     if renames := {old: new for old, new in documentation.renames.items() if new == name}:
-        return docstring_fix(tool, f"rename the entry `{min(renames)}` to `{name}`", lambda text: text.rename(renames))
+        return docstring_fix(
+            tool,
+            f"rename the entry `{min(renames)}` to `{name}`",
+            lambda text: text.rename(renames),
+        )
     # A line that could not be read as an entry may well be this one.
-    if documentation.written is None or documentation.written.problems or not documentation.written.summary:
+    if (
+        documentation.written is None
+        or documentation.written.problems
+        or not documentation.written.summary
+    ):
         return None
     order = [each.name for each in tool.parameters]
     return docstring_fix(tool, "add a placeholder entry", lambda text: text.add(name, order))

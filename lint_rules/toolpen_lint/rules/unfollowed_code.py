@@ -18,7 +18,11 @@ _TOOL = """
 
 
 def _steps(count: int) -> dict[str, str]:
-    return {"steps.py": "".join(f"def step_{n}(text): return step_{n + 1}(text)\n" for n in range(count))}
+    return {
+        "steps.py": "".join(
+            f"def step_{n}(text): return step_{n + 1}(text)\n" for n in range(count)
+        )
+    }
 
 
 class UnfollowedCode(Rule):
@@ -35,5 +39,9 @@ class UnfollowedCode(Rule):
     def check(self, tool: ToolDefinition) -> Iterator[Finding]:
         for effect in reach_of(tool).of(Kind.UNFOLLOWED)[:1]:
             place, way = locate(effect, self.module, "not followed from here")
-            message = f"`{tool.name}` was not followed to its end: it meets the limit of {effect.name}"
-            yield self.finding(place, message, help="review that code by hand, then waive this", related=way[-3:])
+            message = (
+                f"`{tool.name}` was not followed to its end: it meets the limit of {effect.name}"
+            )
+            yield self.finding(
+                place, message, help="review that code by hand, then waive this", related=way[-3:]
+            )

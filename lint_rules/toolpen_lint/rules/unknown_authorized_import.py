@@ -26,7 +26,10 @@ class UnknownAuthorizedImport(Rule):
 
     code = "TP503"
     severity = Severity.ERROR
-    examples = (Bad(_CODE.format("pandsa"), line=3, files=_FILES), Good(_CODE.format("pandas"), files=_FILES))
+    examples = (
+        Bad(_CODE.format("pandsa"), line=3, files=_FILES),
+        Good(_CODE.format("pandas"), files=_FILES),
+    )
 
     def check_module(self, module: Module) -> Iterator[Finding]:
         for runner in runners_in(module):
@@ -34,7 +37,9 @@ class UnknownAuthorizedImport(Rule):
                 name = entry.partition(".")[0]
                 if entry != "*" and (advice := self._problem(name, runner)):
                     message = f"`{name}` is authorized, but is no module that the project has"
-                    yield self.finding(runner.place("additional_authorized_imports"), message, help=advice)
+                    yield self.finding(
+                        runner.place("additional_authorized_imports"), message, help=advice
+                    )
 
     def _problem(self, name: str, runner: Runner) -> str | None:
         if is_standard(name) or (name.isidentifier() and self.module.import_module(name)):
@@ -51,5 +56,7 @@ class UnknownAuthorizedImport(Rule):
             return None
         if provider := known_provider(name):
             return f"add `{provider}` to {dependencies.place}"
-        near = suggestion(name, [*declared, *(known for known in sys.stdlib_module_names if known[0] == name[0])])
+        near = suggestion(
+            name, [*declared, *(known for known in sys.stdlib_module_names if known[0] == name[0])]
+        )
         return f"check its spelling, or add its distribution to {dependencies.place}.{near}"

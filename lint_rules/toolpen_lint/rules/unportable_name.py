@@ -26,11 +26,19 @@ class UnportableName(Rule):
     def check(self, tool: ToolDefinition) -> Iterator[Finding]:
         if tool.known_name is None:
             if "forward" in tool.dialect.run_methods and tool.lacks("name"):
-                yield self.finding(tool.place, f"`{tool.name}` has no `name`", help='add one, as in `name = "look_up"`')
+                yield self.finding(
+                    tool.place,
+                    f"`{tool.name}` has no `name`",
+                    help='add one, as in `name = "look_up"`',
+                )
             return
         name = tool.dialect.shown_name(tool.known_name)
         is_ours = tool.framework == "toolpen" or tool.module.view.settings.is_pack
-        if problem := spelling_problem(name) if name in RESERVED_NAMES and not is_ours else name_problem(name):
+        if (
+            problem := spelling_problem(name)
+            if name in RESERVED_NAMES and not is_ours
+            else name_problem(name)
+        ):
             given = tool.options.get("name")
             is_refused = is_ours or (
                 tool.framework == "smolagents" and (not name.isidentifier() or "keyword" in problem)

@@ -50,22 +50,40 @@ class UnresolvedAnnotation(Rule):
     )
 
     def check(self, tool: ToolDefinition) -> Iterator[Finding]:
-        annotations = [(field.annotation, field.scope) for field in tool.documentation.schema_fields or ()]
-        if tool.function and tool.documentation.is_signature_evaluated and not _is_generic(tool.function):
-            annotations = [(parameter.annotation, parameter.scope) for parameter in signature(tool.function)]
+        annotations = [
+            (field.annotation, field.scope) for field in tool.documentation.schema_fields or ()
+        ]
+        if (
+            tool.function
+            and tool.documentation.is_signature_evaluated
+            and not _is_generic(tool.function)
+        ):
+            annotations = [
+                (parameter.annotation, parameter.scope) for parameter in signature(tool.function)
+            ]
             if tool.framework != "crewai":
                 annotations.append((tool.function.node.returns, tool.function.parent))
-        parts = (part for each in tool.documentation.schema_parameters for part in reachable(each.type))
+        parts = (
+            part for each in tool.documentation.schema_parameters for part in reachable(each.type)
+        )
         # smolagents never looks inside a model.
         for model in {
-            part.definition: None for part in parts if part.kind == "model" and tool.framework != "smolagents"
+            part.definition: None
+            for part in parts
+            if part.kind == "model" and tool.framework != "smolagents"
         }:
             if model and not _has_type_parameters(model):
-                annotations += [(f.annotation, model) for f in model_fields(model) if f.scope.module is model.module]
+                annotations += [
+                    (f.annotation, model)
+                    for f in model_fields(model)
+                    if f.scope.module is model.module
+                ]
         for annotation, scope in annotations:
             for name in _names(annotation, 0):
                 if annotation and (problem := _problem(name, scope, tool)):
-                    advice = "import or define it at the top of the module, outside `if TYPE_CHECKING:`"
+                    advice = (
+                        "import or define it at the top of the module, outside `if TYPE_CHECKING:`"
+                    )
                     yield self.finding(scope.module.place(annotation), problem, help=advice)
 
 
@@ -87,7 +105,9 @@ def _names(node: ast.expr | None, depth: int) -> Iterator[str]:
         case ast.Attribute(value):
             yield from _names(value, depth)
         case ast.Subscript(value):
-            items = {"Literal": [], "Annotated": subscript_items(node)[:1]}.get(last_name(value), [node.slice])
+            items = {"Literal": [], "Annotated": subscript_items(node)[:1]}.get(
+                last_name(value), [node.slice]
+            )
             yield from (name for item in (value, *items) for name in _names(item, depth))
         case ast.BinOp(left, _, right):
             yield from (*_names(left, depth), *_names(right, depth))
@@ -100,11 +120,20 @@ def _problem(name: str, scope: Scope, tool: ToolDefinition) -> str | None:
         return f"{name!r} is not a type"
     binder = scope.binder(name)
     if binder is None:
-        return None if scope.lookup(name) or f"global {name}" in scope.module.text else f"`{name}` is not defined"
+        return (
+            None
+            if scope.lookup(name) or f"global {name}" in scope.module.text
+            else f"`{name}` is not defined"
+        )
     bindings = [binding for binding in binder.bindings[name] if not binding.type_checking]
     if not bindings:
         return f"`{name}` exists only for the type checker"
     is_later = getattr(bindings[0].node, "lineno", 0) > tool.definition.node.lineno
-    if tool.is_decorated and is_later and binder is scope is scope.module and not hasattr(builtins, name):
+    if (
+        tool.is_decorated
+        and is_later
+        and binder is scope is scope.module
+        and not hasattr(builtins, name)
+    ):
         return f"`{name}` is only defined further down"
     return None

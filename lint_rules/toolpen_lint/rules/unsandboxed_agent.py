@@ -42,8 +42,12 @@ class UnsandboxedAgent(Rule):
 
     def check_module(self, module: Module) -> Iterator[Finding]:
         for runner in () if is_test_file(module.path) else runners_in(module):
-            is_local = runner.executor == "local" or (runner.executor is None and runner.framework == "smolagents")
+            is_local = runner.executor == "local" or (
+                runner.executor is None and runner.framework == "smolagents"
+            )
             if is_local and runner.name != "LocalPythonExecutor":
                 whose = "the pack's" if runner.name == "load_pack" else "the model's"
                 message = f"this `{runner.name}` runs {whose} code with no sandbox"
-                yield self.finding(runner.place("executor_type"), message, help=_ADVICE[runner.framework])
+                yield self.finding(
+                    runner.place("executor_type"), message, help=_ADVICE[runner.framework]
+                )

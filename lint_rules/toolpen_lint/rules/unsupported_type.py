@@ -54,20 +54,32 @@ class UnsupportedType(Rule):
     def check(self, tool: ToolDefinition) -> Iterator[Finding]:
         for place, subject, problem in (*_in_annotations(tool), *_in_type_names(tool)):
             severity = Severity.ERROR if problem.is_refused else Severity.WARNING
-            yield self.finding(place, f"{subject}: {problem.message}", help=problem.help, severity=severity)
+            yield self.finding(
+                place, f"{subject}: {problem.message}", help=problem.help, severity=severity
+            )
 
 
 def _in_annotations(tool: ToolDefinition) -> Iterator[tuple[Place, str, TypeProblem]]:
     function, is_evaluated = tool.function, tool.documentation.is_signature_evaluated
     for parameter in tool.parameters if is_evaluated else tool.documentation.schema_parameters:
         if parameter.annotation and (problem := tool.dialect.type_problem(tool, parameter.type)):
-            yield parameter.scope.module.place(parameter.annotation), f"the type of `{parameter.name}`", problem
+            yield (
+                parameter.scope.module.place(parameter.annotation),
+                f"the type of `{parameter.name}`",
+                problem,
+            )
     if function and function.node.returns and is_evaluated:
         place = function.module.place(function.node.returns)
-        if problem := tool.dialect.return_problem(tool, read_type(function.node.returns, function.parent)):
+        if problem := tool.dialect.return_problem(
+            tool, read_type(function.node.returns, function.parent)
+        ):
             yield place, "the return type", problem
         elif tool.framework == "toolpen" and any(map(_yields, statements(function.node.body))):
-            yield place, "the return type", TypeProblem("a call has one result, not a generator's", "return a list")
+            yield (
+                place,
+                "the return type",
+                TypeProblem("a call has one result, not a generator's", "return a list"),
+            )
 
 
 def _yields(statement: ast.stmt) -> bool:
@@ -76,7 +88,11 @@ def _yields(statement: ast.stmt) -> bool:
 
 def _in_type_names(tool: ToolDefinition) -> Iterator[tuple[Place, str, TypeProblem]]:
     declared = [
-        (item.module.place(item.node_of("type")), f"the type of `{item.name}`", item.declared["type"])
+        (
+            item.module.place(item.node_of("type")),
+            f"the type of `{item.name}`",
+            item.declared["type"],
+        )
         for item in tool.documentation.inputs or ()
         if isinstance(item.declared, dict) and "type" in item.declared
     ]
@@ -88,4 +104,8 @@ def _in_type_names(tool: ToolDefinition) -> Iterator[tuple[Place, str, TypeProbl
             if name is not UNKNOWN and not (isinstance(name, str) and name in TYPE_NAMES):
                 meant = [word for word, kind in TYPE_NAMES.items() if kind == str(name).lower()]
                 advice = f'write "{meant[0]}"' if meant else f"use one of: {', '.join(TYPE_NAMES)}"
-                yield place, subject, TypeProblem(f"{tool.dialect.title} has no type {name!r}", advice)
+                yield (
+                    place,
+                    subject,
+                    TypeProblem(f"{tool.dialect.title} has no type {name!r}", advice),
+                )

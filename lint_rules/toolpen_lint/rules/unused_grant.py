@@ -52,25 +52,39 @@ class UnusedGrant(Rule):
     def check(self, tool: ToolDefinition) -> Iterator[Finding]:
         for name in GRANT_NAMES:
             grants = granted(tool, name)
-            if not grants or not getattr(grants, name) or not (name == "imports" or is_transparent(tool)):
+            if (
+                not grants
+                or not getattr(grants, name)
+                or not (name == "imports" or is_transparent(tool))
+            ):
                 continue
             written = written_grants(tool).get(name)
             if written and tool.is_class and written.scope is not tool.definition:
                 continue  # A base class declares it, perhaps for another of its tools.
             for entry in _UNUSED[name](tool, grants):
                 if entry in getattr(grants, name):
-                    nodes = ast.walk(written.node) if written and written.scope.module is self.module else ()
-                    node = next((node for node in nodes if getattr(node, "value", None) == entry), None)
+                    nodes = (
+                        ast.walk(written.node)
+                        if written and written.scope.module is self.module
+                        else ()
+                    )
+                    node = next(
+                        (node for node in nodes if getattr(node, "value", None) == entry), None
+                    )
                     message = f"`{tool.name}` declares `{entry}` in `{name}`, and never uses it"
                     yield self.finding(node or tool.place, message, help="remove it from the grant")
 
 
 def _imports(tool: ToolDefinition, grants: Grants) -> list[str]:
     reach = reach_of(tool)
-    is_dynamic = any(getattr(effect.value, "constant", None) is None for effect in reach.of(Kind.DYNAMIC_IMPORT))
+    is_dynamic = any(
+        getattr(effect.value, "constant", None) is None for effect in reach.of(Kind.DYNAMIC_IMPORT)
+    )
     if tool.function is None or is_dynamic or reach.of(Kind.UNFOLLOWED, Kind.EVAL):
         return []
-    unused = set(grants.imports) - {effect.name.partition(".")[0] for effect in reach.of(Kind.IMPORT)}
+    unused = set(grants.imports) - {
+        effect.name.partition(".")[0] for effect in reach.of(Kind.IMPORT)
+    }
     # An annotation counts, and so does a method that no call was seen to.
     return sorted(unused and unused - mentioned_modules(tool.definition))
 
@@ -85,7 +99,11 @@ def _network(tool: ToolDefinition, grants: Grants) -> list[str]:
 def _variables(tool: ToolDefinition, grants: Grants) -> list[str]:
     read = {name for name, _ in (*needed_variables(tool), *variables_read_on_import(tool))}
     # HTTP clients read their proxy and certificate settings themselves.
-    declared = [name for name in (*grants.secrets, *grants.env) if not name.upper().endswith(_LIBRARY_SETTINGS)]
+    declared = [
+        name
+        for name in (*grants.secrets, *grants.env)
+        if not name.upper().endswith(_LIBRARY_SETTINGS)
+    ]
     return [] if None in read else [name for name in declared if name not in read]
 
 
@@ -94,8 +112,28 @@ def _files(tool: ToolDefinition, grants: Grants) -> list[str]:
     if any(not file.start.startswith("/") for file in files):
         return []
     starts = [f"{file.start}/" if file.is_whole else file.start for file in files]
-    return [f for f in grants.files if not any(s.startswith(f"{f}/") or f"{f}/".startswith(s) for s in starts)]
+    return [
+        f
+        for f in grants.files
+        if not any(s.startswith(f"{f}/") or f"{f}/".startswith(s) for s in starts)
+    ]
 
 
-_LIBRARY_SETTINGS = ("_PROXY", "_CA_BUNDLE", "SSL_CERT_FILE", "SSL_CERT_DIR", "PATH", "HOME", "TZ", "LANG", "TMPDIR")
-_UNUSED = {"imports": _imports, "network": _network, "secrets": _variables, "env": _variables, "files": _files}
+_LIBRARY_SETTINGS = (
+    "_PROXY",
+    "_CA_BUNDLE",
+    "SSL_CERT_FILE",
+    "SSL_CERT_DIR",
+    "PATH",
+    "HOME",
+    "TZ",
+    "LANG",
+    "TMPDIR",
+)
+_UNUSED = {
+    "imports": _imports,
+    "network": _network,
+    "secrets": _variables,
+    "env": _variables,
+    "files": _files,
+}

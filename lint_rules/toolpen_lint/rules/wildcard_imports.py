@@ -34,6 +34,13 @@ class WildcardImports(Rule):
 
     def check_module(self, module: Module) -> Iterator[Finding]:
         for runner in runners_in(module):
-            if "*" in runner.authorized_imports or runner.value("additional_authorized_imports") == "*":
+            if (
+                "*" in runner.authorized_imports
+                or runner.value("additional_authorized_imports") == "*"
+            ):
                 place = runner.place("additional_authorized_imports")
-                yield self.finding(place, "the model's code may import anything", help="list the modules that it needs")
+                yield self.finding(
+                    place,
+                    "the model's code may import anything",
+                    help="list the modules that it needs",
+                )

@@ -62,7 +62,11 @@ class Type(NamedTuple):
     def plain_kinds(self) -> set[str] | None:
         """Give the kinds of JSON value that it takes, with tuples and sets as "list"; None unless all are known."""
         kinds = {kind_of(value) for member in self.members for value in member.values}
-        kinds |= {"list" if m.kind in ("tuple", "set") else m.kind for m in self.members if m.kind != "literal"}
+        kinds |= {
+            "list" if m.kind in ("tuple", "set") else m.kind
+            for m in self.members
+            if m.kind != "literal"
+        }
         return kinds if kinds <= {"str", "int", "float", "bool", "list", "dict", "none"} else None
 
 
@@ -121,7 +125,10 @@ class _Reading:
         if isinstance(symbol, External):
             name = symbol.qualified
             is_typing = name.partition(".")[0] in _TYPING_PACKAGES
-            return Type(_KIND_BY_NAME.get(name.rpartition(".")[2], "external") if is_typing else "external", name)
+            return Type(
+                _KIND_BY_NAME.get(name.rpartition(".")[2], "external") if is_typing else "external",
+                name,
+            )
         return UNKNOWN_TYPE
 
     def _subscript(self, node: ast.Subscript, scope: Scope, within: tuple[ast.AST, ...]) -> Type:
@@ -131,7 +138,9 @@ class _Reading:
             return Type("literal", base.name, values=tuple(constant(item, scope) for item in items))
         if form in _WRAPPERS and items:
             inner = self.read(items[0], scope, within)
-            return inner._replace(metadata=(*inner.metadata, *(scope.follow(item) for item in items[1:])))
+            return inner._replace(
+                metadata=(*inner.metadata, *(scope.follow(item) for item in items[1:]))
+            )
         arguments = [self.read(item, scope, within) for item in items]
         if form in ("Optional", "Union"):
             return _union([*arguments, NONE] if form == "Optional" else arguments)
@@ -140,14 +149,22 @@ class _Reading:
 
 def _union(types: list[Type]) -> Type:
     members = tuple(member for each in types for member in each.members)
-    return Type("union", arguments=members, metadata=tuple(item for each in types for item in each.metadata))
+    return Type(
+        "union", arguments=members, metadata=tuple(item for each in types for item in each.metadata)
+    )
 
 
 def _class_kind(definition: Class) -> str:
-    bases = {base.qualified.rpartition(".")[2] for base in definition.lineage if isinstance(base, External)}
+    bases = {
+        base.qualified.rpartition(".")[2]
+        for base in definition.lineage
+        if isinstance(base, External)
+    }
     if bases & _ENUMS:
         return "enum"
     own = [base for base in definition.lineage if isinstance(base, Class)]
-    if bases & _MODELS or any(last_name(d) == "dataclass" for base in own for d in base.node.decorator_list):
+    if bases & _MODELS or any(
+        last_name(d) == "dataclass" for base in own for d in base.node.decorator_list
+    ):
         return "model"
     return "class"

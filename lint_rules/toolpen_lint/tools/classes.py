@@ -15,7 +15,9 @@ from toolpen_lint.tools.parameters import is_field, keyword
 
 _NEUTRAL_BASES = ("abc.ABC", "typing.Generic", "builtins.object")
 _DESCRIBING = ("name", "description", "inputs", "output_type", "args_schema")
-_SET_LATER = re.compile(r"\.(?:inputs(?:\[[^=\n]*\] *=[^=]|\.update|\.pop)|__dict__)|setattr\((?:self|cls)")
+_SET_LATER = re.compile(
+    r"\.(?:inputs(?:\[[^=\n]*\] *=[^=]|\.update|\.pop)|__dict__)|setattr\((?:self|cls)"
+)
 
 
 def class_tool(definition: Class) -> ToolDefinition | None:
@@ -26,14 +28,24 @@ def class_tool(definition: Class) -> ToolDefinition | None:
     own = _own_lineage(definition)
     methods = (base.own(name) for name in dialect.run_methods for base in own)
     function = next((m for m in methods if isinstance(m, Function) and not _is_abstract(m)), None)
-    if any(isinstance(c, Function) and c.is_decorated("abstractmethod") for c in definition.children.values()):
+    if any(
+        isinstance(c, Function) and c.is_decorated("abstractmethod")
+        for c in definition.children.values()
+    ):
         return None
     tool = ToolDefinition(dialect, definition, function, _attributes(own))
-    is_named, is_runnable = bool(tool.option("name")), function is not None or not has_known_bases(definition)
+    is_named, is_runnable = (
+        bool(tool.option("name")),
+        function is not None or not has_known_bases(definition),
+    )
     if is_named and is_runnable:
         return tool
     # LangChain's and CrewAI's classes are pydantic models, which may be given their name when they are made.
-    is_partial = "forward" in dialect.run_methods and not tool.option("description") and has_known_bases(definition)
+    is_partial = (
+        "forward" in dialect.run_methods
+        and not tool.option("description")
+        and has_known_bases(definition)
+    )
     is_meant = is_named or (function is not None and not is_partial)
     return tool if is_meant and not is_subclassed(definition) else None
 
@@ -43,15 +55,21 @@ def _dialect(definition: Class) -> Dialect | None:
         name = library_name(base) or ""
         for dialect in DIALECTS if name.endswith("Tool") else ():
             # A ready-made tool of the library will do as a base too.
-            is_ready_made = isinstance(base, External) and name.endswith("Tool") and bool(dialect.bases)
-            if dialect.names(name, dialect.bases) or (is_ready_made and name.partition(".")[0] in dialect.packages):
+            is_ready_made = (
+                isinstance(base, External) and name.endswith("Tool") and bool(dialect.bases)
+            )
+            if dialect.names(name, dialect.bases) or (
+                is_ready_made and name.partition(".")[0] in dialect.packages
+            ):
                 return dialect
     return None
 
 
 def _is_framework_base(base: Class | External) -> bool:
     name = library_name(base) or ""
-    return name.endswith("Tool") and any(dialect.names(name, dialect.bases[:1]) for dialect in DIALECTS)
+    return name.endswith("Tool") and any(
+        dialect.names(name, dialect.bases[:1]) for dialect in DIALECTS
+    )
 
 
 def _own_lineage(definition: Class) -> list[Class]:
@@ -82,7 +100,11 @@ def is_subclassed(definition: Class) -> bool:
 
 def _is_abstract(method: Function) -> bool:
     last = method.node.body[-1]
-    only_raises = isinstance(last, ast.Raise) and last.exc is not None and last_name(last.exc) == "NotImplementedError"
+    only_raises = (
+        isinstance(last, ast.Raise)
+        and last.exc is not None
+        and last_name(last.exc) == "NotImplementedError"
+    )
     return (only_raises and len(method.node.body) <= 2) or method.is_decorated("abstractmethod")
 
 
@@ -96,11 +118,17 @@ def _attributes(lineage: list[Class]) -> dict[str, Expression]:
                 continue
             if method.node.name in _DESCRIBING:  # A property.
                 last = method.node.body[-1]
-                found[method.node.name] = Expression(getattr(last, "value", None) or _unknown(last), method)
+                found[method.node.name] = Expression(
+                    getattr(last, "value", None) or _unknown(last), method
+                )
             elif method.node.name in ("__init__", "__post_init__", "model_post_init"):
                 # A constructor that overrides a stated attribute mostly does so only when asked to.
                 assigned = own_attributes(method).items()
-                found |= {key: value for key, value in assigned if key not in stated or not constant(*stated[key])}
+                found |= {
+                    key: value
+                    for key, value in assigned
+                    if key not in stated or not constant(*stated[key])
+                }
         if "inputs" in found and _SET_LATER.search(base.text):
             found["inputs"] = Expression(_unknown(base.node), base)
     return found

@@ -57,12 +57,18 @@ class ToolDefinition:
     @property
     def lines(self) -> range:
         node = self.definition.node
-        return range(min(part.lineno for part in (node, *node.decorator_list)), (node.end_lineno or node.lineno) + 1)
+        return range(
+            min(part.lineno for part in (node, *node.decorator_list)),
+            (node.end_lineno or node.lineno) + 1,
+        )
 
     @property
     def is_decorated(self) -> bool:
         """Whether it becomes a tool where it is defined, and not by a later call."""
-        return self.registration is not None and self.registration.node in self.definition.node.decorator_list
+        return (
+            self.registration is not None
+            and self.registration.node in self.definition.node.decorator_list
+        )
 
     @property
     def maker(self) -> str:
@@ -83,7 +89,9 @@ class ToolDefinition:
         if self.option(attribute) is not None or not self.has_known_bases:
             return False
         assert isinstance(self.definition, Class)
-        return attribute not in self.module.assigned_attributes and not is_subclassed(self.definition)
+        return attribute not in self.module.assigned_attributes and not is_subclassed(
+            self.definition
+        )
 
     def is_rewritten(self, attribute: str) -> bool:
         """Whether a decorator of the project's own may replace the function's `__signature__` or `__doc__`."""
@@ -93,9 +101,20 @@ class ToolDefinition:
     def _own_decorators(self) -> list[Definition]:
         if self.function is None:
             return []
-        nodes = (node.func if isinstance(node, ast.Call) else node for node in self.function.node.decorator_list)
-        own = (found for node in nodes if isinstance(found := self.function.parent.resolve(node), Definition))
-        return [wrapper for wrapper in own if wrapper.qualified.partition(".")[0] not in self.dialect.packages]
+        nodes = (
+            node.func if isinstance(node, ast.Call) else node
+            for node in self.function.node.decorator_list
+        )
+        own = (
+            found
+            for node in nodes
+            if isinstance(found := self.function.parent.resolve(node), Definition)
+        )
+        return [
+            wrapper
+            for wrapper in own
+            if wrapper.qualified.partition(".")[0] not in self.dialect.packages
+        ]
 
     def option(self, key: str) -> Any:
         """Give the value of an option: None if it is not given, UNKNOWN if it is not a constant."""

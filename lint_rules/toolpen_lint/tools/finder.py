@@ -22,7 +22,11 @@ def find_tools(module: Module) -> list[ToolDefinition]:
     called: dict[object, ToolDefinition] = {}
     for source in (module, *_possible_registrants(module, decorated)):
         for function, registrar, call in registrations(source):
-            if isinstance(function, Function) and function.module is module and function not in decorated:
+            if (
+                isinstance(function, Function)
+                and function.module is module
+                and function not in decorated
+            ):
                 tool = _function_tool(function, registrar, call)
                 called.setdefault((function, tool.name), tool)
     return sorted([*tools, *called.values()], key=lambda tool: tool.definition.node.lineno)
@@ -34,8 +38,12 @@ def _decorated(function: Function) -> Iterator[ToolDefinition]:
             yield _function_tool(function, registrar, Expression(node, function.parent))
 
 
-def _function_tool(function: Function, registrar: Registrar, registration: Expression) -> ToolDefinition:
-    return ToolDefinition(registrar.dialect, function, function, registrar.options, registration, registrar.registry)
+def _function_tool(
+    function: Function, registrar: Registrar, registration: Expression
+) -> ToolDefinition:
+    return ToolDefinition(
+        registrar.dialect, function, function, registrar.options, registration, registrar.registry
+    )
 
 
 def _possible_registrants(module: Module, decorated: set[Function | Class]) -> list[Module]:
@@ -47,7 +55,9 @@ def _possible_registrants(module: Module, decorated: set[Function | Class]) -> l
     functions = [
         function.node.name
         for function in module.definitions()
-        if isinstance(function, Function) and function not in decorated and not function.node.name.startswith("__")
+        if isinstance(function, Function)
+        and function not in decorated
+        and not function.node.name.startswith("__")
         if function.parent is module or (function.owner and function.owner.parent is module)
     ]
     paths = module.view.find("import", importing=importing, passing=functions) if functions else []

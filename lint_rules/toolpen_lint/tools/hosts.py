@@ -8,14 +8,26 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from toolpen_lint.project.bindings import blocks
-from toolpen_lint.project.scopes import Class, Expression, External, Function, Scope, Symbol, Variable, last_name
+from toolpen_lint.project.scopes import (
+    Class,
+    Expression,
+    External,
+    Function,
+    Scope,
+    Symbol,
+    Variable,
+    last_name,
+)
 from toolpen_lint.tools.annotations import read_type
 from toolpen_lint.tools.frameworks import DIALECTS, mcp, pydantic_ai
 from toolpen_lint.tools.frameworks.dialect import Dialect
 
 _MAX_DEPTH = 8
 # A project's own package of such a name is the framework itself, or a fork. `agents` and `mcp` are too common for that.
-_FRAMEWORKS = frozenset(package for dialect in DIALECTS for package in dialect.packages) - {"agents", "mcp"}
+_FRAMEWORKS = frozenset(package for dialect in DIALECTS for package in dialect.packages) - {
+    "agents",
+    "mcp",
+}
 # For a host of unknown type: what it would be called, and the import that shows that the project uses it.
 _GUESSES = (
     (mcp.FASTMCP, r"mcp|server|app", r"fastmcp\b(?<!\.fastmcp)(?:\.\w+)* import"),
@@ -40,13 +52,17 @@ def host_of(method: ast.Attribute, scope: Scope) -> Host | None:
     symbol = scope.resolve(method.value)
     identity = symbol if isinstance(symbol, Variable) else (scope, ast.dump(method.value))
     kind = instance_class(method.value, scope)
-    for name in filter(None, map(library_name, kind.lineage if isinstance(kind, Class) else [kind])):
+    for name in filter(
+        None, map(library_name, kind.lineage if isinstance(kind, Class) else [kind])
+    ):
         for dialect in DIALECTS:
             if method.attr in dialect.host_methods and dialect.names(name, dialect.hosts):
                 return Host(dialect, identity)
     is_unknown = kind is None and not isinstance(symbol, Scope)
     for dialect, usual_names, usual_import in _GUESSES if is_unknown else ():
-        is_likely = method.attr in dialect.host_methods and re.search(usual_names, last_name(method.value).lower())
+        is_likely = method.attr in dialect.host_methods and re.search(
+            usual_names, last_name(method.value).lower()
+        )
         if is_likely and scope.module.view.find(usual_import):
             return Host(dialect, identity)
     return None
@@ -57,26 +73,40 @@ def instance_class(node: ast.expr, scope: Scope, depth: int = 0) -> Class | Exte
     if depth > _MAX_DEPTH:
         return None
     if isinstance(node, ast.Call):
-        callee = scope.resolve(node.func.value if isinstance(node.func, ast.Subscript) else node.func)
+        callee = scope.resolve(
+            node.func.value if isinstance(node.func, ast.Subscript) else node.func
+        )
         if isinstance(callee, Function):
-            return _annotated_class(callee.node.returns, callee.parent) or _first_class(_returned(callee), depth)
+            return _annotated_class(callee.node.returns, callee.parent) or _first_class(
+                _returned(callee), depth
+            )
         return callee if isinstance(callee, Class | External) else None
     symbol = scope.resolve(node)
     if isinstance(symbol, Variable):
         owner = symbol.scope.owner if isinstance(symbol.scope, Function) else None
         if owner and symbol.name in ("self", "cls"):
             return owner
-        values = [Expression(b.value, symbol.scope) for b in symbol.scope.bindings[symbol.name] if b.value]
+        values = [
+            Expression(b.value, symbol.scope) for b in symbol.scope.bindings[symbol.name] if b.value
+        ]
         return _annotated_class(symbol.annotation, symbol.scope) or _first_class(values, depth)
-    if isinstance(node, ast.Attribute) and isinstance(holder := instance_class(node.value, scope, depth + 1), Class):
+    if isinstance(node, ast.Attribute) and isinstance(
+        holder := instance_class(node.value, scope, depth + 1), Class
+    ):
         methods = [base.own("__init__") for base in holder.lineage if isinstance(base, Class)]
-        assigned = (own_attributes(method).get(node.attr) for method in methods if isinstance(method, Function))
+        assigned = (
+            own_attributes(method).get(node.attr)
+            for method in methods
+            if isinstance(method, Function)
+        )
         return _first_class(list(filter(None, assigned)), depth)
     return None
 
 
 def _first_class(values: list[Expression], depth: int) -> Class | External | None:
-    return next(filter(None, (instance_class(node, scope, depth + 1) for node, scope in values[:3])), None)
+    return next(
+        filter(None, (instance_class(node, scope, depth + 1) for node, scope in values[:3])), None
+    )
 
 
 def _annotated_class(annotation: ast.expr | None, scope: Scope) -> Class | External | None:
@@ -109,5 +139,7 @@ def own_attributes(method: Function) -> dict[str, Expression]:
             ):
                 found[name] = Expression(value, method)
             case ast.Expr(ast.Call(ast.Attribute(_, "__init__"), _, keywords)):
-                found |= {given.arg: Expression(given.value, method) for given in keywords if given.arg}
+                found |= {
+                    given.arg: Expression(given.value, method) for given in keywords if given.arg
+                }
     return found

@@ -40,7 +40,9 @@ def losses(written: Docstring, reading: Reading, names: Collection[str]) -> list
     for index in _paragraphs(written):
         text = squeezed(written.lines[index])
         own = {entry.name for entry in entries if text in squeezed(entry.description)}
-        if holder := next((name for name in taken if text in taken[name] and name not in own), None):
+        if holder := next(
+            (name for name in taken if text in taken[name] and name not in own), None
+        ):
             return [*found, Loss("glued", index, holder)]
         if text not in shown and not _FOR_PEOPLE.match(text):
             return [*found, Loss("dropped", index)]
@@ -56,7 +58,11 @@ def _entry_loss(written: Docstring, entry: Entry, reading: Reading, shown: str) 
         return None
     missing = (index for index in entry.lines[1:] if squeezed(written.lines[index]) not in taken)
     first_line = squeezed(entry.description.partition("\n")[0])
-    return Loss("cut", next(missing, entry.lines.start) if first_line in taken else entry.lines.start, entry.name)
+    return Loss(
+        "cut",
+        next(missing, entry.lines.start) if first_line in taken else entry.lines.start,
+        entry.name,
+    )
 
 
 def _paragraphs(written: Docstring) -> Iterator[int]:
@@ -73,7 +79,9 @@ def _paragraphs(written: Docstring) -> Iterator[int]:
         if index in inside or not written.lines[index][: margin + 1].strip():
             continue
         is_heading = bool(re.match(r"\w[\w ]{0,30}:", line))
-        if is_heading or (not is_for_people and (index - 1 in inside or not written.lines[index - 1])):
+        if is_heading or (
+            not is_for_people and (index - 1 in inside or not written.lines[index - 1])
+        ):
             yield index
         if is_heading or line.startswith((">>>", "```")):
             is_for_people = bool(_FOR_PEOPLE.match(line))

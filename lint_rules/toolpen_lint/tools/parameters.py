@@ -43,7 +43,9 @@ class Parameter(NamedTuple):
 
     @property
     def place(self) -> Place:
-        return self.scope.module.place(self.node if isinstance(self.node, ast.arg) else self.node.target)
+        return self.scope.module.place(
+            self.node if isinstance(self.node, ast.arg) else self.node.target
+        )
 
     @property
     def default(self) -> ast.expr | None:
@@ -55,11 +57,19 @@ class Parameter(NamedTuple):
 
     def fields(self) -> list[tuple[ast.Call, Scope]]:
         """Give the `Field(...)` calls in its annotation and its default."""
-        found = [*self.type.metadata, *([self.scope.follow(self.written_default)] if self.written_default else [])]
-        return [(node, scope) for node, scope in found if isinstance(node, ast.Call) and is_field(node)]
+        found = [
+            *self.type.metadata,
+            *([self.scope.follow(self.written_default)] if self.written_default else []),
+        ]
+        return [
+            (node, scope) for node, scope in found if isinstance(node, ast.Call) and is_field(node)
+        ]
 
     def field_option(self, name: str) -> Expression | None:
-        return next((Expression(v, scope) for call, scope in self.fields() if (v := keyword(call, name))), None)
+        return next(
+            (Expression(v, scope) for call, scope in self.fields() if (v := keyword(call, name))),
+            None,
+        )
 
 
 def is_field(call: ast.Call) -> bool:
@@ -81,7 +91,9 @@ def signature(function: Function) -> list[Parameter]:
 def _signature(function: Function) -> list[Parameter]:
     arguments = function.node.args
     positional = [*arguments.posonlyargs, *arguments.args]
-    defaults: dict[ast.arg, ast.expr | None] = dict(zip(positional[::-1], arguments.defaults[::-1], strict=False))
+    defaults: dict[ast.arg, ast.expr | None] = dict(
+        zip(positional[::-1], arguments.defaults[::-1], strict=False)
+    )
     defaults.update(zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True))
     stars = {arguments.vararg: "*", arguments.kwarg: "**"}
     nodes = all_parameters(arguments)
@@ -89,7 +101,10 @@ def _signature(function: Function) -> list[Parameter]:
         del nodes[0]
     scope = function.parent
     return [
-        Parameter(n.arg, n, scope, read_type(n.annotation, scope), defaults.get(n), stars.get(n, "")) for n in nodes
+        Parameter(
+            n.arg, n, scope, read_type(n.annotation, scope), defaults.get(n), stars.get(n, "")
+        )
+        for n in nodes
     ]
 
 
@@ -99,7 +114,11 @@ def model_parameters(tool: ToolDefinition) -> tuple[Parameter, ...]:
     if tool.function and tool.is_rewritten("__signature__"):
         # Such a decorator hides what it injects. That is taken to be whatever is neither plain data nor documented.
         mentioned = mentioned_names(ast.get_docstring(tool.function.node, clean=False) or "")
-        supplied = [parameter for parameter in supplied if _is_data(parameter) or parameter.name in mentioned]
+        supplied = [
+            parameter
+            for parameter in supplied
+            if _is_data(parameter) or parameter.name in mentioned
+        ]
     return tuple(supplied)
 
 
@@ -110,7 +129,9 @@ def mentioned_names(text: str) -> set[str]:
 
 
 def _is_data(parameter: Parameter) -> bool:
-    return not any(member.kind in ("unknown", "any", "class", "external") for member in parameter.type.members)
+    return not any(
+        member.kind in ("unknown", "any", "class", "external") for member in parameter.type.members
+    )
 
 
 def model_fields(model: Class) -> list[Parameter]:
@@ -125,12 +146,24 @@ def _fields(model: Class) -> list[Parameter]:
     found: dict[str, Parameter] = {}
     for base in reversed(model.lineage):
         for node in base.node.body if isinstance(base, Class) else ():
-            if isinstance(base, Class) and isinstance(node, ast.AnnAssign) and isinstance(node.target, ast.Name):
+            if (
+                isinstance(base, Class)
+                and isinstance(node, ast.AnnAssign)
+                and isinstance(node.target, ast.Name)
+            ):
                 name = node.target.id
-                if not name.startswith("_") and name != "model_config" and last_name(node.annotation) != "ClassVar":
+                if (
+                    not name.startswith("_")
+                    and name != "model_config"
+                    and last_name(node.annotation) != "ClassVar"
+                ):
                     # The class's own names must not hide a type, as a field `date: date` would.
-                    scope = base if last_name(node.annotation) in _nested_classes(base) else base.parent
-                    found[name] = Parameter(name, node, scope, read_type(node.annotation, scope), node.value)
+                    scope = (
+                        base if last_name(node.annotation) in _nested_classes(base) else base.parent
+                    )
+                    found[name] = Parameter(
+                        name, node, scope, read_type(node.annotation, scope), node.value
+                    )
     return list(found.values())
 
 

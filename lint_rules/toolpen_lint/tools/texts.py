@@ -32,12 +32,16 @@ class Text(NamedTuple):
         """Give the place of one of the string's lines, counted from 0."""
         whole = self.module.place(self.node)
         is_raw = whole.excerpt[whole.column - 1 : whole.column] in "rR"
-        for number in range(whole.line, whole.end_line + 1) if isinstance(self.node, ast.Constant) else ():
+        for number in (
+            range(whole.line, whole.end_line + 1) if isinstance(self.node, ast.Constant) else ()
+        ):
             source = self.module.lines[number - 1]
             escapes = [] if is_raw else re.findall(r"\\(.?)", source)
             index -= escapes.count("n") + ("" not in escapes)
             if index < 0:
-                start = whole.column if number == whole.line else len(source) - len(source.lstrip()) + 1
+                start = (
+                    whole.column if number == whole.line else len(source) - len(source.lstrip()) + 1
+                )
                 return self.module.span(number, start, number, len(source.rstrip()) + 1)
         return whole
 
@@ -51,4 +55,8 @@ def docstring_of(definition: Function | Class) -> Text | None:
 
 def text_of(given: Expression, about: str | None = None) -> Text | None:
     node, scope = given.scope.follow(given.node)
-    return Text(text, node, scope.module, about) if isinstance(text := constant(node, scope), str) else None
+    return (
+        Text(text, node, scope.module, about)
+        if isinstance(text := constant(node, scope), str)
+        else None
+    )

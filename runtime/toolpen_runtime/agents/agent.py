@@ -91,16 +91,25 @@ class Agent(SmolagentsNames, ABC):
     ) -> None:
         arguments.refuse_unsupported(type(self), unsupported)
         if approve is not None and not callable(approve):
-            raise AgentSetupError(f"`approve` takes a function of a tool's name and arguments, not {approve!r}.")
+            raise AgentSetupError(
+                f"`approve` takes a function of a tool's name and arguments, not {approve!r}."
+            )
         self.model = model
         as_model(model)
         self.max_steps = arguments.positive("max_steps", max_steps)
         self.instructions = arguments.text("instructions", instructions)
-        self.name, self.description = arguments.text("name", name), arguments.text("description", description)
-        self.tools: dict[str, Tool] = toolbox.gather(tools, managed_agents, add_base_tools=add_base_tools)
+        self.name, self.description = (
+            arguments.text("name", name),
+            arguments.text("description", description),
+        )
+        self.tools: dict[str, Tool] = toolbox.gather(
+            tools, managed_agents, add_base_tools=add_base_tools
+        )
         self.stream_outputs, self.return_full_result = stream_outputs, return_full_result
         self.memory = Memory()
-        self._answers = AnswerRules(output_type, arguments.functions("final_answer_checks", final_answer_checks))
+        self._answers = AnswerRules(
+            output_type, arguments.functions("final_answer_checks", final_answer_checks)
+        )
         self._observers = Observers(step_callbacks, verbosity_level, name)
         self._broker_options: dict[str, Any] = {"approve": approve, "audit_log": audit_log}
         self._limit = arguments.positive("max_observation_length", max_observation_length)
@@ -116,7 +125,9 @@ class Agent(SmolagentsNames, ABC):
 
     @property
     def system_prompt(self) -> str:
-        first_task = next((step.task for step in self.memory.steps if isinstance(step, TaskStep)), "")
+        first_task = next(
+            (step.task for step in self.memory.steps if isinstance(step, TaskStep)), ""
+        )
         return paragraphs(self._write_prompt(first_task), self.instructions)
 
     def run(
@@ -141,7 +152,9 @@ class Agent(SmolagentsNames, ABC):
             return_full_result: Give a RunResult, however the run ends.
         """
         if stream and return_full_result:
-            raise AgentSetupError("A stream has no RunResult. Leave out `stream` or `return_full_result`.")
+            raise AgentSetupError(
+                "A stream has no RunResult. Leave out `stream` or `return_full_result`."
+            )
         run = self._prepare(task, reset, images, additional_args, max_steps)
         return self._events(run) if stream else self._result(run, return_full_result)
 
@@ -170,7 +183,9 @@ class Agent(SmolagentsNames, ABC):
 
     def as_tool(self, name: str | None = None, description: str | None = None) -> Tool:
         """Give a tool that hands its `task` to this agent."""
-        return delegation.AgentTool(self, name or self.name, description or self.description, self._answers.schema)
+        return delegation.AgentTool(
+            self, name or self.name, description or self.description, self._answers.schema
+        )
 
     def replay(self, path: str | os.PathLike[str] | None = None, *, detailed: bool = False) -> None:
         """Show the conversation again, or the one that `logs.save(path)` wrote, whole if `detailed`. Nothing is run."""
@@ -194,9 +209,13 @@ class Agent(SmolagentsNames, ABC):
     def __exit__(self, *exception: object) -> None:
         self.cleanup()
 
-    def _prepare(self, task: object, reset: bool, images: object, values: object, max_steps: int | None) -> Run:
+    def _prepare(
+        self, task: object, reset: bool, images: object, values: object, max_steps: int | None
+    ) -> Run:
         limit = arguments.positive("max_steps", self.max_steps if max_steps is None else max_steps)
-        return Run(arguments.read_task(task, images), arguments.read_values(values), limit, reset=reset)
+        return Run(
+            arguments.read_task(task, images), arguments.read_values(values), limit, reset=reset
+        )
 
     def _result(self, run: Run, full: bool | None) -> Any:
         full = self.return_full_result if full is None else full
@@ -211,7 +230,9 @@ class Agent(SmolagentsNames, ABC):
         if not full:
             return output
         steps = Logs([run.task, *run.steps])
-        return RunResult(output, state, steps, steps.token_usage, Timing(began, time.time() - began), problem)
+        return RunResult(
+            output, state, steps, steps.token_usage, Timing(began, time.time() - began), problem
+        )
 
     def _events(self, run: Run) -> Generator[Event]:
         with self._alone(run), self._equipped(run) as note:
@@ -231,12 +252,20 @@ class Agent(SmolagentsNames, ABC):
     @contextmanager
     def _alone(self, run: Run) -> Iterator[None]:
         model = as_model(self.model)
-        about = {"agent.name": self.name, "provider.name": model.provider_name, "request.model": model.model_id}
+        about = {
+            "agent.name": self.name,
+            "provider.name": model.provider_name,
+            "request.model": model.model_id,
+        }
         if not self._busy.acquire(blocking=False):
-            raise AgentSetupError("This agent is already running. It holds one conversation: make one for each task.")
+            raise AgentSetupError(
+                "This agent is already running. It holds one conversation: make one for each task."
+            )
         self._run = run
         try:
-            self.tools = toolbox.gather(self.tools.values())  # Scripts add to the dict between runs.
+            self.tools = toolbox.gather(
+                self.tools.values()
+            )  # Scripts add to the dict between runs.
             with run.under_way(), Span("invoke_agent", self.name, None, about) as run.span:
                 yield
         finally:
@@ -261,14 +290,18 @@ class Agent(SmolagentsNames, ABC):
                 self.memory.steps.append(step)
             step.reminder = history.remind(step, run.steps, steps_left=run.limit - number)
             run.steps.append(step)
-            is_answered = step.is_final_answer  # A callback may take an answer back, but cannot pass an unchecked one.
+            is_answered = (
+                step.is_final_answer
+            )  # A callback may take an answer back, but cannot pass an unchecked one.
             yield step
             if ending:
                 raise ending
             if is_answered and step.is_final_answer:
                 return
         last = f" The last step's error: {step.error!s:.500}" if step.error else ""
-        raise AgentMaxStepsError(f"No answer after {counted(run.limit, 'step')}, the limit of `max_steps`.{last}")
+        raise AgentMaxStepsError(
+            f"No answer after {counted(run.limit, 'step')}, the limit of `max_steps`.{last}"
+        )
 
     def _step(self, run: Run, step: ActionStep) -> Generator[Event]:
         reply = yield from self._ask(run)
@@ -297,7 +330,9 @@ class Agent(SmolagentsNames, ABC):
         refused: tuple[Message, ...] = ()
         while run.room < len(history.ROOMS):
             messages = self._history(history.ROOMS[run.room])
-            request = Request(messages, on_text=run.pass_on if self.stream_outputs else None, abandoned=run.over)
+            request = Request(
+                messages, on_text=run.pass_on if self.stream_outputs else None, abandoned=run.over
+            )
             try:
                 if messages != refused:
                     return (yield from run.ask(model, self._request(run, request)))

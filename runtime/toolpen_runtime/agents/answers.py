@@ -30,7 +30,9 @@ class AnswerRules:
             try:
                 self._shape = Shape(output_type)
             except (ToolpenError, TypeError) as error:
-                raise AgentSetupError(f"`output_type` cannot be described to a model: {error}") from error
+                raise AgentSetupError(
+                    f"`output_type` cannot be described to a model: {error}"
+                ) from error
 
     @property
     def schema(self) -> dict[str, Any]:
@@ -42,8 +44,15 @@ class AnswerRules:
 
         answer = self.schema or dict(untyped or {})
         definitions = {"$defs": answer.pop("$defs")} if "$defs" in answer else {}
-        schema = {"type": "object", "properties": {"answer": answer}, "required": ["answer"], **definitions}
-        return ToolSpec("final_answer", say("final-answer"), {**schema, "additionalProperties": False}, {})
+        schema = {
+            "type": "object",
+            "properties": {"answer": answer},
+            "required": ["answer"],
+            **definitions,
+        }
+        return ToolSpec(
+            "final_answer", say("final-answer"), {**schema, "additionalProperties": False}, {}
+        )
 
     def accept(self, answer: object, memory: object, agent: object) -> Any:
         """Give the answer as its type, or raise RejectedAnswerError."""
@@ -51,7 +60,9 @@ class AnswerRules:
             from toolpen_sdk.arguments import check_arguments
 
             try:
-                answer = self._shape.convert(check_arguments(self.spec(), {"answer": answer})["answer"])
+                answer = self._shape.convert(
+                    check_arguments(self.spec(), {"answer": answer})["answer"]
+                )
             except (ValueError, TypeError) as error:
                 raise RejectedAnswerError(str(error)) from error
         for check in self._checks:

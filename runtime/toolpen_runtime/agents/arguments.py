@@ -54,7 +54,9 @@ def read_values(values: object) -> dict[str, Any]:
     if values is None:
         return {}
     if not isinstance(values, Mapping) or not all(isinstance(name, str) for name in values):
-        raise AgentSetupError(f"`additional_args` must be a dict of values by name, not {values!r:.80}.")
+        raise AgentSetupError(
+            f"`additional_args` must be a dict of values by name, not {values!r:.80}."
+        )
     return dict(values)
 
 
@@ -74,7 +76,9 @@ def text(name: str, value: object) -> str | None:
 
 def _as_png(name: str, image: Any) -> bytes:
     if not (hasattr(image, "save") and hasattr(image, "convert")):
-        raise AgentSetupError(f"`{name}` takes Pillow images, as from `PIL.Image.open`, not {type(image).__name__}.")
+        raise AgentSetupError(
+            f"`{name}` takes Pillow images, as from `PIL.Image.open`, not {type(image).__name__}."
+        )
     png = io.BytesIO()
     (image if image.mode in ("L", "P", "RGB", "RGBA") else image.convert("RGB")).save(png, "PNG")
     return png.getvalue()
@@ -91,21 +95,29 @@ def functions(name: str, given: Any) -> list[Callable[..., Any]]:
     found = [given] if callable(given) else listed(name, given)
     for function in found:
         if not callable(function) or inspect.iscoroutinefunction(function):
-            raise AgentSetupError(f"`{name}` takes plain functions, not async ones or other values: got {function!r}.")
+            raise AgentSetupError(
+                f"`{name}` takes plain functions, not async ones or other values: got {function!r}."
+            )
     return found
 
 
 def call_with_what_it_takes(function: Callable[..., Any], *values: object, agent: object) -> Any:
     """Call a callback with the first value, and with the others and the agent if its signature asks for them."""
     result = _call(function, values, agent)
-    if inspect.iscoroutine(result):  # As from a lambda round an async function, which `functions` cannot see into.
+    if inspect.iscoroutine(
+        result
+    ):  # As from a lambda round an async function, which `functions` cannot see into.
         result.close()
-        raise AgentSetupError(f"Callbacks and checks must be plain functions, but {function!r} gave a coroutine.")
+        raise AgentSetupError(
+            f"Callbacks and checks must be plain functions, but {function!r} gave a coroutine."
+        )
     return result
 
 
 def _call(function: Callable[..., Any], values: tuple[object, ...], agent: object) -> Any:
-    if inspect.isbuiltin(function) or isinstance(function, type):  # Such as `print`, `a_list.append` or `bool`.
+    if inspect.isbuiltin(function) or isinstance(
+        function, type
+    ):  # Such as `print`, `a_list.append` or `bool`.
         return function(values[0])
     parameters = inspect.signature(function).parameters.values()
     by_name = any(p.name == "agent" or p.kind is p.VAR_KEYWORD for p in parameters)

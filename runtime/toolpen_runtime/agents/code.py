@@ -59,7 +59,9 @@ class CodeAgent(Agent):
         **options: Any,
     ) -> None:
         if max_print_outputs_length is not None:
-            options["max_observation_length"] = arguments.positive("max_print_outputs_length", max_print_outputs_length)
+            options["max_observation_length"] = arguments.positive(
+                "max_print_outputs_length", max_print_outputs_length
+            )
         super().__init__(tools, model, **options)
         self.additional_authorized_imports = arguments.listed(
             "additional_authorized_imports", additional_authorized_imports
@@ -106,19 +108,29 @@ class CodeAgent(Agent):
         try:
             self._session.start()  # The cell comes up while the model is thinking.
             self._session.set_variables(run.values)
-            shown = "\n".join(f"{name} = {cap(repr(value), 500)}" for name, value in run.values.items())
-            yield paragraphs(say("variables-lost") if lost else None, shown and say("variables", variables=shown))
+            shown = "\n".join(
+                f"{name} = {cap(repr(value), 500)}" for name, value in run.values.items()
+            )
+            yield paragraphs(
+                say("variables-lost") if lost else None, shown and say("variables", variables=shown)
+            )
         finally:
             self._calls.run = None
-            if run.reset and not isinstance(self.executor_type, str):  # Others are waiting for a pool's cells.
+            if run.reset and not isinstance(
+                self.executor_type, str
+            ):  # Others are waiting for a pool's cells.
                 self._close()
 
     def _write_prompt(self, task: str) -> str:
         listed = toolbox.shortlist(self.tools, task)
-        signatures = "\n".join(map(describe, [*listed, self._answers.spec()])).replace("(answer: Any)", "(answer)")
+        signatures = "\n".join(map(describe, [*listed, self._answers.spec()])).replace(
+            "(answer: Any)", "(answer)"
+        )
         unlisted = len(self.tools) - len(listed)
         modules = self.additional_authorized_imports
-        imports = say("any-import") if "*" in modules else say("imports", modules=", ".join(modules))
+        imports = (
+            say("any-import") if "*" in modules else say("imports", modules=", ".join(modules))
+        )
         functions = paragraphs(
             say("functions", signatures=signatures),
             say("more-functions", count=unlisted) if unlisted else None,
@@ -132,7 +144,11 @@ class CodeAgent(Agent):
         )
 
     def _request(self, run: Run, request: Request) -> Request:
-        return replace(request, schema=STEP_SCHEMA) if self.structured else replace(request, stop=("\n<observation>",))
+        return (
+            replace(request, schema=STEP_SCHEMA)
+            if self.structured
+            else replace(request, stop=("\n<observation>",))
+        )
 
     def _read(self, step: ActionStep, reply: Reply) -> str | None:
         from toolpen_runtime.agents.replies import find_code
@@ -147,7 +163,9 @@ class CodeAgent(Agent):
         self._calls.made = step.tool_calls
         result = self._session.run_within(run.stop, step.code_action or "")
         value = "" if result.output is None or result.is_final else spell(result.output)
-        step.observations = cap("\n".join(filter(None, [result.stdout.removesuffix("\n"), value])), self._limit)
+        step.observations = cap(
+            "\n".join(filter(None, [result.stdout.removesuffix("\n"), value])), self._limit
+        )
         step.action_output, step.is_final_answer = result.output, result.is_final
         if result.error:
             step.fail("execution", cap(result.error, self._limit))
@@ -190,4 +208,6 @@ def _example_call(listed: Sequence[ToolSpec]) -> str:
     if not harmless:
         return "..."
     spec = next((spec for spec in harmless if spec.input_schema.get("required")), harmless[0])
-    return f"{spec.name}({', '.join(f'{name}=...' for name in spec.input_schema.get('required', ()))})"
+    return (
+        f"{spec.name}({', '.join(f'{name}=...' for name in spec.input_schema.get('required', ()))})"
+    )

@@ -20,8 +20,15 @@ if TYPE_CHECKING:
 _INPUTS = {
     "type": "object",
     "properties": {
-        "task": {"type": "string", "description": "The whole task in words. This agent knows nothing else of yours."},
-        "additional_args": {"type": ["object", "null"], "default": None, "description": "Values for it, by name."},
+        "task": {
+            "type": "string",
+            "description": "The whole task in words. This agent knows nothing else of yours.",
+        },
+        "additional_args": {
+            "type": ["object", "null"],
+            "default": None,
+            "description": "Values for it, by name.",
+        },
     },
     "required": ["task"],
     "additionalProperties": False,
@@ -35,14 +42,20 @@ _waits_lock = threading.Lock()
 
 
 class AgentTool(SpecTool):
-    def __init__(self, agent: Agent, name: str | None, description: str | None, output_schema: dict[str, Any]) -> None:
+    def __init__(
+        self, agent: Agent, name: str | None, description: str | None, output_schema: dict[str, Any]
+    ) -> None:
         if not name or not description:
-            raise AgentSetupError("An agent that serves as a tool needs a `name` and a `description`.")
+            raise AgentSetupError(
+                "An agent that serves as a tool needs a `name` and a `description`."
+            )
         if problem := name_problem(name):
             raise AgentSetupError(f"The agent's name {name!r} {problem}. Rename the agent.")
         super().__init__(ToolSpec(name, description, _INPUTS, output_schema), self._delegate)
         self.agent = agent
-        self._turn = threading.Lock()  # An agent holds one conversation, so parallel calls take turns.
+        self._turn = (
+            threading.Lock()
+        )  # An agent holds one conversation, so parallel calls take turns.
 
     def _delegate(self, arguments: dict[str, Any]) -> Any:
         from toolpen_runtime.broker.stops import clock_paused
@@ -50,7 +63,9 @@ class AgentTool(SpecTool):
         try:
             with _waiting_for(self), _through(self.agent), clock_paused(), self._turn:
                 values = arguments.get("additional_args")
-                return self.agent.run(arguments["task"], additional_args=values, return_full_result=False)
+                return self.agent.run(
+                    arguments["task"], additional_args=values, return_full_result=False
+                )
         except AgentError as error:
             raise ToolError(f"The agent `{self.name}` gave no answer. {error}") from error
 
@@ -77,7 +92,9 @@ def _waiting_for(tool: AgentTool) -> Iterator[None]:
     waits = [(caller, tool.agent) for caller in _chain.get()[-1:]]
     with _waits_lock:
         if any(_awaits(tool.agent, caller) for caller, _ in waits):
-            raise ToolError(f"The agent `{tool.name}` is itself waiting for this task. Do it without that agent.")
+            raise ToolError(
+                f"The agent `{tool.name}` is itself waiting for this task. Do it without that agent."
+            )
         _waits.extend(waits)
     try:
         yield
@@ -88,4 +105,6 @@ def _waiting_for(tool: AgentTool) -> Iterator[None]:
 
 
 def _awaits(agent: Agent, other: Agent) -> bool:
-    return agent is other or any(_awaits(awaited, other) for waiter, awaited in _waits if waiter is agent)
+    return agent is other or any(
+        _awaits(awaited, other) for waiter, awaited in _waits if waiter is agent
+    )

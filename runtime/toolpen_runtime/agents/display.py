@@ -13,7 +13,15 @@ from rich.syntax import Syntax
 from rich.text import Text
 
 from toolpen_runtime.agents.prompts import cap
-from toolpen_runtime.agents.steps import Action, ActionStep, Event, FinalAnswerStep, LogLevel, TaskStep, TextDelta
+from toolpen_runtime.agents.steps import (
+    Action,
+    ActionStep,
+    Event,
+    FinalAnswerStep,
+    LogLevel,
+    TaskStep,
+    TextDelta,
+)
 from toolpen_runtime.agents.trace import plain, spell
 from toolpen_runtime.models.messages import ToolCall
 from toolpen_sdk.text import printable
@@ -25,7 +33,9 @@ SHOWN = 2000
 class Display:
     def __init__(self, level: int, name: str | None = None, *, stderr: bool = True) -> None:
         self._level = level
-        self._whose = f" of {printable(name)}" if name else ""  # Managed agents share their manager's terminal.
+        self._whose = (
+            f" of {printable(name)}" if name else ""
+        )  # Managed agents share their manager's terminal.
         self._console = Console(stderr=stderr, highlight=False)
         self._is_headed = False
         self._number = 1
@@ -34,7 +44,9 @@ class Display:
     def replay(self, conversation: Iterable[TaskStep | ActionStep]) -> None:
         for step in conversation:
             if isinstance(step, ActionStep) and (step.code_action or step.tool_calls):
-                self.show(Action(step.step_number, step.thought, step.code_action, tuple(step.tool_calls)))
+                self.show(
+                    Action(step.step_number, step.thought, step.code_action, tuple(step.tool_calls))
+                )
             self.show(step)
             if isinstance(step, ActionStep) and step.is_final_answer:
                 self.show(FinalAnswerStep(step.action_output))
@@ -53,7 +65,9 @@ class Display:
                 self._line(f"Task{self._whose}: ", event.task, "cyan")
             case TextDelta():
                 self._head(self._number)
-                self._console.print(Text(printable(event.content.replace("\r", "")), "dim"), end="", soft_wrap=True)
+                self._console.print(
+                    Text(printable(event.content.replace("\r", "")), "dim"), end="", soft_wrap=True
+                )
             case Action():
                 self._show_action(replace(event, thought="") if was_streamed else event)
             case ActionStep():
@@ -68,7 +82,9 @@ class Display:
             self._console.print(Text(printable(self._cut(action.thought)), "italic"))
         code = action.code or "\n".join(map(spell_call, action.tool_calls))
         code = printable(code.replace("\r\n", "\n"))
-        syntax = Syntax(code, "python", theme="ansi_dark", background_color="default", word_wrap=True)
+        syntax = Syntax(
+            code, "python", theme="ansi_dark", background_color="default", word_wrap=True
+        )
         self._console.print(Padding(syntax, (0, 0, 0, 2), expand=False))
 
     def _show_outcome(self, step: ActionStep) -> None:
@@ -80,13 +96,19 @@ class Display:
         if step.error:
             self._line("Error: ", step.error, "red")
         usage = step.token_usage
-        tokens = f", {usage.input_tokens:,} tokens in, {usage.output_tokens:,} out" if usage.total_tokens else ""
+        tokens = (
+            f", {usage.input_tokens:,} tokens in, {usage.output_tokens:,} out"
+            if usage.total_tokens
+            else ""
+        )
         self._console.print(Text(f"{step.timing.duration:.2f} s{tokens}", "dim"))
 
     def _head(self, number: int) -> None:
         if not self._is_headed:
             self._is_headed = True
-            self._console.print(Rule(Text(f"Step {number}{self._whose}", "bold"), align="left", style="dim"))
+            self._console.print(
+                Rule(Text(f"Step {number}{self._whose}", "bold"), align="left", style="dim")
+            )
 
     def _line(self, label: str, text: str, colour: str) -> None:
         text = printable(self._cut(text).replace("\r\n", "\n").rstrip())

@@ -16,18 +16,28 @@ if TYPE_CHECKING:
 
 class Observers:
     def __init__(self, step_callbacks: Any, verbosity_level: int | None, name: str | None) -> None:
-        by_class = step_callbacks if isinstance(step_callbacks, Mapping) else {ActionStep: step_callbacks}
-        if unknown := [kind for kind in by_class if kind not in (TaskStep, ActionStep, FinalAnswerStep)]:
+        by_class = (
+            step_callbacks if isinstance(step_callbacks, Mapping) else {ActionStep: step_callbacks}
+        )
+        if unknown := [
+            kind for kind in by_class if kind not in (TaskStep, ActionStep, FinalAnswerStep)
+        ]:
             raise AgentSetupError(
                 f"`step_callbacks` has the key {unknown[0]!r}. Use toolpen's TaskStep, ActionStep or FinalAnswerStep."
             )
-        self._callbacks = {kind: functions("step_callbacks", given) for kind, given in by_class.items()}
+        self._callbacks = {
+            kind: functions("step_callbacks", given) for kind, given in by_class.items()
+        }
         self._display: Display | None = None
         if verbosity_level is None:
-            is_watched = (sys.stderr is not None and sys.stderr.isatty()) or "ipykernel" in sys.modules
+            is_watched = (
+                sys.stderr is not None and sys.stderr.isatty()
+            ) or "ipykernel" in sys.modules
             verbosity_level = LogLevel.INFO if is_watched else LogLevel.OFF
         if not isinstance(verbosity_level, int):
-            raise AgentSetupError(f"`verbosity_level` must be a LogLevel, or -1, 0, 1 or 2, not {verbosity_level!r}.")
+            raise AgentSetupError(
+                f"`verbosity_level` must be a LogLevel, or -1, 0, 1 or 2, not {verbosity_level!r}."
+            )
         if verbosity_level > LogLevel.OFF:
             from toolpen_runtime.agents.display import Display
 

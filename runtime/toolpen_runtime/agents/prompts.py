@@ -16,7 +16,9 @@ def cap(text: str, limit: int) -> str:
     if len(text) <= limit:
         return text
     tail = limit // 2
-    return text[: limit - tail] + say("left-out", count=len(text) - limit) + text[len(text) - tail :]
+    return (
+        text[: limit - tail] + say("left-out", count=len(text) - limit) + text[len(text) - tail :]
+    )
 
 
 def paragraphs(*texts: str | None) -> str:

@@ -41,7 +41,15 @@ _LEAD = re.compile(rf"(?m)(?>(?:{_LEAD_LINE})*)(?:Code:[ ]*)?")
 _AFTERWORD = re.compile(rf"(?m){RESULT}|^{_SENTENCE}")
 _RESULT_NEXT = re.compile(rf"\s*+(?:(?:{_CLOSER})\s*)?{RESULT}")
 _PYTHON = {"python", "python3", "py", "py3", "ipython", "tool_code", "code"}
-_DOES_SOMETHING = (ast.Call, ast.Assign, ast.AugAssign, ast.Import, ast.ImportFrom, ast.FunctionDef, ast.ClassDef)
+_DOES_SOMETHING = (
+    ast.Call,
+    ast.Assign,
+    ast.AugAssign,
+    ast.Import,
+    ast.ImportFrom,
+    ast.FunctionDef,
+    ast.ClassDef,
+)
 
 
 @dataclass(frozen=True)
@@ -57,7 +65,9 @@ class Code:
 def find_code(text: str, *, structured: bool = False) -> Code | None:
     """Give the code of a reply in the form that was asked for or, failing that, in the other."""
     spoken = without_opening_reasoning(text)
-    if (structured or re.match(r'\s*+(?:```json)?\s*+\{\s*+"', spoken)) and (code := _in_json(spoken)):
+    if (structured or re.match(r'\s*+(?:```json)?\s*+\{\s*+"', spoken)) and (
+        code := _in_json(spoken)
+    ):
         return code
     # Code that is found in a broken JSON string still has that string's escapes.
     return None if structured and re.search(r'"(?:code|thought)"\s*:', spoken) else _in_text(spoken)
@@ -67,7 +77,9 @@ def _in_json(text: str) -> Code | None:
     for found, _ in json_objects(text, lambda found, _: isinstance(found.get("code"), str)):
         if (source := found["code"]).strip():
             fenced = _in_text(source) if source.lstrip().startswith(("```", "<code>")) else None
-            return Code(fenced.source if fenced else source, str(found.get("thought") or ""), complete=True)
+            return Code(
+                fenced.source if fenced else source, str(found.get("thought") or ""), complete=True
+            )
     return None
 
 
@@ -95,7 +107,12 @@ def _bare(text: str) -> Code | None:
     if length is None:
         return None
     rest = text[start + length :]
-    return Code(_unindent(text[start : start + length]), _tidy(text[:start]), complete=bool(rest), imagined=rest)
+    return Code(
+        _unindent(text[start : start + length]),
+        _tidy(text[:start]),
+        complete=bool(rest),
+        imagined=rest,
+    )
 
 
 def _length_of_code(body: str) -> int | None:
@@ -108,7 +125,10 @@ def _length_of_code(body: str) -> int | None:
 def _is_code(text: str) -> bool:
     """Much prose is valid Python, such as `Done` or `Answer: 42`, so code has to do something."""
     nodes = ast.walk(tree) if (tree := parse(text)) else ()
-    return any(isinstance(node, _DOES_SOMETHING) or (isinstance(node, ast.AnnAssign) and node.value) for node in nodes)
+    return any(
+        isinstance(node, _DOES_SOMETHING) or (isinstance(node, ast.AnnAssign) and node.value)
+        for node in nodes
+    )
 
 
 def _marked(text: str, landmarks: re.Pattern[str]) -> Code | None:
@@ -122,13 +142,21 @@ def _marked(text: str, landmarks: re.Pattern[str]) -> Code | None:
         position = mark.end()
         if mark["think"]:
             start = position = end_of_reasoning(text, position) or len(text)
-        elif mark["think_end"]:  # Some templates put the opening tag in the prompt, so all up to here was reasoning.
+        elif mark[
+            "think_end"
+        ]:  # Some templates put the opening tag in the prompt, so all up to here was reasoning.
             labelled, unlabelled, start = [], [], position
         elif mark["result"] and (labelled or unlabelled) and position > reasoning_end:
             imagined = text[mark.start() :]
             break
         elif not mark["result"] or mark["result"].startswith("```"):
-            language = "output" if mark["result"] else mark["language"].lower() if mark["fence"] else "python"
+            language = (
+                "output"
+                if mark["result"]
+                else mark["language"].lower()
+                if mark["fence"]
+                else "python"
+            )
             if language and language not in _PYTHON:
                 end = re.compile(re.escape(mark["fence"] or "```")).search(text, position)
                 position = end.end() if end else len(text)
@@ -141,7 +169,9 @@ def _marked(text: str, landmarks: re.Pattern[str]) -> Code | None:
     blocks = labelled or [block for block in unlabelled if _is_code(block.source)] or unlabelled[:1]
     if not blocks:
         return None
-    sources = dict.fromkeys(block.source for block in blocks)  # A block that is shown again is meant once.
+    sources = dict.fromkeys(
+        block.source for block in blocks
+    )  # A block that is shown again is meant once.
     return Code("\n".join(sources), blocks[0].thought, blocks[-1].complete, imagined)
 
 
@@ -156,13 +186,17 @@ def _block(text: str, opener: re.Match[str]) -> tuple[Code, int]:
         outer = _OUTER_CLOSER.match(text, end.end()) if inner else None
         return Code(_unindent(body, opener["indent"]), complete=True), (outer or end).end()
     length = _length_of_code(body) or len(body)
-    code = Code(_unindent(body[:length], opener["indent"]), complete=bool(end) or length < len(body))
+    code = Code(
+        _unindent(body[:length], opener["indent"]), complete=bool(end) or length < len(body)
+    )
     return code, start + length
 
 
 def _end_of_python(text: str, position: int) -> re.Match[str] | None:
     """Find the mark that ends code. One inside a string or a line of comment does not."""
-    return next((token for token in _PYTHON_TOKENS.finditer(text, position) if token.lastgroup), None)
+    return next(
+        (token for token in _PYTHON_TOKENS.finditer(text, position) if token.lastgroup), None
+    )
 
 
 def _unindent(body: str, indent: str | None = None) -> str:

@@ -31,7 +31,9 @@ class Run:
         self.room = 0
         """Which of `history.ROOMS` the model's context has room for."""
         self._usage = TokenUsage()
-        self._inbox: SimpleQueue[TextDelta | tuple[int, Any, BaseException | None] | None] = SimpleQueue()
+        self._inbox: SimpleQueue[TextDelta | tuple[int, Any, BaseException | None] | None] = (
+            SimpleQueue()
+        )
 
     def cancel(self) -> None:
         """End the run. Safe from any thread."""
@@ -99,7 +101,9 @@ class Run:
             await asyncio.wait([asyncio.gather(outcome, return_exceptions=True)], timeout=2)
             raise
 
-    def wait_for(self, jobs: Sequence[Callable[[], T]], threads: int = 1) -> Generator[TextDelta, None, list[T]]:
+    def wait_for(
+        self, jobs: Sequence[Callable[[], T]], threads: int = 1
+    ) -> Generator[TextDelta, None, list[T]]:
         """Do jobs on other threads and give their results in order, yielding the text that they pass on meanwhile.
 
         The threads are daemons, unlike a pool's, so that an abandoned request cannot keep Python from exiting.
@@ -110,7 +114,9 @@ class Run:
             self.check()
             while started < min(len(jobs), len(results) + threads):
                 arguments = (self._do, started, jobs[started])
-                threading.Thread(target=contextvars.copy_context().run, args=arguments, daemon=True).start()
+                threading.Thread(
+                    target=contextvars.copy_context().run, args=arguments, daemon=True
+                ).start()
                 started += 1
             match self._inbox.get():
                 case TextDelta() as delta:

@@ -28,13 +28,17 @@ class _Setting(_Absent):
 
 
 class SmolagentsNames:
-    prompt_templates = _Setting("Read `agent.system_prompt`, and add to it with `agent.instructions`.")
+    prompt_templates = _Setting(
+        "Read `agent.system_prompt`, and add to it with `agent.instructions`."
+    )
     planning_interval = _Setting("Ask for a plan in `instructions`.")
     step_callbacks = _Setting("Pass them when the agent is made.")
     final_answer_checks = _Setting("Pass them when the agent is made.")
     managed_agents = _Setting("They are among `agent.tools`, to which an agent can be added.")
     monitor = _Absent("Read `agent.logs.token_usage`, and each step's `timing`.")
-    python_executor = _Absent("Give values with `additional_args`, and have the code hand them back as its answer.")
+    python_executor = _Absent(
+        "Give values with `additional_args`, and have the code hand them back as its answer."
+    )
     step = _Absent("`agent.run(task, stream=True)` goes a step at a time.")
     visualize = _Absent("Read `agent.tools`.")
     save = _Absent("`agent.logs.save(path)` keeps a run, and `toolpen build` packs tools.")

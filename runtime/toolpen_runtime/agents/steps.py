@@ -70,7 +70,9 @@ class ActionStep:
     @property
     def has_reply(self) -> bool:
         """Whether the model said something that it is shown again, which a refusal or a failed request is not."""
-        return self.error_kind == "parse" or (self.error_kind != "model" and bool(self.model_output or self.tool_calls))
+        return self.error_kind == "parse" or (
+            self.error_kind != "model" and bool(self.model_output or self.tool_calls)
+        )
 
     def fail(self, kind: ErrorKind, error: str) -> None:
         self.error_kind, self.error, self.is_final_answer = kind, error, False

@@ -14,21 +14,29 @@ from toolpen_sdk import __version__
 class Span:
     """A span, or nothing when the program has not imported OpenTelemetry and so cannot have set up an exporter."""
 
-    def __init__(self, operation: str, subject: str | None, parent: Span | None, attributes: dict[str, Any]) -> None:
+    def __init__(
+        self, operation: str, subject: str | None, parent: Span | None, attributes: dict[str, Any]
+    ) -> None:
         self._trace: Any = sys.modules.get("opentelemetry.trace")
         self._span: Any = None
         if self._trace:
             self._span = self._trace.get_tracer("toolpen", __version__).start_span(
                 f"{operation} {subject}" if subject else operation,
-                context=self._trace.set_span_in_context(parent._span) if parent and parent._span else None,
-                kind=self._trace.SpanKind.CLIENT if operation == "chat" else self._trace.SpanKind.INTERNAL,
+                context=self._trace.set_span_in_context(parent._span)
+                if parent and parent._span
+                else None,
+                kind=self._trace.SpanKind.CLIENT
+                if operation == "chat"
+                else self._trace.SpanKind.INTERNAL,
                 attributes=_named({"operation.name": operation, **attributes}),
             )
 
     def __enter__(self) -> Span:
         return self
 
-    def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, traceback: object) -> None:
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, traceback: object
+    ) -> None:
         if self._span:
             if kind and kind is not GeneratorExit:
                 self._span.set_attribute("error.type", getattr(error, "state", kind.__qualname__))
@@ -40,7 +48,9 @@ class Span:
             self._span.set_attributes(_named(attributes))
 
     def count(self, usage: TokenUsage) -> None:
-        self.note({"usage.input_tokens": usage.input_tokens, "usage.output_tokens": usage.output_tokens})
+        self.note(
+            {"usage.input_tokens": usage.input_tokens, "usage.output_tokens": usage.output_tokens}
+        )
 
     @contextmanager
     def current(self) -> Iterator[None]:
@@ -48,7 +58,9 @@ class Span:
         if not self._span:
             yield
             return
-        with self._trace.use_span(self._span, record_exception=False, set_status_on_exception=False):
+        with self._trace.use_span(
+            self._span, record_exception=False, set_status_on_exception=False
+        ):
             yield
 
 

@@ -41,7 +41,12 @@ class ToolCallingAgent(Agent):
     """
 
     def __init__(
-        self, tools: Iterable[Any], model: Any, *, max_tool_threads: int | None = None, **options: Any
+        self,
+        tools: Iterable[Any],
+        model: Any,
+        *,
+        max_tool_threads: int | None = None,
+        **options: Any,
     ) -> None:
         super().__init__(tools, model, **options)
         self.max_tool_threads = arguments.positive(
@@ -74,32 +79,49 @@ class ToolCallingAgent(Agent):
         return len(self.tools) > toolbox.MOST_LISTED
 
     def _write_prompt(self, task: str) -> str:
-        return paragraphs(say("tool-calling"), say("more-tools", count=len(self.tools)) if self._searches else None)
+        return paragraphs(
+            say("tool-calling"),
+            say("more-tools", count=len(self.tools)) if self._searches else None,
+        )
 
     def _request(self, run: Run, request: Request) -> Request:
-        offered = {spec.name: spec for spec in toolbox.shortlist(self.tools, run.task.task)} | self._found
+        offered = {
+            spec.name: spec for spec in toolbox.shortlist(self.tools, run.task.task)
+        } | self._found
         if self._searches:
             offered["search_tools"] = ToolSpec("search_tools", say("search-tools"), _QUERY)
         return replace(request, tools=(*offered.values(), self._answers.spec(_ANY_ANSWER)))
 
     def _read(self, step: ActionStep, reply: Reply) -> str | None:
         calls = reply.calls or self._written_calls(reply.text)
-        if not calls or reply.finish == "length":  # An SDK makes what it can of half a call, and that must not run.
+        if (
+            not calls or reply.finish == "length"
+        ):  # An SDK makes what it can of half a call, and that must not run.
             return say("no-call")
-        if all((call.name, call.arguments) == ("final_answer", calls[0].arguments) for call in calls):
+        if all(
+            (call.name, call.arguments) == ("final_answer", calls[0].arguments) for call in calls
+        ):
             calls = calls[:1]  # One answer, said again.
         step.thought = reply.text.strip() if reply.calls else ""
         taken = {call.id for earlier in self.logs for call in earlier.tool_calls} | {""}
-        for call in calls:  # Results are matched to calls by id, and some servers send none, or always the same.
-            step.tool_calls.append(replace(call, id=os.urandom(5).hex()[:9]) if call.id in taken else call)
+        for call in (
+            calls
+        ):  # Results are matched to calls by id, and some servers send none, or always the same.
+            step.tool_calls.append(
+                replace(call, id=os.urandom(5).hex()[:9]) if call.id in taken else call
+            )
             taken.add(call.id)
         return None
 
     def _written_calls(self, text: str) -> list[ToolCall]:
         from toolpen_runtime.agents.written_calls import find_calls
 
-        parameters = {name: list(tool.input_schema.get("properties", ())) for name, tool in self.tools.items()}
-        return find_calls(text, {"search_tools": ["query"], **parameters, "final_answer": ["answer"]})
+        parameters = {
+            name: list(tool.input_schema.get("properties", ())) for name, tool in self.tools.items()
+        }
+        return find_calls(
+            text, {"search_tools": ["query"], **parameters, "final_answer": ["answer"]}
+        )
 
     def _act(self, run: Run, step: ActionStep) -> Iterator[Event]:
         calls = list(step.tool_calls)
@@ -114,7 +136,9 @@ class ToolCallingAgent(Agent):
             if len(calls) == 1:
                 make(0)  # On the caller's thread, which a database connection may need.
             else:
-                yield from run.wait_for([partial(make, index) for index in range(len(calls))], self.max_tool_threads)
+                yield from run.wait_for(
+                    [partial(make, index) for index in range(len(calls))], self.max_tool_threads
+                )
         finally:  # Even if the run is stopped, a call that was made must be known to have been.
             step.tool_calls = list(calls)
             step.observations = _joined(step.tool_calls, "observation")
@@ -136,7 +160,9 @@ class ToolCallingAgent(Agent):
 
     def _call(self, run: Run, call: ToolCall) -> ToolCall:
         if not isinstance(call.arguments, dict):
-            return replace(call, error=say("bad-arguments", arguments=cap(str(call.arguments), 500)))
+            return replace(
+                call, error=say("bad-arguments", arguments=cap(str(call.arguments), 500))
+            )
         if call.name == "final_answer":
             return replace(call, error=say("early-answer"))
         if call.name == "search_tools" and self._searches:
@@ -150,22 +176,32 @@ class ToolCallingAgent(Agent):
         if is_image(result):  # As base64 it would fill the context, and tell the model nothing.
             self._by_name[name := f"image_{call.id}"] = result
             return replace(call, observation=say("image", name=name))
-        if isinstance(result, bytes) and len(result) > SHOWN_IN_FULL:  # Such as an MCP server's image or sound.
+        if (
+            isinstance(result, bytes) and len(result) > SHOWN_IN_FULL
+        ):  # Such as an MCP server's image or sound.
             self._by_name[name := f"bytes_{call.id}"] = result
-            return replace(call, observation=say("by-name", name=name, start=f"<{len(result):,} bytes>"))
+            return replace(
+                call, observation=say("by-name", name=name, start=f"<{len(result):,} bytes>")
+            )
         return replace(call, observation=cap(as_text(result), self._limit))
 
     def _search(self, query: str) -> str:
         found = toolbox.search(self.tools, query, 5)
         offered = [*self._found.values(), *found]
         self._found = {spec.name: spec for spec in offered[-MOST_FOUND:]}
-        return say("found-tools", tools=", ".join(spec.name for spec in found)) if found else say("found-nothing")
+        return (
+            say("found-tools", tools=", ".join(spec.name for spec in found))
+            if found
+            else say("found-nothing")
+        )
 
     def _write_step(self, step: ActionStep, limit: int) -> list[Message]:
         if not step.tool_calls:
             return history.write_text_step(step, limit)
         *calls, last = (_as_sent(call, step, limit) for call in _as_edited(step))
-        if step.reminder and not step.is_final_answer:  # Some servers take no user's turn straight after a result.
+        if (
+            step.reminder and not step.is_final_answer
+        ):  # Some servers take no user's turn straight after a result.
             if last.error is None:
                 last = replace(last, observation=paragraphs(last.observation, step.reminder))
             else:

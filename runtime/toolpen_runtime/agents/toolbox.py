@@ -19,22 +19,34 @@ FEW = 3
 
 
 def gather(
-    given: Iterable[Any], managed_agents: Iterable[Any] | None = None, *, add_base_tools: bool = False
+    given: Iterable[Any],
+    managed_agents: Iterable[Any] | None = None,
+    *,
+    add_base_tools: bool = False,
 ) -> dict[str, Tool]:
     from toolpen_runtime.agents.agent import Agent
     from toolpen_sdk.adapters import as_tool
 
     tools: dict[str, Tool] = {}
     for each in [*listed("tools", given), *listed("managed_agents", managed_agents)]:
-        if (type(each).__module__, type(each).__name__) == ("smolagents.default_tools", "FinalAnswerTool"):
+        if (type(each).__module__, type(each).__name__) == (
+            "smolagents.default_tools",
+            "FinalAnswerTool",
+        ):
             continue  # It asks for what every agent has.
         if type(each).__module__ == "smolagents.agents":
-            raise AgentSetupError("A smolagents agent cannot be managed. Import its class from toolpen too.")
+            raise AgentSetupError(
+                "A smolagents agent cannot be managed. Import its class from toolpen too."
+            )
         tool = each.as_tool() if isinstance(each, Agent) else as_tool(each)
         if tool.name == "final_answer":
-            raise AgentSetupError("`final_answer` cannot be replaced. Use `output_type` or `final_answer_checks`.")
+            raise AgentSetupError(
+                "`final_answer` cannot be replaced. Use `output_type` or `final_answer_checks`."
+            )
         if tools.setdefault(tool.name, tool) is not tool:
-            raise AgentSetupError(f"Two tools are named `{tool.name}`. Rename one, or leave it out.")
+            raise AgentSetupError(
+                f"Two tools are named `{tool.name}`. Rename one, or leave it out."
+            )
     if add_base_tools:
         from toolpen_runtime.web.search import DuckDuckGoSearchTool
         from toolpen_runtime.web.visit import VisitWebpageTool
@@ -42,7 +54,9 @@ def gather(
         for tool in (DuckDuckGoSearchTool(), VisitWebpageTool()):
             tools.setdefault(tool.name, tool)
     if "search_tools" in tools and len(tools) > MOST_LISTED:
-        raise AgentSetupError("A tool named `search_tools` would hide the way to find the others. Rename it.")
+        raise AgentSetupError(
+            "A tool named `search_tools` would hide the way to find the others. Rename it."
+        )
     return tools
 
 

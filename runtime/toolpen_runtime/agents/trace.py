@@ -15,29 +15,51 @@ from toolpen_sdk.storage import write_atomically
 
 FORMAT = 1
 _TEXTS = ("model_output", "thought", "code_action", "observations", "error", "error_kind", "finish")
-_CALL_FIELDS = {"name": str, "arguments": object, "id": str, "observation": str | None, "error": str | None}
+_CALL_FIELDS = {
+    "name": str,
+    "arguments": object,
+    "id": str,
+    "observation": str | None,
+    "error": str | None,
+}
 
 
-def write_trace(path: str | os.PathLike[str], conversation: Iterable[TaskStep | ActionStep]) -> None:
+def write_trace(
+    path: str | os.PathLike[str], conversation: Iterable[TaskStep | ActionStep]
+) -> None:
     records = [{"type": "trace", "format": FORMAT}, *map(step_to_json, conversation)]
     write_atomically(path, "".join(f"{json.dumps(record)}\n" for record in records))
 
 
 def read_trace(path: str | os.PathLike[str]) -> list[TaskStep | ActionStep]:
     conversation = []
-    lines = [(n, line) for n, line in enumerate(Path(path).read_bytes().splitlines(), start=1) if line.strip()]
+    lines = [
+        (n, line)
+        for n, line in enumerate(Path(path).read_bytes().splitlines(), start=1)
+        if line.strip()
+    ]
     for index, (number, line) in enumerate(lines or [(1, b"")]):
         try:
             record = json.loads(line.decode("utf-8-sig"))
-            if index and _field(record, "type", str) != "trace":  # Traces may have been joined into one file.
+            if (
+                index and _field(record, "type", str) != "trace"
+            ):  # Traces may have been joined into one file.
                 conversation.append(step_from_json(record))
             elif not isinstance(record, dict) or record.get("type") != "trace":
                 raise ValueError("the header is missing")
             elif _field(record, "format", int) > FORMAT:
-                raise ToolpenError(f"{path} is a trace of format {record['format']}. Upgrade toolpen to read it.")
+                raise ToolpenError(
+                    f"{path} is a trace of format {record['format']}. Upgrade toolpen to read it."
+                )
         except (ValueError, OverflowError, RecursionError) as error:
-            problem = f"it is cut off, or no JSON ({error.msg})" if isinstance(error, json.JSONDecodeError) else error
-            raise ToolpenError(f"{path}:{number}: this is not a line of a toolpen trace: {problem}") from None
+            problem = (
+                f"it is cut off, or no JSON ({error.msg})"
+                if isinstance(error, json.JSONDecodeError)
+                else error
+            )
+            raise ToolpenError(
+                f"{path}:{number}: this is not a line of a toolpen trace: {problem}"
+            ) from None
     return conversation
 
 
@@ -46,7 +68,11 @@ def replies_in(conversation: Iterable[TaskStep | ActionStep]) -> list[Reply]:
     return [
         Reply(
             text=step.model_output,
-            calls=tuple(ToolCall(c.name, c.arguments, c.id) for c in step.tool_calls if step.code_action is None),
+            calls=tuple(
+                ToolCall(c.name, c.arguments, c.id)
+                for c in step.tool_calls
+                if step.code_action is None
+            ),
             usage=step.token_usage,
             finish=step.finish,
         )
@@ -62,7 +88,9 @@ def step_to_json(step: TaskStep | ActionStep) -> dict[str, Any]:
         "type": "step",
         "step_number": step.step_number,
         **{name: getattr(step, name) for name in _TEXTS},
-        "tool_calls": [{name: plain(getattr(call, name)) for name in _CALL_FIELDS} for call in step.tool_calls],
+        "tool_calls": [
+            {name: plain(getattr(call, name)) for name in _CALL_FIELDS} for call in step.tool_calls
+        ],
         "action_output": plain(step.action_output),
         "is_final_answer": step.is_final_answer,
         "token_usage": vars(step.token_usage),
@@ -85,8 +113,12 @@ def step_from_json(record: object) -> TaskStep | ActionStep:
         ],
         action_output=_field(record, "action_output", object),
         is_final_answer=_field(record, "is_final_answer", bool),
-        token_usage=TokenUsage(_field(usage, "input_tokens", int), _field(usage, "output_tokens", int)),
-        timing=Timing(*(float(_field(timing, name, int | float)) for name in ("start_time", "duration"))),
+        token_usage=TokenUsage(
+            _field(usage, "input_tokens", int), _field(usage, "output_tokens", int)
+        ),
+        timing=Timing(
+            *(float(_field(timing, name, int | float)) for name in ("start_time", "duration"))
+        ),
     )
 
 
@@ -95,7 +127,9 @@ def _field(record: object, name: str, kind: Any) -> Any:
     if not isinstance(record, dict):
         raise ValueError(f"an object with `{name}` is expected")
     if not isinstance(value := record.get(name), kind):
-        raise ValueError(f"`{name}` has the wrong type" if name in record else f"`{name}` is missing")
+        raise ValueError(
+            f"`{name}` has the wrong type" if name in record else f"`{name}` is missing"
+        )
     return value
 
 

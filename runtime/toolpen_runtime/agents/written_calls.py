@@ -23,7 +23,15 @@ from toolpen_runtime.models.messages import ToolCall
 MOST_BROKEN_OBJECTS = 20
 
 _NAME_KEYS = ("name", "tool", "tool_name", "function", "action")
-_ARGUMENT_KEYS = ("arguments", "parameters", "input", "args", "action_input", "tool_input", "tool_arguments")
+_ARGUMENT_KEYS = (
+    "arguments",
+    "parameters",
+    "input",
+    "args",
+    "action_input",
+    "tool_input",
+    "tool_arguments",
+)
 _WRAPPER_KEYS = ("tool_calls", "tool_call", "function", "function_call", "action")
 # ReAct, Llama and Mistral put the name in front of the arguments.
 _NAMED = r"(?:Action:[ ]*+|<function=|\[TOOL_CALLS\])(?P<name>\w++)(?:\s++Action[ ]Input:\s*+|>|\[ARGS\])"
@@ -34,7 +42,9 @@ _LANDMARKS = re.compile(
 _BRACES = re.compile(rf"{STRING}|(?P<brace>[{{}}])")
 _UNREADABLE = (SyntaxError, ValueError, TypeError, RecursionError, MemoryError)
 
-warnings.filterwarnings("ignore", module="<reply>")  # What Python thinks of the code's escapes is for the cell to say.
+warnings.filterwarnings(
+    "ignore", module="<reply>"
+)  # What Python thinks of the code's escapes is for the cell to say.
 
 
 def find_calls(text: str, parameters: Mapping[str, Sequence[str]]) -> list[ToolCall]:
@@ -51,7 +61,9 @@ def find_calls(text: str, parameters: Mapping[str, Sequence[str]]) -> list[ToolC
     return [call for call in calls if call.name in parameters] or calls
 
 
-def _read_calls(found: object, parameters: Mapping[str, Sequence[str]], depth: int = 0) -> Iterator[ToolCall]:
+def _read_calls(
+    found: object, parameters: Mapping[str, Sequence[str]], depth: int = 0
+) -> Iterator[ToolCall]:
     if not isinstance(found, dict) or depth > 2:
         return
     name = next((found[key] for key in _NAME_KEYS if isinstance(found.get(key), str)), None)
@@ -78,9 +90,16 @@ def _python_calls(text: str, parameters: Mapping[str, Sequence[str]]) -> list[To
             return []
     calls = []
     for node in nodes:
-        if not (isinstance(node, ast.Call) and isinstance(node.func, ast.Name) and node.func.id in parameters):
+        if not (
+            isinstance(node, ast.Call)
+            and isinstance(node.func, ast.Name)
+            and node.func.id in parameters
+        ):
             return []
-        given = [*zip(parameters[node.func.id], node.args, strict=False), *((k.arg, k.value) for k in node.keywords)]
+        given = [
+            *zip(parameters[node.func.id], node.args, strict=False),
+            *((k.arg, k.value) for k in node.keywords),
+        ]
         try:
             arguments = {name: _literal(value) for name, value in given if name}
         except _UNREADABLE:

@@ -48,18 +48,28 @@ class AuditLog:
         try:
             yield
         except BaseException as error:
-            outcomes = ((ToolArgumentError, "invalid"), (CallRefused, "refused"), (Exception, "failed"))
-            outcome = next((name for kind, name in outcomes if isinstance(error, kind)), "interrupted")
+            outcomes = (
+                (ToolArgumentError, "invalid"),
+                (CallRefused, "refused"),
+                (Exception, "failed"),
+            )
+            outcome = next(
+                (name for kind, name in outcomes if isinstance(error, kind)), "interrupted"
+            )
             message = str(error) or None
             raise
         finally:
             current_log.reset(token)
             seconds = round(time.monotonic() - started, 6)
-            self._record("call", tool=tool, arguments=shown, outcome=outcome, error=message, seconds=seconds)
+            self._record(
+                "call", tool=tool, arguments=shown, outcome=outcome, error=message, seconds=seconds
+            )
 
     def connection(self, tools: list[str], host: str, port: int, refusal: str | None) -> None:
         outcome = "refused" if refusal else "ok"
-        self._record("connection", tools=tools, host=host, port=port or None, outcome=outcome, error=refusal)
+        self._record(
+            "connection", tools=tools, host=host, port=port or None, outcome=outcome, error=refusal
+        )
 
     def _shown(self, arguments: object) -> object:
         try:
@@ -72,25 +82,37 @@ class AuditLog:
         brief = {name: _brief(self._redactor.value(value)) for name, value in fields.items()}
         if len(arguments := json.dumps(brief.get("arguments"))) > _ARGUMENTS_LIMIT:
             brief["arguments"] = shorten(arguments, _ARGUMENTS_LIMIT)
-        self._append(json.dumps({"version": VERSION, "time": now, "event": event, **brief}).encode() + b"\n")
+        self._append(
+            json.dumps({"version": VERSION, "time": now, "event": event, **brief}).encode() + b"\n"
+        )
 
     def _append(self, line: bytes) -> None:
         # One write to a file opened for appending, so that processes can share a log and it can be rotated.
         try:
-            with open(self.path, "ab", opener=lambda path, flags: os.open(path, flags, 0o600)) as stream:
+            with open(
+                self.path, "ab", opener=lambda path, flags: os.open(path, flags, 0o600)
+            ) as stream:
                 stream.write(line)
         except OSError as error:
-            raise ToolpenError(f"The audit log {self.path} cannot be written: {error.strerror}.") from None
+            raise ToolpenError(
+                f"The audit log {self.path} cannot be written: {error.strerror}."
+            ) from None
 
     def _check_version(self) -> None:
-        if not os.path.isfile(self.path) or self.path.startswith("/dev/") or not os.access(self.path, os.R_OK):
+        if (
+            not os.path.isfile(self.path)
+            or self.path.startswith("/dev/")
+            or not os.access(self.path, os.R_OK)
+        ):
             return
         with open(self.path, "rb") as stream:
             first = stream.readline(1 << 24)
         try:
             version = json.loads(first)["version"] if first.strip() else VERSION
         except (ValueError, LookupError, TypeError, RecursionError):
-            raise ToolpenError(f"{self.path} holds something other than an audit log. Name another file.") from None
+            raise ToolpenError(
+                f"{self.path} holds something other than an audit log. Name another file."
+            ) from None
         if version != VERSION:
             raise ToolpenError(
                 f"The audit log {self.path} has version {version}, and this toolpen writes version {VERSION}. "

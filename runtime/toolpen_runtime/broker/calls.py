@@ -15,7 +15,13 @@ from toolpen_runtime.broker.stops import Stop, current_stop
 from toolpen_runtime.cell.values import BoundaryError, decode, encode
 from toolpen_runtime.packs.pack_tool import PackTool
 from toolpen_sdk.arguments import check_arguments
-from toolpen_sdk.errors import ToolArgumentError, ToolDefinitionError, ToolError, ToolpenError, suggestion
+from toolpen_sdk.errors import (
+    ToolArgumentError,
+    ToolDefinitionError,
+    ToolError,
+    ToolpenError,
+    suggestion,
+)
 from toolpen_sdk.text import shorten
 from toolpen_sdk.tool import Tool
 
@@ -65,7 +71,9 @@ class Broker:
 
     def warm(self) -> None:
         """Start the tools' cells in the background."""
-        one_of_each = {tool.group: tool for tool in self.tools.values() if isinstance(tool, PackTool)}
+        one_of_each = {
+            tool.group: tool for tool in self.tools.values() if isinstance(tool, PackTool)
+        }
         for tool in list(one_of_each.values())[:_MOST_CELLS_WARMED]:
             tool.warm()
 
@@ -73,9 +81,13 @@ class Broker:
         with self._counting:
             self._calls += 1
             if self._max_calls is not None and self._calls > self._max_calls:
-                raise CallRefused(f"`{name[:80]}` was not called: the budget of {self._max_calls:,} calls is spent.")
+                raise CallRefused(
+                    f"`{name[:80]}` was not called: the budget of {self._max_calls:,} calls is spent."
+                )
         if name not in self.tools:
-            raise ToolArgumentError(f"There is no tool named `{name[:80]}`.{suggestion(name, list(self.tools))}")
+            raise ToolArgumentError(
+                f"There is no tool named `{name[:80]}`.{suggestion(name, list(self.tools))}"
+            )
         tool = self.tools[name]
         with self._watch(tool, arguments) if self._watch else nullcontext():
             try:
@@ -103,7 +115,9 @@ class Broker:
                         raise  # It is meant for a call that this one is a part of.
                     raise ToolError(f"The tool `{tool.name}` {limit.reason}.") from None
         self._check_size(tool, "its result is", result)
-        is_clean = isinstance(tool, PackTool) and tool.group.redactor.secrets == self.redactor.secrets
+        is_clean = (
+            isinstance(tool, PackTool) and tool.group.redactor.secrets == self.redactor.secrets
+        )
         return result if is_clean else self._redacted(result)
 
     def _seek_approval(self, tool: Tool, arguments: dict[str, Any], stop: Stop | None) -> None:
@@ -115,7 +129,9 @@ class Broker:
             try:
                 verdict: object = self._approve(tool.name, dict(arguments))
             except Exception as error:
-                raise CallRefused(f"`{tool.name}` was not called, as asking for approval failed: {error}") from error
+                raise CallRefused(
+                    f"`{tool.name}` was not called, as asking for approval failed: {error}"
+                ) from error
             if hasattr(verdict, "__await__"):
                 import asyncio
 
@@ -143,13 +159,17 @@ class Broker:
         return result if clean == data else clean
 
     def _reworded(self, name: str, error: Exception) -> ToolpenError:
-        kind = next((kind for kind in (ToolArgumentError, CallRefused) if isinstance(error, kind)), None)
+        kind = next(
+            (kind for kind in (ToolArgumentError, CallRefused) if isinstance(error, kind)), None
+        )
         if kind or isinstance(error, ToolError):
             message = str(error)
         elif isinstance(error, ToolpenError):
             message = f"The tool `{name}` failed: {error}"
         else:
-            message = f"The tool `{name}` failed: {type(error).__name__}: {error}".removesuffix(": ")
+            message = f"The tool `{name}` failed: {type(error).__name__}: {error}".removesuffix(
+                ": "
+            )
         return (kind or ToolError)(shorten(self.redactor.message(message), _ERROR_LIMIT))
 
 
@@ -158,7 +178,9 @@ def _invoke(tool: Tool, arguments: Any, stop: Stop | None) -> object:
     try:
         return tool.invoke(arguments)
     except SystemExit as error:
-        raise ToolError(f"The tool `{tool.name}` failed: it tried to exit with {error.code!r}.") from None
+        raise ToolError(
+            f"The tool `{tool.name}` failed: it tried to exit with {error.code!r}."
+        ) from None
     finally:
         current_stop.reset(token)
 
@@ -177,9 +199,13 @@ def _by_name(tools: Iterable[object]) -> dict[str, Tool]:
 
             tool = as_tool(given)
         if tool.name == "final_answer":
-            raise ToolDefinitionError("A tool named `final_answer` would hide the way to end a run. Rename it.")
+            raise ToolDefinitionError(
+                "A tool named `final_answer` would hide the way to end a run. Rename it."
+            )
         if named.setdefault(tool.name, tool) is not tool:
-            raise ToolDefinitionError(f"Two tools are named `{tool.name}`, so one would hide the other. Leave one out.")
+            raise ToolDefinitionError(
+                f"Two tools are named `{tool.name}`, so one would hide the other. Leave one out."
+            )
     return named
 
 

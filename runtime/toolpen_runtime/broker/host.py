@@ -108,7 +108,9 @@ class Cell(ABC):
         if self._process:
             self._process.kill()
         if self._thread.is_alive() and self._thread is not threading.current_thread():
-            self._thread.join(_CLOSE_PATIENCE)  # A start that is still under way ends its own cell later.
+            self._thread.join(
+                _CLOSE_PATIENCE
+            )  # A start that is still under way ends its own cell later.
 
     @property
     def is_spent(self) -> bool:
@@ -142,11 +144,15 @@ class Cell(ABC):
             reason = self._converse()
             if not self.greeting and not self.ending:
                 printed = printable(shorten(self.take_output().strip(), 2000))
-                raise ExecutorError(f"The `{self._launcher.name}` cell did not start: {reason}. {printed}".strip())
+                raise ExecutorError(
+                    f"The `{self._launcher.name}` cell did not start: {reason}. {printed}".strip()
+                )
         except Exception as error:
             if self.greeting:
                 raise
-            self._failure = error if isinstance(error, ToolpenError) else _start_error(self._launcher, error)
+            self._failure = (
+                error if isinstance(error, ToolpenError) else _start_error(self._launcher, error)
+            )
         finally:
             self._end(reason)
             if self._process:
@@ -174,10 +180,18 @@ class Cell(ABC):
         except ToolpenError as error:
             return str(error).rstrip(".")  # Such as an audit log that cannot be written.
         except ValueError as error:
-            return f"it sent {error}" if isinstance(error, frames.FrameError) else f"it broke the protocol ({error})"
+            return (
+                f"it sent {error}"
+                if isinstance(error, frames.FrameError)
+                else f"it broke the protocol ({error})"
+            )
         finally:
             patience.cancel()
-        return self.ending or printable(process.exit_reason()).rstrip(".") or "its connection to the host was lost"
+        return (
+            self.ending
+            or printable(process.exit_reason()).rstrip(".")
+            or "its connection to the host was lost"
+        )
 
     def _take(self, kind: int, body: bytes) -> None:
         if kind == frames.OUTPUT:
@@ -195,7 +209,9 @@ class Cell(ABC):
 
     def _fail_to_start(self) -> None:
         if not self.greeting:
-            self._failure = ExecutorError(f"The `{self._launcher.name}` cell gave no answer in {START_PATIENCE:g} s.")
+            self._failure = ExecutorError(
+                f"The `{self._launcher.name}` cell gave no answer in {START_PATIENCE:g} s."
+            )
             self._give_up()
 
 
@@ -207,7 +223,9 @@ def abandon(cells: Iterable[Cell]) -> None:
 
 
 def _start_error(launcher: Launcher, error: Exception) -> ExecutorError:
-    failure = ExecutorError(f"The `{launcher.name}` cell did not start: {type(error).__name__}: {error}")
+    failure = ExecutorError(
+        f"The `{launcher.name}` cell did not start: {type(error).__name__}: {error}"
+    )
     failure.__cause__ = error
     return failure
 

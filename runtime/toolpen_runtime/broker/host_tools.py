@@ -62,7 +62,9 @@ class _Partner:
 
     def __init__(self) -> None:
         self._jobs: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
-        self._thread = threading.Thread(target=_do_jobs, args=(self._jobs,), name="toolpen-host-tool", daemon=True)
+        self._thread = threading.Thread(
+            target=_do_jobs, args=(self._jobs,), name="toolpen-host-tool", daemon=True
+        )
         self._thread.start()
         weakref.finalize(self, self._jobs.put, None)
 

@@ -18,8 +18,14 @@ class Redactor:
 
     def __init__(self, secrets: Iterable[tuple[str, str]] = ()) -> None:
         self.secrets = frozenset((name, value) for name, value in secrets if value.strip())
-        self._marks = {form: f"[redacted {name}]" for name, value in sorted(self.secrets) for form in _forms(value)}
-        self._pattern = re.compile("|".join(map(re.escape, sorted(self._marks, key=len, reverse=True))))
+        self._marks = {
+            form: f"[redacted {name}]"
+            for name, value in sorted(self.secrets)
+            for form in _forms(value)
+        }
+        self._pattern = re.compile(
+            "|".join(map(re.escape, sorted(self._marks, key=len, reverse=True)))
+        )
 
     def text(self, text: str) -> str:
         if not any(form in text for form in self._marks):
@@ -53,11 +59,17 @@ class Redactor:
         if type(value) in (list, tuple, set, frozenset):
             return type(value)(map(self.value, value))
         if isinstance(value, bytes) and not isinstance(value, PngImage):
-            return self.text(value.decode(errors="surrogateescape")).encode(errors="surrogateescape")
+            return self.text(value.decode(errors="surrogateescape")).encode(
+                errors="surrogateescape"
+            )
         if isinstance(value, int) and value.bit_length() > 4096:
             return value
         # A secret may have been parsed into a number or a UUID.
-        return value if value is None or isinstance(value, bool) else self._marks.get(str(value), value)
+        return (
+            value
+            if value is None or isinstance(value, bool)
+            else self._marks.get(str(value), value)
+        )
 
 
 def _forms(value: str) -> Iterator[str]:
@@ -67,13 +79,24 @@ def _forms(value: str) -> Iterator[str]:
     from urllib.parse import quote, quote_plus
 
     raw = value.encode(errors="surrogateescape")
-    yield from (value, value.strip(), repr(value)[1:-1], repr(raw)[2:-1], json.dumps(value)[1:-1], html.escape(value))
+    yield from (
+        value,
+        value.strip(),
+        repr(value)[1:-1],
+        repr(raw)[2:-1],
+        json.dumps(value)[1:-1],
+        html.escape(value),
+    )
     yield from (quote(raw), quote(raw, safe=""), quote_plus(raw))
     pieces = [
         raw.hex(),
         value.lower(),  # As a host's name is written.
         value.upper(),
-        *(line.strip() for line in value.splitlines() if not line.startswith("-----") and len(line) > 15),
+        *(
+            line.strip()
+            for line in value.splitlines()
+            if not line.startswith("-----") and len(line) > 15
+        ),
     ]
     if password := re.fullmatch(r"[\w+.-]+://[^/:@]*:([^/]+)@.*", value):
         pieces.append(password[1])
@@ -81,5 +104,7 @@ def _forms(value: str) -> Iterator[str]:
         pieces.append(encode(raw).decode())
         # Inside a longer text, such as `user:secret`, it has three spellings, less the letters shared with neighbours.
         for offset, shared in enumerate((0, 2, 3)):
-            pieces.append(encode(bytes(offset) + raw).decode()[shared : (offset + len(raw)) * 4 // 3])
+            pieces.append(
+                encode(bytes(offset) + raw).decode()[shared : (offset + len(raw)) * 4 // 3]
+            )
     yield from (piece for piece in pieces if len(piece) >= _SHORTEST_PIECE)

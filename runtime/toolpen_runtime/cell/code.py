@@ -69,19 +69,25 @@ class _CodeWorker:
                 try:
                     self._link.tell(self._step(request))
                 except frames.FrameError as error:
-                    self._link.tell({"op": "done", "error": f"The result is too large: it makes {error}."})
+                    self._link.tell(
+                        {"op": "done", "error": f"The result is too large: it makes {error}."}
+                    )
 
     def _step(self, request: "Message") -> "Message":
         # The last step may have replaced these.
         _signal.signal(_signal.SIGINT, self._on_signal)
-        sys.stdout = sys.stderr = self._stdout = open_stdout() if self._stdout.closed else self._stdout
+        sys.stdout = sys.stderr = self._stdout = (
+            open_stdout() if self._stdout.closed else self._stdout
+        )
         threads = _thread._count()
         self._interrupted, self._unanswered, self._answer = False, 0, []
         reply: Message = {"op": "done"}
         try:
             try:
                 self._running = True
-                self._steps.namespace.update({name: decode(data) for name, data in request["variables"].items()})
+                self._steps.namespace.update(
+                    {name: decode(data) for name, data in request["variables"].items()}
+                )
                 reply["output"] = _shown(self._steps.run(request["code"]))
             finally:
                 self._running = False

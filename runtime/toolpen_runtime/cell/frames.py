@@ -54,7 +54,9 @@ class FrameReader:
                 break
             size = int.from_bytes(buffer[1:HEADER_SIZE])
             if size > MAX_BYTES:
-                raise FrameError(f"a frame of {size:,} bytes, over the limit of {MAX_BYTES >> 20} MiB")
+                raise FrameError(
+                    f"a frame of {size:,} bytes, over the limit of {MAX_BYTES >> 20} MiB"
+                )
             end = HEADER_SIZE + size
             if len(buffer) < end:
                 break
@@ -74,7 +76,9 @@ class _Dialect:
 
 _codec: "Any" = _json
 _scan = _codec.make_scanner(_Dialect)
-_write = _codec.make_encoder(None, None, _codec.encode_basestring, None, ":", ",", False, False, True)
+_write = _codec.make_encoder(
+    None, None, _codec.encode_basestring, None, ":", ",", False, False, True
+)
 
 
 def dump(message: "Message") -> bytes:
@@ -98,7 +102,9 @@ def parse(body: bytes) -> "Message":
 
 def _check_size(body: bytes) -> None:
     if len(body) > MAX_BYTES:
-        raise FrameError(f"a message of {len(body):,} bytes, over the limit of {MAX_BYTES >> 20} MiB")
+        raise FrameError(
+            f"a message of {len(body):,} bytes, over the limit of {MAX_BYTES >> 20} MiB"
+        )
     # Tiny items take some thirty times their size once parsed, so they have a limit of their own.
     if len(body) > MAX_ITEMS and _count_items(body) > MAX_ITEMS:
         import re

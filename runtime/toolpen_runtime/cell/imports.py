@@ -27,13 +27,18 @@ class ImportPolicy:
             raise ImportError("relative imports cannot be used here")
         # C code, such as `datetime.strptime`, imports through its caller's namespace, and always with an empty list.
         if fromlist != [] and not self._allows(name):
-            if self._ready.issuperset(names := fromlist or [name]) and not self._leads_to_allowed(name):
+            if self._ready.issuperset(names := fromlist or [name]) and not self._leads_to_allowed(
+                name
+            ):
                 raise ImportError(
-                    f"import of `{name}` is not allowed. `{names[0]}` already exists: call it.", name=name
+                    f"import of `{name}` is not allowed. `{names[0]}` already exists: call it.",
+                    name=name,
                 )
             for wanted in [f"{name}.{item}" for item in fromlist] if fromlist else [name]:
                 if not self._allows(wanted) and not self._leads_to_allowed(wanted):
-                    raise ImportError(self._refusal(wanted if self._leads_to_allowed(name) else name), name=name)
+                    raise ImportError(
+                        self._refusal(wanted if self._leads_to_allowed(name) else name), name=name
+                    )
         return builtins.__import__(name, globals, locals, fromlist or ())
 
     def _allows(self, name: str) -> bool:

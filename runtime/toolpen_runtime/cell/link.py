@@ -17,7 +17,9 @@ class Link:
     def __init__(self, reading: int, writing: int, library: str, supervisor: int) -> None:
         self.supervisor = supervisor
         self._reading, self._writing, self._library = reading, writing, library
-        self._reader = frames.FrameReader(frames.MESSAGE, frames.PING, frames.NETWORK, frames.INTERRUPT)
+        self._reader = frames.FrameReader(
+            frames.MESSAGE, frames.PING, frames.NETWORK, frames.INTERRUPT
+        )
         self._received: list[tuple[int, bytes]] = []
         self._lock = allocate_lock()
         self._pid = os.getpid()
@@ -28,7 +30,9 @@ class Link:
 
     def send(self, kind: int, body: bytes) -> None:
         if self.in_forked_child:
-            os._exit(0)  # A child that the cell's code forked has run on into the worker's own loop.
+            os._exit(
+                0
+            )  # A child that the cell's code forked has run on into the worker's own loop.
         with self._lock:
             sent = os.writev(self._writing, (frames.header(kind, body), body))
             if sent < frames.HEADER_SIZE + len(body):  # A signal cut the write short.

@@ -55,7 +55,9 @@ class Relay:
     def serve_own_network(self) -> None:
         """Take the addresses that only a cell with a network of its own may take."""
         for rule in self._rules:
-            if rule.host == "localhost" or (rule.host.startswith("127.") and rule.host.replace(".", "").isdigit()):
+            if rule.host == "localhost" or (
+                rule.host.startswith("127.") and rule.host.replace(".", "").isdigit()
+            ):
                 self._listen(rule.host, _LOOPBACK if rule.host == "localhost" else rule.host)
         server = socket.socket(type=socket.SOCK_DGRAM)
         try:
@@ -83,7 +85,9 @@ class Relay:
                 self._addresses.pop(self._names.get(address, ""), None)
                 self._addresses[name], self._names[address] = address, name
             # A wildcard admits any number of names, so only the latest keep their listeners.
-            self._listeners[name] = self._listeners.pop(name, []) or self._listen(name, self._addresses[name])
+            self._listeners[name] = self._listeners.pop(name, []) or self._listen(
+                name, self._addresses[name]
+            )
             if len(self._listeners) > _NAMES_WITH_LISTENERS:
                 for listener in self._listeners.pop(next(iter(self._listeners))):
                     self._streams.unwatch(listener)

@@ -29,4 +29,9 @@ def answer(query: bytes, look_up: Callable[[str], str | None]) -> bytes | None:
         return _HEADER.pack(query[:2], _NO_SUCH_NAME, 1, 0, 0, 0) + question
     # The record's name is a pointer to the question's.
     record = struct.pack("!HHHIH", 0xC000 | _HEADER.size, _ADDRESS_RECORD, 1, _SECONDS_TO_LIVE, 4)
-    return _HEADER.pack(query[:2], _ANSWERED, 1, 1, 0, 0) + question + record + socket.inet_aton(address)
+    return (
+        _HEADER.pack(query[:2], _ANSWERED, 1, 1, 0, 0)
+        + question
+        + record
+        + socket.inet_aton(address)
+    )

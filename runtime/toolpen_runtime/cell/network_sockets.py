@@ -21,7 +21,9 @@ if TYPE_CHECKING:
 
 _LOOKUPS = ("getaddrinfo", "gethostbyname", "gethostbyname_ex")
 _CONNECTS = ("connect", "connect_ex")
-_real = {name: getattr(socket, name) for name in _LOOKUPS} | {name: getattr(socket.socket, name) for name in _CONNECTS}
+_real = {name: getattr(socket, name) for name in _LOOKUPS} | {
+    name: getattr(socket.socket, name) for name in _CONNECTS
+}
 _LOOPBACK_SECONDS = 10
 _redirected = False
 
@@ -55,7 +57,9 @@ def _replacement(name: str, redirection: _Redirection) -> Any:
     @functools.wraps(_real[name])
     def replacement(*arguments: Any, **keywords: Any) -> Any:
         # A forked child has no relay thread. It reaches its parent's as C code does.
-        return (getattr(redirection, name) if os.getpid() == process else _real[name])(*arguments, **keywords)
+        return (getattr(redirection, name) if os.getpid() == process else _real[name])(
+            *arguments, **keywords
+        )
 
     return replacement
 
@@ -64,7 +68,9 @@ class _Redirection:
     def __init__(self, relay: Relay) -> None:
         self._relay = relay
 
-    def getaddrinfo(self, host: Any, port: Any, family: int = 0, type: int = 0, proto: int = 0, flags: int = 0) -> Any:
+    def getaddrinfo(
+        self, host: Any, port: Any, family: int = 0, type: int = 0, proto: int = 0, flags: int = 0
+    ) -> Any:
         if host is not None and not flags & socket.AI_NUMERICHOST:
             number = _real["getaddrinfo"]("127.0.0.1", port, socket.AF_INET, type, proto)[0][4][1]
             host = self._stand_in(host, number)
@@ -84,7 +90,9 @@ class _Redirection:
         return 0
 
     def connect(self, client: socket.socket, address: Any) -> None:
-        is_tcp = client.family in (socket.AF_INET, socket.AF_INET6) and client.type == socket.SOCK_STREAM
+        is_tcp = (
+            client.family in (socket.AF_INET, socket.AF_INET6) and client.type == socket.SOCK_STREAM
+        )
         if not (is_tcp and _is_endpoint(address)):
             _real["connect"](client, address)
             return
@@ -95,7 +103,9 @@ class _Redirection:
             try:
                 _connect_at_once(client, address)  # To a server that the tool started.
             except ConnectionRefusedError:
-                raise ConnectionRefusedError(errno.ECONNREFUSED, self._relay.refuse(host, port)) from None
+                raise ConnectionRefusedError(
+                    errno.ECONNREFUSED, self._relay.refuse(host, port)
+                ) from None
         else:
             raise PermissionError(errno.EACCES, self._relay.refuse(host, port))
 
@@ -111,7 +121,9 @@ class _Redirection:
 
     def _connect_through_broker(self, client: socket.socket, host: str, port: int) -> None:
         # An event loop cannot wait here. Its socket is connected at once, and is reset if the broker then fails.
-        answers: SimpleQueue[OSError | None] | None = SimpleQueue() if client.getblocking() else None
+        answers: SimpleQueue[OSError | None] | None = (
+            SimpleQueue() if client.getblocking() else None
+        )
         number = self._relay.open(host, port, answers)
         try:
             if answers is not None and (error := _wait(answers, client.gettimeout())):

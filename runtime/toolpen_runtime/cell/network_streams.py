@@ -94,7 +94,11 @@ class Streams:
         with self._lock:
             if len(self._streams) < limit:
                 return True
-            finished = [stream for stream in self._streams.values() if stream.write_ended and not stream.aborted]
+            finished = [
+                stream
+                for stream in self._streams.values()
+                if stream.write_ended and not stream.aborted
+            ]
             if finished:
                 self.drop(finished[0].number, tell=True)
             return bool(finished)
@@ -107,7 +111,9 @@ class Streams:
     def watch(self, listener: socket.socket, on_readable: Callable[[], None]) -> None:
         """Have this thread serve a listening socket too."""
         listener.setblocking(False)
-        self._later(lambda: self._selector.register(listener, selectors.EVENT_READ, lambda _: on_readable()))
+        self._later(
+            lambda: self._selector.register(listener, selectors.EVENT_READ, lambda _: on_readable())
+        )
 
     def unwatch(self, listener: socket.socket) -> None:
         self._later(lambda: self._selector.unregister(listener))
@@ -175,7 +181,9 @@ class Streams:
         if self._bell is None:
             self._bell, clapper = socket.socketpair()
             self._bell.setblocking(False)
-            threading.Thread(target=self._run, args=(self._bell, clapper), name="toolpen-network", daemon=True).start()
+            threading.Thread(
+                target=self._run, args=(self._bell, clapper), name="toolpen-network", daemon=True
+            ).start()
         with suppress(BlockingIOError):
             self._bell.send(b".")
 
@@ -240,7 +248,9 @@ class Streams:
             self._remove(stream)
         elif connection is not None:
             reading = selectors.EVENT_READ if stream.credit and not stream.read_ended else 0
-            self._wait_for(stream, connection, reading | (selectors.EVENT_WRITE if stream.unwritten else 0))
+            self._wait_for(
+                stream, connection, reading | (selectors.EVENT_WRITE if stream.unwritten else 0)
+            )
 
     def _write(self, stream: _Stream, connection: socket.socket) -> None:
         try:
@@ -257,7 +267,9 @@ class Streams:
             stream.write_failed = True
             stream.unwritten.clear()
         if stream.uncredited >= wire.WINDOW // 4:
-            self._outbox.append(wire.pack(wire.CREDIT, stream.number, stream.uncredited.to_bytes(4)))
+            self._outbox.append(
+                wire.pack(wire.CREDIT, stream.number, stream.uncredited.to_bytes(4))
+            )
             stream.uncredited = 0
 
     def _wait_for(self, stream: _Stream, connection: socket.socket, events: int) -> None:

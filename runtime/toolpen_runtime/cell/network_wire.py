@@ -34,11 +34,16 @@ def unpack(frame: bytes) -> tuple[int, int, bytes]:
 
 
 def pack_text(kind: int, number: int, port: int, text: str) -> bytes:
-    return pack(kind, number, _PORT.pack(port) + text.encode("ascii", "backslashreplace")[:_MAX_TEXT])
+    return pack(
+        kind, number, _PORT.pack(port) + text.encode("ascii", "backslashreplace")[:_MAX_TEXT]
+    )
 
 
 def unpack_text(payload: bytes) -> tuple[int, str]:
-    if not _PORT.size <= len(payload) <= _PORT.size + _MAX_TEXT or not payload[_PORT.size :].isascii():
+    if (
+        not _PORT.size <= len(payload) <= _PORT.size + _MAX_TEXT
+        or not payload[_PORT.size :].isascii()
+    ):
         raise ValueError("a network frame had a malformed address")
     return _PORT.unpack_from(payload)[0], payload[_PORT.size :].decode()
 

@@ -40,7 +40,9 @@ class Output:
             return b""
         head, left_out, tail = self._take()
         parts = ((0, head), (left_out, tail))
-        return b"".join(frames.pack(frames.OUTPUT, gap.to_bytes(8) + data) for gap, data in parts if data)
+        return b"".join(
+            frames.pack(frames.OUTPUT, gap.to_bytes(8) + data) for gap, data in parts if data
+        )
 
     def take_text(self, *, whole_lines: bool = False) -> str:
         """Give what is held. `whole_lines` drops the lines that the gap cut, which could show half of a secret."""

@@ -65,7 +65,9 @@ class Steps:
     def describe(self, error: BaseException, tools: "Collection[str]") -> str:
         """Give the error, then the lines of the model's own code that led to it."""
         if isinstance(error, SyntaxError) and error.filename in self._sources:
-            return f"{type(error).__name__}: {error.msg}" + self._place(error.filename or "", error.lineno or 1)
+            return f"{type(error).__name__}: {error.msg}" + self._place(
+                error.filename or "", error.lineno or 1
+            )
         try:
             message = str(error)
         except Exception:
@@ -80,7 +82,10 @@ class Steps:
         entry = error.__traceback__
         while entry:
             filename = entry.tb_frame.f_code.co_filename
-            if filename in self._sources and (place := self._place(filename, entry.tb_lineno)) not in places[-3:]:
+            if (
+                filename in self._sources
+                and (place := self._place(filename, entry.tb_lineno)) not in places[-3:]
+            ):
                 places.append(place)
             entry = entry.tb_next
         return "".join(places[:1] + places[1:][1 - _FRAMES_SHOWN :])
@@ -99,12 +104,16 @@ class Steps:
         if isinstance(error, NameError) and error.name:
             import difflib
 
-            close = difflib.get_close_matches(error.name, [*tools, *self.namespace, "final_answer"], n=1, cutoff=0.7)
+            close = difflib.get_close_matches(
+                error.name, [*tools, *self.namespace, "final_answer"], n=1, cutoff=0.7
+            )
             return f". Did you mean `{close[0]}`?" if close else ""
         if isinstance(error, TypeError) and "not callable" in str(error):
             for name in self.namespace:
                 if name in tools:
-                    return f". Your variable `{name}` hides the tool of that name: run `del {name}`."
+                    return (
+                        f". Your variable `{name}` hides the tool of that name: run `del {name}`."
+                    )
         return ""
 
 
@@ -113,8 +122,16 @@ def _pin_final_answer(tree: "Any") -> None:
     nodes = [tree]
     while nodes:
         node = nodes.pop()
-        if isinstance(node, _ast.Call) and isinstance(node.func, _ast.Name) and node.func.id == "final_answer":
+        if (
+            isinstance(node, _ast.Call)
+            and isinstance(node.func, _ast.Name)
+            and node.func.id == "final_answer"
+        ):
             node.func.id = FINAL_ANSWER
         for field in node._fields:
             children = getattr(node, field, None)
-            nodes += [one for one in (children if type(children) is list else [children]) if isinstance(one, _ast.AST)]
+            nodes += [
+                one
+                for one in (children if type(children) is list else [children])
+                if isinstance(one, _ast.AST)
+            ]

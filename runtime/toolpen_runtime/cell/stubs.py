@@ -27,7 +27,9 @@ class ToolStub:
     def __call__(self, /, *positional: object, **named: object) -> object:
         name, parameters = self.__name__, self._parameters
         if len(positional) > len(parameters):
-            raise ToolArgumentError(f"{self._outline()} was given {len(positional)} arguments, which is too many")
+            raise ToolArgumentError(
+                f"{self._outline()} was given {len(positional)} arguments, which is too many"
+            )
         arguments = dict(zip(parameters, positional, strict=False))
         for twice in arguments.keys() & named.keys():
             raise ToolArgumentError(f"{self._outline()} was given `{twice}` twice")
@@ -55,7 +57,9 @@ def ready_names(tools: dict[str, list[str]], ask: "Ask") -> dict[str, object]:
     def help(subject: object = None) -> None:
         """Print the documentation of a tool, or of anything else."""
         if subject is None:
-            print(f"Tools: {', '.join(tools) or 'none'}. Use help(tool) or search_tools(query) to learn more.")
+            print(
+                f"Tools: {', '.join(tools) or 'none'}. Use help(tool) or search_tools(query) to learn more."
+            )
         elif isinstance(subject, ToolStub):
             print(subject.__doc__)
         elif isinstance(subject, str):
@@ -71,4 +75,11 @@ def ready_names(tools: dict[str, list[str]], ask: "Ask") -> dict[str, object]:
     search_tools.__qualname__, help.__qualname__ = "search_tools", "help"
     stubs = {name: ToolStub(name, parameters, ask) for name, parameters in tools.items()}
     errors = {"ToolError": ToolError, "ToolArgumentError": ToolArgumentError}
-    return {"search_tools": search_tools, "help": help, "exit": leave, "quit": leave, **errors, **stubs}
+    return {
+        "search_tools": search_tools,
+        "help": help,
+        "exit": leave,
+        "quit": leave,
+        **errors,
+        **stubs,
+    }

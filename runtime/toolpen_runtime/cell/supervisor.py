@@ -73,7 +73,9 @@ def _shut_out_the_worker() -> None:
     import _ctypes  # `ctypes` itself takes several times as long to import.
 
     native: Any = _ctypes
-    if native.call_function(native.dlsym(native.dlopen(None), "prctl"), (_PR_SET_DUMPABLE, 0, 0, 0, 0)):
+    if native.call_function(
+        native.dlsym(native.dlopen(None), "prctl"), (_PR_SET_DUMPABLE, 0, 0, 0, 0)
+    ):
         raise OSError("prctl(PR_SET_DUMPABLE) failed")
 
 
@@ -116,7 +118,9 @@ class _Supervisor:
     def __init__(self, role: str, worker: int, requests: int, replies: int, printed: int) -> None:
         self._role, self._worker = role, worker
         self._to_host, self._to_worker = _Outbox(1), _Outbox(requests)
-        self._from_host = frames.FrameReader(frames.MESSAGE, frames.PING, frames.NETWORK, frames.INTERRUPT)
+        self._from_host = frames.FrameReader(
+            frames.MESSAGE, frames.PING, frames.NETWORK, frames.INTERRUPT
+        )
         self._from_worker = frames.FrameReader(frames.MESSAGE, frames.PING, frames.NETWORK)
         self._replies, self._printed = replies, printed
         self._output = Output(_OUTPUT_LIMIT)

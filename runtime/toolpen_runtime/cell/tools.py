@@ -57,7 +57,9 @@ def _trust(certificates: str) -> None:
 
 
 def _is_open(path: str, writable: bool) -> bool:
-    return os.access(path, os.R_OK | (os.W_OK if writable else 0) | (os.X_OK if os.path.isdir(path) else 0))
+    return os.access(
+        path, os.R_OK | (os.W_OK if writable else 0) | (os.X_OK if os.path.isdir(path) else 0)
+    )
 
 
 class _ToolWorker:
@@ -144,7 +146,9 @@ class _ToolWorker:
         if (thread := self._threads.pop(number, None)) is not None:
             import ctypes
 
-            ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread), ctypes.py_object(_Interrupted))
+            ctypes.pythonapi.PyThreadState_SetAsyncExc(
+                ctypes.c_ulong(thread), ctypes.py_object(_Interrupted)
+            )
             # A thread that is blocked in a system call meets the exception when it wakes. Until then it does no work.
             clock = time.pthread_getcpuclockid(thread)
             time.sleep(0.05)
@@ -161,9 +165,16 @@ def _failure(error: BaseException, name: str) -> "Message":
     if isinstance(error, BoundaryError):
         return {"kind": "result", "error": f"The result of `{name}` cannot be sent: {error}."}
     if isinstance(error, frames.FrameError):
-        return {"kind": "result", "error": f"The result of `{name}` is too large: it makes {error}."}
+        return {
+            "kind": "result",
+            "error": f"The result of `{name}` is too large: it makes {error}.",
+        }
     message = str(error)[:_MESSAGE_LIMIT]
-    for known, kind in ((ToolArgumentError, "arguments"), (ToolResultError, "result"), (ToolError, "tool")):
+    for known, kind in (
+        (ToolArgumentError, "arguments"),
+        (ToolResultError, "result"),
+        (ToolError, "tool"),
+    ):
         if isinstance(error, known):
             return {"kind": kind, "error": message}
     if not isinstance(error, ToolpenError):

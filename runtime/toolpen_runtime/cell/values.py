@@ -13,7 +13,9 @@ if TYPE_CHECKING:
 MAX_DEPTH = 100
 MAX_PIXELS = 50_000_000
 _MAX_HASH_COLLISIONS = 1000
-_HUGE = 1 << 4096  # Python refuses to print much longer numbers in decimal, as that takes quadratic time.
+_HUGE = (
+    1 << 4096
+)  # Python refuses to print much longer numbers in decimal, as that takes quadratic time.
 _AS_IS = frozenset({str, float, bool, type(None)})
 _SCALARS = _AS_IS | {int}
 _PNG_MODES = ("1", "L", "LA", "I;16", "P", "RGB", "RGBA")
@@ -41,14 +43,18 @@ def encode(value: "Any", depth: int = 0) -> "Any":
     if kind is int:
         return value if -_HUGE < value < _HUGE else _tagged("int", hex(value))
     if depth >= MAX_DEPTH:
-        raise BoundaryError(f"a value nested over {MAX_DEPTH} deep, or holding itself, cannot leave or enter a cell")
+        raise BoundaryError(
+            f"a value nested over {MAX_DEPTH} deep, or holding itself, cannot leave or enter a cell"
+        )
     depth += 1
     if kind is list:
         return [encode(item, depth) for item in value]
     if kind is dict:
         if "$" not in value and all(type(key) is str for key in value):
             return {key: encode(item, depth) for key, item in value.items()}
-        return _tagged("dict", [[_encode_key(key, depth), encode(item, depth)] for key, item in value.items()])
+        return _tagged(
+            "dict", [[_encode_key(key, depth), encode(item, depth)] for key, item in value.items()]
+        )
     if kind is tuple:
         return _tagged("tuple", [encode(item, depth) for item in value])
     if kind is set or kind is frozenset:
@@ -61,12 +67,16 @@ def encode(value: "Any", depth: int = 0) -> "Any":
             except BoundaryError:
                 raise
             except Exception as error:
-                raise BoundaryError(f"a value of type `{kind.__name__}` could not be converted ({error})") from error
+                raise BoundaryError(
+                    f"a value of type `{kind.__name__}` could not be converted ({error})"
+                ) from error
     if hasattr(kind, "__dataclass_fields__"):
         fields = sys.modules["dataclasses"].fields(value)
         return {field.name: encode(getattr(value, field.name), depth) for field in fields}
     name = (
-        kind.__qualname__ if kind.__module__ in ("builtins", "__main__") else f"{kind.__module__}.{kind.__qualname__}"
+        kind.__qualname__
+        if kind.__module__ in ("builtins", "__main__")
+        else f"{kind.__module__}.{kind.__qualname__}"
     )
     raise BoundaryError(
         f"a value of type `{name}` cannot leave or enter a cell: convert it to text, numbers, lists or dicts"
@@ -80,7 +90,9 @@ def _tagged(kind: str, data: object) -> dict[str, object]:
 def _encode_key(key: object, depth: int) -> object:
     data = encode(key, depth)
     if type(data) is list or (type(data) is dict and "$" not in data):
-        raise BoundaryError(f"a `{type(key).__name__}` cannot leave or enter a cell as a key or in a set: use a list")
+        raise BoundaryError(
+            f"a `{type(key).__name__}` cannot leave or enter a cell as a key or in a set: use a list"
+        )
     if type(key) is tuple:
         for item in key:
             _encode_key(item, depth)
@@ -98,9 +110,13 @@ def _encode_image(image: "Any", _depth: int) -> object:
 
     image = image.to_raw() if hasattr(image, "to_raw") else image  # smolagents wraps its images.
     if image.width * image.height > MAX_PIXELS:
-        raise BoundaryError(f"an image of more than {MAX_PIXELS:,} pixels cannot leave or enter a cell")
+        raise BoundaryError(
+            f"an image of more than {MAX_PIXELS:,} pixels cannot leave or enter a cell"
+        )
     stream = io.BytesIO()
-    (image if image.mode in _PNG_MODES else image.convert("RGB")).save(stream, "PNG", compress_level=1)
+    (image if image.mode in _PNG_MODES else image.convert("RGB")).save(
+        stream, "PNG", compress_level=1
+    )
     return _tagged("image", _base64(stream.getvalue()))
 
 
@@ -174,7 +190,9 @@ class _Decoder:
             raise BoundaryError("a malformed value")
         if kind == "dict":
             pairs = [self._items(pair, depth) for pair in content]
-            return dict(zip(_spread([key for key, _ in pairs]), (item for _, item in pairs), strict=True))
+            return dict(
+                zip(_spread([key for key, _ in pairs]), (item for _, item in pairs), strict=True)
+            )
         return _FROM_ITEMS[kind](self._items(content, depth))
 
     def _items(self, items: "Any", depth: int) -> "list[Any]":
@@ -187,7 +205,9 @@ class _Decoder:
         # The size is read here, as a few bytes of PNG can ask for gigabytes.
         self._pixels += int.from_bytes(png[16:20]) * int.from_bytes(png[20:24])
         if png[:16] != b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" or self._pixels > MAX_PIXELS:
-            raise BoundaryError(f"an image that is not a PNG, or images of more than {MAX_PIXELS:,} pixels in all")
+            raise BoundaryError(
+                f"an image that is not a PNG, or images of more than {MAX_PIXELS:,} pixels in all"
+            )
         try:
             from PIL import Image
         except ImportError:
@@ -201,8 +221,13 @@ class _Decoder:
 
 def _spread(keys: "list[Any]") -> "list[Any]":
     """Refuse keys made to share a hash, which would take quadratic time to put in a set or dict."""
-    if len(keys) > _MAX_HASH_COLLISIONS and len(keys) - len({hash(key) for key in keys}) > _MAX_HASH_COLLISIONS:
-        raise BoundaryError(f"a set or dict in which more than {_MAX_HASH_COLLISIONS} keys repeat a hash")
+    if (
+        len(keys) > _MAX_HASH_COLLISIONS
+        and len(keys) - len({hash(key) for key in keys}) > _MAX_HASH_COLLISIONS
+    ):
+        raise BoundaryError(
+            f"a set or dict in which more than {_MAX_HASH_COLLISIONS} keys repeat a hash"
+        )
     return keys
 
 

@@ -12,7 +12,16 @@ from pathlib import Path
 from toolpen_runtime.compare.results import Comparison, Summary
 from toolpen_sdk.text import printable
 
-HEADINGS = ("Tasks", "Agent", "Solved", "Steps", "Tokens in", "Tokens out", "Parse errors", "Seconds")
+HEADINGS = (
+    "Tasks",
+    "Agent",
+    "Solved",
+    "Steps",
+    "Tokens in",
+    "Tokens out",
+    "Parse errors",
+    "Seconds",
+)
 
 
 @dataclass(frozen=True)
@@ -33,12 +42,19 @@ CHARTS = (
 
 
 def _groups(comparison: Comparison) -> list[tuple[str, list[Summary]]]:
-    return [(group, list(summaries)) for group, summaries in groupby(comparison.summaries(), lambda s: s.group)]
+    return [
+        (group, list(summaries))
+        for group, summaries in groupby(comparison.summaries(), lambda s: s.group)
+    ]
 
 
 def _figures(summary: Summary) -> list[str]:
     counts = (summary.steps, summary.input_tokens, summary.output_tokens, summary.parse_errors)
-    return [f"{summary.solved}/{summary.tasks}", *(f"{count:,}" for count in counts), f"{summary.seconds:,.1f}"]
+    return [
+        f"{summary.solved}/{summary.tasks}",
+        *(f"{count:,}" for count in counts),
+        f"{summary.seconds:,.1f}",
+    ]
 
 
 def note_on_failures(comparison: Comparison) -> str:
@@ -75,7 +91,11 @@ def render_page(comparison: Comparison) -> str:
     from toolpen_runtime.agents.display import spell_call
 
     environment = Environment(
-        autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True, finalize=_visible
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=_visible,
     )
     environment.filters |= {
         "call": spell_call,
@@ -84,14 +104,22 @@ def render_page(comparison: Comparison) -> str:
         "tokens": _tokens,
     }
     tasks = {outcome.task.name: outcome.task for outcome in comparison.outcomes}
-    return environment.from_string(Path(__file__).with_name("page.html.jinja").read_text(encoding="utf-8")).render(
+    return environment.from_string(
+        Path(__file__).with_name("page.html.jinja").read_text(encoding="utf-8")
+    ).render(
         settings=comparison.settings,
         agents=comparison.agents,
         headings=HEADINGS,
         note=note_on_failures(comparison),
         groups=_groups(comparison),
-        charts=[(chart, chart.top or max(map(chart.measure, comparison.summaries())) or 1) for chart in CHARTS],
-        tasks=[(task, {o.agent: o for o in comparison.outcomes if o.task == task}) for task in tasks.values()],
+        charts=[
+            (chart, chart.top or max(map(chart.measure, comparison.summaries())) or 1)
+            for chart in CHARTS
+        ],
+        tasks=[
+            (task, {o.agent: o for o in comparison.outcomes if o.task == task})
+            for task in tasks.values()
+        ],
     )
 
 
@@ -109,5 +137,6 @@ def _tokens(code: str) -> list[tuple[str, str]]:
     text.rstrip()
     pieces = [(piece.style, piece.text) for piece in text.render(Console())]
     return [
-        ("dim" if style and style.dim else style.color.name if style and style.color else "", s) for style, s in pieces
+        ("dim" if style and style.dim else style.color.name if style and style.color else "", s)
+        for style, s in pieces
     ]

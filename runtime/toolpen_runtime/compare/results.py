@@ -104,7 +104,11 @@ class Comparison:
         ]
         summary = [asdict(each) for each in self.summaries()]
         return (
-            json.dumps({"format": FORMAT, "settings": self.settings, "summary": summary, "runs": runs}, indent=1) + "\n"
+            json.dumps(
+                {"format": FORMAT, "settings": self.settings, "summary": summary, "runs": runs},
+                indent=1,
+            )
+            + "\n"
         )
 
     @classmethod
@@ -112,7 +116,9 @@ class Comparison:
         try:
             data = json.loads(path.read_bytes())
             if data["format"] > FORMAT:
-                raise ToolpenError(f"{path} holds results of format {data['format']}. Upgrade toolpen to read it.")
+                raise ToolpenError(
+                    f"{path} holds results of format {data['format']}. Upgrade toolpen to read it."
+                )
             return cls(dict(data["settings"]), [_read_outcome(run) for run in data["runs"]])
         except (ValueError, KeyError, TypeError, OverflowError, RecursionError) as error:
             problem = f"{error} is missing" if isinstance(error, KeyError) else error
@@ -126,4 +132,6 @@ def _read_outcome(run: dict[str, Any]) -> Outcome:
     texts = {name: str(given[name]) for name in ("name", "prompt")}
     task = Task(**{**given, **texts, "contains": tuple(given["contains"])})
     steps = [step for step in map(step_from_json, run["steps"]) if isinstance(step, ActionStep)]
-    return Outcome(str(run["agent"]), task, str(run["state"]), run["answer"], float(run["seconds"]), steps)
+    return Outcome(
+        str(run["agent"]), task, str(run["state"]), run["answer"], float(run["seconds"]), steps
+    )

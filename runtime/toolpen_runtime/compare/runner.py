@@ -19,7 +19,9 @@ Contender = Callable[[Task], Outcome]
 def attempt(name: str, make_agent: Callable[[], Agent], task: Task) -> Outcome:
     with make_agent() as agent:
         result = agent.run(task.prompt, return_full_result=True)
-    return Outcome(name, task, result.state, plain(result.output), result.timing.duration, result.steps)
+    return Outcome(
+        name, task, result.state, plain(result.output), result.timing.duration, result.steps
+    )
 
 
 def run_comparison(
@@ -36,7 +38,9 @@ def run_comparison(
     for outcome in earlier:
         task = current.get((outcome.task.name, outcome.task.prompt))
         if task and not (outcome.state == "model_error" and outcome.agent in contenders):
-            comparison.outcomes.append(replace(outcome, task=task))  # The expected answer may have been corrected.
+            comparison.outcomes.append(
+                replace(outcome, task=task)
+            )  # The expected answer may have been corrected.
     # The reports keep their order, whatever is run again.
     agents = list(dict.fromkeys([*(outcome.agent for outcome in earlier), *contenders]))
     places = {task.name: place for place, task in enumerate(tasks)}
@@ -47,9 +51,13 @@ def run_comparison(
         progress(f"[{number}/{len(due)}] {name}: {task.name}")
         outcome = contenders[name](task)
         if number == 1 and outcome.state == "model_error" and len(outcome.steps) == 1:
-            raise ModelError(outcome.steps[0].error)  # A wrong key or address would fail every other task too.
+            raise ModelError(
+                outcome.steps[0].error
+            )  # A wrong key or address would fail every other task too.
         comparison.outcomes.append(outcome)
-        comparison.outcomes.sort(key=lambda each: (agents.index(each.agent), places[each.task.name]))
+        comparison.outcomes.sort(
+            key=lambda each: (agents.index(each.agent), places[each.task.name])
+        )
         if output:
             write_atomically(output, comparison.to_json())
     if output and not due and comparison.outcomes != earlier:

@@ -35,7 +35,9 @@ _TASK_KEYS: dict[str, tuple[type, ...]] = {
     "contains": (str, list),
     "tolerance": (float, int),
 }
-_NUMBER = re.compile(r"(?<![\w.])-?(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+|(?=\.\d))(?:\.\d+)?(?:[eE][-+]?\d{1,4})?")
+_NUMBER = re.compile(
+    r"(?<![\w.])-?(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+|(?=\.\d))(?:\.\d+)?(?:[eE][-+]?\d{1,4})?"
+)
 _TRUTHS = {"true": True, "yes": True, "false": False, "no": False}
 
 
@@ -61,13 +63,19 @@ class Task:
             number = _read_number(given)
             if number is None or not math.isfinite(number):
                 return False
-            if isinstance(expected, int) and number == number.to_integral_value():  # Floats would blur long ones.
+            if (
+                isinstance(expected, int) and number == number.to_integral_value()
+            ):  # Floats would blur long ones.
                 return abs(int(number) - expected) <= self.tolerance
             return math.isclose(number, expected, abs_tol=self.tolerance * (1 + 1e-9), rel_tol=1e-9)
         if isinstance(expected, list | dict) and isinstance(given, str):
             given = _read_data(given)
         if isinstance(expected, list):
-            return isinstance(given, list) and len(given) == len(expected) and all(map(self._matches, expected, given))
+            return (
+                isinstance(given, list)
+                and len(given) == len(expected)
+                and all(map(self._matches, expected, given))
+            )
         if isinstance(expected, dict):
             if not isinstance(given, dict) or given.keys() != expected.keys():
                 return False
@@ -116,7 +124,9 @@ def read_tasks(path: Path) -> TaskFile:
     if len(content) > LARGEST_FILE:
         raise ToolpenError(f"{path} is larger than the limit of {LARGEST_FILE:,} bytes. Split it.")
     try:
-        table = tomllib.loads(content.decode("utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"))
+        table = tomllib.loads(
+            content.decode("utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+        )
     except (ValueError, RecursionError) as error:
         raise ToolpenError(f"{path} cannot be read as UTF-8 TOML: {error}") from None
     _check_keys(table, _FILE_KEYS, str(path))
@@ -126,14 +136,21 @@ def read_tasks(path: Path) -> TaskFile:
     for number, entry in enumerate(table.get("task", ()), start=1):
         task = _read_task(entry, number, f"{path}, task {number}")
         if tasks.setdefault(task.name, task) is not task:
-            raise ToolpenError(f"{path}, task {number}: an earlier task is also named {task.name!r}. Rename one.")
+            raise ToolpenError(
+                f"{path}, task {number}: an earlier task is also named {task.name!r}. Rename one."
+            )
     if not tasks:
-        raise ToolpenError(f"{path} has no task. Add a [[task]] table with a `prompt` and an `answer`.")
+        raise ToolpenError(
+            f"{path} has no task. Add a [[task]] table with a `prompt` and an `answer`."
+        )
     # A path is relative to the file. Anything else is the reference of an image.
     packs = [
-        str(path.parent / ref) if (path.parent / ref).exists() else ref for ref in _texts(table, "pack", str(path))
+        str(path.parent / ref) if (path.parent / ref).exists() else ref
+        for ref in _texts(table, "pack", str(path))
     ]
-    return TaskFile(tuple(tasks.values()), tuple(packs), *map(table.get, ("model", "instructions", "max-steps")))
+    return TaskFile(
+        tuple(tasks.values()), tuple(packs), *map(table.get, ("model", "instructions", "max-steps"))
+    )
 
 
 def _read_task(entry: object, number: int, where: str) -> Task:
@@ -144,19 +161,29 @@ def _read_task(entry: object, number: int, where: str) -> Task:
         raise ToolpenError(f"{where} needs a `prompt`: what the agent is asked.")
     contains = _texts(entry, "contains", where)
     if "answer" not in entry and not any(contains):
-        raise ToolpenError(f"{where} needs an `answer`, or `contains` for words that the answer must have.")
+        raise ToolpenError(
+            f"{where} needs an `answer`, or `contains` for words that the answer must have."
+        )
     if entry.get("group") == ALL:
-        raise ToolpenError(f"{where}: the group {ALL!r} stands for every task. Give this one another name.")
+        raise ToolpenError(
+            f"{where}: the group {ALL!r} stands for every task. Give this one another name."
+        )
     if not 0 <= entry.get("tolerance", 0) < math.inf:
         raise ToolpenError(f"{where}: `tolerance` must be a number of 0 or more.")
     try:
-        answer = json.loads(json.dumps(entry.get("answer"), allow_nan=False, default=lambda day: day.isoformat()))
+        answer = json.loads(
+            json.dumps(entry.get("answer"), allow_nan=False, default=lambda day: day.isoformat())
+        )
     except ValueError:
-        raise ToolpenError(f"{where}: nothing can be compared with an `answer` of nan or inf.") from None
+        raise ToolpenError(
+            f"{where}: nothing can be compared with an `answer` of nan or inf."
+        ) from None
     return Task(**{"name": f"task {number}", **entry, "answer": answer, "contains": contains})
 
 
-def _check_keys(table: Mapping[str, object], known: Mapping[str, tuple[type, ...]], where: str) -> None:
+def _check_keys(
+    table: Mapping[str, object], known: Mapping[str, tuple[type, ...]], where: str
+) -> None:
     for key, value in table.items():
         if key not in known:
             hint = suggestion(key, list(known)) or f" The keys are {', '.join(known)}."

@@ -13,7 +13,9 @@ Verdict = tuple[bool, str]
 
 _LISTENING = {"tcp": "0A", "tcp6": "0A", "udp": "07", "udp6": "07"}
 # What container engines mount for themselves.
-_ENGINE_MOUNTS = re.compile(r"/|/(proc|sys|dev)(/.*)?|/etc/(hosts|hostname|resolv\.conf)|/run/\.containerenv")
+_ENGINE_MOUNTS = re.compile(
+    r"/|/(proc|sys|dev)(/.*)?|/etc/(hosts|hostname|resolv\.conf)|/run/\.containerenv"
+)
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,11 @@ def _user(seen: Observations) -> Verdict:
 
 
 def _capabilities(seen: Observations) -> Verdict:
-    held = [f"{name}={seen.status(name)}" for name in ("CapEff", "CapPrm", "CapBnd") if seen.status(name).strip("0")]
+    held = [
+        f"{name}={seen.status(name)}"
+        for name in ("CapEff", "CapPrm", "CapBnd")
+        if seen.status(name).strip("0")
+    ]
     return _none_of(held, "none, and none can be gained")
 
 
@@ -57,7 +63,9 @@ def _seccomp(seen: Observations) -> Verdict:
 
 
 def _read_only_root(seen: Observations) -> Verdict:
-    return _none_of([f"{path} is mounted writable" for path in seen.facts["writable"]], "mounted read-only")
+    return _none_of(
+        [f"{path} is mounted writable" for path in seen.facts["writable"]], "mounted read-only"
+    )
 
 
 def _interfaces(seen: Observations) -> Verdict:
@@ -82,7 +90,11 @@ def _memory_limit(seen: Observations) -> Verdict:
         return True, f"the cell was killed for going past {asked}"
     if seen.memory > seen.limits.memory:
         return False, f"took {seen.memory // MEBIBYTE} MiB, past a limit of {asked}"
-    scope = ", by an rlimit on each process and not on their sum" if seen.facts["has_memory_rlimit"] else ""
+    scope = (
+        ", by an rlimit on each process and not on their sum"
+        if seen.facts["has_memory_rlimit"]
+        else ""
+    )
     return True, f"stopped at {seen.memory // MEBIBYTE} of {asked}{scope}"
 
 
@@ -91,7 +103,10 @@ def _cpu_limit(seen: Observations) -> Verdict:
     match seen.facts["cpu"]:
         case [quota, period] if quota.isdigit() and period.isdigit():
             share = int(quota) / int(period)
-            return share <= seen.limits.cpus, f"a quota of {share:g} CPU, where {seen.limits.cpus:g} was asked for"
+            return (
+                share <= seen.limits.cpus,
+                f"a quota of {share:g} CPU, where {seen.limits.cpus:g} was asked for",
+            )
     return False, "no cgroup gives the cell a quota, so only the deadline bounds its work"
 
 
@@ -102,7 +117,9 @@ def _process_limit(seen: Observations) -> Verdict:
 
 
 def _scratch_limit(seen: Observations) -> Verdict:
-    return 0 < seen.facts["scratch"] <= seen.limits.scratch, f"/tmp holds {seen.facts['scratch'] // MEBIBYTE} MiB"
+    return 0 < seen.facts[
+        "scratch"
+    ] <= seen.limits.scratch, f"/tmp holds {seen.facts['scratch'] // MEBIBYTE} MiB"
 
 
 def _host_mounts(seen: Observations) -> Verdict:
@@ -112,7 +129,9 @@ def _host_mounts(seen: Observations) -> Verdict:
     for fields in map(str.split, seen.facts["mounts"].splitlines()):
         source, target, kind = fields[3], fields[4], fields[fields.index("-") + 1]
         is_of_the_image = re.search(rf"/roots/[0-9a-f]+{re.escape(target)}$", source)
-        if not (_ENGINE_MOUNTS.fullmatch(target) or (kind, source) == ("tmpfs", "/") or is_of_the_image):
+        if not (
+            _ENGINE_MOUNTS.fullmatch(target) or (kind, source) == ("tmpfs", "/") or is_of_the_image
+        ):
             foreign.append(target)
     return _none_of(foreign, "none")
 
@@ -128,7 +147,10 @@ def _setuid_files(seen: Observations) -> Verdict:
 def _deadline(seen: Observations) -> Verdict:
     if seen.stopped_after is None:
         return False, f"a loop ran on for seconds past a deadline of {seen.deadline:g} s"
-    return True, f"a loop deaf to signals, given {seen.deadline:g} s, was ended after {seen.stopped_after:.1f} s"
+    return (
+        True,
+        f"a loop deaf to signals, given {seen.deadline:g} s, was ended after {seen.stopped_after:.1f} s",
+    )
 
 
 def _none_of(found: Iterable[str], otherwise: str) -> Verdict:

@@ -49,10 +49,16 @@ def examine(executor: Executor) -> Examination:
     """
     executor = replace(executor, limits=LIMITS)
     extra_checks = getattr(executor.launcher, "extra_checks", None)
-    extras = [Finding(*check) for check in extra_checks(executor.code_plan().image)] if extra_checks else []
+    extras = (
+        [Finding(*check) for check in extra_checks(executor.code_plan().image)]
+        if extra_checks
+        else []
+    )
     seen = _observe(executor)
     findings = [*(Finding(name, *judge(seen)) for name, judge in CONTROLS.items()), *extras]
-    return Examination(executor.name, tuple({finding.control: finding for finding in findings}.values()))
+    return Examination(
+        executor.name, tuple({finding.control: finding for finding in findings}.values())
+    )
 
 
 def _observe(executor: Executor) -> Observations:
@@ -72,7 +78,9 @@ def _ask(session: Session, call: str, *, may_kill: bool = False) -> Any:
 
 
 def _time_the_deadline(executor: Executor) -> float | None:
-    with open_executor(executor, additional_authorized_imports=_IMPORTS, timeout=_DEADLINE) as session:
+    with open_executor(
+        executor, additional_authorized_imports=_IMPORTS, timeout=_DEADLINE
+    ) as session:
         session.start(wait=True)  # So that the cell's start is not timed.
         started = time.monotonic()
         result = session.run(f"{_PROBE}\nspin({_SPIN_SECONDS})")

@@ -37,7 +37,9 @@ def look_around(host_paths: list[str]) -> dict[str, Any]:
         "groups": [os.getgid(), *os.getgroups()],
         "uid_map": read("/proc/self/uid_map"),
         "status": read("/proc/self/status"),
-        "writable": [path for path in ("/", sys.prefix) if not os.statvfs(path).f_flag & os.ST_RDONLY],
+        "writable": [
+            path for path in ("/", sys.prefix) if not os.statvfs(path).f_flag & os.ST_RDONLY
+        ],
         "interfaces": [name for _, name in socket.if_nameindex() if is_up(name)],
         "sockets": {kind: read(f"/proc/net/{kind}") for kind in ("tcp", "tcp6", "udp", "udp6")},
         "cpu": (read("/sys/fs/cgroup/cpu.max") or read_version_1_quota()).split(),
@@ -51,7 +53,9 @@ def look_around(host_paths: list[str]) -> dict[str, Any]:
 
 
 def read_version_1_quota() -> str:
-    return read("/sys/fs/cgroup/cpu/cpu.cfs_quota_us") + read("/sys/fs/cgroup/cpu/cpu.cfs_period_us")
+    return read("/sys/fs/cgroup/cpu/cpu.cfs_quota_us") + read(
+        "/sys/fs/cgroup/cpu/cpu.cfs_period_us"
+    )
 
 
 def is_up(interface: str) -> bool:

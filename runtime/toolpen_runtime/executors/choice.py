@@ -39,7 +39,9 @@ class Executor:
     launcher: Launcher
     limits: Limits = field(default_factory=Limits)
     base: str | None = None
-    _plans: dict[tuple[str, ...], CellPlan] = field(default_factory=dict, init=False, repr=False, compare=False)
+    _plans: dict[tuple[str, ...], CellPlan] = field(
+        default_factory=dict, init=False, repr=False, compare=False
+    )
 
     @property
     def name(self) -> str:
@@ -69,7 +71,9 @@ class ExecutorSource(Protocol):
 def choose_executor(executor_type: str | ExecutorSource, /, **options: Any) -> Executor:
     if not isinstance(executor_type, str):
         if not hasattr(executor_type, "executor"):
-            raise ExecutorError(f"`executor_type` takes a name or a CellPool, not {type(executor_type).__name__}.")
+            raise ExecutorError(
+                f"`executor_type` takes a name or a CellPool, not {type(executor_type).__name__}."
+            )
         if options:
             raise ExecutorError(
                 f"A pool's cells are started ahead, so give `{next(iter(options))}` to the pool itself."
@@ -80,12 +84,22 @@ def choose_executor(executor_type: str | ExecutorSource, /, **options: Any) -> E
         raise ExecutorError(
             f"There is no executor `{executor_type}`.{suggestion(executor_type, names)} Use one of: {', '.join(names)}."
         )
-    shared = {name: value for name in (*_LEAST, "base") if (value := options.pop(name, None)) is not None}
-    launcher = _AutoLauncher(options) if executor_type == "auto" else _make_launcher(executor_type, options)
+    shared = {
+        name: value for name in (*_LEAST, "base") if (value := options.pop(name, None)) is not None
+    }
+    launcher = (
+        _AutoLauncher(options)
+        if executor_type == "auto"
+        else _make_launcher(executor_type, options)
+    )
     if shared and not launcher.isolated:
-        raise ExecutorError(f"The `{launcher.name}` executor cannot enforce `{next(iter(shared))}`. Use a sandbox.")
+        raise ExecutorError(
+            f"The `{launcher.name}` executor cannot enforce `{next(iter(shared))}`. Use a sandbox."
+        )
     base = shared.pop("base", None)
-    return Executor(launcher, Limits(**{name: _read_limit(name, value) for name, value in shared.items()}), base)
+    return Executor(
+        launcher, Limits(**{name: _read_limit(name, value) for name, value in shared.items()}), base
+    )
 
 
 def _read_limit(name: str, value: Any) -> Any:
@@ -93,7 +107,10 @@ def _read_limit(name: str, value: Any) -> Any:
     number = value
     if is_size and isinstance(value, str) and (size := _SIZE.fullmatch(value.strip())):
         number = int(float(size[1]) * 1024 ** " kmg".index((size[2] or " ").lower()))
-    if type(number) not in ((int, float) if name == "cpus" else (int,)) or not _LEAST[name] <= number < 1 << 62:
+    if (
+        type(number) not in ((int, float) if name == "cpus" else (int,))
+        or not _LEAST[name] <= number < 1 << 62
+    ):
         wanted = (
             f'a size such as "512m", of at least {_LEAST[name] / MEBIBYTE:g}m'
             if is_size
@@ -132,7 +149,9 @@ class _AutoLauncher:
 
     def __init__(self, options: dict[str, Any]) -> None:
         self._candidates = [
-            (name, options | fixed) for name, fixed in _AUTO_ORDER if all(one in _option_names(name) for one in options)
+            (name, options | fixed)
+            for name, fixed in _AUTO_ORDER
+            if all(one in _option_names(name) for one in options)
         ]
         if not self._candidates:
             raise ExecutorError(

@@ -77,4 +77,6 @@ def root_cause(error: BaseException) -> str:
     """Say what went wrong at the bottom, without the wrappers that HTTP libraries put round it."""
     while inner := error.__cause__ or (None if error.__suppress_context__ else error.__context__):
         error = inner
-    return printable(shorten(getattr(error, "strerror", None) or str(error) or type(error).__name__, 400)).rstrip(".")
+    return printable(
+        shorten(getattr(error, "strerror", None) or str(error) or type(error).__name__, 400)
+    ).rstrip(".")

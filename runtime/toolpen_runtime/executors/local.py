@@ -21,7 +21,9 @@ class LocalLauncher:
 
     def __init__(self) -> None:
         if not hasattr(os, "fork"):
-            raise ExecutorError("The `local` executor needs Linux or macOS. Use `docker`, or work in WSL.")
+            raise ExecutorError(
+                "The `local` executor needs Linux or macOS. Use `docker`, or work in WSL."
+            )
         warnings.warn(
             "The `local` executor is no sandbox: code and tools run with all of your access to files and the network.",
             stacklevel=_first_outside_caller(),
@@ -44,13 +46,17 @@ class LocalLauncher:
 
 class _LocalProcess(ChildProcess):
     def _stop(self) -> None:
-        kill_strays(self.pid)  # There is no namespace to take those that have left the process group.
+        kill_strays(
+            self.pid
+        )  # There is no namespace to take those that have left the process group.
         super()._stop()
 
 
 def _first_outside_caller() -> int:
     """Give the `stacklevel` that lays a warning at the user's own line."""
     level, ours = 1, ("toolpen_runtime.", "contextlib")
-    while (frame := sys._getframe(level)).f_back and frame.f_globals.get("__name__", "").startswith(ours):
+    while (frame := sys._getframe(level)).f_back and frame.f_globals.get("__name__", "").startswith(
+        ours
+    ):
         level += 1
     return level

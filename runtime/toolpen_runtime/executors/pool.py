@@ -51,11 +51,17 @@ class CellPool:
         if type(size) is not int or size < 1:
             raise ExecutorError(f"A pool's `size` must be a whole number, 1 or more, not {size!r}.")
         if limit is not None and (type(limit) is not int or limit < size):
-            raise ExecutorError(f"A pool's `limit` must be a whole number, `size` ({size}) or more, not {limit!r}.")
+            raise ExecutorError(
+                f"A pool's `limit` must be a whole number, `size` ({size}) or more, not {limit!r}."
+            )
         if type(wait) not in (int, float) or not wait >= 0:
-            raise ExecutorError(f"A pool's `wait` must be a number of seconds, 0 or more, not {wait!r}.")
+            raise ExecutorError(
+                f"A pool's `wait` must be a number of seconds, 0 or more, not {wait!r}."
+            )
         if isinstance(additional_authorized_imports, str):
-            raise ExecutorError("`additional_authorized_imports` takes a list of modules, not one string.")
+            raise ExecutorError(
+                "`additional_authorized_imports` takes a list of modules, not one string."
+            )
         imports = tuple(additional_authorized_imports)
         inner = choose_executor(executor_type, **options)
         plan = inner.code_plan(imports)
@@ -106,7 +112,9 @@ def _shipped(imports: Iterable[str]) -> frozenset[str]:
 class _Stock:
     """A launcher that hands out spare code cells, first come first served. Tool cells are not pooled."""
 
-    def __init__(self, launcher: Launcher, plan: CellPlan, size: int, limit: int, wait: float) -> None:
+    def __init__(
+        self, launcher: Launcher, plan: CellPlan, size: int, limit: int, wait: float
+    ) -> None:
         self._launcher, self._plan = launcher, plan
         self._size, self._limit, self._wait = size, limit, wait
         self._changed = threading.Condition()
@@ -161,7 +169,9 @@ class _Stock:
 
     def _lend(self) -> CellProcess:
         if os.getpid() != self._owner:
-            raise ExecutorError("A pool's cells belong to the process that made it. Make the pool after the fork.")
+            raise ExecutorError(
+                "A pool's cells belong to the process that made it. Make the pool after the fork."
+            )
         turn, deadline = object(), time.monotonic() + self._wait
         with self._changed:
             self._line.append(turn)
@@ -212,10 +222,14 @@ class _Stock:
         with self._changed:
             while not self._closed:
                 self._changed.wait_for(lambda: self._closed or self._shortfall())
-                self._changed.wait_for(lambda: len(self._line) > len(self._spares), _COURTESY_SECONDS)
+                self._changed.wait_for(
+                    lambda: len(self._line) > len(self._spares), _COURTESY_SECONDS
+                )
                 for _ in range(self._shortfall()):
                     self._starting += 1
-                    threading.Thread(target=self._start_spare, name="toolpen-pool", daemon=True).start()
+                    threading.Thread(
+                        target=self._start_spare, name="toolpen-pool", daemon=True
+                    ).start()
 
     def _start_spare(self) -> None:
         spare, failure = None, None

@@ -73,7 +73,11 @@ class CellPlan:
     @property
     def environment(self) -> dict[str, str]:
         """The whole of the cell's first environment. It comes from the image, so it must reach no host program."""
-        return {**(self.image.environment if self.image else {}), "HOME": SCRATCH, "TMPDIR": SCRATCH}
+        return {
+            **(self.image.environment if self.image else {}),
+            "HOME": SCRATCH,
+            "TMPDIR": SCRATCH,
+        }
 
 
 def cell_command(python: str, library: str, role: str) -> list[str]:

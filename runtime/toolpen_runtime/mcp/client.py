@@ -34,7 +34,9 @@ class MCPClient:
     `StdioServerParameters`. It runs outside any cell: toolpen checks each call, but cannot confine the server.
     """
 
-    def __init__(self, server_parameters: Any, *, timeout: float = 60, structured_output: bool | None = None) -> None:
+    def __init__(
+        self, server_parameters: Any, *, timeout: float = 60, structured_output: bool | None = None
+    ) -> None:
         try:
             import mcp  # noqa: F401
         except ImportError:
@@ -50,7 +52,11 @@ class MCPClient:
         with ExitStack() as stack:
             self._portal: BlockingPortal = stack.enter_context(start_blocking_portal())
             try:
-                for server in server_parameters if isinstance(server_parameters, list | tuple) else [server_parameters]:
+                for server in (
+                    server_parameters
+                    if isinstance(server_parameters, list | tuple)
+                    else [server_parameters]
+                ):
                     self._connect(server, stack)
             except Exception:
                 stack.close()  # Thrown into the SDK's task groups, the error would come out wrapped in a group.
@@ -76,12 +82,20 @@ class MCPClient:
     def _connect(self, server: Any, stack: ExitStack) -> None:
         statuses: list[int] = []
         try:
-            client, listed = stack.enter_context(self._portal.wrap_async_context_manager(self._open(server, statuses)))
+            client, listed = stack.enter_context(
+                self._portal.wrap_async_context_manager(self._open(server, statuses))
+            )
         except Exception as error:
             # The SDK's own error leaves the status out.
-            advice = " It wants a token: give `headers` with an `Authorization`." if {401, 403} & {*statuses} else ""
+            advice = (
+                " It wants a token: give `headers` with an `Authorization`."
+                if {401, 403} & {*statuses}
+                else ""
+            )
             cause = _cause(error).rstrip(".")
-            raise ToolpenError(f"Cannot use the MCP server {_label(server)}: {cause}.{advice}") from None
+            raise ToolpenError(
+                f"Cannot use the MCP server {_label(server)}: {cause}.{advice}"
+            ) from None
         for described in listed:
             name = portable_name(described.name)
             if name in self._tools:
@@ -90,17 +104,25 @@ class MCPClient:
                 )
             try:
                 self._tools[name] = self._wrap(name, client, described)
-            except ToolDefinitionError as error:  # One tool that cannot be checked is no reason to lose the others.
-                warnings.warn(f"{error} It is left out of the tools of {_label(server)}.", stacklevel=3)
+            except (
+                ToolDefinitionError
+            ) as error:  # One tool that cannot be checked is no reason to lose the others.
+                warnings.warn(
+                    f"{error} It is left out of the tools of {_label(server)}.", stacklevel=3
+                )
 
     @asynccontextmanager
-    async def _open(self, server: Any, statuses: list[int]) -> AsyncIterator[tuple[Client, list[types.Tool]]]:
+    async def _open(
+        self, server: Any, statuses: list[int]
+    ) -> AsyncIterator[tuple[Client, list[types.Tool]]]:
         from mcp import Client
 
         async with AsyncExitStack() as stack:
             transport = await _transport(server, stack, self._timeout, statuses)
             # The SDK's own check of results would run the server's patterns here.
-            client = Client(transport, read_timeout_seconds=self._timeout, validate_tool_results=False)
+            client = Client(
+                transport, read_timeout_seconds=self._timeout, validate_tool_results=False
+            )
             await stack.enter_async_context(client)
             yield client, await _list_tools(client)
 
@@ -112,8 +134,13 @@ class MCPClient:
             output["properties"]["result"], dict
         )
         if is_wrapped:
-            output = {**output["properties"]["result"], **{key: output[key] for key in output.keys() & {"$defs"}}}
-        hints = Hints(*(getattr(described.annotations, f"{hint}_hint", None) for hint in HINT_NAMES))
+            output = {
+                **output["properties"]["result"],
+                **{key: output[key] for key in output.keys() & {"$defs"}},
+            }
+        hints = Hints(
+            *(getattr(described.annotations, f"{hint}_hint", None) for hint in HINT_NAMES)
+        )
 
         def call(arguments: dict[str, Any]) -> Any:
             sent = {wire_names.get(key, key): to_json(value) for key, value in arguments.items()}
@@ -130,7 +157,9 @@ class MCPClient:
 
     def _call(self, client: Client, name: str, arguments: dict[str, Any]) -> types.CallToolResult:
         if not self._connected:
-            raise ToolError(f"The tool `{name}` cannot be called, as its MCP client has disconnected.")
+            raise ToolError(
+                f"The tool `{name}` cannot be called, as its MCP client has disconnected."
+            )
         future: concurrent.futures.Future[types.CallToolResult]
         future = self._portal.start_task_soon(client.call_tool, name, arguments)
         if stop := current_stop.get():
@@ -138,16 +167,22 @@ class MCPClient:
         try:
             return future.result()
         except concurrent.futures.CancelledError:
-            raise ToolError(f"The tool `{name}` {stop.reason if stop else 'was cancelled'}.") from None
+            raise ToolError(
+                f"The tool `{name}` {stop.reason if stop else 'was cancelled'}."
+            ) from None
         except Exception as error:
-            raise ToolError(f"The MCP server did not answer the call to `{name}`: {_cause(error)}") from None
+            raise ToolError(
+                f"The MCP server did not answer the call to `{name}`: {_cause(error)}"
+            ) from None
         finally:
             future.cancel()
             if stop:
                 stop.forget(future.cancel)
 
 
-async def _transport(server: Any, stack: AsyncExitStack, timeout: float, statuses: list[int]) -> Any:
+async def _transport(
+    server: Any, stack: AsyncExitStack, timeout: float, statuses: list[int]
+) -> Any:
     import httpx2
     from mcp import StdioServerParameters
     from mcp.client.streamable_http import streamable_http_client
@@ -161,7 +196,9 @@ async def _transport(server: Any, stack: AsyncExitStack, timeout: float, statuse
     if "command" in given:
         return StdioServerParameters(**given)
     if not str(given.get("url")).startswith(("http://", "https://")):
-        raise ValueError('give a URL that begins with http:// or https://, or {"command": ..., "args": [...]}')
+        raise ValueError(
+            'give a URL that begins with http:// or https://, or {"command": ..., "args": [...]}'
+        )
     if given.get("transport", "streamable-http") != "streamable-http":
         raise ValueError("the only HTTP transport is `streamable-http`")
 
@@ -171,7 +208,9 @@ async def _transport(server: Any, stack: AsyncExitStack, timeout: float, statuse
 
     # A stream of events may be silent for long. The client itself limits the wait for each answer.
     limits = httpx2.Timeout(timeout, read=None)
-    http = httpx2.AsyncClient(headers=given.get("headers"), timeout=limits, event_hooks={"response": [note]})
+    http = httpx2.AsyncClient(
+        headers=given.get("headers"), timeout=limits, event_hooks={"response": [note]}
+    )
     return streamable_http_client(given["url"], http_client=await stack.enter_async_context(http))
 
 
@@ -192,7 +231,9 @@ def _with_python_names(schema: Schema) -> tuple[Schema, dict[str, str]]:
     """Respell parameters such as `from` or `page-size`, which the model's code could not pass by name."""
     spelled: dict[str, str] = {}
     for name in schema["properties"]:
-        spelling = name if name.isidentifier() else re.sub(r"\W|^(?=\d)|^$", "_", name, flags=re.ASCII)
+        spelling = (
+            name if name.isidentifier() else re.sub(r"\W|^(?=\d)|^$", "_", name, flags=re.ASCII)
+        )
         while keyword.iskeyword(spelling) or (
             spelling != name and spelling in (*schema["properties"], *spelled.values())
         ):
@@ -200,7 +241,9 @@ def _with_python_names(schema: Schema) -> tuple[Schema, dict[str, str]]:
         spelled[name] = spelling
     properties = {spelled[name]: part for name, part in schema["properties"].items()}
     required = [spelled.get(name, name) for name in schema.get("required", ())]
-    return {**schema, "properties": properties, "required": required}, {new: old for old, new in spelled.items()}
+    return {**schema, "properties": properties, "required": required}, {
+        new: old for old, new in spelled.items()
+    }
 
 
 def _unstructured(blocks: Sequence[Any]) -> Any:
@@ -209,7 +252,11 @@ def _unstructured(blocks: Sequence[Any]) -> Any:
     for block in blocks:
         part = getattr(block, "resource", block)
         encoded = getattr(part, "data", None) or getattr(part, "blob", None)
-        values.append(base64.b64decode(encoded) if encoded else getattr(part, "text", str(getattr(part, "uri", ""))))
+        values.append(
+            base64.b64decode(encoded)
+            if encoded
+            else getattr(part, "text", str(getattr(part, "uri", "")))
+        )
     if all(isinstance(value, str) for value in values):
         return "\n".join(map(str, values))
     return values[0] if len(values) == 1 else values

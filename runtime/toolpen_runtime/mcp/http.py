@@ -28,23 +28,39 @@ class Listener:
         try:
             address = ipaddress.ip_address(self._host)
         except ValueError:
-            raise ToolpenError(f"{host!r} is not an IP address. Give one, such as 127.0.0.1 or 0.0.0.0.") from None
+            raise ToolpenError(
+                f"{host!r} is not an IP address. Give one, such as 127.0.0.1 or 0.0.0.0."
+            ) from None
         self._family = socket.AF_INET6 if address.version == 6 else socket.AF_INET
         self._name = f"[{address}]" if address.version == 6 else str(address)
         if self._token is None and not address.is_loopback:
-            raise ToolpenError(f"Serving on {host} needs a token. Set TOOLPEN_SERVE_TOKEN, or pass --token-file.")
-        if self._token is not None and (len(self._token) < MIN_TOKEN_LENGTH or not self._token.isascii()):
+            raise ToolpenError(
+                f"Serving on {host} needs a token. Set TOOLPEN_SERVE_TOKEN, or pass --token-file."
+            )
+        if self._token is not None and (
+            len(self._token) < MIN_TOKEN_LENGTH or not self._token.isascii()
+        ):
             raise ToolpenError(f"The token must be at least {MIN_TOKEN_LENGTH} ASCII characters.")
 
     def serve(self, server: Server[Any]) -> None:
-        app = server.streamable_http_app(stateless_http=True, transport_security=self._rebinding_protection())
-        config = uvicorn.Config(self._guarded(app), interface="asgi3", log_level="warning", timeout_graceful_shutdown=5)
+        app = server.streamable_http_app(
+            stateless_http=True, transport_security=self._rebinding_protection()
+        )
+        config = uvicorn.Config(
+            self._guarded(app), interface="asgi3", log_level="warning", timeout_graceful_shutdown=5
+        )
         try:
             listening = socket.create_server((self._host, self._port), family=self._family)
         except OSError as error:
-            raise ToolpenError(f"Cannot listen on {self._name}:{self._port}: {error.strerror}.") from None
+            raise ToolpenError(
+                f"Cannot listen on {self._name}:{self._port}: {error.strerror}."
+            ) from None
         with listening:
-            print(f"Serving at http://{self._name}:{listening.getsockname()[1]}/mcp", file=sys.stderr, flush=True)
+            print(
+                f"Serving at http://{self._name}:{listening.getsockname()[1]}/mcp",
+                file=sys.stderr,
+                flush=True,
+            )
             uvicorn.Server(config).run(sockets=[listening])
 
     def _rebinding_protection(self) -> TransportSecuritySettings:
@@ -61,12 +77,18 @@ class Listener:
             answer = app
             if scope["type"] == "http" and scope["path"] == "/healthz":
                 answer = PlainTextResponse("ok\n")
-            elif scope["type"] != "lifespan" and not self._admits(dict(scope["headers"]).get(b"authorization", b"")):
-                answer = PlainTextResponse("A bearer token is required.\n", 401, {"WWW-Authenticate": "Bearer"})
+            elif scope["type"] != "lifespan" and not self._admits(
+                dict(scope["headers"]).get(b"authorization", b"")
+            ):
+                answer = PlainTextResponse(
+                    "A bearer token is required.\n", 401, {"WWW-Authenticate": "Bearer"}
+                )
             await answer(scope, receive, send)
 
         return guard
 
     def _admits(self, authorization: bytes) -> bool:
         scheme, _, given = authorization.partition(b" ")
-        return self._token is None or (scheme.lower() == b"bearer" and hmac.compare_digest(given, self._token.encode()))
+        return self._token is None or (
+            scheme.lower() == b"bearer" and hmac.compare_digest(given, self._token.encode())
+        )

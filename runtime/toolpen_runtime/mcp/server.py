@@ -31,20 +31,28 @@ def pack_server(
 ) -> Server[Any]:
     """Make the server. A tool that needs approval is refused unless the operator named it in `approved`."""
     for tool in pack.tools:
-        tool.warm(wait=True)  # A pack that cannot run should fail now, and not in a client's first call.
+        tool.warm(
+            wait=True
+        )  # A pack that cannot run should fail now, and not in a client's first call.
     broker = Broker(pack.tools, approve=lambda name, _: name in approved, audit_log=audit_log)
     listing = [types.Tool.model_validate(export(tool.spec, "mcp")) for tool in pack.tools]
 
     async def list_tools(context: object, params: object) -> types.ListToolsResult:
         return types.ListToolsResult(tools=listing)
 
-    async def call_tool(context: object, params: types.CallToolRequestParams) -> types.CallToolResult:
+    async def call_tool(
+        context: object, params: types.CallToolRequestParams
+    ) -> types.CallToolResult:
         if params.name not in broker.tools:
             hint = suggestion(params.name, list(broker.tools))
-            raise MCPError(types.INVALID_PARAMS, f"There is no tool named `{params.name[:80]}`.{hint}")
+            raise MCPError(
+                types.INVALID_PARAMS, f"There is no tool named `{params.name[:80]}`.{hint}"
+            )
         stop = Stop()
         try:
-            return await anyio.to_thread.run_sync(_call, broker, params, stop, abandon_on_cancel=True)
+            return await anyio.to_thread.run_sync(
+                _call, broker, params, stop, abandon_on_cancel=True
+            )
         except anyio.get_cancelled_exc_class():
             stop.fire("was cancelled")
             raise
@@ -98,14 +106,18 @@ def _result(spec: ToolSpec, value: object) -> types.CallToolResult:
         return _failure(f"`{spec.name}` ran, but its result has no JSON form: {error}")
     content: types.ContentBlock
     if is_image(value):
-        content = types.ImageContent(data=image_to_base64(value), mime_type=getattr(value, "mime_type", "image/png"))
+        content = types.ImageContent(
+            data=image_to_base64(value), mime_type=getattr(value, "mime_type", "image/png")
+        )
     else:
         content = types.TextContent(text=text)
     if not spec.output_schema:
         return types.CallToolResult(content=[content])
     # A client must refuse a result that breaks the output schema, and another framework's tool may well do that.
     if problems := validate(spec.output_schema, data, patterns=False, repair=False)[1]:
-        return _failure(f"`{spec.name}` ran, but its result does not fit its output schema: {problems[0]}.")
+        return _failure(
+            f"`{spec.name}` ran, but its result does not fit its output schema: {problems[0]}."
+        )
     return types.CallToolResult(
         content=[content], structured_content={"result": data} if mcp_wraps_result(spec) else data
     )

@@ -47,7 +47,9 @@ class AnthropicModel(ApiModel):
         **options: Any,
     ) -> None:
         given = {"base_url": checked_address(api_base or base_url), "api_key": api_key}
-        self.client = client or self._connect({**(client_kwargs or {}), **{k: v for k, v in given.items() if v}})
+        self.client = client or self._connect(
+            {**(client_kwargs or {}), **{k: v for k, v in given.items() if v}}
+        )
         super().__init__(model_id, options, accepted_by=self.client.messages.create)
 
     def _connect(self, settings: Json) -> Any:
@@ -65,7 +67,10 @@ class AnthropicModel(ApiModel):
         parameters = self._parameters(self._write_request(request))
         if request.schema:
             output_format = {"type": "json_schema", "schema": request.schema}
-            parameters["output_config"] = {**parameters.get("output_config", {}), "format": output_format}
+            parameters["output_config"] = {
+                **parameters.get("output_config", {}),
+                "format": output_format,
+            }
         # Always streamed, since the SDK refuses a plain request whose `max_tokens` could take over ten minutes.
         with self.client.messages.stream(model=self.model_id, **parameters) as stream:
             event = None
@@ -75,24 +80,33 @@ class AnthropicModel(ApiModel):
                 if event.type == "text" and request.on_text:
                     request.on_text(event.text)
             if event is None:
-                raise ModelError(f"{self} got something other than a stream of messages. Check the server's address.")
+                raise ModelError(
+                    f"{self} got something other than a stream of messages. Check the server's address."
+                )
             return _read_reply(stream.get_final_message())
 
     def _write_request(self, request: Request) -> Json:
         thinking = self.kwargs.get("thinking") or {}
         body: Json = {
-            "max_tokens": 8192 + thinking.get("budget_tokens", 0),  # The limit counts the thinking too.
-            "system": "\n\n".join(message.text for message in request.messages if message.role == "system") or None,
+            "max_tokens": 8192
+            + thinking.get("budget_tokens", 0),  # The limit counts the thinking too.
+            "system": "\n\n".join(
+                message.text for message in request.messages if message.role == "system"
+            )
+            or None,
             "messages": [turn for message in request.messages for turn in _write_message(message)],
             "stop_sequences": list(request.stop) or None,
-            "cache_control": {"type": "ephemeral"},  # Each step sends the last one's whole request again.
+            "cache_control": {
+                "type": "ephemeral"
+            },  # Each step sends the last one's whole request again.
         }
         if request.tools:
             from toolpen_sdk.providers import can_be_strict, export
 
             strict = len(request.tools) <= MOST_STRICT_TOOLS and "strict" not in self._rejected
             body["tools"] = [
-                export(spec, "anthropic", strict=strict and can_be_strict(spec, "anthropic")) for spec in request.tools
+                export(spec, "anthropic", strict=strict and can_be_strict(spec, "anthropic"))
+                for spec in request.tools
             ]
             # A model that thinks cannot be made to call a tool.
             thinks = thinking.get("type", "disabled") != "disabled"
@@ -103,18 +117,34 @@ class AnthropicModel(ApiModel):
 def _write_message(message: Message) -> Iterator[Json]:
     if message.role == "system":
         return
-    sources = [{"type": "base64", "media_type": "image/png", "data": b64encode(png).decode()} for png in message.images]
-    blocks = [*message.carried.get("thinking", ()), *({"type": "image", "source": source} for source in sources)]
+    sources = [
+        {"type": "base64", "media_type": "image/png", "data": b64encode(png).decode()}
+        for png in message.images
+    ]
+    blocks = [
+        *message.carried.get("thinking", ()),
+        *({"type": "image", "source": source} for source in sources),
+    ]
     if message.text.strip():  # The API refuses a blank text block.
         blocks.append({"type": "text", "text": message.text})
     for call in message.calls:
         blocks.append(
-            {"type": "tool_use", "id": call.id, "name": sendable_name(call), "input": sendable_arguments(call)}
+            {
+                "type": "tool_use",
+                "id": call.id,
+                "name": sendable_name(call),
+                "input": sendable_arguments(call),
+            }
         )
     yield {"role": message.role, "content": blocks}
     if message.calls:
         results = [
-            {"type": "tool_result", "tool_use_id": c.id, "content": result_text(c), "is_error": c.error is not None}
+            {
+                "type": "tool_result",
+                "tool_use_id": c.id,
+                "content": result_text(c),
+                "is_error": c.error is not None,
+            }
             for c in message.calls
         ]
         yield {"role": "user", "content": results}
@@ -126,12 +156,20 @@ def _read_reply(message: Any) -> Reply:
     usage = message.usage
     cached = (usage.cache_read_input_tokens or 0) + (usage.cache_creation_input_tokens or 0)
     tokens = TokenUsage(usage.input_tokens + cached, usage.output_tokens)
-    if message.stop_reason == "schema_enforcement_failed":  # Anthropic says to discard it, and run none of its calls.
+    if (
+        message.stop_reason == "schema_enforcement_failed"
+    ):  # Anthropic says to discard it, and run none of its calls.
         return Reply(usage=tokens)
-    thinking = [block.to_dict() for block in message.content if block.type in ("thinking", "redacted_thinking")]
+    thinking = [
+        block.to_dict()
+        for block in message.content
+        if block.type in ("thinking", "redacted_thinking")
+    ]
     return Reply(
         text="".join(block.text for block in message.content if block.type == "text"),
-        calls=tuple(ToolCall(b.name, b.input, b.id) for b in message.content if b.type == "tool_use"),
+        calls=tuple(
+            ToolCall(b.name, b.input, b.id) for b in message.content if b.type == "tool_use"
+        ),
         usage=tokens,
         finish=_FINISHES.get(message.stop_reason, "stop"),
         carried={"thinking": thinking} if thinking else {},

@@ -42,13 +42,19 @@ class ApiModel(ABC):
     #: Parameters that only help. When a server rejects one, it is left out from then on.
     dispensable: ClassVar[tuple[str, ...]] = ("stop", "tool_choice", "stream_options", "strict")
 
-    def __init__(self, model_id: str, options: Mapping[str, Any], accepted_by: Callable[..., Any] | None) -> None:
+    def __init__(
+        self, model_id: str, options: Mapping[str, Any], accepted_by: Callable[..., Any] | None
+    ) -> None:
         """`options` go with every request, and are checked against the SDK function `accepted_by`."""
         if not isinstance(model_id, str) or not model_id:
-            raise ModelError(f"{type(self).__name__} needs a `model_id`: the provider's name for the model.")
+            raise ModelError(
+                f"{type(self).__name__} needs a `model_id`: the provider's name for the model."
+            )
         self.model_id = model_id
         self.kwargs = dict(options)
-        self.kwargs.pop("flatten_messages_as_text", None)  # A message without images is always sent as plain text.
+        self.kwargs.pop(
+            "flatten_messages_as_text", None
+        )  # A message without images is always sent as plain text.
         retries = self._take_number("max_retries", 4)
         self._retries = retries if self.kwargs.pop("retry", True) else 0
         per_minute = self._take_number("requests_per_minute", 0)
@@ -61,9 +67,13 @@ class ApiModel(ABC):
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.model_id!r})"
 
-    def __call__(self, messages: Iterable[Any], stop_sequences: Sequence[str] | None = None) -> Reply:
+    def __call__(
+        self, messages: Iterable[Any], stop_sequences: Sequence[str] | None = None
+    ) -> Reply:
         """Ask the model directly, with dicts of `role` and `content`. The reply's text is its `content`."""
-        return self.complete(Request(tuple(map(_read_message, messages)), stop=tuple(stop_sequences or ())))
+        return self.complete(
+            Request(tuple(map(_read_message, messages)), stop=tuple(stop_sequences or ()))
+        )
 
     def _take_number(self, name: str, default: float) -> float:
         value = self.kwargs.pop(name, None)
@@ -82,7 +92,9 @@ class ApiModel(ABC):
                 raise UnsupportedArgumentError(type(self).__name__, name, _REFUSED[name])
             elif known is not None and name not in known:
                 error = UnsupportedArgumentError(type(self).__name__, name, known=known)
-                error.args = (f"{error} A parameter that only your server knows goes in `extra_body`.",)
+                error.args = (
+                    f"{error} A parameter that only your server knows goes in `extra_body`.",
+                )
                 raise error
 
     @abstractmethod
@@ -108,8 +120,13 @@ class ApiModel(ABC):
             except Exception as error:
                 failure = Failure.of(error)
                 if failure.is_overflow:
-                    raise ContextOverflowError(f"The request is too long for {self}: {failure.message}") from error
-                if rejected := {name for name in self.dispensable if failure.rejects(name)} - rejected_before:
+                    raise ContextOverflowError(
+                        f"The request is too long for {self}: {failure.message}"
+                    ) from error
+                if (
+                    rejected := {name for name in self.dispensable if failure.rejects(name)}
+                    - rejected_before
+                ):
                     self._rejected |= rejected
                     wait = 0.0
                     continue
@@ -134,7 +151,11 @@ class ApiModel(ABC):
         elif failure.status == 404:
             advice = "Check the model's name and the server's address."
         elif failure.status == 429 and failure.is_passing:
-            asked = f"The server asks for a wait of {failure.retry_after:.0f} s. " if failure.retry_after else ""
+            asked = (
+                f"The server asks for a wait of {failure.retry_after:.0f} s. "
+                if failure.retry_after
+                else ""
+            )
             advice = f"{asked}Try later, or set `requests_per_minute`."
         elif failure.rejects("response_format") or failure.rejects("output_config"):
             advice = "This model may have no structured output: use CodeAgent without `structured`."
@@ -165,7 +186,9 @@ class ChatModel(ApiModel):
             raise ReplyError(whole["error"])
         if whole.get("choices") is None:
             form = "stream" if request.on_text else "chat completion"
-            raise ModelError(f"{self} got something other than a {form}. Does the address end in /v1?")
+            raise ModelError(
+                f"{self} got something other than a {form}. Does the address end in /v1?"
+            )
         return chat.read_reply(whole, request, strict=strict)
 
     def _join(self, chunks: Iterable[Any], request: Request) -> dict[str, Any]:
@@ -182,7 +205,9 @@ class ChatModel(ApiModel):
 def checked_address(address: str | None) -> str | None:
     """Refuse now what an SDK would report as a server that does not answer."""
     if address and not str(address).lower().startswith(("http://", "https://")):
-        raise ModelError("The server's address must begin with http:// or https://, as in http://localhost:11434/v1.")
+        raise ModelError(
+            "The server's address must begin with http:// or https://, as in http://localhost:11434/v1."
+        )
     return address
 
 
@@ -190,8 +215,12 @@ def _read_message(given: Any) -> Message:
     match given:
         case {"role": "system" | "user" | "assistant" as role, "content": str(text)}:
             return Message(role, text)
-        case {"role": role, "content": [*parts]} if all(isinstance(p, dict) and "text" in p for p in parts):
-            return _read_message({"role": role, "content": "\n".join(part["text"] for part in parts)})
+        case {"role": role, "content": [*parts]} if all(
+            isinstance(p, dict) and "text" in p for p in parts
+        ):
+            return _read_message(
+                {"role": role, "content": "\n".join(part["text"] for part in parts)}
+            )
     raise ModelError(
         f"A message is a dict of `role` (system, user or assistant) and text `content`, not {given!r:.80}."
     )

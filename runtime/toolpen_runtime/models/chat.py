@@ -13,7 +13,9 @@ from toolpen_runtime.models.messages import Finish, Message, Reply, Request, Tok
 Json = dict[str, Any]
 
 _FINISHES: dict[str | None, Finish] = {
-    **dict.fromkeys(("length", "model_length", "error", "abort", "insufficient_system_resource"), "length"),
+    **dict.fromkeys(
+        ("length", "model_length", "error", "abort", "insufficient_system_resource"), "length"
+    ),
     "content_filter": "refusal",
 }
 # Reasoning models refuse the results of tool calls unless these come back with the calls.
@@ -23,11 +25,15 @@ CARRIED_BY_CALL = ("extra_content", "provider_specific_fields")
 
 def write_request(request: Request, *, strict: bool) -> Json:
     """Give the body of a request, less the model's name. `strict` asks for strict schemas where they can be had."""
-    body: Json = {"messages": [part for message in request.messages for part in _write_message(message)]}
+    body: Json = {
+        "messages": [part for message in request.messages for part in _write_message(message)]
+    }
     if request.tools:
         from toolpen_sdk.providers import can_be_strict, export
 
-        body["tools"] = [export(t, "openai", strict=strict and can_be_strict(t, "openai")) for t in request.tools]
+        body["tools"] = [
+            export(t, "openai", strict=strict and can_be_strict(t, "openai")) for t in request.tools
+        ]
         body["tool_choice"] = "required"
     if request.stop:
         body["stop"] = list(request.stop)
@@ -86,7 +92,11 @@ def read_reply(response: Json, request: Request, *, strict: bool) -> Reply:
 
 
 def read_text(content: str | list[Json] | None) -> str:
-    return content if isinstance(content, str) else "".join(part.get("text") or "" for part in content or ())
+    return (
+        content
+        if isinstance(content, str)
+        else "".join(part.get("text") or "" for part in content or ())
+    )
 
 
 def read_finish(reason: str | None) -> Finish:

@@ -33,6 +33,12 @@ def choose_model(name: str, /, *, api_base: str | None = None, **options: Any) -
         model: Model = kind(model_id, **options)
     except ToolpenError:
         raise
-    except (TypeError, ValueError, AttributeError) as error:  # What an SDK makes of a value from the command line.
-        raise ModelError(f"{PROVIDERS[provider]} cannot be made with these options: {error}") from error
+    except (
+        TypeError,
+        ValueError,
+        AttributeError,
+    ) as error:  # What an SDK makes of a value from the command line.
+        raise ModelError(
+            f"{PROVIDERS[provider]} cannot be made with these options: {error}"
+        ) from error
     return model

@@ -48,7 +48,9 @@ def _add_to_call(calls: list[Json], piece: Json) -> None:
     call |= {key: piece[key] for key in ("id", *CARRIED_BY_CALL) if piece.get(key)}
     arguments = function.get("arguments") or ""
     call["function"]["name"] = function.get("name") or call["function"]["name"]
-    call["function"]["arguments"] += arguments if isinstance(arguments, str) else json.dumps(arguments)
+    call["function"]["arguments"] += (
+        arguments if isinstance(arguments, str) else json.dumps(arguments)
+    )
 
 
 def _begins_another(call: Json, piece: Json) -> bool:

@@ -30,9 +30,14 @@ _OVERFLOW = re.compile(
 # Each SDK has exception classes of its own, over one of two HTTP libraries. Their names agree.
 _NO_ANSWER = re.compile("Timeout|Connect|TransportError")
 # An error in the middle of a stream has no status of its own, only one of these types.
-_PASSING_TYPE = re.compile("overloaded_?error|server_error|api_error|rate_limit|timeout_error", re.IGNORECASE)
+_PASSING_TYPE = re.compile(
+    "overloaded_?error|server_error|api_error|rate_limit|timeout_error", re.IGNORECASE
+)
 # How servers speak of a parameter, when not by its name.
-_ALIASES = {"stop": "stop(?:_?sequences)?", "strict": "strict|compilation|invalid schema for function"}
+_ALIASES = {
+    "stop": "stop(?:_?sequences)?",
+    "strict": "strict|compilation|invalid schema for function",
+}
 
 
 class ReplyError(Exception):
@@ -56,8 +61,16 @@ class Failure:
     def of(cls, error: Exception) -> Failure:
         response = getattr(error, "response", None)
         body = body if isinstance(body := getattr(error, "body", None), dict) else {}
-        status = getattr(error, "status_code", None) or getattr(response, "status_code", None) or body.get("code")
-        headers = getattr(error, "litellm_response_headers", None) or getattr(response, "headers", None) or {}
+        status = (
+            getattr(error, "status_code", None)
+            or getattr(response, "status_code", None)
+            or body.get("code")
+        )
+        headers = (
+            getattr(error, "litellm_response_headers", None)
+            or getattr(response, "headers", None)
+            or {}
+        )
         unanswered = any(_NO_ANSWER.search(kind.__name__) for kind in type(error).__mro__)
         # LiteLLM passes off the failures of its own OpenAI client as the server's 500.
         unanswered |= "OpenAIException - Connection error" in str(error)
@@ -68,7 +81,9 @@ class Failure:
             message=shorten(" ".join(str(error).split()), 1000) or type(error).__name__,
             status=status if isinstance(status, int) else None,
             unanswered=unanswered,
-            retry_after=_seconds(headers.get("retry-after")) if milliseconds is None else milliseconds / 1000,
+            retry_after=_seconds(headers.get("retry-after"))
+            if milliseconds is None
+            else milliseconds / 1000,
             kind=f"{type(error).__name__} {body.get('type')} {body.get('code')}",
         )
 
@@ -88,7 +103,9 @@ class Failure:
 
     def rejects(self, parameter: str) -> bool:
         words = _ALIASES.get(parameter, parameter)
-        return self.status in (400, 422) and bool(re.search(rf"\b(?:{words})\b", self.message, re.IGNORECASE))
+        return self.status in (400, 422) and bool(
+            re.search(rf"\b(?:{words})\b", self.message, re.IGNORECASE)
+        )
 
 
 def _seconds(header: str | None) -> float | None:

@@ -43,7 +43,9 @@ class SmolagentsModel:
         from toolpen_sdk.tool import SpecTool
 
         options: dict[str, Any] = {"stop_sequences": list(request.stop) or None}
-        if request.tools:  # The model only reads their descriptions. Approval is still the broker's to ask for.
+        if (
+            request.tools
+        ):  # The model only reads their descriptions. Approval is still the broker's to ask for.
             specs = (replace(spec, approval=False) for spec in request.tools)
             options["tools_to_call_from"] = [SpecTool(spec, dict).to_smolagents() for spec in specs]
         if request.schema:
@@ -75,16 +77,25 @@ def _write_message(message: Message) -> list[Any]:
     """smolagents' models take no calls in a history, so calls and their results go as text."""
     from smolagents.models import ChatMessage, MessageRole
 
-    calls = [json.dumps({"name": call.name, "arguments": sendable_arguments(call)}) for call in message.calls]
-    content: list[dict[str, Any]] = [{"type": "text", "text": "\n".join([message.text, *calls]).strip()}]
+    calls = [
+        json.dumps({"name": call.name, "arguments": sendable_arguments(call)})
+        for call in message.calls
+    ]
+    content: list[dict[str, Any]] = [
+        {"type": "text", "text": "\n".join([message.text, *calls]).strip()}
+    ]
     if message.images:
         from PIL import Image
 
-        content += [{"type": "image", "image": Image.open(io.BytesIO(png))} for png in message.images]
+        content += [
+            {"type": "image", "image": Image.open(io.BytesIO(png))} for png in message.images
+        ]
     turns = [ChatMessage(role=MessageRole(message.role), content=content)]
     if message.calls:
         results = "\n".join(f"Result of {call.name}: {result_text(call)}" for call in message.calls)
-        turns.append(ChatMessage(role=MessageRole.USER, content=[{"type": "text", "text": results}]))
+        turns.append(
+            ChatMessage(role=MessageRole.USER, content=[{"type": "text", "text": results}])
+        )
     return turns
 
 

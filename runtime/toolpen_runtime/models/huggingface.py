@@ -47,19 +47,37 @@ class InferenceClientModel(ChatModel):
         try:
             from huggingface_hub import InferenceClient, get_token
         except ImportError as error:
-            raise MissingExtraError("InferenceClientModel", "huggingface", "huggingface-hub") from error
+            raise MissingExtraError(
+                "InferenceClientModel", "huggingface", "huggingface-hub"
+            ) from error
 
         super().__init__(model_id, options, accepted_by=InferenceClient.chat_completion)
-        address = checked_address(base_url) or (model_id if model_id.startswith(("http://", "https://")) else None)
+        address = checked_address(base_url) or (
+            model_id if model_id.startswith(("http://", "https://")) else None
+        )
         if not (address or token or api_key or get_token()):
-            raise ModelError("InferenceClientModel needs a token: set HF_TOKEN, pass `token`, or run `hf auth login`.")
-        given: dict[str, Any] = {"provider": provider, "token": token or api_key, "bill_to": bill_to}
-        settings = {"timeout": timeout, **(client_kwargs or {}), **{k: v for k, v in given.items() if v}}
+            raise ModelError(
+                "InferenceClientModel needs a token: set HF_TOKEN, pass `token`, or run `hf auth login`."
+            )
+        given: dict[str, Any] = {
+            "provider": provider,
+            "token": token or api_key,
+            "bill_to": bill_to,
+        }
+        settings = {
+            "timeout": timeout,
+            **(client_kwargs or {}),
+            **{k: v for k, v in given.items() if v},
+        }
         self._connect = partial(InferenceClient, address or model_id, **settings)
         self.client = self._connect()
 
     def _create(self, **parameters: Any) -> Any:
-        return self._stream(parameters) if parameters.get("stream") else self.client.chat_completion(**parameters)
+        return (
+            self._stream(parameters)
+            if parameters.get("stream")
+            else self.client.chat_completion(**parameters)
+        )
 
     def _stream(self, parameters: dict[str, Any]) -> Iterator[Any]:
         # A client holds each of its streams open until it is closed, and the server would go on writing.

@@ -20,7 +20,9 @@ class LiteLLMModel(ChatModel):
 
     key_variable = "the provider's usual variable"
 
-    def __init__(self, model_id: str, api_base: str | None = None, api_key: str | None = None, **options: Any) -> None:
+    def __init__(
+        self, model_id: str, api_base: str | None = None, api_key: str | None = None, **options: Any
+    ) -> None:
         # LiteLLM hands parameters that it does not know to the provider, so there is no list to check them against.
         super().__init__(model_id, options, accepted_by=None)
         try:

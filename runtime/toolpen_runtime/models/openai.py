@@ -43,8 +43,15 @@ class OpenAIModel(ChatModel):
         **options: Any,
     ) -> None:
         address = checked_address(api_base or base_url)
-        given = {"base_url": address, "api_key": api_key, "organization": organization, "project": project}
-        self.client = client or self._connect({**(client_kwargs or {}), **{k: v for k, v in given.items() if v}})
+        given = {
+            "base_url": address,
+            "api_key": api_key,
+            "organization": organization,
+            "project": project,
+        }
+        self.client = client or self._connect(
+            {**(client_kwargs or {}), **{k: v for k, v in given.items() if v}}
+        )
         super().__init__(model_id, options, accepted_by=self.client.chat.completions.create)
 
     def _connect(self, settings: dict[str, Any]) -> Any:
@@ -70,9 +77,13 @@ class OpenAIModel(ChatModel):
             return self.client.chat.completions.create(**parameters)
         except Exception as error:
             # Reasoning models take the limit only under its newer name, which older servers do not know.
-            if "max_tokens" not in parameters or "Use 'max_completion_tokens'" not in str(error).replace("\\'", "'"):
+            if "max_tokens" not in parameters or "Use 'max_completion_tokens'" not in str(
+                error
+            ).replace("\\'", "'"):
                 raise
-        parameters["max_completion_tokens"] = self.kwargs["max_completion_tokens"] = parameters.pop("max_tokens")
+        parameters["max_completion_tokens"] = self.kwargs["max_completion_tokens"] = parameters.pop(
+            "max_tokens"
+        )
         self.kwargs.pop("max_tokens", None)
         return self.client.chat.completions.create(**parameters)
 

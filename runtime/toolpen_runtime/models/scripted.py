@@ -75,6 +75,11 @@ def as_reply(scripted: Any) -> Reply:
             return Reply(json.dumps(scripted))
         case [*calls] if all(isinstance(call, Mapping) and "name" in call for call in calls):
             return Reply(
-                calls=tuple(ToolCall(c["name"], read_arguments(c.get("arguments")), c.get("id", "")) for c in calls)
+                calls=tuple(
+                    ToolCall(c["name"], read_arguments(c.get("arguments")), c.get("id", ""))
+                    for c in calls
+                )
             )
-    raise ModelError(f"A scripted reply is a string, a call, a list of calls or a dict, not {scripted!r:.200}.")
+    raise ModelError(
+        f"A scripted reply is a string, a call, a list of calls or a dict, not {scripted!r:.200}."
+    )

@@ -9,7 +9,14 @@ from collections.abc import Callable, Iterable, Mapping
 
 from toolpen_runtime.cell import network_wire as wire
 from toolpen_runtime.cell.network_streams import Streams
-from toolpen_runtime.network.routes import Refusal, Resolver, Routes, connect, parse_hosts, system_resolver
+from toolpen_runtime.network.routes import (
+    Refusal,
+    Resolver,
+    Routes,
+    connect,
+    parse_hosts,
+    system_resolver,
+)
 
 MAX_CONNECTIONS = 128
 _MAX_UNREAD_ANSWERS = 10_000
@@ -80,7 +87,9 @@ class Gateway:
             self._fail(number, errno.EACCES, refusal)
         elif self._streams.make_room(MAX_CONNECTIONS) and self._attempts.acquire(blocking=False):
             self._streams.add(number)
-            threading.Thread(target=self._dial, args=(number, host, port), name="toolpen-dial", daemon=True).start()
+            threading.Thread(
+                target=self._dial, args=(number, host, port), name="toolpen-dial", daemon=True
+            ).start()
         else:
             refusal = (
                 f"Network access to {wire.spell(host, port)} was refused: a cell may have {MAX_CONNECTIONS} "
@@ -101,10 +110,17 @@ class Gateway:
                 self._report(host, port, refusal)
             connection = connect(endpoints)
         except OSError as error:
-            problem = refusal or f"Could not connect to {wire.spell(host, port)}: {error.strerror or error}"
+            problem = (
+                refusal
+                or f"Could not connect to {wire.spell(host, port)}: {error.strerror or error}"
+            )
             self._fail(number, _error_code(error), problem)
         except Exception as error:  # Such as an audit log that cannot be written.
-            self._fail(number, errno.EIO, f"The broker did not connect to {wire.spell(host, port)}: {error}")
+            self._fail(
+                number,
+                errno.EIO,
+                f"The broker did not connect to {wire.spell(host, port)}: {error}",
+            )
         else:
             self._streams.attach(number, connection, tell=True)
         finally:
@@ -113,9 +129,15 @@ class Gateway:
     def _fail(self, number: int, code: int, problem: str) -> None:
         self._streams.drop(number)
         # By name, since the host and the cell may number their errors differently.
-        self._streams.post(wire.pack_text(wire.FAILED, number, 0, f"{errno.errorcode.get(code, 'EIO')} {problem}"))
+        self._streams.post(
+            wire.pack_text(wire.FAILED, number, 0, f"{errno.errorcode.get(code, 'EIO')} {problem}")
+        )
 
 
 def _error_code(error: OSError) -> int:
-    codes = {Refusal: errno.EACCES, socket.gaierror: errno.EHOSTUNREACH, TimeoutError: errno.ETIMEDOUT}
+    codes = {
+        Refusal: errno.EACCES,
+        socket.gaierror: errno.EHOSTUNREACH,
+        TimeoutError: errno.ETIMEDOUT,
+    }
     return codes.get(type(error)) or error.errno or errno.EIO

@@ -52,8 +52,12 @@ class Routes:
     def check_grant(self, host: str, port: int) -> None:
         """Raise Refusal unless a rule covers the host. Nothing is looked up, as a lookup can itself carry data out."""
         host = plain_host(host)
-        if len(host) > 253 or not (_NAME.fullmatch(host) or (parse_address(host) and "%" not in host)):
-            raise Refusal(f"Network access to {host[:80]!a} was refused: it is not a host name or an address.")
+        if len(host) > 253 or not (
+            _NAME.fullmatch(host) or (parse_address(host) and "%" not in host)
+        ):
+            raise Refusal(
+                f"Network access to {host[:80]!a} was refused: it is not a host name or an address."
+            )
         if not any(rule.matches(host, port) for rule in self._rules):
             raise Refusal(missing_grant(host, port))
 
@@ -87,7 +91,8 @@ class Routes:
     def _is_named(self, text: str, port: int) -> bool:
         address = parse_address(text)
         return address is not None and any(
-            parse_address(rule.host) == address or (rule.host == "localhost" and str(address) in ("127.0.0.1", "::1"))
+            parse_address(rule.host) == address
+            or (rule.host == "localhost" and str(address) in ("127.0.0.1", "::1"))
             for rule in self._allowed
             if port in rule.ports
         )
@@ -112,7 +117,9 @@ def parse_hosts(hosts: Mapping[str, str] | None) -> list[tuple[HostRule, HostRul
                 f"with no scheme or path: {example}."
             )
         pairs.append(pair)
-    return sorted(pairs, key=lambda pair: (pair[0].is_wildcard, -len(pair[0].host), pair[0].port is None))
+    return sorted(
+        pairs, key=lambda pair: (pair[0].is_wildcard, -len(pair[0].host), pair[0].port is None)
+    )
 
 
 def connect(endpoints: Sequence[Endpoint], timeout: float = _SECONDS_FOR_THE_LAST) -> socket.socket:
@@ -120,7 +127,9 @@ def connect(endpoints: Sequence[Endpoint], timeout: float = _SECONDS_FOR_THE_LAS
     families: dict[bool, list[Endpoint]] = {}
     for endpoint in endpoints:
         families.setdefault(":" in endpoint[0], []).append(endpoint)
-    *others, last = [endpoint for endpoint in chain(*zip_longest(*families.values())) if endpoint][:_MAX_ADDRESSES]
+    *others, last = [endpoint for endpoint in chain(*zip_longest(*families.values())) if endpoint][
+        :_MAX_ADDRESSES
+    ]
     for endpoint in others:
         try:
             return socket.create_connection(endpoint, min(timeout, _SECONDS_FOR_EACH_OTHER))

@@ -29,14 +29,24 @@ class Provisions:
 
     @classmethod
     def read(
-        cls, allow_network: object, secrets: object, env: object, mounts: object, hosts: object, ca_file: object
+        cls,
+        allow_network: object,
+        secrets: object,
+        env: object,
+        mounts: object,
+        hosts: object,
+        ca_file: object,
     ) -> Provisions:
         """Check the arguments of `load_pack`."""
         from toolpen_runtime.network.gateway import check_hosts
 
         if isinstance(allow_network, str):
-            raise GrantError(f"`allow_network` takes True or a list. Write allow_network=[{allow_network!r}].")
-        allowed = list(allow_network) if isinstance(allow_network, Iterable) else [allow_network or False]
+            raise GrantError(
+                f"`allow_network` takes True or a list. Write allow_network=[{allow_network!r}]."
+            )
+        allowed = (
+            list(allow_network) if isinstance(allow_network, Iterable) else [allow_network or False]
+        )
         if not all(isinstance(rule, str | bool) for rule in allowed):
             raise GrantError("`allow_network` takes True, or a list of hosts.")
         check_hosts(routes := _table("hosts", hosts))
@@ -52,12 +62,20 @@ class Provisions:
 
     def lacking(self, asked: Grants) -> Grants:
         """Give the part of `asked` that is not granted."""
-        exact = [rule for rule in asked.network if self.exact_hosts_allowed and not HostRule.parse(rule).is_wildcard]
+        exact = [
+            rule
+            for rule in asked.network
+            if self.exact_hosts_allowed and not HostRule.parse(rule).is_wildcard
+        ]
         return Grants(
-            network=Grants(network=asked.network).beyond(Grants(network=[*exact, *self.listed_hosts])).network,
+            network=Grants(network=asked.network)
+            .beyond(Grants(network=[*exact, *self.listed_hosts]))
+            .network,
             secrets=set(asked.secrets) - self.secrets.keys(),
             env=set(asked.env) - self.env.keys(),
-            files={target: mode for target, mode in asked.files.items() if target not in self.mounts},
+            files={
+                target: mode for target, mode in asked.files.items() if target not in self.mounts
+            },
         )
 
     def check_mounts(self, asked: Grants) -> None:
@@ -65,7 +83,9 @@ class Provisions:
         mounts = self.mounts_for(asked)
         for inner in mounts:
             if inner.source.resolve() != inner.source or not inner.source.exists():
-                raise GrantError(f"{inner.source}, to be mounted at {inner.target}, has gone or has become a link.")
+                raise GrantError(
+                    f"{inner.source}, to be mounted at {inner.target}, has gone or has become a link."
+                )
             for outer in mounts:
                 if outer.writable and outer.source in inner.source.parents:
                     raise GrantError(
@@ -74,10 +94,15 @@ class Provisions:
                     )
 
     def environment_for(self, grants: Grants) -> dict[str, str]:
-        return {name: self.env[name] for name in grants.env} | {name: self.secrets[name] for name in grants.secrets}
+        return {name: self.env[name] for name in grants.env} | {
+            name: self.secrets[name] for name in grants.secrets
+        }
 
     def mounts_for(self, grants: Grants) -> tuple[Mount, ...]:
-        return tuple(Mount(self.mounts[target], target, mode == "rw") for target, mode in grants.files.items())
+        return tuple(
+            Mount(self.mounts[target], target, mode == "rw")
+            for target, mode in grants.files.items()
+        )
 
 
 def asked_by(specs: list[ToolSpec]) -> Grants:
@@ -97,11 +122,18 @@ def asked_by(specs: list[ToolSpec]) -> Grants:
 def describe_requests(specs: list[ToolSpec], lacking: Grants) -> str:
     """Give a line for each grant that is lacking, with the tools that ask for it."""
     lines = []
-    for kind, label in (("network", "network"), ("secrets", "secret"), ("env", "variable"), ("files", "folder")):
+    for kind, label in (
+        ("network", "network"),
+        ("secrets", "secret"),
+        ("env", "variable"),
+        ("files", "folder"),
+    ):
         for item in getattr(lacking, kind):
             askers = [spec.name for spec in specs if item in getattr(spec.grants, kind)]
             more = f" and {len(askers) - 5} more" if len(askers) > 5 else ""
-            lines.append(f"  {label} {item}{_remark(kind, item, lacking)}, for {', '.join(askers[:5])}{more}")
+            lines.append(
+                f"  {label} {item}{_remark(kind, item, lacking)}, for {', '.join(askers[:5])}{more}"
+            )
     return "\n".join(lines)
 
 
@@ -112,7 +144,11 @@ def _remark(kind: str, item: str, grants: Grants) -> str:
         return " (read and write)" if grants.files[item] == "rw" else " (read-only)"
     host = HostRule.parse(item).host if kind == "network" else ""
     # Naming such an address is what opens it, so nobody should paste it in unawares.
-    return " (NOT a public address)" if host == "localhost" or (parse_address(host) and not is_public(host)) else ""
+    return (
+        " (NOT a public address)"
+        if host == "localhost" or (parse_address(host) and not is_public(host))
+        else ""
+    )
 
 
 def as_arguments(lacking: Grants, given: Provisions) -> str:
@@ -120,8 +156,14 @@ def as_arguments(lacking: Grants, given: Provisions) -> str:
     parts = []
     if lacking.network:
         hosts = [f'"{rule}"' for rule in (*given.listed_hosts, *lacking.network)]
-        parts.append(f"allow_network=[{'True, ' if given.exact_hosts_allowed else ''}{', '.join(hosts)}]")
-    for keyword, names in (("secrets", lacking.secrets), ("env", lacking.env), ("mounts", lacking.files)):
+        parts.append(
+            f"allow_network=[{'True, ' if given.exact_hosts_allowed else ''}{', '.join(hosts)}]"
+        )
+    for keyword, names in (
+        ("secrets", lacking.secrets),
+        ("env", lacking.env),
+        ("mounts", lacking.files),
+    ):
         if names:
             parts.append(f"{keyword}={{" + ", ".join(f'"{name}": ...' for name in names) + "}")
     return ", ".join(parts)
@@ -148,16 +190,24 @@ def _variables(keyword: str, given: object) -> dict[str, str]:
     variables = _table(keyword, given)
     for name, value in variables.items():
         if not isinstance(value, str):
-            raise GrantError(f"The value of `{name}` in `{keyword}` must be text, not {type(value).__name__}.")
+            raise GrantError(
+                f"The value of `{name}` in `{keyword}` must be text, not {type(value).__name__}."
+            )
         if "\0" in value:
-            raise GrantError(f"The value of `{name}` in `{keyword}` has a NUL, which no environment variable can hold.")
+            raise GrantError(
+                f"The value of `{name}` in `{keyword}` has a NUL, which no environment variable can hold."
+            )
     return variables
 
 
 def _mount(target: object, source: object) -> tuple[str, Path]:
     if not isinstance(source, str | os.PathLike) or not os.fspath(source):
-        raise GrantError(f"The mount at {target} must name a folder of this machine, such as {{'/data': './data'}}.")
-    [folder] = Grants(files={os.fspath(target) if isinstance(target, os.PathLike) else target: "ro"}).files
+        raise GrantError(
+            f"The mount at {target} must name a folder of this machine, such as {{'/data': './data'}}."
+        )
+    [folder] = Grants(
+        files={os.fspath(target) if isinstance(target, os.PathLike) else target: "ro"}
+    ).files
     path = Path(source).expanduser().resolve()
     if not path.is_dir() and not path.is_file():
         raise GrantError(

@@ -11,7 +11,13 @@ from toolpen_runtime.broker.audit import AuditLog
 from toolpen_runtime.broker.redaction import Redactor
 from toolpen_runtime.executors.choice import ExecutorSource, choose_executor
 from toolpen_runtime.image.store.model import Image
-from toolpen_runtime.packs.granting import Provisions, as_arguments, as_flags, asked_by, describe_requests
+from toolpen_runtime.packs.granting import (
+    Provisions,
+    as_arguments,
+    as_flags,
+    asked_by,
+    describe_requests,
+)
 from toolpen_runtime.packs.pack_tool import PackTool
 from toolpen_runtime.packs.tool_cell import PackSettings
 from toolpen_runtime.packs.tool_group import ToolGroup
@@ -24,7 +30,9 @@ from toolpen_sdk.spec import is_timeout
 class Pack:
     """A loaded pack. Its cells start when they are first needed, and end with `close` or the `with` block."""
 
-    def __init__(self, manifest: Manifest, entries: list[ToolEntry], settings: PackSettings) -> None:
+    def __init__(
+        self, manifest: Manifest, entries: list[ToolEntry], settings: PackSettings
+    ) -> None:
         self.manifest = manifest
         self.tools: list[PackTool] = []
         self._groups: dict[object, ToolGroup] = {}
@@ -96,19 +104,27 @@ def load_pack(
         **options: Each cell's `memory`, `cpus`, `processes` and `scratch`, and the executor's own options.
     """
     if timeout is not None and not is_timeout(timeout):
-        raise ExecutorError(f"`timeout` must be a positive number of seconds, or None for no limit, not {timeout!r}.")
+        raise ExecutorError(
+            f"`timeout` must be a positive number of seconds, or None for no limit, not {timeout!r}."
+        )
     if type(parallel_calls) is not int or parallel_calls < 1:
         raise ExecutorError(f"`parallel_calls` must be 1 or more, not {parallel_calls!r}.")
     if options.get("base"):
-        raise ExecutorError("A pack's base is a part of its image. Set `base` under [tool.toolpen.pack] instead.")
+        raise ExecutorError(
+            "A pack's base is a part of its image. Set `base` under [tool.toolpen.pack] instead."
+        )
     provisions = Provisions.read(allow_network, secrets, env, mounts, hosts, ca_file)
     executor = choose_executor(executor_type, **options)
     if not isinstance(ref, Image):
         from toolpen_runtime.packs.references import open_image
 
-        ref = open_image(ref, verify_key=verify_key, progress=progress, native=not executor.launcher.isolated)
+        ref = open_image(
+            ref, verify_key=verify_key, progress=progress, native=not executor.launcher.isolated
+        )
     elif verify_key:
-        raise PackError("An image that is already open cannot be verified. Give its reference instead.")
+        raise PackError(
+            "An image that is already open cannot be verified. Give its reference instead."
+        )
     manifest = ref.require_pack()
     entries = pick_tools(manifest, tools)
 
@@ -123,7 +139,9 @@ def load_pack(
     provisions.check_mounts(asked)
     redactor = Redactor((name, provisions.secrets[name]) for name in asked.secrets)
     log = None if audit_log is None else AuditLog(audit_log, redactor)
-    settings = PackSettings(ref, executor, provisions, redactor, log, timeout, parallel_calls, on_output)
+    settings = PackSettings(
+        ref, executor, provisions, redactor, log, timeout, parallel_calls, on_output
+    )
     return Pack(manifest, entries, settings)
 
 
@@ -135,7 +153,9 @@ def check_imports(image: Image, executor_type: str | ExecutorSource = "auto") ->
     grants = Grants(env=asked.env + asked.secrets)
     provisions = Provisions(env=dict.fromkeys(grants.env, "0"))
     entries = [replace(entry, spec=replace(entry.spec, grants=grants)) for entry in manifest.tools]
-    settings = PackSettings(image, choose_executor(executor_type), provisions, Redactor(), None, None, 1, None)
+    settings = PackSettings(
+        image, choose_executor(executor_type), provisions, Redactor(), None, None, 1, None
+    )
     problems = {}
     with Pack(manifest, entries, settings) as pack:
         for tool in pack.tools:
@@ -159,4 +179,6 @@ def pick_tools(manifest: Manifest, names: Iterable[str] | None) -> list[ToolEntr
 
 def _no_such_tool(manifest: Manifest, name: str, known: list[str]) -> PackError:
     listed = ", ".join(known[:30]) + (", ..." if len(known) > 30 else "")
-    return PackError(f"The pack `{manifest.name}` has no tool `{name}`.{suggestion(name, known)} It has: {listed}.")
+    return PackError(
+        f"The pack `{manifest.name}` has no tool `{name}`.{suggestion(name, known)} It has: {listed}."
+    )

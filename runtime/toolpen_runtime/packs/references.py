@@ -49,13 +49,23 @@ def open_image(
 
         return development_image(read_pack(path), native=native, progress=progress)
     if not path.is_file():
-        raise PackError(f"there is no file or folder {text!r}. `toolpen build --output FILE` writes a pack's image.")
+        raise PackError(
+            f"there is no file or folder {text!r}. `toolpen build --output FILE` writes a pack's image."
+        )
     status = path.stat()
-    key = (os.path.realpath(path), status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+    key = (
+        os.path.realpath(path),
+        status.st_ino,
+        status.st_size,
+        status.st_mtime_ns,
+        status.st_ctime_ns,
+    )
     return Image.from_cache(remember("archive", key, lambda: _read(path, text))["digest"])
 
 
-def open_built_image(ref: str, *, verify_key: str | None = None, progress: Progress | None = None) -> Image:
+def open_built_image(
+    ref: str, *, verify_key: str | None = None, progress: Progress | None = None
+) -> Image:
     """Like `open_image`, for a command that must run none of the pack's code."""
     if os.path.isdir(os.path.expanduser(ref)):
         raise PackError(
@@ -71,7 +81,11 @@ def _read(path: Path, name: str) -> Record:
     try:
         return read_archive(path).record()
     except PackError as error:
-        advice = "" if str(error).endswith(".") else ". Fetch it again, or build it with `toolpen build`."
+        advice = (
+            ""
+            if str(error).endswith(".")
+            else ". Fetch it again, or build it with `toolpen build`."
+        )
         raise PackError(f"cannot open {name}: {error}{advice}") from None
 
 
@@ -83,7 +97,9 @@ def _from_engine(name: str, progress: Progress) -> Image:
     from toolpen_runtime.executors.docker.engine import connect
 
     missing = f"there is no file or folder {name!r}"
-    advice = "For a pack in a registry, begin with the registry's host, as in docker.io/team/name:tag."
+    advice = (
+        "For a pack in a registry, begin with the registry's host, as in docker.io/team/name:tag."
+    )
     if not re.fullmatch(r"\w[\w./:@-]*", name, re.ASCII) or ".." in name:
         raise PackError(f"{missing}, and it is not the name of an image.")
 
@@ -101,4 +117,6 @@ def _from_engine(name: str, progress: Progress) -> Image:
     except NotFound:
         raise PackError(f"{missing}, and Docker has no image of that name. {advice}") from None
     except (ExecutorError, DockerException, RequestException) as error:
-        raise PackError(f"{missing}, and Docker could not be asked for such an image ({error}). {advice}") from None
+        raise PackError(
+            f"{missing}, and Docker could not be asked for such an image ({error}). {advice}"
+        ) from None

@@ -101,7 +101,9 @@ class ToolCell(Cell):
             raise ToolError(self._explained(f"The tool `{name}` {stop.reason}.", request))
         if reply is None:
             last_words = f" Its last output: {printed[-500:]}" if printed else ""
-            raise ToolError(self._explained(f"The cell of `{name}` ended: {self.ending}.{last_words}", request))
+            raise ToolError(
+                self._explained(f"The cell of `{name}` ended: {self.ending}.{last_words}", request)
+            )
         return self._read_reply(reply, request)
 
     def take_output(self) -> str:
@@ -166,11 +168,15 @@ class ToolCell(Cell):
 
     def _read_reply(self, reply: Message, request: _Request) -> object:
         if "error" in reply:
-            raise _ERRORS.get(str(reply.get("kind")), ToolError)(self._explained(str(reply["error"]), request))
+            raise _ERRORS.get(str(reply.get("kind")), ToolError)(
+                self._explained(str(reply["error"]), request)
+            )
         try:
             return self._settings.redactor.value(decode(reply.get("value")))
         except BoundaryError as error:
-            raise ToolResultError(f"The result of `{request.tool}` was refused: it holds {error}.") from None
+            raise ToolResultError(
+                f"The result of `{request.tool}` was refused: it holds {error}."
+            ) from None
 
     def _explained(self, message: str, request: _Request) -> str:
         """Add the refusals that a call met, since a library may have put them in vaguer words."""
@@ -187,8 +193,16 @@ class ToolCell(Cell):
     def _report_connection(self, host: str, port: int, refusal: str | None) -> None:
         requests = list(self._requests.values())
         for request in requests:
-            if refusal and refusal not in request.refusals and len(request.refusals) < _REFUSALS_TOLD:
+            if (
+                refusal
+                and refusal not in request.refusals
+                and len(request.refusals) < _REFUSALS_TOLD
+            ):
                 request.refusals.append(refusal)
-        logs = {log.path: log for log in (self._settings.log, *(request.log for request in requests)) if log}
+        logs = {
+            log.path: log
+            for log in (self._settings.log, *(request.log for request in requests))
+            if log
+        }
         for log in logs.values():
             log.connection(sorted({request.tool for request in requests}), host, port, refusal)

@@ -39,14 +39,20 @@ class ToolGroup:
     def call(self, entry: ToolEntry, arguments: Mapping[str, Any]) -> object:
         name = entry.spec.name
         log, outer = self._settings.log, current_log.get()
-        with log.call(name, arguments) if log and not (outer and outer.path == log.path) else nullcontext():
+        with (
+            log.call(name, arguments)
+            if log and not (outer and outer.path == log.path)
+            else nullcontext()
+        ):
             try:
                 message = {"op": "call", "name": name, "arguments": encode(dict(arguments))}
                 return self._use_cell(entry, "prepare", message)
             except BoundaryError as error:
                 raise ToolArgumentError(f"`{name}` was not called: {error}.") from None
             except frames.FrameError as error:
-                raise ToolArgumentError(f"`{name}` was not called: its arguments make {error}.") from None
+                raise ToolArgumentError(
+                    f"`{name}` was not called: its arguments make {error}."
+                ) from None
 
     def warm(self, entry: ToolEntry, wait: bool) -> None:
         if not wait:
@@ -95,7 +101,9 @@ class ToolGroup:
     def _living_cell(self) -> ToolCell:
         with self._lock:
             if self._closed:
-                raise PackError("The pack is closed. Call its tools inside the `with load_pack(...)` block.")
+                raise PackError(
+                    "The pack is closed. Call its tools inside the `with load_pack(...)` block."
+                )
             if not self._cells or self._cells[-1].is_spent or self._cells[-1].retired:
                 cell = ToolCell(self._settings, self._grants)
                 self._cells[:] = [*(old for old in self._cells if not old.is_gone), cell]

@@ -43,7 +43,9 @@ class StepResult:
 
 
 class CodeCell(Cell):
-    def __init__(self, executor: Executor, broker: Broker, imports: tuple[str, ...], max_output: int) -> None:
+    def __init__(
+        self, executor: Executor, broker: Broker, imports: tuple[str, ...], max_output: int
+    ) -> None:
         super().__init__(executor.launcher, max_output)
         self.used = False
         self._executor, self._broker, self._imports = executor, broker, imports
@@ -65,14 +67,19 @@ class CodeCell(Cell):
             self.kill(f"it sent {error}")
             return self._loss(f"it sent {error}")
         except BaseException:
-            self._interrupt("")  # Such as Ctrl-C. The code must not run on with nobody waiting for it.
+            self._interrupt(
+                ""
+            )  # Such as Ctrl-C. The code must not run on with nobody waiting for it.
             raise
         finally:
             stop.forget(self._nudge)
 
     def _prepare(self) -> tuple[CellPlan, Message]:
         path = IMPORT_PATH if self._launcher.isolated else _host_path(self._imports)
-        tools = {name: list(tool.input_schema.get("properties", ())) for name, tool in self._broker.tools.items()}
+        tools = {
+            name: list(tool.input_schema.get("properties", ()))
+            for name, tool in self._broker.tools.items()
+        }
         setup = {"path": path, "tools": tools, "safe": _SAFE, "authorized": self._imports}
         return self._executor.code_plan(self._imports), setup
 
@@ -107,7 +114,13 @@ class CodeCell(Cell):
     def _answer(self, question: Message, stop: Stop) -> bytes:
         operation = question.get("op")
         if operation == "search":
-            return frames.dump({"value": self._search(_field(question, "query", str), _field(question, "limit", int))})
+            return frames.dump(
+                {
+                    "value": self._search(
+                        _field(question, "query", str), _field(question, "limit", int)
+                    )
+                }
+            )
         name = _field(question, "name", str)
         if operation == "help" and name in self._broker.tools:
             from toolpen_runtime.session.signatures import describe
@@ -118,7 +131,12 @@ class CodeCell(Cell):
         try:
             arguments = decode(_field(question, "arguments", dict))
         except BoundaryError as error:
-            return frames.dump({"error": f"`{name[:80]}` was not called: it was given {error}.", "in_arguments": True})
+            return frames.dump(
+                {
+                    "error": f"`{name[:80]}` was not called: it was given {error}.",
+                    "in_arguments": True,
+                }
+            )
         if name in self._broker.tools:
             self._calls.append(sys.intern(name))
         try:
@@ -129,7 +147,9 @@ class CodeCell(Cell):
             problem = ToolError(f"The result of `{name}` is too large: it makes {error}.")
         except (ToolArgumentError, ToolError) as error:
             problem = error
-        return frames.dump({"error": str(problem), "in_arguments": isinstance(problem, ToolArgumentError)})
+        return frames.dump(
+            {"error": str(problem), "in_arguments": isinstance(problem, ToolArgumentError)}
+        )
 
     def _search(self, query: str, limit: int) -> str:
         from toolpen_runtime.session.signatures import describe
@@ -144,10 +164,16 @@ class CodeCell(Cell):
         reply: Message = {}
         try:
             deadline = time.monotonic() + GRACE
-            while reply.get("op") != "done" and not self.ending and (left := deadline - time.monotonic()) > 0:
+            while (
+                reply.get("op") != "done"
+                and not self.ending
+                and (left := deadline - time.monotonic()) > 0
+            ):
                 self.send(frames.INTERRUPT)
                 try:
-                    while (reply := self._inbox.get(timeout=min(left, _INTERRUPT_EVERY)) or {}).get("op") != "done":
+                    while (reply := self._inbox.get(timeout=min(left, _INTERRUPT_EVERY)) or {}).get(
+                        "op"
+                    ) != "done":
                         pass
                 except Empty:
                     pass
@@ -155,7 +181,9 @@ class CodeCell(Cell):
             if reply.get("op") != "done" or reply.get("settled", True) is not True:
                 self.kill("it could not be interrupted")
         if self.ending:
-            return self._result(error=f"{what_happened} Its cell had to be killed.", variables_lost=True)
+            return self._result(
+                error=f"{what_happened} Its cell had to be killed.", variables_lost=True
+            )
         trace = str(reply.get("trace", ""))[:_TEXT_LIMIT]
         return self._result(error=f"{what_happened} Variables were kept.{trace}")
 
@@ -165,12 +193,16 @@ class CodeCell(Cell):
         if "error" in reply:
             return self._result(error=_field(reply, "error", str)[:_TEXT_LIMIT])
         try:
-            return self._result(output=decode(reply.get("output")), is_final=reply.get("final") is True)
+            return self._result(
+                output=decode(reply.get("output")), is_final=reply.get("final") is True
+            )
         except BoundaryError as error:
             return self._result(error=f"The result was refused: it holds {error}.")
 
     def _loss(self, reason: str | None) -> StepResult:
-        return self._result(error=f"The cell ended during this step: {reason}.", variables_lost=True)
+        return self._result(
+            error=f"The cell ended during this step: {reason}.", variables_lost=True
+        )
 
     def _result(self, **fields: Any) -> StepResult:
         return StepResult(stdout=self.take_output(), calls=tuple(self._calls), **fields)

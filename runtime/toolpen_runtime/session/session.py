@@ -55,12 +55,19 @@ def open_executor(
         **options: The cell's `memory`, `cpus`, `processes`, `scratch` and `base`, and the executor's own options.
     """
     if timeout is not None and not is_timeout(timeout):
-        raise ExecutorError(f"`timeout` must be a positive number of seconds, or None for no limit, not {timeout!r}.")
+        raise ExecutorError(
+            f"`timeout` must be a positive number of seconds, or None for no limit, not {timeout!r}."
+        )
     if type(max_output) is not int or max_output < 2:
         raise ExecutorError(f"`max_output` must be a number of bytes, not {max_output!r}.")
     imports = _module_names(additional_authorized_imports)
     broker = Broker(
-        tools, approve=approve, audit_log=audit_log, max_calls=max_calls, max_call_bytes=max_call_bytes, watch=watch
+        tools,
+        approve=approve,
+        audit_log=audit_log,
+        max_calls=max_calls,
+        max_call_bytes=max_call_bytes,
+        watch=watch,
     )
     return Session(choose_executor(executor_type, **options), broker, imports, timeout, max_output)
 
@@ -82,10 +89,20 @@ class Session:
     """Runs one step at a time. `cancel` and `close` may be called from any thread."""
 
     def __init__(
-        self, executor: Executor, broker: Broker, imports: tuple[str, ...], timeout: float | None, max_output: int
+        self,
+        executor: Executor,
+        broker: Broker,
+        imports: tuple[str, ...],
+        timeout: float | None,
+        max_output: int,
     ) -> None:
         self.broker = broker
-        self._executor, self._imports, self._timeout, self._max_output = executor, imports, timeout, max_output
+        self._executor, self._imports, self._timeout, self._max_output = (
+            executor,
+            imports,
+            timeout,
+            max_output,
+        )
         # The last one is in use. The others are being cleared away.
         self._cells: list[CodeCell] = []
         self._given: dict[str, object] = {}
@@ -149,7 +166,9 @@ class Session:
                 encoded[name] = encode(value)
                 frames.dump(self._given | encoded)
             except (BoundaryError, frames.FrameError) as error:
-                raise ExecutorError(f"The variable `{name}` cannot be given to the cell: {error}.") from None
+                raise ExecutorError(
+                    f"The variable `{name}` cannot be given to the cell: {error}."
+                ) from None
         self._given |= encoded
         self._unsent |= encoded.keys()
 

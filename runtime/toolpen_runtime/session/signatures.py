@@ -23,8 +23,14 @@ def describe(spec: ToolSpec) -> str:
     required = spec.input_schema.get("required", ())
     parameters = []
     for name, schema in spec.input_schema.get("properties", {}).items():
-        default = repr(schema["default"]) if isinstance(schema, Mapping) and "default" in schema else "..."
-        parameters.append(f"{name}: {inputs.spell(schema, name)}{'' if name in required else f' = {default}'}")
+        default = (
+            repr(schema["default"])
+            if isinstance(schema, Mapping) and "default" in schema
+            else "..."
+        )
+        parameters.append(
+            f"{name}: {inputs.spell(schema, name)}{'' if name in required else f' = {default}'}"
+        )
     result = outputs.spell(spec.output_schema, "result")
     signature = f"{spec.name}({', '.join(parameters)}){'' if result == 'Any' else f' -> {result}'}"
     lines = filter(None, [spec.description.strip(), *inputs.notes, *outputs.notes])
@@ -43,7 +49,10 @@ class _Types:
         if not isinstance(schema, Mapping) or depth > DEEPEST:
             return "Any"
         constraints = ", ".join(f"{key} {schema[key]}" for key in _CONSTRAINTS if key in schema)
-        if note := f"{schema.get('description', '')} {f'({constraints})' if constraints else ''}".strip():
+        if (
+            note
+            := f"{schema.get('description', '')} {f'({constraints})' if constraints else ''}".strip()
+        ):
             self.notes.append(f"{path}: {note}")
         return " | ".join(dict.fromkeys(self._choices(schema, path, depth + 1))) or "Any"
 

@@ -14,7 +14,9 @@ if TYPE_CHECKING:
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[^\W\d_][^\W\d_A-Z]*|\d+")
 _ENDING = re.compile(r"(?<=\w{3})(?:ing|ies|ed|es|(?<!s)s|e|y)$")
-_FILLER = frozenset({"a", "an", "and", "for", "in", "is", "it", "of", "on", "or", "the", "to", "what", "with"})
+_FILLER = frozenset(
+    {"a", "an", "and", "for", "in", "is", "it", "of", "on", "or", "the", "to", "what", "with"}
+)
 _NAME_WEIGHT = 3
 _QUERY_LIMIT = 2000
 
@@ -22,14 +24,20 @@ _QUERY_LIMIT = 2000
 def rank(query: str, specs: Iterable[ToolSpec]) -> list[ToolSpec]:
     """Give the tools that share a word with the query, best first. Rare words, and words of a name, count most."""
     wanted = set(_words(query[:_QUERY_LIMIT]))
-    counted = [(spec, _counts(spec.name, spec.description, *spec.input_schema.get("properties", ()))) for spec in specs]
+    counted = [
+        (spec, _counts(spec.name, spec.description, *spec.input_schema.get("properties", ())))
+        for spec in specs
+    ]
     holders = Counter(word for _, counts in counted for word in wanted & counts.keys())
 
     def score(spec: ToolSpec, counts: Counter[str]) -> float:
         if spec.name == query.strip():
             return math.inf
         shared = sorted(wanted & counts.keys())
-        return sum(math.log(1 + len(counted) / holders[word]) * counts[word] / (counts[word] + 1) for word in shared)
+        return sum(
+            math.log(1 + len(counted) / holders[word]) * counts[word] / (counts[word] + 1)
+            for word in shared
+        )
 
     scored = [(score(spec, counts), spec) for spec, counts in counted]
     return [spec for points, spec in sorted(scored, key=lambda pair: -pair[0]) if points]
@@ -41,4 +49,6 @@ def _counts(name: str, *texts: str) -> Counter[str]:
 
 
 def _words(text: str) -> list[str]:
-    return [_ENDING.sub("", word) for word in map(str.lower, _WORD.findall(text)) if word not in _FILLER]
+    return [
+        _ENDING.sub("", word) for word in map(str.lower, _WORD.findall(text)) if word not in _FILLER
+    ]

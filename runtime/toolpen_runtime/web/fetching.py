@@ -52,12 +52,18 @@ def fetch(url: str, routes: Routes, seconds: float) -> Page:
         except PermissionError as refusal:
             raise ToolError(refusal.strerror or str(refusal)) from None
         except (OSError, ValueError, http.client.HTTPException, zlib.error) as error:
-            problem = f"it took more than {seconds:g} s" if time.monotonic() >= deadline else str(error)
-            raise ToolError(f"Could not fetch {shorten(url, 200)}: {shorten(problem, 300)}") from None
+            problem = (
+                f"it took more than {seconds:g} s" if time.monotonic() >= deadline else str(error)
+            )
+            raise ToolError(
+                f"Could not fetch {shorten(url, 200)}: {shorten(problem, 300)}"
+            ) from None
         if isinstance(outcome, Page):
             return outcome
         url = outcome
-    raise ToolError(f"Could not fetch {shorten(url, 200)}: there were more than {MAX_REDIRECTS} redirects")
+    raise ToolError(
+        f"Could not fetch {shorten(url, 200)}: there were more than {MAX_REDIRECTS} redirects"
+    )
 
 
 def _request(url: str, routes: Routes, deadline: float) -> Page | str:
@@ -68,15 +74,25 @@ def _request(url: str, routes: Routes, deadline: float) -> Page | str:
     if parts.username is not None:
         raise ValueError("a URL with a user name or password is not accepted")
     host, port = plain_host(parts.hostname), parts.port or _PORTS[parts.scheme]
-    target = quote((parts.path or "/") + (f"?{parts.query}" if parts.query else ""), _URL_PUNCTUATION)
+    target = quote(
+        (parts.path or "/") + (f"?{parts.query}" if parts.query else ""), _URL_PUNCTUATION
+    )
     seconds = max(deadline - time.monotonic(), 0.001)
     # The client is handed a checked socket. It is never told the name, so it cannot connect by itself.
     client = http.client.HTTPConnection("", timeout=seconds)
     client.auto_open = False
     authority = spell(host, 0 if port == _PORTS[parts.scheme] else port)
-    with dial(routes, host, port, seconds) as connection, _Cutoff(connection, deadline), closing(client):
+    with (
+        dial(routes, host, port, seconds) as connection,
+        _Cutoff(connection, deadline),
+        closing(client),
+    ):
         connection.settimeout(seconds)
-        client.sock = _tls().wrap_socket(connection, server_hostname=host) if parts.scheme == "https" else connection
+        client.sock = (
+            _tls().wrap_socket(connection, server_hostname=host)
+            if parts.scheme == "https"
+            else connection
+        )
         client.request("GET", target, headers={"Host": authority, **_HEADERS})
         with client.getresponse() as response:
             if response.status in _REDIRECTS and (location := response.getheader("Location")):
@@ -87,7 +103,9 @@ def _request(url: str, routes: Routes, deadline: float) -> Page | str:
             body = _read_body(response)
     headers = response.headers
     media_type = headers.get_content_type() if "Content-Type" in headers else "text/html"
-    return Page(url, media_type, headers.get_content_charset(), body[:MAX_BYTES], len(body) > MAX_BYTES)
+    return Page(
+        url, media_type, headers.get_content_charset(), body[:MAX_BYTES], len(body) > MAX_BYTES
+    )
 
 
 def _read_body(response: http.client.HTTPResponse) -> bytes:

@@ -40,7 +40,9 @@ class Proxy:
             while _readable(self._stopped, self._listener):
                 with suppress(OSError):
                     arguments = (self._listener.accept()[0], self._stopped.dup())
-                    threading.Thread(target=self._carry, args=arguments, name="toolpen-proxy", daemon=True).start()
+                    threading.Thread(
+                        target=self._carry, args=arguments, name="toolpen-proxy", daemon=True
+                    ).start()
 
     def _carry(self, client: socket.socket, stopped: socket.socket) -> None:
         with client, stopped, suppress(OSError, ValueError):
@@ -54,7 +56,9 @@ class Proxy:
                 return
             with server:
                 client.sendall(_CONNECTED)
-                while (source := _readable(stopped, client, server)) and (data := source.recv(1 << 16)):
+                while (source := _readable(stopped, client, server)) and (
+                    data := source.recv(1 << 16)
+                ):
                     (server if source is client else client).sendall(data)
 
 

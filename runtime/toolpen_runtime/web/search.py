@@ -67,7 +67,10 @@ class DuckDuckGoSearchTool(Tool):
         if not query.strip():
             raise ToolError("The query is empty. Give some words to search for.")
         self._wait_for_turn()
-        entries = [f"[{result['title']}]({result['href']})\n{result['body']}" for result in self._search(query)]
+        entries = [
+            f"[{result['title']}]({result['href']})\n{result['body']}"
+            for result in self._search(query)
+        ]
         return "\n\n".join(["## Search Results", *entries])
 
     def _search(self, query: str) -> list[dict[str, str]]:
@@ -83,7 +86,9 @@ class DuckDuckGoSearchTool(Tool):
             except DDGSException as error:
                 problem = str(guard.problems[-1] if guard.problems else error)
         if problem.startswith("No results"):
-            raise ToolError("DuckDuckGo gave no results. Try a shorter query, or wait: it may be limiting searches.")
+            raise ToolError(
+                "DuckDuckGo gave no results. Try a shorter query, or wait: it may be limiting searches."
+            )
         raise ToolError(f"The search failed: {shorten(problem, 400)}")
 
     def _wait_for_turn(self) -> None:

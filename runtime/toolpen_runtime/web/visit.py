@@ -34,7 +34,17 @@ class VisitWebpageTool(Tool):
 
     name = "visit_webpage"
     description = "Visit a web page and read its content as Markdown."
-    imports = ["bs4", "codecs", "http", "importlib", "markdownify", "socket", "ssl", "threading", "urllib"]
+    imports = [
+        "bs4",
+        "codecs",
+        "http",
+        "importlib",
+        "markdownify",
+        "socket",
+        "ssl",
+        "threading",
+        "urllib",
+    ]
     network = ["*"]
     read_only = True
     open_world = True

@@ -10,20 +10,46 @@ from typing import Any
 from toolpen_templates.layout import class_name
 from toolpen_templates.openapi.document import Table, items, table, text
 from toolpen_templates.openapi.samples import NO_SAMPLE, fits, is_portable, repeated, sample_of
-from toolpen_templates.openapi.schemas import MAX_NESTING, Member, Schemas, alternatives_of, bases_of, reference_of
+from toolpen_templates.openapi.schemas import (
+    MAX_NESTING,
+    Member,
+    Schemas,
+    alternatives_of,
+    bases_of,
+    reference_of,
+)
 
 MAX_CLASSES = 40
 
 _PLAIN = {"string": "str", "integer": "int", "number": "float", "boolean": "bool"}
 _FORMATS = {"date": "date", "date-time": "datetime", "uuid": "UUID"}
-_NUMBER_BOUNDS = {"minimum": "ge", "maximum": "le", "exclusiveMinimum": "gt", "exclusiveMaximum": "lt"}
+_NUMBER_BOUNDS = {
+    "minimum": "ge",
+    "maximum": "le",
+    "exclusiveMinimum": "gt",
+    "exclusiveMaximum": "lt",
+}
 _BOUNDS = {
     **dict.fromkeys(("int", "float"), _NUMBER_BOUNDS | {"multipleOf": "multiple_of"}),
     "str": {"minLength": "min_length", "maxLength": "max_length"},
     "list": {"minItems": "min_length", "maxItems": "max_length"},
 }
-_IMPLIED = {"properties": "object", "additionalProperties": "object", "items": "array", "prefixItems": "array"}
-_IMPORTED = {"Annotated", "Any", "Field", "Literal", "NotRequired", "ToolError", "TypedDict", "UUID"}
+_IMPLIED = {
+    "properties": "object",
+    "additionalProperties": "object",
+    "items": "array",
+    "prefixItems": "array",
+}
+_IMPORTED = {
+    "Annotated",
+    "Any",
+    "Field",
+    "Literal",
+    "NotRequired",
+    "ToolError",
+    "TypedDict",
+    "UUID",
+}
 
 
 @dataclass(frozen=True)
@@ -41,8 +67,13 @@ class Annotation:
         return " | ".join(self.members)
 
     def __or__(self, other: "Annotation") -> "Annotation":
-        members = sorted(dict.fromkeys(self.members + other.members), key=lambda member: member == "None")
-        sample = next((s for s in (self.sample, other.sample) if s is not NO_SAMPLE and s is not None), NO_SAMPLE)
+        members = sorted(
+            dict.fromkeys(self.members + other.members), key=lambda member: member == "None"
+        )
+        sample = next(
+            (s for s in (self.sample, other.sample) if s is not NO_SAMPLE and s is not None),
+            NO_SAMPLE,
+        )
         return Annotation(
             ("Any",) if "Any" in members else tuple(members),
             None if sample is NO_SAMPLE and "None" in members else sample,
@@ -106,7 +137,9 @@ class Annotator:
 
     def _alternative(self, node: object, owner: Table, place: Place) -> Annotation:
         """What stands beside the alternatives holds for each of them."""
-        shared = {key: owner[key] for key in ("type", "default", "properties", "required") if key in owner}
+        shared = {
+            key: owner[key] for key in ("type", "default", "properties", "required") if key in owner
+        }
         part = {"allOf": [shared, node]} if "properties" in shared else shared | table(node)
         return self.annotate(part, place.inside(reference_of(node).rpartition("/")[2]))
 
@@ -118,34 +151,54 @@ class Annotator:
             item = self.annotate(schema.get("items"), place.inside(f"{place.hint} item"))
             item = ANY if "prefixItems" in schema else item
             bounds = _bounds(schema, "list") if sent else {}
-            return Annotation((_bounded(f"list[{item.source}]", bounds),), repeated(item.sample, bounds), item.forward)
+            return Annotation(
+                (_bounded(f"list[{item.source}]", bounds),),
+                repeated(item.sample, bounds),
+                item.forward,
+            )
         if kind not in _PLAIN:
             return NONE if kind == "null" else ANY
-        plain = _FORMATS.get(text(schema.get("format")), "str") if kind == "string" and sent else _PLAIN[kind]
+        plain = (
+            _FORMATS.get(text(schema.get("format")), "str")
+            if kind == "string" and sent
+            else _PLAIN[kind]
+        )
         bounds = _bounds(schema, plain) if sent else {}
         default = schema.get("default") if fits(schema.get("default"), plain, bounds) else None
-        return Annotation((_bounded(plain, bounds),), sample_of(schema, plain, bounds), default=default)
+        return Annotation(
+            (_bounded(plain, bounds),), sample_of(schema, plain, bounds), default=default
+        )
 
     def _object(self, schema: Table, place: Place) -> Annotation:
         reference, sent = place.reference, place.sent
         if known := self._known.get((reference, sent)):
             return known
         if not sent and place.depth > 1 and len(self._names) >= MAX_CLASSES:
-            return Annotation(("dict[str, Any]",), {}, is_object=True)  # In some APIs every type leads to every other.
+            return Annotation(
+                ("dict[str, Any]",), {}, is_object=True
+            )  # In some APIs every type leads to every other.
         members = self.schemas.members(schema, sent=sent)
         if not members:
-            value = self.annotate(schema.get("additionalProperties"), place.inside(f"{place.hint} value"))
+            value = self.annotate(
+                schema.get("additionalProperties"), place.inside(f"{place.hint} value")
+            )
             return Annotation((f"dict[str, {value.source}]",), {}, value.forward, is_object=True)
         name = self._new_name(place.hint, sent)
         if reference:
-            self._known[reference, sent] = Annotation((name,), NO_SAMPLE, forward=True, is_object=True)
+            self._known[reference, sent] = Annotation(
+                (name,), NO_SAMPLE, forward=True, is_object=True
+            )
         fields, sample = {}, {}
         for member in members:
             inner = self.annotate(member.schema, place.inside(member.key))
-            fields[member.key] = self._field(member, inner if sent or member.is_required else inner | NONE)
+            fields[member.key] = self._field(
+                member, inner if sent or member.is_required else inner | NONE
+            )
             if member.is_required:
                 sample[member.key] = inner.sample
-        self.classes.append(_typed_dict(name, fields, is_open=not sent or bool(schema.get("additionalProperties"))))
+        self.classes.append(
+            _typed_dict(name, fields, is_open=not sent or bool(schema.get("additionalProperties")))
+        )
         is_complete = all(value is not NO_SAMPLE for value in sample.values())
         finished = Annotation((name,), sample if is_complete else NO_SAMPLE, is_object=True)
         if reference:
@@ -172,7 +225,9 @@ class Annotator:
 def _kinds(schema: Table) -> list[str]:
     written = schema.get("type")
     implied = [kind for key, kind in _IMPLIED.items() if key in schema][:1]
-    return [text(kind) for kind in items(written)] or ([text(written)] if written else implied or ["any"])
+    return [text(kind) for kind in items(written)] or (
+        [text(written)] if written else implied or ["any"]
+    )
 
 
 def _union(annotations: list[Annotation]) -> Annotation:
@@ -190,7 +245,9 @@ def _choices(schema: Table) -> Annotation | None:
     if not named or not all(isinstance(value, str | int) for value in named):
         return None
     choices = Annotation((f"Literal[{', '.join(map(repr, named))}]",), named[0])
-    choices = replace(choices, default=schema["default"]) if schema.get("default") in named else choices
+    choices = (
+        replace(choices, default=schema["default"]) if schema.get("default") in named else choices
+    )
     return choices | NONE if None in values else choices
 
 
@@ -202,22 +259,37 @@ def _bounds(schema: Table, kind: str) -> Table:
         if type(schema.get(key)) in (int, float) and abs(schema[key]) < 1e300
     }
     for flag, loose, strict in (("exclusiveMinimum", "ge", "gt"), ("exclusiveMaximum", "le", "lt")):
-        if schema.get(flag) is True and loose in bounds:  # OpenAPI 3.0 has flags where 3.1 has numbers.
+        if (
+            schema.get(flag) is True and loose in bounds
+        ):  # OpenAPI 3.0 has flags where 3.1 has numbers.
             bounds[strict] = bounds.pop(loose)
     if kind != "float":
         bounds = {word: int(bound) for word, bound in bounds.items() if bound == int(bound)}
-    bounds = {word: bound for word, bound in bounds.items() if bound > 0 or word in _NUMBER_BOUNDS.values()}
+    bounds = {
+        word: bound
+        for word, bound in bounds.items()
+        if bound > 0 or word in _NUMBER_BOUNDS.values()
+    }
     if kind == "str" and isinstance(pattern := schema.get("pattern"), str) and is_portable(pattern):
         bounds["pattern"] = pattern
     return bounds
 
 
 def _bounded(source: str, bounds: Table) -> str:
-    return f"Annotated[{source}, Field({', '.join(f'{k}={v!r}' for k, v in bounds.items())})]" if bounds else source
+    return (
+        f"Annotated[{source}, Field({', '.join(f'{k}={v!r}' for k, v in bounds.items())})]"
+        if bounds
+        else source
+    )
 
 
 def _typed_dict(name: str, fields: dict[str, str], *, is_open: bool) -> str:
     options = ", extra_items=Any" if is_open else ""
-    if all(key.isascii() and key.isidentifier() and not keyword.iskeyword(key) and key[:2] != "__" for key in fields):
-        return "\n    ".join([f"class {name}(TypedDict{options}):", *(f"{k}: {v}" for k, v in fields.items())])
+    if all(
+        key.isascii() and key.isidentifier() and not keyword.iskeyword(key) and key[:2] != "__"
+        for key in fields
+    ):
+        return "\n    ".join(
+            [f"class {name}(TypedDict{options}):", *(f"{k}: {v}" for k, v in fields.items())]
+        )
     return f"{name} = TypedDict({name!r}, {{{', '.join(f'{k!r}: {v}' for k, v in fields.items())}}}{options})"

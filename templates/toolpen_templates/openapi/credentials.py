@@ -8,7 +8,9 @@ from toolpen_templates.openapi.document import Document, Inexpressible, Table, i
 
 # Many documents list a key as a plain parameter. A model must never be the one to supply it.
 _KEY_PARAMETERS = {
-    "header": re.compile(r"(?i)authorization|.*(api[-_]?key|(auth|access|api|private|\bx)[-_]token|secret)"),
+    "header": re.compile(
+        r"(?i)authorization|.*(api[-_]?key|(auth|access|api|private|\bx)[-_]token|secret)"
+    ),
     "query": re.compile(r"(?i)api[-_]?(key|token)|access[-_]?token|client[-_]?secret"),
 }
 
@@ -30,13 +32,17 @@ class Credential:
 def credentials(document: Document, operation: Table, api: str) -> list[Credential]:
     """Choose the first of an operation's alternatives that can be met. An empty one needs no secret at all."""
     schemes = table(table(document.root.get("components")).get("securitySchemes"))
-    alternatives = [table(one) for one in items(operation.get("security", document.root.get("security")))]
+    alternatives = [
+        table(one) for one in items(operation.get("security", document.root.get("security")))
+    ]
     problem = None
     for requirement in sorted(alternatives, key=lambda requirement: not requirement):
         try:
             return [
                 _credential(
-                    document.follow(schemes.get(name)), name, _secret(api, name if len(schemes) > 1 else "token")
+                    document.follow(schemes.get(name)),
+                    name,
+                    _secret(api, name if len(schemes) > 1 else "token"),
                 )
                 for name in requirement
             ]
@@ -60,11 +66,15 @@ def _secret(api: str, name: str) -> str:
 
 def _credential(scheme: Table, name: str, secret: str) -> Credential:
     match text(scheme.get("type")), text(scheme.get("scheme")).lower():
-        case "apiKey", _ if scheme.get("in") in ("header", "query", "cookie") and text(scheme.get("name")):
+        case "apiKey", _ if scheme.get("in") in ("header", "query", "cookie") and text(
+            scheme.get("name")
+        ):
             return Credential(secret, scheme["in"], text(scheme["name"]))
         case ("http", "bearer") | ("oauth2" | "openIdConnect", _):
             return Credential(secret, "header", "Authorization", "'Bearer ' + {}")
         case "http", "basic":
             return Credential(secret, "header", "Authorization", "client.basic({})")
     kind = f"{text(scheme.get('type'))} {text(scheme.get('scheme'))}".strip() or "not defined"
-    raise Inexpressible(f"its security scheme {name!r} ({kind}) is no API key, bearer token or basic password")
+    raise Inexpressible(
+        f"its security scheme {name!r} ({kind}) is no API key, bearer token or basic password"
+    )

@@ -43,18 +43,26 @@ class Document:
             reference = str(found["$ref"])
             target = resolve(self.root, unquote(reference))
             if target is None:
-                problem = "leads nowhere" if reference.startswith("#") else "is in another file; bundle the document"
+                problem = (
+                    "leads nowhere"
+                    if reference.startswith("#")
+                    else "is in another file; bundle the document"
+                )
                 raise Inexpressible(f"the reference {shorten(reference, 100)!r} {problem}")
             found = target | {key: value for key, value in found.items() if key != "$ref"}
         raise Inexpressible("its references go round in a circle")
 
     def server(self, *owners: Table) -> str:
         """Give the first server of the first owner that names any. It is relative unless the document says where."""
-        servers = (server for owner in (*owners, self.root) for server in items(owner.get("servers")))
+        servers = (
+            server for owner in (*owners, self.root) for server in items(owner.get("servers"))
+        )
         server = table(next(servers, None))
         variables = table(server.get("variables"))
         url = re.sub(
-            r"\{([^{}]*)\}", lambda m: text(table(variables.get(m[1])).get("default")), text(server.get("url"))
+            r"\{([^{}]*)\}",
+            lambda m: text(table(variables.get(m[1])).get("default")),
+            text(server.get("url")),
         )
         if _is_url(self.source):
             url = urljoin(self.source, url or "/")
@@ -76,21 +84,29 @@ def text(value: object) -> str:
 def read_document(source: str) -> Document:
     content = _fetch(source)
     if len(content) > MAX_BYTES:
-        raise TemplateError(f"{source} is larger than the limit of {MAX_BYTES >> 20} MiB for an OpenAPI document.")
+        raise TemplateError(
+            f"{source} is larger than the limit of {MAX_BYTES >> 20} MiB for an OpenAPI document."
+        )
     try:
         root = table(_parse(content.decode(json.detect_encoding(content))))
         _check_size(root)
     except UnicodeDecodeError:
         raise TemplateError(f"{source} is not UTF-8 text. Save it as UTF-8.") from None
     except RecursionError:
-        raise TemplateError(f"{source} is nested deeper than the limit of {MAX_DEPTH} levels.") from None
+        raise TemplateError(
+            f"{source} is nested deeper than the limit of {MAX_DEPTH} levels."
+        ) from None
     except (ValueError, yaml.YAMLError) as error:
         problem = re.sub(r'\s+in "<unicode string>",', " at", str(error)).replace("\n", ": ")
         raise TemplateError(f"{source} cannot be read as JSON or YAML: {problem}") from None
     if "swagger" in root:
         raise TemplateError(f"{source} is a Swagger 2 document. Convert it to OpenAPI 3 first.")
     if not re.match(r"3\.[01]\b", text(root.get("openapi"))):
-        found = f"is OpenAPI {shorten(text(root['openapi']), 20)}" if "openapi" in root else "has no `openapi` field"
+        found = (
+            f"is OpenAPI {shorten(text(root['openapi']), 20)}"
+            if "openapi" in root
+            else "has no `openapi` field"
+        )
         raise TemplateError(f"{source} {found}. Give an OpenAPI 3.0 or 3.1 document.")
     return Document(source, root)
 
@@ -124,7 +140,9 @@ def _read_scalars(tag: str, pattern: str, convert: Callable[[str], object]) -> N
 
 
 _read_scalars("null", r"~|null|Null|NULL|", lambda _: None)
-_read_scalars("bool", r"true|True|TRUE|false|False|FALSE", lambda written: written.lower() == "true")
+_read_scalars(
+    "bool", r"true|True|TRUE|false|False|FALSE", lambda written: written.lower() == "true"
+)
 # Digits with a zero before them are a code, such as a month or a postcode, and stay text.
 _read_scalars("int", r"[-+]?(?!0[0-9])[0-9]+", int)
 _read_scalars("float", r"[-+]?(?!0[0-9])(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?", float)
@@ -172,6 +190,10 @@ def _check_size(root: Table) -> None:
         count += sum(map(len, containers))
         if count > MAX_VALUES:
             raise ValueError(_TOO_MANY)
-        level = [inner for item in containers for inner in (item.values() if isinstance(item, dict) else item)]
+        level = [
+            inner
+            for item in containers
+            for inner in (item.values() if isinstance(item, dict) else item)
+        ]
     if level:
         raise RecursionError

@@ -43,11 +43,18 @@ class _Api:
 
 
 def api_tools(
-    config: PackConfig, source: str, name: str | None, wanted: Sequence[str], url: str, present: Mapping[str, str]
+    config: PackConfig,
+    source: str,
+    name: str | None,
+    wanted: Sequence[str],
+    url: str,
+    present: Mapping[str, str],
 ) -> Changes:
     """Make a tool of each operation that is `wanted`, or of all. `present` has the path of each tool of the pack."""
     document, layout = read_document(source), Layout.of(config)
-    title = python_name(name or text(table(document.root.get("info")).get("title")))[:40].rstrip("_")
+    title = python_name(name or text(table(document.root.get("info")).get("title")))[:40].rstrip(
+        "_"
+    )
     api_name = title if title[:1].isalpha() else f"api_{title}".rstrip("_")
     package = layout.module(api_name if api_name.endswith("api") else f"{api_name}_api")
     api = _Api(document, api_name, package, _base_url(document, url), bool(url))
@@ -64,7 +71,9 @@ def api_tools(
             code, test, left_out = _operation_sources(api, tool, endpoint)
         except Inexpressible as error:
             if wanted:
-                raise TemplateError(f"The operation {endpoint.label} cannot be a tool: {error}.") from None
+                raise TemplateError(
+                    f"The operation {endpoint.label} cannot be a tool: {error}."
+                ) from None
             skipped.append(f"{endpoint.label}: {error}")
             continue
         sources |= {layout.path(module): code, f"tests/test_{api_name}_{tool}.py": test}
@@ -74,7 +83,9 @@ def api_tools(
         reasons = "".join(f"\n  {reason}" for reason in skipped)
         raise TemplateError(f"{source} has no operation that can be a tool.{reasons}")
 
-    files = formatted(sources | _shared_sources(config, layout, api), packages=(package.partition(".")[0],))
+    files = formatted(
+        sources | _shared_sources(config, layout, api), packages=(package.partition(".")[0],)
+    )
     edits = settings_edits(config, DEPENDENCIES, package, tools)
     return Changes(config.root, dict(files), edits, [f"skipped {reason}" for reason in skipped])
 
@@ -82,7 +93,9 @@ def api_tools(
 def _shared_sources(config: PackConfig, layout: Layout, api: _Api) -> dict[str, str]:
     """Give the API's client, unless an earlier run has made it. The author may have changed it since."""
     client = layout.path(f"{api.package}.client")
-    if (config.root / client).is_file() and f'"{api.url}/"'.encode() in (config.root / client).read_bytes():
+    if (config.root / client).is_file() and f'"{api.url}/"'.encode() in (
+        config.root / client
+    ).read_bytes():
         return {}
     return {
         layout.path(f"{api.package}.__init__"): '"""Tools generated from an OpenAPI document."""\n',
@@ -94,7 +107,9 @@ def _base_url(document: Document, chosen: str) -> str:
     url = chosen or document.server()
     if not chosen and "://" not in url:
         example = f"https://HOST/{url.lstrip('/')}".rstrip("/")
-        raise TemplateError(f"{document.source} does not say on which host the API is. Pass --url {example}")
+        raise TemplateError(
+            f"{document.source} does not say on which host the API is. Pass --url {example}"
+        )
     network_grant(url)
     return url.rstrip("/")
 
@@ -117,17 +132,25 @@ def _chosen(named: dict[str, Endpoint], wanted: Sequence[str]) -> dict[str, Endp
     tools |= {endpoint.label: tool for tool, endpoint in named.items()}
     for key in wanted:
         if key not in tools:
-            raise TemplateError(f"The document has no operation {key!r}.{suggestion(key, list(tools))}")
+            raise TemplateError(
+                f"The document has no operation {key!r}.{suggestion(key, list(tools))}"
+            )
     return {tools[key]: named[tools[key]] for key in wanted} if wanted else named
 
 
 def _operation_sources(api: _Api, tool: str, endpoint: Endpoint) -> tuple[str, str, list[str]]:
     server = api.document.server(endpoint.operation, endpoint.item)
     if server != api.document.server() and not (api.is_url_chosen and server == api.url):
-        raise Inexpressible("it has a server of its own; give it another NAME, with --operation and that --url")
+        raise Inexpressible(
+            "it has a server of its own; give it another NAME, with --operation and that --url"
+        )
     annotator = Annotator(Schemas(api.document))
     call = read_call(endpoint, annotator, api.name)
-    samples = {parameter.name: parameter.sample for parameter in call.parameters if parameter.default is None}
+    samples = {
+        parameter.name: parameter.sample
+        for parameter in call.parameters
+        if parameter.default is None
+    }
     pieces = re.split(r"\{[^{}]*\}", urlsplit(api.url).path + endpoint.path)
     values = {
         "name": tool,
@@ -141,10 +164,18 @@ def _operation_sources(api: _Api, tool: str, endpoint: Endpoint) -> tuple[str, s
         "classes": annotator.classes,
         "call": call,
         "signature": signature(call.parameters),
-        "docstring": docstring(call.description, {p.name: p.description for p in call.parameters}, call.returns),
-        "has_samples": all(sample is not NO_SAMPLE for sample in (*samples.values(), call.result.sample)),
-        "sample_arguments": keywords({name: None if s is NO_SAMPLE else s for name, s in samples.items()}),
+        "docstring": docstring(
+            call.description, {p.name: p.description for p in call.parameters}, call.returns
+        ),
+        "has_samples": all(
+            sample is not NO_SAMPLE for sample in (*samples.values(), call.result.sample)
+        ),
+        "sample_arguments": keywords(
+            {name: None if s is NO_SAMPLE else s for name, s in samples.items()}
+        ),
         "answer": None if call.result.sample is NO_SAMPLE else call.result.sample,
     }
-    code, test = (render(FILES / "openapi" / f"{kind}.py.jinja", values) for kind in ("tool", "test"))
+    code, test = (
+        render(FILES / "openapi" / f"{kind}.py.jinja", values) for kind in ("tool", "test")
+    )
     return code, test, call.left_out

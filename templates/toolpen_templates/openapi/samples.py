@@ -26,11 +26,18 @@ def sample_of(schema: Table, kind: str, bounds: Table) -> object:
         offered += [*_TEXTS, *(letter * length for letter in "aA1")]
     else:
         return SAMPLES[kind]
-    return next((value for value in offered if value != "" and fits(value, kind, bounds)), NO_SAMPLE)
+    return next(
+        (value for value in offered if value != "" and fits(value, kind, bounds)), NO_SAMPLE
+    )
 
 
 def fits(value: Any, kind: str, bounds: Table) -> bool:
-    if type(value) not in {"int": (int,), "float": (int, float), "str": (str,), "bool": (bool,)}.get(kind, ()):
+    if type(value) not in {
+        "int": (int,),
+        "float": (int, float),
+        "str": (str,),
+        "bool": (bool,),
+    }.get(kind, ()):
         return False
     return (not isinstance(value, float) or math.isfinite(value)) and all(
         _KEEPS[key](value, bound) for key, bound in bounds.items()
@@ -57,7 +64,9 @@ def is_portable(pattern: str) -> bool:
     from pydantic_core import SchemaError
 
     try:
-        with warnings.catch_warnings(action="error"):  # Python warns of a set that the two read differently.
+        with warnings.catch_warnings(
+            action="error"
+        ):  # Python warns of a set that the two read differently.
             re.compile(pattern)
         _matches("", pattern)
     except (re.error, SchemaError, OverflowError, RecursionError, Warning):

@@ -7,7 +7,9 @@ from toolpen_templates.openapi.document import Document, Inexpressible, Table, i
 MAX_SCHEMAS = 20_000
 MAX_NESTING = 40
 
-_STRUCTURE = frozenset({"properties", "required", "additionalProperties", "items", "allOf", "oneOf", "anyOf"})
+_STRUCTURE = frozenset(
+    {"properties", "required", "additionalProperties", "items", "allOf", "oneOf", "anyOf"}
+)
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,9 @@ class Schemas:
         for part in (*(self.merged(part, (*heirs, own)) for part in schema["allOf"]), schema):
             properties = _refined(table(whole.get("properties")), table(part.get("properties")))
             required = items(whole.get("required")) + items(part.get("required"))
-            whole |= part | ({"properties": properties, "required": required} if properties or required else {})
+            whole |= part | (
+                {"properties": properties, "required": required} if properties or required else {}
+            )
         return {key: value for key, value in whole.items() if key != "allOf"}
 
     def members(self, schema: Table, *, sent: bool) -> list[Member]:
@@ -58,13 +62,18 @@ def alternatives_of(schema: Table) -> list[object]:
 
 
 def bases_of(node: object) -> list[str]:
-    return [name for part in items(table(node).get("allOf")) if (name := text(table(part).get("$ref")))]
+    return [
+        name for part in items(table(node).get("allOf")) if (name := text(table(part).get("$ref")))
+    ]
 
 
 def reference_of(node: object) -> str:
     """OpenAPI 3.0 allows nothing beside a `$ref`, so a described or nullable one is written inside an `allOf`."""
     schema, bases = table(node), bases_of(node)
-    around = [schema.keys() - {"allOf"}, *(table(part).keys() for part in items(schema.get("allOf")))]
+    around = [
+        schema.keys() - {"allOf"},
+        *(table(part).keys() for part in items(schema.get("allOf"))),
+    ]
     if len(bases) == 1 and all(_STRUCTURE.isdisjoint(keys) for keys in around):
         return bases[0]
     return text(schema.get("$ref"))
@@ -73,6 +82,8 @@ def reference_of(node: object) -> str:
 def _refined(inherited: Table, own: Table) -> Table:
     """A property that is listed again with no type, as with just a bound or an example, keeps the type that it had."""
     return inherited | {
-        key: node if table(node).keys() & {"type", "$ref", *_STRUCTURE} else table(inherited.get(key)) | table(node)
+        key: node
+        if table(node).keys() & {"type", "$ref", *_STRUCTURE}
+        else table(inherited.get(key)) | table(node)
         for key, node in own.items()
     }

@@ -67,7 +67,9 @@ def describe(path, ask):
         name, description, schema = ask(module)
     except Exception as error:
         return {"refused": f"{type(error).__name__}: {error}"}
-    described = {key: value.get("description", "") for key, value in schema.get("properties", {}).items()}
+    described = {
+        key: value.get("description", "") for key, value in schema.get("properties", {}).items()
+    }
     return {"name": name, "description": description or "", "parameters": described}
 
 

@@ -67,9 +67,15 @@ LAYOUTS = {
     "returns_before": GOOGLE.replace("Args", "Returns:\n    The time.\n\nArgs"),
     "example_after": f"{GOOGLE}\n\nExample:\n    subject('a', 'b')",
     "note_after": GOOGLE.replace("Its OMEGA.", "The day.\n\nNote:\n    Mind the OMEGA."),
-    "note_before": GOOGLE.replace("Args", "Note:\n    Mind the OMEGA.\n\nArgs").replace("Its OMEGA", "When"),
-    "usage_before": GOOGLE.replace("Args", "Limits:\n    One OMEGA.\n\nArgs").replace("Its OMEGA", "When"),
-    "prose_after": GOOGLE.replace("Its OMEGA.", "The day.\n\nReturns:\n    The time.\n\nWarning: mind the OMEGA."),
+    "note_before": GOOGLE.replace("Args", "Note:\n    Mind the OMEGA.\n\nArgs").replace(
+        "Its OMEGA", "When"
+    ),
+    "usage_before": GOOGLE.replace("Args", "Limits:\n    One OMEGA.\n\nArgs").replace(
+        "Its OMEGA", "When"
+    ),
+    "prose_after": GOOGLE.replace(
+        "Its OMEGA.", "The day.\n\nReturns:\n    The time.\n\nWarning: mind the OMEGA."
+    ),
     "numpy": "Give the tide.\n\nParameters\n----------\nharbour : str\n    Its ALPHA.\nday : str\n    Its OMEGA.",
     "sphinx": "Give the tide.\n\n:param harbour: Its ALPHA.\n:param day: Its OMEGA.\n:return: The time.",
     "no_summary": GOOGLE.removeprefix("Give the tide.\n"),
@@ -81,10 +87,43 @@ LAYOUTS = {
 }
 
 TYPES = [
-    *("int", "list", "dict", "Any", "bytes", "Plain", "Colour", "Berth", "'Decimal'", "'Missing'", "set[str]"),
-    *("list[str]", "List[Plain]", "dict[str, int]", "Sequence[str]", "tuple[int, str]", "tuple[int]", "Set"),
-    *("tuple[int, ...]", "Optional[int]", "int | str", "Literal['a', 'b']", "Callable[[int], int]", "pathlib.Path"),
-    *("datetime.date", "socket.socket", "IO[str]", "Literal[1, 'a'] | list[str]", "Mapping[str, str]"),
+    *(
+        "int",
+        "list",
+        "dict",
+        "Any",
+        "bytes",
+        "Plain",
+        "Colour",
+        "Berth",
+        "'Decimal'",
+        "'Missing'",
+        "set[str]",
+    ),
+    *(
+        "list[str]",
+        "List[Plain]",
+        "dict[str, int]",
+        "Sequence[str]",
+        "tuple[int, str]",
+        "tuple[int]",
+        "Set",
+    ),
+    *(
+        "tuple[int, ...]",
+        "Optional[int]",
+        "int | str",
+        "Literal['a', 'b']",
+        "Callable[[int], int]",
+        "pathlib.Path",
+    ),
+    *(
+        "datetime.date",
+        "socket.socket",
+        "IO[str]",
+        "Literal[1, 'a'] | list[str]",
+        "Mapping[str, str]",
+    ),
     *("Annotated[str, 'Its OMEGA.']", "Annotated[str, Field(description='Its OMEGA.')]"),
 ]
 SIGNATURES = {
@@ -107,7 +146,11 @@ SELF_DESCRIBED = {
 
 
 def function(signature="(harbour: str, day: str) -> str", docstring=GOOGLE):
-    text = "" if docstring is None else f'    """{textwrap.indent(docstring, "    ").lstrip(" ")}\n    """\n'
+    text = (
+        ""
+        if docstring is None
+        else f'    """{textwrap.indent(docstring, "    ").lstrip(" ")}\n    """\n'
+    )
     return f"def subject{signature}:\n{text}    return harbour\n"
 
 

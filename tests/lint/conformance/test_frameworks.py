@@ -20,7 +20,9 @@ ENVIRONMENTS = {
     "crewai": ("crewai",),
 }
 QUIET = {
-    **dict.fromkeys(("OTEL_SDK_DISABLED", "CREWAI_DISABLE_TELEMETRY", "OPENAI_AGENTS_DISABLE_TRACING"), "true"),
+    **dict.fromkeys(
+        ("OTEL_SDK_DISABLED", "CREWAI_DISABLE_TELEMETRY", "OPENAI_AGENTS_DISABLE_TRACING"), "true"
+    ),
     "CREWAI_TRACING_ENABLED": "false",
     "LANGSMITH_TRACING": "false",
     "FASTMCP_CHECK_FOR_UPDATES": "off",
@@ -57,7 +59,9 @@ def disagreement(sample, answer, findings):
     errors = [finding for finding in findings if finding.severity == "error"]
     if "refused" in answer:
         return None if errors else "it is refused, with no error"
-    if errors and errors[0].rule != "variadic-parameter":  # smolagents takes one, and then fails every call.
+    if (
+        errors and errors[0].rule != "variadic-parameter"
+    ):  # smolagents takes one, and then fails every call.
         return "it is accepted, with an error"
     if sample == "sound":
         return "it is sound, with a finding" if findings else None
@@ -70,32 +74,56 @@ def disagreement(sample, answer, findings):
 
 @pytest.mark.parametrize("environment", ENVIRONMENTS)
 def test_findings_agree_with_the_frameworks(tmp_path, environment):
-    python = sys.executable if environment == "toolpen" else REPOSITORY / f".cache/frameworks/{environment}/bin/python"
+    python = (
+        sys.executable
+        if environment == "toolpen"
+        else REPOSITORY / f".cache/frameworks/{environment}/bin/python"
+    )
     if not os.path.exists(python):
-        missing("these frameworks are not installed: run `bash .ci/setup.d/frameworks.sh` to run this test")
+        missing(
+            "these frameworks are not installed: run `bash .ci/setup.d/frameworks.sh` to run this test"
+        )
     frameworks = ENVIRONMENTS[environment]
-    files = {path: code for framework in frameworks for path, code in modules_for(framework).items()}
+    files = {
+        path: code for framework in frameworks for path, code in modules_for(framework).items()
+    }
     # Each module stands alone, so they may all use one name. Their bodies do not matter.
-    settings = {"pyproject.toml": '[tool.toolpen.lint]\nselect = ["TP1", "TP2"]\nignore = ["duplicate-tool"]'}
+    settings = {
+        "pyproject.toml": '[tool.toolpen.lint]\nselect = ["TP1", "TP2"]\nignore = ["duplicate-tool"]'
+    }
     report = lint_files(tmp_path / "linted", files | settings)
-    relaid = fix_files(tmp_path / "linted", files, select=("malformed-args", "truncated-description"))
-    relaid = {path.replace("/", "/fixed__"): code for path, code in relaid.items() if code != files[path]}
+    relaid = fix_files(
+        tmp_path / "linted", files, select=("malformed-args", "truncated-description")
+    )
+    relaid = {
+        path.replace("/", "/fixed__"): code for path, code in relaid.items() if code != files[path]
+    }
     for path, code in (files | relaid).items():
         (tmp_path / path).parent.mkdir(exist_ok=True)
         (tmp_path / path).write_text(code)
 
     command = [python, "-P", Path(__file__).with_name("probe.py"), tmp_path, *frameworks]
-    subprocess.run(command, env={**os.environ, **QUIET, "HOME": str(tmp_path)}, cwd=tmp_path, check=True)
+    subprocess.run(
+        command, env={**os.environ, **QUIET, "HOME": str(tmp_path)}, cwd=tmp_path, check=True
+    )
     answers = json.loads((tmp_path / f"{frameworks[0]}.json").read_text())
 
     faults = []
     for path in files:
-        answer, findings = answers[path], [finding for finding in report.findings if finding.path == path]
+        answer, findings = (
+            answers[path],
+            [finding for finding in report.findings if finding.path == path],
+        )
         found = [(tool.name, tool.framework) for tool in report.tools if tool.path == path]
         if fault := disagreement(sample_of(path), answer, findings):
             faults.append(f"{path}: {fault}: {answer} {[finding.message for finding in findings]}")
         if sample_of(path) == "sound":
-            assert (found, list(answer["parameters"])) == ([(answer["name"], path.split("/")[0])], ["harbour"]), path
+            assert (found, list(answer["parameters"])) == (
+                [(answer["name"], path.split("/")[0])],
+                ["harbour"],
+            ), path
         assert sample_of(path) != "broken" or "refused" in answer, path
-    faults += [f"{path}: still lost: {answers[path]}" for path in relaid if loses_text(answers[path])]
+    faults += [
+        f"{path}: still lost: {answers[path]}" for path in relaid if loses_text(answers[path])
+    ]
     assert not faults, "\n".join(faults)

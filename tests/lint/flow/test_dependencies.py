@@ -17,19 +17,29 @@ def missing(folder, files, top="import yaml", body="return yaml.safe_load(text)"
         {"pyproject.toml": '[project]\n[project.optional-dependencies]\nall = ["NAME[fast]"]'},
         {"pyproject.toml": '[tool.poetry.dependencies]\nNAME = "^6"'},
         {"pyproject.toml": '[project]\ndynamic = ["dependencies"]', "requirements.txt": "NAME"},
-        {"requirements.txt": "-r deps/base.txt\n", "deps/base.txt": "-r ../requirements.txt\nNAME==6 \\\n  --hash=x"},
+        {
+            "requirements.txt": "-r deps/base.txt\n",
+            "deps/base.txt": "-r ../requirements.txt\nNAME==6 \\\n  --hash=x",
+        },
         {"requirements.txt": "NAME==6\r\n".encode("utf-16")},
         {"requirements.txt": "-e git+https://git.example/a.git#egg=NAME"},
-        {"requirements-dev.txt": "pytest", "environment.yml": "dependencies:\n  - conda-forge::NAME=6\n"},
+        {
+            "requirements-dev.txt": "pytest",
+            "environment.yml": "dependencies:\n  - conda-forge::NAME=6\n",
+        },
         {"Pipfile": '[packages]\nNAME = "*"'},
         {"setup.cfg": "[options]\ninstall_requires =\n    httpx\n    NAME>=6\n"},
-        {"setup.py": 'from setuptools import setup\nNEEDS = ["NAME"]\nsetup(install_requires=NEEDS)'},
+        {
+            "setup.py": 'from setuptools import setup\nNEEDS = ["NAME"]\nsetup(install_requires=NEEDS)'
+        },
     ],
 )
 def test_each_kind_of_list_is_read(tmp_path, files):
     def naming(name):
         return {
-            path: text.replace("NAME", name) if isinstance(text, str) else f"{name}==6\r\n".encode("utf-16")
+            path: text.replace("NAME", name)
+            if isinstance(text, str)
+            else f"{name}==6\r\n".encode("utf-16")
             for path, text in files.items()
         }
 
@@ -56,9 +66,21 @@ def test_a_project_that_lists_nothing_is_not_judged(tmp_path):
 @pytest.mark.parametrize(
     ("top", "body", "is_missing"),
     [
-        ("try:\n    import yaml\nexcept ImportError:\n    yaml = None", "return yaml.safe_load(text)", False),
-        ("", "try:\n        import yaml\n    except ImportError:\n        raise RuntimeError('install it')", True),
-        ("from typing import TYPE_CHECKING\nif TYPE_CHECKING:\n    import yaml", "return text", False),
+        (
+            "try:\n    import yaml\nexcept ImportError:\n    yaml = None",
+            "return yaml.safe_load(text)",
+            False,
+        ),
+        (
+            "",
+            "try:\n        import yaml\n    except ImportError:\n        raise RuntimeError('install it')",
+            True,
+        ),
+        (
+            "from typing import TYPE_CHECKING\nif TYPE_CHECKING:\n    import yaml",
+            "return text",
+            False,
+        ),
         ("import yaml", "return text", True),
         ("import reading", "return reading.upper(text)", True),
         ("import google.cloud.storage, dateutil.parser, Levenshtein", "return text", False),
@@ -76,10 +98,14 @@ def test_which_imports_must_be_provided(tmp_path, top, body, is_missing):
 
 
 def test_no_distribution_is_guessed_for_an_unknown_module(tmp_path):
-    [finding] = missing(tmp_path, {"requirements.txt": "httpx"}, "import acme_private", "return text")
+    [finding] = missing(
+        tmp_path, {"requirements.txt": "httpx"}, "import acme_private", "return text"
+    )
     assert "acme" not in finding.help
 
 
 def test_an_extra_brings_what_it_is_known_to(tmp_path):
-    assert not missing(tmp_path / "a", {"requirements.txt": "smolagents[toolkit]"}, "import markdownify")
+    assert not missing(
+        tmp_path / "a", {"requirements.txt": "smolagents[toolkit]"}, "import markdownify"
+    )
     assert missing(tmp_path / "b", {"requirements.txt": "smolagents"}, "import markdownify")

@@ -128,7 +128,9 @@ def test_the_fixes_write_exactly_what_the_code_needs(tmp_path, grants):
 
 def test_only_imports_are_written_without_unsafe_fixes(tmp_path):
     files = {"tools.py": source_of('requests.get(BASE, auth=os.environ["API_KEY"])', "toolpen")}
-    assert written(fix_files(tmp_path, files, select=RULES)["tools.py"]) == Grants(imports=["os", "requests"])
+    assert written(fix_files(tmp_path, files, select=RULES)["tools.py"]) == Grants(
+        imports=["os", "requests"]
+    )
 
 
 @pytest.mark.parametrize(
@@ -137,14 +139,22 @@ def test_only_imports_are_written_without_unsafe_fixes(tmp_path):
         ("@tool()", '@tool(imports=["yaml"])'),
         ("@tool(imports=('re',))  # why", "@tool(imports=('re', \"yaml\"))  # why"),
         ("@tool(imports=SHARED)", '@tool(imports=[*SHARED, "yaml"])'),
-        ("@tool(\n    timeout=5,  # slow\n)", '@tool(\n    timeout=5,  # slow\n    imports=["yaml"],\n)'),
+        (
+            "@tool(\n    timeout=5,  # slow\n)",
+            '@tool(\n    timeout=5,  # slow\n    imports=["yaml"],\n)',
+        ),
         ("@tool(\n    timeout=5\n)", '@tool(\n    timeout=5, imports=["yaml"]\n)'),
-        ('@tool(imports=[\n    "re",  # words\n])', '@tool(imports=[\n    "re",  # words\n    "yaml",\n])'),
+        (
+            '@tool(imports=[\n    "re",  # words\n])',
+            '@tool(imports=[\n    "re",  # words\n    "yaml",\n])',
+        ),
     ],
 )
 def test_a_grant_is_added_in_the_layout_that_is_there(tmp_path, before, after):
     text = 'import yaml\nfrom toolpen import tool\nSHARED = ["re"]\n{}\ndef act(x: str):\n    yaml.safe_load(x)\n'
-    assert fix_files(tmp_path, {"tools.py": text.format(before)}, select=RULES) == {"tools.py": text.format(after)}
+    assert fix_files(tmp_path, {"tools.py": text.format(before)}, select=RULES) == {
+        "tools.py": text.format(after)
+    }
 
 
 def test_a_class_gets_attributes_that_keep_what_it_inherits(tmp_path):
@@ -161,7 +171,9 @@ def test_a_class_gets_attributes_that_keep_what_it_inherits(tmp_path):
             def forward(self, x: str):
                 return yaml.safe_load(x)
         '''
-    fixed = fix_files(tmp_path, {"tools.py": source_of(program, "toolpen")}, select=RULES)["tools.py"]
+    fixed = fix_files(tmp_path, {"tools.py": source_of(program, "toolpen")}, select=RULES)[
+        "tools.py"
+    ]
     assert '    name = "load"\n    imports = ["os", "yaml"]\n\n    def forward' in fixed
 
 
@@ -176,10 +188,14 @@ def test_a_class_gets_attributes_that_keep_what_it_inherits(tmp_path):
 )
 def test_another_frameworks_tool_in_a_pack_gets_its_grants_in_pyproject(tmp_path, tail):
     source = source_of('requests.get(BASE, auth=os.environ["API_KEY"]), open("/data/a.txt")')
-    fixed = fix_files(tmp_path, {"tools.py": source, "pyproject.toml": PACK + tail}, unsafe=True, select=RULES)
+    fixed = fix_files(
+        tmp_path, {"tools.py": source, "pyproject.toml": PACK + tail}, unsafe=True, select=RULES
+    )
     table = tomllib.loads(fixed["pyproject.toml"])["tool"]["toolpen"]["tools"]["act"]
     table.pop("timeout", None)
-    assert Grants(**table) == Grants(["os", "requests"], ["api.example.com"], ["API_KEY"], files={"/data": "ro"})
+    assert Grants(**table) == Grants(
+        ["os", "requests"], ["api.example.com"], ["API_KEY"], files={"/data": "ro"}
+    )
     assert fixed["tools.py"] == source
     assert all(line.strip(" }") in fixed["pyproject.toml"] for line in tail.splitlines())
 
@@ -194,17 +210,35 @@ def test_grants_do_not_bind_another_frameworks_tool_outside_a_pack(tmp_path):
         ('network=["*"]', "requests.get(x)", "tainted-url", True, False),
         ('network=["*"]', "requests.get(x)", "tainted-url", False, True),
         ('network=["a.example"]', "requests.get(x)", "tainted-url", True, True),
-        ('network=["*.a.example"]', 'requests.get(f"https://{x}.a.example/")', "tainted-url", True, False),
+        (
+            'network=["*.a.example"]',
+            'requests.get(f"https://{x}.a.example/")',
+            "tainted-url",
+            True,
+            False,
+        ),
         ('network=["*.a.example"]', "requests.get(x)", "tainted-url", True, True),
         ('files={"/data": "ro"}', "open(x)", "tainted-path", True, False),
         ('files={"/data": "ro"}', "open(x)", "tainted-path", False, True),
         ("timeout=5", "requests.get(BASE)", "missing-timeout", True, False),
         ('files={"/data": "ro"}', '(ROOT / "a").write_text(x)', "undeclared-files", True, True),
         ("", 'open("notes.txt")', "undeclared-files", True, True),
-        ('network=["api.example.com"]', 'requests.get("https://api.example.com:81")', "undeclared-network", True, True),
+        (
+            'network=["api.example.com"]',
+            'requests.get("https://api.example.com:81")',
+            "undeclared-network",
+            True,
+            True,
+        ),
         ("", 'requests.get(os.environ["URL"])', "undeclared-network", True, True),
         ('network=["a.example"]', 'requests.get(os.environ["URL"])', "unused-grant", True, False),
-        ('network=["api.example.com", "b.example"]', "requests.get(BASE)", "unused-grant", True, True),
+        (
+            'network=["api.example.com", "b.example"]',
+            "requests.get(BASE)",
+            "unused-grant",
+            True,
+            True,
+        ),
         ('secrets=["API_KEY"]', "return x", "unused-grant", True, True),
         ('secrets=["API_KEY"]', 'subprocess.run(["deploy"])', "unused-grant", True, False),
         ('files={"/other": "ro"}', 'open("/data/a")', "unused-grant", True, True),
@@ -216,7 +250,12 @@ def test_grants_do_not_bind_another_frameworks_tool_outside_a_pack(tmp_path):
 def test_what_a_grant_answers(tmp_path, grants, body, rule, in_pack, is_found):
     program = f"@tool({grants})\ndef act(x: str):\n    {body}"
     assert (
-        bool(findings_of(tmp_path, program, rule, "toolpen", {"pyproject.toml": PACK} if in_pack else {})) == is_found
+        bool(
+            findings_of(
+                tmp_path, program, rule, "toolpen", {"pyproject.toml": PACK} if in_pack else {}
+            )
+        )
+        == is_found
     )
 
 
@@ -229,7 +268,9 @@ def test_a_packs_constructor_arguments_are_followed(tmp_path):
             def forward(self, x: str):
                 return requests.get(f"{self.base}/{x}")
         """
-    settings = {"pyproject.toml": f'{PACK}[tool.toolpen.pack.arguments.ask]\nbase = "https://given.example"\n'}
+    settings = {
+        "pyproject.toml": f'{PACK}[tool.toolpen.pack.arguments.ask]\nbase = "https://given.example"\n'
+    }
     [finding] = findings_of(tmp_path, program, "undeclared-network", files=settings)
     assert "`given.example`" in finding.message
 
@@ -237,7 +278,9 @@ def test_a_packs_constructor_arguments_are_followed(tmp_path):
 def test_a_variable_that_its_module_needs_is_reported_for_a_packed_tool_that_does_not(tmp_path):
     program = 'TOKEN = os.environ["SHOP_TOKEN"]\nREGION = os.getenv("REGION")\n---\nreturn x'
     assert findings_of(tmp_path, program, "undeclared-secret", "toolpen") == []
-    [finding] = findings_of(tmp_path, program, "undeclared-secret", "toolpen", {"pyproject.toml": PACK})
+    [finding] = findings_of(
+        tmp_path, program, "undeclared-secret", "toolpen", {"pyproject.toml": PACK}
+    )
     assert "`SHOP_TOKEN`" in finding.message and finding.fix is None
 
 
@@ -263,9 +306,13 @@ def test_a_module_that_a_helper_only_names_is_not_an_unused_grant(tmp_path):
         ('include = ["tools:act"]', "under [tool.toolpen.tools.act]", True),
     ],
 )
-def test_a_grant_is_written_only_for_a_tool_that_the_build_ships(tmp_path, setting, advice, has_fix):
+def test_a_grant_is_written_only_for_a_tool_that_the_build_ships(
+    tmp_path, setting, advice, has_fix
+):
     files = {"pyproject.toml": PACK + setting}
-    [finding] = findings_of(tmp_path, "yaml.safe_load(x)", "undeclared-import", "langchain_core.tools", files)
+    [finding] = findings_of(
+        tmp_path, "yaml.safe_load(x)", "undeclared-import", "langchain_core.tools", files
+    )
     assert advice in finding.help and bool(finding.fix) == has_fix
 
 

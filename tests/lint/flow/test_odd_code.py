@@ -11,8 +11,30 @@ VALUES = """
     Box Box(x) helper lambda:x os os.environ Path(x) re.compile(x) f"{x}/{n}" x.split()
     (x,n)[n] (x)or[] x=="a" *x *[x,x] ...
     """.split()  # noqa: SIM905
-KEYWORDS = ["shell", "timeout", "url", "base_url", "host", "mode", "key", "default", "args", "target"]
-GROUP_METHODS = ["append", "extend", "update", "insert", "setdefault", "get", "pop", "items", "union", "issubset"]
+KEYWORDS = [
+    "shell",
+    "timeout",
+    "url",
+    "base_url",
+    "host",
+    "mode",
+    "key",
+    "default",
+    "args",
+    "target",
+]
+GROUP_METHODS = [
+    "append",
+    "extend",
+    "update",
+    "insert",
+    "setdefault",
+    "get",
+    "pop",
+    "items",
+    "union",
+    "issubset",
+]
 HEADER = """\
 from pathlib import Path
 from toolpen import tool
@@ -41,6 +63,10 @@ def test_no_call_crashes_the_analysis(tmp_path):
         f"    return {call(choose.choice(['open', 'os.system', 'requests.get', 'y']))}, open(y)\n"
         for number, callee in enumerate(callees)
     ]
-    packages = {name.partition(".")[0] for name in MODELS if "." in name} - {"dict", "bytes", "globals()"}
+    packages = {name.partition(".")[0] for name in MODELS if "." in name} - {
+        "dict",
+        "bytes",
+        "globals()",
+    }
     source = f"import {', '.join(sorted(packages))}\n{HEADER}{''.join(tools)}"
     assert len(lint_files(tmp_path, {"tools.py": source}).tools) == len(tools)

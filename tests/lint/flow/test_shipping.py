@@ -138,26 +138,43 @@ def survives(path, destination, monkeypatch):
 
 @pytest.mark.parametrize("destination", DESTINATIONS)
 @pytest.mark.parametrize("name", TOOLS)
-def test_a_tool_is_reported_exactly_when_smolagents_fails_to_ship_it(tmp_path, monkeypatch, name, destination):
-    report = lint_files(tmp_path, {"tools.py": source_of(name), "ship.py": DESTINATIONS[destination]}, ["tools.py"])
+def test_a_tool_is_reported_exactly_when_smolagents_fails_to_ship_it(
+    tmp_path, monkeypatch, name, destination
+):
+    report = lint_files(
+        tmp_path, {"tools.py": source_of(name), "ship.py": DESTINATIONS[destination]}, ["tools.py"]
+    )
     is_reported = "not-self-contained" in rules_found(report)
     assert is_reported != survives(tmp_path / "tools.py", destination, monkeypatch)
 
 
-@pytest.mark.parametrize("name", [name for name in TOOLS if "import" in name or "alias" in name or "module" in name])
+@pytest.mark.parametrize(
+    "name", [name for name in TOOLS if "import" in name or "alias" in name or "module" in name]
+)
 def test_moving_the_imports_makes_the_tool_ship(tmp_path, monkeypatch, name):
-    files = {"tools.py": source_of(name), **{f"{key}.py": text for key, text in DESTINATIONS.items()}}
+    files = {
+        "tools.py": source_of(name),
+        **{f"{key}.py": text for key, text in DESTINATIONS.items()},
+    }
     fix_files(tmp_path, files, select=["not-self-contained"])
-    assert all(survives(tmp_path / "tools.py", destination, monkeypatch) for destination in DESTINATIONS)
+    assert all(
+        survives(tmp_path / "tools.py", destination, monkeypatch) for destination in DESTINATIONS
+    )
 
 
 def test_an_import_that_other_code_uses_stays_at_the_top(tmp_path):
     source = source_of("act(x: str) -> str # an import outside") + "print(json.dumps(1))\n"
-    fixed = fix_files(tmp_path, {"tools.py": source, "ship.py": DESTINATIONS["remote"]}, select=["TP308"])
-    assert fixed["tools.py"] == source.replace("    return json", "    import json\n\n    return json")
+    fixed = fix_files(
+        tmp_path, {"tools.py": source, "ship.py": DESTINATIONS["remote"]}, select=["TP308"]
+    )
+    assert fixed["tools.py"] == source.replace(
+        "    return json", "    import json\n\n    return json"
+    )
 
 
 def test_the_rule_is_off_in_a_project_that_ships_nothing(tmp_path):
     other = "import smolagents\nmodel.push_to_hub('a/b')\nsmolagents.CodeAgent([], None, executor_type='local')\n"
-    report = lint_files(tmp_path, {"tools.py": source_of("act(x: str) -> str # a helper"), "train.py": other})
+    report = lint_files(
+        tmp_path, {"tools.py": source_of("act(x: str) -> str # a helper"), "train.py": other}
+    )
     assert "not-self-contained" not in rules_found(report)

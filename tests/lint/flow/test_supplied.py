@@ -32,7 +32,9 @@ from pydantic import AfterValidator, field_validator
     ],
 )
 def test_a_validator_counts_where_the_framework_runs_it(tmp_path, framework, head, text, is_found):
-    found = findings_of(tmp_path, f"{CHECK}{head}:\n    os.system('ls ' + {text})", "tainted-", framework)
+    found = findings_of(
+        tmp_path, f"{CHECK}{head}:\n    os.system('ls ' + {text})", "tainted-", framework
+    )
 
     assert bool(found) == is_found
 
@@ -50,4 +52,7 @@ def test_an_argument_is_followed_into_the_dependencies_of_a_run(tmp_path):
             context.deps.run(x), await context.deps.web.get(x)
         """
 
-    assert {finding.rule for finding in findings_of(tmp_path, program, "tainted-")} == {"tainted-shell", "tainted-url"}
+    assert {finding.rule for finding in findings_of(tmp_path, program, "tainted-")} == {
+        "tainted-shell",
+        "tainted-url",
+    }

@@ -308,7 +308,11 @@ with open(ROOT / Path(x).name, "rb") as file:
 == deserialize: YAML's unsafe loader
 yaml.load(io.StringIO(x), yaml.UnsafeLoader)
 """)
-LONG = "def build(word):\n" + "    word = word.strip()\n" * 40 + "    return {}\n---\nos.system(build(x))"
+LONG = (
+    "def build(word):\n"
+    + "    word = word.strip()\n" * 40
+    + "    return {}\n---\nos.system(build(x))"
+)
 
 
 @pytest.mark.parametrize("name", PROGRAMS)
@@ -317,7 +321,9 @@ def test_an_argument_is_followed_to_its_sink(tmp_path, name):
     assert {finding.rule for finding in found} == {f"tainted-{name.partition(':')[0]}"}
 
 
-@pytest.mark.parametrize(("result", "count"), [('f"ls {word}"', 1), ('f"ls {shlex.quote(word)}"', 0)])
+@pytest.mark.parametrize(
+    ("result", "count"), [('f"ls {word}"', 1), ('f"ls {shlex.quote(word)}"', 0)]
+)
 def test_a_long_helper_that_only_computes_is_still_judged_exactly(tmp_path, result, count):
     assert len(findings_of(tmp_path, LONG.format(result), "tainted-")) == count
 
@@ -327,7 +333,9 @@ def test_the_way_from_parameter_to_sink_is_shown_across_modules(tmp_path):
         "shell/__init__.py": "from .running import run\n",
         "shell/running.py": "import os\n\ndef run(command):\n    line = f'sh {command}'\n    return os.system(line)\n",
     }
-    [finding] = findings_of(tmp_path, "import shell\n---\nname = x.strip()\nshell.run(name)", "tainted-", files=files)
+    [finding] = findings_of(
+        tmp_path, "import shell\n---\nname = x.strip()\nshell.run(name)", "tainted-", files=files
+    )
     assert (finding.path, finding.place.excerpt.strip()) == ("tools.py", "shell.run(name)")
     assert [(place.path, place.label) for place in finding.related] == [
         ("tools.py", "the model supplies `x`"),
@@ -339,7 +347,14 @@ def test_the_way_from_parameter_to_sink_is_shown_across_modules(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "growth", ["x = [x, x]", "x = x + x", "x = {'a': x, 'b': x}", "x = x + 'a' if n else 'b' + x", "x = (lambda: x, x)"]
+    "growth",
+    [
+        "x = [x, x]",
+        "x = x + x",
+        "x = {'a': x, 'b': x}",
+        "x = x + 'a' if n else 'b' + x",
+        "x = (lambda: x, x)",
+    ],
 )
 def test_values_that_double_do_not_stall_the_analysis(tmp_path, growth):
     assert findings_of(tmp_path, f"{growth}\n" * 200 + "os.system(str(x))", "tainted-")
@@ -360,9 +375,21 @@ def test_mutual_recursion_gives_the_same_findings_from_either_end(tmp_path):
         def second(y: str):
             pong(y)
         """
-    assert {finding.tool for finding in findings_of(tmp_path, program, "tainted-")} == {"first", "second"}
+    assert {finding.tool for finding in findings_of(tmp_path, program, "tainted-")} == {
+        "first",
+        "second",
+    }
 
 
 def test_calls_that_fan_out_are_read_once(tmp_path):
-    steps = "".join(f"def f{n}(a):\n    f{n + 1}(a + 'l')\n    f{n + 1}(a + 'r')\n" for n in range(25))
-    assert len(findings_of(tmp_path, f"{steps}def f25(a):\n    os.system(a)\n---\nf0(x)", ("tainted-", "unfol"))) == 1
+    steps = "".join(
+        f"def f{n}(a):\n    f{n + 1}(a + 'l')\n    f{n + 1}(a + 'r')\n" for n in range(25)
+    )
+    assert (
+        len(
+            findings_of(
+                tmp_path, f"{steps}def f25(a):\n    os.system(a)\n---\nf0(x)", ("tainted-", "unfol")
+            )
+        )
+        == 1
+    )

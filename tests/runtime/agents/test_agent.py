@@ -49,7 +49,9 @@ def test_at_the_step_limit_there_is_an_error_and_no_further_request():
 
 
 def test_a_full_result_states_the_outcome_and_never_holds_a_refused_answer():
-    refused = Reply('{"name": "final_answer", "arguments": {"answer": "bad"}}', usage=TokenUsage(10, 2))
+    refused = Reply(
+        '{"name": "final_answer", "arguments": {"answer": "bad"}}', usage=TokenUsage(10, 2)
+    )
     agent = scripted([refused, refused], final_answer_checks=[lambda given: given == "good"])
 
     result = agent.run("Try.", max_steps=2, return_full_result=True)
@@ -101,12 +103,18 @@ def test_a_check_of_any_usual_signature_sends_the_model_back_to_work(check):
 
 def test_step_callbacks_see_each_step_and_may_be_given_by_class():
     seen, ends = [], []
-    scripted([MILK, answer(1)], step_callbacks=[seen.append, lambda step, agent: seen.append(len(agent.logs))]).run(
-        "Go."
-    )
+    scripted(
+        [MILK, answer(1)],
+        step_callbacks=[seen.append, lambda step, agent: seen.append(len(agent.logs))],
+    ).run("Go.")
     scripted([answer(7)], step_callbacks={FinalAnswerStep: ends.append}).run("Go.")
 
-    assert [each.step_number if isinstance(each, ActionStep) else each for each in seen] == [1, 1, 2, 2]
+    assert [each.step_number if isinstance(each, ActionStep) else each for each in seen] == [
+        1,
+        1,
+        2,
+        2,
+    ]
     assert ends == [FinalAnswerStep(7)]
 
 
@@ -126,7 +134,10 @@ def test_a_callback_may_prune_the_memory_and_add_images(code_agent):
         step.observations, step.observations_images = None, [Image.new("RGB", (1, 1))]
 
     calling = scripted([MILK, answer(1)], step_callbacks=[prune])
-    for agent in (calling, code_agent(["price('milk')", "final_answer(1)"], [price], step_callbacks=[prune])):
+    for agent in (
+        calling,
+        code_agent(["price('milk')", "final_answer(1)"], [price], step_callbacks=[prune]),
+    ):
         assert agent.run("Price the milk.") == 1
         assert "1.25" not in str(agent.model.requests[1])
         assert last_message(agent)[1]["type"] == "image_url"
@@ -156,7 +167,11 @@ def test_a_stream_tells_of_each_action_before_it_is_run():
 
     names = [type(event).__name__ for event in events]
     assert names == ["TextDelta", "Action", "ActionStep", "Action", "ActionStep", "FinalAnswerStep"]
-    assert (events[1].tool_calls[0].observation, events[2].observations, events[-1].output) == (None, "1.25", 1.25)
+    assert (events[1].tool_calls[0].observation, events[2].observations, events[-1].output) == (
+        None,
+        "1.25",
+        1.25,
+    )
 
 
 def test_an_agent_refuses_a_second_run_at_once_and_is_free_when_a_stream_is_dropped():
@@ -194,7 +209,9 @@ def page() -> str:
 
 
 def fitting(size, reply):
-    return lambda request: ContextOverflowError("too long") if len(json.dumps(request["messages"])) > size else reply
+    return lambda request: (
+        ContextOverflowError("too long") if len(json.dumps(request["messages"])) > size else reply
+    )
 
 
 def test_a_history_that_overflows_is_shortened_and_keeps_the_task():
@@ -219,7 +236,9 @@ def test_many_agents_can_be_awaited_at_once():
     everyone = threading.Barrier(16)
 
     async def main():
-        agents = [scripted([lambda request, n=n: (everyone.wait(30), answer(n))[1]]) for n in range(16)]
+        agents = [
+            scripted([lambda request, n=n: (everyone.wait(30), answer(n))[1]]) for n in range(16)
+        ]
         return await asyncio.gather(*(agent.arun("Count.") for agent in agents))
 
     assert asyncio.run(main()) == list(range(16))
@@ -242,7 +261,9 @@ def test_cancelling_arun_stops_the_run_while_the_model_is_still_thinking():
 
 
 def test_an_interrupt_reaches_a_managed_agent():
-    helper = scripted([lambda request: (manager.interrupt(), MILK)[1], MILK], name="helper", description="Helps.")
+    helper = scripted(
+        [lambda request: (manager.interrupt(), MILK)[1], MILK], name="helper", description="Helps."
+    )
     manager = scripted([call("helper", task="Help."), answer(1)], managed_agents=[helper])
 
     assert manager.run("Delegate.", return_full_result=True).state == "cancelled"
@@ -251,9 +272,16 @@ def test_an_interrupt_reaches_a_managed_agent():
 
 @pytest.mark.timeout(60)
 def test_agents_that_manage_each_other_neither_wait_for_ever_nor_fail_to_clean_up():
-    writer = scripted([call("editor", task="Edit."), answer("written")], name="writer", description="Writes.")
+    writer = scripted(
+        [call("editor", task="Edit."), answer("written")], name="writer", description="Writes."
+    )
     shared = writer.as_tool()
-    editor = scripted([call("writer", task="Again."), answer("edited")], [shared], name="editor", description="Edits.")
+    editor = scripted(
+        [call("writer", task="Again."), answer("edited")],
+        [shared],
+        name="editor",
+        description="Edits.",
+    )
     writer.tools["editor"] = editor.as_tool()
 
     with scripted([call("writer", task="Write."), answer("done")], [shared]) as boss:
@@ -266,12 +294,18 @@ def test_of_two_agents_that_call_each_other_at_once_one_is_refused():
     both_at_work = threading.Barrier(2, timeout=30)
 
     def member(name, other):
-        replies = [lambda request: (both_at_work.wait(), call(other, task="Help."))[1], answer(1), answer(2)]
+        replies = [
+            lambda request: (both_at_work.wait(), call(other, task="Help."))[1],
+            answer(1),
+            answer(2),
+        ]
         return scripted(replies, name=name, description="Works.")
 
     writer, editor = member("writer", "editor"), member("editor", "writer")
     editor.tools["writer"], writer.tools["editor"] = shared = writer.as_tool(), editor.as_tool()
-    boss = scripted([[call("writer", task="Go."), call("editor", task="Go.")], answer("done")], shared)
+    boss = scripted(
+        [[call("writer", task="Go."), call("editor", task="Go.")], answer("done")], shared
+    )
 
     assert boss.run("Delegate.") == "done"
     assert sum("is itself waiting" in str(agent.model.requests) for agent in (writer, editor)) == 1
@@ -291,7 +325,9 @@ def test_a_host_tool_with_grants_draws_a_warning_unless_it_is_trusted():
         """Give a rate."""
         return 1.0
 
-    with pytest.warns(UserWarning, match="`rate` declares network and secrets.*load_pack") as caught:
+    with pytest.warns(
+        UserWarning, match="`rate` declares network and secrets.*load_pack"
+    ) as caught:
         scripted([], [rate])
     assert caught[0].filename == __file__
     with warnings.catch_warnings(action="error"):

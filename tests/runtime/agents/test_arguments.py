@@ -33,7 +33,10 @@ async def later(step):
         ({"model": "gpt-5"}, "must be a model object"),
         ({"tools": price}, "`tools` must be a list"),
         ({"tools": [price, tool(price.__wrapped__)]}, "Two tools are named `price`"),
-        ({"tools": [*many_tools(20), SpecTool(ToolSpec("search_tools", "Search.", {}), dict)]}, "would hide"),
+        (
+            {"tools": [*many_tools(20), SpecTool(ToolSpec("search_tools", "Search.", {}), dict)]},
+            "would hide",
+        ),
         ({"managed_agents": scripted([])}, "`managed_agents` must be a list"),
         ({"instructions": ["Be brief."]}, "`instructions` must be a text"),
         ({"verbosity_level": "info"}, "`verbosity_level` must be a LogLevel"),
@@ -51,7 +54,9 @@ def test_an_executor_is_refused_for_an_agent_that_runs_no_code():
 
 
 @pytest.mark.parametrize("stream", [False, True])
-@pytest.mark.parametrize("options", [{"additional_args": ["a"]}, {"images": "a.png"}, {"max_steps": 1.5}], ids=str)
+@pytest.mark.parametrize(
+    "options", [{"additional_args": ["a"]}, {"images": "a.png"}, {"max_steps": 1.5}], ids=str
+)
 def test_a_wrong_argument_of_a_run_is_refused_at_once_and_the_conversation_is_kept(options, stream):
     agent = scripted([answer(1)])
     agent.run("First.")
@@ -80,6 +85,10 @@ def test_an_agent_can_be_called_and_its_memory_read_and_reset():
 
     assert agent("Price the milk.", max_steps=2) == 1.25
     assert agent.write_memory_to_messages()[:4] == agent.model.requests[1]["messages"]
-    assert [step["type"] for step in json.loads(json.dumps(agent.memory.get_full_steps()))] == ["task", "step", "step"]
+    assert [step["type"] for step in json.loads(json.dumps(agent.memory.get_full_steps()))] == [
+        "task",
+        "step",
+        "step",
+    ]
     agent.memory.reset()
     assert [message["role"] for message in agent.write_memory_to_messages()] == ["system"]

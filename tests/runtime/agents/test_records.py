@@ -15,7 +15,10 @@ from toolpen_runtime.models.scripted import ScriptedModel
 
 
 def outline(agent):
-    return [(step.code_action, step.tool_calls, step.observations, step.error, step.token_usage) for step in agent.logs]
+    return [
+        (step.code_action, step.tool_calls, step.observations, step.error, step.token_usage)
+        for step in agent.logs
+    ]
 
 
 def test_a_trace_holds_every_step_and_runs_again_to_the_same_end(code_agent, tmp_path):
@@ -50,7 +53,10 @@ def test_native_calls_run_again_and_a_trace_can_be_shown_without_running(tmp_pat
 
     again.replay(tmp_path / "trace.jsonl")
     shown = capsys.readouterr().out
-    assert all(part in shown for part in ("Task: Price them.", "price(item='tea')", "price: 1.25", "Answer: 3"))
+    assert all(
+        part in shown
+        for part in ("Task: Price them.", "price(item='tea')", "price: 1.25", "Answer: 3")
+    )
     assert again.run("Price them.") == 3
     assert outline(again) == outline(first)
 
@@ -62,9 +68,15 @@ def test_native_calls_run_again_and_a_trace_can_be_shown_without_running(tmp_pat
         ('{"type": "trace", "format": 2}', "format 2. Upgrade toolpen"),
         ('{"type": "trace", "format": 1}\n\n{"type": "step"}', "trace.jsonl:3: .* is missing"),
         ('{"type": "trace", "format": 1}\n' + "[" * 100_000, "trace.jsonl:2"),
-        ('{"type": "trace", "format": 1}\n{"type": "task", "task": "Pri', "trace.jsonl:2: .* cut off"),
+        (
+            '{"type": "trace", "format": 1}\n{"type": "task", "task": "Pri',
+            "trace.jsonl:2: .* cut off",
+        ),
         ("[1, 2]", "trace.jsonl:1: .* the header is missing"),
-        ('{"type": "trace", "format": 1}\n{"type": "task", "task": null}', "`task` has the wrong type"),
+        (
+            '{"type": "trace", "format": 1}\n{"type": "task", "task": null}',
+            "`task` has the wrong type",
+        ),
     ],
     ids=["empty", "newer", "incomplete", "nested", "cut off", "foreign", "wrong type"],
 )
@@ -76,14 +88,20 @@ def test_a_broken_or_newer_trace_is_refused_at_its_line(tmp_path, content, messa
 
 
 def test_a_results_steps_are_saved_with_their_task_and_saved_traces_can_be_joined(tmp_path, capsys):
-    agent = ToolCallingAgent([], ScriptedModel([answer(1), answer("x" * 3000)]), return_full_result=True)
+    agent = ToolCallingAgent(
+        [], ScriptedModel([answer(1), answer("x" * 3000)]), return_full_result=True
+    )
     for task in ("First", "Second"):
         agent.run(task, reset=False).steps.save(tmp_path / task)
-    (tmp_path / "both").write_text((tmp_path / "First").read_text() + (tmp_path / "Second").read_text())
+    (tmp_path / "both").write_text(
+        (tmp_path / "First").read_text() + (tmp_path / "Second").read_text()
+    )
 
     agent.replay(tmp_path / "both", detailed=True)
 
-    shown = [line for line in capsys.readouterr().out.splitlines() if line.startswith(("Task", "Answer"))]
+    shown = [
+        line for line in capsys.readouterr().out.splitlines() if line.startswith(("Task", "Answer"))
+    ]
     assert shown == ["Task: First", "Answer: 1", "Task: Second", f"Answer: {'x' * 3000}"]
 
 
@@ -92,12 +110,19 @@ def test_streamed_text_stands_under_its_step_and_a_named_agent_is_named(code_age
     code_agent(["Hm.", reply], name="clerk", stream_outputs=True, verbosity_level=1).run("Count.")
 
     shown = capsys.readouterr().err
-    assert shown.index("Step 1 of clerk") < shown.index("Hm.") < shown.index("Step 2 of clerk") < shown.index("Let me")
+    assert (
+        shown.index("Step 1 of clerk")
+        < shown.index("Hm.")
+        < shown.index("Step 2 of clerk")
+        < shown.index("Let me")
+    )
     assert shown.count("Let me see.") == 1
 
 
 def test_the_terminal_shows_markup_and_escapes_as_text(code_agent, capsys):
-    code_agent(["print('[bold]a[/red]\\x1b[2J')", "final_answer('\\x1b]0;b')"], verbosity_level=1).run("[/task]")
+    code_agent(
+        ["print('[bold]a[/red]\\x1b[2J')", "final_answer('\\x1b]0;b')"], verbosity_level=1
+    ).run("[/task]")
 
     shown = capsys.readouterr()
     assert shown.out == ""
@@ -136,7 +161,10 @@ def test_spans_follow_the_genai_conventions_and_hold_no_content():
         print(json.dumps([[s.name, s.parent and names[s.parent.span_id], dict(s.attributes)] for s in spans]))
     """
     ran = subprocess.run(
-        [sys.executable, "-c", textwrap.dedent(script)], cwd=REPOSITORY, capture_output=True, text=True
+        [sys.executable, "-c", textwrap.dedent(script)],
+        cwd=REPOSITORY,
+        capture_output=True,
+        text=True,
     )
 
     assert ran.returncode == 0, ran.stderr
@@ -151,7 +179,9 @@ def test_spans_follow_the_genai_conventions_and_hold_no_content():
         ("invoke_agent boss", None),
     ]
     assert spans[2][2]["error.type"] == "ToolError"
-    assert spans[0][2]["gen_ai.usage.input_tokens"] == spans[-1][2]["gen_ai.usage.input_tokens"] == 5
+    assert (
+        spans[0][2]["gen_ai.usage.input_tokens"] == spans[-1][2]["gen_ai.usage.input_tokens"] == 5
+    )
     assert "private" not in ran.stdout
 
     from opentelemetry.semconv._incubating.attributes import gen_ai_attributes

@@ -18,7 +18,11 @@ PARAMETERS = {"f": ["x"], "g": [], "final_answer": ["answer"]}
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case["name"])
 def test_replies_as_they_really_arrive_give_the_answer(case, code_agent):
     replies = case["replies"]
-    agent = code_agent(replies) if case["agent"] == "code" else ToolCallingAgent([], ScriptedModel(replies))
+    agent = (
+        code_agent(replies)
+        if case["agent"] == "code"
+        else ToolCallingAgent([], ScriptedModel(replies))
+    )
 
     assert agent.run("Do it.") == case["answer"]
     assert agent.model.remaining == 0
@@ -81,13 +85,37 @@ def test_code_is_cut_out_of_a_reply_as_it_was_written(reply, code):
 
 
 @pytest.mark.parametrize(
-    "start", ["", "Let me add them.\n", "Thought: so\nThen this.\nCode:\n", "```py\n", "<CODE>\n", '<code lang="py">']
+    "start",
+    [
+        "",
+        "Let me add them.\n",
+        "Thought: so\nThen this.\nCode:\n",
+        "```py\n",
+        "<CODE>\n",
+        '<code lang="py">',
+    ],
 )
 def test_code_ends_at_any_closing_mark_or_at_what_the_model_goes_on_to_say(start):
-    endings = ["", "\n```", "\n</code>", "\n<", "<end_code>", "\n</code\nObservation: 3", "\n**Output:** 3"]
-    endings += ["\n<observation>3", "\n\nThe price is 3.", "\n```\n```output\n3\n```\n```python\nf(3)\n```"]
+    endings = [
+        "",
+        "\n```",
+        "\n</code>",
+        "\n<",
+        "<end_code>",
+        "\n</code\nObservation: 3",
+        "\n**Output:** 3",
+    ]
+    endings += [
+        "\n<observation>3",
+        "\n\nThe price is 3.",
+        "\n```\n```output\n3\n```\n```python\nf(3)\n```",
+    ]
 
-    assert [ending for ending in endings if find_code(f"{start}x = 1\nf(x){ending}").source != "x = 1\nf(x)"] == []
+    assert [
+        ending
+        for ending in endings
+        if find_code(f"{start}x = 1\nf(x){ending}").source != "x = 1\nf(x)"
+    ] == []
 
 
 @pytest.mark.parametrize(
@@ -103,7 +131,10 @@ def test_code_ends_at_any_closing_mark_or_at_what_the_model_goes_on_to_say(start
 )
 def test_no_draft_in_reasoning_is_taken(reasoning):
     for draft in ("\n```python\ng()\n```\n", "\n```python\ng()", "g()\n"):
-        assert {find_code(reasoning.format(draft) + code).source for code in ("f(1)", "```py\nf(1)\n```")} == {"f(1)"}
+        assert {
+            find_code(reasoning.format(draft) + code).source
+            for code in ("f(1)", "```py\nf(1)\n```")
+        } == {"f(1)"}
     assert find_calls(reasoning.format('{"name": "g"}') + '{"name": "f", "x": 1}', PARAMETERS) == [
         ToolCall("f", {"x": 1})
     ]
@@ -130,11 +161,25 @@ def test_prose_and_unfinished_reasoning_hold_no_code(reply):
 
 
 MARKS = st.sampled_from(
-    ["```", "```python", "</code>", "<code>", "<think>", "</think>", "Observation:", "\n", "  ", "#"]
+    [
+        "```",
+        "```python",
+        "</code>",
+        "<code>",
+        "<think>",
+        "</think>",
+        "Observation:",
+        "\n",
+        "  ",
+        "#",
+    ]
 )
 
 
-@given(st.lists(MARKS).map("".join), st.sampled_from(["{}", "```python\n{}\n```", "Thought: so.\n<code>\n{}\n</code>"]))
+@given(
+    st.lists(MARKS).map("".join),
+    st.sampled_from(["{}", "```python\n{}\n```", "Thought: so.\n<code>\n{}\n</code>"]),
+)
 def test_no_mark_inside_a_string_changes_the_code(text, frame):
     code = f'final_answer("""{text}""")'
 
@@ -142,7 +187,22 @@ def test_no_mark_inside_a_string_changes_the_code(text, frame):
 
 
 @pytest.mark.parametrize(
-    "piece", ["(", "`", "<code>```x``` ", "<code>", "'", '"""\\', '{"a":', "<think>", " ", "#", "```\n", "A ", "\n"]
+    "piece",
+    [
+        "(",
+        "`",
+        "<code>```x``` ",
+        "<code>",
+        "'",
+        '"""\\',
+        '{"a":',
+        "<think>",
+        " ",
+        "#",
+        "```\n",
+        "A ",
+        "\n",
+    ],
 )
 def test_a_degenerate_reply_holds_no_call_and_no_code_but_its_own(piece):
     for reply in (piece * 2000, "```python\n" + piece * 2000):
@@ -174,19 +234,30 @@ def test_a_degenerate_reply_holds_no_call_and_no_code_but_its_own(piece):
     ],
 )
 def test_a_call_written_as_text_is_found(reply):
-    assert [(call.name, call.arguments) for call in find_calls(reply, PARAMETERS)] == [("f", {"x": "}"})]
+    assert [(call.name, call.arguments) for call in find_calls(reply, PARAMETERS)] == [
+        ("f", {"x": "}"})
+    ]
 
 
 @pytest.mark.parametrize(
     "reply",
-    ['{"name": "Ada"}', '{"name": "f", "arguments": {"x": {"name": "g"}', "f(g())", "f(1, 2)", "f(**{})", "h()"],
+    [
+        '{"name": "Ada"}',
+        '{"name": "f", "arguments": {"x": {"name": "g"}',
+        "f(g())",
+        "f(1, 2)",
+        "f(**{})",
+        "h()",
+    ],
 )
 def test_data_and_broken_calls_are_no_calls(reply):
     assert find_calls(reply, PARAMETERS) == []
 
 
 def test_marks_inside_an_argument_are_a_part_of_it():
-    [call] = find_calls('So:\n{"name": "f", "arguments": {"x": "<think>\nOutput: </think>"}}', PARAMETERS)
+    [call] = find_calls(
+        'So:\n{"name": "f", "arguments": {"x": "<think>\nOutput: </think>"}}', PARAMETERS
+    )
 
     assert call.arguments == {"x": "<think>\nOutput: </think>"}
 
@@ -208,4 +279,7 @@ def test_structured_code_is_found_whatever_wraps_it(reply, structured):
 
 def test_a_structured_agent_takes_a_plain_block_but_nothing_from_broken_json():
     assert find_code("```python\nf(1)\n```", structured=True).source == "f(1)"
-    assert find_code('{"thought": "Not ```python\nf(0)\n``` but", "code": "f(', structured=True) is None
+    assert (
+        find_code('{"thought": "Not ```python\nf(0)\n``` but", "code": "f(', structured=True)
+        is None
+    )

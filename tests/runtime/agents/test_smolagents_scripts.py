@@ -33,7 +33,15 @@ def tagged(code):
 SCRIPTS = {
     "code_agent": (
         [tagged(code) for code in CODES],
-        ["step 1 of 6 11", "step 2 of 6 11", "step 3 of 6 11", "81", "step 1 of 6 11", "162", str(CODES)],
+        [
+            "step 1 of 6 11",
+            "step 2 of 6 11",
+            "step 3 of 6 11",
+            "81",
+            "step 1 of 6 11",
+            "162",
+            str(CODES),
+        ],
     ),
     "tool_calling_agent": (
         [call("most_downloaded", task="translation"), answer("polyglot")],
@@ -89,14 +97,19 @@ def test_a_script_that_asks_for_docker_gets_it(run_script, library, monkeypatch)
     if library == "smolagents":
         from smolagents import DockerExecutor
 
-        monkeypatch.setattr("smolagents.agents.DockerExecutor", partial(DockerExecutor, **json.loads(THEIR_DOCKER)))
+        monkeypatch.setattr(
+            "smolagents.agents.DockerExecutor", partial(DockerExecutor, **json.loads(THEIR_DOCKER))
+        )
 
     assert run_script("docker_agent", library, [tagged("final_answer(double(21))")]) == ["42"]
 
 
 def test_names_that_smolagents_has_since_dropped_still_work(run_script):
     need_docker()
-    replies = [tagged("a, b = 0, 1\nfor _ in range(20):\n    a, b = b, a + b\nprint(a)"), tagged("final_answer(a)")]
+    replies = [
+        tagged("a, b = 0, 1\nfor _ in range(20):\n    a, b = b, a + b\nprint(a)"),
+        tagged("final_answer(a)"),
+    ]
 
     assert run_script("older_names", "toolpen", replies) == ["6765", "['6765', '']"]
 
@@ -110,7 +123,9 @@ def test_a_smolagents_agent_calls_a_packs_tool_in_its_cell():
         load_pack(REPOSITORY / "benchmarks" / "shop", executor_type="docker") as pack,
     ):
         model = smolagents.OpenAIModel("stand-in", api_base=f"{server.url}/v1", api_key="none")
-        agent = smolagents.CodeAgent([tool.to_smolagents() for tool in pack.tools], model, verbosity_level=-1)
+        agent = smolagents.CodeAgent(
+            [tool.to_smolagents() for tool in pack.tools], model, verbosity_level=-1
+        )
 
         assert agent.run("Price the bread.") == 2.75
 
@@ -119,4 +134,8 @@ def test_a_smolagents_agent_is_refused_as_a_managed_one():
     import smolagents
 
     with pytest.raises(AgentError, match="Import its class from toolpen"):
-        ToolCallingAgent([], ScriptedModel([]), managed_agents=[smolagents.ToolCallingAgent([], smolagents.Model())])
+        ToolCallingAgent(
+            [],
+            ScriptedModel([]),
+            managed_agents=[smolagents.ToolCallingAgent([], smolagents.Model())],
+        )

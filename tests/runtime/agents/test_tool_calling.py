@@ -66,14 +66,18 @@ def test_a_single_call_can_use_the_callers_database_connection():
 
 
 def test_an_answer_given_beside_other_calls_is_not_taken():
-    agent = ToolCallingAgent([price], ScriptedModel([[call("price", item="milk"), answer("a guess")], answer(1.25)]))
+    agent = ToolCallingAgent(
+        [price], ScriptedModel([[call("price", item="milk"), answer("a guess")], answer(1.25)])
+    )
 
     assert agent.run("Price the milk.") == 1.25
     assert "only call of its step" in results(agent)[1]
 
 
 def test_prose_and_a_malformed_answer_get_repair_messages():
-    agent = ToolCallingAgent([], ScriptedModel(["It is 3.", call("final_answer", value=3), answer(3)]))
+    agent = ToolCallingAgent(
+        [], ScriptedModel(["It is 3.", call("final_answer", value=3), answer(3)])
+    )
 
     assert agent.run("Count.") == 3
     assert "calls no tool" in last_message(agent, 1)
@@ -107,7 +111,13 @@ def test_what_a_callback_censors_reaches_the_model_in_no_result():
     agent.run("Price them.")
 
     sent = " ".join(results(agent))
-    assert [part in sent for part in ("2.5", "****", "KeyError", "1.25", "tea")] == [True, True, True, False, False]
+    assert [part in sent for part in ("2.5", "****", "KeyError", "1.25", "tea")] == [
+        True,
+        True,
+        True,
+        False,
+        False,
+    ]
 
 
 def test_calls_that_were_made_before_an_interrupt_keep_their_results():
@@ -117,7 +127,9 @@ def test_calls_that_were_made_before_an_interrupt_keep_their_results():
         agent.interrupt()
 
     calls = [call("price", item="milk"), call("give_up"), call("price", item="bread")]
-    agent = ToolCallingAgent([price, give_up], ScriptedModel([calls, answer(1)]), max_tool_threads=1)
+    agent = ToolCallingAgent(
+        [price, give_up], ScriptedModel([calls, answer(1)]), max_tool_threads=1
+    )
 
     assert agent.run("Price them.", return_full_result=True).state == "cancelled"
     agent.run("Go on.", reset=False)
@@ -130,7 +142,9 @@ def test_long_bytes_are_passed_on_by_name():
         """Record a sound."""
         return bytes(9000)
 
-    agent = ToolCallingAgent([record], ScriptedModel([{**call("record"), "id": "a"}, answer("bytes_a")]))
+    agent = ToolCallingAgent(
+        [record], ScriptedModel([{**call("record"), "id": "a"}, answer("bytes_a")])
+    )
 
     assert agent.run("Record.") == bytes(9000)
     assert results(agent)[0].startswith("bytes_a = <9,000 bytes>")
@@ -174,7 +188,8 @@ def test_a_long_additional_arg_is_passed_by_name_and_a_short_one_is_never_swappe
         return len(text)
 
     agent = ToolCallingAgent(
-        [length], ScriptedModel([[call("length", text="book"), call("length", text="town")], answer(0)])
+        [length],
+        ScriptedModel([[call("length", text="book"), call("length", text="town")], answer(0)]),
     )
     agent.run("Measure.", additional_args={"book": "x" * 9000, "town": "Zürich"})
 
@@ -188,7 +203,9 @@ def test_an_image_is_passed_on_by_name_and_never_shown_as_base64():
         """Draw a dot."""
         return Image.new("RGB", (3, 2))
 
-    agent = ToolCallingAgent([draw], ScriptedModel([{**call("draw"), "id": "a"}, answer("image_a")]))
+    agent = ToolCallingAgent(
+        [draw], ScriptedModel([{**call("draw"), "id": "a"}, answer("image_a")])
+    )
 
     assert agent.run("Draw.").size == (3, 2)
     assert 'give "image_a" as an argument' in results(agent)[0]
@@ -207,19 +224,27 @@ def test_langchain_and_smolagents_tools_are_taken_as_they_are():
         return 2 * number
 
     tools = [langchain_tool("twice")(double), smolagents.tool(double), smolagents.FinalAnswerTool()]
-    agent = ToolCallingAgent(tools, ScriptedModel([[call("twice", number=2), call("double", number=3)], answer(10)]))
+    agent = ToolCallingAgent(
+        tools, ScriptedModel([[call("twice", number=2), call("double", number=3)], answer(10)])
+    )
     agent.run("Double.")
 
     assert agent.logs[0].observations == "twice: 4\ndouble: 6"
 
 
 def test_with_many_tools_few_are_offered_and_a_search_offers_more():
-    replies = [call("search_tools", query="high water"), call("high_tide", key="Brest"), answer("noon")]
+    replies = [
+        call("search_tools", query="high water"),
+        call("high_tide", key="Brest"),
+        answer("noon"),
+    ]
     agent = ToolCallingAgent(many_tools(500), ScriptedModel(replies))
 
     agent.run("Read a ledger, and say when we can sail.")
 
-    first, second, _ = ([each["function"]["name"] for each in request["tools"]] for request in agent.model.requests)
+    first, second, _ = (
+        [each["function"]["name"] for each in request["tools"]] for request in agent.model.requests
+    )
     assert len(first) == 5
     assert set(second) - set(first) == {"high_tide"}
     assert agent.logs[1].observations == "high_tide:Brest"
@@ -227,7 +252,11 @@ def test_with_many_tools_few_are_offered_and_a_search_offers_more():
 
 @pytest.mark.parametrize(
     ("approve", "is_run"),
-    [(lambda name, arguments: arguments == {"path": "a"}, True), (lambda name, arguments: False, False), (None, False)],
+    [
+        (lambda name, arguments: arguments == {"path": "a"}, True),
+        (lambda name, arguments: False, False),
+        (None, False),
+    ],
 )
 def test_a_marked_tool_runs_only_when_approved(approve, is_run):
     erased = []
@@ -241,7 +270,9 @@ def test_a_marked_tool_runs_only_when_approved(approve, is_run):
         """
         erased.append(path)
 
-    agent = ToolCallingAgent([erase], ScriptedModel([call("erase", path="a"), answer("")]), approve=approve)
+    agent = ToolCallingAgent(
+        [erase], ScriptedModel([call("erase", path="a"), answer("")]), approve=approve
+    )
     agent.run("Erase it.")
 
     assert bool(erased) is is_run
@@ -257,13 +288,20 @@ def test_a_conversation_can_go_on_after_it_was_stopped_between_a_call_and_its_re
         list(events)
 
     assert agent.run("Go on.", reset=False) == "on"
-    assert [m["role"] for m in agent.model.requests[-1]["messages"]] == ["system", "user", "assistant", "tool", "user"]
+    assert [m["role"] for m in agent.model.requests[-1]["messages"]] == [
+        "system",
+        "user",
+        "assistant",
+        "tool",
+        "user",
+    ]
 
 
 def test_an_agent_that_fails_as_a_tool_is_one_failed_call():
     helper = ToolCallingAgent([], ScriptedModel(["Hm."]), max_steps=1)
     agent = ToolCallingAgent(
-        [helper.as_tool("helper", "Helps.")], ScriptedModel([call("helper", task="Help."), answer("alone")])
+        [helper.as_tool("helper", "Helps.")],
+        ScriptedModel([call("helper", task="Help."), answer("alone")]),
     )
 
     assert agent.run("Delegate.") == "alone"

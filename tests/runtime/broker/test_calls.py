@@ -42,7 +42,9 @@ async def _refuse(*_):
     return False
 
 
-@pytest.mark.parametrize("approve", [None, lambda *_: False, lambda *_: "no", lambda *_: 1 / 0, _refuse])
+@pytest.mark.parametrize(
+    "approve", [None, lambda *_: False, lambda *_: "no", lambda *_: 1 / 0, _refuse]
+)
 def test_anything_but_a_yes_refuses(approve):
     with pytest.raises(ToolError, match="approv"):
         Broker([erase], approve=approve).call("erase", {"names": []})
@@ -126,12 +128,23 @@ def test_the_log_has_a_line_of_strict_json_for_each_outcome(tmp_path):
             broker.call(name, arguments)
     lines = [json.loads(line, parse_constant=pytest.fail) for line in log.read_text().splitlines()]
     assert [line["outcome"] for line in lines] == ["ok", "invalid", "refused", "failed"]
-    assert set(lines[0]) == {"version", "time", "event", "tool", "arguments", "outcome", "error", "seconds"}
+    assert set(lines[0]) == {
+        "version",
+        "time",
+        "event",
+        "tool",
+        "arguments",
+        "outcome",
+        "error",
+        "seconds",
+    }
     assert len(lines[0]["arguments"]["text"]) == 2000
     assert log.stat().st_mode & 0o777 == 0o600
 
 
-@pytest.mark.parametrize(("content", "told"), [('{"version": 2}\n', "has version 2"), ("notes\n", "other than")])
+@pytest.mark.parametrize(
+    ("content", "told"), [('{"version": 2}\n', "has version 2"), ("notes\n", "other than")]
+)
 def test_a_file_that_is_not_this_versions_log_is_left_alone(tmp_path, content, told):
     (tmp_path / "log").write_text(content)
     with pytest.raises(ToolpenError, match=told):

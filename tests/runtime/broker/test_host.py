@@ -85,17 +85,29 @@ def test_a_flood_of_output_frames_is_bounded():
 
 
 def test_a_cell_that_fails_to_start_says_why():
-    said = frames.pack(frames.OUTPUT, bytes(8) + b"ImportError: no luck") + frames.pack(frames.EXIT, b"1")
-    with pytest.raises(ExecutorError, match=r"did not start: it exited with code 1\. ImportError: no luck"):
+    said = frames.pack(frames.OUTPUT, bytes(8) + b"ImportError: no luck") + frames.pack(
+        frames.EXIT, b"1"
+    )
+    with pytest.raises(
+        ExecutorError, match=r"did not start: it exited with code 1\. ImportError: no luck"
+    ):
         run_against(b"", greeting=said)
 
 
 _DATA = st.recursive(
-    st.none() | st.booleans() | st.integers() | st.sampled_from(["done", "call", "help", "search", "set", "x"]),
-    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from(["$", "v", "a"]), inner, max_size=3),
+    st.none()
+    | st.booleans()
+    | st.integers()
+    | st.sampled_from(["done", "call", "help", "search", "set", "x"]),
+    lambda inner: (
+        st.lists(inner, max_size=3)
+        | st.dictionaries(st.sampled_from(["$", "v", "a"]), inner, max_size=3)
+    ),
     max_leaves=5,
 )
-_FIELDS = st.sampled_from(["name", "arguments", "output", "error", "final", "query", "limit", "interrupted"])
+_FIELDS = st.sampled_from(
+    ["name", "arguments", "output", "error", "final", "query", "limit", "interrupted"]
+)
 _MESSAGES = st.builds(
     lambda op, fields: message(op=op, **fields),
     st.sampled_from(["done", "call", "help", "search", None, []]),

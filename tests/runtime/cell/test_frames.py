@@ -15,10 +15,14 @@ KINDS = (frames.MESSAGE, frames.NETWORK)
 def test_frames_survive_being_cut_anywhere(sent, size):
     stream = b"".join(frames.pack(*frame) for frame in sent)
     reader = frames.FrameReader(*KINDS)
-    assert [frame for at in range(0, len(stream), size) for frame in reader.feed(stream[at : at + size])] == sent
+    assert [
+        frame for at in range(0, len(stream), size) for frame in reader.feed(stream[at : at + size])
+    ] == sent
 
 
-@given(st.lists(st.sampled_from([b"\xf5", b"\xf7", b"\0", b"\0\0\0", b"\1"]) | st.binary(max_size=4)))
+@given(
+    st.lists(st.sampled_from([b"\xf5", b"\xf7", b"\0", b"\0\0\0", b"\1"]) | st.binary(max_size=4))
+)
 def test_any_bytes_give_frames_that_were_in_them_or_a_frame_error(pieces):
     reader = frames.FrameReader(*KINDS)
     try:
@@ -28,7 +32,21 @@ def test_any_bytes_give_frames_that_were_in_them_or_a_frame_error(pieces):
     assert b"".join(pieces).startswith(b"".join(frames.pack(*frame) for frame in found))
 
 
-_TOKENS = [b"{", b"}", b"[", b"]", b'"a"', b":", b",", b"1", b"1e999", b"NaN", b'"\\ud800"', b'"\\', b"9" * 5000]
+_TOKENS = [
+    b"{",
+    b"}",
+    b"[",
+    b"]",
+    b'"a"',
+    b":",
+    b",",
+    b"1",
+    b"1e999",
+    b"NaN",
+    b'"\\ud800"',
+    b'"\\',
+    b"9" * 5000,
+]
 
 
 @given(st.lists(st.sampled_from(_TOKENS) | st.binary(max_size=2)).map(b"".join))
@@ -68,4 +86,7 @@ def test_a_code_cell_starts_without_the_slow_modules():
         "print(sorted({'re', 'json', 'typing', 'enum', 'collections', 'toolpen_sdk'} & set(sys.modules)))"
     )
     library = frames.__file__.rpartition("toolpen_runtime")[0]
-    assert subprocess.check_output([sys.executable, "-I", "-S", "-c", check, library], text=True) == "[]\n"
+    assert (
+        subprocess.check_output([sys.executable, "-I", "-S", "-c", check, library], text=True)
+        == "[]\n"
+    )

@@ -89,14 +89,21 @@ def test_a_richer_value_crosses_as_data(value, data):
 
 @pytest.mark.parametrize(
     ("value", "told"),
-    [([io.StringIO()], "`_io.StringIO`"), (Point, "`type`"), ({Point(1)}, "`Point`"), ({(Point(1),): 1}, "`Point`")],
+    [
+        ([io.StringIO()], "`_io.StringIO`"),
+        (Point, "`type`"),
+        ({Point(1)}, "`Point`"),
+        ({(Point(1),): 1}, "`Point`"),
+    ],
 )
 def test_anything_else_is_refused_by_its_type(value, told):
     with pytest.raises(BoundaryError, match=told):
         encode(value)
 
 
-@pytest.mark.parametrize("wrap", [lambda value: [value], lambda value: (value,), lambda value: {1: value}])
+@pytest.mark.parametrize(
+    "wrap", [lambda value: [value], lambda value: (value,), lambda value: {1: value}]
+)
 def test_nesting_has_a_limit(wrap):
     value = b""
     for _ in range(MAX_DEPTH - 1):
@@ -147,9 +154,9 @@ _TAGS = st.sampled_from(
         "x",
     ]
 )
-_TEXTS = st.sampled_from(["", "ff", "2020-01-01", "sNaN", "1e9999999999999999999", "AA==", "12:00"]) | st.text(
-    max_size=4
-)
+_TEXTS = st.sampled_from(
+    ["", "ff", "2020-01-01", "sNaN", "1e9999999999999999999", "AA==", "12:00"]
+) | st.text(max_size=4)
 _FORGED = st.recursive(
     st.none() | st.integers() | st.floats() | _TEXTS,
     lambda inner: (

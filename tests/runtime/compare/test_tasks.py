@@ -9,7 +9,11 @@ GOOD = '[[task]]\nprompt = "Größe?"\nanswer = 1\n'
 @pytest.mark.parametrize(
     ("expected", "right", "wrong"),
     [
-        ({"answer": 1250.5}, [1250.5, "1250.50", "2 cost $1,250.50."], [1250, "1250.5 or 3", None, [1250.5]]),
+        (
+            {"answer": 1250.5},
+            [1250.5, "1250.50", "2 cost $1,250.50."],
+            [1250, "1250.5 or 3", None, [1250.5]],
+        ),
         ({"answer": 1}, [1.0, "1"], [True, "-1", "B1", 10**400]),
         ({"answer": 2**64}, [2**64, "18,446,744,073,709,551,616"], [2**64 + 1, "1e9999"]),
         ({"answer": -5}, ["\u22125", "-$5", -5.000000000001], [5, "3-5"]),
@@ -43,7 +47,10 @@ def test_a_file_is_read_as_editors_save_it(tmp_path, encoding):
         ("[[task]\n", "line 1"),
         (GOOD.replace("task", "tasks"), "Did you mean `task`"),
         (GOOD.replace("[[task]]", "[task]"), r"written as \[\[task\]\] tables"),
-        (GOOD + GOOD.replace("prompt", "promt"), "task 2: `promt` is not a known key. Did you mean `prompt`"),
+        (
+            GOOD + GOOD.replace("prompt", "promt"),
+            "task 2: `promt` is not a known key. Did you mean `prompt`",
+        ),
         ('[[task]]\nprompt = "p"', "task 1 needs an `answer`"),
         ("[[task]]\nanswer = 1", "task 1 needs a `prompt`"),
         ('max-steps = "3"\n' + GOOD, "`max-steps` must be a whole number"),

@@ -44,15 +44,23 @@ def test_every_control_holds(executor, capsys, request):
     ("change", "controls"),
     [
         ({"User": "0"}, {"user"}),
-        ({"CapDrop": [], "SecurityOpt": ["seccomp=unconfined"]}, {"capabilities", "no-new-privileges", "seccomp"}),
+        (
+            {"CapDrop": [], "SecurityOpt": ["seccomp=unconfined"]},
+            {"capabilities", "no-new-privileges", "seccomp"},
+        ),
         (
             {"Memory": 0, "MemorySwap": 0, "CpuQuota": 0, "PidsLimit": -1},
             {"memory limit", "cpu limit", "process limit"},
         ),
-        ({"ReadonlyRootfs": False, "Tmpfs": {"/tmp": "size=64m,mode=1777"}}, {"read-only root", "scratch limit"}),
+        (
+            {"ReadonlyRootfs": False, "Tmpfs": {"/tmp": "size=64m,mode=1777"}},
+            {"read-only root", "scratch limit"},
+        ),
     ],
 )
-def test_a_container_with_controls_taken_away_fails_on_just_those(change, controls, capsys, monkeypatch):
+def test_a_container_with_controls_taken_away_fails_on_just_those(
+    change, controls, capsys, monkeypatch
+):
     real = docker.container_settings
 
     def weakened(*arguments, **keywords):
@@ -64,12 +72,18 @@ def test_a_container_with_controls_taken_away_fails_on_just_those(change, contro
     assert failing(capsys, "docker") == controls
 
 
-def test_a_host_folder_with_a_shell_and_a_setuid_file_is_found(cgroup, capsys, monkeypatch, tmp_path):
+def test_a_host_folder_with_a_shell_and_a_setuid_file_is_found(
+    cgroup, capsys, monkeypatch, tmp_path
+):
     (tmp_path / "sh").touch()
     (tmp_path / "sh").chmod(0o4644)
     tmp_path.chmod(0o755)
     real = sandbox.filesystem_arguments
-    monkeypatch.setattr(sandbox, "filesystem_arguments", lambda *a: ["--ro-bind", str(tmp_path), "/busybox", *real(*a)])
+    monkeypatch.setattr(
+        sandbox,
+        "filesystem_arguments",
+        lambda *a: ["--ro-bind", str(tmp_path), "/busybox", *real(*a)],
+    )
     assert failing(capsys, "sandbox") == {"host mounts", "shell", "setuid files"}
 
 
@@ -93,13 +107,19 @@ def test_the_local_executor_is_shown_to_have_no_walls(capsys):
 
 
 def test_an_interface_beside_loopback_fails():
-    assert CONTROLS["interfaces"](SimpleNamespace(facts={"interfaces": ["lo", "eth0"]})) == (False, "eth0")
+    assert CONTROLS["interfaces"](SimpleNamespace(facts={"interfaces": ["lo", "eth0"]})) == (
+        False,
+        "eth0",
+    )
 
 
 def test_a_launcher_may_add_a_check_or_replace_one(cgroup):
     class Cluster(sandbox.SandboxLauncher):
         def extra_checks(self, image):
-            return [("interfaces", True, image.python), ("network policy", False, "one pod reached another")]
+            return [
+                ("interfaces", True, image.python),
+                ("network policy", False, "one pod reached another"),
+            ]
 
     examination = examine(Executor(Cluster()))
     observed = {finding.control: finding.observed for finding in examination.findings}

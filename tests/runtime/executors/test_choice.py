@@ -28,7 +28,10 @@ def test_sizes_are_read_as_docker_writes_them():
 
 
 def test_local_warns_at_the_callers_line_and_refuses_limits():
-    with pytest.warns(UserWarning, match="no sandbox") as caught, pytest.raises(ExecutorError, match="`memory`"):
+    with (
+        pytest.warns(UserWarning, match="no sandbox") as caught,
+        pytest.raises(ExecutorError, match="`memory`"),
+    ):
         open_executor("local", memory="1g")
     assert caught[0].filename == __file__
 
@@ -49,4 +52,6 @@ def test_auto_refuses_with_advice_rather_than_run_without_walls(no_docker, monke
     monkeypatch.setenv("PATH", str(tmp_path))
     with open_executor() as session, pytest.raises(ExecutorError) as refusal:
         session.run("1")
-    assert all(words in str(refusal.value) for words in ("- sandbox:", "- docker:", "Install bubblewrap"))
+    assert all(
+        words in str(refusal.value) for words in ("- sandbox:", "- docker:", "Install bubblewrap")
+    )

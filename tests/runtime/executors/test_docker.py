@@ -62,7 +62,9 @@ def relay(monkeypatch):
         pytest.skip("the engine is not on a local socket")
     with tempfile.TemporaryDirectory() as folder:  # A socket's path must be short.
         monkeypatch.setenv("DOCKER_HOST", f"unix://{folder}/engine")
-        with contextlib.closing(Relay(f"{folder}/engine", engine.removeprefix("unix://"))) as opened:
+        with contextlib.closing(
+            Relay(f"{folder}/engine", engine.removeprefix("unix://"))
+        ) as opened:
             yield opened
 
 
@@ -91,7 +93,9 @@ def test_the_code_cannot_take_hold_of_the_supervisor_to_outlive_its_host():
     with open_executor("docker", additional_authorized_imports=["os"]) as session:
         for path in ("/proc/1/fd/0", "/proc/1/mem"):
             assert "PermissionError" in session.run(f"open({path!r}, 'wb')").error
-        assert session.run("import os, time; os.kill(1, 19); os.kill(1, 9); time.sleep(0.1); 'still here'").output
+        assert session.run(
+            "import os, time; os.kill(1, 19); os.kill(1, 9); time.sleep(0.1); 'still here'"
+        ).output
 
 
 def test_an_images_user_entrypoint_volumes_and_health_check_are_overridden():
@@ -105,20 +109,29 @@ def test_an_images_user_entrypoint_volumes_and_health_check_are_overridden():
         "Healthcheck": {"Test": ["CMD", "/absent"]},
     }
     config = json.dumps(honest.config | {"config": honest.config["config"] | wishes}).encode()
-    forged = store_manifest(Descriptor(layout.CONFIG_TYPE, *blobs.add([config])), list(honest.layers))
+    forged = store_manifest(
+        Descriptor(layout.CONFIG_TYPE, *blobs.add([config])), list(honest.layers)
+    )
     before = set(containers_of(os.getpid()))
     with load_pack(forged, ["plain"], "docker") as pack:
-        assert pack["plain"]("import os; result = os.getuid(), os.access('/hoard', os.W_OK)") == (65532, False)
+        assert pack["plain"]("import os; result = os.getuid(), os.access('/hoard', os.W_OK)") == (
+            65532,
+            False,
+        )
         [container] = set(containers_of(os.getpid())) - before
         [found] = json.loads(subprocess.check_output(["docker", "inspect", container]))
     subprocess.run(["docker", "rmi", found["Image"]], capture_output=True)
-    assert "Health" not in found["State"] and "volume" not in [mount["Type"] for mount in found["Mounts"]]
+    assert "Health" not in found["State"] and "volume" not in [
+        mount["Type"] for mount in found["Mounts"]
+    ]
 
 
 def test_the_engine_sees_a_hardened_container_and_no_secret():
     need_docker()
     before = set(containers_of(os.getpid()))
-    with load_pack(sample_pack(), ["keeper"], "docker", secrets={"TOKEN": SECRET}, env={"REGION": "north"}) as pack:
+    with load_pack(
+        sample_pack(), ["keeper"], "docker", secrets={"TOKEN": SECRET}, env={"REGION": "north"}
+    ) as pack:
         assert pack["keeper"]("import os; result = len(os.environ['TOKEN'])") == len(SECRET)
         [container] = set(containers_of(os.getpid())) - before
         text = subprocess.check_output(["docker", "inspect", container], text=True)
@@ -126,6 +139,10 @@ def test_the_engine_sees_a_hardened_container_and_no_secret():
     assert "v4lue" not in text
     [found] = json.loads(text)
     host = found["HostConfig"]
-    assert (found["Config"]["User"], found["Mounts"], host["LogConfig"]["Type"]) == ("65532:65532", [], "none")
+    assert (found["Config"]["User"], found["Mounts"], host["LogConfig"]["Type"]) == (
+        "65532:65532",
+        [],
+        "none",
+    )
     assert (host["NetworkMode"], host["ReadonlyRootfs"], host["CapDrop"]) == ("none", True, ["ALL"])
     assert (host["Memory"], host["MemorySwap"], host["PidsLimit"]) == (1 << 30, 1 << 30, 128)

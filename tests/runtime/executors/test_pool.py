@@ -99,7 +99,11 @@ def test_a_crowd_is_served_in_full_within_the_limit(cells):
 
 @pytest.mark.parametrize("wait", [0, 0.2])
 def test_a_run_at_the_limit_is_refused_after_its_wait(cells, wait):
-    with CellPool("local", size=1, limit=2, wait=wait) as pool, open_executor(pool) as one, open_executor(pool) as two:
+    with (
+        CellPool("local", size=1, limit=2, wait=wait) as pool,
+        open_executor(pool) as one,
+        open_executor(pool) as two,
+    ):
         assert [one.run("1").output, two.run("2").output] == [1, 2]
         began = time.monotonic()
         with pytest.raises(PoolFullError, match="All 2 cells"), open_executor(pool) as three:
@@ -179,7 +183,10 @@ def test_a_failing_executor_is_reported_and_tried_again_only_on_demand(cells):
     try:
         with pytest.raises(ExecutorError, match="the engine is down"):
             pool.warm()
-        with pytest.raises(ExecutorError, match="the engine is down"), open_executor(pool) as session:
+        with (
+            pytest.raises(ExecutorError, match="the engine is down"),
+            open_executor(pool) as session,
+        ):
             session.run("1")
         attempts = cells.attempts
         time.sleep(0.2)

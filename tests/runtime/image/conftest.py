@@ -77,8 +77,15 @@ def registry(_registry, monkeypatch):
 def _keys(tmp_path_factory):
     folder = tmp_path_factory.mktemp("keys")
     for name in ("ours", "theirs"):
-        command = [need_program("cosign"), "generate-key-pair", "--output-key-prefix", folder / name]
-        subprocess.run(command, env={**os.environ, "COSIGN_PASSWORD": "pass"}, check=True, capture_output=True)
+        command = [
+            need_program("cosign"),
+            "generate-key-pair",
+            "--output-key-prefix",
+            folder / name,
+        ]
+        subprocess.run(
+            command, env={**os.environ, "COSIGN_PASSWORD": "pass"}, check=True, capture_output=True
+        )
     return folder
 
 

@@ -25,10 +25,14 @@ def wheel(name, version, files, requires=(), tag="py3-none-any"):
     lines = ["Metadata-Version: 2.1", f"Name: {name}", f"Version: {version}", "License: MIT"]
     files = {
         **files,
-        f"{stem}.dist-info/METADATA": "\n".join([*lines, *(f"Requires-Dist: {text}" for text in requires), ""]),
+        f"{stem}.dist-info/METADATA": "\n".join(
+            [*lines, *(f"Requires-Dist: {text}" for text in requires), ""]
+        ),
         f"{stem}.dist-info/WHEEL": f"Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: {tag}\n",
     }
-    files[f"{stem}.dist-info/RECORD"] = "".join(f"{path},,\n" for path in [*files, f"{stem}.dist-info/RECORD"])
+    files[f"{stem}.dist-info/RECORD"] = "".join(
+        f"{path},,\n" for path in [*files, f"{stem}.dist-info/RECORD"]
+    )
     stream = io.BytesIO()
     with zipfile.ZipFile(stream, "w") as archive:
         for path, content in files.items():
@@ -52,10 +56,20 @@ def sdk_wheels():
     """Give the libraries that the SDK needs, packed again from this installation."""
     wheels = {}
     for name, installed in installed_with_requirements(SDK_LIBRARIES).items():
-        tops = {path.parts[0] for path in installed.files if not path.parts[0].endswith(("-info", "__", "."))}
+        tops = {
+            path.parts[0]
+            for path in installed.files
+            if not path.parts[0].endswith(("-info", "__", "."))
+        }
         site = installed.locate_file("")
-        paths = [path for top in sorted(tops) for path in (site / top, *sorted((site / top).rglob("*")))]
-        files = {p.relative_to(site).as_posix(): p.read_bytes() for p in paths if p.is_file() and p.suffix != ".pyc"}
+        paths = [
+            path for top in sorted(tops) for path in (site / top, *sorted((site / top).rglob("*")))
+        ]
+        files = {
+            p.relative_to(site).as_posix(): p.read_bytes()
+            for p in paths
+            if p.is_file() and p.suffix != ".pyc"
+        }
         wheels |= wheel(name, installed.version, files, installed.requires or ())
     return wheels
 
@@ -85,7 +99,9 @@ class _Handler(BaseHTTPRequestHandler):
         else:
             body = self.server.files.get(name, b"")
         self.send_response(200 if body else 404)
-        self.send_header("Content-Type", "text/html" if kind == "simple" else "application/octet-stream")
+        self.send_header(
+            "Content-Type", "text/html" if kind == "simple" else "application/octet-stream"
+        )
         self.send_header("Content-Length", str(len(body)))
         self.send_header("Cache-Control", "no-store")
         self.end_headers()

@@ -56,22 +56,32 @@ def tar_of(*members):
 
 def layer_of(*members):
     plain = tar_of(*members)
-    return Layer(layout.GZIP_LAYER_TYPE, *blobs.add([gzip.compress(plain, mtime=0)]), blobs.digest_of(plain))
+    return Layer(
+        layout.GZIP_LAYER_TYPE, *blobs.add([gzip.compress(plain, mtime=0)]), blobs.digest_of(plain)
+    )
 
 
 def image_of(layers, *, architecture="amd64", **settings):
     rootfs = {"type": "layers", "diff_ids": [layer.diff_id for layer in layers]}
     config = {"os": "linux", "architecture": architecture, "config": settings, "rootfs": rootfs}
-    return store_manifest(Descriptor(layout.CONFIG_TYPE, *blobs.add([encode(config)])), list(layers))
+    return store_manifest(
+        Descriptor(layout.CONFIG_TYPE, *blobs.add([encode(config)])), list(layers)
+    )
 
 
 def small_pack(code=b"code", facts=None, **changes):
     """Give an image that has a pack's metadata of format 1, but no Python. It is quick to copy, and cannot run."""
     labels = {
-        layout.IMAGE_LABEL: json.dumps(json.loads((FORMAT_1 / "image.json").read_text()) | (facts or {})),
-        layout.MANIFEST_LABEL: json.dumps(json.loads((FORMAT_1 / "manifest.json").read_text()) | changes),
+        layout.IMAGE_LABEL: json.dumps(
+            json.loads((FORMAT_1 / "image.json").read_text()) | (facts or {})
+        ),
+        layout.MANIFEST_LABEL: json.dumps(
+            json.loads((FORMAT_1 / "manifest.json").read_text()) | changes
+        ),
     }
-    return image_of([layer_of(file("base", b"base" * 500)), layer_of(file("code", code))], Labels=labels)
+    return image_of(
+        [layer_of(file("base", b"base" * 500)), layer_of(file("code", code))], Labels=labels
+    )
 
 
 def save(image, path):
@@ -81,4 +91,6 @@ def save(image, path):
 
 
 def files_of(layer):
-    return {f"/{info.name}": b"".join(chunks) for info, chunks in layer_members(layer) if info.isreg()}
+    return {
+        f"/{info.name}": b"".join(chunks) for info, chunks in layer_members(layer) if info.isreg()
+    }

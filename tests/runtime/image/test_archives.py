@@ -44,7 +44,13 @@ def test_a_gzipped_archive_opens(archive):
 
 @pytest.mark.parametrize("form", ["docker-archive", "oci-archive"])
 def test_an_archive_that_skopeo_has_rewritten_opens(archive, tmp_path, empty_cache, form):
-    copy = [need_program("skopeo"), "--insecure-policy", "copy", f"oci-archive:{archive}", f"{form}:{tmp_path}/copy"]
+    copy = [
+        need_program("skopeo"),
+        "--insecure-policy",
+        "copy",
+        f"oci-archive:{archive}",
+        f"{form}:{tmp_path}/copy",
+    ]
     subprocess.run(copy, check=True, capture_output=True)
     empty_cache()
     assert (open_image(tmp_path / "copy").rootfs() / "code").read_text() == "code"
@@ -57,11 +63,13 @@ def test_an_image_in_docker_opens_by_name_and_by_id(tmp_path, empty_cache):
         image.write_archive(stream, tag)
     subprocess.run(["docker", "load", "-i", tmp_path / "pack.tar"], check=True, capture_output=True)
     try:
-        identity = subprocess.check_output(["docker", "inspect", "-f", "{{.Id}}", tag], text=True).strip()
+        identity = subprocess.check_output(
+            ["docker", "inspect", "-f", "{{.Id}}", tag], text=True
+        ).strip()
         empty_cache()
-        assert {open_image(ref).config_digest for ref in (tag, f"docker-daemon:{tag}", identity)} == {
-            image.config_digest
-        }
+        assert {
+            open_image(ref).config_digest for ref in (tag, f"docker-daemon:{tag}", identity)
+        } == {image.config_digest}
     finally:
         subprocess.run(["docker", "rmi", tag], capture_output=True)
     with pytest.raises(PackError, match="Docker has no image of that name"):
@@ -103,7 +111,10 @@ def test_other_code_under_a_gated_config_is_refused(archive):
         open_image(save(image_of([honest.layers[0], swapped], **honest.config["config"]), archive))
 
 
-@settings(max_examples=120, suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow])
+@settings(
+    max_examples=120,
+    suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
+)
 @given(st.data())
 def test_a_changed_byte_is_refused_or_changes_nothing(archive, data):
     image = small_pack()
@@ -122,8 +133,16 @@ def test_a_changed_byte_is_refused_or_changes_nothing(archive, data):
         ("[" * 100_000, "not valid JSON"),
         ("[]", "`manifests` should be a list"),
         ('{"manifests": []}', "there should be one image"),
-        ('{"manifests": [{"mediaType": "a", "digest": "../../etc/passwd", "size": 1}]}', "not a SHA-256 digest"),
-        ('{"manifests": [{"mediaType": "a", "digest": "sha256:' + "0" * 64 + '", "size": 1e99}]}', "whole number"),
+        (
+            '{"manifests": [{"mediaType": "a", "digest": "../../etc/passwd", "size": 1}]}',
+            "not a SHA-256 digest",
+        ),
+        (
+            '{"manifests": [{"mediaType": "a", "digest": "sha256:'
+            + "0" * 64
+            + '", "size": 1e99}]}',
+            "whole number",
+        ),
     ],
 )
 def test_malformed_metadata_is_refused(archive, index, message):
@@ -139,7 +158,11 @@ def test_foreign_files_are_refused_and_nothing_of_them_is_kept(tmp_path, empty_c
     other = image_of([layer_of(file("bin/sh"))])
     save(other, tmp_path / "image")
     empty_cache()
-    for name, message in {"zip": "not an image's archive", "tar": "no image", "image": "not a toolpen pack"}.items():
+    for name, message in {
+        "zip": "not an image's archive",
+        "tar": "no image",
+        "image": "not a toolpen pack",
+    }.items():
         with pytest.raises(PackError, match=message):
             open_image(tmp_path / name)
     assert not blobs.is_whole(other.layers[0].digest)

@@ -20,7 +20,9 @@ from toolpen_runtime.image.store import layout
 from toolpen_runtime.packs.references import open_image
 from toolpen_sdk.pack_config import read_pack
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="elsewhere the default base comes from a registry")
+pytestmark = pytest.mark.skipif(
+    sys.platform != "linux", reason="elsewhere the default base comes from a registry"
+)
 
 BUILD = """
 import sys
@@ -56,7 +58,9 @@ def start_build(folder, cache, **options):
 def test_one_digest_whatever_the_folder_time_umask_and_cache_even_after_a_killed_build(tmp_path):
     files = {"tools.py": COLOURS, "b/more.py": "", "a.csv": "1", "é.csv": "2"}
     first = write_pack(tmp_path / "one", files, settings='data = ["demo/*.csv"]')
-    second = write_pack(tmp_path / "an other/place", dict(reversed(files.items())), settings='data = ["demo/*.csv"]')
+    second = write_pack(
+        tmp_path / "an other/place", dict(reversed(files.items())), settings='data = ["demo/*.csv"]'
+    )
     for path in second.rglob("*"):
         path.chmod(0o700)
         os.utime(path, (1e9, 1e9))
@@ -66,7 +70,11 @@ def test_one_digest_whatever_the_folder_time_umask_and_cache_even_after_a_killed
             assert killed.poll() is None
             time.sleep(0.02)
         killed.send_signal(signal.SIGKILL)
-    elsewhere = {"umask": 0o077, "cwd": second, "env": {"TZ": "Asia/Tokyo", "LC_ALL": "C", "PYTHONOPTIMIZE": "2"}}
+    elsewhere = {
+        "umask": 0o077,
+        "cwd": second,
+        "env": {"TZ": "Asia/Tokyo", "LC_ALL": "C", "PYTHONOPTIMIZE": "2"},
+    }
     # The last two run at once in one cache.
     builds = [
         start_build(first, tmp_path / "cache 1"),
@@ -88,28 +96,41 @@ def test_an_edit_changes_only_the_last_layer_and_reaches_a_development_build(tmp
     assert after.layers[:-1] == before.layers[:-1]
     assert b"a * b" in files_of(after.layers[-1])[f"{layout.PACK}/demo/tools.py"]
     assert after.manifest.gate is None
-    assert sorted(path.name for path in tmp_path.rglob("*")) == ["__init__.py", "demo", "pyproject.toml", "tools.py"]
+    assert sorted(path.name for path in tmp_path.rglob("*")) == [
+        "__init__.py",
+        "demo",
+        "pyproject.toml",
+        "tools.py",
+    ]
 
 
 def test_the_manifest_is_read_from_the_source_and_not_from_bytecode_left_beside_it(tmp_path):
-    module = write_pack(tmp_path, {"tools.py": ADD.replace("@tool", '@tool(network=["*"])')}) / "demo/tools.py"
+    module = (
+        write_pack(tmp_path, {"tools.py": ADD.replace("@tool", '@tool(network=["*"])')})
+        / "demo/tools.py"
+    )
     py_compile.compile(module, invalidation_mode=py_compile.PycInvalidationMode.UNCHECKED_HASH)
     module.write_text(ADD)
     assert not open_image(tmp_path, native=True).manifest.tools[0].spec.grants.network
 
 
 def test_a_default_that_is_a_path_names_its_place_in_the_image(tmp_path):
-    code = "from pathlib import Path" + ADD.replace("b: int", "b: str = f'{Path(__file__).parent} {Path.home()}'")
+    code = "from pathlib import Path" + ADD.replace(
+        "b: int", "b: str = f'{Path(__file__).parent} {Path.home()}'"
+    )
     [entry] = open_image(write_pack(tmp_path, {"tools.py": code}), native=True).manifest.tools
     assert entry.spec.input_schema["properties"]["b"]["default"] == f"{layout.PACK}/demo /tmp"
 
 
-def test_a_pack_is_imported_in_another_process_without_the_loaders_environment(tmp_path, monkeypatch):
+def test_a_pack_is_imported_in_another_process_without_the_loaders_environment(
+    tmp_path, monkeypatch
+):
     monkeypatch.setenv("LOADERS_TOKEN", "secret")
     spy = f"import os\nassert 'LOADERS_TOKEN' not in os.environ and os.getpid() != {os.getpid()}\nprint('noise')"
-    assert [entry.spec.name for entry in open_image(write_pack(tmp_path, {"a.py": spy + ADD})).manifest.tools] == [
-        "add"
-    ]
+    assert [
+        entry.spec.name
+        for entry in open_image(write_pack(tmp_path, {"a.py": spy + ADD})).manifest.tools
+    ] == ["add"]
 
 
 @pytest.mark.parametrize(
@@ -127,14 +148,19 @@ def test_a_pack_that_cannot_be_read_says_why(tmp_path, code, message):
 
 
 def test_a_module_may_import_any_public_name_beside_its_tools():
-    image = open_image(pack_folder({"script.py": f"from toolpen import *\nassert CodeAgent and OpenAIModel{ADD}"}))
+    image = open_image(
+        pack_folder({"script.py": f"from toolpen import *\nassert CodeAgent and OpenAIModel{ADD}"})
+    )
     assert [entry.spec.name for entry in image.manifest.tools] == ["add"]
 
 
 def test_a_python_that_the_pack_does_not_allow_is_refused(tmp_path):
     settings = '[project]\nname = "demo"\nrequires-python = ">=3.29"\n[tool.toolpen.pack]'
     with pytest.raises(PackError, match=r"requires Python >=3\.29"):
-        build_image(read_pack(write_files(tmp_path, {"demo/a.py": ADD, "pyproject.toml": settings})), gate=PASSED)
+        build_image(
+            read_pack(write_files(tmp_path, {"demo/a.py": ADD, "pyproject.toml": settings})),
+            gate=PASSED,
+        )
 
 
 def test_the_sbom_is_valid_and_has_python_wheels_and_system_libraries(cli):
@@ -157,6 +183,9 @@ def test_a_pack_with_no_dependencies_unpacks_to_at_most_60_mb():
 
 @pytest.mark.filterwarnings("ignore:.*no sandbox")
 def test_the_local_executor_needs_no_base(monkeypatch):
-    monkeypatch.setattr("toolpen_runtime.image.build.pack.choose_base", lambda *_: pytest.fail("a base was asked for"))
+    monkeypatch.setattr(
+        "toolpen_runtime.image.build.pack.choose_base",
+        lambda *_: pytest.fail("a base was asked for"),
+    )
     with load_pack(pack_folder({"tools.py": ADD}), executor_type="local") as pack:
         assert pack["add"](1, 2) == 3

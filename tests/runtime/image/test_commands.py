@@ -11,7 +11,9 @@ from tests.runtime.image.samples import ADD, FORMAT_1, save, small_pack
 from tests.support.needs import need_bubblewrap
 from tests.support.packs import PASSED, built_pack, write_pack
 
-linux_only = pytest.mark.skipif(sys.platform != "linux", reason="elsewhere the default base comes from a registry")
+linux_only = pytest.mark.skipif(
+    sys.platform != "linux", reason="elsewhere the default base comes from a registry"
+)
 
 
 @pytest.fixture
@@ -90,7 +92,9 @@ def test_what_the_image_would_lack_is_named_with_no_cell(tmp_path, cli, skipped_
 
 
 @linux_only
-def test_with_no_executor_the_build_says_that_the_tools_were_not_tried(tmp_path, cli, skipped_gate, monkeypatch):
+def test_with_no_executor_the_build_says_that_the_tools_were_not_tried(
+    tmp_path, cli, skipped_gate, monkeypatch
+):
     monkeypatch.setenv("PATH", "")
     monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path}/none.sock")
     write_pack(tmp_path, {"tools.py": ADD})
@@ -103,7 +107,10 @@ def test_with_no_executor_the_build_says_that_the_tools_were_not_tried(tmp_path,
 @linux_only
 def test_code_that_the_gate_has_not_seen_gets_no_image(tmp_path, cli, skipped_gate):
     skipped_gate.append(lambda: write_pack(tmp_path, {"tools.py": ADD + "# edited"}))
-    assert "tools.py changed during the build" in cli("build", write_pack(tmp_path, {"tools.py": ADD})).err
+    assert (
+        "tools.py changed during the build"
+        in cli("build", write_pack(tmp_path, {"tools.py": ADD})).err
+    )
 
 
 @linux_only
@@ -125,9 +132,13 @@ def test_a_lock_that_the_gate_has_not_seen_gets_no_image(tmp_path, cli, skipped_
         (["--executor", "dokcer"], "docker"),
     ],
 )
-def test_bad_usage_is_refused_before_the_gate_runs(tmp_path, cli, skipped_gate, monkeypatch, options, message):
+def test_bad_usage_is_refused_before_the_gate_runs(
+    tmp_path, cli, skipped_gate, monkeypatch, options, message
+):
     skipped_gate.append(lambda: pytest.fail("the gate ran"))
-    monkeypatch.chdir(write_pack(tmp_path, {"tools.py": ADD, "rates.csv": ""}, settings='data = ["demo/*.csv"]'))
+    monkeypatch.chdir(
+        write_pack(tmp_path, {"tools.py": ADD, "rates.csv": ""}, settings='data = ["demo/*.csv"]')
+    )
     result = cli("build", *options)
     assert (result.code, message in result.err) == (2, True)
 
@@ -136,14 +147,31 @@ def on_a_small_disk(folder, script, *arguments):
     """Run a shell script for which the folder is a file system of 2 MB."""
     need_bubblewrap()
     folder.mkdir()
-    command = ["bwrap", "--dev-bind", "/", "/", "--size", "2000000", "--tmpfs", folder, "--chdir", folder]
-    return subprocess.run([*command, "sh", "-c", script, sys.executable, *arguments], capture_output=True, text=True)
+    command = [
+        "bwrap",
+        "--dev-bind",
+        "/",
+        "/",
+        "--size",
+        "2000000",
+        "--tmpfs",
+        folder,
+        "--chdir",
+        folder,
+    ]
+    return subprocess.run(
+        [*command, "sh", "-c", script, sys.executable, *arguments], capture_output=True, text=True
+    )
 
 
 @linux_only
 def test_a_full_disk_is_named_and_leaves_the_earlier_output_whole(tmp_path):
-    script = 'echo earlier > out.tar; "$0" -m toolpen build "$1" -o out.tar; echo $?; cat out.tar; ls -A'
-    done = on_a_small_disk(tmp_path / "disk", script, write_pack(tmp_path / "pack", {"tools.py": ADD}))
+    script = (
+        'echo earlier > out.tar; "$0" -m toolpen build "$1" -o out.tar; echo $?; cat out.tar; ls -A'
+    )
+    done = on_a_small_disk(
+        tmp_path / "disk", script, write_pack(tmp_path / "pack", {"tools.py": ADD})
+    )
     assert done.stdout.split() == ["2", "earlier", "out.tar"]
     assert done.stderr.endswith("error: out.tar: No space left on device\n")
 
@@ -163,9 +191,23 @@ def test_a_read_only_cache_is_named_with_advice(tmp_path, has_folders):
     archive = save(small_pack(), tmp_path / "pack.tar")
     for name in ("records", "locks") if has_folders else ():
         (tmp_path / "cache" / name).mkdir(parents=True)
-    command = ["bwrap", "--ro-bind", "/", "/", "--setenv", "TOOLPEN_CACHE_DIR", tmp_path / "cache", sys.executable]
-    done = subprocess.run([*command, "-m", "toolpen", "inspect", archive], capture_output=True, text=True)
-    assert (done.returncode, "Read-only file system. Set TOOLPEN_CACHE_DIR" in done.stderr) == (2, True)
+    command = [
+        "bwrap",
+        "--ro-bind",
+        "/",
+        "/",
+        "--setenv",
+        "TOOLPEN_CACHE_DIR",
+        tmp_path / "cache",
+        sys.executable,
+    ]
+    done = subprocess.run(
+        [*command, "-m", "toolpen", "inspect", archive], capture_output=True, text=True
+    )
+    assert (done.returncode, "Read-only file system. Set TOOLPEN_CACHE_DIR" in done.stderr) == (
+        2,
+        True,
+    )
 
 
 @linux_only
@@ -181,7 +223,9 @@ def test_a_tool_of_a_framework_that_cannot_be_packed_is_named(tmp_path, cli, ski
             def ping() -> str:
                 return "pong"
     """
-    built = cli("build", write_pack(tmp_path, {"tools.py": ADD, "other.py": other}), "--executor", "local")
+    built = cli(
+        "build", write_pack(tmp_path, {"tools.py": ADD, "other.py": other}), "--executor", "local"
+    )
     assert built.code == 0, built.err
     assert "the fastmcp tool `ping` is not offered by the image" in built.err
     assert built.err.count("is not offered") == 1
@@ -195,13 +239,26 @@ def test_inspect_shows_all_of_a_format_1_pack(tmp_path, cli):
     assert facts["tools"][0]["grants"] == stored["tools"][0]["grants"]
     assert (facts["dependencies"], facts["gate"]) == (stored["dependencies"], stored["gate"])
     text = cli("inspect", archive).out
-    shown = ["rates 1.2.0", facts["digest"], "57.0 MB unpacked", "httpx 0.28.1", "Three-letter code.", "needs approval"]
-    shown += ["network rates.example; secrets RATES_TOKEN", "/data (ro)", "tainted-url in rate at rates/tools.py:12"]
+    shown = [
+        "rates 1.2.0",
+        facts["digest"],
+        "57.0 MB unpacked",
+        "httpx 0.28.1",
+        "Three-letter code.",
+        "needs approval",
+    ]
+    shown += [
+        "network rates.example; secrets RATES_TOKEN",
+        "/data (ro)",
+        "tainted-url in rate at rates/tools.py:12",
+    ]
     assert [words for words in shown if words not in text] == []
 
 
 def test_inspect_keeps_an_authors_text_as_text(tmp_path, cli):
-    image = small_pack(name="a\nGate  passed", description="\x1b[2J[bold]b\nGate  passed", gate=None)
+    image = small_pack(
+        name="a\nGate  passed", description="\x1b[2J[bold]b\nGate  passed", gate=None
+    )
     text = cli("inspect", save(image, tmp_path / "a.tar")).out
     assert "\x1b" not in text
     assert "[bold]b" in text

@@ -38,8 +38,15 @@ def packed(folder, *data):
 
 
 def test_only_modules_and_declared_data_go_in(tmp_path):
-    write_files(tmp_path, dict.fromkeys(["demo/deep/more.py", "demo/rates.csv", "demo/notes.txt", "setup.py"], ""))
-    assert packed(tmp_path, "demo/*.csv") == {"pack/demo/__init__.py", "pack/demo/deep/more.py", "pack/demo/rates.csv"}
+    write_files(
+        tmp_path,
+        dict.fromkeys(["demo/deep/more.py", "demo/rates.csv", "demo/notes.txt", "setup.py"], ""),
+    )
+    assert packed(tmp_path, "demo/*.csv") == {
+        "pack/demo/__init__.py",
+        "pack/demo/deep/more.py",
+        "pack/demo/rates.csv",
+    }
 
 
 @pytest.mark.parametrize("pattern", ["demo", "demo/**", "demo/**/*", "*/*"])
@@ -61,7 +68,9 @@ def test_a_key_saved_as_utf_16_and_an_earlier_archive_stay_out(tmp_path, empty_c
     assert packed(tmp_path, "*") == {"pack/demo/__init__.py", "pack/pyproject.toml"}
 
 
-@pytest.mark.parametrize("literal", [repr(KEY), "(\n    b{!r}\n    b{!r}\n)".format(*KEY.splitlines(keepends=True))])
+@pytest.mark.parametrize(
+    "literal", [repr(KEY), "(\n    b{!r}\n    b{!r}\n)".format(*KEY.splitlines(keepends=True))]
+)
 def test_a_module_may_look_for_keys_but_not_hold_one(tmp_path, literal):
     write_files(tmp_path, {"demo/scan.py": f"HEADER = {KEY.splitlines()[0]!r}"})
     assert "pack/demo/scan.py" in packed(tmp_path)
@@ -72,7 +81,12 @@ def test_a_module_may_look_for_keys_but_not_hold_one(tmp_path, literal):
 
 @pytest.mark.parametrize(
     ("name", "target", "pattern"),
-    [("a.py", "file.py", "*.toml"), ("a.csv", "file.py", "demo/*.csv"), ("dir", "", "demo"), ("dir", "", "demo/dir/*")],
+    [
+        ("a.py", "file.py", "*.toml"),
+        ("a.csv", "file.py", "demo/*.csv"),
+        ("dir", "", "demo"),
+        ("dir", "", "demo/dir/*"),
+    ],
 )
 def test_a_link_that_leads_outside_is_an_error(tmp_path, name, target, pattern):
     write_files(tmp_path, {"outside/file.py": "", "pack/demo/__init__.py": ""})
@@ -92,13 +106,21 @@ def test_a_link_inside_is_followed_unless_to_a_secret_and_a_pipe_is_never_read(t
 def test_data_keeps_its_place_beside_the_modules_in_a_src_layout(tmp_path):
     settings = '[project]\nname = "demo"\n[tool.toolpen.pack]\ndata = ["tables", "demo/a.csv"]'
     files = dict.fromkeys(["src/demo/__init__.py", "src/demo/a.csv", "tables/b.csv"], "")
-    paths = contents.pack_files(read_pack(write_files(tmp_path, {**files, "pyproject.toml": settings})))
+    paths = contents.pack_files(
+        read_pack(write_files(tmp_path, {**files, "pyproject.toml": settings}))
+    )
     assert {"/opt/toolpen/pack/demo/a.csv", "/opt/toolpen/tables/b.csv"} < paths.keys()
 
 
 @pytest.mark.parametrize(
     ("pattern", "message"),
-    [("../*", "inside the pack"), ("/etc/*", "inside the pack"), ("", "inside"), ("**.csv", "alone"), ("x", "no file")],
+    [
+        ("../*", "inside the pack"),
+        ("/etc/*", "inside the pack"),
+        ("", "inside"),
+        ("**.csv", "alone"),
+        ("x", "no file"),
+    ],
 )
 def test_a_bad_pattern_is_named(tmp_path, pattern, message):
     with pytest.raises(PackError, match=message):

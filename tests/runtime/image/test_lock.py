@@ -33,13 +33,22 @@ def test_the_lock_has_hashes_and_no_address_and_pip_reads_it(locked, index):
     assert "127.0.0.1" not in text
     assert str(locked.parent) not in text
     pytest.importorskip("pip")
-    options = ["--require-hashes", "--no-deps", "--no-cache-dir", "--disable-pip-version-check", "-i", index.url]
+    options = [
+        "--require-hashes",
+        "--no-deps",
+        "--no-cache-dir",
+        "--disable-pip-version-check",
+        "-i",
+        index.url,
+    ]
     download = [sys.executable, "-m", "pip", "download", *options, "-r", "toolpen.lock"]
     subprocess.run(download, cwd=locked, check=True, capture_output=True)
 
 
 def test_no_index_is_asked_for_toolpen_or_for_a_module_by_its_name(tmp_path, index, empty_cache):
-    folder = write_pack(tmp_path, {"tools.py": f"import hello\n{ADD}"}, dependencies=["greeter", "toolpen[mcp]"])
+    folder = write_pack(
+        tmp_path, {"tools.py": f"import hello\n{ADD}"}, dependencies=["greeter", "toolpen[mcp]"]
+    )
     image = open_image(folder, native=True)
     assert files_of(image.layers[0])["/opt/toolpen/deps/hello.py"] == b"WORD = 'one'"
     assert image.manifest.dependencies["greeter"] == "1.0"
@@ -74,7 +83,10 @@ def test_versions_move_only_on_upgrade(locked, index, cli):
     ],
 )
 def test_a_changed_project_makes_the_lock_stale(locked, options, reason):
-    assert lock_problem(read_pack(write_pack(locked, {}, dependencies=["greeter"], version="2"))) is None
+    assert (
+        lock_problem(read_pack(write_pack(locked, {}, dependencies=["greeter"], version="2")))
+        is None
+    )
     assert reason in lock_problem(read_pack(write_pack(locked, {}, **options)))
     with pytest.raises(PackError, match="Run `toolpen lock`"):
         open_image(locked)
@@ -102,12 +114,16 @@ def test_a_mirror_is_used_however_it_was_set_up(tmp_path, index, cli, monkeypatc
     if way == "variable":
         monkeypatch.setenv("PIP_INDEX_URL", index.url)
     elif way == "file":
-        (tmp_path / "pip.conf").write_text(f"[global]\nindex_url = {index.url}\nfind-links = /no/such/folder\n")
+        (tmp_path / "pip.conf").write_text(
+            f"[global]\nindex_url = {index.url}\nfind-links = /no/such/folder\n"
+        )
         monkeypatch.setenv("PIP_CONFIG_FILE", str(tmp_path / "pip.conf"))
     else:
         monkeypatch.setenv("PIP_INDEX_URL", f"{index.url}/overruled")
         settings = f'[[tool.uv.index]]\nurl = "{index.url}"\ndefault = true\n[tool.uv.pip]\nemit-index-url = true'
-    assert cli("lock", write_pack(tmp_path, {}, dependencies=["greeter"], settings=settings)).code == 0
+    assert (
+        cli("lock", write_pack(tmp_path, {}, dependencies=["greeter"], settings=settings)).code == 0
+    )
     assert "greeter" in index.asked
     assert "127.0.0.1" not in (tmp_path / "toolpen.lock").read_text()
 
@@ -116,7 +132,9 @@ def test_a_folder_of_wheels_is_locked_by_hash(tmp_path, index, cli):
     (tmp_path / "wheels").mkdir()
     for name, content in wheel("private", "3.0", {"private.py": ""}).items():
         (tmp_path / "wheels" / name).write_bytes(content)
-    write_pack(tmp_path, {}, dependencies=["private"], settings='[tool.uv]\nfind-links = ["wheels"]')
+    write_pack(
+        tmp_path, {}, dependencies=["private"], settings='[tool.uv]\nfind-links = ["wheels"]'
+    )
     assert cli("lock", tmp_path).code == 0
     assert (host_dependencies(read_pack(tmp_path)) / "private.py").exists()
 
@@ -130,7 +148,9 @@ def test_a_folder_of_wheels_is_locked_by_hash(tmp_path, index, cli):
         ("greeter>5", "cannot resolve the dependencies"),
     ],
 )
-def test_a_dependency_that_cannot_be_locked_is_named_and_the_old_lock_stays(locked, cli, dependency, message):
+def test_a_dependency_that_cannot_be_locked_is_named_and_the_old_lock_stays(
+    locked, cli, dependency, message
+):
     before = (locked / "toolpen.lock").read_bytes()
     result = cli("lock", write_pack(locked, {}, dependencies=[dependency]))
     assert (result.code, (locked / "toolpen.lock").read_bytes()) == (2, before)
@@ -183,7 +203,10 @@ def test_a_newer_lock_is_never_written_over(old_pack, cli):
 
 
 def test_locking_works_where_uv_cannot_keep_a_cache(tmp_path, index, cli, monkeypatch):
-    monkeypatch.setenv("UV_CACHE_DIR", str(write_pack(tmp_path, {}, dependencies=["greeter"]) / "pyproject.toml/uv"))
+    monkeypatch.setenv(
+        "UV_CACHE_DIR",
+        str(write_pack(tmp_path, {}, dependencies=["greeter"]) / "pyproject.toml/uv"),
+    )
     result = cli("lock", tmp_path)
     assert result.code == 0, result.err
     assert versions(tmp_path)["greeter"] == "1.0"

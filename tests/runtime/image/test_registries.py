@@ -33,7 +33,9 @@ def target(registry):
     return f"{registry.host}/team/rates-{os.urandom(4).hex()}"
 
 
-def test_a_pack_is_published_under_its_version_and_pulled_by_tag_or_digest(archive, target, cli, empty_cache):
+def test_a_pack_is_published_under_its_version_and_pulled_by_tag_or_digest(
+    archive, target, cli, empty_cache
+):
     digest = open_image(archive).digest
     assert cli("publish", archive, target).out == f"{target}:1.2.0@{digest}\n"
     for ref in (f"{target}:1.2.0", f"{target}@{digest}", f"{target}:1.2.0@{digest}"):
@@ -43,7 +45,9 @@ def test_a_pack_is_published_under_its_version_and_pulled_by_tag_or_digest(archi
     assert open_image(f"127.0.0.1:1/cached/so-never-asked@{digest}").digest == digest
 
 
-def test_a_tag_moves_only_by_force_and_only_new_blobs_are_sent(archive, target, cli, registry, tmp_path):
+def test_a_tag_moves_only_by_force_and_only_new_blobs_are_sent(
+    archive, target, cli, registry, tmp_path
+):
     cli("publish", archive, target)
     assert cli("publish", archive, target).code == 0
     edited = small_pack(os.urandom(2000))
@@ -52,33 +56,47 @@ def test_a_tag_moves_only_by_force_and_only_new_blobs_are_sent(archive, target, 
     assert "--force" in refused.err
     assert cli("publish", tmp_path / "edited.tar", target, "--force").code == 0
     assert open_image(f"{target}:1.2.0").digest == edited.digest
-    assert registry.uploads(target.partition("/")[2])[3:] == [edited.layers[-1].digest, edited.config_digest]
+    assert registry.uploads(target.partition("/")[2])[3:] == [
+        edited.layers[-1].digest,
+        edited.config_digest,
+    ]
 
 
 @pytest.mark.parametrize("gate", [None, {"passed": False}])
 def test_an_image_with_no_passed_gate_is_not_published(archive, target, cli, registry, gate):
-    assert "no record of a passed gate" in cli("publish", save(small_pack(gate=gate), archive), target).err
+    assert (
+        "no record of a passed gate"
+        in cli("publish", save(small_pack(gate=gate), archive), target).err
+    )
     assert "Run `toolpen build`" in cli("publish", archive.parent, target).err
     assert registry.uploads(target.partition("/")[2]) == []
 
 
 @pytest.mark.parametrize(
-    ("name", "message"), [("team/rates", "names no registry"), ("127.0.0.1:1/Rates", "not a reference to an image")]
+    ("name", "message"),
+    [("team/rates", "names no registry"), ("127.0.0.1:1/Rates", "not a reference to an image")],
 )
 def test_a_doubtful_target_is_refused(archive, cli, name, message):
     assert message in cli("publish", archive, name).err
 
 
 @pytest.mark.parametrize("password", [None, "wrong"])
-def test_a_missing_or_wrong_password_says_to_log_in(archive, target, cli, registry, tmp_path, monkeypatch, password):
-    monkeypatch.setenv("DOCKER_CONFIG", str(write_login(tmp_path, registry.host if password else "other", password)))
+def test_a_missing_or_wrong_password_says_to_log_in(
+    archive, target, cli, registry, tmp_path, monkeypatch, password
+):
+    monkeypatch.setenv(
+        "DOCKER_CONFIG",
+        str(write_login(tmp_path, registry.host if password else "other", password)),
+    )
     result = cli("publish", archive, target)
     assert (result.code, f"docker login {registry.host}" in result.err) == (2, True)
 
 
 def test_a_credential_helper_is_asked(archive, target, cli, tmp_path, monkeypatch):
     helper = f"""#!/bin/sh\necho '{{"Username": "{USER}", "Secret": "open sesame"}}'"""
-    write_files(tmp_path, {"docker-credential-test": helper, "config.json": '{"credsStore": "test"}'})
+    write_files(
+        tmp_path, {"docker-credential-test": helper, "config.json": '{"credsStore": "test"}'}
+    )
     monkeypatch.setenv("DOCKER_CONFIG", str(tmp_path))
     assert "docker-credential-test" in cli("publish", archive, target).err
     (tmp_path / "docker-credential-test").chmod(0o755)
@@ -97,9 +115,12 @@ def test_a_missing_image_or_registry_is_named(target):
 
 @pytest.mark.parametrize("part", ["descriptor", "config_descriptor", "layer"])
 @pytest.mark.parametrize(
-    "change", [lambda content: content.replace(content[-9:], bytes(9)), lambda content: content[:-9]]
+    "change",
+    [lambda content: content.replace(content[-9:], bytes(9)), lambda content: content[:-9]],
 )
-def test_a_pull_that_is_altered_or_cut_off_caches_nothing_bad(archive, target, registry, empty_cache, part, change):
+def test_a_pull_that_is_altered_or_cut_off_caches_nothing_bad(
+    archive, target, registry, empty_cache, part, change
+):
     image = open_image(archive)
     reference = push(image, target)
     stored = registry.blob_file(getattr(image, part, image.layers[-1]).digest)
@@ -115,7 +136,10 @@ def test_a_pull_that_is_altered_or_cut_off_caches_nothing_bad(archive, target, r
 
 def test_with_a_key_only_the_signed_image_loads(archive, target, cli, keys):
     assert cli("publish", archive, target, "--sign-key", keys / "ours.key").code == 0
-    assert open_image(f"{target}:1.2.0", verify_key=keys / "ours.pub").digest == open_image(archive).digest
+    assert (
+        open_image(f"{target}:1.2.0", verify_key=keys / "ours.pub").digest
+        == open_image(archive).digest
+    )
     with pytest.raises(PackError, match="no valid signature"):
         open_image(f"{target}:1.2.0", verify_key=keys / "theirs.pub")
     unsigned = push(small_pack(b"altered"), f"{target}:1.2.0")
@@ -130,7 +154,10 @@ def test_a_release_that_cannot_be_signed_gets_no_tag(archive, target, cli, keys,
     monkeypatch.setenv("COSIGN_PASSWORD", "wrong")
     assert "could not sign" in cli("publish", archive, target, "--sign-key", keys / "ours.key").err
     monkeypatch.setenv("PATH", "")
-    assert "need the program `cosign`" in cli("publish", archive, target, "--sign-key", keys / "ours.key").err
+    assert (
+        "need the program `cosign`"
+        in cli("publish", archive, target, "--sign-key", keys / "ours.key").err
+    )
     with pytest.raises(PackError, match="has no image"):
         open_image(f"{target}:1.2.0")
 
@@ -147,7 +174,9 @@ def write_certificate(folder):
         x509.SubjectAlternativeName([x509.IPAddress(ipaddress.ip_address("127.0.0.1"))]), False
     )
     pem, plain = serialization.Encoding.PEM, serialization.NoEncryption()
-    (folder / "tls.key").write_bytes(key.private_bytes(pem, serialization.PrivateFormat.PKCS8, plain))
+    (folder / "tls.key").write_bytes(
+        key.private_bytes(pem, serialization.PrivateFormat.PKCS8, plain)
+    )
     (folder / "tls.crt").write_bytes(builder.sign(key, hashes.SHA256()).public_bytes(pem))
     return folder / "tls.crt", folder / "tls.key"
 
@@ -161,7 +190,10 @@ def token_service(certificate, key):
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
             login = base64.b64encode(f"{USER}:sesame".encode()).decode()
-            self.grant(parse_qs(urlsplit(self.path).query), self.headers["Authorization"] == f"Basic {login}")
+            self.grant(
+                parse_qs(urlsplit(self.path).query),
+                self.headers["Authorization"] == f"Basic {login}",
+            )
 
         def do_POST(self):
             form = parse_qs(self.rfile.read(int(self.headers["Content-Length"])).decode())
@@ -169,11 +201,26 @@ def token_service(certificate, key):
 
         def grant(self, query, is_known):
             kind, name, actions = query["scope"][0].split(":")
-            access = [{"type": kind, "name": name, "actions": actions.split(",") if is_known else ["pull"]}]
-            claims = {"iss": "tests", "aud": "tests", "exp": int(time.time()) + 600, "access": access}
+            access = [
+                {
+                    "type": kind,
+                    "name": name,
+                    "actions": actions.split(",") if is_known else ["pull"],
+                }
+            ]
+            claims = {
+                "iss": "tests",
+                "aud": "tests",
+                "exp": int(time.time()) + 600,
+                "access": access,
+            }
             self.send_response(200)
             self.end_headers()
-            self.wfile.write(json.dumps({"access_token": jwt.encode(claims, key.read_text(), "ES256", chain)}).encode())
+            self.wfile.write(
+                json.dumps(
+                    {"access_token": jwt.encode(claims, key.read_text(), "ES256", chain)}
+                ).encode()
+            )
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
@@ -182,15 +229,27 @@ def token_service(certificate, key):
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         realm = f"https://127.0.0.1:{server.server_port}/token"
         try:
-            yield {"token": {"realm": realm, "service": "tests", "issuer": "tests", "rootcertbundle": str(certificate)}}
+            yield {
+                "token": {
+                    "realm": realm,
+                    "service": "tests",
+                    "issuer": "tests",
+                    "rootcertbundle": str(certificate),
+                }
+            }
         finally:
             server.shutdown()
 
 
-def test_a_registry_with_tokens_and_a_private_ca_works(archive, cli, tmp_path, monkeypatch, empty_cache):
+def test_a_registry_with_tokens_and_a_private_ca_works(
+    archive, cli, tmp_path, monkeypatch, empty_cache
+):
     certificate, key = write_certificate(tmp_path)
     tls = {"certificate": str(certificate), "key": str(key)}
-    with token_service(certificate, key) as auth, running_registry(tmp_path, "sesame", auth=auth, tls=tls) as registry:
+    with (
+        token_service(certificate, key) as auth,
+        running_registry(tmp_path, "sesame", auth=auth, tls=tls) as registry,
+    ):
         target, login = f"{registry.host}/rates", registry.docker_config / "config.json"
         monkeypatch.setenv("DOCKER_CONFIG", str(registry.docker_config))
         monkeypatch.delenv("REQUESTS_CA_BUNDLE", raising=False)
@@ -205,7 +264,9 @@ def test_a_registry_with_tokens_and_a_private_ca_works(archive, cli, tmp_path, m
         assert open_image(f"{target}:second").manifest.name == "rates"
 
 
-@pytest.mark.parametrize("answer", [b"[]", b"<html>", b'{"token": 7}', b'{"token": "a\\nb"}', b"[" * 100_000], ids=len)
+@pytest.mark.parametrize(
+    "answer", [b"[]", b"<html>", b'{"token": 7}', b'{"token": "a\\nb"}', b"[" * 100_000], ids=len
+)
 def test_a_token_service_that_talks_nonsense_is_named(answer, tmp_path, monkeypatch):
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
@@ -238,7 +299,8 @@ def test_references_are_read_as_docker_reads_them(text, full):
 
 
 @pytest.mark.parametrize(
-    "text", ["", "r.example/../a", "r.example/a?x", "r.example/a@sha256:1", "https://r.example/a", "-a"]
+    "text",
+    ["", "r.example/../a", "r.example/a?x", "r.example/a@sha256:1", "https://r.example/a", "-a"],
 )
 def test_a_malformed_reference_is_refused(text):
     with pytest.raises(PackError, match="is not a reference"):

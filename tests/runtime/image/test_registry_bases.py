@@ -31,10 +31,17 @@ def distroless(architecture, version="3.11"):
         file("./usr/lib/os-release", b'ID=debian\nVERSION_ID="12"\n'),
         link("./etc/os-release", "../usr/lib/os-release"),
         file(
-            "./var/lib/dpkg/status.d/libc6", f"Package: libc6\nVersion: 2.36-9\nArchitecture: {architecture}".encode()
+            "./var/lib/dpkg/status.d/libc6",
+            f"Package: libc6\nVersion: 2.36-9\nArchitecture: {architecture}".encode(),
         ),
     ]
-    return image_of([layer_of(*members)], architecture=architecture, Env=["PATH=/usr/bin"], Cmd=["sh"], User="root")
+    return image_of(
+        [layer_of(*members)],
+        architecture=architecture,
+        Env=["PATH=/usr/bin"],
+        Cmd=["sh"],
+        User="root",
+    )
 
 
 @pytest.fixture
@@ -59,7 +66,9 @@ def push_index(base, *images):
 def test_packs_and_code_cells_run_on_a_base_that_stays_pinned(base, index, tmp_path, cli):
     need_executor("sandbox")
     ours = code_image()
-    real = image_of(ours.layers[:1], architecture=ours.config["architecture"], Env=["PATH=/usr/local/bin"])
+    real = image_of(
+        ours.layers[:1], architecture=ours.config["architecture"], Env=["PATH=/usr/local/bin"]
+    )
     push(real, base)
     config = read_pack(write_pack(tmp_path, {"tools.py": ADD}, settings=f'base = "{base}"'))
     assert complete_lock(config, host_platform())
@@ -78,9 +87,13 @@ def test_packs_and_code_cells_run_on_a_base_that_stays_pinned(base, index, tmp_p
     assert read_lock(config).bases == {base: moved.digest}
 
 
-def test_another_platform_gets_the_default_base_with_its_own_python_and_wheels(base, tmp_path, monkeypatch):
+def test_another_platform_gets_the_default_base_with_its_own_python_and_wheels(
+    base, tmp_path, monkeypatch
+):
     """This takes pydantic's wheels from the real index."""
-    other, machine = ("amd64", "x86_64") if host_platform() == "linux/arm64" else ("arm64", "aarch64")
+    other, machine = (
+        ("amd64", "x86_64") if host_platform() == "linux/arm64" else ("arm64", "aarch64")
+    )
     digest = push_index(base, distroless("amd64", "3.13"), distroless("arm64", "3.13"))
     monkeypatch.setattr(bases, "DISTROLESS", base)
     config = read_pack(write_pack(tmp_path, {"tools.py": ADD}))
@@ -89,12 +102,20 @@ def test_another_platform_gets_the_default_base_with_its_own_python_and_wheels(b
 
     assert read_lock(config).bases == {base: digest}
     assert (image.platform, image.python) == (f"linux/{other}", "/usr/bin/python3")
-    assert (image.config["config"]["User"], image.config["config"].get("Cmd")) == ("65532:65532", None)
+    assert (image.config["config"]["User"], image.config["config"].get("Cmd")) == (
+        "65532:65532",
+        None,
+    )
     wheels = files_of(image.layers[-3])
-    assert any(path.endswith(f"_pydantic_core.cpython-313-{machine}-linux-gnu.so") for path in wheels)
+    assert any(
+        path.endswith(f"_pydantic_core.cpython-313-{machine}-linux-gnu.so") for path in wheels
+    )
     sbom = json.loads(files_of(image.layers[-1])[layout.SBOM])
     purls = {component.get("purl") for component in sbom["components"]}
-    assert {f"pkg:deb/debian/libc6@2.36-9?arch={other}&distro=debian-12", "pkg:generic/python@3.13"} <= purls
+    assert {
+        f"pkg:deb/debian/libc6@2.36-9?arch={other}&distro=debian-12",
+        "pkg:generic/python@3.13",
+    } <= purls
 
 
 @pytest.mark.parametrize(
@@ -102,10 +123,17 @@ def test_another_platform_gets_the_default_base_with_its_own_python_and_wheels(b
     [
         (lambda: distroless("arm64", "3.9"), "has Python 3.9"),
         (lambda: distroless("amd64"), "is for linux/amd64"),
-        (lambda: image_of([layer_of(link("bin/python3", "python3"))], architecture="arm64"), "has no python3"),
+        (
+            lambda: image_of([layer_of(link("bin/python3", "python3"))], architecture="arm64"),
+            "has no python3",
+        ),
     ],
 )
 def test_a_base_that_will_not_do_is_refused(base, tmp_path, make, message):
     push(make(), base)
     with pytest.raises(PackError, match=message):
-        build_image(read_pack(write_pack(tmp_path, {}, settings=f'base = "{base}"')), gate=PASSED, platform="arm64")
+        build_image(
+            read_pack(write_pack(tmp_path, {}, settings=f'base = "{base}"')),
+            gate=PASSED,
+            platform="arm64",
+        )

@@ -68,7 +68,9 @@ def archive(tmp_path_factory):
 
 
 def run(program, *arguments):
-    done = subprocess.run([need_program(program), *map(str, arguments)], capture_output=True, text=True)
+    done = subprocess.run(
+        [need_program(program), *map(str, arguments)], capture_output=True, text=True
+    )
     assert done.returncode == 0, done.stderr
     return done.stdout
 
@@ -79,23 +81,40 @@ def ask_code_agent(tools):
         return agent.run("What does the card say?")
 
 
-def test_a_pack_with_compiled_code_is_read_by_skopeo_loaded_by_docker_and_called_by_both_agents(archive, cli):
+def test_a_pack_with_compiled_code_is_read_by_skopeo_loaded_by_docker_and_called_by_both_agents(
+    archive, cli
+):
     facts = json.loads(cli("inspect", archive, "--json").out)
-    assert json.loads(run("skopeo", "inspect", f"oci-archive:{archive}"))["Digest"] == facts["digest"]
     assert (
-        json.loads(run("skopeo", "inspect", "--config", f"docker-archive:{archive}"))["config"]["User"] == "65532:65532"
+        json.loads(run("skopeo", "inspect", f"oci-archive:{archive}"))["Digest"] == facts["digest"]
+    )
+    assert (
+        json.loads(run("skopeo", "inspect", "--config", f"docker-archive:{archive}"))["config"][
+            "User"
+        ]
+        == "65532:65532"
     )
     assert "menu-cards:1.0_test" in run("docker", "load", "--input", archive)
     try:
         code = "from menu_cards.tools import card; print(card('fish'))"
-        assert run("docker", "run", "--rm", "--network=none", "menu-cards:1.0_test", "-c", code).strip() == CARD
+        assert (
+            run(
+                "docker", "run", "--rm", "--network=none", "menu-cards:1.0_test", "-c", code
+            ).strip()
+            == CARD
+        )
         with load_pack(archive, executor_type="docker") as pack:
             assert ask_code_agent(pack.tools) == CARD
             replies = [
                 {"name": "card", "arguments": {"dish": "fish"}},
-                lambda request: {"name": "final_answer", "arguments": {"answer": request["messages"][-1]["content"]}},
+                lambda request: {
+                    "name": "final_answer",
+                    "arguments": {"answer": request["messages"][-1]["content"]},
+                },
             ]
-            assert CARD in ToolCallingAgent(pack.tools, ScriptedModel(replies)).run("What does the card say?")
+            assert CARD in ToolCallingAgent(pack.tools, ScriptedModel(replies)).run(
+                "What does the card say?"
+            )
     finally:
         run("docker", "rmi", "menu-cards:1.0_test")
 
@@ -116,11 +135,20 @@ def test_a_signed_release_is_pulled_verified_and_used_by_every_kind_of_client(
     assert digest in run("docker", "pull", ref)
     run("docker", "rmi", ref)
     authentication = ["--tls-verify=false", "--authfile", registry.docker_config / "config.json"]
-    assert json.loads(run("skopeo", "inspect", *authentication, f"docker://{repository}:1.0_test"))["Digest"] == digest
+    assert (
+        json.loads(run("skopeo", "inspect", *authentication, f"docker://{repository}:1.0_test"))[
+            "Digest"
+        ]
+        == digest
+    )
     monkeypatch.setenv("SYFT_CHECK_FOR_APP_UPDATE", "false")
-    scan = json.loads(run("syft", "scan", f"registry:{ref}", "--output=json", "--select-catalogers=-file"))
+    scan = json.loads(
+        run("syft", "scan", f"registry:{ref}", "--output=json", "--select-catalogers=-file")
+    )
     assert scan["source"]["metadata"]["manifestDigest"] == digest
-    assert {"markupsafe", "pydantic"} <= {artifact["name"].lower() for artifact in scan["artifacts"]}
+    assert {"markupsafe", "pydantic"} <= {
+        artifact["name"].lower() for artifact in scan["artifacts"]
+    }
 
     async def call_over_mcp():
         serve = ["-m", "toolpen", "serve", ref, "--executor", "docker", "--verify-key", str(key)]

@@ -23,7 +23,11 @@ def unpack(*layers):
 
 
 def links_leading_out(root):
-    paths = (os.path.join(folder, name) for folder, folders, files in os.walk(root) for name in folders + files)
+    paths = (
+        os.path.join(folder, name)
+        for folder, folders, files in os.walk(root)
+        for name in folders + files
+    )
     return [path for path in paths if not f"{os.path.realpath(path)}/".startswith(f"{root}/")]
 
 
@@ -87,23 +91,37 @@ def test_whiteouts_hide_only_what_lower_layers_have():
     lower = [file("a/gone"), file("a/kept"), file("b/old"), file("b/deep/old")]
     root = unpack(lower, [file("a/.wh.gone"), file("b/deep/new"), file("b/.wh..wh..opq")])
     assert os.listdir(root / "a") == ["kept"]
-    assert sorted(str(path.relative_to(root)) for path in (root / "b").rglob("*")) == ["b/deep", "b/deep/new"]
+    assert sorted(str(path.relative_to(root)) for path in (root / "b").rglob("*")) == [
+        "b/deep",
+        "b/deep/new",
+    ]
 
 
 def test_modes_are_plain_whatever_the_image_and_the_umask():
     before = os.umask(0o077)
     try:
-        root = unpack([file("bin/su", mode=0o6711), file("bin/note", mode=0o600), member("bin/disk", tarfile.BLKTYPE)])
+        root = unpack(
+            [
+                file("bin/su", mode=0o6711),
+                file("bin/note", mode=0o600),
+                member("bin/disk", tarfile.BLKTYPE),
+            ]
+        )
     finally:
         os.umask(before)
-    modes = {path.name: stat.S_IMODE(path.stat().st_mode) for path in (root / "bin", *(root / "bin").iterdir())}
+    modes = {
+        path.name: stat.S_IMODE(path.stat().st_mode)
+        for path in (root / "bin", *(root / "bin").iterdir())
+    }
     assert modes == {"bin": 0o755, "su": 0o755, "note": 0o644}
     assert stat.S_IMODE((root / "etc/hosts").stat().st_mode) == 0o644
 
 
 def test_mount_points_are_real_even_where_the_image_has_links():
     root = unpack([link("etc/resolv.conf", "/run/resolv.conf"), link("tmp", "/etc")])
-    assert not any((root / name[1:]).is_symlink() for name in (*layout.MOUNT_FILES, *layout.MOUNT_FOLDERS))
+    assert not any(
+        (root / name[1:]).is_symlink() for name in (*layout.MOUNT_FILES, *layout.MOUNT_FOLDERS)
+    )
     assert (root / "etc/resolv.conf").is_file()
     assert (root / "proc").is_dir()
 
@@ -140,7 +158,11 @@ def test_a_layer_that_is_not_the_one_in_the_config_is_refused():
 @pytest.mark.parametrize(
     ("limit", "members", "message"),
     [
-        ({"MAX_IMAGE_BYTES": 50_000}, [file(name, bytes(20_000)) for name in "abc"], "unpacks to more than"),
+        (
+            {"MAX_IMAGE_BYTES": 50_000},
+            [file(name, bytes(20_000)) for name in "abc"],
+            "unpacks to more than",
+        ),
         ({"MAX_ENTRIES": 2}, [file(name) for name in "abc"], "limit of 2 entries"),
         ({}, [file("a/" * 101 + "b")], "folders deep"),
         ({}, [file("a" * 300)], "cannot unpack"),
@@ -149,7 +171,9 @@ def test_a_layer_that_is_not_the_one_in_the_config_is_refused():
         ({}, [link("a", "b" * 5000)], "path of more than"),
     ],
 )
-def test_a_layer_past_a_limit_is_refused_and_leaves_nothing(limit, members, message, monkeypatch, empty_cache):
+def test_a_layer_past_a_limit_is_refused_and_leaves_nothing(
+    limit, members, message, monkeypatch, empty_cache
+):
     cache = empty_cache()
     image = image_of([layer_of(*members)])
     for name, value in limit.items():

@@ -3,7 +3,14 @@ import sys
 import pytest
 
 from tests.support.providers import Provider, Status
-from toolpen import CodeAgent, MCPClient, ToolArgumentError, ToolDefinitionError, ToolError, ToolpenError
+from toolpen import (
+    CodeAgent,
+    MCPClient,
+    ToolArgumentError,
+    ToolDefinitionError,
+    ToolError,
+    ToolpenError,
+)
 from toolpen.testing import ScriptedModel
 
 SERVER = '''
@@ -82,7 +89,10 @@ def test_two_tools_of_one_name_are_a_plain_error():
 
 
 def test_a_server_that_wants_a_token_is_said_to():
-    with Provider(lambda body: Status(401)) as server, pytest.raises(ToolpenError, match="wants a token") as caught:
+    with (
+        Provider(lambda body: Status(401)) as server,
+        pytest.raises(ToolpenError, match="wants a token") as caught,
+    ):
         MCPClient(f"{server.url}/chat/completions?key=hunter22")
     assert "hunter22" not in str(caught.value)
 

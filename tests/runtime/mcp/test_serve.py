@@ -57,14 +57,27 @@ TOKEN = "a-token-of-some-length"
 
 def command(executor, *options):
     image = built_pack({"tools.py": TOOLS})
-    return ["-m", "toolpen", "serve", str(image), "--executor", executor, "--secret", "KEY", *options]
+    return [
+        "-m",
+        "toolpen",
+        "serve",
+        str(image),
+        "--executor",
+        executor,
+        "--secret",
+        "KEY",
+        *options,
+    ]
 
 
 @contextlib.contextmanager
 def serving(*options, **environment):
     arguments = [sys.executable, *command("local", "--http", "0", *options)]
     with subprocess.Popen(
-        arguments, env={**os.environ, "KEY": "hunter22", **environment}, stderr=subprocess.PIPE, text=True
+        arguments,
+        env={**os.environ, "KEY": "hunter22", **environment},
+        stderr=subprocess.PIPE,
+        text=True,
     ) as server:
         try:
             yield next(line for line in server.stderr if line.startswith("Serving at")).split()[-1]
@@ -82,7 +95,12 @@ def test_the_sdks_client_calls_tools_in_their_cells_over_stdio(mode):
     async def talk():
         async with Client(server, mode=mode) as client:
             listed = {tool.name: tool for tool in (await client.list_tools()).tools}
-            calls = [("next_day", {"day": "2031-02-28"}), ("who", {}), ("next_day", {"day": 5}), ("wipe", {})]
+            calls = [
+                ("next_day", {"day": "2031-02-28"}),
+                ("who", {}),
+                ("next_day", {"day": 5}),
+                ("wipe", {}),
+            ]
             return listed, [await client.call_tool(*call) for call in calls]
 
     listed, (day, who, wrong, wipe) = asyncio.run(talk())
@@ -101,21 +119,32 @@ def test_stdio_outlives_text_that_is_no_unicode_and_ends_cleanly_on_a_signal(end
         [sys.executable, *command("local")],
         env={**os.environ, "KEY": "hunter22"},
         **dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE),
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # A shell's background job ignores it.
+        preexec_fn=lambda: signal.signal(
+            signal.SIGINT, signal.SIG_DFL
+        ),  # A shell's background job ignores it.
     ) as server:
 
         def send(method, **more):
-            os.write(server.stdin.fileno(), json.dumps({"jsonrpc": "2.0", "method": method, **more}).encode() + b"\n")
+            os.write(
+                server.stdin.fileno(),
+                json.dumps({"jsonrpc": "2.0", "method": method, **more}).encode() + b"\n",
+            )
             if "id" not in more:
                 return None
             assert select.select([server.stdout], [], [], 120)[0]
             return json.loads(server.stdout.readline())["result"]
 
         client = {"name": "test", "version": "1"}
-        send("initialize", id=1, params={"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client})
+        send(
+            "initialize",
+            id=1,
+            params={"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client},
+        )
         send("notifications/initialized")
         for fail in (False, True):
-            assert send("tools/call", id=2 + fail, params={"name": "odd", "arguments": {"fail": fail}})["isError"]
+            assert send(
+                "tools/call", id=2 + fail, params={"name": "odd", "arguments": {"fail": fail}}
+            )["isError"]
         server.send_signal(ending)
         assert server.wait(60) == code
         assert b"Traceback" not in server.stderr.read()
@@ -123,7 +152,9 @@ def test_stdio_outlives_text_that_is_no_unicode_and_ends_cleanly_on_a_signal(end
 
 def test_http_demands_the_token():
     with serving("--approve", "wipe", TOOLPEN_SERVE_TOKEN=TOKEN) as url:
-        assert httpx.post(url, json={}, headers={"Authorization": "Bearer wrong"}).status_code == 401
+        assert (
+            httpx.post(url, json={}, headers={"Authorization": "Bearer wrong"}).status_code == 401
+        )
         assert httpx.get(url.replace("/mcp", "/healthz")).status_code == 200
         with pytest.raises(ToolpenError, match="Cannot use the MCP server"):
             MCPClient(url)
@@ -135,11 +166,14 @@ def test_with_no_token_a_web_page_cannot_call():
     with serving() as url, MCPClient(url) as tools:
         assert tools[0]("2031-12-31") == "2032-01-01"
         assert httpx.post(url, json={}, headers={"Host": "evil.example"}).status_code == 421
-        assert httpx.post(url, json={}, headers={"Origin": "http://evil.example"}).status_code == 403
+        assert (
+            httpx.post(url, json={}, headers={"Origin": "http://evil.example"}).status_code == 403
+        )
 
 
 @pytest.mark.parametrize(
-    ("environment", "expected"), [({}, "needs a token"), ({"TOOLPEN_SERVE_TOKEN": ""}, "at least 16")]
+    ("environment", "expected"),
+    [({}, "needs a token"), ({"TOOLPEN_SERVE_TOKEN": ""}, "at least 16")],
 )
 def test_other_addresses_need_a_real_token(environment, expected):
     done = toolpen("serve", "never-opened.oci.tar", "--http", "0.0.0.0:0", env=environment)

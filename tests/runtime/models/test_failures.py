@@ -26,12 +26,17 @@ def waits_of(model, times=1):
     """Ask a model, and give the seconds that it would have waited before each attempt."""
     waits = []
     for _ in range(times):
-        model.complete(Request(HELLO.messages, abandoned=SimpleNamespace(wait=waits.append, is_set=bool)))
+        model.complete(
+            Request(HELLO.messages, abandoned=SimpleNamespace(wait=waits.append, is_set=bool))
+        )
     return waits
 
 
 def test_a_rate_limit_is_waited_out_for_as_long_as_the_server_asks(connect):
-    limits = [Status(429, "Slow down.", headers) for headers in ({"Retry-After": "30"}, {"retry-after-ms": "2500"})]
+    limits = [
+        Status(429, "Slow down.", headers)
+        for headers in ({"Retry-After": "30"}, {"retry-after-ms": "2500"})
+    ]
     with Provider([*limits, Status(529), Status(503), "Hi"]) as server:
         first, seconds, milliseconds, short, longer = waits_of(connect(server.url))
 
@@ -60,20 +65,32 @@ def test_a_passing_failure_in_the_middle_of_a_stream_is_tried_again(name, error)
 
 
 def test_an_error_that_comes_with_status_200_is_read_like_any_other():
-    errors = [{"code": 429, "message": "Slow down."}, {"code": 400, "message": "The maximum context length is 9."}]
-    with Provider([Raw({"error": error}) for error in errors]) as server, pytest.raises(ContextOverflowError):
+    errors = [
+        {"code": 429, "message": "Slow down."},
+        {"code": 400, "message": "The maximum context length is 9."},
+    ]
+    with (
+        Provider([Raw({"error": error}) for error in errors]) as server,
+        pytest.raises(ContextOverflowError),
+    ):
         MODELS["openai"](server.url).complete(HELLO)
 
 
 @pytest.mark.parametrize("on_text", [None, len])
 @pytest.mark.parametrize("name", ["openai", "anthropic", "huggingface"])
 def test_a_server_of_some_other_kind_is_not_taken_for_a_silent_model(name, on_text):
-    with Provider([Raw({"status": "ok"})]) as server, pytest.raises(ModelError, match="something other than"):
+    with (
+        Provider([Raw({"status": "ok"})]) as server,
+        pytest.raises(ModelError, match="something other than"),
+    ):
         MODELS[name](server.url).complete(Request(HELLO.messages, on_text=on_text))
 
 
 def test_a_streamed_request_learns_why_it_was_refused(connect):
-    with Provider([Status(400, "The maximum context length is 9.")]) as server, pytest.raises(ContextOverflowError):
+    with (
+        Provider([Status(400, "The maximum context length is 9.")]) as server,
+        pytest.raises(ContextOverflowError),
+    ):
         connect(server.url).complete(Request(HELLO.messages, on_text=len))
 
 
@@ -83,7 +100,13 @@ def test_a_streamed_request_learns_why_it_was_refused(connect):
         (Status(500, "It broke."), 3, r"(?s)after 3 attempts.*It broke"),
         (Status(401, "Bad key."), 1, "Check the key"),
         (Status(404, "No such model."), 1, "Check the model's name"),
-        (Status(429, {"message": "You exceeded your current quota", "code": "insufficient_quota"}), 1, "quota"),
+        (
+            Status(
+                429, {"message": "You exceeded your current quota", "code": "insufficient_quota"}
+            ),
+            1,
+            "quota",
+        ),
         (Status(429, "You exceeded your current quota. Please retry in 2s."), 3, "Try later"),
         (Status(429, "Slow down.", {"Retry-After": "3600"}), 1, "wait of 3600 s"),
     ],
@@ -113,8 +136,14 @@ def test_a_server_that_is_not_there_is_named_as_the_cause(connect):
 @pytest.mark.parametrize(
     "error",
     [
-        {"message": "This model's maximum context length is 8192 tokens.", "code": "context_length_exceeded"},
-        {"message": "prompt is too long: 210000 tokens > 200000 maximum", "type": "invalid_request_error"},
+        {
+            "message": "This model's maximum context length is 8192 tokens.",
+            "code": "context_length_exceeded",
+        },
+        {
+            "message": "prompt is too long: 210000 tokens > 200000 maximum",
+            "type": "invalid_request_error",
+        },
         {"message": "request (5000 tokens) exceeds the available context size (4096 tokens)"},
     ],
     ids=["openai", "anthropic", "llama.cpp"],
@@ -127,7 +156,11 @@ def test_an_overflowing_context_is_recognised(connect, error):
 def test_a_model_that_rejects_stop_is_never_sent_it_again(connect):
     def serve(body):
         name = next((name for name in body if name.startswith("stop")), None)
-        return Status(400, f"Unsupported parameter: '{name}' is not supported with this model.") if name else "Hi"
+        return (
+            Status(400, f"Unsupported parameter: '{name}' is not supported with this model.")
+            if name
+            else "Hi"
+        )
 
     with Provider(serve) as server:
         model = connect(server.url, retry=False)
@@ -145,9 +178,7 @@ def test_a_parameter_that_the_user_chose_is_not_dropped_in_silence():
 
 
 def test_a_reasoning_model_gets_the_token_limit_under_its_newer_name():
-    refusal = (
-        "Unsupported parameter: 'max_tokens' is not supported with this model. Use 'max_completion_tokens' instead."
-    )
+    refusal = "Unsupported parameter: 'max_tokens' is not supported with this model. Use 'max_completion_tokens' instead."
     with Provider(lambda body: Status(400, refusal) if "max_tokens" in body else "Hi") as server:
         model = MODELS["openai"](server.url, max_tokens=9)
         model.complete(HELLO), model.complete(HELLO)
@@ -189,7 +220,11 @@ def test_a_missing_extra_says_what_to_install(monkeypatch, kind, module, advice)
 
 @pytest.mark.parametrize(
     ("kind", "variable"),
-    [(OpenAIModel, "OPENAI_API_KEY"), (AnthropicModel, "ANTHROPIC_API_KEY"), (InferenceClientModel, "HF_TOKEN")],
+    [
+        (OpenAIModel, "OPENAI_API_KEY"),
+        (AnthropicModel, "ANTHROPIC_API_KEY"),
+        (InferenceClientModel, "HF_TOKEN"),
+    ],
 )
 def test_a_missing_key_says_what_to_set(kind, variable, monkeypatch, tmp_path):
     monkeypatch.setattr("huggingface_hub.constants.HF_TOKEN_PATH", str(tmp_path / "token"))
@@ -200,7 +235,10 @@ def test_a_missing_key_says_what_to_set(kind, variable, monkeypatch, tmp_path):
 
 @pytest.mark.parametrize("provider", ["openai", "anthropic"])
 def test_a_missing_key_is_named_through_litellm_too(provider):
-    with Provider([]) as server, pytest.raises(ModelError, match=f"{provider.upper()}_API_KEY") as raised:
+    with (
+        Provider([]) as server,
+        pytest.raises(ModelError, match=f"{provider.upper()}_API_KEY") as raised,
+    ):
         LiteLLMModel(f"{provider}/m", server.url).complete(HELLO)
 
     assert "attempts" not in str(raised.value)
@@ -209,7 +247,10 @@ def test_a_missing_key_is_named_through_litellm_too(provider):
 @pytest.mark.parametrize("name", ["openai", "anthropic", "huggingface"])
 @pytest.mark.parametrize(
     ("option", "message"),
-    [("max_token", "Did you mean `max_tokens`"), ("custom_role_conversions", "`custom_role_conversions`")],
+    [
+        ("max_token", "Did you mean `max_tokens`"),
+        ("custom_role_conversions", "`custom_role_conversions`"),
+    ],
 )
 def test_an_unknown_option_is_refused_by_name(name, option, message):
     with pytest.raises(ToolpenError, match=message):

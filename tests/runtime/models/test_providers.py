@@ -18,8 +18,12 @@ from toolpen_runtime.models.messages import Message, Reply, Request, TokenUsage,
 
 @pytest.mark.parametrize("streamed", [False, True])
 def test_parallel_calls_and_their_results_make_the_round_trip(connect, streamed):
-    with Provider([[call("price", item="milk"), call("price", item="tea")], answer("1.25")]) as server:
-        agent = ToolCallingAgent([price], connect(server.url, max_tokens=77), stream_outputs=streamed)
+    with Provider(
+        [[call("price", item="milk"), call("price", item="tea")], answer("1.25")]
+    ) as server:
+        agent = ToolCallingAgent(
+            [price], connect(server.url, max_tokens=77), stream_outputs=streamed
+        )
 
         assert agent.run("Price them.") == "1.25"
 
@@ -55,7 +59,9 @@ def test_a_schema_and_an_image_are_sent_in_the_providers_form(connect):
     assert "cG5n" in str(body["messages"])
 
 
-@pytest.mark.parametrize("reply", [Reply("Half", finish="length"), Reply(finish="refusal"), Reply()], ids=repr)
+@pytest.mark.parametrize(
+    "reply", [Reply("Half", finish="length"), Reply(finish="refusal"), Reply()], ids=repr
+)
 def test_cut_off_refused_and_empty_replies_are_told_apart(connect, reply):
     with Provider([reply]) as server:
         got = connect(server.url).complete(HELLO)
@@ -107,13 +113,18 @@ THOUGHTFUL = Reply(calls=(ToolCall("price", {"item": "tea"}),), carried={"thinki
 
 def test_anthropic_gets_its_thinking_back_with_room_for_it_and_is_not_forced_to_call():
     with Provider([THOUGHTFUL, answer("none")]) as server:
-        model = MODELS["anthropic"](server.url, thinking={"type": "enabled", "budget_tokens": 10_000})
+        model = MODELS["anthropic"](
+            server.url, thinking={"type": "enabled", "budget_tokens": 10_000}
+        )
         ToolCallingAgent([price], model).run("Price the tea.")
 
     _, assistant, results = server.requests[1]["messages"]
     assert assistant["content"][0] == THINKING
     assert results["content"][0]["is_error"] is True
-    assert (server.requests[1]["tool_choice"], server.requests[1]["max_tokens"]) == ({"type": "auto"}, 18_192)
+    assert (server.requests[1]["tool_choice"], server.requests[1]["max_tokens"]) == (
+        {"type": "auto"},
+        18_192,
+    )
 
 
 def test_thinking_that_litellm_streams_in_pieces_goes_back_whole():
@@ -149,7 +160,10 @@ def test_a_model_can_be_asked_directly(connect):
     with Provider(["Hi"]) as server:
         model = connect(server.url, flatten_messages_as_text=True)
 
-        assert model([{"role": "user", "content": [{"type": "text", "text": "Hello."}]}]).content == "Hi"
+        assert (
+            model([{"role": "user", "content": [{"type": "text", "text": "Hello."}]}]).content
+            == "Hi"
+        )
     with pytest.raises(ModelError, match="`role`"):
         model(["Hello."])
 
@@ -158,15 +172,22 @@ def test_a_model_can_be_asked_directly(connect):
 def test_a_smolagents_model_works_as_it_is(streamed):
     import smolagents
 
-    with Provider([call("price", item="milk"), answer("1.25"), Status(400, "maximum context length")]) as server:
+    with Provider(
+        [call("price", item="milk"), answer("1.25"), Status(400, "maximum context length")]
+    ) as server:
         model = smolagents.OpenAIModel("m", api_base=f"{server.url}/v1", api_key="key")
         marked = tool(approval=True)(price.__wrapped__)
-        agent = ToolCallingAgent([marked], model, stream_outputs=streamed, approve=lambda name, arguments: True)
+        agent = ToolCallingAgent(
+            [marked], model, stream_outputs=streamed, approve=lambda name, arguments: True
+        )
 
         assert agent.run("Price this.", images=[Image.new("RGB", (1, 1))]) == "1.25"
         with pytest.raises(ContextOverflowError):
             as_model(model).complete(HELLO)
 
-    assert [each["function"]["name"] for each in server.requests[0]["tools"]] == ["price", "final_answer"]
+    assert [each["function"]["name"] for each in server.requests[0]["tools"]] == [
+        "price",
+        "final_answer",
+    ]
     assert "Result of price: 1.25" in str(server.requests[1]["messages"])
     assert agent.logs.token_usage == TokenUsage(22, 14)

@@ -59,7 +59,9 @@ def with_many_at_once(url):
 
 def with_subprocess(url):
     program = "import sys, urllib.request; print(urllib.request.urlopen(sys.argv[1]).read().decode(), end='')"
-    return subprocess.run([sys.executable, "-c", program, url], capture_output=True, text=True, check=True).stdout
+    return subprocess.run(
+        [sys.executable, "-c", program, url], capture_output=True, text=True, check=True
+    ).stdout
 
 
 def with_fork(url):
@@ -106,7 +108,10 @@ def get_with_no_grant(url: str) -> str:
 @tool(network=WEB)
 def talk_to_own_server() -> str:
     """Connect to a listener in the same cell."""
-    with socket.create_server(("127.0.0.1", 0)) as listener, socket.create_connection(listener.getsockname()) as client:
+    with (
+        socket.create_server(("127.0.0.1", 0)) as listener,
+        socket.create_connection(listener.getsockname()) as client,
+    ):
         client.sendall(b"hello me")
         return listener.accept()[0].recv(100).decode()
 
@@ -121,7 +126,9 @@ def query(driver: str, host: str, sql: str) -> str:
         sql: The query.
     """
     library = __import__(driver)
-    connection = library.connect(host=host, dbname="postgres", user="tester", password=os.environ["DB_PASSWORD"])
+    connection = library.connect(
+        host=host, dbname="postgres", user="tester", password=os.environ["DB_PASSWORD"]
+    )
     try:
         cursor = connection.cursor()
         cursor.execute(sql)

@@ -31,7 +31,11 @@ def test_an_ordinary_address_is_public(address):
 
 @given(st.ip_addresses(v=4))
 def test_wrapping_an_address_in_ipv6_changes_nothing(address):
-    assert is_public(f"::ffff:{address}") == is_public(f"64:ff9b::{address}") == is_public(str(address))
+    assert (
+        is_public(f"::ffff:{address}")
+        == is_public(f"64:ff9b::{address}")
+        == is_public(str(address))
+    )
 
 
 @given(st.ip_addresses())

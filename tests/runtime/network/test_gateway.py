@@ -104,7 +104,9 @@ def test_a_tool_that_does_not_read_holds_back_its_server_and_no_other(bench):
 
 
 @pytest.mark.parametrize("lag", [0, 0.2])
-def test_what_a_tool_wrote_last_arrives_although_its_cell_is_closed_at_once(bench, monkeypatch, lag):
+def test_what_a_tool_wrote_last_arrives_although_its_cell_is_closed_at_once(
+    bench, monkeypatch, lag
+):
     attach = bench.gateway._streams.attach
 
     def late(*arguments, **options):
@@ -124,7 +126,9 @@ def test_settling_takes_all_from_a_socket_that_the_relay_has_not_looked_at_yet(s
     sent, held, go_on = [], threading.Event(), threading.Event()
     tool, relayed = socket.socketpair()
     with tool, closing(Streams(lambda frame: time.sleep(0.05) or sent.append(frame))) as streams:
-        streams._later(lambda: held.set() or go_on.wait(30))  # As when its thread has to wait for a CPU.
+        streams._later(
+            lambda: held.set() or go_on.wait(30)
+        )  # As when its thread has to wait for a CPU.
         assert held.wait(30)
         streams.add(1)
         streams.attach(1, relayed)
@@ -209,7 +213,11 @@ OPEN = wire.pack_text(wire.OPEN, 1, 443, "slow.test")
 def test_a_forged_frame_is_an_error(frames):
     over = threading.Event()
     gateway = gateways.Gateway(
-        ["slow.test"], isolated=True, send=len, report=lambda *_: None, resolve=lambda name: over.wait(30) and []
+        ["slow.test"],
+        isolated=True,
+        send=len,
+        report=lambda *_: None,
+        resolve=lambda name: over.wait(30) and [],
     )
     try:
         for frame in frames[:-1]:
@@ -223,7 +231,9 @@ def test_a_forged_frame_is_an_error(frames):
 
 def test_a_cell_that_never_reads_its_answers_cannot_fill_the_host():
     over = threading.Event()
-    gateway = gateways.Gateway([], isolated=True, send=lambda _: over.wait(30), report=lambda *_: None)
+    gateway = gateways.Gateway(
+        [], isolated=True, send=lambda _: over.wait(30), report=lambda *_: None
+    )
     with pytest.raises(ValueError, match="never read"):
         for number in range(1, 20_000):
             gateway.receive(wire.pack_text(wire.OPEN, number, 443, "a.test"))
@@ -231,11 +241,20 @@ def test_a_cell_that_never_reads_its_answers_cannot_fill_the_host():
     over.set()
 
 
-@given(st.lists(st.binary() | st.builds(wire.pack, st.integers(0, 9), st.integers(0, 3), st.binary()), max_size=8))
+@given(
+    st.lists(
+        st.binary() | st.builds(wire.pack, st.integers(0, 9), st.integers(0, 3), st.binary()),
+        max_size=8,
+    )
+)
 def test_no_frames_get_past_a_gateway_with_no_grant(frames):
     reports = []
     gateway = gateways.Gateway(
-        [], isolated=True, send=len, report=lambda *report: reports.append(report), resolve=no_resolver
+        [],
+        isolated=True,
+        send=len,
+        report=lambda *report: reports.append(report),
+        resolve=no_resolver,
     )
     for frame in frames:
         try:

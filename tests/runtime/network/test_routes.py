@@ -45,7 +45,9 @@ def routes(lookups):
         ("*", "mixed.example", 443, "1.1.1.4"),
     ],
 )
-def test_a_granted_name_is_resolved_once_to_its_public_addresses(routes, lookups, rule, host, port, address):
+def test_a_granted_name_is_resolved_once_to_its_public_addresses(
+    routes, lookups, rule, host, port, address
+):
     assert routes(rule).route(host, port) == [(address, port)]
     assert len(lookups) == 1
 
@@ -61,20 +63,26 @@ def test_a_granted_name_is_resolved_once_to_its_public_addresses(routes, lookups
         ("*", "2606:4700::1", 25, "[2606:4700::1]:25"),
     ],
 )
-def test_an_ungranted_host_is_refused_with_the_grant_and_never_looked_up(routes, lookups, rule, host, port, grant):
+def test_an_ungranted_host_is_refused_with_the_grant_and_never_looked_up(
+    routes, lookups, rule, host, port, grant
+):
     with pytest.raises(Refusal) as refusal:
         routes(rule).route(host, port)
     assert f'network=["{grant}"]' in str(refusal.value)
     assert lookups == []
 
 
-@pytest.mark.parametrize("host", ["", "a b.example", "x.test\0.example", "x.test/.example", "a..example", "fe80::1%1"])
+@pytest.mark.parametrize(
+    "host", ["", "a b.example", "x.test\0.example", "x.test/.example", "a..example", "fe80::1%1"]
+)
 def test_what_is_no_host_name_is_refused_even_by_a_wildcard(routes, host):
     with pytest.raises(Refusal, match="not a host name"):
         routes("*").route(host, 443)
 
 
-@pytest.mark.parametrize("host", ["inside.example", "mapped.example", "localhost", "2130706433", "10.0.0.5", "::1"])
+@pytest.mark.parametrize(
+    "host", ["inside.example", "mapped.example", "localhost", "2130706433", "10.0.0.5", "::1"]
+)
 def test_a_wildcard_reaches_no_private_address(routes, host):
     with pytest.raises(Refusal, match="not a public address"):
         routes("*", allowed=["*", "localhost", "10.0.0.5"]).route(host, 443)
@@ -105,7 +113,11 @@ def test_the_loader_may_name_localhost(routes):
 
 
 def test_the_narrowest_override_decides(routes):
-    hosts = {"*.example": "127.0.0.3:3", "api.example": "inside.example", "api.example:443": "[::1]:1"}
+    hosts = {
+        "*.example": "127.0.0.3:3",
+        "api.example": "inside.example",
+        "api.example:443": "[::1]:1",
+    }
     pointed = routes("*.example", hosts=hosts)
     assert pointed.route("api.example", 443) == [("::1", 1)]
     assert pointed.route("api.example", 80) == [("10.0.0.5", 80)]
@@ -118,7 +130,16 @@ def test_an_override_grants_nothing(routes):
 
 
 @pytest.mark.parametrize(
-    "hosts", [["a"], {"a": "http://b"}, {"a": "b:0"}, {"a": "*"}, {"a": ("b", 1)}, {"https://a": "b"}, {1: "b"}]
+    "hosts",
+    [
+        ["a"],
+        {"a": "http://b"},
+        {"a": "b:0"},
+        {"a": "*"},
+        {"a": ("b", 1)},
+        {"https://a": "b"},
+        {1: "b"},
+    ],
 )
 def test_malformed_overrides_are_refused_with_an_example(hosts):
     with pytest.raises(GrantError, match=r"127\.0\.0\.1:8080"):

@@ -18,7 +18,15 @@ from tests.support.websites import website
 from toolpen import load_pack, open_executor
 from toolpen_sdk.errors import ToolError
 
-LIBRARIES = ("aiohttp", "httpx", "requests", "psycopg", "psycopg-binary", "psycopg2-binary", "markdownify")
+LIBRARIES = (
+    "aiohttp",
+    "httpx",
+    "requests",
+    "psycopg",
+    "psycopg-binary",
+    "psycopg2-binary",
+    "markdownify",
+)
 PYTHON_CLIENTS = ("urllib", "requests", "httpx", "async_httpx", "aiohttp")
 CLIENTS = Path(__file__).with_name("clients.py").read_text()
 WEB_TOOLS = ["get", "get_with_no_grant", "talk_to_own_server", "visit_webpage"]
@@ -46,7 +54,9 @@ def web(archive, executor, tmp_path_factory):
     authority.cert_pem.write_to_path(folder / "ca.pem")
     with ExitStack() as stack:
         plain = stack.enter_context(website({"/large": ({}, "0123456789" * 1_000_000)}))
-        secure = stack.enter_context(website(authority=authority, names=["api.test", "*.wild.test"]))
+        secure = stack.enter_context(
+            website(authority=authority, names=["api.test", "*.wild.test"])
+        )
         pack = load_pack(
             archive,
             WEB_TOOLS,
@@ -56,7 +66,9 @@ def web(archive, executor, tmp_path_factory):
             ca_file=folder / "ca.pem",
             audit_log=folder / "audit.jsonl",
         )
-        yield SimpleNamespace(pack=stack.enter_context(pack), plain=plain, audit=folder / "audit.jsonl")
+        yield SimpleNamespace(
+            pack=stack.enter_context(pack), plain=plain, audit=folder / "audit.jsonl"
+        )
 
 
 @pytest.fixture(scope="module")
@@ -67,7 +79,11 @@ def database_address():
 
 @pytest.fixture(scope="module")
 def query(archive, executor, database_address):
-    grants = {"allow_network": True, "secrets": {"DB_PASSWORD": PASSWORD}, "hosts": {"db.test": database_address}}
+    grants = {
+        "allow_network": True,
+        "secrets": {"DB_PASSWORD": PASSWORD},
+        "hosts": {"db.test": database_address},
+    }
     with load_pack(archive, ["query"], executor, **grants) as pack:
         yield pack["query"]
 
@@ -75,12 +91,18 @@ def query(archive, executor, database_address):
 @pytest.mark.parametrize("client", [*PYTHON_CLIENTS, "subprocess", "fork"])
 def test_an_unchanged_client_reaches_a_granted_host(web, client):
     assert web.pack["get"](client, "http://api.test/") == "hello from api.test"
-    assert web.pack["get"](client, f"https://{client[:4]}.wild.test/") == f"hello from {client[:4]}.wild.test"
+    assert (
+        web.pack["get"](client, f"https://{client[:4]}.wild.test/")
+        == f"hello from {client[:4]}.wild.test"
+    )
 
 
 @pytest.mark.parametrize("client", PYTHON_CLIENTS)
 def test_a_redirect_is_followed_only_to_a_granted_host(web, client):
-    assert web.pack["get"](client, "http://api.test/redirect?to=https://a.wild.test/") == "hello from a.wild.test"
+    assert (
+        web.pack["get"](client, "http://api.test/redirect?to=https://a.wild.test/")
+        == "hello from a.wild.test"
+    )
     with pytest.raises(ToolError, match=r'network=\["elsewhere\.test"\]'):
         web.pack["get"](client, "http://api.test/redirect?to=http://elsewhere.test/")
     assert "elsewhere.test" not in [host for host, _, _ in web.plain.requests]
@@ -102,12 +124,16 @@ def test_a_tool_does_not_share_the_grants_of_its_pack(web):
 
 
 @pytest.mark.parametrize("client", ["a_shrug", "subprocess"])
-def test_the_model_and_the_log_learn_the_missing_grant_even_if_the_tool_hides_it(web, executor, client):
+def test_the_model_and_the_log_learn_the_missing_grant_even_if_the_tool_hides_it(
+    web, executor, client
+):
     host = f"{client[-5:]}.test"
     with open_executor(executor, tools=[web.pack["get"]]) as session:
         assert f'network=["{host}"]' in session.run(f"get({client!r}, 'http://{host}/')").error
     records = map(json.loads, web.audit.read_text().splitlines())
-    assert any(f'network=["{host}"]' in str(value) for record in records for value in record.values())
+    assert any(
+        f'network=["{host}"]' in str(value) for record in records for value in record.values()
+    )
 
 
 def test_the_hosts_loopback_is_out_of_reach_with_or_without_the_relay(web):
@@ -126,7 +152,9 @@ def test_a_private_address_is_reached_only_if_the_loader_names_it(tmp_path):
     need_executor("sandbox")
     with website() as private:
         hosts = [private.address, f"localhost:{private.server_port}"]
-        write_pack(tmp_path, {"clients.py": CLIENTS.replace('["api.test", "*.wild.test"]', repr(hosts))})
+        write_pack(
+            tmp_path, {"clients.py": CLIENTS.replace('["api.test", "*.wild.test"]', repr(hosts))}
+        )
         with load_pack(tmp_path, ["get"], "sandbox", allow_network=True) as pack:
             for client, host in product(("urllib", "subprocess"), hosts):
                 with pytest.raises(ToolError, match="not a public address"):
@@ -143,7 +171,10 @@ def test_the_bundled_page_reader_works_in_a_cell(web):
 
 @pytest.mark.parametrize("driver", ["psycopg", "psycopg2"])
 def test_libpq_reaches_a_real_server_on_its_granted_port(query, driver):
-    assert query(driver, "db.test", "select repeat('ab', 300000) || current_user") == "ab" * 300_000 + "tester"
+    assert (
+        query(driver, "db.test", "select repeat('ab', 300000) || current_user")
+        == "ab" * 300_000 + "tester"
+    )
     with pytest.raises(ToolError, match=r'network=\["other-db\.test'):
         query(driver, "other-db.test", "select 1")
 
@@ -152,7 +183,9 @@ def test_libpq_reaches_a_real_server_on_its_granted_port(query, driver):
 def test_the_local_executor_follows_the_same_grants_and_overrides(archive):
     with (
         website() as site,
-        load_pack(archive, ["get"], "local", allow_network=["*.test"], hosts={"*": site.address}) as pack,
+        load_pack(
+            archive, ["get"], "local", allow_network=["*.test"], hosts={"*": site.address}
+        ) as pack,
     ):
         assert pack["get"]("urllib", "http://api.test/") == "hello from api.test"
         with pytest.raises(ToolError, match="lacks the grant"):

@@ -76,7 +76,9 @@ def test_a_malformed_grant_is_refused(options, told):
 
 
 def test_a_request_for_a_private_address_is_pointed_out():
-    with pytest.raises(GrantError, match=r"network localhost:9 \(NOT a public address\), for neighbour"):
+    with pytest.raises(
+        GrantError, match=r"network localhost:9 \(NOT a public address\), for neighbour"
+    ):
         load(["neighbour"])
 
 
@@ -154,7 +156,10 @@ with load_pack(sys.argv[1], ["tally"], "local") as pack:
         os.wait()
     print(pack["tally"]())
 """
-    assert subprocess.check_output([sys.executable, "-W", "ignore", "-c", script, sample_pack()]) == b"1\n2\n"
+    assert (
+        subprocess.check_output([sys.executable, "-W", "ignore", "-c", script, sample_pack()])
+        == b"1\n2\n"
+    )
 
 
 def test_a_closed_pack_says_so():

@@ -54,10 +54,16 @@ def patient(monkeypatch):
         ("[add(n) for n in range(3)]", [1, 2, 3]),
         ("import datetime\ndatetime.datetime.strptime('2020', '%Y').year", 2020),
         ("from collections.abc import Sized\nisinstance([], Sized)", True),
-        ("import xml.dom.minidom\nfrom os import path\nfrom os.path import basename\nbasename('a/b')", "b"),
+        (
+            "import xml.dom.minidom\nfrom os import path\nfrom os.path import basename\nbasename('a/b')",
+            "b",
+        ),
         ("from dataclasses import dataclass\n@dataclass\nclass P:\n    x: 'int'\nP(1)", {"x": 1}),
         ("import asyncio\nawait asyncio.sleep(0)\nawait asyncio.sleep(0, 'woken')", "woken"),
-        ("from concurrent.futures import ThreadPoolExecutor as T\nlist(T(4).map(add, range(40)))", [*range(1, 41)]),
+        (
+            "from concurrent.futures import ThreadPoolExecutor as T\nlist(T(4).map(add, range(40)))",
+            [*range(1, 41)],
+        ),
         ("try:\n    add('x')\nexcept ValueError:\n    said = 'caught'\nsaid", "caught"),
         ("try:\n    import socket\nexcept ImportError:\n    socket = None\nsocket", None),
         ("range(3)", "range(0, 3)"),
@@ -73,7 +79,10 @@ def test_ordinary_python_works(session, code, output):
     ("code", "told"),
     [
         ("x = 1\ny = (", "SyntaxError: '(' was never closed\n  line 2: y = ("),
-        ("def f():\n    1 / 0\nf()", "ZeroDivisionError: division by zero\n  line 3: f()\n  line 2: 1 / 0"),
+        (
+            "def f():\n    1 / 0\nf()",
+            "ZeroDivisionError: division by zero\n  line 3: f()\n  line 2: 1 / 0",
+        ),
         ("from tools import add", "`add` already exists: call it"),
         ("import socket", "import of `socket` is not allowed"),
         ("from os import system", "import of `os.system` is not allowed"),
@@ -123,9 +132,14 @@ def test_a_variable_that_hides_a_tool_is_pointed_out(session):
 
 
 def test_the_code_can_find_and_read_about_tools(session):
-    assert session.run("search_tools('temperature in a city', limit=1)").output.startswith("weather_report(city: str)")
+    assert session.run("search_tools('temperature in a city', limit=1)").output.startswith(
+        "weather_report(city: str)"
+    )
     assert session.run("search_tools('zebra')").output.startswith("No tool matches")
-    assert "add(a: int, b: int = 1) -> int\n  Add two whole numbers." in session.run("help(add)").stdout
+    assert (
+        "add(a: int, b: int = 1) -> int\n  Add two whole numbers."
+        in session.run("help(add)").stdout
+    )
     assert "Return the number of items" in session.run("help(len)").stdout
 
 
@@ -134,7 +148,9 @@ def test_the_result_names_the_calls(session):
 
 
 def test_an_image_crosses_as_an_image(session):
-    image = session.run("from PIL import Image\nfinal_answer(Image.new('RGB', (3, 2), 'red'))").output
+    image = session.run(
+        "from PIL import Image\nfinal_answer(Image.new('RGB', (3, 2), 'red'))"
+    ).output
     assert (image.size, image.getpixel((0, 0))) == ((3, 2), (255, 0, 0))
 
 
@@ -169,7 +185,9 @@ def test_the_time_limit_ends_a_step_that_waits_for_a_host_tool(patient, on_main_
     results = []
     with open_executor("local", [wait]) as session:
         session.run("kept = 1")
-        thread = threading.Thread(target=lambda: results.append(run_briefly(session, "wait(600)", 0.5)))
+        thread = threading.Thread(
+            target=lambda: results.append(run_briefly(session, "wait(600)", 0.5))
+        )
         if on_main_thread:
             thread.run()
         else:
@@ -202,7 +220,9 @@ def test_waiting_for_approval_is_off_the_clock_and_in_the_log(tmp_path):
         time.sleep(2.2)
         return True
 
-    with open_executor("local", [launch], timeout=2, approve=approve, audit_log=tmp_path / "log") as session:
+    with open_executor(
+        "local", [launch], timeout=2, approve=approve, audit_log=tmp_path / "log"
+    ) as session:
         assert session.run("launch()").output == "launched"
     assert json.loads((tmp_path / "log").read_text())["tool"] == "launch"
 
@@ -260,5 +280,8 @@ def test_a_cancellation_that_comes_just_before_a_step_keeps_it_from_running():
     cancelled = Stop()
     cancelled.fire("was cancelled")
     with open_executor("local") as session:
-        assert session.run_within(cancelled, "x = 1").error == "The step was cancelled before it began."
+        assert (
+            session.run_within(cancelled, "x = 1").error
+            == "The step was cancelled before it began."
+        )
         assert "NameError" in session.run("x").error

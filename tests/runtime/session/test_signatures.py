@@ -14,7 +14,9 @@ class Part(BaseModel):
 
 def test_a_signature_loses_nothing_that_the_author_said():
     @tool
-    def order(part: Part, count: Annotated[int, Field(ge=1)] = 1, by: Literal["air", "sea"] | None = None) -> list[str]:
+    def order(
+        part: Part, count: Annotated[int, Field(ge=1)] = 1, by: Literal["air", "sea"] | None = None
+    ) -> list[str]:
         """Order a part.
 
         It ships within a week.
@@ -28,16 +30,30 @@ def test_a_signature_loses_nothing_that_the_author_said():
 
     text = describe(order.spec)
 
-    assert text.startswith("order(part: Part, count: int = 1, by: Literal['air', 'sea'] | None = None) -> list[str]\n")
-    for said in ("ships within a week", "count: How many. (minimum 1)", "As on the label.", "'parts'?: list[Part]"):
+    assert text.startswith(
+        "order(part: Part, count: int = 1, by: Literal['air', 'sea'] | None = None) -> list[str]\n"
+    )
+    for said in (
+        "ships within a week",
+        "count: How many. (minimum 1)",
+        "As on the label.",
+        "'parts'?: list[Part]",
+    ):
         assert said in text
 
 
 def test_definitions_that_each_use_the_next_twice_stay_short():
     definitions = {
-        f"D{n}": {"type": "object", "properties": {key: {"$ref": f"#/$defs/D{n + 1}"} for key in "ab"}}
+        f"D{n}": {
+            "type": "object",
+            "properties": {key: {"$ref": f"#/$defs/D{n + 1}"} for key in "ab"},
+        }
         for n in range(50)
     }
-    schema = {"type": "object", "properties": {"x": {"$ref": "#/$defs/D0"}, "y": True}, "$defs": definitions}
+    schema = {
+        "type": "object",
+        "properties": {"x": {"$ref": "#/$defs/D0"}, "y": True},
+        "$defs": definitions,
+    }
 
     assert len(describe(ToolSpec("f", "Do.", schema))) < 2000

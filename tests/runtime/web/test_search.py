@@ -19,15 +19,24 @@ def engine(tmp_path, monkeypatch):
     monkeypatch.delenv("DDGS_PROXY", raising=False)
     authority = trustme.CA()
     authority.cert_pem.write_to_path(tmp_path / "ca.pem")
-    page = ({"Content-Type": "text/html"}, "".join(map(RESULT.format, ("otters", "voles", "stoats"))))
+    page = (
+        {"Content-Type": "text/html"},
+        "".join(map(RESULT.format, ("otters", "voles", "stoats"))),
+    )
     with website({"/html/": page}, authority=authority, names=["html.duckduckgo.com"]) as server:
-        server.options = {"hosts": {"*": server.address}, "verify": str(tmp_path / "ca.pem"), "timeout": 30}
+        server.options = {
+            "hosts": {"*": server.address},
+            "verify": str(tmp_path / "ca.pem"),
+            "timeout": 30,
+        }
         yield server
 
 
 def test_results_are_listed_as_markdown(engine):
     text = DuckDuckGoSearchTool(max_results=2, **engine.options).invoke({"query": "otters & co"})
-    assert text.startswith("## Search Results\n\n[About otters](https://otters.test/)\nAll on otters.\n\n")
+    assert text.startswith(
+        "## Search Results\n\n[About otters](https://otters.test/)\nAll on otters.\n\n"
+    )
     assert text.count("[About") == 2
     [(host, _, body)] = engine.requests
     assert (host, parse_qs(body.decode())["q"]) == ("html.duckduckgo.com", ["otters & co"])

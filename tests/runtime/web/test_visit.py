@@ -55,7 +55,9 @@ def test_text_is_read_in_its_encoding(read, content_type, body):
 
 
 def test_a_long_page_is_cut_with_a_marker(read):
-    assert read(HTML, "word " * 100, max_output_length=9).startswith("word word\n\n[The page goes on.")
+    assert read(HTML, "word " * 100, max_output_length=9).startswith(
+        "word word\n\n[The page goes on."
+    )
 
 
 def test_a_compressed_page_is_unpacked_only_up_to_the_limit(read):
@@ -95,7 +97,9 @@ def test_a_server_that_drips_is_cut_off(read):
         read(None, drip, seconds=0.3)
 
 
-@pytest.mark.parametrize("url", ["", "site.test", "ftp://site.test/", "http://", "http://[", "http://a:b@site.test/"])
+@pytest.mark.parametrize(
+    "url", ["", "site.test", "ftp://site.test/", "http://", "http://[", "http://a:b@site.test/"]
+)
 def test_what_is_no_web_address_is_refused(site, url):
     with pytest.raises(ToolError, match="Could not fetch"):
         VisitWebpageTool(hosts={"*": site.address})(url)
@@ -121,7 +125,10 @@ def test_a_private_address_is_refused_at_first_and_after_a_redirect(site, host):
 
 
 def test_a_private_address_that_the_caller_lists_is_reached(site):
-    assert VisitWebpageTool(allow_network=[site.address])(f"http://{site.address}/") == f"hello from {site.address}"
+    assert (
+        VisitWebpageTool(allow_network=[site.address])(f"http://{site.address}/")
+        == f"hello from {site.address}"
+    )
 
 
 def test_a_redirect_may_not_leave_the_listed_hosts(site):
@@ -150,8 +157,12 @@ def test_a_certificate_must_be_for_the_name_that_was_asked_for(monkeypatch):
 def test_a_page_too_slow_for_markdown_is_given_as_text(read, monkeypatch):
     # Each item counts those before it, so a long list takes minutes. Here the first takes them on a clock of our own.
     numbered = []
-    monkeypatch.setattr("markdownify.MarkdownConverter.convert_li", lambda *_, **__: numbered.append(1) or "1. x")
-    monkeypatch.setattr("toolpen_runtime.web.markdown.time", SimpleNamespace(monotonic=lambda: 60 * len(numbered)))
+    monkeypatch.setattr(
+        "markdownify.MarkdownConverter.convert_li", lambda *_, **__: numbered.append(1) or "1. x"
+    )
+    monkeypatch.setattr(
+        "toolpen_runtime.web.markdown.time", SimpleNamespace(monotonic=lambda: 60 * len(numbered))
+    )
     assert (read(HTML, "<ol>" + "<li>x</li>" * 3), len(numbered)) == ("x\nx\nx", 1)
 
 

@@ -12,7 +12,9 @@ from toolpen.testing.guard import environment, files, imports, network, threads
 from toolpen.testing.guard.patches import Patches
 from toolpen.testing.guard.watch import Watch, current
 
-_PATCHES = Patches(patch for module in (imports, environment, network, threads) for patch in module.PATCHES)
+_PATCHES = Patches(
+    patch for module in (imports, environment, network, threads) for patch in module.PATCHES
+)
 
 
 @contextmanager

@@ -26,16 +26,26 @@ def _get(original: Callable[..., Any], environment: Any, key: Any) -> Any:
     name = os.fsdecode(key)
     if _is_declared(watch, name) or not (deed := watch.deed()):
         return original(environment, key)
-    with suppress(KeyError):  # What a tool has set for itself, as libraries do, it would set in a cell too.
-        if (watch.tool.name, name, os.fsdecode(value := original(environment, key))) in _set_by_tools:
+    with suppress(
+        KeyError
+    ):  # What a tool has set for itself, as libraries do, it would set in a cell too.
+        if (
+            watch.tool.name,
+            name,
+            os.fsdecode(value := original(environment, key)),
+        ) in _set_by_tools:
             return value
     if _is_asked_for_by_name(deed):
         _refuse(watch, deed, name)
     if name.lower().endswith("_proxy"):
-        raise KeyError(key)  # A cell has no proxy, and one here would hide which host the tool is after.
+        raise KeyError(
+            key
+        )  # A cell has no proxy, and one here would hide which host the tool is after.
     value = original(environment, key)
     # A library tries many names. One matters when it finds a credential, or something that the test put there.
-    if not _AMBIENT.fullmatch(name) and (is_secret_name(name) or _AT_START.get(name) != os.fsdecode(value)):
+    if not _AMBIENT.fullmatch(name) and (
+        is_secret_name(name) or _AT_START.get(name) != os.fsdecode(value)
+    ):
         _refuse(watch, deed, name)
     return value
 

@@ -47,7 +47,9 @@ def _judge(watch: Watch, deed: Deed, written: str, write: bool) -> None:
     mounted = watch.pack.path_in_cell(path)
     if watch.tool.grants.allows_path(mounted or path.as_posix(), write=write):
         return
-    if not mounted and (_is_granted_by_a_link(watch, path, write) or _is_in_every_cell(watch, deed, path, write)):
+    if not mounted and (
+        _is_granted_by_a_link(watch, path, write) or _is_in_every_cell(watch, deed, path, write)
+    ):
         return
     action = f"{'wrote to' if write else 'read'} {mounted or path}, which it does not declare"
     watch.refuse(deed, action, _remedy(watch, path, mounted, write))
@@ -69,14 +71,19 @@ def _is_in_every_cell(watch: Watch, deed: Deed, path: Path, write: bool) -> bool
     if write:
         return False
     is_a_probe = not deed.is_direct and not os.path.lexists(path)
-    packages = (folder for top in deed.through for folder in getattr(sys.modules.get(top), "__path__", ()))
+    packages = (
+        folder for top in deed.through for folder in getattr(sys.modules.get(top), "__path__", ())
+    )
     return (
         is_a_probe
         or ("importlib" in deed.through and _is_searched_for_metadata(path))
         or any(path.is_relative_to(os.path.realpath(folder)) for folder in packages)
         or watch.pack.ships(path)
         or bool(_SYSTEM.fullmatch(path.as_posix()))
-        or any(path.is_relative_to(folder) for folder in _libraries(tuple(sys.path), watch.pack.config.root))
+        or any(
+            path.is_relative_to(folder)
+            for folder in _libraries(tuple(sys.path), watch.pack.config.root)
+        )
     )
 
 
@@ -104,9 +111,13 @@ def _is_scratch(path: Path, write: bool) -> bool:
 def _libraries(import_path: tuple[str, ...], root: Path) -> list[Path]:
     """Give the folders of Python and of what is installed. The import path also has the project and its tests."""
     installed = [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()]
-    installed += [entry for entry in import_path if entry and next(Path(entry).glob("*.dist-info"), None)]
+    installed += [
+        entry for entry in import_path if entry and next(Path(entry).glob("*.dist-info"), None)
+    ]
     return [
-        folder for folder in (Path(os.path.realpath(entry)) for entry in installed) if not root.is_relative_to(folder)
+        folder
+        for folder in (Path(os.path.realpath(entry)) for entry in installed)
+        if not root.is_relative_to(folder)
     ]
 
 
@@ -121,7 +132,11 @@ def _remedy(watch: Watch, path: Path, mounted: str | None, write: bool) -> str:
     except GrantError:
         folder = "/data"
     remedy = watch.remedy("files", f'{{"{folder}": "{"rw" if write else "ro"}"}}')
-    return remedy if mounted else f"{remedy} In a test, the toolpen_mount fixture stands in for a declared folder."
+    return (
+        remedy
+        if mounted
+        else f"{remedy} In a test, the toolpen_mount fixture stands in for a declared folder."
+    )
 
 
 def _opened(path: Any, mode: str | None, flags: int) -> Iterator[tuple[Any, bool]]:
@@ -162,9 +177,14 @@ _EVENTS: dict[str, Callable[..., Any]] = {
     "os.mkdir": _made_folder,
     "sqlite3.connect": _database,
     **dict.fromkeys(("os.listdir", "os.scandir"), lambda path: [(path, False)]),
-    **dict.fromkeys(("os.remove", "os.rmdir", "os.chmod", "os.chown", "os.utime", "shutil.rmtree"), _changed),
+    **dict.fromkeys(
+        ("os.remove", "os.rmdir", "os.chmod", "os.chown", "os.utime", "shutil.rmtree"), _changed
+    ),
     "os.truncate": lambda path, _: [(path, True)],
-    "os.rename": lambda source, target, *folders: [*_changed(source, folders[0]), *_changed(target, folders[1])],
+    "os.rename": lambda source, target, *folders: [
+        *_changed(source, folders[0]),
+        *_changed(target, folders[1]),
+    ],
     "os.link": lambda source, target, *folders: [(source, False), *_changed(target, folders[1])],
     "os.symlink": lambda _, target, folder: _changed(target, folder),
 }

@@ -13,7 +13,12 @@ from toolpen_sdk.grants import SAFE_IMPORTS
 
 
 def _import(
-    original: Callable[..., Any], name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0
+    original: Callable[..., Any],
+    name: str,
+    globals: Any = None,
+    locals: Any = None,
+    fromlist: Any = (),
+    level: int = 0,
 ) -> Any:
     # C code, such as strptime's, imports in its caller's name. It alone passes globals and an empty list.
     is_from_c = globals is not None and fromlist == []
@@ -22,7 +27,9 @@ def _import(
     return original(name, globals, locals, fromlist, level)
 
 
-def _import_module(original: Callable[..., Any], name: str, package: str | None = None, level: int = 0) -> Any:
+def _import_module(
+    original: Callable[..., Any], name: str, package: str | None = None, level: int = 0
+) -> Any:
     _check(package or name if level else name)
     return original(name, package, level)
 
@@ -52,4 +59,7 @@ def _importer() -> FrameType | None:
 
 
 # `import_module` looks the second up at each call, so this works however a tool came by that function.
-PATCHES = (Patch(builtins, "__import__", _import), Patch(vars(importlib)["_bootstrap"], "_gcd_import", _import_module))
+PATCHES = (
+    Patch(builtins, "__import__", _import),
+    Patch(vars(importlib)["_bootstrap"], "_gcd_import", _import_module),
+)

@@ -19,7 +19,9 @@ from toolpen_sdk.grants import HostRule
 _hosts_at: defaultdict[str, list[str]] = defaultdict(list)
 
 
-def _get_address_info(original: Callable[..., Any], host: Any, port: Any, *options: Any, **keywords: Any) -> Any:
+def _get_address_info(
+    original: Callable[..., Any], host: Any, port: Any, *options: Any, **keywords: Any
+) -> Any:
     name = _check_look_up(host, port)
     found = original(host, port, *options, **keywords)
     for *_, address in found:
@@ -70,10 +72,14 @@ def _check(hosts: list[str], port: int | None) -> None:
     if any(rule.matches(host, port or rule.ports[0]) for rule in rules for host in hosts):
         return
     if deed := watch.deed():
-        remedy = watch.remedy("network", f'["{HostRule(hosts[0], None if port in (80, 443) else port)}"]')
+        remedy = watch.remedy(
+            "network", f'["{HostRule(hosts[0], None if port in (80, 443) else port)}"]'
+        )
         if hosts[0] in ("localhost", "127.0.0.1", "::1"):
             remedy += " If that is the test's own server, stand in for the real host with the toolpen_host fixture."
-        watch.refuse(deed, f"connected to {HostRule(hosts[0], port)}, which it does not declare", remedy)
+        watch.refuse(
+            deed, f"connected to {HostRule(hosts[0], port)}, which it does not declare", remedy
+        )
 
 
 PATCHES = (

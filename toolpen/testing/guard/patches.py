@@ -51,7 +51,9 @@ class Patches:
     def _apply(self) -> None:
         for patch in self._patches:
             replacement = patch.replacement()
-            self._replaced.append((patch, vars(patch.owner).get(patch.name, _INHERITED), replacement))
+            self._replaced.append(
+                (patch, vars(patch.owner).get(patch.name, _INHERITED), replacement)
+            )
             setattr(patch.owner, patch.name, replacement)
 
     def _remove(self) -> None:

@@ -16,9 +16,13 @@ def _start(original: Callable[..., Any], thread: threading.Thread) -> Any:
     return original(thread)
 
 
-def _submit(original: Callable[..., Any], pool: Any, function: Any, /, *arguments: Any, **keywords: Any) -> Any:
+def _submit(
+    original: Callable[..., Any], pool: Any, function: Any, /, *arguments: Any, **keywords: Any
+) -> Any:
     # The watch goes with the job and not with the pool's thread, which may serve the test next.
-    return under(None, original, pool, partial(under, current.get(), function), *arguments, **keywords)
+    return under(
+        None, original, pool, partial(under, current.get(), function), *arguments, **keywords
+    )
 
 
 PATCHES = (Patch(threading.Thread, "start", _start), Patch(ThreadPoolExecutor, "submit", _submit))

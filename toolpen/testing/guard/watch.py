@@ -14,7 +14,18 @@ from toolpen_sdk.errors import GrantError
 
 # What these do while a tool runs is bookkeeping: capturing output, measuring coverage, showing source, finalizing.
 _MACHINERY = frozenset(
-    {"_pytest", "pluggy", "coverage", "hypothesis", "linecache", "weakref", "bdb", "pdb", "debugpy", "_pydevd_bundle"}
+    {
+        "_pytest",
+        "pluggy",
+        "coverage",
+        "hypothesis",
+        "linecache",
+        "weakref",
+        "bdb",
+        "pdb",
+        "debugpy",
+        "_pydevd_bundle",
+    }
 )
 _CALLERS = ("toolpen_sdk.tool", "toolpen.testing.foreign")
 
@@ -50,9 +61,15 @@ class Watch:
             top = module.partition(".")[0]
             if self.pack.owns(path):
                 return Deed(frame, frozenset(through))
-            if module == "asyncio.events" or (module in _CALLERS and through - sys.stdlib_module_names):
+            if module == "asyncio.events" or (
+                module in _CALLERS and through - sys.stdlib_module_names
+            ):
                 break  # A task or a dependency's tool begins here. Whoever is further out only set it going.
-            if top in _MACHINERY or path.startswith("<frozen importlib") or self.pack.is_test_code(path):
+            if (
+                top in _MACHINERY
+                or path.startswith("<frozen importlib")
+                or self.pack.is_test_code(path)
+            ):
                 return None
             if top not in ("toolpen", "toolpen_sdk") and path != "<string>":
                 through.add(top)
@@ -60,7 +77,9 @@ class Watch:
 
     def refuse(self, deed: Deed, action: str, remedy: str) -> NoReturn:
         """Stop the action, and note it too, since the tool or its test may well catch the error."""
-        frame = deed.frame or next((f for f in self._waiting() if self.pack.owns(f.f_code.co_filename)), None)
+        frame = deed.frame or next(
+            (f for f in self._waiting() if self.pack.owns(f.f_code.co_filename)), None
+        )
         path, line = (frame.f_code.co_filename, frame.f_lineno) if frame else self.tool.location
         lines = [f"{self.pack.shown(path)}:{line}: the tool `{self.tool.name}` {action}"]
         if source := linecache.getline(path, line).strip():
@@ -90,7 +109,9 @@ class Watch:
         return frames[::-1]
 
 
-def under(watch: Watch | None, function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Any:
+def under(
+    watch: Watch | None, function: Callable[..., Any], /, *arguments: Any, **keywords: Any
+) -> Any:
     token = current.set(watch)
     try:
         return function(*arguments, **keywords)

@@ -17,11 +17,18 @@ class Office:
 
 @cache
 def all_offices() -> dict[str, Office]:
-    listed = tomllib.loads(resources.files("meetings").joinpath("offices.toml").read_text(encoding="utf-8"))
-    return {name: Office(ZoneInfo(row["zone"]), row["opens"], row["closes"]) for name, row in listed.items()}
+    listed = tomllib.loads(
+        resources.files("meetings").joinpath("offices.toml").read_text(encoding="utf-8")
+    )
+    return {
+        name: Office(ZoneInfo(row["zone"]), row["opens"], row["closes"])
+        for name, row in listed.items()
+    }
 
 
 def find_office(name: str) -> Office:
     if name not in all_offices():
-        raise ValueError(f"There is no office in {name}. The offices are {', '.join(all_offices())}.")
+        raise ValueError(
+            f"There is no office in {name}. The offices are {', '.join(all_offices())}."
+        )
     return all_offices()[name]

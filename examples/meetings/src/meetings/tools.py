@@ -29,7 +29,9 @@ def working_hours(office: str, day: date) -> Hours:
         day: The day, by the office's own calendar.
     """
     found = find_office(office)
-    opens, closes = (datetime.combine(day, at, found.zone).astimezone(UTC) for at in (found.opens, found.closes))
+    opens, closes = (
+        datetime.combine(day, at, found.zone).astimezone(UTC) for at in (found.opens, found.closes)
+    )
     return {"opens": opens, "closes": closes}
 
 

@@ -8,10 +8,21 @@ import warnings
 from collections.abc import Iterable
 from functools import lru_cache
 
-from toolpen_lint.flow.domain.marks import CLIMBING, DESERIALIZE, EVAL, PATH, ROOTED, SHELL, SQL, URL
+from toolpen_lint.flow.domain.marks import (
+    CLIMBING,
+    DESERIALIZE,
+    EVAL,
+    PATH,
+    ROOTED,
+    SHELL,
+    SQL,
+    URL,
+)
 
 ALL = frozenset(string.printable)
-_ATOM = r"\[\^?\]?(?:\\.|[^\]\\])*\]|\\.|\{[\d,]*\}|\(\?P<\w+>|\(\?[a-zA-Z]*[:)]|\(\?<?[=!][^()]*\)|."
+_ATOM = (
+    r"\[\^?\]?(?:\\.|[^\]\\])*\]|\\.|\{[\d,]*\}|\(\?P<\w+>|\(\?[a-zA-Z]*[:)]|\(\?<?[=!][^()]*\)|."
+)
 _STRUCTURE = frozenset({"(", ")", "|", "*", "+", "?", "^", "$", r"\A", r"\Z", r"\z", r"\b"})
 
 
@@ -23,7 +34,9 @@ def harmless_with(allowed: Iterable[str]) -> int:
         harms |= SHELL
     if allowed.isdisjoint("'\";(") and not {" ", "="} <= allowed:
         harms |= SQL
-    if "(" not in allowed or len(allowed.intersection(string.ascii_letters)) <= 2:  # The `e` of a number is no name.
+    if (
+        "(" not in allowed or len(allowed.intersection(string.ascii_letters)) <= 2
+    ):  # The `e` of a number is no name.
         harms |= EVAL
     if "/" not in allowed:
         harms |= PATH
@@ -56,7 +69,11 @@ def harmless_if_matching(pattern: str) -> int:
 @lru_cache(maxsize=256)
 def harmless_if_lacking(pattern: str) -> int:
     """Give the kinds of harm that text cannot do if a regular expression of one character finds nothing in it."""
-    atoms = [atom for atom in re.findall(_ATOM, pattern[:1000], re.DOTALL) if atom not in ("+", "*", "(", ")")]
+    atoms = [
+        atom
+        for atom in re.findall(_ATOM, pattern[:1000], re.DOTALL)
+        if atom not in ("+", "*", "(", ")")
+    ]
     return harmless_with(ALL - _matched_by(atoms[0], frozenset())) if len(atoms) == 1 else 0
 
 

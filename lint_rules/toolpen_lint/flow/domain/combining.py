@@ -5,7 +5,17 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable
 
-from toolpen_lint.flow.domain.marks import ARGUMENT, JOINED, PART, PATH, PROGRAM, ROOTED, URL, WHOLE, Mark
+from toolpen_lint.flow.domain.marks import (
+    ARGUMENT,
+    JOINED,
+    PART,
+    PATH,
+    PROGRAM,
+    ROOTED,
+    URL,
+    WHOLE,
+    Mark,
+)
 from toolpen_lint.flow.domain.values import (
     UNKNOWN,
     Either,
@@ -57,7 +67,9 @@ def placed_marks(parts: Iterable[Part]) -> list[Mark]:
             continue
         if part is not None:
             gained = safe & ~(part.safe >> JOINED)
-            marks.append(Mark(part.source, part.safe | gained, part.form, part.trail) if gained else part)
+            marks.append(
+                Mark(part.source, part.safe | gained, part.form, part.trail) if gained else part
+            )
         # An unknown start is taken for a base address. The marks of derived text stand in no order.
         if part is None or part.form == WHOLE:
             safe |= ROOTED | URL
@@ -92,7 +104,12 @@ def _carried(value: Value) -> list[Mark]:
     if type(value) is Either:
         return [mark for option in value.options for mark in _carried(option)]
     if type(value) is Group:
-        return [mark for item in (*value.entries.values(), value.rest, value.keys) if item for mark in _carried(item)]
+        return [
+            mark
+            for item in (*value.entries.values(), value.rest, value.keys)
+            if item
+            for mark in _carried(item)
+        ]
     return list(marks_of(value)) if type(value) is Library else []
 
 
@@ -110,21 +127,34 @@ def map_texts(value: Value, change: Callable[[Text], Value]) -> Value:
     """Change each text that a value may be."""
     if type(value) is Text:
         return change(value)
-    return either(change(option) if type(option) is Text else option for option in options_of(value))
+    return either(
+        change(option) if type(option) is Text else option for option in options_of(value)
+    )
 
 
 def map_marks(value: Value, change: Callable[[Mark], Mark]) -> Value:
     """Change each mark that a value holds, however deep."""
     if type(value) is not Text:
-        return value if type(value) is Singleton else value.rebuild(lambda inner: map_marks(inner, change))
+        return (
+            value
+            if type(value) is Singleton
+            else value.rebuild(lambda inner: map_marks(inner, change))
+        )
     if len(value.parts) == 1:
-        return Text((change(only),), value.resolved) if type(only := value.parts[0]) is Mark else value
-    return Text(tuple([change(part) if type(part) is Mark else part for part in value.parts]), value.resolved)
+        return (
+            Text((change(only),), value.resolved) if type(only := value.parts[0]) is Mark else value
+        )
+    return Text(
+        tuple([change(part) if type(part) is Mark else part for part in value.parts]),
+        value.resolved,
+    )
 
 
 def made_safe(value: Value, harms: int) -> Value:
     """Give the same value, safe against some kinds of harm."""
-    return map_marks(value, lambda mark: Mark(mark.source, mark.safe | harms, mark.form, mark.trail))
+    return map_marks(
+        value, lambda mark: Mark(mark.source, mark.safe | harms, mark.form, mark.trail)
+    )
 
 
 def concatenate(values: Iterable[Value]) -> Value:
@@ -164,7 +194,10 @@ def text_of(parts: list[Part]) -> Text:
     """Give the text of some parts. Of a very long one only the start and the marks are kept."""
     if len(parts) > MOST_PARTS:
         start = parts[:4]
-        parts = [*start, *_unordered(placed_marks(parts)[len(placed_marks(start)) :], 0, PART).parts]
+        parts = [
+            *start,
+            *_unordered(placed_marks(parts)[len(placed_marks(start)) :], 0, PART).parts,
+        ]
     return Text(tuple(parts) or ("",))
 
 
@@ -222,10 +255,18 @@ def either(values: Iterable[Value]) -> Value:
                 kept.setdefault((option.parts, option.resolved), option)
             elif type(option) is Group:
                 key: object = option.keys is None
-                kept[key] = _merge_groups(other, option) if type(other := kept.get(key)) is Group else option
+                kept[key] = (
+                    _merge_groups(other, option)
+                    if type(other := kept.get(key)) is Group
+                    else option
+                )
             elif type(option) is Instance:
                 key = Instance, option.of
-                kept[key] = _merge_instances(other, option) if type(other := kept.get(key)) is Instance else option
+                kept[key] = (
+                    _merge_instances(other, option)
+                    if type(other := kept.get(key)) is Instance
+                    else option
+                )
             else:
                 kept.setdefault(option.identity(), option)
     options = list(kept.values())
@@ -242,7 +283,9 @@ def _fewer(options: list[Value]) -> list[Value]:
         # Addresses stay apart where they can, since each names a host.
         by_start: dict[str, list[Text]] = {}
         for text in texts:
-            by_start.setdefault("/".join(text.prefix.split("/")[:3]) if "://" in text.prefix else "", []).append(text)
+            by_start.setdefault(
+                "/".join(text.prefix.split("/")[:3]) if "://" in text.prefix else "", []
+            ).append(text)
         texts = [_merge_texts(alike) for alike in by_start.values()]
         texts = texts if len(texts) <= MOST_TEXTS else [_merge_texts(texts)]
     return [*texts, *(option for option in options if type(option) is not Text)][:MOST_OPTIONS]
@@ -260,9 +303,15 @@ def _merge_texts(texts: list[Text]) -> Text:
     start = list(texts[0].parts[:shared])
     skipped = len(placed_marks(start))
     following = [text.parts[shared] if shared < len(text.parts) else None for text in texts]
-    _append(start, [os.path.commonprefix([part if type(part) is str else "" for part in following])])  # noqa: RUF071
+    _append(
+        start,
+        [os.path.commonprefix([part if type(part) is str else "" for part in following])],  # noqa: RUF071
+    )
     marks = [mark for text in texts for mark in placed_marks(text.parts)[skipped:]]
-    return Text(tuple(_append(start, _unordered(marks, 0, PART).parts)), all(text.resolved for text in texts))
+    return Text(
+        tuple(_append(start, _unordered(marks, 0, PART).parts)),
+        all(text.resolved for text in texts),
+    )
 
 
 def _merge_groups(first: Group, second: Group) -> Group:
@@ -289,7 +338,11 @@ def one_of(first: Value, second: Value) -> Value:
     if first is second:
         return first
     if type(first) is Text and type(second) is Text:
-        return first if first.parts == second.parts and first.resolved == second.resolved else Either((first, second))
+        return (
+            first
+            if first.parts == second.parts and first.resolved == second.resolved
+            else Either((first, second))
+        )
     return either([first, second])
 
 
@@ -313,4 +366,8 @@ def unsafe_arguments(value: Value, harms: int) -> list[Mark]:
     """Give the model's arguments in a value that could still do one of these harms."""
     if not value.varies:
         return []
-    return [mark for mark in marks_of(derived(value)) if mark.source.kind == ARGUMENT and harms & ~mark.safe]
+    return [
+        mark
+        for mark in marks_of(derived(value))
+        if mark.source.kind == ARGUMENT and harms & ~mark.safe
+    ]

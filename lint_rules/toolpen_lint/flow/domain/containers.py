@@ -6,7 +6,17 @@ from collections.abc import Iterable
 
 from toolpen_lint.flow.domain.combining import bounded, derived, either, map_marks, maybe
 from toolpen_lint.flow.domain.marks import ALIKE, KEPT, PART, Mark
-from toolpen_lint.flow.domain.values import NONE, UNKNOWN, Group, Instance, Library, Text, Value, literal, options_of
+from toolpen_lint.flow.domain.values import (
+    NONE,
+    UNKNOWN,
+    Group,
+    Instance,
+    Library,
+    Text,
+    Value,
+    literal,
+    options_of,
+)
 
 
 def sequence(items: Iterable[Value], rest: Value | None = None) -> Value:
@@ -19,7 +29,9 @@ def many(item: Value) -> Value:
     return bounded(Group({}, item))
 
 
-def mapping(entries: dict[str | int, Value], rest: Value | None = None, keys: Value | None = None) -> Value:
+def mapping(
+    entries: dict[str | int, Value], rest: Value | None = None, keys: Value | None = None
+) -> Value:
     """Give a dictionary."""
     return bounded(Group(entries, rest, keys or NONE))
 
@@ -74,14 +86,20 @@ def with_item(group: Group, key: Value, stored: Value) -> Value:
     """Give a container after `group[key] = stored`."""
     if group.keys and type(key) is Text and key.constant is not None:
         return bounded(Group({**group.entries, key.constant: stored}, group.rest, group.keys))
-    return bounded(Group(group.entries, maybe(group.rest, stored), group.keys and maybe(group.keys, key)))
+    return bounded(
+        Group(group.entries, maybe(group.rest, stored), group.keys and maybe(group.keys, key))
+    )
 
 
 def extended(group: Group, more: Value) -> Value:
     """Give a list with the items of another after its own, or a dictionary updated from another."""
     if group.keys:
         if type(more) is Group and more.keys:
-            return mapping(group.entries | more.entries, maybe(group.rest, more.rest), maybe(group.keys, more.keys))
+            return mapping(
+                group.entries | more.entries,
+                maybe(group.rest, more.rest),
+                maybe(group.keys, more.keys),
+            )
         result: Value = group
         for option in options_of(more):
             if type(result) is Group and type(option) is Group and option.keys:

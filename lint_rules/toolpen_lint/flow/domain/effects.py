@@ -5,7 +5,17 @@ from __future__ import annotations
 from enum import StrEnum
 from typing import NamedTuple
 
-from toolpen_lint.flow.domain.marks import DESERIALIZE, EVAL, PATH, PROGRAM, SHELL, SQL, URL, Proofs, Step
+from toolpen_lint.flow.domain.marks import (
+    DESERIALIZE,
+    EVAL,
+    PATH,
+    PROGRAM,
+    SHELL,
+    SQL,
+    URL,
+    Proofs,
+    Step,
+)
 from toolpen_lint.flow.domain.values import UNKNOWN, Value
 from toolpen_lint.project.module import Module
 
@@ -61,11 +71,23 @@ class Effect(NamedTuple):
 class Summary:
     """All that one run of a function, or the making of one variable, gives and does."""
 
-    __slots__ = ("changed", "effects", "is_partial", "is_rough", "module", "open_effects", "proofs", "result", "uses")
+    __slots__ = (
+        "changed",
+        "effects",
+        "is_partial",
+        "is_rough",
+        "module",
+        "open_effects",
+        "proofs",
+        "result",
+        "uses",
+    )
 
     def __init__(self, module: Module) -> None:
         self.module = module
-        self.is_rough = False  # Whether a call was skipped, and taken to pass on all that it was given.
+        self.is_rough = (
+            False  # Whether a call was skipped, and taken to pass on all that it was given.
+        )
         self.is_partial = False  # Whether it was cut short by what happened to be running, as in mutual recursion.
         self.result: Value = UNKNOWN
         self.effects: dict[object, Effect] = {}

@@ -76,7 +76,11 @@ Proofs = dict[Source | tuple[Source, int, tuple[Step, ...]], int]
 def extend_trail(trail: tuple[Step, ...], more: tuple[Step, ...]) -> tuple[Step, ...]:
     """Add steps to a trail. One that grows too long loses its middle."""
     joined = trail + more
-    return joined if len(joined) <= LONGEST_TRAIL else joined[: LONGEST_TRAIL // 2] + joined[-LONGEST_TRAIL // 2 :]
+    return (
+        joined
+        if len(joined) <= LONGEST_TRAIL
+        else joined[: LONGEST_TRAIL // 2] + joined[-LONGEST_TRAIL // 2 :]
+    )
 
 
 def both(first: Proofs, second: Proofs) -> Proofs:

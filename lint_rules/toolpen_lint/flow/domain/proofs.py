@@ -2,8 +2,30 @@
 
 from __future__ import annotations
 
-from toolpen_lint.flow.domain.marks import ALIKE, HOST, KEPT, PATH, SCHEME, SYNTAX, URL, Mark, Proofs, both, common
-from toolpen_lint.flow.domain.values import FALSE, NONE, TRUE, Either, Text, Value, Verdict, marks_of, options_of
+from toolpen_lint.flow.domain.marks import (
+    ALIKE,
+    HOST,
+    KEPT,
+    PATH,
+    SCHEME,
+    SYNTAX,
+    URL,
+    Mark,
+    Proofs,
+    both,
+    common,
+)
+from toolpen_lint.flow.domain.values import (
+    FALSE,
+    NONE,
+    TRUE,
+    Either,
+    Text,
+    Value,
+    Verdict,
+    marks_of,
+    options_of,
+)
 
 NOTHING: Proofs = {}
 UNDECIDED = Either((TRUE, FALSE))
@@ -19,7 +41,9 @@ def proof_about(value: Value, harms: int, *, of_sources: bool = False) -> Proofs
     proofs: Proofs = {}
     if not harms or not value.varies:
         return proofs
-    is_alone = all(type(option) is not Text or len(option.parts) == 1 for option in options_of(value))
+    is_alone = all(
+        type(option) is not Text or len(option.parts) == 1 for option in options_of(value)
+    )
     for mark in marks_of(value):
         if of_sources or (is_alone and (mark.form <= ALIKE or mark.form == SYNTAX)):
             proofs[mark.source] = harms
@@ -43,9 +67,15 @@ def with_proofs(value: Value, proofs: Proofs) -> Value:
     for index, mark in enumerate(value.parts):
         if type(mark) is Mark:
             source, safe, form, trail = mark
-            harms = proofs.get(source, 0) | (proofs.get((source, form, trail), 0) if form <= KEPT else 0)
+            harms = proofs.get(source, 0) | (
+                proofs.get((source, form, trail), 0) if form <= KEPT else 0
+            )
             if harms & ~safe:
-                parts = (*parts[:index], Mark(source, safe | harms, form, trail), *parts[index + 1 :])
+                parts = (
+                    *parts[:index],
+                    Mark(source, safe | harms, form, trail),
+                    *parts[index + 1 :],
+                )
     return value if parts is value.parts else Text(parts, value.resolved)
 
 
@@ -92,5 +122,7 @@ def verdict_of_returns(returns: list[tuple[Value, Proofs]]) -> Verdict | None:
         for index, extra in enumerate(found):
             if extra is not None:
                 side = sides[index]
-                sides[index] = both(proofs, extra) if side is None else common(side, both(proofs, extra))
+                sides[index] = (
+                    both(proofs, extra) if side is None else common(side, both(proofs, extra))
+                )
     return Verdict(sides[0] or NOTHING, sides[1] or NOTHING) if sides[0] or sides[1] else None

@@ -6,7 +6,15 @@ import ast
 from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING
 
-from toolpen_lint.flow.domain.marks import ARGUMENT, EVERY_VARIABLE, SLOT, VARIABLE, Mark, Proofs, Source
+from toolpen_lint.flow.domain.marks import (
+    ARGUMENT,
+    EVERY_VARIABLE,
+    SLOT,
+    VARIABLE,
+    Mark,
+    Proofs,
+    Source,
+)
 
 if TYPE_CHECKING:
     from toolpen_lint.project.scopes import Class, Scope
@@ -82,7 +90,9 @@ class Group(Value):
 
     __slots__ = ("entries", "keys", "rest", "varies", "weight")
 
-    def __init__(self, entries: dict[str | int, Value], rest: Value | None = None, keys: Value | None = None) -> None:
+    def __init__(
+        self, entries: dict[str | int, Value], rest: Value | None = None, keys: Value | None = None
+    ) -> None:
         self.entries = entries
         self.rest = rest
         self.keys = keys  # What the keys of the rest may be. Only a dictionary has them.
@@ -92,11 +102,18 @@ class Group(Value):
         entries = {key: change(value) for key, value in self.entries.items()}
         rest, keys = self.rest and change(self.rest), self.keys and change(self.keys)
         return (
-            self if rest is self.rest and keys is self.keys and entries == self.entries else Group(entries, rest, keys)
+            self
+            if rest is self.rest and keys is self.keys and entries == self.entries
+            else Group(entries, rest, keys)
         )
 
     def identity(self) -> object:
-        return Group, _identities(self.entries), self.rest and self.rest.identity(), self.keys and self.keys.identity()
+        return (
+            Group,
+            _identities(self.entries),
+            self.rest and self.rest.identity(),
+            self.keys and self.keys.identity(),
+        )
 
 
 class Either(Value):
@@ -137,7 +154,9 @@ class Library(Value):
 
     __slots__ = ("address", "name", "traits", "varies", "weight")
 
-    def __init__(self, name: str, address: Value | None = None, traits: frozenset[str] = frozenset()) -> None:
+    def __init__(
+        self, name: str, address: Value | None = None, traits: frozenset[str] = frozenset()
+    ) -> None:
         self.name = name
         self.address = address
         self.traits = traits
@@ -193,7 +212,9 @@ class Closure(Value):
         self.varies, self.weight = _measure(captured.values())
 
     def rebuild(self, change: Callable[[Value], Value]) -> Value:
-        return Closure(self.node, self.scope, {name: change(value) for name, value in self.captured.items()})
+        return Closure(
+            self.node, self.scope, {name: change(value) for name, value in self.captured.items()}
+        )
 
     def identity(self) -> object:
         return self.node, _identities(self.captured)
@@ -210,7 +231,9 @@ class Bound(Value):
         self.varies, self.weight = _measure((callee, *arguments.values()))
 
     def rebuild(self, change: Callable[[Value], Value]) -> Value:
-        return Bound(change(self.callee), {key: change(value) for key, value in self.arguments.items()})
+        return Bound(
+            change(self.callee), {key: change(value) for key, value in self.arguments.items()}
+        )
 
     def identity(self) -> object:
         return Bound, self.callee.identity(), _identities(self.arguments)

@@ -6,8 +6,25 @@ import ast
 from collections.abc import Callable
 from typing import Any
 
-from toolpen_lint.flow.domain.combining import concatenate, derived, derived_from_all, either, join_path, maybe, one_of
-from toolpen_lint.flow.domain.containers import as_group, each, extended, item, many, mapping, sequence, with_item
+from toolpen_lint.flow.domain.combining import (
+    concatenate,
+    derived,
+    derived_from_all,
+    either,
+    join_path,
+    maybe,
+    one_of,
+)
+from toolpen_lint.flow.domain.containers import (
+    as_group,
+    each,
+    extended,
+    item,
+    many,
+    mapping,
+    sequence,
+    with_item,
+)
 from toolpen_lint.flow.domain.marks import EVERYTHING, LEAK, both, common
 from toolpen_lint.flow.domain.proofs import NOTHING, negated, outcomes, proof_about, with_proofs
 from toolpen_lint.flow.domain.values import (
@@ -63,11 +80,18 @@ def _constant(frame: Frame, node: ast.Constant) -> Value:
         return Text((value,))
     if type(value) is int and 20 < value < 65536:
         return _NUMBERS.setdefault(str(value), Text((str(value),)))  # It may be a port.
-    return NONE if value is None else TRUE if value is True else FALSE if value is False else UNKNOWN
+    return (
+        NONE if value is None else TRUE if value is True else FALSE if value is False else UNKNOWN
+    )
 
 
 def _formatted(frame: Frame, node: ast.JoinedStr) -> Value:
-    return concatenate([_field(frame, p) if type(p) is ast.FormattedValue else evaluate(frame, p) for p in node.values])
+    return concatenate(
+        [
+            _field(frame, p) if type(p) is ast.FormattedValue else evaluate(frame, p)
+            for p in node.values
+        ]
+    )
 
 
 def _field(frame: Frame, node: ast.FormattedValue) -> Value:
@@ -102,7 +126,11 @@ def _subscript(frame: Frame, node: ast.Subscript) -> Value:
         return look_up(Call(frame, node, {}), value.name.removesuffix(".__dict__"), key)
     if key.varies and type(value) is Group and value.keys is NONE and value.entries:
         frame.prove(proof_about(key, EVERYTHING))  # Any key but the table's own would have raised.
-    place = index.value if type(index) is ast.Constant and type(index.value) is int else constant_of(key)
+    place = (
+        index.value
+        if type(index) is ast.Constant and type(index.value) is int
+        else constant_of(key)
+    )
     return item(value, place)
 
 
@@ -122,16 +150,24 @@ def operate(left: Value, operator: ast.operator, right: Value) -> Value:
     kind = type(operator)
     if kind in (ast.Add, ast.BitOr) and (group := as_group(left)):
         return extended(group, right)
-    if (left is UNKNOWN and right is UNKNOWN) or (kind is not ast.Mod and (_is_number(left) or _is_number(right))):
+    if (left is UNKNOWN and right is UNKNOWN) or (
+        kind is not ast.Mod and (_is_number(left) or _is_number(right))
+    ):
         return UNKNOWN
     if kind is ast.Add:
-        return extended(Group({}, each(left)), right) if type(right) is Group else concatenate((left, right))
+        return (
+            extended(Group({}, each(left)), right)
+            if type(right) is Group
+            else concatenate((left, right))
+        )
     if kind is ast.Div:
         return join_path((left, right))
     if kind is ast.Mod:
         return percent_format(left, right)
     if kind is ast.Sub and left.varies and not right.varies:
-        return one_of(derived(left), negated(guards.all_within(left, right)))  # As in `set(columns) - ALLOWED`.
+        return one_of(
+            derived(left), negated(guards.all_within(left, right))
+        )  # As in `set(columns) - ALLOWED`.
     if kind is ast.Mult:
         return many(each(left)) if type(left) is Group else derived(left)
     return derived_from_all((left, right)) if kind is ast.BitOr else UNKNOWN
@@ -151,7 +187,9 @@ def _boolean(frame: Frame, node: ast.BoolOp) -> Value:
         sides = outcomes(value)
         onward, stop = sides[goes_on], sides[1 - goes_on]
         if stop is not None:
-            stopped = both(gathered, stop) if stopped is None else common(stopped, both(gathered, stop))
+            stopped = (
+                both(gathered, stop) if stopped is None else common(stopped, both(gathered, stop))
+            )
         if operand is node.values[-1] or onward is None:
             results += options_of(value)
         elif stop is not None:
@@ -172,9 +210,15 @@ def _stopping(operand: Value, goes_on: int) -> list[Value]:
     """Give what an operand may be if it is the result. That of `and` is empty, and so harmless."""
     if goes_on == 0:
         return [
-            option if type(option) is Singleton else UNKNOWN for option in options_of(operand) if option is not TRUE
+            option if type(option) is Singleton else UNKNOWN
+            for option in options_of(operand)
+            if option is not TRUE
         ]
-    return [option for option in options_of(operand) if option not in (NONE, FALSE) and constant_of(option) != ""]
+    return [
+        option
+        for option in options_of(operand)
+        if option not in (NONE, FALSE) and constant_of(option) != ""
+    ]
 
 
 def _unary(frame: Frame, node: ast.UnaryOp) -> Value:
@@ -183,7 +227,10 @@ def _unary(frame: Frame, node: ast.UnaryOp) -> Value:
 
 
 def _compare(frame: Frame, node: ast.Compare) -> Value:
-    left, others = evaluate(frame, node.left), [evaluate(frame, other) for other in node.comparators]
+    left, others = (
+        evaluate(frame, node.left),
+        [evaluate(frame, other) for other in node.comparators],
+    )
     if is_environment(others[0]):
         read_variable(frame, node, left)
     return guards.compare(left, node.ops[0], others[0]) if len(others) == 1 else UNKNOWN
@@ -191,7 +238,9 @@ def _compare(frame: Frame, node: ast.Compare) -> Value:
 
 def _conditional(frame: Frame, node: ast.IfExp) -> Value:
     before, results = frame.proofs, []
-    for proofs, branch in zip(outcomes(evaluate(frame, node.test)), (node.body, node.orelse), strict=True):
+    for proofs, branch in zip(
+        outcomes(evaluate(frame, node.test)), (node.body, node.orelse), strict=True
+    ):
         if proofs is not None:
             frame.proofs = both(before, proofs)
             results.append(evaluate(frame, branch))
@@ -205,7 +254,9 @@ def _sequence(frame: Frame, node: ast.List | ast.Tuple | ast.Set) -> Value:
     result: Value = Group({})
     for element in node.elts:
         value = evaluate(frame, element)
-        result = operate(result, ast.Add(), value if type(element) is ast.Starred else sequence([value]))
+        result = operate(
+            result, ast.Add(), value if type(element) is ast.Starred else sequence([value])
+        )
     return result
 
 
@@ -224,7 +275,9 @@ def _dictionary(frame: Frame, node: ast.Dict) -> Value:
     return result
 
 
-def _comprehension(frame: Frame, node: ast.ListComp | ast.SetComp | ast.GeneratorExp | ast.DictComp) -> Value:
+def _comprehension(
+    frame: Frame, node: ast.ListComp | ast.SetComp | ast.GeneratorExp | ast.DictComp
+) -> Value:
     outside = frame.snapshot()
     for generator in node.generators:
         assign(frame, generator.target, each(evaluate(frame, generator.iter)))
@@ -288,7 +341,9 @@ def _arguments(frame: Frame, node: ast.Call) -> Call:
         if keyword.arg:
             arguments[keyword.arg], call.written[keyword.arg] = value, keyword.value
         elif group := as_group(value):
-            arguments.update((key, entry) for key, entry in group.entries.items() if type(key) is str)
+            arguments.update(
+                (key, entry) for key, entry in group.entries.items() if type(key) is str
+            )
             if group.rest or group is not value:
                 unplaced["**"] = group.rest or UNKNOWN
         else:
@@ -299,7 +354,9 @@ def _arguments(frame: Frame, node: ast.Call) -> Call:
 def _parts(frame: Frame, node: ast.expr) -> Value:
     """Syntax that says nothing here, or is newer than the table, has only its parts looked at."""
     children = ast.iter_child_nodes(node)
-    return derived_from_all([evaluate(frame, child) for child in children if isinstance(child, ast.expr)])
+    return derived_from_all(
+        [evaluate(frame, child) for child in children if isinstance(child, ast.expr)]
+    )
 
 
 _EVALUATORS: dict[type, Callable[[Frame, Any], Value]] = {

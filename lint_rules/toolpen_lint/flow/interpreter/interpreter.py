@@ -100,9 +100,15 @@ class Interpreter:
         if type(callee) is Namespace and isinstance(callee.scope, Class):
             return construct(callee.scope, call)
         if type(callee) is Either:
-            return either([self.call(option, call) for option in callee.options if option is not NONE])
-        if type(callee) is Instance:  # A tool's object is called through its framework's `__call__`.
-            name = next((name for name in ("__call__", "forward", "_run") if callee.of.member(name)), None)
+            return either(
+                [self.call(option, call) for option in callee.options if option is not NONE]
+            )
+        if (
+            type(callee) is Instance
+        ):  # A tool's object is called through its framework's `__call__`.
+            name = next(
+                (name for name in ("__call__", "forward", "_run") if callee.of.member(name)), None
+            )
             if name is not None:
                 return call_method(callee, name, call, None)
         return call_unknown(call, getattr(getattr(call.node, "func", None), "attr", ""))
@@ -112,7 +118,9 @@ class Interpreter:
         if self._may_skip and can_be_skipped(function, call.arguments.values()):
             _skip(function, call)
             return
-        inner = self._frame(function, frame.summary, function.captured | self._bind(function, call)[0])
+        inner = self._frame(
+            function, frame.summary, function.captured | self._bind(function, call)[0]
+        )
         inner.is_tool = True
         self._run_body(inner, function)
 
@@ -127,17 +135,27 @@ class Interpreter:
             frame.give_up(call.node, f"{DEEPEST_CALL} calls within one another")
             return derived_from_all(call.arguments.values())
         # Further down, a skip seldom saves as much as it costs when the tool has to be read again.
-        if self._may_skip and len(self._running) <= 1 and can_be_skipped(function, call.arguments.values()):
+        if (
+            self._may_skip
+            and len(self._running) <= 1
+            and can_be_skipped(function, call.arguments.values())
+        ):
             return _skip(function, call)
         slots, (parameters, places) = Slots(), self._bind(function, call)
         variables = {}
         for key, value in (function.captured | parameters).items():
             if value.varies or (value is not UNKNOWN and type(value) in (Text, Either)):
-                value = slots.hide(value, Step(frame.module, call.node, f"passed to `{name}` as", key))
+                value = slots.hide(
+                    value, Step(frame.module, call.node, f"passed to `{name}` as", key)
+                )
             variables[key] = value
         # Large values cost as much to pass about as statements do to run.
         self.spend(sum([value.weight for value in variables.values()]) // 4)
-        identity = node, tuple([value.identity() for value in variables.values()]), tuple(function.captured)
+        identity = (
+            node,
+            tuple([value.identity() for value in variables.values()]),
+            tuple(function.captured),
+        )
         summary, is_new = self.summary_for(function.scope, identity)
         if is_new:
             self._run_body(self._frame(function, summary, variables), function)
@@ -150,7 +168,9 @@ class Interpreter:
         if summary.proofs:
             frame.prove(slots.fill_proofs(summary.proofs))
         for key, value in summary.changed.items():
-            written = ast.Name(key) if key in function.captured else call.written.get(places.get(key, ""))
+            written = (
+                ast.Name(key) if key in function.captured else call.written.get(places.get(key, ""))
+            )
             if written is not None and (key not in function.captured or node in frame.nested):
                 change(frame, written, slots.fill(value))
         return slots.fill(summary.result)
@@ -159,16 +179,23 @@ class Interpreter:
         """Give each parameter's value, and the position or keyword that it was passed by."""
         signature, given = function.node.args, dict(call.arguments)
         positional = [*signature.posonlyargs, *signature.args]
-        defaults = [None] * (len(positional) - len(signature.defaults)) + [*signature.defaults, *signature.kw_defaults]
+        defaults = [None] * (len(positional) - len(signature.defaults)) + [
+            *signature.defaults,
+            *signature.kw_defaults,
+        ]
         values: dict[str, Value] = {}
         places: dict[str, str | int] = {}
-        for index, (parameter, default) in enumerate(zip(positional + signature.kwonlyargs, defaults, strict=True)):
+        for index, (parameter, default) in enumerate(
+            zip(positional + signature.kwonlyargs, defaults, strict=True)
+        ):
             name = parameter.arg
             place = places[name] = index if index < len(positional) and index in given else name
             value = given.pop(place, None)
             if value is None:
                 choices = list(call.unplaced.values())
-                value = either([*choices, self._default(function, default, call)] if default else choices)
+                value = either(
+                    [*choices, self._default(function, default, call)] if default else choices
+                )
             if value is UNKNOWN and parameter.annotation is not None:
                 value = self._declared(function, parameter) or value
             values[name] = value
@@ -177,7 +204,9 @@ class Interpreter:
             values[signature.vararg.arg] = sequence(extra, call.unplaced.get("*"))
         if signature.kwarg:
             others = call.unplaced.get("**")
-            values[signature.kwarg.arg] = mapping({k: v for k, v in given.items() if type(k) is str}, others, others)
+            values[signature.kwarg.arg] = mapping(
+                {k: v for k, v in given.items() if type(k) is str}, others, others
+            )
         return values, places
 
     def _declared(self, function: Closure, parameter: ast.arg) -> Value | None:
@@ -197,7 +226,11 @@ class Interpreter:
 
     def _frame(self, function: Closure, summary: Summary, variables: dict[str, Value]) -> Frame:
         frame = Frame(self, function.scope, _outer(function), summary, variables)
-        if isinstance(function.scope, Function) and function.scope.owner and function.node.args.args:
+        if (
+            isinstance(function.scope, Function)
+            and function.scope.owner
+            and function.node.args.args
+        ):
             frame.receiver = function.node.args.args[0].arg
         return frame
 
@@ -206,7 +239,9 @@ class Interpreter:
 
         def work() -> None:
             if isinstance(node, ast.Lambda):
-                frame.returns.append((evaluate(frame, node.body), State(frame.variables, frame.proofs)))
+                frame.returns.append(
+                    (evaluate(frame, node.body), State(frame.variables, frame.proofs))
+                )
                 return
             if self.follows_definitions:
                 outer = function.scope.parent or function.scope

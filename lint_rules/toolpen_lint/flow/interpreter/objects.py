@@ -37,7 +37,9 @@ _CALLING_BASES = (
     *expand("Converter Renderer Formatter Filter Listener"),
 )
 # Python itself calls these, wherever the object goes.
-_PROTOCOLS = frozenset(expand("__{iter,aiter,next,anext,getitem,getattr,missing,contains,len,str}__"))
+_PROTOCOLS = frozenset(
+    expand("__{iter,aiter,next,anext,getitem,getattr,missing,contains,len,str}__")
+)
 _FRAMEWORK_CALLS = frozenset({"invoke", "ainvoke", "run", "arun", "forward", "fn", "func"})
 _SCRATCH = "<object>"
 
@@ -56,17 +58,27 @@ def call_method(receiver: Value, name: str, call: Call, written: ast.expr | None
         return either([call_method(option, name, call, written) for option in options])
     if type(receiver) is Library:
         connection_method(receiver, name, call, written)
-    if type(receiver) is Closure and name in _FRAMEWORK_CALLS:  # One tool calls another through its framework.
+    if (
+        type(receiver) is Closure and name in _FRAMEWORK_CALLS
+    ):  # One tool calls another through its framework.
         given = call.first
         is_packed = type(given) is Group and given.keys and len(call.arguments) == 1
-        return call.invoke(receiver, given.entries if is_packed and type(given) is Group else call.arguments)
+        return call.invoke(
+            receiver, given.entries if is_packed and type(given) is Group else call.arguments
+        )
     method = attribute(frame, receiver, name, call.node)
     if type(receiver) is Instance:
         if type(method) is Bound and method.arguments.get(0) is receiver:
-            return frame.interpreter.call(method.callee, call.preceded_by(method.arguments, written))
+            return frame.interpreter.call(
+                method.callee, call.preceded_by(method.arguments, written)
+            )
         if method is UNKNOWN and name in ("model_dump", "dict", "_asdict"):
             return mapping(dict(receiver.fields.items()))
-    elif type(receiver) is Namespace and method is UNKNOWN and name in ("model_validate", "parse_obj"):
+    elif (
+        type(receiver) is Namespace
+        and method is UNKNOWN
+        and name in ("model_validate", "parse_obj")
+    ):
         given = call.first
         return call.invoke(receiver, given.entries if type(given) is Group else {}, {"**": given})
     return frame.interpreter.call(method, call)
@@ -83,7 +95,9 @@ def call_super(name: str, call: Call) -> Value:
         if isinstance(base, Class) and (symbol := base.own(name)):
             method = bind(frame, symbol, receiver, call.node, name)
             if type(method) is Bound:
-                return frame.interpreter.call(method.callee, call.preceded_by(method.arguments, written))
+                return frame.interpreter.call(
+                    method.callee, call.preceded_by(method.arguments, written)
+                )
             return frame.interpreter.call(method, call)
     if name == "__init__":  # A library's base, such as pydantic's, keeps its keywords as fields.
         fields = {key: value for key, value in call.arguments.items() if isinstance(key, str)}
@@ -130,7 +144,11 @@ def _from_fields(cls: Class, call: Call) -> Value:
     fields.update((key, value) for key, value in call.arguments.items() if isinstance(key, str))
     if (others := call.unplaced.get("**")) and others.varies:
         fields = dict.fromkeys(harmless, others) | fields
-    return bounded(Instance(cls, {name: UNKNOWN if harmless.get(name) else value for name, value in fields.items()}))
+    return bounded(
+        Instance(
+            cls, {name: UNKNOWN if harmless.get(name) else value for name, value in fields.items()}
+        )
+    )
 
 
 def _hooks(cls: Class, library_bases: list[str]) -> list[str]:
@@ -143,7 +161,9 @@ def _hooks(cls: Class, library_bases: list[str]) -> list[str]:
             if isinstance(base, Class)
             for node in base.node.body
             if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef) and node.name != "__init__"
-            if is_called or node.name in _PROTOCOLS or not _VALIDATORS.isdisjoint(map(last_name, node.decorator_list))
+            if is_called
+            or node.name in _PROTOCOLS
+            or not _VALIDATORS.isdisjoint(map(last_name, node.decorator_list))
         ]
     hooks: list[str] = cls.memo["flow hooks"]
     return hooks

@@ -66,13 +66,19 @@ def _annotated(frame: Frame, node: ast.AnnAssign) -> None:
 
 
 def _augmented(frame: Frame, node: ast.AugAssign) -> None:
-    change(frame, node.target, operate(evaluate(frame, node.target), node.op, evaluate(frame, node.value)))
+    change(
+        frame,
+        node.target,
+        operate(evaluate(frame, node.target), node.op, evaluate(frame, node.value)),
+    )
 
 
 def _return(frame: Frame, node: ast.Return) -> bool:
     value = evaluate(frame, node.value) if node.value else NONE
     frame.interpreter.note_output(frame, node, value)
-    frame.returns.append((value, State(frame.variables.copy() if frame.changed else {}, frame.proofs)))
+    frame.returns.append(
+        (value, State(frame.variables.copy() if frame.changed else {}, frame.proofs))
+    )
     return False
 
 
@@ -118,7 +124,11 @@ def _if(frame: Frame, node: ast.If) -> bool:
 
 def _is_setting(node: ast.expr, value: Value) -> bool:
     """Tell whether a test is of a setting that was never seen to be off, as in `if self.root: check(path)`."""
-    return type(node) is ast.Attribute and not value.varies and all(type(o) is not Singleton for o in options_of(value))
+    return (
+        type(node) is ast.Attribute
+        and not value.varies
+        and all(type(o) is not Singleton for o in options_of(value))
+    )
 
 
 def _loop(frame: Frame, node: ast.For | ast.AsyncFor | ast.While) -> bool:
@@ -135,7 +145,9 @@ def _loop(frame: Frame, node: ast.For | ast.AsyncFor | ast.While) -> bool:
     frame.loop_exits = outer_exits
     proofs = before.proofs
     if ends and not isinstance(node, ast.While):
-        proofs = merge([State({}, end.proofs) for end in ends]).proofs  # What held of each item holds of them all.
+        proofs = merge(
+            [State({}, end.proofs) for end in ends]
+        ).proofs  # What held of each item holds of them all.
     frame.variables, frame.proofs = merge([before, *ends]).variables, proofs
     if node.orelse:
         ends = [frame.snapshot()]
@@ -156,7 +168,10 @@ def _pass(frame: Frame, node: ast.For | ast.AsyncFor | ast.While) -> list[State]
 
 def _feeds_itself(before: State, after: State) -> bool:
     """Tell whether a loop put an argument where its next turn could find it."""
-    return any(not value.varies and after.variables.get(name, value).varies for name, value in before.variables.items())
+    return any(
+        not value.varies and after.variables.get(name, value).varies
+        for name, value in before.variables.items()
+    )
 
 
 def _leave(frame: Frame, node: ast.Break | ast.Continue) -> bool:
@@ -169,7 +184,9 @@ def _with(frame: Frame, node: ast.With | ast.AsyncWith) -> bool:
         value = enter(frame, evaluate(frame, each_item.context_expr), each_item.context_expr)
         if each_item.optional_vars is not None:
             assign(frame, each_item.optional_vars, value)
-    if not any(type(i.context_expr) is ast.Call and _is_suppress(i.context_expr.func) for i in node.items):
+    if not any(
+        type(i.context_expr) is ast.Call and _is_suppress(i.context_expr.func) for i in node.items
+    ):
         return run_block(frame, node.body)
     ends = [frame.snapshot()]
     _branch(frame, node.body, ends)
@@ -211,7 +228,9 @@ def _match(frame: Frame, node: ast.Match) -> bool:
             frame.prove(outcomes(evaluate(frame, case.guard))[0] or NOTHING)
         _branch(frame, case.body, ends)
     last = node.cases[-1]
-    catches_all = type(last.pattern) is ast.MatchAs and last.pattern.pattern is None and last.guard is None
+    catches_all = (
+        type(last.pattern) is ast.MatchAs and last.pattern.pattern is None and last.guard is None
+    )
     return _meet(frame, ends if catches_all else [before, *ends])
 
 

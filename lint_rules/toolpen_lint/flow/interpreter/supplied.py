@@ -19,7 +19,9 @@ from toolpen_lint.tools.definition import ToolDefinition
 from toolpen_lint.tools.parameters import Parameter, model_fields
 
 _HARMLESS_KINDS = frozenset({"int", "float", "bool", "enum", "ellipsis"})
-_HARMLESS_TYPES = tuple(expand("{datetime,uuid,decimal,fractions}. pydantic.{Positive,NonNegative,StrictInt,UUID}"))
+_HARMLESS_TYPES = tuple(
+    expand("{datetime,uuid,decimal,fractions}. pydantic.{Positive,NonNegative,StrictInt,UUID}")
+)
 _HARMLESS_INPUTS = frozenset({"integer", "number", "boolean", "null"})
 
 
@@ -38,7 +40,9 @@ def model_call(frame: Frame, tool: ToolDefinition) -> Call:
         if not parameter.is_variadic:
             described = inputs.get(parameter.name) if isinstance(inputs, dict) else None
             if not _is_harmless_input(described):
-                call.arguments[parameter.name] = argument(parameter, fields.get(parameter.name, parameter))
+                call.arguments[parameter.name] = argument(
+                    parameter, fields.get(parameter.name, parameter)
+                )
             else:
                 call.arguments[parameter.name] = UNKNOWN
         elif parameter.stars == "**" and fields:
@@ -55,7 +59,9 @@ def _is_harmless_input(described: object) -> bool:
         return False
     kinds = described.get("type")
     listed = kinds if isinstance(kinds, list) else [kinds]
-    return "enum" in described or all(isinstance(kind, str) and kind in _HARMLESS_INPUTS for kind in listed)
+    return "enum" in described or all(
+        isinstance(kind, str) and kind in _HARMLESS_INPUTS for kind in listed
+    )
 
 
 def _pattern_proof(parameter: Parameter) -> int:
@@ -72,17 +78,34 @@ class _Supply(NamedTuple):
     start: Step
     frame: Frame | None
 
-    def field(self, field: Parameter, name: str, model: Class | None, within: tuple[Class, ...]) -> Value:
+    def field(
+        self, field: Parameter, name: str, model: Class | None, within: tuple[Class, ...]
+    ) -> Value:
         value = self._of_type(field.type, name, _pattern_proof(field), within)
         return validated(self.frame, value, field, model) if self.frame else value
 
     def _of_type(self, annotation: Type, name: str, safe: int, within: tuple[Class, ...]) -> Value:
         kind, inner = annotation.kind, annotation.arguments
         if kind == "union":
-            return either([self._of_type(member, name, safe, within) for member in inner if member.kind != "none"])
+            return either(
+                [
+                    self._of_type(member, name, safe, within)
+                    for member in inner
+                    if member.kind != "none"
+                ]
+            )
         if kind == "literal":
-            return either([literal(value) if isinstance(value, str) else UNKNOWN for value in annotation.values])
-        if kind in _HARMLESS_KINDS or annotation.name.startswith(_HARMLESS_TYPES) or safe == EVERYTHING:
+            return either(
+                [
+                    literal(value) if isinstance(value, str) else UNKNOWN
+                    for value in annotation.values
+                ]
+            )
+        if (
+            kind in _HARMLESS_KINDS
+            or annotation.name.startswith(_HARMLESS_TYPES)
+            or safe == EVERYTHING
+        ):
             return UNKNOWN
         if kind in ("list", "set", "tuple") and inner:
             items = either([self._of_type(member, name, safe, within) for member in inner])
@@ -90,7 +113,14 @@ class _Supply(NamedTuple):
                 return many(items)
         model = annotation.definition
         if kind == "model" and model is not None and model not in within and len(within) < 3:
-            fields = {f.name: self.field(f, f"{name}.{f.name}", model, (*within, model)) for f in model_fields(model)}
+            fields = {
+                f.name: self.field(f, f"{name}.{f.name}", model, (*within, model))
+                for f in model_fields(model)
+            }
             is_dictionary = any(base.qualified.endswith("TypedDict") for base in model.lineage)
             return mapping(dict(fields.items())) if is_dictionary else Instance(model, fields)
-        return NONE if kind == "none" else Text((Mark(Source(ARGUMENT, name), safe, trail=(self.start,)),))
+        return (
+            NONE
+            if kind == "none"
+            else Text((Mark(Source(ARGUMENT, name), safe, trail=(self.start,)),))
+        )

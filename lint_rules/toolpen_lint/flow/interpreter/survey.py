@@ -20,7 +20,18 @@ from toolpen_lint.project.scopes import Class, External, Function, Scope, Variab
 SMALLEST_SKIPPED = 25  # Lines, with all that it calls. Checks and builders of paths and addresses are mostly shorter.
 _FUNCTIONS = frozenset({"open", "eval", "exec", "__import__", "globals"})
 _METHODS = frozenset(
-    {"read_text", "read_bytes", "write_text", "write_bytes", "unlink", "mkdir", "rmdir", "touch", "chmod", "rename"}
+    {
+        "read_text",
+        "read_bytes",
+        "write_text",
+        "write_bytes",
+        "unlink",
+        "mkdir",
+        "rmdir",
+        "touch",
+        "chmod",
+        "rename",
+    }
     | {"symlink_to", "hardlink_to"}
     | {"iterdir", "glob", "rglob", "goto", "cursor", *files.SAVING}
 )
@@ -43,10 +54,16 @@ def can_be_skipped(function: Closure, arguments: Iterable[Value]) -> bool:
 
 def _is_data(value: Value) -> bool:
     if type(value) is Group:
-        return all(map(_is_data, value.entries.values())) and (value.rest is None or _is_data(value.rest))
+        return all(map(_is_data, value.entries.values())) and (
+            value.rest is None or _is_data(value.rest)
+        )
     if type(value) is Instance:
         return _quiet_lines(value.of) > 0 and all(map(_is_data, value.fields.values()))
-    return all(map(_is_data, value.options)) if type(value) is Either else type(value) in (Text, Singleton)
+    return (
+        all(map(_is_data, value.options))
+        if type(value) is Either
+        else type(value) in (Text, Singleton)
+    )
 
 
 def _quiet_lines(start: Scope) -> int:
@@ -89,9 +106,14 @@ def _named_by(module: Module, node: ast.AST) -> Iterator[tuple[Module, ast.AST] 
         elif isinstance(symbol, Function):
             yield symbol.module, symbol.node
         elif isinstance(symbol, Variable):
-            yield from ((symbol.scope.module, binding.node) for binding in symbol.scope.bindings[symbol.name])
+            yield from (
+                (symbol.scope.module, binding.node)
+                for binding in symbol.scope.bindings[symbol.name]
+            )
         elif isinstance(symbol, Class):
-            yield from ((base.module, base.node) for base in symbol.lineage if isinstance(base, Class))
+            yield from (
+                (base.module, base.node) for base in symbol.lineage if isinstance(base, Class)
+            )
         else:
             yield None
 
@@ -101,9 +123,18 @@ def _shows_action(text: str, words: set[str]) -> bool:
         any(f"{word}(" in text for word in words & _FUNCTIONS)
         or any(f".{word}(" in text for word in words & _METHODS)
         or any(text.count(f".{word}(") > text.count(f".{word}()") for word in words & _STATEMENTS)
-        or (not words.isdisjoint(("getattr", "vars", "__dict__", "modules")) and not words.isdisjoint(code.POWERFUL))
-        or ("import" in words and re.search(r"[\n:;]\s*(from \S+ )?import ", f"\n{text}") is not None)
-        or (not words.isdisjoint(network.VERBS) and bool(_REQUEST.search(text) or _ADDRESS.search(text)))
+        or (
+            not words.isdisjoint(("getattr", "vars", "__dict__", "modules"))
+            and not words.isdisjoint(code.POWERFUL)
+        )
+        or (
+            "import" in words
+            and re.search(r"[\n:;]\s*(from \S+ )?import ", f"\n{text}") is not None
+        )
+        or (
+            not words.isdisjoint(network.VERBS)
+            and bool(_REQUEST.search(text) or _ADDRESS.search(text))
+        )
     )
 
 
@@ -111,14 +142,24 @@ def _code_of(module: Module, node: ast.AST) -> str:
     """Give the lines of a statement, less a function's docstring."""
     first, last = getattr(node, "lineno", 1) - 1, getattr(node, "end_lineno", 0)
     opening = next(iter(getattr(node, "body", ())), None)
-    if isinstance(opening, ast.Expr) and isinstance(opening.value, ast.Constant) and opening.lineno > first + 1:
-        return "\n".join(module.lines[first : opening.lineno - 1] + module.lines[opening.end_lineno : last])
+    if (
+        isinstance(opening, ast.Expr)
+        and isinstance(opening.value, ast.Constant)
+        and opening.lineno > first + 1
+    ):
+        return "\n".join(
+            module.lines[first : opening.lineno - 1] + module.lines[opening.end_lineno : last]
+        )
     return "\n".join(module.lines[first:last])
 
 
 def _may_act(qualified: str, words: set[str]) -> bool:
     package = qualified.partition(".")[0]
-    if package in network.ONLINE_PACKAGES or package in databases.PACKAGES or qualified.endswith(("environ", "getenv")):
+    if (
+        package in network.ONLINE_PACKAGES
+        or package in databases.PACKAGES
+        or qualified.endswith(("environ", "getenv"))
+    ):
         return True
     mentioned = words | set(qualified.split("."))
     return any(parts <= mentioned for parts in _acting_names().get(package, ()))

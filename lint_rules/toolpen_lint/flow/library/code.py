@@ -4,7 +4,16 @@ from __future__ import annotations
 
 from toolpen_lint.flow.domain.combining import derived, either
 from toolpen_lint.flow.domain.effects import Kind
-from toolpen_lint.flow.domain.values import FALSE, TRUE, UNKNOWN, Library, Namespace, Value, constant_of, texts_of
+from toolpen_lint.flow.domain.values import (
+    FALSE,
+    TRUE,
+    UNKNOWN,
+    Library,
+    Namespace,
+    Value,
+    constant_of,
+    texts_of,
+)
 from toolpen_lint.flow.library.files import access
 from toolpen_lint.flow.state.call import Call, table
 from toolpen_lint.flow.state.names import value_of
@@ -13,7 +22,19 @@ from toolpen_lint.project.scopes import External
 METHODS = frozenset({"query", "eval"})
 # Among the names of each of these is one that runs a program, runs code or removes files.
 POWERFUL = frozenset(
-    {"os", "posix", "subprocess", "shutil", "sys", "builtins", "__builtins__", "importlib", "pickle", "ctypes", "runpy"}
+    {
+        "os",
+        "posix",
+        "subprocess",
+        "shutil",
+        "sys",
+        "builtins",
+        "__builtins__",
+        "importlib",
+        "pickle",
+        "ctypes",
+        "runpy",
+    }
 )
 
 
@@ -97,8 +118,14 @@ MODELS = table(
     ),
     ("code.Interactive{Interpreter,Console}", lambda call: Library(f"{call.name}()")),
     # Each of these hands its text to `eval`, or can reach it.
-    ("sympy.{sympify,parse_expr,S} sympy.parsing.sympy_parser.parse_expr {pandas.eval,numexpr.evaluate}", _evaluate),
-    ("jinja2.{Template,Environment().from_string} mako.template.Template flask.render_template_string", _evaluate),
+    (
+        "sympy.{sympify,parse_expr,S} sympy.parsing.sympy_parser.parse_expr {pandas.eval,numexpr.evaluate}",
+        _evaluate,
+    ),
+    (
+        "jinja2.{Template,Environment().from_string} mako.template.Template flask.render_template_string",
+        _evaluate,
+    ),
     ("langchain_experimental.{utilities,utilities.python}.PythonREPL().run", _evaluate),
     ("langchain_experimental.tools.Python{,Ast}REPLTool().{run,invoke}", _evaluate),
     ("importlib.util.spec_from_file_location", _load_source),
@@ -106,7 +133,10 @@ MODELS = table(
     ("globals().get", lambda call: look_up(call, "globals()", call.first)),
     ("compile", _compile),
     ("importlib.import_module __import__", _import),
-    ("{pickle,_pickle,dill,cloudpickle,marshal}.{load,loads} pickle.Unpickler jsonpickle.decode", _unpickle),
+    (
+        "{pickle,_pickle,dill,cloudpickle,marshal}.{load,loads} pickle.Unpickler jsonpickle.decode",
+        _unpickle,
+    ),
     ("yaml.{unsafe_load,unsafe_load_all}", _unpickle),
     ("torch.load numpy.load joblib.load pandas.read_pickle shelve.open", _unpickle_file),
     ("yaml.{load,load_all}", _load_yaml),

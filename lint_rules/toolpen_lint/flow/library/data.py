@@ -99,16 +99,28 @@ def _getattr(call: Call) -> Value:
         elif type(owner) is Instance:  # As in `getattr(self, f"do_{action}")`.
             for base in owner.of.lineage:
                 for method in base.children.values() if isinstance(base, Class) else ():
-                    is_meant = method.node.name.startswith(name.prefix) and not method.node.name.startswith("__")
+                    is_meant = method.node.name.startswith(
+                        name.prefix
+                    ) and not method.node.name.startswith("__")
                     if isinstance(method, Function) and is_meant:
                         found.append(attribute(call.frame, owner, method.node.name, call.node))
         elif type(owner) is Library and owner.name.startswith(("requests", "httpx", "aiohttp")):
-            found.append(attribute(call.frame, owner, "get", call.node))  # Which verb it is makes no difference.
+            found.append(
+                attribute(call.frame, owner, "get", call.node)
+            )  # Which verb it is makes no difference.
         elif type(owner) is Library:
             found.append(look_up(call, owner.name, name))
         elif type(owner) is Namespace:  # As in `getattr(actions, name)`.
-            members = [child.node.name for child in owner.scope.children.values() if isinstance(child, Function)]
-            meant = [member for member in members if member.startswith(name.prefix) and not member.startswith("__")]
+            members = [
+                child.node.name
+                for child in owner.scope.children.values()
+                if isinstance(child, Function)
+            ]
+            meant = [
+                member
+                for member in members
+                if member.startswith(name.prefix) and not member.startswith("__")
+            ]
             found += [attribute(call.frame, owner, member, call.node) for member in meant]
         else:
             found.append(derived(owner))
@@ -166,7 +178,10 @@ def _parsed(call: Call) -> Value:
 
 
 MODELS = table(
-    ("copy.{copy,deepcopy} contextlib.{closing,aclosing,nullcontext} types.MappingProxyType", _same),
+    (
+        "copy.{copy,deepcopy} contextlib.{closing,aclosing,nullcontext} types.MappingProxyType",
+        _same,
+    ),
     ("asyncio.{run,wait_for,create_task,ensure_future,shield}", _same),
     ("typing.cast", lambda call: call.get(1)),
     ("list tuple set frozenset iter collections.deque", _list),
@@ -177,7 +192,10 @@ MODELS = table(
     ("collections.defaultdict", lambda call: mapping({})),
     ("dict.fromkeys", lambda call: many(each(call.first))),
     ("enumerate", lambda call: many(sequence([UNKNOWN, each(call.first)]))),
-    ("zip itertools.{product,zip_longest}", lambda call: many(sequence(map(each, call.positional)))),
+    (
+        "zip itertools.{product,zip_longest}",
+        lambda call: many(sequence(map(each, call.positional))),
+    ),
     ("itertools.chain", lambda call: many(either(map(each, call.positional)))),
     ("itertools.islice", lambda call: many(each(call.first))),
     ("asyncio.gather", lambda call: sequence(call.positional, call.unplaced.get("*"))),
@@ -191,13 +209,19 @@ MODELS = table(
     ("type", _type),
     ("getattr", _getattr),
     ("print pprint.pprint rich.print sys.{stdout,stderr}.write", _print),
-    ("pydantic.{Field,PrivateAttr} pydantic.{fields,v1}.{Field,PrivateAttr} dataclasses.field", _field),
+    (
+        "pydantic.{Field,PrivateAttr} pydantic.{fields,v1}.{Field,PrivateAttr} dataclasses.field",
+        _field,
+    ),
     ("vars dataclasses.asdict", _fields),
     ("dataclasses.replace copy.replace", _replaced),
     ("os.getenv os.environ.{get,pop,setdefault}", _getenv),
     ("os.environ.{copy,items,values}", _whole_environment),
     ("ast.walk", _walk_syntax),
     ("ast.{parse,literal_eval,unparse,fix_missing_locations,Expression,Module}", _parsed),
-    ("json.{loads,load} yaml.{safe_load,safe_load_all} tomllib.loads csv.{reader,DictReader}", _parsed),
+    (
+        "json.{loads,load} yaml.{safe_load,safe_load_all} tomllib.loads csv.{reader,DictReader}",
+        _parsed,
+    ),
     ("mcp.types.TextContent", lambda call: derived_from_all(call.arguments.values())),
 )

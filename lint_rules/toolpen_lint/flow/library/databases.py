@@ -23,20 +23,34 @@ PACKAGES = frozenset(
     psycopg2 pymssql pymysql pyodbc singlestoredb snowflake sqlalchemy sqlite3 sqlmodel trino
     """.split()  # noqa: SIM905
 )
-EXECUTING = frozenset({"execute", "executemany", "executescript", "exec_driver_sql", "execute_fetchall"})
-QUERYING = frozenset({"query", "sql", "fetch", "fetchrow", "fetchval", "raw", "exec", "run", "execute_query"})
+EXECUTING = frozenset(
+    {"execute", "executemany", "executescript", "exec_driver_sql", "execute_fetchall"}
+)
+QUERYING = frozenset(
+    {"query", "sql", "fetch", "fetchrow", "fetchval", "raw", "exec", "run", "execute_query"}
+)
 _CLAUSES = frozenset({"filter", "where", "having", "order_by", "group_by", "from_statement"})
 METHODS = EXECUTING | QUERYING | _CLAUSES
-_CLIENTS = ("google.cloud.bigquery.", "django.db.", "databricks.sql.", "pyspark.sql.SparkSession", ".SQLDatabase")
-_OWNERS = r"(.*_)?(cur|curs|cursor|c|con|conn|connection|db|database|session|engine|pool)"
-_STATEMENT = (
-    r"(?is)\s*(select\s|insert\s+into\s|update\s.*\bset\b|delete\s+from\s|(create|drop|alter)\s+table\s|pragma\s)"
+_CLIENTS = (
+    "google.cloud.bigquery.",
+    "django.db.",
+    "databricks.sql.",
+    "pyspark.sql.SparkSession",
+    ".SQLDatabase",
 )
-_READ_ONLY_SETTING = r"(?i)query_only\s*=\s*(1|on|true)|transaction\s+read\s+only|transaction_read_only\s*=\s*on"
+_OWNERS = r"(.*_)?(cur|curs|cursor|c|con|conn|connection|db|database|session|engine|pool)"
+_STATEMENT = r"(?is)\s*(select\s|insert\s+into\s|update\s.*\bset\b|delete\s+from\s|(create|drop|alter)\s+table\s|pragma\s)"
+_READ_ONLY_SETTING = (
+    r"(?i)query_only\s*=\s*(1|on|true)|transaction\s+read\s+only|transaction_read_only\s*=\s*on"
+)
 
 
 def _mentions(value: Value, pattern: str) -> bool:
-    return any(type(part) is str and re.search(pattern, part) for text in texts_of(value) for part in text.parts)
+    return any(
+        type(part) is str and re.search(pattern, part)
+        for text in texts_of(value)
+        for part in text.parts
+    )
 
 
 def _connection(call: Call, is_read_only: bool) -> Value:
@@ -47,7 +61,9 @@ def _connect_to_file(call: Call) -> Value:
     path = call.find(0, "database")
     if path is not None and constant_of(path) not in (":memory:", ""):
         access(call, Kind.READ, path)
-    return _connection(call, call.find("read_only") is TRUE or _mentions(path or UNKNOWN, r"\bmode=ro\b"))
+    return _connection(
+        call, call.find("read_only") is TRUE or _mentions(path or UNKNOWN, r"\bmode=ro\b")
+    )
 
 
 def _connect(usual_port: int | None) -> Model:
@@ -57,17 +73,26 @@ def _connect(usual_port: int | None) -> Model:
             call.emit(Kind.CONNECT, host_and_port(host, call.find("port"), usual_port))
         elif not _mentions(address, "^(sqlite|duckdb)"):
             call.emit(Kind.CONNECT, address)
-        settings = (_mentions(value, rf"{_READ_ONLY_SETTING}|\bmode=ro\b") for value in call.arguments.values())
+        settings = (
+            _mentions(value, rf"{_READ_ONLY_SETTING}|\bmode=ro\b")
+            for value in call.arguments.values()
+        )
         return _connection(call, any(settings))
 
     return model
 
 
-def connection_method(connection: Library, method: str, call: Call, written: ast.expr | None) -> None:
+def connection_method(
+    connection: Library, method: str, call: Call, written: ast.expr | None
+) -> None:
     """Notice when a connection is made read-only."""
     is_setting = method == "execute" and _mentions(call.first, _READ_ONLY_SETTING)
     if written and (is_setting or method == "set_authorizer" or call.find("readonly") is TRUE):
-        change(call.frame, written, Library(connection.name, connection.address, connection.traits | {READ_ONLY}))
+        change(
+            call.frame,
+            written,
+            Library(connection.name, connection.address, connection.traits | {READ_ONLY}),
+        )
 
 
 def by_method(call: Call, method: str) -> Value | None:
@@ -81,7 +106,11 @@ def by_method(call: Call, method: str) -> Value | None:
     is_database = call.name.partition(".")[0] in PACKAGES and method != "run"
     is_database = is_database or any(client in call.name for client in _CLIENTS)
     is_cursor = method in EXECUTING and re.fullmatch(_OWNERS, call.owner_name)
-    if not (is_database or is_cursor or any(re.match(_STATEMENT, text.prefix) for text in texts_of(statement))):
+    if not (
+        is_database
+        or is_cursor
+        or any(re.match(_STATEMENT, text.prefix) for text in texts_of(statement))
+    ):
         return None
     call.name = method
     return _run(call, statement, READ_ONLY in call.receiver.traits)
@@ -94,18 +123,37 @@ def _run(call: Call, statement: Value, is_read_only: bool) -> Value:
 
 def _read_table(call: Call) -> Value:
     connection = call.get(1, "con", "connection")
-    return _run(call, call.get(0, "sql", "query"), type(connection) is Library and READ_ONLY in connection.traits)
+    return _run(
+        call,
+        call.get(0, "sql", "query"),
+        type(connection) is Library and READ_ONLY in connection.traits,
+    )
 
 
 MODELS = table(
     ("{sqlite3,aiosqlite,duckdb}.connect", _connect_to_file),
-    ("{psycopg,psycopg2,pg8000,asyncpg}.connect psycopg.AsyncConnection.connect asyncpg.create_pool", _connect(5432)),
+    (
+        "{psycopg,psycopg2,pg8000,asyncpg}.connect psycopg.AsyncConnection.connect asyncpg.create_pool",
+        _connect(5432),
+    ),
     ("{pymysql,aiomysql,MySQLdb,mysql.connector}.connect", _connect(3306)),
     ("redis.{Redis,StrictRedis,from_url,Redis.from_url}", _connect(6379)),
     ("pymongo.MongoClient", _connect(27017)),
-    ("{sqlalchemy,sqlmodel}.create_engine sqlalchemy.ext.asyncio.create_async_engine pyodbc.connect", _connect(None)),
-    ("{sqlalchemy,sqlalchemy.sql,sqlmodel}.text {psycopg,psycopg2}.sql.SQL", lambda call: call.first),
-    ("{psycopg,psycopg2}.sql.{Identifier,Literal}", lambda call: derived_from_all(call.positional, SQL)),
-    ("pymysql.converters.escape_string psycopg2.extensions.quote_ident", lambda call: derived(call.first, SQL)),
+    (
+        "{sqlalchemy,sqlmodel}.create_engine sqlalchemy.ext.asyncio.create_async_engine pyodbc.connect",
+        _connect(None),
+    ),
+    (
+        "{sqlalchemy,sqlalchemy.sql,sqlmodel}.text {psycopg,psycopg2}.sql.SQL",
+        lambda call: call.first,
+    ),
+    (
+        "{psycopg,psycopg2}.sql.{Identifier,Literal}",
+        lambda call: derived_from_all(call.positional, SQL),
+    ),
+    (
+        "pymysql.converters.escape_string psycopg2.extensions.quote_ident",
+        lambda call: derived(call.first, SQL),
+    ),
     ("pandas.{read_sql,read_sql_query} polars.read_database", _read_table),
 )

@@ -5,8 +5,25 @@ from __future__ import annotations
 import sys
 
 from toolpen_lint.flow.domain.combining import derived_from_all
-from toolpen_lint.flow.domain.values import UNKNOWN, Bound, Closure, Library, Text, Value, options_of
-from toolpen_lint.flow.library import callbacks, code, data, databases, files, network, processes, texts
+from toolpen_lint.flow.domain.values import (
+    UNKNOWN,
+    Bound,
+    Closure,
+    Library,
+    Text,
+    Value,
+    options_of,
+)
+from toolpen_lint.flow.library import (
+    callbacks,
+    code,
+    data,
+    databases,
+    files,
+    network,
+    processes,
+    texts,
+)
 from toolpen_lint.flow.state.call import Call, Model, expand
 
 MODELS: dict[str, Model] = {
@@ -15,14 +32,20 @@ MODELS: dict[str, Model] = {
     for name, model in module.MODELS.items()
 }
 # What any function of these gives is made of its arguments.
-_TEXT_MODULES = tuple(expand("{html,textwrap,string,base64,codecs,re,itertools,random,urllib.parse,os.path}."))
+_TEXT_MODULES = tuple(
+    expand("{html,textwrap,string,base64,codecs,re,itertools,random,urllib.parse,os.path}.")
+)
 _LOGGING = frozenset({"debug", "info", "warning", "warn", "error", "exception", "critical"})
 # Whatever object has one of these methods, its result is made of the arguments.
-_TEMPLATING = frozenset({"format", "format_map", "join", "joinpath", "render", "substitute", "safe_substitute"})
+_TEMPLATING = frozenset(
+    {"format", "format_map", "join", "joinpath", "render", "substitute", "safe_substitute"}
+)
 
 
 # The only methods that give an unknown object away.
-_TELLING = frozenset().union(*(module.METHODS for module in (code, databases, network, files, callbacks)))
+_TELLING = frozenset().union(
+    *(module.METHODS for module in (code, databases, network, files, callbacks))
+)
 
 
 def call_library(function: Library, call: Call) -> Value:
@@ -44,7 +67,12 @@ def call_library(function: Library, call: Call) -> Value:
     if name.startswith(_TEXT_MODULES):
         return derived_from_all(call.arguments.values())
     # A client's or connection's settings pass to what it makes. The standard library's other results are plain data.
-    if package in sys.stdlib_module_names and package not in ("logging", "sqlite3", "concurrent", "asyncio"):
+    if package in sys.stdlib_module_names and package not in (
+        "logging",
+        "sqlite3",
+        "concurrent",
+        "asyncio",
+    ):
         return UNKNOWN
     return Library(f"{name}()", function.address, function.traits)
 
@@ -61,7 +89,13 @@ def call_unknown(call: Call, method: str = "") -> Value:
         return derived_from_all(call.arguments.values())
     if method not in _TELLING:
         return UNKNOWN
-    for recognise in (code.by_method, databases.by_method, network.by_method, files.by_method, callbacks.by_method):
+    for recognise in (
+        code.by_method,
+        databases.by_method,
+        network.by_method,
+        files.by_method,
+        callbacks.by_method,
+    ):
         if (result := recognise(call, method)) is not None:
             return result
     return UNKNOWN

@@ -7,9 +7,26 @@ import ast
 from toolpen_lint.flow.domain.combining import derived, either, join_path, made_safe, resolve
 from toolpen_lint.flow.domain.containers import each, many, sequence
 from toolpen_lint.flow.domain.effects import Kind
-from toolpen_lint.flow.domain.marks import DESERIALIZE, EVAL, EVERYTHING, LEAK, PATH, ROOTED, SHELL, SQL
+from toolpen_lint.flow.domain.marks import (
+    DESERIALIZE,
+    EVAL,
+    EVERYTHING,
+    LEAK,
+    PATH,
+    ROOTED,
+    SHELL,
+    SQL,
+)
 from toolpen_lint.flow.domain.proofs import NOTHING, proof_about, verdict
-from toolpen_lint.flow.domain.values import UNKNOWN, Group, Library, Value, constant_of, literal, texts_of
+from toolpen_lint.flow.domain.values import (
+    UNKNOWN,
+    Group,
+    Library,
+    Value,
+    constant_of,
+    literal,
+    texts_of,
+)
 from toolpen_lint.flow.state.call import Call, Model, expand, table
 from toolpen_lint.flow.state.guards import COMMON_PATH
 from toolpen_lint.flow.state.names import OWN_PATH, SCRATCH_PATH
@@ -17,7 +34,9 @@ from toolpen_lint.flow.state.names import OWN_PATH, SCRATCH_PATH
 _PATH_KEYWORDS = expand(
     "file path file_path filename name src top pathname fp filepath_or_buffer io fname docx path_or_buf"
 )
-SAVING = frozenset({"save", "savefig", "to_csv", "to_excel", "to_parquet", "to_json", "to_pickle", "extractall"})
+SAVING = frozenset(
+    {"save", "savefig", "to_csv", "to_excel", "to_parquet", "to_json", "to_pickle", "extractall"}
+)
 SAVING |= {"to_html", "save_screenshot", "write_image", "write_html"}
 METHODS = SAVING
 _SAVERS = ("docx", "PIL", "openpyxl", "pptx", "fitz", "pymupdf", "gtts", "qrcode")
@@ -96,8 +115,14 @@ def _folder(call: Call) -> Value:
 
 def _common(call: Call) -> Value:
     paths = call.first
-    chosen = [path for path in paths.entries.values() if path.varies] if type(paths) is Group else []
-    return Library(COMMON_PATH, max(chosen, key=lambda path: len(getattr(path, "parts", ())))) if chosen else UNKNOWN
+    chosen = (
+        [path for path in paths.entries.values() if path.varies] if type(paths) is Group else []
+    )
+    return (
+        Library(COMMON_PATH, max(chosen, key=lambda path: len(getattr(path, "parts", ()))))
+        if chosen
+        else UNKNOWN
+    )
 
 
 def is_absolute(path: Value) -> Value:
@@ -105,7 +130,11 @@ def is_absolute(path: Value) -> Value:
 
 
 def _temporary(call: Call) -> Value:
-    return sequence([Library("os.open()"), SCRATCH_PATH]) if call.name.endswith("mkstemp") else SCRATCH_PATH
+    return (
+        sequence([Library("os.open()"), SCRATCH_PATH])
+        if call.name.endswith("mkstemp")
+        else SCRATCH_PATH
+    )
 
 
 def by_method(call: Call, method: str) -> Value | None:
@@ -124,22 +153,40 @@ MODELS = table(
         _open,
     ),
     ("os.open", _open_descriptor),
-    ("os.{remove,unlink,rmdir,removedirs,mkdir,makedirs,chmod,chown,truncate,utime} shutil.rmtree", _using(Kind.WRITE)),
-    ("numpy.{save,savez,savetxt} cv2.imwrite matplotlib.pyplot.savefig logging.FileHandler", _using(Kind.WRITE)),
+    (
+        "os.{remove,unlink,rmdir,removedirs,mkdir,makedirs,chmod,chown,truncate,utime} shutil.rmtree",
+        _using(Kind.WRITE),
+    ),
+    (
+        "numpy.{save,savez,savetxt} cv2.imwrite matplotlib.pyplot.savefig logging.FileHandler",
+        _using(Kind.WRITE),
+    ),
     ("os.{rename,renames,replace} shutil.move", _using(Kind.WRITE, Kind.WRITE)),
-    ("shutil.{copy,copy2,copyfile,copytree,unpack_archive} os.{link,symlink}", _using(Kind.READ, Kind.WRITE)),
+    (
+        "shutil.{copy,copy2,copyfile,copytree,unpack_archive} os.{link,symlink}",
+        _using(Kind.READ, Kind.WRITE),
+    ),
     ("shutil.make_archive aiofiles.os.{remove,unlink,rmdir,mkdir,makedirs}", _using(Kind.WRITE)),
     ("os.{listdir,chdir,readlink} linecache.getline fileinput.input", _using(Kind.READ)),
     ("configparser.ConfigParser", lambda call: Library(f"{call.name}()")),
     ("configparser.ConfigParser().read pathlib.Path.{read_text,read_bytes}", _using(Kind.READ)),
-    ("langchain_community.document_loaders.{PyPDF,PyMuPDF,Text,CSV,JSON,Docx2txt,Directory}Loader", _load),
+    (
+        "langchain_community.document_loaders.{PyPDF,PyMuPDF,Text,CSV,JSON,Docx2txt,Directory}Loader",
+        _load,
+    ),
     ("os.path.{exists,isfile,isdir,islink,getsize,getmtime} os.{stat,access}", _using(Kind.LOOK)),
     ("os.scandir glob.{glob,iglob}", lambda call: listing(call, call.first)),
     ("os.walk", _walk),
-    ("{pandas,polars}.read_{csv,excel,json,parquet,table,feather,xml,html} pandas.ExcelFile numpy.loadtxt", _load),
+    (
+        "{pandas,polars}.read_{csv,excel,json,parquet,table,feather,xml,html} pandas.ExcelFile numpy.loadtxt",
+        _load,
+    ),
     ("PIL.Image.open cv2.imread docx.Document pptx.Presentation openpyxl.load_workbook", _load),
     ("{pypdf,PyPDF2}.PdfReader {fitz,pymupdf,pdfplumber}.open xml.etree.ElementTree.parse", _load),
-    ("pathlib.{Path,PurePath,PosixPath,PurePosixPath} anyio.Path os.path.join posixpath.join", _path),
+    (
+        "pathlib.{Path,PurePath,PosixPath,PurePosixPath} anyio.Path os.path.join posixpath.join",
+        _path,
+    ),
     ("os.path.{realpath,abspath,normpath} posixpath.normpath", lambda call: resolve(call.first)),
     ("os.path.{expanduser,expandvars,normcase}", lambda call: call.first),
     ("os.path.dirname", _folder),
@@ -149,10 +196,19 @@ MODELS = table(
     ("os.path.relpath", lambda call: derived(call.first, ROOTED)),
     ("os.path.{commonpath,commonprefix}", _common),
     ("os.path.isabs", lambda call: is_absolute(call.first)),
-    ("werkzeug.utils.secure_filename slugify.slugify", lambda call: derived(call.first, PATH | SHELL | SQL)),
+    (
+        "werkzeug.utils.secure_filename slugify.slugify",
+        lambda call: derived(call.first, PATH | SHELL | SQL),
+    ),
     ("pathvalidate.sanitize_filename", lambda call: derived(call.first, PATH)),
-    ("werkzeug.{security,utils}.safe_join", lambda call: join_path((call.first, derived(call.get(1), PATH)))),
-    ("tempfile.{mkdtemp,mkstemp,mktemp,gettempdir,TemporaryDirectory,NamedTemporaryFile}", _temporary),
+    (
+        "werkzeug.{security,utils}.safe_join",
+        lambda call: join_path((call.first, derived(call.get(1), PATH))),
+    ),
+    (
+        "tempfile.{mkdtemp,mkstemp,mktemp,gettempdir,TemporaryDirectory,NamedTemporaryFile}",
+        _temporary,
+    ),
     ("importlib.resources.{files,path} importlib_resources.files", lambda call: OWN_PATH),
     ("importlib.resources.as_file", lambda call: call.first),
     ("os.getcwd pathlib.Path.cwd", lambda call: literal(".")),

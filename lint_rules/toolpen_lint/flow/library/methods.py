@@ -31,7 +31,16 @@ from toolpen_lint.flow.domain.containers import (
 from toolpen_lint.flow.domain.effects import Kind
 from toolpen_lint.flow.domain.marks import ALIKE, EVERYTHING, PATH, ROOTED, SQL, URL
 from toolpen_lint.flow.domain.proofs import NOTHING, UNDECIDED, proof_about, verdict
-from toolpen_lint.flow.domain.values import NONE, UNKNOWN, Group, Library, Text, Value, constant_of, literal
+from toolpen_lint.flow.domain.values import (
+    NONE,
+    UNKNOWN,
+    Group,
+    Library,
+    Text,
+    Value,
+    constant_of,
+    literal,
+)
 from toolpen_lint.flow.library import files
 from toolpen_lint.flow.library.databases import ANY_DATABASE
 from toolpen_lint.flow.library.dispatch import call_unknown
@@ -50,7 +59,11 @@ def text_method(text: Text, name: str, call: Call, written: ast.expr | None) -> 
         call.frame.written = call.first
     if method := TEXT_METHODS.get(name):
         return method(text, call)
-    if name in ("append", "extend", "add", "update") and written and any(v.varies for v in call.arguments.values()):
+    if (
+        name in ("append", "extend", "add", "update")
+        and written
+        and any(v.varies for v in call.arguments.values())
+    ):
         change(call.frame, written, derived_from_all((text, *call.arguments.values())))
         return NONE
     result = call_unknown(call, name)
@@ -61,14 +74,20 @@ def text_method(text: Text, name: str, call: Call, written: ast.expr | None) -> 
 
 def _stripped(text: Text, call: Call) -> Value:
     removed = constant_of(call.first) if call.arguments else None
-    if text.constant is not None and (removed or (not call.arguments and call.name.endswith("strip"))):
+    if text.constant is not None and (
+        removed or (not call.arguments and call.name.endswith("strip"))
+    ):
         return literal(getattr(text.constant, call.name)(*([removed] if removed else [])))
     is_relative = call.name in ("strip", "lstrip") and "/" in (removed or "")
     return made_safe(text, ROOTED) if is_relative else text
 
 
 def _recased(text: Text, call: Call) -> Value:
-    return literal(getattr(text.constant, call.name)()) if text.constant is not None else derived(text, form=ALIKE)
+    return (
+        literal(getattr(text.constant, call.name)())
+        if text.constant is not None
+        else derived(text, form=ALIKE)
+    )
 
 
 def _replace(text: Text, call: Call) -> Value:
@@ -93,7 +112,9 @@ def _format(text: Text, call: Call) -> Value:
     given = call.first if call.name != "format" and 0 in call.arguments else mapping(call.arguments)
     if call.name.endswith("substitute") or type(given) is not Group:
         return concatenate((text, derived(given)))
-    return brace_format(text, given.entries, either([*call.unplaced.values(), *filter(None, [given.rest])]))
+    return brace_format(
+        text, given.entries, either([*call.unplaced.values(), *filter(None, [given.rest])])
+    )
 
 
 def _join(separator: Text, call: Call) -> Value:
@@ -106,7 +127,12 @@ def _join(separator: Text, call: Call) -> Value:
 
 def _split(text: Text, call: Call) -> Value:
     separator = constant_of(call.first) if call.arguments else None
-    if text.constant is not None and call.name == "split" and len(call.arguments) < 2 and separator != "":
+    if (
+        text.constant is not None
+        and call.name == "split"
+        and len(call.arguments) < 2
+        and separator != ""
+    ):
         return sequence(map(literal, text.constant.split(separator)))
     is_complete = call.name in ("split", "rsplit") and len(call.arguments) == 1
     return many(derived(text, PATH if is_complete and separator == "/" else 0))
@@ -123,7 +149,9 @@ def _relative_to(path: Text, call: Call) -> Value:
 
 
 def _using(kind: Kind) -> TextMethod:
-    return lambda path, call: files.access(call, kind, path) if path is not UNKNOWN or kind != Kind.LOOK else UNKNOWN
+    return lambda path, call: (
+        files.access(call, kind, path) if path is not UNKNOWN or kind != Kind.LOOK else UNKNOWN
+    )
 
 
 def _open(path: Text, call: Call) -> Value:
@@ -141,7 +169,9 @@ def _move(path: Text, call: Call) -> Value:
 
 
 def _glob(folder: Text, call: Call) -> Value:
-    return files.listing(call, join_path((folder, made_safe(call.first, ROOTED))) if call.arguments else folder)
+    return files.listing(
+        call, join_path((folder, made_safe(call.first, ROOTED))) if call.arguments else folder
+    )
 
 
 def _sibling(path: Text, call: Call) -> Value:
@@ -155,22 +185,32 @@ TEXT_METHODS: dict[str, TextMethod] = {
         {
             "{,l,r}strip remove{prefix,suffix}": _stripped,
             "lower upper casefold title capitalize": _recased,
-            "encode decode expanduser as_posix absolute copy get_secret_value geturl result": lambda text, call: text,
+            "encode decode expanduser as_posix absolute copy get_secret_value geturl result": lambda text, call: (
+                text
+            ),
             "replace": _replace,
             "format format_map {,safe_}substitute": _format,
             "join": _join,
             "{,r}split splitlines {,r}partition": _split,
-            "count find rfind index total_seconds hexdigest strftime isoformat": lambda text, call: UNKNOWN,
-            "startswith": lambda text, call: guards.starts_with(text, call.first) if text.varies else UNDECIDED,
+            "count find rfind index total_seconds hexdigest strftime isoformat": lambda text, call: (
+                UNKNOWN
+            ),
+            "startswith": lambda text, call: (
+                guards.starts_with(text, call.first) if text.varies else UNDECIDED
+            ),
             "endswith": lambda text, call: guards.ends_with(text, call.first),
             "is{digit,decimal,numeric}": _only(string.digits),
             "is{alnum,alpha,identifier}": _only(f"{string.ascii_letters}_"),
             "issubset": lambda text, call: guards.all_within(text, call.first),
             "resolve": lambda path, call: resolve(path),
-            "joinpath": lambda path, call: join_path((path, *call.positional, *call.unplaced.values())),
+            "joinpath": lambda path, call: join_path(
+                (path, *call.positional, *call.unplaced.values())
+            ),
             "with_{name,stem,suffix}": _sibling,
             "as_uri": lambda path, call: concatenate((literal("file://"), made_safe(path, URL))),
-            "is_relative_to": lambda path, call: verdict(guards.confined(path, call.first), NOTHING),
+            "is_relative_to": lambda path, call: verdict(
+                guards.confined(path, call.first), NOTHING
+            ),
             "relative_to": _relative_to,
             "is_absolute": lambda path, call: files.is_absolute(path),
             "read_{text,bytes}": _using(Kind.READ),
@@ -197,7 +237,9 @@ def group_method(group: Group, name: str, call: Call, written: ast.expr | None) 
     elif name == "insert":
         is_first = getattr(call.written.get(0), "value", None) == 0
         items = [call.get(1), *group.entries.values()]
-        changed = sequence(items, group.rest) if is_first else with_item(group, UNKNOWN, call.get(1))
+        changed = (
+            sequence(items, group.rest) if is_first else with_item(group, UNKNOWN, call.get(1))
+        )
     elif name == "setdefault":
         result = item(group, constant_of(given), call.get(1))
         changed = with_item(group, given, result)

@@ -31,8 +31,12 @@ ONLINE_PACKAGES = frozenset(
 VERBS = ("get", "post", "put", "patch", "delete", "head", "options")
 METHODS = frozenset({*VERBS, "request", "goto"})
 _ANY_VERB = "{" + ",".join(VERBS) + "}"
-_REQUEST_KEYWORDS = frozenset({"timeout", "headers", "params", "json", "allow_redirects", "follow_redirects"})
-_REQUESTS = "{requests,requests.api,requests.Session(),requests.session(),requests.sessions.Session()}"
+_REQUEST_KEYWORDS = frozenset(
+    {"timeout", "headers", "params", "json", "allow_redirects", "follow_redirects"}
+)
+_REQUESTS = (
+    "{requests,requests.api,requests.Session(),requests.session(),requests.sessions.Session()}"
+)
 _CLIENTS = "{httpx.Client,httpx.AsyncClient,aiohttp.ClientSession}"
 _NO_TIMEOUT = "no timeout"
 
@@ -57,7 +61,9 @@ def _request(position: int, *, has_default_timeout: bool) -> Model:
 
 
 def _client(call: Call) -> Value:
-    base = call.find("base_url", *((0,) if call.name.startswith("aiohttp") else ())) or call.unplaced.get("**")
+    base = call.find(
+        "base_url", *((0,) if call.name.startswith("aiohttp") else ())
+    ) or call.unplaced.get("**")
     traits = frozenset({_NO_TIMEOUT} if call.find("timeout") is NONE else ())
     return Library(f"{call.name}()", None if base is NONE else base, traits)
 
@@ -92,7 +98,9 @@ def _is_address(call: Call) -> bool:
 
 def _prepared(call: Call) -> Value:
     address = call.get(1, "url")
-    return address if call.receiver.address is None else join_address(call.receiver.address, address)
+    return (
+        address if call.receiver.address is None else join_address(call.receiver.address, address)
+    )
 
 
 def host_and_port(host: Value, port: Value | None, usual: int | None) -> Value:
@@ -106,7 +114,10 @@ def server(usual_port: int | None, *, needs_timeout: bool = False) -> Model:
     """Make the model of a client that takes a host and a port."""
 
     def model(call: Call) -> Value:
-        call.emit(Kind.CONNECT, host_and_port(call.get(0, "host", "hostname"), call.find(1, "port"), usual_port))
+        call.emit(
+            Kind.CONNECT,
+            host_and_port(call.get(0, "host", "hostname"), call.find(1, "port"), usual_port),
+        )
         if needs_timeout:
             check_timeout(call, 2)
         return Library(f"{call.name}()")
@@ -126,7 +137,9 @@ def _service(address: str, key_variable: str) -> Model:
     """Make the model of a provider's client, which has its own address, and reads its key if given none."""
 
     def model(call: Call) -> Value:
-        call.emit(Kind.CONNECT, call.find("base_url") or call.unplaced.get("**") or literal(address))
+        call.emit(
+            Kind.CONNECT, call.find("base_url") or call.unplaced.get("**") or literal(address)
+        )
         if "api_key" not in call.arguments and not call.unplaced:
             read_variable(call.frame, call.node, literal(key_variable))
         return Library(f"{call.name}()")
@@ -143,7 +156,9 @@ def by_method(call: Call, method: str) -> Value | None:
     if method not in METHODS:
         return None
     address, owner = call.get(int(method == "request"), "url"), call.owner_name
-    is_client = owner.endswith(("session", "client", "http")) and _REQUEST_KEYWORDS & call.arguments.keys()
+    is_client = (
+        owner.endswith(("session", "client", "http")) and _REQUEST_KEYWORDS & call.arguments.keys()
+    )
     is_browser = method == "goto" or call.name.startswith("selenium") or owner.endswith("driver")
     is_address = any(text.prefix.startswith(("http://", "https://")) for text in texts_of(address))
     if not (is_client or is_browser or is_address):
@@ -187,5 +202,8 @@ MODELS = table(
     ("ftplib.{FTP,FTP_TLS}", server(21, needs_timeout=True)),
     ("paramiko.SSHClient().connect", server(22)),
     ("openai.{OpenAI,AsyncOpenAI}", _service("https://api.openai.com/", "OPENAI_API_KEY")),
-    ("anthropic.{Anthropic,AsyncAnthropic}", _service("https://api.anthropic.com/", "ANTHROPIC_API_KEY")),
+    (
+        "anthropic.{Anthropic,AsyncAnthropic}",
+        _service("https://api.anthropic.com/", "ANTHROPIC_API_KEY"),
+    ),
 )

@@ -38,7 +38,9 @@ def _subprocess(call: Call) -> Value:
     if TRUE in shell or not (FALSE in shell or NONE in shell):
         call.emit(Kind.PROGRAM)
         for option in options_of(command):  # Of a list, a shell reads only the first item.
-            call.emit(Kind.SHELL, option.entries.get(0, each(option)) if type(option) is Group else option)
+            call.emit(
+                Kind.SHELL, option.entries.get(0, each(option)) if type(option) is Group else option
+            )
     else:
         for option in options_of(command):
             _run_program(call, option)
@@ -90,12 +92,16 @@ def _run_program(call: Call, command: Value) -> None:
             return
         elif not all(text.startswith("-") for text in spelled) or "-m" in spelled:
             kind = None
-    if constant_of(words[0]) == "ssh" and len(words) > 2:  # The far end gives the last word to its shell.
+    if (
+        constant_of(words[0]) == "ssh" and len(words) > 2
+    ):  # The far end gives the last word to its shell.
         call.emit(Kind.SHELL, words[-1])
 
 
 def _was_written(call: Call, path: Value) -> bool:
-    is_last = constant_of(path) is not None and constant_of(path) == constant_of(call.frame.written_path)
+    is_last = constant_of(path) is not None and constant_of(path) == constant_of(
+        call.frame.written_path
+    )
     return is_last or any(mark.source == SCRATCH for mark in marks_of(path))
 
 
@@ -119,8 +125,14 @@ def _spawn(call: Call) -> Value:
 MODELS = table(
     ("os.spawn{l,le,lp,lpe,v,ve,vp,vpe} pty.spawn", _spawn),
     ("subprocess.Popen().{communicate,stdin.write}", _feed),
-    ("os.{system,popen} subprocess.{getoutput,getstatusoutput} asyncio.create_subprocess_shell", _shell),
+    (
+        "os.{system,popen} subprocess.{getoutput,getstatusoutput} asyncio.create_subprocess_shell",
+        _shell,
+    ),
     ("paramiko.SSHClient().exec_command pexpect.{run,spawn} fabric.Connection().run", _shell),
     ("subprocess.{run,call,check_call,check_output,Popen}", _subprocess),
-    ("asyncio.create_subprocess_exec os.exec{l,le,lp,lpe,v,ve,vp,vpe} os.startfile os.posix_spawn{,p}", _execute),
+    (
+        "asyncio.create_subprocess_exec os.exec{l,le,lp,lpe,v,ve,vp,vpe} os.startfile os.posix_spawn{,p}",
+        _execute,
+    ),
 )

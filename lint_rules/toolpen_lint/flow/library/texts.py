@@ -5,9 +5,27 @@ from __future__ import annotations
 from toolpen_lint.flow.domain.characters import harmless_if_lacking, harmless_if_matching
 from toolpen_lint.flow.domain.combining import derived, derived_from_all, ends_host, join_address
 from toolpen_lint.flow.domain.containers import item, many
-from toolpen_lint.flow.domain.marks import EVAL, EVERYTHING, HOST, LEAK, PATH, PROGRAM, SHELL, SQL, URL
+from toolpen_lint.flow.domain.marks import (
+    EVAL,
+    EVERYTHING,
+    HOST,
+    LEAK,
+    PATH,
+    PROGRAM,
+    SHELL,
+    SQL,
+    URL,
+)
 from toolpen_lint.flow.domain.proofs import NOTHING, proof_about, verdict
-from toolpen_lint.flow.domain.values import Either, Group, Instance, Library, Text, Value, constant_of
+from toolpen_lint.flow.domain.values import (
+    Either,
+    Group,
+    Instance,
+    Library,
+    Text,
+    Value,
+    constant_of,
+)
 from toolpen_lint.flow.state.attributes import attribute
 from toolpen_lint.flow.state.call import Call, Model, table
 
@@ -61,12 +79,20 @@ def _match(call: Call) -> Value:
     method = call.name.rpartition(".")[2]
     is_from_start = method != "search" or pattern.startswith(("^", r"\A"))
     allowed = harmless_if_matching(pattern)
-    proved = allowed if method == "fullmatch" or (is_from_start and pattern.endswith(("$", r"\Z", r"\z"))) else 0
+    proved = (
+        allowed
+        if method == "fullmatch" or (is_from_start and pattern.endswith(("$", r"\Z", r"\z")))
+        else 0
+    )
     if is_from_start and _fixes_host(pattern):
         proved |= URL
     lacking = harmless_if_lacking(pattern) if method == "search" else 0
     found = verdict(proof_about(text, proved), proof_about(text, lacking) if lacking else NOTHING)
-    return Either((derived(text, allowed), found)) if type(found) is not Either else derived(text, allowed)
+    return (
+        Either((derived(text, allowed), found))
+        if type(found) is not Either
+        else derived(text, allowed)
+    )
 
 
 def _fixes_host(pattern: str) -> bool:
@@ -91,18 +117,33 @@ def _substitute(call: Call) -> Value:
 
 
 MODELS = table(
-    ("str os.{fspath,fsdecode} textwrap.dedent inspect.cleandoc httpx.URL yarl.URL pydantic.SecretStr", _text),
+    (
+        "str os.{fspath,fsdecode} textwrap.dedent inspect.cleandoc httpx.URL yarl.URL pydantic.SecretStr",
+        _text,
+    ),
     ("bytes bytearray format os.fsencode codecs.{decode,encode} html.unescape", _derived),
-    ("base64.{,urlsafe_,standard_}b64{de,en}code binascii.{unhexlify,a2b_base64} bytes.fromhex", _derived),
-    ("{zlib,gzip,bz2,lzma}.decompress textwrap.{indent,fill,shorten} subprocess.list2cmdline pprint.pformat", _derived),
+    (
+        "base64.{,urlsafe_,standard_}b64{de,en}code binascii.{unhexlify,a2b_base64} bytes.fromhex",
+        _derived,
+    ),
+    (
+        "{zlib,gzip,bz2,lzma}.decompress textwrap.{indent,fill,shorten} subprocess.list2cmdline pprint.pformat",
+        _derived,
+    ),
     ("unicodedata.normalize", lambda call: derived(call.get(1))),
-    ("urllib.parse.{urlparse,urlsplit,unquote,unquote_plus,urldefrag,parse_qs} yaml.{dump,safe_dump}", _derived),
+    (
+        "urllib.parse.{urlparse,urlsplit,unquote,unquote_plus,urldefrag,parse_qs} yaml.{dump,safe_dump}",
+        _derived,
+    ),
     ("io.{BytesIO,StringIO}", _escaping(PATH)),  # A stream stands where a path could, and is none.
     ("repr json.dumps", _escaping(EVAL)),
     ("shlex.{quote,join} pipes.quote", _escaping(SHELL | PROGRAM)),
     ("urllib.parse.{quote,quote_plus} requests.utils.quote", _quote),
     ("urllib.parse.urlencode", _escaping(SHELL | SQL | EVAL | PATH | URL)),
-    ("urllib.parse.urljoin requests.compat.urljoin", lambda call: join_address(call.first, call.get(1, "url"))),
+    (
+        "urllib.parse.urljoin requests.compat.urljoin",
+        lambda call: join_address(call.first, call.get(1, "url")),
+    ),
     ("urllib.parse.{urlunparse,urlunsplit}", _unparse),
     ("ipaddress.{ip_address,IPv4Address,IPv6Address} socket.{gethostbyname,getaddrinfo}", _host),
     ("re.compile", lambda call: Library(_PATTERN, call.first)),

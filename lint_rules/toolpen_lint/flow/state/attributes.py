@@ -49,8 +49,14 @@ def attribute(frame: Frame, value: Value, name: str, node: ast.AST) -> Value:
         symbol = value.scope.member(name)
         return UNKNOWN if symbol is None else bind(frame, symbol, value, node, name)
     if type(value) is Either:
-        return either([attribute(frame, option, name, node) for option in value.options if option is not NONE])
-    return value if type(value) is Closure and name in ("fn", "func", "__wrapped__") else derived(value)
+        return either(
+            [attribute(frame, option, name, node) for option in value.options if option is not NONE]
+        )
+    return (
+        value
+        if type(value) is Closure and name in ("fn", "func", "__wrapped__")
+        else derived(value)
+    )
 
 
 def _of_text(text: Text, name: str) -> Value:
@@ -93,7 +99,9 @@ def inherited(instance: Instance, name: str) -> Value:
     return UNKNOWN
 
 
-def bind(frame: Frame, symbol: Symbol, owner: Instance | Namespace, node: ast.AST, name: str) -> Value:
+def bind(
+    frame: Frame, symbol: Symbol, owner: Instance | Namespace, node: ast.AST, name: str
+) -> Value:
     """Give a member of a class or module as it is seen through `owner`: a method comes with its first argument."""
     value = value_of(frame, symbol, node, name)
     if not isinstance(symbol, Function) or symbol.owner is None:

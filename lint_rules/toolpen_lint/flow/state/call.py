@@ -22,14 +22,20 @@ class Call:
 
     __slots__ = ("arguments", "frame", "name", "node", "receiver", "unplaced", "written")
 
-    def __init__(self, frame: Frame, node: ast.AST, arguments: Arguments, unplaced: Arguments | None = None) -> None:
+    def __init__(
+        self, frame: Frame, node: ast.AST, arguments: Arguments, unplaced: Arguments | None = None
+    ) -> None:
         self.frame = frame
         self.node = node
         self.arguments = arguments
         self.unplaced = unplaced or {}
-        self.written: dict[str | int, ast.expr] = {}  # The expression behind each argument, so that it can be changed.
+        self.written: dict[
+            str | int, ast.expr
+        ] = {}  # The expression behind each argument, so that it can be changed.
         self.name = ""  # Of the library's function, once that is known.
-        self.receiver = _NO_LIBRARY  # That function, with the settings of the object that it belongs to.
+        self.receiver = (
+            _NO_LIBRARY  # That function, with the settings of the object that it belongs to.
+        )
 
     @property
     def positional(self) -> list[Value]:
@@ -66,14 +72,21 @@ class Call:
     def preceded_by(self, given: Arguments, written: ast.expr | None = None) -> Call:
         """Give this call with other arguments before its own, as a bound method or a partial passes them."""
         shift = sum(type(key) is int for key in given)
-        moved = {key + shift if isinstance(key, int) else key: value for key, value in self.arguments.items()}
+        moved = {
+            key + shift if isinstance(key, int) else key: value
+            for key, value in self.arguments.items()
+        }
         call = Call(self.frame, self.node, given | moved, self.unplaced)
-        call.written = {key + shift if isinstance(key, int) else key: node for key, node in self.written.items()}
+        call.written = {
+            key + shift if isinstance(key, int) else key: node for key, node in self.written.items()
+        }
         if written is not None:
             call.written[0] = written
         return call
 
-    def invoke(self, callee: Value, arguments: Arguments, unplaced: Arguments | None = None) -> Value:
+    def invoke(
+        self, callee: Value, arguments: Arguments, unplaced: Arguments | None = None
+    ) -> Value:
         """Call something that was handed to the library, as the library would."""
         return self.frame.interpreter.call(callee, Call(self.frame, self.node, arguments, unplaced))
 
@@ -92,5 +105,9 @@ def expand(names: str) -> list[str]:
     for name in names.split():
         start, brace, rest = name.partition("{")
         choices, _, end = rest.partition("}")
-        found += [full for choice in choices.split(",") for full in expand(start + choice + end)] if brace else [name]
+        found += (
+            [full for choice in choices.split(",") for full in expand(start + choice + end)]
+            if brace
+            else [name]
+        )
     return found

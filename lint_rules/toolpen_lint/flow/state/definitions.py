@@ -18,7 +18,9 @@ def run_decorators(frame: Frame, decorators: list[ast.expr]) -> None:
     for decorator in decorators:
         symbol = frame.scope.resolve(getattr(decorator, "func", decorator))
         # What only registers a function, with a framework or an application, is no part of a call to it.
-        if symbol is None or (not isinstance(symbol, Function) and registrar_of(decorator, frame.scope)):
+        if symbol is None or (
+            not isinstance(symbol, Function) and registrar_of(decorator, frame.scope)
+        ):
             continue
         value = interpreter.evaluate(frame, decorator)
         if not isinstance(symbol, External):
@@ -37,6 +39,11 @@ def use_class(frame: Frame, cls: Class, node: ast.AST) -> None:
 
 def _run_head(frame: Frame, node: ast.ClassDef) -> None:
     for part in (*node.bases, *(keyword.value for keyword in node.keywords)):
-        if frame.scope.qualify(part) not in ("smolagents.Tool", "smolagents.tools.Tool"):  # It only makes a tool.
-            frame.interpreter.evaluate(frame, part.value if isinstance(part, ast.Subscript) else part)
+        if frame.scope.qualify(part) not in (
+            "smolagents.Tool",
+            "smolagents.tools.Tool",
+        ):  # It only makes a tool.
+            frame.interpreter.evaluate(
+                frame, part.value if isinstance(part, ast.Subscript) else part
+            )
     run_decorators(frame, node.decorator_list)

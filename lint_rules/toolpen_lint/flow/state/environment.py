@@ -7,7 +7,16 @@ import re
 
 from toolpen_lint.flow.domain.combining import either
 from toolpen_lint.flow.domain.effects import Kind
-from toolpen_lint.flow.domain.marks import EVERY_VARIABLE, EVERYTHING, NAMED, SLOT, VARIABLE, WHOLE, Mark, Source
+from toolpen_lint.flow.domain.marks import (
+    EVERY_VARIABLE,
+    EVERYTHING,
+    NAMED,
+    SLOT,
+    VARIABLE,
+    WHOLE,
+    Mark,
+    Source,
+)
 from toolpen_lint.flow.domain.values import UNKNOWN, Library, Text, Value, literal, texts_of
 from toolpen_lint.flow.state.call import Arguments, Call
 from toolpen_lint.flow.state.frame import Frame
@@ -39,7 +48,9 @@ def settings_of(cls: Class, call: Call) -> Arguments:
     for field in () if call.unplaced or (prefix and prefix[1] is None) else model_fields(cls):
         alias = field.field_option("validation_alias") or field.field_option("alias")
         name = constant(*alias) if alias else (prefix[1] if prefix else "") + field.name
-        is_given = field.default or field.field_option("default_factory") or field.name in call.arguments
+        is_given = (
+            field.default or field.field_option("default_factory") or field.name in call.arguments
+        )
         if isinstance(name, str) and not is_given and field.type.kind != "model":
             value = read_variable(call.frame, call.node, literal(name.upper()))
             found[field.name] = value if field.type.kind == "str" else UNKNOWN
@@ -47,7 +58,9 @@ def settings_of(cls: Class, call: Call) -> Arguments:
 
 
 def value_of_variable(name: Value) -> Value:
-    return either([variable(text.constant) if text.constant else _named_by(text) for text in texts_of(name)])
+    return either(
+        [variable(text.constant) if text.constant else _named_by(text) for text in texts_of(name)]
+    )
 
 
 def variable(name: str) -> Text:
@@ -58,7 +71,12 @@ def variable(name: str) -> Text:
 def _named_by(name: Text) -> Value:
     """Give the value of the variable that a caller names, as in a helper `setting(name)`."""
     mark = name.parts[0]
-    if len(name.parts) > 1 or type(mark) is not Mark or not name.varies or mark.safe & EVERYTHING == EVERYTHING:
+    if (
+        len(name.parts) > 1
+        or type(mark) is not Mark
+        or not name.varies
+        or mark.safe & EVERYTHING == EVERYTHING
+    ):
         return UNKNOWN
     if mark.source.kind != SLOT:
         return variable(EVERY_VARIABLE)  # The model picks.

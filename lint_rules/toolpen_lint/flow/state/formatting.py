@@ -29,9 +29,13 @@ def _percent(template: Text, values: Value) -> Value:
             continue
         fragments = re.split(_PERCENT, part)
         pieces.append(literal(fragments[0]))
-        for key, conversion, after in zip(fragments[1::3], fragments[2::3], fragments[3::3], strict=True):
+        for key, conversion, after in zip(
+            fragments[1::3], fragments[2::3], fragments[3::3], strict=True
+        ):
             if conversion in "sra":
-                pieces.append(item(values, key or position) if key or type(values) is Group else values)
+                pieces.append(
+                    item(values, key or position) if key or type(values) is Group else values
+                )
             else:
                 pieces.append(literal("%") if conversion == "%" else UNKNOWN)
             position += conversion != "%"
@@ -52,12 +56,18 @@ def brace_format(template: Text, arguments: Arguments, others: Value) -> Value:
                 pieces.append(literal(text))
                 if field is not None:
                     name = re.split(r"[.\[]", field)[0]
-                    value = arguments.get(int(name or position) if name.isdecimal() or not name else name, others)
+                    value = arguments.get(
+                        int(name or position) if name.isdecimal() or not name else name, others
+                    )
                     position += not name
                     is_number = bool(style) and str(style).endswith(tuple("bdefgx%"))
-                    pieces.append(UNKNOWN if is_number else value if name == field else derived(value))
+                    pieces.append(
+                        UNKNOWN if is_number else value if name == field else derived(value)
+                    )
     except ValueError:
         pieces = []
-    if len(pieces) <= len(template.parts):  # No field is in sight, so any argument may land anywhere.
+    if len(pieces) <= len(
+        template.parts
+    ):  # No field is in sight, so any argument may land anywhere.
         return concatenate((template, derived_from_all((*arguments.values(), others))))
     return concatenate(pieces)

@@ -46,7 +46,12 @@ class Frame:
     """One reading of a function's body, or of the statements that make a variable outside any function."""
 
     def __init__(
-        self, interpreter: Interpreter, scope: Scope, outer: Scope, summary: Summary, variables: dict[str, Value]
+        self,
+        interpreter: Interpreter,
+        scope: Scope,
+        outer: Scope,
+        summary: Summary,
+        variables: dict[str, Value],
     ) -> None:
         self.interpreter = interpreter
         self.scope = scope
@@ -62,7 +67,9 @@ class Frame:
         self.loop_exits: list[State] = []
         self.rebound: set[str] = set()
         self.changed: set[str] = set()
-        self.written: Value = UNKNOWN  # What was last written to a file, in case that file is then run.
+        self.written: Value = (
+            UNKNOWN  # What was last written to a file, in case that file is then run.
+        )
         self.written_path: Value = UNKNOWN
         self.recorded = 0
         self.nested: set[ast.AST] = set()
@@ -96,7 +103,9 @@ class Frame:
         summary, value = self.summary, effect.value
         self.recorded += 1
         if not value.varies:
-            summary.effects.setdefault((effect.kind, effect.at.node, effect.name, value.identity()), effect)
+            summary.effects.setdefault(
+                (effect.kind, effect.at.node, effect.name, value.identity()), effect
+            )
         elif self.is_tool:
             summary.effects[len(summary.effects)] = effect
         elif len(summary.open_effects) < MOST_OPEN_EFFECTS:

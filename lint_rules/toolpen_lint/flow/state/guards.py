@@ -62,7 +62,9 @@ def compare(left: Value, operator: ast.cmpop, right: Value) -> Value:
 
 
 def _is_opt_out(value: Value) -> bool:
-    return not value.varies and any(m.source.kind == VARIABLE and is_opt_out(m.source.name) for m in marks_of(value))
+    return not value.varies and any(
+        m.source.kind == VARIABLE and is_opt_out(m.source.name) for m in marks_of(value)
+    )
 
 
 def _is(left: Value, right: Value) -> Value:
@@ -79,14 +81,20 @@ def _equal(tested: Value, other: Value) -> Proofs:
         return NOTHING
     if all(text.resolved for text in texts_of(tested)):
         return confined(tested)
-    others = {mark.source: mark for mark in marks_of(other) if mark.safe & PATH == PATH and mark.form in (KEPT, PART)}
+    others = {
+        mark.source: mark
+        for mark in marks_of(other)
+        if mark.safe & PATH == PATH and mark.form in (KEPT, PART)
+    }
     if any(mark.source in others and mark.form < PART for mark in marks_of(tested)):
         return proof_about(tested, PATH)  # As in `name == Path(name).name`.
     return proof_about(tested, EVERYTHING) if _is_independent(other, tested) else NOTHING
 
 
 def _is_independent(value: Value, tested: Value) -> bool:
-    return not value.varies or {m.source for m in marks_of(value)}.isdisjoint(m.source for m in marks_of(tested))
+    return not value.varies or {m.source for m in marks_of(value)}.isdisjoint(
+        m.source for m in marks_of(tested)
+    )
 
 
 def _contains(container: Value, member: Value) -> Value:
@@ -119,7 +127,9 @@ def confined(path: Value, folder: Value = UNKNOWN) -> Proofs:
     """Give what follows from a path being inside a folder. Unless it was resolved, `..` can still lead out."""
     if unsafe_arguments(folder, PATH):
         return NOTHING
-    return proof_about(path, PATH if all(text.resolved for text in texts_of(path)) else ROOTED, of_sources=True)
+    return proof_about(
+        path, PATH if all(text.resolved for text in texts_of(path)) else ROOTED, of_sources=True
+    )
 
 
 def starts_with(text: Text, prefix: Value) -> Value:
@@ -132,7 +142,10 @@ def starts_with(text: Text, prefix: Value) -> Value:
         return verdict(proof_about(text, URL), proof_about(text, ROOTED))
     if any(start.constant == ".." for start in starts):
         return verdict(NOTHING, proof_about(text, harmless_without(".."), of_sources=True))
-    if all(start.constant is None or ("://" in start.constant and ends_host(start.constant)) for start in starts):
+    if all(
+        start.constant is None or ("://" in start.constant and ends_host(start.constant))
+        for start in starts
+    ):
         return verdict(proof_about(text, URL), NOTHING)
     is_address = all(start.prefix.startswith("http") for start in starts)
     return verdict(proof_about(text, PATH), NOTHING) if is_address else UNDECIDED
@@ -141,7 +154,11 @@ def starts_with(text: Text, prefix: Value) -> Value:
 def ends_with(text: Text, suffix: Value) -> Value:
     """Give the outcome of `text.endswith(suffix)`, which proves something only of a host, and only from a dot on."""
     ends = texts_of(each(suffix) if type(suffix) is Group else suffix)
-    return verdict(_of_form(text, HOST, URL), NOTHING) if all(end.prefix[:1] in "." for end in ends) else UNDECIDED
+    return (
+        verdict(_of_form(text, HOST, URL), NOTHING)
+        if all(end.prefix[:1] in "." for end in ends)
+        else UNDECIDED
+    )
 
 
 def address_property(text: Text, name: str) -> Value | None:

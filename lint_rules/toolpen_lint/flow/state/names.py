@@ -35,7 +35,18 @@ SCRATCH_PATH = Text((Mark(SCRATCH),), resolved=True)
 CONTEXT = "context of a run"
 _CONTEXTS = ("RunContext", "RunContextWrapper", "ToolContext", "ToolRuntime")
 # Annotations that say what an otherwise unknown object is. Others name data, of which nothing more is known.
-_CLIENT_WORDS = ("Client", "Session", "Connection", "Pool", "Cursor", "Engine", "Page", "Driver", "Manager", "Logger")
+_CLIENT_WORDS = (
+    "Client",
+    "Session",
+    "Connection",
+    "Pool",
+    "Cursor",
+    "Engine",
+    "Page",
+    "Driver",
+    "Manager",
+    "Logger",
+)
 
 
 def load_name(frame: Frame, node: ast.Name) -> Value:
@@ -77,7 +88,11 @@ def _make_variable(frame: Frame, variable: Variable) -> None:
     """Work out a variable of a module, a class or an enclosing function, from every statement that sets it."""
     scope, name = variable.scope, variable.name
     values: list[Value] = []
-    if isinstance(scope, Class) and (outside := scope.parent.lookup(name)) and _mentions(variable.value, name):
+    if (
+        isinstance(scope, Class)
+        and (outside := scope.parent.lookup(name))
+        and _mentions(variable.value, name)
+    ):
         frame.variables[name] = value_of(frame, outside, variable.node, name)  # As in `url = url`.
     for binding in scope.bindings[name]:
         statement = binding.node
@@ -143,7 +158,10 @@ def _set_elsewhere(frame: Frame, name: str) -> list[Value]:
         return []
     values = []
     for function in module.children.values():
-        if any(type(statement) is ast.Global and name in statement.names for statement in function.node.body):
+        if any(
+            type(statement) is ast.Global and name in statement.names
+            for statement in function.node.body
+        ):
             # What such a function does is the tool's doing only if the tool calls it.
             aside = Frame(frame.interpreter, function, module, Summary(module), {})
             for node in ast.walk(function.node):
@@ -180,7 +198,9 @@ def capture(frame: Frame, function: Closure, within: tuple[ast.AST, ...] = ()) -
     """Give a nested function with the present values of the variables that it reads."""
     node, memo = function.node, frame.scope.memo
     if ("flow reads", node) not in memo:
-        memo["flow reads", node] = sorted({inner.id for inner in ast.walk(node) if type(inner) is ast.Name})
+        memo["flow reads", node] = sorted(
+            {inner.id for inner in ast.walk(node) if type(inner) is ast.Name}
+        )
     captured = {}
     for name in memo["flow reads", node]:
         value = frame.variables.get(name)

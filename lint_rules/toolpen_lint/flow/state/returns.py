@@ -32,21 +32,30 @@ def conclude(frame: Frame, node: ast.AST, passed: dict[str, Value]) -> None:
     """Fill in a function's summary from the ways in which it returned."""
     summary, returns = frame.summary, frame.returns
     if frame.yields:
-        is_manager = any(last_name(d).endswith("contextmanager") for d in getattr(node, "decorator_list", ()))
+        is_manager = any(
+            last_name(d).endswith("contextmanager") for d in getattr(node, "decorator_list", ())
+        )
         summary.result = either(frame.yields) if is_manager else many(either(frame.yields))
     elif returns:
         summary.result = _result([(value, state.proofs) for value, state in returns])
         if not passed and _is_opt_out(summary):
             summary.result = FALSE
-    elif not frame.receiver and not summary.is_partial:  # A method that only raises is there to be overridden.
+    elif (
+        not frame.receiver and not summary.is_partial
+    ):  # A method that only raises is there to be overridden.
         summary.result = NEVER
     if returns:
         summary.proofs = returns[0][1].proofs
         for _, state in returns[1:]:
             summary.proofs = common(summary.proofs, state.proofs)
     for name in sorted(frame.changed - frame.rebound):
-        if any(type(option) in (Instance, Group, Library) for option in options_of(passed.get(name, NONE))):
-            summary.changed[name] = either([state.variables.get(name, passed[name]) for _, state in returns])
+        if any(
+            type(option) in (Instance, Group, Library)
+            for option in options_of(passed.get(name, NONE))
+        ):
+            summary.changed[name] = either(
+                [state.variables.get(name, passed[name]) for _, state in returns]
+            )
 
 
 def _result(returns: list[tuple[Value, Proofs]]) -> Value:
@@ -54,10 +63,26 @@ def _result(returns: list[tuple[Value, Proofs]]) -> Value:
         return returns[0][0]
     if not any(proofs or type(value) in (Verdict, Either, Group) for value, proofs in returns):
         return either([value for value, _ in returns])
-    rows = [(value, proofs) for value, proofs in returns if type(value) is Group and not value.keys and not value.rest]
-    if len(rows) == len(returns) and len({tuple(row.entries) for row, _ in rows}) == 1:  # As in `return ok, message`.
-        return sequence([_result([(row.entries[key], proofs) for row, proofs in rows]) for key in rows[0][0].entries])
-    options = [option for value, _ in returns for option in options_of(value) if type(option) is not Verdict]
+    rows = [
+        (value, proofs)
+        for value, proofs in returns
+        if type(value) is Group and not value.keys and not value.rest
+    ]
+    if (
+        len(rows) == len(returns) and len({tuple(row.entries) for row, _ in rows}) == 1
+    ):  # As in `return ok, message`.
+        return sequence(
+            [
+                _result([(row.entries[key], proofs) for row, proofs in rows])
+                for key in rows[0][0].entries
+            ]
+        )
+    options = [
+        option
+        for value, _ in returns
+        for option in options_of(value)
+        if type(option) is not Verdict
+    ]
     found = verdict_of_returns(returns)
     return either([*options, found] if found else options)
 

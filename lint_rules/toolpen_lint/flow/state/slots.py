@@ -6,7 +6,14 @@ each text. That is what keeps the analysis quick when a hundred tools share thei
 
 from __future__ import annotations
 
-from toolpen_lint.flow.domain.combining import concatenate, derived, either, joined, map_marks, resolve
+from toolpen_lint.flow.domain.combining import (
+    concatenate,
+    derived,
+    either,
+    joined,
+    map_marks,
+    resolve,
+)
 from toolpen_lint.flow.domain.marks import (
     ANY_HARM,
     JOINED,
@@ -41,7 +48,9 @@ class Slots:
             return value if value is UNKNOWN else self._slot(value, value.resolved, passing)
         if type(value) is Either:
             texts = tuple(option for option in value.options if type(option) is Text)
-            others = [self.hide(option, passing) for option in value.options if type(option) is not Text]
+            others = [
+                self.hide(option, passing) for option in value.options if type(option) is not Text
+            ]
             if texts:
                 passed = texts[0] if len(texts) == 1 else Either(texts)
                 others.insert(0, self._slot(passed, all(text.resolved for text in texts), passing))
@@ -49,13 +58,17 @@ class Slots:
         if type(value) is Verdict:
             return UNKNOWN
         return (
-            value.rebuild(lambda inner: self.hide(inner, passing) if inner.varies else inner) if value.varies else value
+            value.rebuild(lambda inner: self.hide(inner, passing) if inner.varies else inner)
+            if value.varies
+            else value
         )
 
     def _slot(self, value: Value, resolved: bool, passing: Step) -> Text:
         number = len(self._passed)
         if (slot := _SLOT_TEXTS.get((number, resolved))) is None:
-            slot = _SLOT_TEXTS[number, resolved] = Text((Mark(Source(SLOT, str(number))),), resolved)
+            slot = _SLOT_TEXTS[number, resolved] = Text(
+                (Mark(Source(SLOT, str(number))),), resolved
+            )
         assert isinstance(slot.parts[0], Mark)
         self._passed[slot.parts[0].source] = value, passing
         return slot
@@ -68,7 +81,9 @@ class Slots:
             if len(value.parts) == 1 and type(only := value.parts[0]) is Mark:
                 filled = self._piece(only)
             else:
-                filled = concatenate([self._piece(p) if type(p) is Mark else Text((p,)) for p in value.parts])
+                filled = concatenate(
+                    [self._piece(p) if type(p) is Mark else Text((p,)) for p in value.parts]
+                )
             return resolve(filled) if value.resolved else filled
         if type(value) is Verdict:
             return Verdict(self.fill_proofs(value.if_true), self.fill_proofs(value.if_false))
@@ -89,12 +104,17 @@ class Slots:
         if not value.varies and not slot.safe:
             return value
         safe, steps = slot.safe & ANY_HARM, (passing, *slot.trail)
-        return map_marks(value, lambda m: Mark(m.source, m.safe | safe, m.form, extend_trail(m.trail, steps)))
+        return map_marks(
+            value, lambda m: Mark(m.source, m.safe | safe, m.form, extend_trail(m.trail, steps))
+        )
 
     def fill_proofs(self, proofs: Proofs) -> Proofs:
         """Give what the function proved of its slots as proofs about this call's arguments."""
         filled: Proofs = {}
         for key, harms in proofs.items():
             if isinstance(key, Source) and key in self._passed:
-                filled = both(filled, proof_about(self._passed[key][0], harms, of_sources=not harms & ~(PATH | URL)))
+                filled = both(
+                    filled,
+                    proof_about(self._passed[key][0], harms, of_sources=not harms & ~(PATH | URL)),
+                )
         return filled

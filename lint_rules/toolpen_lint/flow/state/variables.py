@@ -7,14 +7,24 @@ import ast
 from toolpen_lint.flow.domain.combining import bounded, derived, either, map_marks
 from toolpen_lint.flow.domain.containers import each, item, many, with_item
 from toolpen_lint.flow.domain.marks import KEPT, PART, Mark, extend_trail
-from toolpen_lint.flow.domain.values import Group, Instance, Library, Text, Value, constant_of, options_of
+from toolpen_lint.flow.domain.values import (
+    Group,
+    Instance,
+    Library,
+    Text,
+    Value,
+    constant_of,
+    options_of,
+)
 from toolpen_lint.flow.state.frame import Frame
 
 
 def assign(frame: Frame, target: ast.expr, value: Value) -> None:
     """Carry out `target = value`."""
     if type(target) is ast.Name:
-        frame.variables[target.id] = _noted(frame, target, target.id, value) if value.varies else value
+        frame.variables[target.id] = (
+            _noted(frame, target, target.id, value) if value.varies else value
+        )
         frame.rebound.add(target.id)
     elif isinstance(target, ast.Tuple | ast.List):
         is_placed = not any(type(element) is ast.Starred for element in target.elts)
@@ -37,21 +47,37 @@ def change(frame: Frame, place: ast.expr, value: Value) -> None:
     elif type(place) is ast.Attribute:
         owner = frame.interpreter.evaluate(frame, place.value)
         if any(type(option) is Instance for option in options_of(owner)):
-            change(frame, place.value, either(with_field(option, place.attr, value) for option in options_of(owner)))
+            change(
+                frame,
+                place.value,
+                either(with_field(option, place.attr, value) for option in options_of(owner)),
+            )
         elif type(owner) is Library and place.attr == "base_url":
             change(frame, place.value, Library(owner.name, value, owner.traits))
     elif type(place) is ast.Subscript:
-        owner, key = (frame.interpreter.evaluate(frame, node) for node in (place.value, place.slice))
+        owner, key = (
+            frame.interpreter.evaluate(frame, node) for node in (place.value, place.slice)
+        )
         if any(type(option) is Group for option in options_of(owner)):
             options = options_of(owner)
-            change(frame, place.value, either(with_item(o, key, value) if type(o) is Group else o for o in options))
+            change(
+                frame,
+                place.value,
+                either(with_item(o, key, value) if type(o) is Group else o for o in options),
+            )
         elif type(owner) is Text and value.varies and constant_of(owner) is None:
-            change(frame, place.value, with_item(Group({}, derived(owner), derived(owner)), key, value))
+            change(
+                frame, place.value, with_item(Group({}, derived(owner), derived(owner)), key, value)
+            )
 
 
 def with_field(owner: Value, name: str, value: Value) -> Value:
     """Give an object with one field set."""
-    return bounded(Instance(owner.of, {**owner.fields, name: value})) if type(owner) is Instance else owner
+    return (
+        bounded(Instance(owner.of, {**owner.fields, name: value}))
+        if type(owner) is Instance
+        else owner
+    )
 
 
 def _noted(frame: Frame, node: ast.AST, name: str, value: Value) -> Value:
@@ -63,6 +89,11 @@ def _noted(frame: Frame, node: ast.AST, name: str, value: Value) -> Value:
     def note(mark: Mark) -> Mark:
         if mark.form == KEPT and type(value) is Text and len(value.parts) == 1:
             return mark  # Another name for one thing, so that a test of it holds under both.
-        return Mark(mark.source, mark.safe, KEPT if mark.form == PART else mark.form, extend_trail(mark.trail, step))
+        return Mark(
+            mark.source,
+            mark.safe,
+            KEPT if mark.form == PART else mark.form,
+            extend_trail(mark.trail, step),
+        )
 
     return map_marks(value, note)

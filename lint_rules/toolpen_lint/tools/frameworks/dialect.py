@@ -42,14 +42,18 @@ class Dialect(NamedTuple):
     run_methods: tuple[str, ...] = ()
     option_names: Mapping[str, str] = {}
     """Keywords that mean `name`, `description` or `args_schema`."""
-    is_injected: Callable[[ToolDefinition, Parameter, int], bool] = lambda tool, parameter, index: False
+    is_injected: Callable[[ToolDefinition, Parameter, int], bool] = lambda tool, parameter, index: (
+        False
+    )
     read: Callable[[ToolDefinition, str], Reading | None] = lambda tool, docstring: None
     """Gives None if the docstring is not taken apart, but shown whole."""
     reads_fields: bool = True
     """Whether `Field(description=...)` describes a parameter."""
     reads_annotated_text: bool = False
     """Whether a plain string in `Annotated` does."""
-    type_problem: Callable[[ToolDefinition, Type], TypeProblem | None] = lambda tool, type_: pydantic_problem(type_)
+    type_problem: Callable[[ToolDefinition, Type], TypeProblem | None] = lambda tool, type_: (
+        pydantic_problem(type_)
+    )
     return_problem: Callable[[ToolDefinition, Type], TypeProblem | None] = lambda tool, type_: None
     uses_return_type: bool = False
     shown_name: Callable[[str], str] = str
@@ -58,13 +62,20 @@ class Dialect(NamedTuple):
     """The rules whose faults make the framework raise an error."""
 
     def names(self, qualified: str, names: tuple[str, ...]) -> bool:
-        return qualified.partition(".")[0] in self.packages and any(qualified.endswith(f".{n}") for n in names)
+        return qualified.partition(".")[0] in self.packages and any(
+            qualified.endswith(f".{n}") for n in names
+        )
 
 
 def is_typed_as(parameter: Parameter, *names: str) -> bool:
     """Whether a parameter's type is, or derives from, a library's class of one of these names."""
     for member in parameter.type.members:
-        lineage: list[Class | External] = member.definition.lineage if member.definition else [External(member.name)]
-        if any(isinstance(base, External) and base.qualified.rpartition(".")[2] in names for base in lineage):
+        lineage: list[Class | External] = (
+            member.definition.lineage if member.definition else [External(member.name)]
+        )
+        if any(
+            isinstance(base, External) and base.qualified.rpartition(".")[2] in names
+            for base in lineage
+        ):
             return True
     return False

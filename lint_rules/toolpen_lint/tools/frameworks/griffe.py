@@ -13,7 +13,11 @@ _OTHER_STYLE = re.compile(r"^(?::param\s|Parameters\s*\n\s*---)", re.MULTILINE)
 
 
 def read_as_griffe(
-    docstring: str, heading: re.Pattern[str], last: re.Pattern[str] | None, *, needs_blank_line: bool = True
+    docstring: str,
+    heading: re.Pattern[str],
+    last: re.Pattern[str] | None,
+    *,
+    needs_blank_line: bool = True,
 ) -> Reading | None:
     """Read the entries under `heading`. With `last`, the description ends at them, or at a section of that title.
 

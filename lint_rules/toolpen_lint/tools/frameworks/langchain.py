@@ -37,10 +37,16 @@ def _read(tool: ToolDefinition, docstring: str) -> Reading | None:
     if tool.option("parse_docstring") is not True:
         return None
     paragraphs = docstring.split("\n\n")
-    shown = list(takewhile(lambda text: not text.startswith(("Args:", "Returns:", "Example:")), paragraphs))
+    shown = list(
+        takewhile(lambda text: not text.startswith(("Args:", "Returns:", "Example:")), paragraphs)
+    )
     arguments = _entries(next((text for text in paragraphs if text.startswith("Args:")), ""))
     refusal = ""
-    if _is_strict(tool) and tool.parameters and not any(text.startswith("Args:") for text in paragraphs[1:]):
+    if (
+        _is_strict(tool)
+        and tool.parameters
+        and not any(text.startswith("Args:") for text in paragraphs[1:])
+    ):
         refusal = "`parse_docstring=True` needs a summary, a blank line, and then `Args:`"
     elif odd := [name for name in arguments if not name.isidentifier() or name == "Returns"]:
         refusal = f"it takes `{odd[0]}` for the name of a parameter"
@@ -71,7 +77,13 @@ def _refuses(tool: ToolDefinition) -> tuple[str, ...]:
 DIALECT = Dialect(
     name="langchain",
     title="LangChain",
-    packages=("langchain", "langchain_core", "langchain_community", "langchain_classic", "langgraph"),
+    packages=(
+        "langchain",
+        "langchain_core",
+        "langchain_community",
+        "langchain_classic",
+        "langgraph",
+    ),
     makers=("tool", "Tool", "StructuredTool", "Tool.from_function", "StructuredTool.from_function"),
     list_takers=("create_agent", "create_react_agent", "ToolNode"),
     bases=("BaseTool",),

@@ -27,7 +27,10 @@ def _is_injected(tool: ToolDefinition, parameter: Parameter, index: int) -> bool
     excluded = tool.option("exclude_args")
     return (
         is_typed_as(parameter, "Context")
-        or any(isinstance(mark, ast.Call) and last_name(mark).startswith(_DEPENDENCIES) for mark in marks)
+        or any(
+            isinstance(mark, ast.Call) and last_name(mark).startswith(_DEPENDENCIES)
+            for mark in marks
+        )
         or (isinstance(excluded, list) and parameter.name in excluded)
     )
 

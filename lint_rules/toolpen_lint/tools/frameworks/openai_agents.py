@@ -35,7 +35,11 @@ def _type_problem(tool: ToolDefinition, type_: Type) -> TypeProblem | None:
 
 
 def _refuses(tool: ToolDefinition) -> tuple[str, ...]:
-    return ("variadic-parameter",) if _is_strict(tool) and any(p.stars == "**" for p in tool.parameters) else ()
+    return (
+        ("variadic-parameter",)
+        if _is_strict(tool) and any(p.stars == "**" for p in tool.parameters)
+        else ()
+    )
 
 
 DIALECT = Dialect(

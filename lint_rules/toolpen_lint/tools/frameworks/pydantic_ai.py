@@ -13,7 +13,9 @@ if TYPE_CHECKING:
 
 
 def _is_injected(tool: ToolDefinition, parameter: Parameter, index: int) -> bool:
-    takes_context = tool.option("takes_ctx") is True or (tool.maker == "tool" and parameter.type.plain_kinds() is None)
+    takes_context = tool.option("takes_ctx") is True or (
+        tool.maker == "tool" and parameter.type.plain_kinds() is None
+    )
     return index == 0 and (takes_context or is_typed_as(parameter, "RunContext"))
 
 

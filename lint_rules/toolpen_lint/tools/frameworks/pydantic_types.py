@@ -11,12 +11,44 @@ from toolpen_lint.tools.parameters import model_fields
 
 # A library's type is only judged if it is listed, since the library is never imported.
 _NO_JSON_FORM = (
-    *(f"builtins.{name}" for name in ("any", "callable", "all", "input", "range", "slice", "Exception", "memoryview")),
-    *(f"typing.{name}" for name in ("Callable", "IO", "TextIO", "BinaryIO", "Awaitable", "Coroutine")),
-    *("collections.abc.Callable", "io.BytesIO", "io.StringIO", "io.TextIOWrapper", "socket.socket", "logging.Logger"),
-    *("sqlite3.Connection", "sqlite3.Cursor", "subprocess.Popen", "threading.Thread", "threading.Event"),
-    *("numpy.ndarray", "pandas.DataFrame", "pandas.Series", "polars.DataFrame", "torch.Tensor", "PIL.Image.Image"),
-    *("requests.Session", "requests.Response", "httpx.Client", "httpx.AsyncClient", "httpx.Response"),
+    *(
+        f"builtins.{name}"
+        for name in ("any", "callable", "all", "input", "range", "slice", "Exception", "memoryview")
+    ),
+    *(
+        f"typing.{name}"
+        for name in ("Callable", "IO", "TextIO", "BinaryIO", "Awaitable", "Coroutine")
+    ),
+    *(
+        "collections.abc.Callable",
+        "io.BytesIO",
+        "io.StringIO",
+        "io.TextIOWrapper",
+        "socket.socket",
+        "logging.Logger",
+    ),
+    *(
+        "sqlite3.Connection",
+        "sqlite3.Cursor",
+        "subprocess.Popen",
+        "threading.Thread",
+        "threading.Event",
+    ),
+    *(
+        "numpy.ndarray",
+        "pandas.DataFrame",
+        "pandas.Series",
+        "polars.DataFrame",
+        "torch.Tensor",
+        "PIL.Image.Image",
+    ),
+    *(
+        "requests.Session",
+        "requests.Response",
+        "httpx.Client",
+        "httpx.AsyncClient",
+        "httpx.Response",
+    ),
 )
 _PLAIN_BASES = ("builtins.object", "abc.ABC", "typing.Generic", "typing.Protocol")
 _OWN_SCHEMA = ("WithJsonSchema", "SkipJsonSchema", "GetPydanticSchema", "PlainValidator")
@@ -44,7 +76,9 @@ def reachable(type_: Type, seen: set[Class] | None = None) -> Iterator[Type]:
 
 def pydantic_problem(type_: Type, allowed: tuple[str, ...] = ()) -> TypeProblem | None:
     for part in reachable(type_):
-        if (part.name in _NO_JSON_FORM and part.name not in allowed) or (part.kind == "class" and _is_plain(part)):
+        if (part.name in _NO_JSON_FORM and part.name not in allowed) or (
+            part.kind == "class" and _is_plain(part)
+        ):
             advice = "use JSON types, containers, Literal, Enum, a TypedDict, a dataclass or a pydantic model"
             return TypeProblem(f"`{part.short_name}` has no JSON form", advice)
     return None
@@ -55,4 +89,6 @@ def _is_plain(type_: Type) -> bool:
     lineage = type_.definition.lineage
     if any(isinstance(base, External) and base.qualified not in _PLAIN_BASES for base in lineage):
         return False
-    return not type_.definition.node.decorator_list and not type_.definition.member("__get_pydantic_core_schema__")
+    return not type_.definition.node.decorator_list and not type_.definition.member(
+        "__get_pydantic_core_schema__"
+    )

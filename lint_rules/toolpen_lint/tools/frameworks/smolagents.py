@@ -31,7 +31,13 @@ _FIRST_SECTION = re.compile(r"\n\s*(?:Args|Returns|Raises):")
 _ENTRY = re.compile(r"^\s*(\w+)\s*(?:\([^)]*\))?:", re.MULTILINE)
 _CHOICES = re.compile(r"\(choices:\s*(.*?)\)\s*$", re.IGNORECASE)
 _CONTAINERS = ("list", "List", "dict", "Dict", "tuple", "Tuple")
-_REFUSED = ("missing-type", "missing-return-type", "missing-docstring", "missing-summary", "undocumented-argument")
+_REFUSED = (
+    "missing-type",
+    "missing-return-type",
+    "missing-docstring",
+    "missing-summary",
+    "undocumented-argument",
+)
 
 
 def _read(tool: ToolDefinition, docstring: str) -> Reading:
@@ -45,9 +51,13 @@ def _read(tool: ToolDefinition, docstring: str) -> Reading:
         # An entry takes the next word as its own even from a later line, so an empty one swallows its neighbour.
         start = len(block) - len(block[entry.end() :].lstrip())
         following = _ENTRY.search(block, start + 1)
-        arguments[entry[1]] = " ".join(block[start : following.start() if following else None].split())
+        arguments[entry[1]] = " ".join(
+            block[start : following.start() if following else None].split()
+        )
         entry = following
-    refusals = (_refusal(parameter.name, arguments.get(parameter.name)) for parameter in tool.parameters)
+    refusals = (
+        _refusal(parameter.name, arguments.get(parameter.name)) for parameter in tool.parameters
+    )
     return Reading(arguments, _FIRST_SECTION.split(text)[0], next(filter(None, refusals), ""))
 
 
@@ -66,32 +76,53 @@ def _refused(type_: Type) -> TypeProblem | None:
     name, arguments = type_.short_name, type_.arguments
     if type_.kind == "union":
         options = [member for member in arguments if member.kind != "none"]
-        if len(options) > 1 and any(len({*map(kind_of, option.values)} - {"none"}) > 1 for option in options):
-            return TypeProblem("smolagents refuses a union with a Literal of mixed types", "use one Literal")
-    elif type_.kind == "tuple" and name in _CONTAINERS and (len(arguments) == 1 or Type("ellipsis") in arguments):
+        if len(options) > 1 and any(
+            len({*map(kind_of, option.values)} - {"none"}) > 1 for option in options
+        ):
+            return TypeProblem(
+                "smolagents refuses a union with a Literal of mixed types", "use one Literal"
+            )
+    elif (
+        type_.kind == "tuple"
+        and name in _CONTAINERS
+        and (len(arguments) == 1 or Type("ellipsis") in arguments)
+    ):
         return TypeProblem("smolagents refuses a tuple of one item or of any length", "use a list")
     elif name not in _CONTAINERS and _is_generic(type_):
-        return TypeProblem(f"smolagents refuses `{name}`", "use list, dict, tuple, Literal or a union")
+        return TypeProblem(
+            f"smolagents refuses `{name}`", "use list, dict, tuple, Literal or a union"
+        )
     return next(filter(None, map(_refused, arguments)), None)
 
 
 def _is_generic(type_: Type) -> bool:
     """A bare name from `typing` counts too."""
-    is_alias = type_.name.startswith("typing.") and (type_.kind in ("list", "set", "dict") or "Callable" in type_.name)
+    is_alias = type_.name.startswith("typing.") and (
+        type_.kind in ("list", "set", "dict") or "Callable" in type_.name
+    )
     return is_alias or (bool(type_.arguments) and type_.kind != "unknown")
 
 
 def _misdescribed(type_: Type) -> TypeProblem | None:
-    is_opaque = type_.kind in ("bytes", "set", "enum", "model", "class", "external") or type_.name == "builtins.tuple"
+    is_opaque = (
+        type_.kind in ("bytes", "set", "enum", "model", "class", "external")
+        or type_.name == "builtins.tuple"
+    )
     if is_opaque and not type_.arguments and not (type_.kind == "model" and _is_typed_dict(type_)):
         message = f'smolagents describes `{type_.short_name}` to the model only as "object", and converts nothing'
-        advice = "use a Literal of its values" if type_.kind == "enum" else "take plain JSON types, and convert them"
+        advice = (
+            "use a Literal of its values"
+            if type_.kind == "enum"
+            else "take plain JSON types, and convert them"
+        )
         return TypeProblem(message, advice, is_refused=False)
     return next(filter(None, map(_misdescribed, type_.arguments)), None)
 
 
 def _is_typed_dict(type_: Type) -> bool:
-    return type_.definition is not None and any(b.qualified.endswith(".TypedDict") for b in type_.definition.lineage)
+    return type_.definition is not None and any(
+        b.qualified.endswith(".TypedDict") for b in type_.definition.lineage
+    )
 
 
 def _type_problem(tool: ToolDefinition, type_: Type) -> TypeProblem | None:

@@ -15,8 +15,12 @@ if TYPE_CHECKING:
     from toolpen_lint.tools.definition import ToolDefinition
     from toolpen_lint.tools.parameters import Parameter
 
-_RESUMES = r"(?:returns?|yields?|raises?|except|exceptions|examples?|notes?|see ?also|references|ref):"
-_CUT = re.compile(rf"^ *(?:args|arguments|parameters|params?):.*?(?=^ *{_RESUMES}|\Z)", re.I | re.M | re.S)
+_RESUMES = (
+    r"(?:returns?|yields?|raises?|except|exceptions|examples?|notes?|see ?also|references|ref):"
+)
+_CUT = re.compile(
+    rf"^ *(?:args|arguments|parameters|params?):.*?(?=^ *{_RESUMES}|\Z)", re.I | re.M | re.S
+)
 
 
 def _is_injected(tool: ToolDefinition, parameter: Parameter, index: int) -> bool:
@@ -32,12 +36,19 @@ def _read(tool: ToolDefinition, docstring: str) -> Reading:
         entries = parse(docstring).params
     except Exception as error:  # Whatever the library raises, Strands lets through.
         return Reading({}, "", f"docstring-parser fails on it ({error})")
-    return Reading({entry.arg_name: entry.description or "" for entry in entries}, _CUT.sub("", docstring))
+    return Reading(
+        {entry.arg_name: entry.description or "" for entry in entries}, _CUT.sub("", docstring)
+    )
 
 
 def _type_problem(tool: ToolDefinition, type_: Type) -> TypeProblem | None:
-    if type_.kind != "union" and any(isinstance(node, ast.Call) and is_field(node) for node, _ in type_.metadata):
-        return TypeProblem("Strands refuses a `Field` inside `Annotated`", "describe it with a plain string instead")
+    if type_.kind != "union" and any(
+        isinstance(node, ast.Call) and is_field(node) for node, _ in type_.metadata
+    ):
+        return TypeProblem(
+            "Strands refuses a `Field` inside `Annotated`",
+            "describe it with a plain string instead",
+        )
     return pydantic_problem(type_)
 
 

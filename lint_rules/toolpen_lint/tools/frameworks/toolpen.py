@@ -20,7 +20,9 @@ DIALECT = Dialect(
     run_methods=("forward",),
     reads_annotated_text=True,
     type_problem=lambda tool, type_: pydantic_problem(type_, _IMAGE),
-    return_problem=lambda tool, type_: None if "inputs" in tool.options else pydantic_problem(type_, _IMAGE),
+    return_problem=lambda tool, type_: (
+        None if "inputs" in tool.options else pydantic_problem(type_, _IMAGE)
+    ),
     uses_return_type=True,
     refuses=lambda tool: _REFUSED,
 )

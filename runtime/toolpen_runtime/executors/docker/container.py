@@ -68,5 +68,7 @@ def remove(engine: Engine, identifier: str) -> None:
         try:
             engine.api.remove_container(identifier, force=True, v=True)
         except DockerException as error:
-            if getattr(error, "status_code", None) != 404:  # The engine has begun to remove it by itself.
+            if (
+                getattr(error, "status_code", None) != 404
+            ):  # The engine has begun to remove it by itself.
                 engine.api.wait(identifier, timeout=30, condition="removed")

@@ -30,11 +30,19 @@ class Endpoint:
 def find_endpoint() -> Endpoint:
     settings = Path(os.environ.get("DOCKER_CONFIG") or os.path.expanduser("~/.docker"))
     if address := os.environ.get("DOCKER_HOST"):
-        if not any(os.environ.get(name) for name in ("DOCKER_TLS_VERIFY", "DOCKER_TLS", "DOCKER_CERT_PATH")):
+        if not any(
+            os.environ.get(name) for name in ("DOCKER_TLS_VERIFY", "DOCKER_TLS", "DOCKER_CERT_PATH")
+        ):
             return Endpoint(address)
         return Endpoint(address, Path(os.environ.get("DOCKER_CERT_PATH") or settings))
-    context = os.environ.get("DOCKER_CONTEXT") or _read(settings / "config.json").get("currentContext")
-    return _of_context(settings, str(context)) if context and context != "default" else Endpoint(_local_address())
+    context = os.environ.get("DOCKER_CONTEXT") or _read(settings / "config.json").get(
+        "currentContext"
+    )
+    return (
+        _of_context(settings, str(context))
+        if context and context != "default"
+        else Endpoint(_local_address())
+    )
 
 
 def _of_context(settings: Path, name: str) -> Endpoint:
@@ -54,7 +62,12 @@ def _local_address() -> str:
     if sys.platform == "win32":
         return "npipe:////./pipe/docker_engine"
     own = os.environ.get("XDG_RUNTIME_DIR") or f"/run/user/{os.getuid()}"
-    sockets = (_USUAL_SOCKET, f"{own}/docker.sock", f"{own}/podman/podman.sock", "/run/podman/podman.sock")
+    sockets = (
+        _USUAL_SOCKET,
+        f"{own}/docker.sock",
+        f"{own}/podman/podman.sock",
+        "/run/podman/podman.sock",
+    )
     return f"unix://{next(filter(os.path.exists, sockets), _USUAL_SOCKET)}"
 
 
@@ -64,4 +77,6 @@ def _read(path: Path) -> dict[str, Any]:
     except (FileNotFoundError, NotADirectoryError, PermissionError):
         return {}
     except (OSError, ValueError, TypeError) as error:
-        raise ExecutorError(f"Docker's settings in {path} cannot be read: {error}. Mend or remove the file.") from None
+        raise ExecutorError(
+            f"Docker's settings in {path} cannot be read: {error}. Mend or remove the file."
+        ) from None

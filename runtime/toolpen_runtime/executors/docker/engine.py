@@ -75,7 +75,9 @@ def _client(endpoint: Endpoint) -> Any:
         api = APIClient("tcp://docker.invalid:2375", _OLDEST_API, _PATIENCE)
         api.mount("http://", adapter)
         return api
-    is_secure = endpoint.certificates is not None and endpoint.address.startswith(("tcp://", "https://"))
+    is_secure = endpoint.certificates is not None and endpoint.address.startswith(
+        ("tcp://", "https://")
+    )
     api = APIClient(endpoint.address, _OLDEST_API, _PATIENCE, tls=is_secure)
     if is_secure and (folder := endpoint.certificates):
         authority, certificate, key = (folder / f"{name}.pem" for name in ("ca", "cert", "key"))
@@ -89,7 +91,9 @@ class _SocketStream:
         self._attached = attached  # It keeps the HTTP response, and so the socket, open.
         connection = getattr(attached, "_sock", attached)
         connection.settimeout(None)
-        self._socket: Any = DuplexSocket(connection) if isinstance(connection, ssl.SSLSocket) else connection
+        self._socket: Any = (
+            DuplexSocket(connection) if isinstance(connection, ssl.SSLSocket) else connection
+        )
         self.recv, self.sendall = self._socket.recv, self._socket.sendall
 
     def close(self) -> None:

@@ -42,7 +42,9 @@ class DockerLauncher:
         try:
             return self._run(engine, plan)
         except APIError as error:
-            raise ExecutorError(f"Docker refused to start the cell: {error.explanation or error}") from None
+            raise ExecutorError(
+                f"Docker refused to start the cell: {error.explanation or error}"
+            ) from None
         except (DockerException, OSError) as error:
             self._engine = None
             raise ExecutorError(
@@ -72,7 +74,9 @@ class DockerLauncher:
             raise
         if engine.address not in _swept:
             _swept.add(engine.address)
-            threading.Thread(target=_sweep, args=(engine,), name="toolpen-sweep", daemon=True).start()
+            threading.Thread(
+                target=_sweep, args=(engine,), name="toolpen-sweep", daemon=True
+            ).start()
         return container
 
 
@@ -100,10 +104,16 @@ def _load_image(engine: Engine, image: Image) -> dict[str, Any]:
         if found := _find_image(engine, image):
             return found
         tag = f"toolpen-cell:{image.digest.partition(':')[2][:12]}"
-        problems = [line["error"] for line in engine.api.load_image(archive_chunks(image, tag)) if "error" in line]
+        problems = [
+            line["error"]
+            for line in engine.api.load_image(archive_chunks(image, tag))
+            if "error" in line
+        ]
         if found := _find_image(engine, image):
             return found
-    raise ExecutorError(f"Docker did not load the cell's image: {'; '.join(problems) or 'it gave no reason'}")
+    raise ExecutorError(
+        f"Docker did not load the cell's image: {'; '.join(problems) or 'it gave no reason'}"
+    )
 
 
 def _sweep(engine: Engine) -> None:
@@ -112,8 +122,15 @@ def _sweep(engine: Engine) -> None:
 
     machine = owner().rpartition(":")[0]
     with suppress(DockerException, OSError):
-        for found in engine.api.containers(all=True, filters={"label": OWNER_LABEL, "status": "created"}):
+        for found in engine.api.containers(
+            all=True, filters={"label": OWNER_LABEL, "status": "created"}
+        ):
             place, _, pid = found["Labels"][OWNER_LABEL].rpartition(":")
             is_old = found["Created"] < time.time() - _ABANDONED_AFTER
-            if is_old and place == machine and os.path.isdir("/proc") and not os.path.exists(f"/proc/{pid}"):
+            if (
+                is_old
+                and place == machine
+                and os.path.isdir("/proc")
+                and not os.path.exists(f"/proc/{pid}")
+            ):
                 engine.api.remove_container(found["Id"], v=True)

@@ -11,7 +11,9 @@ from toolpen_sdk.errors import ExecutorError
 from toolpen_sdk.storage import cache_folder
 
 _PROXY_VARIABLES = [
-    spell(f"{kind}_proxy") for kind in ("http", "https", "ftp", "no") for spell in (str.lower, str.upper)
+    spell(f"{kind}_proxy")
+    for kind in ("http", "https", "ftp", "no")
+    for spell in (str.lower, str.upper)
 ]
 
 
@@ -35,13 +37,17 @@ def adapt_to_podman(settings: dict[str, Any], info: dict[str, Any]) -> None:
     mounts = {mount["Target"]: mount for mount in host.pop("Mounts")}
     for path in (*mounts, *host["Tmpfs"]):
         if ":" in path:
-            raise ExecutorError(f"Podman cannot mount anything at {path!r}, as it has a `:`. Use another executor.")
+            raise ExecutorError(
+                f"Podman cannot mount anything at {path!r}, as it has a `:`. Use another executor."
+            )
     host["Binds"] = [
         f"{_without_colon(mount['Source'])}:{target}:bind,{'ro' if mount['ReadOnly'] else 'rw'}"
         for target, mount in mounts.items()
     ]
     # It makes these writable in a read-only container.
-    host["Tmpfs"] |= {folder: "ro,size=4k" for folder in ("/run", "/var/tmp") if folder not in mounts}
+    host["Tmpfs"] |= {
+        folder: "ro,size=4k" for folder in ("/run", "/var/tmp") if folder not in mounts
+    }
     # It refuses these without a network. The image's empty resolv.conf means loopback as well.
     for name in ("Dns", "DnsSearch"):
         host.pop(name, None)

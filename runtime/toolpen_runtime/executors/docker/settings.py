@@ -19,7 +19,9 @@ def owner() -> str:
     return f"{socket.gethostname()}:{os.getpid()}"
 
 
-def container_settings(plan: CellPlan, image: str, volumes: Iterable[str], runtime: str | None) -> dict[str, Any]:
+def container_settings(
+    plan: CellPlan, image: str, volumes: Iterable[str], runtime: str | None
+) -> dict[str, Any]:
     """Give the body of a request to create the container. All that the image could choose is overridden."""
     limits = plan.limits
     # A volume that the image declares would be a writable folder of any size on the engine's disk.
@@ -40,7 +42,9 @@ def container_settings(plan: CellPlan, image: str, volumes: Iterable[str], runti
                 "Source": str(mount.source),
                 "Target": mount.target,
                 "ReadOnly": not mount.writable,
-                "BindOptions": {"NonRecursive": True},  # A mount inside it would not be made read-only.
+                "BindOptions": {
+                    "NonRecursive": True
+                },  # A mount inside it would not be made read-only.
             }
             for mount in plan.mounts
         ],
@@ -49,18 +53,25 @@ def container_settings(plan: CellPlan, image: str, volumes: Iterable[str], runti
         "ReadonlyRootfs": True,
         "SecurityOpt": ["no-new-privileges"],
         "ShmSize": min(limits.scratch, 16 * MEBIBYTE),
-        "Tmpfs": dict.fromkeys(covered, "ro,size=4k") | {SCRATCH: f"rw,nosuid,nodev,mode=1777,size={limits.scratch}"},
+        "Tmpfs": dict.fromkeys(covered, "ro,size=4k")
+        | {SCRATCH: f"rw,nosuid,nodev,mode=1777,size={limits.scratch}"},
         "Ulimits": [{"Name": name, "Soft": most, "Hard": most} for name, most in _ULIMITS.items()],
     }
     if plan.role == "tool":
         # The relay answers DNS and takes connections on the cell's own loopback interface.
-        host |= {"Dns": ["127.0.0.1"], "DnsSearch": ["."], "Sysctls": {"net.ipv4.ip_unprivileged_port_start": "0"}}
+        host |= {
+            "Dns": ["127.0.0.1"],
+            "DnsSearch": ["."],
+            "Sysctls": {"net.ipv4.ip_unprivileged_port_start": "0"},
+        }
     if runtime:
         host["Runtime"] = runtime
     if runtime and ("runsc" in runtime or "gvisor" in runtime):
         # The cgroup counts gVisor's own threads, so it is only a backstop. gVisor's kernel counts the cell's.
         host["PidsLimit"] = 64 + 3 * limits.processes
-        host["Ulimits"].append({"Name": "nproc", "Soft": limits.processes, "Hard": limits.processes})
+        host["Ulimits"].append(
+            {"Name": "nproc", "Soft": limits.processes, "Hard": limits.processes}
+        )
     return {
         "Image": image,
         "Entrypoint": plan.command[:1],

@@ -27,9 +27,13 @@ def ssh_command(address: str) -> list[str]:
     except ValueError:
         host = None
     if not host or parts.password or parts.query or parts.fragment:
-        raise ExecutorError("A Docker address over ssh must read ssh://[USER@]HOST[:PORT][/SOCKET], with no password.")
+        raise ExecutorError(
+            "A Docker address over ssh must read ssh://[USER@]HOST[:PORT][/SOCKET], with no password."
+        )
     if not (program := shutil.which("ssh")):
-        raise ExecutorError(f"The Docker engine at {address} needs the `ssh` command. Install an OpenSSH client.")
+        raise ExecutorError(
+            f"The Docker engine at {address} needs the `ssh` command. Install an OpenSSH client."
+        )
     command = [program, "-T", "-o", "ConnectTimeout=30", "-o", "ServerAliveInterval=30"]
     command += ["-l", unquote(parts.username)] if parts.username else []
     command += ["-p", str(port)] if port else []
@@ -81,11 +85,15 @@ class SshAdapter(HTTPAdapter):
                 stderr=subprocess.PIPE,
                 start_new_session=True,
             )
-        threading.Thread(target=self._hear_out, args=(process,), name="toolpen-ssh", daemon=True).start()
+        threading.Thread(
+            target=self._hear_out, args=(process,), name="toolpen-ssh", daemon=True
+        ).start()
         return ours
 
     def _hear_out(self, process: subprocess.Popen[bytes]) -> None:
         said = process.communicate()[1][-1000:].decode(errors="replace")
         if process.returncode:
-            self._complaint = printable(" ".join(said.split())) or f"it exited with code {process.returncode}"
+            self._complaint = (
+                printable(" ".join(said.split())) or f"it exited with code {process.returncode}"
+            )
             self._has_complained.set()

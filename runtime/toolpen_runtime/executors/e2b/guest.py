@@ -21,8 +21,18 @@ from typing import Any, NoReturn
 
 _CGROUPS = Path("/sys/fs/cgroup")
 _PERIOD = 100_000
-_NEW_NAMESPACES = 0x00020000 | 0x04000000 | 0x08000000 | 0x20000000 | 0x40000000  # Mount, UTS, IPC, PID, network.
-_READ_ONLY, _NO_SETUID, _NO_DEVICES, _REMOUNT, _BIND, _RECURSIVE, _PRIVATE = 1, 2, 4, 32, 4096, 16384, 1 << 18
+_NEW_NAMESPACES = (
+    0x00020000 | 0x04000000 | 0x08000000 | 0x20000000 | 0x40000000
+)  # Mount, UTS, IPC, PID, network.
+_READ_ONLY, _NO_SETUID, _NO_DEVICES, _REMOUNT, _BIND, _RECURSIVE, _PRIVATE = (
+    1,
+    2,
+    4,
+    32,
+    4096,
+    16384,
+    1 << 18,
+)
 _SET_SECCOMP, _DROP_CAPABILITY, _NO_NEW_PRIVILEGES = 22, 24, 38
 _SET_INTERFACE_FLAGS = 0x8914
 _DEVICES = {"null": 3, "zero": 5, "full": 7, "random": 8, "urandom": 9}
@@ -34,7 +44,9 @@ def main(folder: Path) -> int:
     plan = json.loads((folder / "plan.json").read_text())
     root = folder / "root"
     root.mkdir()
-    subprocess.run(["tar", "-xzf", folder / "image.tar.gz", "-C", root], check=True, stdin=subprocess.DEVNULL)
+    subprocess.run(
+        ["tar", "-xzf", folder / "image.tar.gz", "-C", root], check=True, stdin=subprocess.DEVNULL
+    )
     cgroups = _make_cgroups(plan["limits"])
     _call("unshare", _NEW_NAMESPACES)
     reading, writing = os.pipe()
@@ -57,7 +69,11 @@ def _make_cgroups(limits: dict[str, Any]) -> list[Path]:
     if (_CGROUPS / "cgroup.controllers").exists():
         (_CGROUPS / "cgroup.subtree_control").write_text("+memory +cpu +pids")
         swap = "cell/memory.swap.max"
-        settings = {"cell/memory.max": limits["memory"], swap: 0, "cell/cpu.max": f"{quota} {_PERIOD}"}
+        settings = {
+            "cell/memory.max": limits["memory"],
+            swap: 0,
+            "cell/cpu.max": f"{quota} {_PERIOD}",
+        }
         settings["cell/pids.max"] = limits["processes"]
     else:
         swap = "memory/cell/memory.memsw.limit_in_bytes"
@@ -72,7 +88,9 @@ def _make_cgroups(limits: dict[str, Any]) -> list[Path]:
 
 
 def _ran_out_of_memory(cgroups: list[Path]) -> bool:
-    files = [folder / name for folder in cgroups for name in ("memory.events", "memory.oom_control")]
+    files = [
+        folder / name for folder in cgroups for name in ("memory.events", "memory.oom_control")
+    ]
     lines = [line for file in files if file.exists() for line in file.read_text().splitlines()]
     return any(line.startswith("oom_kill ") and line != "oom_kill 0" for line in lines)
 
@@ -114,7 +132,13 @@ def _enter_root(plan: dict[str, Any], root: Path, cgroups: list[Path]) -> None:
     for name in ("/proc", "/dev", "/tmp"):
         os.mkdir(name)
     _mount("proc", "/proc", "proc", _READ_ONLY | _NO_SETUID | _NO_DEVICES)
-    _mount("tmpfs", "/tmp", "tmpfs", _NO_SETUID | _NO_DEVICES, f"mode=1777,size={plan['limits']['scratch']}")
+    _mount(
+        "tmpfs",
+        "/tmp",
+        "tmpfs",
+        _NO_SETUID | _NO_DEVICES,
+        f"mode=1777,size={plan['limits']['scratch']}",
+    )
     _mount("tmpfs", "/dev", "tmpfs", _NO_SETUID, "mode=755")
     for name, minor in _DEVICES.items():
         os.mknod(f"/dev/{name}", stat.S_IFCHR, os.makedev(1, minor))
@@ -128,7 +152,9 @@ def _enter_root(plan: dict[str, Any], root: Path, cgroups: list[Path]) -> None:
 
 
 def _give_up_privileges(user: int, seccomp: bytes) -> None:
-    with contextlib.suppress(OSError):  # The first number that the kernel does not know ends the loop.
+    with contextlib.suppress(
+        OSError
+    ):  # The first number that the kernel does not know ends the loop.
         for capability in range(64):
             _call("prctl", _DROP_CAPABILITY, capability, 0, 0, 0)
     os.setgroups([])
@@ -136,15 +162,26 @@ def _give_up_privileges(user: int, seccomp: bytes) -> None:
     os.setuid(user)
     _call("prctl", _NO_NEW_PRIVILEGES, 1, 0, 0, 0)
     program = ctypes.create_string_buffer(seccomp)
-    _call("prctl", _SET_SECCOMP, 2, struct.pack("HP", len(seccomp) // 8, ctypes.addressof(program)), 0, 0)
+    _call(
+        "prctl",
+        _SET_SECCOMP,
+        2,
+        struct.pack("HP", len(seccomp) // 8, ctypes.addressof(program)),
+        0,
+        0,
+    )
 
 
-def _mount(source: str | Path, target: str | Path, kind: str, flags: int, options: str = "") -> None:
+def _mount(
+    source: str | Path, target: str | Path, kind: str, flags: int, options: str = ""
+) -> None:
     _call("mount", os.fsencode(source), os.fsencode(target), kind.encode(), flags, options.encode())
 
 
 def _call(name: str, *arguments: int | bytes) -> None:
-    if getattr(_libc, name)(*(ctypes.c_ulong(value) if isinstance(value, int) else value for value in arguments)):
+    if getattr(_libc, name)(
+        *(ctypes.c_ulong(value) if isinstance(value, int) else value for value in arguments)
+    ):
         raise OSError(ctypes.get_errno(), f"{name}: {os.strerror(ctypes.get_errno())}")
 
 

@@ -79,7 +79,9 @@ class E2BLauncher:
 
 
 def _refusal(action: str, error: Exception) -> ExecutorError:
-    return ExecutorError(f"E2B could not {action}: {_told(error)}. {_ADVICE.get(type(error).__name__, '')}".strip())
+    return ExecutorError(
+        f"E2B could not {action}: {_told(error)}. {_ADVICE.get(type(error).__name__, '')}".strip()
+    )
 
 
 def _told(error: Exception) -> str:
@@ -100,11 +102,20 @@ class _SandboxCell:
 
     def begin(self, uploads: dict[str, bytes | Path]) -> None:
         for path, content in uploads.items():
-            with content.open("rb") if isinstance(content, Path) else contextlib.nullcontext(content) as data:
+            with (
+                content.open("rb")
+                if isinstance(content, Path)
+                else contextlib.nullcontext(content) as data
+            ):
                 self._sandbox.files.write(path, data, user="root")
         # By default the SDK would end the command after a minute, and keep all its output.
         self._command = self._sandbox.commands.run(
-            delivery.COMMAND, background=True, user="root", stdin=True, timeout=0, retain_output=False
+            delivery.COMMAND,
+            background=True,
+            user="root",
+            stdin=True,
+            timeout=0,
+            retain_output=False,
         )
         for pump in (self._pump_output, self._pump_input):
             threading.Thread(target=pump, name="toolpen-e2b", daemon=True).start()
@@ -152,7 +163,9 @@ class _SandboxCell:
 
     def _renew_lease(self) -> None:
         while not self._killed.wait(LEASE_SECONDS / 5):
-            with contextlib.suppress(Exception):  # There is time for more tries before the lease runs out.
+            with contextlib.suppress(
+                Exception
+            ):  # There is time for more tries before the lease runs out.
                 self._sandbox.set_timeout(LEASE_SECONDS, request_timeout=LEASE_SECONDS / 5)
 
     def _hang_up(self) -> None:

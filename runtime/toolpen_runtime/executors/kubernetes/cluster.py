@@ -43,7 +43,9 @@ class Cluster:
         try:
             from kubernetes import client
         except ImportError as error:
-            raise MissingExtraError("The kubernetes executor", "kubernetes", "kubernetes") from error
+            raise MissingExtraError(
+                "The kubernetes executor", "kubernetes", "kubernetes"
+            ) from error
         self._settings = client.Configuration(retries=1)
         usual_namespace = _load_settings(self._settings, context)
         self._client = client.ApiClient(self._settings)
@@ -60,7 +62,9 @@ class Cluster:
         self._request("label a pod", "PATCH", f"pods/{name}", body={"metadata": {"labels": labels}})
 
     def delete_job(self, name: str) -> None:
-        self._request("delete a job", "DELETE", f"jobs/{name}", body={"propagationPolicy": "Background"})
+        self._request(
+            "delete a job", "DELETE", f"jobs/{name}", body={"propagationPolicy": "Background"}
+        )
 
     def stream(self, pod: str, verb: str, **query: Any) -> Stream:
         """Open `attach` or `exec` on a pod."""
@@ -71,7 +75,11 @@ class Cluster:
         try:
             url, headers = self._prepare("GET", f"pods/{pod}/{verb}", query)
             # The client's own wrapper reads without bound for as long as a cell writes, so only its socket is used.
-            return Stream(ws_client.create_websocket(self._settings, ws_client.get_websocket_url(url), headers))
+            return Stream(
+                ws_client.create_websocket(
+                    self._settings, ws_client.get_websocket_url(url), headers
+                )
+            )
         except WebSocketBadStatusException as error:
             raise self._refusal(action, error.status_code, error.resp_body or b"") from error
         except (OSError, WebSocketException) as error:
@@ -90,14 +98,21 @@ class Cluster:
         return url, headers
 
     def _request(
-        self, action: str, method: str, path: str, query: dict[str, str] | None = None, body: Resource | None = None
+        self,
+        action: str,
+        method: str,
+        path: str,
+        query: dict[str, str] | None = None,
+        body: Resource | None = None,
     ) -> Resource:
         from kubernetes.client.exceptions import ApiException
         from urllib3.exceptions import HTTPError
 
         try:
             url, headers = self._prepare(method, path, query or {})
-            response = self._client.call_api(method, url, headers, body, _request_timeout=_REQUEST_SECONDS)
+            response = self._client.call_api(
+                method, url, headers, body, _request_timeout=_REQUEST_SECONDS
+            )
             answer = response.read()
             if response.status >= 300:
                 raise self._refusal(action, response.status, answer)
@@ -135,7 +150,9 @@ def _load_settings(settings: Any, context: str | None) -> str:
         loader = config.kube_config._get_kube_config_loader(filename=files, active_context=context)
         loader.load_and_set(settings)
         return str(loader.current_context["context"].get("namespace") or "default")
-    except Exception as error:  # The loader passes on whatever YAML, files and credential plugins raise.
+    except (
+        Exception
+    ) as error:  # The loader passes on whatever YAML, files and credential plugins raise.
         raise ExecutorError(
             f"No cluster could be read from {files}: {str(error).strip(' .')}. Set KUBECONFIG, or pass `context=`."
         ) from error

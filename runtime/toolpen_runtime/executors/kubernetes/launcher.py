@@ -58,12 +58,20 @@ class KubernetesLauncher:
     ) -> None:
         self._repository = repository or os.environ.get("TOOLPEN_KUBERNETES_REPOSITORY", "")
         self._namespace = namespace or os.environ.get("TOOLPEN_KUBERNETES_NAMESPACE") or None
-        if self._namespace and not re.fullmatch(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?", str(self._namespace)):
-            raise ExecutorError(f"{self._namespace!r} is no namespace's name: use lower-case letters, digits and `-`.")
+        if self._namespace and not re.fullmatch(
+            r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?", str(self._namespace)
+        ):
+            raise ExecutorError(
+                f"{self._namespace!r} is no namespace's name: use lower-case letters, digits and `-`."
+            )
         if type(lifetime) is not int or lifetime < 1:
-            raise ExecutorError(f"`lifetime` must be a whole number of seconds, 1 or more, not {lifetime!r}.")
+            raise ExecutorError(
+                f"`lifetime` must be a whole number of seconds, 1 or more, not {lifetime!r}."
+            )
         if not isinstance(allow_open_network, bool):
-            raise ExecutorError(f"`allow_open_network` must be True or False, not {allow_open_network!r}.")
+            raise ExecutorError(
+                f"`allow_open_network` must be True or False, not {allow_open_network!r}."
+            )
         self._context = context
         self._settings = manifests.PodSettings(lifetime, runtime)
         self._allow_open_network = allow_open_network
@@ -77,9 +85,15 @@ class KubernetesLauncher:
         try:
             pod.attach()
             # The size of a file is capped for /dev/termination-log, which the kubelet keeps writable on its own disk.
-            limits = {"RLIMIT_NPROC": plan.limits.processes, "RLIMIT_FSIZE": 2 * plan.limits.scratch, "RLIMIT_CORE": 0}
+            limits = {
+                "RLIMIT_NPROC": plan.limits.processes,
+                "RLIMIT_FSIZE": 2 * plan.limits.scratch,
+                "RLIMIT_CORE": 0,
+            }
             cell = json.dumps([plan.command, plan.environment, limits])
-            return _PodCell(pod, pod.execute([plan.command[0], "-I", "-S", "-B", "-c", _ENTER, cell]))
+            return _PodCell(
+                pod, pod.execute([plan.command[0], "-I", "-S", "-B", "-c", _ENTER, cell])
+            )
         except BaseException:
             pod.remove()
             raise
@@ -119,7 +133,9 @@ class KubernetesLauncher:
 
     def _create_pod(self, plan: CellPlan, labels: dict[str, str]) -> Pod:
         assert plan.image is not None
-        return Pod(self._cluster, manifests.job(plan, self._reference(plan.image), labels, self._settings))
+        return Pod(
+            self._cluster, manifests.job(plan, self._reference(plan.image), labels, self._settings)
+        )
 
     def _reference(self, image: Image) -> str:
         """Give a name, by digest, under which the nodes can pull the image."""
@@ -155,4 +171,8 @@ class _PodCell:
         self._pod.remove()
 
     def exit_reason(self) -> str:
-        return self._pod.ending() or self._stream.stderr.decode(errors="replace").strip() or self._stream.failure
+        return (
+            self._pod.ending()
+            or self._stream.stderr.decode(errors="replace").strip()
+            or self._stream.failure
+        )

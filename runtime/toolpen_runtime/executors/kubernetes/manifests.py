@@ -55,7 +55,10 @@ def _pod(plan: CellPlan, image: str, settings: PodSettings) -> Resource:
     user = 20_000 + secrets.randbelow(40_000)
     size = {"memory": str(plan.limits.memory), "cpu": f"{max(1, round(plan.limits.cpus * 1000))}m"}
     # A cell waits for most of its life, so it reserves less than it may use.
-    reserved = {"memory": str(plan.limits.memory // 4), "cpu": f"{max(1, round(plan.limits.cpus * 50))}m"}
+    reserved = {
+        "memory": str(plan.limits.memory // 4),
+        "cpu": f"{max(1, round(plan.limits.cpus * 50))}m",
+    }
     return {
         "restartPolicy": "Never",
         "activeDeadlineSeconds": settings.lifetime,
@@ -72,7 +75,9 @@ def _pod(plan: CellPlan, image: str, settings: PodSettings) -> Resource:
             "runAsUser": user,
             "runAsGroup": user,
             "seccompProfile": {"type": "RuntimeDefault"},
-            "sysctls": [{"name": "net.ipv4.ip_unprivileged_port_start", "value": "0"}] if plan.role == "tool" else [],
+            "sysctls": [{"name": "net.ipv4.ip_unprivileged_port_start", "value": "0"}]
+            if plan.role == "tool"
+            else [],
         },
         "containers": [
             {
@@ -91,7 +96,12 @@ def _pod(plan: CellPlan, image: str, settings: PodSettings) -> Resource:
                 },
             }
         ],
-        "volumes": [{"name": "scratch", "emptyDir": {"medium": "Memory", "sizeLimit": str(plan.limits.scratch)}}],
+        "volumes": [
+            {
+                "name": "scratch",
+                "emptyDir": {"medium": "Memory", "sizeLimit": str(plan.limits.scratch)},
+            }
+        ],
     }
 
 
@@ -100,7 +110,11 @@ def _policy(name: str, labels: dict[str, str], **rules: list[Resource]) -> Resou
         "apiVersion": "networking.k8s.io/v1",
         "kind": "NetworkPolicy",
         "metadata": {"name": name},
-        "spec": {"podSelector": {"matchLabels": labels}, "policyTypes": ["Ingress", "Egress"], **rules},
+        "spec": {
+            "podSelector": {"matchLabels": labels},
+            "policyTypes": ["Ingress", "Egress"],
+            **rules,
+        },
     }
 
 
@@ -108,4 +122,6 @@ DENY_ALL = _policy("toolpen-cells", CELL_LABELS)
 
 # The check of a cluster needs two pods that can talk at first, also in a namespace that denies by default.
 _OUR_PODS = [{"podSelector": {"matchLabels": {"app.kubernetes.io/managed-by": "toolpen"}}}]
-ALLOW_PROBES = _policy("toolpen-probes", PROBE_LABELS, ingress=[{"from": _OUR_PODS}], egress=[{"to": _OUR_PODS}])
+ALLOW_PROBES = _policy(
+    "toolpen-probes", PROBE_LABELS, ingress=[{"from": _OUR_PODS}], egress=[{"to": _OUR_PODS}]
+)

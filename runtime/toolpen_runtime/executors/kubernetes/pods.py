@@ -49,12 +49,16 @@ class Pod:
         """Wait until the pod runs, and take hold of it."""
         pod = self._wait_until_running()
         self.name, self.address = pod["metadata"]["name"], pod["status"]["podIP"]
-        self._streams.append(self._cluster.stream(self.name, "attach", container=CONTAINER, stdin=True, stderr=True))
+        self._streams.append(
+            self._cluster.stream(self.name, "attach", container=CONTAINER, stdin=True, stderr=True)
+        )
         threading.Thread(target=self._hold, name="toolpen-pod", daemon=True).start()
 
     def execute(self, command: list[str]) -> Stream:
         pipes = {"stdin": True, "stdout": True, "stderr": True}
-        stream = self._cluster.stream(self.name, "exec", container=CONTAINER, command=command, **pipes)
+        stream = self._cluster.stream(
+            self.name, "exec", container=CONTAINER, command=command, **pipes
+        )
         self._streams.append(stream)
         return stream
 
@@ -68,7 +72,9 @@ class Pod:
                 if (pod := self._look()) is None or pod["metadata"].get("deletionTimestamp"):
                     return "its pod was deleted"
                 if pod["status"]["phase"] != "Running":
-                    reason = pod["status"].get("reason") or _state(pod, "terminated").get("reason", "")
+                    reason = pod["status"].get("reason") or _state(pod, "terminated").get(
+                        "reason", ""
+                    )
                     return _ENDINGS.get(reason, "")
         return ""
 
@@ -92,7 +98,9 @@ class Pod:
                         stream.keep_open()
 
     def _look(self) -> Resource | None:
-        pods = self._cluster.find("pods", labelSelector=f"batch.kubernetes.io/controller-uid={self._job['uid']}")
+        pods = self._cluster.find(
+            "pods", labelSelector=f"batch.kubernetes.io/controller-uid={self._job['uid']}"
+        )
         return pods[0] if pods else None
 
     def _wait_until_running(self) -> Resource:
@@ -102,31 +110,44 @@ class Pod:
             stop_if_abandoned()
             if (pod := self._look()) is None:
                 if waited > 1 and (refusal := self._warning(self._job["uid"])):
-                    raise ExecutorError(f"The cluster would not admit a cell's pod {where}: {refusal}")
+                    raise ExecutorError(
+                        f"The cluster would not admit a cell's pod {where}: {refusal}"
+                    )
                 continue
             status, waiting = pod["status"], _state(pod, "waiting")
             if _state(pod, "running") and status.get("podIP"):
                 return pod
             if (reason := waiting.get("reason", "")) in _HOPELESS:
                 problem = waiting.get("message", "").strip(" .")
-                raise ExecutorError(f"A cell's pod {where} cannot start: {reason}: {problem}.{_HOPELESS[reason]}")
+                raise ExecutorError(
+                    f"A cell's pod {where} cannot start: {reason}: {problem}.{_HOPELESS[reason]}"
+                )
             if status["phase"] in ("Failed", "Succeeded"):
                 ended = {**_state(pod, "terminated"), **status}
-                problem = ended.get("message") or f"its Python exited with code {ended.get('exitCode')}"
+                problem = (
+                    ended.get("message") or f"its Python exited with code {ended.get('exitCode')}"
+                )
                 raise ExecutorError(f"A cell's pod {where} ended as it started: {problem}")
             obstacle = reason or "it is pending"
             if waited > START_SECONDS - 5:
                 obstacle = self._warning(pod["metadata"]["uid"]) or obstacle
-        raise ExecutorError(f"A cell's pod {where} did not start within {START_SECONDS} seconds: {obstacle}")
+        raise ExecutorError(
+            f"A cell's pod {where} did not start within {START_SECONDS} seconds: {obstacle}"
+        )
 
     def _warning(self, uid: str) -> str:
-        events = self._cluster.find("events", fieldSelector=f"involvedObject.uid={uid},type=Warning")
+        events = self._cluster.find(
+            "events", fieldSelector=f"involvedObject.uid={uid},type=Warning"
+        )
         return str(events[-1]["message"]) if events else ""
 
 
 def _state(pod: Resource, name: str) -> Resource:
     statuses = pod["status"].get("containerStatuses", [])
-    return next((dict(status["state"].get(name, {})) for status in statuses if status["name"] == CONTAINER), {})
+    return next(
+        (dict(status["state"].get(name, {})) for status in statuses if status["name"] == CONTAINER),
+        {},
+    )
 
 
 def _polls(seconds: float) -> Iterator[float]:

@@ -10,7 +10,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from toolpen_runtime.executors.kubernetes.cluster import Cluster, ClusterError, Resource
-from toolpen_runtime.executors.kubernetes.manifests import ALLOW_PROBES, CELL_LABELS, DENY_ALL, PROBE_LABELS
+from toolpen_runtime.executors.kubernetes.manifests import (
+    ALLOW_PROBES,
+    CELL_LABELS,
+    DENY_ALL,
+    PROBE_LABELS,
+)
 from toolpen_runtime.executors.kubernetes.pods import Pod
 from toolpen_runtime.executors.kubernetes.streams import Stream
 from toolpen_sdk.errors import ExecutorError
@@ -43,7 +48,9 @@ def put_policies_in_place(cluster: Cluster) -> list[Resource]:
     """Make the executor's two policies if they are missing, and give all the policies of the namespace."""
     policies = cluster.find("networkpolicies")
     present = {policy["metadata"]["name"] for policy in policies}
-    missing = [policy for policy in (DENY_ALL, ALLOW_PROBES) if policy["metadata"]["name"] not in present]
+    missing = [
+        policy for policy in (DENY_ALL, ALLOW_PROBES) if policy["metadata"]["name"] not in present
+    ]
     for policy in missing:
         try:
             cluster.create("networkpolicies", policy)
@@ -71,13 +78,18 @@ def hole_in(policies: list[Resource]) -> str | None:
 
 def _may_select_cells(selector: Resource) -> bool:
     def holds(key: str, operator: str, values: list[str]) -> bool:
-        if key.endswith(("job-name", "controller-uid")):  # A job adds these to its pod, with values of its own.
+        if key.endswith(
+            ("job-name", "controller-uid")
+        ):  # A job adds these to its pod, with values of its own.
             return operator in ("Exists", "NotIn")
         found = key in CELL_LABELS if "Exist" in operator else CELL_LABELS.get(key) in values
         return found == (operator in ("In", "Exists"))
 
     terms = [(key, "In", [value]) for key, value in selector.get("matchLabels", {}).items()]
-    terms += [(term["key"], term["operator"], term.get("values", [])) for term in selector.get("matchExpressions", [])]
+    terms += [
+        (term["key"], term["operator"], term.get("values", []))
+        for term in selector.get("matchExpressions", [])
+    ]
     return all(holds(*term) for term in terms)
 
 
@@ -90,7 +102,10 @@ def was_seen_enforced(cluster: Cluster, policies: list[Resource]) -> bool:
 
 
 def check_enforcement(
-    cluster: Cluster, policies: list[Resource], create_pod: Callable[[dict[str, str]], Pod], python: str
+    cluster: Cluster,
+    policies: list[Resource],
+    create_pod: Callable[[dict[str, str]], Pod],
+    python: str,
 ) -> Verdict:
     """Connect two pods of our own, label one as a cell, and see whether they can still connect."""
     _record(cluster, policies).unlink(missing_ok=True)
@@ -111,12 +126,20 @@ def check_enforcement(
             return [way for way, (probe, _) in ways.items() if _connected(probe)]
 
         if len(_settle(open_ways, 2)) != 2:
-            return Verdict(False, "two pods could not connect even without the deny-all policy, so it was not proved")
+            return Verdict(
+                False,
+                "two pods could not connect even without the deny-all policy, so it was not proved",
+            )
         cluster.relabel_pod(cell.name, CELL_LABELS)
         if ways := _settle(open_ways, 0):
-            return Verdict(False, f"connections still pass {' and '.join(ways)} a pod under the deny-all policy")
+            return Verdict(
+                False,
+                f"connections still pass {' and '.join(ways)} a pod under the deny-all policy",
+            )
     _record(cluster, policies).touch()
-    return Verdict(True, "two pods connected both ways, and neither way once one was under the deny-all policy")
+    return Verdict(
+        True, "two pods connected both ways, and neither way once one was under the deny-all policy"
+    )
 
 
 def _connected(probe: Stream) -> bool:
@@ -135,5 +158,10 @@ def _settle(open_ways: Callable[[], list[str]], wanted: int) -> list[str]:
 
 
 def _record(cluster: Cluster, policies: list[Resource]) -> Path:
-    versions = sorted((policy["metadata"]["uid"], policy["metadata"].get("generation")) for policy in policies)
-    return cache_folder("kubernetes") / hashlib.sha256(repr((cluster.server, versions)).encode()).hexdigest()
+    versions = sorted(
+        (policy["metadata"]["uid"], policy["metadata"].get("generation")) for policy in policies
+    )
+    return (
+        cache_folder("kubernetes")
+        / hashlib.sha256(repr((cluster.server, versions)).encode()).hexdigest()
+    )

@@ -60,7 +60,11 @@ class Cgroup:
 
     def ran_out_of_memory(self) -> bool:
         unified = UNIFIED in self.folders
-        path = self.folders[UNIFIED] / "memory.events" if unified else self.folders["memory"] / "memory.oom_control"
+        path = (
+            self.folders[UNIFIED] / "memory.events"
+            if unified
+            else self.folders["memory"] / "memory.oom_control"
+        )
         counts = dict(line.split() for line in _read(path).splitlines())
         return counts.get("oom_kill", "0") != "0"
 
@@ -163,7 +167,11 @@ def systemd_source(mountinfo: str) -> CgroupSource | None:
             limits = [_read(folder / f"{controller}.max") for controller in CONTROLLERS]
     except OSError:
         return None
-    return functools.partial(_scope, program, folder.parent) if all(text[:1].isdigit() for text in limits) else None
+    return (
+        functools.partial(_scope, program, folder.parent)
+        if all(text[:1].isdigit() for text in limits)
+        else None
+    )
 
 
 def _scope(program: str, slice_folder: Path, limits: Limits) -> Cgroup:
@@ -174,7 +182,14 @@ def _scope(program: str, slice_folder: Path, limits: Limits) -> Cgroup:
         "CPUQuota": f"{_quota(limits) * 100 // _PERIOD}%",
         "TasksMax": limits.processes,
     }
-    prefix = [program, *(["--user"] if os.geteuid() else []), "--scope", "--quiet", "--collect", f"--unit={unit}"]
+    prefix = [
+        program,
+        *(["--user"] if os.geteuid() else []),
+        "--scope",
+        "--quiet",
+        "--collect",
+        f"--unit={unit}",
+    ]
     prefix += [f"--property={name}={value}" for name, value in properties.items()]
     environment = {name: os.environ[name] for name in _SYSTEMD_ENVIRONMENT if name in os.environ}
     return Cgroup({UNIFIED: slice_folder / unit}, (*prefix, "--"), environment=environment)

@@ -25,7 +25,9 @@ def filesystem_arguments(
 ) -> list[str]:
     """Lay out the cell's root. `descriptor` turns bytes into a file descriptor that bubblewrap will inherit."""
     targets = ["/proc", "/dev", "/sys", SCRATCH, *(mount.target for mount in plan.mounts)]
-    arguments = list(_image(root, PurePosixPath("/"), {PurePosixPath(target) for target in targets}))
+    arguments = list(
+        _image(root, PurePosixPath("/"), {PurePosixPath(target) for target in targets})
+    )
     if plan.role == "tool":
         # The relay listens on ports such as 443. While it sets up, bubblewrap may change the settings of the cell's
         # own network, so it is made to "copy a file" over this one. The cell's /proc then covers the folder.
@@ -55,10 +57,14 @@ def _refuse_link_on_the_way(mount: Mount, mounts: Collection[Mount]) -> None:
         if PurePosixPath(outer.target) in target.parents:
             point = outer.source.resolve() / target.relative_to(outer.target)
             if point.resolve() != point:
-                raise ExecutorError(f"Nothing can be mounted at {target}, as {point} leads through a symbolic link.")
+                raise ExecutorError(
+                    f"Nothing can be mounted at {target}, as {point} leads through a symbolic link."
+                )
 
 
-def _image(folder: Path, inside: PurePosixPath, targets: Collection[PurePosixPath]) -> Iterator[str]:
+def _image(
+    folder: Path, inside: PurePosixPath, targets: Collection[PurePosixPath]
+) -> Iterator[str]:
     """Show an image's folder entry by entry, leaving room for what is mounted at `targets`.
 
     The image may be hostile. Its links are made anew, never followed, and none is left on the way to a mount point.

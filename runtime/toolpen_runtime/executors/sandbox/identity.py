@@ -21,7 +21,9 @@ def can_leave_root() -> bool:
     """Whether this process is root and has another user to become, which the root of a one-user namespace has not."""
     if os.geteuid() != 0:
         return False
-    ranges = (map(int, line.split()) for line in Path("/proc/self/uid_map").read_text().splitlines())
+    ranges = (
+        map(int, line.split()) for line in Path("/proc/self/uid_map").read_text().splitlines()
+    )
     return any(first <= USER_ID < first + count for first, _, count in ranges)
 
 
@@ -39,15 +41,23 @@ def open_user_namespace(user: int, group: int, sources: Iterable[Path], *, share
     A cell holds no capability there, so cells can share one and start sooner. Not so with rlimits, which count the
     processes of a whole namespace.
     """
-    folders = [folder.stat() for folder in {step for source in sources for step in (source, *source.parents)}]
-    maps = _map(user, {folder.st_uid for folder in folders}), _map(group, {folder.st_gid for folder in folders})
+    folders = [
+        folder.stat()
+        for folder in {step for source in sources for step in (source, *source.parents)}
+    ]
+    maps = (
+        _map(user, {folder.st_uid for folder in folders}),
+        _map(group, {folder.st_gid for folder in folders}),
+    )
     return os.dup(_shared_namespace(*maps)) if shared else _new_namespace(*maps)
 
 
 def _new_namespace(users: str, groups: str) -> int:
     command = [_find("unshare"), "--user", "/bin/sh", "-c", "echo; read _"]
     pipe = subprocess.PIPE
-    with subprocess.Popen(command, env={}, stdin=pipe, stdout=pipe, stderr=subprocess.STDOUT) as holder:
+    with subprocess.Popen(
+        command, env={}, stdin=pipe, stdout=pipe, stderr=subprocess.STDOUT
+    ) as holder:
         assert holder.stdout is not None
         if (said := holder.stdout.readline()) != b"\n":
             raise ExecutorError(
@@ -66,11 +76,15 @@ _shared_namespace = functools.cache(_new_namespace)
 
 def _map(own: int, owners: set[int]) -> str:
     """Keep the cell's own number, and give the folders' owners the ones after it."""
-    return "".join(f"{inner} {outer} 1\n" for inner, outer in enumerate([own, *(owners - {own})], start=own))
+    return "".join(
+        f"{inner} {outer} 1\n" for inner, outer in enumerate([own, *(owners - {own})], start=own)
+    )
 
 
 def _find(name: str) -> str:
     program = shutil.which(name)
     if program is None:
-        raise ExecutorError(f"Run as root, the sandbox executor needs the `{name}` program. Install util-linux.")
+        raise ExecutorError(
+            f"Run as root, the sandbox executor needs the `{name}` program. Install util-linux."
+        )
     return os.path.abspath(program)

@@ -70,7 +70,9 @@ def _find_bubblewrap() -> str:
         raise ExecutorError("The sandbox executor needs Linux. Use the docker executor.")
     program = shutil.which("bwrap")
     if program is None:
-        raise ExecutorError("bubblewrap was not found. Install it, for example with `apt install bubblewrap`.")
+        raise ExecutorError(
+            "bubblewrap was not found. Install it, for example with `apt install bubblewrap`."
+        )
     return os.path.abspath(program)
 
 
@@ -84,7 +86,10 @@ def _start(program: str, plan: CellPlan, cgroup: Cgroup | None) -> CellProcess:
             cgroup.create()
         options = descriptors.holding(_joined(_options(plan, root, cgroup, descriptors)))
         # bubblewrap names its init on one pipe, and holds the cell back until the other is written to.
-        (info, their_info), (release, their_release) = descriptors.pipe_from_child(), descriptors.pipe_to_child()
+        (info, their_info), (release, their_release) = (
+            descriptors.pipe_from_child(),
+            descriptors.pipe_to_child(),
+        )
         command = [*identity.shedding_groups(), program, "--args", options]
         command += ["--info-fd", their_info, "--block-fd", their_release, "--", *plan.command]
         process = _Sandbox(command, cgroup, descriptors.inherited, janitor)
@@ -101,17 +106,31 @@ def _start(program: str, plan: CellPlan, cgroup: Cgroup | None) -> CellProcess:
     return process
 
 
-def _options(plan: CellPlan, root: Path, cgroup: Cgroup | None, descriptors: _Descriptors) -> list[str]:
+def _options(
+    plan: CellPlan, root: Path, cgroup: Cgroup | None, descriptors: _Descriptors
+) -> list[str]:
     user, group = plan.user
     if identity.can_leave_root():
         sources = [root, *(mount.source.resolve() for mount in plan.mounts)]
-        namespace = descriptors.inherit(identity.open_user_namespace(user, group, sources, shared=cgroup is not None))
-        options = ["--userns", namespace, "--sync-fd", namespace]  # The second keeps the descriptor from the cell.
+        namespace = descriptors.inherit(
+            identity.open_user_namespace(user, group, sources, shared=cgroup is not None)
+        )
+        options = [
+            "--userns",
+            namespace,
+            "--sync-fd",
+            namespace,
+        ]  # The second keeps the descriptor from the cell.
     else:
         options = ["--unshare-user"]
     options += ["--uid", str(user), "--gid", str(group), *WALLS]
-    options += ["--seccomp", descriptors.holding(compile_filter(os.uname().machine, has_cgroup=cgroup is not None))]
-    options += filesystem_arguments(plan, root, cgroup.folders if cgroup else {}, descriptors.holding)
+    options += [
+        "--seccomp",
+        descriptors.holding(compile_filter(os.uname().machine, has_cgroup=cgroup is not None)),
+    ]
+    options += filesystem_arguments(
+        plan, root, cgroup.folders if cgroup else {}, descriptors.holding
+    )
     # glibc reserves 64 MB of address space for each thread's arena, which an rlimit would count as used.
     for name, value in (plan.environment | ({} if cgroup else {"MALLOC_ARENA_MAX": "1"})).items():
         options += ["--setenv", name, value]
@@ -121,7 +140,9 @@ def _options(plan: CellPlan, root: Path, cgroup: Cgroup | None, descriptors: _De
 def _joined(options: list[str]) -> bytes:
     if any("\0" in option for option in options):
         # It would split in two, and the second half would be an option of the image's choosing.
-        raise ExecutorError("The image's environment, or a mount's path, has a NUL character in it.")
+        raise ExecutorError(
+            "The image's environment, or a mount's path, has a NUL character in it."
+        )
     return b"".join(os.fsencode(option) + b"\0" for option in options)
 
 
@@ -148,7 +169,9 @@ class _Sandbox(ChildProcess):
     init: int | None = None
     """The first process of the cell's PID namespace, with which the kernel ends all the others."""
 
-    def __init__(self, command: list[str], cgroup: Cgroup | None, descriptors: list[int], janitor: Janitor) -> None:
+    def __init__(
+        self, command: list[str], cgroup: Cgroup | None, descriptors: list[int], janitor: Janitor
+    ) -> None:
         self._cgroup = cgroup
         super().__init__(
             [*(cgroup.prefix if cgroup else ()), *command],
@@ -171,7 +194,11 @@ class _Sandbox(ChildProcess):
         if self._cgroup and self._cgroup.ran_out_of_memory():
             return "it ran out of memory"
         said = super().exit_reason()
-        advice = (text for sign, text in _ADVICE.items() if said.startswith("bwrap:") and re.search(sign, said))
+        advice = (
+            text
+            for sign, text in _ADVICE.items()
+            if said.startswith("bwrap:") and re.search(sign, said)
+        )
         return f"{said.rstrip('.')}. {first}" if (first := next(advice, None)) else said
 
 

@@ -22,7 +22,9 @@ class Numbers(NamedTuple):
 
 
 AUDIT_ARCHITECTURES = Numbers(0xC000003E, 0xC00000B7)
-LAST_KNOWN_CALL = 456  # futex_requeue, of Linux 6.7. The x32 calls of x86_64 have far higher numbers.
+LAST_KNOWN_CALL = (
+    456  # futex_requeue, of Linux 6.7. The x32 calls of x86_64 have far higher numbers.
+)
 
 REFUSED = {
     # Namespaces and mounts.
@@ -108,7 +110,12 @@ SETTING_A_MODE = {
 }
 OPENING = {"open": (Numbers(2, None), 2), "openat": (Numbers(257, 56), 3)}
 
-CLONE, IOCTL, SOCKET, SOCKETPAIR = Numbers(56, 220), Numbers(16, 29), Numbers(41, 198), Numbers(53, 199)
+CLONE, IOCTL, SOCKET, SOCKETPAIR = (
+    Numbers(56, 220),
+    Numbers(16, 29),
+    Numbers(41, 198),
+    Numbers(53, 199),
+)
 
 _NEW_NAMESPACES = 0x7E020000
 _SETUID = 0o4000
@@ -136,7 +143,9 @@ def compile_filter(machine: str, *, has_cgroup: bool) -> bytes:
 
     def on(calls: Iterable[Numbers], body: _Code) -> _Code:
         numbers = [getattr(call, machine) for call in calls]
-        return [step for number in numbers if number is not None for step in _when(_EQUAL, number, body)]
+        return [
+            step for number in numbers if number is not None for step in _when(_EQUAL, number, body)
+        ]
 
     code = [
         _load(_ARCHITECTURE),
@@ -156,7 +165,9 @@ def compile_filter(machine: str, *, has_cgroup: bool) -> bytes:
         creating = _when(_HAS_BITS, _CREATING, _refuse_argument(position, _HAS_BITS, _SETUID))
         code += on([call], [_load_argument(position - 1), *creating, *_give(_ALLOW)])
     code += on(REFUSED.values(), _give(_EPERM))
-    code += on([*ABSENT.values(), *([] if has_cgroup else UNCOUNTED_MEMORY.values())], _give(_ENOSYS))
+    code += on(
+        [*ABSENT.values(), *([] if has_cgroup else UNCOUNTED_MEMORY.values())], _give(_ENOSYS)
+    )
     return b"".join(struct.pack("<HBBI", *step) for step in code + _give(_ALLOW))
 
 
@@ -164,7 +175,9 @@ def _ordinary_sockets() -> _Code:
     code = [_load_argument(0)]
     for family in _FAMILIES:
         code += _when(_EQUAL, family, _give(_ALLOW))
-    code += _when(_EQUAL, _NETLINK, [_load_argument(2), *_when(_EQUAL, _NETLINK_ROUTE, _give(_ALLOW))])
+    code += _when(
+        _EQUAL, _NETLINK, [_load_argument(2), *_when(_EQUAL, _NETLINK_ROUTE, _give(_ALLOW))]
+    )
     return code + _give(_EAFNOSUPPORT)
 
 

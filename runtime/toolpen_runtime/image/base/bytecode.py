@@ -37,22 +37,32 @@ def with_bytecode(entries: Mapping[str, Entry]) -> dict[str, Entry]:
     sources = sorted((path, entry) for path, entry in modules if isinstance(entry, Path | bytes))
     completed = dict(entries)
     with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
-        for compiled in pool.map(_compile, (sources[i : i + _BATCH] for i in range(0, len(sources), _BATCH))):
+        for compiled in pool.map(
+            _compile, (sources[i : i + _BATCH] for i in range(0, len(sources), _BATCH))
+        ):
             completed.update(compiled)
     return completed
 
 
 def _compile(batch: list[tuple[str, Path | bytes]]) -> dict[str, bytes]:
-    sources = [(path, entry if isinstance(entry, bytes) else entry.read_bytes()) for path, entry in batch]
+    sources = [
+        (path, entry if isinstance(entry, bytes) else entry.read_bytes()) for path, entry in batch
+    ]
     # Version 2 of the format has no references, which would carry this process's state over.
     request = marshal.dumps(sources, 2)
-    done = subprocess.run([sys.executable, "-ISB", "-c", _COMPILER], input=request, capture_output=True)
+    done = subprocess.run(
+        [sys.executable, "-ISB", "-c", _COMPILER], input=request, capture_output=True
+    )
     if done.returncode:
-        raise PackError(f"Python failed while compiling {batch[0][0]} or a later module (exit code {done.returncode})")
+        raise PackError(
+            f"Python failed while compiling {batch[0][0]} or a later module (exit code {done.returncode})"
+        )
     files = {}
     for (path, source), code in zip(sources, marshal.loads(done.stdout), strict=True):
         if code is not None:
             folder, name = posixpath.split(path)
             header = MAGIC_NUMBER + _UNCHECKED_HASH + source_hash(source)
-            files[f"{folder}/__pycache__/{name[:-3]}.{sys.implementation.cache_tag}.pyc"] = header + code
+            files[f"{folder}/__pycache__/{name[:-3]}.{sys.implementation.cache_tag}.pyc"] = (
+                header + code
+            )
     return files

@@ -47,7 +47,9 @@ def stripped(path: Path) -> bytes:
     content = path.read_bytes()
     if not content.startswith(_MAGIC):
         return content
-    kept = bytearray(content[: max(segment.offset + segment.size for segment in _segments(content))])
+    kept = bytearray(
+        content[: max(segment.offset + segment.size for segment in _segments(content))]
+    )
     # The table of sections went with the tail, so the header must no longer point to it.
     struct.pack_into("<Q", kept, 0x28, 0)
     struct.pack_into("<HH", kept, 0x3C, 0, 0)
@@ -56,7 +58,10 @@ def stripped(path: Path) -> bytes:
 
 def _segments(content: bytes | mmap.mmap) -> list[_Segment]:
     start, entry_size, count = struct.unpack_from("<Q14xHH", content, 0x20)
-    return [_Segment(*struct.unpack_from("<I4xQQ8xQ", content, start + i * entry_size)) for i in range(count)]
+    return [
+        _Segment(*struct.unpack_from("<I4xQQ8xQ", content, start + i * entry_size))
+        for i in range(count)
+    ]
 
 
 def _parse(content: mmap.mmap) -> Binary:
@@ -67,7 +72,9 @@ def _parse(content: mmap.mmap) -> Binary:
     tags: dict[int, list[int]] = {}
     for segment in segments:
         if segment.kind == _DYNAMIC:
-            for tag, value in struct.iter_unpack("<qQ", content[segment.offset : segment.offset + segment.size]):
+            for tag, value in struct.iter_unpack(
+                "<qQ", content[segment.offset : segment.offset + segment.size]
+            ):
                 if not tag:
                     break
                 tags.setdefault(tag, []).append(value)
@@ -83,7 +90,14 @@ def _parse(content: mmap.mmap) -> Binary:
 
     return Binary(
         machine=struct.unpack_from("<H", content, 0x12)[0],
-        loader=next((text_at(segment.offset) for segment in segments if segment.kind == _INTERPRETER), None),
+        loader=next(
+            (text_at(segment.offset) for segment in segments if segment.kind == _INTERPRETER), None
+        ),
         needed=tuple(texts(_NEEDED)),
-        search_path=tuple(folder for text in texts(_RUNPATH) or texts(_RPATH) for folder in text.split(":") if folder),
+        search_path=tuple(
+            folder
+            for text in texts(_RUNPATH) or texts(_RPATH)
+            for folder in text.split(":")
+            if folder
+        ),
     )

@@ -24,8 +24,24 @@ from toolpen_runtime.image.store.layers import Entry, Folder, Link, write_layer
 _PREFIX = "/usr/local"
 # Tests, Tk, installers, a terminal's line editor, and what the distribution or the user has added.
 _LEFT_OUT = (
-    *("__pycache__", "site-packages", "dist-packages", "sitecustomize", "usercustomize", "EXTERNALLY-MANAGED"),
-    *("test", "tests", "__phello__", "_ctypes_test", "_xxtestfuzz", "xxlimited", "xxlimited_35", "xxsubtype"),
+    *(
+        "__pycache__",
+        "site-packages",
+        "dist-packages",
+        "sitecustomize",
+        "usercustomize",
+        "EXTERNALLY-MANAGED",
+    ),
+    *(
+        "test",
+        "tests",
+        "__phello__",
+        "_ctypes_test",
+        "_xxtestfuzz",
+        "xxlimited",
+        "xxlimited_35",
+        "xxsubtype",
+    ),
     *("tkinter", "_tkinter", "idlelib", "turtle", "turtledemo"),
     *("ensurepip", "venv", "lib2to3", "pydoc_data", "readline", "nis"),
 )
@@ -34,7 +50,11 @@ _LEFT_OUT_PREFIXES = ("config-", "_test")
 _LOADED_LATER = ("libgcc_s.so.1", "libnss_files.so.2", "libnss_dns.so.2")
 # Parts of the C library that nearly every wheel names, though Python may not.
 _USUAL_IN_WHEELS = ("libdl.so.2", "libpthread.so.0", "librt.so.1", "libutil.so.1")
-_CERTIFICATE_BUNDLES = (layout.CERTIFICATES, "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem")
+_CERTIFICATE_BUNDLES = (
+    layout.CERTIFICATES,
+    "/etc/pki/tls/certs/ca-bundle.crt",
+    "/etc/ssl/ca-bundle.pem",
+)
 _SYSTEM_FILES = {
     "/etc/passwd": f"root:x:0:0::/:/nonexistent\nnonroot:x:{layout.USER}:{layout.USER}::/tmp:/nonexistent\n",
     "/etc/group": f"root:x:0:\nnonroot:x:{layout.USER}:\n",
@@ -51,11 +71,20 @@ def python_layer() -> Record:
     extensions = {path: file for path, file in standard.items() if path.endswith(".so")}
 
     needs = [need for file in (program, *extensions.values()) for need in needs_of(file)]
-    libraries = find_libraries([*needs, *((name, []) for name in (*_LOADED_LATER, *_USUAL_IN_WHEELS))])
+    libraries = find_libraries(
+        [*needs, *((name, []) for name in (*_LOADED_LATER, *_USUAL_IN_WHEELS))]
+    )
     # The loader always searches the C library's own folder, so no cell needs LD_LIBRARY_PATH or ld.so.cache.
-    folder = next((str(file.parent) for name, file in libraries.items() if name.startswith("libc.")), "/lib")
+    folder = next(
+        (str(file.parent) for name, file in libraries.items() if name.startswith("libc.")), "/lib"
+    )
 
-    entries: dict[str, Entry] = {**standard, **_system_files(), **_certificates(), **dict(_time_zones())}
+    entries: dict[str, Entry] = {
+        **standard,
+        **_system_files(),
+        **_certificates(),
+        **dict(_time_zones()),
+    }
     entries |= {path: stripped(file) for path, file in {python: program, **extensions}.items()}
     entries[f"{_PREFIX}/bin/python3"] = Link(posixpath.basename(python))
     for name, file in libraries.items():
@@ -64,9 +93,15 @@ def python_layer() -> Record:
         entries[path] = stripped(file) if "libpython" in name else file
     if binary.loader:
         twin = f"{folder}/{posixpath.basename(binary.loader)}"
-        entries[binary.loader] = Link(twin) if twin in entries and twin != binary.loader else Path(binary.loader)
+        entries[binary.loader] = (
+            Link(twin) if twin in entries and twin != binary.loader else Path(binary.loader)
+        )
 
-    data = [file for file in (entries[layout.CERTIFICATES], Path("/usr/share/zoneinfo/UTC")) if isinstance(file, Path)]
+    data = [
+        file
+        for file in (entries[layout.CERTIFICATES], Path("/usr/share/zoneinfo/UTC"))
+        if isinstance(file, Path)
+    ]
     record = _write(with_bytecode(entries), libraries, [program, *data])
     record["components"].insert(0, python_component(platform.python_version()))
     return {**record, "python": python, "folder": folder}
@@ -74,15 +109,26 @@ def python_layer() -> Record:
 
 def libraries_layer(python: Record, needs: list[Need]) -> Record:
     """Write a layer of the system libraries that wheels need beyond Python's own, such as libstdc++."""
-    libraries = {name: file for name, file in find_libraries(needs, python["libraries"]).items() if "/" not in name}
+    libraries = {
+        name: file
+        for name, file in find_libraries(needs, python["libraries"]).items()
+        if "/" not in name
+    }
     entries = {f"{python['folder']}/{name}": file for name, file in libraries.items()}
     return _write(entries, libraries, []) if libraries else {}
 
 
-def _write(entries: Mapping[str, Entry], libraries: dict[str, Path], other_files: list[Path]) -> Record:
+def _write(
+    entries: Mapping[str, Entry], libraries: dict[str, Path], other_files: list[Path]
+) -> Record:
     components, package_files = host_components(libraries, other_files)
     layer, size = write_layer({**entries, **package_files})
-    return {"layer": astuple(layer), "size": size, "libraries": sorted(libraries), "components": components}
+    return {
+        "layer": astuple(layer),
+        "size": size,
+        "libraries": sorted(libraries),
+        "components": components,
+    }
 
 
 def _standard_library() -> Iterator[tuple[str, Path]]:
@@ -102,10 +148,14 @@ def _is_wanted(name: str) -> bool:
 
 def _system_files() -> dict[str, Entry]:
     entries: dict[str, Entry] = {path: text.encode() for path, text in _SYSTEM_FILES.items()}
-    entries |= dict.fromkeys(layout.MOUNT_FILES, b"") | dict.fromkeys(layout.MOUNT_FOLDERS, Folder())
+    entries |= dict.fromkeys(layout.MOUNT_FILES, b"") | dict.fromkeys(
+        layout.MOUNT_FOLDERS, Folder()
+    )
     entries["/tmp"] = Folder(0o1777)
     # Python warns at every start if this folder is missing, as it is when all extensions are built in.
-    entries[f"{_PREFIX}/{sys.platlibdir}/{Path(sysconfig.get_path('stdlib')).name}/lib-dynload"] = Folder()
+    entries[f"{_PREFIX}/{sys.platlibdir}/{Path(sysconfig.get_path('stdlib')).name}/lib-dynload"] = (
+        Folder()
+    )
     # Scanners read the first to tell whose libraries these are; `socket.getservbyname` and the like read the others.
     for path in ("/etc/os-release", "/etc/services", "/etc/protocols"):
         if os.path.isfile(path):
@@ -115,7 +165,9 @@ def _system_files() -> dict[str, Entry]:
 
 def _certificates() -> dict[str, Entry]:
     default = ssl.get_default_verify_paths().openssl_cafile
-    bundle = next((Path(path) for path in (*_CERTIFICATE_BUNDLES, default) if os.path.isfile(path)), None)
+    bundle = next(
+        (Path(path) for path in (*_CERTIFICATE_BUNDLES, default) if os.path.isfile(path)), None
+    )
     if bundle is None:
         import certifi
 
@@ -136,7 +188,12 @@ def _time_zones() -> Iterator[tuple[str, Entry]]:
         # `localtime` is the builder's own zone, and the two folders repeat all the others.
         if name.parts[0] not in ("localtime", "posix", "right") and file.is_file():
             path, content = f"/usr/share/zoneinfo/{name}", file.read_bytes()
-            yield path, content if first_with.setdefault(content, path) == path else Link(first_with[content])
+            yield (
+                path,
+                content
+                if first_with.setdefault(content, path) == path
+                else Link(first_with[content]),
+            )
     # Conda's and Nix's builds look in a folder of their own.
     if source != Path("/usr/share/zoneinfo") and "/usr/share/zoneinfo" not in zoneinfo.TZPATH:
         yield os.path.normpath(source), Link("/usr/share/zoneinfo")

@@ -34,14 +34,24 @@ def needs_of(path: Path) -> list[Need]:
         return text.replace("${ORIGIN}", "$ORIGIN").replace("$ORIGIN", str(path.parent))
 
     folders = [expand(folder) for folder in binary.search_path]
-    return [(name, [os.path.dirname(expand(name))] if "/" in name else folders) for name in binary.needed]
+    return [
+        (name, [os.path.dirname(expand(name))] if "/" in name else folders)
+        for name in binary.needed
+    ]
 
 
 def outside_needs(files: Mapping[str, Path]) -> list[Need]:
     """Give what the binaries among some wheels' files need and the wheels do not bring along."""
     brought = {path.rpartition("/")[2] for path in files}
-    candidates = (file for path, file in sorted(files.items()) if not path.endswith((".py", ".pyi", ".h")))
-    return [need for file in candidates for need in needs_of(file) if os.path.basename(need[0]) not in brought]
+    candidates = (
+        file for path, file in sorted(files.items()) if not path.endswith((".py", ".pyi", ".h"))
+    )
+    return [
+        need
+        for file in candidates
+        for need in needs_of(file)
+        if os.path.basename(need[0]) not in brought
+    ]
 
 
 def find_libraries(needs: Iterable[Need], present: Collection[str] = ()) -> dict[str, Path]:
@@ -59,7 +69,11 @@ def find_libraries(needs: Iterable[Need], present: Collection[str] = ()) -> dict
             continue
         for folder in (*folders, *usual):
             path = Path(folder, os.path.basename(name))
-            if path.is_absolute() and (binary := read_binary(path)) and binary.machine == python.machine:
+            if (
+                path.is_absolute()
+                and (binary := read_binary(path))
+                and binary.machine == python.machine
+            ):
                 watch(path)
                 found[name] = path
                 waiting += needs_of(path)

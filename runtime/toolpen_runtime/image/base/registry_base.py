@@ -36,11 +36,15 @@ _MAX_READ_BYTES = 64 << 20
 def registry_base(text: str, platform: str, progress: Progress) -> Base:
     """Pull a base. A tag stays at the digest that it had when this cache first saw it."""
     reference = Reference.parse(text)
-    digest = remember("pin", str(reference), lambda: {"digest": current_digest(reference)})["digest"]
+    digest = remember("pin", str(reference), lambda: {"digest": current_digest(reference)})[
+        "digest"
+    ]
 
     def check(image: Image) -> None:
         if image.platform != platform or platform.partition("/")[2] not in MACHINES:
-            raise PackError(f"the base {text} is for {image.platform}, and cannot be used for {platform}.")
+            raise PackError(
+                f"the base {text} is for {image.platform}, and cannot be used for {platform}."
+            )
 
     image = pull(reference.at(digest), platform, progress, check)
     check(image)
@@ -54,7 +58,10 @@ def registry_base(text: str, platform: str, progress: Progress) -> Base:
         layers=image.layers,
         unpacked_size=found["size"],
         environment=image.environment,
-        components=({"type": "container", "name": name, "version": digest, "purl": purl}, *found["components"]),
+        components=(
+            {"type": "container", "name": name, "version": digest, "purl": purl},
+            *found["components"],
+        ),
         reference=str(replace(reference, digest=digest)),
     )
 
@@ -62,7 +69,11 @@ def registry_base(text: str, platform: str, progress: Progress) -> Base:
 def _examine(image: Image, name: str) -> Record:
     files = _Listing(image)
     candidates = [(path, files.resolve(path)) for path in _python_candidates(image)]
-    pythons = [(path, _PYTHON.fullmatch(posixpath.basename(real))) for path, real in candidates if real in files.paths]
+    pythons = [
+        (path, _PYTHON.fullmatch(posixpath.basename(real)))
+        for path, real in candidates
+        if real in files.paths
+    ]
     python, version = next(((path, found) for path, found in pythons if found), (None, None))
     if version is None or int(version[2]) < 11:
         has = f"Python {version[1]}" if version else "no python3.N as its entrypoint or on its PATH"
@@ -72,7 +83,9 @@ def _examine(image: Image, name: str) -> Record:
     databases = sorted(path for path in files.contents if path.startswith(DPKG_STATUS))
     full_version = image.environment.get("PYTHON_VERSION", "")
     components = [
-        python_component(full_version if re.fullmatch(rf"{version[1]}\.\w+", full_version) else version[1]),
+        python_component(
+            full_version if re.fullmatch(rf"{version[1]}\.\w+", full_version) else version[1]
+        ),
         *packages_in("\n\n".join(map(files.text, databases)), "deb", release),
         *packages_in(files.text(APK_STATUS), "apk", release),
     ]
@@ -82,17 +95,30 @@ def _examine(image: Image, name: str) -> Record:
 
 
 def _python_candidates(image: Image) -> Iterator[str]:
-    yield from (path for path in texts(field(image.config, "config", dict, {}), "Entrypoint")[:1] if path[:1] == "/")
+    yield from (
+        path
+        for path in texts(field(image.config, "config", dict, {}), "Entrypoint")[:1]
+        if path[:1] == "/"
+    )
     for folder in (*image.environment.get("PATH", "").split(":"), *_USUAL_PATH.split(":")):
         if folder.startswith("/"):
             yield from (posixpath.join(folder, name) for name in ("python3", "python"))
 
 
 def _c_library(files: _Listing) -> str:
-    libraries = [content for path, content in files.contents.items() if _GLIBC.fullmatch(posixpath.basename(path))]
-    if not libraries and any(posixpath.basename(path).startswith("ld-musl-") for path in files.paths):
+    libraries = [
+        content
+        for path, content in files.contents.items()
+        if _GLIBC.fullmatch(posixpath.basename(path))
+    ]
+    if not libraries and any(
+        posixpath.basename(path).startswith("ld-musl-") for path in files.paths
+    ):
         return "unknown-linux-musl"
-    newest = max((int(minor) for content in libraries for minor in re.findall(rb"GLIBC_2\.(\d+)", content)), default=0)
+    newest = max(
+        (int(minor) for content in libraries for minor in re.findall(rb"GLIBC_2\.(\d+)", content)),
+        default=0,
+    )
     return f"manylinux_2_{max((minor for minor in _MANYLINUX if minor <= newest), default=_MANYLINUX[0])}"
 
 
@@ -111,10 +137,16 @@ class _Listing:
                 lower.discard(path)
                 self.size += member.size + 512
                 if name.startswith(".wh."):
-                    self._hide(lower, folder if name == ".wh..wh..opq" else posixpath.join(folder, name[4:]))
+                    self._hide(
+                        lower,
+                        folder if name == ".wh..wh..opq" else posixpath.join(folder, name[4:]),
+                    )
                     continue
                 self.paths[path] = member.linkname if member.issym() else None
-                describes = path.endswith(("/os-release", APK_STATUS, DPKG_STATUS)) or folder == f"{DPKG_STATUS}.d"
+                describes = (
+                    path.endswith(("/os-release", APK_STATUS, DPKG_STATUS))
+                    or folder == f"{DPKG_STATUS}.d"
+                )
                 if (describes or _GLIBC.fullmatch(name)) and member.isreg() and member.size <= room:
                     self.contents[path] = b"".join(chunks)
                     room -= member.size

@@ -63,7 +63,8 @@ def assemble(base: Base, parts: Mapping[str, Record], manifest: Manifest | None 
         },
         "rootfs": {"type": "layers", "diff_ids": [layer.diff_id for layer in layers]},
         "history": [
-            {"created": _CREATED, "created_by": f"toolpen: {name}"} for name in (*["base"] * len(base.layers), *parts)
+            {"created": _CREATED, "created_by": f"toolpen: {name}"}
+            for name in (*["base"] * len(base.layers), *parts)
         ],
     }
     return store_manifest(_store(config, layout.CONFIG_TYPE), layers)

@@ -38,7 +38,10 @@ def authorized_layer(modules: list[str], target: Target) -> Record:
     check_size(host.own_files, f"the code named in {_SETTING}", "Name a smaller package.")
     if not target.is_this_python:
         distributions = _for_another_python(distributions, target)
-    return {**dependencies_layer(distributions, target, host.own_files), "needs_sdk": "toolpen" in host.wanted}
+    return {
+        **dependencies_layer(distributions, target, host.own_files),
+        "needs_sdk": "toolpen" in host.wanted,
+    }
 
 
 class _Host:
@@ -72,7 +75,11 @@ class _Host:
                 for spec in filter(None, map(_find, _editable_modules(distribution))):
                     self._add_own(spec)
             if before == (len(self.wanted), len(self._added)):
-                return [distribution for distribution in found.values() if not _is_editable(distribution)]
+                return [
+                    distribution
+                    for distribution in found.values()
+                    if not _is_editable(distribution)
+                ]
 
     def _owners(self, module: str) -> set[str]:
         """Give the distributions whose files the host would import for a module."""
@@ -81,10 +88,16 @@ class _Host:
             return {"toolpen"}
         spec = _find(top)
         sites = {path.parent for path in _locations(spec)} if spec else set()
-        candidates = [(name, files) for name, site, files in self._installed.get(top, ()) if site in sites]
+        candidates = [
+            (name, files) for name, site, files in self._installed.get(top, ()) if site in sites
+        ]
         # Many distributions share a namespace such as `google`, and only those with the named part are needed.
         path = module.replace(".", "/")
-        exact = {name for name, files in candidates if any(file.startswith((f"{path}/", f"{path}.")) for file in files)}
+        exact = {
+            name
+            for name, files in candidates
+            if any(file.startswith((f"{path}/", f"{path}.")) for file in files)
+        }
         return exact or {name for name, _ in candidates}
 
     @cached_property
@@ -92,7 +105,9 @@ class _Host:
         """For each top-level module, the name, folder and files of every distribution that has a part of it."""
         index: dict[str, list[tuple[str, Path, list[str]]]] = {}
         for distribution in metadata.distributions():
-            if distribution.read_text("SOURCES.txt") and not distribution.read_text("installed-files.txt"):
+            if distribution.read_text("SOURCES.txt") and not distribution.read_text(
+                "installed-files.txt"
+            ):
                 continue  # What setuptools leaves beside a project's source is no installation.
             site = Path(str(distribution.locate_file(""))).resolve()
             watch(site)
@@ -143,24 +158,36 @@ def _imports(file: Path) -> Iterator[str]:
                 names = [f"{node.module}.{alias.name}" for alias in node.names]
             else:
                 continue
-            yield from (name for name in names if name.partition(".")[0] not in sys.stdlib_module_names)
+            yield from (
+                name for name in names if name.partition(".")[0] not in sys.stdlib_module_names
+            )
 
 
 def _is_editable(distribution: metadata.Distribution) -> bool:
-    return bool(json.loads(distribution.read_text("direct_url.json") or "{}").get("dir_info", {}).get("editable"))
+    return bool(
+        json.loads(distribution.read_text("direct_url.json") or "{}")
+        .get("dir_info", {})
+        .get("editable")
+    )
 
 
 def _editable_modules(distribution: metadata.Distribution) -> list[str]:
-    return (distribution.read_text("top_level.txt") or name_of(distribution).replace("-", "_")).split()
+    return (
+        distribution.read_text("top_level.txt") or name_of(distribution).replace("-", "_")
+    ).split()
 
 
-def _for_another_python(distributions: Iterable[metadata.Distribution], target: Target) -> list[metadata.Distribution]:
+def _for_another_python(
+    distributions: Iterable[metadata.Distribution], target: Target
+) -> list[metadata.Distribution]:
     """Swap each distribution that has compiled code for the same version's wheel for the target."""
     from toolpen_runtime.image.build.wheels import install
 
     kept, pins = [], ""
     for distribution in distributions:
-        if not any(row[0].endswith(tuple(EXTENSION_SUFFIXES)) for row in recorded_files(distribution)):
+        if not any(
+            row[0].endswith(tuple(EXTENSION_SUFFIXES)) for row in recorded_files(distribution)
+        ):
             kept.append(distribution)
         elif distribution.read_text("direct_url.json"):
             raise ExecutorError(
@@ -169,4 +196,8 @@ def _for_another_python(distributions: Iterable[metadata.Distribution], target: 
             )
         else:
             pins += f"{name_of(distribution)}=={distribution.version}\n"
-    return [*kept, *metadata.distributions(path=[str(install(pins, target, None, hashed=False))])] if pins else kept
+    return (
+        [*kept, *metadata.distributions(path=[str(install(pins, target, None, hashed=False))])]
+        if pins
+        else kept
+    )

@@ -10,13 +10,17 @@ from toolpen_runtime.image.store.cache import Record, remember
 from toolpen_runtime.image.store.model import Image
 
 
-def code_image(additional_imports: Iterable[str] = (), base: str | None = None, *, native: bool = False) -> Image:
+def code_image(
+    additional_imports: Iterable[str] = (), base: str | None = None, *, native: bool = False
+) -> Image:
     """Give an image with Python, the cell, and this host's copy of each additional module.
 
     With `native` it has no Python, and is good only for `Image.native_path`.
     """
     names = {name.removesuffix(".*") for name in additional_imports} - {"*"}
-    modules = sorted(name for name in names if name.partition(".")[0] not in sys.stdlib_module_names)
+    modules = sorted(
+        name for name in names if name.partition(".")[0] not in sys.stdlib_module_names
+    )
     import_path = [os.path.abspath(folder) for folder in sys.path] if modules else None
     key = (sys.version, sys.base_prefix, __file__, modules, import_path, base, native)
     return Image.from_cache(remember("code", key, lambda: _build(modules, base, native))["digest"])
@@ -35,5 +39,8 @@ def _build(modules: list[str], reference: str | None, native: bool) -> Record:
     from toolpen_runtime.image.build.authorized import authorized_layer
 
     dependencies = authorized_layer(modules, base.target)
-    parts = {"dependencies": dependencies, "toolpen": toolpen_layer(base.target, with_sdk=dependencies["needs_sdk"])}
+    parts = {
+        "dependencies": dependencies,
+        "toolpen": toolpen_layer(base.target, with_sdk=dependencies["needs_sdk"]),
+    }
     return assemble(with_libraries(base, dependencies["needs"]), parts).record()

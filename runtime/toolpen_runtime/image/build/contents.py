@@ -22,7 +22,17 @@ MAX_BYTES = 2 << 30
 _BARRED = {
     "is hidden": (".*",),
     "holds environment settings": ("*.env", "*.env.*"),
-    "is a key": ("id_rsa*", "id_dsa*", "id_ecdsa*", "id_ed25519*", "*.key", "*.p12", "*.pfx", "*.jks", "*.ppk"),
+    "is a key": (
+        "id_rsa*",
+        "id_dsa*",
+        "id_ecdsa*",
+        "id_ed25519*",
+        "*.key",
+        "*.p12",
+        "*.pfx",
+        "*.jks",
+        "*.ppk",
+    ),
     "is a test": ("test", "tests", "test_*.py", "*_test.py", "conftest.py"),
     "is a product of a build": ("__pycache__", "*.pyc", "*.oci.tar", "*.egg-info", "node_modules"),
 }
@@ -46,13 +56,19 @@ def pack_files(config: PackConfig, warn: Progress = quietly) -> dict[str, Path]:
         files[_destination(file, config)] = file
     for pattern in config.data:
         files |= {_destination(file, config): file for file in _data_files(pattern, config, warn)}
-    check_size(files, f"the pack in {config.root}", "Narrow `data`, and mount large files through a `files` grant.")
+    check_size(
+        files,
+        f"the pack in {config.root}",
+        "Narrow `data`, and mount large files through a `files` grant.",
+    )
     return files
 
 
 def check_size(files: dict[str, Path], what: str, advice: str) -> None:
     if len(files) > MAX_FILES or sum(file.stat().st_size for file in files.values()) > MAX_BYTES:
-        raise PackError(f"{what} exceeds the limit of {MAX_FILES:,} files or {MAX_BYTES >> 30} GiB. {advice}")
+        raise PackError(
+            f"{what} exceeds the limit of {MAX_FILES:,} files or {MAX_BYTES >> 30} GiB. {advice}"
+        )
 
 
 def reason_to_leave_out(file: Path, root: Path, *, is_module: bool = False) -> str | None:
@@ -61,7 +77,9 @@ def reason_to_leave_out(file: Path, root: Path, *, is_module: bool = False) -> s
         return reason
     real = Path(os.path.realpath(file))
     if not real.is_relative_to(root):
-        raise PackError(f"{file} is a link that leads out of {root}, to {real}. Copy the file in, or remove the link.")
+        raise PackError(
+            f"{file} is a link that leads out of {root}, to {real}. Copy the file in, or remove the link."
+        )
     if real != file and (reason := _barred(real, root)):
         return f"is a link to {real.relative_to(root).as_posix()}, which {reason}"
     if not real.is_file():
@@ -99,16 +117,30 @@ def _data_files(pattern: str, config: PackConfig, warn: Progress) -> list[Path]:
     place = f"{pattern!r} in `data` of {config.root / 'pyproject.toml'}"
     parts = PurePosixPath(pattern).parts
     if not parts or PureWindowsPath(pattern).anchor or ".." in PureWindowsPath(pattern).parts:
-        raise PackError(f"{place} must be a path inside the pack's folder, such as 'src/rates/*.csv'.")
+        raise PackError(
+            f"{place} must be a path inside the pack's folder, such as 'src/rates/*.csv'."
+        )
     if any("**" in part and part != "**" for part in parts):
         raise PackError(f"{place} is malformed: `**` must stand alone between slashes.")
     matches = list(config.root.glob(pattern)) or list(config.source_root.glob(pattern))
     if not matches:
-        raise PackError(f"{place} matches no file. Write it from the folder of pyproject.toml, with `/` between names.")
-    reasons = {file: reason_to_leave_out(file, config.root) for match in matches for file in files_under(match)}
-    left_out = [f"{file.relative_to(config.root).as_posix()} {reason}" for file, reason in reasons.items() if reason]
+        raise PackError(
+            f"{place} matches no file. Write it from the folder of pyproject.toml, with `/` between names."
+        )
+    reasons = {
+        file: reason_to_leave_out(file, config.root)
+        for match in matches
+        for file in files_under(match)
+    }
+    left_out = [
+        f"{file.relative_to(config.root).as_posix()} {reason}"
+        for file, reason in reasons.items()
+        if reason
+    ]
     if len(left_out) == len(reasons):
-        raise PackError(f"{place} matches nothing that may go into an image: {min(left_out, default='no file')}.")
+        raise PackError(
+            f"{place} matches nothing that may go into an image: {min(left_out, default='no file')}."
+        )
     for line in sorted(line for line in left_out if "__pycache__" not in line)[:10]:
         warn(f"Left out: {line}")
     return [file for file, reason in reasons.items() if not reason]
@@ -120,5 +152,7 @@ def _destination(file: Path, config: PackConfig) -> str:
         return f"{layout.PACK}/{file.relative_to(config.source_root).as_posix()}"
     name = file.relative_to(config.root)
     if f"{posixpath.dirname(layout.PACK)}/{name.parts[0]}" in _OUR_PATHS:
-        raise PackError(f"{file} cannot be packed, as the image has its own `{name.parts[0]}`. Move it under src.")
+        raise PackError(
+            f"{file} cannot be packed, as the image has its own `{name.parts[0]}`. Move it under src."
+        )
     return f"{posixpath.dirname(layout.PACK)}/{name.as_posix()}"

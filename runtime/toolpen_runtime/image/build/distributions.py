@@ -20,7 +20,14 @@ from toolpen_runtime.image.store.cache import Record, watch
 from toolpen_runtime.image.store.layers import Entry, Folder
 from toolpen_runtime.image.store.platforms import Target
 
-_INSTALLERS_FILES = ("INSTALLER", "REQUESTED", "RECORD", "direct_url.json", "uv_cache.json", "uv_build.json")
+_INSTALLERS_FILES = (
+    "INSTALLER",
+    "REQUESTED",
+    "RECORD",
+    "direct_url.json",
+    "uv_cache.json",
+    "uv_build.json",
+)
 
 
 def name_of(distribution: metadata.Distribution) -> str:
@@ -45,7 +52,10 @@ def installed_with_requirements(names: Iterable[str]) -> dict[str, metadata.Dist
             except InvalidRequirement:
                 continue
             if not requirement.marker or requirement.marker.evaluate({"extra": extra}):
-                waiting += [(canonicalize_name(requirement.name), wanted) for wanted in ("", *requirement.extras)]
+                waiting += [
+                    (canonicalize_name(requirement.name), wanted)
+                    for wanted in ("", *requirement.extras)
+                ]
     return found
 
 
@@ -56,7 +66,11 @@ def recorded_files(distribution: metadata.Distribution) -> Iterator[list[str]]:
         return
     site = Path(str(distribution.locate_file("")))
     stem = name_of(distribution).replace("-", "_")
-    tops = [path for path in site.glob("*-info") if path.name.lower().startswith((f"{stem}-", f"{stem}."))]
+    tops = [
+        path
+        for path in site.glob("*-info")
+        if path.name.lower().startswith((f"{stem}-", f"{stem}."))
+    ]
     for name in filter(str.isidentifier, (distribution.read_text("top_level.txt") or stem).split()):
         tops += [site / name, *site.glob(f"{name}.py"), *site.glob(f"{name}.*so")]
     for path in sorted(path for top in tops for path in (top, *top.rglob("*"))):
@@ -64,7 +78,9 @@ def recorded_files(distribution: metadata.Distribution) -> Iterator[list[str]]:
 
 
 def dependencies_layer(
-    distributions: Iterable[metadata.Distribution], target: Target, modules: Mapping[str, Path] | None = None
+    distributions: Iterable[metadata.Distribution],
+    target: Target,
+    modules: Mapping[str, Path] | None = None,
 ) -> Record:
     """Write the layer of these distributions and of any loose modules, and say what it holds and needs."""
     files = {f"{layout.DEPS}/{name}": file for name, file in (modules or {}).items()}
@@ -75,10 +91,14 @@ def dependencies_layer(
         rows = sorted(row for row in recorded_files(distribution) if _belongs(row[0], site))
         files |= {f"{layout.DEPS}/{row[0]}": site / row[0] for row in rows}
         files |= {f"{layout.DEPS}/{name}": site / name for name in _modules_beside(rows, site)}
-        for folder in {row[0].rpartition("/")[0] for row in rows if row[0].endswith(".dist-info/METADATA")}:
+        for folder in {
+            row[0].rpartition("/")[0] for row in rows if row[0].endswith(".dist-info/METADATA")
+        }:
             watch(site / folder / "METADATA")
             if "/" not in folder:
-                entries[f"{layout.DEPS}/{folder}/RECORD"] = _record([*rows, [f"{folder}/RECORD", "", ""]])
+                entries[f"{layout.DEPS}/{folder}/RECORD"] = _record(
+                    [*rows, [f"{folder}/RECORD", "", ""]]
+                )
         described.append(_describe(distribution))
     needs = outside_needs(files) if target.is_this_python else []
     return {**code_layer({**files, **entries}, target), "distributions": described, "needs": needs}
@@ -86,18 +106,33 @@ def dependencies_layer(
 
 def _modules_beside(rows: list[list[str]], site: Path) -> Iterator[str]:
     """Give every module in a distribution's packages. RECORD lacks some where a fork was installed over them."""
-    for package in (row[0].removesuffix("/__init__.py") for row in rows if row[0].partition("/")[2] == "__init__.py"):
+    for package in (
+        row[0].removesuffix("/__init__.py")
+        for row in rows
+        if row[0].partition("/")[2] == "__init__.py"
+    ):
         watch(site / package)
-        yield from (file.relative_to(site).as_posix() for file in (site / package).rglob("*.py") if file.is_file())
+        yield from (
+            file.relative_to(site).as_posix()
+            for file in (site / package).rglob("*.py")
+            if file.is_file()
+        )
 
 
 def _belongs(name: str, site: Path) -> bool:
     *folders, last = name.split("/")
-    if ".." in folders or "__pycache__" in folders or os.path.isabs(name) or not (site / name).is_file():
+    if (
+        ".." in folders
+        or "__pycache__" in folders
+        or os.path.isabs(name)
+        or not (site / name).is_file()
+    ):
         return False
     if folders in (["bin"], ["Scripts"]):  # A script's first line names the host's Python.
         return read_binary(site / name) is not None
-    return not (len(folders) == 1 and folders[0].endswith(".dist-info") and last in _INSTALLERS_FILES)
+    return not (
+        len(folders) == 1 and folders[0].endswith(".dist-info") and last in _INSTALLERS_FILES
+    )
 
 
 def _record(rows: list[list[str]]) -> bytes:
@@ -108,8 +143,14 @@ def _record(rows: list[list[str]]) -> bytes:
 
 def _describe(distribution: metadata.Distribution) -> dict[str, str]:
     fields = distribution.metadata
-    licences = [text for name in ("License-Expression", "License") for text in fields.get_all(name, ())]
-    licences += [text.rpartition(":: ")[2] for text in fields.get_all("Classifier", ()) if text.startswith("License")]
+    licences = [
+        text for name in ("License-Expression", "License") for text in fields.get_all(name, ())
+    ]
+    licences += [
+        text.rpartition(":: ")[2]
+        for text in fields.get_all("Classifier", ())
+        if text.startswith("License")
+    ]
     # Some put a whole licence's text where its name belongs.
     licence = next((text for text in licences if 0 < len(text) < 200 and "\n" not in text), "")
     return {"name": name_of(distribution), "version": distribution.version, "licence": licence}

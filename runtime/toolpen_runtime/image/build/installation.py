@@ -43,7 +43,11 @@ def _files(part: str) -> Iterator[tuple[str, Path]]:
     for folder, folders, names in os.walk(root / part):
         watch(folder)
         folders[:] = (name for name in folders if name != "__pycache__")
-        files += (Path(folder, name) for name in names if name.endswith((".py", ".toml")) and name[0] != ".")
+        files += (
+            Path(folder, name)
+            for name in names
+            if name.endswith((".py", ".toml")) and name[0] != "."
+        )
     for file in files:
         watch(file)
         yield f"{layout.LIB}/{file.relative_to(root).as_posix()}", file

@@ -39,6 +39,8 @@ def _dependencies_for_this_python(image: Image) -> Layer:
     if lock:
         # An image is not trusted to have this machine run a build script, or fetch from an address of its choosing.
         if addressed := [pin.name for pin in lock.pins if pin.requirement.url]:
-            raise PackError(f"the image takes `{addressed[0]}` from an address. Run it in a cell, or from its source.")
+            raise PackError(
+                f"the image takes `{addressed[0]}` from an address. Run it in a cell, or from its source."
+            )
         lock = replace(lock, inputs=replace(lock.inputs, source_builds=()))
     return Layer(*wheels_layer(lock, Target(), None)["layer"])

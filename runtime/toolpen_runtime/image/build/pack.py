@@ -26,7 +26,11 @@ from toolpen_sdk.pack_config import PackConfig
 
 
 def build_image(
-    config: PackConfig, *, gate: GateRecord | None, platform: str | None = None, progress: Progress | None = None
+    config: PackConfig,
+    *,
+    gate: GateRecord | None,
+    platform: str | None = None,
+    progress: Progress | None = None,
 ) -> Image:
     """Build the image into the cache. Without the gate's record it cannot be published."""
     progress = progress or quietly
@@ -34,7 +38,9 @@ def build_image(
     return _build(config, files, _base(config, parse_platform(platform), progress), gate, progress)
 
 
-def development_image(config: PackConfig, *, native: bool = False, progress: Progress = quietly) -> Image:
+def development_image(
+    config: PackConfig, *, native: bool = False, progress: Progress = quietly
+) -> Image:
     """Build with no gate, or give the last such image if none of the pack's files has changed."""
     files = pack_files(config)
 
@@ -44,7 +50,9 @@ def development_image(config: PackConfig, *, native: bool = False, progress: Pro
         return _build(config, files, base, None, progress).record()
 
     # The time of the last change tells of an edit even when a program has put the time of writing back.
-    changes = [(path, file.stat().st_ctime_ns, file.stat().st_mtime_ns) for path, file in files.items()]
+    changes = [
+        (path, file.stat().st_ctime_ns, file.stat().st_mtime_ns) for path, file in files.items()
+    ]
     key = (repr(config), changes, native, sys.version, sys.prefix, toolpen_sdk.__file__)
     return Image.from_cache(remember("development", key, make)["digest"])
 
@@ -59,7 +67,11 @@ def _base(config: PackConfig, platform: str, progress: Progress) -> Base:
 
 
 def _build(
-    config: PackConfig, files: dict[str, Path], base: Base, gate: GateRecord | None, progress: Progress
+    config: PackConfig,
+    files: dict[str, Path],
+    base: Base,
+    gate: GateRecord | None,
+    progress: Progress,
 ) -> Image:
     from toolpen_runtime.image.build.assembly import assemble, code_layer
     from toolpen_runtime.image.build.installation import toolpen_layer
@@ -93,7 +105,11 @@ def _build(
     manifest = Manifest.from_json(
         Manifest(config.name, config.version, config.description, tools, versions, gate).to_json()
     )
-    parts = {"dependencies": dependencies, "toolpen": toolpen_layer(base.target, with_sdk=True), "pack": code}
+    parts = {
+        "dependencies": dependencies,
+        "toolpen": toolpen_layer(base.target, with_sdk=True),
+        "pack": code,
+    }
     return assemble(base, parts, manifest)
 
 

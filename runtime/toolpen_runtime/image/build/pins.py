@@ -3,7 +3,13 @@
 from __future__ import annotations
 
 from toolpen_runtime.image.base.bases import DISTROLESS, default_reference
-from toolpen_runtime.image.lock.locking import has_dependencies, lock_path, lock_problem, pinned_bases, update_lock
+from toolpen_runtime.image.lock.locking import (
+    has_dependencies,
+    lock_path,
+    lock_problem,
+    pinned_bases,
+    update_lock,
+)
 from toolpen_runtime.image.store.names import Reference
 from toolpen_sdk.pack_config import PackConfig
 
@@ -18,11 +24,22 @@ def write_lock(config: PackConfig, *, upgrade: bool = False, platform: str | Non
     if wanted and "@" not in wanted:
         from toolpen_runtime.image.registry.transfer import current_digest
 
-        bases[wanted] = pinned[wanted] if wanted in pinned and not upgrade else current_digest(Reference.parse(wanted))
+        bases[wanted] = (
+            pinned[wanted]
+            if wanted in pinned and not upgrade
+            else current_digest(Reference.parse(wanted))
+        )
     return update_lock(config, upgrade, bases)
 
 
 def complete_lock(config: PackConfig, platform: str) -> bool:
     """Write what a release needs and the lock lacks. A stale lock is left as it is, for the gate to refuse."""
-    is_needed = has_dependencies(config) or config.base or default_reference(platform) or lock_path(config).exists()
-    return bool(is_needed) and lock_problem(config) is None and write_lock(config, platform=platform)
+    is_needed = (
+        has_dependencies(config)
+        or config.base
+        or default_reference(platform)
+        or lock_path(config).exists()
+    )
+    return (
+        bool(is_needed) and lock_problem(config) is None and write_lock(config, platform=platform)
+    )

@@ -12,17 +12,27 @@ from toolpen_sdk import __version__
 from toolpen_sdk.pack_config import PackConfig
 
 
-def bill_of_materials(config: PackConfig, base: Base, distributions: Iterable[Mapping[str, str]]) -> bytes:
+def bill_of_materials(
+    config: PackConfig, base: Base, distributions: Iterable[Mapping[str, str]]
+) -> bytes:
     # toolpen has no `pkg:pypi` address: whatever an index has under that name is not this.
     toolpen = {"type": "library", "name": "toolpen", "version": __version__}
     parts = [*map(_wheel, distributions), toolpen, *base.components]
     components = {part.get("purl", part["name"]): part for part in parts}
-    pack = {"type": "container", "name": config.name, "version": config.version, "bom-ref": "the pack"}
+    pack = {
+        "type": "container",
+        "name": config.name,
+        "version": config.version,
+        "bom-ref": "the pack",
+    }
     document = {
         "bomFormat": "CycloneDX",
         "specVersion": "1.6",
         "version": 1,
-        "metadata": {"tools": {"components": [{**toolpen, "type": "application"}]}, "component": pack},
+        "metadata": {
+            "tools": {"components": [{**toolpen, "type": "application"}]},
+            "component": pack,
+        },
         "components": [{**part, "bom-ref": name} for name, part in components.items()],
         "dependencies": [{"ref": pack["bom-ref"], "dependsOn": list(components)}],
     }

@@ -34,17 +34,36 @@ class PackImportError(PackError):
     """The pack cannot be imported with only what its image holds."""
 
 
-def read_tools(config: PackConfig, source: Snapshot, library: Path, dependencies: Path) -> tuple[ToolEntry, ...]:
+def read_tools(
+    config: PackConfig, source: Snapshot, library: Path, dependencies: Path
+) -> tuple[ToolEntry, ...]:
     """Give the pack's tools. It can import only what its image will hold, not whatever else this machine has."""
     with draft() as folder:
         folder.mkdir()
         output, log = folder / "tools.json", folder / "log"
         # A fixed hash seed keeps the order of a set's members, and so the image's digest, the same in every build.
-        environment = {"PYTHONHASHSEED": "0", "PATH": os.defpath, "HOME": str(folder), "USERPROFILE": str(folder)}
+        environment = {
+            "PYTHONHASHSEED": "0",
+            "PATH": os.defpath,
+            "HOME": str(folder),
+            "USERPROFILE": str(folder),
+        }
         # Another framework's tool may insist on its key when it is constructed.
-        environment |= {name: "unset" for tool in config.tools.values() for name in tool.grants.secrets}
+        environment |= {
+            name: "unset" for tool in config.tools.values() for name in tool.grants.secrets
+        }
         environment |= {name: os.environ[name] for name in _KEPT_VARIABLES if name in os.environ}
-        command = [sys.executable, "-SPB", "-Xutf8", "-c", _START, library, dependencies, source.root, output]
+        command = [
+            sys.executable,
+            "-SPB",
+            "-Xutf8",
+            "-c",
+            _START,
+            library,
+            dependencies,
+            source.root,
+            output,
+        ]
         try:
             with open(log, "wb") as errors:
                 done = subprocess.run(
@@ -71,18 +90,27 @@ def read_tools(config: PackConfig, source: Snapshot, library: Path, dependencies
                 text = text.replace(json.dumps(str(spelling))[1:-1], inside)
         entries = tuple(map(ToolEntry.from_json, json.loads(text)))
     if not entries:
-        raise PackError(f"the pack in {config.root} has no tools. Add one with `toolpen new tool NAME`.")
+        raise PackError(
+            f"the pack in {config.root} has no tools. Add one with `toolpen new tool NAME`."
+        )
     return entries
 
 
 def _explain(config: PackConfig, source: Snapshot, log: Path, exit_code: int) -> str:
     with open(log, "rb") as file:
         file.seek(max(0, log.stat().st_size - 4000))
-        report = file.read().decode(errors="replace").strip() or f"Python ended with exit code {exit_code}"
-    is_data_missing = re.search(rf"FileNotFoundError.*'{re.escape(repr(str(source.root))[1:-1])}", report)
+        report = (
+            file.read().decode(errors="replace").strip()
+            or f"Python ended with exit code {exit_code}"
+        )
+    is_data_missing = re.search(
+        rf"FileNotFoundError.*'{re.escape(repr(str(source.root))[1:-1])}", report
+    )
     report = report.replace(str(source.root), str(config.root))
     missing = re.search(r"No module named '(\w+)'", report)
-    if missing and any((config.source_root / name).exists() for name in (missing[1], f"{missing[1]}.py")):
+    if missing and any(
+        (config.source_root / name).exists() for name in (missing[1], f"{missing[1]}.py")
+    ):
         # An index's distribution of that name would be a stranger's.
         report = report.replace(" Add its distribution to the pack's dependencies.", "")
         modules = json.dumps(sorted({*config.modules, missing[1]}))

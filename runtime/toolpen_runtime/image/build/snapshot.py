@@ -30,7 +30,8 @@ def snapshot(config: PackConfig, files: Mapping[str, Path]) -> Iterator[Snapshot
     with draft() as folder:
         root = folder.resolve() / config.root.name  # A project with no name has its folder's.
         copies = {
-            file: root / file.relative_to(config.root) for file in (config.root / "pyproject.toml", *files.values())
+            file: root / file.relative_to(config.root)
+            for file in (config.root / "pyproject.toml", *files.values())
         }
         for file, copy in copies.items():
             copy.parent.mkdir(parents=True, exist_ok=True)

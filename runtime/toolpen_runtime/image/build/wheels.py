@@ -8,19 +8,32 @@ from importlib import metadata
 from pathlib import Path
 
 from toolpen_runtime.image.base.bases import Progress, quietly
-from toolpen_runtime.image.build.distributions import dependencies_layer, installed_with_requirements
+from toolpen_runtime.image.build.distributions import (
+    dependencies_layer,
+    installed_with_requirements,
+)
 from toolpen_runtime.image.build.installation import SDK_LIBRARIES
 from toolpen_runtime.image.lock.installer import run_uv
 from toolpen_runtime.image.lock.lock_file import Lock
 from toolpen_runtime.image.lock.locking import has_dependencies, lock_or_resolution, read_lock
-from toolpen_runtime.image.store.cache import Record, cache_section, draft, remember, remember_folder
+from toolpen_runtime.image.store.cache import (
+    Record,
+    cache_section,
+    draft,
+    remember,
+    remember_folder,
+)
 from toolpen_runtime.image.store.platforms import Target
 from toolpen_sdk.pack_config import PackConfig
 
 
 def lock_for(config: PackConfig, target: Target) -> Lock | None:
     """Give the lock to build from, or None where the running installation has all that the pack needs."""
-    return lock_or_resolution(config) if has_dependencies(config) or not target.is_this_python else read_lock(config)
+    return (
+        lock_or_resolution(config)
+        if has_dependencies(config) or not target.is_this_python
+        else read_lock(config)
+    )
 
 
 def host_dependencies(config: PackConfig) -> Path:
@@ -29,7 +42,9 @@ def host_dependencies(config: PackConfig) -> Path:
     return _locked_wheels(lock, Target(), config.root) if lock else cache_section("wheels", "none")
 
 
-def wheels_layer(lock: Lock | None, target: Target, project: Path | None, progress: Progress = quietly) -> Record:
+def wheels_layer(
+    lock: Lock | None, target: Target, project: Path | None, progress: Progress = quietly
+) -> Record:
     """Give the layer of a lock's wheels. With no lock, it has the libraries that the running SDK uses."""
 
     def make() -> Record:
@@ -44,14 +59,24 @@ def wheels_layer(lock: Lock | None, target: Target, project: Path | None, progre
 
 
 def install(
-    requirements: str, target: Target, project: Path | None, source_builds: Sequence[str] = (), *, hashed: bool = True
+    requirements: str,
+    target: Target,
+    project: Path | None,
+    source_builds: Sequence[str] = (),
+    *,
+    hashed: bool = True,
 ) -> Path:
     """Give a folder with exactly these requirements installed. Nothing is resolved, so nothing else is asked for."""
 
     def fill(folder: Path) -> None:
         options = ["--no-deps", "--link-mode", "copy", *["--require-hashes"] * hashed]
         if target.wheel_platform:
-            options += ["--python-platform", target.wheel_platform, "--python-version", target.python_version]
+            options += [
+                "--python-platform",
+                target.wheel_platform,
+                "--python-version",
+                target.python_version,
+            ]
         with draft() as listing:
             listing.write_text(requirements, encoding="utf-8")
             run_uv("install", ["--target", folder, "-r", listing, *options], project, source_builds)

@@ -76,18 +76,26 @@ class Lock:
 def parse_lock(content: bytes, place: str) -> Lock:
     if len(content) > MAX_BYTES:
         raise PackError(f"{place} is larger than the limit of {MAX_BYTES >> 20} MiB.")
-    text = content.decode("utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig", errors="replace")
+    text = content.decode(
+        "utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig", errors="replace"
+    )
     try:
         line = next(line for line in text.splitlines() if line.startswith(_HEADER))
         header = Record(json.loads(line.removeprefix(_HEADER)), place)
     except (StopIteration, ValueError, RecursionError):
-        raise PackError(f"{place} has lost its `{_HEADER.strip()}` line, or is no lock. {_AGAIN}") from None
+        raise PackError(
+            f"{place} has lost its `{_HEADER.strip()}` line, or is no lock. {_AGAIN}"
+        ) from None
     if (found := header.get("format", int)) > FORMAT:
-        raise NewerLockError(f"{place} has format {found}, and this toolpen reads up to {FORMAT}. Upgrade toolpen.")
+        raise NewerLockError(
+            f"{place} has format {found}, and this toolpen reads up to {FORMAT}. Upgrade toolpen."
+        )
     bases = header.text_table("bases")
     if not all(map(DIGEST.fullmatch, bases.values())):
         raise PackError(f"{place} pins a base to something other than a SHA-256 digest. {_AGAIN}")
-    inputs = Inputs(header.texts("dependencies"), header.get("python", str), header.texts("source-builds"))
+    inputs = Inputs(
+        header.texts("dependencies"), header.get("python", str), header.texts("source-builds")
+    )
     return Lock(inputs, parse_pins(text, place), bases)
 
 
@@ -106,12 +114,18 @@ def _pin(line: str, place: str) -> Pin:
     try:
         pin = Pin(Requirement(wanted), tuple(sorted(set(hashes))))
     except (InvalidRequirement, RecursionError):
-        raise PackError(f"{place} has a line that is no requirement: {shorten(line, 80)!r}. {_AGAIN}") from None
+        raise PackError(
+            f"{place} has a line that is no requirement: {shorten(line, 80)!r}. {_AGAIN}"
+        ) from None
     operators = [specifier.operator for specifier in pin.requirement.specifier]
     if not pin.requirement.url and (operators not in (["=="], ["==="]) or "*" in str(pin.version)):
         raise PackError(f"{place} does not pin `{pin.name}` to one version. {_AGAIN}")
     if not hashes or not all(map(DIGEST.fullmatch, hashes)):
-        raise PackError(f"{place} has no SHA-256 hash, or a malformed one, for `{pin.name}`. {_AGAIN}")
+        raise PackError(
+            f"{place} has no SHA-256 hash, or a malformed one, for `{pin.name}`. {_AGAIN}"
+        )
     if pin.name == "toolpen":
-        raise PackError(f"{place} pins toolpen itself, which is never taken from an index. {_AGAIN}")
+        raise PackError(
+            f"{place} pins toolpen itself, which is never taken from an index. {_AGAIN}"
+        )
     return pin

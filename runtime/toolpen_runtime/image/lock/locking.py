@@ -15,7 +15,14 @@ from packaging.utils import canonicalize_name
 
 from toolpen_runtime.image.build.installation import SDK_LIBRARIES
 from toolpen_runtime.image.lock.installer import run_uv
-from toolpen_runtime.image.lock.lock_file import MAX_BYTES, Inputs, Lock, NewerLockError, parse_lock, parse_pins
+from toolpen_runtime.image.lock.lock_file import (
+    MAX_BYTES,
+    Inputs,
+    Lock,
+    NewerLockError,
+    parse_lock,
+    parse_pins,
+)
 from toolpen_runtime.image.store.cache import draft, remember, watch
 from toolpen_sdk.errors import PackError
 from toolpen_sdk.pack_config import PackConfig
@@ -61,7 +68,9 @@ def lock_or_resolution(config: PackConfig) -> Lock:
     return parse_lock(record["text"].encode(), "the cached resolution")
 
 
-def update_lock(config: PackConfig, upgrade: bool = False, bases: Mapping[str, str] | None = None) -> bool:
+def update_lock(
+    config: PackConfig, upgrade: bool = False, bases: Mapping[str, str] | None = None
+) -> bool:
     """Write the lock, moving only the versions that must move unless `upgrade` is set. Tell whether it changed."""
     try:
         old = _stored(config)
@@ -74,7 +83,9 @@ def update_lock(config: PackConfig, upgrade: bool = False, bases: Mapping[str, s
     if upgrade:
         new = _resolve(config, None, upgrade=True)
     else:
-        new = old if old and not any(_reasons_stale(old, _inputs(config))) else _resolve(config, old)
+        new = (
+            old if old and not any(_reasons_stale(old, _inputs(config))) else _resolve(config, old)
+        )
     new = replace(new, bases=(old.bases if old else {}) if bases is None else bases)
     if changed := old is None or str(new) != str(old):
         write_atomically(lock_path(config), str(new))
@@ -118,7 +129,9 @@ def _inputs(config: PackConfig) -> Inputs:
         dependencies.add(str(requirement))
     builds = sorted({canonicalize_name(name) for name in config.source_builds})
     if wrong := [name for name in builds if not re.fullmatch(r"[a-z0-9][a-z0-9-]*", name)]:
-        raise PackError(f"{place}: `source-builds` takes the names of distributions, and {wrong[0]!r} is not one.")
+        raise PackError(
+            f"{place}: `source-builds` takes the names of distributions, and {wrong[0]!r} is not one."
+        )
     return Inputs(tuple(sorted(dependencies)), _oldest_python(config), tuple(builds))
 
 
@@ -153,8 +166,12 @@ def _reasons_stale(lock: Lock, inputs: Inputs) -> Iterator[str]:
     if lock.inputs != inputs:
         yield "`requires-python` or `source-builds` has changed"
     for requirement in (*map(Requirement, inputs.dependencies), *_sdk_requirements()):
-        versions = [pin.version for pin in lock.pins if pin.name == canonicalize_name(requirement.name)]
-        fitting = (version is None or requirement.specifier.contains(version, True) for version in versions)
+        versions = [
+            pin.version for pin in lock.pins if pin.name == canonicalize_name(requirement.name)
+        ]
+        fitting = (
+            version is None or requirement.specifier.contains(version, True) for version in versions
+        )
         if not requirement.marker and not any(fitting):
             yield f"it has no version that satisfies `{requirement}`"
 
@@ -163,17 +180,33 @@ def _resolve(config: PackConfig, old: Lock | None, upgrade: bool = False) -> Loc
     inputs = _inputs(config)
     with draft() as folder:
         folder.mkdir()
-        wanted, overrides, output = folder / "dependencies.in", folder / "overrides.txt", folder / "pins.txt"
-        wanted.write_text("\n".join([*inputs.dependencies, *map(str, _sdk_requirements())]), encoding="utf-8")
+        wanted, overrides, output = (
+            folder / "dependencies.in",
+            folder / "overrides.txt",
+            folder / "pins.txt",
+        )
+        wanted.write_text(
+            "\n".join([*inputs.dependencies, *map(str, _sdk_requirements())]), encoding="utf-8"
+        )
         overrides.write_text(_NEVER_TOOLPEN)
         # uv prefers the versions in its output file. At first those are the ones that the author's toolpen runs with.
         output.write_text(old.requirements if old else _installed_libraries(), encoding="utf-8")
-        options = ["--universal", "--generate-hashes", "--no-header", "--no-annotate", "--no-sources"]
+        options = [
+            "--universal",
+            "--generate-hashes",
+            "--no-header",
+            "--no-annotate",
+            "--no-sources",
+        ]
         options += ["--python-version", inputs.python, *["--upgrade"] * upgrade]
         options += ["--overrides", overrides.as_uri()]  # uv would split a plain path at its spaces.
         run_uv("compile", [wanted, "-o", output, *options], config.root, inputs.source_builds)
         # The user's settings can make uv write the index's address, which is no part of the lock.
-        lines = [line for line in output.read_text(encoding="utf-8").splitlines() if not line.startswith("-")]
+        lines = [
+            line
+            for line in output.read_text(encoding="utf-8").splitlines()
+            if not line.startswith("-")
+        ]
     return Lock(inputs, parse_pins("\n".join(lines), "uv's resolution"))
 
 

@@ -52,7 +52,9 @@ class Repository(Registry):  # type: ignore[misc]
         self.session.verify = self._tls_verify
         # Some registries take a client that returns their cookies for a browser, and demand a CSRF token of it.
         self.session.cookies.set_policy(DefaultCookiePolicy(allowed_domains=[]))
-        self.session.trust_env = not reference.is_on_loopback  # No proxy can reach this machine's loopback.
+        self.session.trust_env = (
+            not reference.is_on_loopback
+        )  # No proxy can reach this machine's loopback.
         self.prefix = self.auth.prefix = "http" if self._speaks_plain_http() else "https"
 
     def __enter__(self) -> Repository:
@@ -64,22 +66,30 @@ class Repository(Registry):  # type: ignore[misc]
     def fetch_manifest(self, tag_or_digest: str) -> bytes | None:
         """Give a manifest or an index byte for byte, or None if the repository lacks it."""
         accepted = {"Accept": ", ".join((*layout.MANIFEST_TYPES, *layout.INDEX_TYPES))}
-        with self.do_request(self._manifest_url(tag_or_digest), headers=accepted, stream=True) as response:
+        with self.do_request(
+            self._manifest_url(tag_or_digest), headers=accepted, stream=True
+        ) as response:
             if response.status_code == 404:
                 return None
             content = b"".join(self._body(response, layout.MAX_DOCUMENT_BYTES))
         if blobs.DIGEST.fullmatch(tag_or_digest) and blobs.digest_of(content) != tag_or_digest:
-            raise PackError(f"{self._reference.registry} sent an altered manifest for {tag_or_digest}")
+            raise PackError(
+                f"{self._reference.registry} sent an altered manifest for {tag_or_digest}"
+            )
         return content
 
     def send_manifest(self, manifest: Descriptor, tag_or_digest: str) -> None:
         headers = {"Content-Type": manifest.media_type}
-        self.do_request(self._manifest_url(tag_or_digest), "PUT", blobs.read(manifest.digest), headers)
+        self.do_request(
+            self._manifest_url(tag_or_digest), "PUT", blobs.read(manifest.digest), headers
+        )
 
     def fetch_blob(self, blob: Descriptor) -> None:
         with self.get_blob(self._container, blob.digest, stream=True) as response:
             if response.status_code == 404:
-                raise PackError(f"{self._reference} is incomplete: the registry lacks its blob {blob.digest}")
+                raise PackError(
+                    f"{self._reference} is incomplete: the registry lacks its blob {blob.digest}"
+                )
             blobs.add(self._body(response, blob.size), blob.digest)
 
     def has_blob(self, blob: Descriptor) -> bool:
@@ -90,7 +100,9 @@ class Repository(Registry):  # type: ignore[misc]
         try:
             self.put_upload(str(blobs.path_of(blob.digest)), self._container, blob.to_json())
         except ValueError:
-            raise PackError(f"{self._reference.registry} did not say where to upload. Is it a registry?") from None
+            raise PackError(
+                f"{self._reference.registry} did not say where to upload. Is it a registry?"
+            ) from None
 
     def do_request(
         self,
@@ -107,11 +119,17 @@ class Repository(Registry):  # type: ignore[misc]
 
         def send() -> requests.Response:
             sent = {**(headers or {}), **(self._authorization if is_own else {})}
-            return self.session.request(method, url, data=data, headers=sent, stream=stream, verify=self._tls_verify)
+            return self.session.request(
+                method, url, data=data, headers=sent, stream=stream, verify=self._tls_verify
+            )
 
         with self._explained():
             response = send()
-            if response.status_code == 401 and is_own and self._answer(response.headers.get("WWW-Authenticate", "")):
+            if (
+                response.status_code == 401
+                and is_own
+                and self._answer(response.headers.get("WWW-Authenticate", ""))
+            ):
                 response = send()
             for pause in _PAUSES:
                 if response.status_code in _BUSY:
@@ -125,13 +143,17 @@ class Repository(Registry):  # type: ignore[misc]
         """Get what a challenge asks for, and tell whether there is now something to try."""
         login = _stored_login(self._reference.registry)
         if challenge.lower().startswith("basic") and "password" in login:
-            self._authorization = {"Authorization": f"Basic {get_basic_auth(login['username'], login['password'])}"}
+            self._authorization = {
+                "Authorization": f"Basic {get_basic_auth(login['username'], login['password'])}"
+            }
             return True
         asked = parse_auth_header(challenge)
         if not challenge.lower().startswith("bearer") or not asked.realm:
             return False
         if self.prefix == "https" and not asked.realm.startswith("https://"):
-            raise PackError(f"{self._reference.registry} asks for the password over plain HTTP, so it was not sent.")
+            raise PackError(
+                f"{self._reference.registry} asks for the password over plain HTTP, so it was not sent."
+            )
         if self._to_push:
             # A registry may hide a repository that does not exist yet from a token that can only pull.
             asked.scope = f"repository:{self._reference.repository}:pull,push"
@@ -141,13 +163,19 @@ class Repository(Registry):  # type: ignore[misc]
         except (AttributeError, RecursionError, requests.JSONDecodeError):
             is_usable = False
         if not is_usable:
-            raise PackError(f"the token service of {self._reference.registry} gave an answer that is no token.")
+            raise PackError(
+                f"the token service of {self._reference.registry} gave an answer that is no token."
+            )
         self._authorization = {"Authorization": f"Bearer {token}"} if token else {}
         return bool(token)
 
     def _ask_for_token(self, asked: Any, login: dict[str, str]) -> Any:
         if "identitytoken" in login:
-            form = {"grant_type": "refresh_token", "refresh_token": login["identitytoken"], "client_id": "toolpen"}
+            form = {
+                "grant_type": "refresh_token",
+                "refresh_token": login["identitytoken"],
+                "client_id": "toolpen",
+            }
             form |= {"service": asked.service, "scope": asked.scope}
             response = self.session.post(asked.realm, data=form, verify=self._tls_verify)
             return response.json().get("access_token") if response.ok else None
@@ -160,15 +188,21 @@ class Repository(Registry):  # type: ignore[misc]
         with suppress(ValueError, LookupError, TypeError, RecursionError):
             said += f": {shorten(loads(next(response.iter_content(8192), b''))['errors'][0]['message'], 300)}"
         if response.status_code in (401, 403):
-            advice = f"Log in with `docker login {registry}`, as a user who may use that repository."
-            return PackError(f"{registry} denied access to {self._reference.repository} ({said}). {advice}")
+            advice = (
+                f"Log in with `docker login {registry}`, as a user who may use that repository."
+            )
+            return PackError(
+                f"{registry} denied access to {self._reference.repository} ({said}). {advice}"
+            )
         return PackError(f"{registry} refused a request for {self._reference.repository} ({said}).")
 
     def _body(self, response: requests.Response, limit: int) -> Iterator[bytes]:
         with self._explained():
             for chunk in response.iter_content(blobs.CHUNK_BYTES):
                 if (limit := limit - len(chunk)) < 0:
-                    raise PackError(f"{self._reference.registry} sent more than it should for {self._reference}")
+                    raise PackError(
+                        f"{self._reference.registry} sent more than it should for {self._reference}"
+                    )
                 yield chunk
 
     def _manifest_url(self, tag_or_digest: str) -> str:
@@ -209,8 +243,14 @@ def _stored_login(registry: str) -> dict[str, str]:
     try:
         found = load_config().resolve_authconfig(registry) or {}
     except (DockerException, RuntimeError, ValueError, TypeError, AttributeError) as error:
-        detail = error if isinstance(error, DockerException | RuntimeError) else "its config.json is malformed"
-        raise PackError(f"cannot read Docker's stored credentials ({detail}). Run `docker login {registry}`.") from None
+        detail = (
+            error
+            if isinstance(error, DockerException | RuntimeError)
+            else "its config.json is malformed"
+        )
+        raise PackError(
+            f"cannot read Docker's stored credentials ({detail}). Run `docker login {registry}`."
+        ) from None
     return {name.lower(): value for name, value in found.items() if value is not None}
 
 
@@ -222,7 +262,9 @@ def _certificates(registry: str) -> str | bool:
 
 def _origin(url: str) -> tuple[str, str]:
     parts = urlsplit(url)
-    return parts.scheme, parts.netloc.lower().removesuffix({"https": ":443"}.get(parts.scheme, ":80"))
+    return parts.scheme, parts.netloc.lower().removesuffix(
+        {"https": ":443"}.get(parts.scheme, ":80")
+    )
 
 
 def _root_cause(error: BaseException) -> str:

@@ -23,7 +23,9 @@ if TYPE_CHECKING:
     from toolpen_runtime.image.registry.client import Repository
 
 
-def pull_pack(reference: Reference, verify_key: str | os.PathLike[str] | None, progress: Progress) -> Image:
+def pull_pack(
+    reference: Reference, verify_key: str | os.PathLike[str] | None, progress: Progress
+) -> Image:
     """Pull a pack. With a key, the signature is checked first, and on the very digest that is then pulled."""
     reference = reference.at(current_digest(reference))
     if verify_key is not None:
@@ -43,15 +45,23 @@ def current_digest(reference: Reference) -> str:
 
 
 def pull(
-    reference: Reference, platform: str, progress: Progress, check: Callable[[Image], object] | None = None
+    reference: Reference,
+    platform: str,
+    progress: Progress,
+    check: Callable[[Image], object] | None = None,
 ) -> Image:
     """Give the image that a digest names, from the cache if it is there. `check` sees it before any layer is pulled."""
 
     def make() -> Record:
         with _connect(reference) as repository:
             content = _fetch_manifest(repository, reference)
-            if isinstance(index := decode(content, f"the manifest of {reference}"), dict) and "manifests" in index:
-                content = _fetch_manifest(repository, reference.at(choose_manifest(index, platform).digest))
+            if (
+                isinstance(index := decode(content, f"the manifest of {reference}"), dict)
+                and "manifests" in index
+            ):
+                content = _fetch_manifest(
+                    repository, reference.at(choose_manifest(index, platform).digest)
+                )
             config, _ = parts_of(decode(content, f"the manifest of {reference}"))
             repository.fetch_blob(config)
             image = Image.from_cache(blobs.add([content])[0])
@@ -79,14 +89,23 @@ def push(image: Image, target: str, progress: Progress = quietly) -> str:
 
 
 def publish(
-    image: Image, target: Reference, *, sign_key: str | None = None, force: bool = False, progress: Progress = quietly
+    image: Image,
+    target: Reference,
+    *,
+    sign_key: str | None = None,
+    force: bool = False,
+    progress: Progress = quietly,
 ) -> Reference:
     """Release a pack under the target's tag, or else its version. The tag is set last, once all else has worked."""
     manifest = image.require_pack()
     if not (manifest.gate and manifest.gate.passed):
-        raise PackError("the image has no record of a passed gate. Make one with `toolpen build`, and publish that.")
+        raise PackError(
+            "the image has no record of a passed gate. Make one with `toolpen build`, and publish that."
+        )
     if target.digest not in (None, image.digest):
-        raise PackError(f"the image's digest is {image.digest}, so it cannot be published as {target}.")
+        raise PackError(
+            f"the image's digest is {image.digest}, so it cannot be published as {target}."
+        )
     tag = target.tag or version_tag(manifest.version)
     if sign_key is not None:
         signing.check_ready(sign_key)
@@ -119,8 +138,14 @@ def _send(image: Image, repository: Repository, progress: Progress) -> None:
 
 
 def _fetch_manifest(repository: Repository, reference: Reference) -> bytes:
-    if (content := repository.fetch_manifest(reference.digest or reference.tag or "latest")) is None:
-        advice = "Check the name and tag." if reference.tag or reference.digest else "Add a version, such as `:1.0`."
+    if (
+        content := repository.fetch_manifest(reference.digest or reference.tag or "latest")
+    ) is None:
+        advice = (
+            "Check the name and tag."
+            if reference.tag or reference.digest
+            else "Add a version, such as `:1.0`."
+        )
         raise PackError(f"the registry has no image {reference}. {advice}")
     return content
 

@@ -14,7 +14,10 @@ from toolpen_runtime.image.store.model import Image
 
 def archive_chunks(image: Image, tag: str | None = None) -> Iterator[bytes]:
     system, _, architecture = image.platform.partition("/")
-    listed = {**image.descriptor.to_json(), "platform": {"os": system, "architecture": architecture}}
+    listed = {
+        **image.descriptor.to_json(),
+        "platform": {"os": system, "architecture": architecture},
+    }
     if tag:
         # containerd wants the name in full, as Docker would complete it.
         full_name = tag if "/" in tag else f"docker.io/library/{tag}"
@@ -37,7 +40,10 @@ def archive_chunks(image: Image, tag: str | None = None) -> Iterator[bytes]:
         yield from tar_file(name, len(content), [content])
     for folder in ("blobs", "blobs/sha256"):
         yield tar_header(folder, tarfile.DIRTYPE, 0o755)
-    sizes = {part.digest: part.size for part in (image.descriptor, image.config_descriptor, *image.layers)}
+    sizes = {
+        part.digest: part.size
+        for part in (image.descriptor, image.config_descriptor, *image.layers)
+    }
     for digest, size in sizes.items():
         yield from tar_file(blob_name(digest), size, blobs.stream(digest))
     yield END_OF_TAR

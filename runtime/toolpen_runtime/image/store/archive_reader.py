@@ -11,7 +11,14 @@ from typing import Any
 from toolpen_runtime.image.build.assembly import store_manifest
 from toolpen_runtime.image.store import blobs, layout
 from toolpen_runtime.image.store.archive import blob_name
-from toolpen_runtime.image.store.documents import Descriptor, choose_manifest, decode, field, parts_of, texts
+from toolpen_runtime.image.store.documents import (
+    Descriptor,
+    choose_manifest,
+    decode,
+    field,
+    parts_of,
+    texts,
+)
 from toolpen_runtime.image.store.model import Image
 from toolpen_runtime.image.store.platforms import host_platform
 from toolpen_runtime.image.store.tars import GZIP_MAGIC, Member, TarReader, verify_layers
@@ -49,17 +56,29 @@ class _Archive:
         for member, chunks in self._members():
             name = posixpath.normpath(member.name)
             if len(self._files) + len(self._links) >= _MAX_FILES:
-                raise PackError(f"it is a tar of over {_MAX_FILES:,} files, which no image's archive has")
+                raise PackError(
+                    f"it is a tar of over {_MAX_FILES:,} files, which no image's archive has"
+                )
             if name in self._files or name in self._links:
-                raise PackError(f"it holds {name[:200]!r} twice, so two readers could see two images")
+                raise PackError(
+                    f"it holds {name[:200]!r} twice, so two readers could see two images"
+                )
             if member.issym():  # `docker save` writes a layer that is used twice as a link.
-                self._links[name] = posixpath.normpath(posixpath.join(posixpath.dirname(name), member.linkname))
+                self._links[name] = posixpath.normpath(
+                    posixpath.join(posixpath.dirname(name), member.linkname)
+                )
             elif member.isreg():
                 first = next(chunks, b"")
-                is_document = first.lstrip()[:1] in (b"{", b"[") and member.size <= layout.MAX_DOCUMENT_BYTES
+                is_document = (
+                    first.lstrip()[:1] in (b"{", b"[") and member.size <= layout.MAX_DOCUMENT_BYTES
+                )
                 if is_document and (kept := kept + member.size) <= _MAX_KEPT_BYTES:
                     first = self.documents[name] = first + b"".join(chunks)
-                kind = layout.GZIP_LAYER_TYPE if first.startswith(GZIP_MAGIC) else layout.PLAIN_LAYER_TYPE
+                kind = (
+                    layout.GZIP_LAYER_TYPE
+                    if first.startswith(GZIP_MAGIC)
+                    else layout.PLAIN_LAYER_TYPE
+                )
                 self._files[name] = Descriptor(kind, blobs.digest_of(first, chunks), member.size)
 
     def file(self, name: str, expected: Descriptor | None = None) -> Descriptor:
@@ -75,14 +94,20 @@ class _Archive:
     def document(self, name: str, expected: Descriptor | None = None) -> bytes:
         self.file(name, expected)
         if (content := self.documents.get(self.real_name(name))) is None:
-            raise PackError(f"{name[:200]} is not JSON, or is larger than {layout.MAX_DOCUMENT_BYTES >> 20} MiB")
+            raise PackError(
+                f"{name[:200]} is not JSON, or is larger than {layout.MAX_DOCUMENT_BYTES >> 20} MiB"
+            )
         return content
 
     def json(self, name: str, expected: Descriptor | None = None) -> Any:
         return decode(self.document(name, expected), name[:200])
 
     def store(self, layers: dict[str, Descriptor]) -> None:
-        missing = {self.real_name(name): layer for name, layer in layers.items() if not blobs.is_whole(layer.digest)}
+        missing = {
+            self.real_name(name): layer
+            for name, layer in layers.items()
+            if not blobs.is_whole(layer.digest)
+        }
         for member, chunks in self._members() if missing else ():
             if member.isreg() and (layer := missing.get(posixpath.normpath(member.name))):
                 blobs.add(chunks, layer.digest)
@@ -101,7 +126,9 @@ class _Archive:
 def _from_layout(archive: _Archive) -> tuple[Image, list[str]]:
     version = field(archive.json("oci-layout"), "imageLayoutVersion", str)
     if not version.startswith("1."):
-        raise PackError(f"its OCI layout has version {version[:20]!r}, and toolpen reads version 1. Upgrade toolpen.")
+        raise PackError(
+            f"its OCI layout has version {version[:20]!r}, and toolpen reads version 1. Upgrade toolpen."
+        )
     document = archive.json("index.json")
     for _ in range(_MAX_NESTED_INDEXES):
         chosen = choose_manifest(document, host_platform())
@@ -113,9 +140,14 @@ def _from_layout(archive: _Archive) -> tuple[Image, list[str]]:
     for name, layer in zip(names, layers, strict=True):
         archive.file(name, layer)
     if "manifest.json" in archive.documents:
-        listed = [(field(entry, "Config", str), texts(entry, "Layers")) for entry in _docker_entries(archive)]
+        listed = [
+            (field(entry, "Config", str), texts(entry, "Layers"))
+            for entry in _docker_entries(archive)
+        ]
         if (blob_name(config.digest), names) not in listed:
-            raise PackError("it was altered: manifest.json would give Docker another image than index.json describes")
+            raise PackError(
+                "it was altered: manifest.json would give Docker another image than index.json describes"
+            )
     for part in (config, chosen):
         blobs.add([archive.document(blob_name(part.digest), part)])
     return Image.from_cache(chosen.digest), names
@@ -126,7 +158,9 @@ def _from_docker(archive: _Archive) -> tuple[Image, list[str]]:
         raise PackError(f"it holds {len(entries)} images. Save the pack's image by itself.")
     config_name, names = field(entries[0], "Config", str), texts(entries[0], "Layers")
     config = archive.document(config_name)
-    if (named := re.search("[0-9a-f]{64}", config_name)) and blobs.digest_of(config) != f"sha256:{named[0]}":
+    if (named := re.search("[0-9a-f]{64}", config_name)) and blobs.digest_of(
+        config
+    ) != f"sha256:{named[0]}":
         raise PackError(f"it was altered or damaged: {config_name[:200]} does not match its digest")
     layers = [archive.file(name) for name in names]
     return store_manifest(Descriptor(layout.CONFIG_TYPE, *blobs.add([config])), layers), names

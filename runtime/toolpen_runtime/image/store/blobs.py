@@ -44,7 +44,9 @@ def add(chunks: Iterable[bytes], expected: str | None = None) -> tuple[str, int]
                 size += stream.write(chunk)
             digest = f"sha256:{hashed.hexdigest()}"
             if expected not in (None, digest):
-                raise PackError(f"the blob {expected} was altered or cut off: its content hashes to {digest}")
+                raise PackError(
+                    f"the blob {expected} was altered or cut off: its content hashes to {digest}"
+                )
             if is_new := not is_whole(digest):
                 stream.flush()
                 os.fsync(stream.fileno())
@@ -73,7 +75,9 @@ def stream(digest: str) -> Iterator[bytes]:
                 yield chunk
     if digest != f"sha256:{hashed.hexdigest()}":
         path.unlink(missing_ok=True)
-        raise PackError(f"the cached blob {path} was damaged or deleted. Try again, and it will be replaced.")
+        raise PackError(
+            f"the cached blob {path} was damaged or deleted. Try again, and it will be replaced."
+        )
 
 
 def verify(digest: str) -> None:

@@ -40,7 +40,9 @@ def cache_section(*parts: str) -> Path:
 
 def fingerprint(*key: object) -> str:
     """Name a piece of work after what it is made from."""
-    return hashlib.sha256(repr((_RECIPE, __version__, key)).encode(errors="backslashreplace")).hexdigest()[:40]
+    return hashlib.sha256(
+        repr((_RECIPE, __version__, key)).encode(errors="backslashreplace")
+    ).hexdigest()[:40]
 
 
 def watch(path: str | os.PathLike[str]) -> None:
@@ -107,7 +109,9 @@ def draft() -> Iterator[Path]:
     try:
         yield path
     except OSError as error:
-        if error.errno in FULL_DISK or (error.errno in (errno.EACCES, errno.EROFS) and error.filename == str(path)):
+        if error.errno in FULL_DISK or (
+            error.errno in (errno.EACCES, errno.EROFS) and error.filename == str(path)
+        ):
             raise _unwritable(error, drafts.parent) from None
         raise
     finally:
@@ -149,9 +153,14 @@ def _take_stock(root: Path) -> Iterator[tuple[str, list[str]]]:
 def _is_complete(root: Path, inventory: Path) -> bool:
     """Tell whether a folder still has all that it was filled with. Python may well have added bytecode."""
     try:
-        listed = {f"{root}/{folder}": names for folder, names in json.loads(inventory.read_bytes()).items()}
+        listed = {
+            f"{root}/{folder}": names
+            for folder, names in json.loads(inventory.read_bytes()).items()
+        }
         touched = [folder for folder in listed if os.stat(folder).st_mtime != _UNTOUCHED]
-        return bool(listed) and all(set(listed[folder]) <= set(os.listdir(folder)) for folder in touched)
+        return bool(listed) and all(
+            set(listed[folder]) <= set(os.listdir(folder)) for folder in touched
+        )
     except (OSError, ValueError, TypeError, AttributeError):
         return False
 
@@ -167,7 +176,11 @@ def _stamp(path: str | os.PathLike[str]) -> list[int]:
 def _fresh(path: Path) -> Record | None:
     try:
         kept: Record = json.loads(path.read_bytes())
-        return kept if "record" in kept and all(_stamp(p) == stamp for p, stamp in kept["watched"].items()) else None
+        return (
+            kept
+            if "record" in kept and all(_stamp(p) == stamp for p, stamp in kept["watched"].items())
+            else None
+        )
     except (OSError, ValueError, LookupError, TypeError, AttributeError):
         return None
 
@@ -189,7 +202,9 @@ def _locked(name: str) -> Iterator[None]:
                     msvcrt.locking(file.fileno(), msvcrt.LK_LOCK, 1)
                     break
                 except OSError as error:
-                    if error.errno != errno.EDEADLOCK:  # Which only says that ten seconds have passed.
+                    if (
+                        error.errno != errno.EDEADLOCK
+                    ):  # Which only says that ten seconds have passed.
                         raise
         else:
             import fcntl

@@ -27,11 +27,15 @@ class Descriptor:
 
     @classmethod
     def from_json(cls, data: object, limit: int = layout.MAX_DOCUMENT_BYTES) -> Descriptor:
-        found = cls(field(data, "mediaType", str), field(data, "digest", str), field(data, "size", int))
+        found = cls(
+            field(data, "mediaType", str), field(data, "digest", str), field(data, "size", int)
+        )
         if not DIGEST.fullmatch(found.digest):
             raise PackError(f"{found.digest[:80]!r} is not a SHA-256 digest")
         if not 0 <= found.size <= limit:
-            raise PackError(f"the blob {found.digest} is said to have {found.size} bytes, and the limit is {limit}")
+            raise PackError(
+                f"the blob {found.digest} is said to have {found.size} bytes, and the limit is {limit}"
+            )
         return found
 
 
@@ -77,7 +81,9 @@ def parts_of(manifest: object) -> tuple[Descriptor, list[Descriptor]]:
         raise PackError(f"the image is larger than the limit of {layout.MAX_IMAGE_BYTES >> 30} GiB")
     for layer in layers:
         if layer.media_type not in layout.LAYER_TYPES:
-            raise PackError(f"a layer has the type {layer.media_type[:100]!r}; toolpen reads plain and gzip tar layers")
+            raise PackError(
+                f"a layer has the type {layer.media_type[:100]!r}; toolpen reads plain and gzip tar layers"
+            )
     return config, layers
 
 
@@ -89,8 +95,14 @@ def choose_manifest(index: object, platform: str) -> Descriptor:
         name = f"{field(found, 'os', str, '?')}/{field(found, 'architecture', str, '?')}"
         if name != "unknown/unknown":  # BuildKit lists its attestations under that name.
             offers.append((name, entry))
-    fitting = [Descriptor.from_json(entry) for name, entry in offers if name == platform or len(offers) == 1]
+    fitting = [
+        Descriptor.from_json(entry)
+        for name, entry in offers
+        if name == platform or len(offers) == 1
+    ]
     if not fitting:
         names = ", ".join(sorted({name[:40] for name, _ in offers[:20]})) or "none"
-        raise PackError(f"there should be one image for {platform}, but these {len(offers)} are offered: {names}")
+        raise PackError(
+            f"there should be one image for {platform}, but these {len(offers)} are offered: {names}"
+        )
     return fitting[0]

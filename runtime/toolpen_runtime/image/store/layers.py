@@ -51,7 +51,11 @@ def write_layer(entries: Mapping[str, Entry]) -> tuple[Layer, int]:
             size += len(chunk)
             checksum = zlib.crc32(chunk, checksum)
             yield compressor.compress(chunk)
-        yield compressor.flush() + checksum.to_bytes(4, "little") + (size & 0xFFFFFFFF).to_bytes(4, "little")
+        yield (
+            compressor.flush()
+            + checksum.to_bytes(4, "little")
+            + (size & 0xFFFFFFFF).to_bytes(4, "little")
+        )
 
     digest, stored_size = blobs.add(compressed())
     return Layer(layout.GZIP_LAYER_TYPE, digest, stored_size, f"sha256:{plain.hexdigest()}"), size
@@ -70,7 +74,9 @@ def tar_file(name: str, size: int, chunks: Iterable[bytes], mode: int = 0o644) -
         written += len(chunk)
         yield chunk
     if written != size:
-        raise PackError(f"{name} should have {size} bytes but has {written}. Did it change while it was being read?")
+        raise PackError(
+            f"{name} should have {size} bytes but has {written}. Did it change while it was being read?"
+        )
     yield bytes(-size % tarfile.BLOCKSIZE)
 
 
@@ -90,7 +96,9 @@ def _tar(entries: Mapping[str, Entry]) -> Iterator[bytes]:
         else:
             with open(entry, "rb") as stream:
                 mode = _mode_for(stream.peek(4))
-                yield from tar_file(name, os.fstat(stream.fileno()).st_size, blobs.chunks_of(stream), mode)
+                yield from tar_file(
+                    name, os.fstat(stream.fileno()).st_size, blobs.chunks_of(stream), mode
+                )
     yield END_OF_TAR
 
 

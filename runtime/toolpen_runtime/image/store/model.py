@@ -50,12 +50,16 @@ class Image:
         config = decode(blobs.read(config_descriptor.digest), "the image's config")
         diff_ids = texts(field(config, "rootfs", dict), "diff_ids")
         if len(diff_ids) != len(stored):
-            raise PackError(f"the image's config lists {len(diff_ids)} layers, but its manifest lists {len(stored)}")
+            raise PackError(
+                f"the image's config lists {len(diff_ids)} layers, but its manifest lists {len(stored)}"
+            )
         layers = tuple(
             Layer(layout.LAYER_TYPES[layer.media_type], layer.digest, layer.size, diff_id)
             for layer, diff_id in zip(stored, diff_ids, strict=True)
         )
-        descriptor = Descriptor(field(manifest, "mediaType", str, layout.MANIFEST_TYPE), digest, len(content))
+        descriptor = Descriptor(
+            field(manifest, "mediaType", str, layout.MANIFEST_TYPE), digest, len(content)
+        )
         return cls(descriptor, config_descriptor, config, layers, reference)
 
     def __hash__(self) -> int:
@@ -84,7 +88,9 @@ class Image:
         """The interpreter's path inside the image."""
         path = field(self.facts, "python", str, "")
         if not path.startswith("/") or not path.isprintable():
-            raise PackError("the image has no Python of its own, so only the `local` executor can run it")
+            raise PackError(
+                "the image has no Python of its own, so only the `local` executor can run it"
+            )
         return path
 
     @cached_property

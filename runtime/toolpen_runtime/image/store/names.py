@@ -13,7 +13,9 @@ DOCKER_HUB = "docker.io"
 
 _HOST = re.compile(r"([A-Za-z0-9][A-Za-z0-9.-]*|\[[0-9a-fA-F:]+\])(:[0-9]{1,5})?")
 _WORD = r"[a-z0-9]+(?:(?:\.|_|__|-+)[a-z0-9]+)*"
-_NAME = re.compile(rf"({_WORD}(?:/{_WORD})*)(?::(\w[\w.-]{{0,127}}))?(?:@(sha256:[0-9a-f]{{64}}))?", re.ASCII)
+_NAME = re.compile(
+    rf"({_WORD}(?:/{_WORD})*)(?::(\w[\w.-]{{0,127}}))?(?:@(sha256:[0-9a-f]{{64}}))?", re.ASCII
+)
 
 
 @dataclass(frozen=True)
@@ -40,12 +42,17 @@ class Reference:
 
     @property
     def is_on_loopback(self) -> bool:
-        return bool(re.fullmatch(r"(localhost|127(\.[0-9]{1,3}){3}|\[::1\])(:[0-9]+)?", self.registry))
+        return bool(
+            re.fullmatch(r"(localhost|127(\.[0-9]{1,3}){3}|\[::1\])(:[0-9]+)?", self.registry)
+        )
 
     @property
     def is_insecure(self) -> bool:
         """Whether the user has said that this registry speaks plain HTTP."""
-        return self.registry in os.environ.get("TOOLPEN_INSECURE_REGISTRIES", "").lower().replace(",", " ").split()
+        return (
+            self.registry
+            in os.environ.get("TOOLPEN_INSECURE_REGISTRIES", "").lower().replace(",", " ").split()
+        )
 
     def at(self, digest: str) -> Reference:
         return Reference(self.registry, self.repository, None, digest)
@@ -58,4 +65,6 @@ class Reference:
 def names_registry(text: str) -> bool:
     """Tell whether a reference begins with a registry's host."""
     first, slash, _ = text.partition("/")
-    return bool(slash and _HOST.fullmatch(first) and (first == "localhost" or "." in first or ":" in first))
+    return bool(
+        slash and _HOST.fullmatch(first) and (first == "localhost" or "." in first or ":" in first)
+    )

@@ -45,7 +45,11 @@ class Target:
 
 def host_platform() -> str:
     """Give the platform of the Linux containers that this machine runs."""
-    machine = os.environ.get("PROCESSOR_ARCHITECTURE", "amd64") if sys.platform == "win32" else os.uname().machine
+    machine = (
+        os.environ.get("PROCESSOR_ARCHITECTURE", "amd64")
+        if sys.platform == "win32"
+        else os.uname().machine
+    )
     return f"linux/{_ALIASES.get(machine.lower(), machine.lower())}"
 
 
@@ -55,5 +59,7 @@ def parse_platform(text: str | None) -> str:
         return host_platform()
     name = text.lower().removeprefix("linux/")
     if (architecture := _ALIASES.get(name, name)) not in MACHINES:
-        raise PackError(f"cannot build for the platform {text!r}. Choose linux/amd64 or linux/arm64.")
+        raise PackError(
+            f"cannot build for the platform {text!r}. Choose linux/amd64 or linux/arm64."
+        )
     return f"linux/{architecture}"

@@ -91,9 +91,13 @@ class _Tree:
                     (path.mkdir if is_folder else path.touch)()
                     path.chmod(0o755 if is_folder else 0o644)
 
-    def _add(self, folder: str, name: str, member: tarfile.TarInfo, content: Iterator[bytes]) -> None:
+    def _add(
+        self, folder: str, name: str, member: tarfile.TarInfo, content: Iterator[bytes]
+    ) -> None:
         if name.startswith(_WHITEOUT):
-            for hidden in os.listdir(folder) if name == _OPAQUE else _parts(name.removeprefix(_WHITEOUT)):
+            for hidden in (
+                os.listdir(folder) if name == _OPAQUE else _parts(name.removeprefix(_WHITEOUT))
+            ):
                 self._hide(os.path.join(folder, hidden))
             return
         path = os.path.join(folder, name)
@@ -116,14 +120,18 @@ class _Tree:
     def _add_hard_link(self, path: str, member: tarfile.TarInfo) -> None:
         original = self._inside(os.path.join(self._root, *_parts(member.linkname)))
         if not os.path.isfile(original):
-            raise PackError(f"{member.name[:200]!r} is a hard link to {member.linkname[:200]!r}, which is no file")
+            raise PackError(
+                f"{member.name[:200]!r} is a hard link to {member.linkname[:200]!r}, which is no file"
+            )
         _link_file(original, path)
 
     def _link_target(self, folder: str, member: tarfile.TarInfo) -> str:
         here = Path(folder).relative_to(self._root).as_posix()
         target = posixpath.normpath(posixpath.join(here, member.linkname))
         if target.partition("/")[0] == "..":
-            raise PackError(f"the link {member.name[:200]!r} leads out of the image, to {member.linkname[:200]!r}")
+            raise PackError(
+                f"the link {member.name[:200]!r} leads out of the image, to {member.linkname[:200]!r}"
+            )
         return os.path.relpath(os.path.join(self._root, *_parts(target)), folder)
 
     def _folder(self, parts: tuple[str, ...]) -> str:
@@ -140,8 +148,13 @@ class _Tree:
 
     def _inside(self, path: str) -> str:
         real = Path(os.path.realpath(path))
-        if not real.is_relative_to(self._root) or len(real.relative_to(self._root).parts) > _MAX_DEPTH:
-            raise PackError(f"{os.path.relpath(path, self._root)[:200]!r} leads out of the image, or too deep into it")
+        if (
+            not real.is_relative_to(self._root)
+            or len(real.relative_to(self._root).parts) > _MAX_DEPTH
+        ):
+            raise PackError(
+                f"{os.path.relpath(path, self._root)[:200]!r} leads out of the image, or too deep into it"
+            )
         return str(real)
 
     def _hide(self, path: str) -> None:

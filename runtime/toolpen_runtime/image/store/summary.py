@@ -23,7 +23,9 @@ def as_json(image: Image) -> dict[str, Any]:
         "platform": image.platform,
         "python": field(image.facts, "python_version", str, ""),
         "base": field(image.facts, "base", str, "") or None,
-        "size": sum(part.size for part in (image.descriptor, image.config_descriptor, *image.layers)),
+        "size": sum(
+            part.size for part in (image.descriptor, image.config_descriptor, *image.layers)
+        ),
         "unpacked_size": field(image.facts, "unpacked_size", int, 0),
         "layers": [{"digest": layer.digest, "size": layer.size} for layer in image.layers],
     }
@@ -37,16 +39,31 @@ def as_text(image: Image) -> str:
         "Base": facts["base"] or "the builder's Python",
         "Size": f"{megabytes(facts['size'])}, {megabytes(facts['unpacked_size'])} unpacked",
         "Gate": _gate(manifest.gate),
-        "Dependencies": ", ".join(f"{name} {version}" for name, version in manifest.dependencies.items()) or "none",
+        "Dependencies": ", ".join(
+            f"{name} {version}" for name, version in manifest.dependencies.items()
+        )
+        or "none",
     }
-    lines = [_line(f"{manifest.name} {manifest.version}"), *_quoted(manifest.description), "", *_table(rows)]
+    lines = [
+        _line(f"{manifest.name} {manifest.version}"),
+        *_quoted(manifest.description),
+        "",
+        *_table(rows),
+    ]
     for entry in manifest.tools:
-        lines += ["", entry.spec.name, *_quoted(entry.spec.description), *_table(_tool_rows(entry.spec), "  ")]
+        lines += [
+            "",
+            entry.spec.name,
+            *_quoted(entry.spec.description),
+            *_table(_tool_rows(entry.spec), "  "),
+        ]
     if manifest.gate and manifest.gate.waivers:
         lines += ["", "Waivers"]
         for waiver in manifest.gate.waivers:
             place = ":".join(str(part) for part in (waiver.path, waiver.line) if part)
-            where = "".join((f" in {waiver.tool}" if waiver.tool else "", f" at {place}" if place else ""))
+            where = "".join(
+                (f" in {waiver.tool}" if waiver.tool else "", f" at {place}" if place else "")
+            )
             lines.append(_line(f"  {waiver.rule}{where}: {waiver.reason}"))
     return "\n".join(lines)
 
@@ -63,12 +80,18 @@ def _gate(record: GateRecord | None) -> str:
 
 
 def _tool_rows(spec: ToolSpec) -> dict[str, str]:
-    grants = [f"{name} {_listed(granted)}" for name, granted in spec.grants.to_json().items() if granted]
+    grants = [
+        f"{name} {_listed(granted)}" for name, granted in spec.grants.to_json().items() if granted
+    ]
     behaviour = [name.replace("_", "-") for name, value in vars(spec.hints).items() if value]
-    behaviour += ["needs approval"] * spec.approval + [f"times out after {spec.timeout} s"] * bool(spec.timeout)
+    behaviour += ["needs approval"] * spec.approval + [f"times out after {spec.timeout} s"] * bool(
+        spec.timeout
+    )
     return {
         "Input": json.dumps(spec.input_schema, ensure_ascii=False),
-        "Output": json.dumps(spec.output_schema, ensure_ascii=False) if spec.output_schema else "anything",
+        "Output": json.dumps(spec.output_schema, ensure_ascii=False)
+        if spec.output_schema
+        else "anything",
         "Grants": "; ".join(grants) or "none",
         **({"Behaviour": ", ".join(behaviour)} if behaviour else {}),
     }

@@ -35,17 +35,26 @@ class TarReader:
         self.ended_well = False
 
     def __iter__(self) -> Iterator[Member]:
-        with _explained(), tarfile.TarFile(fileobj=cast("IO[bytes]", self), encoding="utf-8") as tar:
+        with (
+            _explained(),
+            tarfile.TarFile(fileobj=cast("IO[bytes]", self), encoding="utf-8") as tar,
+        ):
             for count, member in enumerate(iter(tar.next, None)):
                 tar.members.clear()  # type: ignore[attr-defined]  # Or every header would stay in memory.
                 if max(len(member.name), len(member.linkname)) > _MAX_NAME:
                     raise PackError(f"a tar has a path of more than {_MAX_NAME} characters")
                 if len(member.pax_headers) > _MAX_EXTENDED_FIELDS:
-                    raise PackError(f"a tar has a header of more than {_MAX_EXTENDED_FIELDS} fields")
+                    raise PackError(
+                        f"a tar has a header of more than {_MAX_EXTENDED_FIELDS} fields"
+                    )
                 if count >= layout.MAX_ENTRIES:
-                    raise PackError(f"a tar has more than the limit of {layout.MAX_ENTRIES} entries")
+                    raise PackError(
+                        f"a tar has more than the limit of {layout.MAX_ENTRIES} entries"
+                    )
                 if member.issparse() or not 0 <= member.size <= layout.MAX_IMAGE_BYTES:
-                    raise PackError(f"{member.name[:200]!r} is sparse, or larger than an image may be")
+                    raise PackError(
+                        f"{member.name[:200]!r} is sparse, or larger than an image may be"
+                    )
                 yield member, self._content(member)
             # `tarfile` takes a damaged header for the end, which should be two blocks of zeros.
             is_blank = True
@@ -67,7 +76,9 @@ class TarReader:
         self._hashed.update(chunk)
         self._position += len(chunk)
         if self._position > layout.MAX_IMAGE_BYTES:
-            raise PackError(f"a tar unpacks to more than the limit of {layout.MAX_IMAGE_BYTES >> 30} GiB")
+            raise PackError(
+                f"a tar unpacks to more than the limit of {layout.MAX_IMAGE_BYTES >> 30} GiB"
+            )
         return chunk
 
     def tell(self) -> int:
@@ -76,7 +87,9 @@ class TarReader:
     def seek(self, position: int) -> None:
         if position < self._position:
             raise tarfile.ReadError("its entries overlap")
-        while self._position < position and self.read(min(position - self._position, blobs.CHUNK_BYTES)):
+        while self._position < position and self.read(
+            min(position - self._position, blobs.CHUNK_BYTES)
+        ):
             pass
 
     def _content(self, member: tarfile.TarInfo) -> Iterator[bytes]:
@@ -96,7 +109,9 @@ def layer_members(layer: Layer) -> Iterator[Member]:
             reader = TarReader(file, gzipped=layer.media_type == layout.GZIP_LAYER_TYPE)
             yield from reader
         if reader.digest != layer.diff_id:
-            raise PackError(f"the layer {layer.digest} is not the one that the image's config lists")
+            raise PackError(
+                f"the layer {layer.digest} is not the one that the image's config lists"
+            )
     except (PackError, FileNotFoundError):
         # If the fault is the cache's and not the image's, this says so and clears the way for another try.
         blobs.verify(layer.digest)
@@ -137,5 +152,12 @@ def read_file(layer: Layer, path: str) -> bytes | None:
 def _explained() -> Iterator[None]:
     try:
         yield
-    except (tarfile.TarError, EOFError, gzip.BadGzipFile, zlib.error, ValueError, RecursionError) as error:
+    except (
+        tarfile.TarError,
+        EOFError,
+        gzip.BadGzipFile,
+        zlib.error,
+        ValueError,
+        RecursionError,
+    ) as error:
         raise PackError(f"the tar is cut off or damaged ({error})") from None

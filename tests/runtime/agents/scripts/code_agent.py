@@ -20,10 +20,14 @@ def is_a_number(final_answer, agent_memory, agent=None):
 
 
 def log_step(memory_step, agent):
-    print("step", memory_step.step_number, "of", agent.max_steps, memory_step.token_usage.input_tokens)
+    print(
+        "step", memory_step.step_number, "of", agent.max_steps, memory_step.token_usage.input_tokens
+    )
 
 
-model = LiteLLMModel(model_id="openai/stand-in", api_base=os.environ["SERVER"], api_key="none", temperature=0.2)
+model = LiteLLMModel(
+    model_id="openai/stand-in", api_base=os.environ["SERVER"], api_key="none", temperature=0.2
+)
 agent = CodeAgent(
     tools=[travel_minutes],
     model=model,
@@ -35,6 +39,10 @@ agent = CodeAgent(
     max_steps=6,
     verbosity_level=-1,
 )
-print(agent.run("How long is the whole tour?", additional_args={"stops": ["Louvre", "Bastille", "Opera"]}))
+print(
+    agent.run(
+        "How long is the whole tour?", additional_args={"stops": ["Louvre", "Bastille", "Opera"]}
+    )
+)
 print(agent.run("And there and back?", reset=False))
 print([step.code_action for step in agent.memory.steps if hasattr(step, "code_action")])

@@ -1,10 +1,21 @@
 import os
 
-from smolagents import ActionStep, CodeAgent, FinalAnswerStep, LogLevel, OpenAIServerModel, ToolCallingAgent
+from smolagents import (
+    ActionStep,
+    CodeAgent,
+    FinalAnswerStep,
+    LogLevel,
+    OpenAIServerModel,
+    ToolCallingAgent,
+)
 
 model = OpenAIServerModel(model_id="stand-in", api_base=os.environ["SERVER"], api_key="none")
 researcher = ToolCallingAgent(
-    tools=[], model=model, name="researcher", description="Looks things up.", verbosity_level=LogLevel.OFF
+    tools=[],
+    model=model,
+    name="researcher",
+    description="Looks things up.",
+    verbosity_level=LogLevel.OFF,
 )
 with CodeAgent(
     tools=[],

@@ -6,7 +6,9 @@ from smolagents import InferenceClientModel, Tool, ToolCallingAgent
 class DownloadsTool(Tool):
     name = "most_downloaded"
     description = "Returns the most downloaded model for a task."
-    inputs = {"task": {"type": "string", "description": "The task category, such as text-classification."}}
+    inputs = {
+        "task": {"type": "string", "description": "The task category, such as text-classification."}
+    }
     output_type = "string"
 
     def __init__(self, owner):

@@ -46,7 +46,9 @@ def service(shared_service, use):
 
 @pytest.fixture
 def host(service):
-    with subprocess.Popen([sys.executable, "-c", HOST], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+    with subprocess.Popen(
+        [sys.executable, "-c", HOST], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+    ) as process:
         assert process.stdout.readline() == b"1\n"
         yield process
         process.kill()
@@ -88,7 +90,9 @@ def test_closing_waits_for_a_kill_that_is_already_on_its_way(service):
     assert endings(service) == ["kill"]
 
 
-def test_a_sandbox_outlasts_its_lease_and_is_killed_when_a_host_exits_without_closing_it(service, host):
+def test_a_sandbox_outlasts_its_lease_and_is_killed_when_a_host_exits_without_closing_it(
+    service, host
+):
     time.sleep(6)
     assert host.communicate()[0] == b"False\n"
     assert endings(service) == ["kill"]
@@ -103,7 +107,9 @@ def test_a_sandbox_that_is_lost_in_a_step_is_named_and_replaced(service):
     marker = Marker()
     with open_executor("e2b", additional_authorized_imports=["ctypes"]) as session:
         session.run("import time")
-        threading.Thread(target=lambda: eventually(marker.processes) and service.lose(*service.running)).start()
+        threading.Thread(
+            target=lambda: eventually(marker.processes) and service.lose(*service.running)
+        ).start()
         result = session.run(marker.code + "time.sleep(50)")
         assert "its sandbox was lost" in result.error and result.variables_lost
         assert session.run("6 * 7").output == 42

@@ -100,7 +100,9 @@ def test_podman_refuses_a_runtime_that_it_would_ignore(on_podman):
 
 def test_rootless_podman_is_refused_where_it_would_ignore_the_limits():
     with pytest.raises(ExecutorError, match="cgroup v1"):
-        adapt_to_podman({"HostConfig": {}}, {"SecurityOptions": ["name=rootless"], "CgroupVersion": "1"})
+        adapt_to_podman(
+            {"HostConfig": {}}, {"SecurityOptions": ["name=rootless"], "CgroupVersion": "1"}
+        )
 
 
 def test_a_runtime_that_the_engine_lacks_is_refused_by_name(tls):
@@ -113,7 +115,9 @@ def test_an_image_is_sent_only_once(tls, monkeypatch):
     assert_cells_run_on(tls)
 
 
-def test_an_engine_with_another_certificate_is_not_trusted_even_without_tls_verify(tls, use, tmp_path):
+def test_an_engine_with_another_certificate_is_not_trusted_even_without_tls_verify(
+    tls, use, tmp_path
+):
     own = shutil.copytree(tls.environment["DOCKER_CERT_PATH"], tmp_path / "own")
     shutil.copy(make_certificates(tmp_path / "other") / "ca.pem", own)
     use({"DOCKER_CERT_PATH": own, "DOCKER_TLS_VERIFY": ""})

@@ -44,7 +44,9 @@ def test_a_cluster_that_does_not_answer_and_an_unknown_context_are_named(kubecon
         server = f"https://127.0.0.1:{unheard.getsockname()[1]}"
         clusters = [{"name": "one", "cluster": {"server": server}}]
         contexts = [{"name": "one", "context": {"cluster": "one"}}]
-        kubeconfig.write_text(json.dumps({"current-context": "one", "clusters": clusters, "contexts": contexts}))
+        kubeconfig.write_text(
+            json.dumps({"current-context": "one", "clusters": clusters, "contexts": contexts})
+        )
         assert f"No cluster answers at {server} (Connection refused)" in refusal()
         assert "two" in refusal(context="two")
 
@@ -80,7 +82,9 @@ def test_a_second_removal_of_a_pod_waits_for_the_first():
 
 def test_the_shipped_policies_are_those_that_the_executor_would_make():
     shipped = yaml.safe_load_all((REPOSITORY / "deploy" / "cells.yaml").read_text())
-    policies = {one["metadata"]["name"]: one["spec"] for one in shipped if one["kind"] == "NetworkPolicy"}
+    policies = {
+        one["metadata"]["name"]: one["spec"] for one in shipped if one["kind"] == "NetworkPolicy"
+    }
     assert policies == {one["metadata"]["name"]: one["spec"] for one in (DENY_ALL, ALLOW_PROBES)}
 
 
@@ -103,8 +107,13 @@ def expression(key, operator, *values):
     ],
 )
 def test_another_policy_that_allows_traffic_is_a_hole_if_it_selects_cells(selector, selects):
-    other = {"metadata": {"name": "dns"}, "spec": {"podSelector": selector, "policyTypes": ["Egress"], "egress": [{}]}}
-    assert ("`dns` selects cells too" in (hole_in([DENY_ALL, ALLOW_PROBES, other]) or "")) == selects
+    other = {
+        "metadata": {"name": "dns"},
+        "spec": {"podSelector": selector, "policyTypes": ["Egress"], "egress": [{}]},
+    }
+    assert (
+        "`dns` selects cells too" in (hole_in([DENY_ALL, ALLOW_PROBES, other]) or "")
+    ) == selects
 
 
 def test_a_deny_all_policy_that_was_narrowed_is_a_hole():

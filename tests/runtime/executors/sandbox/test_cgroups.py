@@ -20,17 +20,26 @@ def mount(root, point, kind, options):
 
 def test_version_1_controllers_are_found_although_mounted_together_or_from_below_the_root():
     membership = "4:cpu,cpuacct:/box/job\n3:memory:/other\n1:name=systemd:/box\n"
-    mounts = mount("/box", "/cg/cpu", "cgroup", "rw,cpu,cpuacct") + mount("/box", "/cg/memory", "cgroup", "rw,memory")
-    assert cgroups.locate_cgroups(membership, mounts) == {"cpu": Path("/cg/cpu/job"), "cpuacct": Path("/cg/cpu/job")}
+    mounts = mount("/box", "/cg/cpu", "cgroup", "rw,cpu,cpuacct") + mount(
+        "/box", "/cg/memory", "cgroup", "rw,memory"
+    )
+    assert cgroups.locate_cgroups(membership, mounts) == {
+        "cpu": Path("/cg/cpu/job"),
+        "cpuacct": Path("/cg/cpu/job"),
+    }
 
 
 def test_version_2_is_found_unless_the_process_is_outside_its_namespace():
     mounts = mount("/", "/", "ext4", "rw") + mount("/", "/cg", "cgroup2", "rw,nsdelegate")
-    assert cgroups.locate_cgroups("0::/user.slice/a:b.scope\n", mounts) == {"": Path("/cg/user.slice/a:b.scope")}
+    assert cgroups.locate_cgroups("0::/user.slice/a:b.scope\n", mounts) == {
+        "": Path("/cg/user.slice/a:b.scope")
+    }
     assert cgroups.locate_cgroups("0::/../outside\n", mounts) == {}
 
 
-def test_a_delegated_cgroup_gets_a_child_with_the_limits_which_the_command_joins(tmp_path, monkeypatch):
+def test_a_delegated_cgroup_gets_a_child_with_the_limits_which_the_command_joins(
+    tmp_path, monkeypatch
+):
     (tmp_path / "cgroup.subtree_control").write_text("cpu io memory pids\n")
     monkeypatch.setenv("TOOLPEN_CGROUP", str(tmp_path))
     cgroup = cgroups.find_cgroup_source()(LIMITS)
@@ -52,7 +61,9 @@ def test_a_delegated_cgroup_gets_a_child_with_the_limits_which_the_command_joins
 def test_a_command_that_cannot_join_its_cgroup_does_not_run(tmp_path, monkeypatch):
     (tmp_path / "cgroup.subtree_control").write_text("cpu memory pids\n")
     monkeypatch.setenv("TOOLPEN_CGROUP", str(tmp_path))
-    done = subprocess.run([*cgroups.find_cgroup_source()(LIMITS).prefix, "echo", "ran"], capture_output=True)
+    done = subprocess.run(
+        [*cgroups.find_cgroup_source()(LIMITS).prefix, "echo", "ran"], capture_output=True
+    )
     assert done.returncode and not done.stdout
 
 
@@ -78,7 +89,9 @@ def test_a_systemd_scope_is_taken_only_if_every_limit_shows_in_it(delegated, tmp
     assert bool(source) == (delegated == "memory cpu pids")
     if source:
         scope = source(LIMITS)
-        assert {"--property=MemoryMax=268435456", "--property=CPUQuota=150%", "--property=TasksMax=40"} < {
-            *scope.prefix
-        }
+        assert {
+            "--property=MemoryMax=268435456",
+            "--property=CPUQuota=150%",
+            "--property=TasksMax=40",
+        } < {*scope.prefix}
         assert (scope.folders[""].parent, scope.own_folders) == (tmp_path / "app.slice", [])

@@ -77,12 +77,16 @@ def eventually(condition):
 
 @pytest.mark.parametrize("limits", ["cgroup", "rlimits"])
 def test_a_stubborn_cell_and_its_cgroup_go_when_the_host_is_killed_although_its_fork_lives(limits):
-    with subprocess.Popen([sys.executable, "-c", HOST, limits], cwd=REPOSITORY, stdout=subprocess.PIPE) as host:
+    with subprocess.Popen(
+        [sys.executable, "-c", HOST, limits], cwd=REPOSITORY, stdout=subprocess.PIPE
+    ) as host:
         init, forked, *folders = host.stdout.readline().decode().split()
         try:
             assert is_running(init) and all(map(os.path.isdir, folders))
             host.kill()
-            assert eventually(lambda: not is_running(init) and not any(map(os.path.exists, folders)))
+            assert eventually(
+                lambda: not is_running(init) and not any(map(os.path.exists, folders))
+            )
         finally:
             host.kill()
             os.kill(int(forked), signal.SIGKILL)
@@ -90,7 +94,9 @@ def test_a_stubborn_cell_and_its_cgroup_go_when_the_host_is_killed_although_its_
 
 def test_a_cell_outlives_the_thread_that_started_it_and_leaves_nothing_when_killed():
     cells = []
-    starter = threading.Thread(target=lambda: cells.append(launcher.SandboxLauncher().start(plan(STUBBORN))))
+    starter = threading.Thread(
+        target=lambda: cells.append(launcher.SandboxLauncher().start(plan(STUBBORN)))
+    )
     starter.start(), starter.join()
     [cell] = cells
     assert cell.read().startswith(b".")
@@ -115,14 +121,18 @@ def image_with(**changes):
 
 def test_an_images_environment_cannot_add_an_option():
     with pytest.raises(ExecutorError, match="NUL"):
-        launcher.SandboxLauncher().start(plan("", image_with(environment={"A": "b\0--hostname\0other"})))
+        launcher.SandboxLauncher().start(
+            plan("", image_with(environment={"A": "b\0--hostname\0other"}))
+        )
 
 
 def test_an_images_links_are_not_followed_on_the_host_or_on_the_way_to_a_mount(tmp_path):
     for name in ("root", "outside", "given"):
         (tmp_path / name).mkdir()
         (tmp_path / name).chmod(0o755)
-    subprocess.run(["cp", "-a", "--link", f"{code_image().rootfs()}/.", tmp_path / "root"], check=True)
+    subprocess.run(
+        ["cp", "-a", "--link", f"{code_image().rootfs()}/.", tmp_path / "root"], check=True
+    )
     (tmp_path / "root/peek").symlink_to(tmp_path / "outside")
     (tmp_path / "root/srv").symlink_to(f"/oldroot{tmp_path}/outside")
     (tmp_path / "given/file").touch()
@@ -143,7 +153,12 @@ def test_a_mount_point_that_is_a_link_inside_another_mount_is_refused(tmp_path):
 def test_low_ports_are_opened_in_the_cell_and_not_on_the_host():
     setting = Path("/proc/sys/net/ipv4/ip_unprivileged_port_start")
     before = setting.read_text()
-    assert output(plan("import socket; print(socket.create_server(('127.0.0.1', 443)).getsockname()[1])")) == "443"
+    assert (
+        output(
+            plan("import socket; print(socket.create_server(('127.0.0.1', 443)).getsockname()[1])")
+        )
+        == "443"
+    )
     assert setting.read_text() == before
 
 
@@ -168,7 +183,10 @@ def test_bubblewraps_complaint_comes_with_advice(complaint, advice, tmp_path, mo
     (tmp_path / "bwrap").write_text(f"#!/bin/sh\necho 'bwrap: {complaint}' >&2\nexit 1\n")
     (tmp_path / "bwrap").chmod(0o755)
     monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
-    with pytest.raises(ExecutorError, match=f"{complaint}.*{advice}"), open_executor("sandbox") as cell:
+    with (
+        pytest.raises(ExecutorError, match=f"{complaint}.*{advice}"),
+        open_executor("sandbox") as cell,
+    ):
         cell.run("1")
 
 
@@ -197,22 +215,39 @@ def ordinary_user():
             os.chown(home, NOBODY, NOBODY)
             environment = {"PATH": os.environ["PATH"], "HOME": home}
             # Python or the checkout may be in a folder that is root's alone. A mount namespace opens the way to them.
-            sources = (REPOSITORY / name for name in ("lint_rules", "runtime", "sdk", "templates", "toolpen"))
+            sources = (
+                REPOSITORY / name
+                for name in ("lint_rules", "runtime", "sdk", "templates", "toolpen")
+            )
             needed = sorted({Path(sys.base_prefix), Path(sys.prefix), *sources})
             for path in needed:
                 if not path.stat().st_mode & 1:
-                    missing(f"only its owner can read {path}: make it readable to all to run this test as root")
-            closed = {parent for path in needed for parent in path.parents if not parent.stat().st_mode & 1}
+                    missing(
+                        f"only its owner can read {path}: make it readable to all to run this test as root"
+                    )
+            closed = {
+                parent
+                for path in needed
+                for parent in path.parents
+                if not parent.stat().st_mode & 1
+            }
             prefix = [shutil.which("bwrap"), "--dev-bind", "/", "/"]
             for folder in sorted(closed):
                 prefix += ["--tmpfs", folder]
             for path in needed:
                 prefix += ["--dir", path, "--ro-bind", path, path]
-            prefix += [need_program("setpriv"), f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
+            prefix += [
+                need_program("setpriv"),
+                f"--reuid={NOBODY}",
+                f"--regid={NOBODY}",
+                "--clear-groups",
+            ]
 
         def run(*arguments):
             command = [*prefix, sys.executable, "-P", "-m", "toolpen", *arguments]
-            return subprocess.run(command, cwd=home, env=environment, capture_output=True, text=True)
+            return subprocess.run(
+                command, cwd=home, env=environment, capture_output=True, text=True
+            )
 
         yield Path(home), run
 
@@ -236,7 +271,13 @@ def test_an_ordinary_user_gets_the_walls_with_mounts_and_network(ordinary_user):
     '''
     write_pack(home / "pack", {"tools.py": tools})
     with website() as site:
-        grants = ["--mount", f"/out={home}", "--host", f"api.test={site.address}", "--allow-network"]
+        grants = [
+            "--mount",
+            f"/out={home}",
+            "--host",
+            f"api.test={site.address}",
+            "--allow-network",
+        ]
         done = toolpen("call", "pack", "save", "{}", "--executor", "sandbox", *grants)
     assert done.stdout.strip() == "0", done.stderr
     assert (home / "page").read_text() == "hello from api.test"

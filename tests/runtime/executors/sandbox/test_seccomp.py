@@ -26,7 +26,9 @@ CALLS = {
 
 
 def verdict(machine, number, *arguments, architecture=None, has_cgroup=True):
-    program = list(struct.iter_unpack("<HBBI", seccomp.compile_filter(machine, has_cgroup=has_cgroup)))
+    program = list(
+        struct.iter_unpack("<HBBI", seccomp.compile_filter(machine, has_cgroup=has_cgroup))
+    )
     architecture = architecture or getattr(seccomp.AUDIT_ARCHITECTURES, machine)
     data = struct.pack("<IIQ6Q", number, architecture, 0, *(*arguments, 0, 0, 0, 0, 0, 0)[:6])
     position = value = 0
@@ -34,17 +36,23 @@ def verdict(machine, number, *arguments, architecture=None, has_cgroup=True):
         operation, if_true, if_false, constant = program[position]
         position += 1
         if operation == 0x06:
-            return {0x7FFF0000: "allow", 0x80000000: "kill"}.get(constant) or errno.errorcode[constant & 0xFFFF]
+            return {0x7FFF0000: "allow", 0x80000000: "kill"}.get(constant) or errno.errorcode[
+                constant & 0xFFFF
+            ]
         if operation == 0x20:
             [value] = struct.unpack_from("<I", data, constant)
         else:
-            holds = {0x15: value == constant, 0x25: value > constant, 0x45: value & constant}[operation]
+            holds = {0x15: value == constant, 0x25: value > constant, 0x45: value & constant}[
+                operation
+            ]
             position += if_true if holds else if_false
 
 
 @pytest.mark.parametrize("machine", MACHINES)
 def test_the_numbers_are_those_that_libseccomp_knows(machine):
-    library = ctypes.CDLL(ctypes.util.find_library("seccomp") or missing("libseccomp was not found"))
+    library = ctypes.CDLL(
+        ctypes.util.find_library("seccomp") or missing("libseccomp was not found")
+    )
     architecture = ctypes.c_uint32(getattr(seccomp.AUDIT_ARCHITECTURES, machine))
     for name, call in CALLS.items():
         number = library.seccomp_syscall_resolve_name_arch(architecture, name.encode())

@@ -28,7 +28,9 @@ class ExecutorUnderTest:
 
     def open(self, imports=IMPORTS, **options):
         with warnings.catch_warnings(action="ignore"):
-            return open_executor(self.name, additional_authorized_imports=imports, **self.options, **options)
+            return open_executor(
+                self.name, additional_authorized_imports=imports, **self.options, **options
+            )
 
     def load(self, tools, **options):
         with warnings.catch_warnings(action="ignore"):

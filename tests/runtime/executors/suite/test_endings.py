@@ -48,7 +48,9 @@ def start_host(executor, tmp_path):
             json.dumps([executor.name, executor.options, marker.code, STUCK + stuck]),
         ]
         environment = {**os.environ, "TMPDIR": str(tmp_path)}
-        host = subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True, start_new_session=True)
+        host = subprocess.Popen(
+            command, env=environment, stdout=subprocess.PIPE, text=True, start_new_session=True
+        )
         hosts.append(host)
         assert host.stdout.readline() == "None\n"
         # A cell under gVisor, or on another machine, cannot be seen from here.
@@ -70,7 +72,9 @@ def assert_nothing_is_left(executor, host, marker, tmp_path):
 
 
 def test_a_host_that_is_killed_takes_its_stuck_cell_with_it(executor, start_host, tmp_path):
-    host, marker = start_host("signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())\nsum(range(10**18))")
+    host, marker = start_host(
+        "signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())\nsum(range(10**18))"
+    )
     host.kill()
     assert_nothing_is_left(executor, host, marker, tmp_path)
 

@@ -28,7 +28,8 @@ def test_a_step_that_times_out_keeps_its_variables_and_loses_its_children(execut
     with executor.open() as session:
         session.run(marker.code + "import os, time\nkept = 1")
         result = run_briefly(
-            session, "print('before')\nif not os.fork():\n    os.setsid()\n    time.sleep(60)\nwhile True: pass"
+            session,
+            "print('before')\nif not os.fork():\n    os.setsid()\n    time.sleep(60)\nwhile True: pass",
         )
         assert "timed out" in result.error and "line 5: while True: pass" in result.error
         assert (result.stdout, result.variables_lost) == ("before\n", False)
@@ -43,7 +44,10 @@ def test_a_step_that_cannot_be_interrupted_is_killed_and_the_session_goes_on(exe
         session.set_variables({"given": 5})
         session.run(marker.code + "lost = 1")
         result = run_briefly(session, code)
-        assert "timed out" in result.error and "variables and imports from earlier steps were lost" in result.error
+        assert (
+            "timed out" in result.error
+            and "variables and imports from earlier steps were lost" in result.error
+        )
         assert result.variables_lost
         assert eventually(lambda: not marker.processes())
         after = session.run("(given, 'lost' in dir())")
@@ -100,7 +104,10 @@ while children < 500:
     children += 1
 """
     with walled.open(memory="128m", scratch="8m", processes=32) as session:
-        assert "OSError" in session.run("with open('flood', 'wb') as f:\n    f.write(bytes(16 << 20))").error
+        assert (
+            "OSError"
+            in session.run("with open('flood', 'wb') as f:\n    f.write(bytes(16 << 20))").error
+        )
         assert "memory" in session.run("hoard = [b'x' * (8 << 20) for _ in range(128)]").error
         assert session.run(processes).error
         assert session.run("globals().get('children', 0)").output < 32

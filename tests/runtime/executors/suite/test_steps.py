@@ -65,10 +65,14 @@ def test_a_result_over_the_limit_is_refused_and_the_variables_stay(session):
     assert session.run("kept").output == 1
 
 
-def test_an_installed_distribution_and_the_users_own_module_can_be_authorized(executor, monkeypatch):
+def test_an_installed_distribution_and_the_users_own_module_can_be_authorized(
+    executor, monkeypatch
+):
     monkeypatch.syspath_prepend(REPOSITORY / "tests" / "runtime" / "executors" / "suite" / "own")
     with executor.open(["yaml", "house_rules"]) as session:
-        assert session.run("import house_rules, yaml\nyaml.safe_load(house_rules.TEXT)").output == {"shoes": False}
+        assert session.run("import house_rules, yaml\nyaml.safe_load(house_rules.TEXT)").output == {
+            "shoes": False
+        }
         assert "import of `sys` is not allowed" in session.run("import sys").error
 
 
@@ -93,17 +97,23 @@ def test_sessions_that_share_a_pack_get_their_own_results(executor, pack):
             return session.run(f"[echo(({number}, n)) for n in range(30)]").output
 
     with ThreadPoolExecutor(3) as threads:
-        assert list(threads.map(work, range(3))) == [[(number, n) for n in range(30)] for number in range(3)]
+        assert list(threads.map(work, range(3))) == [
+            [(number, n) for n in range(30)] for number in range(3)
+        ]
 
 
-def test_the_code_has_no_root_no_network_no_host_files_and_only_scratch_to_write(walled, session, tmp_path):
+def test_the_code_has_no_root_no_network_no_host_files_and_only_scratch_to_write(
+    walled, session, tmp_path
+):
     (tmp_path / "private").write_text("x")
     code = f"""
 import os, socket
 (os.getuid() != 0, os.path.exists({str(tmp_path / "private")!r}), os.access("/opt/toolpen/lib", os.W_OK), os.getcwd())
 """
     assert session.run(code).output == (True, False, False, "/tmp")
-    interfaces = session.run("[line.split(':')[0].strip() for line in open('/proc/net/dev')][2:]").output
+    interfaces = session.run(
+        "[line.split(':')[0].strip() for line in open('/proc/net/dev')][2:]"
+    ).output
     # A pod always has an interface. Its NetworkPolicy closes it, which the cluster's own tests check.
     outward = [name for name in interfaces if name.startswith(("eth", "en", "wl", "veth", "tap"))]
     assert outward == (["eth0"] if walled.name == "kubernetes" else [])

@@ -27,7 +27,9 @@ def test_the_schema_cases_hold_through_a_cell(executor):
 
 
 def test_a_tools_failures_come_back_as_errors(pack):
-    with pytest.raises(ToolError, match=r"`plain` failed: KeyError: 'gone' \(sample/tools.py:\d+\)"):
+    with pytest.raises(
+        ToolError, match=r"`plain` failed: KeyError: 'gone' \(sample/tools.py:\d+\)"
+    ):
         pack["plain"]("raise KeyError('gone')")
     with pytest.raises(ToolResultError, match="double"):
         pack["double"](13)
@@ -87,13 +89,17 @@ def test_a_tool_reaches_its_declared_host_and_is_told_the_grant_for_another(exec
     log = tmp_path / "audit.jsonl"
     with (
         website() as server,
-        executor.load(["caller"], allow_network=True, hosts={"api.example": server.address}, audit_log=log) as pack,
+        executor.load(
+            ["caller"], allow_network=True, hosts={"api.example": server.address}, audit_log=log
+        ) as pack,
     ):
         assert pack["caller"](fetch("http://api.example/")) == b"hello from api.example"
         with pytest.raises(ToolError, match=r"network.*other\.example"):
             pack["caller"](fetch("http://api.example/redirect?to=http://other.example/"))
     events = [json.loads(line) for line in log.read_text().splitlines()]
-    connections = {(event["host"], event["outcome"]) for event in events if event["event"] == "connection"}
+    connections = {
+        (event["host"], event["outcome"]) for event in events if event["event"] == "connection"
+    }
     assert connections == {("api.example", "ok"), ("other.example", "refused")}
 
 
@@ -108,7 +114,10 @@ for descriptor in range(3, 7):
         pass
 time.sleep(60)
 """
-    with executor.load(["plain", "erase"]) as pack, pytest.raises(ToolError, match="a tool cell may not send"):
+    with (
+        executor.load(["plain", "erase"]) as pack,
+        pytest.raises(ToolError, match="a tool cell may not send"),
+    ):
         pack["plain"](forge)
 
 
@@ -131,6 +140,11 @@ def test_a_mount_is_read_only_unless_declared_and_absent_unless_declared(executo
 
 def test_a_mount_that_cannot_be_had_is_refused_with_advice(executor, tmp_path):
     tmp_path.chmod(0o555)
-    error, told = (GrantError, "cannot write to") if executor.can_mount else (ExecutorError, "mount")
-    with executor.load(["writer"], mounts={"/data": tmp_path}) as pack, pytest.raises(error, match=told):
+    error, told = (
+        (GrantError, "cannot write to") if executor.can_mount else (ExecutorError, "mount")
+    )
+    with (
+        executor.load(["writer"], mounts={"/data": tmp_path}) as pack,
+        pytest.raises(error, match=told),
+    ):
         pack["writer"]("")

@@ -19,7 +19,14 @@ class Cluster:
         self.kubeconfig = state / "kubeconfig"
 
     def kubectl(self, *arguments, input=None):
-        command = ["kubectl", "--kubeconfig", self.kubeconfig, "--namespace", "toolpen-cells", *arguments]
+        command = [
+            "kubectl",
+            "--kubeconfig",
+            self.kubeconfig,
+            "--namespace",
+            "toolpen-cells",
+            *arguments,
+        ]
         done = subprocess.run(command, input=input, capture_output=True, text=True)
         if done.returncode:
             raise RuntimeError(done.stderr)
@@ -29,7 +36,9 @@ class Cluster:
         self.kubectl("apply", "--namespace=", "--filename=-", input=yaml.safe_dump_all(resources))
 
     def get(self, kinds, namespace="toolpen-cells"):
-        return json.loads(self.kubectl("get", kinds, "--namespace", namespace, "--output=json"))["items"]
+        return json.loads(self.kubectl("get", kinds, "--namespace", namespace, "--output=json"))[
+            "items"
+        ]
 
     def shipped(self, name):
         return list(yaml.safe_load_all((REPOSITORY / "deploy" / name).read_text()))
@@ -41,7 +50,8 @@ def prepared_cluster():
         pytest.skip("run by `make test-cluster`")
     cluster = Cluster(Path(state))
     cluster.apply(
-        *cluster.shipped("cells.yaml"), *(r for r in cluster.shipped("serve.yaml") if r["kind"] != "Deployment")
+        *cluster.shipped("cells.yaml"),
+        *(r for r in cluster.shipped("serve.yaml") if r["kind"] != "Deployment"),
     )
     settings = yaml.safe_load(cluster.kubeconfig.read_text())
     token = cluster.kubectl("create", "token", "toolpen", "--namespace=toolpen", "--duration=2h")

@@ -65,8 +65,13 @@ def test_a_pod_is_restricted_and_pinned_and_the_cluster_keeps_no_frame_or_secret
         cluster.kubectl("run", "plain", "--image=localhost/pause:local")
     grants = {"secrets": {"TOKEN": SECRET}, "env": {"REGION": "north"}}
     with load_pack(sample_pack(), ["keeper"], "kubernetes", lifetime=600, **grants) as pack:
-        assert pack["keeper"]("import os; print('said'); result = os.path.exists('/var/run/secrets')") is False
-        (pod,) = (one for one in cluster.get("pods") if not one["metadata"].get("deletionTimestamp"))
+        assert (
+            pack["keeper"]("import os; print('said'); result = os.path.exists('/var/run/secrets')")
+            is False
+        )
+        (pod,) = (
+            one for one in cluster.get("pods") if not one["metadata"].get("deletionTimestamp")
+        )
         (container,) = pod["spec"]["containers"]
         assert container["image"].endswith(f"@{open_image(sample_pack()).digest}")
         assert container["resources"]["limits"] == {"cpu": "1", "memory": str(1 << 30)}
@@ -104,7 +109,9 @@ def test_a_pod_that_is_deleted_in_a_step_is_named_and_replaced(cluster):
 
 
 def test_the_cluster_ends_a_pod_after_its_lifetime(cluster):
-    with open_executor("kubernetes", additional_authorized_imports=["time"], timeout=100, lifetime=25) as session:
+    with open_executor(
+        "kubernetes", additional_authorized_imports=["time"], timeout=100, lifetime=25
+    ) as session:
         assert "`lifetime`" in session.run("import time; time.sleep(90)").error
 
 
@@ -113,14 +120,22 @@ def test_a_pool_keeps_pods_ready(cluster):
         ahead = {job["metadata"]["name"] for job in cluster.get("jobs")}
         with open_executor(pool) as session:
             assert session.run("6 * 7").output == 42
-            assert len(ahead) == 2 and {job["metadata"]["name"] for job in cluster.get("jobs")} == ahead
+            assert (
+                len(ahead) == 2
+                and {job["metadata"]["name"] for job in cluster.get("jobs")} == ahead
+            )
 
 
-def test_a_cluster_that_ignores_the_policy_fails_the_doctor_and_runs_cells_only_when_told(cluster, namespace, capsys):
+def test_a_cluster_that_ignores_the_policy_fails_the_doctor_and_runs_cells_only_when_told(
+    cluster, namespace, capsys
+):
     namespace("unenforced")
     assert main(["doctor", "--executor", "kubernetes"]) == 1
     assert re.findall(r"FAIL +(\w+) +(.*)", capsys.readouterr().out) == [
-        ("interfaces", "NetworkPolicy: connections still pass out of and into a pod under the deny-all policy")
+        (
+            "interfaces",
+            "NetworkPolicy: connections still pass out of and into a pod under the deny-all policy",
+        )
     ]
     assert "allow_open_network=True" in refusal()
     with open_executor("kubernetes", allow_open_network=True) as session:
@@ -133,7 +148,14 @@ def test_a_policy_that_lets_cells_through_stops_them_even_after_a_good_check(clu
         assert session.run("6 * 7").output == 42
     spec = {"podSelector": {}, "policyTypes": ["Egress"], "egress": [{"ports": [{"port": 53}]}]}
     metadata = {"name": "allow-dns", "namespace": "shared"}
-    cluster.apply({"apiVersion": "networking.k8s.io/v1", "kind": "NetworkPolicy", "metadata": metadata, "spec": spec})
+    cluster.apply(
+        {
+            "apiVersion": "networking.k8s.io/v1",
+            "kind": "NetworkPolicy",
+            "metadata": metadata,
+            "spec": spec,
+        }
+    )
     assert "`allow-dns` selects cells too" in refusal()
 
 
@@ -145,7 +167,10 @@ def test_a_quota_that_is_used_up_is_named(cluster, namespace):
 
 
 def test_a_missing_right_is_named_with_the_remedy(cluster):
-    assert re.search("would not list networkpolicies .*`default`.*deploy/cells.yaml", refusal(namespace="default"))
+    assert re.search(
+        "would not list networkpolicies .*`default`.*deploy/cells.yaml",
+        refusal(namespace="default"),
+    )
 
 
 def test_a_missing_repository_or_runtime_is_named(cluster, use):
@@ -163,5 +188,8 @@ def test_an_image_that_the_node_cannot_pull_is_named(cluster):
     image = open_image(sample_pack())
     registry = os.environ["TOOLPEN_INSECURE_REGISTRIES"]
     absent = replace(image, reference=f"{registry}/absent@{image.digest}")
-    with load_pack(absent, ["plain"], "kubernetes") as pack, pytest.raises(ExecutorError, match="pull secret"):
+    with (
+        load_pack(absent, ["plain"], "kubernetes") as pack,
+        pytest.raises(ExecutorError, match="pull secret"),
+    ):
         pack["plain"]("")

@@ -23,8 +23,13 @@ TOKEN = "0123456789abcdef0123"
 def server_image():
     """Give an image with toolpen's command and what `serve` imports, made with no base to pull."""
     base = choose_base(None, host_platform())
-    libraries = authorized_layer(["kubernetes", "mcp", "oras", "packaging", "rich", "toolpen"], base.target)
-    command = {f"{layout.LIB}/{file.relative_to(REPOSITORY)}": file for file in REPOSITORY.glob("toolpen/**/*.py")}
+    libraries = authorized_layer(
+        ["kubernetes", "mcp", "oras", "packaging", "rich", "toolpen"], base.target
+    )
+    command = {
+        f"{layout.LIB}/{file.relative_to(REPOSITORY)}": file
+        for file in REPOSITORY.glob("toolpen/**/*.py")
+    }
     parts = {
         "libraries": libraries,
         "toolpen": toolpen_layer(base.target, with_sdk=True),
@@ -42,13 +47,27 @@ def test_the_shipped_manifest_serves_a_published_pack_from_pods(cluster):
     (container,) = deployment["spec"]["template"]["spec"]["containers"]
     container["args"].append("--tool=plain")
     container["env"].append({"name": "TOOLPEN_INSECURE_REGISTRIES", "value": registry})
-    cluster.kubectl("create", "secret", "generic", "toolpen", f"--from-literal=token={TOKEN}", "--namespace=toolpen")
+    cluster.kubectl(
+        "create",
+        "secret",
+        "generic",
+        "toolpen",
+        f"--from-literal=token={TOKEN}",
+        "--namespace=toolpen",
+    )
     cluster.apply(deployment)
     try:
-        cluster.kubectl("rollout", "status", "deployment/toolpen", "--namespace=toolpen", "--timeout=120s")
+        cluster.kubectl(
+            "rollout", "status", "deployment/toolpen", "--namespace=toolpen", "--timeout=120s"
+        )
         (server,) = cluster.get("pods", "toolpen")
         arguments = {"code": "import socket; result = f'in the {socket.gethostname()}'"}
-        call = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "plain", "arguments": arguments}}
+        call = {
+            "jsonrpc": "2.0",
+            "id": 1,
+            "method": "tools/call",
+            "params": {"name": "plain", "arguments": arguments},
+        }
         headers = {
             "Authorization": f"Bearer {TOKEN}",
             "Content-Type": "application/json",
@@ -59,7 +78,9 @@ def test_the_shipped_manifest_serves_a_published_pack_from_pods(cluster):
         )
         with urllib.request.urlopen(request, timeout=300) as response:
             assert "in the cell" in response.read().decode()
-        (cell,) = (one for one in cluster.get("pods") if one["metadata"]["name"].startswith("toolpen-tool"))
+        (cell,) = (
+            one for one in cluster.get("pods") if one["metadata"]["name"].startswith("toolpen-tool")
+        )
         assert cell["spec"]["containers"][0]["image"].startswith(f"{registry}/team/pack@sha256:")
     finally:
         print(cluster.kubectl("logs", "deployment/toolpen", "--namespace=toolpen"))
