@@ -1,6 +1,7 @@
 """Programs and services that some tests need. A missing one skips the test, or fails it in CI."""
 
 import functools
+import importlib
 import os
 import shutil
 import subprocess
@@ -11,12 +12,20 @@ import pytest
 def missing(reason):
     if os.environ.get("TOOLPEN_TESTS_REQUIRE_ALL"):
         pytest.fail(reason, pytrace=False)
-    pytest.skip(reason)
+    pytest.skip(reason, allow_module_level=True)
 
 
 def need_program(name, advice="install it to run this test"):
-    """Give the path of a program."""
+    """Return the path of a program."""
     return shutil.which(name) or missing(f"`{name}` was not found: {advice}")
+
+
+def need_module(name):
+    """Return an optional library. This also works at the top of a test module."""
+    try:
+        return importlib.import_module(name)
+    except ModuleNotFoundError as error:
+        missing(f"`{error.name}` is not installed: `make test` installs every extra")
 
 
 @functools.cache
