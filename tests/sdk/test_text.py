@@ -1,6 +1,8 @@
+import json
+
 import pytest
 
-from toolpen_sdk.text import printable
+from toolpen_sdk.text import escape_commands, printable
 
 
 @pytest.mark.parametrize(
@@ -17,3 +19,28 @@ def test_what_could_hide_or_drive_a_terminal_is_spelled_out(text):
     shown = printable(text)
     assert shown.isprintable()
     assert "\\" in shown
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["::error::x", "a\n  ::add-mask::x", "a\r::warning file=f::x", "a ##[error]x", "##vso[task.x]"],
+)
+@pytest.mark.parametrize("escape", [printable, escape_commands])
+def test_text_starts_no_workflow_command(escape, text):
+    shown = escape(text)
+    assert not any(line.lstrip().startswith("::") for line in shown.splitlines())
+    assert "##[" not in shown
+    assert "##vso[" not in shown
+    assert escape(shown) == shown
+
+
+@pytest.mark.parametrize("text", ["std::error::Error", "::1", "## [Title]", "test.py::test_x"])
+def test_text_that_only_resembles_a_command_is_unchanged(text):
+    assert printable(text) == text
+
+
+def test_escaped_json_keeps_its_value():
+    value = ["##[error]x", "\n::error::y"]
+    shown = escape_commands(json.dumps(value, indent=2), is_json=True)
+    assert "##[" not in shown
+    assert json.loads(shown) == value
