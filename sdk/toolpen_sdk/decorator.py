@@ -120,15 +120,19 @@ def tool(
     description: str | None = None,
     imports: Sequence[str] = (),
     network: Sequence[str] = (),
-    secrets: Sequence[str] = (),
+    secrets: Sequence[str] | Mapping[str, Mapping[str, str]] = (),
     env: Sequence[str] = (),
     files: Mapping[str, str] = ...,
+    programs: Sequence[str] = (),
     timeout: float | None = None,
     approval: bool = False,
+    parallel: bool = False,
     read_only: bool | None = None,
     destructive: bool | None = None,
     idempotent: bool | None = None,
     open_world: bool | None = None,
+    private: bool | None = None,
+    sends: bool | None = None,
 ) -> Callable[[Callable[P, R]], FunctionTool[P, R]]: ...
 def tool(function: Any = None, /, **options: Any) -> Any:
     """Make a typed, documented function a tool. Use it bare, or with keywords.
@@ -137,16 +141,26 @@ def tool(function: Any = None, /, **options: Any) -> Any:
         name: What the model calls it. By default, the function's name.
         description: What the model is told, in place of the docstring's text.
         imports: Top-level modules that the tool reaches, beyond the safe list.
-        network: Where it may connect: `host`, `host:port`, `*.suffix` or `*`.
+        network: Where it may connect: `host`, `host:port`, `*.suffix` or `*`. A grant such as
+            `GET api.example/v1/*` allows only those methods, under that path.
         secrets: Environment variables that it reads, whose values are redacted from all output.
+            With `{"KEY": {"host": "api.example"}}` the tool sees only a placeholder, and the key
+            is put into its requests to that host.
         env: Other environment variables that it reads.
         files: Folders that it uses, as in `{"/data": "ro"}`.
+        programs: System programs that it runs, as in `["git"]`.
         timeout: Seconds that one call may take.
         approval: Whether each call must be approved first.
+        parallel: Whether it is thread-safe, so that its calls may overlap.
         read_only: MCP's hint that it changes nothing.
         destructive: MCP's hint that it may delete or overwrite.
         idempotent: MCP's hint that repeating a call does no more.
-        open_world: MCP's hint that it deals with the outside world.
+        open_world: MCP's hint that it deals with the outside world, so that a stranger may have
+            written its result. By default, true of a tool with a `network` grant.
+        private: Whether its result is private data. By default, true of a tool with a `files` or
+            `secrets` grant.
+        sends: Whether it sends to a recipient or a public that the model chooses. By default, true
+            of a tool with a wildcard host.
 
     Raises:
         ToolDefinitionError: The function cannot be described to a model.

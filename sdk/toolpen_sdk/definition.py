@@ -15,7 +15,7 @@ from toolpen_sdk.grants import GRANT_NAMES, Grants
 from toolpen_sdk.names import spelling_problem
 from toolpen_sdk.spec import HINT_NAMES, Hints, is_timeout
 
-OPTION_NAMES = (*GRANT_NAMES, "timeout", "approval", *HINT_NAMES)
+OPTION_NAMES = (*GRANT_NAMES, "timeout", "approval", "parallel", *HINT_NAMES)
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class Definition:
         timeout = options.get("timeout")
         if timeout is not None and not is_timeout(timeout):
             raise self.error(f"`timeout` is {timeout!r}. Give a positive number of seconds.")
-        for name in ("approval", *HINT_NAMES):
+        for name in ("approval", "parallel", *HINT_NAMES):
             if not isinstance(options.get(name), bool | None):
                 raise self.error(f"`{name}` is {options[name]!r}. Give True or False.")
         hints = Hints(*(options.get(name) for name in HINT_NAMES))
@@ -56,6 +56,7 @@ class Definition:
             "timeout": timeout,
             "approval": bool(options.get("approval")),
             "hints": hints,
+            "parallel": bool(options.get("parallel")),
         }
 
 

@@ -12,8 +12,10 @@ from toolpen_sdk.errors import PackError
 from toolpen_sdk.records import Record
 from toolpen_sdk.spec import ToolSpec
 
-FORMAT = 1
+FORMAT = 2  # The newest that can be read. A manifest is written in the oldest that holds it.
 MAX_TOOLS = 10_000
+
+_FORMAT_1_GRANTS = frozenset({"imports", "network", "secrets", "env", "files"})
 
 TARGET = re.compile(r"\w+(\.\w+)*:\w+(\.\w+)*")
 
@@ -92,9 +94,14 @@ class Manifest:
     gate: GateRecord | None = None
     toolpen_version: str = __version__
 
+    @property
+    def format(self) -> int:
+        """The oldest format that says all of this, so that no reader runs it with weaker walls."""
+        return 2 if any(map(_needs_format_2, self.tools)) else 1
+
     def to_json(self) -> dict[str, Any]:
         return {
-            "format": FORMAT,
+            "format": self.format,
             "name": self.name,
             "version": self.version,
             "description": self.description,
@@ -107,10 +114,12 @@ class Manifest:
     @classmethod
     def from_json(cls, data: object) -> Manifest:
         record = Record(data, "the pack's manifest")
-        if (found := record.get("format", int)) != FORMAT:
+        found = record.get("format", int)
+        if not 1 <= found <= FORMAT:
+            advice = "Upgrade toolpen to open it." if found > FORMAT else "Build the pack again."
             raise PackError(
-                f"The pack's manifest has format {found}, and toolpen {__version__} reads format {FORMAT}. "
-                + ("Upgrade toolpen to open it." if found > FORMAT else "Build the pack again.")
+                f"The pack's manifest has format {found}, and toolpen {__version__} reads formats "
+                f"1 to {FORMAT}. {advice}"
             )
         gate = record.optional("gate", dict)
         return cls(
@@ -122,6 +131,15 @@ class Manifest:
             None if gate is None else GateRecord.from_json(gate),
             record.get("toolpen_version", str, ""),
         )
+
+
+def _needs_format_2(entry: ToolEntry) -> bool:
+    """Tell whether a tool has a program, a sealed secret or a grant of methods and paths."""
+    grants = entry.spec.grants.to_json()
+    has_new_grant = any(grants[name] for name in grants.keys() - _FORMAT_1_GRANTS)
+    has_sealed_secret = not isinstance(grants["secrets"], list)
+    limits_requests = any(" " in rule or "/" in rule for rule in grants["network"])
+    return has_new_grant or has_sealed_secret or limits_requests
 
 
 def _read_tools(record: Record) -> tuple[ToolEntry, ...]:

@@ -283,7 +283,9 @@ def _mcp(spec: ToolSpec, schema: Schema, mode: Mapping[str, bool]) -> dict[str, 
         "open_world": "openWorld",
     }
     if hints := {
-        f"{names[name]}Hint": value for name, value in vars(spec.hints).items() if value is not None
+        f"{names[name]}Hint": value
+        for name, value in vars(spec.hints).items()
+        if name in names and value is not None
     }:
         exported["annotations"] = hints
     return exported

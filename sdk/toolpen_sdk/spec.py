@@ -12,22 +12,27 @@ from toolpen_sdk.json_schema import Schema, schema_problem
 from toolpen_sdk.names import name_problem
 from toolpen_sdk.records import Record
 
-HINT_NAMES = ("read_only", "destructive", "idempotent", "open_world")
+MCP_HINT_NAMES = ("read_only", "destructive", "idempotent", "open_world")
+HINT_NAMES = (*MCP_HINT_NAMES, "private", "sends")
 MAX_DESCRIPTION = 100_000
 
 
 @dataclass(frozen=True)
 class Hints:
-    """MCP's behaviour hints. None means that the author did not say."""
+    """How a tool behaves: MCP's four hints, and two for the flow rule. None means not stated."""
 
     read_only: bool | None = None
     destructive: bool | None = None
     idempotent: bool | None = None
     open_world: bool | None = None
+    private: bool | None = None
+    sends: bool | None = None
 
 
 @dataclass(frozen=True)
 class ToolSpec:
+    """A tool's name, description, schemas, grants and hints."""
+
     name: str
     description: str
     input_schema: Schema
@@ -36,13 +41,14 @@ class ToolSpec:
     timeout: float | None = None
     approval: bool = False
     hints: Hints = Hints()
+    parallel: bool = False
 
     def to_json(self) -> dict[str, Any]:
-        return {
+        data: dict[str, Any] = {
             "name": self.name,
             "description": self.description,
             "input_schema": self.input_schema,
-            # Properties give the order of positional arguments, and a JSON object's order may not survive storage.
+            # The order of positional arguments: a JSON object's own order may not survive storage.
             "parameters": list(self.input_schema.get("properties", {})),
             "output_schema": self.output_schema,
             "grants": self.grants.to_json(),
@@ -52,6 +58,9 @@ class ToolSpec:
                 name: value for name, value in asdict(self.hints).items() if value is not None
             },
         }
+        if self.parallel:
+            data["parallel"] = True
+        return data
 
     @classmethod
     def from_json(cls, data: object) -> ToolSpec:
@@ -78,6 +87,7 @@ class ToolSpec:
             read_timeout(record),
             record.get("approval", bool, False),
             read_hints(record.child("hints")),
+            record.get("parallel", bool, False),
         )
 
 

@@ -68,15 +68,19 @@ class Tool(metaclass=_ToolType):
 
     imports: Sequence[str] = ()
     network: Sequence[str] = ()
-    secrets: Sequence[str] = ()
+    secrets: Sequence[str] | Mapping[str, Mapping[str, str]] = ()
     env: Sequence[str] = ()
     files: Mapping[str, str] = {}
+    programs: Sequence[str] = ()
     timeout: float | None = None
     approval: bool = False
+    parallel: bool = False
     read_only: bool | None = None
     destructive: bool | None = None
     idempotent: bool | None = None
     open_world: bool | None = None
+    private: bool | None = None
+    sends: bool | None = None
 
     is_initialized = False
     forward: Callable[..., Any]
@@ -102,6 +106,13 @@ class Tool(metaclass=_ToolType):
 
     def setup(self) -> Any:
         """Do slow preparation here. It runs once, before the first call, where the tool runs. It may be async."""
+
+    def close(self) -> Any:
+        """Release what the tool holds. It may be async.
+
+        It runs once, where the tool runs, when the tool's pack or agent is closed. A tool with a
+        `setup` that has not run is not closed.
+        """
 
     @property
     def spec(self) -> ToolSpec:
@@ -190,6 +201,7 @@ class Tool(metaclass=_ToolType):
         # A subclass may keep a `timeout` of its own on the instance, for some other purpose.
         state.setdefault("timeout", spec.timeout)
         state.setdefault("approval", spec.approval)
+        state.setdefault("parallel", spec.parallel)
         state.update(
             name=spec.name, description=spec.description, grants=spec.grants, hints=spec.hints
         )
@@ -197,6 +209,7 @@ class Tool(metaclass=_ToolType):
         state.update(_tool_spec=spec, _tool_signature=signature, _setup_lock=threading.RLock())
 
     def _set_up(self) -> None:
+        vars(self).pop("_is_closed", None)
         if type(self).setup is Tool.setup or "_is_set_up" in vars(self):
             return
         with self._setup_lock:
@@ -229,6 +242,21 @@ class Tool(metaclass=_ToolType):
 
     async def _checked_later(self, pending: Any) -> Any:
         return self._checked_result(await pending)
+
+
+def close_tool(tool: Tool) -> None:
+    """Run a tool's `close` to its end, unless it has run since the tool was last used."""
+    if type(tool).close is Tool.close:
+        return
+    state = vars(tool)
+    with tool._setup_lock:
+        awaits_setup = type(tool).setup is not Tool.setup and not tool.is_initialized
+        if awaits_setup or state.get("_is_closed"):
+            return
+        # A tool that is called again, as by a second agent, is set up again.
+        state.pop("_is_set_up", None)
+        state.update(is_initialized=False, _is_closed=True)
+        running.finished(running.observed(tool, tool.close, is_setup=True))
 
 
 def _is_complete(cls: type[Tool]) -> bool:

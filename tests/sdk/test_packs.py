@@ -154,7 +154,7 @@ def test_a_manifest_survives_storage_with_its_parameter_order():
 @pytest.mark.parametrize(
     ("change", "expected"),
     [
-        ({"format": 2}, "Upgrade toolpen"),
+        ({"format": 3}, "Upgrade toolpen"),
         ({"tools": [ENTRY, ENTRY]}, "hide the other"),
         ({"tools": [{**ENTRY, "name": "final_answer"}]}, "hides"),
         ({"tools": [{**ENTRY, "name": "print"}]}, "hides"),
