@@ -1,0 +1,225 @@
+"""Reading a call's arguments as where it goes and what it carries.
+
+Parameters are told apart by the words of their names. One that is not known to be content could be
+a recipient, and so the task has to name its value.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from toolpen_runtime.broker.flows.links import MAX_VALUES, Links, find_links, host_of
+
+if TYPE_CHECKING:
+    from toolpen_sdk.spec import ToolSpec
+
+MAX_DEPTH = 8
+MAX_NAME_LENGTH = 2000
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+_PEOPLE = _words(
+    """to cc bcc recipient receiver addressee email mail address phone mobile number user username
+    handle attendee invitee guest participant member contact person people assignee reviewer payee
+    beneficiary iban account wallet with who"""
+)
+_PLACES = _words(
+    """url uri link href host hostname domain endpoint webhook callback server site destination
+    target channel room chat group team repo repository owner org bucket forum subreddit board"""
+)
+_AUDIENCE = _words("public visibility anyone everyone audience all")
+_CONTENT = _words(
+    """body text message msg content subject title summary description note comment caption memo
+    html markdown payload data json detail agenda location reason reference label attachment
+    amount currency quantity price date day time start end when due duration minute hour zone
+    timezone priority format language role permission status"""
+)
+# What an identifier or a path picks out: a thing to send, or a thread with readers of its own.
+_REFERENCES = _words("id path file filename document doc issue pull pr ticket thread")
+# `email_body` and `issue_number` are content, but `message_to` and `file_url` are not.
+_NEVER_CONTENT = _words("to cc bcc recipient address url uri webhook channel owner assignee")
+_LOCAL_OPTIONS = _words("timeout max length char character index")
+
+_ADDRESS = re.compile(r"\S+@\S+|\w+://\S+|www\.\S+|[#@]\w\S*|\+\d[\d ().-]{6,}")
+_DISPLAY_NAME = re.compile(r"[\w .'\"-]*<([^<>]+)>")
+_NAME_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Za-z][a-z]*")
+# Around a name in the task: no character that could be more of the same address.
+_STARTS = r"(?<![\w.+@/%=&~-])(?<!\w['#:])"
+_ENDS = r"(?![\w+@/%=&~-]|[.?]\w)"
+
+
+@dataclass(frozen=True)
+class Argument:
+    """One plain value of a call, however deep in a list or an object."""
+
+    parameter: str
+    key: str
+    """The nearest name above the value."""
+    value: object
+
+    @property
+    def words(self) -> frozenset[str]:
+        found = {word.lower() for word in _NAME_WORD.findall(self.key)}
+        return frozenset(found | {re.sub("(?<=ss)es$|s$", "", word) for word in found})
+
+    @property
+    def text(self) -> str:
+        return str(self.value).strip()
+
+    @property
+    def is_link(self) -> bool:
+        return "://" in self.text or bool(self.words & {"url", "uri", "link", "href"})
+
+
+class Call:
+    def __init__(self, spec: ToolSpec, arguments: Mapping[str, Any], task: str) -> None:
+        self._spec, self._task = spec, task
+        self._schemas = spec.input_schema.get("properties", {})
+        chosen = {name: value for name, value in arguments.items() if self._is_chosen(name, value)}
+        self._arguments = list(_flatten(chosen))
+
+    def fetched_links(self) -> list[str] | None:
+        """Return the links of a call that carries nothing else of the model's, or else None."""
+        links = []
+        for argument in self._arguments:
+            if argument.key == argument.parameter and argument.is_link:
+                links.append(argument.text)
+            elif self._is_destination(argument) or not self._carries_nothing(argument):
+                return None
+        return links if links or self._spec.hints.read_only else None
+
+    def doubt_about_recipients(self, links: Links, sources: Collection[str]) -> str | None:
+        """Return why the call may reach a stranger, or None if the task names all who get it."""
+        destinations = [argument for argument in self._arguments if self._is_destination(argument)]
+        if not destinations:
+            return "the task does not name who gets it"
+        for argument in destinations:
+            if not self._is_named(argument, links):
+                return f"the task does not name its `{argument.key}`"
+            if _place(argument) in sources:
+                return f"outside text came from its `{argument.key}`, where strangers may read it"
+        required = self._spec.input_schema.get("required", ())
+        # Beside a recipient that may be left out, an identifier can bring more: those of a thread.
+        is_addressed = any(argument.parameter in required for argument in destinations)
+        for argument in self._arguments:
+            if self._is_destination(argument):
+                continue
+            if not all(link in links for link in find_links(argument.text)):
+                return f"its `{argument.key}` holds a link that the model composed"
+            if not self._is_content(argument, is_addressed):
+                return f"its `{argument.key}` could be a recipient that the task does not name"
+        return None
+
+    def _is_chosen(self, name: str, value: object) -> bool:
+        schema = self._schemas.get(name)
+        if not isinstance(schema, Mapping) or not isinstance(value, str | int | float | list):
+            return True
+        return value != schema.get("default")
+
+    def _is_destination(self, argument: Argument) -> bool:
+        words = argument.words
+        if "id" in words:
+            words -= {"email", "mail"}  # It picks out a message.
+        if words & _AUDIENCE:
+            return argument.value is not False and argument.text.lower() != "private"
+        if isinstance(argument.value, bool):
+            return False
+        if words & (_CONTENT | _REFERENCES - {"id"}) and not words & _NEVER_CONTENT:
+            return False
+        return bool(words & (_PEOPLE | _PLACES) or _ADDRESS.fullmatch(argument.text[:300]))
+
+    def _is_content(self, argument: Argument, is_addressed: bool) -> bool:
+        if argument.words & _REFERENCES:
+            return is_addressed or self._is_in_task(argument.text)
+        is_nested_content = Argument("", argument.parameter, None).words & _CONTENT
+        if argument.words & _CONTENT or is_nested_content:
+            return True
+        return self._carries_nothing(argument)
+
+    def _carries_nothing(self, argument: Argument) -> bool:
+        if argument.key != argument.parameter:
+            return False  # The keys of an object can carry as much as its values.
+        schema = self._schemas.get(argument.parameter)
+        if isinstance(argument.value, bool) or argument.value == "GET":
+            return True
+        if isinstance(schema, Mapping) and argument.value in schema.get("enum", ()):
+            return True
+        if isinstance(argument.value, int | float) and argument.words & _LOCAL_OPTIONS:
+            return True
+        return self._is_in_task(argument.text)
+
+    def _is_named(self, argument: Argument, links: Links) -> bool:
+        if isinstance(argument.value, bool):
+            return False
+        if argument.is_link:
+            return links.is_in_task(argument.text)
+        names = [name.strip() for name in re.split("[,;]", argument.text)]
+        return self._names(argument.text, argument) or all(
+            self._names(name, argument) for name in names
+        )
+
+    def _names(self, name: str, argument: Argument) -> bool:
+        """Tell whether the task names this recipient, rather than merely having such a word."""
+        if len(name) > MAX_NAME_LENGTH:
+            return False
+        mailbox = _DISPLAY_NAME.fullmatch(name)
+        name = (mailbox[1] if mailbox else name).lstrip("#@")
+        if not name.isalpha():
+            return self._is_in_task(name)
+        word = re.escape(name)
+        kinds = "|".join(argument.words & (_PEOPLE | _PLACES) - {"to", "with"}) or "(?!)"
+        marked = rf"(?<!\w)[#@\"'`]{word}{_ENDS}|\b(?:{kinds}) {word}{_ENDS}|\b{word} (?:{kinds})\b"
+        proper_name = rf"(?<=[\w,] ){re.escape(name[0].upper() + name[1:])}{_ENDS}"
+        return bool(re.search(rf"(?ai:{marked})|{proper_name}", self._task))
+
+    def _is_in_task(self, text: str) -> bool:
+        if not 0 < len(text) <= MAX_NAME_LENGTH:
+            return False
+        pattern = re.escape(text)
+        if re.fullmatch(r"(?:\+|[A-Z]{2})?\d[\dA-Z ().-]{6,}", text):
+            # Telephone and account numbers are grouped in many ways.
+            pattern = "[ ().-]{0,2}".join(map(re.escape, re.sub("[ ().-]", "", text)))
+            pattern = rf"(?<!\d ){pattern}(?! \d{{2,}}\b(?![:.]\d))"
+        return bool(re.search(rf"{_STARTS}[#@]?(?ai:{pattern}){_ENDS}", self._task))
+
+
+def places_in(arguments: object) -> set[str]:
+    """Return the hosts, channels and repositories that a call names."""
+    if not isinstance(arguments, Mapping):
+        return set()
+    return {place for argument in _flatten(arguments) if (place := _place(argument))}
+
+
+def _place(argument: Argument) -> str | None:
+    if argument.is_link:
+        return host_of(argument.text[:MAX_NAME_LENGTH])
+    if argument.words & _PLACES:
+        return argument.text[:MAX_NAME_LENGTH].lstrip("#").casefold()
+    return None
+
+
+def _flatten(arguments: Mapping[str, Any]) -> Iterator[Argument]:
+    """Yield each value. Past MAX_VALUES or MAX_DEPTH, the rest counts as an unknown recipient."""
+    queue = [(str(name), str(name), value, 0) for name, value in arguments.items()]
+    for count, (parameter, key, value, depth) in enumerate(queue):
+        if count >= MAX_VALUES or depth > MAX_DEPTH:
+            yield Argument(parameter, "recipient", "(too many to check)")
+            return
+        if isinstance(value, Mapping):
+            queue += [(parameter, str(name), item, depth + 1) for name, item in value.items()]
+            # An object may be keyed by recipient, as in {"ada@example.com": "editor"}.
+            queue += [(parameter, key, name, depth + 1) for name in value if _is_no_word(name)]
+        elif isinstance(value, list | tuple | set):
+            queue += [(parameter, key, item, depth + 1) for item in value]
+        elif value is not None and not (isinstance(value, str) and not value):
+            yield Argument(parameter, key, value)
+
+
+def _is_no_word(name: object) -> bool:
+    return not (isinstance(name, str) and name.isidentifier())
