@@ -27,6 +27,10 @@ class _Interrupted(BaseException):
 
 def serve(link: "Link") -> None:
     setup = link.receive_setup()
+    if "job" in setup:
+        from toolpen_runtime.cell import job
+
+        return job.serve(link, setup["job"])
     site.setquit()
     if setup["certificates"]:
         _trust(setup["certificates"])
