@@ -1,9 +1,9 @@
 """The worker of a code cell: it runs the model's code, a step at a time."""
 
-import _signal  # type: ignore[import-not-found]
 import _thread
 import builtins
 import os
+import signal
 import sys
 import time
 
@@ -61,7 +61,7 @@ class _CodeWorker:
         )
 
     def serve(self) -> None:
-        _signal.signal(_signal.SIGINT, self._on_signal)
+        signal.signal(signal.SIGINT, self._on_signal)
         self._link.tell({"op": "ready"})
         while True:
             kind, body = self._link.receive()
@@ -75,11 +75,11 @@ class _CodeWorker:
 
     def _step(self, request: "Message") -> "Message":
         # The last step may have replaced these.
-        _signal.signal(_signal.SIGINT, self._on_signal)
+        signal.signal(signal.SIGINT, self._on_signal)
         sys.stdout = sys.stderr = self._stdout = (
             open_stdout() if self._stdout.closed else self._stdout
         )
-        threads = _thread._count()
+        threads = len(sys._current_frames())
         self._interrupted, self._unanswered, self._answer = False, 0, []
         reply: Message = {"op": "done"}
         try:
@@ -159,7 +159,7 @@ def _settle(supervisor: int, threads_before: int) -> bool:
     if not kill_strays(supervisor):
         return False
     for _ in range(10):
-        if _thread._count() <= threads_before:
+        if len(sys._current_frames()) <= threads_before:
             return True
         time.sleep(0.01)
     return False

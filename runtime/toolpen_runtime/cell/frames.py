@@ -1,6 +1,10 @@
-"""The frames that a cell and its host exchange: one byte of kind, four of length, then the body."""
+"""The frames that a cell and its host exchange: one byte of kind, four of length, then the body.
 
-import _json
+A message's body is a JSON object. One that holds blobs is a zero byte, four bytes for the length
+of the JSON, the JSON, and then the blobs' bytes in order.
+"""
+
+import json
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -10,25 +14,37 @@ if TYPE_CHECKING:
 
 PROTOCOL = 1
 
-# No UTF-8 text holds these bytes, so something printed into a pipe is known for what it is at its first byte.
-MESSAGE = 0xF5  # A JSON object, either way.
+# No UTF-8 text holds these bytes, so text printed into a pipe is recognised at its first byte.
+MESSAGE = 0xF5  # Either way.
 PING = 0xF6  # The worker sends it back.
 NETWORK = 0xF7  # Bytes of the network relay, either way.
 INTERRUPT = 0xF8  # To the cell: end the step, or the call whose number is the body.
-OUTPUT = 0xF9  # From the supervisor: eight bytes that count the output left out, then what was printed next.
+OUTPUT = 0xF9  # From the supervisor: eight bytes that count the output left out, then the text.
 EXIT = 0xFA  # From the supervisor: how the worker ended.
 
 HEADER_SIZE = 5
+MAX_FRAME_BYTES = 256 << 20
 MAX_BYTES = 64 << 20
+"""The limit for a message's JSON."""
 MAX_ITEMS = 5_000_000
+
+_HAS_BLOBS = 0
 
 
 class FrameError(ValueError):
     """Bytes that are not a frame, or a message that is past the limits."""
 
 
+class Blob:
+    """Bytes that cross as they are. One may stand anywhere in a message."""
+
+    def __init__(self, data: "Any") -> None:
+        view = memoryview(data)
+        self.data = view.cast("B") if view.nbytes else memoryview(b"")
+
+
 def header(kind: int, body: bytes) -> bytes:
-    """Give what goes before a body, for a sender that would rather not copy a large one."""
+    """Return what goes before a body, for a sender that would rather not copy a large one."""
     return (kind << 32 | len(body)).to_bytes(HEADER_SIZE)
 
 
@@ -37,7 +53,7 @@ def pack(kind: int, body: bytes = b"") -> bytes:
 
 
 class FrameReader:
-    """Cuts a stream into frames of the given kinds, refusing a bad one as soon as its header shows it."""
+    """Cuts a stream into frames of the given kinds, refusing a bad one at its header."""
 
     def __init__(self, *kinds: int) -> None:
         self._kinds = kinds
@@ -53,10 +69,7 @@ class FrameReader:
             if len(buffer) < HEADER_SIZE:
                 break
             size = int.from_bytes(buffer[1:HEADER_SIZE])
-            if size > MAX_BYTES:
-                raise FrameError(
-                    f"a frame of {size:,} bytes, over the limit of {MAX_BYTES >> 20} MiB"
-                )
+            _check_size("frame", size, MAX_FRAME_BYTES)
             end = HEADER_SIZE + size
             if len(buffer) < end:
                 break
@@ -65,34 +78,52 @@ class FrameReader:
         return found
 
 
-class _Dialect:
-    """What the C half of `json` asks of its caller. The Python half would bring `re` and `enum` with it."""
-
-    strict = True
-    object_hook = object_pairs_hook = None
-    parse_float = parse_constant = float
-    parse_int = int
-
-
-_codec: "Any" = _json
-_scan = _codec.make_scanner(_Dialect)
-_write = _codec.make_encoder(
-    None, None, _codec.encode_basestring, None, ":", ",", False, False, True
-)
-
-
 def dump(message: "Message") -> bytes:
-    """Give the body of a message made of plain JSON data."""
-    body = "".join(_write(message, 0)).encode("utf-8", "surrogatepass")
-    _check_size(body)
-    return body
+    """Return the body of a message made of plain JSON data and blobs."""
+    blobs: list[memoryview] = []
+
+    def set_aside(blob: Blob) -> object:
+        blobs.append(blob.data)
+        return {"$": "blob", "v": len(blob.data)}
+
+    encoder = json.JSONEncoder(
+        ensure_ascii=False, check_circular=False, separators=(",", ":"), default=set_aside
+    )
+    text = encoder.encode(message).encode("utf-8", "surrogatepass")
+    _check_json(text)
+    if not blobs:
+        return text
+    _check_size("message", HEADER_SIZE + len(text) + sum(map(len, blobs)), MAX_FRAME_BYTES)
+    return b"".join([header(_HAS_BLOBS, text), text, *blobs])
 
 
 def parse(body: bytes) -> "Message":
-    _check_size(body)
+    if not body or body[0] != _HAS_BLOBS:
+        return _parse_json(body, _decoder)
+    end = HEADER_SIZE + int.from_bytes(body[1:HEADER_SIZE])
+    rest = memoryview(body)[end:]
+
+    def take_blob(data: "Message") -> object:
+        nonlocal rest
+        if data.get("$") != "blob":
+            return data
+        size = data["v"]
+        if not 0 <= size <= len(rest):
+            raise ValueError("a blob runs past the end of its frame")
+        blob, rest = Blob(rest[:size]), rest[size:]
+        return blob
+
+    return _parse_json(body[HEADER_SIZE:end], json.JSONDecoder(object_hook=take_blob))
+
+
+_decoder = json.JSONDecoder()
+
+
+def _parse_json(data: bytes, decoder: json.JSONDecoder) -> "Message":
+    _check_json(data)
     try:
-        text = body.decode("utf-8", "surrogatepass")
-        message, end = _scan(text, 0)
+        text = data.decode("utf-8", "surrogatepass")
+        message, end = decoder.raw_decode(text)
     except Exception:
         raise FrameError("a frame that is not JSON, or is nested too deeply") from None
     if end != len(text) or type(message) is not dict:
@@ -100,19 +131,23 @@ def parse(body: bytes) -> "Message":
     return message
 
 
-def _check_size(body: bytes) -> None:
-    if len(body) > MAX_BYTES:
-        raise FrameError(
-            f"a message of {len(body):,} bytes, over the limit of {MAX_BYTES >> 20} MiB"
-        )
+def _check_size(subject: str, size: int, limit: int) -> None:
+    if size > limit:
+        raise FrameError(f"a {subject} of {size:,} bytes, over the limit of {limit >> 20} MiB")
+
+
+def _check_json(data: bytes) -> None:
+    if len(data) <= MAX_ITEMS:
+        return
+    _check_size("message", len(data), MAX_BYTES)
     # Tiny items take some thirty times their size once parsed, so they have a limit of their own.
-    if len(body) > MAX_ITEMS and _count_items(body) > MAX_ITEMS:
+    if _count_items(data) > MAX_ITEMS:
         import re
 
-        without_text = re.sub(rb'"[^"]*+"', b"", body.replace(b"\\\\", b"").replace(b'\\"', b""))
-        if _count_items(without_text) > MAX_ITEMS:
+        unescaped = data.replace(b"\\\\", b"").replace(b'\\"', b"")
+        if _count_items(re.sub(rb'"[^"]*+"', b"", unescaped)) > MAX_ITEMS:
             raise FrameError(f"a message of more than the limit of {MAX_ITEMS:,} items")
 
 
-def _count_items(body: bytes) -> int:
-    return body.count(b",") + body.count(b"[") + body.count(b"{")
+def _count_items(data: bytes) -> int:
+    return data.count(b",") + data.count(b"[") + data.count(b"{")

@@ -1,6 +1,5 @@
 """Running one piece of the model's code, and putting its failure into words."""
 
-import _ast
 import sys
 
 TYPE_CHECKING = False
@@ -10,8 +9,10 @@ if TYPE_CHECKING:
     from typing import Any
 
 FINAL_ANSWER = "__final_answer__"
-_AWAIT = _ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
-_IS_COROUTINE = 0x80
+# The modules that name these flags are slow to import.
+_ONLY_AST = 0x400  # ast.PyCF_ONLY_AST
+_AWAIT = 0x2000  # ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
+_IS_COROUTINE = 0x80  # inspect.CO_COROUTINE
 _SOURCES_KEPT = 50
 _FRAMES_SHOWN = 6
 _MESSAGE_LIMIT = 10_000
@@ -36,13 +37,15 @@ class Steps:
         self._sources[filename] = source
         self._sources.pop(f"<step {self._count - _SOURCES_KEPT}>", None)
 
-        tree: Any = compile(source, filename, "exec", _ast.PyCF_ONLY_AST | _AWAIT)
+        tree: Any = compile(source, filename, "exec", _ONLY_AST | _AWAIT)
         if "final_answer" in source:
             _pin_final_answer(tree)
-        last = tree.body.pop() if tree.body and isinstance(tree.body[-1], _ast.Expr) else None
+        last = tree.body.pop() if tree.body and _kind(tree.body[-1]) == "Expr" else None
         parts = [compile(tree, filename, "exec", _AWAIT)] if tree.body else []
         if last:
-            parts.append(compile(_ast.Expression(last.value), filename, "eval", _AWAIT))
+            expression: Any = compile("0", filename, "eval", _ONLY_AST)
+            expression.body = last.value
+            parts.append(compile(expression, filename, "eval", _AWAIT))
         value = None
         for part in parts:
             value = self._evaluate(part)
@@ -117,21 +120,18 @@ class Steps:
         return ""
 
 
+def _kind(node: object) -> str:
+    return type(node).__name__
+
+
 def _pin_final_answer(tree: "Any") -> None:
-    """Make `final_answer(...)` end the run even where the code has used that name for something else."""
+    """Make `final_answer(...)` end the run even where the code has reused that name."""
     nodes = [tree]
     while nodes:
         node = nodes.pop()
-        if (
-            isinstance(node, _ast.Call)
-            and isinstance(node.func, _ast.Name)
-            and node.func.id == "final_answer"
-        ):
+        if type(node) is list:
+            nodes += node
+            continue
+        if _kind(node) == "Call" and getattr(node.func, "id", None) == "final_answer":
             node.func.id = FINAL_ANSWER
-        for field in node._fields:
-            children = getattr(node, field, None)
-            nodes += [
-                one
-                for one in (children if type(children) is list else [children])
-                if isinstance(one, _ast.AST)
-            ]
+        nodes += [getattr(node, field, None) for field in getattr(node, "_fields", ())]

@@ -1,7 +1,7 @@
 """Ending the processes that a cell's code started."""
 
-import _signal  # type: ignore[import-not-found]
 import os
+import signal
 import time
 
 _PATIENCE = 3.0  # Even a killed process needs its turn on a CPU to end.
@@ -16,7 +16,7 @@ def kill_strays(supervisor: int) -> bool:
             return True
         for pid in strays:
             try:  # noqa: SIM105 - contextlib is too slow to import here
-                os.kill(pid, _signal.SIGKILL)
+                os.kill(pid, signal.SIGKILL)
             except OSError:
                 pass
         time.sleep(0.005)

@@ -4,18 +4,14 @@ It forks the worker, passes frames to and fro, gathers what the worker prints, r
 the cell when the host's end of stdin closes.
 """
 
-import _signal  # type: ignore[import-not-found]
 import os
 import select
+import signal
 import sys
 import time
 
 from toolpen_runtime.cell import frames
 from toolpen_runtime.cell.output import Output, open_stdout
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
 
 _PR_SET_DUMPABLE = 4
 _CHUNK = 1 << 16
@@ -70,12 +66,9 @@ def _shut_out_the_worker() -> None:
 
     It could otherwise hold stdin open, and so outlive the host. As process 1 we are already safe from its signals.
     """
-    import _ctypes  # `ctypes` itself takes several times as long to import.
+    import ctypes
 
-    native: Any = _ctypes
-    if native.call_function(
-        native.dlsym(native.dlopen(None), "prctl"), (_PR_SET_DUMPABLE, 0, 0, 0, 0)
-    ):
+    if ctypes.CDLL(None).prctl(_PR_SET_DUMPABLE, 0, 0, 0, 0):
         raise OSError("prctl(PR_SET_DUMPABLE) failed")
 
 
@@ -91,7 +84,7 @@ def _end_cell(scratch: list[str]) -> None:
 
                 shutil.rmtree(folder, ignore_errors=True)
         finally:
-            os.killpg(os.getpid(), _signal.SIGKILL)
+            os.killpg(os.getpid(), signal.SIGKILL)
     os._exit(0)
 
 
@@ -131,9 +124,9 @@ class _Supervisor:
         self._signals, wake = os.pipe()
         for descriptor in (replies, printed, self._signals, wake):
             os.set_blocking(descriptor, False)
-        _signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
-        _signal.signal(_signal.SIGCHLD, lambda *_: None)
-        _signal.signal(_signal.SIGINT, _signal.SIG_IGN)
+        signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
+        signal.signal(signal.SIGCHLD, lambda *_: None)
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
         self._sources = {
             0: self._hear_host,
             replies: self._hear_worker,
@@ -181,7 +174,7 @@ class _Supervisor:
         for kind, body in self._from_host.feed(self._read(0)):
             self._host_has_spoken = True
             if kind == frames.INTERRUPT and self._role == "code" and not self._ending:
-                os.kill(self._worker, _signal.SIGINT)
+                os.kill(self._worker, signal.SIGINT)
                 self._send_with_output()  # The host may have to kill the cell next.
             self._to_worker.send(frames.header(kind, body), body)
 

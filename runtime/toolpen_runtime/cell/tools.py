@@ -30,7 +30,8 @@ def serve(link: "Link") -> None:
     if "job" in setup:
         from toolpen_runtime.cell import job
 
-        return job.serve(link, setup["job"])
+        job.serve(link, setup["job"])
+        return
     site.setquit()
     if setup["certificates"]:
         _trust(setup["certificates"])

@@ -20,12 +20,16 @@ MEBIBYTE = 1 << 20
 
 @dataclass(frozen=True)
 class Limits:
-    """What one cell may use. `memory` and `scratch` are in bytes, and `processes` counts threads too."""
+    """What one cell may use. Sizes are in bytes, and `processes` counts threads too.
+
+    `disk` is how much the cell may add to its writable mounts.
+    """
 
     memory: int = 1024 * MEBIBYTE
     cpus: float = 1.0
     processes: int = 128
     scratch: int = 256 * MEBIBYTE
+    disk: int = 4096 * MEBIBYTE
 
 
 @dataclass(frozen=True)

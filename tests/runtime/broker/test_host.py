@@ -56,7 +56,7 @@ def run_against(reply, greeting=None):
     [
         (b"Traceback", "a frame of a kind that it may not send"),
         (frames.pack(frames.INTERRUPT), "a frame of a kind that it may not send"),
-        (b"\xf5\x7f\0\0\0", "over the limit of 64 MiB"),
+        (b"\xf5\x7f\0\0\0", "over the limit of 256 MiB"),
         (frames.pack(frames.MESSAGE, b"{"), "not JSON"),
         (frames.pack(frames.MESSAGE, b"[]"), "not one JSON object"),
         (frames.pack(frames.MESSAGE, b"[" * 100_000), "nested too deeply"),

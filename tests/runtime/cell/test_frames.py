@@ -59,6 +59,21 @@ def test_any_body_gives_an_object_or_a_frame_error(body):
         assert type(message) is dict
 
 
+@given(st.lists(st.binary(max_size=20), max_size=4))
+def test_blobs_come_back_in_their_places(contents):
+    sent = {"blobs": [{"$": "table", "v": frames.Blob(data)} for data in contents], "text": "\0"}
+    received = frames.parse(frames.dump(sent))
+    assert [bytes(item["v"].data) for item in received["blobs"]] == contents
+    assert received["text"] == "\0"
+
+
+@pytest.mark.parametrize("size", [b"4", b"-1", b"1.5", b'"1"', b"null"])
+def test_a_blob_that_its_frame_does_not_hold_is_refused(size):
+    text = b'{"a":{"$":"blob","v":%b}}' % size
+    with pytest.raises(frames.FrameError):
+        frames.parse(frames.pack(0, text) + b"abc")
+
+
 def test_too_many_items_are_refused_but_commas_in_text_are_not_items():
     with pytest.raises(frames.FrameError, match="5,000,000 items"):
         frames.parse(b'{"a":[' + b"[]," * 3_000_000 + b"0]}")
@@ -83,7 +98,7 @@ def test_a_code_cell_starts_without_the_slow_modules():
     check = (
         "import sys; sys.path.append(sys.argv[1]);"
         "from toolpen_runtime.cell import code, link, supervisor;"
-        "print(sorted({'re', 'json', 'typing', 'enum', 'collections', 'toolpen_sdk'} & set(sys.modules)))"
+        "print(sorted({'ast', 'typing', 'threading', 'toolpen_sdk'} & set(sys.modules)))"
     )
     library = frames.__file__.rpartition("toolpen_runtime")[0]
     assert (

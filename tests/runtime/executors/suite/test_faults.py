@@ -77,7 +77,7 @@ def test_a_crash_is_named_along_with_what_was_printed(session):
     ("data", "told"),
     [
         (b"garbage", "a frame of a kind that it may not send"),
-        (b"\xf5\xff\xff\xff\xff", "over the limit of 64 MiB"),
+        (b"\xf5\xff\xff\xff\xff", "over the limit of 256 MiB"),
         (b"\xf7\0\0\0\1x", "only a tool cell may use"),
     ],
     ids=["broken", "oversized", "forged"],
