@@ -5,11 +5,18 @@ from __future__ import annotations
 import re
 import tarfile
 from collections.abc import Iterator
+from typing import IO
 
 from toolpen_runtime.image.store import blobs, layout
 from toolpen_runtime.image.store.documents import encode
 from toolpen_runtime.image.store.layers import END_OF_TAR, tar_file, tar_header
 from toolpen_runtime.image.store.model import Image
+
+
+def write_archive(image: Image, stream: IO[bytes], tag: str | None = None) -> None:
+    """Write the image's archive. `docker load` will give it the tag."""
+    for chunk in archive_chunks(image, tag):
+        stream.write(chunk)
 
 
 def archive_chunks(image: Image, tag: str | None = None) -> Iterator[bytes]:
