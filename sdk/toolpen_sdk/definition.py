@@ -76,6 +76,10 @@ def innermost(function: Callable[..., Any]) -> Any:
     return innermost(type(found).__call__)
 
 
+def is_async_function(function: Any) -> bool:
+    return any(map(inspect.iscoroutinefunction, (function, innermost(function))))
+
+
 def local_names(frame: FrameType | None) -> dict[str, Any]:
     """Give the names of a function or class body that is running, and of the function round a class body."""
     if frame is None or frame.f_locals is frame.f_globals:

@@ -12,13 +12,18 @@ class ToolDefinitionError(ToolpenError, TypeError):
 
 
 class ToolArgumentError(ToolpenError, ValueError):
-    """A call's arguments do not fit the tool. The message is worded for the model that made the call."""
+    """A call's arguments do not fit the tool. The message is worded for the model."""
 
 
 class ToolError(ToolpenError):
-    """A tool was called and failed."""
+    """A tool was called and failed.
+
+    Attributes:
+        traceback: The tool's whole traceback, redacted, if it ran in a cell.
+    """
 
     exit_code = 1
+    traceback: str | None = None
 
 
 class ToolResultError(ToolError, TypeError):
@@ -45,14 +50,14 @@ class MissingExtraError(ToolpenError, ImportError):
     """An optional library is not installed."""
 
     def __init__(self, feature: str, extra: str, *distributions: str) -> None:
-        # The advice names the libraries themselves: asking an index for "toolpen[extra]" could fetch a stranger's code.
+        # Asking an index for "toolpen[extra]" could fetch a stranger's code.
         super().__init__(
             f"{feature} needs toolpen's `{extra}` extra. Run: pip install {' '.join(distributions)}"
         )
 
 
 def suggestion(word: str, known: list[str] | tuple[str, ...] | set[str] | frozenset[str]) -> str:
-    """Give " Did you mean `x`?" for a mistyped name, or nothing when no known name is close."""
+    """Return " Did you mean `x`?" for a mistyped name, or nothing if no known name is close."""
     import difflib
 
     close = difflib.get_close_matches(word[:200], sorted(known), n=1, cutoff=0.6)

@@ -15,8 +15,6 @@ from toolpen_sdk.spec import ToolSpec
 FORMAT = 2  # The newest that can be read. A manifest is written in the oldest that holds it.
 MAX_TOOLS = 10_000
 
-_FORMAT_1_GRANTS = frozenset({"imports", "network", "secrets", "env", "files"})
-
 TARGET = re.compile(r"\w+(\.\w+)*:\w+(\.\w+)*")
 
 
@@ -97,7 +95,7 @@ class Manifest:
     @property
     def format(self) -> int:
         """The oldest format that says all of this, so that no reader runs it with weaker walls."""
-        return 2 if any(map(_needs_format_2, self.tools)) else 1
+        return 2 if any(entry.spec.grants.needs_format_2 for entry in self.tools) else 1
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -131,15 +129,6 @@ class Manifest:
             None if gate is None else GateRecord.from_json(gate),
             record.get("toolpen_version", str, ""),
         )
-
-
-def _needs_format_2(entry: ToolEntry) -> bool:
-    """Tell whether a tool has a program, a sealed secret or a grant of methods and paths."""
-    grants = entry.spec.grants.to_json()
-    has_new_grant = any(grants[name] for name in grants.keys() - _FORMAT_1_GRANTS)
-    has_sealed_secret = not isinstance(grants["secrets"], list)
-    limits_requests = any(" " in rule or "/" in rule for rule in grants["network"])
-    return has_new_grant or has_sealed_secret or limits_requests
 
 
 def _read_tools(record: Record) -> tuple[ToolEntry, ...]:

@@ -7,63 +7,69 @@ import os
 import threading
 from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import AbstractContextManager, ExitStack
+from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, Protocol
 
 if TYPE_CHECKING:
     import asyncio
 
-    from toolpen_sdk.tool import Tool
-
 
 class Observer(Protocol):
     """Watches tools run. The pytest plugin is one."""
 
-    def running(self, tool: Tool, *, is_setup: bool) -> AbstractContextManager[object]:
-        """Give a context that is entered round the tool's code, in the thread and task that run it."""
+    def running(self, tool: Any, *, is_setup: bool) -> AbstractContextManager[object]:
+        """Return a context to enter around the tool's code, in the thread and task that run it."""
 
-    def returned(self, tool: Tool, result: object) -> None:
+    def returned(self, tool: Any, result: object) -> None:
         """Take a call's result, once the context has been left."""
 
 
 observers: list[Observer] = []
 
+# Set by a caller that has an event loop of its own for async tools.
+awaiter: ContextVar[Callable[[Awaitable[Any]], Any] | None] = ContextVar("awaiter", default=None)
 
-def observed(tool: Tool, code: Callable[[], Any], *, is_setup: bool = False) -> Any:
-    """Run a tool's code. A coroutine is given back still to be awaited."""
+
+def observed(tool: object, code: Callable[[], Any], *, is_setup: bool = False) -> Any:
+    """Run a tool's code. A coroutine is returned still to be awaited."""
     if not observers:
         return code()
     with _contexts(tool, is_setup):
         result = code()
-    return (
-        _observed_later(tool, result, is_setup)
-        if inspect.iscoroutine(result)
-        else _report(tool, result, is_setup)
-    )
+    if inspect.iscoroutine(result):
+        return _observed_later(tool, result, is_setup)
+    return _report(tool, result, is_setup)
 
 
-async def _observed_later(tool: Tool, pending: Coroutine[Any, Any, Any], is_setup: bool) -> Any:
+async def _observed_later(tool: object, pending: Coroutine[Any, Any, Any], is_setup: bool) -> Any:
     with _contexts(tool, is_setup):
         result = await pending
     return _report(tool, result, is_setup)
 
 
-def _contexts(tool: Tool, is_setup: bool) -> ExitStack:
+def _contexts(tool: object, is_setup: bool) -> ExitStack:
     with ExitStack() as stack:
         for observer in observers:
             stack.enter_context(observer.running(tool, is_setup=is_setup))
         return stack.pop_all()
 
 
-def _report(tool: Tool, result: Any, is_setup: bool) -> Any:
-    for observer in () if is_setup else observers:
-        observer.returned(tool, result)
+def _report(tool: object, result: Any, is_setup: bool) -> Any:
+    if not is_setup:
+        for observer in observers:
+            observer.returned(tool, result)
     return result
 
 
 def finished(result: Any) -> Any:
-    """Give a result, waiting for it first if it is awaitable. This works under a running event loop too."""
+    """Return a result, waiting for it if it is awaitable. This works under a running loop too."""
     if not inspect.isawaitable(result):
         return result
+    wait = awaiter.get() or _wait_on_shared_loop
+    return wait(result)
+
+
+def _wait_on_shared_loop(pending: Awaitable[Any]) -> Any:
     import asyncio
     from concurrent.futures import ThreadPoolExecutor
 
@@ -71,8 +77,8 @@ def finished(result: Any) -> Any:
     if threading.current_thread() is thread:
         # An async tool is invoking another, and the loop cannot wait for itself.
         with ThreadPoolExecutor(1) as pool:
-            return pool.submit(asyncio.run, _awaited(result)).result()
-    future = asyncio.run_coroutine_threadsafe(_kept_in(result), loop)
+            return pool.submit(asyncio.run, _awaited(pending)).result()
+    future = asyncio.run_coroutine_threadsafe(_catching_exits(pending), loop)
     try:
         value, error = future.result()
     finally:
@@ -86,7 +92,7 @@ async def _awaited(pending: Awaitable[Any]) -> Any:
     return await pending
 
 
-async def _kept_in(pending: Awaitable[Any]) -> tuple[Any, BaseException | None]:
+async def _catching_exits(pending: Awaitable[Any]) -> tuple[Any, BaseException | None]:
     """Catch the two exceptions that would stop the shared loop for every tool."""
     try:
         return await pending, None
@@ -99,7 +105,7 @@ _loops_lock = threading.Lock()
 
 
 def _shared_loop() -> tuple[asyncio.AbstractEventLoop, threading.Thread]:
-    """One loop for each process, so that a client that a tool opened in one call still works in the next."""
+    """Return the process's one loop, so that a client opened in one call works in the next."""
     import asyncio
 
     with _loops_lock:

@@ -13,7 +13,14 @@ from typing import TYPE_CHECKING, Any, Protocol
 from toolpen_sdk import running
 from toolpen_sdk.arguments import argument_error, check_arguments
 from toolpen_sdk.declared_inputs import DeclaredSignature, as_inputs, as_type_name
-from toolpen_sdk.definition import OPTION_NAMES, Definition, innermost, local_names, read_signature
+from toolpen_sdk.definition import (
+    OPTION_NAMES,
+    Definition,
+    innermost,
+    is_async_function,
+    local_names,
+    read_signature,
+)
 from toolpen_sdk.docstrings import read_docstring
 from toolpen_sdk.errors import ToolArgumentError
 from toolpen_sdk.grants import Grants
@@ -131,6 +138,11 @@ class Tool(metaclass=_ToolType):
             "`spec` is an attribute that `Tool` keeps. Give yours another name."
         )
 
+    @property
+    def is_async(self) -> bool:
+        """Whether the function that the author wrote is a coroutine function."""
+        return is_async_function(self.forward)
+
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         """Call the tool as it is written, with no conversion."""
         self._set_up()
@@ -242,6 +254,11 @@ class Tool(metaclass=_ToolType):
 
     async def _checked_later(self, pending: Any) -> Any:
         return self._checked_result(await pending)
+
+
+def set_up_tool(tool: Tool) -> None:
+    """Run a tool's `setup` to its end, unless it has run."""
+    tool._set_up()
 
 
 def close_tool(tool: Tool) -> None:
