@@ -19,7 +19,7 @@ _KINDS = {
 
 
 class Record:
-    """A table from outside. Every complaint about it says where it came from."""
+    """A table from outside. Every error about it says where it came from."""
 
     def __init__(self, data: object, place: str) -> None:
         self.place = place
@@ -32,12 +32,13 @@ class Record:
 
     def optional(self, key: str, kind: type[T]) -> T | None:
         value = self.data.get(key)
-        if value is not None and type(value) is not kind:
+        is_bool_for_int = kind is int and isinstance(value, bool)
+        if value is not None and (is_bool_for_int or not isinstance(value, kind)):
             raise self.error(f"`{key}` must be {_KINDS[kind]}")
         return value
 
     def get(self, key: str, kind: type[T], default: T | None = None) -> T:
-        """Give a value of one type. Without a default it is required."""
+        """Return a value of one type. Without a default it is required."""
         value = self.optional(key, kind)
         if value is not None:
             return value
