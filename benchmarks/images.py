@@ -43,12 +43,15 @@ def add(a: int, b: int) -> int:
 # What `toolpen build` does between the gate and the check in a cell, in a new process as there.
 WRITE_IMAGE = """
 import sys
+from toolpen_runtime.executors.choice import choose_executor
 from toolpen_runtime.image.build.pack import build_image
+from toolpen_runtime.packs.reading import tool_reader
 from toolpen_sdk.manifest import GateRecord
 from toolpen_sdk.pack_config import read_pack
 from toolpen_sdk.storage import atomic_writer
 
-image = build_image(read_pack(sys.argv[1]), gate=GateRecord(passed=True))
+config = read_pack(sys.argv[1])
+image = build_image(config, tool_reader(config, choose_executor("auto")), gate=GateRecord(passed=True))
 with atomic_writer(sys.argv[2]) as stream:
     image.write_archive(stream)
 """

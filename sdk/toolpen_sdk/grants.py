@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import posixpath
 import re
-from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -103,7 +102,7 @@ class Grants:
         }
         if self.programs:
             data["programs"] = list(self.programs)
-        return defaultdict(list, data)
+        return data
 
     @classmethod
     def union(cls, several: Iterable[Grants]) -> Grants:

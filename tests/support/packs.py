@@ -5,11 +5,17 @@ import json
 from tests.support.files import write_files
 from toolpen_runtime.image.build.pack import build_image
 from toolpen_runtime.image.store.cache import remember, remember_folder, watch
+from toolpen_runtime.packs.reading import tool_reader
 from toolpen_sdk.manifest import GateRecord
 from toolpen_sdk.pack_config import read_pack
 from toolpen_sdk.storage import atomic_writer, cache_folder
 
 PASSED = GateRecord(True, {"lint": "passed", "tests": "passed"})
+
+
+def build_without_gate(config, **options):
+    """Build a pack of the tests' own, whose tools may therefore be read on the host."""
+    return build_image(config, tool_reader(config, None), **options)
 
 
 def write_pack(folder, files, *, name="demo", version="1.0", dependencies=(), settings=""):
@@ -37,7 +43,7 @@ def built_pack(files, **options):
     archive = cache_folder("test-archives") / f"{folder.name}.oci.tar"
 
     def build():
-        image = build_image(read_pack(folder), gate=PASSED)
+        image = build_without_gate(read_pack(folder), gate=PASSED)
         with atomic_writer(archive) as stream:
             image.write_archive(stream)
         watch(archive)

@@ -4,23 +4,19 @@ import argparse
 import sys
 from pathlib import Path
 
+from toolpen.cli.gate_options import add_accept_option, add_gate_options, isolation_for
+
 FORMATS = ("text", "json", "sarif", "junit", "markdown")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "folder", nargs="?", default=".", metavar="DIR", help="the pack (default: this folder)"
+        "folders", nargs="*", default=["."], metavar="DIR", help="the packs (default: this folder)"
     )
     parser.add_argument(
         "--against", metavar="REF", help="also compare with an image, a folder or a git revision"
     )
-    parser.add_argument(
-        "--accept",
-        action="append",
-        default=[],
-        metavar="NAME",
-        help="accept one change by its name",
-    )
+    add_accept_option(parser)
     parser.add_argument(
         "--format", choices=FORMATS, default="text", help="what to print (default: text)"
     )
@@ -32,6 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="FORMAT=FILE",
         help="also write a report",
     )
+    add_gate_options(parser)
 
 
 def _report(text: str) -> tuple[str, Path]:
@@ -45,18 +42,22 @@ def _report(text: str) -> tuple[str, Path]:
 
 def run(arguments: argparse.Namespace) -> int:
     from toolpen.cli.progress import progress
-    from toolpen.gate import run_gate
     from toolpen.gate.reports import render
+    from toolpen.gate.stages import run_gate
     from toolpen_sdk.pack_config import read_pack
     from toolpen_sdk.storage import write_atomically
 
-    config = read_pack(arguments.folder)
-    with progress() as report:
-        verdict = run_gate(
-            config, against=arguments.against, accept=arguments.accept, progress=report
-        )
-    sys.stdout.write(render(verdict, arguments.format))
+    packs = {config.root: config for config in map(read_pack, arguments.folders)}
+    verdicts = []
+    for config in packs.values():
+        isolation = isolation_for(config, arguments)
+        with progress() as report:
+            verdict = run_gate(
+                config, isolation, report, against=arguments.against, accept=arguments.accept
+            )
+        verdicts.append(verdict)
+    sys.stdout.write(render(verdicts, arguments.format))
     for form, file in arguments.report:
         file.parent.mkdir(parents=True, exist_ok=True)
-        write_atomically(file, render(verdict, form))
-    return 0 if verdict.passed else 1
+        write_atomically(file, render(verdicts, form))
+    return 0 if all(verdict.passed for verdict in verdicts) else 1

@@ -144,7 +144,7 @@ def _open_image(arguments: argparse.Namespace, ref: str) -> Image:
             ref,
             verify_key=arguments.verify_key,
             progress=report,
-            native=arguments.executor == "local",
+            executor=arguments.executor,
         )
 
 

@@ -46,7 +46,7 @@ def lint_stage(config: PackConfig) -> Stage:
     # Naming each file means that no `exclude` or .gitignore can hide code that goes into the image.
     report = lint(config.python_files(), cwd=config.root)
     findings = report.findings
-    if not report.tools and not config.include:
+    if not report.tools and not config.include and not config.server:
         findings += (
             failure("no-tools", "the pack has no tools", "add one with `toolpen new tool NAME`"),
         )

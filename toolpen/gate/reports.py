@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from xml.etree import ElementTree
@@ -16,18 +16,19 @@ from toolpen_lint import reports as lint_reports
 from toolpen_lint.files.findings import Finding, Place, Report
 from toolpen_lint.reports.json import finding_to_json
 from toolpen_lint.reports.services import full_message
-from toolpen_sdk.text import printable
+from toolpen_sdk.text import escape_commands, printable
 
 # GitHub refuses a comment of more than 65,536 characters, and there are five stages.
 _MARKDOWN_PER_STAGE = 12_000
 
 
-def render(verdict: Verdict, form: str) -> str:
-    return _FORMS[form](verdict)
+def render(verdicts: Sequence[Verdict], form: str) -> str:
+    """Return one report on all of the packs that were checked."""
+    return _FORMS[form](verdicts)
 
 
 def _findings(verdict: Verdict, stage: Stage) -> list[Finding]:
-    """Give a stage's findings with paths from the current folder, as the linter does."""
+    """Return a stage's findings with paths from the current folder, as the linter does."""
 
     def moved(place: Place) -> Place:
         path = verdict.config.root / place.path
@@ -49,21 +50,16 @@ def _details(verdict: Verdict, stage: Stage) -> str:
 
 
 def _finding_lines(finding: Finding) -> Iterator[str]:
-    yield f"{finding.path}:{finding.line}:{finding.column}: {finding.rule}: {finding.message}".replace(
-        "\n", " "
-    )
-    yield from (
-        f"    {place.path}:{place.line}: {place.label}".replace("\n", " ")
-        for place in finding.related
-    )
+    lines = [f"{finding.path}:{finding.line}:{finding.column}: {finding.rule}: {finding.message}"]
+    lines += [f"    {place.path}:{place.line}: {place.label}" for place in finding.related]
+    yield from (line.replace("\n", " ") for line in lines)
     # The bar keeps a test's output from being read as a command by a CI service.
     yield from (f"    | {line}" for line in finding.help.splitlines())
 
 
 def _headline(verdict: Verdict) -> str:
-    return printable(
-        f"{verdict.config.name} {verdict.config.version} {'passed' if verdict.passed else 'failed'} the gate"
-    )
+    outcome = "passed" if verdict.passed else "failed"
+    return printable(f"{verdict.config.name} {verdict.config.version} {outcome} the gate")
 
 
 def _text(verdict: Verdict) -> str:
@@ -75,7 +71,14 @@ def _text(verdict: Verdict) -> str:
     return "\n".join([*details, *rows, f"{_headline(verdict)}.\n"])
 
 
-def _json(verdict: Verdict) -> str:
+def _json(verdicts: Sequence[Verdict]) -> str:
+    packs = [_as_json(verdict) for verdict in verdicts]
+    several = {"passed": all(verdict.passed for verdict in verdicts), "packs": packs}
+    document = packs[0] if len(packs) == 1 else several
+    return escape_commands(json.dumps(document, indent=2), is_json=True) + "\n"
+
+
+def _as_json(verdict: Verdict) -> dict[str, object]:
     stages = [
         {
             "name": name,
@@ -85,7 +88,7 @@ def _json(verdict: Verdict) -> str:
         }
         for name, stage in verdict.stages.items()
     ]
-    document = {
+    return {
         "passed": verdict.passed,
         "pack": {"name": verdict.config.name, "version": verdict.config.version},
         "stages": stages,
@@ -94,34 +97,43 @@ def _json(verdict: Verdict) -> str:
         ],
         "waivers": [asdict(waiver) for waiver in verdict.record.waivers],
     }
-    return json.dumps(document, indent=2) + "\n"
 
 
-def _sarif(verdict: Verdict) -> str:
-    findings = tuple(one for stage in verdict.stages.values() for one in _findings(verdict, stage))
-    return lint_reports.render(Report(findings=findings), "sarif")
+def _sarif(verdicts: Sequence[Verdict]) -> str:
+    findings = [
+        finding
+        for verdict in verdicts
+        for stage in verdict.stages.values()
+        for finding in _findings(verdict, stage)
+    ]
+    return lint_reports.render(Report(findings=tuple(findings)), "sarif")
 
 
-def _junit(verdict: Verdict) -> str:
+def _junit(verdicts: Sequence[Verdict]) -> str:
     root = ElementTree.Element("testsuites", name="toolpen check")
-    for name, stage in verdict.stages.items():
-        suite = ElementTree.SubElement(root, "testsuite", name=name)
-        for finding in _findings(verdict, stage):
-            title = printable(f"{finding.rule} at {finding.path}:{finding.line}: {finding.message}")
-            case = ElementTree.SubElement(
-                suite, "testcase", classname=name, name=title, file=printable(finding.path)
-            )
-            fault = ElementTree.SubElement(
-                case, "failure" if stage.ran else "error", message=printable(finding.message)
-            )
-            fault.text = full_message(finding)
-        if not stage.findings:
-            ElementTree.SubElement(suite, "testcase", classname=name, name=name)
+    for verdict in verdicts:
+        prefix = printable(f"{verdict.config.name}.") if len(verdicts) > 1 else ""
+        root.extend(_suite(prefix + name, verdict, stage) for name, stage in verdict.stages.items())
     for element in (root, *root):
         for key, tag in (("tests", "testcase"), ("failures", "failure"), ("errors", "error")):
             element.set(key, str(len(list(element.iter(tag)))))
     ElementTree.indent(root)
-    return f'<?xml version="1.0" encoding="UTF-8"?>\n{ElementTree.tostring(root, "us-ascii").decode()}\n'
+    body = ElementTree.tostring(root, "us-ascii").decode()
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n{body}\n'
+
+
+def _suite(name: str, verdict: Verdict, stage: Stage) -> ElementTree.Element:
+    suite = ElementTree.Element("testsuite", name=name)
+    for finding in _findings(verdict, stage):
+        title = printable(f"{finding.rule} at {finding.path}:{finding.line}: {finding.message}")
+        path = printable(finding.path)
+        case = ElementTree.SubElement(suite, "testcase", classname=name, name=title, file=path)
+        tag = "failure" if stage.ran else "error"
+        fault = ElementTree.SubElement(case, tag, message=printable(finding.message))
+        fault.text = full_message(finding)
+    if not stage.findings:
+        ElementTree.SubElement(suite, "testcase", classname=name, name=name)
+    return suite
 
 
 def _markdown(verdict: Verdict) -> str:
@@ -157,10 +169,10 @@ def _fenced(text: str) -> str:
     return f"{fence}text\n{text}{fence}"
 
 
-_FORMS: dict[str, Callable[[Verdict], str]] = {
-    "text": _text,
+_FORMS: dict[str, Callable[[Sequence[Verdict]], str]] = {
+    "text": lambda verdicts: "\n".join(map(_text, verdicts)),
     "json": _json,
     "sarif": _sarif,
     "junit": _junit,
-    "markdown": _markdown,
+    "markdown": lambda verdicts: "\n".join(map(_markdown, verdicts)),
 }

@@ -1,4 +1,4 @@
-"""What the gate found. Paths are relative to the pack, so that its record is the same in every folder."""
+"""What the gate found. Paths are relative to the pack, so its record is the same in any folder."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from toolpen.releases.changes import Change
+from toolpen.releases.sources import ACCEPT_WAIVER
 from toolpen_lint.files.findings import Finding, Place, Severity
 from toolpen_sdk.manifest import GateRecord, Waiver
 from toolpen_sdk.pack_config import PackConfig
@@ -22,15 +23,14 @@ class Stage:
     @classmethod
     def could_not_run(cls, name: str, error: Exception) -> Stage:
         first, _, rest = str(error).partition("\n")
-        return cls(
-            "",
-            (failure("stage-could-not-run", f"the {name} stage could not run: {first}", rest),),
-            ran=False,
-        )
+        finding = failure("stage-could-not-run", f"the {name} stage could not run: {first}", rest)
+        return cls("", (finding,), ran=False)
 
     @property
     def outcome(self) -> str:
-        return "could-not-run" if not self.ran else "failed" if self.findings else "passed"
+        if not self.ran:
+            return "could-not-run"
+        return "failed" if self.findings else "passed"
 
 
 @dataclass(frozen=True)
@@ -45,11 +45,9 @@ class Verdict:
     @property
     def record(self) -> GateRecord:
         outcomes = {name: stage.outcome for name, stage in self.stages.items()}
-        return GateRecord(
-            self.passed,
-            outcomes,
-            tuple(one for stage in self.stages.values() for one in stage.waivers),
-        )
+        waivers = [waiver for stage in self.stages.values() for waiver in stage.waivers]
+        waivers += [Waiver(ACCEPT_WAIVER, name) for name in self.config.accept]
+        return GateRecord(self.passed, outcomes, tuple(waivers))
 
 
 def failure(

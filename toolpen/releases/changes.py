@@ -7,21 +7,33 @@ from collections.abc import Collection, Iterator
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
+from toolpen.releases.code import PackCode
 from toolpen.releases.compatibility import input_breaks, output_breaks
+from toolpen.releases.sources import ACCEPT_WAIVER, Release
 from toolpen_sdk.grants import Grants
 from toolpen_sdk.manifest import Manifest, ToolEntry
+from toolpen_sdk.powers import powers_of
 from toolpen_sdk.spec import ToolSpec
+from toolpen_sdk.text import shorten
+
+_HINT_POWERS = {
+    "open_world": "outside",
+    "private": "private",
+    "sends": "sends",
+    "destructive": "destructive",
+}
 
 
 @dataclass(frozen=True)
 class Change:
-    kind: str  # tool, schema, grant, description, setting, dependency or waiver.
+    kind: str  # tool, schema, grant, description, setting, dependency, waiver or code.
     tool: str | None
     message: str
     name: str | None = None  # What to accept it by. Only a change that must be accepted has one.
     accepted: bool = False
     old: str | None = None
     new: str | None = None
+    is_spent: bool = False  # Whether the earlier release already had its name in `accept`.
 
     @property
     def blocks(self) -> bool:
@@ -32,14 +44,38 @@ class Change:
         return f"{self.tool}: {self.message}" if self.tool else self.message
 
     def to_json(self) -> dict[str, Any]:
-        return {**asdict(self), "blocks": self.blocks}
+        fields = {name: value for name, value in asdict(self).items() if name != "is_spent"}
+        return {**fields, "blocks": self.blocks}
+
+
+def compare_releases(old: Release, new: Release, accept: Collection[str]) -> list[Change]:
+    """Return every change, those that block first."""
+    # An image cannot accept its own changes, and an entry that was already released is spent.
+    listed = new.accept - old.accept if new.is_source else frozenset()
+    changes = compare(old.manifest, new.manifest, {*accept, *listed})
+    changes = [replace(change, is_spent=change.name in old.accept) for change in changes]
+    return [*changes, *_code_changes(old, new)]
 
 
 def compare(old: Manifest, new: Manifest, accept: Collection[str] = ()) -> list[Change]:
-    """List every change, those that block first."""
+    """Return the changes between two manifests, those that block first."""
     changes = [*_tool_changes(old, new), *_pack_changes(old, new)]
     changes = [replace(change, accepted=change.name in accept) for change in changes]
     return sorted(changes, key=lambda change: (not change.blocks, not change.accepted))
+
+
+def _code_changes(old: Release, new: Release) -> Iterator[Change]:
+    before, after = PackCode(old.image), PackCode(new.image)
+    files = before.digests.keys() | after.digests.keys()
+    changed = sorted(name for name in files if before.digests.get(name) != after.digests.get(name))
+    if not changed:
+        return
+    old_targets = {entry.spec.name: entry.target for entry in old.manifest.tools}
+    for entry in new.manifest.tools:
+        target = old_targets.get(entry.spec.name)
+        if target and before.of_tool(target) != after.of_tool(entry.target):
+            yield Change("code", entry.spec.name, "its code changed")
+    yield Change("code", None, f"these files differ: {shorten(', '.join(changed), 2000)}")
 
 
 def _tool_changes(old: Manifest, new: Manifest) -> Iterator[Change]:
@@ -54,6 +90,7 @@ def _tool_changes(old: Manifest, new: Manifest) -> Iterator[Change]:
             yield from _schema_changes(before[name].spec, spec)
             yield from _setting_changes(before[name], after[name])
             previous = before[name].spec
+            yield from _weakened_hints(previous, spec)
         else:
             yield Change("tool", name, "was added")
             previous = ToolSpec(name, "", {})
@@ -62,17 +99,37 @@ def _tool_changes(old: Manifest, new: Manifest) -> Iterator[Change]:
 
 
 def _grant_changes(tool: str, old: Grants, new: Grants) -> Iterator[Change]:
-    for grant, item in _items(new.beyond(old)):
-        yield Change("grant", tool, f"now asks for {grant} {item}", f"grant:{tool}:{grant}:{item}")
+    wider = new.beyond(old)
+    unsealed = set(wider.held_secrets) & set(old.secrets)
+    for grant, item in _items(wider):
+        is_unsealed = grant == "secrets" and item in unsealed
+        message = (
+            f"now holds {item}, which was sealed" if is_unsealed else f"now asks for {grant} {item}"
+        )
+        yield Change("grant", tool, message, f"grant:{tool}:{grant}:{item}")
     for grant, item in _items(old.beyond(new)):
-        yield Change("grant", tool, f"no longer asks for {grant} {item}")
+        is_sealed = grant == "secrets" and item in new.secrets
+        message = f"no longer holds {item}" if is_sealed else f"no longer asks for {grant} {item}"
+        yield Change("grant", tool, message)
 
 
 def _items(grants: Grants) -> Iterator[tuple[str, str]]:
-    for grant, items in grants.to_json().items():
-        yield from (
-            (grant, f"{item}={items[item]}" if isinstance(items, dict) else item) for item in items
-        )
+    for grant in ("imports", "network", "env", "programs"):
+        yield from ((grant, item) for item in getattr(grants, grant))
+    yield from (("files", f"{path}={mode}") for path, mode in grants.files.items())
+    yield from (("secrets", name) for name in grants.held_secrets)
+    for seal in grants.seals:
+        place = seal.header or (seal.query and f"?{seal.query}")
+        yield "secrets", "@".join(filter(None, (seal.name, seal.host, place)))
+
+
+def _weakened_hints(old: ToolSpec, new: ToolSpec) -> Iterator[Change]:
+    """Yield each hint by which fewer calls would need approval. Narrower grants are no such hint."""
+    before, after = (powers_of(new.grants, spec.hints) for spec in (old, new))
+    for hint, power in _HINT_POWERS.items():
+        if getattr(before, power) and not getattr(after, power):
+            message = f"is no longer `{hint}`, so fewer calls need approval"
+            yield Change("grant", new.name, message, f"hint:{new.name}:{hint}")
 
 
 def _schema_changes(old: ToolSpec, new: ToolSpec) -> Iterator[Change]:
@@ -83,11 +140,8 @@ def _schema_changes(old: ToolSpec, new: ToolSpec) -> Iterator[Change]:
     for side, whole, before, after, find in sides:
         breaks = find(before, after)
         for found in breaks:
-            subject = (
-                f"`{found.path[1:] if side == 'input' else 'result' + found.path}`"
-                if found.path
-                else whole
-            )
+            part = found.path[1:] if side == "input" else f"result{found.path}"
+            subject = f"`{part}`" if found.path else whole
             name = f"schema:{new.name}:{side}{found.path}:{found.keyword}"
             yield Change("schema", new.name, f"{subject} {found.message}", name)
         # Defaults, choices and names are read by the model too, so they are shown even when nothing breaks.
@@ -101,11 +155,17 @@ def _description_changes(old: ToolSpec, new: ToolSpec) -> Iterator[Change]:
     before, after = _descriptions(old), _descriptions(new)
     for place in {**before, **after}:
         if before.get(place) != after.get(place):
-            verb = "is new" if place not in before else "changed" if place in after else "is gone"
-            message = f"the description of `{place}` {verb}" if place else f"the description {verb}"
+            subject = f"the description of `{place}`" if place else "the description"
+            message = f"{subject} {_verb(before.get(place), after.get(place))}"
             yield Change(
                 "description", new.name, message, old=before.get(place), new=after.get(place)
             )
+
+
+def _verb(before: str | None, after: str | None) -> str:
+    if before is None:
+        return "is new"
+    return "is gone" if after is None else "changed"
 
 
 def _descriptions(spec: ToolSpec) -> dict[str, str]:
@@ -151,6 +211,7 @@ def _setting_changes(old: ToolEntry, new: ToolEntry) -> Iterator[Change]:
         return {
             "approval": spec.approval,
             "timeout": spec.timeout,
+            "parallel": spec.parallel,
             **asdict(spec.hints),
             "arguments": entry.arguments,
         }
@@ -174,19 +235,16 @@ def _pack_changes(old: Manifest, new: Manifest) -> Iterator[Change]:
         )
     for name in sorted({*old.dependencies, *new.dependencies}):
         before, after = old.dependencies.get(name), new.dependencies.get(name)
-        if before != after:
-            change = (
-                f"{after} was added"
-                if not before
-                else f"{before} is now {after}"
-                if after
-                else f"{before} is gone"
-            )
+        if before and after and before != after:
+            yield Change("dependency", None, f"the dependency {name} {before} is now {after}")
+        elif before != after:
+            change = f"{after} was added" if after else f"{before} is gone"
             yield Change("dependency", None, f"the dependency {name} {change}")
     if old.gate and new.gate:
         known = {(waiver.rule, waiver.tool, waiver.reason) for waiver in old.gate.waivers}
         for waiver in new.gate.waivers:
-            if (waiver.rule, waiver.tool, waiver.reason) not in known:
+            is_new = (waiver.rule, waiver.tool, waiver.reason) not in known
+            if is_new and waiver.rule != ACCEPT_WAIVER:
                 yield Change(
                     "waiver", waiver.tool, f"`{waiver.rule}` is now waived: {waiver.reason}"
                 )

@@ -15,11 +15,16 @@ def render_changes(changes: Sequence[Change]) -> str:
 
 
 def how_to_accept(change: Change) -> str:
-    return f"If it is meant, pass --accept {shlex.quote(change.name or '')}, or add that name to the pack's `accept`."
+    advice = f"If it is meant, pass --accept {shlex.quote(change.name or '')}"
+    if change.is_spent:
+        return f"{advice}. That entry of `accept` was used up by the earlier release."
+    return f"{advice}, or add that name to the pack's `accept`."
 
 
 def _lines(change: Change) -> Iterator[str]:
-    label = "BLOCKS" if change.blocks else "accepted" if change.accepted else "note"
+    label = "accepted" if change.accepted else "note"
+    if change.blocks:
+        label = "BLOCKS"
     yield f"{label:<9}{change.sentence}".replace("\n", "\\n")
     if change.blocks:
         yield f"{'':<9}{how_to_accept(change)}".replace("\n", "\\n")

@@ -61,7 +61,7 @@ def never_imported(pack: PackUnderTest, definitions: list[ToolDefinition]) -> st
         f"{pack.shown(read.module.path)}:{read.place.line}: the linter sees the tool `{read.name}`, "
         "but importing the pack does not give it. Is it under a condition, deleted or replaced?"
         for read in definitions
-        if not pack.config.only
+        if pack.config.offers(read.name, read.module.path)
         and read.framework in ("toolpen", "smolagents")
         and not read.is_class
         and read.definition.parent is read.module
@@ -96,7 +96,9 @@ def _pairs(read: ToolDefinition, found: FoundTool) -> Iterator[tuple[str, object
     values = {grant: value for grant in GRANT_NAMES if (value := read.option(grant)) is not None}
     if not found.is_foreign and not any(value is UNKNOWN for value in values.values()):
         declared, imported = Grants(**values).to_json(), found.tool.spec.grants.to_json()
-        yield from ((f"`{grant}`", declared[grant], imported[grant]) for grant in GRANT_NAMES)
+        yield from (
+            (f"`{grant}`", declared.get(grant), imported.get(grant)) for grant in GRANT_NAMES
+        )
 
 
 def _opening(read: ToolDefinition) -> str:

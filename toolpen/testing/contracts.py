@@ -10,7 +10,6 @@ import pytest
 
 from toolpen.testing import agreement, examples, fuzzing, snapshots
 from toolpen.testing.packs import FoundTool, PackUnderTest
-from toolpen_lint.engine.linting import lint
 from toolpen_lint.files.findings import Report
 from toolpen_sdk.errors import ToolpenError
 from toolpen_sdk.spec import ToolSpec
@@ -84,7 +83,7 @@ class PackContracts(pytest.Module):
         checks["schema"] = lambda _: _schema_problem(found)
         if pack.owns(found.location[0]):
             checks["agrees"] = lambda _: agreement.disagreement(pack, found, self._definitions)
-        if examples.has_examples(pack, found):
+        if pack.config.doctests and examples.has_examples(pack, found):
             checks["examples"] = lambda request: examples.run(pack, found, request)
         if options.toolpen_update or snapshots.folder(pack).is_dir():
             checks["snapshot"] = lambda _: snapshots.compare(
@@ -96,6 +95,8 @@ class PackContracts(pytest.Module):
 
     @cached_property
     def _report(self) -> Report:
+        from toolpen_lint.engine.linting import lint
+
         return lint(self._pack.config.python_files(), cwd=self._pack.config.root)
 
     @cached_property
@@ -104,8 +105,11 @@ class PackContracts(pytest.Module):
 
     def _names_read(self) -> list[str]:
         """When the pack cannot be imported, only the linter can say which tools that leaves out."""
-        only = self._pack.config.only
-        return sorted({tool.name for tool in self._report.tools if not only or tool.name in only})
+        config = self._pack.config
+        tools = self._report.tools
+        return sorted(
+            {one.name for one in tools if config.offers(one.name, config.root / one.path)}
+        )
 
     def _findings(self, name: str | None) -> str | None:
         """Give a tool's findings. With no name, give those that belong to none of the tools."""

@@ -29,7 +29,7 @@ def is_wanted(pack: PackUnderTest, found: FoundTool) -> bool:
 
 
 def _choice(pack: PackUnderTest, found: FoundTool) -> bool | None:
-    return pack.config.tools[found.name].fuzz if found.name in pack.config.tools else None
+    return pack.config.settings_for(found.tool.name, found.location[0]).fuzz
 
 
 def fuzz(pack: PackUnderTest, found: FoundTool, request: pytest.FixtureRequest) -> str | None:

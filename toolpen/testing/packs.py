@@ -18,6 +18,7 @@ from toolpen_sdk.discovery import find_tools
 from toolpen_sdk.errors import PackError, ToolpenError, suggestion
 from toolpen_sdk.grants import Grants
 from toolpen_sdk.pack_config import PackConfig
+from toolpen_sdk.script_imports import use_import_paths
 from toolpen_sdk.spec import ToolSpec
 from toolpen_sdk.tool import SpecTool, Tool
 
@@ -105,6 +106,7 @@ class PackUnderTest:
     def make_importable(self) -> str | None:
         """Put the pack on the import path, with its dependencies if they are not installed. Say so if they were."""
         sys.path.insert(0, str(self.config.source_root))
+        use_import_paths(self.config.import_paths)
         if not (
             missing := [
                 requirement for requirement in self.config.dependencies if _is_missing(requirement)

@@ -1,5 +1,6 @@
 """The pytest entry point. pytest loads it in every project, so it imports nothing more until it has found a pack."""
 
+import argparse
 import os
 from pathlib import Path
 
@@ -22,6 +23,9 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     )
     for option, purpose in _OPTIONS.items():
         group.addoption(option, action="store_true", help=purpose)
+    # The gate passes these two.
+    group.addoption("--toolpen-in-cell", action="store_true", help=argparse.SUPPRESS)
+    group.addoption("--toolpen-placeholders", default="{}", help=argparse.SUPPRESS)
 
 
 def pytest_load_initial_conftests(early_config: pytest.Config) -> None:

@@ -1,5 +1,8 @@
 """The plugin's hooks for a run that is in a pack."""
 
+import json
+import os
+import warnings
 from collections.abc import Generator
 from pathlib import Path
 from typing import Any
@@ -44,6 +47,19 @@ def _check_executor(name: str) -> None:
         )
 
 
+def _use_this_cell(config: pytest.Config) -> None:
+    """No sandbox starts inside another. This one has no network or secret, so it serves for all."""
+    from toolpen_runtime.executors import choice
+    from toolpen_runtime.executors.local import LocalLauncher
+
+    patch = pytest.MonkeyPatch()
+    config.add_cleanup(patch.undo)
+    with warnings.catch_warnings(action="ignore"):
+        launcher = LocalLauncher()
+    patch.setattr(choice, "AutoLauncher", lambda options: launcher)
+    config.option.toolpen_executor = None
+
+
 class PackRun:
     def __init__(self, config: pytest.Config, packs: list[PackUnderTest]) -> None:
         self._config, self._packs = config, packs
@@ -55,6 +71,8 @@ class PackRun:
         options = config.option
         if options.toolpen_gate:
             options.toolpen_no_guard = options.toolpen_update = False
+        if options.toolpen_in_cell:
+            _use_this_cell(config)
         if options.toolpen_executor is not None:
             _check_executor(options.toolpen_executor)
         config.stash[OBSERVER] = ToolObserver(self._packs, guards=not options.toolpen_no_guard)
@@ -73,6 +91,15 @@ class PackRun:
         return not is_reached and (
             is_whole_run or config.option.toolpen_update or config.option.toolpen_fuzz
         )
+
+    def pytest_sessionstart(self) -> None:
+        """Import a pack that reads variables as it loads. The tests themselves do not get them."""
+        placeholders = json.loads(self._config.option.toolpen_placeholders)
+        with pytest.MonkeyPatch.context() as patch:
+            for name in placeholders.keys() - os.environ.keys():
+                patch.setenv(name, placeholders[name])
+            for pack in self._packs if placeholders else ():
+                _ = pack.tools
 
     def pytest_report_header(self) -> list[str]:
         return [

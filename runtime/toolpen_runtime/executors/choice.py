@@ -88,9 +88,7 @@ def choose_executor(executor_type: str | ExecutorSource, /, **options: Any) -> E
         name: value for name in (*_LEAST, "base") if (value := options.pop(name, None)) is not None
     }
     launcher = (
-        _AutoLauncher(options)
-        if executor_type == "auto"
-        else _make_launcher(executor_type, options)
+        AutoLauncher(options) if executor_type == "auto" else _make_launcher(executor_type, options)
     )
     if shared and not launcher.isolated:
         raise ExecutorError(
@@ -142,7 +140,7 @@ def _make_launcher(name: str, options: dict[str, Any]) -> Launcher:
     return launcher
 
 
-class _AutoLauncher:
+class AutoLauncher:
     """Takes the first executor that really starts a cell, and then keeps to it: it never falls back midway."""
 
     isolated = True

@@ -118,9 +118,7 @@ def load_pack(
     if not isinstance(ref, Image):
         from toolpen_runtime.packs.references import open_image
 
-        ref = open_image(
-            ref, verify_key=verify_key, progress=progress, native=not executor.launcher.isolated
-        )
+        ref = open_image(ref, verify_key=verify_key, progress=progress, executor=executor)
     elif verify_key:
         raise PackError(
             "An image that is already open cannot be verified. Give its reference instead."
@@ -145,13 +143,12 @@ def load_pack(
     return Pack(manifest, entries, settings)
 
 
-def check_imports(image: Image, executor_type: str | ExecutorSource = "auto") -> dict[str, str]:
+def check_imports(
+    image: Image, executor_type: str | ExecutorSource, env: Mapping[str, str] = {}
+) -> dict[str, str]:
     """Import each tool in a real cell that is granted nothing, and give the problem of each one that fails."""
     manifest = image.require_pack()
-    asked = asked_by([entry.spec for entry in manifest.tools])
-    # A module may read its variables as it is imported, so they are set, though to nothing real.
-    grants = Grants(env=asked.env + asked.secrets)
-    provisions = Provisions(env=dict.fromkeys(grants.env, "0"))
+    grants, provisions = Grants(env=list(env)), Provisions(env=dict(env))
     entries = [replace(entry, spec=replace(entry.spec, grants=grants)) for entry in manifest.tools]
     settings = PackSettings(
         image, choose_executor(executor_type), provisions, Redactor(), None, None, 1, None

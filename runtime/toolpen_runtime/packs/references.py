@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Mapping
 from pathlib import Path
 
+from toolpen_runtime.executors.choice import Executor, choose_executor
 from toolpen_runtime.image.base.bases import Progress, quietly
 from toolpen_runtime.image.store.cache import Record, draft, remember
 from toolpen_runtime.image.store.model import Image
 from toolpen_runtime.image.store.names import Reference, names_registry
 from toolpen_sdk.errors import ExecutorError, PackError
+from toolpen_sdk.pack_config import PackConfig, read_pack
 
 _ENGINE_PREFIX = "docker-daemon:"
 _LOOKS_LIKE_A_PATH = re.compile(r"^([./~\\]|[A-Za-z]:[/\\]|$)|(\.tar|\.tar\.gz|\.tgz|/)$")
@@ -21,11 +24,11 @@ def open_image(
     *,
     verify_key: str | os.PathLike[str] | None = None,
     progress: Progress | None = None,
-    native: bool = False,
+    executor: Executor | str = "auto",
 ) -> Image:
-    """Give a pack's image, with every blob verified and in the cache. Only a source folder has any of its code run.
+    """Return a pack's image, with every blob verified and in the cache.
 
-    With `native`, a source folder is built for the host's own Python, with no base.
+    Only a source folder has any of its code run: `executor` imports it, to read its tools.
     """
     text, progress = os.fspath(ref), progress or quietly
     path = Path(os.path.expanduser(text))
@@ -44,10 +47,7 @@ def open_image(
     if not is_path:
         return _from_engine(text.removeprefix(_ENGINE_PREFIX), progress)
     if text and path.is_dir():
-        from toolpen_runtime.image.build.pack import development_image
-        from toolpen_sdk.pack_config import read_pack
-
-        return development_image(read_pack(path), native=native, progress=progress)
+        return source_image(read_pack(path), choose_executor(executor), progress=progress)
     if not path.is_file():
         raise PackError(
             f"there is no file or folder {text!r}. `toolpen build --output FILE` writes a pack's image."
@@ -73,6 +73,21 @@ def open_built_image(
             "Run `toolpen build` on it, and name the file that it writes."
         )
     return open_image(ref, verify_key=verify_key, progress=progress)
+
+
+def source_image(
+    config: PackConfig,
+    executor: Executor | None,
+    env: Mapping[str, str] = {},
+    progress: Progress = quietly,
+) -> Image:
+    """Build a pack with no gate. Without a sandbox, the image is for the host's own Python."""
+    from toolpen_runtime.image.build.pack import development_image
+    from toolpen_runtime.packs.reading import tool_reader
+
+    native = executor is None or not executor.launcher.isolated
+    reader = tool_reader(config, executor, env)
+    return development_image(config, reader, native=native, progress=progress)
 
 
 def _read(path: Path, name: str) -> Record:

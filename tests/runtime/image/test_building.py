@@ -13,9 +13,8 @@ from cyclonedx.validation.json import JsonStrictValidator
 
 from tests.runtime.image.samples import ADD, files_of
 from tests.support.files import write_files
-from tests.support.packs import PASSED, built_pack, pack_folder, write_pack
+from tests.support.packs import PASSED, build_without_gate, built_pack, pack_folder, write_pack
 from toolpen import PackError, load_pack
-from toolpen_runtime.image.build.pack import build_image
 from toolpen_runtime.image.store import layout
 from toolpen_runtime.packs.references import open_image
 from toolpen_sdk.pack_config import read_pack
@@ -26,9 +25,9 @@ pytestmark = pytest.mark.skipif(
 
 BUILD = """
 import sys
-from toolpen_runtime.image.build.pack import build_image
+from tests.support.packs import build_without_gate
 from toolpen_sdk.pack_config import read_pack
-print(build_image(read_pack(sys.argv[1]), gate=None).digest)
+print(build_without_gate(read_pack(sys.argv[1]), gate=None).digest)
 """
 COLOURS = '''
 from typing import Literal
@@ -111,14 +110,14 @@ def test_the_manifest_is_read_from_the_source_and_not_from_bytecode_left_beside_
     )
     py_compile.compile(module, invalidation_mode=py_compile.PycInvalidationMode.UNCHECKED_HASH)
     module.write_text(ADD)
-    assert not open_image(tmp_path, native=True).manifest.tools[0].spec.grants.network
+    assert not open_image(tmp_path, executor="local").manifest.tools[0].spec.grants.network
 
 
 def test_a_default_that_is_a_path_names_its_place_in_the_image(tmp_path):
     code = "from pathlib import Path" + ADD.replace(
         "b: int", "b: str = f'{Path(__file__).parent} {Path.home()}'"
     )
-    [entry] = open_image(write_pack(tmp_path, {"tools.py": code}), native=True).manifest.tools
+    [entry] = open_image(write_pack(tmp_path, {"tools.py": code}), executor="local").manifest.tools
     assert entry.spec.input_schema["properties"]["b"]["default"] == f"{layout.PACK}/demo /tmp"
 
 
@@ -157,7 +156,7 @@ def test_a_module_may_import_any_public_name_beside_its_tools():
 def test_a_python_that_the_pack_does_not_allow_is_refused(tmp_path):
     settings = '[project]\nname = "demo"\nrequires-python = ">=3.29"\n[tool.toolpen.pack]'
     with pytest.raises(PackError, match=r"requires Python >=3\.29"):
-        build_image(
+        build_without_gate(
             read_pack(write_files(tmp_path, {"demo/a.py": ADD, "pyproject.toml": settings})),
             gate=PASSED,
         )

@@ -49,7 +49,7 @@ def test_no_index_is_asked_for_toolpen_or_for_a_module_by_its_name(tmp_path, ind
     folder = write_pack(
         tmp_path, {"tools.py": f"import hello\n{ADD}"}, dependencies=["greeter", "toolpen[mcp]"]
     )
-    image = open_image(folder, native=True)
+    image = open_image(folder, executor="local")
     assert files_of(image.layers[0])["/opt/toolpen/deps/hello.py"] == b"WORD = 'one'"
     assert image.manifest.dependencies["greeter"] == "1.0"
     assert "greeter" in index.asked

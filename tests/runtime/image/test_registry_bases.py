@@ -6,11 +6,10 @@ import pytest
 
 from tests.runtime.image.samples import ADD, file, files_of, image_of, layer_of, link
 from tests.support.needs import need_executor
-from tests.support.packs import PASSED, write_pack
+from tests.support.packs import PASSED, build_without_gate, write_pack
 from toolpen import PackError, load_pack, open_executor
 from toolpen_runtime.image.base import bases
 from toolpen_runtime.image.build.code import code_image
-from toolpen_runtime.image.build.pack import build_image
 from toolpen_runtime.image.build.pins import complete_lock
 from toolpen_runtime.image.lock.locking import read_lock
 from toolpen_runtime.image.registry.client import Repository
@@ -78,7 +77,7 @@ def test_packs_and_code_cells_run_on_a_base_that_stays_pinned(base, index, tmp_p
     moved = distroless(ours.config["architecture"])
     push(moved, base)
     assert not complete_lock(config, host_platform())
-    image = build_image(config, gate=PASSED)
+    image = build_without_gate(config, gate=PASSED)
     assert image.facts["base"] == code_image(base=base).facts["base"] == f"{base}@{real.digest}"
     for executor in ("sandbox", "local"):
         with load_pack(image, executor_type=executor) as pack:
@@ -98,7 +97,7 @@ def test_another_platform_gets_the_default_base_with_its_own_python_and_wheels(
     monkeypatch.setattr(bases, "DISTROLESS", base)
     config = read_pack(write_pack(tmp_path, {"tools.py": ADD}))
     complete_lock(config, f"linux/{other}")
-    image = build_image(config, gate=PASSED, platform=machine)
+    image = build_without_gate(config, gate=PASSED, platform=machine)
 
     assert read_lock(config).bases == {base: digest}
     assert (image.platform, image.python) == (f"linux/{other}", "/usr/bin/python3")
@@ -132,7 +131,7 @@ def test_another_platform_gets_the_default_base_with_its_own_python_and_wheels(
 def test_a_base_that_will_not_do_is_refused(base, tmp_path, make, message):
     push(make(), base)
     with pytest.raises(PackError, match=message):
-        build_image(
+        build_without_gate(
             read_pack(write_pack(tmp_path, {}, settings=f'base = "{base}"')),
             gate=PASSED,
             platform="arm64",

@@ -183,5 +183,7 @@ def test_a_tool_that_cannot_be_imported_is_found_with_no_grant_given():
             "Ping."
             return "pong"
     """
-    problems = check_imports(open_image(pack_folder({"tools.py": source}), native=True), "local")
+    problems = check_imports(
+        open_image(pack_folder({"tools.py": source}), executor="local"), "local"
+    )
     assert "No module named 'only_on_the_authors_machine'" in problems["ping"]

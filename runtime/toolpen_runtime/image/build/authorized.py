@@ -37,11 +37,17 @@ def authorized_layer(modules: list[str], target: Target) -> Record:
     distributions = host.distributions()
     check_size(host.own_files, f"the code named in {_SETTING}", "Name a smaller package.")
     if not target.is_this_python:
-        distributions = _for_another_python(distributions, target)
+        distributions = for_another_python(distributions, target)
     return {
         **dependencies_layer(distributions, target, host.own_files),
         "needs_sdk": "toolpen" in host.wanted,
     }
+
+
+def providers(modules: Iterable[str]) -> set[str]:
+    """Return the names of the installed distributions that provide any of these modules."""
+    host = _Host()
+    return {name for module in modules for name in host._owners(module)}
 
 
 class _Host:
@@ -177,7 +183,7 @@ def _editable_modules(distribution: metadata.Distribution) -> list[str]:
     ).split()
 
 
-def _for_another_python(
+def for_another_python(
     distributions: Iterable[metadata.Distribution], target: Target
 ) -> list[metadata.Distribution]:
     """Swap each distribution that has compiled code for the same version's wheel for the target."""

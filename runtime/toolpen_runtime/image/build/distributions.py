@@ -81,24 +81,23 @@ def dependencies_layer(
     distributions: Iterable[metadata.Distribution],
     target: Target,
     modules: Mapping[str, Path] | None = None,
+    folder: str = layout.DEPS,
 ) -> Record:
     """Write the layer of these distributions and of any loose modules, and say what it holds and needs."""
-    files = {f"{layout.DEPS}/{name}": file for name, file in (modules or {}).items()}
-    entries: dict[str, Entry] = {layout.DEPS: Folder()}
+    files = {f"{folder}/{name}": file for name, file in (modules or {}).items()}
+    entries: dict[str, Entry] = {folder: Folder()}
     described = []
     for distribution in sorted(distributions, key=name_of):
         site = Path(str(distribution.locate_file("")))
         rows = sorted(row for row in recorded_files(distribution) if _belongs(row[0], site))
-        files |= {f"{layout.DEPS}/{row[0]}": site / row[0] for row in rows}
-        files |= {f"{layout.DEPS}/{name}": site / name for name in _modules_beside(rows, site)}
-        for folder in {
+        files |= {f"{folder}/{row[0]}": site / row[0] for row in rows}
+        files |= {f"{folder}/{name}": site / name for name in _modules_beside(rows, site)}
+        for info in {
             row[0].rpartition("/")[0] for row in rows if row[0].endswith(".dist-info/METADATA")
         }:
-            watch(site / folder / "METADATA")
-            if "/" not in folder:
-                entries[f"{layout.DEPS}/{folder}/RECORD"] = _record(
-                    [*rows, [f"{folder}/RECORD", "", ""]]
-                )
+            watch(site / info / "METADATA")
+            if "/" not in info:
+                entries[f"{folder}/{info}/RECORD"] = _record([*rows, [f"{info}/RECORD", "", ""]])
         described.append(_describe(distribution))
     needs = outside_needs(files) if target.is_this_python else []
     return {**code_layer({**files, **entries}, target), "distributions": described, "needs": needs}

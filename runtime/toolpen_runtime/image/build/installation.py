@@ -28,13 +28,13 @@ def toolpen_layer(target: Target, *, with_sdk: bool) -> Record:
     def make() -> Record:
         entries: dict[str, Entry] = dict.fromkeys(layout.IMPORT_PATH, Folder())
         for part in _SDK if with_sdk else _CELL:
-            entries.update(_files(part))
+            entries.update(installed_files(part))
         return code_layer(entries, target)
 
     return remember("toolpen", (target.key, toolpen_runtime.__file__, with_sdk), make)
 
 
-def _files(part: str) -> Iterator[tuple[str, Path]]:
+def installed_files(part: str) -> Iterator[tuple[str, Path]]:
     spec = find_spec(part.partition("/")[0])
     assert spec and spec.origin, "toolpen's packages are installed together"
     root = Path(spec.origin).parents[1]

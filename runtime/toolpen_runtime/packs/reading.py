@@ -1,0 +1,208 @@
+"""Reading a pack's tools from its source, which means importing it, and so is done in a cell."""
+
+from __future__ import annotations
+
+import ast
+import contextlib
+import hashlib
+import json
+import posixpath
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path, PurePath
+
+from toolpen_runtime.executors.choice import Executor
+from toolpen_runtime.executors.jobs import RESULT, Job, Outcome, run_in_cell, run_on_host
+from toolpen_runtime.image.build.pack import (
+    ToolReader,
+    environment_image,
+    host_import_path,
+    pack_metadata,
+)
+from toolpen_runtime.image.build.snapshot import Snapshot
+from toolpen_runtime.image.store import layout
+from toolpen_runtime.image.store.cache import Record, remember
+from toolpen_sdk.errors import PackError
+from toolpen_sdk.manifest import ToolEntry
+from toolpen_sdk.pack_config import PackConfig
+
+IMPORT_TIMEOUT = 120.0
+
+_TABLE = "[tool.toolpen.pack]"
+_NEEDED_AT_IMPORT = ("secrets", "env", "programs")
+_PLACEHOLDERS = {"secrets": "unset", "env": "0"}
+
+
+class PackImportError(PackError):
+    """The pack cannot be imported with only what its image holds."""
+
+
+@dataclass(frozen=True)
+class Reading:
+    tools: tuple[ToolEntry, ...]
+    placeholders: Mapping[str, str]
+    """The made-up variables with which the pack was imported."""
+
+
+def read_tools(
+    config: PackConfig,
+    source: Snapshot,
+    executor: Executor | None,
+    env: Mapping[str, str] = {},
+    timeout: float = IMPORT_TIMEOUT,
+) -> Reading:
+    """Import a pack with only what its image will hold, and return its tools.
+
+    With no executor, or one that is no sandbox, the import runs in a child process of this one.
+    """
+    files = source_files(source)
+    declared = _declared_names(config, source)
+    is_sandboxed = executor is not None and executor.launcher.isolated
+    image = environment_image(config, declared["programs"]) if is_sandboxed else None
+    path = (layout.LIB, layout.DEPS) if image else host_import_path(config)
+
+    def run(variables: Mapping[str, str]) -> Outcome:
+        # A fixed hash seed keeps the order of sets, and so the image's digest, in every build.
+        environment = {"PYTHONHASHSEED": "0", **variables, **env}
+        command = ["toolpen_sdk.discovery", ".", RESULT]
+        job = Job(command, source.root.name, files, pack_metadata(config), environment, timeout)
+        if executor and image:
+            return run_in_cell(job, executor, image, [str(part) for part in path])
+        return run_on_host(job, [Path(part) for part in path], site_packages=False)
+
+    def read() -> Record:
+        # A plain variable is set only if the import fails without it: a default must not change.
+        variables = dict.fromkeys(declared["secrets"], _PLACEHOLDERS["secrets"])
+        outcome = run(variables)
+        while outcome.exit_code and (unset := declared["env"] - variables.keys()):
+            named = {name for name in unset if name.lower() in outcome.output.lower()}
+            variables |= dict.fromkeys(named or unset, _PLACEHOLDERS["env"])
+            outcome = run(variables)
+        if outcome.exit_code != 0 or not outcome.result:
+            raise PackImportError(_explain(config, outcome, timeout))
+        text = _with_image_paths(outcome, config, [str(part) for part in path])
+        return {"tools": text, "placeholders": variables}
+
+    digests = {name: _digest(file) for name, file in files.items()}
+    key = (source.root.name, digests, image and image.digest, path, sorted(env.items()))
+    record = remember("tools", key, read)
+    return Reading(_entries(record["tools"], config), record["placeholders"])
+
+
+def tool_reader(
+    config: PackConfig, executor: Executor | None, env: Mapping[str, str] = {}
+) -> ToolReader:
+    """Return `read_tools` in the form that the image builder takes."""
+    return lambda source: read_tools(config, source, executor, env).tools
+
+
+def source_files(source: Snapshot) -> dict[str, Path]:
+    """Return each file of a snapshot, by its path in the project."""
+    files = sorted(file for file in source.root.rglob("*") if file.is_file())
+    return {file.relative_to(source.root).as_posix(): file for file in files}
+
+
+def _digest(file: Path) -> str:
+    with open(file, "rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def _declared_names(config: PackConfig, source: Snapshot) -> dict[str, set[str]]:
+    """Return the variables and programs that are declared, as far as that shows in the text."""
+    tables = [settings.grants for settings in config.tools.values()]
+    tables += [config.server.grants] if config.server else []
+    declared = {
+        grant: {name for table in tables for name in getattr(table, grant)}
+        for grant in _NEEDED_AT_IMPORT
+    }
+    for file in source.root.rglob("*.py"):
+        with contextlib.suppress(SyntaxError, ValueError, RecursionError):  # The import says so.
+            for grant, name in _declarations(ast.parse(file.read_bytes())):
+                declared[grant].add(name)
+    return declared
+
+
+def _declarations(module: ast.Module) -> Iterator[tuple[str, str]]:
+    constants = dict(_assignments(module.body))
+    values: list[tuple[str | None, ast.expr]] = []
+    for node in ast.walk(module):
+        if isinstance(node, ast.ClassDef):
+            values += _assignments(node.body)
+        elif isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
+            calls = [call for call in node.decorator_list if isinstance(call, ast.Call)]
+            values += [(keyword.arg, keyword.value) for call in calls for keyword in call.keywords]
+    for grant, value in values:
+        if grant not in _NEEDED_AT_IMPORT:
+            continue
+        written = _resolve(value, constants)
+        # A table of sealed secrets has their names as its keys.
+        items = written.keys if isinstance(written, ast.Dict) else getattr(written, "elts", [])
+        for item in filter(None, items):
+            name = _resolve(item, constants)
+            if isinstance(name, ast.Constant) and re.fullmatch(r"[\w.+-]+", str(name.value)):
+                yield grant, str(name.value)
+
+
+def _resolve(value: ast.expr, constants: Mapping[str, ast.expr]) -> ast.expr:
+    return constants.get(value.id, value) if isinstance(value, ast.Name) else value
+
+
+def _assignments(body: list[ast.stmt]) -> Iterator[tuple[str, ast.expr]]:
+    for statement in body:
+        match statement:
+            case ast.Assign([ast.Name(name)], value) | ast.AnnAssign(ast.Name(name), _, value):
+                if value:
+                    yield name, value
+
+
+def _with_image_paths(outcome: Outcome, config: PackConfig, path: list[str]) -> str:
+    """Return the result, with a default such as `Path(__file__)` naming its place in the image."""
+    root = PurePath(outcome.folder)
+    places = {
+        root / config.source_root.relative_to(config.root): layout.PACK,
+        **dict(zip(map(PurePath, path), (layout.LIB, layout.DEPS), strict=True)),
+    }
+    places.setdefault(root, posixpath.dirname(layout.PACK))
+    places[root.parent.parent.parent] = "/tmp"  # The job's home folder.
+    text = outcome.result.decode(errors="replace")
+    for place, in_image in places.items():
+        text = text.replace(json.dumps(str(place))[1:-1], in_image)
+    return text
+
+
+def _entries(text: str, config: PackConfig) -> tuple[ToolEntry, ...]:
+    try:
+        entries = tuple(ToolEntry.from_json(entry) for entry in json.loads(text))
+    except (ValueError, TypeError, RecursionError):
+        raise PackError(f"importing the pack in {config.root} gave no list of tools.") from None
+    if not entries:
+        raise PackError(
+            f"the pack in {config.root} has no tools. Add one with `toolpen new tool NAME`."
+        )
+    return entries
+
+
+def _explain(config: PackConfig, outcome: Outcome, timeout: float) -> str:
+    report = outcome.output.replace(outcome.folder, str(config.root))
+    report = report or f"Python ended with exit code {outcome.exit_code}"
+    missing = re.search(r"No module named '(\w+)'", report)
+    if outcome.exit_code is None:
+        report += f"\nThe import took over {timeout:g} s. Move slow work into `setup()`."
+    elif missing and _is_in_project(config, missing[1]):
+        # An index's distribution of that name would be a stranger's.
+        report = report.replace(" Add its distribution to the pack's dependencies.", "")
+        modules = json.dumps(sorted({*config.modules, missing[1]}))
+        report += f"\n`{missing[1]}` is not among the pack's modules. "
+        report += f"Write `modules = {modules}` in {_TABLE}."
+    elif "FileNotFoundError" in report:
+        report += f"\nBeside its modules, a pack has only the files that `data` in {_TABLE} names."
+    elif "No module named" in report:
+        report += "\nOnly the pack and its dependencies can be imported, whatever else is here."
+    elif "KeyError" in report:
+        report += "\nA pack is imported with only the variables that its tools declare."
+    return f"cannot read the tools of the pack in {config.root}:\n{report}"
+
+
+def _is_in_project(config: PackConfig, module: str) -> bool:
+    return any((config.source_root / name).exists() for name in (module, f"{module}.py"))
