@@ -1,0 +1,128 @@
+"""Leaving an app out of the files that it shares with tools, for `omit-app-code`.
+
+A statement is omitted by blanking its lines, so tracebacks still point at the author's files.
+"""
+
+from __future__ import annotations
+
+import ast
+import copy
+import io
+import itertools
+import tokenize
+from dataclasses import dataclass
+from pathlib import Path
+
+from toolpen_sdk.app_code.graph import Module
+from toolpen_sdk.app_code.names import Import
+from toolpen_sdk.app_code.selection import APP, LEFT_OUT, UNUSED, Selection
+from toolpen_sdk.pack_config import PackConfig
+
+__all__ = [
+    "APP",
+    "LEFT_OUT",
+    "UNUSED",
+    "Omission",
+    "Trimmed",
+    "omissions",
+    "shipped_sources",
+    "trim",
+]
+
+
+@dataclass(frozen=True)
+class Omission:
+    line: int
+    end_line: int
+    text: str  # A summary of the statement, with no string of it: one may be a key.
+    reason: str
+
+
+@dataclass(frozen=True)
+class Trimmed:
+    """A pack's code as its image holds it."""
+
+    sources: dict[Path, str]  # Only the files that changed.
+    omissions: dict[Path, tuple[Omission, ...]]
+    files: tuple[Path, ...]  # All that the tools load, whether or not the pack lists them.
+    import_folders: tuple[Path, ...]  # The folders from which those files import each other.
+
+    def encoded(self) -> dict[Path, bytes]:
+        """Return each changed file in the encoding that it declares."""
+        return {path: _encode(text, path) for path, text in self.sources.items()}
+
+
+def trim(config: PackConfig) -> Trimmed:
+    if not config.omit_app_code:
+        return Trimmed({}, {}, tuple(config.python_files()), ())
+    selection = Selection(config)
+    modules = sorted(
+        (module for module in selection.loaded if module.path.is_file()), key=lambda one: one.path
+    )
+    trimmed = {module.path: _trim_module(module, selection) for module in modules}
+    changed = {path: result for path, result in trimmed.items() if result[1]}
+    aliases = {alias for statement in selection.kept for _, alias in statement.imports}
+    folders = {one for alias, one in selection.project.import_folders.items() if alias in aliases}
+    return Trimmed(
+        {path: text for path, (text, _) in changed.items()},
+        {path: omitted for path, (_, omitted) in changed.items()},
+        tuple(trimmed),
+        tuple(sorted(folders)),
+    )
+
+
+def omissions(config: PackConfig) -> dict[Path, tuple[Omission, ...]]:
+    """Return the statements that the pack's image omits, by file."""
+    return trim(config).omissions
+
+
+def shipped_sources(config: PackConfig) -> dict[Path, str]:
+    """Return the text that the image holds of each file in which something is omitted."""
+    return trim(config).sources
+
+
+def _trim_module(module: Module, selection: Selection) -> tuple[str, tuple[Omission, ...]]:
+    lines = module.text.encode().split(b"\n")  # A node's columns count bytes.
+    omitted: list[Omission] = []
+    by_node = itertools.groupby(reversed(module.statements), key=lambda one: one.node)
+    for node, group in by_node:
+        gone = [one for one in group if one not in selection.kept]
+        if not gone:
+            continue
+        shown, remainder = node, ""
+        if isinstance(node, Import):
+            aliases = [one.alias for one in gone]
+            shown = _with_names(node, [one for one in node.names if one in aliases])
+            others = [one for one in node.names if one not in aliases]
+            remainder = ast.unparse(_with_names(node, others)) if others else ""
+        first = min(one.lineno for one in (node, *getattr(node, "decorator_list", ())))
+        last = node.end_lineno or first
+        before, after = lines[first - 1][: node.col_offset], lines[last - 1][node.end_col_offset :]
+        if before or after.lstrip().startswith(b";"):  # It shares a line with another statement.
+            joined = before + (remainder or "pass").encode() + b"\\\n" * (last - first) + after
+        else:
+            joined = remainder.encode() + b"\n" * (last - first) + (after if remainder else b"")
+        lines[first - 1 : last] = joined.split(b"\n")
+        omitted.insert(0, Omission(first, last, _summary(shown), selection.reason_omitted(gone[0])))
+    return b"\n".join(lines).decode(), tuple(omitted)
+
+
+def _with_names(node: Import, names: list[ast.alias]) -> Import:
+    changed = copy.copy(node)
+    changed.names = names
+    return changed
+
+
+def _summary(statement: ast.stmt) -> str:
+    plain = copy.deepcopy(statement)
+    for node in ast.walk(plain):
+        if isinstance(node, ast.Call | ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+            vars(node).update(decorator_list=[], keywords=[])
+        if isinstance(node, ast.Constant) and isinstance(node.value, str | bytes):
+            node.value = "__main__" if node.value == "__main__" else "..."
+    return ast.unparse(plain).partition("\n")[0][:80]
+
+
+def _encode(text: str, path: Path) -> bytes:
+    encoding, _ = tokenize.detect_encoding(io.BytesIO(path.read_bytes()).readline)
+    return text.encode(encoding)
