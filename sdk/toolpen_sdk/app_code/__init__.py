@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from toolpen_sdk.app_code.graph import Module
-from toolpen_sdk.app_code.names import Import
+from toolpen_sdk.app_code.names import Definition, Import
 from toolpen_sdk.app_code.selection import APP, LEFT_OUT, UNUSED, Selection
 from toolpen_sdk.pack_config import PackConfig
 
@@ -114,10 +114,12 @@ def _with_names(node: Import, names: list[ast.alias]) -> Import:
 
 
 def _summary(statement: ast.stmt) -> str:
+    if isinstance(statement, Definition):
+        return f"{'class' if isinstance(statement, ast.ClassDef) else 'def'} {statement.name}"
     plain = copy.deepcopy(statement)
     for node in ast.walk(plain):
-        if isinstance(node, ast.Call | ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
-            vars(node).update(decorator_list=[], keywords=[])
+        if isinstance(node, ast.Call) and (node.args or node.keywords):
+            node.args, node.keywords = [ast.Constant(...)], []
         if isinstance(node, ast.Constant) and isinstance(node.value, str | bytes):
             node.value = "__main__" if node.value == "__main__" else "..."
     return ast.unparse(plain).partition("\n")[0][:80]

@@ -109,6 +109,15 @@ def class_attributes(node: ast.ClassDef) -> dict[str, ast.expr]:
     return attributes
 
 
+def is_constant(statement: ast.stmt) -> bool:
+    """Return whether a statement is a docstring, or names a value that takes no call to make."""
+    if not isinstance(statement, ast.Assign | ast.AnnAssign | ast.Expr):
+        return False
+    has_call = any(isinstance(node, ast.Call) for node in ast.walk(statement))
+    reads_item = any(isinstance(node, ast.Subscript) for node in ast.walk(statement))
+    return only_declares(statement) and not has_call and not reads_item
+
+
 def only_declares(statement: ast.stmt) -> bool:
     """Return whether a statement does no more than bind names, print, or refuse to go on."""
     return all(_declares(node) for node in same_scope(statement) if isinstance(node, ast.stmt))

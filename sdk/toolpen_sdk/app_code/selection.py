@@ -10,6 +10,7 @@ from toolpen_sdk.app_code import kinds
 from toolpen_sdk.app_code.graph import Module, Project, Statement
 from toolpen_sdk.app_code.names import Definition, Function, Import, dotted, same_scope
 from toolpen_sdk.pack_config import PackConfig
+from toolpen_sdk.secret_names import is_secret_name
 
 APP = "belongs to the app"
 LEFT_OUT = "is a tool that is left out"
@@ -29,6 +30,8 @@ class Selection:
         modules = [self.project.load(path) for path in config.python_files()]
         self._load(modules)
         self._keep(one for module in modules for one in module.statements if self._is_root(one))
+        for test in self._test_statements():
+            self._keep(one for one in test.uses if config.has_file(one.module.path))
         # What prepares for one tool may load a module that has preparations of its own.
         while more := [one for one in self._waiting() if self._prepares(one)]:
             self._keep(more)
@@ -38,8 +41,14 @@ class Selection:
     def reason_omitted(self, statement: Statement) -> str:
         if self._is_left_out(statement):
             return LEFT_OUT
-        is_app = not isinstance(statement.node, Import) and self._belongs_to_app(statement)
+        is_app = not isinstance(statement.node, Import) and self.belongs_to_app(statement)
         return APP if is_app else UNUSED
+
+    def _test_statements(self) -> Iterator[Statement]:
+        for entry in self._config.tests or ():
+            place = self._config.root / entry
+            for path in place.rglob("*.py") if place.is_dir() else [place]:
+                yield from self.project.load(path).statements
 
     def _waiting(self) -> list[Statement]:
         return [one for module in self.loaded for one in module.statements if one not in self.kept]
@@ -61,7 +70,7 @@ class Selection:
         """Return whether it runs the app. It goes even if it rebinds a name that a tool reads."""
         if kinds.is_main_block(statement.node):
             return True
-        return kinds.has_run_call(statement.node) and self._belongs_to_app(statement)
+        return kinds.has_run_call(statement.node) and self.belongs_to_app(statement)
 
     def _named_in_settings(self) -> set[str]:
         config = self._config
@@ -113,7 +122,7 @@ class Selection:
             for node in _definitions(module, name)
         )
 
-    def _belongs_to_app(self, statement: Statement) -> bool:
+    def belongs_to_app(self, statement: Statement) -> bool:
         """Return whether it builds an agent, model, UI or server, or uses something that does."""
         if statement not in self._is_app:
             seen, pending = {statement}, [statement]
@@ -141,7 +150,7 @@ class Selection:
             is_tool = kinds.is_tool_definition(used.node) or self._is_root(used)
             if is_tool and not is_decorated and _calls(statement, used):
                 return False  # A trial call of a tool.
-            is_unwanted = self._is_left_out(used) or self._belongs_to_app(used)
+            is_unwanted = self._is_left_out(used) or self.belongs_to_app(used)
             if is_unwanted and (used not in self.kept or is_decorated):
                 return False
         return True
@@ -179,7 +188,7 @@ class Selection:
         node = statement.node
         if statement.alias:
             return bool(statement.libraries) and statement.libraries <= sys.stdlib_module_names
-        if self._is_left_out(statement) or self._belongs_to_app(statement):
+        if self._is_left_out(statement) or self.belongs_to_app(statement):
             return False
         if not statement.uses <= self.kept or statement.loads - self.loaded:
             return False
@@ -190,8 +199,9 @@ class Selection:
             return all(set(statement.module.look_up((str(name),))) <= self.kept for name in names)
         if isinstance(node, ast.If):  # A check of something that a tool reads.
             return not statement.binds and any(not one.alias for one in statement.uses)
-        is_docstring = isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
-        return is_docstring or any(name.startswith("__") for name in statement.binds)
+        if any(name.startswith("__") for name in statement.binds):
+            return True
+        return kinds.is_constant(node) and not any(map(is_secret_name, statement.binds))
 
 
 def _builds_app(statement: Statement) -> bool:

@@ -1,54 +1,46 @@
-"""Choosing the files of a pack's own layer: its modules and declared data, and never a secret."""
+"""Choosing the files of a pack's layer: its modules and declared data, and never a secret."""
 
 from __future__ import annotations
 
 import os
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from fnmatch import fnmatchcase
-from pathlib import Path, PurePosixPath, PureWindowsPath
+from pathlib import Path, PurePosixPath
 
-from toolpen_runtime.image.base.bases import Progress, quietly
 from toolpen_runtime.image.store import layout
 from toolpen_runtime.image.store.cache import watch
 from toolpen_sdk.errors import PackError
 from toolpen_sdk.pack_config import PackConfig
+from toolpen_sdk.pack_modules import is_inner_path
 
 MAX_FILES = 50_000
 MAX_BYTES = 2 << 30
+MAX_WARNINGS = 10
 
 # What is never packed, by the name of the file or of any folder above it.
 _BARRED = {
-    "is hidden": (".*",),
-    "holds environment settings": ("*.env", "*.env.*"),
-    "is a key": (
-        "id_rsa*",
-        "id_dsa*",
-        "id_ecdsa*",
-        "id_ed25519*",
-        "*.key",
-        "*.p12",
-        "*.pfx",
-        "*.jks",
-        "*.ppk",
-    ),
-    "is a test": ("test", "tests", "test_*.py", "*_test.py", "conftest.py"),
-    "is a product of a build": ("__pycache__", "*.pyc", "*.oci.tar", "*.egg-info", "node_modules"),
+    "is hidden": ".*",
+    "holds environment settings": "*.env *.env.*",
+    "is a key": "id_rsa* id_dsa* id_ecdsa* id_ed25519* *.key *.p12 *.pfx *.jks *.ppk",
+    "is a test": "test tests test_*.py *_test.py conftest.py",
+    "is a product of a build": "__pycache__ *.pyc *.oci.tar *.egg-info node_modules",
 }
-# The header alone would also match a tool that looks for keys, so the start of a key must follow it.
-# Between them may stand PEM's own fields, and whatever joins the lines of a string in Python, JSON or YAML.
+# The header alone would also match a tool that looks for keys, so a key's start must follow it.
+# Between them may stand PEM's own fields, and what joins a string's lines in Python, JSON or YAML.
 _PRIVATE_KEY = re.compile(
-    rb"""PRIVATE KEY( BLOCK)?-----(?>(\\[rn]|[\w-]{1,20}: [^\n]{1,80}\n|b["']|[\s"',+\\]){1,200})[A-Za-z0-9+/]{40}"""
+    rb"PRIVATE KEY( BLOCK)?-----"
+    rb"""(?>(\\[rn]|[\w-]{1,20}: [^\n]{1,80}\n|b["']|[\s"',+\\]){1,200})[A-Za-z0-9+/]{40}"""
 )
-# How `toolpen build` begins an archive, which `--output` may have put where a pattern finds it.
+# How an image's archive begins. `--output` may have put one where a pattern finds it.
 _ARCHIVE_START = b"oci-layout\0"
 _SEARCHED_BYTES = 1 << 20
 _OUR_PATHS = (*layout.IMPORT_PATH, layout.LOCK, layout.SBOM)
 
 
-def pack_files(config: PackConfig, warn: Progress = quietly) -> dict[str, Path]:
-    """Give each file to pack, by its path in the image."""
+def pack_files(config: PackConfig, warn: Callable[[str], None] = lambda _: None) -> dict[str, Path]:
+    """Return each file to pack, by its path in the image."""
     files = {}
     for file in config.python_files():
         if reason := reason_to_leave_out(file, config.root, is_module=True):
@@ -72,13 +64,14 @@ def check_size(files: dict[str, Path], what: str, advice: str) -> None:
 
 
 def reason_to_leave_out(file: Path, root: Path, *, is_module: bool = False) -> str | None:
-    """Say why a file may not be packed. Raise for a link that leads out of the root."""
+    """Return why a file may not be packed. Raise for a link that leads out of the root."""
     if not is_module and (reason := _barred(file, root)):
         return reason
     real = Path(os.path.realpath(file))
     if not real.is_relative_to(root):
         raise PackError(
-            f"{file} is a link that leads out of {root}, to {real}. Copy the file in, or remove the link."
+            f"{file} is a link that leads out of {root}, to {real}. "
+            "Copy the file in, or remove the link."
         )
     if real != file and (reason := _barred(real, root)):
         return f"is a link to {real.relative_to(root).as_posix()}, which {reason}"
@@ -93,7 +86,7 @@ def reason_to_leave_out(file: Path, root: Path, *, is_module: bool = False) -> s
 
 
 def files_under(path: Path) -> Iterator[Path]:
-    """Give a file itself, or all that a folder holds. A link to a folder is given, and not entered."""
+    """Yield a file itself, or all that a folder holds. A link to a folder is not entered."""
     if path.is_symlink() or not path.is_dir():
         yield path
     elif not path.name.startswith("."):
@@ -106,26 +99,28 @@ def files_under(path: Path) -> Iterator[Path]:
 def _barred(file: Path, root: Path) -> str | None:
     parts = file.relative_to(root).parts
     for reason, patterns in _BARRED.items():
-        if any(fnmatchcase(part.lower(), pattern) for part in parts for pattern in patterns):
+        if any(
+            fnmatchcase(part.lower(), pattern) for part in parts for pattern in patterns.split()
+        ):
             return reason
     if any((folder / "pyvenv.cfg").exists() for folder in file.parents[: len(parts) - 1]):
         return "belongs to a virtual environment"
     return None
 
 
-def _data_files(pattern: str, config: PackConfig, warn: Progress) -> list[Path]:
+def _data_files(pattern: str, config: PackConfig, warn: Callable[[str], None]) -> list[Path]:
     place = f"{pattern!r} in `data` of {config.root / 'pyproject.toml'}"
-    parts = PurePosixPath(pattern).parts
-    if not parts or PureWindowsPath(pattern).anchor or ".." in PureWindowsPath(pattern).parts:
+    if not is_inner_path(pattern):
         raise PackError(
             f"{place} must be a path inside the pack's folder, such as 'src/rates/*.csv'."
         )
-    if any("**" in part and part != "**" for part in parts):
+    if any("**" in part and part != "**" for part in PurePosixPath(pattern).parts):
         raise PackError(f"{place} is malformed: `**` must stand alone between slashes.")
     matches = list(config.root.glob(pattern)) or list(config.source_root.glob(pattern))
     if not matches:
         raise PackError(
-            f"{place} matches no file. Write it from the folder of pyproject.toml, with `/` between names."
+            f"{place} matches no file. "
+            "Write it from the folder of pyproject.toml, with `/` between names."
         )
     reasons = {
         file: reason_to_leave_out(file, config.root)
@@ -138,10 +133,9 @@ def _data_files(pattern: str, config: PackConfig, warn: Progress) -> list[Path]:
         if reason
     ]
     if len(left_out) == len(reasons):
-        raise PackError(
-            f"{place} matches nothing that may go into an image: {min(left_out, default='no file')}."
-        )
-    for line in sorted(line for line in left_out if "__pycache__" not in line)[:10]:
+        example = min(left_out, default="no file")
+        raise PackError(f"{place} matches nothing that may go into an image: {example}.")
+    for line in sorted(line for line in left_out if "__pycache__" not in line)[:MAX_WARNINGS]:
         warn(f"Left out: {line}")
     return [file for file, reason in reasons.items() if not reason]
 
@@ -153,6 +147,7 @@ def _destination(file: Path, config: PackConfig) -> str:
     name = file.relative_to(config.root)
     if f"{posixpath.dirname(layout.PACK)}/{name.parts[0]}" in _OUR_PATHS:
         raise PackError(
-            f"{file} cannot be packed, as the image has its own `{name.parts[0]}`. Move it under src."
+            f"{file} cannot be packed, as the image has its own `{name.parts[0]}`. "
+            "Move it under src."
         )
     return f"{posixpath.dirname(layout.PACK)}/{name.as_posix()}"

@@ -1,7 +1,8 @@
-"""A private copy of the files that go into an image, from which both its layer and its manifest are made.
+"""A private copy of the files that go into an image. Its layer and its manifest are made from it.
 
-Imported where it lies, a pack could use what its image lacks, such as a neighbouring module or undeclared data. Python
-would also prefer any bytecode left there, which may declare other tools and grants than the source does.
+Imported where it lies, a pack could use what its image lacks, such as a neighbouring module or
+undeclared data. Python would also prefer any bytecode left there, which may declare other tools
+and grants than the source does.
 """
 
 from __future__ import annotations
@@ -13,6 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from toolpen_runtime.image.store.cache import draft
+from toolpen_sdk.app_code import trim
 from toolpen_sdk.pack_config import PackConfig
 
 
@@ -27,6 +29,8 @@ class Snapshot:
 
 @contextmanager
 def snapshot(config: PackConfig, files: Mapping[str, Path]) -> Iterator[Snapshot]:
+    """Copy a pack's files, less the statements that `omit-app-code` leaves out."""
+    trimmed = trim(config).encoded()
     with draft() as folder:
         root = folder.resolve() / config.root.name  # A project with no name has its folder's.
         copies = {
@@ -35,6 +39,9 @@ def snapshot(config: PackConfig, files: Mapping[str, Path]) -> Iterator[Snapshot
         }
         for file, copy in copies.items():
             copy.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(file, copy)
+            if file in trimmed:
+                copy.write_bytes(trimmed[file])
+            else:
+                shutil.copyfile(file, copy)
         source_root = root / config.source_root.relative_to(config.root)
         yield Snapshot(root, source_root, {path: copies[file] for path, file in files.items()})
