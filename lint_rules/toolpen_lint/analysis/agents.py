@@ -40,7 +40,7 @@ class Runner(NamedTuple):
     """Whether a `**` of unknown content may pass other arguments."""
 
     def value(self, name: str) -> object:
-        """Give an argument: None if it is not passed, UNKNOWN if it cannot be told."""
+        """Return an argument: None if it is not passed, UNKNOWN if it cannot be told."""
         return (
             constant(*self.arguments[name])
             if name in self.arguments
@@ -50,7 +50,7 @@ class Runner(NamedTuple):
         )
 
     def place(self, name: str) -> ast.AST:
-        """Give an argument's node if it is written in the call, else the callee's."""
+        """Return an argument's node if it is written in the call, else the callee's."""
         node = self.arguments[name].node if name in self.arguments else None
         return (
             node
@@ -100,7 +100,7 @@ def runners_in(module: Module) -> list[Runner]:
 
 
 def _is_plain_subclass(scope: object) -> bool:
-    """Tell whether a class is an agent that takes its base's arguments."""
+    """Return whether a class is an agent that takes its base's arguments."""
     return (
         isinstance(scope, Class)
         and scope.lineage[-1].qualified.endswith(".CodeAgent")
@@ -143,7 +143,7 @@ def _runner(call: ast.Call, scope: Scope) -> Runner | None:
 
 
 def _entries(node: ast.expr, scope: Scope) -> dict[str, Expression] | None:
-    """Give what a `**options` passes, if it is a dictionary that is written out and never added to."""
+    """Return what a `**options` passes, if it is a dictionary that is written out and never added to."""
     written, home = scope.follow(node)
     if isinstance(node, ast.Name) and any(
         f"{node.id}{change}" in scope.module.text for change in ("[", ".", " |=")

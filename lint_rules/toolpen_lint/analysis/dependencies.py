@@ -38,7 +38,7 @@ def is_standard(module: str) -> bool:
 
 
 def dependencies_of(module: Module, *, of_pack: bool = False) -> Dependencies | None:
-    """Give what is installed where a module runs, or None if nothing says."""
+    """Return what is installed where a module runs, or None if nothing says."""
     if of_pack and (pack := module.view.pack):
         # An image holds these and nothing else: no extras, no development groups.
         return _named(
@@ -199,7 +199,7 @@ def _table(document: Mapping[str, Any], key: str) -> Mapping[str, Any]:
 
 
 def _strings(value: object) -> list[str]:
-    """Give every string in nested lists and tables."""
+    """Return every string in nested lists and tables."""
     inner = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
     return (
         [value] if isinstance(value, str) else [text for item in inner for text in _strings(item)]

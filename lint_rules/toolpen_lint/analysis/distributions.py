@@ -95,7 +95,7 @@ def normalise(name: str) -> str:
 
 
 def known_provider(module: str) -> str | None:
-    """Give the distribution to install for a module, if this is known. A guess could name a stranger's package."""
+    """Return the distribution to install for a module, if this is known. A guess could name a stranger's package."""
     return (
         _PROVIDERS[module][0]
         if module in _PROVIDERS
@@ -106,7 +106,7 @@ def known_provider(module: str) -> str | None:
 
 
 def installed_by(module: str, declared: frozenset[str]) -> str | None:
-    """Give a declared distribution that is known to install a module for its own use."""
+    """Return a declared distribution that is known to install a module for its own use."""
     return next(
         (
             name
@@ -118,7 +118,7 @@ def installed_by(module: str, declared: frozenset[str]) -> str | None:
 
 
 def module_of(distribution: str) -> str | None:
-    """Give the module of a distribution that is not named after it."""
+    """Return the module of a distribution that is not named after it."""
     name = normalise(distribution)
     return next(
         (
@@ -143,7 +143,7 @@ def with_companions(declared: frozenset[str]) -> frozenset[str]:
 
 @lru_cache(maxsize=1024)
 def is_provided(module: str, declared: frozenset[str]) -> bool:
-    """Tell whether one of some distributions provides a top-level module."""
+    """Return whether one of some distributions provides a top-level module."""
     name = normalise(module)
     if name in declared and module not in _PROVIDERS:
         return True

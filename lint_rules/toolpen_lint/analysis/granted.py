@@ -12,12 +12,12 @@ from toolpen_sdk.grants import GRANT_NAMES, Grants
 
 
 def is_bound(tool: ToolDefinition) -> bool:
-    """Tell whether grants bind a tool."""
+    """Return whether grants bind a tool."""
     return tool.framework == "toolpen" or in_pack(tool)
 
 
 def in_pack(tool: ToolDefinition) -> bool:
-    """Tell whether a tool is one of its project's pack."""
+    """Return whether a tool is one of its project's pack."""
     pack = tool.module.view.pack
     if pack is None or is_test_file(tool.module.path) or (pack.only and tool.name not in pack.only):
         return False
@@ -26,7 +26,7 @@ def in_pack(tool: ToolDefinition) -> bool:
 
 
 def is_shipped(tool: ToolDefinition) -> bool:
-    """Tell whether a tool runs in its pack's cell. A build finds only toolpen's and smolagents' tools by itself."""
+    """Return whether a tool runs in its pack's cell. A build finds only toolpen's and smolagents' tools by itself."""
     pack = tool.module.view.pack
     if pack is None or not in_pack(tool):
         return False
@@ -43,7 +43,7 @@ def is_test_file(path: str) -> bool:
 
 
 def written_grants(tool: ToolDefinition) -> dict[str, Expression]:
-    """Give the expressions that state a toolpen tool's grants. An instance's attributes are not grants."""
+    """Return the expressions that state a toolpen tool's grants. An instance's attributes are not grants."""
     written = {
         name: tool.options[name]
         for name in GRANT_NAMES
@@ -62,7 +62,7 @@ def is_known(value: object) -> bool:
 
 
 def granted(tool: ToolDefinition, *names: str) -> Grants | None:
-    """Give what a tool has of some grants. None means that it cannot be judged, or that grants do not bind it."""
+    """Return what a tool has of some grants. None means that it cannot be judged, or that grants do not bind it."""
     if not is_bound(tool):
         return None
     call = tool.registration.node if tool.registration else None
@@ -80,6 +80,6 @@ def granted(tool: ToolDefinition, *names: str) -> Grants | None:
 
 
 def configured(tool: ToolDefinition) -> Grants:
-    """Give the grants that pyproject.toml adds to a tool."""
+    """Return the grants that pyproject.toml adds to a tool."""
     pack = tool.module.view.pack
     return pack.tools[tool.name].grants if pack and tool.name in pack.tools else Grants()

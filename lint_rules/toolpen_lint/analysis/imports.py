@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 
 from toolpen_lint.analysis.reach import reach_of
 from toolpen_lint.flow.domain.effects import Effect, Kind
-from toolpen_lint.flow.domain.marks import Step
+from toolpen_lint.flow.domain.taint import Step
 from toolpen_lint.project.module import Module
 from toolpen_lint.project.scopes import last_name
 from toolpen_lint.tools.definition import ToolDefinition
@@ -16,7 +16,7 @@ from toolpen_lint.tools.definition import ToolDefinition
 def required_imports(
     tool: ToolDefinition, is_wanted: Callable[[str], bool]
 ) -> Iterator[tuple[str, Effect]]:
-    """Give the outside modules that a tool cannot do without, each with the statement that imports it."""
+    """Return the outside modules that a tool cannot do without, each with the statement that imports it."""
     reach = reach_of(tool)
     for module, chain in reach.modules.items():
         for name, node in _loaded_by(module):
@@ -36,7 +36,7 @@ def required_imports(
 
 
 def _loaded_by(module: Module) -> list[tuple[str, ast.alias | ast.ImportFrom]]:
-    """Give what a module imports whatever happens. It cannot be loaded without, whether a tool uses that or not."""
+    """Return what a module imports whatever happens. It cannot be loaded without, whether a tool uses that or not."""
     if _loaded_by not in module.memo:
         found: list[tuple[str, ast.alias | ast.ImportFrom]] = []
         for statement in module.node.body:
@@ -74,7 +74,7 @@ def _statement_of(use: Step) -> Step:
 
 
 def _has_fallback(step: Step) -> bool:
-    """Tell whether the code goes on without an import that fails."""
+    """Return whether the code goes on without an import that fails."""
     line = getattr(step.node, "lineno", 0)
     for node, _ in step.module.nodes_on([line]):
         if isinstance(node, ast.With) and "ImportError" in ast.unparse(node.items[0]):

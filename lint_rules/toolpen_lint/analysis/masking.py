@@ -7,7 +7,7 @@ from toolpen_lint.project.module import Module
 
 
 def secrets_of(module: Module) -> list[str]:
-    """Give each line of each secret in a module, the longest first."""
+    """Return each line of each secret in a module, the longest first."""
     if secrets_of not in module.memo:
         lines = {line.strip() for value in secret_values(module) for line in value.split("\n")}
         module.memo[secrets_of] = sorted(
@@ -18,7 +18,7 @@ def secrets_of(module: Module) -> list[str]:
 
 
 def masked(text: str, module: Module) -> str:
-    """Give a text with the module's secrets starred out, at the same length so that columns still hold."""
+    """Return a text with the module's secrets starred out, at the same length so that columns still hold."""
     for secret in secrets_of(module):
         text = text.replace(secret, "*" * len(secret))
     return text

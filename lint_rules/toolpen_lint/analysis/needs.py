@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 from toolpen_lint.analysis.dependencies import TOOLPEN_PACKAGES
 from toolpen_lint.analysis.reach import reach_of
-from toolpen_lint.flow.domain.combining import unsafe_arguments
 from toolpen_lint.flow.domain.effects import Effect, Kind
-from toolpen_lint.flow.domain.marks import OWN_FILES, URL, VARIABLE, Mark, Step
-from toolpen_lint.flow.domain.values import Text, marks_of, texts_of
+from toolpen_lint.flow.domain.operations import unsafe_arguments
+from toolpen_lint.flow.domain.taint import ENVIRONMENT, OWN_FILES, URL, Step, Taint
+from toolpen_lint.flow.domain.values import Text, taints_of, texts_of
 from toolpen_lint.project.constants import constant
 from toolpen_lint.tools.definition import ToolDefinition
 from toolpen_sdk.grants import SAFE_IMPORTS, HostRule
@@ -60,7 +60,7 @@ class Host(NamedTuple):
         return rule.matches(self.name or "", self.port or rule.ports[0])
 
     def may_use(self, grant: str) -> bool:
-        """Tell whether a grant allows some of the connections that this stands for."""
+        """Return whether a grant allows some of the connections that this stands for."""
         rule, own = HostRule.parse(grant), HostRule(self.name or "*", self.port)
         return self.is_allowed_by(grant) or own.matches(rule.host, own.ports[0])
 
@@ -76,7 +76,7 @@ class File(NamedTuple):
 
 
 def needed_imports(tool: ToolDefinition) -> dict[str, Effect]:
-    """Give each top-level module beyond the safe list that a tool reaches, with the nearest use of it."""
+    """Return each top-level module beyond the safe list that a tool reaches, with the nearest use of it."""
     found: dict[str, Effect] = {}
     for effect in reach_of(tool).of(Kind.IMPORT):
         found.setdefault(effect.name.partition(".")[0], effect)
@@ -88,15 +88,15 @@ def needed_imports(tool: ToolDefinition) -> dict[str, Effect]:
 
 
 def needed_variables(tool: ToolDefinition) -> Iterator[tuple[str | None, Effect]]:
-    """Give each environment variable that a tool reads. None stands for a name that is not known."""
-    for effect in reach_of(tool).of(Kind.VARIABLE):
+    """Return each environment variable that a tool reads. None stands for a name that is not known."""
+    for effect in reach_of(tool).of(Kind.ENVIRONMENT):
         for text in texts_of(effect.value):
             if text.constant not in _GIVEN_VARIABLES:
                 yield text.constant, effect
 
 
 def variables_read_on_import(tool: ToolDefinition) -> Iterator[tuple[str, Effect]]:
-    """Give each variable without which one of a tool's modules cannot be imported, whether the tool uses it or not."""
+    """Return each variable without which one of a tool's modules cannot be imported, whether the tool uses it or not."""
     for module, chain in reach_of(tool).modules.items():
         for statement in module.node.body if "environ[" in module.text else ():
             for node in (
@@ -107,7 +107,7 @@ def variables_read_on_import(tool: ToolDefinition) -> Iterator[tuple[str, Effect
                         node.slice, module
                     )
                     if isinstance(name, str) and name not in _GIVEN_VARIABLES:
-                        yield name, Effect(Kind.VARIABLE, Step(module, node), name, calls=chain)
+                        yield name, Effect(Kind.ENVIRONMENT, Step(module, node), name, calls=chain)
 
 
 def variable_grant(name: str) -> str:
@@ -148,23 +148,25 @@ def host_of(effect: Effect, address: Text) -> Host:
 
 
 def needed_files(tool: ToolDefinition) -> Iterator[File]:
-    """Give each path that a tool uses outside its own code and the scratch folder."""
-    for effect in reach_of(tool).of(Kind.READ, Kind.WRITE, Kind.LOOK):
+    """Return each path that a tool uses outside its own code and the scratch folder."""
+    for effect in reach_of(tool).of(Kind.READ, Kind.WRITE, Kind.STAT):
         for text in texts_of(effect.value):
             first = text.parts[text.prefix in ("file:", "file://") and len(text.parts) > 1]
             start, query, _ = re.sub(r"^file:(//)?", "", text.prefix).partition("?")
             if start.startswith("/"):
                 start = posixpath.normpath(start) + "/" * start.endswith("/")
-            if (type(first) is Mark and first.source.kind == OWN_FILES) or f"{start}/".startswith(
+            if (type(first) is Taint and first.source.kind == OWN_FILES) or f"{start}/".startswith(
                 _GIVEN_FOLDERS
             ):
                 continue
-            is_chosen = text.varies or any(mark.source.kind == VARIABLE for mark in marks_of(text))
+            is_chosen = text.tainted or any(
+                taint.source.kind == ENVIRONMENT for taint in taints_of(text)
+            )
             yield File(effect, start, bool(query or text.constant), is_chosen)
 
 
 def is_transparent(tool: ToolDefinition) -> bool:
-    """Tell whether all that a tool can do was seen. A library or a program may use a grant out of sight."""
+    """Return whether all that a tool can do was seen. A library or a program may use a grant out of sight."""
     reach = reach_of(tool)
     if (
         reach.of(Kind.UNFOLLOWED, Kind.PROGRAM, Kind.EVAL, Kind.DYNAMIC_IMPORT)

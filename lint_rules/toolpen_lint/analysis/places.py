@@ -6,12 +6,12 @@ from collections.abc import Iterable
 
 from toolpen_lint.files.findings import Place
 from toolpen_lint.flow.domain.effects import Effect
-from toolpen_lint.flow.domain.marks import Step
+from toolpen_lint.flow.domain.taint import Step
 from toolpen_lint.project.module import Module
 
 
 def main_step(effect: Effect, module: Module) -> Step:
-    """Give the last step in `module` on the way to an effect: the effect itself, or the call that leaves the file."""
+    """Return the last step in `module` on the way to an effect: the effect itself, or the call that leaves the file."""
     return next(
         (step for step in (effect.at, *reversed(effect.calls)) if step.module is module), effect.at
     )
@@ -22,7 +22,7 @@ def labelled(steps: Iterable[Step]) -> list[Place]:
 
 
 def locate(effect: Effect, module: Module, label: str) -> tuple[Place, list[Place]]:
-    """Give the main place of a finding about an effect, and the way there if the tool does not do it itself."""
+    """Return the main place of a finding about an effect, and the way there if the tool does not do it itself."""
     main = main_step(effect, module)
     way = (
         [*labelled(effect.calls), effect.at.module.place(effect.at.node, label)]

@@ -7,13 +7,13 @@ from collections import defaultdict
 from functools import partial
 
 from toolpen_lint.analysis.granted import is_bound
-from toolpen_lint.flow.domain.combining import unsafe_arguments
-from toolpen_lint.flow.domain.effects import HARMS, Effect, Kind, Summary
-from toolpen_lint.flow.domain.marks import Step
+from toolpen_lint.flow.domain.effects import SINK_KINDS, Effect, Kind, Summary
+from toolpen_lint.flow.domain.operations import unsafe_arguments
+from toolpen_lint.flow.domain.taint import Step
 from toolpen_lint.flow.domain.values import UNKNOWN, Bound, Closure, Instance, Value, literal
 from toolpen_lint.flow.interpreter.interpreter import Interpreter
 from toolpen_lint.flow.interpreter.objects import construct
-from toolpen_lint.flow.interpreter.supplied import model_call
+from toolpen_lint.flow.interpreter.sources import model_call
 from toolpen_lint.flow.state.attributes import bind
 from toolpen_lint.flow.state.call import Call
 from toolpen_lint.flow.state.frame import Frame
@@ -30,22 +30,23 @@ class Reach:
     def __init__(self, summary: Summary) -> None:
         self._effects: dict[Kind, list[tuple[tuple[Step, ...], Effect]]] = defaultdict(list)
         self.modules: dict[Module, tuple[Step, ...]] = {}
-        self.is_rough = summary.is_rough
+        self.is_approximate = summary.is_approximate
         for used, chain in summary.chains().items():
             self.modules.setdefault(used.module, chain)
             for effect in used.effects.values():
                 self._effects[effect.kind].append((chain, effect))
 
     @property
-    def is_alarming(self) -> bool:
+    def has_suspect_flow(self) -> bool:
         """Whether an argument can do harm somewhere, a secret is shown, or an import is not plain."""
-        is_harmful = any(
-            unsafe_arguments(effect.value, HARMS[effect.kind]) for effect in self.of(*HARMS)
+        reaches_sink = any(
+            unsafe_arguments(effect.value, SINK_KINDS[effect.kind])
+            for effect in self.of(*SINK_KINDS)
         )
-        return is_harmful or bool(self.of(Kind.OUTPUT, Kind.DYNAMIC_IMPORT))
+        return reaches_sink or bool(self.of(Kind.OUTPUT, Kind.DYNAMIC_IMPORT))
 
     def of(self, *kinds: Kind) -> list[Effect]:
-        """Give the effects of some kinds, each with the whole chain of calls from the tool to it."""
+        """Return the effects of some kinds, each with the whole chain of calls from the tool to it."""
         found = (entry for kind in kinds for entry in self._effects[kind])
         return [
             Effect(kind, at, name, value, chain + calls)
@@ -54,13 +55,15 @@ class Reach:
 
 
 def reach_of(tool: ToolDefinition) -> Reach:
-    """Give what a tool does when it is made, set up and called."""
+    """Return what a tool does when it is made, set up and called."""
     memo = tool.definition.memo
     if (Reach, tool) not in memo:
         # Grants need every import and host. For any other tool, a rough run that finds no way to harm is enough.
         reach = _follow(tool, may_skip=not is_bound(tool))
         memo[Reach, tool] = (
-            _follow(tool, may_skip=False) if reach.is_rough and reach.is_alarming else reach
+            _follow(tool, may_skip=False)
+            if reach.is_approximate and reach.has_suspect_flow
+            else reach
         )
     known: Reach = memo[Reach, tool]
     return known
@@ -114,7 +117,7 @@ def _run_defaults(frame: Frame, tool: ToolDefinition) -> None:
 
 
 def _construction(frame: Frame, tool: ToolDefinition) -> Call:
-    """Give the call that makes a tool's object: with a pack's own arguments, or with any."""
+    """Return the call that makes a tool's object: with a pack's own arguments, or with any."""
     pack = tool.module.view.pack
     if pack is None or not tool.is_class:
         return Call(frame, tool.definition.node, {}, {"**": UNKNOWN})

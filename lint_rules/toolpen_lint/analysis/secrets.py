@@ -49,7 +49,7 @@ _LONG_WORD = b"a" * 14
 _WORD_CLASSES = bytes(
     97 if chr(code) in string.ascii_letters + string.digits else code for code in range(256)
 )
-_LONGEST_LINE = 4000
+_MAX_LINE_LENGTH = 4000
 
 
 class Secret(NamedTuple):
@@ -62,7 +62,7 @@ class Secret(NamedTuple):
 
 
 def secrets_in(module: Module) -> list[Secret]:
-    """Give the secrets of a module, in order."""
+    """Return the secrets of a module, in order."""
     if secrets_in not in module.memo:
         found: list[Secret] = []
         for secret in sorted(
@@ -76,7 +76,7 @@ def secrets_in(module: Module) -> list[Secret]:
 
 
 def secret_values(module: Module) -> list[str]:
-    """Give the texts that no report may show."""
+    """Return the texts that no report may show."""
     return [secret.value for secret in secrets_in(module)]
 
 
@@ -92,7 +92,7 @@ def _search(text: str) -> Iterator[Secret]:
 
 
 def _likely_lines(text: str) -> list[tuple[int, int]]:
-    """Give the few lines worth a close look. Every file comes here, so only the quickest searches will do."""
+    """Return the few lines worth a close look. Every file comes here, so only the quickest searches will do."""
     offsets = [
         match.start()
         for quote in "\"'"
@@ -112,17 +112,17 @@ def _likely_lines(text: str) -> list[tuple[int, int]]:
     lines = set()
     for offset in offsets:
         # Of an enormous line, such as a blob of data, only the stretch around the place is read.
-        floor = max(0, offset - offset % _LONGEST_LINE - _LONGEST_LINE)
+        floor = max(0, offset - offset % _MAX_LINE_LENGTH - _MAX_LINE_LENGTH)
         start, end = (
             text.rfind("\n", floor, offset) + 1 or floor,
-            text.find("\n", offset, floor + 3 * _LONGEST_LINE),
+            text.find("\n", offset, floor + 3 * _MAX_LINE_LENGTH),
         )
         above = text[max(start - 200, 0) : start]
         if above.endswith(
             ("(\n", "=\n", ":\n")
         ):  # A formatter puts a long value on a line of its own.
             start -= len(above) - above.rfind("\n", 0, -1) - 1
-        lines.add((start, end if end >= 0 else floor + 3 * _LONGEST_LINE))
+        lines.add((start, end if end >= 0 else floor + 3 * _MAX_LINE_LENGTH))
     return sorted(lines)
 
 

@@ -92,7 +92,7 @@ def _exports(module: Module) -> bool:
 
 
 def problems(tool: ToolDefinition, to: Destinations) -> Iterator[Problem]:
-    """Give all that smolagents would refuse in a tool, or that would fail at the far end."""
+    """Return all that smolagents would refuse in a tool, or that would fail at the far end."""
     definition = tool.definition
     if isinstance(definition, Function):
         yield from _of_method(definition, frozenset(), to, is_whole_tool=True)
@@ -232,7 +232,7 @@ def _is_within(node: ast.expr, root: ast.expr | None) -> bool:
 def _names_in(
     annotations: list[ast.expr], scope: Scope, *, is_rewritten: bool
 ) -> Iterator[ast.Name]:
-    """Give the names that annotations need. A rewritten one names a class by its module, and a typing form bare."""
+    """Return the names that annotations need. A rewritten one names a class by its module, and a typing form bare."""
     for node in (node for annotation in annotations for node in ast.walk(annotation)):
         qualified = (
             scope.qualify(node)

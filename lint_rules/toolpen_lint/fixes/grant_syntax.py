@@ -67,7 +67,7 @@ def add_to_class(cls: cst.ClassDef, grants: Grants) -> cst.ClassDef:
 
 
 def as_block(body: cst.BaseSuite) -> cst.IndentedBlock:
-    """Give a body with each statement on a line of its own, even if it stood after the colon."""
+    """Return a body with each statement on a line of its own, even if it stood after the colon."""
     if isinstance(body, cst.SimpleStatementSuite):
         statements = [
             small.with_changes(semicolon=cst.MaybeSentinel.DEFAULT) for small in body.body
@@ -172,7 +172,7 @@ def _with_element(literal: Any, added: cst.Element | cst.DictElement) -> Any:
 
 
 def _separator(opening: Space, closing: Space) -> tuple[cst.Comma, Space]:
-    """Give the comma before a new last item, and the space after it. A comment stays with the item that had it."""
+    """Return the comma before a new last item, and the space after it. A comment stays with the item that had it."""
     if not isinstance(opening, cst.ParenthesizedWhitespace) or not isinstance(
         closing, cst.ParenthesizedWhitespace
     ):

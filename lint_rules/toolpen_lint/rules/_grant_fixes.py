@@ -68,7 +68,7 @@ def _how_to_ship(tool: ToolDefinition) -> str:
 
 
 def grant_fix(tool: ToolDefinition, needed: Grants, title: str, *, safe: bool) -> Fix | None:
-    """Give the fix that adds grants to a tool, if there is a place to write them."""
+    """Return the fix that adds grants to a tool, if there is a place to write them."""
     decorators = tool.definition.node.decorator_list
     if tool.framework == "toolpen" and tool.is_class:
         # An attribute of its own replaces what the class inherits, so it has to repeat that.

@@ -5,8 +5,8 @@ from toolpen_lint.analysis.places import locate
 from toolpen_lint.analysis.reach import reach_of
 from toolpen_lint.files.findings import Finding, Severity
 from toolpen_lint.flow.domain.effects import Kind
-from toolpen_lint.flow.domain.marks import EVERY_VARIABLE, LEAK, VARIABLE
-from toolpen_lint.flow.domain.values import marks_of
+from toolpen_lint.flow.domain.taint import ENVIRONMENT, EVERY_VARIABLE, LEAK
+from toolpen_lint.flow.domain.values import taints_of
 from toolpen_lint.rules.rule import Bad, Good, Rule
 from toolpen_lint.tools.definition import ToolDefinition
 from toolpen_sdk.secret_names import is_secret_name
@@ -51,8 +51,8 @@ class SecretInOutput(Rule):
             grants = granted(tool, "secrets")
             shown = [
                 m.source.name
-                for m in marks_of(effect.value)
-                if m.source.kind == VARIABLE and not m.safe & LEAK
+                for m in taints_of(effect.value)
+                if m.source.kind == ENVIRONMENT and not m.safe & LEAK
             ]
             for name in shown:
                 if (

@@ -48,6 +48,6 @@ class TaintedPath(TaintRule):
         ),
     )
 
-    def is_harmless(self, tool: ToolDefinition, effect: Effect) -> bool:
+    def is_mitigated(self, tool: ToolDefinition, effect: Effect) -> bool:
         grants = granted(tool, "files") if is_shipped(tool) else None
         return grants is not None and bool(grants.files)

@@ -16,7 +16,7 @@ class TaintedSql(TaintRule):
 
     code = "TP403"
     severity = Severity.ERROR
-    sinks = {Kind.SQL: "change the SQL of", Kind.QUERY: "change the SQL of"}
+    sinks = {Kind.SQL: "change the SQL of", Kind.READ_ONLY_SQL: "change the SQL of"}
     advice = "bind values as parameters and take names from a fixed set; run whole queries on a read-only connection"
     examples = (
         Bad(
@@ -42,10 +42,10 @@ class TaintedSql(TaintRule):
         ),
     )
 
-    def is_harmless(self, tool: ToolDefinition, effect: Effect) -> bool:
+    def is_mitigated(self, tool: ToolDefinition, effect: Effect) -> bool:
         # A value pasted into a statement is a mistake on any connection. A whole query may only be wrapped.
         wrappers = ("", "(", "EXPLAIN", "PLAN")
         is_whole = all(
             (text.prefix.split() or [""])[-1].upper() in wrappers for text in texts_of(effect.value)
         )
-        return effect.kind == Kind.QUERY and is_whole
+        return effect.kind == Kind.READ_ONLY_SQL and is_whole

@@ -45,10 +45,10 @@ class TaintedUrl(TaintRule):
         ),
     )
 
-    def is_harmless(self, tool: ToolDefinition, effect: Effect) -> bool:
+    def is_mitigated(self, tool: ToolDefinition, effect: Effect) -> bool:
         grants = granted(tool, "network") if is_shipped(tool) else None
         wildcards = [rule for rule in grants.network if rule.startswith("*")] if grants else []
-        hosts = [host_of(effect, text) for text in texts_of(effect.value) if text.varies]
+        hosts = [host_of(effect, text) for text in texts_of(effect.value) if text.tainted]
         return all(
             any(map(host.is_allowed_by, wildcards))
             for host in hosts

@@ -79,7 +79,7 @@ class UndeclaredFiles(UndeclaredRule):
         opened = [
             file
             for file in files
-            if file.effect.kind != Kind.LOOK and (file.start or file.is_chosen)
+            if file.effect.kind != Kind.STAT and (file.start or file.is_chosen)
         ]
         elsewhere = [file for file in opened if file.start == "/" or not file.start.startswith("/")]
         if elsewhere and not grants.files and not wanted:
@@ -93,7 +93,7 @@ class UndeclaredFiles(UndeclaredRule):
 
 
 def _folder(file: File) -> str:
-    """Give the folder to grant. A last part with no suffix is taken for a folder, unless it is opened."""
+    """Return the folder to grant. A last part with no suffix is taken for a folder, unless it is opened."""
     is_opened = file.effect.name.endswith(("open", "_text", "_bytes"))
     is_folder = file.is_whole and "." not in posixpath.basename(file.start) and not is_opened
     return file.start if is_folder else posixpath.dirname(file.start)

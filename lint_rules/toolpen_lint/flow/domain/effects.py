@@ -5,7 +5,7 @@ from __future__ import annotations
 from enum import StrEnum
 from typing import NamedTuple
 
-from toolpen_lint.flow.domain.marks import (
+from toolpen_lint.flow.domain.taint import (
     DESERIALIZE,
     EVAL,
     PATH,
@@ -13,7 +13,7 @@ from toolpen_lint.flow.domain.marks import (
     SHELL,
     SQL,
     URL,
-    Proofs,
+    Facts,
     Step,
 )
 from toolpen_lint.flow.domain.values import UNKNOWN, Value
@@ -25,17 +25,17 @@ class Kind(StrEnum):
 
     IMPORT = "import"  # Nothing: `name` is the module.
     DYNAMIC_IMPORT = "dynamic import"  # The module's name.
-    VARIABLE = "variable"  # The name of the environment variable.
+    ENVIRONMENT = "variable"  # The name of the environment variable.
     CONNECT = "connect"  # The address.
     READ = "read"  # The path.
     WRITE = "write"  # The path.
-    LOOK = "look"  # A path that is only tested for being there.
+    STAT = "look"  # A path that is only tested for being there.
     SHELL = "shell"  # The command line.
     PROGRAM = "program"  # The program, or a command line that no shell reads.
     EVAL = "eval"  # The code.
     LOOKUP = "lookup"  # The name of a function, looked up where some can do harm.
     SQL = "sql"  # The statement.
-    QUERY = "query"  # A statement on a connection that the database holds read-only.
+    READ_ONLY_SQL = "query"  # A statement on a connection that the database holds read-only.
     DESERIALIZE = "deserialize"  # The bytes, or the file that holds them.
     OUTPUT = "output"  # What is returned, raised, printed or logged.
     NO_TIMEOUT = "no timeout"  # Nothing.
@@ -43,14 +43,14 @@ class Kind(StrEnum):
 
 
 # What an argument can do at each kind of effect.
-HARMS = {
+SINK_KINDS = {
     Kind.SHELL: SHELL | PROGRAM,
     Kind.PROGRAM: PROGRAM,
     Kind.EVAL: EVAL,
     Kind.DYNAMIC_IMPORT: PROGRAM,
     Kind.LOOKUP: PROGRAM,
     Kind.SQL: SQL,
-    Kind.QUERY: SQL,
+    Kind.READ_ONLY_SQL: SQL,
     Kind.READ: PATH,
     Kind.WRITE: PATH,
     Kind.CONNECT: URL,
@@ -74,34 +74,34 @@ class Summary:
     __slots__ = (
         "changed",
         "effects",
+        "facts",
+        "is_approximate",
         "is_partial",
-        "is_rough",
         "module",
-        "open_effects",
-        "proofs",
+        "parametric_effects",
         "result",
         "uses",
     )
 
     def __init__(self, module: Module) -> None:
         self.module = module
-        self.is_rough = (
+        self.is_approximate = (
             False  # Whether a call was skipped, and taken to pass on all that it was given.
         )
         self.is_partial = False  # Whether it was cut short by what happened to be running, as in mutual recursion.
         self.result: Value = UNKNOWN
         self.effects: dict[object, Effect] = {}
         # Those that depend on what a caller passes. Each caller takes them over, filled in.
-        self.open_effects: dict[object, Effect] = {}
+        self.parametric_effects: dict[object, Effect] = {}
         # What this code calls or reads in turn, with the first place where it does.
         self.uses: dict[Summary, Step] = {}
         # Parameters whose object was changed in place, with what it became.
         self.changed: dict[str, Value] = {}
         # What holds of the arguments whenever the function returns, as when it raises for a bad one.
-        self.proofs: Proofs = {}
+        self.facts: Facts = {}
 
     def chains(self) -> dict[Summary, tuple[Step, ...]]:
-        """Give this code and all that it uses, each with the shortest chain of calls that leads to it."""
+        """Return this code and all that it uses, each with the shortest chain of calls that leads to it."""
         chains: dict[Summary, tuple[Step, ...]] = {self: ()}
         pending = [self]
         for summary in pending:

@@ -6,21 +6,21 @@ import ast
 from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING
 
-from toolpen_lint.flow.domain.marks import (
+from toolpen_lint.flow.domain.taint import (
     ARGUMENT,
+    ENVIRONMENT,
     EVERY_VARIABLE,
-    SLOT,
-    VARIABLE,
-    Mark,
-    Proofs,
+    PLACEHOLDER,
+    Facts,
     Source,
+    Taint,
 )
 
 if TYPE_CHECKING:
     from toolpen_lint.project.scopes import Class, Scope
 
 FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
-Part = str | Mark | None
+Part = str | Taint | None
 
 
 class Value:
@@ -31,18 +31,18 @@ class Value:
     """
 
     __slots__ = ()
-    varies = False
+    tainted = False
     weight = 1
 
     def rebuild(self, change: Callable[[Value], Value]) -> Value:
-        """Give a like value with `change` applied to each value directly inside.
+        """Return a like value with `change` applied to each value directly inside.
 
         A container in which nothing changes is given back itself, which spares every later merge of it.
         """
         return self
 
     def identity(self) -> object:
-        """Give something hashable that is equal for values that behave alike."""
+        """Return something hashable that is equal for values that behave alike."""
         return self
 
 
@@ -52,15 +52,15 @@ class Text(Value):
     `resolved` is true of a path that has been normalised, so that a test of its prefix means something.
     """
 
-    __slots__ = ("parts", "resolved", "varies")
+    __slots__ = ("parts", "resolved", "tainted")
 
     def __init__(self, parts: tuple[Part, ...], resolved: bool = False) -> None:
         self.parts = parts
         self.resolved = resolved
-        self.varies = False
+        self.tainted = False
         for part in parts:
-            if type(part) is Mark and part.source.kind in (SLOT, ARGUMENT):
-                self.varies = True
+            if type(part) is Taint and part.source.kind in (PLACEHOLDER, ARGUMENT):
+                self.tainted = True
                 break
 
     @property
@@ -85,10 +85,10 @@ class Singleton(Value):
     __slots__ = ()
 
 
-class Group(Value):
+class Container(Value):
     """A list, tuple, set or dictionary: the entries whose place or key is known, and what any other may be."""
 
-    __slots__ = ("entries", "keys", "rest", "varies", "weight")
+    __slots__ = ("entries", "keys", "rest", "tainted", "weight")
 
     def __init__(
         self, entries: dict[str | int, Value], rest: Value | None = None, keys: Value | None = None
@@ -96,7 +96,7 @@ class Group(Value):
         self.entries = entries
         self.rest = rest
         self.keys = keys  # What the keys of the rest may be. Only a dictionary has them.
-        self.varies, self.weight = _measure((*entries.values(), rest or NONE, keys or NONE))
+        self.tainted, self.weight = _measure((*entries.values(), rest or NONE, keys or NONE))
 
     def rebuild(self, change: Callable[[Value], Value]) -> Value:
         entries = {key: change(value) for key, value in self.entries.items()}
@@ -104,46 +104,46 @@ class Group(Value):
         return (
             self
             if rest is self.rest and keys is self.keys and entries == self.entries
-            else Group(entries, rest, keys)
+            else Container(entries, rest, keys)
         )
 
     def identity(self) -> object:
         return (
-            Group,
+            Container,
             _identities(self.entries),
             self.rest and self.rest.identity(),
             self.keys and self.keys.identity(),
         )
 
 
-class Either(Value):
+class Union(Value):
     """One of several values, none of them an `Either`."""
 
-    __slots__ = ("options", "varies", "weight")
+    __slots__ = ("options", "tainted", "weight")
 
     def __init__(self, options: tuple[Value, ...]) -> None:
         self.options = options
-        self.varies, self.weight = _measure(options)
+        self.tainted, self.weight = _measure(options)
 
     def rebuild(self, change: Callable[[Value], Value]) -> Value:
         changed = tuple(map(change, self.options))
         if changed == self.options:
             return self
-        return Either(tuple([inner for option in changed for inner in options_of(option)]))
+        return Union(tuple([inner for option in changed for inner in options_of(option)]))
 
     def identity(self) -> object:
-        return Either, tuple(option.identity() for option in self.options)
+        return Union, tuple(option.identity() for option in self.options)
 
 
-class Verdict(Value):
+class Condition(Value):
     """The outcome of a test, with what each outcome proves."""
 
-    __slots__ = ("if_false", "if_true", "varies")
+    __slots__ = ("if_false", "if_true", "tainted")
 
-    def __init__(self, if_true: Proofs, if_false: Proofs) -> None:
+    def __init__(self, if_true: Facts, if_false: Facts) -> None:
         self.if_true = if_true
         self.if_false = if_false
-        self.varies = True
+        self.tainted = True
 
 
 class Library(Value):
@@ -152,7 +152,7 @@ class Library(Value):
     `address` and `traits` are what a client or a connection was made with.
     """
 
-    __slots__ = ("address", "name", "traits", "varies", "weight")
+    __slots__ = ("address", "name", "tainted", "traits", "weight")
 
     def __init__(
         self, name: str, address: Value | None = None, traits: frozenset[str] = frozenset()
@@ -160,7 +160,7 @@ class Library(Value):
         self.name = name
         self.address = address
         self.traits = traits
-        self.varies = address is not None and address.varies
+        self.tainted = address is not None and address.tainted
         self.weight = 1 if address is None else 1 + address.weight
 
     def rebuild(self, change: Callable[[Value], Value]) -> Value:
@@ -185,12 +185,12 @@ class Namespace(Value):
 class Instance(Value):
     """An object of one of the project's classes."""
 
-    __slots__ = ("fields", "of", "varies", "weight")
+    __slots__ = ("fields", "of", "tainted", "weight")
 
     def __init__(self, of: Class, fields: dict[str, Value]) -> None:
         self.of = of
         self.fields = fields
-        self.varies, self.weight = _measure(fields.values())
+        self.tainted, self.weight = _measure(fields.values())
 
     def rebuild(self, change: Callable[[Value], Value]) -> Value:
         fields = {name: change(value) for name, value in self.fields.items()}
@@ -203,13 +203,13 @@ class Instance(Value):
 class Closure(Value):
     """A function of the project, with the variables it has closed over. A lambda's scope is the one around it."""
 
-    __slots__ = ("captured", "node", "scope", "varies", "weight")
+    __slots__ = ("captured", "node", "scope", "tainted", "weight")
 
     def __init__(self, node: FunctionNode, scope: Scope, captured: dict[str, Value]) -> None:
         self.node = node
         self.scope = scope
         self.captured = captured
-        self.varies, self.weight = _measure(captured.values())
+        self.tainted, self.weight = _measure(captured.values())
 
     def rebuild(self, change: Callable[[Value], Value]) -> Value:
         return Closure(
@@ -223,12 +223,12 @@ class Closure(Value):
 class Bound(Value):
     """Something callable with its first arguments given: a bound method, or a `functools.partial`."""
 
-    __slots__ = ("arguments", "callee", "varies", "weight")
+    __slots__ = ("arguments", "callee", "tainted", "weight")
 
     def __init__(self, callee: Value, arguments: dict[str | int, Value]) -> None:
         self.callee = callee
         self.arguments = arguments
-        self.varies, self.weight = _measure((callee, *arguments.values()))
+        self.tainted, self.weight = _measure((callee, *arguments.values()))
 
     def rebuild(self, change: Callable[[Value], Value]) -> Value:
         return Bound(
@@ -245,48 +245,48 @@ NEVER = Singleton()  # The result of a call that does not return.
 
 
 def literal(text: str) -> Text:
-    """Give the value of known text."""
+    """Return the value of known text."""
     return Text((text,))
 
 
 def options_of(value: Value) -> tuple[Value, ...]:
-    """Give each thing that a value may be."""
-    return value.options if type(value) is Either else (value,)
+    """Return each thing that a value may be."""
+    return value.options if type(value) is Union else (value,)
 
 
 def constant_of(value: Value | None) -> str | None:
-    """Give the one text that a value is known to be."""
+    """Return the one text that a value is known to be."""
     return value.constant if type(value) is Text else None
 
 
 def texts_of(value: Value) -> list[Text]:
-    """Give each text that a value may be. An object that is no text counts as unknown text, and `None` as nothing."""
-    kept = (option for option in options_of(value) if type(option) not in (Singleton, Verdict))
+    """Return each text that a value may be. An object that is no text counts as unknown text, and `None` as nothing."""
+    kept = (option for option in options_of(value) if type(option) not in (Singleton, Condition))
     return [option if type(option) is Text else UNKNOWN for option in kept]
 
 
-def marks_of(value: Value) -> Iterator[Mark]:
-    """Give the marks of a text, or of all the texts that a container holds."""
+def taints_of(value: Value) -> Iterator[Taint]:
+    """Return the marks of a text, or of all the texts that a container holds."""
     if type(value) is Text:
         for part in value.parts:
-            if type(part) is Mark:
+            if type(part) is Taint:
                 yield part
-    elif type(value) is Either:
+    elif type(value) is Union:
         for option in value.options:
-            yield from marks_of(option)
-    elif type(value) is Group:
+            yield from taints_of(option)
+    elif type(value) is Container:
         for item in (*value.entries.values(), value.rest or NONE, value.keys or NONE):
-            yield from marks_of(item)
+            yield from taints_of(item)
     elif type(value) is Library and value.name == "os.environ":
-        yield Mark(Source(VARIABLE, EVERY_VARIABLE))
+        yield Taint(Source(ENVIRONMENT, EVERY_VARIABLE))
 
 
 def _measure(values: Iterable[Value]) -> tuple[bool, int]:
-    varies, weight = False, 1
+    tainted, weight = False, 1
     for value in values:
-        varies = varies or value.varies
+        tainted = tainted or value.tainted
         weight += value.weight
-    return varies, weight
+    return tainted, weight
 
 
 def _identities(values: dict[str | int, Value] | dict[str, Value]) -> object:

@@ -6,40 +6,40 @@ import ast
 from collections.abc import Callable
 from typing import Any
 
-from toolpen_lint.flow.domain.combining import (
-    concatenate,
-    derived,
-    derived_from_all,
-    either,
-    join_path,
-    maybe,
-    one_of,
-)
 from toolpen_lint.flow.domain.containers import (
-    as_group,
-    each,
+    as_container,
+    element_of,
     extended,
     item,
-    many,
+    list_of,
     mapping,
     sequence,
     with_item,
 )
-from toolpen_lint.flow.domain.marks import EVERYTHING, LEAK, both, common
-from toolpen_lint.flow.domain.proofs import NOTHING, negated, outcomes, proof_about, with_proofs
+from toolpen_lint.flow.domain.facts import NO_FACTS, facts_about, negated, outcomes, with_facts
+from toolpen_lint.flow.domain.operations import (
+    concatenate,
+    derived,
+    derived_from_all,
+    join_path,
+    union,
+    union_optional,
+    union_pair,
+)
+from toolpen_lint.flow.domain.taint import ALL_SINKS, LEAK, combined_facts, common_facts
 from toolpen_lint.flow.domain.values import (
     FALSE,
     NONE,
     TRUE,
     UNKNOWN,
     Closure,
-    Group,
+    Condition,
+    Container,
     Instance,
     Library,
     Singleton,
     Text,
     Value,
-    Verdict,
     constant_of,
     options_of,
 )
@@ -59,7 +59,7 @@ _NUMBERS: dict[str | None, Text] = {}
 
 
 def evaluate(frame: Frame, node: ast.expr) -> Value:
-    """Give what an expression may be, and record what working it out does."""
+    """Return what an expression may be, and record what working it out does."""
     return _EVALUATORS.get(type(node), _parts)(frame, node)
 
 
@@ -71,7 +71,7 @@ def _name(frame: Frame, node: ast.Name) -> Value:
         return value
     if type(value) is Closure and value.node in frame.nested:
         return capture(frame, value)
-    return with_proofs(value, frame.proofs) if frame.proofs and value.varies else value
+    return with_facts(value, frame.facts) if frame.facts and value.tainted else value
 
 
 def _constant(frame: Frame, node: ast.Constant) -> Value:
@@ -116,7 +116,7 @@ def _subscript(frame: Frame, node: ast.Subscript) -> Value:
         for bound in (index.lower, index.upper):
             if bound is not None:
                 evaluate(frame, bound)
-        return many(each(value)) if type(value) is Group else derived(value, LEAK)
+        return list_of(element_of(value)) if type(value) is Container else derived(value, LEAK)
     key = evaluate(frame, index)
     if is_environment(value):
         return read_variable(frame, node, key)
@@ -124,8 +124,8 @@ def _subscript(frame: Frame, node: ast.Subscript) -> Value:
         return call_method(value, "__getitem__", Call(frame, node, {0: key}), None)
     if type(value) is Library and value.name.endswith((".__dict__", "globals()", "sys.modules")):
         return look_up(Call(frame, node, {}), value.name.removesuffix(".__dict__"), key)
-    if key.varies and type(value) is Group and value.keys is NONE and value.entries:
-        frame.prove(proof_about(key, EVERYTHING))  # Any key but the table's own would have raised.
+    if key.tainted and type(value) is Container and value.keys is NONE and value.entries:
+        frame.assume(facts_about(key, ALL_SINKS))  # Any key but the table's own would have raised.
     place = (
         index.value
         if type(index) is ast.Constant and type(index.value) is int
@@ -146,30 +146,30 @@ def _binary(frame: Frame, node: ast.BinOp) -> Value:
 
 
 def operate(left: Value, operator: ast.operator, right: Value) -> Value:
-    """Give the result of a binary operator."""
+    """Return the result of a binary operator."""
     kind = type(operator)
-    if kind in (ast.Add, ast.BitOr) and (group := as_group(left)):
-        return extended(group, right)
+    if kind in (ast.Add, ast.BitOr) and (container := as_container(left)):
+        return extended(container, right)
     if (left is UNKNOWN and right is UNKNOWN) or (
         kind is not ast.Mod and (_is_number(left) or _is_number(right))
     ):
         return UNKNOWN
     if kind is ast.Add:
         return (
-            extended(Group({}, each(left)), right)
-            if type(right) is Group
+            extended(Container({}, element_of(left)), right)
+            if type(right) is Container
             else concatenate((left, right))
         )
     if kind is ast.Div:
         return join_path((left, right))
     if kind is ast.Mod:
         return percent_format(left, right)
-    if kind is ast.Sub and left.varies and not right.varies:
-        return one_of(
+    if kind is ast.Sub and left.tainted and not right.tainted:
+        return union_pair(
             derived(left), negated(guards.all_within(left, right))
         )  # As in `set(columns) - ALLOWED`.
     if kind is ast.Mult:
-        return many(each(left)) if type(left) is Group else derived(left)
+        return list_of(element_of(left)) if type(left) is Container else derived(left)
     return derived_from_all((left, right)) if kind is ast.BitOr else UNKNOWN
 
 
@@ -180,7 +180,7 @@ def _is_number(value: Value) -> bool:
 def _boolean(frame: Frame, node: ast.BoolOp) -> Value:
     """Follow `and` and `or`, which prove things on the way and give one of their operands."""
     goes_on = 0 if type(node.op) is ast.And else 1
-    before, gathered, stopped = frame.proofs, NOTHING, None
+    before, gathered, stopped = frame.facts, NO_FACTS, None
     results: list[Value] = []
     for operand in node.values:
         value = evaluate(frame, operand)
@@ -188,7 +188,9 @@ def _boolean(frame: Frame, node: ast.BoolOp) -> Value:
         onward, stop = sides[goes_on], sides[1 - goes_on]
         if stop is not None:
             stopped = (
-                both(gathered, stop) if stopped is None else common(stopped, both(gathered, stop))
+                combined_facts(gathered, stop)
+                if stopped is None
+                else common_facts(stopped, combined_facts(gathered, stop))
             )
         if operand is node.values[-1] or onward is None:
             results += options_of(value)
@@ -196,18 +198,18 @@ def _boolean(frame: Frame, node: ast.BoolOp) -> Value:
             results += _stopping(value, goes_on)
         if onward is None:
             break
-        gathered = both(gathered, onward)
-        frame.prove(onward)
-    frame.proofs = before
-    results = [result for result in results if type(result) is not Verdict]
+        gathered = combined_facts(gathered, onward)
+        frame.assume(onward)
+    frame.facts = before
+    results = [result for result in results if type(result) is not Condition]
     if gathered or stopped:
-        proved = (gathered, stopped or NOTHING)
-        results.append(Verdict(proved[goes_on], proved[1 - goes_on]))
-    return either(results)
+        proved = (gathered, stopped or NO_FACTS)
+        results.append(Condition(proved[goes_on], proved[1 - goes_on]))
+    return union(results)
 
 
 def _stopping(operand: Value, goes_on: int) -> list[Value]:
-    """Give what an operand may be if it is the result. That of `and` is empty, and so harmless."""
+    """Return what an operand may be if it is the result. That of `and` is empty, and so harmless."""
     if goes_on == 0:
         return [
             option if type(option) is Singleton else UNKNOWN
@@ -237,21 +239,21 @@ def _compare(frame: Frame, node: ast.Compare) -> Value:
 
 
 def _conditional(frame: Frame, node: ast.IfExp) -> Value:
-    before, results = frame.proofs, []
-    for proofs, branch in zip(
+    before, results = frame.facts, []
+    for facts, branch in zip(
         outcomes(evaluate(frame, node.test)), (node.body, node.orelse), strict=True
     ):
-        if proofs is not None:
-            frame.proofs = both(before, proofs)
+        if facts is not None:
+            frame.facts = combined_facts(before, facts)
             results.append(evaluate(frame, branch))
-    frame.proofs = before
-    return either(results)
+    frame.facts = before
+    return union(results)
 
 
 def _sequence(frame: Frame, node: ast.List | ast.Tuple | ast.Set) -> Value:
     if not any(type(element) is ast.Starred for element in node.elts):
         return sequence([evaluate(frame, element) for element in node.elts])
-    result: Value = Group({})
+    result: Value = Container({})
     for element in node.elts:
         value = evaluate(frame, element)
         result = operate(
@@ -270,7 +272,7 @@ def _dictionary(frame: Frame, node: ast.Dict) -> Value:
             others.append((evaluate(frame, key) if key else None, evaluate(frame, written)))
     result = mapping(entries)
     for name, value in others:
-        if type(result) is Group:
+        if type(result) is Container:
             result = extended(result, value) if name is None else with_item(result, name, value)
     return result
 
@@ -280,14 +282,14 @@ def _comprehension(
 ) -> Value:
     outside = frame.snapshot()
     for generator in node.generators:
-        assign(frame, generator.target, each(evaluate(frame, generator.iter)))
+        assign(frame, generator.target, element_of(evaluate(frame, generator.iter)))
         for condition in generator.ifs:
-            frame.prove(outcomes(evaluate(frame, condition))[0] or NOTHING)
+            frame.assume(outcomes(evaluate(frame, condition))[0] or NO_FACTS)
     if isinstance(node, ast.DictComp):
         result = mapping({}, evaluate(frame, node.value), evaluate(frame, node.key))
     else:
-        result = many(evaluate(frame, node.elt))
-    frame.variables, frame.proofs = outside
+        result = list_of(evaluate(frame, node.elt))
+    frame.variables, frame.facts = outside
     return result
 
 
@@ -302,7 +304,7 @@ def _lambda(frame: Frame, node: ast.Lambda) -> Value:
 
 def _yield(frame: Frame, node: ast.Yield | ast.YieldFrom) -> Value:
     value = evaluate(frame, node.value) if node.value else NONE
-    frame.yields.append(value if type(node) is ast.Yield else each(value))
+    frame.yields.append(value if type(node) is ast.Yield else element_of(value))
     frame.interpreter.note_output(frame, node, value)
     return UNKNOWN
 
@@ -331,21 +333,21 @@ def _arguments(frame: Frame, node: ast.Call) -> Call:
             arguments[len(arguments)] = value
             continue
         spread = value if type(written) is ast.Starred else sequence([value])
-        if type(spread) is Group and not spread.keys and not unplaced:
+        if type(spread) is Container and not spread.keys and not unplaced:
             arguments.update(enumerate(spread.entries.values(), len(arguments)))
-            spread = Group({}, spread.rest)
-        if type(spread) is not Group or spread.entries or spread.rest:
-            unplaced["*"] = maybe(unplaced.get("*"), each(spread)) or UNKNOWN
+            spread = Container({}, spread.rest)
+        if type(spread) is not Container or spread.entries or spread.rest:
+            unplaced["*"] = union_optional(unplaced.get("*"), element_of(spread)) or UNKNOWN
     for keyword in node.keywords:
         value = evaluate(frame, keyword.value)
         if keyword.arg:
             arguments[keyword.arg], call.written[keyword.arg] = value, keyword.value
-        elif group := as_group(value):
+        elif container := as_container(value):
             arguments.update(
-                (key, entry) for key, entry in group.entries.items() if type(key) is str
+                (key, entry) for key, entry in container.entries.items() if type(key) is str
             )
-            if group.rest or group is not value:
-                unplaced["**"] = group.rest or UNKNOWN
+            if container.rest or container is not value:
+                unplaced["**"] = container.rest or UNKNOWN
         else:
             unplaced["**"] = derived(value)
     return call

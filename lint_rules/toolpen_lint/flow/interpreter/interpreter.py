@@ -5,40 +5,40 @@ from __future__ import annotations
 import ast
 from collections.abc import Callable
 
-from toolpen_lint.flow.domain.combining import derived_from_all, either
 from toolpen_lint.flow.domain.containers import mapping, sequence
 from toolpen_lint.flow.domain.effects import Effect, Kind, Summary
-from toolpen_lint.flow.domain.marks import LEAK, VARIABLE, Step
+from toolpen_lint.flow.domain.operations import derived_from_all, union
+from toolpen_lint.flow.domain.taint import ENVIRONMENT, LEAK, Step
 from toolpen_lint.flow.domain.values import (
     NONE,
     UNKNOWN,
     Bound,
     Closure,
-    Either,
-    Group,
+    Container,
     Instance,
     Library,
     Namespace,
     Text,
+    Union,
     Value,
-    marks_of,
+    taints_of,
 )
 from toolpen_lint.flow.interpreter.expressions import evaluate
 from toolpen_lint.flow.interpreter.objects import call_method, construct
+from toolpen_lint.flow.interpreter.purity import can_be_skipped
 from toolpen_lint.flow.interpreter.statements import run_block
-from toolpen_lint.flow.interpreter.survey import can_be_skipped
 from toolpen_lint.flow.library.dispatch import call_library, call_unknown
 from toolpen_lint.flow.state.call import Call
 from toolpen_lint.flow.state.definitions import run_decorators
 from toolpen_lint.flow.state.frame import Frame, State
 from toolpen_lint.flow.state.names import declared
-from toolpen_lint.flow.state.returns import conclude
-from toolpen_lint.flow.state.slots import Slots
+from toolpen_lint.flow.state.placeholders import Placeholders
+from toolpen_lint.flow.state.returns import summarize
 from toolpen_lint.flow.state.variables import change
 from toolpen_lint.project.scopes import Class, Function, Scope
 
-DEEPEST_CALL = 30
-MOST_STATEMENTS = 50_000
+MAX_CALL_DEPTH = 30
+MAX_STATEMENTS = 50_000
 
 
 class _OutOfSteps(Exception):
@@ -60,13 +60,13 @@ class Interpreter:
 
     def spend(self, statements: int) -> None:
         self._statements += statements
-        if self._statements > MOST_STATEMENTS:
+        if self._statements > MAX_STATEMENTS:
             raise _OutOfSteps
 
     def summary_for(self, scope: Scope, key: object) -> tuple[Summary, bool]:
-        """Give the remembered summary of some code, or a new one that the caller must fill in."""
+        """Return the remembered summary of some code, or a new one that the caller must fill in."""
         known: dict[bool, Summary] = scope.memo.setdefault((key, self.follows_definitions), {})
-        if True in known and (self._may_skip or not known[True].is_rough):
+        if True in known and (self._may_skip or not known[True].is_approximate):
             return known[True], False
         is_new = self._may_skip not in known
         if is_new:
@@ -85,12 +85,12 @@ class Interpreter:
         try:
             work()
         except _OutOfSteps:
-            frame.give_up(node, f"{MOST_STATEMENTS:,} statements for one tool")
+            frame.give_up(node, f"{MAX_STATEMENTS:,} statements for one tool")
         except RecursionError:
             frame.give_up(node, "Python's own depth of nesting")
 
     def call(self, callee: Value, call: Call) -> Value:
-        """Give the result of calling anything."""
+        """Return the result of calling anything."""
         if type(callee) is Library:
             return call_library(callee, call)
         if type(callee) is Closure:
@@ -99,8 +99,8 @@ class Interpreter:
             return self.call(callee.callee, call.preceded_by(callee.arguments))
         if type(callee) is Namespace and isinstance(callee.scope, Class):
             return construct(callee.scope, call)
-        if type(callee) is Either:
-            return either(
+        if type(callee) is Union:
+            return union(
                 [self.call(option, call) for option in callee.options if option is not NONE]
             )
         if (
@@ -131,8 +131,8 @@ class Interpreter:
             frame.summary.is_partial |= self._running[node] is not frame.summary
             frame.use(self._running[node], call.node, "calls", name)
             return derived_from_all(call.arguments.values())
-        if len(self._running) >= DEEPEST_CALL:
-            frame.give_up(call.node, f"{DEEPEST_CALL} calls within one another")
+        if len(self._running) >= MAX_CALL_DEPTH:
+            frame.give_up(call.node, f"{MAX_CALL_DEPTH} calls within one another")
             return derived_from_all(call.arguments.values())
         # Further down, a skip seldom saves as much as it costs when the tool has to be read again.
         if (
@@ -141,11 +141,11 @@ class Interpreter:
             and can_be_skipped(function, call.arguments.values())
         ):
             return _skip(function, call)
-        slots, (parameters, places) = Slots(), self._bind(function, call)
+        placeholders, (parameters, places) = Placeholders(), self._bind(function, call)
         variables = {}
         for key, value in (function.captured | parameters).items():
-            if value.varies or (value is not UNKNOWN and type(value) in (Text, Either)):
-                value = slots.hide(
+            if value.tainted or (value is not UNKNOWN and type(value) in (Text, Union)):
+                value = placeholders.abstract(
                     value, Step(frame.module, call.node, f"passed to `{name}` as", key)
                 )
             variables[key] = value
@@ -160,23 +160,23 @@ class Interpreter:
         if is_new:
             self._run_body(self._frame(function, summary, variables), function)
         frame.use(summary, call.node, "calls", name)
-        self.spend(len(summary.open_effects) + summary.result.weight // 4)
-        if summary.open_effects:
+        self.spend(len(summary.parametric_effects) + summary.result.weight // 4)
+        if summary.parametric_effects:
             step = frame.step(call.node, "calls", name)
-            for kind, at, what, value, calls in list(summary.open_effects.values()):
-                frame.record(Effect(kind, at, what, slots.fill(value), (step, *calls)))
-        if summary.proofs:
-            frame.prove(slots.fill_proofs(summary.proofs))
+            for kind, at, what, value, calls in list(summary.parametric_effects.values()):
+                frame.record(Effect(kind, at, what, placeholders.substitute(value), (step, *calls)))
+        if summary.facts:
+            frame.assume(placeholders.substitute_facts(summary.facts))
         for key, value in summary.changed.items():
             written = (
                 ast.Name(key) if key in function.captured else call.written.get(places.get(key, ""))
             )
             if written is not None and (key not in function.captured or node in frame.nested):
-                change(frame, written, slots.fill(value))
-        return slots.fill(summary.result)
+                change(frame, written, placeholders.substitute(value))
+        return placeholders.substitute(summary.result)
 
     def _bind(self, function: Closure, call: Call) -> tuple[dict[str, Value], dict[str, str | int]]:
-        """Give each parameter's value, and the position or keyword that it was passed by."""
+        """Return each parameter's value, and the position or keyword that it was passed by."""
         signature, given = function.node.args, dict(call.arguments)
         positional = [*signature.posonlyargs, *signature.args]
         defaults = [None] * (len(positional) - len(signature.defaults)) + [
@@ -193,7 +193,7 @@ class Interpreter:
             value = given.pop(place, None)
             if value is None:
                 choices = list(call.unplaced.values())
-                value = either(
+                value = union(
                     [*choices, self._default(function, default, call)] if default else choices
                 )
             if value is UNKNOWN and parameter.annotation is not None:
@@ -240,14 +240,14 @@ class Interpreter:
         def work() -> None:
             if isinstance(node, ast.Lambda):
                 frame.returns.append(
-                    (evaluate(frame, node.body), State(frame.variables, frame.proofs))
+                    (evaluate(frame, node.body), State(frame.variables, frame.facts))
                 )
                 return
             if self.follows_definitions:
                 outer = function.scope.parent or function.scope
                 run_decorators(Frame(self, outer, outer, frame.summary, {}), node.decorator_list)
             if run_block(frame, node.body):
-                frame.returns.append((NONE, State(frame.variables, frame.proofs)))
+                frame.returns.append((NONE, State(frame.variables, frame.facts)))
 
         self._running[node] = frame.summary
         try:
@@ -255,7 +255,7 @@ class Interpreter:
         finally:
             del self._running[node]
         if not frame.is_tool:
-            conclude(frame, node, passed)
+            summarize(frame, node, passed)
 
     def note_output(self, frame: Frame, node: ast.AST, value: Value) -> None:
         """Record what the tool's own function gives back."""
@@ -265,25 +265,29 @@ class Interpreter:
     def note_leak(self, frame: Frame, node: ast.AST, how: str, value: Value) -> None:
         """Record that a value is shown to someone, if it holds anything from the environment."""
         if value is not UNKNOWN and any(
-            mark.source.kind == VARIABLE and not mark.safe & LEAK for mark in marks_of(value)
+            taint.source.kind == ENVIRONMENT and not taint.safe & LEAK for taint in taints_of(value)
         ):
             frame.emit(Kind.OUTPUT, node, how, value)
 
 
 def _skip(function: Closure, call: Call) -> Value:
-    """Give all that a function which only computes could make of its arguments."""
+    """Return all that a function which only computes could make of its arguments."""
     frame, summary = call.frame, Summary(function.scope.module)
-    summary.is_rough = True
+    summary.is_approximate = True
     frame.use(summary, call.node, "calls", getattr(function.node, "name", ""))
     result = derived_from_all((*call.arguments.values(), *call.unplaced.values()))
     for place, value in call.arguments.items():
-        if type(value) is Group and result.varies and type(call.written.get(place)) is ast.Name:
-            change(frame, call.written[place], Group({}, result, value.keys and result))
+        if (
+            type(value) is Container
+            and result.tainted
+            and type(call.written.get(place)) is ast.Name
+        ):
+            change(frame, call.written[place], Container({}, result, value.keys and result))
     return result
 
 
 def _outer(function: Closure) -> Scope:
-    """Give the scope in which a function's free names are looked up. The body of a class is not one."""
+    """Return the scope in which a function's free names are looked up. The body of a class is not one."""
     scope = function.scope
     if scope.node is function.node and scope.parent is not None:
         scope = scope.parent

@@ -4,23 +4,23 @@ from __future__ import annotations
 
 import ast
 
-from toolpen_lint.flow.domain.combining import bounded, either
 from toolpen_lint.flow.domain.containers import mapping
+from toolpen_lint.flow.domain.operations import union, widened
 from toolpen_lint.flow.domain.values import (
     NONE,
     UNKNOWN,
     Bound,
     Closure,
-    Either,
-    Group,
+    Container,
     Instance,
     Library,
     Namespace,
     Text,
+    Union,
     Value,
 )
 from toolpen_lint.flow.library.databases import connection_method
-from toolpen_lint.flow.library.methods import group_method, text_method
+from toolpen_lint.flow.library.methods import container_method, text_method
 from toolpen_lint.flow.state.attributes import attribute, bind
 from toolpen_lint.flow.state.call import Call, expand
 from toolpen_lint.flow.state.environment import settings_of
@@ -45,26 +45,26 @@ _SCRATCH = "<object>"
 
 
 def call_method(receiver: Value, name: str, call: Call, written: ast.expr | None) -> Value:
-    """Give the result of `receiver.name(...)`. `written` is the receiver's expression, for a method that changes it."""
+    """Return the result of `receiver.name(...)`. `written` is the receiver's expression, for a method that changes it."""
     frame = call.frame
     if type(receiver) is Text:
         return text_method(receiver, name, call, written)
-    if type(receiver) is Group:
-        return group_method(receiver, name, call, written)
-    if type(receiver) is Either:
+    if type(receiver) is Container:
+        return container_method(receiver, name, call, written)
+    if type(receiver) is Union:
         options = [option for option in receiver.options if option is not NONE]
         if any(type(option) is not Text for option in options):
             options = [option for option in options if option is not UNKNOWN]
-        return either([call_method(option, name, call, written) for option in options])
+        return union([call_method(option, name, call, written) for option in options])
     if type(receiver) is Library:
         connection_method(receiver, name, call, written)
     if (
         type(receiver) is Closure and name in _FRAMEWORK_CALLS
     ):  # One tool calls another through its framework.
         given = call.first
-        is_packed = type(given) is Group and given.keys and len(call.arguments) == 1
+        is_packed = type(given) is Container and given.keys and len(call.arguments) == 1
         return call.invoke(
-            receiver, given.entries if is_packed and type(given) is Group else call.arguments
+            receiver, given.entries if is_packed and type(given) is Container else call.arguments
         )
     method = attribute(frame, receiver, name, call.node)
     if type(receiver) is Instance:
@@ -80,12 +80,14 @@ def call_method(receiver: Value, name: str, call: Call, written: ast.expr | None
         and name in ("model_validate", "parse_obj")
     ):
         given = call.first
-        return call.invoke(receiver, given.entries if type(given) is Group else {}, {"**": given})
+        return call.invoke(
+            receiver, given.entries if type(given) is Container else {}, {"**": given}
+        )
     return frame.interpreter.call(method, call)
 
 
 def call_super(name: str, call: Call) -> Value:
-    """Give the result of `super().name(...)`."""
+    """Return the result of `super().name(...)`."""
     frame = call.frame
     receiver, defining = frame.variables.get(frame.receiver), getattr(frame.scope, "owner", None)
     if not isinstance(receiver, Instance) or defining not in receiver.of.lineage:
@@ -101,7 +103,7 @@ def call_super(name: str, call: Call) -> Value:
             return frame.interpreter.call(method, call)
     if name == "__init__":  # A library's base, such as pydantic's, keeps its keywords as fields.
         fields = {key: value for key, value in call.arguments.items() if isinstance(key, str)}
-        change(frame, written, bounded(Instance(receiver.of, receiver.fields | fields)))
+        change(frame, written, widened(Instance(receiver.of, receiver.fields | fields)))
     return UNKNOWN
 
 
@@ -139,20 +141,20 @@ def _from_fields(cls: Class, call: Call) -> Value:
             field.name: is_checked and all(member.kind in numbers for member in field.type.members)
             for field in model_fields(cls)
         }
-    harmless: dict[str, bool] = cls.memo["flow fields"]
-    fields = dict(zip(harmless, call.positional, strict=False))
+    is_safe: dict[str, bool] = cls.memo["flow fields"]
+    fields = dict(zip(is_safe, call.positional, strict=False))
     fields.update((key, value) for key, value in call.arguments.items() if isinstance(key, str))
-    if (others := call.unplaced.get("**")) and others.varies:
-        fields = dict.fromkeys(harmless, others) | fields
-    return bounded(
+    if (others := call.unplaced.get("**")) and others.tainted:
+        fields = dict.fromkeys(is_safe, others) | fields
+    return widened(
         Instance(
-            cls, {name: UNKNOWN if harmless.get(name) else value for name, value in fields.items()}
+            cls, {name: UNKNOWN if is_safe.get(name) else value for name, value in fields.items()}
         )
     )
 
 
 def _hooks(cls: Class, library_bases: list[str]) -> list[str]:
-    """Give the methods that others call on an object: its validators, the handlers of a parser, or `__iter__`."""
+    """Return the methods that others call on an object: its validators, the handlers of a parser, or `__iter__`."""
     if "flow hooks" not in cls.memo:
         is_called = any(base.endswith(_CALLING_BASES) for base in library_bases)
         cls.memo["flow hooks"] = [
@@ -170,7 +172,7 @@ def _hooks(cls: Class, library_bases: list[str]) -> list[str]:
 
 
 def enter(frame: Frame, manager: Value, node: ast.expr) -> Value:
-    """Give what `with manager as name` binds."""
+    """Return what `with manager as name` binds."""
     if type(manager) is not Instance:
         return manager
     result: Value = manager

@@ -6,10 +6,10 @@ import ast
 from collections.abc import Callable
 from typing import Any
 
-from toolpen_lint.flow.domain.combining import derived, either
-from toolpen_lint.flow.domain.containers import each
-from toolpen_lint.flow.domain.marks import EVERYTHING, Proofs, both
-from toolpen_lint.flow.domain.proofs import NOTHING, outcomes, proof_about
+from toolpen_lint.flow.domain.containers import element_of
+from toolpen_lint.flow.domain.facts import NO_FACTS, facts_about, outcomes
+from toolpen_lint.flow.domain.operations import derived, union
+from toolpen_lint.flow.domain.taint import ALL_SINKS, Facts, combined_facts
 from toolpen_lint.flow.domain.values import (
     FALSE,
     NEVER,
@@ -41,12 +41,12 @@ def run_block(frame: Frame, body: list[ast.stmt]) -> bool:
 def _branch(frame: Frame, body: list[ast.stmt], ends: list[State]) -> None:
     """Run a block from the frame's present state, and note how it ends."""
     if not body or run_block(frame, body):
-        ends.append(State(frame.variables, frame.proofs))
+        ends.append(State(frame.variables, frame.facts))
 
 
 def _meet(frame: Frame, ends: list[State]) -> bool:
     if ends:
-        frame.variables, frame.proofs = ends[0] if len(ends) == 1 else merge(ends)
+        frame.variables, frame.facts = ends[0] if len(ends) == 1 else merge(ends)
     return bool(ends)
 
 
@@ -77,7 +77,7 @@ def _return(frame: Frame, node: ast.Return) -> bool:
     value = evaluate(frame, node.value) if node.value else NONE
     frame.interpreter.note_output(frame, node, value)
     frame.returns.append(
-        (value, State(frame.variables.copy() if frame.changed else {}, frame.proofs))
+        (value, State(frame.variables.copy() if frame.changed else {}, frame.facts))
     )
     return False
 
@@ -93,10 +93,10 @@ def _raise(frame: Frame, node: ast.Raise) -> bool:
 
 
 def _assert(frame: Frame, node: ast.Assert) -> None:
-    proofs = outcomes(evaluate(frame, node.test))[0]
+    facts = outcomes(evaluate(frame, node.test))[0]
     if node.msg is not None:
         frame.interpreter.note_leak(frame, node, "raised", evaluate(frame, node.msg))
-    frame.prove(proofs or NOTHING)
+    frame.assume(facts or NO_FACTS)
 
 
 def _if(frame: Frame, node: ast.If) -> bool:
@@ -108,13 +108,13 @@ def _if(frame: Frame, node: ast.If) -> bool:
         otherwise = None if if_false is None else frame.snapshot(if_false)
         if if_true is not None:
             if if_true:
-                frame.prove(if_true)
+                frame.assume(if_true)
             _branch(frame, node.body, ends)
         if otherwise is None:
             break
         if ends and not node.orelse and _is_setting(node.test, test):
-            otherwise = State(otherwise.variables, both(otherwise.proofs, ends[-1].proofs))
-        frame.variables, frame.proofs = otherwise
+            otherwise = State(otherwise.variables, combined_facts(otherwise.facts, ends[-1].facts))
+        frame.variables, frame.facts = otherwise
         if len(node.orelse) != 1 or type(node.orelse[0]) is not ast.If:
             _branch(frame, node.orelse, ends)
             break
@@ -123,10 +123,10 @@ def _if(frame: Frame, node: ast.If) -> bool:
 
 
 def _is_setting(node: ast.expr, value: Value) -> bool:
-    """Tell whether a test is of a setting that was never seen to be off, as in `if self.root: check(path)`."""
+    """Return whether a test is of a setting that was never seen to be off, as in `if self.root: check(path)`."""
     return (
         type(node) is ast.Attribute
-        and not value.varies
+        and not value.tainted
         and all(type(o) is not Singleton for o in options_of(value))
     )
 
@@ -135,20 +135,20 @@ def _loop(frame: Frame, node: ast.For | ast.AsyncFor | ast.While) -> bool:
     # A flag that is set late in the body must not rule out a branch early in it.
     for name, value in frame.variables.items():
         if type(value) is Singleton:
-            frame.variables[name] = either((value, UNKNOWN))
+            frame.variables[name] = union((value, UNKNOWN))
     before, outer_exits = frame.snapshot(), frame.loop_exits
     recorded = frame.recorded
     ends = _pass(frame, node)
     if frame.recorded > recorded and ends and _feeds_itself(before, ends[-1]):
-        frame.variables = merge([State(before.variables.copy(), before.proofs), *ends]).variables
+        frame.variables = merge([State(before.variables.copy(), before.facts), *ends]).variables
         ends += _pass(frame, node)
     frame.loop_exits = outer_exits
-    proofs = before.proofs
+    facts = before.facts
     if ends and not isinstance(node, ast.While):
-        proofs = merge(
-            [State({}, end.proofs) for end in ends]
-        ).proofs  # What held of each item holds of them all.
-    frame.variables, frame.proofs = merge([before, *ends]).variables, proofs
+        facts = merge(
+            [State({}, end.facts) for end in ends]
+        ).facts  # What held of each item holds of them all.
+    frame.variables, frame.facts = merge([before, *ends]).variables, facts
     if node.orelse:
         ends = [frame.snapshot()]
         _branch(frame, node.orelse, ends)
@@ -159,17 +159,17 @@ def _loop(frame: Frame, node: ast.For | ast.AsyncFor | ast.While) -> bool:
 def _pass(frame: Frame, node: ast.For | ast.AsyncFor | ast.While) -> list[State]:
     ends = frame.loop_exits = []
     if isinstance(node, ast.While):
-        frame.prove(outcomes(evaluate(frame, node.test))[0] or NOTHING)
+        frame.assume(outcomes(evaluate(frame, node.test))[0] or NO_FACTS)
     else:
-        assign(frame, node.target, each(evaluate(frame, node.iter)))
+        assign(frame, node.target, element_of(evaluate(frame, node.iter)))
     _branch(frame, node.body, ends)
     return ends
 
 
 def _feeds_itself(before: State, after: State) -> bool:
-    """Tell whether a loop put an argument where its next turn could find it."""
+    """Return whether a loop put an argument where its next turn could find it."""
     return any(
-        not value.varies and after.variables.get(name, value).varies
+        not value.tainted and after.variables.get(name, value).tainted
         for name, value in before.variables.items()
     )
 
@@ -201,12 +201,12 @@ def _try(frame: Frame, node: ast.Try) -> bool:
     before = frame.snapshot()
     completed = run_block(frame, node.body)
     # The exception may come at any point of the body, so a handler sees both ends of it.
-    caught = State(merge([before, State(frame.variables, frame.proofs)]).variables, before.proofs)
+    caught = State(merge([before, State(frame.variables, frame.facts)]).variables, before.facts)
     ends: list[State] = []
     if completed:
         _branch(frame, node.orelse, ends)
     for handler in node.handlers:
-        frame.variables, frame.proofs = caught.variables.copy(), caught.proofs
+        frame.variables, frame.facts = caught.variables.copy(), caught.facts
         if handler.type is not None:
             evaluate(frame, handler.type)
         if handler.name:
@@ -214,7 +214,7 @@ def _try(frame: Frame, node: ast.Try) -> bool:
         _branch(frame, handler.body, ends)
     goes_on = _meet(frame, ends)
     if not goes_on:
-        frame.variables, frame.proofs = caught
+        frame.variables, frame.facts = caught
     return run_block(frame, node.finalbody) and goes_on
 
 
@@ -222,10 +222,10 @@ def _match(frame: Frame, node: ast.Match) -> bool:
     subject = evaluate(frame, node.subject)
     before, ends = frame.snapshot(), list[State]()
     for case in node.cases:
-        frame.variables, frame.proofs = before.variables.copy(), before.proofs
-        frame.prove(_bind_pattern(frame, case.pattern, subject))
+        frame.variables, frame.facts = before.variables.copy(), before.facts
+        frame.assume(_bind_pattern(frame, case.pattern, subject))
         if case.guard is not None:
-            frame.prove(outcomes(evaluate(frame, case.guard))[0] or NOTHING)
+            frame.assume(outcomes(evaluate(frame, case.guard))[0] or NO_FACTS)
         _branch(frame, case.body, ends)
     last = node.cases[-1]
     catches_all = (
@@ -234,7 +234,7 @@ def _match(frame: Frame, node: ast.Match) -> bool:
     return _meet(frame, ends if catches_all else [before, *ends])
 
 
-def _bind_pattern(frame: Frame, pattern: ast.pattern, subject: Value) -> Proofs:
+def _bind_pattern(frame: Frame, pattern: ast.pattern, subject: Value) -> Facts:
     for node in ast.walk(pattern):
         if isinstance(node, ast.MatchClass | ast.MatchValue):
             evaluate(frame, node.cls if isinstance(node, ast.MatchClass) else node.value)
@@ -243,7 +243,7 @@ def _bind_pattern(frame: Frame, pattern: ast.pattern, subject: Value) -> Proofs:
     inner = pattern.pattern if type(pattern) is ast.MatchAs and pattern.pattern else pattern
     choices = inner.patterns if type(inner) is ast.MatchOr else [inner]
     is_fixed = all(isinstance(choice, ast.MatchValue | ast.MatchSingleton) for choice in choices)
-    return proof_about(subject, EVERYTHING) if is_fixed else NOTHING
+    return facts_about(subject, ALL_SINKS) if is_fixed else NO_FACTS
 
 
 def _define(frame: Frame, node: ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef) -> None:

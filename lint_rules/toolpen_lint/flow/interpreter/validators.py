@@ -13,7 +13,7 @@ from toolpen_lint.tools.parameters import Parameter
 
 
 def validated(frame: Frame, value: Value, parameter: Parameter, model: Class | None) -> Value:
-    """Give a parameter, or a field of `model`, as its validators leave it."""
+    """Return a parameter, or a field of `model`, as its validators leave it."""
     for node, scope in parameter.type.metadata:
         if (
             isinstance(node, ast.Call)

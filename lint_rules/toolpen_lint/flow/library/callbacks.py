@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from toolpen_lint.flow.domain.combining import bounded
-from toolpen_lint.flow.domain.containers import as_group, each, many
-from toolpen_lint.flow.domain.proofs import NOTHING, outcomes, with_proofs
+from toolpen_lint.flow.domain.containers import as_container, element_of, list_of
+from toolpen_lint.flow.domain.facts import NO_FACTS, outcomes, with_facts
+from toolpen_lint.flow.domain.operations import widened
 from toolpen_lint.flow.domain.values import UNKNOWN, Bound, Closure, Library, Value, options_of
 from toolpen_lint.flow.state.call import Arguments, Call, table
 
@@ -15,7 +15,7 @@ METHODS = frozenset({"run_in_executor", *_PASSING, *_RUNNING, *_MAPPING})
 
 
 def _after(call: Call, position: int) -> Arguments:
-    """Give the arguments that follow the function, which are the function's own."""
+    """Return the arguments that follow the function, which are the function's own."""
     return {**dict(enumerate(call.positional[position + 1 :])), **call.keywords}
 
 
@@ -26,23 +26,23 @@ def _run(call: Call, position: int = 0) -> Value:
 def _thread(call: Call) -> Value:
     arguments: Arguments = {}
     for key in ("args", "kwargs"):
-        if group := as_group(call.find(key) or UNKNOWN):
-            arguments |= group.entries
+        if container := as_container(call.find(key) or UNKNOWN):
+            arguments |= container.entries
     call.invoke(call.find("target", "function", 1) or UNKNOWN, arguments)
     return UNKNOWN
 
 
 def _map(call: Call) -> Value:
-    return many(call.invoke(call.first, dict(enumerate(map(each, call.positional[1:])))))
+    return list_of(call.invoke(call.first, dict(enumerate(map(element_of, call.positional[1:])))))
 
 
 def _filter(call: Call) -> Value:
-    item = each(call.get(1))
-    return many(with_proofs(item, outcomes(call.invoke(call.first, {0: item}))[0] or NOTHING))
+    item = element_of(call.get(1))
+    return list_of(with_facts(item, outcomes(call.invoke(call.first, {0: item}))[0] or NO_FACTS))
 
 
 def _reduce(call: Call) -> Value:
-    item = each(call.get(1))
+    item = element_of(call.get(1))
     return call.invoke(call.first, {0: call.find(2) or item, 1: item})
 
 
@@ -62,7 +62,7 @@ def by_method(call: Call, method: str) -> Value | None:
 MODELS = table(
     ("asyncio.to_thread anyio.{run,to_thread.run_sync} trio.{run,to_thread.run_sync}", _run),
     ("{starlette,fastapi}.concurrency.run_in_threadpool", _run),
-    ("functools.partial", lambda call: bounded(Bound(call.first, _after(call, 0)))),
+    ("functools.partial", lambda call: widened(Bound(call.first, _after(call, 0)))),
     ("functools.{wraps,lru_cache}()  functools.cache staticmethod", lambda call: call.first),
     ("functools.{wraps,lru_cache}", lambda call: Library(f"{call.name}()")),
     ("threading.{Thread,Timer} multiprocessing.Process", _thread),

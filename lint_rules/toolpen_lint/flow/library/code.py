@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from toolpen_lint.flow.domain.combining import derived, either
 from toolpen_lint.flow.domain.effects import Kind
+from toolpen_lint.flow.domain.operations import derived, union
 from toolpen_lint.flow.domain.values import (
     FALSE,
     TRUE,
@@ -39,16 +39,16 @@ POWERFUL = frozenset(
 
 
 def look_up(call: Call, owner: str, name: Value) -> Value:
-    """Give a member of a module, or of `globals()`, by a name that is worked out."""
+    """Return a member of a module, or of `globals()`, by a name that is worked out."""
     if owner in POWERFUL or owner in ("globals()", "sys.modules"):
         for text in texts_of(name):
-            if text.varies and not text.prefix:
+            if text.tainted and not text.prefix:
                 call.frame.emit(Kind.LOOKUP, call.node, owner, text)
     return UNKNOWN
 
 
 def _evaluate(call: Call) -> Value:
-    if call.first.varies:
+    if call.first.tainted:
         call.emit(Kind.EVAL, call.first)
     return Library(f"{call.name}()") if "." in call.name else UNKNOWN
 
@@ -65,18 +65,18 @@ def _import(call: Call) -> Value:
             found.append(Namespace(module))
         elif not level:
             found.append(value_of(frame, External(name), call.node, name))
-    return either(found)
+    return union(found)
 
 
 def _load_source(call: Call) -> Value:
     content = access(call, Kind.READ, call.get(1, "location"))
-    if content.varies:
+    if content.tainted:
         call.emit(Kind.EVAL, content)
     return UNKNOWN
 
 
 def _unpickle(call: Call) -> Value:
-    if call.first.varies:
+    if call.first.tainted:
         call.emit(Kind.DESERIALIZE, call.first)
     return UNKNOWN
 
@@ -87,7 +87,7 @@ def _unpickle_file(call: Call) -> Value:
         "torch.load": call.find("weights_only") is not FALSE,  # The default since PyTorch 2.6.
         "numpy.load": call.find(2, "allow_pickle") is not TRUE,
     }
-    if content.varies and not is_guarded.get(call.name):
+    if content.tainted and not is_guarded.get(call.name):
         call.emit(Kind.DESERIALIZE, content)
     return UNKNOWN
 

@@ -2,22 +2,22 @@
 
 from __future__ import annotations
 
-from toolpen_lint.flow.domain.combining import derived, derived_from_all, either, maybe
-from toolpen_lint.flow.domain.containers import each, extended, many, mapping, sequence
+from toolpen_lint.flow.domain.containers import element_of, extended, list_of, mapping, sequence
 from toolpen_lint.flow.domain.effects import Kind
-from toolpen_lint.flow.domain.marks import EVERY_VARIABLE, EVERYTHING, SYNTAX
-from toolpen_lint.flow.domain.proofs import NOTHING, outcomes, proof_about, verdict
+from toolpen_lint.flow.domain.facts import NO_FACTS, condition, facts_about, outcomes
+from toolpen_lint.flow.domain.operations import derived, derived_from_all, union, union_optional
+from toolpen_lint.flow.domain.taint import ALL_SINKS, EVERY_VARIABLE, SYNTAX
 from toolpen_lint.flow.domain.values import (
     NEVER,
     NONE,
     UNKNOWN,
-    Group,
+    Container,
     Instance,
     Library,
     Namespace,
     Text,
     Value,
-    marks_of,
+    taints_of,
     texts_of,
 )
 from toolpen_lint.flow.library.code import look_up
@@ -35,23 +35,23 @@ def _same(call: Call) -> Value:
 
 def _list(call: Call) -> Value:
     if not call.arguments:
-        return Group({})
+        return Container({})
     given = call.first
-    return given if type(given) is Group and not given.keys else many(each(given))
+    return given if type(given) is Container and not given.keys else list_of(element_of(given))
 
 
 def _reordered(call: Call) -> Value:
     if key := call.find("key"):
-        call.invoke(key, {0: each(call.first)})
-    return many(each(call.first))
+        call.invoke(key, {0: element_of(call.first)})
+    return list_of(element_of(call.first))
 
 
 def _chosen(call: Call) -> Value:
-    return either([each(call.first), *call.positional[1:]])
+    return union([element_of(call.first), *call.positional[1:]])
 
 
 def _extreme(call: Call) -> Value:
-    return each(_reordered(call)) if len(call.positional) == 1 else either(call.positional)
+    return element_of(_reordered(call)) if len(call.positional) == 1 else union(call.positional)
 
 
 def _dict(call: Call) -> Value:
@@ -61,26 +61,26 @@ def _dict(call: Call) -> Value:
     others = call.unplaced.get("**")
     result = mapping({})
     for more in (given, mapping(call.keywords, others, others)):
-        if more is not None and type(result) is Group:
+        if more is not None and type(result) is Container:
             result = extended(result, more)
     return result
 
 
 def _all(call: Call) -> Value:
-    return verdict(outcomes(each(call.first))[0] or NOTHING, NOTHING)
+    return condition(outcomes(element_of(call.first))[0] or NO_FACTS, NO_FACTS)
 
 
 def _any(call: Call) -> Value:
-    return verdict(NOTHING, outcomes(each(call.first))[1] or NOTHING)
+    return condition(NO_FACTS, outcomes(element_of(call.first))[1] or NO_FACTS)
 
 
 def _truth(call: Call) -> Value:
     if_true, if_false = outcomes(call.first)
-    return verdict(if_true or NOTHING, if_false or NOTHING)
+    return condition(if_true or NO_FACTS, if_false or NO_FACTS)
 
 
 def _number(call: Call) -> Value:
-    call.frame.prove(proof_about(call.first, EVERYTHING))  # It raises for any other text.
+    call.frame.assume(facts_about(call.first, ALL_SINKS))  # It raises for any other text.
     return UNKNOWN
 
 
@@ -88,7 +88,7 @@ def _type(call: Call) -> Value:
     given = call.first
     if type(given) is Instance:
         return Namespace(given.of)
-    return given if any(mark.form == SYNTAX for mark in marks_of(given)) else UNKNOWN
+    return given if any(taint.form == SYNTAX for taint in taints_of(given)) else UNKNOWN
 
 
 def _getattr(call: Call) -> Value:
@@ -124,7 +124,7 @@ def _getattr(call: Call) -> Value:
             found += [attribute(call.frame, owner, member, call.node) for member in meant]
         else:
             found.append(derived(owner))
-    return either([*found, *call.positional[2:]])
+    return union([*found, *call.positional[2:]])
 
 
 def _print(call: Call) -> Value:
@@ -157,20 +157,20 @@ def _replaced(call: Call) -> Value:
 def _getenv(call: Call) -> Value:
     value = read_variable(call.frame, call.node, call.get(0, "key"))
     default = call.find(1, "default")
-    return maybe(value, None if default is NONE else default) or UNKNOWN
+    return union_optional(value, None if default is NONE else default) or UNKNOWN
 
 
 def _whole_environment(call: Call) -> Value:
-    call.emit(Kind.VARIABLE)
+    call.emit(Kind.ENVIRONMENT)
     if call.name.endswith("copy"):
         return Library("os.environ")
     every = variable(EVERY_VARIABLE)
-    return many(sequence([UNKNOWN, every]) if call.name.endswith("items") else every)
+    return list_of(sequence([UNKNOWN, every]) if call.name.endswith("items") else every)
 
 
 def _walk_syntax(call: Call) -> Value:
     tree = call.first
-    return many(derived(tree, form=SYNTAX)) if type(tree) is Text else UNKNOWN
+    return list_of(derived(tree, form=SYNTAX)) if type(tree) is Text else UNKNOWN
 
 
 def _parsed(call: Call) -> Value:
@@ -190,14 +190,14 @@ MODELS = table(
     ("min max", _extreme),
     ("dict collections.OrderedDict types.SimpleNamespace", _dict),
     ("collections.defaultdict", lambda call: mapping({})),
-    ("dict.fromkeys", lambda call: many(each(call.first))),
-    ("enumerate", lambda call: many(sequence([UNKNOWN, each(call.first)]))),
+    ("dict.fromkeys", lambda call: list_of(element_of(call.first))),
+    ("enumerate", lambda call: list_of(sequence([UNKNOWN, element_of(call.first)]))),
     (
         "zip itertools.{product,zip_longest}",
-        lambda call: many(sequence(map(each, call.positional))),
+        lambda call: list_of(sequence(map(element_of, call.positional))),
     ),
-    ("itertools.chain", lambda call: many(either(map(each, call.positional)))),
-    ("itertools.islice", lambda call: many(each(call.first))),
+    ("itertools.chain", lambda call: list_of(union(map(element_of, call.positional)))),
+    ("itertools.islice", lambda call: list_of(element_of(call.first))),
     ("asyncio.gather", lambda call: sequence(call.positional, call.unplaced.get("*"))),
     ("all", _all),
     ("any", _any),

@@ -5,13 +5,13 @@ from __future__ import annotations
 import ast
 import re
 
-from toolpen_lint.flow.domain.combining import derived, derived_from_all
 from toolpen_lint.flow.domain.effects import Kind
-from toolpen_lint.flow.domain.marks import SQL
+from toolpen_lint.flow.domain.operations import derived, derived_from_all
+from toolpen_lint.flow.domain.taint import SQL
 from toolpen_lint.flow.domain.values import TRUE, UNKNOWN, Library, Value, constant_of, texts_of
 from toolpen_lint.flow.library.files import access
 from toolpen_lint.flow.library.network import host_and_port
-from toolpen_lint.flow.state.call import Call, Model, table
+from toolpen_lint.flow.state.call import Call, FunctionModel, table
 from toolpen_lint.flow.state.variables import change
 from toolpen_lint.project.scopes import last_name
 
@@ -66,7 +66,7 @@ def _connect_to_file(call: Call) -> Value:
     )
 
 
-def _connect(usual_port: int | None) -> Model:
+def _connect(usual_port: int | None) -> FunctionModel:
     def model(call: Call) -> Value:
         address = call.find(0, "dsn", "conninfo", "url") or UNKNOWN
         if host := call.find("host"):
@@ -117,7 +117,9 @@ def by_method(call: Call, method: str) -> Value | None:
 
 
 def _run(call: Call, statement: Value, is_read_only: bool) -> Value:
-    call.frame.emit(Kind.QUERY if is_read_only else Kind.SQL, call.node, call.name, statement)
+    call.frame.emit(
+        Kind.READ_ONLY_SQL if is_read_only else Kind.SQL, call.node, call.name, statement
+    )
     return UNKNOWN
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 
-from toolpen_lint.flow.domain.combining import derived_from_all
+from toolpen_lint.flow.domain.operations import derived_from_all
 from toolpen_lint.flow.domain.values import (
     UNKNOWN,
     Bound,
@@ -24,9 +24,9 @@ from toolpen_lint.flow.library import (
     processes,
     texts,
 )
-from toolpen_lint.flow.state.call import Call, Model, expand
+from toolpen_lint.flow.state.call import Call, FunctionModel, expand
 
-MODELS: dict[str, Model] = {
+MODELS: dict[str, FunctionModel] = {
     name: model
     for module in (data, texts, callbacks, files, network, processes, databases, code)
     for name, model in module.MODELS.items()
@@ -43,13 +43,13 @@ _TEMPLATING = frozenset(
 
 
 # The only methods that give an unknown object away.
-_TELLING = frozenset().union(
+_RECOGNISED_METHODS = frozenset().union(
     *(module.METHODS for module in (code, databases, network, files, callbacks))
 )
 
 
 def call_library(function: Library, call: Call) -> Value:
-    """Give the result of calling something from outside the project."""
+    """Return the result of calling something from outside the project."""
     name = call.name = function.name
     call.receiver = function
     if model := MODELS.get(name):
@@ -78,7 +78,7 @@ def call_library(function: Library, call: Call) -> Value:
 
 
 def call_unknown(call: Call, method: str = "") -> Value:
-    """Give the result of a call to something unknown, which the method's name and the arguments may give away."""
+    """Return the result of a call to something unknown, which the method's name and the arguments may give away."""
     for value in call.arguments.values():
         for option in () if type(value) is Text else options_of(value):
             if type(option) is Closure or type(option) is Bound:
@@ -87,7 +87,7 @@ def call_unknown(call: Call, method: str = "") -> Value:
         return UNKNOWN
     if method in _TEMPLATING:
         return derived_from_all(call.arguments.values())
-    if method not in _TELLING:
+    if method not in _RECOGNISED_METHODS:
         return UNKNOWN
     for recognise in (
         code.by_method,

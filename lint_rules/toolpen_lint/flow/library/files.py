@@ -4,30 +4,30 @@ from __future__ import annotations
 
 import ast
 
-from toolpen_lint.flow.domain.combining import derived, either, join_path, made_safe, resolve
-from toolpen_lint.flow.domain.containers import each, many, sequence
+from toolpen_lint.flow.domain.containers import element_of, list_of, sequence
 from toolpen_lint.flow.domain.effects import Kind
-from toolpen_lint.flow.domain.marks import (
+from toolpen_lint.flow.domain.facts import NO_FACTS, condition, facts_about
+from toolpen_lint.flow.domain.operations import derived, join_path, resolve, sanitized, union
+from toolpen_lint.flow.domain.taint import (
+    ABSOLUTE_PATH,
+    ALL_SINKS,
     DESERIALIZE,
     EVAL,
-    EVERYTHING,
     LEAK,
     PATH,
-    ROOTED,
     SHELL,
     SQL,
 )
-from toolpen_lint.flow.domain.proofs import NOTHING, proof_about, verdict
 from toolpen_lint.flow.domain.values import (
     UNKNOWN,
-    Group,
+    Container,
     Library,
     Value,
     constant_of,
     literal,
     texts_of,
 )
-from toolpen_lint.flow.state.call import Call, Model, expand, table
+from toolpen_lint.flow.state.call import Call, FunctionModel, expand, table
 from toolpen_lint.flow.state.guards import COMMON_PATH
 from toolpen_lint.flow.state.names import OWN_PATH, SCRATCH_PATH
 
@@ -43,8 +43,8 @@ _SAVERS = ("docx", "PIL", "openpyxl", "pptx", "fitz", "pymupdf", "gtts", "qrcode
 
 
 def content_of(place: Value) -> Value:
-    """Give what is read from a file or an address. If the model chose where, it chose what is loaded or run."""
-    return derived(place, LEAK | EVERYTHING & ~(DESERIALIZE | EVAL)) if place.varies else UNKNOWN
+    """Return what is read from a file or an address. If the model chose where, it chose what is loaded or run."""
+    return derived(place, LEAK | ALL_SINKS & ~(DESERIALIZE | EVAL)) if place.tainted else UNKNOWN
 
 
 def access(call: Call, kind: Kind, path: Value) -> Value:
@@ -57,7 +57,7 @@ def access(call: Call, kind: Kind, path: Value) -> Value:
 
 
 def mode_kind(mode: Value | None) -> Kind:
-    """Tell whether a mode such as "rb" reads or writes."""
+    """Return whether a mode such as "rb" reads or writes."""
     modes = "".join(text.prefix.partition(":")[0] for text in texts_of(mode)) if mode else ""
     return Kind.WRITE if set(modes) & set("wax+") else Kind.READ
 
@@ -72,7 +72,7 @@ def _open_descriptor(call: Call) -> Value:
     return Library("os.open()")
 
 
-def _using(*kinds: Kind) -> Model:
+def _using(*kinds: Kind) -> FunctionModel:
     """Make the model of a function whose first arguments are paths, used in these ways."""
 
     def model(call: Call) -> Value:
@@ -96,16 +96,16 @@ def _load(call: Call) -> Value:
 def listing(call: Call, folder: Value) -> Value:
     """Record that a folder is listed, and give the paths in it. Only the listing is blamed on the model."""
     call.emit(Kind.READ, folder)
-    return many(join_path((made_safe(folder, PATH), UNKNOWN)))
+    return list_of(join_path((sanitized(folder, PATH), UNKNOWN)))
 
 
 def _walk(call: Call) -> Value:
-    return many(sequence([each(listing(call, call.first)), UNKNOWN, UNKNOWN]))
+    return list_of(sequence([element_of(listing(call, call.first)), UNKNOWN, UNKNOWN]))
 
 
 def _path(call: Call) -> Value:
     pieces = [*call.positional, *([call.unplaced["*"]] if "*" in call.unplaced else [])]
-    return join_path([either(list[Value](texts_of(piece))) for piece in pieces] or [literal(".")])
+    return join_path([union(list[Value](texts_of(piece))) for piece in pieces] or [literal(".")])
 
 
 def _folder(call: Call) -> Value:
@@ -116,7 +116,9 @@ def _folder(call: Call) -> Value:
 def _common(call: Call) -> Value:
     paths = call.first
     chosen = (
-        [path for path in paths.entries.values() if path.varies] if type(paths) is Group else []
+        [path for path in paths.entries.values() if path.tainted]
+        if type(paths) is Container
+        else []
     )
     return (
         Library(COMMON_PATH, max(chosen, key=lambda path: len(getattr(path, "parts", ()))))
@@ -126,7 +128,7 @@ def _common(call: Call) -> Value:
 
 
 def is_absolute(path: Value) -> Value:
-    return verdict(NOTHING, proof_about(path, ROOTED))
+    return condition(NO_FACTS, facts_about(path, ABSOLUTE_PATH))
 
 
 def _temporary(call: Call) -> Value:
@@ -174,7 +176,7 @@ MODELS = table(
         "langchain_community.document_loaders.{PyPDF,PyMuPDF,Text,CSV,JSON,Docx2txt,Directory}Loader",
         _load,
     ),
-    ("os.path.{exists,isfile,isdir,islink,getsize,getmtime} os.{stat,access}", _using(Kind.LOOK)),
+    ("os.path.{exists,isfile,isdir,islink,getsize,getmtime} os.{stat,access}", _using(Kind.STAT)),
     ("os.scandir glob.{glob,iglob}", lambda call: listing(call, call.first)),
     ("os.walk", _walk),
     (
@@ -193,7 +195,7 @@ MODELS = table(
     ("os.path.basename posixpath.basename", lambda call: derived(call.first, PATH)),
     ("os.path.split", lambda call: sequence([_folder(call), derived(call.first, PATH)])),
     ("os.path.splitext", lambda call: sequence([derived(call.first), derived(call.first, PATH)])),
-    ("os.path.relpath", lambda call: derived(call.first, ROOTED)),
+    ("os.path.relpath", lambda call: derived(call.first, ABSOLUTE_PATH)),
     ("os.path.{commonpath,commonprefix}", _common),
     ("os.path.isabs", lambda call: is_absolute(call.first)),
     (

@@ -6,35 +6,35 @@ import ast
 import string
 from collections.abc import Callable
 
-from toolpen_lint.flow.domain.characters import harmless_with, harmless_without
-from toolpen_lint.flow.domain.combining import (
-    concatenate,
-    derived,
-    derived_from_all,
-    either,
-    join_path,
-    made_safe,
-    one_of,
-    resolve,
-)
 from toolpen_lint.flow.domain.containers import (
     contents,
-    each,
+    element_of,
     extended,
     item,
     keys_of,
-    many,
+    list_of,
     mapping,
     sequence,
     with_item,
 )
 from toolpen_lint.flow.domain.effects import Kind
-from toolpen_lint.flow.domain.marks import ALIKE, EVERYTHING, PATH, ROOTED, SQL, URL
-from toolpen_lint.flow.domain.proofs import NOTHING, UNDECIDED, proof_about, verdict
+from toolpen_lint.flow.domain.facts import NO_FACTS, UNDECIDED, condition, facts_about
+from toolpen_lint.flow.domain.operations import (
+    concatenate,
+    derived,
+    derived_from_all,
+    join_path,
+    resolve,
+    sanitized,
+    union,
+    union_pair,
+)
+from toolpen_lint.flow.domain.sanitizers import safe_with, safe_without
+from toolpen_lint.flow.domain.taint import ABSOLUTE_PATH, ALL_SINKS, EQUIVALENT, PATH, SQL, URL
 from toolpen_lint.flow.domain.values import (
     NONE,
     UNKNOWN,
-    Group,
+    Container,
     Library,
     Text,
     Value,
@@ -53,16 +53,16 @@ TextMethod = Callable[[Text, Call], Value]
 
 
 def text_method(text: Text, name: str, call: Call, written: ast.expr | None) -> Value:
-    """Give the result of a method of a string or a path, or of an object of which nothing is known."""
+    """Return the result of a method of a string or a path, or of an object of which nothing is known."""
     call.name = name
-    if name in ("write", "write_text") and call.first.varies:
+    if name in ("write", "write_text") and call.first.tainted:
         call.frame.written = call.first
     if method := TEXT_METHODS.get(name):
         return method(text, call)
     if (
         name in ("append", "extend", "add", "update")
         and written
-        and any(v.varies for v in call.arguments.values())
+        and any(v.tainted for v in call.arguments.values())
     ):
         change(call.frame, written, derived_from_all((text, *call.arguments.values())))
         return NONE
@@ -79,14 +79,14 @@ def _stripped(text: Text, call: Call) -> Value:
     ):
         return literal(getattr(text.constant, call.name)(*([removed] if removed else [])))
     is_relative = call.name in ("strip", "lstrip") and "/" in (removed or "")
-    return made_safe(text, ROOTED) if is_relative else text
+    return sanitized(text, ABSOLUTE_PATH) if is_relative else text
 
 
 def _recased(text: Text, call: Call) -> Value:
     return (
         literal(getattr(text.constant, call.name)())
         if text.constant is not None
-        else derived(text, form=ALIKE)
+        else derived(text, form=EQUIVALENT)
     )
 
 
@@ -97,30 +97,30 @@ def _replace(text: Text, call: Call) -> Value:
     if text.constant is not None and old and text.constant.count(old) < 10:
         pieces = [literal(piece) for piece in text.constant.split(old)]
         return concatenate([value for piece in pieces for value in (new, piece)][1:])
-    harms = 0
+    sinks = 0
     if old and (replacement := constant_of(new)) is not None and len(call.arguments) == 2:
         if old not in replacement:
-            harms = harmless_without(old)
+            sinks = safe_without(old)
         if old in "_-" and not replacement:  # As in `name.replace("_", "").isalnum()`.
-            return derived(text, form=ALIKE)
+            return derived(text, form=EQUIVALENT)
         if old in "'\"`" and replacement in (old * 2, ""):  # A doubled quote is SQL's own escape.
-            harms = SQL
-    return one_of(derived(text, harms), derived(new)) if new.varies else derived(text, harms)
+            sinks = SQL
+    return union_pair(derived(text, sinks), derived(new)) if new.tainted else derived(text, sinks)
 
 
 def _format(text: Text, call: Call) -> Value:
     given = call.first if call.name != "format" and 0 in call.arguments else mapping(call.arguments)
-    if call.name.endswith("substitute") or type(given) is not Group:
+    if call.name.endswith("substitute") or type(given) is not Container:
         return concatenate((text, derived(given)))
     return brace_format(
-        text, given.entries, either([*call.unplaced.values(), *filter(None, [given.rest])])
+        text, given.entries, union([*call.unplaced.values(), *filter(None, [given.rest])])
     )
 
 
 def _join(separator: Text, call: Call) -> Value:
     items = call.first
-    if type(items) is not Group or items.keys or len(items.entries) > 8:
-        return derived_from_all((each(items), separator))
+    if type(items) is not Container or items.keys or len(items.entries) > 8:
+        return derived_from_all((element_of(items), separator))
     pieces = [*items.entries.values(), *([derived(items.rest)] if items.rest else [])]
     return concatenate([value for piece in pieces for value in (separator, piece)][1:])
 
@@ -135,22 +135,22 @@ def _split(text: Text, call: Call) -> Value:
     ):
         return sequence(map(literal, text.constant.split(separator)))
     is_complete = call.name in ("split", "rsplit") and len(call.arguments) == 1
-    return many(derived(text, PATH if is_complete and separator == "/" else 0))
+    return list_of(derived(text, PATH if is_complete and separator == "/" else 0))
 
 
 def _only(characters: str) -> TextMethod:
-    harms = EVERYTHING if characters.isdigit() else harmless_with(characters)
-    return lambda text, call: verdict(proof_about(text, harms), NOTHING)
+    sinks = ALL_SINKS if characters.isdigit() else safe_with(characters)
+    return lambda text, call: condition(facts_about(text, sinks), NO_FACTS)
 
 
 def _relative_to(path: Text, call: Call) -> Value:
-    call.frame.prove(guards.confined(path, call.first))  # It raises for a path outside.
-    return derived(path, PATH if path.resolved else ROOTED)
+    call.frame.assume(guards.confined(path, call.first))  # It raises for a path outside.
+    return derived(path, PATH if path.resolved else ABSOLUTE_PATH)
 
 
 def _using(kind: Kind) -> TextMethod:
     return lambda path, call: (
-        files.access(call, kind, path) if path is not UNKNOWN or kind != Kind.LOOK else UNKNOWN
+        files.access(call, kind, path) if path is not UNKNOWN or kind != Kind.STAT else UNKNOWN
     )
 
 
@@ -162,7 +162,7 @@ def _open(path: Text, call: Call) -> Value:
 
 
 def _move(path: Text, call: Call) -> Value:
-    if list(call.arguments) == [0] and type(call.first) is not Group:
+    if list(call.arguments) == [0] and type(call.first) is not Container:
         files.access(call, Kind.WRITE, path)
         files.access(call, Kind.WRITE, call.first)
     return derived(path)
@@ -170,7 +170,8 @@ def _move(path: Text, call: Call) -> Value:
 
 def _glob(folder: Text, call: Call) -> Value:
     return files.listing(
-        call, join_path((folder, made_safe(call.first, ROOTED))) if call.arguments else folder
+        call,
+        join_path((folder, sanitized(call.first, ABSOLUTE_PATH))) if call.arguments else folder,
     )
 
 
@@ -196,7 +197,7 @@ TEXT_METHODS: dict[str, TextMethod] = {
                 UNKNOWN
             ),
             "startswith": lambda text, call: (
-                guards.starts_with(text, call.first) if text.varies else UNDECIDED
+                guards.starts_with(text, call.first) if text.tainted else UNDECIDED
             ),
             "endswith": lambda text, call: guards.ends_with(text, call.first),
             "is{digit,decimal,numeric}": _only(string.digits),
@@ -207,15 +208,15 @@ TEXT_METHODS: dict[str, TextMethod] = {
                 (path, *call.positional, *call.unplaced.values())
             ),
             "with_{name,stem,suffix}": _sibling,
-            "as_uri": lambda path, call: concatenate((literal("file://"), made_safe(path, URL))),
-            "is_relative_to": lambda path, call: verdict(
-                guards.confined(path, call.first), NOTHING
+            "as_uri": lambda path, call: concatenate((literal("file://"), sanitized(path, URL))),
+            "is_relative_to": lambda path, call: condition(
+                guards.confined(path, call.first), NO_FACTS
             ),
             "relative_to": _relative_to,
             "is_absolute": lambda path, call: files.is_absolute(path),
             "read_{text,bytes}": _using(Kind.READ),
             "write_{text,bytes} unlink mkdir rmdir touch chmod": _using(Kind.WRITE),
-            "exists is_{file,dir} stat": _using(Kind.LOOK),
+            "exists is_{file,dir} stat": _using(Kind.STAT),
             "open": _open,
             "cursor": lambda connection, call: Library(f"{ANY_DATABASE}.cursor()"),
             "rename {sym,hard}link_to": _move,
@@ -226,46 +227,50 @@ TEXT_METHODS: dict[str, TextMethod] = {
 }
 
 
-def group_method(group: Group, name: str, call: Call, written: ast.expr | None) -> Value:
-    """Give the result of a method of a list, set or dictionary."""
+def container_method(
+    container: Container, name: str, call: Call, written: ast.expr | None
+) -> Value:
+    """Return the result of a method of a list, set or dictionary."""
     given = call.first
     result: Value = NONE
     if name in ("append", "add", "appendleft", "put"):
-        changed = extended(group, sequence([given]))
+        changed = extended(container, sequence([given]))
     elif name in ("extend", "update"):
-        changed = extended(group, given if call.positional else mapping(call.keywords))
+        changed = extended(container, given if call.positional else mapping(call.keywords))
     elif name == "insert":
         is_first = getattr(call.written.get(0), "value", None) == 0
-        items = [call.get(1), *group.entries.values()]
+        items = [call.get(1), *container.entries.values()]
         changed = (
-            sequence(items, group.rest) if is_first else with_item(group, UNKNOWN, call.get(1))
+            sequence(items, container.rest)
+            if is_first
+            else with_item(container, UNKNOWN, call.get(1))
         )
     elif name == "setdefault":
-        result = item(group, constant_of(given), call.get(1))
-        changed = with_item(group, given, result)
+        result = item(container, constant_of(given), call.get(1))
+        changed = with_item(container, given, result)
     else:
-        return _read_group(group, name, call)
+        return _read_container(container, name, call)
     if written is not None:
         change(call.frame, written, changed)
     return result
 
 
-def _read_group(group: Group, name: str, call: Call) -> Value:
+def _read_container(container: Container, name: str, call: Call) -> Value:
     given = call.first
-    if name in ("get", "pop") and group.keys:
-        found = item(group, constant_of(given), call.find(1, "default") or NONE)
+    if name in ("get", "pop") and container.keys:
+        found = item(container, constant_of(given), call.find(1, "default") or NONE)
         # Other code may add to a dictionary, so what it lacks rules out no branch.
-        return one_of(found, UNKNOWN) if found is NONE else found
+        return union_pair(found, UNKNOWN) if found is NONE else found
     if name == "issubset":
-        return guards.all_within(group, given)
+        return guards.all_within(container, given)
     if name == "issuperset":
-        return guards.all_within(given, group)
+        return guards.all_within(given, container)
     if name == "items":
-        return many(sequence([keys_of(group), either(contents(group))]))
+        return list_of(sequence([keys_of(container), union(contents(container))]))
     if name in ("keys", "values"):
-        return many(keys_of(group) if name == "keys" else either(contents(group)))
+        return list_of(keys_of(container) if name == "keys" else union(contents(container)))
     if name in ("pop", "popleft"):
-        return each(group)
+        return element_of(container)
     if name == "union":
-        return extended(group, given)
-    return group if name in ("copy", "difference") else call_unknown(call)
+        return extended(container, given)
+    return container if name in ("copy", "difference") else call_unknown(call)

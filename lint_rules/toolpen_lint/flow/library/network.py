@@ -2,23 +2,23 @@
 
 from __future__ import annotations
 
-from toolpen_lint.flow.domain.combining import concatenate, either, join_address
-from toolpen_lint.flow.domain.containers import each, item
+from toolpen_lint.flow.domain.containers import element_of, item
 from toolpen_lint.flow.domain.effects import Kind
-from toolpen_lint.flow.domain.marks import WHOLE
+from toolpen_lint.flow.domain.operations import concatenate, join_address, union
+from toolpen_lint.flow.domain.taint import WHOLE
 from toolpen_lint.flow.domain.values import (
     NONE,
     UNKNOWN,
-    Group,
+    Container,
     Library,
     Value,
     literal,
-    marks_of,
     options_of,
+    taints_of,
     texts_of,
 )
 from toolpen_lint.flow.library.files import access, content_of
-from toolpen_lint.flow.state.call import Call, Model, table
+from toolpen_lint.flow.state.call import Call, FunctionModel, table
 from toolpen_lint.flow.state.environment import read_variable
 
 # Packages that exist to reach some service, at hosts that the calling code does not name.
@@ -48,7 +48,7 @@ def check_timeout(call: Call, *keys: str | int, has_default: bool = False) -> No
         call.emit(Kind.NO_TIMEOUT)
 
 
-def _request(position: int, *, has_default_timeout: bool) -> Model:
+def _request(position: int, *, has_default_timeout: bool) -> FunctionModel:
     def model(call: Call) -> Value:
         address, client = call.get(position, "url"), call.receiver
         if client.address is not None:
@@ -86,13 +86,13 @@ def _visit(call: Call) -> Value:
 
 def _fetch(call: Call) -> Value:
     given = call.first
-    call.emit(Kind.CONNECT, each(given) if type(given) is Group else given)
+    call.emit(Kind.CONNECT, element_of(given) if type(given) is Container else given)
     return UNKNOWN
 
 
 def _is_address(call: Call) -> bool:
     """Tell an address from a document, for a function that takes either."""
-    is_supplied = any(mark.form == WHOLE for mark in marks_of(call.first)) and call.first.varies
+    is_supplied = any(taint.form == WHOLE for taint in taints_of(call.first)) and call.first.tainted
     return is_supplied or any("://" in text.prefix for text in texts_of(call.first))
 
 
@@ -104,13 +104,13 @@ def _prepared(call: Call) -> Value:
 
 
 def host_and_port(host: Value, port: Value | None, usual: int | None) -> Value:
-    """Give the address of a host and a port, in the form of a URL."""
+    """Return the address of a host and a port, in the form of a URL."""
     given = [option for option in options_of(port or NONE) if option is not NONE]
-    chosen = either(given) if given else literal(str(usual)) if usual else UNKNOWN
+    chosen = union(given) if given else literal(str(usual)) if usual else UNKNOWN
     return concatenate((literal("tcp://"), host, literal(":"), chosen, literal("/")))
 
 
-def server(usual_port: int | None, *, needs_timeout: bool = False) -> Model:
+def server(usual_port: int | None, *, needs_timeout: bool = False) -> FunctionModel:
     """Make the model of a client that takes a host and a port."""
 
     def model(call: Call) -> Value:
@@ -133,7 +133,7 @@ def _socket(call: Call) -> Value:
     return UNKNOWN
 
 
-def _service(address: str, key_variable: str) -> Model:
+def _service(address: str, key_variable: str) -> FunctionModel:
     """Make the model of a provider's client, which has its own address, and reads its key if given none."""
 
     def model(call: Call) -> Value:

@@ -4,19 +4,19 @@ from __future__ import annotations
 
 import re
 
-from toolpen_lint.flow.domain.containers import contents, each, sequence
+from toolpen_lint.flow.domain.containers import contents, element_of, sequence
 from toolpen_lint.flow.domain.effects import Kind
 from toolpen_lint.flow.domain.values import (
     FALSE,
     NONE,
     TRUE,
     UNKNOWN,
-    Group,
+    Container,
     Library,
     Value,
     constant_of,
-    marks_of,
     options_of,
+    taints_of,
 )
 from toolpen_lint.flow.library.network import check_timeout
 from toolpen_lint.flow.state.call import Call, table
@@ -39,7 +39,8 @@ def _subprocess(call: Call) -> Value:
         call.emit(Kind.PROGRAM)
         for option in options_of(command):  # Of a list, a shell reads only the first item.
             call.emit(
-                Kind.SHELL, option.entries.get(0, each(option)) if type(option) is Group else option
+                Kind.SHELL,
+                option.entries.get(0, element_of(option)) if type(option) is Container else option,
             )
     else:
         for option in options_of(command):
@@ -53,8 +54,8 @@ def _subprocess(call: Call) -> Value:
 
 
 def _reader_of_input(command: Value) -> Kind | None:
-    """Tell whether a command is a shell or an interpreter with no script, which runs its standard input."""
-    words = contents(command) if type(command) is Group else [command]
+    """Return whether a command is a shell or an interpreter with no script, which runs its standard input."""
+    words = contents(command) if type(command) is Container else [command]
     if not words or not all(_spelling(word) in ("-", "-s", "-i", "-u", "-I") for word in words[1:]):
         return None
     return _language([_spelling(words[0])])
@@ -73,8 +74,8 @@ def _feed(call: Call) -> Value:
 
 
 def _run_program(call: Call, command: Value) -> None:
-    if type(command) is not Group or not command.entries:
-        call.emit(Kind.PROGRAM, each(command) if type(command) is Group else command)
+    if type(command) is not Container or not command.entries:
+        call.emit(Kind.PROGRAM, element_of(command) if type(command) is Container else command)
         return
     words = list(command.entries.values())
     call.emit(Kind.PROGRAM, words[0])
@@ -102,7 +103,7 @@ def _was_written(call: Call, path: Value) -> bool:
     is_last = constant_of(path) is not None and constant_of(path) == constant_of(
         call.frame.written_path
     )
-    return is_last or any(mark.source == SCRATCH for mark in marks_of(path))
+    return is_last or any(taint.source == SCRATCH for taint in taints_of(path))
 
 
 def _spelling(word: Value) -> str:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from toolpen_lint.flow.domain.characters import harmless_if_lacking, harmless_if_matching
-from toolpen_lint.flow.domain.combining import derived, derived_from_all, ends_host, join_address
-from toolpen_lint.flow.domain.containers import item, many
-from toolpen_lint.flow.domain.marks import (
+from toolpen_lint.flow.domain.containers import item, list_of
+from toolpen_lint.flow.domain.facts import NO_FACTS, condition, facts_about
+from toolpen_lint.flow.domain.operations import derived, derived_from_all, ends_host, join_address
+from toolpen_lint.flow.domain.sanitizers import safe_if_lacking, safe_if_matching
+from toolpen_lint.flow.domain.taint import (
+    ALL_SINKS,
     EVAL,
-    EVERYTHING,
     HOST,
     LEAK,
     PATH,
@@ -16,18 +17,17 @@ from toolpen_lint.flow.domain.marks import (
     SQL,
     URL,
 )
-from toolpen_lint.flow.domain.proofs import NOTHING, proof_about, verdict
 from toolpen_lint.flow.domain.values import (
-    Either,
-    Group,
+    Container,
     Instance,
     Library,
     Text,
+    Union,
     Value,
     constant_of,
 )
 from toolpen_lint.flow.state.attributes import attribute
-from toolpen_lint.flow.state.call import Call, Model, table
+from toolpen_lint.flow.state.call import Call, FunctionModel, table
 
 _PATTERN = "re.compile()"
 
@@ -38,15 +38,15 @@ def _text(call: Call) -> Value:
         return call.invoke(attribute(call.frame, given, "__str__", call.node), {})
     if type(given) is Text and (given.constant or "").isdigit():
         return Text(given.parts)  # No longer a number.
-    return given if type(given) in (Text, Either) else derived(given)
+    return given if type(given) in (Text, Union) else derived(given)
 
 
 def _derived(call: Call) -> Value:
     return derived(call.first)
 
 
-def _escaping(harms: int) -> Model:
-    return lambda call: derived(call.first, harms)
+def _escaping(sinks: int) -> FunctionModel:
+    return lambda call: derived(call.first, sinks)
 
 
 def _quote(call: Call) -> Value:
@@ -58,11 +58,11 @@ def _quote(call: Call) -> Value:
 
 def _unparse(call: Call) -> Value:
     given = call.first
-    return derived(item(given, 1) if type(given) is Group else given)
+    return derived(item(given, 1) if type(given) is Container else given)
 
 
 def _host(call: Call) -> Value:
-    return derived(call.first, LEAK | EVERYTHING & ~URL, HOST)
+    return derived(call.first, LEAK | ALL_SINKS & ~URL, HOST)
 
 
 def _pattern_and_text(call: Call, text_at: int) -> tuple[str | None, Value]:
@@ -72,13 +72,13 @@ def _pattern_and_text(call: Call, text_at: int) -> tuple[str | None, Value]:
 
 
 def _match(call: Call) -> Value:
-    """Give a match, which proves what the pattern allows, and holds pieces of the text."""
+    """Return a match, which proves what the pattern allows, and holds pieces of the text."""
     pattern, text = _pattern_and_text(call, 1)
-    if pattern is None or not text.varies:
+    if pattern is None or not text.tainted:
         return derived(text)
     method = call.name.rpartition(".")[2]
     is_from_start = method != "search" or pattern.startswith(("^", r"\A"))
-    allowed = harmless_if_matching(pattern)
+    allowed = safe_if_matching(pattern)
     proved = (
         allowed
         if method == "fullmatch" or (is_from_start and pattern.endswith(("$", r"\Z", r"\z")))
@@ -86,11 +86,13 @@ def _match(call: Call) -> Value:
     )
     if is_from_start and _fixes_host(pattern):
         proved |= URL
-    lacking = harmless_if_lacking(pattern) if method == "search" else 0
-    found = verdict(proof_about(text, proved), proof_about(text, lacking) if lacking else NOTHING)
+    lacking = safe_if_lacking(pattern) if method == "search" else 0
+    found = condition(
+        facts_about(text, proved), facts_about(text, lacking) if lacking else NO_FACTS
+    )
     return (
-        Either((derived(text, allowed), found))
-        if type(found) is not Either
+        Union((derived(text, allowed), found))
+        if type(found) is not Union
         else derived(text, allowed)
     )
 
@@ -104,15 +106,15 @@ def _fixes_host(pattern: str) -> bool:
 
 def _find_all(call: Call) -> Value:
     pattern, text = _pattern_and_text(call, 1)
-    return many(derived(text, harmless_if_matching(pattern) if pattern and text.varies else 0))
+    return list_of(derived(text, safe_if_matching(pattern) if pattern and text.tainted else 0))
 
 
 def _substitute(call: Call) -> Value:
     pattern, text = _pattern_and_text(call, 2)
     replacement = call.get(0 if call.name.startswith(_PATTERN) else 1, "repl")
-    if type(replacement) not in (Text, Either):
+    if type(replacement) not in (Text, Union):
         replacement = call.invoke(replacement, {0: derived(text)})
-    cleaned = derived(text, harmless_if_lacking(pattern) if pattern and text.varies else 0)
+    cleaned = derived(text, safe_if_lacking(pattern) if pattern and text.tainted else 0)
     return derived_from_all((cleaned, replacement))
 
 
@@ -150,6 +152,6 @@ MODELS = table(
     ("re.{,compile().}{match,fullmatch,search}", _match),
     ("re.{,compile().}{findall,finditer}", _find_all),
     ("re.{,compile().}sub", _substitute),
-    ("re.{,compile().}split", lambda call: many(derived(_pattern_and_text(call, 1)[1]))),
+    ("re.{,compile().}split", lambda call: list_of(derived(_pattern_and_text(call, 1)[1]))),
     ("string.Template shlex.split", _text),
 )

@@ -4,20 +4,20 @@ from __future__ import annotations
 
 import ast
 
-from toolpen_lint.flow.domain.combining import derived, either
-from toolpen_lint.flow.domain.containers import many, mapping
-from toolpen_lint.flow.domain.marks import EVERYTHING, HOST, LEAK, PATH, SCHEME
+from toolpen_lint.flow.domain.containers import list_of, mapping
+from toolpen_lint.flow.domain.operations import derived, union
+from toolpen_lint.flow.domain.taint import ALL_SINKS, HOST, LEAK, PATH, SCHEME
 from toolpen_lint.flow.domain.values import (
     NONE,
     UNKNOWN,
     Bound,
     Closure,
-    Either,
     Instance,
     Library,
     Namespace,
     Singleton,
     Text,
+    Union,
     Value,
     literal,
 )
@@ -27,20 +27,20 @@ from toolpen_lint.flow.state.guards import PARENTS, address_property
 from toolpen_lint.flow.state.names import CONTEXT, declared, value_of
 from toolpen_lint.project.scopes import Class, Function, Symbol, Variable, last_name
 
-LONGEST_NAME = 160
+MAX_NAME_LENGTH = 160
 _PROPERTIES = frozenset({"property", "cached_property", "computed_field"})
 # What the parts of a path or an address are safe against.
-_HARMLESS_PARTS = {"name": PATH, "stem": PATH, "suffix": PATH, "suffixes": PATH, "port": EVERYTHING}
+_SAFE_PARTS = {"name": PATH, "stem": PATH, "suffix": PATH, "suffixes": PATH, "port": ALL_SINKS}
 
 
 def attribute(frame: Frame, value: Value, name: str, node: ast.AST) -> Value:
-    """Give an attribute of a value."""
+    """Return an attribute of a value."""
     if type(value) is Library:
         if value.name == "builtins":
             return Library(name)
         if value.name == CONTEXT:
             return value.address if value.address and name in ("deps", "context") else UNKNOWN
-        return Library(f"{value.name}.{name}"[:LONGEST_NAME], value.address, value.traits)
+        return Library(f"{value.name}.{name}"[:MAX_NAME_LENGTH], value.address, value.traits)
     if type(value) is Text:
         return _of_text(value, name)
     if type(value) is Instance:
@@ -48,8 +48,8 @@ def attribute(frame: Frame, value: Value, name: str, node: ast.AST) -> Value:
     if type(value) is Namespace:
         symbol = value.scope.member(name)
         return UNKNOWN if symbol is None else bind(frame, symbol, value, node, name)
-    if type(value) is Either:
-        return either(
+    if type(value) is Union:
+        return union(
             [attribute(frame, option, name, node) for option in value.options if option is not NONE]
         )
     return (
@@ -65,14 +65,14 @@ def _of_text(text: Text, name: str) -> Value:
     if name == "parent":
         return literal(text.constant.rpartition("/")[0] or ".") if text.constant else text
     if name == "parents":
-        return Library(PARENTS, text) if text.varies else many(derived(text))
+        return Library(PARENTS, text) if text.tainted else list_of(derived(text))
     if name in ("hostname", "netloc", "host"):
         return derived(text, LEAK, HOST)
     if name == "scheme":
         return derived(text, LEAK, SCHEME)
     if name == "value" and text.constant is not None:  # A member of an enum stands for its value.
         return text
-    return address_property(text, name) or derived(text, _HARMLESS_PARTS.get(name, 0))
+    return address_property(text, name) or derived(text, _SAFE_PARTS.get(name, 0))
 
 
 def _of_instance(frame: Frame, instance: Instance, name: str, node: ast.AST) -> Value:
@@ -88,11 +88,11 @@ def _of_instance(frame: Frame, instance: Instance, name: str, node: ast.AST) -> 
         symbol = instance.of.member(name)
         value = (type(symbol) is Variable and declared(symbol.annotation, symbol.scope)) or value
     # Code that was not followed may set a field, so its value rules out no branch.
-    return either((value, UNKNOWN)) if type(value) is Singleton else value
+    return union((value, UNKNOWN)) if type(value) is Singleton else value
 
 
 def inherited(instance: Instance, name: str) -> Value:
-    """Give what an object has from a library's client class, such as `get` from `requests.Session`."""
+    """Return what an object has from a library's client class, such as `get` from `requests.Session`."""
     for base in instance.of.lineage:
         if not isinstance(base, Class) and base.qualified.endswith(("Session", "Client")):
             return Library(f"{base.qualified}().{name}", instance.fields.get("base_url", UNKNOWN))
@@ -102,7 +102,7 @@ def inherited(instance: Instance, name: str) -> Value:
 def bind(
     frame: Frame, symbol: Symbol, owner: Instance | Namespace, node: ast.AST, name: str
 ) -> Value:
-    """Give a member of a class or module as it is seen through `owner`: a method comes with its first argument."""
+    """Return a member of a class or module as it is seen through `owner`: a method comes with its first argument."""
     value = value_of(frame, symbol, node, name)
     if not isinstance(symbol, Function) or symbol.owner is None:
         return value

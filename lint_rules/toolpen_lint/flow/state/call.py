@@ -51,14 +51,14 @@ class Call:
         return next(iter(self.arguments.values()), None) or self.unplaced.get("*", UNKNOWN)
 
     def find(self, *keys: str | int) -> Value | None:
-        """Give the argument at the first of these positions or keywords that has one."""
+        """Return the argument at the first of these positions or keywords that has one."""
         for key in keys:
             if key in self.arguments:
                 return self.arguments[key]
         return None
 
     def get(self, *keys: str | int) -> Value:
-        """Give an argument that the function requires, which a `*` or `**` may have supplied."""
+        """Return an argument that the function requires, which a `*` or `**` may have supplied."""
         return self.find(*keys) or self.unplaced.get("*") or self.unplaced.get("**", UNKNOWN)
 
     @property
@@ -70,7 +70,7 @@ class Call:
         self.frame.emit(kind, self.node, self.name, value)
 
     def preceded_by(self, given: Arguments, written: ast.expr | None = None) -> Call:
-        """Give this call with other arguments before its own, as a bound method or a partial passes them."""
+        """Return this call with other arguments before its own, as a bound method or a partial passes them."""
         shift = sum(type(key) is int for key in given)
         moved = {
             key + shift if isinstance(key, int) else key: value
@@ -91,10 +91,10 @@ class Call:
         return self.frame.interpreter.call(callee, Call(self.frame, self.node, arguments, unplaced))
 
 
-Model = Callable[[Call], Value]
+FunctionModel = Callable[[Call], Value]
 
 
-def table(*rows: tuple[str, Model]) -> dict[str, Model]:
+def table(*rows: tuple[str, FunctionModel]) -> dict[str, FunctionModel]:
     """Make a table from rows of names, separated by spaces, and the model that they share."""
     return {name: model for names, model in rows for name in expand(names)}
 

@@ -5,17 +5,17 @@ from __future__ import annotations
 import ast
 import re
 
-from toolpen_lint.flow.domain.combining import either
 from toolpen_lint.flow.domain.effects import Kind
-from toolpen_lint.flow.domain.marks import (
+from toolpen_lint.flow.domain.operations import union
+from toolpen_lint.flow.domain.taint import (
+    ALL_SINKS,
+    ENVIRONMENT,
     EVERY_VARIABLE,
-    EVERYTHING,
     NAMED,
-    SLOT,
-    VARIABLE,
+    PLACEHOLDER,
     WHOLE,
-    Mark,
     Source,
+    Taint,
 )
 from toolpen_lint.flow.domain.values import UNKNOWN, Library, Text, Value, literal, texts_of
 from toolpen_lint.flow.state.call import Arguments, Call
@@ -26,7 +26,7 @@ from toolpen_lint.tools.parameters import model_fields
 
 
 def is_opt_out(name: str) -> bool:
-    """Tell whether a variable is a switch such as `ALLOW_UNSAFE_PATHS`, by which an operator gives up a check."""
+    """Return whether a variable is a switch such as `ALLOW_UNSAFE_PATHS`, by which an operator gives up a check."""
     return "UNSAFE" in name or "INSECURE" in name
 
 
@@ -36,7 +36,7 @@ def is_environment(value: Value) -> bool:
 
 def read_variable(frame: Frame, node: ast.AST, name: Value) -> Value:
     """Record that a variable is read, and give its value."""
-    frame.emit(Kind.VARIABLE, node, "os.environ", name)
+    frame.emit(Kind.ENVIRONMENT, node, "os.environ", name)
     return value_of_variable(name)
 
 
@@ -58,26 +58,26 @@ def settings_of(cls: Class, call: Call) -> Arguments:
 
 
 def value_of_variable(name: Value) -> Value:
-    return either(
+    return union(
         [variable(text.constant) if text.constant else _named_by(text) for text in texts_of(name)]
     )
 
 
 def variable(name: str) -> Text:
-    """Give the value of a variable."""
-    return Text((Mark(Source(VARIABLE, name)),))
+    """Return the value of a variable."""
+    return Text((Taint(Source(ENVIRONMENT, name)),))
 
 
 def _named_by(name: Text) -> Value:
-    """Give the value of the variable that a caller names, as in a helper `setting(name)`."""
-    mark = name.parts[0]
+    """Return the value of the variable that a caller names, as in a helper `setting(name)`."""
+    taint = name.parts[0]
     if (
         len(name.parts) > 1
-        or type(mark) is not Mark
-        or not name.varies
-        or mark.safe & EVERYTHING == EVERYTHING
+        or type(taint) is not Taint
+        or not name.tainted
+        or taint.safe & ALL_SINKS == ALL_SINKS
     ):
         return UNKNOWN
-    if mark.source.kind != SLOT:
+    if taint.source.kind != PLACEHOLDER:
         return variable(EVERY_VARIABLE)  # The model picks.
-    return Text((Mark(mark.source, form=NAMED),)) if mark.form == WHOLE else UNKNOWN
+    return Text((Taint(taint.source, form=NAMED),)) if taint.form == WHOLE else UNKNOWN

@@ -5,17 +5,17 @@ from __future__ import annotations
 import re
 from string import Formatter
 
-from toolpen_lint.flow.domain.combining import concatenate, derived, derived_from_all, either
 from toolpen_lint.flow.domain.containers import item
-from toolpen_lint.flow.domain.values import UNKNOWN, Group, Text, Value, literal, texts_of
+from toolpen_lint.flow.domain.operations import concatenate, derived, derived_from_all, union
+from toolpen_lint.flow.domain.values import UNKNOWN, Container, Text, Value, literal, texts_of
 from toolpen_lint.flow.state.call import Arguments
 
 _PERCENT = r"%(?:\((\w+)\))?[-#0 +]*[\d*]*(?:\.\d+)?([a-zA-Z%])"
 
 
 def percent_format(template: Value, values: Value) -> Value:
-    """Give `template % values`."""
-    return either([_percent(text, values) for text in texts_of(template)])
+    """Return `template % values`."""
+    return union([_percent(text, values) for text in texts_of(template)])
 
 
 def _percent(template: Text, values: Value) -> Value:
@@ -34,7 +34,7 @@ def _percent(template: Text, values: Value) -> Value:
         ):
             if conversion in "sra":
                 pieces.append(
-                    item(values, key or position) if key or type(values) is Group else values
+                    item(values, key or position) if key or type(values) is Container else values
                 )
             else:
                 pieces.append(literal("%") if conversion == "%" else UNKNOWN)
@@ -44,7 +44,7 @@ def _percent(template: Text, values: Value) -> Value:
 
 
 def brace_format(template: Text, arguments: Arguments, others: Value) -> Value:
-    """Give `template.format(...)`, where `others` stands for any argument that is not known by name or place."""
+    """Return `template.format(...)`, where `others` stands for any argument that is not known by name or place."""
     pieces: list[Value] = []
     position = 0
     try:

@@ -5,41 +5,41 @@ from __future__ import annotations
 import ast
 from typing import TYPE_CHECKING, NamedTuple
 
-from toolpen_lint.flow.domain.combining import one_of
 from toolpen_lint.flow.domain.effects import Effect, Kind, Summary
-from toolpen_lint.flow.domain.marks import Proofs, Step, both, common
-from toolpen_lint.flow.domain.proofs import NOTHING, with_proofs
-from toolpen_lint.flow.domain.values import UNKNOWN, Value, marks_of
+from toolpen_lint.flow.domain.facts import NO_FACTS, with_facts
+from toolpen_lint.flow.domain.operations import union_pair
+from toolpen_lint.flow.domain.taint import Facts, Step, combined_facts, common_facts
+from toolpen_lint.flow.domain.values import UNKNOWN, Value, taints_of
 
 if TYPE_CHECKING:
     from toolpen_lint.flow.interpreter.interpreter import Interpreter
     from toolpen_lint.project.scopes import Scope
 
-MOST_OPEN_EFFECTS = 400
+MAX_PARAMETRIC_EFFECTS = 400
 
 
 class State(NamedTuple):
     """What is known at one point of a function."""
 
     variables: dict[str, Value]
-    proofs: Proofs
+    facts: Facts
 
 
 def merge(states: list[State]) -> State:
-    """Give what is known where several ways through a function meet. The first state is used up."""
-    variables, proofs = states[0]
+    """Return what is known where several ways through a function meet. The first state is used up."""
+    variables, facts = states[0]
     for other in states[1:]:
         for name, value in () if other.variables == variables else other.variables.items():
             known = variables.get(name)
             if known is value:
                 continue
             # What one way proved is about to be forgotten, so it goes into the value that came that way.
-            if other.proofs is not proofs:
-                value = with_proofs(value, other.proofs)
-                known = known and with_proofs(known, proofs)
-            variables[name] = value if known is None else one_of(known, value)
-        proofs = common(proofs, other.proofs)
-    return State(variables, proofs)
+            if other.facts is not facts:
+                value = with_facts(value, other.facts)
+                known = known and with_facts(known, facts)
+            variables[name] = value if known is None else union_pair(known, value)
+        facts = common_facts(facts, other.facts)
+    return State(variables, facts)
 
 
 class Frame:
@@ -59,7 +59,7 @@ class Frame:
         self.module = scope.module
         self.summary = summary
         self.variables = variables
-        self.proofs = NOTHING
+        self.facts = NO_FACTS
         self.is_tool = False  # Whether this is the tool's own function, whose arguments are the model's and no slots.
         self.receiver = ""  # The name of `self`, in a method.
         self.returns: list[tuple[Value, State]] = []
@@ -74,13 +74,15 @@ class Frame:
         self.recorded = 0
         self.nested: set[ast.AST] = set()
 
-    def snapshot(self, proofs: Proofs = NOTHING) -> State:
+    def snapshot(self, facts: Facts = NO_FACTS) -> State:
         """Copy the present state, adding some proofs."""
-        return State(self.variables.copy(), both(self.proofs, proofs) if proofs else self.proofs)
+        return State(
+            self.variables.copy(), combined_facts(self.facts, facts) if facts else self.facts
+        )
 
-    def prove(self, proofs: Proofs) -> None:
+    def assume(self, facts: Facts) -> None:
         """Take something as proved from here on."""
-        self.proofs = both(self.proofs, proofs)
+        self.facts = combined_facts(self.facts, facts)
 
     def step(self, node: ast.AST, action: str = "", name: str = "") -> Step:
         return Step(self.module, node, action, name)
@@ -102,23 +104,25 @@ class Frame:
     def record(self, effect: Effect) -> None:
         summary, value = self.summary, effect.value
         self.recorded += 1
-        if not value.varies:
+        if not value.tainted:
             summary.effects.setdefault(
                 (effect.kind, effect.at.node, effect.name, value.identity()), effect
             )
         elif self.is_tool:
             summary.effects[len(summary.effects)] = effect
-        elif len(summary.open_effects) < MOST_OPEN_EFFECTS:
+        elif len(summary.parametric_effects) < MAX_PARAMETRIC_EFFECTS:
             # Trails are left out of the key: one way to a sink is enough, and the ways multiply.
-            marks = tuple([mark[:3] for mark in marks_of(value)])
-            key = effect.kind, effect.at.node, marks, getattr(value, "prefix", "")
-            summary.open_effects.setdefault(key, effect)
+            taints = tuple([taint[:3] for taint in taints_of(value)])
+            key = effect.kind, effect.at.node, taints, getattr(value, "prefix", "")
+            summary.parametric_effects.setdefault(key, effect)
         else:
-            self.give_up(effect.at.node, f"{MOST_OPEN_EFFECTS} uses of one function's arguments")
+            self.give_up(
+                effect.at.node, f"{MAX_PARAMETRIC_EFFECTS} uses of one function's arguments"
+            )
 
     def use(self, summary: Summary, node: ast.AST, action: str, name: str) -> None:
         """Record that this code does all that other code does."""
         if summary not in self.summary.uses:
             self.summary.is_partial |= summary.is_partial
-            self.summary.is_rough |= summary.is_rough
+            self.summary.is_approximate |= summary.is_approximate
             self.summary.uses[summary] = Step(self.module, node, action, name)

@@ -4,37 +4,37 @@ from __future__ import annotations
 
 import ast
 
-from toolpen_lint.flow.domain.characters import harmless_with, harmless_without
-from toolpen_lint.flow.domain.combining import ends_host, unsafe_arguments
-from toolpen_lint.flow.domain.containers import contents, each
-from toolpen_lint.flow.domain.marks import (
+from toolpen_lint.flow.domain.containers import contents, element_of
+from toolpen_lint.flow.domain.facts import NO_FACTS, UNDECIDED, condition, facts_about, negated
+from toolpen_lint.flow.domain.operations import ends_host, unsafe_arguments
+from toolpen_lint.flow.domain.sanitizers import safe_with, safe_without
+from toolpen_lint.flow.domain.taint import (
+    ABSOLUTE_PATH,
+    ALL_SINKS,
+    DERIVED,
+    ENVIRONMENT,
     EVAL,
-    EVERYTHING,
     HOST,
-    KEPT,
-    PART,
     PATH,
     PROGRAM,
-    ROOTED,
+    STORED,
     SYNTAX,
     URL,
-    VARIABLE,
-    Proofs,
-    both,
+    Facts,
+    combined_facts,
 )
-from toolpen_lint.flow.domain.proofs import NOTHING, UNDECIDED, negated, proof_about, verdict
 from toolpen_lint.flow.domain.values import (
     FALSE,
     TRUE,
     UNKNOWN,
-    Group,
+    Container,
     Library,
     Singleton,
     Text,
     Value,
     constant_of,
-    marks_of,
     options_of,
+    taints_of,
     texts_of,
 )
 from toolpen_lint.flow.state.environment import is_opt_out
@@ -44,26 +44,28 @@ COMMON_PATH = "common start of paths"
 
 
 def compare(left: Value, operator: ast.cmpop, right: Value) -> Value:
-    """Give the outcome of a comparison."""
+    """Return the outcome of a comparison."""
     kind = type(operator)
     if kind in (ast.Is, ast.IsNot, ast.Eq, ast.NotEq) and type(right) is Singleton:
         outcome = _is(left, right)
     elif kind in (ast.Eq, ast.NotEq, ast.In, ast.NotIn) and _is_opt_out(left):
         outcome = FALSE
-    elif not left.varies and not right.varies:
+    elif not left.tainted and not right.tainted:
         return UNDECIDED
     elif kind in (ast.Eq, ast.NotEq, ast.Is, ast.IsNot):
-        outcome = verdict(_equal(left, right) or _equal(right, left), NOTHING)
+        outcome = condition(_equal(left, right) or _equal(right, left), NO_FACTS)
     elif kind in (ast.In, ast.NotIn):
         outcome = _contains(right, left)
     else:
-        return all_within(left, right) if kind is ast.LtE and type(right) is Group else UNDECIDED
+        return (
+            all_within(left, right) if kind is ast.LtE and type(right) is Container else UNDECIDED
+        )
     return negated(outcome) if kind in (ast.IsNot, ast.NotEq, ast.NotIn) else outcome
 
 
 def _is_opt_out(value: Value) -> bool:
-    return not value.varies and any(
-        m.source.kind == VARIABLE and is_opt_out(m.source.name) for m in marks_of(value)
+    return not value.tainted and any(
+        m.source.kind == ENVIRONMENT and is_opt_out(m.source.name) for m in taints_of(value)
     )
 
 
@@ -74,110 +76,112 @@ def _is(left: Value, right: Value) -> Value:
     return left if right is TRUE else negated(left)
 
 
-def _equal(tested: Value, other: Value) -> Proofs:
+def _equal(tested: Value, other: Value) -> Facts:
     if type(tested) is Library and tested.name == COMMON_PATH and tested.address:
         return confined(tested.address)
     if type(tested) is Library:
-        return NOTHING
+        return NO_FACTS
     if all(text.resolved for text in texts_of(tested)):
         return confined(tested)
     others = {
-        mark.source: mark
-        for mark in marks_of(other)
-        if mark.safe & PATH == PATH and mark.form in (KEPT, PART)
+        taint.source: taint
+        for taint in taints_of(other)
+        if taint.safe & PATH == PATH and taint.form in (STORED, DERIVED)
     }
-    if any(mark.source in others and mark.form < PART for mark in marks_of(tested)):
-        return proof_about(tested, PATH)  # As in `name == Path(name).name`.
-    return proof_about(tested, EVERYTHING) if _is_independent(other, tested) else NOTHING
+    if any(taint.source in others and taint.form < DERIVED for taint in taints_of(tested)):
+        return facts_about(tested, PATH)  # As in `name == Path(name).name`.
+    return facts_about(tested, ALL_SINKS) if _is_independent(other, tested) else NO_FACTS
 
 
 def _is_independent(value: Value, tested: Value) -> bool:
-    return not value.varies or {m.source for m in marks_of(value)}.isdisjoint(
-        m.source for m in marks_of(tested)
+    return not value.tainted or {m.source for m in taints_of(value)}.isdisjoint(
+        m.source for m in taints_of(tested)
     )
 
 
 def _contains(container: Value, member: Value) -> Value:
     if type(container) is Library and container.name == PARENTS and container.address:
-        return verdict(confined(container.address), NOTHING)
-    if not member.varies:
+        return condition(confined(container.address), NO_FACTS)
+    if not member.tainted:
         # As in `if ".." in name`. In a loop over several such texts, each is ruled out in turn.
-        harms = 0
+        sinks = 0
         for text in texts_of(member):
-            harms |= harmless_without(text.constant or "")
-        return verdict(NOTHING, proof_about(container, harms, of_sources=harms != PATH))
+            sinks |= safe_without(text.constant or "")
+        return condition(NO_FACTS, facts_about(container, sinks, of_sources=sinks != PATH))
     return all_within(member, container) if _is_independent(container, member) else UNDECIDED
 
 
 def all_within(members: Value, allowed: Value) -> Value:
-    """Give the outcome of a test that a text, or each of several, is among some that the model did not choose."""
+    """Return the outcome of a test that a text, or each of several, is among some that the model did not choose."""
     characters = constant_of(allowed)
-    if type(allowed) is Group and not allowed.keys:
+    if type(allowed) is Container and not allowed.keys:
         texts = [constant_of(option) for entry in contents(allowed) for option in options_of(entry)]
         if len(texts) > 9 and all(text is not None and len(text) == 1 for text in texts):
             characters = "".join(map(str, texts))
-    harms = EVERYTHING if characters is None else harmless_with(characters)
-    tested = each(members) if type(members) is Group else members
+    sinks = ALL_SINKS if characters is None else safe_with(characters)
+    tested = element_of(members) if type(members) is Container else members
     # A command whose first word is on a list, or a module whose package is, is no longer the model's free choice.
-    chosen = proof_about(tested, PROGRAM, of_sources=True) if characters is None else NOTHING
-    return verdict(both(proof_about(tested, harms), chosen), NOTHING)
+    chosen = facts_about(tested, PROGRAM, of_sources=True) if characters is None else NO_FACTS
+    return condition(combined_facts(facts_about(tested, sinks), chosen), NO_FACTS)
 
 
-def confined(path: Value, folder: Value = UNKNOWN) -> Proofs:
-    """Give what follows from a path being inside a folder. Unless it was resolved, `..` can still lead out."""
+def confined(path: Value, folder: Value = UNKNOWN) -> Facts:
+    """Return what follows from a path being inside a folder. Unless it was resolved, `..` can still lead out."""
     if unsafe_arguments(folder, PATH):
-        return NOTHING
-    return proof_about(
-        path, PATH if all(text.resolved for text in texts_of(path)) else ROOTED, of_sources=True
+        return NO_FACTS
+    return facts_about(
+        path,
+        PATH if all(text.resolved for text in texts_of(path)) else ABSOLUTE_PATH,
+        of_sources=True,
     )
 
 
 def starts_with(text: Text, prefix: Value) -> Value:
-    """Give the outcome of `text.startswith(prefix)`."""
+    """Return the outcome of `text.startswith(prefix)`."""
     if text.resolved:
-        return verdict(confined(text, prefix), NOTHING)
-    starts = texts_of(each(prefix) if type(prefix) is Group else prefix)
+        return condition(confined(text, prefix), NO_FACTS)
+    starts = texts_of(element_of(prefix) if type(prefix) is Container else prefix)
     if any(start.constant == "/" for start in starts):
         # Text that starts with a slash is an absolute path, but after a host it is only that host's path.
-        return verdict(proof_about(text, URL), proof_about(text, ROOTED))
+        return condition(facts_about(text, URL), facts_about(text, ABSOLUTE_PATH))
     if any(start.constant == ".." for start in starts):
-        return verdict(NOTHING, proof_about(text, harmless_without(".."), of_sources=True))
+        return condition(NO_FACTS, facts_about(text, safe_without(".."), of_sources=True))
     if all(
         start.constant is None or ("://" in start.constant and ends_host(start.constant))
         for start in starts
     ):
-        return verdict(proof_about(text, URL), NOTHING)
+        return condition(facts_about(text, URL), NO_FACTS)
     is_address = all(start.prefix.startswith("http") for start in starts)
-    return verdict(proof_about(text, PATH), NOTHING) if is_address else UNDECIDED
+    return condition(facts_about(text, PATH), NO_FACTS) if is_address else UNDECIDED
 
 
 def ends_with(text: Text, suffix: Value) -> Value:
-    """Give the outcome of `text.endswith(suffix)`, which proves something only of a host, and only from a dot on."""
-    ends = texts_of(each(suffix) if type(suffix) is Group else suffix)
+    """Return the outcome of `text.endswith(suffix)`, which proves something only of a host, and only from a dot on."""
+    ends = texts_of(element_of(suffix) if type(suffix) is Container else suffix)
     return (
-        verdict(_of_form(text, HOST, URL), NOTHING)
+        condition(_of_form(text, HOST, URL), NO_FACTS)
         if all(end.prefix[:1] in "." for end in ends)
         else UNDECIDED
     )
 
 
 def address_property(text: Text, name: str) -> Value | None:
-    """Give the outcome of asking whether the address of a host is public."""
+    """Return the outcome of asking whether the address of a host is public."""
     if name not in ("is_global", "is_private"):
         return None
-    proofs = _of_form(text, HOST, URL)
-    return verdict(proofs, NOTHING) if name == "is_global" else verdict(NOTHING, proofs)
+    facts = _of_form(text, HOST, URL)
+    return condition(facts, NO_FACTS) if name == "is_global" else condition(NO_FACTS, facts)
 
 
 def is_instance(value: Value, classes: Value) -> Value:
-    """Give the outcome of `isinstance`: a number is harmless, and so is code whose every node is of a listed kind."""
-    if not value.varies:
+    """Return the outcome of `isinstance`: a number is harmless, and so is code whose every node is of a listed kind."""
+    if not value.tainted:
         return UNDECIDED
-    listed = contents(classes) if type(classes) is Group else [classes]
+    listed = contents(classes) if type(classes) is Container else [classes]
     if all(type(cls) is Library and cls.name in ("int", "float", "bool") for cls in listed):
-        return verdict(proof_about(value, EVERYTHING), NOTHING)
-    return verdict(_of_form(value, SYNTAX, EVAL), NOTHING)
+        return condition(facts_about(value, ALL_SINKS), NO_FACTS)
+    return condition(_of_form(value, SYNTAX, EVAL), NO_FACTS)
 
 
-def _of_form(value: Value, form: int, harms: int) -> Proofs:
-    return {mark.source: harms for mark in marks_of(value) if mark.form == form}
+def _of_form(value: Value, form: int, sinks: int) -> Facts:
+    return {taint.source: sinks for taint in taints_of(value) if taint.form == form}

@@ -6,10 +6,10 @@ import ast
 from collections.abc import Iterator
 from functools import partial
 
-from toolpen_lint.flow.domain.combining import bounded, either
 from toolpen_lint.flow.domain.effects import Summary
-from toolpen_lint.flow.domain.marks import OWN_FILES, Mark, Source
-from toolpen_lint.flow.domain.proofs import with_proofs
+from toolpen_lint.flow.domain.facts import with_facts
+from toolpen_lint.flow.domain.operations import union, widened
+from toolpen_lint.flow.domain.taint import OWN_FILES, Source, Taint
 from toolpen_lint.flow.domain.values import (
     NONE,
     UNKNOWN,
@@ -30,8 +30,8 @@ from toolpen_lint.project.scopes import Class, External, Function, Scope, Symbol
 from toolpen_lint.tools.annotations import Type, read_type
 
 SCRATCH = Source(OWN_FILES, "scratch")
-OWN_PATH = Text((Mark(Source(OWN_FILES, "package")),), resolved=True)
-SCRATCH_PATH = Text((Mark(SCRATCH),), resolved=True)
+OWN_PATH = Text((Taint(Source(OWN_FILES, "package")),), resolved=True)
+SCRATCH_PATH = Text((Taint(SCRATCH),), resolved=True)
 CONTEXT = "context of a run"
 _CONTEXTS = ("RunContext", "RunContextWrapper", "ToolContext", "ToolRuntime")
 # Annotations that say what an otherwise unknown object is. Others name data, of which nothing more is known.
@@ -50,7 +50,7 @@ _CLIENT_WORDS = (
 
 
 def load_name(frame: Frame, node: ast.Name) -> Value:
-    """Give the value of a name that the running function has not bound."""
+    """Return the value of a name that the running function has not bound."""
     memo, name = frame.outer.memo, node.id
     key = "flow name", name
     found: Value | Symbol | None = memo.get(key)
@@ -62,7 +62,7 @@ def load_name(frame: Frame, node: ast.Name) -> Value:
 
 
 def value_of(frame: Frame, symbol: Symbol, node: ast.AST, name: str) -> Value:
-    """Give the value of what a name stands for, and record that the code reaches it."""
+    """Return the value of what a name stands for, and record that the code reaches it."""
     if type(symbol) is External:
         qualified = symbol.qualified
         if qualified.startswith("builtins."):
@@ -104,15 +104,15 @@ def _make_variable(frame: Frame, variable: Variable) -> None:
             continue
         values = [] if statement in scope.node.body else values
         values.append(frame.variables.get(name, UNKNOWN))
-        frame.variables[name] = frame.summary.result = either(values)
+        frame.variables[name] = frame.summary.result = union(values)
     if values and not isinstance(scope, Class):
         frame.interpreter.run(frame, _adjustments(scope).get(name, []))
         values = [frame.variables[name], *_set_elsewhere(frame, name)]
-    value = either(values)
+    value = union(values)
     if all(option is UNKNOWN or option is NONE for option in options_of(value)):
         value = declared(variable.annotation, scope) or value
     # Other code may set a flag, so its first value rules out no branch.
-    frame.summary.result = either((value, UNKNOWN)) if type(value) is Singleton else value
+    frame.summary.result = union((value, UNKNOWN)) if type(value) is Singleton else value
 
 
 def _mentions(node: ast.AST | None, name: str) -> bool:
@@ -120,7 +120,7 @@ def _mentions(node: ast.AST | None, name: str) -> bool:
 
 
 def _adjustments(scope: Scope) -> dict[str, list[ast.stmt]]:
-    """Give the statements that change an object after it is made, such as `session.headers.update(...)`."""
+    """Return the statements that change an object after it is made, such as `session.headers.update(...)`."""
     if "flow adjustments" not in scope.memo:
         found: dict[str, list[ast.stmt]] = {}
         for statement, is_certain in _simple_statements(scope.node.body, True):
@@ -142,7 +142,7 @@ def _adjustments(scope: Scope) -> dict[str, list[ast.stmt]]:
 
 
 def _simple_statements(body: list[ast.stmt], is_certain: bool) -> Iterator[tuple[ast.stmt, bool]]:
-    """Give the calls and assignments that an import may run, each with whether it is sure to."""
+    """Return the calls and assignments that an import may run, each with whether it is sure to."""
     for statement in body:
         if type(statement) in (ast.Expr, ast.Assign):
             yield statement, is_certain
@@ -152,7 +152,7 @@ def _simple_statements(body: list[ast.stmt], is_certain: bool) -> Iterator[tuple
 
 
 def _set_elsewhere(frame: Frame, name: str) -> list[Value]:
-    """Give what the functions that declare a module's variable `global` make it, as a `connect()` does."""
+    """Return what the functions that declare a module's variable `global` make it, as a `connect()` does."""
     module = frame.scope
     if not isinstance(module, Module) or "global " not in module.text:
         return []
@@ -171,7 +171,7 @@ def _set_elsewhere(frame: Frame, name: str) -> list[Value]:
 
 
 def declared(annotation: ast.expr | None, scope: Scope) -> Value | None:
-    """Give the object that an annotation promises, if it names a class of the project or a library's client."""
+    """Return the object that an annotation promises, if it names a class of the project or a library's client."""
     return _promised(read_type(annotation, scope)) if annotation else None
 
 
@@ -195,7 +195,7 @@ def import_names(frame: Frame, statement: ast.Import | ast.ImportFrom) -> None:
 
 
 def capture(frame: Frame, function: Closure, within: tuple[ast.AST, ...] = ()) -> Value:
-    """Give a nested function with the present values of the variables that it reads."""
+    """Return a nested function with the present values of the variables that it reads."""
     node, memo = function.node, frame.scope.memo
     if ("flow reads", node) not in memo:
         memo["flow reads", node] = sorted(
@@ -208,7 +208,7 @@ def capture(frame: Frame, function: Closure, within: tuple[ast.AST, ...] = ()) -
             if value.node is not node and value.node not in within and len(within) < 3:
                 captured[name] = capture(frame, value, (*within, node))
         elif type(value) is Singleton:
-            captured[name] = either((value, UNKNOWN))
+            captured[name] = union((value, UNKNOWN))
         elif value is not None:
-            captured[name] = with_proofs(value, frame.proofs)
-    return bounded(Closure(node, function.scope, captured))
+            captured[name] = with_facts(value, frame.facts)
+    return widened(Closure(node, function.scope, captured))

@@ -4,22 +4,22 @@ from __future__ import annotations
 
 import ast
 
-from toolpen_lint.flow.domain.combining import either
-from toolpen_lint.flow.domain.containers import many, sequence
+from toolpen_lint.flow.domain.containers import list_of, sequence
 from toolpen_lint.flow.domain.effects import Kind, Summary
-from toolpen_lint.flow.domain.marks import Proofs, common
-from toolpen_lint.flow.domain.proofs import verdict_of_returns
+from toolpen_lint.flow.domain.facts import condition_of_returns
+from toolpen_lint.flow.domain.operations import union
+from toolpen_lint.flow.domain.taint import Facts, common_facts
 from toolpen_lint.flow.domain.values import (
     FALSE,
     NEVER,
     NONE,
     TRUE,
-    Either,
-    Group,
+    Condition,
+    Container,
     Instance,
     Library,
+    Union,
     Value,
-    Verdict,
     constant_of,
     options_of,
 )
@@ -28,16 +28,16 @@ from toolpen_lint.flow.state.frame import Frame
 from toolpen_lint.project.scopes import last_name
 
 
-def conclude(frame: Frame, node: ast.AST, passed: dict[str, Value]) -> None:
+def summarize(frame: Frame, node: ast.AST, passed: dict[str, Value]) -> None:
     """Fill in a function's summary from the ways in which it returned."""
     summary, returns = frame.summary, frame.returns
     if frame.yields:
         is_manager = any(
             last_name(d).endswith("contextmanager") for d in getattr(node, "decorator_list", ())
         )
-        summary.result = either(frame.yields) if is_manager else many(either(frame.yields))
+        summary.result = union(frame.yields) if is_manager else list_of(union(frame.yields))
     elif returns:
-        summary.result = _result([(value, state.proofs) for value, state in returns])
+        summary.result = _result([(value, state.facts) for value, state in returns])
         if not passed and _is_opt_out(summary):
             summary.result = FALSE
     elif (
@@ -45,35 +45,35 @@ def conclude(frame: Frame, node: ast.AST, passed: dict[str, Value]) -> None:
     ):  # A method that only raises is there to be overridden.
         summary.result = NEVER
     if returns:
-        summary.proofs = returns[0][1].proofs
+        summary.facts = returns[0][1].facts
         for _, state in returns[1:]:
-            summary.proofs = common(summary.proofs, state.proofs)
+            summary.facts = common_facts(summary.facts, state.facts)
     for name in sorted(frame.changed - frame.rebound):
         if any(
-            type(option) in (Instance, Group, Library)
+            type(option) in (Instance, Container, Library)
             for option in options_of(passed.get(name, NONE))
         ):
-            summary.changed[name] = either(
+            summary.changed[name] = union(
                 [state.variables.get(name, passed[name]) for _, state in returns]
             )
 
 
-def _result(returns: list[tuple[Value, Proofs]]) -> Value:
+def _result(returns: list[tuple[Value, Facts]]) -> Value:
     if len(returns) == 1:
         return returns[0][0]
-    if not any(proofs or type(value) in (Verdict, Either, Group) for value, proofs in returns):
-        return either([value for value, _ in returns])
+    if not any(facts or type(value) in (Condition, Union, Container) for value, facts in returns):
+        return union([value for value, _ in returns])
     rows = [
-        (value, proofs)
-        for value, proofs in returns
-        if type(value) is Group and not value.keys and not value.rest
+        (value, facts)
+        for value, facts in returns
+        if type(value) is Container and not value.keys and not value.rest
     ]
     if (
         len(rows) == len(returns) and len({tuple(row.entries) for row, _ in rows}) == 1
     ):  # As in `return ok, message`.
         return sequence(
             [
-                _result([(row.entries[key], proofs) for row, proofs in rows])
+                _result([(row.entries[key], facts) for row, facts in rows])
                 for key in rows[0][0].entries
             ]
         )
@@ -81,15 +81,15 @@ def _result(returns: list[tuple[Value, Proofs]]) -> Value:
         option
         for value, _ in returns
         for option in options_of(value)
-        if type(option) is not Verdict
+        if type(option) is not Condition
     ]
-    found = verdict_of_returns(returns)
-    return either([*options, found] if found else options)
+    found = condition_of_returns(returns)
+    return union([*options, found] if found else options)
 
 
 def _is_opt_out(summary: Summary) -> bool:
-    """Tell whether a function only says if an operator has turned a check off."""
-    read = (effect.value for effect in summary.effects.values() if effect.kind == Kind.VARIABLE)
+    """Return whether a function only says if an operator has turned a check off."""
+    read = (effect.value for effect in summary.effects.values() if effect.kind == Kind.ENVIRONMENT)
     return set(options_of(summary.result)) == {TRUE, FALSE} and any(
         is_opt_out(constant_of(name) or "") for name in read
     )

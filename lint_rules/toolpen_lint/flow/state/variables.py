@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import ast
 
-from toolpen_lint.flow.domain.combining import bounded, derived, either, map_marks
-from toolpen_lint.flow.domain.containers import each, item, many, with_item
-from toolpen_lint.flow.domain.marks import KEPT, PART, Mark, extend_trail
+from toolpen_lint.flow.domain.containers import element_of, item, list_of, with_item
+from toolpen_lint.flow.domain.operations import derived, map_taints, union, widened
+from toolpen_lint.flow.domain.taint import DERIVED, STORED, Taint, extend_trace
 from toolpen_lint.flow.domain.values import (
-    Group,
+    Container,
     Instance,
     Library,
     Text,
@@ -23,18 +23,18 @@ def assign(frame: Frame, target: ast.expr, value: Value) -> None:
     """Carry out `target = value`."""
     if type(target) is ast.Name:
         frame.variables[target.id] = (
-            _noted(frame, target, target.id, value) if value.varies else value
+            _with_trace_step(frame, target, target.id, value) if value.tainted else value
         )
         frame.rebound.add(target.id)
     elif isinstance(target, ast.Tuple | ast.List):
         is_placed = not any(type(element) is ast.Starred for element in target.elts)
         for index, element in enumerate(target.elts):
             if type(element) is ast.Starred:
-                assign(frame, element.value, many(each(value)))
+                assign(frame, element.value, list_of(element_of(value)))
             else:
-                assign(frame, element, item(value, index) if is_placed else each(value))
+                assign(frame, element, item(value, index) if is_placed else element_of(value))
     elif type(target) is ast.Attribute:
-        change(frame, target, _noted(frame, target, target.attr, value))
+        change(frame, target, _with_trace_step(frame, target, target.attr, value))
     else:
         change(frame, target, value)
 
@@ -50,7 +50,7 @@ def change(frame: Frame, place: ast.expr, value: Value) -> None:
             change(
                 frame,
                 place.value,
-                either(with_field(option, place.attr, value) for option in options_of(owner)),
+                union(with_field(option, place.attr, value) for option in options_of(owner)),
             )
         elif type(owner) is Library and place.attr == "base_url":
             change(frame, place.value, Library(owner.name, value, owner.traits))
@@ -58,42 +58,44 @@ def change(frame: Frame, place: ast.expr, value: Value) -> None:
         owner, key = (
             frame.interpreter.evaluate(frame, node) for node in (place.value, place.slice)
         )
-        if any(type(option) is Group for option in options_of(owner)):
+        if any(type(option) is Container for option in options_of(owner)):
             options = options_of(owner)
             change(
                 frame,
                 place.value,
-                either(with_item(o, key, value) if type(o) is Group else o for o in options),
+                union(with_item(o, key, value) if type(o) is Container else o for o in options),
             )
-        elif type(owner) is Text and value.varies and constant_of(owner) is None:
+        elif type(owner) is Text and value.tainted and constant_of(owner) is None:
             change(
-                frame, place.value, with_item(Group({}, derived(owner), derived(owner)), key, value)
+                frame,
+                place.value,
+                with_item(Container({}, derived(owner), derived(owner)), key, value),
             )
 
 
 def with_field(owner: Value, name: str, value: Value) -> Value:
-    """Give an object with one field set."""
+    """Return an object with one field set."""
     return (
-        bounded(Instance(owner.of, {**owner.fields, name: value}))
+        widened(Instance(owner.of, {**owner.fields, name: value}))
         if type(owner) is Instance
         else owner
     )
 
 
-def _noted(frame: Frame, node: ast.AST, name: str, value: Value) -> Value:
+def _with_trace_step(frame: Frame, node: ast.AST, name: str, value: Value) -> Value:
     """Add an assignment to the trail of each mark in a text."""
-    if not value.varies or value.weight > 5 or (type(value) is Group and value.entries):
+    if not value.tainted or value.weight > 5 or (type(value) is Container and value.entries):
         return value
     step = (frame.step(node, "assigned to", name),)
 
-    def note(mark: Mark) -> Mark:
-        if mark.form == KEPT and type(value) is Text and len(value.parts) == 1:
-            return mark  # Another name for one thing, so that a test of it holds under both.
-        return Mark(
-            mark.source,
-            mark.safe,
-            KEPT if mark.form == PART else mark.form,
-            extend_trail(mark.trail, step),
+    def note(taint: Taint) -> Taint:
+        if taint.form == STORED and type(value) is Text and len(value.parts) == 1:
+            return taint  # Another name for one thing, so that a test of it holds under both.
+        return Taint(
+            taint.source,
+            taint.safe,
+            STORED if taint.form == DERIVED else taint.form,
+            extend_trace(taint.trace, step),
         )
 
-    return map_marks(value, note)
+    return map_taints(value, note)

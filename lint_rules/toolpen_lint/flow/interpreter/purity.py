@@ -12,12 +12,20 @@ import string
 from collections.abc import Iterable, Iterator
 from functools import cache
 
-from toolpen_lint.flow.domain.values import Closure, Either, Group, Instance, Singleton, Text, Value
+from toolpen_lint.flow.domain.values import (
+    Closure,
+    Container,
+    Instance,
+    Singleton,
+    Text,
+    Union,
+    Value,
+)
 from toolpen_lint.flow.library import code, databases, files, network, processes
 from toolpen_lint.project.module import Module
 from toolpen_lint.project.scopes import Class, External, Function, Scope, Variable
 
-SMALLEST_SKIPPED = 25  # Lines, with all that it calls. Checks and builders of paths and addresses are mostly shorter.
+MIN_SKIPPED_LINES = 25  # Lines, with all that it calls. Checks and builders of paths and addresses are mostly shorter.
 _FUNCTIONS = frozenset({"open", "eval", "exec", "__import__", "globals"})
 _METHODS = frozenset(
     {
@@ -45,39 +53,39 @@ _NO_WORD = str.maketrans(dict.fromkeys(string.punctuation.replace("_", ""), " ")
 
 
 def can_be_skipped(function: Closure, arguments: Iterable[Value]) -> bool:
-    """Tell whether a call only computes, and is long enough for skipping it to matter."""
+    """Return whether a call only computes, and is long enough for skipping it to matter."""
     scope = function.scope
     if scope.node is not function.node or not isinstance(scope.parent, Module):
         return False
-    return _quiet_lines(scope) >= SMALLEST_SKIPPED and all(map(_is_data, arguments))
+    return _pure_lines(scope) >= MIN_SKIPPED_LINES and all(map(_is_data, arguments))
 
 
 def _is_data(value: Value) -> bool:
-    if type(value) is Group:
+    if type(value) is Container:
         return all(map(_is_data, value.entries.values())) and (
             value.rest is None or _is_data(value.rest)
         )
     if type(value) is Instance:
-        return _quiet_lines(value.of) > 0 and all(map(_is_data, value.fields.values()))
+        return _pure_lines(value.of) > 0 and all(map(_is_data, value.fields.values()))
     return (
         all(map(_is_data, value.options))
-        if type(value) is Either
+        if type(value) is Union
         else type(value) in (Text, Singleton)
     )
 
 
-def _quiet_lines(start: Scope) -> int:
+def _pure_lines(start: Scope) -> int:
     """Count the lines of a function and of all that it names, or give 0 if any of them may act."""
-    if _quiet_lines not in start.memo:
-        start.memo[_quiet_lines] = _count(start)
-    lines: int = start.memo[_quiet_lines]
+    if _pure_lines not in start.memo:
+        start.memo[_pure_lines] = _count(start)
+    lines: int = start.memo[_pure_lines]
     return lines
 
 
 def _count(start: Scope) -> int:
     pending, seen, count = [(start.module, start.node)], {start.node}, 0
     for module, node in pending:
-        key = _quiet_lines, node
+        key = _pure_lines, node
         if key not in module.memo:
             found = list(_named_by(module, node))
             module.memo[key] = None if None in found else found
@@ -92,16 +100,16 @@ def _count(start: Scope) -> int:
 
 
 def _named_by(module: Module, node: ast.AST) -> Iterator[tuple[Module, ast.AST] | None]:
-    """Give the project's code that some code names, or None for a sign that it may act."""
+    """Return the project's code that some code names, or None for a sign that it may act."""
     text = _code_of(module, node)
     words = set(text.translate(_NO_WORD).split() if text.isascii() else re.findall(r"\w+", text))
-    if _shows_action(text, words):
+    if _shows_effect(text, words):
         yield None
         return
     for word in sorted(words & module.bindings.keys()) if "*" not in module.bindings else [""]:
         symbol = module.own(word)
         if isinstance(symbol, External):
-            if _may_act(symbol.qualified, words):
+            if _may_have_effect(symbol.qualified, words):
                 yield None
         elif isinstance(symbol, Function):
             yield symbol.module, symbol.node
@@ -118,7 +126,7 @@ def _named_by(module: Module, node: ast.AST) -> Iterator[tuple[Module, ast.AST] 
             yield None
 
 
-def _shows_action(text: str, words: set[str]) -> bool:
+def _shows_effect(text: str, words: set[str]) -> bool:
     return (
         any(f"{word}(" in text for word in words & _FUNCTIONS)
         or any(f".{word}(" in text for word in words & _METHODS)
@@ -139,7 +147,7 @@ def _shows_action(text: str, words: set[str]) -> bool:
 
 
 def _code_of(module: Module, node: ast.AST) -> str:
-    """Give the lines of a statement, less a function's docstring."""
+    """Return the lines of a statement, less a function's docstring."""
     first, last = getattr(node, "lineno", 1) - 1, getattr(node, "end_lineno", 0)
     opening = next(iter(getattr(node, "body", ())), None)
     if (
@@ -153,7 +161,7 @@ def _code_of(module: Module, node: ast.AST) -> str:
     return "\n".join(module.lines[first:last])
 
 
-def _may_act(qualified: str, words: set[str]) -> bool:
+def _may_have_effect(qualified: str, words: set[str]) -> bool:
     package = qualified.partition(".")[0]
     if (
         package in network.ONLINE_PACKAGES
@@ -162,11 +170,11 @@ def _may_act(qualified: str, words: set[str]) -> bool:
     ):
         return True
     mentioned = words | set(qualified.split("."))
-    return any(parts <= mentioned for parts in _acting_names().get(package, ()))
+    return any(parts <= mentioned for parts in _effectful_names().get(package, ()))
 
 
 @cache
-def _acting_names() -> dict[str, list[frozenset[str]]]:
+def _effectful_names() -> dict[str, list[frozenset[str]]]:
     """Give, for each package, the words that lead to each of its functions that has a model."""
     names: dict[str, list[frozenset[str]]] = {}
     for module in (code, databases, files, network, processes):

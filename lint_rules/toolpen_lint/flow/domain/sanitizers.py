@@ -8,12 +8,12 @@ import warnings
 from collections.abc import Iterable
 from functools import lru_cache
 
-from toolpen_lint.flow.domain.marks import (
-    CLIMBING,
+from toolpen_lint.flow.domain.taint import (
+    ABSOLUTE_PATH,
     DESERIALIZE,
     EVAL,
     PATH,
-    ROOTED,
+    PATH_TRAVERSAL,
     SHELL,
     SQL,
     URL,
@@ -26,55 +26,55 @@ _ATOM = (
 _STRUCTURE = frozenset({"(", ")", "|", "*", "+", "?", "^", "$", r"\A", r"\Z", r"\z", r"\b"})
 
 
-def harmless_with(allowed: Iterable[str]) -> int:
-    """Give the kinds of harm that text made of only these characters cannot do."""
+def safe_with(allowed: Iterable[str]) -> int:
+    """Return the kinds of harm that text made of only these characters cannot do."""
     allowed = frozenset(allowed)
-    harms = 0
+    sinks = 0
     if allowed.isdisjoint(";|&$`<>()'\""):
-        harms |= SHELL
+        sinks |= SHELL
     if allowed.isdisjoint("'\";(") and not {" ", "="} <= allowed:
-        harms |= SQL
+        sinks |= SQL
     if (
         "(" not in allowed or len(allowed.intersection(string.ascii_letters)) <= 2
     ):  # The `e` of a number is no name.
-        harms |= EVAL
+        sinks |= EVAL
     if "/" not in allowed:
-        harms |= PATH
+        sinks |= PATH
     elif "." not in allowed:
-        harms |= CLIMBING
+        sinks |= PATH_TRAVERSAL
     if allowed.isdisjoint("/@#?:."):
-        harms |= URL
+        sinks |= URL
     if allowed.isdisjoint(".!"):
-        harms |= DESERIALIZE
-    return harms
+        sinks |= DESERIALIZE
+    return sinks
 
 
-def harmless_without(removed: str) -> int:
-    """Give the kinds of harm that text cannot do once it is known not to hold this."""
-    return {"/": PATH, "..": CLIMBING, ".": CLIMBING}.get(removed, 0)
+def safe_without(removed: str) -> int:
+    """Return the kinds of harm that text cannot do once it is known not to hold this."""
+    return {"/": PATH, "..": PATH_TRAVERSAL, ".": PATH_TRAVERSAL}.get(removed, 0)
 
 
 @lru_cache(maxsize=256)
-def harmless_if_matching(pattern: str) -> int:
-    """Give the kinds of harm that text cannot do if all of it matches a regular expression."""
+def safe_if_matching(pattern: str) -> int:
+    """Return the kinds of harm that text cannot do if all of it matches a regular expression."""
     allowed: set[str] = set()
     for atom in re.findall(_ATOM, pattern[:1000], re.DOTALL):
         if atom not in _STRUCTURE and not atom.startswith(("{", "(?")):
             allowed |= _matched_by(atom, ALL)
     first = re.match(_ATOM, pattern.lstrip("^("))
     is_relative = first is not None and "|" not in pattern and "/" not in _matched_by(first[0], ALL)
-    return harmless_with(allowed) | (ROOTED if is_relative else 0)
+    return safe_with(allowed) | (ABSOLUTE_PATH if is_relative else 0)
 
 
 @lru_cache(maxsize=256)
-def harmless_if_lacking(pattern: str) -> int:
-    """Give the kinds of harm that text cannot do if a regular expression of one character finds nothing in it."""
+def safe_if_lacking(pattern: str) -> int:
+    """Return the kinds of harm that text cannot do if a regular expression of one character finds nothing in it."""
     atoms = [
         atom
         for atom in re.findall(_ATOM, pattern[:1000], re.DOTALL)
         if atom not in ("+", "*", "(", ")")
     ]
-    return harmless_with(ALL - _matched_by(atoms[0], frozenset())) if len(atoms) == 1 else 0
+    return safe_with(ALL - _matched_by(atoms[0], frozenset())) if len(atoms) == 1 else 0
 
 
 @lru_cache(maxsize=256)

@@ -5,59 +5,59 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable
 
-from toolpen_lint.flow.domain.marks import (
+from toolpen_lint.flow.domain.taint import (
+    ABSOLUTE_PATH,
     ARGUMENT,
+    DERIVED,
     JOINED,
-    PART,
     PATH,
     PROGRAM,
-    ROOTED,
     URL,
     WHOLE,
-    Mark,
+    Taint,
 )
 from toolpen_lint.flow.domain.values import (
     UNKNOWN,
-    Either,
-    Group,
+    Container,
     Instance,
     Library,
     Part,
     Singleton,
     Text,
+    Union,
     Value,
     literal,
-    marks_of,
     options_of,
+    taints_of,
     texts_of,
 )
 
-MOST_TEXTS = 12
-MOST_MARKED_TEXTS = 3
-MOST_OPTIONS = 200
-MOST_PARTS = 24
-LONGEST_TEXT = 2000
-HEAVIEST = 1000
-HEAVIEST_MARKED = 40
+MAX_TEXTS = 12
+MAX_TAINTED_TEXTS = 3
+MAX_OPTIONS = 200
+MAX_PARTS = 24
+MAX_TEXT_LENGTH = 2000
+MAX_WEIGHT = 1000
+MAX_TAINTED_WEIGHT = 40
 
 SLASH = literal("/")
 
 
 def ends_host(text: str) -> bool:
-    """Tell whether what follows this text in an address can no longer change the host."""
+    """Return whether what follows this text in an address can no longer change the host."""
     text = text.removesuffix("//").replace("://", "", 1)
     return "/" in text or "?" in text or "#" in text
 
 
-def placed_marks(parts: Iterable[Part]) -> list[Mark]:
-    """Give a text's marks, each made safe against what its place in the text rules out."""
-    marks: list[Mark] = []
+def positioned_taints(parts: Iterable[Part]) -> list[Taint]:
+    """Return a text's marks, each made safe against what its place in the text rules out."""
+    taints: list[Taint] = []
     safe, past_host = 0, False
     for part in parts:
         if isinstance(part, str):
             past_host = past_host or ends_host(part)
-            if part != "/" or marks:
-                safe |= ROOTED
+            if part != "/" or taints:
+                safe |= ABSOLUTE_PATH
             if " " in part:
                 safe |= PROGRAM
             if past_host:
@@ -67,59 +67,59 @@ def placed_marks(parts: Iterable[Part]) -> list[Mark]:
             continue
         if part is not None:
             gained = safe & ~(part.safe >> JOINED)
-            marks.append(
-                Mark(part.source, part.safe | gained, part.form, part.trail) if gained else part
+            taints.append(
+                Taint(part.source, part.safe | gained, part.form, part.trace) if gained else part
             )
         # An unknown start is taken for a base address. The marks of derived text stand in no order.
         if part is None or part.form == WHOLE:
-            safe |= ROOTED | URL
-    return marks
+            safe |= ABSOLUTE_PATH | URL
+    return taints
 
 
-def derived(value: Value, safe: int = 0, form: int = PART) -> Text:
-    """Give unknown text made from a value, which carries its marks."""
+def derived(value: Value, safe: int = 0, form: int = DERIVED) -> Text:
+    """Return unknown text made from a value, which carries its marks."""
     if type(value) is Text and len(value.parts) == 1:
-        mark = value.parts[0]
-        if type(mark) is not Mark:
+        taint = value.parts[0]
+        if type(taint) is not Taint:
             return UNKNOWN
-        if mark.form >= form and not safe and not value.resolved:
+        if taint.form >= form and not safe and not value.resolved:
             return value
-        return Text((Mark(mark.source, mark.safe | safe, max(form, mark.form), mark.trail),))
-    marks = _carried(value)
-    if len(marks) > 1 or type(value) is Text:
-        form = max(form, PART)
-    return _unordered(marks, safe, form)
+        return Text((Taint(taint.source, taint.safe | safe, max(form, taint.form), taint.trace),))
+    taints = _carried(value)
+    if len(taints) > 1 or type(value) is Text:
+        form = max(form, DERIVED)
+    return _unordered(taints, safe, form)
 
 
 def derived_from_all(values: Iterable[Value], safe: int = 0) -> Text:
-    """Give unknown text made from several values."""
-    return _unordered([mark for value in values for mark in _carried(value)], safe, PART)
+    """Return unknown text made from several values."""
+    return _unordered([taint for value in values for taint in _carried(value)], safe, DERIVED)
 
 
-def _carried(value: Value) -> list[Mark]:
+def _carried(value: Value) -> list[Taint]:
     if type(value) is Text:
         if len(value.parts) == 1:
-            return [value.parts[0]] if type(value.parts[0]) is Mark else []
-        return placed_marks(value.parts)
-    if type(value) is Either:
-        return [mark for option in value.options for mark in _carried(option)]
-    if type(value) is Group:
+            return [value.parts[0]] if type(value.parts[0]) is Taint else []
+        return positioned_taints(value.parts)
+    if type(value) is Union:
+        return [taint for option in value.options for taint in _carried(option)]
+    if type(value) is Container:
         return [
-            mark
+            taint
             for item in (*value.entries.values(), value.rest, value.keys)
             if item
-            for mark in _carried(item)
+            for taint in _carried(item)
         ]
-    return list(marks_of(value)) if type(value) is Library else []
+    return list(taints_of(value)) if type(value) is Library else []
 
 
-def _unordered(marks: list[Mark], safe: int, form: int) -> Text:
-    if not marks:
+def _unordered(taints: list[Taint], safe: int, form: int) -> Text:
+    if not taints:
         return UNKNOWN
-    distinct: dict[object, Mark] = {}
-    for source, own_safe, own_form, trail in marks:
+    distinct: dict[object, Taint] = {}
+    for source, own_safe, own_form, trace in taints:
         if (key := (source, own_safe | safe)) not in distinct:
-            distinct[key] = Mark(source, own_safe | safe, max(form, own_form), trail)
+            distinct[key] = Taint(source, own_safe | safe, max(form, own_form), trace)
     return Text(tuple(distinct.values()))
 
 
@@ -127,53 +127,53 @@ def map_texts(value: Value, change: Callable[[Text], Value]) -> Value:
     """Change each text that a value may be."""
     if type(value) is Text:
         return change(value)
-    return either(
-        change(option) if type(option) is Text else option for option in options_of(value)
-    )
+    return union(change(option) if type(option) is Text else option for option in options_of(value))
 
 
-def map_marks(value: Value, change: Callable[[Mark], Mark]) -> Value:
+def map_taints(value: Value, change: Callable[[Taint], Taint]) -> Value:
     """Change each mark that a value holds, however deep."""
     if type(value) is not Text:
         return (
             value
             if type(value) is Singleton
-            else value.rebuild(lambda inner: map_marks(inner, change))
+            else value.rebuild(lambda inner: map_taints(inner, change))
         )
     if len(value.parts) == 1:
         return (
-            Text((change(only),), value.resolved) if type(only := value.parts[0]) is Mark else value
+            Text((change(only),), value.resolved)
+            if type(only := value.parts[0]) is Taint
+            else value
         )
     return Text(
-        tuple([change(part) if type(part) is Mark else part for part in value.parts]),
+        tuple([change(part) if type(part) is Taint else part for part in value.parts]),
         value.resolved,
     )
 
 
-def made_safe(value: Value, harms: int) -> Value:
-    """Give the same value, safe against some kinds of harm."""
-    return map_marks(
-        value, lambda mark: Mark(mark.source, mark.safe | harms, mark.form, mark.trail)
+def sanitized(value: Value, sinks: int) -> Value:
+    """Return the same value, safe against some kinds of harm."""
+    return map_taints(
+        value, lambda taint: Taint(taint.source, taint.safe | sinks, taint.form, taint.trace)
     )
 
 
 def concatenate(values: Iterable[Value]) -> Value:
-    """Give the text of several values, one after another."""
+    """Return the text of several values, one after another."""
     choices: list[list[Part]] = [[]]
     for value in values:
         texts = [value] if type(value) is Text else _spellings(value)
-        if len(texts) > 1 and len(texts) * len(choices) > MOST_TEXTS:
+        if len(texts) > 1 and len(texts) * len(choices) > MAX_TEXTS:
             texts = [_merge_texts(texts)]
         if len(texts) == 1:
             for parts in choices:
                 _append(parts, texts[0].parts)
         else:
             choices = [_append(list(parts), text.parts) for parts in choices for text in texts]
-    return text_of(choices[0]) if len(choices) == 1 else either(map(text_of, choices))
+    return text_of(choices[0]) if len(choices) == 1 else union(map(text_of, choices))
 
 
 def _spellings(value: Value) -> list[Text]:
-    if type(value) is Either and not any(type(option) is Group for option in value.options):
+    if type(value) is Union and not any(type(option) is Container for option in value.options):
         return texts_of(value) or [UNKNOWN]
     return [derived(value)]
 
@@ -184,19 +184,21 @@ def _append(parts: list[Part], more: Iterable[Part]) -> list[Part]:
             if part != "":
                 parts.append(part)
         elif type(part) is str and type(last := parts[-1]) is str:
-            parts[-1] = last + part[: max(0, LONGEST_TEXT - len(last))]
+            parts[-1] = last + part[: max(0, MAX_TEXT_LENGTH - len(last))]
         elif part != "" and (part is not None or parts[-1] is not None):
             parts.append(part)
     return parts
 
 
 def text_of(parts: list[Part]) -> Text:
-    """Give the text of some parts. Of a very long one only the start and the marks are kept."""
-    if len(parts) > MOST_PARTS:
+    """Return the text of some parts. Of a very long one only the start and the marks are kept."""
+    if len(parts) > MAX_PARTS:
         start = parts[:4]
         parts = [
             *start,
-            *_unordered(placed_marks(parts)[len(placed_marks(start)) :], 0, PART).parts,
+            *_unordered(
+                positioned_taints(parts)[len(positioned_taints(start)) :], 0, DERIVED
+            ).parts,
         ]
     return Text(tuple(parts) or ("",))
 
@@ -208,15 +210,15 @@ def join_path(pieces: Iterable[Value]) -> Value:
         if type(piece) is Text and piece.prefix.startswith("/"):
             result = piece
             continue
-        is_name = piece.varies and all(mark.safe & PATH == PATH for mark in marks_of(piece))
+        is_name = piece.tainted and all(taint.safe & PATH == PATH for taint in taints_of(piece))
         stays_resolved = is_name and all(text.resolved for text in texts_of(result))
-        result = concatenate((result, SLASH, joined(piece, ROOTED)))
+        result = concatenate((result, SLASH, joined(piece, ABSOLUTE_PATH)))
         result = resolve(result) if stays_resolved else result
     return result
 
 
 def resolve(path: Value) -> Value:
-    """Give a path with no `..` left in it."""
+    """Return a path with no `..` left in it."""
     return map_texts(path, lambda text: Text(text.parts, resolved=True))
 
 
@@ -226,38 +228,38 @@ def join_address(base: Value, relative: Value) -> Value:
     def join(text: Text) -> Value:
         return text if "://" in text.prefix else concatenate((base, SLASH, joined(text, URL)))
 
-    return either(map(join, texts_of(relative)))
+    return union(map(join, texts_of(relative)))
 
 
-def joined(value: Value, harms: int) -> Value:
+def joined(value: Value, sinks: int) -> Value:
     """Note that no text put before this value rules out some harms."""
-    return map_texts(value, lambda text: _joined(text, harms))
+    return map_texts(value, lambda text: _joined(text, sinks))
 
 
-def _joined(text: Text, harms: int) -> Text:
+def _joined(text: Text, sinks: int) -> Text:
     parts = list(text.parts)
     for index, part in enumerate(parts):
-        if type(part) is not Mark:
+        if type(part) is not Taint:
             break
-        parts[index] = Mark(part.source, part.safe | harms << JOINED, part.form, part.trail)
+        parts[index] = Taint(part.source, part.safe | sinks << JOINED, part.form, part.trace)
     return Text(tuple(parts))
 
 
-def either(values: Iterable[Value]) -> Value:
-    """Give a value that may be any of several."""
+def union(values: Iterable[Value]) -> Value:
+    """Return a value that may be any of several."""
     kept: dict[object, Value] = {}
     listed = values if type(values) is list else list(values)
-    if len(listed) == 1 and type(listed[0]) is not Either:
+    if len(listed) == 1 and type(listed[0]) is not Union:
         return listed[0]
     for value in listed:
-        for option in value.options if type(value) is Either else (value,):
+        for option in value.options if type(value) is Union else (value,):
             if type(option) is Text:
                 kept.setdefault((option.parts, option.resolved), option)
-            elif type(option) is Group:
+            elif type(option) is Container:
                 key: object = option.keys is None
                 kept[key] = (
-                    _merge_groups(other, option)
-                    if type(other := kept.get(key)) is Group
+                    _merge_containers(other, option)
+                    if type(other := kept.get(key)) is Container
                     else option
                 )
             elif type(option) is Instance:
@@ -272,14 +274,14 @@ def either(values: Iterable[Value]) -> Value:
     options = list(kept.values())
     if len(options) <= 1:
         return options[0] if options else UNKNOWN
-    if len(options) > MOST_MARKED_TEXTS:
+    if len(options) > MAX_TAINTED_TEXTS:
         options = _fewer(options)
-    return options[0] if len(options) == 1 else bounded(Either(tuple(options)))
+    return options[0] if len(options) == 1 else widened(Union(tuple(options)))
 
 
 def _fewer(options: list[Value]) -> list[Value]:
     texts = [option for option in options if type(option) is Text]
-    if len(texts) > MOST_TEXTS or sum(text.varies for text in texts) > MOST_MARKED_TEXTS:
+    if len(texts) > MAX_TEXTS or sum(text.tainted for text in texts) > MAX_TAINTED_TEXTS:
         # Addresses stay apart where they can, since each names a host.
         by_start: dict[str, list[Text]] = {}
         for text in texts:
@@ -287,12 +289,12 @@ def _fewer(options: list[Value]) -> list[Value]:
                 "/".join(text.prefix.split("/")[:3]) if "://" in text.prefix else "", []
             ).append(text)
         texts = [_merge_texts(alike) for alike in by_start.values()]
-        texts = texts if len(texts) <= MOST_TEXTS else [_merge_texts(texts)]
-    return [*texts, *(option for option in options if type(option) is not Text)][:MOST_OPTIONS]
+        texts = texts if len(texts) <= MAX_TEXTS else [_merge_texts(texts)]
+    return [*texts, *(option for option in options if type(option) is not Text)][:MAX_OPTIONS]
 
 
 def _merge_texts(texts: list[Text]) -> Text:
-    """Give one text that stands for several: the start that they share, then all their marks."""
+    """Return one text that stands for several: the start that they share, then all their marks."""
     if len(texts) == 1:
         return texts[0]
     shared = 0
@@ -301,27 +303,27 @@ def _merge_texts(texts: list[Text]) -> Text:
             break
         shared += 1
     start = list(texts[0].parts[:shared])
-    skipped = len(placed_marks(start))
+    skipped = len(positioned_taints(start))
     following = [text.parts[shared] if shared < len(text.parts) else None for text in texts]
     _append(
         start,
         [os.path.commonprefix([part if type(part) is str else "" for part in following])],  # noqa: RUF071
     )
-    marks = [mark for text in texts for mark in placed_marks(text.parts)[skipped:]]
+    taints = [taint for text in texts for taint in positioned_taints(text.parts)[skipped:]]
     return Text(
-        tuple(_append(start, _unordered(marks, 0, PART).parts)),
+        tuple(_append(start, _unordered(taints, 0, DERIVED).parts)),
         all(text.resolved for text in texts),
     )
 
 
-def _merge_groups(first: Group, second: Group) -> Group:
+def _merge_containers(first: Container, second: Container) -> Container:
     if first is second:
         return first
     entries = first.entries | second.entries
     for key, value in first.entries.items():
-        entries[key] = one_of(value, entries[key])
-    rest, keys = maybe(first.rest, second.rest), maybe(first.keys, second.keys)
-    return Group(entries, rest, keys)
+        entries[key] = union_pair(value, entries[key])
+    rest, keys = union_optional(first.rest, second.rest), union_optional(first.keys, second.keys)
+    return Container(entries, rest, keys)
 
 
 def _merge_instances(first: Instance, second: Instance) -> Instance:
@@ -329,45 +331,47 @@ def _merge_instances(first: Instance, second: Instance) -> Instance:
         return first
     fields = first.fields | second.fields
     for name, value in first.fields.items():
-        fields[name] = one_of(value, fields[name])
+        fields[name] = union_pair(value, fields[name])
     return Instance(first.of, fields)
 
 
-def one_of(first: Value, second: Value) -> Value:
-    """Give a value that may be either of two."""
+def union_pair(first: Value, second: Value) -> Value:
+    """Return a value that may be either of two."""
     if first is second:
         return first
     if type(first) is Text and type(second) is Text:
         return (
             first
             if first.parts == second.parts and first.resolved == second.resolved
-            else Either((first, second))
+            else Union((first, second))
         )
-    return either([first, second])
+    return union([first, second])
 
 
-def maybe(first: Value | None, second: Value | None) -> Value | None:
+def union_optional(first: Value | None, second: Value | None) -> Value | None:
     """Merge two values, of which either may be absent."""
-    return first or second if first is None or second is None else one_of(first, second)
+    return first or second if first is None or second is None else union_pair(first, second)
 
 
-def bounded(value: Value) -> Value:
-    """Give up the structure of a value that has grown too large, and keep its marks."""
-    if value.weight <= (HEAVIEST_MARKED if value.varies and type(value) is Group else HEAVIEST):
+def widened(value: Value) -> Value:
+    """Return up the structure of a value that has grown too large, and keep its marks."""
+    if value.weight <= (
+        MAX_TAINTED_WEIGHT if value.tainted and type(value) is Container else MAX_WEIGHT
+    ):
         return value
-    if type(value) is Group:
-        return Group({}, derived(value), value.keys and UNKNOWN)
-    if type(value) is Either:
+    if type(value) is Container:
+        return Container({}, derived(value), value.keys and UNKNOWN)
+    if type(value) is Union:
         return derived(value)
     return value.rebuild(lambda inner: inner if inner.weight < 10 else derived(inner))
 
 
-def unsafe_arguments(value: Value, harms: int) -> list[Mark]:
-    """Give the model's arguments in a value that could still do one of these harms."""
-    if not value.varies:
+def unsafe_arguments(value: Value, sinks: int) -> list[Taint]:
+    """Return the model's arguments in a value that could still do one of these harms."""
+    if not value.tainted:
         return []
     return [
-        mark
-        for mark in marks_of(derived(value))
-        if mark.source.kind == ARGUMENT and harms & ~mark.safe
+        taint
+        for taint in taints_of(derived(value))
+        if taint.source.kind == ARGUMENT and sinks & ~taint.safe
     ]

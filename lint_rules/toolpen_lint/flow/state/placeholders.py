@@ -1,0 +1,126 @@
+"""Standing numbered slots in for a call's arguments, and putting the arguments back into what the function gave.
+
+A function is read once for each shape of arguments (which are objects of which class, which are `None`), never for
+each text. That is what keeps the analysis quick when a hundred tools share their helpers.
+"""
+
+from __future__ import annotations
+
+from toolpen_lint.flow.domain.facts import facts_about
+from toolpen_lint.flow.domain.operations import (
+    concatenate,
+    derived,
+    joined,
+    map_taints,
+    resolve,
+    union,
+)
+from toolpen_lint.flow.domain.taint import (
+    JOINED,
+    NAMED,
+    PATH,
+    PLACEHOLDER,
+    SINK_MASK,
+    URL,
+    WHOLE,
+    Facts,
+    Source,
+    Step,
+    Taint,
+    combined_facts,
+    extend_trace,
+)
+from toolpen_lint.flow.domain.values import UNKNOWN, Condition, Text, Union, Value
+from toolpen_lint.flow.state.environment import value_of_variable
+
+_PLACEHOLDERS: dict[tuple[int, bool], Text] = {}
+
+
+class Placeholders:
+    """The texts that one call passes, by the slot that stands for each."""
+
+    def __init__(self) -> None:
+        self._passed: dict[Source, tuple[Value, Step]] = {}
+
+    def abstract(self, value: Value, passing: Step) -> Value:
+        """Return an argument with slots in place of the texts that vary."""
+        if type(value) is Text:
+            return value if value is UNKNOWN else self._placeholder(value, value.resolved, passing)
+        if type(value) is Union:
+            texts = tuple(option for option in value.options if type(option) is Text)
+            others = [
+                self.abstract(option, passing)
+                for option in value.options
+                if type(option) is not Text
+            ]
+            if texts:
+                passed = texts[0] if len(texts) == 1 else Union(texts)
+                others.insert(
+                    0, self._placeholder(passed, all(text.resolved for text in texts), passing)
+                )
+            return others[0] if len(others) == 1 else Union(tuple(others))
+        if type(value) is Condition:
+            return UNKNOWN
+        return (
+            value.rebuild(lambda inner: self.abstract(inner, passing) if inner.tainted else inner)
+            if value.tainted
+            else value
+        )
+
+    def _placeholder(self, value: Value, resolved: bool, passing: Step) -> Text:
+        number = len(self._passed)
+        if (placeholder := _PLACEHOLDERS.get((number, resolved))) is None:
+            placeholder = _PLACEHOLDERS[number, resolved] = Text(
+                (Taint(Source(PLACEHOLDER, str(number))),), resolved
+            )
+        assert isinstance(placeholder.parts[0], Taint)
+        self._passed[placeholder.parts[0].source] = value, passing
+        return placeholder
+
+    def substitute(self, value: Value) -> Value:
+        """Return one of the function's values with this call's arguments in place of the slots."""
+        if not value.tainted:
+            return value
+        if type(value) is Text:
+            if len(value.parts) == 1 and type(only := value.parts[0]) is Taint:
+                filled = self._piece(only)
+            else:
+                filled = concatenate(
+                    [self._piece(p) if type(p) is Taint else Text((p,)) for p in value.parts]
+                )
+            return resolve(filled) if value.resolved else filled
+        if type(value) is Condition:
+            return Condition(
+                self.substitute_facts(value.if_true), self.substitute_facts(value.if_false)
+            )
+        if type(value) is Union:
+            return union(map(self.substitute, value.options))
+        return value.rebuild(self.substitute)
+
+    def _piece(self, placeholder: Taint) -> Value:
+        if placeholder.source not in self._passed:
+            return Text((placeholder,))
+        value, passing = self._passed[placeholder.source]
+        if placeholder.form == NAMED:
+            value = value_of_variable(value)
+        elif placeholder.form != WHOLE:
+            value = derived(value, form=placeholder.form)
+        if placeholder.safe >> JOINED:
+            value = joined(value, placeholder.safe >> JOINED)
+        if not value.tainted and not placeholder.safe:
+            return value
+        safe, steps = placeholder.safe & SINK_MASK, (passing, *placeholder.trace)
+        return map_taints(
+            value, lambda m: Taint(m.source, m.safe | safe, m.form, extend_trace(m.trace, steps))
+        )
+
+    def substitute_facts(self, facts: Facts) -> Facts:
+        """Return what the function proved of its slots as proofs about this call's arguments."""
+        filled: Facts = {}
+        for key, sinks in facts.items():
+            if isinstance(key, Source) and key in self._passed:
+                filled = combined_facts(
+                    filled,
+                    facts_about(self._passed[key][0], sinks, of_sources=not sinks & ~(PATH | URL)),
+                )
+        return filled
