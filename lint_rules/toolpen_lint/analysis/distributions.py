@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 from functools import lru_cache
 
 # Modules whose distribution has another name. The first is the one to suggest.
@@ -11,83 +12,167 @@ _PROVIDERS = {
     for module, names in (
         entry.split("=")
         for entry in """
-        Bio=biopython Crypto=pycryptodome,pycrypto Cryptodome=pycryptodomex MySQLdb=mysqlclient OpenGL=pyopengl
-        OpenSSL=pyopenssl PIL=pillow,pillow-simd agents=openai-agents allure=allure-pytest
-        apiclient=google-api-python-client atlassian=atlassian-python-api attr=attrs barcode=python-barcode
-        binance=python-binance bs4=beautifulsoup4,bs4 bson=pymongo,bson cairo=pycairo camelot=camelot-py
-        cassandra=cassandra-driver chess=chess,python-chess community=python-louvain consul=python-consul
+        Bio=biopython Crypto=pycryptodome,pycrypto Cryptodome=pycryptodomex MySQLdb=mysqlclient
+        OpenGL=pyopengl OpenSSL=pyopenssl PIL=pillow,pillow-simd agents=openai-agents
+        allure=allure-pytest apiclient=google-api-python-client atlassian=atlassian-python-api
+        attr=attrs barcode=python-barcode binance=python-binance bs4=beautifulsoup4,bs4
+        bson=pymongo,bson cairo=pycairo camelot=camelot-py cassandra=cassandra-driver
+        chess=chess,python-chess community=python-louvain consul=python-consul
         cv2=opencv-python,opencv-python-headless,opencv-contrib-python,opencv-contrib-python-headless
-        dateutil=python-dateutil decouple=python-decouple discord=discord-py,py-cord dns=dnspython docx=python-docx
-        dotenv=python-dotenv,dotenv faiss=faiss-cpu,faiss-gpu ffmpeg=ffmpeg-python firecrawl=firecrawl-py fitz=pymupdf
-        fpdf=fpdf2,fpdf frontmatter=python-frontmatter gi=pygobject git=gitpython github=pygithub gitlab=python-gitlab
-        gnupg=python-gnupg google_auth_httplib2=google-auth-httplib2 googleapiclient=google-api-python-client
-        googlesearch=googlesearch-python,google gridfs=pymongo grpc=grpcio jenkins=python-jenkins jose=python-jose
-        jwt=pyjwt kafka=kafka-python ldap=python-ldap llama_cpp=llama-cpp-python magic=python-magic
-        markdown_it=markdown-it-py mem0=mem0ai mpl_toolkits=matplotlib msoffcrypto=msoffcrypto-tool
-        multipart=python-multipart,multipart mysql=mysql-connector-python nacl=pynacl newspaper=newspaper3k,newspaper4k
-        newsapi=newsapi-python nmap=python-nmap odf=odfpy osgeo=gdal paho=paho-mqtt pdfminer=pdfminer-six,pdfminer
-        pinecone=pinecone,pinecone-client pkg_resources=setuptools pptx=python-pptx psycopg2=psycopg2-binary,psycopg2
-        pydantic_ai=pydantic-ai,pydantic-ai-slim pylab=matplotlib pythoncom=pywin32 pywintypes=pywin32
-        readability=readability-lxml ruamel=ruamel-yaml serial=pyserial serpapi=google-search-results,serpapi
+        dateutil=python-dateutil decouple=python-decouple discord=discord-py,py-cord dns=dnspython
+        docx=python-docx dotenv=python-dotenv,dotenv faiss=faiss-cpu,faiss-gpu ffmpeg=ffmpeg-python
+        firecrawl=firecrawl-py fitz=pymupdf fpdf=fpdf2,fpdf frontmatter=python-frontmatter
+        gi=pygobject git=gitpython github=pygithub gitlab=python-gitlab gnupg=python-gnupg
+        google_auth_httplib2=google-auth-httplib2 googleapiclient=google-api-python-client
+        googlesearch=googlesearch-python,google gridfs=pymongo grpc=grpcio jenkins=python-jenkins
+        jose=python-jose jwt=pyjwt kafka=kafka-python ldap=python-ldap llama_cpp=llama-cpp-python
+        magic=python-magic markdown_it=markdown-it-py mem0=mem0ai mpl_toolkits=matplotlib
+        msoffcrypto=msoffcrypto-tool multipart=python-multipart,multipart
+        mysql=mysql-connector-python nacl=pynacl newspaper=newspaper3k,newspaper4k
+        newsapi=newsapi-python nmap=python-nmap odf=odfpy osgeo=gdal paho=paho-mqtt
+        pdfminer=pdfminer-six,pdfminer pinecone=pinecone,pinecone-client pkg_resources=setuptools
+        pptx=python-pptx psycopg2=psycopg2-binary,psycopg2 pydantic_ai=pydantic-ai,pydantic-ai-slim
+        pylab=matplotlib pythoncom=pywin32 pywintypes=pywin32 readability=readability-lxml
+        ruamel=ruamel-yaml serial=pyserial serpapi=google-search-results,serpapi
         skimage=scikit-image sklearn=scikit-learn slack=slack-sdk,slackclient slugify=python-slugify
-        snappy=python-snappy socketio=python-socketio socks=pysocks speech_recognition=speechrecognition
-        strands=strands-agents strands_tools=strands-agents-tools tabula=tabula-py tavily=tavily-python
-        telegram=python-telegram-bot umap=umap-learn usb=pyusb vertexai=google-cloud-aiplatform weaviate=weaviate-client
-        websocket=websocket-client whisper=openai-whisper whois=python-whois wikipediaapi=wikipedia-api win32api=pywin32
-        win32com=pywin32 win32con=pywin32 wx=wxpython xdist=pytest-xdist yaml=pyyaml z3=z3-solver zmq=pyzmq
+        snappy=python-snappy socketio=python-socketio socks=pysocks
+        speech_recognition=speechrecognition strands=strands-agents
+        strands_tools=strands-agents-tools tabula=tabula-py tavily=tavily-python
+        telegram=python-telegram-bot umap=umap-learn usb=pyusb vertexai=google-cloud-aiplatform
+        weaviate=weaviate-client websocket=websocket-client whisper=openai-whisper
+        whois=python-whois wikipediaapi=wikipedia-api win32api=pywin32 win32com=pywin32
+        win32con=pywin32 wx=wxpython xdist=pytest-xdist yaml=pyyaml z3=z3-solver zmq=pyzmq
         """.split()  # noqa: SIM905
     )
 }
-# Modules that a distribution's own API cannot be used without, so that declaring it is enough.
-_BRINGS = {
-    "pydantic": "pydantic_core annotated_types typing_extensions",
-    "toolpen": "pydantic typeguard",
-    "mcp": "pydantic anyio starlette uvicorn",
-    "fastmcp": "mcp",
-    "fastapi": "pydantic starlette",
-    "flask": "werkzeug jinja2",
+# What installing a distribution also installs, as far as tools import it.
+_DEPENDENCIES = {
+    "aiohttp": "yarl multidict attrs",
+    "anthropic": "anyio pydantic",
     "boto3": "botocore",
-    "requests": "urllib3",
-    "pandas": "numpy",
-    "sqlmodel": "sqlalchemy pydantic",
-    "smolagents": "huggingface_hub",
-    "langchain": "langchain_core",
-    "langgraph": "langchain_core",
-    "langchain-core": "pydantic",
-    "crewai": "pydantic",
-    "crewai-tools": "crewai",
-    "openai": "pydantic",
-    "openai-agents": "openai",
-    "pydantic-ai": "pydantic",
-    "pydantic-ai-slim": "pydantic",
-    "pydantic-settings": "pydantic",
-    "strands-agents": "pydantic",
-    "google-api-python-client": "google httplib2",
-    "protobuf": "google",
-    "smolagents[toolkit]": "ddgs markdownify",
-    "smolagents[transformers]": "accelerate torch numpy",
-    "smolagents[all]": "smolagents[toolkit] smolagents[transformers] docker gradio litellm mcp openai",
-    "mcp[cli]": "typer dotenv",
-    "pydantic[email]": "email_validator",
+    "botocore": "jmespath python-dateutil urllib3",
+    "crewai": "aiofiles chromadb click httpx mcp openai openpyxl pdfplumber pydantic-settings "
+    "pyyaml regex",
+    "crewai-tools": "beautifulsoup4 crewai pymupdf python-docx requests tiktoken",
+    "datasets": "huggingface-hub pandas pyarrow",
+    "ddgs": "click lxml",
+    "fastapi": "pydantic starlette",
     "fastapi[standard]": "httpx jinja2 uvicorn",
-}
-# What some distributions install for their own use. Importing that works, until they stop needing it.
-_INSTALLS = {
-    "smolagents": "requests rich jinja2 PIL dotenv",
-    "crewai": "openai click dotenv openpyxl aiohttp httpx yaml",
-    "langchain-core": "yaml tenacity",
-    "fastmcp": "httpx dotenv rich",
-    "openai": "httpx anyio",
+    "fastmcp": "mcp pydantic-settings rich",
+    "flask": "click jinja2 werkzeug",
+    "google-api-python-client": "google-auth httplib2",
+    "gradio": "fastapi httpx huggingface-hub jinja2 pandas pillow",
+    "httpx": "anyio certifi httpcore idna",
+    "huggingface-hub": "filelock fsspec packaging pyyaml tqdm",
+    "langchain": "langchain-core",
+    "langchain-community": "aiohttp langchain-text-splitters numpy pydantic-settings sqlalchemy",
+    "langchain-core": "langsmith packaging pydantic pyyaml tenacity",
+    "langchain-openai": "openai tiktoken",
+    "langgraph": "langchain-core",
+    "langsmith": "requests",
+    "litellm": "aiohttp click httpx jinja2 jsonschema openai python-dotenv tiktoken",
+    "markdownify": "beautifulsoup4",
+    "matplotlib": "numpy pillow python-dateutil",
+    "mcp": "anyio jsonschema mcp-types pydantic sse-starlette starlette uvicorn",
+    "mcp[cli]": "python-dotenv typer",
+    "openai": "anyio pydantic",
+    "openai-agents": "mcp openai requests",
+    "pandas": "numpy python-dateutil",
+    "protobuf": "google",
+    "pydantic": "annotated-types pydantic-core typing-extensions",
+    "pydantic[email]": "email-validator",
+    "pydantic-ai": "pydantic-ai-slim",
+    "pydantic-ai-slim": "anyio pydantic pydantic-graph",
+    "pydantic-settings": "pydantic python-dotenv",
     "python-docx": "lxml",
-    "huggingface-hub": "yaml tqdm",
+    "python-pptx": "lxml pillow",
+    "requests": "certifi charset-normalizer idna urllib3",
+    "scikit-learn": "joblib scipy",
+    "scipy": "numpy",
+    "seaborn": "matplotlib pandas",
+    "sentence-transformers": "scikit-learn torch transformers",
+    "smolagents": "huggingface-hub jinja2 pillow python-dotenv requests rich",
+    "smolagents[all]": "smolagents[toolkit] smolagents[transformers] docker gradio litellm mcp",
+    "smolagents[toolkit]": "ddgs markdownify",
+    "smolagents[transformers]": "accelerate torch transformers",
+    "sqlmodel": "pydantic sqlalchemy",
+    "strands-agents": "boto3 httpx mcp pyyaml",
+    "streamlit": "pandas pillow requests",
+    "toolpen": "pydantic typeguard",
+    "transformers": "huggingface-hub numpy regex tokenizers",
+    "typer": "rich",
+    "yfinance": "beautifulsoup4 pandas pytz requests",
+}
+# Modules that only some releases of a distribution install.
+_FORMER_DEPENDENCIES = {
+    "mcp": "httpx pydantic_settings dotenv",
+    "openai": "httpx tqdm",
+    "anthropic": "httpx",
+    "pandas": "pytz",
+    "langchain": "langchain_text_splitters langgraph sqlalchemy",
 }
 # A distribution named `these-something` is a plug-in, and says nothing of the module itself.
 _WELL_KNOWN = frozenset(
     """
-    aiohttp anthropic django fastapi flask httpx langchain markdown matplotlib mcp numpy openai pandas pydantic pytest
-    redis requests scipy smolagents sqlalchemy torch transformers wikipedia
+    aiohttp anthropic django fastapi flask httpx langchain markdown matplotlib mcp numpy openai
+    pandas pydantic pytest redis requests scipy smolagents sqlalchemy torch transformers wikipedia
     """.split()  # noqa: SIM905
 )
+
+
+# Modules that a library imports only for certain calls, by a word of such a call.
+_LAZY_IMPORTS = {
+    "openpyxl": ("read_excel", "to_excel", "ExcelWriter", "ExcelFile"),
+    "xlrd": ("read_excel",),
+    "tabulate": ("to_markdown",),
+    "pyarrow": ("_parquet", "_feather"),
+    "lxml": ("lxml", "read_html", "read_xml", '"xml"', "'xml'"),
+    "html5lib": ("html5lib", "read_html"),
+    "matplotlib": (".plot", ".hist("),
+    "scipy": ("kendall", "spearman", "kde"),
+    "kaleido": ("write_image", "to_image"),
+    "ddgs": ("DuckDuckGo",),
+    "duckduckgo_search": ("DuckDuckGo",),
+    "markdownify": ("VisitWebpageTool",),
+    "email_validator": ("EmailStr",),
+}
+# Common modules whose distribution has the same name.
+_NAMED_ALIKE = frozenset(
+    """
+    aiofiles aiosqlite anyio arrow arxiv asyncpg babel boto3 botocore cachetools chardet chromadb
+    click colorama crewai crewai_tools cryptography datasets ddgs docker duckdb duckduckgo_search
+    elasticsearch email_validator emoji fastmcp feedparser folium geopandas geopy gradio graphviz
+    groq gtts holidays html2text html5lib huggingface_hub humanize jinja2 jsonschema kaleido
+    kubernetes langchain_anthropic langchain_community langchain_core langchain_openai
+    langchain_text_splitters langgraph litellm loguru lxml mammoth markdownify markitdown neo4j
+    networkx nltk ollama openpyxl orjson packaging paramiko pathvalidate pdf2image pdfplumber
+    pendulum pexpect pint playwright plotly polars psutil puremagic pyarrow pydantic_settings pydub
+    pymongo pymupdf pymysql pypdf PyPDF2 pytesseract pytz qrcode rank_bm25 rapidfuzz regex reportlab
+    rich seaborn selenium sentence_transformers shapely starlette statsmodels streamlit sympy
+    tabulate tenacity textblob tiktoken toml tomlkit tqdm trafilatura typer typing_extensions
+    tzlocal urllib3 uvicorn validators websockets werkzeug xlrd xlsxwriter xmltodict yfinance
+    youtube_transcript_api yt_dlp
+    """.split()  # noqa: SIM905
+)
+
+
+def lazy_imports_of(code: str) -> set[str]:
+    """Return the modules that libraries may import for the calls in some code."""
+    return {name for name, words in _LAZY_IMPORTS.items() if any(word in code for word in words)}
+
+
+def providers(module: str, declared: Iterable[str]) -> list[str]:
+    """Return those of some normalised names of distributions that provide a top-level module.
+
+    One that only brings the module along, as pandas brings numpy, counts if no other provides it.
+    """
+    names = sorted(declared)
+    direct = [name for name in names if is_provided(module, frozenset({name}))]
+    if normalise(module) in direct and module not in _PROVIDERS:
+        return [normalise(module)]
+    if direct:
+        return direct
+    return [name for name in names if is_provided(module, with_dependencies(frozenset({name})))]
 
 
 def normalise(name: str) -> str:
@@ -95,49 +180,38 @@ def normalise(name: str) -> str:
 
 
 def known_provider(module: str) -> str | None:
-    """Return the distribution to install for a module, if this is known. A guess could name a stranger's package."""
-    return (
-        _PROVIDERS[module][0]
-        if module in _PROVIDERS
-        else normalise(module)
-        if module in _WELL_KNOWN
-        else None
-    )
+    """Return a module's distribution, if it is known. A guess could name a stranger's package."""
+    if module in _PROVIDERS:
+        return _PROVIDERS[module][0]
+    return normalise(module) if module in _WELL_KNOWN | _NAMED_ALIKE else None
 
 
-def installed_by(module: str, declared: frozenset[str]) -> str | None:
-    """Return a declared distribution that is known to install a module for its own use."""
-    return next(
-        (
-            name
-            for name, modules in _INSTALLS.items()
-            if name in declared and module in modules.split()
-        ),
-        None,
-    )
+def once_installed_by(module: str, declared: frozenset[str]) -> str | None:
+    """Return a declared distribution of which some releases install a module."""
+    for name, modules in _FORMER_DEPENDENCIES.items():
+        if name in declared and module in modules.split():
+            return name
+    return None
 
 
 def module_of(distribution: str) -> str | None:
-    """Return the module of a distribution that is not named after it."""
+    """Return the module of a distribution that has none of its own name."""
     name = normalise(distribution)
-    return next(
-        (
-            module
-            for module, names in _PROVIDERS.items()
-            if name in names and name != normalise(module)
-        ),
-        None,
-    )
+    if name in _WELL_KNOWN or distribution in _NAMED_ALIKE or distribution in _PROVIDERS:
+        return None
+    return next((module for module, names in _PROVIDERS.items() if name in names), None)
 
 
-def with_companions(declared: frozenset[str]) -> frozenset[str]:
-    """Add the distributions that come as a part of those declared."""
+@lru_cache(maxsize=64)
+def with_dependencies(declared: frozenset[str]) -> frozenset[str]:
+    """Return some distributions, and those that they are known to install."""
     found, pending = set(declared), list(declared)
     for name in pending:
-        brought = _BRINGS.get(name, "langchain_core" if name.startswith("langchain-") else "")
-        new = set(map(normalise, brought.split())) - found
+        new = set(_DEPENDENCIES.get(name, "").split())
+        if name.startswith("langchain-"):
+            new.add("langchain-core")
+        pending += new - found
         found |= new
-        pending += new
     return frozenset(found)
 
 
@@ -151,10 +225,13 @@ def is_provided(module: str, declared: frozenset[str]) -> bool:
         return not declared.isdisjoint(_PROVIDERS.get(module, ()))
     # As `python-x`, `pyx`, `x-sdk` and `x-cloud-storage` provide `x`, and `x` may provide `x_client`.
     plain = name.replace("-", "")
-    return any(
-        f"-{name}-" in f"-{other}-"
-        or other.replace("-", "")
-        in (plain, f"py{plain}", f"{plain}py", f"python{plain}", f"{plain}2", f"{plain}3")
-        or (other not in _WELL_KNOWN and name.startswith(f"{other}-"))
-        for other in declared
-    )
+    spellings = (plain, f"py{plain}", f"{plain}py", f"python{plain}", f"{plain}2", f"{plain}3")
+    for other in declared:
+        if other.replace("-", "") in spellings:
+            return True
+        is_kin = f"-{name}-" in f"-{other}-" or (
+            other not in _WELL_KNOWN and name.startswith(f"{other}-")
+        )
+        if is_kin and (module not in _NAMED_ALIKE or other.startswith(f"{name}-")):
+            return True
+    return False

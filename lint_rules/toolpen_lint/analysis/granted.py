@@ -5,10 +5,12 @@ from __future__ import annotations
 import os
 
 from toolpen_lint.project.constants import UNKNOWN, constant
+from toolpen_lint.project.project import View
 from toolpen_lint.project.scopes import Class, Expression
 from toolpen_lint.tools.definition import ToolDefinition
 from toolpen_sdk.errors import GrantError
 from toolpen_sdk.grants import GRANT_NAMES, Grants
+from toolpen_sdk.pack_config import ToolSettings
 
 
 def is_bound(tool: ToolDefinition) -> bool:
@@ -17,24 +19,19 @@ def is_bound(tool: ToolDefinition) -> bool:
 
 
 def in_pack(tool: ToolDefinition) -> bool:
-    """Return whether a tool is one of its project's pack."""
-    pack = tool.module.view.pack
-    if pack is None or is_test_file(tool.module.path) or (pack.only and tool.name not in pack.only):
+    """Return whether a tool is one of its project's pack, and so runs confined."""
+    pack, path = tool.module.view.pack, tool.module.path
+    if pack is None or is_test_file(path):
         return False
-    top = os.path.relpath(os.path.realpath(tool.module.path), pack.source_root).split(os.sep)[0]
-    return top.removesuffix(".py") in pack.modules
+    return pack.has_file(path) and pack.offers(tool.name, path)
 
 
-def is_shipped(tool: ToolDefinition) -> bool:
-    """Return whether a tool runs in its pack's cell. A build finds only toolpen's and smolagents' tools by itself."""
-    pack = tool.module.view.pack
-    if pack is None or not in_pack(tool):
-        return False
-    is_included = tool.framework == "langchain" and any(
-        target.rpartition(":")[2] in (tool.name, tool.definition.node.name)
-        for target in pack.include
-    )
-    return tool.framework in ("toolpen", "smolagents") or is_included
+def pack_tools(view: View) -> list[ToolDefinition]:
+    """Return all the tools of a project's pack."""
+    if view.pack is None:
+        return []
+    paths = (path for path in view.find("(?i)tool") if view.pack.has_file(path))
+    return [tool for path in paths for tool in view.load(path).tools if in_pack(tool)]
 
 
 def is_test_file(path: str) -> bool:
@@ -43,43 +40,42 @@ def is_test_file(path: str) -> bool:
 
 
 def written_grants(tool: ToolDefinition) -> dict[str, Expression]:
-    """Return the expressions that state a toolpen tool's grants. An instance's attributes are not grants."""
-    written = {
-        name: tool.options[name]
-        for name in GRANT_NAMES
-        if name in tool.options and tool.framework == "toolpen"
-    }
-    return {
-        name: given
-        for name, given in written.items()
-        if not tool.is_class or isinstance(given.scope, Class)
-    }
+    """Return the expressions that state a toolpen tool's grants, other than on an instance."""
+    if tool.framework != "toolpen":
+        return {}
+    written = {name: tool.options[name] for name in GRANT_NAMES if name in tool.options}
+    if tool.is_class:
+        return {name: given for name, given in written.items() if isinstance(given.scope, Class)}
+    return written
 
 
 def is_known(value: object) -> bool:
-    inner = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
-    return value is not UNKNOWN and all(map(is_known, inner))
+    """Return whether all of a constant could be worked out."""
+    if isinstance(value, dict):
+        return all(map(is_known, value.values()))
+    if isinstance(value, list):
+        return all(map(is_known, value))
+    return value is not UNKNOWN
 
 
 def granted(tool: ToolDefinition, *names: str) -> Grants | None:
-    """Return what a tool has of some grants. None means that it cannot be judged, or that grants do not bind it."""
+    """Return what a tool has of some grants, or None if none bind it or they cannot be read."""
     if not is_bound(tool):
         return None
-    call = tool.registration.node if tool.registration else None
-    if tool.framework == "toolpen" and any(
-        keyword.arg is None for keyword in getattr(call, "keywords", ())
-    ):
+    keywords = getattr(tool.registration.node, "keywords", ()) if tool.registration else ()
+    if tool.framework == "toolpen" and any(keyword.arg is None for keyword in keywords):
         return None
-    values = {
-        name: constant(*given) for name, given in written_grants(tool).items() if name in names
-    }
+    written = written_grants(tool)
+    values = {name: constant(*written[name]) for name in names if name in written}
+    if not is_known(values):
+        return None
     try:
-        return Grants(**values) | configured(tool) if is_known(values) else None
+        return Grants(**values) | settings_of(tool).grants
     except GrantError:
         return None
 
 
-def configured(tool: ToolDefinition) -> Grants:
-    """Return the grants that pyproject.toml adds to a tool."""
+def settings_of(tool: ToolDefinition) -> ToolSettings:
+    """Return a tool's table in pyproject.toml, which is empty if it has none."""
     pack = tool.module.view.pack
-    return pack.tools[tool.name].grants if pack and tool.name in pack.tools else Grants()
+    return pack.settings_for(tool.name, tool.module.path) if pack else ToolSettings()

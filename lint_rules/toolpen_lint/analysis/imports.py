@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Callable, Iterator
 
+from toolpen_lint.analysis.loading import import_time_statements
 from toolpen_lint.analysis.reach import reach_of
 from toolpen_lint.flow.domain.effects import Effect, Kind
 from toolpen_lint.flow.domain.taint import Step
@@ -12,64 +13,57 @@ from toolpen_lint.project.module import Module
 from toolpen_lint.project.scopes import last_name
 from toolpen_lint.tools.definition import ToolDefinition
 
+_MAX_REEXPORTS = 5
+
 
 def required_imports(
-    tool: ToolDefinition, is_wanted: Callable[[str], bool]
+    tool: ToolDefinition, is_wanted: Callable[[str], bool], *, exact: bool = False
 ) -> Iterator[tuple[str, Effect]]:
-    """Return the outside modules that a tool cannot do without, each with the statement that imports it."""
-    reach = reach_of(tool)
+    """Yield the outside modules that a tool cannot do without, each with its import statement."""
+    reach = reach_of(tool, exact=exact)
     for module, chain in reach.modules.items():
-        for name, node in _loaded_by(module):
-            if is_wanted(name) and not _is_own(module, node):
+        for name, node in _absolute_imports(module.node.body):
+            if is_wanted(name) and not module.import_module(name):
                 yield name, Effect(Kind.IMPORT, Step(module, node), name, calls=chain)
     for effect in reach.of(Kind.IMPORT):
         name = effect.name.partition(".")[0]
         if name.isidentifier() and is_wanted(name) and not effect.at.module.import_module(name):
             step = _statement_of(effect.at)
             if not _has_fallback(step):
-                yield (
-                    name,
-                    effect._replace(
-                        at=step, calls=effect.calls if step.module is not tool.module else ()
-                    ),
-                )
+                calls = () if step.module is tool.module else effect.calls
+                yield name, effect._replace(at=step, calls=calls)
 
 
-def _loaded_by(module: Module) -> list[tuple[str, ast.alias | ast.ImportFrom]]:
-    """Return what a module imports whatever happens. It cannot be loaded without, whether a tool uses that or not."""
-    if _loaded_by not in module.memo:
-        found: list[tuple[str, ast.alias | ast.ImportFrom]] = []
-        for statement in module.node.body:
-            if isinstance(statement, ast.Import):
-                found += [(alias.name.partition(".")[0], alias) for alias in statement.names]
-            elif isinstance(statement, ast.ImportFrom) and statement.module and not statement.level:
-                found.append((statement.module.partition(".")[0], statement))
-        module.memo[_loaded_by] = found
-    loaded: list[tuple[str, ast.alias | ast.ImportFrom]] = module.memo[_loaded_by]
-    return loaded
+def import_statements(module: Module) -> Iterator[tuple[str, bool]]:
+    """Yield each outside module that importing this one asks for, and whether it has a fallback."""
+    for name, node in _absolute_imports(list(import_time_statements(module.node.body))):
+        if not module.import_module(name):
+            yield name, _has_fallback(Step(module, node))
 
 
-def _is_own(module: Module, node: ast.alias | ast.ImportFrom) -> bool:
-    name = node.name if isinstance(node, ast.alias) else node.module or ""
-    return module.import_module(name.partition(".")[0]) is not None
+def _absolute_imports(body: list[ast.stmt]) -> Iterator[tuple[str, ast.alias | ast.ImportFrom]]:
+    for statement in body:
+        if type(statement) is ast.Import:
+            yield from ((alias.name.partition(".")[0], alias) for alias in statement.names)
+        elif type(statement) is ast.ImportFrom and statement.module and not statement.level:
+            yield statement.module.partition(".")[0], statement
 
 
 def _statement_of(use: Step) -> Step:
     """Go from the use of a module-level name to its import, through the project's re-exports."""
     step, name = use, getattr(use.node, "id", "")
-    for _ in range(5):
-        binding = next(
-            (binding for binding in step.module.bindings.get(name, ()) if binding.alias), None
-        )
+    for _ in range(_MAX_REEXPORTS):
+        imports = (binding for binding in step.module.bindings.get(name, ()) if binding.alias)
+        binding = next(imports, None)
         if binding is None or binding.alias is None:
             break
-        step, statement = Step(step.module, binding.alias), binding.node
-        source = isinstance(statement, ast.ImportFrom) and step.module.import_module(
-            statement.module or "", statement.level
-        )
-        if not source or not source.bindings.get(binding.alias.name):
+        step, statement, name = Step(step.module, binding.alias), binding.node, binding.alias.name
+        if not isinstance(statement, ast.ImportFrom):
             break
-        step, name = Step(source, source.bindings[binding.alias.name][0].node), binding.alias.name
+        source = step.module.import_module(statement.module or "", statement.level)
+        if not source or not source.bindings.get(name):
+            break
+        step = Step(source, source.bindings[name][0].node)
     return step
 
 
@@ -81,25 +75,21 @@ def _has_fallback(step: Step) -> bool:
             return True
         if isinstance(node, ast.Try) and line <= (node.body[-1].end_lineno or 0):
             for handler in node.handlers:
-                caught = {
-                    last_name(kind)
-                    for kind in getattr(handler.type, "elts", [handler.type])
-                    if kind
-                }
-                is_only_imports = all(
-                    isinstance(statement, ast.Import | ast.ImportFrom) for statement in node.body
-                )
-                if caught & {"ImportError", "ModuleNotFoundError"} or (
-                    is_only_imports and caught <= {"Exception"}
-                ):
+                if _catches_failed_import(node, handler):
                     return not _gives_up(handler.body[-1])
     return False
 
 
+def _catches_failed_import(attempt: ast.Try, handler: ast.ExceptHandler) -> bool:
+    caught = {last_name(kind) for kind in getattr(handler.type, "elts", [handler.type]) if kind}
+    if caught & {"ImportError", "ModuleNotFoundError"}:
+        return True
+    is_only_imports = all(isinstance(each, ast.Import | ast.ImportFrom) for each in attempt.body)
+    return is_only_imports and caught <= {"Exception"}
+
+
 def _gives_up(statement: ast.stmt) -> bool:
     if isinstance(statement, ast.Return):
-        return any(
-            word in ast.unparse(statement).lower()
-            for word in ("install", "error", "requir", "available")
-        )
+        text = ast.unparse(statement).lower()
+        return any(word in text for word in ("install", "error", "requir", "available"))
     return isinstance(statement, ast.Raise)

@@ -10,12 +10,12 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from toolpen_lint.analysis.dependencies import TOOLPEN_PACKAGES
+from toolpen_lint.analysis.loading import import_reach, loaded_modules
 from toolpen_lint.analysis.reach import reach_of
 from toolpen_lint.flow.domain.effects import Effect, Kind
 from toolpen_lint.flow.domain.operations import unsafe_arguments
-from toolpen_lint.flow.domain.taint import ENVIRONMENT, OWN_FILES, URL, Step, Taint
-from toolpen_lint.flow.domain.values import Text, taints_of, texts_of
-from toolpen_lint.project.constants import constant
+from toolpen_lint.flow.domain.taint import ENVIRONMENT, OWN_FILES, URL, Taint
+from toolpen_lint.flow.domain.values import Text, constant_of, taints_of, texts_of
 from toolpen_lint.tools.definition import ToolDefinition
 from toolpen_sdk.grants import SAFE_IMPORTS, HostRule
 from toolpen_sdk.secret_names import is_secret_name
@@ -74,11 +74,26 @@ class File(NamedTuple):
     is_chosen: bool
     """Whether the model or the environment has a say in it."""
 
+    @property
+    def is_written(self) -> bool:
+        return self.effect.kind == Kind.WRITE
+
+    @property
+    def is_relative(self) -> bool:
+        return bool(self.start) and not self.start.startswith(("/", "~"))
+
+    @property
+    def folder(self) -> str:
+        """The folder to grant. A last part with no suffix is one, unless it is opened."""
+        is_opened = self.effect.name.endswith(("open", "_text", "_bytes"))
+        is_folder = self.is_whole and "." not in posixpath.basename(self.start) and not is_opened
+        return self.start if is_folder else posixpath.dirname(self.start)
+
 
 def needed_imports(tool: ToolDefinition) -> dict[str, Effect]:
     """Return each top-level module beyond the safe list that a tool reaches, with the nearest use of it."""
     found: dict[str, Effect] = {}
-    for effect in reach_of(tool).of(Kind.IMPORT):
+    for effect in reach_of(tool, exact=True).of(Kind.IMPORT):
         found.setdefault(effect.name.partition(".")[0], effect)
     return {
         name: effect
@@ -89,25 +104,27 @@ def needed_imports(tool: ToolDefinition) -> dict[str, Effect]:
 
 def needed_variables(tool: ToolDefinition) -> Iterator[tuple[str | None, Effect]]:
     """Return each environment variable that a tool reads. None stands for a name that is not known."""
-    for effect in reach_of(tool).of(Kind.ENVIRONMENT):
+    for effect in reach_of(tool, exact=True).of(Kind.ENVIRONMENT):
         for text in texts_of(effect.value):
             if text.constant not in _GIVEN_VARIABLES:
                 yield text.constant, effect
 
 
-def variables_read_on_import(tool: ToolDefinition) -> Iterator[tuple[str, Effect]]:
-    """Return each variable without which one of a tool's modules cannot be imported, whether the tool uses it or not."""
-    for module, chain in reach_of(tool).modules.items():
-        for statement in module.node.body if "environ[" in module.text else ():
-            for node in (
-                ast.walk(statement) if isinstance(statement, ast.Assign | ast.AnnAssign) else ()
-            ):
-                if isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Load):
-                    name = module.qualify(node.value) == "os.environ" and constant(
-                        node.slice, module
-                    )
-                    if isinstance(name, str) and name not in _GIVEN_VARIABLES:
-                        yield name, Effect(Kind.ENVIRONMENT, Step(module, node), name, calls=chain)
+def variables_used_on_import(tool: ToolDefinition) -> Iterator[tuple[str, Effect]]:
+    """Yield each variable that importing a tool's modules may need, though the tool does not."""
+    for module in loaded_modules(tool):
+        for effect in import_reach(module).of(Kind.ENVIRONMENT):
+            name = constant_of(effect.value)
+            has_default = len(getattr(effect.at.node, "args", ())) > 1
+            if name and name not in _GIVEN_VARIABLES and not has_default:
+                yield name, effect
+
+
+def variables_required_on_import(tool: ToolDefinition) -> Iterator[tuple[str, Effect]]:
+    """Yield those whose absence is sure to stop the import, as in `os.environ["KEY"]`."""
+    for name, effect in variables_used_on_import(tool):
+        if isinstance(effect.at.node, ast.Subscript):
+            yield name, effect
 
 
 def variable_grant(name: str) -> str:
@@ -115,7 +132,7 @@ def variable_grant(name: str) -> str:
 
 
 def needed_hosts(tool: ToolDefinition) -> Iterator[Host]:
-    for effect in reach_of(tool).of(Kind.CONNECT):
+    for effect in reach_of(tool, exact=True).of(Kind.CONNECT):
         for text in texts_of(effect.value):
             yield host_of(effect, text)
 
@@ -149,7 +166,7 @@ def host_of(effect: Effect, address: Text) -> Host:
 
 def needed_files(tool: ToolDefinition) -> Iterator[File]:
     """Return each path that a tool uses outside its own code and the scratch folder."""
-    for effect in reach_of(tool).of(Kind.READ, Kind.WRITE, Kind.STAT):
+    for effect in reach_of(tool, exact=True).of(Kind.READ, Kind.WRITE, Kind.STAT):
         for text in texts_of(effect.value):
             first = text.parts[text.prefix in ("file:", "file://") and len(text.parts) > 1]
             start, query, _ = re.sub(r"^file:(//)?", "", text.prefix).partition("?")

@@ -18,7 +18,7 @@ from toolpen_lint.flow.state.attributes import bind
 from toolpen_lint.flow.state.call import Call
 from toolpen_lint.flow.state.frame import Frame
 from toolpen_lint.project.module import Module
-from toolpen_lint.project.scopes import Class
+from toolpen_lint.project.scopes import Class, Function
 from toolpen_lint.tools.definition import ToolDefinition
 
 _NO_LIBRARY = ("builtins", "?")
@@ -30,9 +30,12 @@ class Reach:
     def __init__(self, summary: Summary) -> None:
         self._effects: dict[Kind, list[tuple[tuple[Step, ...], Effect]]] = defaultdict(list)
         self.modules: dict[Module, tuple[Step, ...]] = {}
+        self.functions: dict[Function, None] = {}
         self.is_approximate = summary.is_approximate
         for used, chain in summary.chains().items():
-            self.modules.setdefault(used.module, chain)
+            self.modules.setdefault(used.scope.module, chain)
+            if isinstance(used.scope, Function):
+                self.functions[used.scope] = None
             for effect in used.effects.values():
                 self._effects[effect.kind].append((chain, effect))
 
@@ -54,32 +57,38 @@ class Reach:
         ]
 
 
-def reach_of(tool: ToolDefinition) -> Reach:
-    """Return what a tool does when it is made, set up and called."""
+def reach_of(tool: ToolDefinition, *, exact: bool = False) -> Reach:
+    """Return what a tool does when it is made, set up and called.
+
+    An `exact` run, which any tool with grants gets, finds every import and host. For the others
+    an approximate run is enough, if it finds nothing suspect.
+    """
     memo = tool.definition.memo
-    if (Reach, tool) not in memo:
-        # Grants need every import and host. For any other tool, a rough run that finds no way to harm is enough.
-        reach = _follow(tool, may_skip=not is_bound(tool))
-        memo[Reach, tool] = (
-            _follow(tool, may_skip=False)
-            if reach.is_approximate and reach.has_suspect_flow
-            else reach
-        )
-    known: Reach = memo[Reach, tool]
+    if (is_bound, tool) not in memo:
+        memo[is_bound, tool] = is_bound(tool)
+    exact = exact or memo[is_bound, tool]
+    key = Reach, tool, exact
+    if key not in memo:
+        reach = _follow(tool, Interpreter(may_skip=not exact, follows_definitions=exact))
+        if reach.is_approximate and reach.has_suspect_flow:
+            reach = _follow(tool, Interpreter(may_skip=False, follows_definitions=exact))
+        memo[key] = reach
+    known: Reach = memo[key]
     return known
 
 
-def _follow(tool: ToolDefinition, *, may_skip: bool) -> Reach:
-    interpreter, summary = (
-        Interpreter(may_skip=may_skip, follows_definitions=is_bound(tool)),
-        Summary(tool.module),
-    )
+def _follow(tool: ToolDefinition, interpreter: Interpreter) -> Reach:
+    summary = Summary(tool.module)
     outer = tool.definition.parent
     frame = Frame(interpreter, outer, outer, summary, {})
     frame.is_tool = True
     interpreter.guarded(frame, tool.definition.node, partial(_run, frame, tool))
     interpreter.finish()
-    return Reach(summary)
+    reach = Reach(summary)
+    if tool.function is not None:
+        reach.functions[tool.function] = None
+        reach.modules.setdefault(tool.function.module, ())
+    return reach
 
 
 def _run(frame: Frame, tool: ToolDefinition) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from toolpen_lint.analysis.granted import granted, is_shipped, written_grants
+from toolpen_lint.analysis.granted import granted, in_pack, pack_tools, written_grants
 from toolpen_lint.analysis.places import locate
 from toolpen_lint.files.findings import Finding, Fix
 from toolpen_lint.fixes.edits import CodeEdit, SettingsEdit
@@ -47,24 +47,26 @@ class UndeclaredRule(Rule):
         if needed:
             name, value = next((name, value) for name, value in needed.to_json().items() if value)
             spelled = str(value).replace("'", '"')
-            where = (
-                ""
-                if tool.framework == "toolpen"
-                else f" under [tool.toolpen.tools.{tool.name}] in pyproject.toml"
-            )
+            where = ""
+            if tool.framework != "toolpen":
+                key = settings_key(tool)
+                table = f'"{key}"' if ":" in key else key
+                where = f" under [tool.toolpen.tools.{table}] in pyproject.toml"
             advice = advice or f"declare `{name}={spelled}`{where}"
             fix = grant_fix(tool, needed, f"Declare {name} {spelled}", safe=name == "imports")
-        if tool.framework != "toolpen" and not is_shipped(tool):
-            advice = _how_to_ship(tool)
         return self.finding(place, f"`{tool.name}` {message}", help=advice, related=way, fix=fix)
 
 
-def _how_to_ship(tool: ToolDefinition) -> str:
-    """A grant for a tool that the build does not find would stop the build."""
-    way = "port it to toolpen's `@tool`"
-    if tool.framework == "langchain" and (tool.is_class or tool.is_decorated):
-        way = f'add "{tool.module.qualified}:{tool.definition.node.name}" to the pack\'s `include`'
-    return f"this tool is left out of the pack: {way} and then grant this, or list the pack's own tools in `only`"
+def settings_key(tool: ToolDefinition) -> str:
+    """Return the key of a tool's table in pyproject.toml. Namesakes each have their own."""
+    view = tool.module.view
+    if view.pack is None:
+        return tool.name
+    own_key = view.pack.tool_key(tool.name, tool.module.path)
+    others = (other for other in view.shared(pack_tools) if other.module is not tool.module)
+    if own_key in view.pack.tools or any(other.name == tool.name for other in others):
+        return own_key
+    return tool.name
 
 
 def grant_fix(tool: ToolDefinition, needed: Grants, title: str, *, safe: bool) -> Fix | None:
@@ -83,9 +85,11 @@ def grant_fix(tool: ToolDefinition, needed: Grants, title: str, *, safe: bool) -
     if tool.framework == "toolpen" and tool.registration and tool.registration.node in decorators:
         change = partial(_in_code, decorators.index(tool.registration.node), needed)
         return Fix(title, safe, (CodeEdit(tool.definition, change),))
-    if is_shipped(tool) and tool.known_name:
+    if in_pack(tool) and tool.known_name:
         path = os.path.join(tool.module.view.root, "pyproject.toml")
-        return Fix(title, safe, (SettingsEdit(path, partial(_in_settings, tool.name, needed)),))
+        return Fix(
+            title, safe, (SettingsEdit(path, partial(_in_settings, settings_key(tool), needed)),)
+        )
     return None
 
 

@@ -1,8 +1,8 @@
 from collections.abc import Iterator
 from functools import cached_property
 
-from toolpen_lint.analysis.dependencies import dependencies_of
-from toolpen_lint.analysis.distributions import installed_by, known_provider
+from toolpen_lint.analysis.dependencies import Dependencies, dependencies_of
+from toolpen_lint.analysis.distributions import known_provider, once_installed_by
 from toolpen_lint.analysis.granted import in_pack
 from toolpen_lint.analysis.imports import required_imports
 from toolpen_lint.analysis.places import locate
@@ -10,6 +10,7 @@ from toolpen_lint.files.findings import Finding, Severity
 from toolpen_lint.rules.rule import Bad, Good, Rule
 from toolpen_lint.tools.definition import ToolDefinition
 
+_WITH_TOOLPEN = ("pydantic", "typing_extensions", "annotated_types")
 _CODE = """
     import yaml
     from toolpen import tool
@@ -23,11 +24,12 @@ _CODE = """
 class MissingDependency(Rule):
     """A tool needs a module that none of the project's dependencies provides.
 
-    It works where the module happens to be installed, and fails everywhere else. Dependencies are read from
-    pyproject.toml, requirements files, a Pipfile, setup.cfg, setup.py or a script's PEP 723 block, with nothing
-    installed; environment.yml adds to them. For a pack only its own `dependencies` count, since only they reach
-    the image. An import with a fallback under `except ImportError` is not reported, and neither is a project that
-    lists no dependencies anywhere. A module that a declared dependency is known to install for its own use is only a
+    It works where the module happens to be installed, and fails everywhere else. Dependencies are
+    read from pyproject.toml, requirements files, a Pipfile, setup.cfg, setup.py or a script's PEP
+    723 block, with nothing installed; environment.yml adds to them. For a pack only its own
+    `dependencies` count, since only they reach the image. Not reported: what a well-known
+    dependency installs in turn, an import with a fallback under `except ImportError`, and a project
+    that lists no dependencies. A module that only some releases of a dependency install is a
     warning.
     """
 
@@ -42,28 +44,32 @@ class MissingDependency(Rule):
     def _reported(self) -> set[str]:
         return set()
 
+    @cached_property
+    def _dependencies(self) -> dict[bool, Dependencies | None]:
+        return {each: dependencies_of(self.module, of_pack=each) for each in (False, True)}
+
     def check(self, tool: ToolDefinition) -> Iterator[Finding]:
-        dependencies = dependencies_of(self.module, of_pack=in_pack(tool))
+        dependencies = self._dependencies[in_pack(tool)]
         if dependencies is None:
             return
+        exempt = _WITH_TOOLPEN if tool.framework == "toolpen" else ()
 
         def is_missing(name: str) -> bool:
-            is_exempt = tool.framework == "toolpen" and name in (
-                "pydantic",
-                "typing_extensions",
-                "annotated_types",
-            )
-            return not (name in self._reported or is_exempt or dependencies.provide(name))
+            return not (name in self._reported or name in exempt or dependencies.provide(name))
 
         for name, effect in required_imports(tool, is_missing):
             self._reported.add(name)
-            provider, other = known_provider(name), installed_by(name, dependencies.names)
-            aside = f", and is there only because `{other}` needs it" if other else ""
+            message = f"`{name}` is not a declared dependency"
+            other = once_installed_by(name, dependencies.names)
+            if other:
+                message += f", and only some releases of `{other}` install it"
+            provider = known_provider(name)
+            wanted = f"`{provider}`" if provider else "its distribution"
             place, way = locate(effect, self.module, "imported here")
             yield self.finding(
                 place,
-                f"`{name}` is not a declared dependency{aside}",
-                help=f"add {f'`{provider}`' if provider else 'its distribution'} to {dependencies.place}",
+                message,
+                help=f"add {wanted} to {dependencies.place}",
                 related=way,
                 severity=Severity.WARNING if other else None,
             )

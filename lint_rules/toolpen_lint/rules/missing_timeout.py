@@ -1,6 +1,6 @@
 from collections.abc import Iterator
 
-from toolpen_lint.analysis.granted import is_shipped
+from toolpen_lint.analysis.granted import in_pack, settings_of
 from toolpen_lint.analysis.places import locate
 from toolpen_lint.analysis.reach import reach_of
 from toolpen_lint.files.findings import Finding, Severity
@@ -69,8 +69,7 @@ def _is_installation(effect: Effect) -> bool:
 
 
 def _is_limited(tool: ToolDefinition) -> bool:
-    pack = tool.module.view.pack
-    if pack is None or not is_shipped(tool):
+    if not in_pack(tool):
         return False
-    is_set = tool.name in pack.tools and pack.tools[tool.name].timeout is not None
+    is_set = settings_of(tool).timeout is not None
     return is_set or (tool.framework == "toolpen" and tool.option("timeout") is not None)

@@ -1,4 +1,4 @@
-from toolpen_lint.analysis.granted import granted, is_shipped
+from toolpen_lint.analysis.granted import granted, in_pack
 from toolpen_lint.files.findings import Severity
 from toolpen_lint.flow.domain.effects import Effect, Kind
 from toolpen_lint.rules._taint import TaintRule
@@ -49,5 +49,5 @@ class TaintedPath(TaintRule):
     )
 
     def is_mitigated(self, tool: ToolDefinition, effect: Effect) -> bool:
-        grants = granted(tool, "files") if is_shipped(tool) else None
+        grants = granted(tool, "files") if in_pack(tool) else None
         return grants is not None and bool(grants.files)

@@ -1,4 +1,4 @@
-from toolpen_lint.analysis.granted import granted, is_shipped
+from toolpen_lint.analysis.granted import granted, in_pack
 from toolpen_lint.analysis.needs import host_of
 from toolpen_lint.files.findings import Severity
 from toolpen_lint.flow.domain.effects import Effect, Kind
@@ -46,7 +46,7 @@ class TaintedUrl(TaintRule):
     )
 
     def is_mitigated(self, tool: ToolDefinition, effect: Effect) -> bool:
-        grants = granted(tool, "network") if is_shipped(tool) else None
+        grants = granted(tool, "network") if in_pack(tool) else None
         wildcards = [rule for rule in grants.network if rule.startswith("*")] if grants else []
         hosts = [host_of(effect, text) for text in texts_of(effect.value) if text.tainted]
         return all(

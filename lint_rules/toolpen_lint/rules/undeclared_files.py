@@ -1,7 +1,6 @@
-import posixpath
 from collections.abc import Iterator
 
-from toolpen_lint.analysis.needs import File, needed_files
+from toolpen_lint.analysis.needs import needed_files
 from toolpen_lint.files.findings import Finding, Severity
 from toolpen_lint.flow.domain.effects import Kind
 from toolpen_lint.rules._grant_fixes import UndeclaredRule
@@ -60,16 +59,16 @@ class UndeclaredFiles(UndeclaredRule):
         wanted = Grants()
         # Writes come first, so that a folder which is both read and written is asked for once.
         for file in sorted(
-            files, key=lambda file: (file.effect.kind != Kind.WRITE, len(_folder(file)))
+            files, key=lambda file: (file.effect.kind != Kind.WRITE, len(file.folder))
         ):
             writes = file.effect.kind == Kind.WRITE
-            path = file.start if file.is_whole else _folder(file)
+            path = file.start if file.is_whole else file.folder
             if (
                 path.startswith("/")
                 and path != "/"
                 and not (grants | wanted).allows_path(path, write=writes)
             ):
-                folder = {_folder(file): "rw" if writes else "ro"}
+                folder = {file.folder: "rw" if writes else "ro"}
                 message = (
                     f"{'writes to' if writes else 'reads'} `{path}`, which its `files` do not allow"
                 )
@@ -90,10 +89,3 @@ class UndeclaredFiles(UndeclaredRule):
                 else "a path that it is given"
             )
             yield self.lack(tool, file.effect, f"uses {path}, and has no `files` grant", _ADVICE)
-
-
-def _folder(file: File) -> str:
-    """Return the folder to grant. A last part with no suffix is taken for a folder, unless it is opened."""
-    is_opened = file.effect.name.endswith(("open", "_text", "_bytes"))
-    is_folder = file.is_whole and "." not in posixpath.basename(file.start) and not is_opened
-    return file.start if is_folder else posixpath.dirname(file.start)

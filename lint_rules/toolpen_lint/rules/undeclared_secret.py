@@ -1,7 +1,11 @@
 from collections.abc import Iterator
 
 from toolpen_lint.analysis.granted import in_pack
-from toolpen_lint.analysis.needs import needed_variables, variable_grant, variables_read_on_import
+from toolpen_lint.analysis.needs import (
+    needed_variables,
+    variable_grant,
+    variables_required_on_import,
+)
 from toolpen_lint.files.findings import Finding, Severity
 from toolpen_lint.rules._grant_fixes import UndeclaredRule
 from toolpen_lint.rules.rule import Bad, Good
@@ -61,7 +65,7 @@ class UndeclaredSecret(UndeclaredRule):
                 grant = variable_grant(name)
                 message = f"reads the variable `{name}`, which is not in its `{grant}`"
                 yield self.lack(tool, effect, message, "", **{grant: [name]})
-        for name, effect in variables_read_on_import(tool) if in_pack(tool) else ():
+        for name, effect in variables_required_on_import(tool) if in_pack(tool) else ():
             if name not in known:
                 known.add(name)
                 message = f"cannot be imported in its cell, which lacks the variable `{name}`"

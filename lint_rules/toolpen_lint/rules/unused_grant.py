@@ -8,7 +8,7 @@ from toolpen_lint.analysis.needs import (
     needed_files,
     needed_hosts,
     needed_variables,
-    variables_read_on_import,
+    variables_used_on_import,
 )
 from toolpen_lint.analysis.reach import reach_of
 from toolpen_lint.files.findings import Finding, Severity
@@ -97,7 +97,7 @@ def _network(tool: ToolDefinition, grants: Grants) -> list[str]:
 
 
 def _variables(tool: ToolDefinition, grants: Grants) -> list[str]:
-    read = {name for name, _ in (*needed_variables(tool), *variables_read_on_import(tool))}
+    read = {name for name, _ in (*needed_variables(tool), *variables_used_on_import(tool))}
     # HTTP clients read their proxy and certificate settings themselves.
     declared = [
         name
@@ -119,6 +119,11 @@ def _files(tool: ToolDefinition, grants: Grants) -> list[str]:
     ]
 
 
+def _programs(tool: ToolDefinition, grants: Grants) -> list[str]:
+    # Only a tool that runs no program at all is transparent: one program may run another.
+    return list(grants.programs)
+
+
 _LIBRARY_SETTINGS = (
     "_PROXY",
     "_CA_BUNDLE",
@@ -136,4 +141,5 @@ _UNUSED = {
     "secrets": _variables,
     "env": _variables,
     "files": _files,
+    "programs": _programs,
 }

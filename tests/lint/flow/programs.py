@@ -3,6 +3,10 @@
 import textwrap
 
 from tests.lint.linting import lint_files
+from tests.support.files import write_files
+from toolpen_lint.files.disk import Disk
+from toolpen_lint.files.settings import SettingsFinder
+from toolpen_lint.project.project import Project
 
 HEADER = """\
 import ast, asyncio, base64, functools, importlib, io, ipaddress, json, logging, os, pickle, re, shlex, shutil, socket
@@ -32,6 +36,12 @@ def findings_of(folder, program, prefix, framework="smolagents", files=None):
     report = lint_files(folder, {"tools.py": source_of(program, framework), **(files or {})})
     assert report.tools and not [finding for finding in report.findings if finding.code < "TP1"]
     return [finding for finding in report.findings if finding.rule.startswith(prefix)]
+
+
+def tools_of(folder, files, path="tools.py"):
+    root, disk = str(write_files(folder, files)), Disk()
+    project = Project(root, SettingsFinder(disk, [root])(root), disk)
+    return project.load(f"{root}/{path}").tools
 
 
 def cases(text):

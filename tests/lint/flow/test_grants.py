@@ -299,21 +299,12 @@ def test_a_module_that_a_helper_only_names_is_not_an_unused_grant(tmp_path):
     assert "`shutil`" in finding.message
 
 
-@pytest.mark.parametrize(
-    ("setting", "advice", "has_fix"),
-    [
-        ("", 'add "tools:act" to the pack\'s `include`', False),
-        ('include = ["tools:act"]', "under [tool.toolpen.tools.act]", True),
-    ],
-)
-def test_a_grant_is_written_only_for_a_tool_that_the_build_ships(
-    tmp_path, setting, advice, has_fix
-):
-    files = {"pyproject.toml": PACK + setting}
+def test_a_grant_for_another_frameworks_tool_goes_into_the_settings(tmp_path):
+    files = {"pyproject.toml": PACK}
     [finding] = findings_of(
         tmp_path, "yaml.safe_load(x)", "undeclared-import", "langchain_core.tools", files
     )
-    assert advice in finding.help and bool(finding.fix) == has_fix
+    assert "under [tool.toolpen.tools.act]" in finding.help and finding.fix
 
 
 def test_a_secret_default_is_reported_where_the_schema_shows_it(tmp_path):

@@ -17,7 +17,7 @@ from toolpen_lint.flow.domain.taint import (
     Step,
 )
 from toolpen_lint.flow.domain.values import UNKNOWN, Value
-from toolpen_lint.project.module import Module
+from toolpen_lint.project.scopes import Scope
 
 
 class Kind(StrEnum):
@@ -31,6 +31,7 @@ class Kind(StrEnum):
     WRITE = "write"  # The path.
     STAT = "look"  # A path that is only tested for being there.
     SHELL = "shell"  # The command line.
+    LOCAL_SHELL = "local shell"  # A command line whose programs must be installed with the tool.
     PROGRAM = "program"  # The program, or a command line that no shell reads.
     EVAL = "eval"  # The code.
     LOOKUP = "lookup"  # The name of a function, looked up where some can do harm.
@@ -38,6 +39,7 @@ class Kind(StrEnum):
     READ_ONLY_SQL = "query"  # A statement on a connection that the database holds read-only.
     DESERIALIZE = "deserialize"  # The bytes, or the file that holds them.
     OUTPUT = "output"  # What is returned, raised, printed or logged.
+    RETURNED_PATH = "returned path"  # Nothing: the tool returns the path of a scratch file.
     NO_TIMEOUT = "no timeout"  # Nothing.
     UNFOLLOWED = "unfollowed"  # Nothing: `name` is the limit that was met.
 
@@ -77,14 +79,14 @@ class Summary:
         "facts",
         "is_approximate",
         "is_partial",
-        "module",
         "parametric_effects",
         "result",
+        "scope",
         "uses",
     )
 
-    def __init__(self, module: Module) -> None:
-        self.module = module
+    def __init__(self, scope: Scope) -> None:
+        self.scope = scope
         self.is_approximate = (
             False  # Whether a call was skipped, and taken to pass on all that it was given.
         )

@@ -31,7 +31,7 @@ from toolpen_lint.flow.library.dispatch import call_library, call_unknown
 from toolpen_lint.flow.state.call import Call
 from toolpen_lint.flow.state.definitions import run_decorators
 from toolpen_lint.flow.state.frame import Frame, State
-from toolpen_lint.flow.state.names import declared
+from toolpen_lint.flow.state.names import declared, holds_scratch_path
 from toolpen_lint.flow.state.placeholders import Placeholders
 from toolpen_lint.flow.state.returns import summarize
 from toolpen_lint.flow.state.variables import change
@@ -70,7 +70,7 @@ class Interpreter:
             return known[True], False
         is_new = self._may_skip not in known
         if is_new:
-            known[self._may_skip] = Summary(scope.module)
+            known[self._may_skip] = Summary(scope)
             self._made.append(known)
         return known[self._may_skip], is_new
 
@@ -261,6 +261,8 @@ class Interpreter:
         """Record what the tool's own function gives back."""
         if frame.is_tool:
             self.note_leak(frame, node, "returned", value)
+            if self.follows_definitions and holds_scratch_path(value):
+                frame.emit(Kind.RETURNED_PATH, node, "returned")
 
     def note_leak(self, frame: Frame, node: ast.AST, how: str, value: Value) -> None:
         """Record that a value is shown to someone, if it holds anything from the environment."""
@@ -272,7 +274,7 @@ class Interpreter:
 
 def _skip(function: Closure, call: Call) -> Value:
     """Return all that a function which only computes could make of its arguments."""
-    frame, summary = call.frame, Summary(function.scope.module)
+    frame, summary = call.frame, Summary(function.scope)
     summary.is_approximate = True
     frame.use(summary, call.node, "calls", getattr(function.node, "name", ""))
     result = derived_from_all((*call.arguments.values(), *call.unplaced.values()))

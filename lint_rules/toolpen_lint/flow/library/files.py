@@ -17,11 +17,13 @@ from toolpen_lint.flow.domain.taint import (
     PATH,
     SHELL,
     SQL,
+    Taint,
 )
 from toolpen_lint.flow.domain.values import (
     UNKNOWN,
     Container,
     Library,
+    Text,
     Value,
     constant_of,
     literal,
@@ -29,7 +31,7 @@ from toolpen_lint.flow.domain.values import (
 )
 from toolpen_lint.flow.state.call import Call, FunctionModel, expand, table
 from toolpen_lint.flow.state.guards import COMMON_PATH
-from toolpen_lint.flow.state.names import OWN_PATH, SCRATCH_PATH
+from toolpen_lint.flow.state.names import SCRATCH, SHARED_SCRATCH, own_path
 
 _PATH_KEYWORDS = expand(
     "file path file_path filename name src top pathname fp filepath_or_buffer io fname docx path_or_buf"
@@ -132,11 +134,9 @@ def is_absolute(path: Value) -> Value:
 
 
 def _temporary(call: Call) -> Value:
-    return (
-        sequence([Library("os.open()"), SCRATCH_PATH])
-        if call.name.endswith("mkstemp")
-        else SCRATCH_PATH
-    )
+    is_shared = call.name.endswith("gettempdir") or call.frame.scope is call.frame.module
+    path = Text((Taint(SHARED_SCRATCH if is_shared else SCRATCH),), resolved=True)
+    return sequence([Library("os.open()"), path]) if call.name.endswith("mkstemp") else path
 
 
 def by_method(call: Call, method: str) -> Value | None:
@@ -211,7 +211,10 @@ MODELS = table(
         "tempfile.{mkdtemp,mkstemp,mktemp,gettempdir,TemporaryDirectory,NamedTemporaryFile}",
         _temporary,
     ),
-    ("importlib.resources.{files,path} importlib_resources.files", lambda call: OWN_PATH),
+    (
+        "importlib.resources.{files,path} importlib_resources.files",
+        lambda call: own_path(call.frame.module),
+    ),
     ("importlib.resources.as_file", lambda call: call.first),
     ("os.getcwd pathlib.Path.cwd", lambda call: literal(".")),
     ("pathlib.Path.home", lambda call: literal("~")),

@@ -15,12 +15,12 @@ from toolpen_lint.flow.domain.values import (
     Library,
     Value,
     constant_of,
+    literal,
     options_of,
-    taints_of,
 )
 from toolpen_lint.flow.library.network import check_timeout
 from toolpen_lint.flow.state.call import Call, table
-from toolpen_lint.flow.state.names import SCRATCH
+from toolpen_lint.flow.state.names import holds_scratch_path
 
 _SHELLS = r"(ba|z|da|k|fi)?sh|cmd(\.exe)?|powershell(\.exe)?|pwsh"
 _INTERPRETERS = r"python[\d.]*|node|ruby|perl|php|Rscript|osascript"
@@ -28,20 +28,23 @@ _CODE_FLAGS = r"-[a-z]*c|-e|-r|--eval|/[cC]|-[cC]ommand"
 
 
 def _shell(call: Call) -> Value:
-    call.emit(Kind.PROGRAM)
-    call.emit(Kind.SHELL, call.get(0, "cmd", "command"))
+    command = call.get(0, "cmd", "command")
+    if not call.name.startswith(("paramiko", "fabric")):
+        call.emit(Kind.PROGRAM, literal("sh"))
+        call.emit(Kind.LOCAL_SHELL, command)
+    call.emit(Kind.SHELL, command)
     return UNKNOWN
 
 
 def _subprocess(call: Call) -> Value:
     command, shell = call.get(0, "args"), options_of(call.find("shell") or FALSE)
     if TRUE in shell or not (FALSE in shell or NONE in shell):
-        call.emit(Kind.PROGRAM)
-        for option in options_of(command):  # Of a list, a shell reads only the first item.
-            call.emit(
-                Kind.SHELL,
-                option.entries.get(0, element_of(option)) if type(option) is Container else option,
-            )
+        call.emit(Kind.PROGRAM, literal("sh"))
+        for option in options_of(command):
+            if type(option) is Container:  # Of a list, a shell reads only the first item.
+                option = option.entries.get(0, element_of(option))
+            call.emit(Kind.LOCAL_SHELL, option)
+            call.emit(Kind.SHELL, option)
     else:
         for option in options_of(command):
             _run_program(call, option)
@@ -78,7 +81,7 @@ def _run_program(call: Call, command: Value) -> None:
         call.emit(Kind.PROGRAM, element_of(command) if type(command) is Container else command)
         return
     words = list(command.entries.values())
-    call.emit(Kind.PROGRAM, words[0])
+    call.emit(Kind.PROGRAM, literal("python") if _spelling(words[0]) == "python" else words[0])
     # `sh -c TEXT` is a shell all the same, wherever it stands: after `sudo`, `env` or `docker exec` too.
     kind = None
     for word, following in zip(words, [*words[1:], command.rest or NONE], strict=True):
@@ -103,7 +106,7 @@ def _was_written(call: Call, path: Value) -> bool:
     is_last = constant_of(path) is not None and constant_of(path) == constant_of(
         call.frame.written_path
     )
-    return is_last or any(taint.source == SCRATCH for taint in taints_of(path))
+    return is_last or holds_scratch_path(path)
 
 
 def _spelling(word: Value) -> str:

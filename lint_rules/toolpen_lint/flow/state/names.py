@@ -21,6 +21,8 @@ from toolpen_lint.flow.domain.values import (
     Text,
     Value,
     options_of,
+    taints_of,
+    texts_of,
 )
 from toolpen_lint.flow.state.definitions import use_class
 from toolpen_lint.flow.state.frame import Frame
@@ -30,8 +32,7 @@ from toolpen_lint.project.scopes import Class, External, Function, Scope, Symbol
 from toolpen_lint.tools.annotations import Type, read_type
 
 SCRATCH = Source(OWN_FILES, "scratch")
-OWN_PATH = Text((Taint(Source(OWN_FILES, "package")),), resolved=True)
-SCRATCH_PATH = Text((Taint(SCRATCH),), resolved=True)
+SHARED_SCRATCH = Source(OWN_FILES, "shared scratch")  # A folder that outlives one call.
 CONTEXT = "context of a run"
 _CONTEXTS = ("RunContext", "RunContextWrapper", "ToolContext", "ToolRuntime")
 # Annotations that say what an otherwise unknown object is. Others name data, of which nothing more is known.
@@ -49,13 +50,28 @@ _CLIENT_WORDS = (
 )
 
 
+def own_path(module: Module) -> Text:
+    """Return a module's `__file__`."""
+    return Text((Taint(Source(OWN_FILES, module.path)),), resolved=True)
+
+
+def holds_scratch_path(value: Value) -> bool:
+    """Return whether a value has the path of a temporary file in it."""
+    if any(taint.source in (SCRATCH, SHARED_SCRATCH) for taint in taints_of(value)):
+        return True
+    parts = (part for text in texts_of(value) for part in text.parts)
+    return any(type(part) is str and "/tmp/" in part for part in parts)
+
+
 def load_name(frame: Frame, node: ast.Name) -> Value:
     """Return the value of a name that the running function has not bound."""
     memo, name = frame.outer.memo, node.id
     key = "flow name", name
     found: Value | Symbol | None = memo.get(key)
     if found is None:
-        found = memo[key] = OWN_PATH if name == "__file__" else frame.outer.lookup(name) or UNKNOWN
+        if name == "__file__":
+            return own_path(frame.module)
+        found = memo[key] = frame.outer.lookup(name) or UNKNOWN
         if type(found) is External and found.qualified.startswith("builtins."):
             found = memo[key] = value_of(frame, found, node, name)
     return found if isinstance(found, Value) else value_of(frame, found, node, name)

@@ -1,0 +1,167 @@
+"""All that a tool needs in order to run in an image: grants, modules, libraries and data."""
+
+from __future__ import annotations
+
+import ast
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from toolpen_lint.analysis.data_files import data_files
+from toolpen_lint.analysis.dependencies import TOOLPEN_PACKAGES, is_standard
+from toolpen_lint.analysis.distributions import lazy_imports_of
+from toolpen_lint.analysis.imports import import_statements, required_imports
+from toolpen_lint.analysis.loading import imported_modules, loaded_modules
+from toolpen_lint.analysis.needs import (
+    needed_files,
+    needed_hosts,
+    needed_imports,
+    needed_variables,
+    variable_grant,
+    variables_used_on_import,
+)
+from toolpen_lint.analysis.programs import needed_programs
+from toolpen_lint.analysis.reach import reach_of
+from toolpen_lint.flow.domain.effects import Kind
+from toolpen_lint.project.module import Module
+from toolpen_lint.tools.definition import ToolDefinition
+from toolpen_sdk.errors import GrantError
+from toolpen_sdk.grants import Grants
+
+DATA_FOLDER = "/data"
+
+
+@dataclass(frozen=True)
+class Footprint:
+    """What one tool needs, as far as its code shows."""
+
+    grants: Grants
+    guesses: tuple[str, ...]
+    """A sentence for each grant that is a guess, or that could not be worked out."""
+    modules: tuple[Module, ...]
+    """The project's modules that loading and calling the tool imports."""
+    import_paths: tuple[str, ...]
+    """The folders in which those modules' absolute imports of one another were found."""
+    required_imports: frozenset[str]
+    """The third-party modules without which the tool cannot load or run."""
+    optional_imports: frozenset[str]
+    """Those that have a fallback, or that a library imports for a call that the tool makes."""
+    data_files: tuple[str, ...]
+    """The absolute paths of the project's files that it opens."""
+    relative_paths: tuple[tuple[str, bool], ...]
+    """Each known start of a path from the working directory, and whether it is written to."""
+    sealable: Mapping[str, object] = field(default_factory=dict)
+    """The secrets that only go into requests, each with its place as `secrets` takes it."""
+    hints: Mapping[str, bool] = field(default_factory=dict)
+    """Proposals for `open_world`, `private`, `sends` and `destructive`."""
+
+
+def footprint_of(tool: ToolDefinition) -> Footprint:
+    """Return what a tool needs. It may be of any framework, and need not be in a pack."""
+    modules = loaded_modules(tool)
+    proposal = _Proposal()
+    proposal.add(imports=list(needed_imports(tool)))
+    _propose_network(tool, proposal)
+    _propose_variables(tool, proposal)
+    _propose_files(tool, proposal)
+    _propose_programs(tool, proposal)
+    required, optional = _third_party_imports(tool, modules)
+    relative = {(file.start, file.is_written) for file in needed_files(tool) if file.is_relative}
+    return Footprint(
+        grants=proposal.grants,
+        guesses=tuple(dict.fromkeys(proposal.guesses)),
+        modules=tuple(module for module in modules if not module.is_bare_folder),
+        import_paths=_import_paths(modules),
+        required_imports=required,
+        optional_imports=optional,
+        data_files=tuple(data_files(tool, modules)),
+        relative_paths=tuple(sorted(relative)),
+    )
+
+
+class _Proposal:
+    def __init__(self) -> None:
+        self.grants = Grants()
+        self.guesses: list[str] = []
+
+    def add(self, **wanted: object) -> None:
+        try:
+            self.grants |= Grants(**wanted)
+        except GrantError as error:
+            self.guesses.append(f"no grant can allow all that it does: {error}")
+
+
+def _propose_network(tool: ToolDefinition, proposal: _Proposal) -> None:
+    for host in needed_hosts(tool):
+        if host.name is None:
+            caller = host.effect.name.replace("()", "")
+            proposal.guesses.append(f"`{caller}` connects to hosts that the code does not name")
+            host = host._replace(name="*")
+        elif host.name == "*":
+            proposal.guesses.append("the model picks the host")
+        proposal.add(network=[host.grant])
+
+
+def _propose_variables(tool: ToolDefinition, proposal: _Proposal) -> None:
+    for name, _ in (*needed_variables(tool), *variables_used_on_import(tool)):
+        if name is None:
+            proposal.guesses.append("it reads variables that the code does not name")
+        else:
+            proposal.add(**{variable_grant(name): [name]})
+
+
+def _propose_files(tool: ToolDefinition, proposal: _Proposal) -> None:
+    chosen = []
+    for file in needed_files(tool):
+        if file.start.startswith("/") and file.folder != "/":
+            proposal.add(files={file.folder: "rw" if file.is_written else "ro"})
+        elif file.is_chosen and file.effect.kind != Kind.STAT:
+            chosen.append(file)
+    if chosen and not proposal.grants.files:
+        is_written = any(file.is_written for file in chosen)
+        proposal.add(files={DATA_FOLDER: "rw" if is_written else "ro"})
+        proposal.guesses.append(
+            f"it is given its paths, so `{DATA_FOLDER}` stands for their folder"
+        )
+
+
+def _propose_programs(tool: ToolDefinition, proposal: _Proposal) -> None:
+    for name, _ in needed_programs(tool):
+        if name is None:
+            proposal.guesses.append("it runs a program that the code does not name")
+        else:
+            proposal.add(programs=[name])
+
+
+def _third_party_imports(
+    tool: ToolDefinition, modules: list[Module]
+) -> tuple[frozenset[str], frozenset[str]]:
+    """Return the modules that a tool requires, and the others that it can use."""
+
+    def is_third_party(name: str) -> bool:
+        return not is_standard(name) and name not in TOOLPEN_PACKAGES
+
+    required = {name for name, _ in required_imports(tool, is_third_party, exact=True)}
+    usable = set(needed_imports(tool))
+    for module in modules:
+        for name, has_fallback in import_statements(module):
+            (usable if has_fallback else required).add(name)
+    for function in reach_of(tool, exact=True).functions:
+        usable |= lazy_imports_of(function.text)
+    usable = {name for name in usable if not tool.module.import_module(name)}
+    return (
+        frozenset(filter(is_third_party, required)),
+        frozenset(filter(is_third_party, usable - required)),
+    )
+
+
+def _import_paths(modules: list[Module]) -> tuple[str, ...]:
+    folders: dict[str, None] = {}
+    for module in modules:
+        for node in ast.walk(module.node):
+            if not isinstance(node, ast.Import | ast.ImportFrom) or vars(node).get("level"):
+                continue
+            for top in imported_modules(module, node)[:1]:
+                if top in modules or top.is_bare_folder:
+                    folders[os.path.dirname(top.path.removesuffix(f"{os.sep}__init__.py"))] = None
+    return tuple(folders)
