@@ -14,14 +14,9 @@ def network_grant(url: str) -> str:
         is_plain = address.scheme in ("http", "https") and not HostRule.parse(str(rule)).is_wildcard
     except (GrantError, ValueError):
         is_plain = False
-    # The URL is not shown, as it may hold a password or a key.
-    if (
-        not is_plain
-        or "@" in address.netloc
-        or address.query
-        or address.fragment
-        or not url.isprintable()
-    ):
+    has_secret = is_plain and bool("@" in address.netloc or address.query or address.fragment)
+    if not is_plain or has_secret or not url.isprintable():
+        # The URL is not shown, as it may hold a password or a key.
         raise TemplateError(
             "The API's URL must look like https://HOST/PATH, with no password or query. See --url."
         )

@@ -23,7 +23,7 @@ _BESIDE_THE_CODE = re.compile(r"tests?|test_.*|.*_test|conftest|docs|examples|sc
 
 
 def can_be_adopted(folder: Path) -> bool:
-    """Tell whether a folder holds a Python project that is not a pack yet."""
+    """Return whether a folder holds a Python project that is not a pack yet."""
     if not (folder / "pyproject.toml").is_file():
         return any(
             next(folder.glob(pattern), None) for pattern in ("*.py", "[!.]*/*.py", "src/*/*.py")

@@ -13,14 +13,8 @@ from toolpen_templates.rendering import FILES
 BUILT_IN = ("basic", "class", "http", "sql", "files", "calculator")
 
 _SETTINGS = (
-    "about",
-    "description",
-    "parameters",
-    "types",
-    "max-parameters",
-    "reserved",
-    "dependencies",
-    "url",
+    *("about", "description", "parameters", "url", "dependencies"),
+    *("types", "max-parameters", "reserved"),
 )
 
 
@@ -46,9 +40,8 @@ class Template:
             raise TemplateError(
                 f"The {self.name} template takes at most {self.max_parameters} --param."
             )
-        names = [
-            parameter.name.lower() for parameter in parameters
-        ]  # As SQL's columns and many APIs take them.
+        # SQL's columns and many APIs ignore case.
+        names = [parameter.name.lower() for parameter in parameters]
         for parameter in parameters:
             if names.count(parameter.name.lower()) > 1:
                 raise TemplateError(
@@ -59,8 +52,9 @@ class Template:
                     f"The {self.name} template uses `{parameter.name}` itself. Rename that --param."
                 )
             if self.types and parameter.type not in self.types:
+                types = ", ".join(self.types)
                 raise TemplateError(
-                    f"The {self.name} template takes a --param of type {', '.join(self.types)} only."
+                    f"The {self.name} template takes a --param of type {types} only."
                 )
             if not parameter.description:
                 example = f"{parameter.name}:{parameter.type}:What it is for"
@@ -70,7 +64,7 @@ class Template:
 
 
 def load_template(choice: str) -> Template:
-    """Give a built-in template by its name, or a team's own by the path of its folder or its one file."""
+    """Return a built-in template by name, or a team's own by the path of its folder or file."""
     path = FILES / "tools" / choice if choice in BUILT_IN else Path(choice).expanduser()
     if not choice or not path.exists():
         raise TemplateError(

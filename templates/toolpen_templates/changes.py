@@ -8,12 +8,12 @@ from pathlib import Path
 from toolpen_sdk.storage import write_atomically
 from toolpen_templates.errors import TemplateError
 
-_MOST_NAMED = 12
+MAX_NAMED_FILES = 12
 
 
 @dataclass(frozen=True)
 class Changes:
-    """What to write under `root`: new `files`, and `edits`, which add to a file that is expected to be there.
+    """What to write under `root`: new `files`, and `edits` of files that are there.
 
     `notes` tell the author of what was left out or is left to do.
     """
@@ -25,14 +25,15 @@ class Changes:
 
     @contextmanager
     def applied(self, *, force: bool = False) -> Iterator[list[str]]:
-        """Write everything and give the names of what changed. If this or the block fails, all is put back."""
+        """Write all, and yield the changed names. If this or the block fails, all is undone."""
         wanted = {name: _as_bytes(content) for name, content in (self.files | self.edits).items()}
         before = {name: self._current(name) for name in wanted}
         changed = [name for name in wanted if name in self.files or wanted[name] != before[name]]
         taken = [name for name in self.files if before[name] is not None]
         if taken and not force:
-            more = f" and {len(taken) - _MOST_NAMED} more" if len(taken) > _MOST_NAMED else ""
-            listed = ", ".join(taken[:_MOST_NAMED]) + more
+            listed = ", ".join(taken[:MAX_NAMED_FILES])
+            if len(taken) > MAX_NAMED_FILES:
+                listed += f" and {len(taken) - MAX_NAMED_FILES} more"
             raise TemplateError(f"{self.root} already has {listed}. Pass --force to overwrite.")
         with ExitStack() as undo:
             for name in changed:
@@ -49,7 +50,7 @@ class Changes:
         path = self.root / name
         if not path.resolve().is_relative_to(self.root.resolve()):
             raise TemplateError(
-                f"{path} is a link that leads out of {self.root}. Remove the link, then try again."
+                f"{path} is a link that leads out of {self.root}. Remove it, then try again."
             )
         return path.read_bytes() if path.exists() else None
 
@@ -66,7 +67,6 @@ def _restore(path: Path, content: bytes | None) -> None:
 
 
 def _remove_folder(folder: Path) -> None:
-    with suppress(
-        OSError
-    ):  # Someone else has put a file there since, and that is not ours to remove.
+    # Someone else may have put a file there since, and that is not ours to remove.
+    with suppress(OSError):
         folder.rmdir()

@@ -1,4 +1,4 @@
-"""Writing a tool's docstring from other people's text, so that the text is read back as it was given."""
+"""Writing a docstring from other people's text, so that it is read back as it was given."""
 
 import textwrap
 from collections.abc import Mapping
@@ -18,7 +18,7 @@ def docstring(
     example: str = "",
     indent: int = 4,
 ) -> str:
-    """Give a Google-style docstring as Python source, quotes included, for a line that is indented by `indent`."""
+    """Return a Google-style docstring as source, quotes included, for a line with that indent."""
     sections = []
     if parameters:
         entries = [_entry(f"{name}: {text}", indent) for name, text in parameters.items()]
@@ -36,12 +36,11 @@ def docstring(
 
 
 def _prose(description: str) -> str:
-    """Keep a description's lines, unless they would be taken for the docstring's own sections or examples."""
+    """Keep a description's lines, unless they would be taken for sections or examples."""
     text = "\n".join(line.rstrip() for line in description.strip().splitlines())
     reading = read_docstring(f"{text}\n\nArgs:\n{_STEP}probe: Text.")
-    is_plain = [entry.name for entry in reading.parameters] == ["probe"] and len(
-        reading.sections
-    ) == 1
+    names = [entry.name for entry in reading.parameters]
+    is_plain = names == ["probe"] and len(reading.sections) == 1
     if is_plain and reading.summary and not reading.problems and ">>>" not in text:
         return text
     line = " ".join(text.split())

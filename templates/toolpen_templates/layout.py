@@ -19,66 +19,33 @@ from toolpen_sdk.pack_config import PackConfig
 from toolpen_templates.errors import TemplateError
 from toolpen_templates.origin import PACKAGES
 
-# A top-level module of one of these names would hide one that Python, toolpen, pytest or a template's code imports.
-TAKEN = frozenset(
-    {*sys.stdlib_module_names, *SAFE_IMPORTS, *PACKAGES, "test", "tests", "conftest"}
-    | {
-        "pytest",
-        "py",
-        "pluggy",
-        "iniconfig",
-        "pygments",
-        "typeguard",
-        "hypothesis",
-        "trustme",
-        "cryptography",
-    }
-    | {
-        "httpx",
-        "httpcore",
-        "anyio",
-        "idna",
-        "certifi",
-        "requests",
-        "urllib3",
-        "jsonschema",
-        "referencing",
-        "attr",
-        "attrs",
-    }
-    | {
-        "docker",
-        "libcst",
-        "packaging",
-        "pathspec",
-        "rich",
-        "ruff",
-        "tomlkit",
-        "uv",
-        "yaml",
-        "jinja2",
-        "oras",
-    }
-    | {"anthropic", "openai", "litellm", "mcp", "e2b", "kubernetes", "smolagents"}
-)
+_LIBRARIES = """
+    test tests conftest pytest py pluggy iniconfig pygments typeguard hypothesis cryptography h11
+    httpx httpcore anyio idna certifi requests urllib3 jsonschema referencing attr attrs pandas
+    docker libcst packaging pathspec rich ruff tomlkit uv yaml jinja2 oras numpy matplotlib
+    anthropic openai litellm mcp e2b kubernetes smolagents
+"""
+# A top-level module so named would hide one that Python, toolpen, pytest or a template imports.
+TAKEN = frozenset({*sys.stdlib_module_names, *SAFE_IMPORTS, *PACKAGES, *_LIBRARIES.split()})
 
 
 @dataclass(frozen=True)
 class Layout:
-    """`source` is the folder of the pack's top-level modules. With no `package`, new modules go straight there."""
+    """Where new modules go: in `package` under the `source` folder, or else straight there."""
 
     source: str
     package: str | None
 
     @classmethod
     def of(cls, config: PackConfig) -> "Layout":
-        packages = [name for name in config.modules if (config.source_root / name).is_dir()]
+        folders = [name for name in config.modules if (config.source_root / name).is_dir()]
+        packages = [name for name in folders if name.isidentifier()]
         namesake = python_name(config.name)
         package = namesake if namesake in packages else next(iter(packages), None)
         return cls(config.source_root.relative_to(config.root).as_posix(), package)
 
     def module(self, name: str) -> str:
-        """Give the dotted name of a new module, spelled so that nothing takes it for a test or for Python's own."""
+        """Return a new module's dotted name, which nothing takes for a test or Python's own."""
         stem = name.lower()
         if stem.startswith(("test_", "_")) or stem in ("test", "tests", "conftest"):
             stem = f"tool_{stem}"
@@ -91,15 +58,12 @@ class Layout:
 
 
 def without_accents(text: str) -> str:
-    return "".join(
-        letter
-        for letter in unicodedata.normalize("NFKD", text)
-        if not unicodedata.combining(letter)
-    )
+    decomposed = unicodedata.normalize("NFKD", text)
+    return "".join(letter for letter in decomposed if not unicodedata.combining(letter))
 
 
 def python_name(text: str) -> str:
-    """Spell a name from elsewhere in snake case. It is empty if the text has no Latin letter or digit."""
+    """Return a name in snake case. It is empty if the text has no Latin letter or digit."""
     words = re.findall(r"[A-Z]+[0-9]*(?![a-z])|[A-Z]?[a-z0-9]+", without_accents(text))
     return "_".join(words).lower()
 
@@ -109,12 +73,18 @@ def class_name(text: str) -> str:
 
 
 def settings_edits(
-    config: PackConfig, dependencies: Sequence[str], module: str, tools: Sequence[str]
+    config: PackConfig,
+    dependencies: Sequence[str],
+    module: str,
+    tools: Sequence[str],
+    tests: Sequence[str] = (),
 ) -> dict[str, str]:
-    """Give the pack's pyproject.toml with what new tools need: their dependencies, and a place in its lists."""
+    """Return pyproject.toml with the new tools' dependencies, and with their place in its lists."""
     present = {_project(requirement) for requirement in config.dependencies}
     missing = [requirement for requirement in dependencies if _project(requirement) not in present]
     top = module.partition(".")[0]
+    path = module.replace(".", "/") + ".py"
+    entry = path if top in config.modules else top
 
     def change(document: Any) -> None:
         pack = document["tool"]["toolpen"]["pack"]
@@ -125,8 +95,10 @@ def settings_edits(
                 document.setdefault("project", {"name": config.name, "version": config.version})
                 table = document["project"]
             table.setdefault("dependencies", []).extend(missing)
-        if top not in config.modules:
-            pack.setdefault("modules", list(config.modules)).append(top)
+        if not config.has_file(config.source_root / path):
+            pack.setdefault("modules", list(config.module_entries)).append(entry)
+        if config.tests is not None:
+            pack["tests"].extend(test for test in tests if test not in config.tests)
         if config.only:
             pack["only"].extend(name for name in tools if name not in config.only)
 
@@ -134,12 +106,12 @@ def settings_edits(
 
 
 def lists_dependencies_elsewhere(root: Path, pyproject: Mapping[str, Any]) -> bool:
-    """Tell whether a build takes them from some other place, which writing them under [project] would override."""
+    """Return whether the build reads them from a place that [project] would override."""
     uses_poetry = "poetry" in pyproject.get("tool", ())
-    if (project := pyproject.get("project")) is not None:
-        return "dependencies" not in project and (
-            uses_poetry or "dependencies" in project.get("dynamic", ())
-        )
+    project = pyproject.get("project")
+    if project is not None:
+        is_dynamic = "dependencies" in project.get("dynamic", ())
+        return "dependencies" not in project and (uses_poetry or is_dynamic)
     settings = (root / "setup.cfg").read_bytes() if (root / "setup.cfg").is_file() else b""
     uses_setuptools = (
         (root / "setup.py").is_file() or b"[metadata]" in settings or b"[options]" in settings
@@ -150,12 +122,13 @@ def lists_dependencies_elsewhere(root: Path, pyproject: Mapping[str, Any]) -> bo
 def edited_toml(
     path: Path, change: Callable[[Any], None] = lambda _: None, addition: str = ""
 ) -> str:
-    """Give a TOML file's text, changed and added to, with its comments, line ends and byte order mark as they were."""
+    """Return a TOML file's text with a change. Its comments, line ends and byte order mark stay."""
     text = path.read_bytes().decode()
     mark = "\ufeff" if text.startswith("\ufeff") else ""
     written = text.removeprefix(mark)
     if addition:
-        written += "\n" * (not written.endswith("\n")) + f"\n{addition}"
+        separator = "\n" if written.endswith("\n") else "\n\n"
+        written += separator + addition
     try:
         meant, document = tomllib.loads(written, parse_float=str), tomlkit.parse(written)
         change(meant)

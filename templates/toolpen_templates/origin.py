@@ -1,4 +1,4 @@
-"""Where a generated pack gets toolpen from. toolpen is on no index, so it is a git URL or a wheel in the pack."""
+"""Where a generated pack gets toolpen, which is on no index: a git URL, or a wheel in the pack."""
 
 import base64
 import hashlib
@@ -33,7 +33,7 @@ class GitOrigin:
 
     @property
     def action(self) -> str | None:
-        """toolpen's own GitHub Action, which a workflow can name only if the repository is on GitHub."""
+        """toolpen's GitHub Action, which a workflow can name only if toolpen is on GitHub."""
         address = urlsplit(self.url)
         if address.scheme != "https" or address.hostname != "github.com":
             return None
@@ -71,14 +71,13 @@ def find_origin(source: str | None = None) -> GitOrigin | WheelOrigin:
 def _git_origin(source: str) -> GitOrigin:
     address = urlsplit(re.sub(r"^git@([^:/]+):", r"ssh://git@\1/", source).removeprefix("git+"))
     path, _, revision = address.path.partition("@")
-    # A token in the URL would be committed with the pack. The user name of an ssh URL is no secret.
+    # A token in the URL would be committed with the pack. An ssh URL's user name is no secret.
     user = f"{address.username}@" if address.scheme == "ssh" and address.username else ""
     url = f"{address.scheme}://{user}{address.netloc.rpartition('@')[2]}{path}"
-    if path.endswith(".whl") or not re.fullmatch(
-        r"(https?|ssh|git|file)://[\w@:/.~%+-]+", url + revision
-    ):
+    is_git_url = re.fullmatch(r"(https?|ssh|git|file)://[\w@:/.~%+-]+", url + revision)
+    if path.endswith(".whl") or not is_git_url:
         raise TemplateError(
-            "--toolpen-source takes a git URL such as https://HOST/toolpen.git@TAG, or a local path."
+            "--toolpen-source takes a git URL such as https://HOST/toolpen.git@TAG, or a path."
         )
     return GitOrigin(url, revision or "HEAD")
 
@@ -86,7 +85,7 @@ def _git_origin(source: str) -> GitOrigin:
 def _given_wheel(path: Path) -> WheelOrigin:
     if not re.fullmatch(r"toolpen-[\w.+!-]+\.whl", path.name) or not zipfile.is_zipfile(path):
         raise TemplateError(
-            f"--toolpen-source: {path} is not a git URL, a wheel of toolpen or a checkout of toolpen."
+            f"--toolpen-source: {path} is not a git URL, a wheel of toolpen or a checkout of it."
         )
     return WheelOrigin(path.name, path.read_bytes())
 
@@ -95,15 +94,8 @@ def _built_wheel(checkout: Path) -> WheelOrigin:
     from uv import find_uv_bin
 
     with tempfile.TemporaryDirectory(prefix="toolpen-new-") as folder:
-        command = [
-            find_uv_bin(),
-            "build",
-            "--quiet",
-            "--wheel",
-            "--out-dir",
-            folder,
-            str(checkout.absolute()),
-        ]
+        command = [find_uv_bin(), "build", "--quiet", "--wheel", "--out-dir", folder]
+        command.append(str(checkout.absolute()))
         done = subprocess.run(command, capture_output=True, text=True, errors="replace")
         if done.returncode:
             raise TemplateError(
@@ -113,14 +105,15 @@ def _built_wheel(checkout: Path) -> WheelOrigin:
 
 
 def _running_wheel() -> WheelOrigin:
-    """Pack the running installation again. The file or folder that it came from may be gone by now."""
+    """Return the running installation as a wheel. The one that it came from may be gone."""
     distribution = metadata.distribution("toolpen")
     info = f"toolpen-{distribution.version}.dist-info"
     members = {
         name: content for package in PACKAGES for name, content in _package_files(package).items()
     }
     for name in ("METADATA", "WHEEL", "entry_points.txt", "licenses/LICENSE"):
-        if text := distribution.read_text(name):
+        text = distribution.read_text(name)
+        if text:
             members[f"{info}/{name}"] = text.encode()
     record = [
         f"{name},sha256={_digest(content)},{len(content)}\n" for name, content in members.items()

@@ -2,7 +2,6 @@
 
 import keyword
 import re
-import sys
 from pathlib import Path
 
 from toolpen_sdk.text import printable
@@ -13,6 +12,7 @@ from toolpen_templates.errors import TemplateError
 from toolpen_templates.layout import TAKEN, Layout, without_accents
 from toolpen_templates.origin import find_origin
 from toolpen_templates.rendering import FILES, LINE_LENGTH, render
+from toolpen_templates.repository import with_automation
 from toolpen_templates.tools import ToolRequest, tool_files
 
 FIRST_TOOL = "word_count"
@@ -22,8 +22,6 @@ _TEMPLATES = {
     "README.md": "README.md.jinja",
     "requirements-dev.txt": "requirements-dev.txt.jinja",
     ".gitignore": "gitignore.jinja",
-    ".pre-commit-config.yaml": "pre-commit-config.yaml.jinja",
-    ".github/workflows/check.yml": "workflow.yml.jinja",
 }
 
 
@@ -43,26 +41,22 @@ def new_pack(
         "markdown_description": _as_markdown(description),
         "origin": origin,
         "line_length": LINE_LENGTH,
-        "python_version": f"{sys.version_info.major}.{sys.version_info.minor}",
     }
-    files = {
-        **{
-            path: render(FILES / "pack" / template, values) for path, template in _TEMPLATES.items()
-        },
-        f"src/{package}/__init__.py": docstring(description, {}, indent=0) + "\n",
-        **tool_files(Layout("src", package), ToolRequest(FIRST_TOOL, load_template("basic"))),
-    }
-    return Changes(folder, {**files, **origin.files})
+    files = {path: render(FILES / "pack" / source, values) for path, source in _TEMPLATES.items()}
+    files[f"src/{package}/__init__.py"] = docstring(description, {}, indent=0) + "\n"
+    files |= tool_files(Layout("src", package), ToolRequest(FIRST_TOOL, load_template("basic")))
+    return with_automation(Changes(folder, {**files, **origin.files}), name, origin)
 
 
 def project_name(folder: Path, chosen: str) -> str:
-    """Give the name that was chosen, if it is a valid project's name, or else make one from the folder's."""
+    """Return the chosen name if it is valid for a project, or else one made from the folder's."""
     if chosen and not re.fullmatch(r"[A-Za-z0-9]([A-Za-z0-9._-]{0,98}[A-Za-z0-9])?", chosen):
         raise TemplateError(
             f"--name {chosen[:80]!r}: a name has ASCII letters and digits, joined by - _ or a dot."
         )
     plain = without_accents(folder.resolve().name)
-    if name := chosen or "-".join(re.findall(r"[a-z0-9]+", plain.lower()[:100])):
+    name = chosen or "-".join(re.findall(r"[a-z0-9]+", plain.lower()[:100]))
+    if name:
         return name
     raise TemplateError(f"No project name can be made from {folder.resolve().name!r}. Pass --name.")
 

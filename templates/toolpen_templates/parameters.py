@@ -10,7 +10,7 @@ from toolpen_sdk.errors import suggestion
 from toolpen_sdk.text import shorten
 from toolpen_templates.errors import TemplateError
 
-# Every template's module may begin with these. ruff drops those that it does not use.
+# Every template's module may begin with these. ruff drops the unused ones.
 TYPE_IMPORTS = """\
 from datetime import date, datetime, time
 from decimal import Decimal
@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import Any, Literal, Optional
 from uuid import UUID"""
 
-# The types that `--param` takes, each with a value for the generated test, as a model would send it.
+# The types that `--param` takes, each with a value that a model might send, for the tests.
 SAMPLES: dict[str, object] = {
     "str": "example",
     "int": 3,
@@ -43,12 +43,12 @@ _DEFAULT_TYPES = {
 _FORM = (
     'Write NAME:TYPE:DESCRIPTION, as in "city:str:City to look up" or "days:int=3:How many days".'
 )
-_MAX_HEAD = 500
+MAX_TYPE_LENGTH = 500
 
 
 @dataclass(frozen=True)
 class Parameter:
-    """`type` and `default` are Python source. `description` is plain text, and `sample` JSON data."""
+    """`type` and `default` are Python source, `description` is text, and `sample` is JSON data."""
 
     name: str
     type: str
@@ -90,30 +90,30 @@ def parse_parameter(text: str) -> Parameter:
 
 
 def _split(text: str) -> tuple[ast.expr, ast.expr | None, str]:
-    # A colon may stand inside a default or a Literal, so the description starts at the first that ends a valid type.
-    for end in (
-        match.start() for match in re.finditer(r":|\Z", text) if match.start() <= _MAX_HEAD
-    ):
+    # A default or a Literal may hold a colon, so the description starts after the first valid type.
+    colons = [match.start() for match in re.finditer(r":|\Z", text)]
+    for end in (colon for colon in colons if colon <= MAX_TYPE_LENGTH):
         try:
             statements = ast.parse(f"_: {text[:end].strip() or 'str'}").body
         except (SyntaxError, ValueError):
             continue
-        if len(statements) == 1 and isinstance(found := statements[0], ast.AnnAssign):
-            return found.annotation, found.value, text[end + 1 :].strip()
+        match statements:
+            case [ast.AnnAssign(_, annotation, default)]:
+                return annotation, default, text[end + 1 :].strip()
     raise ValueError("the type cannot be read.")
 
 
 def _sample(annotation: ast.expr) -> object:
-    """Give a value of a type, refusing every expression that is not a type we know."""
+    """Return a value of a type, refusing every expression that is not a type we know."""
     match annotation:
         case ast.Name(name) if name in SAMPLES:
             return SAMPLES[name]
         case ast.Name("list" | "dict" as name):
             raise ValueError(f"say what the {name} holds, as in list[str] or dict[str, int].")
-        case ast.BinOp(left, ast.BitOr(), ast.Constant(None)) | ast.BinOp(
-            ast.Constant(None), ast.BitOr(), left
-        ):
+        case ast.BinOp(left, ast.BitOr(), ast.Constant(None)):
             return _sample(left)
+        case ast.BinOp(ast.Constant(None), ast.BitOr(), right):
+            return _sample(right)
         case ast.BinOp(left, ast.BitOr(), right):
             _sample(right)
             return _sample(left)
@@ -141,9 +141,9 @@ def _choices(node: ast.expr) -> list[object]:
 
 def _constant(node: ast.expr) -> object:
     match node:
-        case ast.Constant(None | str() | int() | float()) | ast.UnaryOp(
-            ast.USub(), ast.Constant(int() | float())
-        ):
+        case ast.Constant(None | str() | int() | float()):
+            return ast.literal_eval(node)
+        case ast.UnaryOp(ast.USub(), ast.Constant(int() | float())):
             return ast.literal_eval(node)
     raise ValueError(
         f"`{ast.unparse(node)}` must be a number, True, False, None, or text in quotes."

@@ -1,4 +1,4 @@
-"""Completing what the command line left out: by asking on a terminal, and from the template elsewhere."""
+"""Completing what the command line left out: by asking on a terminal, else from the template."""
 
 import sys
 from collections.abc import Callable, Sequence
@@ -33,18 +33,15 @@ def complete_request(
 
     if name is not None:
         check_name(name)
-    # A command that names the tool and its template is complete, so a script run from a terminal never waits.
+    # A command that names the tool and its template is complete, so a script never waits.
     is_interview = name is None or choice is None
-    name = name or _ask("Name of the tool", _vetted(check_name))
-    template = (
-        load_template(choice)
-        if choice
-        else _ask(f"Template ({', '.join(BUILT_IN)})", load_template, "basic")
-    )
+    name = name or _ask("Name of the tool", _validated(check_name))
+    question = f"Template ({', '.join(BUILT_IN)})"
+    template = load_template(choice) if choice else _ask(question, load_template, "basic")
     if description is None and (is_interview or not template.description):
         description = _ask("What it does", str, template.description)
     if is_interview and template.url and not url:
-        url = _ask("URL of the API", _vetted(network_grant), template.url)
+        url = _ask("URL of the API", _validated(network_grant), template.url)
     parameters = tuple(map(_described, parameters))
     if is_interview and not parameters:
         parameters = _ask_parameters(template)
@@ -55,7 +52,8 @@ def _ask_parameters(template: Template) -> tuple[Parameter, ...]:
     parameters: tuple[Parameter, ...] = ()
     while len(parameters) != template.max_parameters:
         ending = "no more" if parameters else "the template's"
-        if not (text := _read(f"Parameter, as NAME:TYPE:DESCRIPTION (Enter for {ending}): ")):
+        text = _read(f"Parameter, as NAME:TYPE:DESCRIPTION (Enter for {ending}): ")
+        if not text:
             break
         try:
             more = (*parameters, _described(parse_parameter(text)))
@@ -72,25 +70,28 @@ def _described(parameter: Parameter) -> Parameter:
     )
 
 
-def _ask(question: str, understand: Callable[[str], T], default: str = "") -> T:
+def _ask(question: str, parse: Callable[[str], T], default: str = "") -> T:
+    prompt = f"{question} [{default}]: " if default else f"{question}: "
     while True:
-        if answer := _read(f"{question} [{default}]: " if default else f"{question}: ") or default:
+        answer = _read(prompt) or default
+        if answer:
             try:
-                return understand(answer)
+                return parse(answer)
             except TemplateError as error:
                 print(printable(str(error)), file=sys.stderr)
 
 
-def _vetted(check: Callable[[str], object]) -> Callable[[str], str]:
-    def understand(answer: str) -> str:
+def _validated(check: Callable[[str], object]) -> Callable[[str], str]:
+    def parse(answer: str) -> str:
         check(answer)
         return answer
 
-    return understand
+    return parse
 
 
 def _read(prompt: str) -> str:
     print(printable(prompt), end="", file=sys.stderr, flush=True)
-    if not (line := sys.stdin.readline()):
+    line = sys.stdin.readline()
+    if not line:
         raise KeyboardInterrupt  # Ctrl-D gives up, as Ctrl-C does.
     return line.strip()

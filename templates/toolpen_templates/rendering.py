@@ -2,6 +2,7 @@
 
 import ast
 import json
+import shlex
 import subprocess
 import tempfile
 from collections.abc import Mapping
@@ -18,6 +19,15 @@ FILES = Path(__file__).parent / "files"
 LINE_LENGTH = 120
 MAX_TEMPLATE_BYTES = 1 << 20
 
+_RENDERING_ERRORS = (
+    jinja2.TemplateError,
+    ArithmeticError,
+    LookupError,
+    RecursionError,
+    TypeError,
+    ValueError,
+)
+
 
 def render(template: Path, values: Mapping[str, object]) -> str:
     """Fill in one template file. Values are never read as template text themselves."""
@@ -29,14 +39,7 @@ def render(template: Path, values: Mapping[str, object]) -> str:
         raise TemplateError(
             f"{template}: {error}. A template is given: {', '.join(sorted(values))}."
         ) from None
-    except (
-        jinja2.TemplateError,
-        ArithmeticError,
-        LookupError,
-        RecursionError,
-        TypeError,
-        ValueError,
-    ) as error:
+    except _RENDERING_ERRORS as error:
         raise TemplateError(f"{template}: {error}") from None
 
 
@@ -60,13 +63,16 @@ def _compiled(text: str) -> jinja2.Template:
         lstrip_blocks=True,
     )
     environment.filters.update(
-        python=repr, toml=lambda value: tomlkit.item(value).as_string(), yaml=json.dumps
+        python=repr,
+        shell=shlex.quote,
+        toml=lambda value: tomlkit.item(value).as_string(),
+        yaml=json.dumps,
     )
     return environment.from_string(text)
 
 
 def formatted(sources: Mapping[str, str], *, packages: tuple[str, ...] = ()) -> dict[str, str]:
-    """Have ruff drop unused imports, sort the rest and lay out each source. `packages` are the project's own."""
+    """Return each source formatted, less its unused imports. `packages` are the project's own."""
     for name, source in sources.items():
         try:
             ast.parse(source)
@@ -85,13 +91,8 @@ def formatted(sources: Mapping[str, str], *, packages: tuple[str, ...] = ()) -> 
 def _ruff(folder: str, *arguments: str) -> None:
     from ruff import find_ruff_bin
 
-    settings = [
-        "--isolated",
-        "--no-cache",
-        "--no-respect-gitignore",
-        f"--line-length={LINE_LENGTH}",
-    ]
-    command = [find_ruff_bin(), *arguments, *settings, "--target-version=py311", "."]
+    command = [find_ruff_bin(), *arguments, "--isolated", "--no-cache", "--no-respect-gitignore"]
+    command += [f"--line-length={LINE_LENGTH}", "--target-version=py311", "."]
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
     if done.returncode:
         raise TemplateError(f"ruff could not format the generated code: {done.stderr.strip()}")

@@ -33,14 +33,13 @@ class ToolRequest:
 def new_tool(config: PackConfig, request: ToolRequest) -> Changes:
     layout = Layout.of(config)
     files = tool_files(layout, request)
-    edits = settings_edits(
-        config, request.template.dependencies, layout.module(request.name), [request.name]
-    )
+    module, tests = layout.module(request.name), [one for one in files if one.startswith("tests/")]
+    edits = settings_edits(config, request.template.dependencies, module, [request.name], tests)
     return Changes(config.root, dict(files), edits)
 
 
 def tool_files(layout: Layout, request: ToolRequest) -> dict[str, str]:
-    """Give the tool's module and its tests, by their paths in the pack."""
+    """Return the tool's module and its tests, by their paths in the pack."""
     check_name(request.name)
     template, module = request.template, layout.module(request.name)
     values = _values(request, module)
@@ -56,7 +55,8 @@ def tool_files(layout: Layout, request: ToolRequest) -> dict[str, str]:
 
 
 def check_name(name: str) -> None:
-    if problem := name_problem(name):
+    problem = name_problem(name)
+    if problem:
         nearest = portable_name(without_accents(name))
         advice = f" Try {nearest}." if nearest.removeprefix("tool_").strip("_") else ""
         raise TemplateError(f"The tool name {shorten(name, 80)!r} {problem}.{advice}")
@@ -71,9 +71,8 @@ def _values(request: ToolRequest, module: str) -> dict[str, object]:
         raise TemplateError(
             f"The {template.name} template has no description of its own. Pass --description."
         )
-    if any(
-        len(text) > MAX_DESCRIPTION for text in (description, *(p.description for p in parameters))
-    ):
+    texts = [description, *(parameter.description for parameter in parameters)]
+    if max(map(len, texts)) > MAX_DESCRIPTION:
         raise TemplateError(
             f"A description is longer than the limit of {MAX_DESCRIPTION:,} characters."
         )
@@ -109,7 +108,7 @@ def _values(request: ToolRequest, module: str) -> dict[str, object]:
 
 
 def _bindings(source: str) -> list[str]:
-    """List the names that a module's top level binds, each as often as it is bound."""
+    """Return the names that a module's top level binds, each as often as it is bound."""
     names = []
     for statement in ast.parse(source).body:
         match statement:

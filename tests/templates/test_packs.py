@@ -1,5 +1,6 @@
 import json
 import os
+import shlex
 import subprocess
 import sys
 import zipfile
@@ -53,7 +54,7 @@ def test_a_git_source_is_pointed_at(tmp_path, new):
 
     [repository] = yaml.safe_load((tmp_path / ".pre-commit-config.yaml").read_text())["repos"]
     assert (repository["repo"], repository["rev"]) == ("https://github.com/acme/toolpen.git", "v1")
-    assert steps(tmp_path)[-1]["uses"] == "acme/toolpen_v1"
+    assert steps(tmp_path)[-1]["uses"] == "acme/toolpen@v1"
     assert not (tmp_path / "vendor").exists()
 
 
@@ -188,3 +189,53 @@ def test_a_project_that_cannot_be_added_to_is_explained_and_kept(tmp_path, new, 
 
     assert (code, contents(tmp_path)) == (2, before)
     assert message in output
+
+
+@pytest.fixture
+def monorepo(tmp_path):
+    (tmp_path / ".git").mkdir()
+    return tmp_path
+
+
+def hooks(folder):
+    return yaml.safe_load((folder / ".pre-commit-config.yaml").read_text())
+
+
+def test_in_a_monorepo_each_workflow_and_the_one_hook_go_to_the_root(monorepo, new):
+    assert new("pack", monorepo / "our packs/a")[0] == 0
+    assert new("pack", monorepo / "our packs/b", *GIT)[0] == 0
+
+    workflows = monorepo / ".github/workflows"
+    first, second = (yaml.safe_load(path.read_text()) for path in sorted(workflows.iterdir()))
+    assert first["jobs"]["gate"]["defaults"]["run"]["working-directory"] == "our packs/a"
+    assert second["jobs"]["gate"]["steps"][-1]["with"] == {"directory": "our packs/b"}
+    [repository] = hooks(monorepo)["repos"]
+    command = shlex.split(repository["hooks"][0]["entry"])
+    assert (monorepo / command[command.index("--with") + 1]).is_file()
+    assert command[-1] == "--force-exclude"
+    assert not (monorepo / "our packs/a/.github").exists()
+
+
+@pytest.mark.parametrize(
+    "existing",
+    [
+        "# Ours.\nrepos:\n- repo: meta\n  hooks: [{id: identity}]",
+        "repos:\r\n    -   repo: meta\r\n        hooks: [{id: identity}]\r\nfail_fast: true\r\n",
+    ],
+)
+def test_the_hook_joins_those_that_a_repository_has(monorepo, new, existing):
+    write_files(monorepo, {".pre-commit-config.yaml": existing.encode()})
+
+    assert new("pack", monorepo / "a", *GIT)[0] == 0
+    assert [one["hooks"][0]["id"] for one in hooks(monorepo)["repos"]] == [
+        "identity",
+        "toolpen-lint",
+    ]
+    assert (monorepo / ".pre-commit-config.yaml").read_bytes().startswith(existing[:30].encode())
+
+
+def test_hooks_that_cannot_be_added_to_are_kept_with_a_note(monorepo, new):
+    write_files(monorepo, {".pre-commit-config.yaml": "repos: []\n"})
+
+    assert "id: toolpen-lint" in new("pack", monorepo / "a", *GIT)[1]
+    assert hooks(monorepo) == {"repos": []}
