@@ -13,7 +13,7 @@ from toolpen.cli.loading import add_loader_arguments, executor_options, terminal
 from toolpen_sdk.errors import ToolpenError
 
 if TYPE_CHECKING:
-    from toolpen_runtime.models.messages import Model
+    from toolpen_runtime.models.base import Model
 
 DEFAULT_STEPS = 20
 

@@ -13,7 +13,8 @@ from toolpen_runtime.agents.errors import AgentError
 from toolpen_runtime.agents.steps import ActionStep, TaskStep, TextDelta
 from toolpen_runtime.agents.telemetry import Span
 from toolpen_runtime.broker.stops import Stop, current_stop
-from toolpen_runtime.models.messages import Model, Reply, Request, TokenUsage
+from toolpen_runtime.models.base import Model
+from toolpen_runtime.models.messages import Reply, Request, TokenUsage
 
 T = TypeVar("T")
 

@@ -3,37 +3,57 @@
 from __future__ import annotations
 
 from base64 import b64encode
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from toolpen_runtime.models.api import ApiModel, checked_address
-from toolpen_runtime.models.chat import result_text, sendable_arguments, sendable_name
+from toolpen_runtime.models import chat
+from toolpen_runtime.models.api import (
+    ApiModel,
+    as_json,
+    checked_address,
+    client_settings,
+    parameters_of,
+)
+from toolpen_runtime.models.deadline import note_response
 from toolpen_runtime.models.errors import ContextOverflowError, ModelError
-from toolpen_runtime.models.messages import Finish, Message, Reply, Request, TokenUsage, ToolCall
+from toolpen_runtime.models.messages import (
+    Finish,
+    Json,
+    Message,
+    Reply,
+    Request,
+    TokenUsage,
+    ToolCall,
+)
 from toolpen_sdk.errors import MissingExtraError
 
-Json = dict[str, Any]
+MAX_STRICT_TOOLS = 20
+REPLY_TOKENS = 8192
 
-MOST_STRICT_TOOLS = 20
 _FINISHES: dict[str | None, Finish] = {"max_tokens": "length", "refusal": "refusal", None: "length"}
+_INPUT_COUNTS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 
 
 class AnthropicModel(ApiModel):
     """A model reached through the `anthropic` SDK.
 
+    Unless told otherwise, it asks for prompt caching and for a `max_tokens` of 8,192 plus any
+    thinking budget.
+
     Args:
         model_id: Anthropic's name for the model.
-        api_base: The server's address. Defaults to `ANTHROPIC_BASE_URL`, then Anthropic.
-        api_key: Defaults to `ANTHROPIC_API_KEY`.
+        api_base: The server's address. By default `ANTHROPIC_BASE_URL`, then Anthropic.
+        api_key: By default `ANTHROPIC_API_KEY`.
         client_kwargs: Further arguments for `anthropic.Anthropic`.
         base_url: The SDK's name for `api_base`.
-        client: A ready client, such as `anthropic.AnthropicBedrock(...)`, in place of all the above.
-        **options: `max_retries`, `requests_per_minute`, and what goes with each request (`max_tokens`, `thinking`).
+        client: A ready client, such as `anthropic.AnthropicBedrock(...)`, in place of the above.
+        **options: `timeout`, `max_retries`, `requests_per_minute`, and what goes with each
+            request, such as `max_tokens` and `thinking`.
     """
 
     provider_name = "anthropic"
     key_variable = "ANTHROPIC_API_KEY"
-    dispensable = ("stop_sequences", "tool_choice", "cache_control", "strict")
+    optional_parameters = ("stop_sequences", "tool_choice", "cache_control", "strict")
 
     def __init__(
         self,
@@ -46,11 +66,15 @@ class AnthropicModel(ApiModel):
         client: Any = None,
         **options: Any,
     ) -> None:
-        given = {"base_url": checked_address(api_base or base_url), "api_key": api_key}
-        self.client = client or self._connect(
-            {**(client_kwargs or {}), **{k: v for k, v in given.items() if v}}
+        address = checked_address(api_base or base_url)
+        settings = client_settings(client_kwargs, base_url=address, api_key=api_key)
+        self.client = client or self._connect(settings)
+        super().__init__(
+            model_id,
+            options,
+            known=parameters_of(self.client.messages.create),
+            timeout=client.timeout if client else settings.get("timeout"),
         )
-        super().__init__(model_id, options, accepted_by=self.client.messages.create)
 
     def _connect(self, settings: Json) -> Any:
         try:
@@ -58,119 +82,114 @@ class AnthropicModel(ApiModel):
         except ImportError as error:
             raise MissingExtraError("AnthropicModel", "anthropic", "anthropic") from error
 
+        if "http_client" not in settings:
+            hooks = {"response": [note_response]}
+            settings["http_client"] = anthropic.DefaultHttpxClient(event_hooks=hooks)
         client = anthropic.Anthropic(**{"max_retries": 0, **settings})
         if not (client.api_key or client.auth_token or getattr(client, "credentials", None)):
-            raise ModelError("AnthropicModel needs a key: set ANTHROPIC_API_KEY or pass `api_key`.")
+            raise ModelError("Anthropic needs a key: set ANTHROPIC_API_KEY.")
         return client
 
     def _send(self, request: Request) -> Reply:
-        parameters = self._parameters(self._write_request(request))
+        parameters = self._parameters(self._write_request(request), self.kwargs)
         if request.schema:
+            config = parameters.get("output_config", {})
             output_format = {"type": "json_schema", "schema": request.schema}
-            parameters["output_config"] = {
-                **parameters.get("output_config", {}),
-                "format": output_format,
-            }
-        # Always streamed, since the SDK refuses a plain request whose `max_tokens` could take over ten minutes.
-        with self.client.messages.stream(model=self.model_id, **parameters) as stream:
-            event = None
-            for event in stream:
-                if request.abandoned.is_set():
-                    return Reply(finish="length")
-                if event.type == "text" and request.on_text:
-                    request.on_text(event.text)
-            if event is None:
-                raise ModelError(
-                    f"{self} got something other than a stream of messages. Check the server's address."
-                )
-            return _read_reply(stream.get_final_message())
+            parameters["output_config"] = {**config, "format": output_format}
+        # Always streamed: the SDK refuses a plain request that could take over ten minutes.
+        with self.client.messages.create(model=self.model_id, stream=True, **parameters) as stream:
+            message = _join_events(map(as_json, stream), request)
+        if not message:
+            raise ModelError(
+                f"{self} got something other than a stream of messages. Check the server's address."
+            )
+        return _read_reply(message)
 
     def _write_request(self, request: Request) -> Json:
         thinking = self.kwargs.get("thinking") or {}
+        system = [message.text for message in request.messages if message.role == "system"]
+        turns = [message for message in request.messages if message.role != "system"]
         body: Json = {
-            "max_tokens": 8192
-            + thinking.get("budget_tokens", 0),  # The limit counts the thinking too.
-            "system": "\n\n".join(
-                message.text for message in request.messages if message.role == "system"
-            )
-            or None,
-            "messages": [turn for message in request.messages for turn in _write_message(message)],
+            "max_tokens": REPLY_TOKENS + thinking.get("budget_tokens", 0),
+            "system": "\n\n".join(system) or None,
+            "messages": [turn for message in turns for turn in _write_message(message)],
             "stop_sequences": list(request.stop) or None,
-            "cache_control": {
-                "type": "ephemeral"
-            },  # Each step sends the last one's whole request again.
+            "cache_control": {"type": "ephemeral"},  # Each step repeats the last one's request.
         }
         if request.tools:
-            from toolpen_sdk.providers import can_be_strict, export
+            from toolpen_runtime.models.tool_schemas import write_tool
 
-            strict = len(request.tools) <= MOST_STRICT_TOOLS and "strict" not in self._rejected
-            body["tools"] = [
-                export(spec, "anthropic", strict=strict and can_be_strict(spec, "anthropic"))
-                for spec in request.tools
-            ]
+            strict = len(request.tools) <= MAX_STRICT_TOOLS and "strict" not in self._rejected
+            body["tools"] = [write_tool(spec, "anthropic", strict=strict) for spec in request.tools]
             # A model that thinks cannot be made to call a tool.
-            thinks = thinking.get("type", "disabled") != "disabled"
-            body["tool_choice"] = {"type": "auto" if thinks else "any"}
+            choice = "any" if thinking.get("type", "disabled") == "disabled" else "auto"
+            body["tool_choice"] = {"type": "none" if request.wants_text else choice}
         return body
 
 
 def _write_message(message: Message) -> Iterator[Json]:
-    if message.role == "system":
-        return
-    sources = [
-        {"type": "base64", "media_type": "image/png", "data": b64encode(png).decode()}
-        for png in message.images
-    ]
-    blocks = [
-        *message.carried.get("thinking", ()),
-        *({"type": "image", "source": source} for source in sources),
-    ]
+    blocks = list(message.carried.get("thinking", ())) if message.calls else []
+    for png in message.images:
+        source = {"type": "base64", "media_type": "image/png", "data": b64encode(png).decode()}
+        blocks.append({"type": "image", "source": source})
     if message.text.strip():  # The API refuses a blank text block.
         blocks.append({"type": "text", "text": message.text})
+    results = []
     for call in message.calls:
-        blocks.append(
-            {
-                "type": "tool_use",
-                "id": call.id,
-                "name": sendable_name(call),
-                "input": sendable_arguments(call),
-            }
-        )
+        name, arguments = chat.sendable_name(call), chat.sendable_arguments(call)
+        blocks.append({"type": "tool_use", "id": call.id, "name": name, "input": arguments})
+        outcome = {"content": chat.result_text(call), "is_error": call.error is not None}
+        results.append({"type": "tool_result", "tool_use_id": call.id, **outcome})
     yield {"role": message.role, "content": blocks}
-    if message.calls:
-        results = [
-            {
-                "type": "tool_result",
-                "tool_use_id": c.id,
-                "content": result_text(c),
-                "is_error": c.error is not None,
-            }
-            for c in message.calls
-        ]
+    if results:
         yield {"role": "user", "content": results}
 
 
-def _read_reply(message: Any) -> Reply:
-    if message.stop_reason == "model_context_window_exceeded":
+def _join_events(events: Iterable[Json], request: Request) -> Json:
+    """The SDK's own way of doing this raises over a garbled call or a missing `usage`."""
+    message: Json = {}
+    blocks: dict[int, Json] = {}
+    usage: Json = {}
+    for event in events:
+        if request.abandoned.is_set():
+            break
+        delta = event.get("delta") or {}
+        match event.get("type"):
+            case "message_start":
+                message = event["message"]
+                event = message
+            case "content_block_start":
+                blocks[event["index"]] = event["content_block"]
+            case "content_block_delta":
+                block = blocks[event["index"]]
+                for key in delta.keys() & {"text", "thinking", "signature", "partial_json"}:
+                    block[key] = block.get(key, "") + delta[key]
+                if delta.get("text") and request.on_text:
+                    request.on_text(delta["text"])
+            case "message_delta":
+                message |= delta
+        if isinstance(event.get("usage"), dict):
+            usage |= event["usage"]
+    return message and {**message, "content": list(blocks.values()), "usage": usage}
+
+
+def _read_reply(message: Json) -> Reply:
+    reason, blocks = message.get("stop_reason"), message["content"]
+    if reason == "model_context_window_exceeded":
         raise ContextOverflowError("The model's context filled up before its reply ended.")
-    usage = message.usage
-    cached = (usage.cache_read_input_tokens or 0) + (usage.cache_creation_input_tokens or 0)
-    tokens = TokenUsage(usage.input_tokens + cached, usage.output_tokens)
-    if (
-        message.stop_reason == "schema_enforcement_failed"
-    ):  # Anthropic says to discard it, and run none of its calls.
-        return Reply(usage=tokens)
-    thinking = [
-        block.to_dict()
-        for block in message.content
-        if block.type in ("thinking", "redacted_thinking")
-    ]
+    usage = TokenUsage.read(message["usage"], _INPUT_COUNTS, "output_tokens")
+    if reason == "schema_enforcement_failed":  # Anthropic says to run none of its calls.
+        return Reply(usage=usage)
+    thinking = [block for block in blocks if block["type"] in ("thinking", "redacted_thinking")]
     return Reply(
-        text="".join(block.text for block in message.content if block.type == "text"),
-        calls=tuple(
-            ToolCall(b.name, b.input, b.id) for b in message.content if b.type == "tool_use"
-        ),
-        usage=tokens,
-        finish=_FINISHES.get(message.stop_reason, "stop"),
+        text="".join(block["text"] for block in blocks if block["type"] == "text"),
+        calls=tuple(_read_call(block) for block in blocks if block["type"] == "tool_use"),
+        usage=usage,
+        finish=_FINISHES.get(reason, "stop"),
         carried={"thinking": thinking} if thinking else {},
     )
+
+
+def _read_call(block: Json) -> ToolCall:
+    arguments = chat.read_arguments(block.get("partial_json") or block.get("input"))
+    return ToolCall(block.get("name", ""), arguments, block.get("id", ""))

@@ -5,118 +5,145 @@ from __future__ import annotations
 import json
 import re
 from base64 import b64encode
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
-from toolpen_runtime.models.messages import Finish, Message, Reply, Request, TokenUsage, ToolCall
+from toolpen_runtime.models.messages import (
+    Finish,
+    Json,
+    Message,
+    Reply,
+    Request,
+    TokenUsage,
+    ToolCall,
+)
 
-Json = dict[str, Any]
-
-_FINISHES: dict[str | None, Finish] = {
-    **dict.fromkeys(
-        ("length", "model_length", "error", "abort", "insufficient_system_resource"), "length"
-    ),
-    "content_filter": "refusal",
-}
+_CUT_OFF = ("length", "model_length", "error", "abort", "insufficient_system_resource")
 # Reasoning models refuse the results of tool calls unless these come back with the calls.
 CARRIED_BY_TURN = ("reasoning_content", "reasoning_details", "thinking_blocks")
 CARRIED_BY_CALL = ("extra_content", "provider_specific_fields")
 
 
 def write_request(request: Request, *, strict: bool) -> Json:
-    """Give the body of a request, less the model's name. `strict` asks for strict schemas where they can be had."""
-    body: Json = {
-        "messages": [part for message in request.messages for part in _write_message(message)]
-    }
+    """Return a request's body, less the model's name. `strict` asks for strict tool schemas."""
+    body: Json = {"messages": write_messages(request.messages)}
     if request.tools:
-        from toolpen_sdk.providers import can_be_strict, export
+        from toolpen_runtime.models.tool_schemas import write_tool
 
-        body["tools"] = [
-            export(t, "openai", strict=strict and can_be_strict(t, "openai")) for t in request.tools
-        ]
-        body["tool_choice"] = "required"
+        body["tools"] = [write_tool(spec, "openai", strict=strict) for spec in request.tools]
+        body["tool_choice"] = "none" if request.wants_text else "required"
     if request.stop:
         body["stop"] = list(request.stop)
     if request.schema:
-        schema = {"name": "step", "strict": True, "schema": request.schema}
-        body["response_format"] = {"type": "json_schema", "json_schema": schema}
+        body["response_format"] = response_format(request.schema)
     return body
 
 
+def response_format(schema: Json) -> Json:
+    return {
+        "type": "json_schema",
+        "json_schema": {"name": "step", "strict": True, "schema": schema},
+    }
+
+
+def write_messages(messages: Iterable[Message]) -> list[Json]:
+    return [turn for message in messages for turn in _write_message(message)]
+
+
 def _write_message(message: Message) -> Iterator[Json]:
-    written: Json = {"role": message.role, "content": message.text}
+    turn: Json = {"role": message.role, "content": message.text}
     if message.images:
-        urls = [f"data:image/png;base64,{b64encode(image).decode()}" for image in message.images]
+        urls = map(image_url, message.images)
         images = [{"type": "image_url", "image_url": {"url": url}} for url in urls]
-        written["content"] = [{"type": "text", "text": message.text}, *images]
+        turn["content"] = [{"type": "text", "text": message.text}, *images]
     if message.calls:
-        calls = [_write_call(call) for call in message.calls]
-        written |= {"content": message.text or None, "tool_calls": calls, **message.carried}
-    yield written
+        turn["content"] = message.text or None
+        turn["tool_calls"] = [_write_call(call) for call in message.calls]
+        turn |= {key: message.carried[key] for key in CARRIED_BY_TURN if key in message.carried}
+    yield turn
     for call in message.calls:
         yield {"role": "tool", "tool_call_id": call.id, "content": result_text(call)}
 
 
+def image_url(png: bytes) -> str:
+    return f"data:image/png;base64,{b64encode(png).decode()}"
+
+
 def _write_call(call: ToolCall) -> Json:
+    return {"id": call.id, "type": "function", "function": write_function(call), **call.carried}
+
+
+def write_function(call: ToolCall) -> Json:
     arguments = json.dumps(sendable_arguments(call), ensure_ascii=False, default=str)
-    function = {"name": sendable_name(call), "arguments": arguments}
-    return {"id": call.id, "type": "function", "function": function, **call.carried}
+    return {"name": sendable_name(call), "arguments": arguments}
 
 
 def sendable_name(call: ToolCall) -> str:
-    """A name that the model made up, such as `functions.price`, would have every later request refused."""
+    """A made-up name, such as `my.price`, would have every later request refused."""
     return re.sub(r"[^A-Za-z0-9_-]", "_", call.name)[:64] or "unnamed"
 
 
 def sendable_arguments(call: ToolCall) -> Json:
-    """Servers parse the calls in a history, and refuse the whole request over one that the model had garbled."""
+    """Servers parse the calls in a history, and refuse the whole request over a garbled one."""
     return call.arguments if isinstance(call.arguments, dict) else {}
 
 
 def result_text(call: ToolCall) -> str:
-    return f"Error: {call.error}" if call.error is not None else call.observation or "(empty)"
+    if call.error is not None:
+        return f"Error: {call.error}"
+    return call.observation or "(empty)"
 
 
 def read_reply(response: Json, request: Request, *, strict: bool) -> Reply:
-    """Read a response. Compatible servers leave out much that OpenAI sends, so every part is optional."""
+    """Read a response. Compatible servers leave much out, so every part is optional."""
     choice = (response.get("choices") or [{}])[0]
     message = choice.get("message") or {}
-    usage = response.get("usage") or {}
+    calls = [call for call in message.get("tool_calls") or () if isinstance(call, dict)]
     return Reply(
         text=read_text(message.get("content") or message.get("refusal")),
-        calls=tuple(_read_call(call, request, strict) for call in message.get("tool_calls") or ()),
-        usage=TokenUsage(usage.get("prompt_tokens") or 0, usage.get("completion_tokens") or 0),
+        calls=tuple(_read_call(call, request, strict) for call in calls),
+        usage=TokenUsage.read(response.get("usage"), ["prompt_tokens"], "completion_tokens"),
         finish="refusal" if message.get("refusal") else read_finish(choice.get("finish_reason")),
-        carried={key: message[key] for key in CARRIED_BY_TURN if message.get(key)},
+        carried={key: message[key] for key in CARRIED_BY_TURN if is_carried(message.get(key))},
     )
+
+
+def is_carried(value: object) -> bool:
+    """DeepSeek wants its reasoning back even if that was empty."""
+    return bool(value) or value == ""
 
 
 def read_text(content: str | list[Json] | None) -> str:
-    return (
-        content
-        if isinstance(content, str)
-        else "".join(part.get("text") or "" for part in content or ())
-    )
+    if isinstance(content, str):
+        return content
+    return "".join(part.get("text") or "" for part in content or ())
 
 
 def read_finish(reason: str | None) -> Finish:
-    return _FINISHES.get(reason, "stop")
+    if reason == "content_filter":
+        return "refusal"
+    return "length" if reason in _CUT_OFF else "stop"
 
 
 def _read_call(call: Json, request: Request, strict: bool) -> ToolCall:
-    from toolpen_sdk.providers import can_be_strict, drop_strict_nulls
-
-    function = call.get("function") or {}
-    name, arguments = function.get("name") or "", read_arguments(function.get("arguments"))
-    spec = next((spec for spec in request.tools if spec.name == name), None)
-    if strict and spec and isinstance(arguments, dict) and can_be_strict(spec, "openai"):
-        arguments = drop_strict_nulls(spec, arguments)
+    name, arguments = read_function(call.get("function"), request, strict=strict)
     carried = {key: call[key] for key in CARRIED_BY_CALL if call.get(key)}
-    return ToolCall(name, arguments, call.get("id") or "", carried=carried)
+    return ToolCall(name, arguments, str(call.get("id") or ""), carried=carried)
+
+
+def read_function(function: object, request: Request, *, strict: bool) -> tuple[str, Any]:
+    """Return the name and the arguments of a call."""
+    fields = function if isinstance(function, dict) else {}
+    name, arguments = str(fields.get("name") or ""), read_arguments(fields.get("arguments"))
+    if strict:
+        from toolpen_runtime.models.tool_schemas import without_strict_nulls
+
+        arguments = without_strict_nulls(name, arguments, request)
+    return name, arguments
 
 
 def read_arguments(arguments: object) -> Any:
-    """Give a call's arguments as a dict, or as they came if they are no JSON object."""
+    """Return a call's arguments as a dict, or as they came if they are no JSON object."""
     if arguments is None or arguments == "":
         return {}
     if not isinstance(arguments, str):

@@ -4,61 +4,109 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable
+from dataclasses import dataclass, field
 
-from toolpen_runtime.models.chat import CARRIED_BY_CALL, CARRIED_BY_TURN, Json, read_text
-from toolpen_runtime.models.messages import Request
+from toolpen_runtime.models.chat import (
+    CARRIED_BY_CALL,
+    CARRIED_BY_TURN,
+    is_carried,
+    read_arguments,
+    read_text,
+)
+from toolpen_runtime.models.messages import Json, Request
 
 
 def join_chunks(chunks: Iterable[Json], request: Request) -> Json:
-    """Give the response as it would have come whole, passing its text on as it arrives."""
+    """Return the response as it would have come whole, passing its text on as it arrives."""
+    response: Json = {}
     message: Json = {}
-    calls: list[Json] = []
-    finish = usage = chunk = None
+    calls: list[_Call] = []
+    finish = chunk = None
     for chunk in chunks:
         if request.abandoned.is_set():
             break
-        usage = chunk.get("usage") or usage
+        response |= {key: chunk[key] for key in ("usage", "system_fingerprint") if chunk.get(key)}
         for choice in (chunk.get("choices") or ())[:1]:
             finish = choice.get("finish_reason") or finish
             delta = choice.get("delta") or {}
             text = read_text(delta.get("content"))
-            for key in ("content", "refusal", *CARRIED_BY_TURN):
-                if piece := text if key == "content" else delta.get(key):
-                    message[key] = message[key] + piece if key in message else piece
+            _add_to_message(message, {**delta, "content": text})
             if text and request.on_text:
                 request.on_text(text)
             for piece in delta.get("tool_calls") or ():
-                _add_to_call(calls, piece)
+                _add_to_calls(calls, piece)
     if chunk is None:
         return {}
     if "thinking_blocks" in message:
         message["thinking_blocks"] = _whole_thoughts(message["thinking_blocks"])
-    # A stream that ends with no reason was broken off, and half a program must not be taken for a whole one.
-    choice = {"message": {**message, "tool_calls": calls}, "finish_reason": finish or "length"}
-    return {"choices": [choice], "usage": usage}
+    message["tool_calls"] = [call.to_json() for call in calls if call.is_real]
+    # A stream that ends with no reason was broken off, and half a program must not be run.
+    return {**response, "choices": [{"message": message, "finish_reason": finish or "length"}]}
 
 
-def _add_to_call(calls: list[Json], piece: Json) -> None:
-    """Some servers give a piece no index, and some give every call the index 0. A name with a new id begins a call."""
+def _add_to_message(message: Json, delta: Json) -> None:
+    for key in ("content", "refusal", *CARRIED_BY_TURN):
+        piece = delta.get(key)
+        if piece and message.get(key):
+            message[key] += piece
+        elif is_carried(piece) and not message.get(key):
+            message[key] = piece
+
+
+@dataclass
+class _Call:
+    index: int | None
+    name: str = ""
+    arguments: str = ""
+    fields: Json = field(default_factory=dict)
+    may_be_a_repeat: bool = False
+    """It began as the name of the call before, which some servers send once more at its end."""
+
+    @property
+    def is_whole(self) -> bool:
+        is_closed = self.arguments.rstrip().endswith("}")
+        return is_closed and isinstance(read_arguments(self.arguments), dict)
+
+    @property
+    def is_real(self) -> bool:
+        return bool(self.arguments) or not self.may_be_a_repeat
+
+    def to_json(self) -> Json:
+        return {**self.fields, "function": {"name": self.name, "arguments": self.arguments}}
+
+
+def _add_to_calls(calls: list[_Call], piece: Json) -> None:
+    """Some servers give a piece no index, some give every call the index 0, and some no id."""
     function, index = piece.get("function") or {}, piece.get("index")
-    call = next((call for call in reversed(calls) if index in (None, call["index"])), None)
-    is_named_again = call and function.get("name") and call["function"]["name"]
-    if call is None or (is_named_again and _begins_another(call, piece)):
-        calls.append(call := {"index": index, "function": {"name": "", "arguments": ""}})
-    call |= {key: piece[key] for key in ("id", *CARRIED_BY_CALL) if piece.get(key)}
-    arguments = function.get("arguments") or ""
-    call["function"]["name"] = function.get("name") or call["function"]["name"]
-    call["function"]["arguments"] += (
-        arguments if isinstance(arguments, str) else json.dumps(arguments)
-    )
+    name, arguments = function.get("name") or "", function.get("arguments")
+    if not isinstance(arguments, str):
+        arguments = "" if arguments is None else json.dumps(arguments)
+    call = next((call for call in reversed(calls) if index in (None, call.index)), None)
+    if call is None or (name and call.name and _is_another(call, name, piece)):
+        call = _Call(index)
+        calls.append(call)
+    elif call.arguments.strip() == "{}" and arguments.lstrip().startswith("{"):
+        call.arguments = ""  # That was a placeholder.
+    elif call.is_whole and arguments == call.arguments and not name:
+        return
+    elif call.is_whole and (name or arguments.lstrip().startswith("{")):
+        call = _Call(index, call.name, may_be_a_repeat=True)
+        calls.append(call)
+    call.fields |= {key: piece[key] for key in ("id", *CARRIED_BY_CALL) if piece.get(key)}
+    call.name = name or call.name
+    call.arguments += arguments
 
 
-def _begins_another(call: Json, piece: Json) -> bool:
-    return piece["id"] != call.get("id") if piece.get("id") else piece.get("index") is None
+def _is_another(call: _Call, name: str, piece: Json) -> bool:
+    if name != call.name:
+        return True
+    if piece.get("id"):
+        return bool(piece["id"] != call.fields.get("id"))
+    return piece.get("index") is None
 
 
 def _whole_thoughts(pieces: list[Json]) -> list[Json]:
-    """Anthropic takes a block of thinking back only whole, with the signature that LiteLLM streams after its text."""
+    """Anthropic takes thinking back only whole, with the signature that is streamed after it."""
     blocks, text = [], ""
     for piece in pieces:
         text += piece.get("thinking") or ""

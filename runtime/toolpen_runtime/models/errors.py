@@ -17,5 +17,5 @@ class UnsupportedArgumentError(ToolpenError, TypeError):
     """An agent or a model was given an argument that it would not act on."""
 
     def __init__(self, owner: str, name: str, advice: str = "", known: Iterable[str] = ()) -> None:
-        hint = f" {advice}" if advice else suggestion(name, list(known))
-        super().__init__(f"{owner} does not support the argument `{name}`.{hint}")
+        hint = suggestion(name, list(known))
+        super().__init__(f"{owner} does not support the argument `{name}`.{hint} {advice}".rstrip())

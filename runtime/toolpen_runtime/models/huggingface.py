@@ -6,11 +6,14 @@ from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import Any
 
-from toolpen_runtime.models.api import ChatModel, checked_address
+from toolpen_runtime.models.api import checked_address, client_settings, parameters_of
+from toolpen_runtime.models.chat_model import ChatModel
 from toolpen_runtime.models.errors import ModelError
+from toolpen_runtime.models.messages import Json, Request
 from toolpen_sdk.errors import MissingExtraError
 
-DEFAULT_MODEL = "Qwen/Qwen3-Next-80B-A3B-Thinking"  # The same as smolagents 1.26, whose scripts often name none.
+# The same as in smolagents 1.26, whose scripts often name none.
+DEFAULT_MODEL = "Qwen/Qwen3-Next-80B-A3B-Thinking"
 
 
 class InferenceClientModel(ChatModel):
@@ -19,13 +22,14 @@ class InferenceClientModel(ChatModel):
     Args:
         model_id: A model on the Hub, or the address of an endpoint.
         provider: Who serves it. By default the Hub chooses.
-        token: Defaults to `HF_TOKEN`, then the saved login. A server of your own needs none.
-        timeout: Seconds to wait for a reply.
+        token: By default `HF_TOKEN`, then the saved login. A server of your own needs none.
+        timeout: Seconds for a whole reply.
         client_kwargs: Further arguments for `InferenceClient`.
         api_key: Another name for `token`.
         bill_to: The organization that pays.
         base_url: The address of a server of your own.
-        **options: `max_retries`, `requests_per_minute`, and what goes with each request (`temperature`).
+        **options: `max_retries`, `requests_per_minute`, and what goes with each request, such as
+            `temperature`.
     """
 
     provider_name = "huggingface"
@@ -36,7 +40,7 @@ class InferenceClientModel(ChatModel):
         model_id: str = DEFAULT_MODEL,
         provider: str | None = None,
         token: str | None = None,
-        timeout: float = 120,
+        timeout: float = 300,
         client_kwargs: Mapping[str, Any] | None = None,
         *,
         api_key: str | None = None,
@@ -47,42 +51,29 @@ class InferenceClientModel(ChatModel):
         try:
             from huggingface_hub import InferenceClient, get_token
         except ImportError as error:
-            raise MissingExtraError(
-                "InferenceClientModel", "huggingface", "huggingface-hub"
-            ) from error
+            missing = MissingExtraError("InferenceClientModel", "huggingface", "huggingface-hub")
+            raise missing from error
 
-        super().__init__(model_id, options, accepted_by=InferenceClient.chat_completion)
-        address = checked_address(base_url) or (
-            model_id if model_id.startswith(("http://", "https://")) else None
-        )
-        if not (address or token or api_key or get_token()):
-            raise ModelError(
-                "InferenceClientModel needs a token: set HF_TOKEN, pass `token`, or run `hf auth login`."
-            )
-        given: dict[str, Any] = {
-            "provider": provider,
-            "token": token or api_key,
-            "bill_to": bill_to,
-        }
-        settings = {
-            "timeout": timeout,
-            **(client_kwargs or {}),
-            **{k: v for k, v in given.items() if v},
-        }
-        self._connect = partial(InferenceClient, address or model_id, **settings)
+        token = token or api_key
+        settings = client_settings(client_kwargs, provider=provider, token=token, bill_to=bill_to)
+        timeout = settings.setdefault("timeout", timeout)
+        known = parameters_of(InferenceClient.chat_completion)
+        super().__init__(model_id, options, known=known, timeout=timeout)
+        target = checked_address(base_url) or model_id
+        if not (target.startswith(("http://", "https://")) or token or get_token()):
+            raise ModelError("Hugging Face needs a token: set HF_TOKEN, or run `hf auth login`.")
+        self._connect = partial(InferenceClient, target, **settings)
         self.client = self._connect()
 
-    def _create(self, **parameters: Any) -> Any:
-        return (
-            self._stream(parameters)
-            if parameters.get("stream")
-            else self.client.chat_completion(**parameters)
-        )
+    def _create(self, request: Request, parameters: Json) -> Any:
+        if parameters.get("stream"):
+            return self._stream(parameters)
+        return self.client.chat_completion(model=self.model_id, **parameters)
 
-    def _stream(self, parameters: dict[str, Any]) -> Iterator[Any]:
-        # A client holds each of its streams open until it is closed, and the server would go on writing.
+    def _stream(self, parameters: Json) -> Iterator[Any]:
+        # A client holds its streams open until it is closed, and the server would go on writing.
         with self._connect() as client:
-            yield from client.chat_completion(**parameters)
+            yield from client.chat_completion(model=self.model_id, **parameters)
 
 
 HfApiModel = InferenceClientModel

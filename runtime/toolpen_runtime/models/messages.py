@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from threading import Event
-from typing import TYPE_CHECKING, Any, Literal, Protocol, runtime_checkable
+from typing import TYPE_CHECKING, Any, Literal
 
 if TYPE_CHECKING:
     from toolpen_sdk.spec import ToolSpec
 
 Finish = Literal["stop", "length", "refusal"]
+Json = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,12 @@ class TokenUsage:
     input_tokens: int = 0
     output_tokens: int = 0
 
+    @classmethod
+    def read(cls, usage: object, inputs: Iterable[str], output: str) -> TokenUsage:
+        """Add up the named fields of a provider's report. Whatever is no count stands for 0."""
+        fields = usage if isinstance(usage, Mapping) else {}
+        return cls(sum(_count(fields.get(name)) for name in inputs), _count(fields.get(output)))
+
     @property
     def total_tokens(self) -> int:
         return self.input_tokens + self.output_tokens
@@ -28,6 +35,11 @@ class TokenUsage:
         return TokenUsage(
             self.input_tokens + other.input_tokens, self.output_tokens + other.output_tokens
         )
+
+
+def _count(value: object) -> int:
+    whole = str(value).removesuffix(".0")
+    return int(whole) if whole.isdecimal() and len(whole) < 16 else 0
 
 
 @dataclass(frozen=True)
@@ -46,14 +58,15 @@ class ToolCall:
 
 @dataclass(frozen=True)
 class Message:
-    """One turn. An assistant's calls hold their own results, so neither can be sent without the other."""
+    """One turn. An assistant's calls hold their own results, so that neither is sent alone."""
 
     role: Literal["system", "user", "assistant"]
     text: str
     calls: tuple[ToolCall, ...] = ()
     images: tuple[bytes, ...] = ()
     """PNG files."""
-    carried: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    carried: Json = field(default_factory=dict, repr=False)
+    """The `carried` of the reply. A model empties it once its provider no longer takes it."""
 
 
 @dataclass(frozen=True)
@@ -67,6 +80,8 @@ class Request:
     """When given, the reply is streamed, and each piece of its text comes here."""
     abandoned: Event = field(default_factory=Event, compare=False)
     """Set when nobody waits for the reply any more."""
+    wants_text: bool = False
+    """The tools are only there to be read about, as when the model is to write a plan."""
 
 
 @dataclass(frozen=True)
@@ -75,19 +90,10 @@ class Reply:
     calls: tuple[ToolCall, ...] = ()
     usage: TokenUsage = TokenUsage()
     finish: Finish = "stop"
-    carried: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    carried: Json = field(default_factory=dict, repr=False)
     """What the provider wants back with this turn, such as signed thinking blocks."""
 
     @property
     def content(self) -> str:
         """smolagents' name for `text`."""
         return self.text
-
-
-@runtime_checkable
-class Model(Protocol):
-    model_id: str
-    provider_name: str
-
-    def complete(self, request: Request) -> Reply:
-        """Give the model's next turn, or raise ModelError."""

@@ -1,4 +1,4 @@
-"""A model that gives replies written in advance: for tests, demos, and running a saved trace again."""
+"""A model whose replies are written in advance: for tests, demos, and replaying a trace."""
 
 from __future__ import annotations
 
@@ -8,13 +8,15 @@ from collections import deque
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from toolpen_runtime.models.base import Model
 from toolpen_runtime.models.chat import read_arguments, write_request
 from toolpen_runtime.models.errors import ModelError
-from toolpen_runtime.models.messages import Reply, Request, ToolCall
+from toolpen_runtime.models.messages import Json, Reply, Request, ToolCall
+from toolpen_runtime.models.trace_file import field, read_calls, read_records, read_usage
 
 
-class ScriptedModel:
-    """Gives its replies in turn, and keeps what it was sent in `requests`, as dicts in OpenAI's chat form.
+class ScriptedModel(Model):
+    """Returns its replies in turn, and keeps what it was sent in `requests`, in OpenAI's chat form.
 
     A reply is one of:
 
@@ -22,24 +24,26 @@ class ScriptedModel:
     - `{"name": ..., "arguments": {...}}`, or a list of those: native tool calls;
     - any other dict, such as `{"thought": ..., "code": ...}`: a structured reply;
     - an exception, which is raised;
-    - a function that takes the request and gives one of the above.
+    - a function that takes the request and returns one of the above.
     """
 
-    model_id = "scripted"
     provider_name = "scripted"
 
     def __init__(self, replies: Iterable[Any]) -> None:
         if isinstance(replies, str | Mapping):
             raise ModelError("ScriptedModel takes a list of replies. Put a single reply in a list.")
+        super().__init__("scripted")
         self._replies = deque(replies)
         self.requests: list[dict[str, Any]] = []
 
     @classmethod
-    def from_trace(cls, path: str | os.PathLike[str]) -> ScriptedModel:
-        """Give the replies of a trace that `agent.logs.save(path)` wrote."""
-        from toolpen_runtime.agents.trace import read_trace, replies_in
+    def from_trace(cls, path: str | os.PathLike[str], *, plans: bool = True) -> ScriptedModel:
+        """Return a model with the replies of a trace that `agent.logs.save(path)` wrote.
 
-        return cls(replies_in(read_trace(path)))
+        With `plans=False` its plans are left out, for an agent with no `planning_interval`.
+        """
+        replies = read_records(path, lambda record: _recorded_reply(record, plans))
+        return cls(filter(None, replies))
 
     @property
     def remaining(self) -> int:
@@ -74,12 +78,26 @@ def as_reply(scripted: Any) -> Reply:
         case Mapping():
             return Reply(json.dumps(scripted))
         case [*calls] if all(isinstance(call, Mapping) and "name" in call for call in calls):
-            return Reply(
-                calls=tuple(
-                    ToolCall(c["name"], read_arguments(c.get("arguments")), c.get("id", ""))
-                    for c in calls
-                )
-            )
+            return Reply(calls=tuple(map(_as_call, calls)))
     raise ModelError(
         f"A scripted reply is a string, a call, a list of calls or a dict, not {scripted!r:.200}."
     )
+
+
+def _as_call(call: Mapping[str, Any]) -> ToolCall:
+    return ToolCall(call["name"], read_arguments(call.get("arguments")), call.get("id", ""))
+
+
+def _recorded_reply(record: Json, plans: bool) -> Reply | None:
+    """Return what the model said in a record. Calls that its code made are left to the code."""
+    kind = field(record, "type", str)
+    if kind == "plan" and plans:
+        return Reply(field(record, "plan", str), usage=read_usage(record))
+    if kind in ("plan", "task"):
+        return None
+    text = field(record, "model_output", str | None) or ""
+    finish: Any = field(record, "finish", str | None) or "stop"
+    made = [] if record.get("code_action") is not None else read_calls(record)
+    calls = tuple(ToolCall(call.name, call.arguments, call.id) for call in made)
+    was_answered = text or calls or finish == "refusal" or record.get("error_kind") == "parse"
+    return Reply(text, calls, read_usage(record), finish) if was_answered else None
