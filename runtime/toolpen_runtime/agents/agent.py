@@ -14,7 +14,8 @@ from typing import TYPE_CHECKING, Any, Self
 from toolpen_runtime.agents import arguments, delegation, history, toolbox
 from toolpen_runtime.agents.answers import AnswerRules, RejectedAnswerError
 from toolpen_runtime.agents.errors import AgentError, AgentMaxStepsError, AgentSetupError
-from toolpen_runtime.agents.observers import Observers
+from toolpen_runtime.agents.observing.observers import Observers
+from toolpen_runtime.agents.observing.telemetry import Span
 from toolpen_runtime.agents.prompts import cap, paragraphs, say
 from toolpen_runtime.agents.run import Run
 from toolpen_runtime.agents.smolagents_names import SmolagentsNames
@@ -31,7 +32,6 @@ from toolpen_runtime.agents.steps import (
     TextDelta,
     Timing,
 )
-from toolpen_runtime.agents.telemetry import Span
 from toolpen_runtime.models.chat import write_request
 from toolpen_runtime.models.errors import ContextOverflowError, ModelError
 from toolpen_runtime.models.foreign import as_model
@@ -189,7 +189,7 @@ class Agent(SmolagentsNames, ABC):
 
     def replay(self, path: str | os.PathLike[str] | None = None, *, detailed: bool = False) -> None:
         """Show the conversation again, or the one that `logs.save(path)` wrote, whole if `detailed`. Nothing is run."""
-        from toolpen_runtime.agents.display import Display
+        from toolpen_runtime.agents.observing.display import Display
         from toolpen_runtime.agents.trace import read_trace
 
         display = Display(LogLevel.DEBUG if detailed else LogLevel.INFO, stderr=False)

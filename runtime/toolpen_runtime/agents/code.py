@@ -151,7 +151,7 @@ class CodeAgent(Agent):
         )
 
     def _read(self, step: ActionStep, reply: Reply) -> str | None:
-        from toolpen_runtime.agents.replies import find_code
+        from toolpen_runtime.agents.parsing.code_blocks import find_code
 
         code = find_code(reply.text, structured=self.structured)
         if not code or (reply.finish == "length" and not code.complete):

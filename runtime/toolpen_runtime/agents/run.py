@@ -10,8 +10,8 @@ from queue import SimpleQueue
 from typing import Any, TypeVar
 
 from toolpen_runtime.agents.errors import AgentError
+from toolpen_runtime.agents.observing.telemetry import Span
 from toolpen_runtime.agents.steps import ActionStep, TaskStep, TextDelta
-from toolpen_runtime.agents.telemetry import Span
 from toolpen_runtime.broker.stops import Stop, current_stop
 from toolpen_runtime.models.base import Model
 from toolpen_runtime.models.messages import Reply, Request, TokenUsage

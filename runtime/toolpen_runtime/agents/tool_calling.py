@@ -114,7 +114,7 @@ class ToolCallingAgent(Agent):
         return None
 
     def _written_calls(self, text: str) -> list[ToolCall]:
-        from toolpen_runtime.agents.written_calls import find_calls
+        from toolpen_runtime.agents.parsing.written_calls import find_calls
 
         parameters = {
             name: list(tool.input_schema.get("properties", ())) for name, tool in self.tools.items()

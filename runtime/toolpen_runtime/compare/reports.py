@@ -88,7 +88,7 @@ def print_table(comparison: Comparison) -> None:
 def render_page(comparison: Comparison) -> str:
     from jinja2 import Environment, StrictUndefined
 
-    from toolpen_runtime.agents.display import spell_call
+    from toolpen_runtime.agents.observing.display import spell_call
 
     environment = Environment(
         autoescape=True,

@@ -7,7 +7,7 @@ import re
 from dataclasses import dataclass, replace
 from itertools import islice
 
-from toolpen_runtime.agents.marks import (
+from toolpen_runtime.agents.parsing.patterns import (
     RESULT,
     STRING,
     THINK_END,
@@ -15,7 +15,7 @@ from toolpen_runtime.agents.marks import (
     end_of_reasoning,
     without_opening_reasoning,
 )
-from toolpen_runtime.agents.written_calls import json_objects, parse
+from toolpen_runtime.agents.parsing.written_calls import json_objects, parse
 
 _FENCE = r"(?P<fence>(?<!`)`{3,}+|^~{3,}+)[ \t]*(?P<language>[\w+-]*)"
 _TAG = r"(?i:<code(?:[ ][^<>\n]{0,80})?>)"

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from tests.support.command import REPOSITORY
 from toolpen import ToolCallingAgent
-from toolpen_runtime.agents.replies import find_code
-from toolpen_runtime.agents.written_calls import find_calls
+from toolpen_runtime.agents.parsing.code_blocks import find_code
+from toolpen_runtime.agents.parsing.written_calls import find_calls
 from toolpen_runtime.models.messages import ToolCall
 from toolpen_runtime.models.scripted import ScriptedModel
 

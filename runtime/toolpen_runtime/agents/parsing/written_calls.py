@@ -9,7 +9,7 @@ import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
-from toolpen_runtime.agents.marks import (
+from toolpen_runtime.agents.parsing.patterns import (
     RESULT,
     STRING,
     THINK_END,

@@ -11,7 +11,7 @@ from toolpen_runtime.agents.errors import AgentSetupError
 from toolpen_runtime.agents.steps import ActionStep, Event, FinalAnswerStep, LogLevel, TaskStep
 
 if TYPE_CHECKING:
-    from toolpen_runtime.agents.display import Display
+    from toolpen_runtime.agents.observing.display import Display
 
 
 class Observers:
@@ -39,7 +39,7 @@ class Observers:
                 f"`verbosity_level` must be a LogLevel, or -1, 0, 1 or 2, not {verbosity_level!r}."
             )
         if verbosity_level > LogLevel.OFF:
-            from toolpen_runtime.agents.display import Display
+            from toolpen_runtime.agents.observing.display import Display
 
             self._display = Display(verbosity_level, name)
 

@@ -1,0 +1,1 @@
+"""Following a run: on the terminal, in callbacks and as OpenTelemetry spans."""
