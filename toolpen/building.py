@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -21,6 +21,7 @@ from toolpen_runtime.image.store.model import Image
 from toolpen_runtime.image.store.platforms import host_platform
 from toolpen_runtime.packs.loading import check_imports
 from toolpen_runtime.packs.reading import read_tools
+from toolpen_sdk.app_code import UNUSED, trim
 from toolpen_sdk.errors import PackError
 from toolpen_sdk.manifest import ToolEntry
 from toolpen_sdk.pack_config import PackConfig
@@ -70,8 +71,8 @@ def build_pack(
     image = build_image(config, read, gate=verdict.record, platform=platform, progress=progress)
     _check_unchanged(checked, _digests(_sources(config)))
     _check_imports(image, isolation, placeholders, progress, notify)
-    for name, reason in config.left_out.items():
-        notify(f"Left out the tool {name}: {reason}")
+    for line in [*_omitted_code(config), *_tools_left_out(verdict, image)]:
+        notify(line)
 
     output.parent.mkdir(parents=True, exist_ok=True)
     with atomic_writer(output) as stream:
@@ -143,3 +144,29 @@ def _check_imports(
     if problems:
         lines = [f"`{name}` cannot be imported: {problem}" for name, problem in problems.items()]
         raise BuildError("\n".join(["no image was written, as it would not work.", *lines]))
+
+
+def _omitted_code(config: PackConfig) -> Iterator[str]:
+    for file, omissions in trim(config).omissions.items():
+        path = file.relative_to(config.root).as_posix()
+        for omission in omissions:
+            if omission.reason != UNUSED:
+                yield f"Omitted {path}:{omission.line} `{omission.text}`: {omission.reason}"
+        unused = [str(omission.line) for omission in omissions if omission.reason == UNUSED]
+        if unused:
+            yield f"Omitted what no tool uses in {path}, at line {', '.join(unused)}"
+
+
+def _tools_left_out(verdict: Verdict, image: Image) -> Iterator[str]:
+    config = verdict.config
+    for name, reason in config.left_out.items():
+        yield f"Left out the tool {name}: {reason}"
+    offered = {entry.spec.name for entry in image.require_pack().tools}
+    for tool in verdict.stages["lint"].tools:
+        file = config.root / tool.path
+        name = config.settings_for(tool.name, file).name or tool.name
+        if config.offers(tool.name, file) and name not in offered:
+            yield (
+                f"Left out the tool {name}: the linter sees it at {tool.path}:{tool.line}, "
+                "but importing the pack gives no tool of that name"
+            )

@@ -7,8 +7,11 @@ from tests.support.command import toolpen
 from tests.support.files import write_files
 from tests.support.git import commit_all, git
 from tests.support.packs import built_pack
-from toolpen.gate.linting import ruff_stage
+from toolpen.gate.ruff import ruff_stage
+from toolpen_lint.files.baseline import write_baseline
 from toolpen_sdk.pack_config import read_pack
+
+pytestmark = pytest.mark.slow
 
 PYPROJECT = '[project]\nname = "demo"\nversion = "1.0"\n[tool.toolpen.pack]\n'
 TOOLS = '''
@@ -155,3 +158,23 @@ def test_an_image_is_compared_with_a_folder(tmp_path):
     done = toolpen("diff", image, tmp_path)
     assert (done.returncode, "--accept grant:double:secrets:KEY" in done.stdout) == (1, True)
     assert toolpen("diff", image, tmp_path, "--accept", "grant:double:secrets:KEY").returncode == 0
+
+
+def test_several_packs_get_one_report_and_a_new_one_passes_against_its_base(tmp_path):
+    make_pack(tmp_path / "old")
+    commit_all(tmp_path)
+    make_pack(tmp_path / "old", TOOLS.replace("double(", "twice("))
+    make_pack(tmp_path / "new")
+    verdict = check(tmp_path, "old", "new", "--against", "HEAD", "--report=junit=report.xml")
+    assert [outcomes(pack) for pack in verdict["packs"]] == [{"release": "failed"}, {}]
+    assert len(ElementTree.parse(tmp_path / "report.xml").getroot()) == 10
+
+
+def test_a_baseline_holds_back_ruffs_old_findings_alone(tmp_path):
+    config = read_pack(make_pack(tmp_path, f"import os\n{TOOLS}"))
+    old = ruff_stage(config).findings
+    write_baseline(str(tmp_path / ".toolpen-baseline.json"), old, (), str(tmp_path))
+    make_pack(tmp_path, f"import sys\nimport os\n{TOOLS}")
+    stage = ruff_stage(config)
+    assert [finding.message for finding in stage.findings] == ["`sys` imported but unused"]
+    assert [waiver.rule for waiver in stage.waivers] == ["baseline"]

@@ -8,7 +8,7 @@ from toolpen.releases.compatibility import input_breaks
 from toolpen.releases.report import render_changes
 from toolpen_sdk.grants import Grants
 from toolpen_sdk.manifest import Manifest, ToolEntry
-from toolpen_sdk.spec import ToolSpec
+from toolpen_sdk.spec import Hints, ToolSpec
 
 CODE = {"type": ["string", "null"], "pattern": "^x"}
 TEXT, WHOLE, NUMBER, NULL = ({"type": kind} for kind in ("string", "integer", "number", "null"))
@@ -166,3 +166,42 @@ def test_descriptions_and_dependencies_are_shown_with_nothing_hidden():
     for shown in ("+ Do.\\u200b\\x1b[2K", "- A city.", "+ A key.", "httpx 1 is now 2"):
         assert shown in text
     assert compare(new, new) == []
+
+
+SEALED = {"KEY": {"host": "a.example"}}
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "names"),
+    [
+        (["KEY"], SEALED, []),
+        (SEALED, ["KEY"], ["grant:t:secrets:KEY"]),
+        (SEALED, {"KEY": {"host": "b.example"}}, ["grant:t:secrets:KEY@b.example"]),
+        (
+            SEALED,
+            {"KEY": {"host": "a.example", "query": "key"}},
+            ["grant:t:secrets:KEY@a.example@?key"],
+        ),
+    ],
+)
+def test_unsealing_a_secret_or_sending_it_elsewhere_blocks(old, new, names):
+    before, after = (
+        release(grants=Grants(network=["a.example", "b.example"], secrets=secrets))
+        for secrets in (old, new)
+    )
+    assert blocking(before, after) == names
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "names"),
+    [
+        (Hints(), Hints(private=False), ["hint:t:private"]),
+        (Hints(), Hints(open_world=False), ["hint:t:open_world"]),
+        (Hints(sends=True, destructive=True), Hints(), ["hint:t:sends", "hint:t:destructive"]),
+        (Hints(private=True), Hints(), []),
+        (Hints(private=False), Hints(sends=True), []),
+    ],
+)
+def test_weakening_a_hint_blocks(old, new, names):
+    grants = Grants(network=["a.example"], secrets=["KEY"])
+    assert blocking(release(grants=grants, hints=old), release(grants=grants, hints=new)) == names

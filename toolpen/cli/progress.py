@@ -4,14 +4,16 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from toolpen_sdk.progress import reporting_to
 from toolpen_sdk.text import printable
 
 
 @contextmanager
 def progress() -> Iterator[Callable[[str], None]]:
-    """Give a function that reports the current stage: beside a spinner on a terminal, as plain lines elsewhere."""
+    """Show each stage that is reported: beside a spinner on a terminal, as plain lines elsewhere."""
     if not sys.stderr.isatty():
-        yield lambda stage: print(printable(stage), file=sys.stderr, flush=True)
+        with reporting_to(_print_stage):
+            yield _print_stage
         return
 
     from rich.console import Console
@@ -20,11 +22,14 @@ def progress() -> Iterator[Callable[[str], None]]:
     from rich.text import Text
 
     spinner = Spinner("dots")
-    with Live(
-        spinner,
-        console=Console(stderr=True),
-        transient=True,
-        redirect_stdout=False,
-        refresh_per_second=10,
-    ):
-        yield lambda stage: spinner.update(text=Text(printable(stage)))
+
+    def show(stage: str) -> None:
+        spinner.update(text=Text(printable(stage)))
+
+    console = Console(stderr=True)
+    with Live(spinner, console=console, transient=True, redirect_stdout=False), reporting_to(show):
+        yield show
+
+
+def _print_stage(stage: str) -> None:
+    print(printable(stage), file=sys.stderr, flush=True)

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Collection
 
 from toolpen.gate.isolation import Isolation
-from toolpen.gate.linting import lint_stage, ruff_stage
+from toolpen.gate.linting import lint_stage
 from toolpen.gate.release import lock_stage, release_stage
+from toolpen.gate.ruff import ruff_stage
 from toolpen.gate.testing import tests_stage
 from toolpen.gate.verdict import Stage, Verdict
 from toolpen_sdk.errors import ToolpenError

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 
 from toolpen.releases.changes import Change
 from toolpen.releases.sources import ACCEPT_WAIVER
-from toolpen_lint.files.findings import Finding, Place, Severity
+from toolpen_lint.files.findings import Finding, FoundTool, Place, Severity
 from toolpen_sdk.manifest import GateRecord, Waiver
 from toolpen_sdk.pack_config import PackConfig
+from toolpen_sdk.text import counted
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,7 @@ class Stage:
     findings: tuple[Finding, ...] = ()
     waivers: tuple[Waiver, ...] = ()
     changes: tuple[Change, ...] = ()
+    tools: tuple[FoundTool, ...] = ()
     ran: bool = True
 
     @classmethod
@@ -50,8 +52,12 @@ class Verdict:
         return GateRecord(self.passed, outcomes, tuple(waivers))
 
 
+def baseline_waivers(count: int) -> list[Waiver]:
+    return [Waiver("baseline", f"it holds back {counted(count, 'finding')}")] if count else []
+
+
 def failure(
     rule: str, message: str, advice: str = "", path: str = "pyproject.toml", line: int = 1
 ) -> Finding:
-    """Make a finding of the gate's own."""
+    """Return a finding of the gate's own."""
     return Finding(rule, "gate", Severity.ERROR, message, Place(path, line, 1, line, 1), advice)

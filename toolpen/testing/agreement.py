@@ -82,7 +82,7 @@ def _runs(read: ToolDefinition, found: FoundTool) -> bool:
 
 
 def _pairs(read: ToolDefinition, found: FoundTool) -> Iterator[tuple[str, object, object]]:
-    """Give each thing that the linter can be sure of, as it was read and as it was imported."""
+    """Return each thing that the linter can be sure of, as it was read and as it was imported."""
     from toolpen_lint.project.constants import UNKNOWN
 
     if read.known_name:

@@ -112,7 +112,7 @@ class PackContracts(pytest.Module):
         )
 
     def _findings(self, name: str | None) -> str | None:
-        """Give a tool's findings. With no name, give those that belong to none of the tools."""
+        """Return a tool's findings. With no name, give those that belong to none of the tools."""
         from toolpen_lint.reports import render
 
         names = self._pack.tools or self._names_read()

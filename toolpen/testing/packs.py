@@ -57,7 +57,7 @@ class FoundTool:
         return (code.co_filename, code.co_firstlineno) if code else ("pyproject.toml", 1)
 
     def is_same(self, other: Tool) -> bool:
-        """Tell whether a running tool is this one, or another instance of it that a test has made."""
+        """Return whether a running tool is this one, or another instance of it that a test has made."""
         if isinstance(other, FunctionTool):
             return innermost(other.forward) is self.function
         return type(_original(other)) is type(self.original)
@@ -146,7 +146,7 @@ class PackUnderTest:
         return "test" if path.is_relative_to(self.config.root) and not is_installed else "library"
 
     def ships(self, path: Path) -> bool:
-        """Tell whether a file or folder of the project will be in the image."""
+        """Return whether a file or folder of the project will be in the image."""
         return path in self._shipped
 
     @cached_property
@@ -165,7 +165,7 @@ class PackUnderTest:
         }
 
     def path_in_cell(self, path: Path) -> str | None:
-        """Give the path that a cell would know a file by, if it is in a folder that stands in for a mount."""
+        """Return the path that a cell would know a file by, if it is in a folder that stands in for a mount."""
         for target, folder in sorted(self.mounts.items(), key=lambda mount: -len(mount[1].parts)):
             if path.is_relative_to(folder):
                 return f"{target}/{path.relative_to(folder).as_posix()}".removesuffix("/.")

@@ -37,6 +37,8 @@ _PLACEHOLDERS = {"secrets": "unset", "env": "0"}
 class PackImportError(PackError):
     """The pack cannot be imported with only what its image holds."""
 
+    exit_code = 1
+
 
 @dataclass(frozen=True)
 class Reading:

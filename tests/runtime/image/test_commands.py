@@ -4,12 +4,17 @@ import json
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 
 from tests.runtime.image.samples import ADD, FORMAT_1, save, small_pack
 from tests.support.needs import need_bubblewrap
-from tests.support.packs import PASSED, built_pack, write_pack
+from tests.support.packs import built_pack, write_pack
+from toolpen.gate.linting import lint_stage
+from toolpen.gate.verdict import Verdict
+
+pytestmark = pytest.mark.slow
 
 linux_only = pytest.mark.skipif(
     sys.platform != "linux", reason="elsewhere the default base comes from a registry"
@@ -21,15 +26,12 @@ def skipped_gate(monkeypatch):
     """For tests of what comes after the gate. Functions added to the list are run in its place."""
     steps = []
 
-    class Verdict:
-        passed, record = True, PASSED
-
-    def run(config, **options):
+    def run(config, *arguments):
         for step in steps:
             step()
-        return Verdict
+        return Verdict(config, {"lint": replace(lint_stage(config), findings=())})
 
-    monkeypatch.setattr("toolpen.gate.run_gate", run)
+    monkeypatch.setattr("toolpen.building.run_gate", run)
     return steps
 
 
@@ -39,7 +41,7 @@ def test_a_new_pack_builds_with_no_manual_step_and_carries_the_gates_record(tmp_
     assert cli("new", "pack", tmp_path / "fresh").code == 0
     built = cli("build", tmp_path / "fresh", "--output", tmp_path / "new/folder/fresh.tar")
     assert built.code == 0, built.out + built.err
-    assert "Importing every tool in a cell" in built.err
+    assert "Importing every tool from the image" in built.err
     facts = json.loads(cli("inspect", tmp_path / "new/folder/fresh.tar", "--json").out)
     assert built.out.splitlines()[-1] == facts["digest"]
     assert facts["gate"]["passed"]
@@ -65,11 +67,11 @@ def test_a_stale_lock_fails_the_build_and_is_left_alone(tmp_path, cli):
 @linux_only
 def test_a_tool_that_cannot_be_imported_in_a_cell_fails_the_build(tmp_path, cli, skipped_gate):
     need_bubblewrap()
-    reads = f"open({str(tmp_path / 'demo/undeclared.txt')!r}).close()\n"
-    result = cli("build", write_pack(tmp_path, {"tools.py": reads + ADD, "undeclared.txt": ""}))
+    writes = "open(__file__ + '.log', 'w').close()\n"
+    result = cli("build", write_pack(tmp_path, {"tools.py": writes + ADD}))
     assert (result.code, (tmp_path / "dist").exists()) == (1, False)
-    assert "`add` cannot be imported in a cell" in result.out
-    assert "undeclared.txt" in result.out
+    assert "`add` cannot be imported" in result.err
+    assert "tools.py.log" in result.err
 
 
 @linux_only
@@ -83,7 +85,7 @@ def test_a_tool_that_cannot_be_imported_in_a_cell_fails_the_build(tmp_path, cli,
         ),
     ],
 )
-def test_what_the_image_would_lack_is_named_with_no_cell(tmp_path, cli, skipped_gate, code, advice):
+def test_what_the_image_would_lack_is_named(tmp_path, cli, skipped_gate, code, advice):
     (tmp_path / "neighbour.py").touch()
     result = cli("build", write_pack(tmp_path, {"tools.py": code + ADD, "undeclared.txt": ""}))
     assert (result.code, advice in result.err) == (1, True)
@@ -101,7 +103,7 @@ def test_with_no_executor_the_build_says_that_the_tools_were_not_tried(
     assert cli("build", tmp_path, "--executor", "docker").code == 2
     result = cli("build", tmp_path)
     assert (result.code, (tmp_path / "dist/demo.oci.tar").exists()) == (0, True)
-    assert "were not tried in a cell" in result.err
+    assert "was not tried in a sandbox" in result.err
 
 
 @linux_only
@@ -212,7 +214,7 @@ def test_a_read_only_cache_is_named_with_advice(tmp_path, has_folders):
 
 @linux_only
 @pytest.mark.filterwarnings("ignore:.*no sandbox")
-def test_a_tool_of_a_framework_that_cannot_be_packed_is_named(tmp_path, cli, skipped_gate):
+def test_a_tool_that_no_import_gives_is_named(tmp_path, cli, skipped_gate):
     other = """
         def serve():
             from fastmcp import FastMCP
@@ -227,8 +229,8 @@ def test_a_tool_of_a_framework_that_cannot_be_packed_is_named(tmp_path, cli, ski
         "build", write_pack(tmp_path, {"tools.py": ADD, "other.py": other}), "--executor", "local"
     )
     assert built.code == 0, built.err
-    assert "the fastmcp tool `ping` is not offered by the image" in built.err
-    assert built.err.count("is not offered") == 1
+    assert "Left out the tool ping: the linter sees it at demo/other.py" in built.err
+    assert built.err.count("Left out") == 1
 
 
 def test_inspect_shows_all_of_a_format_1_pack(tmp_path, cli):

@@ -12,8 +12,8 @@ from toolpen_sdk.secret_names import is_secret_name
 
 # Libraries look for these settings of the machine, and do without them in a cell.
 _AMBIENT = re.compile(
-    r"PATH|HOME|USER(NAME|PROFILE)?|LOGNAME|LANG(UAGE)?|LC_\w+|TZ|TE?MP(DIR)?|TERM|COLUMNS|LINES|NETRC|SYSTEMROOT"
-    r"|(PYTHON|PYTEST|SSL|XDG_)\w*|\w+_CA_BUNDLE"
+    r"PATH|HOME|USER(NAME|PROFILE)?|LOGNAME|LANG(UAGE)?|LC_\w+|TZ|TE?MP(DIR)?|TERM|COLUMNS|LINES"
+    r"|NETRC|SYSTEMROOT|(PYTHON|PYTEST|SSL|XDG_)\w*|\w+_CA_BUNDLE"
 )
 _AT_START = dict(os.environ)
 _set_by_tools: set[tuple[str, str, str]] = set()  # The tool, the name and the value.
@@ -24,28 +24,23 @@ def _get(original: Callable[..., Any], environment: Any, key: Any) -> Any:
     if not watch or not isinstance(key, str | bytes):
         return original(environment, key)
     name = os.fsdecode(key)
-    if _is_declared(watch, name) or not (deed := watch.deed()):
+    deed = None if _is_declared(watch, name) else watch.deed()
+    if deed is None:
         return original(environment, key)
-    with suppress(
-        KeyError
-    ):  # What a tool has set for itself, as libraries do, it would set in a cell too.
-        if (
-            watch.tool.name,
-            name,
-            os.fsdecode(value := original(environment, key)),
-        ) in _set_by_tools:
+    # What a tool has set for itself, as libraries do, it would set in a cell too.
+    with suppress(KeyError):
+        value = original(environment, key)
+        if (watch.tool.name, name, os.fsdecode(value)) in _set_by_tools:
             return value
     if _is_asked_for_by_name(deed):
         _refuse(watch, deed, name)
     if name.lower().endswith("_proxy"):
-        raise KeyError(
-            key
-        )  # A cell has no proxy, and one here would hide which host the tool is after.
+        raise KeyError(key)  # A cell has no proxy, and one here would hide the host.
+
+    # A library tries many names. One matters if it finds a credential, or what the test put there.
     value = original(environment, key)
-    # A library tries many names. One matters when it finds a credential, or something that the test put there.
-    if not _AMBIENT.fullmatch(name) and (
-        is_secret_name(name) or _AT_START.get(name) != os.fsdecode(value)
-    ):
+    is_set_by_test = _AT_START.get(name) != os.fsdecode(value)
+    if not _AMBIENT.fullmatch(name) and (is_secret_name(name) or is_set_by_test):
         _refuse(watch, deed, name)
     return value
 
@@ -58,7 +53,8 @@ def _set(original: Callable[..., None], environment: Any, key: Any, value: Any) 
 
 def _names(original: Callable[..., Iterator[Any]], environment: Any) -> Iterator[Any]:
     watch = current.get()
-    if not watch or not (deed := watch.deed()):
+    deed = watch.deed() if watch else None
+    if watch is None or deed is None:
         return original(environment)
     if _is_asked_for_by_name(deed):
         remedy = f"Read each variable by its name. {watch.remedy('env', '[...]')}"
@@ -73,7 +69,7 @@ def _is_declared(watch: Watch, name: str) -> bool:
 
 
 def _is_asked_for_by_name(deed: Deed) -> bool:
-    """Tell whether the pack's code went to `os` itself, and not to a module that asks for its own ends."""
+    """Return whether the pack's code asked `os` itself, and not by way of a library."""
     return deed.frame is not None and deed.through <= {"os", "collections", "_collections_abc"}
 
 
@@ -83,7 +79,7 @@ def _refuse(watch: Watch, deed: Deed, name: str) -> None:
 
 
 PATCHES = (
-    Patch(os._Environ, "__getitem__", _get),
-    Patch(os._Environ, "__setitem__", _set),
-    Patch(os._Environ, "__iter__", _names),
+    Patch(type(os.environ), "__getitem__", _get),
+    Patch(type(os.environ), "__setitem__", _set),
+    Patch(type(os.environ), "__iter__", _names),
 )

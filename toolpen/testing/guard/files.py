@@ -20,8 +20,9 @@ _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC | os.O_APPEND
 _DEVICES = re.compile(r"/dev/(null|zero|u?random|std(in|out|err)|fd/\d+)|(?i:nul)")
 # A cell has these, or else the libraries that look for them do without.
 _SYSTEM = re.compile(
-    r"/(proc|sys)/(?!.*/environ$).*|/etc/(hosts|resolv\.conf|localtime|timezone|os-release)|/usr/lib/os-release"
-    r"|/(etc|usr|opt/homebrew)/(.*/)?(ssl|pki|ca-certificates|zoneinfo|locale)(/.*)?|.*/(mime\.types|[._]netrc)"
+    r"/(proc|sys)/(?!.*/environ$).*|/usr/lib/os-release|.*/(mime\.types|[._]netrc)"
+    r"|/etc/(hosts|resolv\.conf|localtime|timezone|os-release)"
+    r"|/(etc|usr|opt/homebrew)/(.*/)?(ssl|pki|ca-certificates|zoneinfo|locale)(/.*)?"
 )
 _TEMPORARY = {Path(os.path.realpath(folder)) for folder in (tempfile.gettempdir(), "/tmp")}
 _scratch: set[Path] = set()  # What tools have made directly in a temporary folder.
@@ -71,30 +72,24 @@ def _is_in_every_cell(watch: Watch, deed: Deed, path: Path, write: bool) -> bool
     if write:
         return False
     is_a_probe = not deed.is_direct and not os.path.lexists(path)
-    packages = (
-        folder for top in deed.through for folder in getattr(sys.modules.get(top), "__path__", ())
-    )
-    return (
-        is_a_probe
-        or ("importlib" in deed.through and _is_searched_for_metadata(path))
-        or any(path.is_relative_to(os.path.realpath(folder)) for folder in packages)
-        or watch.pack.ships(path)
-        or bool(_SYSTEM.fullmatch(path.as_posix()))
-        or any(
-            path.is_relative_to(folder)
-            for folder in _libraries(tuple(sys.path), watch.pack.config.root)
-        )
-    )
+    is_metadata = "importlib" in deed.through and _is_searched_for_metadata(path)
+    if is_a_probe or is_metadata or watch.pack.ships(path) or _SYSTEM.fullmatch(path.as_posix()):
+        return True
+    libraries = list(_libraries(tuple(sys.path), watch.pack.config.root))
+    for name in deed.through:
+        folders = getattr(sys.modules.get(name), "__path__", ())
+        libraries += [Path(os.path.realpath(folder)) for folder in folders]
+    return any(path.is_relative_to(folder) for folder in libraries)
 
 
 def _is_searched_for_metadata(path: Path) -> bool:
-    """Asking for a version or an entry point looks into every folder of the import path, the project's too."""
+    """Return whether `importlib.metadata` looks here, as it does all along the import path."""
     is_a_record = any(part.endswith((".dist-info", ".egg-info")) for part in path.parts)
     return is_a_record or any(path == Path(os.path.realpath(entry)) for entry in sys.path)
 
 
 def _is_scratch(path: Path, write: bool) -> bool:
-    """A cell's /tmp starts empty. So what a tool makes in the temporary folder is its own, and nothing else there."""
+    """Return whether a tool made this temporary file. A cell's /tmp starts empty."""
     for folder in _TEMPORARY:
         if path == folder:
             return True
@@ -109,7 +104,7 @@ def _is_scratch(path: Path, write: bool) -> bool:
 
 @cache
 def _libraries(import_path: tuple[str, ...], root: Path) -> list[Path]:
-    """Give the folders of Python and of what is installed. The import path also has the project and its tests."""
+    """Return the folders of Python and of what is installed, but not the project's."""
     installed = [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()]
     installed += [
         entry for entry in import_path if entry and next(Path(entry).glob("*.dist-info"), None)
@@ -123,7 +118,8 @@ def _libraries(import_path: tuple[str, ...], root: Path) -> list[Path]:
 
 def _remedy(watch: Watch, path: Path, mounted: str | None, write: bool) -> str:
     if not mounted and not write and path.is_relative_to(watch.pack.config.root):
-        return f'To ship it in the image, add "{watch.pack.shown(str(path))}" to `data` under [tool.toolpen.pack].'
+        shown = watch.pack.shown(str(path))
+        return f'To ship it in the image, add "{shown}" to `data` under [tool.toolpen.pack].'
     inside = mounted or path.as_posix()
     granted = [folder for folder in watch.tool.grants.files if Path(inside).is_relative_to(folder)]
     folder = max(granted, key=len, default=inside if path.is_dir() else inside.rpartition("/")[0])
@@ -131,22 +127,19 @@ def _remedy(watch: Watch, path: Path, mounted: str | None, write: bool) -> str:
         Grants(files={folder: "ro"})
     except GrantError:
         folder = "/data"
-    remedy = watch.remedy("files", f'{{"{folder}": "{"rw" if write else "ro"}"}}')
-    return (
-        remedy
-        if mounted
-        else f"{remedy} In a test, the toolpen_mount fixture stands in for a declared folder."
-    )
+    mode = "rw" if write else "ro"
+    remedy = watch.remedy("files", f'{{"{folder}": "{mode}"}}')
+    if mounted:
+        return remedy
+    return f"{remedy} In a test, the toolpen_mount fixture stands in for a declared folder."
 
 
 def _opened(path: Any, mode: str | None, flags: int) -> Iterator[tuple[Any, bool]]:
-    # The event leaves out `dir_fd`, so the caller's code must show it. That folder was checked when it was opened.
-    caller = sys._getframe(2).f_code
-    if (
-        mode is None
-        and not os.path.isabs(path)
-        and any(isinstance(c, tuple) and "dir_fd" in c for c in caller.co_consts)
-    ):
+    # The event leaves out `dir_fd`, so the caller's code must show it. That folder was checked
+    # when it was opened.
+    constants = sys._getframe(2).f_code.co_consts
+    passes_dir_fd = any(isinstance(names, tuple) and "dir_fd" in names for names in constants)
+    if mode is None and passes_dir_fd and not os.path.isabs(path):
         return
     yield path, bool(flags & _WRITING)
 
@@ -168,7 +161,7 @@ def _database(name: Any) -> Iterator[tuple[Any, bool]]:
         address = urlsplit(path)
         path, options = re.sub(r"^/(?=\w:)", "", unquote(address.path)), parse_qs(address.query)
     if path not in ("", ":memory:") and options.get("mode") != ["memory"]:
-        # SQLite falls back to reading a file that it may not write, so only making one is sure to be a write.
+        # SQLite reads a file that it may not write, so only making one is sure to be a write.
         yield path, options.get("mode") != ["ro"] and not os.path.exists(path)
 
 

@@ -20,7 +20,7 @@ def _import(
     fromlist: Any = (),
     level: int = 0,
 ) -> Any:
-    # C code, such as strptime's, imports in its caller's name. It alone passes globals and an empty list.
+    # C code, such as strptime's, imports in its caller's name, and alone passes an empty list.
     is_from_c = globals is not None and fromlist == []
     if not level and not is_from_c:
         _check(name)
@@ -35,12 +35,14 @@ def _import_module(
 
 
 def _check(name: str) -> None:
-    if not (watch := current.get()):
+    watch = current.get()
+    if watch is None:
         return
     top = name.partition(".")[0]
     if top in SAFE_IMPORTS or top in watch.tool.grants.imports or top in watch.pack.config.modules:
         return
-    # What a library imports is its own affair. A module's own imports may serve other tools: the linter judges those.
+    # A library's imports are its own affair. A module's may serve other tools, so the linter
+    # judges those.
     frame = _importer()
     if frame and watch.pack.owns(frame.f_code.co_filename) and frame.f_code.co_name != "<module>":
         remedy = watch.remedy("imports", f'["{top}"]')
@@ -58,7 +60,8 @@ def _importer() -> FrameType | None:
     return frame
 
 
-# `import_module` looks the second up at each call, so this works however a tool came by that function.
+# `import_module` looks the second up at each call, so this works however a tool imported that
+# function. No public name does, and tests/test_source.py checks that this one still exists.
 PATCHES = (
     Patch(builtins, "__import__", _import),
     Patch(vars(importlib)["_bootstrap"], "_gcd_import", _import_module),

@@ -10,7 +10,7 @@ _INHERITED = object()
 
 
 class Patch(NamedTuple):
-    """`wrapper` is called in place of `owner.name`, with the original function before its arguments."""
+    """`wrapper` is called in place of `owner.name`, with the original as its first argument."""
 
     owner: Any
     name: str
@@ -60,7 +60,7 @@ class Patches:
         while self._replaced:
             patch, original, replacement = self._replaced.pop()
             if vars(patch.owner).get(patch.name) is not replacement:
-                continue  # The tool has wrapped it in turn. Ours stays beneath, and does nothing outside a run.
+                continue  # The tool has wrapped it in turn. Ours does nothing outside a run.
             if original is _INHERITED:
                 delattr(patch.owner, patch.name)
             else:

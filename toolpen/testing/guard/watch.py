@@ -12,20 +12,10 @@ from typing import Any, NoReturn
 from toolpen.testing.packs import FoundTool, PackUnderTest
 from toolpen_sdk.errors import GrantError
 
-# What these do while a tool runs is bookkeeping: capturing output, measuring coverage, showing source, finalizing.
+# What these do while a tool runs is bookkeeping, such as capturing output or measuring coverage.
 _MACHINERY = frozenset(
-    {
-        "_pytest",
-        "pluggy",
-        "coverage",
-        "hypothesis",
-        "linecache",
-        "weakref",
-        "bdb",
-        "pdb",
-        "debugpy",
-        "_pydevd_bundle",
-    }
+    {"_pytest", "pluggy", "coverage", "hypothesis", "linecache", "weakref"}
+    | {"bdb", "pdb", "debugpy", "_pydevd_bundle"}
 )
 _CALLERS = ("toolpen_sdk.tool", "toolpen.testing.foreign")
 
@@ -34,10 +24,12 @@ current: ContextVar["Watch | None"] = ContextVar("toolpen_watch", default=None)
 
 @dataclass(frozen=True)
 class Deed:
-    """Something that a tool did: at which `frame` of the pack's code, if any, and `through` which top-level modules."""
+    """Where an action of a tool came from."""
 
     frame: FrameType | None
+    """The innermost frame of the pack's code, if there is one."""
     through: frozenset[str] = frozenset()
+    """The top-level modules between that frame and the action."""
 
     @property
     def is_direct(self) -> bool:
@@ -54,22 +46,18 @@ class Watch:
     task: Any = field(default_factory=lambda: _current_task())
 
     def deed(self) -> Deed | None:
-        """Tell whose action is under way. None means that it is not the tool's, but a test's or an import's."""
+        """Return the origin of the action under way, or None if it is a test's or an import's."""
         through: set[str] = set()
         for frame in _stack(sys._getframe(1)):
             module, path = str(frame.f_globals.get("__name__")), frame.f_code.co_filename
             top = module.partition(".")[0]
             if self.pack.owns(path):
                 return Deed(frame, frozenset(through))
-            if module == "asyncio.events" or (
-                module in _CALLERS and through - sys.stdlib_module_names
-            ):
-                break  # A task or a dependency's tool begins here. Whoever is further out only set it going.
-            if (
-                top in _MACHINERY
-                or path.startswith("<frozen importlib")
-                or self.pack.is_test_code(path)
-            ):
+            is_librarys_tool = module in _CALLERS and through - sys.stdlib_module_names
+            if module == "asyncio.events" or is_librarys_tool:
+                break  # The work begins here. Whoever is further out only set it going.
+            is_import = path.startswith("<frozen importlib")
+            if top in _MACHINERY or is_import or self.pack.is_test_code(path):
                 return None
             if top not in ("toolpen", "toolpen_sdk") and path != "<string>":
                 through.add(top)
@@ -82,7 +70,8 @@ class Watch:
         )
         path, line = (frame.f_code.co_filename, frame.f_lineno) if frame else self.tool.location
         lines = [f"{self.pack.shown(path)}:{line}: the tool `{self.tool.name}` {action}"]
-        if source := linecache.getline(path, line).strip():
+        source = linecache.getline(path, line).strip()
+        if source:
             lines.append(f"    {source}")
         problem = "\n".join([*lines, remedy])
         self.problems.append(problem)
@@ -91,14 +80,16 @@ class Watch:
     def remedy(self, grant: str, value: str) -> str:
         if self.tool.is_foreign:
             setting = value.replace('": ', '" = ')
-            return f"Add `{grant} = {setting}` under [tool.toolpen.tools.{self.tool.name}] in pyproject.toml."
+            table = f"[tool.toolpen.tools.{self.tool.name}]"
+            return f"Add `{grant} = {setting}` under {table} in pyproject.toml."
         return f"Add {grant}={value} to its grants."
 
     def _waiting(self) -> Iterator[FrameType]:
-        """Give the frames, innermost first, in which the tool waits while another task or thread acts for it."""
+        """Yield the frames, innermost first, in which the tool waits for a task or a thread."""
         yield from self._suspended()
         yield from _stack(sys._current_frames().get(self.thread))
-        yield from self._suspended()  # It may have been running at the first look, and have stopped before the second.
+        # It may have been running at the first look, and have stopped before the second.
+        yield from self._suspended()
 
     def _suspended(self) -> list[FrameType]:
         frames = []
