@@ -176,7 +176,7 @@ SEALED = {"KEY": {"host": "a.example"}}
     [
         (["KEY"], SEALED, []),
         (SEALED, ["KEY"], ["grant:t:secrets:KEY"]),
-        (SEALED, {"KEY": {"host": "b.example"}}, ["grant:t:secrets:KEY@b.example"]),
+        (SEALED, {"KEY": {"host": "b.example"}}, ["grant:t:secrets:KEY@b.example@Authorization"]),
         (
             SEALED,
             {"KEY": {"host": "a.example", "query": "key"}},

@@ -25,7 +25,11 @@ CACHE["fee"] = 1
 
 @tool
 def gross(net: int) -> int:
-    """Add the tax."""
+    """Add the tax.
+
+    Args:
+        net: The price.
+    """
     return net + tax(net)
 
 
