@@ -41,22 +41,15 @@ class Runner(NamedTuple):
 
     def value(self, name: str) -> object:
         """Return an argument: None if it is not passed, UNKNOWN if it cannot be told."""
-        return (
-            constant(*self.arguments[name])
-            if name in self.arguments
-            else UNKNOWN
-            if self.is_open
-            else None
-        )
+        if name in self.arguments:
+            return constant(*self.arguments[name])
+        return UNKNOWN if self.is_open else None
 
     def place(self, name: str) -> ast.AST:
         """Return an argument's node if it is written in the call, else the callee's."""
         node = self.arguments[name].node if name in self.arguments else None
-        return (
-            node
-            if node in (*self.call.args, *(k.value for k in self.call.keywords)) and node
-            else self.call.func
-        )
+        written = [*self.call.args, *(keyword.value for keyword in self.call.keywords)]
+        return node if node is not None and node in written else self.call.func
 
     @property
     def executor(self) -> object:
@@ -77,9 +70,9 @@ class Runner(NamedTuple):
     @property
     def authorized_imports(self) -> list[str]:
         listed = self.value(_IMPORTS)
-        return (
-            [name for name in listed if isinstance(name, str)] if isinstance(listed, list) else []
-        )
+        if not isinstance(listed, list):
+            return []
+        return [name for name in listed if isinstance(name, str)]
 
 
 def runners_in(module: Module) -> list[Runner]:
@@ -110,11 +103,9 @@ def _is_plain_subclass(scope: object) -> bool:
 
 def _runner(call: ast.Call, scope: Scope) -> Runner | None:
     callee = scope.resolve(call.func)
-    qualified = (
-        callee.lineage[-1].qualified
-        if isinstance(callee, Class) and _is_plain_subclass(callee)
-        else None
-    )
+    qualified = None
+    if isinstance(callee, Class) and _is_plain_subclass(callee):
+        qualified = callee.lineage[-1].qualified
     if last_name(call.func) == "__init__":
         owner = getattr(scope, "owner", None)
         if (
@@ -143,7 +134,7 @@ def _runner(call: ast.Call, scope: Scope) -> Runner | None:
 
 
 def _entries(node: ast.expr, scope: Scope) -> dict[str, Expression] | None:
-    """Return what a `**options` passes, if it is a dictionary that is written out and never added to."""
+    """Return what a `**options` passes, if it is a literal dictionary that is never added to."""
     written, home = scope.follow(node)
     if isinstance(node, ast.Name) and any(
         f"{node.id}{change}" in scope.module.text for change in ("[", ".", " |=")
@@ -155,9 +146,6 @@ def _entries(node: ast.expr, scope: Scope) -> dict[str, Expression] | None:
             for key, v in zip(written.keys, written.values, strict=True)
         }
     if isinstance(written, ast.Call) and last_name(written) == "dict" and not written.args:
-        return (
-            {k.arg: Expression(k.value, home) for k in written.keywords if k.arg}
-            if all(k.arg for k in written.keywords)
-            else None
-        )
+        entries = {k.arg: Expression(k.value, home) for k in written.keywords if k.arg}
+        return entries if len(entries) == len(written.keywords) else None
     return None

@@ -18,7 +18,7 @@ _PROVIDERS = {
         attr=attrs barcode=python-barcode binance=python-binance bs4=beautifulsoup4,bs4
         bson=pymongo,bson cairo=pycairo camelot=camelot-py cassandra=cassandra-driver
         chess=chess,python-chess community=python-louvain consul=python-consul
-        cv2=opencv-python,opencv-python-headless,opencv-contrib-python,opencv-contrib-python-headless
+        cv2=opencv-python,opencv-python-headless,opencv-contrib-python
         dateutil=python-dateutil decouple=python-decouple discord=discord-py,py-cord dns=dnspython
         docx=python-docx dotenv=python-dotenv,dotenv faiss=faiss-cpu,faiss-gpu ffmpeg=ffmpeg-python
         firecrawl=firecrawl-py fitz=pymupdf fpdf=fpdf2,fpdf frontmatter=python-frontmatter
@@ -223,7 +223,7 @@ def is_provided(module: str, declared: frozenset[str]) -> bool:
         return True
     if module in _PROVIDERS or module in _WELL_KNOWN:
         return not declared.isdisjoint(_PROVIDERS.get(module, ()))
-    # As `python-x`, `pyx`, `x-sdk` and `x-cloud-storage` provide `x`, and `x` may provide `x_client`.
+    # `python-x`, `pyx` and `x-sdk` provide `x`, and `x` may provide `x_client`.
     plain = name.replace("-", "")
     spellings = (plain, f"py{plain}", f"{plain}py", f"python{plain}", f"{plain}2", f"{plain}3")
     for other in declared:

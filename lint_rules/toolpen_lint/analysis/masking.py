@@ -1,4 +1,4 @@
-"""Keeping a hard-coded secret out of everything that the linter prints, whichever rule shows its line."""
+"""Keeping a hard-coded secret out of all that the linter prints, whichever rule shows its line."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ def secrets_of(module: Module) -> list[str]:
 
 
 def masked(text: str, module: Module) -> str:
-    """Return a text with the module's secrets starred out, at the same length so that columns still hold."""
+    """Return a text with the module's secrets starred out, so that its columns stay in place."""
     for secret in secrets_of(module):
         text = text.replace(secret, "*" * len(secret))
     return text

@@ -9,7 +9,7 @@ from toolpen_lint.project.scopes import Definition, External, Scope, Symbol, Var
 
 
 def mentioned_modules(start: Definition) -> set[str]:
-    """Return the outside modules named in a definition, or in any definition or variable that it leads to."""
+    """Return the outside modules named in a definition, or in any that it leads to."""
     found: set[str] = set()
     pending: list[tuple[ast.AST, Scope]] = [(start.node, start)]
     seen = set(pending)

@@ -27,7 +27,7 @@ _MAX_ALIASES = 6
 
 
 class State(NamedTuple):
-    """A variable of a module, a class, an enclosing function, or an object that has several tools."""
+    """A variable of a module, a class, an enclosing function, or an object with several tools."""
 
     scope: Scope
     name: str

@@ -44,7 +44,10 @@ _HOLE = "\0"
 
 
 class Host(NamedTuple):
-    """Where a tool connects. `name` may be `*.suffix`, or `*` if the model picks it; None if it is not known."""
+    """Where a tool connects.
+
+    `name` may be `*.suffix`, `*` if the model picks it, or None if it is not known.
+    """
 
     effect: Effect
     name: str | None
@@ -91,7 +94,7 @@ class File(NamedTuple):
 
 
 def needed_imports(tool: ToolDefinition) -> dict[str, Effect]:
-    """Return each top-level module beyond the safe list that a tool reaches, with the nearest use of it."""
+    """Return each top-level module beyond the safe list that a tool reaches, with its first use."""
     found: dict[str, Effect] = {}
     for effect in reach_of(tool, exact=True).of(Kind.IMPORT):
         found.setdefault(effect.name.partition(".")[0], effect)
@@ -103,7 +106,7 @@ def needed_imports(tool: ToolDefinition) -> dict[str, Effect]:
 
 
 def needed_variables(tool: ToolDefinition) -> Iterator[tuple[str | None, Effect]]:
-    """Return each environment variable that a tool reads. None stands for a name that is not known."""
+    """Yield each environment variable that a tool reads. None stands for an unknown name."""
     for effect in reach_of(tool, exact=True).of(Kind.ENVIRONMENT):
         for text in texts_of(effect.value):
             if text.constant not in _GIVEN_VARIABLES:
@@ -146,13 +149,9 @@ def host_of(effect: Effect, address: Text) -> Host:
     if match is None or not match[2]:
         return unknown
     name, port = match[2].lower().strip("[]"), match[3]
-    number = (
-        _PORTS.get(match[1].lower())
-        if port is None
-        else int(port)
-        if re.fullmatch(r"[0-9]{1,5}", port)
-        else None
-    )
+    number = _PORTS.get(match[1].lower())
+    if port is not None:
+        number = int(port) if re.fullmatch(r"[0-9]{1,5}", port) else None
     if _HOLE not in name:
         return Host(effect, name, number)
     suffix = name.rpartition(_HOLE)[2]
@@ -183,7 +182,7 @@ def needed_files(tool: ToolDefinition) -> Iterator[File]:
 
 
 def is_transparent(tool: ToolDefinition) -> bool:
-    """Return whether all that a tool can do was seen. A library or a program may use a grant out of sight."""
+    """Return whether all that a tool does was seen. A library may use a grant out of sight."""
     reach = reach_of(tool)
     if (
         reach.of(Kind.UNFOLLOWED, Kind.PROGRAM, Kind.EVAL, Kind.DYNAMIC_IMPORT)

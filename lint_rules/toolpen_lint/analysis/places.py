@@ -11,7 +11,7 @@ from toolpen_lint.project.module import Module
 
 
 def main_step(effect: Effect, module: Module) -> Step:
-    """Return the last step in `module` on the way to an effect: the effect itself, or the call that leaves the file."""
+    """Return the last step in `module` on the way to an effect: itself, or a call that leaves."""
     return next(
         (step for step in (effect.at, *reversed(effect.calls)) if step.module is module), effect.at
     )
@@ -22,11 +22,9 @@ def labelled(steps: Iterable[Step]) -> list[Place]:
 
 
 def locate(effect: Effect, module: Module, label: str) -> tuple[Place, list[Place]]:
-    """Return the main place of a finding about an effect, and the way there if the tool does not do it itself."""
+    """Return the main place of a finding about an effect, and the calls that lead to it."""
     main = main_step(effect, module)
-    way = (
-        [*labelled(effect.calls), effect.at.module.place(effect.at.node, label)]
-        if effect.calls
-        else []
-    )
+    way = labelled(effect.calls)
+    if way:
+        way.append(effect.at.module.place(effect.at.node, label))
     return main.module.place(main.node), way

@@ -15,7 +15,7 @@ from toolpen_lint.flow.interpreter.interpreter import Interpreter
 from toolpen_lint.flow.interpreter.objects import construct
 from toolpen_lint.flow.interpreter.sources import model_call
 from toolpen_lint.flow.state.attributes import bind
-from toolpen_lint.flow.state.call import Call
+from toolpen_lint.flow.state.frame import Call
 from toolpen_lint.flow.state.frame import Frame
 from toolpen_lint.project.module import Module
 from toolpen_lint.project.scopes import Class, Function
@@ -41,7 +41,7 @@ class Reach:
 
     @property
     def has_suspect_flow(self) -> bool:
-        """Whether an argument can do harm somewhere, a secret is shown, or an import is not plain."""
+        """Whether an argument reaches a sink, a secret is shown, or an import is dynamic."""
         reaches_sink = any(
             unsafe_arguments(effect.value, SINK_KINDS[effect.kind])
             for effect in self.of(*SINK_KINDS)
@@ -49,7 +49,7 @@ class Reach:
         return reaches_sink or bool(self.of(Kind.OUTPUT, Kind.DYNAMIC_IMPORT))
 
     def of(self, *kinds: Kind) -> list[Effect]:
-        """Return the effects of some kinds, each with the whole chain of calls from the tool to it."""
+        """Return the effects of some kinds, each with the chain of calls from the tool to it."""
         found = (entry for kind in kinds for entry in self._effects[kind])
         return [
             Effect(kind, at, name, value, chain + calls)
@@ -114,7 +114,7 @@ def _run(frame: Frame, tool: ToolDefinition) -> None:
 
 
 def _run_defaults(frame: Frame, tool: ToolDefinition) -> None:
-    """Work out the defaults, which the model may leave in force. Every schema but smolagents' shows them."""
+    """Evaluate the defaults, which the model may keep. Every schema but smolagents' shows them."""
     shown = () if tool.framework == "smolagents" else tool.documentation.schema_parameters
     for parameter in {each.node: each for each in (*tool.parameters, *shown)}.values():
         default = parameter.default or parameter.written_default

@@ -29,12 +29,16 @@ _PRIVATE_KEY = (
     r"-----BEGIN [A-Z ]*PRIVATE KEY-----(?:\\n|[\s\"'])*([A-Za-z0-9+/]{20}[^-]{20,8000})-----END"
 )
 # Every format starts with one of these, which spares most lines the search.
-_STARTS = r"sk[-_]|k_|hf_|gh._|github_|glpat|A[KS]IA|AIza|GOCSPX|xox|slack|whsec|SG\.|npm_|pypi-|eyJ|r8_|xai-|lx-|ly-"
+_STARTS = (
+    r"sk[-_]|k_|hf_|gh._|github_|glpat|A[KS]IA|AIza|GOCSPX|xox|slack|whsec|SG\.|npm_|pypi-|eyJ"
+    r"|r8_|xai-|lx-|ly-"
+)
 _VALUE = r"""[rbu]?(?P<quote>["'])(?:Bearer |Basic |[Tt]oken )?(?P<value>[^"'\s]{6,})(?P=quote)"""
 _NAME = r"(?P<name>\w[\w-]{0,80})"
-# The ways in which a value is given a name: assigned or compared, as a variable's default, or as its fallback.
+# How a value gets a name: by assignment or comparison, or as a variable's default or fallback.
+_ANNOTATION = r"(?::\s*[\w.\[\] |]{1,40})?"
 _NAMINGS = (
-    rf"""\b{_NAME}["']?\]?\s*(?::\s*[\w.\[\] |]{{1,40}})?(?:==|=|:)\s*(?:SecretStr)?\(?\s*{_VALUE}""",
+    rf"""\b{_NAME}["']?\]?\s*{_ANNOTATION}(?:==|=|:)\s*(?:SecretStr)?\(?\s*{_VALUE}""",
     rf"""(?:getenv|get|setdefault)\(\s*["']{_NAME}["']\s*(?:,|\)\s*or)\s*{_VALUE}""",
 )
 _LOGIN = rf"""(?:\bauth ?= ?|BasicAuth|\.login)\((?:\w+|["'][^"']*["']),\s*{_VALUE}\)"""
@@ -44,7 +48,10 @@ _IN_ADDRESS = (
 _PLACEHOLDER = (
     r"(?i)your|xxxx|\.\.\.|\*\*\*|changeme|placeholder|redacted|replace|insert|_here|-here|[<{$]"
 )
-_SAMPLE = r"(?i)example|sample|dummy|fake|test|mock|demo|passw|secret|default|^pass$|^postgres$|^guest$|^root$"
+_SAMPLE = (
+    r"(?i)example|sample|dummy|fake|test|mock|demo|passw|secret|default"
+    r"|^(pass|postgres|guest|root)$"
+)
 _LONG_WORD = b"a" * 14
 _WORD_CLASSES = bytes(
     97 if chr(code) in string.ascii_letters + string.digits else code for code in range(256)
@@ -92,7 +99,7 @@ def _search(text: str) -> Iterator[Secret]:
 
 
 def _likely_lines(text: str) -> list[tuple[int, int]]:
-    """Return the few lines worth a close look. Every file comes here, so only the quickest searches will do."""
+    """Return the few lines worth a close look. This runs on every file, so it must be fast."""
     offsets = [
         match.start()
         for quote in "\"'"
@@ -118,9 +125,8 @@ def _likely_lines(text: str) -> list[tuple[int, int]]:
             text.find("\n", offset, floor + 3 * _MAX_LINE_LENGTH),
         )
         above = text[max(start - 200, 0) : start]
-        if above.endswith(
-            ("(\n", "=\n", ":\n")
-        ):  # A formatter puts a long value on a line of its own.
+        # A formatter puts a long value on a line of its own.
+        if above.endswith(("(\n", "=\n", ":\n")):
             start -= len(above) - above.rfind("\n", 0, -1) - 1
         lines.add((start, end if end >= 0 else floor + 3 * _MAX_LINE_LENGTH))
     return sorted(lines)
@@ -140,10 +146,10 @@ def _in_line(line: str) -> Iterator[Secret]:
             name, value = match["name"], match["value"]
             if (name.lower() == "authorization" or is_secret_name(name)) and _is_real(name, value):
                 yield Secret(match.start("value"), value, f"the value of `{name}`", False)
-    for match in re.finditer(_LOGIN, line) if "auth" in lower or "login(" in lower else ():
+    for match in re.finditer(_LOGIN, line):
         if _is_real("password", match["value"]):
             yield Secret(match.start("value"), match["value"], "a password", False)
-    for match in re.finditer(_IN_ADDRESS, line) if "://" in line else ():
+    for match in re.finditer(_IN_ADDRESS, line):
         if match["password"] and _is_real("password", match["password"]):
             yield Secret(match.start("password"), match["password"], "a password", False)
         elif (
@@ -169,7 +175,7 @@ def _is_real(name: str, value: str) -> bool:
 
 
 def _looks_random(value: str) -> bool:
-    """Tell a generated value from words such as `cache-key-v2`, by how often its kind of character changes."""
+    """Return whether a value is generated, unlike `cache-key-v2`, by how its characters vary."""
     longest = max(re.split(r"[^A-Za-z0-9]+", value), key=len)
     changes = len(re.findall(r"[a-z]+|[A-Z]+|[0-9]+", longest))
     has_digits = any(character.isdigit() for character in longest)

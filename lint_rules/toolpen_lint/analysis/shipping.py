@@ -1,6 +1,6 @@
-"""What goes wrong when smolagents rebuilds a tool from its source, for a remote executor or for the Hub.
+"""What goes wrong when smolagents rebuilds a tool from its source, to run it elsewhere.
 
-This mirrors smolagents 1.26, quirks included. A test holds it to what the installed smolagents does.
+This mirrors smolagents 1.26, quirks included. A test holds it to the installed smolagents.
 """
 
 from __future__ import annotations
@@ -18,7 +18,7 @@ from toolpen_lint.project.project import View
 from toolpen_lint.project.scopes import Class, External, Function, Scope, last_name
 from toolpen_lint.tools.definition import ToolDefinition
 
-# A remote executor imports these before the tools. The check allows their names on the way to the Hub too.
+# A remote executor imports these before the tools. The check for the Hub allows their names too.
 _PRELOADED = frozenset(
     {
         "collections",
@@ -54,7 +54,7 @@ class Problem(NamedTuple):
 
 
 def destinations(view: View) -> Destinations:
-    """Find out whether any file of the project uses a remote executor, or saves a tool or an agent for the Hub."""
+    """Return whether a project uses a remote executor, or saves a tool or an agent for the Hub."""
     executors = map(
         view.load, view.find(r"executor(?:_type)?[\"']?\s*[=:]", importing=["smolagents"])
     )
@@ -106,7 +106,8 @@ def problems(tool: ToolDefinition, to: Destinations) -> Iterator[Problem]:
     )
     for node in attributes:
         if not all(isinstance(inner, _LITERALS) for inner in ast.walk(node.value)):
-            text = f"the class attribute `{ast.unparse(node.targets[0])}` is more than strings, numbers and dicts"
+            name = ast.unparse(node.targets[0])
+            text = f"the class attribute `{name}` is more than strings, numbers and dicts"
             yield Problem(node.targets[0], text, "set it in `__init__`")
     for method in definition.children.values():
         if isinstance(method, Function):
@@ -142,7 +143,9 @@ def _of_class(cls: Class, to: Destinations) -> Iterator[Problem]:
             if lost or (
                 "super().__init__" in ast.unparse(cls.node) and "__init__" in base.bindings
             ):
-                text = f"what it inherits from `{base.node.name}`, such as `{(lost or ['__init__'])[0]}`, is left behind"
+                example = lost[0] if lost else "__init__"
+                inherited = f"what it inherits from `{base.node.name}`, such as `{example}`"
+                text = f"{inherited}, is left behind"
                 yield Problem(cls.node, text, "write it in the class itself")
                 break
 
@@ -151,13 +154,7 @@ def _renamed(tool: ToolDefinition) -> Iterator[Problem]:
     """The export renames the function by replacing its name all through its source."""
     node = tool.definition.node
     for inner in (inner for statement in node.body for inner in ast.walk(statement)):
-        word = (
-            inner.attr
-            if isinstance(inner, ast.Attribute)
-            else inner.name
-            if isinstance(inner, ast.alias)
-            else ""
-        )
+        word = inner.name if isinstance(inner, ast.alias) else getattr(inner, "attr", "")
         if tool.name in word:
             text = f"the export turns `{word}` into `{word.replace(tool.name, 'forward')}`"
             yield Problem(inner, text, "give the tool a name that is no part of its own code")
@@ -168,7 +165,7 @@ def _of_method(
     function: Function, attributes: frozenset[str], to: Destinations, *, is_whole_tool: bool
 ) -> Iterator[Problem]:
     node, module = function.node, function.module
-    # A function's header is written anew from its signature, where a deferred annotation is only a string.
+    # A function's header is rebuilt from its signature, where a deferred annotation is a string.
     is_deferred = is_whole_tool and "annotations" in module.bindings
     annotations = [
         parameter.annotation for parameter in all_parameters(node.args) if parameter.annotation
@@ -212,11 +209,10 @@ def _of_method(
                 "use built-in types, as in `list[str] | None`",
             )
     for statement in checker.imports:
-        names = (
-            [alias.name for alias in statement.names]
-            if isinstance(statement, ast.Import)
-            else [statement.module or ""]
-        )
+        if isinstance(statement, ast.Import):
+            names = [alias.name for alias in statement.names]
+        else:
+            names = [statement.module or ""]
         if any(module.import_module(name, getattr(statement, "level", 0)) for name in names):
             yield Problem(
                 statement,
@@ -232,13 +228,12 @@ def _is_within(node: ast.expr, root: ast.expr | None) -> bool:
 def _names_in(
     annotations: list[ast.expr], scope: Scope, *, is_rewritten: bool
 ) -> Iterator[ast.Name]:
-    """Return the names that annotations need. A rewritten one names a class by its module, and a typing form bare."""
+    """Yield the names that annotations need.
+
+    A rewritten annotation names a class by its module, and a form of `typing` by itself.
+    """
     for node in (node for annotation in annotations for node in ast.walk(annotation)):
-        qualified = (
-            scope.qualify(node)
-            if is_rewritten and isinstance(node, ast.Name | ast.Attribute)
-            else None
-        )
+        qualified = scope.qualify(node) if is_rewritten else None
         if isinstance(node, ast.Name | ast.Attribute) and qualified and "." in qualified:
             package, name = qualified.partition(".")[0], qualified.rpartition(".")[2]
             yield ast.copy_location(
@@ -256,7 +251,10 @@ def _undefined(
         return Problem(name, text, f"add `import {name.id}`", (function, name.id))
     binder = function.parent.binder(name.id) or function.module
     if name.id in function.bindings or name.id not in binder.bindings:
-        advice = "its check misses a nested function, `:=`, a generator's variable, and parameters after a `lambda` or `*`"
+        advice = (
+            "its check misses a nested function, `:=`, a generator's variable, "
+            "and parameters after a `lambda` or `*`"
+        )
         return Problem(name, f"smolagents takes `{name.id}` for undefined", advice)
     is_import = isinstance(binder.own(name.id), External) and any(
         b.alias for b in binder.bindings[name.id]
@@ -272,7 +270,7 @@ def _undefined(
 
 
 class _Checker(ast.NodeVisitor):
-    """smolagents' `MethodChecker`: one pass in source order, which knows only some ways to bind a name."""
+    """smolagents' `MethodChecker`: one pass in source order, which misses some bindings."""
 
     def __init__(self, attributes: frozenset[str], function: FunctionNode) -> None:
         self.known = {"self", *attributes}
@@ -301,7 +299,8 @@ class _Checker(ast.NodeVisitor):
     visit_ImportFrom = visit_Import
 
     def visit_Assign(self, node: ast.Assign | ast.AnnAssign) -> None:
-        for target in node.targets if isinstance(node, ast.Assign) else [node.target]:
+        targets = node.targets if isinstance(node, ast.Assign) else [node.target]
+        for target in targets:
             self._bind(target)
         if node.value:
             self.visit(node.value)

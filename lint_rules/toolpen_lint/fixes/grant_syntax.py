@@ -23,11 +23,9 @@ _BRACKETS: dict[type, tuple[str, str]] = {
 def add_to_decorator(function: cst.FunctionDef, index: int, grants: Grants) -> cst.FunctionDef:
     """Add grants to the keywords of a function's decorator."""
     decorator = function.decorators[index]
-    call = (
-        decorator.decorator
-        if isinstance(decorator.decorator, cst.Call)
-        else cst.Call(decorator.decorator)
-    )
+    call = decorator.decorator
+    if not isinstance(call, cst.Call):
+        call = cst.Call(call)
     for name, entries in _wanted(grants):
         present = next(
             (given for given in call.args if given.keyword and given.keyword.value == name), None
@@ -43,7 +41,7 @@ def add_to_decorator(function: cst.FunctionDef, index: int, grants: Grants) -> c
 
 
 def add_to_class(cls: cst.ClassDef, grants: Grants) -> cst.ClassDef:
-    """Add grants to a class's attributes. A new one goes after the last attribute before the first method."""
+    """Add grants to a class's attributes. A new one goes just before the first method."""
     block = as_block(cls.body)
     body = list(block.body)
     for name, entries in _wanted(grants):
@@ -84,7 +82,8 @@ def _wanted(grants: Grants) -> list[tuple[str, Entries]]:
 
 def _assignments(line: cst.BaseStatement, name: str) -> list[cst.Assign | cst.AnnAssign]:
     found = []
-    for small in line.body if isinstance(line, cst.SimpleStatementLine) else ():
+    statements = line.body if isinstance(line, cst.SimpleStatementLine) else ()
+    for small in statements:
         if isinstance(small, cst.Assign | cst.AnnAssign) and small.value is not None:
             target = small.targets[0].target if isinstance(small, cst.Assign) else small.target
             if isinstance(target, cst.Name) and target.value == name:
@@ -101,13 +100,10 @@ def _text(node: cst.CSTNode) -> object:
 
 
 def _extended(present: cst.BaseExpression, entries: Entries) -> cst.BaseExpression:
-    """Add entries to a literal. Anything else, such as a shared constant, is unpacked into a new one."""
+    """Add entries to a literal. Anything else, such as a constant, is unpacked into a new one."""
     if isinstance(entries, dict):
-        table = (
-            present
-            if isinstance(present, cst.Dict)
-            else cst.Dict([cst.StarredDictElement(present)])
-        )
+        unpacked = cst.Dict([cst.StarredDictElement(present)])
+        table = present if isinstance(present, cst.Dict) else unpacked
         for path, mode in entries.items():
             same = next(
                 (
@@ -122,11 +118,9 @@ def _extended(present: cst.BaseExpression, entries: Entries) -> cst.BaseExpressi
             elif mode == "rw":
                 table = table.with_deep_changes(same, value=_literal(mode))
         return table
-    listed = (
-        present
-        if isinstance(present, cst.List | cst.Tuple | cst.Set)
-        else cst.List([cst.StarredElement(present)])
-    )
+    listed: cst.List | cst.Tuple | cst.Set = cst.List([cst.StarredElement(present)])
+    if isinstance(present, cst.List | cst.Tuple | cst.Set):
+        listed = present
     for entry in entries:
         if entry not in [_text(element.value) for element in listed.elements]:
             listed = _with_element(listed, cst.Element(_literal(entry)))
@@ -172,7 +166,7 @@ def _with_element(literal: Any, added: cst.Element | cst.DictElement) -> Any:
 
 
 def _separator(opening: Space, closing: Space) -> tuple[cst.Comma, Space]:
-    """Return the comma before a new last item, and the space after it. A comment stays with the item that had it."""
+    """Return the comma before a new last item, and the space after it. Comments stay in place."""
     if not isinstance(opening, cst.ParenthesizedWhitespace) or not isinstance(
         closing, cst.ParenthesizedWhitespace
     ):

@@ -8,7 +8,7 @@ from toolpen_lint.fixes.grant_syntax import as_block
 
 
 def import_inside(statements: list[str], function: cst.FunctionDef) -> cst.FunctionDef:
-    """Put import statements at the start of a function, after its docstring and the imports that it has."""
+    """Put import statements in a function, after its docstring and the imports that it has."""
     block = as_block(function.body)
     lines = list(block.body)
     start = end = int(function.get_docstring() is not None)
@@ -41,11 +41,9 @@ def drop_if_unused(name: str, module: cst.Module) -> cst.Module:
         if statement and len(kept) < len(aliases):
             kept[-1] = kept[-1].with_changes(comma=aliases[-1].comma)
             line = line.with_changes(body=[statement.with_changes(names=kept)])
-        body.append(
-            line
-            if body or _has_comment(list(line.leading_lines))
-            else line.with_changes(leading_lines=[])
-        )
+        if not body and not _has_comment(list(line.leading_lines)):
+            line = line.with_changes(leading_lines=[])
+        body.append(line)
     return module.with_changes(body=body)
 
 
@@ -61,11 +59,9 @@ def _import_of(line: cst.CSTNode) -> cst.Import | cst.ImportFrom | None:
 
 
 def _aliases(statement: cst.Import | cst.ImportFrom | None) -> list[cst.ImportAlias]:
-    return (
-        []
-        if statement is None or isinstance(statement.names, cst.ImportStar)
-        else list(statement.names)
-    )
+    if statement is None or isinstance(statement.names, cst.ImportStar):
+        return []
+    return list(statement.names)
 
 
 def _bound(alias: cst.ImportAlias) -> str:

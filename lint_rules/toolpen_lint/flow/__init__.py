@@ -1,1 +1,1 @@
-"""What a tool reaches, and where its arguments go, worked out by running its `ast` on abstract values."""
+"""Taint analysis by abstract interpretation: what a tool reaches, and where its arguments go."""

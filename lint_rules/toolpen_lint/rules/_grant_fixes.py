@@ -37,7 +37,7 @@ class UndeclaredRule(Rule):
     def lack(
         self, tool: ToolDefinition, effect: Effect, message: str, advice: str = "", **wanted: Any
     ) -> Finding:
-        """Report an effect that is not granted. With the grant that is `wanted`, the finding has a fix."""
+        """Report an effect that is not granted, with a fix if the `wanted` grant is given."""
         place, way = locate(effect, self.module, "here")
         fix = None
         try:
@@ -96,11 +96,9 @@ def grant_fix(tool: ToolDefinition, needed: Grants, title: str, *, safe: bool) -
 def _in_code(decorator: int | None, needed: Grants, node: Any) -> Any:
     from toolpen_lint.fixes.grant_syntax import add_to_class, add_to_decorator
 
-    return (
-        add_to_class(node, needed)
-        if decorator is None
-        else add_to_decorator(node, decorator, needed)
-    )
+    if decorator is None:
+        return add_to_class(node, needed)
+    return add_to_decorator(node, decorator, needed)
 
 
 def _in_settings(tool: str, needed: Grants, document: TOMLDocument) -> None:
@@ -114,7 +112,7 @@ def _in_settings(tool: str, needed: Grants, document: TOMLDocument) -> None:
             )
         return parent[key]
 
-    # Each step is taken afresh from the document: tomlkit joins a table that is written in pieces into a copy.
+    # Each step starts from the document, as tomlkit copies a table that is written in pieces.
     def table() -> Any:
         toolpen = child(child(document, "tool", is_bare=True), "toolpen", is_bare=True)
         return child(child(toolpen, "tools", is_bare=True), tool, is_bare=False)

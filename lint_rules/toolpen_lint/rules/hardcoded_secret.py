@@ -38,5 +38,6 @@ class HardcodedSecret(Rule):
                 yield self.finding(
                     module.span(line, column, line, column + len(secret.value.partition("\n")[0])),
                     f"{secret.kind} is written in the code",
-                    help="revoke it, then read the new one from the environment and declare it in `secrets`",
+                    help="revoke it, then read the new one from the environment "
+                    "and declare it in `secrets`",
                 )

@@ -13,11 +13,11 @@ from toolpen_sdk.secret_names import is_secret_name
 
 
 class SecretInOutput(Rule):
-    """A tool returns, raises, prints or logs a secret, or has one as a default, which its schema shows.
+    """A tool returns, raises, prints or logs a secret, or shows one as a default in its schema.
 
-    What a tool gives back enters the model's context, the provider's records and every trace of the run. A secret is
-    an environment variable that is declared in `secrets`, or whose name says so; the whole environment counts too. A
-    slice or a hash of one is not reported.
+    What a tool returns enters the model's context, the provider's records and every trace of the
+    run. A secret is an environment variable that is declared in `secrets`, or whose name says so;
+    the whole environment counts too. A slice or a hash of one is not reported.
     """
 
     code = "TP408"
@@ -60,11 +60,9 @@ class SecretInOutput(Rule):
                     or is_secret_name(name)
                     or (grants and name in grants.secrets)
                 ):
-                    what = (
-                        "environment variables can be"
-                        if name == EVERY_VARIABLE
-                        else f"the secret `{name}` is"
-                    )
+                    what = f"the secret `{name}` is"
+                    if name == EVERY_VARIABLE:
+                        what = "environment variables can be"
                     place, way = locate(effect, self.module, f"{effect.name} here")
                     yield self.finding(
                         place, f"{what} {effect.name}", help="leave the value out", related=way

@@ -83,9 +83,7 @@ class UndeclaredFiles(UndeclaredRule):
         elsewhere = [file for file in opened if file.start == "/" or not file.start.startswith("/")]
         if elsewhere and not grants.files and not wanted:
             file = elsewhere[0]
-            path = (
-                f"`{file.start}{'' if file.is_whole else '...'}`"
-                if file.start
-                else "a path that it is given"
-            )
+            path = "a path that it is given"
+            if file.start:
+                path = f"`{file.start}`" if file.is_whole else f"`{file.start}...`"
             yield self.lack(tool, file.effect, f"uses {path}, and has no `files` grant", _ADVICE)

@@ -66,7 +66,8 @@ class UndeclaredNetwork(UndeclaredRule):
             message = "connects to a host that the model picks, and has no `network` grant"
             yield self.lack(tool, chosen.effect, message, network=["*"])
         elif hosts and not named:
-            message = f"connects through `{hosts[0].effect.name.replace('()', '')}`, and has no `network` grant"
+            caller = hosts[0].effect.name.replace("()", "")
+            message = f"connects through `{caller}`, and has no `network` grant"
             yield self.lack(
                 tool, hosts[0].effect, message, "list the hosts that it needs in `network`"
             )

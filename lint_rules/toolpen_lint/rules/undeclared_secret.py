@@ -24,7 +24,10 @@ class UndeclaredSecret(UndeclaredRule):
     code = "TP303"
     severity = Severity.ERROR
     grants = ("secrets", "env")
-    fix_safety = "Adds the name to `secrets` if it reads like a secret's, else to `env`. Unsafe, as it widens a grant."
+    fix_safety = (
+        "Adds the name to `secrets` if it reads like a secret's, else to `env`. "
+        "Unsafe, as it widens a grant."
+    )
     examples = (
         Bad(
             """
@@ -65,7 +68,9 @@ class UndeclaredSecret(UndeclaredRule):
                 grant = variable_grant(name)
                 message = f"reads the variable `{name}`, which is not in its `{grant}`"
                 yield self.lack(tool, effect, message, "", **{grant: [name]})
-        for name, effect in variables_required_on_import(tool) if in_pack(tool) else ():
+        if not in_pack(tool):
+            return
+        for name, effect in variables_required_on_import(tool):
             if name not in known:
                 known.add(name)
                 message = f"cannot be imported in its cell, which lacks the variable `{name}`"

@@ -18,10 +18,11 @@ _FILES = {"requirements.txt": "smolagents\npandas\n"}
 
 
 class UnknownAuthorizedImport(Rule):
-    """An agent is allowed a module that is not in the standard library, the project or its dependencies.
+    """An agent is allowed a module that neither Python, the project nor its dependencies have.
 
-    It is a typing mistake, a distribution's name in place of its module's, or a dependency that nobody declared. The
-    agent fails when it starts; or, with one of smolagents' remote executors, installs whatever has that name on PyPI.
+    It is a typing mistake, a distribution's name in place of its module's, or a dependency that
+    nobody declared. The agent fails when it starts; or, with one of smolagents' remote executors,
+    installs whatever has that name on PyPI.
     """
 
     code = "TP503"
@@ -47,11 +48,12 @@ class UnknownAuthorizedImport(Rule):
         dependencies = dependencies_of(self.module)
         declared = dependencies.names if dependencies else frozenset()
         if runner.framework == "smolagents" and runner.executor in REMOTE_EXECUTORS:
-            # There the list goes to `pip install`, so a distribution's name is right, declared or not.
+            # There the list goes to `pip install`, so a distribution's name is right.
             if module_of(name) or known_provider(name) or normalise(name) in declared:
                 return None
         elif module_of(name) or not name.isidentifier():
-            return f"write the name that follows `import`{f', which is `{m}`' if (m := module_of(name)) else ''}"
+            advice = "write the name that follows `import`"
+            return f"{advice}, which is `{module_of(name)}`" if module_of(name) else advice
         if dependencies is None or dependencies.provide(name):
             return None
         if provider := known_provider(name):

@@ -41,7 +41,9 @@ class UnsandboxedAgent(Rule):
     )
 
     def check_module(self, module: Module) -> Iterator[Finding]:
-        for runner in () if is_test_file(module.path) else runners_in(module):
+        if is_test_file(module.path):
+            return
+        for runner in runners_in(module):
             is_local = runner.executor == "local" or (
                 runner.executor is None and runner.framework == "smolagents"
             )

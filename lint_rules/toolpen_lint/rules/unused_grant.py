@@ -63,11 +63,9 @@ class UnusedGrant(Rule):
                 continue  # A base class declares it, perhaps for another of its tools.
             for entry in _UNUSED[name](tool, grants):
                 if entry in getattr(grants, name):
-                    nodes = (
-                        ast.walk(written.node)
-                        if written and written.scope.module is self.module
-                        else ()
-                    )
+                    nodes = []
+                    if written and written.scope.module is self.module:
+                        nodes = list(ast.walk(written.node))
                     node = next(
                         (node for node in nodes if getattr(node, "value", None) == entry), None
                     )

@@ -38,11 +38,8 @@ def mapping(
 
 def contents(container: Container) -> list[Value]:
     """Return all that a container may hold. Of a dictionary, that is its values."""
-    return (
-        [*container.entries.values(), container.rest]
-        if container.rest
-        else list(container.entries.values())
-    )
+    known = list(container.entries.values())
+    return [*known, container.rest] if container.rest else known
 
 
 def keys_of(container: Container) -> Value:
@@ -64,7 +61,7 @@ def element_of(value: Value) -> Value:
 
 
 def item(value: Value, key: str | int | None, default: Value | None = None) -> Value:
-    """Return `value[key]`, where a key of None is unknown. The key's own marks never reach the result."""
+    """Return `value[key]`, where a key of None is unknown. The key does not taint the result."""
     if type(value) is Container:
         if key in value.entries and (value.keys or type(key) is int):
             return value.entries[key]
@@ -104,7 +101,7 @@ def with_item(container: Container, key: Value, stored: Value) -> Value:
 
 
 def extended(container: Container, more: Value) -> Value:
-    """Return a list with the items of another after its own, or a dictionary updated from another."""
+    """Return a list extended by another, or a dictionary updated from another."""
     if container.keys:
         if type(more) is Container and more.keys:
             return mapping(

@@ -32,11 +32,11 @@ UNDECIDED = Union((TRUE, FALSE))
 
 
 def facts_about(value: Value, sinks: int, *, of_sources: bool = False) -> Facts:
-    """Return the proof that a value is safe against `harms`.
+    """Return the fact that a value is safe for some kinds of sink.
 
-    A test of an argument clears all that is made from it. A test of something made from it, such as a file's
-    extension, clears only that thing, unless `of_sources` says that it speaks for the whole, as a test of where a
-    path leads does.
+    A test of an argument clears all that is derived from it. A test of something derived, such as a
+    file's extension, clears only that thing, unless `of_sources` says that it speaks for the whole,
+    as a test of where a path leads does.
     """
     facts: Facts = {}
     if not sinks or not value.tainted:
@@ -57,7 +57,7 @@ def facts_about(value: Value, sinks: int, *, of_sources: bool = False) -> Facts:
 
 
 def with_facts(value: Value, facts: Facts) -> Value:
-    """Return a value with its marks made as safe as the proofs allow."""
+    """Return a value with its taints made as safe as the facts allow."""
 
     if not facts or not value.tainted:
         return value
@@ -85,7 +85,7 @@ def condition(if_true: Facts, if_false: Facts) -> Value:
 
 
 def outcomes(value: Value) -> tuple[Facts | None, Facts | None]:
-    """Return what is proved if a value is true, and if it is false. None stands for an outcome that cannot happen."""
+    """Return the facts if a value is true, and if it is false. None is an impossible outcome."""
     if value is TRUE:
         return NO_FACTS, None
     if value is FALSE or value is NONE:
@@ -114,7 +114,7 @@ def negated(value: Value) -> Value:
 
 
 def condition_of_returns(returns: list[tuple[Value, Facts]]) -> Condition | None:
-    """Return what a function's result proves, as that of `is_safe(path)` or of `problem_with(path)` does."""
+    """Return what a result implies, as that of `is_safe(path)` or `problem_with(path)` does."""
     sides: list[Facts | None] = [None, None]
     for value, facts in returns:
         found = outcomes(value)
@@ -125,9 +125,6 @@ def condition_of_returns(returns: list[tuple[Value, Facts]]) -> Condition | None
         for index, extra in enumerate(found):
             if extra is not None:
                 side = sides[index]
-                sides[index] = (
-                    combined_facts(facts, extra)
-                    if side is None
-                    else common_facts(side, combined_facts(facts, extra))
-                )
+                holding = combined_facts(facts, extra)
+                sides[index] = holding if side is None else common_facts(side, holding)
     return Condition(sides[0] or NO_FACTS, sides[1] or NO_FACTS) if sides[0] or sides[1] else None

@@ -1,4 +1,4 @@
-"""Making values from values: joining texts, merging the branches of a condition, and carrying marks along."""
+"""Operations on abstract values: concatenation, union and the propagation of taint."""
 
 from __future__ import annotations
 
@@ -50,7 +50,7 @@ def ends_host(text: str) -> bool:
 
 
 def positioned_taints(parts: Iterable[Part]) -> list[Taint]:
-    """Return a text's marks, each made safe against what its place in the text rules out."""
+    """Return a text's taints, each made safe for what its place in the text rules out."""
     taints: list[Taint] = []
     safe, past_host = 0, False
     for part in parts:
@@ -70,14 +70,14 @@ def positioned_taints(parts: Iterable[Part]) -> list[Taint]:
             taints.append(
                 Taint(part.source, part.safe | gained, part.form, part.trace) if gained else part
             )
-        # An unknown start is taken for a base address. The marks of derived text stand in no order.
+        # An unknown start is taken for a base address. The taints of derived text stand in no order.
         if part is None or part.form == WHOLE:
             safe |= ABSOLUTE_PATH | URL
     return taints
 
 
 def derived(value: Value, safe: int = 0, form: int = DERIVED) -> Text:
-    """Return unknown text made from a value, which carries its marks."""
+    """Return unknown text made from a value, which carries its taints."""
     if type(value) is Text and len(value.parts) == 1:
         taint = value.parts[0]
         if type(taint) is not Taint:
@@ -131,27 +131,20 @@ def map_texts(value: Value, change: Callable[[Text], Value]) -> Value:
 
 
 def map_taints(value: Value, change: Callable[[Taint], Taint]) -> Value:
-    """Change each mark that a value holds, however deep."""
+    """Change each taint that a value holds, however deep."""
     if type(value) is not Text:
-        return (
-            value
-            if type(value) is Singleton
-            else value.rebuild(lambda inner: map_taints(inner, change))
-        )
+        if type(value) is Singleton:
+            return value
+        return value.rebuild(lambda inner: map_taints(inner, change))
     if len(value.parts) == 1:
-        return (
-            Text((change(only),), value.resolved)
-            if type(only := value.parts[0]) is Taint
-            else value
-        )
-    return Text(
-        tuple([change(part) if type(part) is Taint else part for part in value.parts]),
-        value.resolved,
-    )
+        only = value.parts[0]
+        return Text((change(only),), value.resolved) if type(only) is Taint else value
+    parts = [change(part) if type(part) is Taint else part for part in value.parts]
+    return Text(tuple(parts), value.resolved)
 
 
 def sanitized(value: Value, sinks: int) -> Value:
-    """Return the same value, safe against some kinds of harm."""
+    """Return the same value, safe for some kinds of sink."""
     return map_taints(
         value, lambda taint: Taint(taint.source, taint.safe | sinks, taint.form, taint.trace)
     )
@@ -191,7 +184,7 @@ def _append(parts: list[Part], more: Iterable[Part]) -> list[Part]:
 
 
 def text_of(parts: list[Part]) -> Text:
-    """Return the text of some parts. Of a very long one only the start and the marks are kept."""
+    """Return the text of some parts. Of a very long one only the start and the taints are kept."""
     if len(parts) > MAX_PARTS:
         start = parts[:4]
         parts = [
@@ -204,7 +197,7 @@ def text_of(parts: list[Part]) -> Text:
 
 
 def join_path(pieces: Iterable[Value]) -> Value:
-    """Join paths as `os.path.join` does: a piece that the model chose can be absolute, and replace the rest."""
+    """Join paths as `os.path.join` does: a tainted piece can be absolute, and replace the rest."""
     result, *others = pieces
     for piece in others:
         if type(piece) is Text and piece.prefix.startswith("/"):
@@ -223,7 +216,7 @@ def resolve(path: Value) -> Value:
 
 
 def join_address(base: Value, relative: Value) -> Value:
-    """Join addresses as `urljoin` does: one that the model chose can be absolute, and replace the base."""
+    """Join URLs as `urljoin` does: a tainted one can be absolute, and replace the base."""
 
     def join(text: Text) -> Value:
         return text if "://" in text.prefix else concatenate((base, SLASH, joined(text, URL)))
@@ -232,7 +225,7 @@ def join_address(base: Value, relative: Value) -> Value:
 
 
 def joined(value: Value, sinks: int) -> Value:
-    """Note that no text put before this value rules out some harms."""
+    """Note that no text put before this value rules out some sinks."""
     return map_texts(value, lambda text: _joined(text, sinks))
 
 
@@ -252,23 +245,17 @@ def union(values: Iterable[Value]) -> Value:
     if len(listed) == 1 and type(listed[0]) is not Union:
         return listed[0]
     for value in listed:
-        for option in value.options if type(value) is Union else (value,):
+        for option in options_of(value):
             if type(option) is Text:
                 kept.setdefault((option.parts, option.resolved), option)
             elif type(option) is Container:
                 key: object = option.keys is None
-                kept[key] = (
-                    _merge_containers(other, option)
-                    if type(other := kept.get(key)) is Container
-                    else option
-                )
+                other = kept.get(key)
+                kept[key] = _merge_containers(other, option) if type(other) is Container else option
             elif type(option) is Instance:
                 key = Instance, option.of
-                kept[key] = (
-                    _merge_instances(other, option)
-                    if type(other := kept.get(key)) is Instance
-                    else option
-                )
+                other = kept.get(key)
+                kept[key] = _merge_instances(other, option) if type(other) is Instance else option
             else:
                 kept.setdefault(option.identity(), option)
     options = list(kept.values())
@@ -294,7 +281,7 @@ def _fewer(options: list[Value]) -> list[Value]:
 
 
 def _merge_texts(texts: list[Text]) -> Text:
-    """Return one text that stands for several: the start that they share, then all their marks."""
+    """Return one text that stands for several: the start that they share, then all their taints."""
     if len(texts) == 1:
         return texts[0]
     shared = 0
@@ -305,10 +292,8 @@ def _merge_texts(texts: list[Text]) -> Text:
     start = list(texts[0].parts[:shared])
     skipped = len(positioned_taints(start))
     following = [text.parts[shared] if shared < len(text.parts) else None for text in texts]
-    _append(
-        start,
-        [os.path.commonprefix([part if type(part) is str else "" for part in following])],  # noqa: RUF071
-    )
+    known = [part if type(part) is str else "" for part in following]
+    _append(start, [os.path.commonprefix(known)])  # noqa: RUF071
     taints = [taint for text in texts for taint in positioned_taints(text.parts)[skipped:]]
     return Text(
         tuple(_append(start, _unordered(taints, 0, DERIVED).parts)),
@@ -340,11 +325,8 @@ def union_pair(first: Value, second: Value) -> Value:
     if first is second:
         return first
     if type(first) is Text and type(second) is Text:
-        return (
-            first
-            if first.parts == second.parts and first.resolved == second.resolved
-            else Union((first, second))
-        )
+        is_same = first.parts == second.parts and first.resolved == second.resolved
+        return first if is_same else Union((first, second))
     return union([first, second])
 
 
@@ -354,7 +336,7 @@ def union_optional(first: Value | None, second: Value | None) -> Value | None:
 
 
 def widened(value: Value) -> Value:
-    """Return up the structure of a value that has grown too large, and keep its marks."""
+    """Return up the structure of a value that has grown too large, and keep its taints."""
     if value.weight <= (
         MAX_TAINTED_WEIGHT if value.tainted and type(value) is Container else MAX_WEIGHT
     ):
@@ -367,7 +349,7 @@ def widened(value: Value) -> Value:
 
 
 def unsafe_arguments(value: Value, sinks: int) -> list[Taint]:
-    """Return the model's arguments in a value that could still do one of these harms."""
+    """Return the model's arguments in a value that could still do one of these sinks."""
     if not value.tainted:
         return []
     return [

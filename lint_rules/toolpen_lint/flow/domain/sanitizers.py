@@ -27,7 +27,7 @@ _STRUCTURE = frozenset({"(", ")", "|", "*", "+", "?", "^", "$", r"\A", r"\Z", r"
 
 
 def safe_with(allowed: Iterable[str]) -> int:
-    """Return the kinds of harm that text made of only these characters cannot do."""
+    """Return the kinds of sink that text made of only these characters cannot do."""
     allowed = frozenset(allowed)
     sinks = 0
     if allowed.isdisjoint(";|&$`<>()'\""):
@@ -50,13 +50,13 @@ def safe_with(allowed: Iterable[str]) -> int:
 
 
 def safe_without(removed: str) -> int:
-    """Return the kinds of harm that text cannot do once it is known not to hold this."""
+    """Return the kinds of sink that text cannot do once it is known not to hold this."""
     return {"/": PATH, "..": PATH_TRAVERSAL, ".": PATH_TRAVERSAL}.get(removed, 0)
 
 
 @lru_cache(maxsize=256)
 def safe_if_matching(pattern: str) -> int:
-    """Return the kinds of harm that text cannot do if all of it matches a regular expression."""
+    """Return the kinds of sink that text cannot do if all of it matches a regular expression."""
     allowed: set[str] = set()
     for atom in re.findall(_ATOM, pattern[:1000], re.DOTALL):
         if atom not in _STRUCTURE and not atom.startswith(("{", "(?")):
@@ -68,7 +68,7 @@ def safe_if_matching(pattern: str) -> int:
 
 @lru_cache(maxsize=256)
 def safe_if_lacking(pattern: str) -> int:
-    """Return the kinds of harm that text cannot do if a regular expression of one character finds nothing in it."""
+    """Return the kinds of sink that text cannot do if a regular expression of one character finds nothing in it."""
     atoms = [
         atom
         for atom in re.findall(_ATOM, pattern[:1000], re.DOTALL)

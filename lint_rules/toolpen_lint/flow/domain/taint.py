@@ -1,4 +1,4 @@
-"""Where a piece of data came from, and which kinds of harm it has been made safe against."""
+"""Where a piece of data came from, and which kinds of sink it has been made safe for."""
 
 from __future__ import annotations
 
@@ -20,11 +20,11 @@ PROGRAM = 128  # Choosing which program runs, with no shell between.
 LEAK = 256
 PATH = PATH_TRAVERSAL | ABSOLUTE_PATH
 ALL_SINKS = SHELL | EVAL | SQL | PATH | URL | DESERIALIZE | PROGRAM
-# A harm shifted this far is a note that no text before the mark rules it out, as none does in `os.path.join`.
+# A harm shifted this far is a note that no text before the taint rules it out, as none does in `os.path.join`.
 JOINED = 9
 SINK_MASK = (1 << JOINED) - 1
 
-# How marked data relates to its source, which decides what a test of it proves.
+# How tainted data relates to its source, which decides what a test of it proves.
 WHOLE = 0  # The source itself.
 EQUIVALENT = 1  # The source in other case, or each of its items in turn.
 STORED = 2  # Something made from it and kept in a variable, which its trail tells from all else.
@@ -71,12 +71,12 @@ class Taint(NamedTuple):
     trace: tuple[Step, ...] = ()
 
 
-# What tests have proved on the way to some point: harms ruled out for a whole source, or for one thing made from it.
+# What tests have proved on the way to some point: sinks ruled out for a whole source, or for one thing made from it.
 Facts = dict[Source | tuple[Source, int, tuple[Step, ...]], int]
 
 
 def extend_trace(trace: tuple[Step, ...], more: tuple[Step, ...]) -> tuple[Step, ...]:
-    """Add steps to a trail. One that grows too long loses its middle."""
+    """Add steps to a trace. One that grows too long loses its middle."""
     joined = trace + more
     return (
         joined

@@ -26,8 +26,8 @@ Part = str | Taint | None
 class Value:
     """Any value.
 
-    `varies` says that it holds a model's argument or a slot, and so differs from call to call. `weight` counts what
-    it holds, so that code which nests values without end can be cut short.
+    It is `tainted` if it holds a model's argument or a placeholder, and so differs from call to
+    call. `weight` counts what it holds, so that endless nesting can be cut short.
     """
 
     __slots__ = ()
@@ -35,9 +35,9 @@ class Value:
     weight = 1
 
     def rebuild(self, change: Callable[[Value], Value]) -> Value:
-        """Return a like value with `change` applied to each value directly inside.
+        """Return a copy with `change` applied to each value directly inside.
 
-        A container in which nothing changes is given back itself, which spares every later merge of it.
+        A container in which nothing changes is returned itself, which spares later merges.
         """
         return self
 
@@ -47,9 +47,9 @@ class Value:
 
 
 class Text(Value):
-    """A string, a path or any plain datum: known text, marked stretches, and `None` for what is unknown.
+    """A string, a path or any plain datum, as known text, taints, and None for what is unknown.
 
-    `resolved` is true of a path that has been normalised, so that a test of its prefix means something.
+    `resolved` is true of a normalised path, of which a test of the prefix means something.
     """
 
     __slots__ = ("parts", "resolved", "tainted")
@@ -86,7 +86,7 @@ class Singleton(Value):
 
 
 class Container(Value):
-    """A list, tuple, set or dictionary: the entries whose place or key is known, and what any other may be."""
+    """A list, tuple, set or dictionary: the entries at known keys, and what any other may be."""
 
     __slots__ = ("entries", "keys", "rest", "tainted", "weight")
 
@@ -101,11 +101,9 @@ class Container(Value):
     def rebuild(self, change: Callable[[Value], Value]) -> Value:
         entries = {key: change(value) for key, value in self.entries.items()}
         rest, keys = self.rest and change(self.rest), self.keys and change(self.keys)
-        return (
-            self
-            if rest is self.rest and keys is self.keys and entries == self.entries
-            else Container(entries, rest, keys)
-        )
+        if rest is self.rest and keys is self.keys and entries == self.entries:
+            return self
+        return Container(entries, rest, keys)
 
     def identity(self) -> object:
         return (
@@ -147,7 +145,7 @@ class Condition(Value):
 
 
 class Library(Value):
-    """Something from outside the project, named by how it was reached, such as `httpx.Client().get`.
+    """Something from outside the project, named by its access path, as `httpx.Client().get`.
 
     `address` and `traits` are what a client or a connection was made with.
     """
@@ -201,7 +199,7 @@ class Instance(Value):
 
 
 class Closure(Value):
-    """A function of the project, with the variables it has closed over. A lambda's scope is the one around it."""
+    """A function of the project, with its free variables. A lambda has the scope around it."""
 
     __slots__ = ("captured", "node", "scope", "tainted", "weight")
 
@@ -221,7 +219,7 @@ class Closure(Value):
 
 
 class Bound(Value):
-    """Something callable with its first arguments given: a bound method, or a `functools.partial`."""
+    """A callable with its first arguments given: a bound method, or a `functools.partial`."""
 
     __slots__ = ("arguments", "callee", "tainted", "weight")
 
@@ -260,13 +258,13 @@ def constant_of(value: Value | None) -> str | None:
 
 
 def texts_of(value: Value) -> list[Text]:
-    """Return each text that a value may be. An object that is no text counts as unknown text, and `None` as nothing."""
+    """Return each text that a value may be. Any object is unknown text, and `None` is nothing."""
     kept = (option for option in options_of(value) if type(option) not in (Singleton, Condition))
     return [option if type(option) is Text else UNKNOWN for option in kept]
 
 
 def taints_of(value: Value) -> Iterator[Taint]:
-    """Return the marks of a text, or of all the texts that a container holds."""
+    """Return the taints of a text, or of all the texts that a container holds."""
     if type(value) is Text:
         for part in value.parts:
             if type(part) is Taint:

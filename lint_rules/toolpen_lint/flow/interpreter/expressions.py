@@ -47,7 +47,7 @@ from toolpen_lint.flow.interpreter.objects import call_method, call_super
 from toolpen_lint.flow.library.code import look_up
 from toolpen_lint.flow.state import guards
 from toolpen_lint.flow.state.attributes import attribute
-from toolpen_lint.flow.state.call import Arguments, Call
+from toolpen_lint.flow.state.frame import Arguments, Call
 from toolpen_lint.flow.state.environment import is_environment, read_variable
 from toolpen_lint.flow.state.formatting import percent_format
 from toolpen_lint.flow.state.frame import Frame
@@ -80,9 +80,9 @@ def _constant(frame: Frame, node: ast.Constant) -> Value:
         return Text((value,))
     if type(value) is int and 20 < value < 65536:
         return _NUMBERS.setdefault(str(value), Text((str(value),)))  # It may be a port.
-    return (
-        NONE if value is None else TRUE if value is True else FALSE if value is False else UNKNOWN
-    )
+    if type(value) is bool:
+        return TRUE if value else FALSE
+    return NONE if value is None else UNKNOWN
 
 
 def _formatted(frame: Frame, node: ast.JoinedStr) -> Value:
@@ -126,11 +126,9 @@ def _subscript(frame: Frame, node: ast.Subscript) -> Value:
         return look_up(Call(frame, node, {}), value.name.removesuffix(".__dict__"), key)
     if key.tainted and type(value) is Container and value.keys is NONE and value.entries:
         frame.assume(facts_about(key, ALL_SINKS))  # Any key but the table's own would have raised.
-    place = (
-        index.value
-        if type(index) is ast.Constant and type(index.value) is int
-        else constant_of(key)
-    )
+    place: str | int | None = constant_of(key)
+    if type(index) is ast.Constant and type(index.value) is int:
+        place = index.value
     return item(value, place)
 
 
@@ -155,19 +153,16 @@ def operate(left: Value, operator: ast.operator, right: Value) -> Value:
     ):
         return UNKNOWN
     if kind is ast.Add:
-        return (
-            extended(Container({}, element_of(left)), right)
-            if type(right) is Container
-            else concatenate((left, right))
-        )
+        if type(right) is Container:
+            return extended(Container({}, element_of(left)), right)
+        return concatenate((left, right))
     if kind is ast.Div:
         return join_path((left, right))
     if kind is ast.Mod:
         return percent_format(left, right)
     if kind is ast.Sub and left.tainted and not right.tainted:
-        return union_pair(
-            derived(left), negated(guards.all_within(left, right))
-        )  # As in `set(columns) - ALLOWED`.
+        # As in `set(columns) - ALLOWED`.
+        return union_pair(derived(left), negated(guards.all_within(left, right)))
     if kind is ast.Mult:
         return list_of(element_of(left)) if type(left) is Container else derived(left)
     return derived_from_all((left, right)) if kind is ast.BitOr else UNKNOWN
@@ -187,11 +182,8 @@ def _boolean(frame: Frame, node: ast.BoolOp) -> Value:
         sides = outcomes(value)
         onward, stop = sides[goes_on], sides[1 - goes_on]
         if stop is not None:
-            stopped = (
-                combined_facts(gathered, stop)
-                if stopped is None
-                else common_facts(stopped, combined_facts(gathered, stop))
-            )
+            holding = combined_facts(gathered, stop)
+            stopped = holding if stopped is None else common_facts(stopped, holding)
         if operand is node.values[-1] or onward is None:
             results += options_of(value)
         elif stop is not None:
@@ -209,7 +201,7 @@ def _boolean(frame: Frame, node: ast.BoolOp) -> Value:
 
 
 def _stopping(operand: Value, goes_on: int) -> list[Value]:
-    """Return what an operand may be if it is the result. That of `and` is empty, and so harmless."""
+    """Return what an operand may be if it is the result. That of `and` is empty, and so safe."""
     if goes_on == 0:
         return [
             option if type(option) is Singleton else UNKNOWN

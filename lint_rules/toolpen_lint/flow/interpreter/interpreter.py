@@ -1,4 +1,4 @@
-"""Calling the project's functions on abstract values, within limits, and remembering what each call gave."""
+"""Calling the project's functions on abstract values, through cached function summaries."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ from toolpen_lint.flow.interpreter.objects import call_method, construct
 from toolpen_lint.flow.interpreter.purity import can_be_skipped
 from toolpen_lint.flow.interpreter.statements import run_block
 from toolpen_lint.flow.library.dispatch import call_library, call_unknown
-from toolpen_lint.flow.state.call import Call
+from toolpen_lint.flow.state.frame import Call
 from toolpen_lint.flow.state.definitions import run_decorators
 from toolpen_lint.flow.state.frame import Frame, State
 from toolpen_lint.flow.state.names import declared, holds_scratch_path
@@ -46,7 +46,7 @@ class _OutOfSteps(Exception):
 
 
 class Interpreter:
-    """One run over all that a tool reaches. What it learns is kept in each scope's memo, for the next tool."""
+    """One run over all that a tool reaches. Its summaries stay in each scope, for the next tool."""
 
     evaluate = staticmethod(evaluate)
     run = staticmethod(run_block)
@@ -75,7 +75,7 @@ class Interpreter:
         return known[self._may_skip], is_new
 
     def finish(self) -> None:
-        """Forget what holds only for this tool, so that no result depends on which tool was read first."""
+        """Drop the partial summaries, so that no result depends on which tool came first."""
         for known in self._made:
             if known[self._may_skip].is_partial:
                 del known[self._may_skip]
@@ -103,9 +103,8 @@ class Interpreter:
             return union(
                 [self.call(option, call) for option in callee.options if option is not NONE]
             )
-        if (
-            type(callee) is Instance
-        ):  # A tool's object is called through its framework's `__call__`.
+        if type(callee) is Instance:
+            # A tool's object is called through its framework's `__call__`.
             name = next(
                 (name for name in ("__call__", "forward", "_run") if callee.of.member(name)), None
             )
@@ -114,7 +113,7 @@ class Interpreter:
         return call_unknown(call, getattr(getattr(call.node, "func", None), "attr", ""))
 
     def run_tool(self, frame: Frame, function: Closure, call: Call) -> None:
-        """Run the tool's own function. Its arguments keep their marks, so nothing is remembered."""
+        """Run the tool's own function. Its arguments keep their taints, so nothing is remembered."""
         if self._may_skip and can_be_skipped(function, call.arguments.values()):
             _skip(function, call)
             return
@@ -289,7 +288,7 @@ def _skip(function: Closure, call: Call) -> Value:
 
 
 def _outer(function: Closure) -> Scope:
-    """Return the scope in which a function's free names are looked up. The body of a class is not one."""
+    """Return the scope in which a function's free names are looked up, which is never a class."""
     scope = function.scope
     if scope.node is function.node and scope.parent is not None:
         scope = scope.parent

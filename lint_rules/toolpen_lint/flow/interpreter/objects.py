@@ -22,7 +22,8 @@ from toolpen_lint.flow.domain.values import (
 from toolpen_lint.flow.library.databases import connection_method
 from toolpen_lint.flow.library.methods import container_method, text_method
 from toolpen_lint.flow.state.attributes import attribute, bind
-from toolpen_lint.flow.state.call import Call, expand
+from toolpen_lint.flow.state.frame import Call
+from toolpen_lint.flow.library.tables import expand
 from toolpen_lint.flow.state.environment import settings_of
 from toolpen_lint.flow.state.frame import Frame
 from toolpen_lint.flow.state.variables import change
@@ -45,7 +46,10 @@ _SCRATCH = "<object>"
 
 
 def call_method(receiver: Value, name: str, call: Call, written: ast.expr | None) -> Value:
-    """Return the result of `receiver.name(...)`. `written` is the receiver's expression, for a method that changes it."""
+    """Return the result of `receiver.name(...)`.
+
+    `written` is the receiver's expression, for a method that changes it.
+    """
     frame = call.frame
     if type(receiver) is Text:
         return text_method(receiver, name, call, written)
@@ -58,14 +62,13 @@ def call_method(receiver: Value, name: str, call: Call, written: ast.expr | None
         return union([call_method(option, name, call, written) for option in options])
     if type(receiver) is Library:
         connection_method(receiver, name, call, written)
-    if (
-        type(receiver) is Closure and name in _FRAMEWORK_CALLS
-    ):  # One tool calls another through its framework.
+    if type(receiver) is Closure and name in _FRAMEWORK_CALLS:
+        # One tool calls another through its framework.
         given = call.first
         is_packed = type(given) is Container and given.keys and len(call.arguments) == 1
-        return call.invoke(
-            receiver, given.entries if is_packed and type(given) is Container else call.arguments
-        )
+        if is_packed and type(given) is Container:
+            return call.invoke(receiver, given.entries)
+        return call.invoke(receiver, call.arguments)
     method = attribute(frame, receiver, name, call.node)
     if type(receiver) is Instance:
         if type(method) is Bound and method.arguments.get(0) is receiver:
@@ -80,9 +83,8 @@ def call_method(receiver: Value, name: str, call: Call, written: ast.expr | None
         and name in ("model_validate", "parse_obj")
     ):
         given = call.first
-        return call.invoke(
-            receiver, given.entries if type(given) is Container else {}, {"**": given}
-        )
+        fields = given.entries if type(given) is Container else {}
+        return call.invoke(receiver, fields, {"**": given})
     return frame.interpreter.call(method, call)
 
 
@@ -108,7 +110,7 @@ def call_super(name: str, call: Call) -> Value:
 
 
 def construct(cls: Class, call: Call, then: tuple[str, ...] = ()) -> Value:
-    """Make an object as calling its class would, then run those of the methods `then` that it has."""
+    """Make an object as calling its class would, then run those methods of `then` that it has."""
     frame, written = call.frame, ast.Name(_SCRATCH)
     bases = [base.qualified for base in cls.lineage if not isinstance(base, Class)]
     if any(base.endswith("Enum") for base in bases):
@@ -154,7 +156,7 @@ def _from_fields(cls: Class, call: Call) -> Value:
 
 
 def _hooks(cls: Class, library_bases: list[str]) -> list[str]:
-    """Return the methods that others call on an object: its validators, the handlers of a parser, or `__iter__`."""
+    """Return the methods that others call: validators, a parser's handlers, or `__iter__`."""
     if "flow hooks" not in cls.memo:
         is_called = any(base.endswith(_CALLING_BASES) for base in library_bases)
         cls.memo["flow hooks"] = [

@@ -1,7 +1,7 @@
-"""Telling from its text that a function can do nothing that a rule asks about.
+"""A quick test, from its text, that a function has no effect that a rule asks about.
 
-Most of what tools call only formats and converts, and reading it closely would be most of the linter's work. A wrong
-"no" only costs time, so every doubt is answered that way.
+Most of what tools call only formats and converts, and interpreting that would be most of the
+linter's work. A wrong "no" only costs time, so every doubt is answered that way.
 """
 
 from __future__ import annotations
@@ -25,7 +25,8 @@ from toolpen_lint.flow.library import code, databases, files, network, processes
 from toolpen_lint.project.module import Module
 from toolpen_lint.project.scopes import Class, External, Function, Scope, Variable
 
-MIN_SKIPPED_LINES = 25  # Lines, with all that it calls. Checks and builders of paths and addresses are mostly shorter.
+# With all that it calls. Sanitizers, and builders of paths and URLs, are mostly shorter.
+MIN_SKIPPED_LINES = 25
 _FUNCTIONS = frozenset({"open", "eval", "exec", "__import__", "globals"})
 _METHODS = frozenset(
     {
@@ -46,7 +47,8 @@ _METHODS = frozenset(
 _STATEMENTS = databases.EXECUTING | databases.QUERYING
 # Each pattern starts with plain text, which is found many times sooner.
 _REQUEST = re.compile(
-    r"\.(?i:(?<=session\.)|(?<=client\.|driver\.)|(?<=http\.))(?:get|post|put|patch|delete|head|request)\("
+    r"\.(?i:(?<=session\.)|(?<=client\.|driver\.)|(?<=http\.))"
+    r"(?:get|post|put|patch|delete|head|request)\("
 )
 _ADDRESS = re.compile(r"\(\s*f?.https?:")
 _NO_WORD = str.maketrans(dict.fromkeys(string.punctuation.replace("_", ""), " "))
@@ -67,11 +69,9 @@ def _is_data(value: Value) -> bool:
         )
     if type(value) is Instance:
         return _pure_lines(value.of) > 0 and all(map(_is_data, value.fields.values()))
-    return (
-        all(map(_is_data, value.options))
-        if type(value) is Union
-        else type(value) in (Text, Singleton)
-    )
+    if type(value) is Union:
+        return all(map(_is_data, value.options))
+    return type(value) in (Text, Singleton)
 
 
 def _pure_lines(start: Scope) -> int:
@@ -106,7 +106,9 @@ def _named_by(module: Module, node: ast.AST) -> Iterator[tuple[Module, ast.AST] 
     if _shows_effect(text, words):
         yield None
         return
-    for word in sorted(words & module.bindings.keys()) if "*" not in module.bindings else [""]:
+    if "*" in module.bindings:
+        yield None
+    for word in sorted(words & module.bindings.keys()):
         symbol = module.own(word)
         if isinstance(symbol, External):
             if _may_have_effect(symbol.qualified, words):

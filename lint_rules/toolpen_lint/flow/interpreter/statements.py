@@ -123,7 +123,7 @@ def _if(frame: Frame, node: ast.If) -> bool:
 
 
 def _is_setting(node: ast.expr, value: Value) -> bool:
-    """Return whether a test is of a setting that was never seen to be off, as in `if self.root: check(path)`."""
+    """Return whether a test is of a setting that is never seen to be off, as `if self.root:`."""
     return (
         type(node) is ast.Attribute
         and not value.tainted

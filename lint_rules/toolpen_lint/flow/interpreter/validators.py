@@ -6,7 +6,7 @@ import ast
 
 from toolpen_lint.flow.domain.values import Namespace, Value
 from toolpen_lint.flow.state.attributes import attribute
-from toolpen_lint.flow.state.call import Call
+from toolpen_lint.flow.state.frame import Call
 from toolpen_lint.flow.state.frame import Frame
 from toolpen_lint.project.scopes import Class, Function, last_name
 from toolpen_lint.tools.parameters import Parameter
@@ -24,7 +24,8 @@ def validated(frame: Frame, value: Value, parameter: Parameter, model: Class | N
             outside.is_tool = True
             check = frame.interpreter.evaluate(outside, node.args[0])
             value = frame.interpreter.call(check, Call(outside, node, {0: value}))
-    for method in _field_validators(model, parameter.name) if model else ():
+    methods = _field_validators(model, parameter.name) if model else []
+    for method in methods:
         outside = Frame(frame.interpreter, method.parent, method.module, frame.summary, {})
         outside.is_tool = True
         owner = Namespace(method.parent)

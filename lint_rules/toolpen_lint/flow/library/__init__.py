@@ -1,1 +1,1 @@
-"""What the standard library and well-known packages do with their arguments, one module for each kind of work."""
+"""Models of library functions: the sources, sinks and sanitizers, and how taint passes through."""

@@ -6,7 +6,8 @@ from toolpen_lint.flow.domain.containers import as_container, element_of, list_o
 from toolpen_lint.flow.domain.facts import NO_FACTS, outcomes, with_facts
 from toolpen_lint.flow.domain.operations import widened
 from toolpen_lint.flow.domain.values import UNKNOWN, Bound, Closure, Library, Value, options_of
-from toolpen_lint.flow.state.call import Arguments, Call, table
+from toolpen_lint.flow.state.frame import Arguments, Call
+from toolpen_lint.flow.library.tables import FunctionModel, table
 
 _PASSING = ("run_until_complete", "create_task", "enter_context", "enter_async_context")
 _RUNNING = ("submit", "start_soon", "call_soon", "run_sync")
@@ -59,7 +60,7 @@ def by_method(call: Call, method: str) -> Value | None:
     return _map(call) if method in _MAPPING else None
 
 
-MODELS = table(
+MODELS: dict[str, FunctionModel] = table(
     ("asyncio.to_thread anyio.{run,to_thread.run_sync} trio.{run,to_thread.run_sync}", _run),
     ("{starlette,fastapi}.concurrency.run_in_threadpool", _run),
     ("functools.partial", lambda call: widened(Bound(call.first, _after(call, 0)))),

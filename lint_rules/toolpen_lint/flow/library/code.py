@@ -15,7 +15,8 @@ from toolpen_lint.flow.domain.values import (
     texts_of,
 )
 from toolpen_lint.flow.library.files import access
-from toolpen_lint.flow.state.call import Call, table
+from toolpen_lint.flow.state.frame import Call
+from toolpen_lint.flow.library.tables import FunctionModel, table
 from toolpen_lint.flow.state.names import value_of
 from toolpen_lint.project.scopes import External
 
@@ -111,19 +112,22 @@ def _compile(call: Call) -> Value:
     return call.first if constant_of(call.first) is None else UNKNOWN
 
 
-MODELS = table(
+MODELS: dict[str, FunctionModel] = table(
     (
-        "eval exec runpy.{run_path,run_module} timeit.timeit code.Interactive{Interpreter,Console}().{runsource,push}",
+        "eval exec runpy.{run_path,run_module} timeit.timeit "
+        "code.Interactive{Interpreter,Console}().{runsource,push}",
         _evaluate,
     ),
     ("code.Interactive{Interpreter,Console}", lambda call: Library(f"{call.name}()")),
     # Each of these hands its text to `eval`, or can reach it.
     (
-        "sympy.{sympify,parse_expr,S} sympy.parsing.sympy_parser.parse_expr {pandas.eval,numexpr.evaluate}",
+        "sympy.{sympify,parse_expr,S} sympy.parsing.sympy_parser.parse_expr "
+        "pandas.eval numexpr.evaluate",
         _evaluate,
     ),
     (
-        "jinja2.{Template,Environment().from_string} mako.template.Template flask.render_template_string",
+        "jinja2.{Template,Environment().from_string} mako.template.Template "
+        "flask.render_template_string",
         _evaluate,
     ),
     ("langchain_experimental.{utilities,utilities.python}.PythonREPL().run", _evaluate),

@@ -23,7 +23,8 @@ from toolpen_lint.flow.domain.values import (
 from toolpen_lint.flow.library.code import look_up
 from toolpen_lint.flow.state import guards
 from toolpen_lint.flow.state.attributes import attribute
-from toolpen_lint.flow.state.call import Call, table
+from toolpen_lint.flow.state.frame import Call
+from toolpen_lint.flow.library.tables import FunctionModel, table
 from toolpen_lint.flow.state.environment import is_environment, read_variable, variable
 from toolpen_lint.flow.state.variables import with_field
 from toolpen_lint.project.scopes import Class, Function
@@ -98,16 +99,16 @@ def _getattr(call: Call) -> Value:
             found.append(attribute(call.frame, owner, name.constant, call.node))
         elif type(owner) is Instance:  # As in `getattr(self, f"do_{action}")`.
             for base in owner.of.lineage:
-                for method in base.children.values() if isinstance(base, Class) else ():
+                methods = base.children.values() if isinstance(base, Class) else ()
+                for method in methods:
                     is_meant = method.node.name.startswith(
                         name.prefix
                     ) and not method.node.name.startswith("__")
                     if isinstance(method, Function) and is_meant:
                         found.append(attribute(call.frame, owner, method.node.name, call.node))
         elif type(owner) is Library and owner.name.startswith(("requests", "httpx", "aiohttp")):
-            found.append(
-                attribute(call.frame, owner, "get", call.node)
-            )  # Which verb it is makes no difference.
+            # Which verb it is makes no difference.
+            found.append(attribute(call.frame, owner, "get", call.node))
         elif type(owner) is Library:
             found.append(look_up(call, owner.name, name))
         elif type(owner) is Namespace:  # As in `getattr(actions, name)`.
@@ -177,7 +178,7 @@ def _parsed(call: Call) -> Value:
     return derived(call.first)
 
 
-MODELS = table(
+MODELS: dict[str, FunctionModel] = table(
     (
         "copy.{copy,deepcopy} contextlib.{closing,aclosing,nullcontext} types.MappingProxyType",
         _same,

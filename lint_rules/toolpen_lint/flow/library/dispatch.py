@@ -24,7 +24,8 @@ from toolpen_lint.flow.library import (
     processes,
     texts,
 )
-from toolpen_lint.flow.state.call import Call, FunctionModel, expand
+from toolpen_lint.flow.state.frame import Call
+from toolpen_lint.flow.library.tables import FunctionModel, expand
 
 MODELS: dict[str, FunctionModel] = {
     name: model
@@ -66,7 +67,7 @@ def call_library(function: Library, call: Call) -> Value:
         return result
     if name.startswith(_TEXT_MODULES):
         return derived_from_all(call.arguments.values())
-    # A client's or connection's settings pass to what it makes. The standard library's other results are plain data.
+    # A client's settings pass to what it makes. The standard library's other results are data.
     if package in sys.stdlib_module_names and package not in (
         "logging",
         "sqlite3",
@@ -78,9 +79,9 @@ def call_library(function: Library, call: Call) -> Value:
 
 
 def call_unknown(call: Call, method: str = "") -> Value:
-    """Return the result of a call to something unknown, which the method's name and the arguments may give away."""
+    """Return the result of calling something unknown, judged by its name and arguments."""
     for value in call.arguments.values():
-        for option in () if type(value) is Text else options_of(value):
+        for option in options_of(value):
             if type(option) is Closure or type(option) is Bound:
                 call.invoke(option, {}, {"*": UNKNOWN})
     if not method or not call.arguments:

@@ -29,7 +29,8 @@ from toolpen_lint.flow.domain.values import (
     literal,
     texts_of,
 )
-from toolpen_lint.flow.state.call import Call, FunctionModel, expand, table
+from toolpen_lint.flow.state.frame import Call
+from toolpen_lint.flow.library.tables import FunctionModel, expand, table
 from toolpen_lint.flow.state.guards import COMMON_PATH
 from toolpen_lint.flow.state.names import SCRATCH, SHARED_SCRATCH, own_path
 
@@ -149,7 +150,7 @@ def by_method(call: Call, method: str) -> Value | None:
     return UNKNOWN
 
 
-MODELS = table(
+MODELS: dict[str, FunctionModel] = table(
     (
         "open {io,codecs,gzip,bz2,lzma,tarfile,aiofiles,wave}.open anyio.open_file zipfile.ZipFile pathlib.Path.open",
         _open,

@@ -45,7 +45,8 @@ from toolpen_lint.flow.library import files
 from toolpen_lint.flow.library.databases import ANY_DATABASE
 from toolpen_lint.flow.library.dispatch import call_unknown
 from toolpen_lint.flow.state import guards
-from toolpen_lint.flow.state.call import Call, expand
+from toolpen_lint.flow.state.frame import Call
+from toolpen_lint.flow.library.tables import expand
 from toolpen_lint.flow.state.formatting import brace_format
 from toolpen_lint.flow.state.variables import change
 
@@ -53,7 +54,7 @@ TextMethod = Callable[[Text, Call], Value]
 
 
 def text_method(text: Text, name: str, call: Call, written: ast.expr | None) -> Value:
-    """Return the result of a method of a string or a path, or of an object of which nothing is known."""
+    """Return the result of a method of a string, a path or an unknown object."""
     call.name = name
     if name in ("write", "write_text") and call.first.tainted:
         call.frame.written = call.first
@@ -83,11 +84,9 @@ def _stripped(text: Text, call: Call) -> Value:
 
 
 def _recased(text: Text, call: Call) -> Value:
-    return (
-        literal(getattr(text.constant, call.name)())
-        if text.constant is not None
-        else derived(text, form=EQUIVALENT)
-    )
+    if text.constant is not None:
+        return literal(getattr(text.constant, call.name)())
+    return derived(text, form=EQUIVALENT)
 
 
 def _replace(text: Text, call: Call) -> Value:
@@ -149,9 +148,12 @@ def _relative_to(path: Text, call: Call) -> Value:
 
 
 def _using(kind: Kind) -> TextMethod:
-    return lambda path, call: (
-        files.access(call, kind, path) if path is not UNKNOWN or kind != Kind.STAT else UNKNOWN
-    )
+    def method(path: Text, call: Call) -> Value:
+        if path is UNKNOWN and kind == Kind.STAT:
+            return UNKNOWN
+        return files.access(call, kind, path)
+
+    return method
 
 
 def _open(path: Text, call: Call) -> Value:
@@ -186,14 +188,16 @@ TEXT_METHODS: dict[str, TextMethod] = {
         {
             "{,l,r}strip remove{prefix,suffix}": _stripped,
             "lower upper casefold title capitalize": _recased,
-            "encode decode expanduser as_posix absolute copy get_secret_value geturl result": lambda text, call: (
+            "encode decode expanduser as_posix absolute copy": lambda text, call: text,
+            "get_secret_value geturl result": lambda text, call: (
                 text
             ),
             "replace": _replace,
             "format format_map {,safe_}substitute": _format,
             "join": _join,
             "{,r}split splitlines {,r}partition": _split,
-            "count find rfind index total_seconds hexdigest strftime isoformat": lambda text, call: (
+            "count find rfind index total_seconds": lambda text, call: UNKNOWN,
+            "hexdigest strftime isoformat": lambda text, call: (
                 UNKNOWN
             ),
             "startswith": lambda text, call: (
@@ -240,11 +244,10 @@ def container_method(
     elif name == "insert":
         is_first = getattr(call.written.get(0), "value", None) == 0
         items = [call.get(1), *container.entries.values()]
-        changed = (
-            sequence(items, container.rest)
-            if is_first
-            else with_item(container, UNKNOWN, call.get(1))
-        )
+        if is_first:
+            changed = sequence(items, container.rest)
+        else:
+            changed = with_item(container, UNKNOWN, call.get(1))
     elif name == "setdefault":
         result = item(container, constant_of(given), call.get(1))
         changed = with_item(container, given, result)

@@ -18,7 +18,8 @@ from toolpen_lint.flow.domain.values import (
     texts_of,
 )
 from toolpen_lint.flow.library.files import access, content_of
-from toolpen_lint.flow.state.call import Call, FunctionModel, table
+from toolpen_lint.flow.state.frame import Call
+from toolpen_lint.flow.library.tables import FunctionModel, table
 from toolpen_lint.flow.state.environment import read_variable
 
 # Packages that exist to reach some service, at hosts that the calling code does not name.
@@ -168,7 +169,7 @@ def by_method(call: Call, method: str) -> Value | None:
     return content_of(address)
 
 
-MODELS = table(
+MODELS: dict[str, FunctionModel] = table(
     (f"{_REQUESTS}.{_ANY_VERB}", _request(0, has_default_timeout=False)),
     (f"{_REQUESTS}.request urllib3.PoolManager().request", _request(1, has_default_timeout=False)),
     (

@@ -19,7 +19,8 @@ from toolpen_lint.flow.domain.values import (
     options_of,
 )
 from toolpen_lint.flow.library.network import check_timeout
-from toolpen_lint.flow.state.call import Call, table
+from toolpen_lint.flow.state.frame import Call
+from toolpen_lint.flow.library.tables import FunctionModel, table
 from toolpen_lint.flow.state.names import holds_scratch_path
 
 _SHELLS = r"(ba|z|da|k|fi)?sh|cmd(\.exe)?|powershell(\.exe)?|pwsh"
@@ -126,7 +127,7 @@ def _spawn(call: Call) -> Value:
     return UNKNOWN
 
 
-MODELS = table(
+MODELS: dict[str, FunctionModel] = table(
     ("os.spawn{l,le,lp,lpe,v,ve,vp,vpe} pty.spawn", _spawn),
     ("subprocess.Popen().{communicate,stdin.write}", _feed),
     (

@@ -27,7 +27,8 @@ from toolpen_lint.flow.domain.values import (
     constant_of,
 )
 from toolpen_lint.flow.state.attributes import attribute
-from toolpen_lint.flow.state.call import Call, FunctionModel, table
+from toolpen_lint.flow.state.frame import Call
+from toolpen_lint.flow.library.tables import FunctionModel, table
 
 _PATTERN = "re.compile()"
 
@@ -79,22 +80,16 @@ def _match(call: Call) -> Value:
     method = call.name.rpartition(".")[2]
     is_from_start = method != "search" or pattern.startswith(("^", r"\A"))
     allowed = safe_if_matching(pattern)
-    proved = (
-        allowed
-        if method == "fullmatch" or (is_from_start and pattern.endswith(("$", r"\Z", r"\z")))
-        else 0
-    )
+    is_to_end = method == "fullmatch" or pattern.endswith(("$", r"\Z", r"\z"))
+    proved = allowed if is_from_start and is_to_end else 0
     if is_from_start and _fixes_host(pattern):
         proved |= URL
     lacking = safe_if_lacking(pattern) if method == "search" else 0
     found = condition(
         facts_about(text, proved), facts_about(text, lacking) if lacking else NO_FACTS
     )
-    return (
-        Union((derived(text, allowed), found))
-        if type(found) is not Union
-        else derived(text, allowed)
-    )
+    groups = derived(text, allowed)
+    return groups if type(found) is Union else Union((groups, found))
 
 
 def _fixes_host(pattern: str) -> bool:
@@ -118,9 +113,10 @@ def _substitute(call: Call) -> Value:
     return derived_from_all((cleaned, replacement))
 
 
-MODELS = table(
+MODELS: dict[str, FunctionModel] = table(
     (
-        "str os.{fspath,fsdecode} textwrap.dedent inspect.cleandoc httpx.URL yarl.URL pydantic.SecretStr",
+        "str os.{fspath,fsdecode} textwrap.dedent inspect.cleandoc httpx.URL yarl.URL "
+        "pydantic.SecretStr",
         _text,
     ),
     ("bytes bytearray format os.fsencode codecs.{decode,encode} html.unescape", _derived),
@@ -129,12 +125,14 @@ MODELS = table(
         _derived,
     ),
     (
-        "{zlib,gzip,bz2,lzma}.decompress textwrap.{indent,fill,shorten} subprocess.list2cmdline pprint.pformat",
+        "{zlib,gzip,bz2,lzma}.decompress textwrap.{indent,fill,shorten} "
+        "subprocess.list2cmdline pprint.pformat",
         _derived,
     ),
     ("unicodedata.normalize", lambda call: derived(call.get(1))),
     (
-        "urllib.parse.{urlparse,urlsplit,unquote,unquote_plus,urldefrag,parse_qs} yaml.{dump,safe_dump}",
+        "urllib.parse.{urlparse,urlsplit,unquote,unquote_plus,urldefrag,parse_qs} "
+        "yaml.{dump,safe_dump}",
         _derived,
     ),
     ("io.{BytesIO,StringIO}", _escaping(PATH)),  # A stream stands where a path could, and is none.

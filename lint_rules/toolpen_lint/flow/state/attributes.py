@@ -21,7 +21,7 @@ from toolpen_lint.flow.domain.values import (
     Value,
     literal,
 )
-from toolpen_lint.flow.state.call import Call
+from toolpen_lint.flow.state.frame import Call
 from toolpen_lint.flow.state.frame import Frame
 from toolpen_lint.flow.state.guards import PARENTS, address_property
 from toolpen_lint.flow.state.names import CONTEXT, declared, value_of
@@ -29,7 +29,7 @@ from toolpen_lint.project.scopes import Class, Function, Symbol, Variable, last_
 
 MAX_NAME_LENGTH = 160
 _PROPERTIES = frozenset({"property", "cached_property", "computed_field"})
-# What the parts of a path or an address are safe against.
+# What the parts of a path or an address are safe for.
 _SAFE_PARTS = {"name": PATH, "stem": PATH, "suffix": PATH, "suffixes": PATH, "port": ALL_SINKS}
 
 
@@ -52,11 +52,9 @@ def attribute(frame: Frame, value: Value, name: str, node: ast.AST) -> Value:
         return union(
             [attribute(frame, option, name, node) for option in value.options if option is not NONE]
         )
-    return (
-        value
-        if type(value) is Closure and name in ("fn", "func", "__wrapped__")
-        else derived(value)
-    )
+    if type(value) is Closure and name in ("fn", "func", "__wrapped__"):
+        return value
+    return derived(value)
 
 
 def _of_text(text: Text, name: str) -> Value:
@@ -92,7 +90,7 @@ def _of_instance(frame: Frame, instance: Instance, name: str, node: ast.AST) -> 
 
 
 def inherited(instance: Instance, name: str) -> Value:
-    """Return what an object has from a library's client class, such as `get` from `requests.Session`."""
+    """Return what an object inherits from a library's client, as `get` from `requests.Session`."""
     for base in instance.of.lineage:
         if not isinstance(base, Class) and base.qualified.endswith(("Session", "Client")):
             return Library(f"{base.qualified}().{name}", instance.fields.get("base_url", UNKNOWN))
@@ -102,7 +100,7 @@ def inherited(instance: Instance, name: str) -> Value:
 def bind(
     frame: Frame, symbol: Symbol, owner: Instance | Namespace, node: ast.AST, name: str
 ) -> Value:
-    """Return a member of a class or module as it is seen through `owner`: a method comes with its first argument."""
+    """Return a member of a class or module as seen through `owner`, which binds a method."""
     value = value_of(frame, symbol, node, name)
     if not isinstance(symbol, Function) or symbol.owner is None:
         return value

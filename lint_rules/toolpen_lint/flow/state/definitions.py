@@ -6,7 +6,7 @@ import ast
 from functools import partial
 
 from toolpen_lint.flow.domain.values import UNKNOWN
-from toolpen_lint.flow.state.call import Call
+from toolpen_lint.flow.state.frame import Call
 from toolpen_lint.flow.state.frame import Frame
 from toolpen_lint.project.scopes import Class, External, Function
 from toolpen_lint.tools.registrations import registrar_of
@@ -17,7 +17,7 @@ def run_decorators(frame: Frame, decorators: list[ast.expr]) -> None:
     interpreter = frame.interpreter
     for decorator in decorators:
         symbol = frame.scope.resolve(getattr(decorator, "func", decorator))
-        # What only registers a function, with a framework or an application, is no part of a call to it.
+        # A decorator that only registers a function is no part of a call to it.
         if symbol is None or (
             not isinstance(symbol, Function) and registrar_of(decorator, frame.scope)
         ):
@@ -39,10 +39,8 @@ def use_class(frame: Frame, cls: Class, node: ast.AST) -> None:
 
 def _run_head(frame: Frame, node: ast.ClassDef) -> None:
     for part in (*node.bases, *(keyword.value for keyword in node.keywords)):
-        if frame.scope.qualify(part) not in (
-            "smolagents.Tool",
-            "smolagents.tools.Tool",
-        ):  # It only makes a tool.
+        # smolagents' base only makes a tool.
+        if frame.scope.qualify(part) not in ("smolagents.Tool", "smolagents.tools.Tool"):
             frame.interpreter.evaluate(
                 frame, part.value if isinstance(part, ast.Subscript) else part
             )

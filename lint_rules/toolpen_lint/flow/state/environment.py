@@ -18,7 +18,7 @@ from toolpen_lint.flow.domain.taint import (
     Taint,
 )
 from toolpen_lint.flow.domain.values import UNKNOWN, Library, Text, Value, literal, texts_of
-from toolpen_lint.flow.state.call import Arguments, Call
+from toolpen_lint.flow.state.frame import Arguments, Call
 from toolpen_lint.flow.state.frame import Frame
 from toolpen_lint.project.constants import constant
 from toolpen_lint.project.scopes import Class
@@ -26,7 +26,7 @@ from toolpen_lint.tools.parameters import model_fields
 
 
 def is_opt_out(name: str) -> bool:
-    """Return whether a variable is a switch such as `ALLOW_UNSAFE_PATHS`, by which an operator gives up a check."""
+    """Return whether a variable, such as `ALLOW_UNSAFE_PATHS`, lets an operator drop a check."""
     return "UNSAFE" in name or "INSECURE" in name
 
 
@@ -41,11 +41,13 @@ def read_variable(frame: Frame, node: ast.AST, name: Value) -> Value:
 
 
 def settings_of(cls: Class, call: Call) -> Arguments:
-    """Read the variables without which a pydantic `BaseSettings` cannot be made, and give them by field."""
+    """Read the variables that a pydantic `BaseSettings` requires, and return them by field."""
     texts = "\n".join(base.text for base in cls.lineage if isinstance(base, Class))
     prefix = re.search(r"""env_prefix["']?\s*[=:]\s*(?:["'](\w*)["'])?""", texts)
     found: Arguments = {}
-    for field in () if call.unplaced or (prefix and prefix[1] is None) else model_fields(cls):
+    if call.unplaced or (prefix and prefix[1] is None):
+        return found
+    for field in model_fields(cls):
         alias = field.field_option("validation_alias") or field.field_option("alias")
         name = constant(*alias) if alias else (prefix[1] if prefix else "") + field.name
         is_given = (
@@ -58,9 +60,8 @@ def settings_of(cls: Class, call: Call) -> Arguments:
 
 
 def value_of_variable(name: Value) -> Value:
-    return union(
-        [variable(text.constant) if text.constant else _named_by(text) for text in texts_of(name)]
-    )
+    values = [variable(t.constant) if t.constant else _named_by(t) for t in texts_of(name)]
+    return union(values)
 
 
 def variable(name: str) -> Text:

@@ -8,7 +8,7 @@ from string import Formatter
 from toolpen_lint.flow.domain.containers import item
 from toolpen_lint.flow.domain.operations import concatenate, derived, derived_from_all, union
 from toolpen_lint.flow.domain.values import UNKNOWN, Container, Text, Value, literal, texts_of
-from toolpen_lint.flow.state.call import Arguments
+from toolpen_lint.flow.state.frame import Arguments
 
 _PERCENT = r"%(?:\((\w+)\))?[-#0 +]*[\d*]*(?:\.\d+)?([a-zA-Z%])"
 
@@ -44,7 +44,7 @@ def _percent(template: Text, values: Value) -> Value:
 
 
 def brace_format(template: Text, arguments: Arguments, others: Value) -> Value:
-    """Return `template.format(...)`, where `others` stands for any argument that is not known by name or place."""
+    """Return `template.format(...)`. `others` is any argument of unknown name or position."""
     pieces: list[Value] = []
     position = 0
     try:
@@ -61,13 +61,12 @@ def brace_format(template: Text, arguments: Arguments, others: Value) -> Value:
                     )
                     position += not name
                     is_number = bool(style) and str(style).endswith(tuple("bdefgx%"))
-                    pieces.append(
-                        UNKNOWN if is_number else value if name == field else derived(value)
-                    )
+                    if name != field:
+                        value = derived(value)
+                    pieces.append(UNKNOWN if is_number else value)
     except ValueError:
         pieces = []
-    if len(pieces) <= len(
-        template.parts
-    ):  # No field is in sight, so any argument may land anywhere.
+    if len(pieces) <= len(template.parts):
+        # No field is in sight, so any argument may land anywhere.
         return concatenate((template, derived_from_all((*arguments.values(), others))))
     return concatenate(pieces)

@@ -1,21 +1,38 @@
-"""The state of one function while it is being read."""
+"""The state of one function, and of one call, during interpretation."""
 
 from __future__ import annotations
 
 import ast
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple, Protocol
 
 from toolpen_lint.flow.domain.effects import Effect, Kind, Summary
 from toolpen_lint.flow.domain.facts import NO_FACTS, with_facts
 from toolpen_lint.flow.domain.operations import union_pair
 from toolpen_lint.flow.domain.taint import Facts, Step, combined_facts, common_facts
-from toolpen_lint.flow.domain.values import UNKNOWN, Value, taints_of
-
-if TYPE_CHECKING:
-    from toolpen_lint.flow.interpreter.interpreter import Interpreter
-    from toolpen_lint.project.scopes import Scope
+from toolpen_lint.flow.domain.values import UNKNOWN, Library, Value, taints_of
+from toolpen_lint.project.scopes import Scope, last_name
 
 MAX_PARAMETRIC_EFFECTS = 400
+
+
+Arguments = dict[str | int, Value]
+_NO_LIBRARY = Library("")
+
+
+class Evaluator(Protocol):
+    """What the state and the library models need from the interpreter, which builds on them."""
+
+    follows_definitions: bool
+
+    def evaluate(self, frame: Frame, node: ast.expr, /) -> Value: ...
+    def run(self, frame: Frame, body: list[ast.stmt], /) -> bool: ...
+    def call(self, callee: Value, call: Call) -> Value: ...
+    def spend(self, statements: int) -> None: ...
+    def summary_for(self, scope: Scope, key: object) -> tuple[Summary, bool]: ...
+    def guarded(self, frame: Frame, node: ast.AST, work: Callable[[], object]) -> None: ...
+    def note_output(self, frame: Frame, node: ast.AST, value: Value) -> None: ...
+    def note_leak(self, frame: Frame, node: ast.AST, how: str, value: Value) -> None: ...
 
 
 class State(NamedTuple):
@@ -26,14 +43,15 @@ class State(NamedTuple):
 
 
 def merge(states: list[State]) -> State:
-    """Return what is known where several ways through a function meet. The first state is used up."""
+    """Return what is known where several paths meet. The first state is changed in place."""
     variables, facts = states[0]
     for other in states[1:]:
-        for name, value in () if other.variables == variables else other.variables.items():
+        differing = () if other.variables == variables else other.variables.items()
+        for name, value in differing:
             known = variables.get(name)
             if known is value:
                 continue
-            # What one way proved is about to be forgotten, so it goes into the value that came that way.
+            # One path's facts are about to be dropped, so they go into its value.
             if other.facts is not facts:
                 value = with_facts(value, other.facts)
                 known = known and with_facts(known, facts)
@@ -43,11 +61,11 @@ def merge(states: list[State]) -> State:
 
 
 class Frame:
-    """One reading of a function's body, or of the statements that make a variable outside any function."""
+    """One interpretation of a function's body, or of the statements that set an outer variable."""
 
     def __init__(
         self,
-        interpreter: Interpreter,
+        interpreter: Evaluator,
         scope: Scope,
         outer: Scope,
         summary: Summary,
@@ -60,25 +78,22 @@ class Frame:
         self.summary = summary
         self.variables = variables
         self.facts = NO_FACTS
-        self.is_tool = False  # Whether this is the tool's own function, whose arguments are the model's and no slots.
+        # In the tool's own function, arguments are real sources and not placeholders.
+        self.is_tool = False
         self.receiver = ""  # The name of `self`, in a method.
         self.returns: list[tuple[Value, State]] = []
         self.yields: list[Value] = []
         self.loop_exits: list[State] = []
         self.rebound: set[str] = set()
         self.changed: set[str] = set()
-        self.written: Value = (
-            UNKNOWN  # What was last written to a file, in case that file is then run.
-        )
+        self.written: Value = UNKNOWN  # The last text written to a file, in case that is then run.
         self.written_path: Value = UNKNOWN
         self.recorded = 0
         self.nested: set[ast.AST] = set()
 
     def snapshot(self, facts: Facts = NO_FACTS) -> State:
-        """Copy the present state, adding some proofs."""
-        return State(
-            self.variables.copy(), combined_facts(self.facts, facts) if facts else self.facts
-        )
+        """Copy the present state, adding some facts."""
+        return State(self.variables.copy(), combined_facts(self.facts, facts))
 
     def assume(self, facts: Facts) -> None:
         """Take something as proved from here on."""
@@ -111,7 +126,7 @@ class Frame:
         elif self.is_tool:
             summary.effects[len(summary.effects)] = effect
         elif len(summary.parametric_effects) < MAX_PARAMETRIC_EFFECTS:
-            # Trails are left out of the key: one way to a sink is enough, and the ways multiply.
+            # Traces are left out of the key: one way to a sink is enough, and the ways multiply.
             taints = tuple([taint[:3] for taint in taints_of(value)])
             key = effect.kind, effect.at.node, taints, getattr(value, "prefix", "")
             summary.parametric_effects.setdefault(key, effect)
@@ -126,3 +141,76 @@ class Frame:
             self.summary.is_partial |= summary.is_partial
             self.summary.is_approximate |= summary.is_approximate
             self.summary.uses[summary] = Step(self.module, node, action, name)
+
+
+class Call:
+    """A call's arguments, by position or keyword. `unplaced` is what a `*` or `**` may add."""
+
+    __slots__ = ("arguments", "frame", "name", "node", "receiver", "unplaced", "written")
+
+    def __init__(
+        self, frame: Frame, node: ast.AST, arguments: Arguments, unplaced: Arguments | None = None
+    ) -> None:
+        self.frame = frame
+        self.node = node
+        self.arguments = arguments
+        self.unplaced = unplaced or {}
+        # The expression behind each argument, so that its object can be changed.
+        self.written: dict[str | int, ast.expr] = {}
+        self.name = ""  # Of the library's function, once that is known.
+        self.receiver = _NO_LIBRARY  # That function, with the settings of its object.
+
+    @property
+    def positional(self) -> list[Value]:
+        return [value for key, value in self.arguments.items() if type(key) is int]
+
+    @property
+    def keywords(self) -> Arguments:
+        return {key: value for key, value in self.arguments.items() if type(key) is str}
+
+    @property
+    def first(self) -> Value:
+        """The first argument, however it is passed."""
+        return next(iter(self.arguments.values()), None) or self.unplaced.get("*", UNKNOWN)
+
+    def find(self, *keys: str | int) -> Value | None:
+        """Return the argument at the first of these positions or keywords that has one."""
+        for key in keys:
+            if key in self.arguments:
+                return self.arguments[key]
+        return None
+
+    def get(self, *keys: str | int) -> Value:
+        """Return an argument that the function requires, which a `*` or `**` may have supplied."""
+        return self.find(*keys) or self.unplaced.get("*") or self.unplaced.get("**", UNKNOWN)
+
+    @property
+    def owner_name(self) -> str:
+        """The last word of a method's receiver, such as "cursor" in `self.cursor.execute()`."""
+        return last_name(getattr(getattr(self.node, "func", None), "value", self.node)).lower()
+
+    def emit(self, kind: Kind, value: Value = UNKNOWN) -> None:
+        self.frame.emit(kind, self.node, self.name, value)
+
+    def preceded_by(self, given: Arguments, written: ast.expr | None = None) -> Call:
+        """Return this call with arguments put before its own, as a bound method passes them."""
+        shift = sum(type(key) is int for key in given)
+        moved = {
+            key + shift if isinstance(key, int) else key: value
+            for key, value in self.arguments.items()
+        }
+        call = Call(self.frame, self.node, given | moved, self.unplaced)
+        call.written = {
+            key + shift if isinstance(key, int) else key: node for key, node in self.written.items()
+        }
+        if written is not None:
+            call.written[0] = written
+        return call
+
+    def invoke(
+        self, callee: Value, arguments: Arguments, unplaced: Arguments | None = None
+    ) -> Value:
+        """Call something that was handed to the library, as the library would."""
+        return self.frame.interpreter.call(callee, Call(self.frame, self.node, arguments, unplaced))
+
+

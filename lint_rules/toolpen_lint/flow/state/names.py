@@ -1,4 +1,4 @@
-"""The values of names from outside the running function: imports, and the variables of modules and classes."""
+"""The values of free names: imports, and the variables of modules and classes."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ SCRATCH = Source(OWN_FILES, "scratch")
 SHARED_SCRATCH = Source(OWN_FILES, "shared scratch")  # A folder that outlives one call.
 CONTEXT = "context of a run"
 _CONTEXTS = ("RunContext", "RunContextWrapper", "ToolContext", "ToolRuntime")
-# Annotations that say what an otherwise unknown object is. Others name data, of which nothing more is known.
+# Annotations that say what an otherwise unknown object is. Any other names plain data.
 _CLIENT_WORDS = (
     "Client",
     "Session",
@@ -101,7 +101,7 @@ def value_of(frame: Frame, symbol: Symbol, node: ast.AST, name: str) -> Value:
 
 
 def _make_variable(frame: Frame, variable: Variable) -> None:
-    """Work out a variable of a module, a class or an enclosing function, from every statement that sets it."""
+    """Evaluate a variable of a module, class or outer function, from all that assigns it."""
     scope, name = variable.scope, variable.name
     values: list[Value] = []
     if (
@@ -136,7 +136,7 @@ def _mentions(node: ast.AST | None, name: str) -> bool:
 
 
 def _adjustments(scope: Scope) -> dict[str, list[ast.stmt]]:
-    """Return the statements that change an object after it is made, such as `session.headers.update(...)`."""
+    """Return the statements that change an object later, as `session.headers.update()` does."""
     if "flow adjustments" not in scope.memo:
         found: dict[str, list[ast.stmt]] = {}
         for statement, is_certain in _simple_statements(scope.node.body, True):
@@ -168,7 +168,7 @@ def _simple_statements(body: list[ast.stmt], is_certain: bool) -> Iterator[tuple
 
 
 def _set_elsewhere(frame: Frame, name: str) -> list[Value]:
-    """Return what the functions that declare a module's variable `global` make it, as a `connect()` does."""
+    """Return the values that functions give a variable through `global`, as `connect()` may."""
     module = frame.scope
     if not isinstance(module, Module) or "global " not in module.text:
         return []
@@ -187,7 +187,7 @@ def _set_elsewhere(frame: Frame, name: str) -> list[Value]:
 
 
 def declared(annotation: ast.expr | None, scope: Scope) -> Value | None:
-    """Return the object that an annotation promises, if it names a class of the project or a library's client."""
+    """Return the object that an annotation names, if it is the project's or a library's client."""
     return _promised(read_type(annotation, scope)) if annotation else None
 
 

@@ -1,7 +1,7 @@
-"""Standing numbered slots in for a call's arguments, and putting the arguments back into what the function gave.
+"""Placeholder arguments, which let one function summary serve every caller.
 
-A function is read once for each shape of arguments (which are objects of which class, which are `None`), never for
-each text. That is what keeps the analysis quick when a hundred tools share their helpers.
+A function is interpreted once for each shape of its arguments (which are objects of which class,
+which are `None`), never for each text. That keeps a hundred tools with shared helpers fast.
 """
 
 from __future__ import annotations
@@ -43,7 +43,7 @@ class Placeholders:
         self._passed: dict[Source, tuple[Value, Step]] = {}
 
     def abstract(self, value: Value, passing: Step) -> Value:
-        """Return an argument with slots in place of the texts that vary."""
+        """Return an argument with placeholders in place of the texts that vary."""
         if type(value) is Text:
             return value if value is UNKNOWN else self._placeholder(value, value.resolved, passing)
         if type(value) is Union:
@@ -61,11 +61,9 @@ class Placeholders:
             return others[0] if len(others) == 1 else Union(tuple(others))
         if type(value) is Condition:
             return UNKNOWN
-        return (
-            value.rebuild(lambda inner: self.abstract(inner, passing) if inner.tainted else inner)
-            if value.tainted
-            else value
-        )
+        if not value.tainted:
+            return value
+        return value.rebuild(lambda inner: self.abstract(inner, passing) if inner.tainted else inner)
 
     def _placeholder(self, value: Value, resolved: bool, passing: Step) -> Text:
         number = len(self._passed)
@@ -78,7 +76,7 @@ class Placeholders:
         return placeholder
 
     def substitute(self, value: Value) -> Value:
-        """Return one of the function's values with this call's arguments in place of the slots."""
+        """Return one of the function's values with this call's arguments in place of the placeholders."""
         if not value.tainted:
             return value
         if type(value) is Text:
@@ -115,7 +113,7 @@ class Placeholders:
         )
 
     def substitute_facts(self, facts: Facts) -> Facts:
-        """Return what the function proved of its slots as proofs about this call's arguments."""
+        """Return what the function proved of its placeholders as facts about this call's arguments."""
         filled: Facts = {}
         for key, sinks in facts.items():
             if isinstance(key, Source) and key in self._passed:

@@ -40,9 +40,8 @@ def summarize(frame: Frame, node: ast.AST, passed: dict[str, Value]) -> None:
         summary.result = _result([(value, state.facts) for value, state in returns])
         if not passed and _is_opt_out(summary):
             summary.result = FALSE
-    elif (
-        not frame.receiver and not summary.is_partial
-    ):  # A method that only raises is there to be overridden.
+    elif not frame.receiver and not summary.is_partial:
+        # A method that only raises is there to be overridden, but a function never returns.
         summary.result = NEVER
     if returns:
         summary.facts = returns[0][1].facts
@@ -68,9 +67,8 @@ def _result(returns: list[tuple[Value, Facts]]) -> Value:
         for value, facts in returns
         if type(value) is Container and not value.keys and not value.rest
     ]
-    if (
-        len(rows) == len(returns) and len({tuple(row.entries) for row, _ in rows}) == 1
-    ):  # As in `return ok, message`.
+    if len(rows) == len(returns) and len({tuple(row.entries) for row, _ in rows}) == 1:
+        # As in `return ok, message`.
         return sequence(
             [
                 _result([(row.entries[key], facts) for row, facts in rows])

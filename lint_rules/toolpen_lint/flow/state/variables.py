@@ -40,7 +40,7 @@ def assign(frame: Frame, target: ast.expr, value: Value) -> None:
 
 
 def change(frame: Frame, place: ast.expr, value: Value) -> None:
-    """Put a changed object back where it was read from. Other names for the same object do not see the change."""
+    """Put a changed object back where it was read from. Its aliases do not see the change."""
     if type(place) is ast.Name:
         frame.variables[place.id] = value
         frame.changed.add(place.id)
@@ -75,15 +75,13 @@ def change(frame: Frame, place: ast.expr, value: Value) -> None:
 
 def with_field(owner: Value, name: str, value: Value) -> Value:
     """Return an object with one field set."""
-    return (
-        widened(Instance(owner.of, {**owner.fields, name: value}))
-        if type(owner) is Instance
-        else owner
-    )
+    if type(owner) is not Instance:
+        return owner
+    return widened(Instance(owner.of, {**owner.fields, name: value}))
 
 
 def _with_trace_step(frame: Frame, node: ast.AST, name: str, value: Value) -> Value:
-    """Add an assignment to the trail of each mark in a text."""
+    """Add an assignment to the trace of each taint in a text."""
     if not value.tainted or value.weight > 5 or (type(value) is Container and value.entries):
         return value
     step = (frame.step(node, "assigned to", name),)
