@@ -15,8 +15,7 @@ from toolpen_lint.flow.interpreter.interpreter import Interpreter
 from toolpen_lint.flow.interpreter.objects import construct
 from toolpen_lint.flow.interpreter.sources import model_call
 from toolpen_lint.flow.state.attributes import bind
-from toolpen_lint.flow.state.frame import Call
-from toolpen_lint.flow.state.frame import Frame
+from toolpen_lint.flow.state.frame import Call, Frame
 from toolpen_lint.project.module import Module
 from toolpen_lint.project.scopes import Class, Function
 from toolpen_lint.tools.definition import ToolDefinition

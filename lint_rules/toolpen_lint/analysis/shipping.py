@@ -209,9 +209,8 @@ def _of_method(
                 "use built-in types, as in `list[str] | None`",
             )
     for statement in checker.imports:
-        if isinstance(statement, ast.Import):
-            names = [alias.name for alias in statement.names]
-        else:
+        names = [alias.name for alias in statement.names]
+        if isinstance(statement, ast.ImportFrom):
             names = [statement.module or ""]
         if any(module.import_module(name, getattr(statement, "level", 0)) for name in names):
             yield Problem(

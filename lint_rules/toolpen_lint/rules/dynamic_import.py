@@ -12,8 +12,8 @@ from toolpen_lint.tools.definition import ToolDefinition
 class DynamicImport(Rule):
     """A tool imports a module whose name is only known when it runs.
 
-    Neither the linter nor a reviewer can tell what the tool depends on, or what that code does. A name that can be
-    worked out, or that is one of a few, counts as a plain import.
+    Neither the linter nor a reviewer can tell what the tool depends on, or what that code does. A
+    name that can be worked out, or that is one of a few, counts as a plain import.
     """
 
     code = "TP307"

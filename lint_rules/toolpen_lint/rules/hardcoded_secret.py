@@ -10,9 +10,9 @@ from toolpen_lint.rules.rule import Bad, Good, Rule
 class HardcodedSecret(Rule):
     """A key, token or password is written in the code.
 
-    It goes wherever the code goes: into the repository's history, and into every image. A secret is known by its
-    issuer's format, or by a name such as `api_key` with a value that is no placeholder; in tests, only by its format.
-    No report shows the value.
+    It goes wherever the code goes: into the repository's history, and into every image. A secret is
+    known by its issuer's format, or by a name such as `api_key` with a value that is no
+    placeholder; in tests, only by its format. No report shows the value.
     """
 
     code = "TP407"

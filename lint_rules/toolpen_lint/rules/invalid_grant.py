@@ -12,7 +12,8 @@ from toolpen_sdk.grants import Grants
 class InvalidGrant(Rule):
     """A grant is not in the form that toolpen takes.
 
-    The tool would be refused when its module is imported, and its code cannot be checked against that grant.
+    The tool would be refused when its module is imported, and its code cannot be checked against
+    that grant.
     """
 
     code = "TP309"

@@ -14,9 +14,9 @@ _ON_PLAIN_SOCKETS = ("urllib.", "socket.", "http.", "smtplib.", "imaplib.", "ftp
 class MissingTimeout(Rule):
     """A tool makes a request, or waits for a program, with no time limit.
 
-    If the other end never answers, the agent hangs with it. requests, urllib, sockets and `subprocess` wait for ever
-    by default; httpx and aiohttp are reported only for `timeout=None`. In a pack, the tool's own `timeout` answers the
-    rule, since the cell enforces it.
+    If the other end never answers, the agent hangs with it. requests, urllib, sockets and
+    `subprocess` wait for ever by default; httpx and aiohttp are reported only for `timeout=None`.
+    In a pack, the tool's own `timeout` answers the rule, since the cell enforces it.
     """
 
     code = "TP410"

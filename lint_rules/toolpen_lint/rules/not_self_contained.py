@@ -25,10 +25,11 @@ _FIXED = """
 class NotSelfContained(Rule):
     """A smolagents tool would be refused, or would break, in a remote executor or on the Hub.
 
-    smolagents ships a tool by rebuilding it from its own source text, so the module's imports, constants and helpers,
-    and what a base class adds, are left behind. The tool works locally and fails only once it is shipped. The rule is
-    on when some file of the project picks a remote executor, or saves a tool or an agent for the Hub. A toolpen pack
-    ships real modules, and has no such limit.
+    smolagents ships a tool by rebuilding it from its own source text, so the module's imports,
+    constants and helpers, and what a base class adds, are left behind. The tool works locally and
+    fails only once it is shipped. The rule is on when some file of the project picks a remote
+    executor, or saves a tool or an agent for the Hub. A toolpen pack ships real modules, and has no
+    such limit.
     """
 
     code = "TP308"

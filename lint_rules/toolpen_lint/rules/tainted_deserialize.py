@@ -7,8 +7,8 @@ from toolpen_lint.rules.rule import Bad, Good
 class TaintedDeserialize(TaintRule):
     """A model's argument, or a file or page that it names, is loaded by a format that can run code.
 
-    pickle, marshal, joblib, shelve and YAML's unsafe loaders call whatever the data tells them to. Safe forms: JSON,
-    `yaml.safe_load`, and `torch.load` or `numpy.load` with their defaults.
+    pickle, marshal, joblib, shelve and YAML's unsafe loaders call whatever the data tells them to.
+    Safe forms: JSON, `yaml.safe_load`, and `torch.load` or `numpy.load` with their defaults.
     """
 
     code = "TP406"

@@ -7,9 +7,10 @@ from toolpen_lint.rules.rule import Bad, Good
 class TaintedEval(TaintRule):
     """A model's argument is run as code, names a module to import, or picks a function as in `getattr(os, name)`.
 
-    An empty `__builtins__` does not contain `eval`, and neither does a list of banned words. `sympy.sympify`,
-    `pandas.eval` and a Jinja template reach Python too. Safe forms: `ast.literal_eval`, walking the syntax tree
-    yourself, or a check that leaves no way to call anything, such as one that allows only digits and operators.
+    An empty `__builtins__` does not contain `eval`, and neither does a list of banned words.
+    `sympy.sympify`, `pandas.eval` and a Jinja template reach Python too. Safe forms:
+    `ast.literal_eval`, walking the syntax tree yourself, or a check that leaves no way to call
+    anything, such as one that allows only digits and operators.
     """
 
     code = "TP402"

@@ -9,9 +9,10 @@ from toolpen_lint.tools.definition import ToolDefinition
 class TaintedPath(TaintRule):
     """A model's argument decides which file is read or written.
 
-    With `..` or an absolute path it reaches any file that the process can. Safe forms: resolve the path and check
-    that it is inside its folder, or keep only the last part of the name. In a pack a `files` grant answers the rule,
-    since the cell has no other folders. Each argument is reported once.
+    With `..` or an absolute path it reaches any file that the process can. Safe forms: resolve the
+    path and check that it is inside its folder, or keep only the last part of the name. In a pack a
+    `files` grant answers the rule, since the cell has no other folders. Each argument is reported
+    once.
     """
 
     code = "TP404"

@@ -7,8 +7,9 @@ from toolpen_lint.rules.rule import Bad, Good
 class TaintedShell(TaintRule):
     """A model's argument reaches a shell, or names the program to run.
 
-    Whatever a model has read can steer its arguments, so a web page or a mail can run commands through this tool.
-    Safe forms: a list of arguments with a fixed program and no shell, `shlex.quote`, or a value from a fixed set.
+    Whatever a model has read can steer its arguments, so a web page or a mail can run commands
+    through this tool. Safe forms: a list of arguments with a fixed program and no shell,
+    `shlex.quote`, or a value from a fixed set.
     """
 
     code = "TP401"

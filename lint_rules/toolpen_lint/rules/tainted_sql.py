@@ -9,9 +9,10 @@ from toolpen_lint.tools.definition import ToolDefinition
 class TaintedSql(TaintRule):
     """A model's argument becomes part of an SQL statement.
 
-    It can then read or change anything that the connection can. Testing that a query starts with `SELECT` does not
-    prevent that. Safe forms: bound parameters, a `Literal` or a fixed set for names, and a quoted identifier. A tool
-    that is meant to run the model's own queries is safe on a connection that the database holds read-only.
+    It can then read or change anything that the connection can. Testing that a query starts with
+    `SELECT` does not prevent that. Safe forms: bound parameters, a `Literal` or a fixed set for
+    names, and a quoted identifier. A tool that is meant to run the model's own queries is safe on a
+    connection that the database holds read-only.
     """
 
     code = "TP403"

@@ -11,10 +11,11 @@ from toolpen_lint.tools.definition import ToolDefinition
 class TaintedUrl(TaintRule):
     """A model's argument decides which host is contacted.
 
-    It can then reach services on the private network, and send the request's credentials elsewhere. An argument in
-    the path or the query of a fixed host is not reported. Safe forms: check the host against a fixed set, or that its
-    address is public. In a pack `network=["*"]` answers the rule, since the cell reaches only public addresses, and so
-    does `*.suffix` for a host that ends that way.
+    It can then reach services on the private network, and send the request's credentials elsewhere.
+    An argument in the path or the query of a fixed host is not reported. Safe forms: check the host
+    against a fixed set, or that its address is public. In a pack `network=["*"]` answers the rule,
+    since the cell reaches only public addresses, and so does `*.suffix` for a host that ends that
+    way.
     """
 
     code = "TP405"

@@ -11,9 +11,9 @@ from toolpen_sdk.grants import Grants
 class UndeclaredImport(UndeclaredRule):
     """A tool reaches a module that its `imports` grant does not list.
 
-    The grant tells a reviewer what the tool can do, so it covers all that the tool's helpers use, in any module of the
-    project. The standard library's pure-computation modules, toolpen, pydantic and the project's own code need none.
-    The rule judges toolpen's tools, and any tool in a pack.
+    The grant tells a reviewer what the tool can do, so it covers all that the tool's helpers use,
+    in any module of the project. The standard library's pure-computation modules, toolpen, pydantic
+    and the project's own code need none. The rule judges toolpen's tools, and any tool in a pack.
     """
 
     code = "TP301"

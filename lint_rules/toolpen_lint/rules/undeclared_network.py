@@ -11,8 +11,8 @@ from toolpen_sdk.grants import Grants
 class UndeclaredNetwork(UndeclaredRule):
     """A tool connects to a host that its `network` grant does not allow.
 
-    A cell refuses the connection, so the tool would fail once it is packed. Where the host cannot be worked out from
-    the code, any `network` grant satisfies the rule.
+    A cell refuses the connection, so the tool would fail once it is packed. Where the host cannot
+    be worked out from the code, any `network` grant satisfies the rule.
     """
 
     code = "TP302"

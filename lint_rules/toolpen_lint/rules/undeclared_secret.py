@@ -16,9 +16,10 @@ from toolpen_sdk.grants import Grants
 class UndeclaredSecret(UndeclaredRule):
     """A tool reads an environment variable that is in neither its `secrets` nor its `env`.
 
-    A cell's environment holds only what the tool declared and the loader gave. The value of a name in `secrets` is
-    also redacted from all output, so keys and tokens belong there, and plain settings in `env`. In a pack, an
-    `os.environ[...]` at module level is reported for every tool of that module, since none can be imported without it.
+    A cell's environment holds only what the tool declared and the loader gave. The value of a name
+    in `secrets` is also redacted from all output, so keys and tokens belong there, and plain
+    settings in `env`. In a pack, an `os.environ[...]` at module level is reported for every tool of
+    that module, since none can be imported without it.
     """
 
     code = "TP303"

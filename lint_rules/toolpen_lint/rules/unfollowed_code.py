@@ -28,8 +28,8 @@ def _steps(count: int) -> dict[str, str]:
 class UnfollowedCode(Rule):
     """A tool reaches more code than the analysis follows.
 
-    The grant and security rules say nothing about what lies past the limit, so their silence is no assurance there.
-    The limits are 30 calls within one another, and 50,000 statements for one tool.
+    The grant and security rules say nothing about what lies past the limit, so their silence is no
+    assurance there. The limits are 30 calls within one another, and 50,000 statements for one tool.
     """
 
     code = "TP310"

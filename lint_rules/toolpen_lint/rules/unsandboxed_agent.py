@@ -15,9 +15,9 @@ _ADVICE = {
 class UnsandboxedAgent(Rule):
     """An agent runs a model's code with no sandbox.
 
-    smolagents' default executor interprets the code inside your own process, and toolpen's `local` is a plain
-    subprocess. Neither is a security boundary: code that a prompt injection wrote has your files and your network.
-    Tests are not reported.
+    smolagents' default executor interprets the code inside your own process, and toolpen's `local`
+    is a plain subprocess. Neither is a security boundary: code that a prompt injection wrote has
+    your files and your network. Tests are not reported.
     """
 
     code = "TP501"

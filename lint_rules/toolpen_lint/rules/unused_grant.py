@@ -21,9 +21,10 @@ from toolpen_sdk.grants import GRANT_NAMES, Grants
 class UnusedGrant(Rule):
     """A tool declares a grant that nothing in its code uses.
 
-    Whoever loads the pack has to give it, and it is there for the taking if the tool is ever misused. A host, secret
-    or folder is reported only when all of the tool's code could be followed: a library or a program may use one out
-    of sight. A host that is reached only by a redirect needs a waiver.
+    Whoever loads the pack has to give it, and it is there for the taking if the tool is ever
+    misused. A host, secret or folder is reported only when all of the tool's code could be
+    followed: a library or a program may use one out of sight. A host that is reached only by a
+    redirect needs a waiver.
     """
 
     code = "TP305"

@@ -9,7 +9,8 @@ from toolpen_lint.rules.rule import Bad, Good, Rule
 class WildcardImports(Rule):
     """An agent may import anything.
 
-    With `"*"` the model's code has `os`, `subprocess` and `socket`. In a local executor that gives it the machine.
+    With `"*"` the model's code has `os`, `subprocess` and `socket`. In a local executor that gives
+    it the machine.
     """
 
     code = "TP502"

@@ -47,10 +47,9 @@ from toolpen_lint.flow.interpreter.objects import call_method, call_super
 from toolpen_lint.flow.library.code import look_up
 from toolpen_lint.flow.state import guards
 from toolpen_lint.flow.state.attributes import attribute
-from toolpen_lint.flow.state.frame import Arguments, Call
 from toolpen_lint.flow.state.environment import is_environment, read_variable
 from toolpen_lint.flow.state.formatting import percent_format
-from toolpen_lint.flow.state.frame import Frame
+from toolpen_lint.flow.state.frame import Arguments, Call, Frame
 from toolpen_lint.flow.state.names import capture, load_name
 from toolpen_lint.flow.state.variables import assign
 

@@ -28,9 +28,8 @@ from toolpen_lint.flow.interpreter.objects import call_method, construct
 from toolpen_lint.flow.interpreter.purity import can_be_skipped
 from toolpen_lint.flow.interpreter.statements import run_block
 from toolpen_lint.flow.library.dispatch import call_library, call_unknown
-from toolpen_lint.flow.state.frame import Call
 from toolpen_lint.flow.state.definitions import run_decorators
-from toolpen_lint.flow.state.frame import Frame, State
+from toolpen_lint.flow.state.frame import Call, Frame, State
 from toolpen_lint.flow.state.names import declared, holds_scratch_path
 from toolpen_lint.flow.state.placeholders import Placeholders
 from toolpen_lint.flow.state.returns import summarize

@@ -21,11 +21,10 @@ from toolpen_lint.flow.domain.values import (
 )
 from toolpen_lint.flow.library.databases import connection_method
 from toolpen_lint.flow.library.methods import container_method, text_method
-from toolpen_lint.flow.state.attributes import attribute, bind
-from toolpen_lint.flow.state.frame import Call
 from toolpen_lint.flow.library.tables import expand
+from toolpen_lint.flow.state.attributes import attribute, bind
 from toolpen_lint.flow.state.environment import settings_of
-from toolpen_lint.flow.state.frame import Frame
+from toolpen_lint.flow.state.frame import Call, Frame
 from toolpen_lint.flow.state.variables import change
 from toolpen_lint.project.scopes import Class, Function, last_name
 from toolpen_lint.tools.parameters import model_fields

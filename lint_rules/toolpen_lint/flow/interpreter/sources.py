@@ -10,9 +10,8 @@ from toolpen_lint.flow.domain.sanitizers import safe_if_matching
 from toolpen_lint.flow.domain.taint import ALL_SINKS, ARGUMENT, Source, Step, Taint
 from toolpen_lint.flow.domain.values import NONE, UNKNOWN, Instance, Text, Value, literal
 from toolpen_lint.flow.interpreter.validators import validated
-from toolpen_lint.flow.state.frame import Call
 from toolpen_lint.flow.library.tables import expand
-from toolpen_lint.flow.state.frame import Frame
+from toolpen_lint.flow.state.frame import Call, Frame
 from toolpen_lint.project.constants import constant
 from toolpen_lint.project.scopes import Class
 from toolpen_lint.tools.annotations import Type

@@ -6,8 +6,7 @@ import ast
 
 from toolpen_lint.flow.domain.values import Namespace, Value
 from toolpen_lint.flow.state.attributes import attribute
-from toolpen_lint.flow.state.frame import Call
-from toolpen_lint.flow.state.frame import Frame
+from toolpen_lint.flow.state.frame import Call, Frame
 from toolpen_lint.project.scopes import Class, Function, last_name
 from toolpen_lint.tools.parameters import Parameter
 

@@ -6,8 +6,8 @@ from toolpen_lint.flow.domain.containers import as_container, element_of, list_o
 from toolpen_lint.flow.domain.facts import NO_FACTS, outcomes, with_facts
 from toolpen_lint.flow.domain.operations import widened
 from toolpen_lint.flow.domain.values import UNKNOWN, Bound, Closure, Library, Value, options_of
-from toolpen_lint.flow.state.frame import Arguments, Call
 from toolpen_lint.flow.library.tables import FunctionModel, table
+from toolpen_lint.flow.state.frame import Arguments, Call
 
 _PASSING = ("run_until_complete", "create_task", "enter_context", "enter_async_context")
 _RUNNING = ("submit", "start_soon", "call_soon", "run_sync")

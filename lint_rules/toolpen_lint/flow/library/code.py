@@ -15,8 +15,8 @@ from toolpen_lint.flow.domain.values import (
     texts_of,
 )
 from toolpen_lint.flow.library.files import access
-from toolpen_lint.flow.state.frame import Call
 from toolpen_lint.flow.library.tables import FunctionModel, table
+from toolpen_lint.flow.state.frame import Call
 from toolpen_lint.flow.state.names import value_of
 from toolpen_lint.project.scopes import External
 

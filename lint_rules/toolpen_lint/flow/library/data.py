@@ -21,11 +21,11 @@ from toolpen_lint.flow.domain.values import (
     texts_of,
 )
 from toolpen_lint.flow.library.code import look_up
+from toolpen_lint.flow.library.tables import FunctionModel, table
 from toolpen_lint.flow.state import guards
 from toolpen_lint.flow.state.attributes import attribute
-from toolpen_lint.flow.state.frame import Call
-from toolpen_lint.flow.library.tables import FunctionModel, table
 from toolpen_lint.flow.state.environment import is_environment, read_variable, variable
+from toolpen_lint.flow.state.frame import Call
 from toolpen_lint.flow.state.variables import with_field
 from toolpen_lint.project.scopes import Class, Function
 

@@ -11,8 +11,8 @@ from toolpen_lint.flow.domain.taint import SQL
 from toolpen_lint.flow.domain.values import TRUE, UNKNOWN, Library, Value, constant_of, texts_of
 from toolpen_lint.flow.library.files import access
 from toolpen_lint.flow.library.network import host_and_port
-from toolpen_lint.flow.state.frame import Call
 from toolpen_lint.flow.library.tables import FunctionModel, table
+from toolpen_lint.flow.state.frame import Call
 from toolpen_lint.flow.state.variables import change
 from toolpen_lint.project.scopes import last_name
 

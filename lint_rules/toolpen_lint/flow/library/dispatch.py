@@ -10,7 +10,6 @@ from toolpen_lint.flow.domain.values import (
     Bound,
     Closure,
     Library,
-    Text,
     Value,
     options_of,
 )
@@ -24,8 +23,8 @@ from toolpen_lint.flow.library import (
     processes,
     texts,
 )
-from toolpen_lint.flow.state.frame import Call
 from toolpen_lint.flow.library.tables import FunctionModel, expand
+from toolpen_lint.flow.state.frame import Call
 
 MODELS: dict[str, FunctionModel] = {
     name: model

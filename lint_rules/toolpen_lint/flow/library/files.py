@@ -29,8 +29,8 @@ from toolpen_lint.flow.domain.values import (
     literal,
     texts_of,
 )
-from toolpen_lint.flow.state.frame import Call
 from toolpen_lint.flow.library.tables import FunctionModel, expand, table
+from toolpen_lint.flow.state.frame import Call
 from toolpen_lint.flow.state.guards import COMMON_PATH
 from toolpen_lint.flow.state.names import SCRATCH, SHARED_SCRATCH, own_path
 

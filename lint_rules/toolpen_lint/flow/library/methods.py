@@ -44,10 +44,10 @@ from toolpen_lint.flow.domain.values import (
 from toolpen_lint.flow.library import files
 from toolpen_lint.flow.library.databases import ANY_DATABASE
 from toolpen_lint.flow.library.dispatch import call_unknown
-from toolpen_lint.flow.state import guards
-from toolpen_lint.flow.state.frame import Call
 from toolpen_lint.flow.library.tables import expand
+from toolpen_lint.flow.state import guards
 from toolpen_lint.flow.state.formatting import brace_format
+from toolpen_lint.flow.state.frame import Call
 from toolpen_lint.flow.state.variables import change
 
 TextMethod = Callable[[Text, Call], Value]
@@ -189,17 +189,13 @@ TEXT_METHODS: dict[str, TextMethod] = {
             "{,l,r}strip remove{prefix,suffix}": _stripped,
             "lower upper casefold title capitalize": _recased,
             "encode decode expanduser as_posix absolute copy": lambda text, call: text,
-            "get_secret_value geturl result": lambda text, call: (
-                text
-            ),
+            "get_secret_value geturl result": lambda text, call: text,
             "replace": _replace,
             "format format_map {,safe_}substitute": _format,
             "join": _join,
             "{,r}split splitlines {,r}partition": _split,
             "count find rfind index total_seconds": lambda text, call: UNKNOWN,
-            "hexdigest strftime isoformat": lambda text, call: (
-                UNKNOWN
-            ),
+            "hexdigest strftime isoformat": lambda text, call: UNKNOWN,
             "startswith": lambda text, call: (
                 guards.starts_with(text, call.first) if text.tainted else UNDECIDED
             ),
@@ -244,10 +240,8 @@ def container_method(
     elif name == "insert":
         is_first = getattr(call.written.get(0), "value", None) == 0
         items = [call.get(1), *container.entries.values()]
-        if is_first:
-            changed = sequence(items, container.rest)
-        else:
-            changed = with_item(container, UNKNOWN, call.get(1))
+        anywhere = with_item(container, UNKNOWN, call.get(1))
+        changed = sequence(items, container.rest) if is_first else anywhere
     elif name == "setdefault":
         result = item(container, constant_of(given), call.get(1))
         changed = with_item(container, given, result)

@@ -18,9 +18,9 @@ from toolpen_lint.flow.domain.values import (
     texts_of,
 )
 from toolpen_lint.flow.library.files import access, content_of
-from toolpen_lint.flow.state.frame import Call
 from toolpen_lint.flow.library.tables import FunctionModel, table
 from toolpen_lint.flow.state.environment import read_variable
+from toolpen_lint.flow.state.frame import Call
 
 # Packages that exist to reach some service, at hosts that the calling code does not name.
 ONLINE_PACKAGES = frozenset(

@@ -19,8 +19,8 @@ from toolpen_lint.flow.domain.values import (
     options_of,
 )
 from toolpen_lint.flow.library.network import check_timeout
-from toolpen_lint.flow.state.frame import Call
 from toolpen_lint.flow.library.tables import FunctionModel, table
+from toolpen_lint.flow.state.frame import Call
 from toolpen_lint.flow.state.names import holds_scratch_path
 
 _SHELLS = r"(ba|z|da|k|fi)?sh|cmd(\.exe)?|powershell(\.exe)?|pwsh"

@@ -26,9 +26,9 @@ from toolpen_lint.flow.domain.values import (
     Value,
     constant_of,
 )
+from toolpen_lint.flow.library.tables import FunctionModel, table
 from toolpen_lint.flow.state.attributes import attribute
 from toolpen_lint.flow.state.frame import Call
-from toolpen_lint.flow.library.tables import FunctionModel, table
 
 _PATTERN = "re.compile()"
 

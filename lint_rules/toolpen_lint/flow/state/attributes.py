@@ -21,8 +21,7 @@ from toolpen_lint.flow.domain.values import (
     Value,
     literal,
 )
-from toolpen_lint.flow.state.frame import Call
-from toolpen_lint.flow.state.frame import Frame
+from toolpen_lint.flow.state.frame import Call, Frame
 from toolpen_lint.flow.state.guards import PARENTS, address_property
 from toolpen_lint.flow.state.names import CONTEXT, declared, value_of
 from toolpen_lint.project.scopes import Class, Function, Symbol, Variable, last_name

@@ -6,8 +6,7 @@ import ast
 from functools import partial
 
 from toolpen_lint.flow.domain.values import UNKNOWN
-from toolpen_lint.flow.state.frame import Call
-from toolpen_lint.flow.state.frame import Frame
+from toolpen_lint.flow.state.frame import Call, Frame
 from toolpen_lint.project.scopes import Class, External, Function
 from toolpen_lint.tools.registrations import registrar_of
 

@@ -18,8 +18,7 @@ from toolpen_lint.flow.domain.taint import (
     Taint,
 )
 from toolpen_lint.flow.domain.values import UNKNOWN, Library, Text, Value, literal, texts_of
-from toolpen_lint.flow.state.frame import Arguments, Call
-from toolpen_lint.flow.state.frame import Frame
+from toolpen_lint.flow.state.frame import Arguments, Call, Frame
 from toolpen_lint.project.constants import constant
 from toolpen_lint.project.scopes import Class
 from toolpen_lint.tools.parameters import model_fields

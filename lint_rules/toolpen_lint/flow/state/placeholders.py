@@ -63,7 +63,9 @@ class Placeholders:
             return UNKNOWN
         if not value.tainted:
             return value
-        return value.rebuild(lambda inner: self.abstract(inner, passing) if inner.tainted else inner)
+        return value.rebuild(
+            lambda inner: self.abstract(inner, passing) if inner.tainted else inner
+        )
 
     def _placeholder(self, value: Value, resolved: bool, passing: Step) -> Text:
         number = len(self._passed)
