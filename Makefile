@@ -5,13 +5,19 @@ BIN := $(VENV)/bin
 MIRROR = $(or $(PIP_INDEX_URL),$(shell $(BIN)/python -m pip config get global.index-url 2>/dev/null))
 INSTALL = $(BIN)/uv pip install --quiet --python $(BIN)/python $(if $(MIRROR),--default-index '$(MIRROR)') --editable .
 
-.PHONY: demo test lint test-remote test-cluster benchmarks
+.PHONY: demo test test-quick references lint test-remote test-cluster benchmarks
 
 demo: $(VENV)/.installed
 	@$(BIN)/python examples/demo.py
 
 test: $(VENV)/.developing
 	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(PYTEST_ARGS)
+
+test-quick: $(VENV)/.developing
+	$(MAKE) test PYTEST_ARGS="-m 'not slow and not docker' $(PYTEST_ARGS)"
+
+references: $(VENV)/.developing
+	$(BIN)/python scripts/references.py
 
 lint: $(VENV)/.developing
 	$(BIN)/ruff check .

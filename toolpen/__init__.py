@@ -5,9 +5,7 @@ Each name is imported on first use, so that `import toolpen` costs next to nothi
 
 from toolpen_sdk import __version__ as __version__
 
-TYPE_CHECKING = (
-    False  # Type checkers know the name; importing it from `typing` would triple the start-up cost.
-)
+TYPE_CHECKING = False  # Importing it from `typing` would triple the cost of starting.
 if TYPE_CHECKING:
     from toolpen_runtime.agents.code import CodeAgent as CodeAgent
     from toolpen_runtime.agents.errors import AgentError as AgentError
@@ -45,54 +43,7 @@ if TYPE_CHECKING:
     from toolpen_sdk.errors import ToolpenError as ToolpenError
     from toolpen_sdk.errors import ToolResultError as ToolResultError
     from toolpen_sdk.tool import Tool as Tool
+else:
+    from toolpen_sdk.public_names import lazy_names
 
-_HOMES = {
-    "Action": "toolpen_runtime.agents.steps",
-    "ActionStep": "toolpen_runtime.agents.steps",
-    "AgentError": "toolpen_runtime.agents.errors",
-    "AgentMaxStepsError": "toolpen_runtime.agents.errors",
-    "AnthropicModel": "toolpen_runtime.models.anthropic",
-    "CellPool": "toolpen_runtime.executors.pool",
-    "CodeAgent": "toolpen_runtime.agents.code",
-    "DuckDuckGoSearchTool": "toolpen_runtime.web.search",
-    "ExecutorError": "toolpen_sdk.errors",
-    "FinalAnswerStep": "toolpen_runtime.agents.steps",
-    "GrantError": "toolpen_sdk.errors",
-    "HfApiModel": "toolpen_runtime.models.huggingface",
-    "InferenceClientModel": "toolpen_runtime.models.huggingface",
-    "LiteLLMModel": "toolpen_runtime.models.litellm",
-    "LogLevel": "toolpen_runtime.agents.steps",
-    "MCPClient": "toolpen_runtime.mcp.client",
-    "ModelError": "toolpen_runtime.models.errors",
-    "OpenAIModel": "toolpen_runtime.models.openai",
-    "OpenAIServerModel": "toolpen_runtime.models.openai",
-    "PackError": "toolpen_sdk.errors",
-    "PoolFullError": "toolpen_sdk.errors",
-    "RunResult": "toolpen_runtime.agents.steps",
-    "TaskStep": "toolpen_runtime.agents.steps",
-    "TextDelta": "toolpen_runtime.agents.steps",
-    "Tool": "toolpen_sdk.tool",
-    "ToolArgumentError": "toolpen_sdk.errors",
-    "ToolCallingAgent": "toolpen_runtime.agents.tool_calling",
-    "ToolDefinitionError": "toolpen_sdk.errors",
-    "ToolError": "toolpen_sdk.errors",
-    "ToolResultError": "toolpen_sdk.errors",
-    "ToolpenError": "toolpen_sdk.errors",
-    "VisitWebpageTool": "toolpen_runtime.web.visit",
-    "WebSearchTool": "toolpen_runtime.web.search",
-    "load_pack": "toolpen_runtime.packs.loading",
-    "open_executor": "toolpen_runtime.session.session",
-    "tool": "toolpen_sdk.decorator",
-}
-
-if not TYPE_CHECKING:
-    __all__ = sorted(_HOMES)
-
-    def __getattr__(name: str) -> object:
-        if name not in _HOMES:
-            raise AttributeError(f"module 'toolpen' has no attribute {name!r}")
-        value = globals()[name] = getattr(__import__(_HOMES[name], fromlist=[name]), name)
-        return value
-
-    def __dir__() -> list[str]:
-        return [*_HOMES, "__version__"]
+    __getattr__, __dir__ = lazy_names(globals())

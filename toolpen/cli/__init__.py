@@ -1,4 +1,7 @@
-"""The `toolpen` command. Each subcommand is a module with `add_arguments(parser)` and `run(arguments) -> int`."""
+"""The `toolpen` command.
+
+Each subcommand is a module with `add_arguments(parser)` and `run(arguments) -> int`.
+"""
 
 from __future__ import annotations
 
@@ -27,13 +30,13 @@ COMMANDS = {
     "run": "Give an agent a task",
     "serve": "Offer a pack's tools over MCP",
     "compare": "Run tasks under each kind of agent",
-    "doctor": "Prove the walls of a cell from inside it",
+    "doctor": "Test this machine's sandbox from the inside",
     "completion": "Print a shell completion script",
 }
 
 
 def build_parser(commands: list[str]) -> argparse.ArgumentParser:
-    """Build the parser, importing only the modules of `commands` so that start-up stays quick."""
+    """Return the parser. Only the modules of `commands` are imported, for a quick start."""
     parser = argparse.ArgumentParser(
         prog="toolpen", description="Write, check, pack and run tools for LLM agents."
     )
@@ -49,14 +52,13 @@ def build_parser(commands: list[str]) -> argparse.ArgumentParser:
 
 
 def main(argv: list[str] | None = None) -> int:
-    """Run one command, and give its exit code: 0 fine, 1 findings or a failure, 2 bad usage or input."""
+    """Run a command, and return 0 if all is well, 1 for findings or a failure, 2 for bad input."""
     argv = sys.argv[1:] if argv is None else argv
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")
-    warnings.filterwarnings(
-        "once", category=UserWarning, append=True
-    )  # A command shows no line to tell them apart by.
+    # A command shows no line by which to tell repeats apart.
+    warnings.filterwarnings("once", category=UserWarning, append=True)
     python_style, warnings.formatwarning = warnings.formatwarning, _format_warning
     try:
         arguments = build_parser([word for word in argv[:1] if word in COMMANDS]).parse_args(argv)
@@ -64,8 +66,13 @@ def main(argv: list[str] | None = None) -> int:
         sys.stdout.flush()
     except ToolpenError as error:
         return _fail(str(error), error.exit_code)
+    except ModuleNotFoundError as error:
+        # An install for production lacks what only authors need, such as the linter's libraries.
+        return _fail(
+            f"this command needs `{error.name}`. Install toolpen with its dependencies.", 2
+        )
     except BrokenPipeError:
-        # The reader, such as `head`, has gone. Python would complain again when it flushes at exit.
+        # The reader, such as `head`, has gone. Python would complain again at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     except OSError as error:

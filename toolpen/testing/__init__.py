@@ -1,17 +1,11 @@
 """Help for testing tools and agents: a pytest plugin, and a model that says what it is told to."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+# pytest imports this package in every project, so the runtime is loaded only on demand.
 if TYPE_CHECKING:
-    from toolpen_runtime.models.scripted import ScriptedModel
+    from toolpen_runtime.models.scripted import ScriptedModel as ScriptedModel
+else:
+    from toolpen_sdk.public_names import lazy_names
 
-__all__ = ["ScriptedModel"]
-
-
-def __getattr__(name: str) -> Any:
-    # pytest imports this package at every start, in every project, so the runtime loads only on demand.
-    if name == "ScriptedModel":
-        from toolpen_runtime.models.scripted import ScriptedModel
-
-        return ScriptedModel
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    __getattr__, __dir__ = lazy_names(globals())
