@@ -1,8 +1,9 @@
 """What installing toolpen adds to pytest in a project that has nothing to do with it.
 
-Each round takes the CPU time of a whole `pytest` process that runs one test, in every environment, in a shuffled order.
-What an environment adds is the median, over the rounds, of its ratio to pytest alone in the same round. A second
-environment with pytest alone shows how much of a figure can be noise.
+Each round takes the CPU time of a whole `pytest` process that runs one test, in every environment,
+in a shuffled order. What an environment adds is the median, over the rounds, of its ratio to pytest
+alone in the same round. A second environment with pytest alone shows how much of a figure can be
+noise.
 """
 
 import random

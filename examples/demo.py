@@ -1,4 +1,4 @@
-"""Lint, test and pack examples/meetings, then let both kinds of agent use it. Run it with `make demo`."""
+"""`make demo`: lint, test and pack examples/meetings, then let both kinds of agent use it."""
 
 import re
 import subprocess
@@ -74,11 +74,10 @@ def best_executor():
             executor.run("0")
             return executor.executor_name
     except ExecutorError:
+        print("No sandbox starts here, so the demo names `local` itself: a plain subprocess.")
         print(
-            "No sandbox starts here, so the demo names `local` itself: a plain subprocess, with no walls."
-        )
-        print(
-            "For real ones, install bubblewrap (`apt install bubblewrap`) or Docker, and run `toolpen doctor`."
+            "For a sandbox, install bubblewrap (`apt install bubblewrap`) or Docker, "
+            "and run `toolpen doctor`."
         )
         warnings.filterwarnings("ignore", ".*no sandbox")  # It has just been said.
         return "local"
@@ -91,14 +90,16 @@ def main():
         run("toolpen", "build", "--output", str(IMAGE.relative_to(PACK)))
     else:
         announce(
-            "Off Linux an image needs a base from a registry, so the agents will load the source folder."
+            "Off Linux an image needs a base from a registry, "
+            "so the agents will load the source folder."
         )
 
     announce("Looking for a sandbox")
     executor = best_executor() if sys.platform == "linux" else "local"
     print(f"Executor: {executor}")
     print(
-        "The model's replies are scripted, so no key is needed. The tools, the cells and the results are real."
+        "The model's replies are scripted, so no key is needed. "
+        "The tools, the sandboxes and the results are real."
     )
     with load_pack(IMAGE if sys.platform == "linux" else PACK, executor_type=executor) as pack:
         announce("CodeAgent")
@@ -110,7 +111,8 @@ def main():
         announce("ToolCallingAgent")
         model = ScriptedModel([ask_for_hours, ask_for_clocks, give_answer])
         print(
-            f"ToolCallingAgent's answer: {ToolCallingAgent(pack.tools, model, verbosity_level=1).run(TASK)}"
+            "ToolCallingAgent's answer:",
+            ToolCallingAgent(pack.tools, model, verbosity_level=1).run(TASK),
         )
 
 

@@ -132,7 +132,7 @@ def _check_imports(
     progress: Report,
     notify: Report,
 ) -> None:
-    """Import each tool from the image itself, whose files, unlike the gate's copy, are read-only."""
+    """Import each tool from the image, whose files are read-only, unlike the gate's copy."""
     if isolation.executor is None:
         notify("The image was not tried in a sandbox.")
         return

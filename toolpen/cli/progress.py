@@ -10,7 +10,7 @@ from toolpen_sdk.text import printable
 
 @contextmanager
 def progress() -> Iterator[Callable[[str], None]]:
-    """Show each stage that is reported: beside a spinner on a terminal, as plain lines elsewhere."""
+    """Show each reported stage: beside a spinner on a terminal, as plain lines elsewhere."""
     if not sys.stderr.isatty():
         with reporting_to(_print_stage):
             yield _print_stage

@@ -124,7 +124,7 @@ def _items(grants: Grants) -> Iterator[tuple[str, str]]:
 
 
 def _weakened_hints(old: ToolSpec, new: ToolSpec) -> Iterator[Change]:
-    """Yield each hint by which fewer calls would need approval. Narrower grants are no such hint."""
+    """Yield each change of a hint by which fewer calls would need approval."""
     before, after = (powers_of(new.grants, spec.hints) for spec in (old, new))
     for hint, power in _HINT_POWERS.items():
         if getattr(before, power) and not getattr(after, power):
@@ -144,7 +144,7 @@ def _schema_changes(old: ToolSpec, new: ToolSpec) -> Iterator[Change]:
             subject = f"`{part}`" if found.path else whole
             name = f"schema:{new.name}:{side}{found.path}:{found.keyword}"
             yield Change("schema", new.name, f"{subject} {found.message}", name)
-        # Defaults, choices and names are read by the model too, so they are shown even when nothing breaks.
+        # The model reads defaults, choices and names too, so a harmless change is still shown.
         was, now = (_outline(schema) for schema in (before, after))
         if was != now:
             message = f"the {side} schema changed" + ("" if breaks else ", and no caller breaks")

@@ -1,4 +1,7 @@
-"""Comparing what the linter read with what the import gave. Where they differ, the linter judged something else."""
+"""Comparing what the linter read with what the import gave.
+
+Where they differ, the linter has judged something other than what will run.
+"""
 
 from __future__ import annotations
 
@@ -35,30 +38,31 @@ def disagreement(
 ) -> str | None:
     path, line = found.location
     place = f"{pack.shown(path)}:{line}"
-    # Classes may share one `forward`, and a decorator may hide it, so the name counts as well as the place.
+    # Classes may share one `forward`, and a decorator may hide it, so the name counts too.
     ranks = {read: (read.known_name == found.name, _runs(read, found)) for read in definitions}
     read = max(ranks, key=ranks.__getitem__, default=None)
     if read is None or not any(ranks[read]):
         return (
-            f"{place}: importing the pack gives the tool `{found.name}`, but the linter sees none there, and so checks "
+            f"{place}: importing the pack gives the tool `{found.name}`, but the linter sees none "
+            "there, and so checks "
             "nothing of it. Define it with `@tool` or as a subclass of `Tool`."
         )
     lines = [
-        f"{place}: the linter read {what} as {written!r}, but importing `{found.name}` gives {imported!r}."
+        f"{place}: the linter read {what} as {written!r}, "
+        f"but importing `{found.name}` gives {imported!r}."
         for what, written, imported in _pairs(read, found)
         if written != imported
     ]
-    return (
-        "\n".join([*lines, "Write it in the tool's definition, and do not change it afterwards."])
-        if lines
-        else None
-    )
+    if not lines:
+        return None
+    return "\n".join([*lines, "Write it in the tool's definition, and do not change it later."])
 
 
 def never_imported(pack: PackUnderTest, definitions: list[ToolDefinition]) -> str | None:
     """Name the top-level function tools that the linter sees, but that the image would lack."""
     lost = [
-        f"{pack.shown(read.module.path)}:{read.place.line}: the linter sees the tool `{read.name}`, "
+        f"{pack.shown(read.module.path)}:{read.place.line}: "
+        f"the linter sees the tool `{read.name}`, "
         "but importing the pack does not give it. Is it under a condition, deleted or replaced?"
         for read in definitions
         if pack.config.offers(read.name, read.module.path)
@@ -82,7 +86,7 @@ def _runs(read: ToolDefinition, found: FoundTool) -> bool:
 
 
 def _pairs(read: ToolDefinition, found: FoundTool) -> Iterator[tuple[str, object, object]]:
-    """Return each thing that the linter can be sure of, as it was read and as it was imported."""
+    """Yield each thing that the linter can be sure of, as it was read and as it was imported."""
     from toolpen_lint.project.constants import UNKNOWN
 
     if read.known_name:
@@ -90,10 +94,11 @@ def _pairs(read: ToolDefinition, found: FoundTool) -> Iterator[tuple[str, object
     if read.function and not any(parameter.is_variadic for parameter in read.parameters):
         written = sorted(parameter.name for parameter in read.parameters)
         yield "the parameters", written, sorted(found.spec.input_schema.get("properties", ()))
-    if opening := _opening(read):
+    opening = _opening(read)
+    if opening:
         description = " ".join(found.spec.description.split())
         yield "the start of the description", opening, description[: len(opening)]
-    values = {grant: value for grant in GRANT_NAMES if (value := read.option(grant)) is not None}
+    values = {grant: read.option(grant) for grant in GRANT_NAMES if read.option(grant) is not None}
     if not found.is_foreign and not any(value is UNKNOWN for value in values.values()):
         declared, imported = Grants(**values).to_json(), found.tool.spec.grants.to_json()
         yield from (
@@ -105,8 +110,7 @@ def _opening(read: ToolDefinition) -> str:
     written = read.option("description")
     if written is None and not read.is_class:
         written = read_docstring(ast.get_docstring(read.definition.node) or "").summary
-    return (
-        " ".join(written.strip().partition("\n")[0].split())[:40]
-        if isinstance(written, str)
-        else ""
-    )
+    if not isinstance(written, str):
+        return ""
+    first_line = written.strip().partition("\n")[0]
+    return " ".join(first_line.split())[:40]

@@ -35,12 +35,12 @@ class Bench:
         self._raise_handler_errors()
 
     def tools(self) -> list[Tool]:
-        # Their grants are the guard's or the cell's to hold, so an agent has no cause to warn of a host tool.
+        # The guard or the cell enforces their grants, so an agent need not warn of host tools.
         specs = [replace(found.spec, grants=Grants()) for found in self._pack.tools.values()]
         return [SpecTool(spec, partial(self.call, spec.name)) for spec in specs]
 
     def call(self, name: str, arguments: dict[str, Any]) -> Any:
-        """Call a tool as an agent's broker would, so that results and errors look the same wherever it runs."""
+        """Call a tool as an agent would, so that results and errors are the same everywhere."""
         __tracebackhide__ = True
         found = self._pack.tool(name)
         self._pack.called.add(name)
@@ -51,11 +51,8 @@ class Bench:
             self._raise_handler_errors()
 
     def set_secret(self, name: str, value: str | None = None) -> str:
-        declared = {
-            v
-            for found in self._pack.tools.values()
-            for v in (*found.grants.secrets, *found.grants.env)
-        }
+        grants = self._all_grants
+        declared = {*grants.secrets, *grants.env}
         self._check(name in declared, f"the secret or variable {name}", suggestion(name, declared))
         value = f"stand-in-for-{name.lower()}" if value is None else value
         self._patch.setenv(name, value)
@@ -66,15 +63,9 @@ class Bench:
         from toolpen.testing.stand_in import StandIn, authority
 
         rule = HostRule.parse(host)
-        tools = self._pack.tools.values()
-        is_declared = any(
-            found.grants.allows_host(rule.host, port) for found in tools for port in rule.ports
-        )
-        self._check(
-            is_declared,
-            f"the host {host}",
-            suggestion(host, {r for t in tools for r in t.grants.network}),
-        )
+        grants = self._all_grants
+        is_declared = any(grants.allows_host(rule.host, port) for port in rule.ports)
+        self._check(is_declared, f"the host {host}", suggestion(host, grants.network))
         if rule.is_wildcard:
             raise GrantError(f"A stand-in answers for one host. Name one that {host} covers.")
         if rule not in self.stand_ins:
@@ -87,22 +78,22 @@ class Bench:
         return self.stand_ins[rule].requests
 
     def stands_in_for(self, found: FoundTool) -> bool:
-        """Tell whether every host that a tool may reach has a stand-in. No set of them covers a wildcard."""
+        """Return whether every host that a tool may reach has a stand-in. A wildcard never has."""
         rules = map(HostRule.parse, found.grants.network)
         return all(any(stood_in.covers(rule) for stood_in in self.stand_ins) for rule in rules)
 
     def mount(self, target: str, folder: str | os.PathLike[str] | None = None) -> Path:
         from toolpen.testing.redirection import redirect_folder
 
-        declared = {path for found in self._pack.tools.values() for path in found.grants.files}
+        declared = set(self._all_grants.files)
         self._check(target in declared, f"the folder {target}", suggestion(target, declared))
         if target in self._pack.mounts:
             if folder is not None:
                 raise GrantError(f"{target} is mounted already in this test.")
             return self._pack.mounts[target]
-        path = self._pack.mounts[target] = Path(
-            self._new_folder() if folder is None else folder
-        ).resolve()
+        if folder is None:
+            folder = self._new_folder()
+        path = self._pack.mounts[target] = Path(folder).resolve()
         redirect_folder(self._patch, self._pack.config.modules, target, path)
         return path
 
@@ -113,6 +104,10 @@ class Bench:
         for name in found.grants.secrets:
             self.set_secret(name, os.environ.get(name))
 
+    @property
+    def _all_grants(self) -> Grants:
+        return Grants.union(found.grants for found in self._pack.tools.values())
+
     def _check(self, is_declared: bool, what: str, hint: str) -> None:
         if not is_declared:
             raise GrantError(
@@ -122,9 +117,8 @@ class Bench:
     def _new_folder(self) -> Path:
         folder: Path = self._request.getfixturevalue("tmp_path_factory").mktemp("toolpen")
         if self._executor:
-            folder.chmod(
-                0o777
-            )  # A cell runs as another user. pytest's folder above keeps everyone else out.
+            # A cell runs as another user. pytest's folder above keeps everyone else out.
+            folder.chmod(0o777)
         return folder
 
     def _in_cell(self, found: FoundTool) -> Tool:
@@ -147,7 +141,7 @@ class Bench:
         }
         key = found.name, repr(given)
         if key not in self._loaded:
-            # In this process a tool runs with whatever is missing, so here too that is for the tool to find out.
+            # In the test's process a tool runs even if these are missing, so it does here too.
             given["mounts"] = {
                 target: given["mounts"].get(target) or self._new_folder() for target in grants.files
             }
@@ -168,7 +162,7 @@ class Bench:
         return path
 
     def _raise_handler_errors(self) -> None:
-        """An assertion in a stand-in's handler fails on the server's thread, and must fail the test."""
+        """Raise what failed in a stand-in's handler, which ran on the server's thread."""
         __tracebackhide__ = True
         for server in self.stand_ins.values():
             if server.errors:

@@ -1,4 +1,4 @@
-"""The tests that every pack gets with no code to write. Their IDs are `pyproject.toml::TOOL::CHECK`."""
+"""The tests that every pack gets for free. Their IDs are `pyproject.toml::TOOL::CHECK`."""
 
 from collections.abc import Callable, Iterator
 from functools import cached_property
@@ -18,12 +18,12 @@ from toolpen_sdk.text import printable
 if TYPE_CHECKING:
     from toolpen_lint.tools.definition import ToolDefinition
 
-# A check gives what is wrong, or None.
+# A check returns what is wrong, or None.
 Check = Callable[[pytest.FixtureRequest], str | None]
 
 
 class Contract(pytest.Function):
-    """One check, as a test function, so that the autouse fixtures of the pack's own conftest.py apply to it."""
+    """One check. It is a test function, so that the pack's autouse fixtures apply to it."""
 
     @classmethod
     def of(cls, parent: pytest.Collector, name: str, check: Check) -> "Contract":
@@ -112,7 +112,7 @@ class PackContracts(pytest.Module):
         )
 
     def _findings(self, name: str | None) -> str | None:
-        """Return a tool's findings. With no name, give those that belong to none of the tools."""
+        """Return a tool's findings. With no name, return those that belong to none of the tools."""
         from toolpen_lint.reports import render
 
         names = self._pack.tools or self._names_read()
@@ -123,7 +123,10 @@ class PackContracts(pytest.Module):
 
     def _tools_problem(self) -> str | None:
         if not self._pack.tools:
-            return "The pack has no tools. Add one with `toolpen new tool NAME`, or check `modules` in pyproject.toml."
+            return (
+                "The pack has no tools. Add one with `toolpen new tool NAME`, "
+                "or check `modules` in pyproject.toml."
+            )
         return agreement.never_imported(self._pack, self._definitions)
 
 
@@ -133,8 +136,11 @@ def _schema_problem(found: FoundTool) -> str | None:
     ToolSpec.from_json(found.spec.to_json())  # A loader reads it so.
     for kind, schema in (("input", found.spec.input_schema), ("output", found.spec.output_schema)):
         try:
-            # Without formats, since a pattern may be written for pydantic's engine and not for Python's.
+            # No formats: a pattern may be written for pydantic's engine, and not for Python's.
             Draft202012Validator.check_schema(schema, format_checker=FormatChecker(formats=()))
         except SchemaError as error:
-            return f"The {kind} schema of `{found.name}` is not valid JSON Schema at {error.json_path}: {error.message}"
+            return (
+                f"The {kind} schema of `{found.name}` is not valid JSON Schema "
+                f"at {error.json_path}: {error.message}"
+            )
     return None

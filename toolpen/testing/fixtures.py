@@ -28,7 +28,7 @@ def _toolpen_bench(request: pytest.FixtureRequest) -> "Iterator[Bench]":
 
 @pytest.fixture
 def toolpen_call(_toolpen_bench: "Bench") -> Callable[..., Any]:
-    """`toolpen_call("name", **arguments)` calls a tool as a model would: here, or in a cell with --toolpen-executor."""
+    """`toolpen_call("name", **arguments)` calls a tool as a model would."""
 
     def call(name: str, /, **arguments: Any) -> Any:
         __tracebackhide__ = True
@@ -53,17 +53,17 @@ def toolpen_model() -> "Callable[..., ScriptedModel]":
 
 @pytest.fixture
 def toolpen_secret(_toolpen_bench: "Bench") -> Callable[..., str]:
-    """`toolpen_secret(name, value=None)` sets a declared secret or variable for this test, and gives its value."""
+    """`toolpen_secret(name, value=None)` sets a declared variable, and returns its value."""
     return _toolpen_bench.set_secret
 
 
 @pytest.fixture
 def toolpen_host(_toolpen_bench: "Bench") -> "Callable[..., list[Request]]":
-    """`toolpen_host(host, handler)` answers for a declared host, and gives the list of the requests that it gets."""
+    """`toolpen_host(host, handler)` answers for a declared host, and returns its requests."""
     return _toolpen_bench.stand_in
 
 
 @pytest.fixture
 def toolpen_mount(_toolpen_bench: "Bench") -> Callable[..., Path]:
-    """`toolpen_mount(path, folder=None)` gives the folder that stands in for a declared one, by default a new one."""
+    """`toolpen_mount(path, folder=None)` returns the folder that stands in for a declared one."""
     return _toolpen_bench.mount

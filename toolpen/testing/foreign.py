@@ -1,4 +1,4 @@
-"""Observing a smolagents tool when a test calls it directly, and so goes round toolpen's adapter."""
+"""Observing another framework's tool when a test calls it directly, without its adapter."""
 
 import functools
 import inspect

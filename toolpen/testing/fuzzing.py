@@ -33,13 +33,12 @@ def _choice(pack: PackUnderTest, found: FoundTool) -> bool | None:
 
 
 def fuzz(pack: PackUnderTest, found: FoundTool, request: pytest.FixtureRequest) -> str | None:
-    bench, problems = (
-        request.getfixturevalue("_toolpen_bench"),
-        request.config.stash[OBSERVER].problems,
-    )
+    bench = request.getfixturevalue("_toolpen_bench")
+    problems = request.config.stash[OBSERVER].problems
     if not bench.stands_in_for(found) and not _choice(pack, found):
         pytest.skip(
-            f"it would call a real service; stand in for that, or set [tool.toolpen.tools.{found.name}] fuzz"
+            "it would call a real service; stand in for that, "
+            f"or set [tool.toolpen.tools.{found.name}] fuzz"
         )
     try:
         import hypothesis
@@ -78,21 +77,21 @@ def fuzz(pack: PackUnderTest, found: FoundTool, request: pytest.FixtureRequest) 
     except _Failure as failure:
         return str(failure)
     except Flaky as error:
-        return f"`{found.name}` fails only at times: {next(iter(getattr(error, 'exceptions', ())), error)}"
+        cause = next(iter(getattr(error, "exceptions", ())), error)
+        return f"`{found.name}` fails only at times: {cause}"
     except HypothesisException as error:
         pytest.skip(f"no arguments can be drawn from its schema: {error}")
     finally:
+        # Fuzzing asserts nothing about a result, so the tool still wants a test.
         if not was_called:
-            pack.called.discard(
-                found.name
-            )  # Fuzzing asserts nothing about a result, so the tool still wants a test.
+            pack.called.discard(found.name)
     return None
 
 
 def _outcome(
     pack: PackUnderTest, found: FoundTool, arguments: dict[str, Any], problems: list[str]
 ) -> str | None:
-    """Make one call, and say what was wrong with it. A refusal that the author meant is no fault."""
+    """Make one call, and return what went wrong. A refusal that the author meant is no fault."""
     problem = None
     try:
         found.tool.invoke(arguments)
@@ -121,11 +120,12 @@ def _drawable(root: Schema) -> Schema:
 
     def unrolled(schema: Schema, within: tuple[str, ...]) -> Any:
         def change(part: Schema) -> Any:
-            if reference := part.get("$ref"):
-                target = (
-                    resolve(root, reference) if within.count(reference) < _MAX_REPEATS else None
-                )
-                return False if target is None else unrolled(target, (*within, reference))
+            reference = part.get("$ref")
+            if reference:
+                target = resolve(root, reference)
+                if target is None or within.count(reference) >= _MAX_REPEATS:
+                    return False
+                return unrolled(target, (*within, reference))
             if "prefixItems" in part:
                 part["additionalItems"] = part.get("items", False)
                 part["items"] = part.pop("prefixItems")

@@ -1,4 +1,4 @@
-"""What the plugin does round every run of a pack's tool: note it, guard it, and check its result."""
+"""What the plugin does around each run of a tool: note it, guard it, and check its result."""
 
 import typing
 from contextlib import AbstractContextManager, nullcontext, suppress
@@ -48,7 +48,7 @@ class ToolObserver:
             )
 
     def fail_on_problems(self) -> None:
-        """Fail the running test for what was noted during it, whether or not anyone caught an error."""
+        """Fail the running test for what was noted, whether or not anyone caught an error."""
         __tracebackhide__ = True
         problems = dict.fromkeys(self.problems)
         self.problems.clear()

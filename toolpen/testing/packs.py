@@ -1,4 +1,4 @@
-"""A pack as the plugin sees it: its files, its tools once imported, and what tests have done with it."""
+"""A pack as the plugin sees it: its files, its tools, and what tests have done with it."""
 
 import inspect
 import os
@@ -25,7 +25,7 @@ from toolpen_sdk.tool import SpecTool, Tool
 
 @dataclass(frozen=True)
 class FoundTool:
-    """An imported tool. `spec` has what pyproject.toml adds, which the tool itself knows nothing of."""
+    """An imported tool. `spec` includes what pyproject.toml adds."""
 
     spec: ToolSpec
     tool: Tool
@@ -57,7 +57,7 @@ class FoundTool:
         return (code.co_filename, code.co_firstlineno) if code else ("pyproject.toml", 1)
 
     def is_same(self, other: Tool) -> bool:
-        """Return whether a running tool is this one, or another instance of it that a test has made."""
+        """Return whether a running tool is this one, or another instance of it."""
         if isinstance(other, FunctionTool):
             return innermost(other.forward) is self.function
         return type(_original(other)) is type(self.original)
@@ -71,9 +71,8 @@ class PackUnderTest:
     def __init__(self, config: PackConfig) -> None:
         self.config = config
         self.called: set[str] = set()
-        self.mounts: dict[
-            str, Path
-        ] = {}  # For each granted folder, the one that stands in for it in this test.
+        # For each granted folder, the one that stands in for it in this test.
+        self.mounts: dict[str, Path] = {}
         self._modules = {path.resolve() for path in config.python_files()}
         self._roles: dict[str, str] = {}
 
@@ -104,14 +103,11 @@ class PackUnderTest:
         return self.tools[name]
 
     def make_importable(self) -> str | None:
-        """Put the pack on the import path, with its dependencies if they are not installed. Say so if they were."""
+        """Put the pack on the import path, and return a note if its dependencies were missing."""
         sys.path.insert(0, str(self.config.source_root))
         use_import_paths(self.config.import_paths)
-        if not (
-            missing := [
-                requirement for requirement in self.config.dependencies if _is_missing(requirement)
-            ]
-        ):
+        missing = list(filter(_is_missing, self.config.dependencies))
+        if not missing:
             return None
         from toolpen_runtime.image.build.wheels import host_dependencies
 
@@ -140,9 +136,8 @@ class PackUnderTest:
             return "pack"
         if path.name == "conftest.py" or path.name.startswith("test_"):
             return "test"
-        is_installed = "site-packages" in path.parts or path.is_relative_to(
-            Path(inspect.__file__).resolve().parent
-        )
+        standard_library = Path(inspect.__file__).resolve().parent
+        is_installed = "site-packages" in path.parts or path.is_relative_to(standard_library)
         return "test" if path.is_relative_to(self.config.root) and not is_installed else "library"
 
     def ships(self, path: Path) -> bool:
@@ -165,7 +160,7 @@ class PackUnderTest:
         }
 
     def path_in_cell(self, path: Path) -> str | None:
-        """Return the path that a cell would know a file by, if it is in a folder that stands in for a mount."""
+        """Return a file's path in a cell, if it is in a folder that stands in for a mount."""
         for target, folder in sorted(self.mounts.items(), key=lambda mount: -len(mount[1].parts)):
             if path.is_relative_to(folder):
                 return f"{target}/{path.relative_to(folder).as_posix()}".removesuffix("/.")
@@ -173,11 +168,9 @@ class PackUnderTest:
 
     def shown(self, filename: str) -> str:
         path = Path(os.path.realpath(filename))
-        return (
-            path.relative_to(self.config.root).as_posix()
-            if path.is_relative_to(self.config.root)
-            else filename
-        )
+        if path.is_relative_to(self.config.root):
+            return path.relative_to(self.config.root).as_posix()
+        return filename
 
 
 def _is_missing(text: str) -> bool:

@@ -1,4 +1,7 @@
-"""The pytest entry point. pytest loads it in every project, so it imports nothing more until it has found a pack."""
+"""The pytest entry point.
+
+pytest loads it in every project, so it imports nothing more until it has found a pack.
+"""
 
 import argparse
 import os
@@ -30,9 +33,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
     options = vars(early_config.known_args_namespace)
-    if folders := [
-        path for path in _starting_points(early_config, options) if _may_be_in_a_pack(path)
-    ]:
+    folders = list(filter(_may_be_in_a_pack, _starting_points(early_config, options)))
+    if folders:
         from toolpen.testing.run import start
 
         if start(early_config, folders):
@@ -80,6 +82,5 @@ def _has_pack_table(content: bytes) -> bool:
     except (KeyError, TypeError):
         return False
     except ValueError:
-        return (
-            b"toolpen.pack" in content
-        )  # If so, reading the pack will say what is wrong with the file.
+        # Reading the pack will say what is wrong with the file.
+        return b"toolpen.pack" in content

@@ -23,7 +23,7 @@ from toolpen_sdk.text import printable
 
 
 def start(config: pytest.Config, folders: list[Path]) -> bool:
-    """Switch the plugin on for the packs that these folders are in, and tell whether there were any."""
+    """Switch the plugin on for the packs around these folders, and return whether any exist."""
     try:
         found = {pack.root: pack for pack in map(find_pack, folders) if pack}
     except ToolpenError as error:
@@ -39,12 +39,10 @@ def start(config: pytest.Config, folders: list[Path]) -> bool:
 def _check_executor(name: str) -> None:
     from toolpen_runtime.executors.choice import EXECUTORS
 
-    if name not in (names := ["auto", *EXECUTORS]):
-        raise pytest.UsageError(
-            printable(
-                f"--toolpen-executor takes one of {', '.join(names)}.{suggestion(name, names)}"
-            )
-        )
+    names = ["auto", *EXECUTORS]
+    if name not in names:
+        advice = f"--toolpen-executor takes one of {', '.join(names)}.{suggestion(name, names)}"
+        raise pytest.UsageError(printable(advice))
 
 
 def _use_this_cell(config: pytest.Config) -> None:
@@ -63,9 +61,8 @@ def _use_this_cell(config: pytest.Config) -> None:
 class PackRun:
     def __init__(self, config: pytest.Config, packs: list[PackUnderTest]) -> None:
         self._config, self._packs = config, packs
-        self._notes = [
-            pack.make_importable() for pack in packs
-        ]  # Now, since a conftest.py may import the pack.
+        # Now, since a conftest.py may import the pack.
+        self._notes = [pack.make_importable() for pack in packs]
 
     def pytest_configure(self, config: pytest.Config) -> None:
         options = config.option
@@ -81,7 +78,7 @@ class PackRun:
                 config.args.append(str(pack.config.root / "pyproject.toml"))
 
     def _needs_naming(self, pack: PackUnderTest) -> bool:
-        """Contract tests hang on pyproject.toml, which a run of the whole suite reaches only if it is named."""
+        """Return whether pyproject.toml, which holds the contract tests, must join the run."""
         config = self._config
         paths = [(config.invocation_params.dir / argument).resolve() for argument in config.args]
         if config.option.toolpen_gate:

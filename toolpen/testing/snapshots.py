@@ -32,7 +32,8 @@ def compare(pack: PackUnderTest, found: FoundTool, *, update: bool) -> str | Non
         stored = _read(path, shown)
     except (ValueError, RecursionError) as error:
         if not update:
-            return f"{shown} is not a snapshot ({error}). Run `pytest --toolpen-update` to write it again."
+            advice = "Run `pytest --toolpen-update` to write it again."
+            return f"{shown} is not a snapshot ({error}). {advice}"
         stored = None
     before, now = (_text(_in_order(snapshot)) for snapshot in (stored, seen))
     if before == now:
@@ -50,12 +51,8 @@ def compare(pack: PackUnderTest, found: FoundTool, *, update: bool) -> str | Non
 def stale(pack: PackUnderTest, *, update: bool) -> str | None:
     """Name, or remove, the snapshots of tools that are gone."""
     paths = [path for path in sorted(folder(pack).glob("*.json")) if path.stem not in pack.tools]
-    if not update:
-        return (
-            f"The pack no longer has {', '.join(path.stem for path in paths)}. {_ADVICE}"
-            if paths
-            else None
-        )
+    if paths and not update:
+        return f"The pack no longer has {', '.join(path.stem for path in paths)}. {_ADVICE}"
     for path in paths:
         path.unlink()
     return None
@@ -70,13 +67,14 @@ def _read(path: Path, shown: str) -> object:
         raise ValueError("it has no `format`")
     if version > FORMAT:
         raise PackError(
-            f"{shown} is of format {version}, and this toolpen reads format {FORMAT}. Upgrade toolpen."
+            f"{shown} is of format {version}, and this toolpen reads format {FORMAT}. "
+            "Upgrade toolpen."
         )
     return stored
 
 
 def _in_order(value: object, *, is_properties: bool = False) -> object:
-    """Sort keys, whose order pydantic's version decides. That of parameters stays, as code passes them by place."""
+    """Sort keys, whose order pydantic's version decides. Parameters keep their order."""
     if isinstance(value, dict):
         keys = list(value) if is_properties else sorted(value)
         return {

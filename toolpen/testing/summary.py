@@ -14,7 +14,7 @@ class Summary:
         self._reports: list[dict[str, Any]] = []
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        # xdist's controller runs no test, and must not import the pack. It hears from each worker instead.
+        # xdist's controller runs no test, and must not import the pack. Its workers report.
         if not getattr(session, "items", None) or session.config.option.collectonly:
             return
         self._reports += [
@@ -41,7 +41,8 @@ class Summary:
                 f"toolpen: {name}: tests called {len(tools) - len(uncalled)} of {len(tools)} tools"
             )
             if reports[0]["failed"]:
-                line = f"toolpen: {name} cannot be imported, so no tool was guarded: {reports[0]['failed']}"
+                line = f"toolpen: {name} cannot be imported, so no tool was guarded: "
+                line += reports[0]["failed"]
             elif uncalled:
                 line += f"; no test calls {', '.join(uncalled)}"
             terminalreporter.line(printable(line), yellow=bool(uncalled or reports[0]["failed"]))

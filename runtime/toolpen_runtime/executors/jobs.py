@@ -56,7 +56,7 @@ class Outcome:
 
 
 def run_in_cell(job: Job, executor: Executor, image: Image, path: Sequence[str]) -> Outcome:
-    """Run a job in a cell that has no network, no file of the host, and only the job's variables."""
+    """Run a job in a cell with no network, no file of the host, and only the job's variables."""
     files = _files(job)
     sizes = {name: _size(content) for name, content in files.items()}
     total = sum(sizes.values())

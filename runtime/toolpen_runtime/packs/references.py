@@ -41,7 +41,8 @@ def open_image(
         return pull_pack(Reference.parse(text), verify_key, progress)
     if verify_key is not None:
         raise PackError(
-            f"cannot verify {text}: signatures are kept in a registry, so a file, a folder or a Docker image has none. "
+            f"cannot verify {text}: signatures are kept in a registry, so a file, a folder or a "
+            "Docker image has none. "
             "Load the pack by its reference in the registry."
         )
     if not is_path:
@@ -50,7 +51,8 @@ def open_image(
         return source_image(read_pack(path), choose_executor(executor), progress=progress)
     if not path.is_file():
         raise PackError(
-            f"there is no file or folder {text!r}. `toolpen build --output FILE` writes a pack's image."
+            f"there is no file or folder {text!r}. "
+            "`toolpen build --output FILE` writes a pack's image."
         )
     status = path.stat()
     key = (
@@ -105,7 +107,7 @@ def _read(path: Path, name: str) -> Record:
 
 
 def _from_engine(name: str, progress: Progress) -> Image:
-    """Copy an image out of the Docker engine. A name that it lacks is never looked for on Docker Hub."""
+    """Copy an image out of the Docker engine. One that it lacks is never pulled."""
     from docker.errors import DockerException, NotFound
     from requests import RequestException
 

@@ -1,4 +1,4 @@
-"""Time zones are a thing that models get wrong, above all in the weeks when only some clocks have changed."""
+"""Models get time zones wrong, above all in the weeks when only some clocks have changed."""
 
 from datetime import UTC, date, datetime
 from typing import TypedDict
