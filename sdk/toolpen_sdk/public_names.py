@@ -18,7 +18,7 @@ def lazy_names(
 
     def public_names() -> list[str]:
         if not modules:
-            modules.update(_typed_imports(namespace["__spec__"]))
+            modules.update(_typed_imports(namespace["__file__"]))
         return sorted(modules)
 
     def get(name: str) -> object:
@@ -32,10 +32,11 @@ def lazy_names(
     return get, public_names
 
 
-def _typed_imports(spec: "Any") -> dict[str, str]:
+def _typed_imports(path: str) -> dict[str, str]:
     import ast
 
-    tree = ast.parse(spec.loader.get_source(spec.name))
+    with open(path, "rb") as file:
+        tree = ast.parse(file.read())
     return {
         alias.name: statement.module
         for block in tree.body

@@ -15,7 +15,9 @@ def test_it_imports_next_to_nothing_in_another_project(pytester, run):
 
         def test_modules(request):
             loaded = {name for name in sys.modules if name.startswith(("toolpen", "pydantic"))}
-            assert loaded == {"toolpen", "toolpen_sdk", "toolpen.testing", "toolpen.testing.plugin"}
+            assert loaded - {"toolpen", "toolpen.testing", "toolpen.testing.plugin"} == {
+                "toolpen_sdk", "toolpen_sdk.public_names"
+            }
             assert not request.config.pluginmanager.has_plugin("toolpen-fixtures")
     """)
     result = run()
