@@ -11,6 +11,8 @@ from tests.support.command import REPOSITORY
 from tests.support.needs import need_docker, need_program
 from tests.support.wheel import installed_wheel
 
+pytestmark = pytest.mark.slow
+
 ANSWER = "answer: Fri 14:00 in Berlin, Fri 13:00 in Lisbon, Fri 09:00 in New York"
 
 

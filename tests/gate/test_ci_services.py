@@ -17,6 +17,8 @@ from tests.support.files import write_files
 from tests.support.git import commit_all, git
 from tests.support.needs import need_program
 
+pytestmark = pytest.mark.slow
+
 ACTION = yaml.safe_load((REPOSITORY / "action.yml").read_text())
 BIN = Path(sys.executable).parent
 PATH = f"{BIN}{os.pathsep}{os.environ['PATH']}"

@@ -2,6 +2,8 @@ import pytest
 
 from tests.testing.inner import ADD, run_pytest, write_pack
 
+pytestmark = pytest.mark.slow
+
 TOOLS = '''
 from typing import Any
 

@@ -3,6 +3,8 @@ import pytest
 from tests.support.needs import need_executor
 from tests.testing.inner import run_pytest, write_pack
 
+pytestmark = pytest.mark.slow
+
 TOOLS = '''
 import json
 import os

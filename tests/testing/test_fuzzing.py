@@ -2,6 +2,8 @@ import pytest
 
 from tests.testing.inner import run_pytest, write_pack
 
+pytestmark = pytest.mark.slow
+
 TOOLS = '''
 import os
 from datetime import date

@@ -6,6 +6,8 @@ import pytest
 
 from tests.testing.inner import run_pytest, write_pack
 
+pytestmark = pytest.mark.slow
+
 PRELUDE = """
 import asyncio, importlib, logging, os, shutil, socket, sqlite3, tempfile, threading, urllib.request
 from concurrent.futures import ThreadPoolExecutor

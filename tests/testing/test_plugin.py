@@ -3,6 +3,8 @@ import pytest
 from tests.support.files import write_files
 from tests.testing.inner import ADD, PYPROJECT, write_pack
 
+pytestmark = pytest.mark.slow
+
 CALLS_ADD = "def test_add(toolpen_call):\n    assert toolpen_call('add', a=1, b=2) == 3\n"
 
 

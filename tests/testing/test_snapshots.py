@@ -1,6 +1,10 @@
 import json
 
+import pytest
+
 from tests.testing.inner import ADD, run_pytest, write_pack
+
+pytestmark = pytest.mark.slow
 
 
 def test_a_change_to_what_a_model_sees_fails_until_it_is_recorded(tmp_path):
