@@ -1,4 +1,4 @@
-"""Just enough DNS to answer a C library's resolver inside a cell. No query ever leaves the cell."""
+"""Just enough DNS to answer a C library's resolver. No query ever leaves the cell."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ _SECONDS_TO_LIVE = 10
 
 
 def answer(query: bytes, look_up: Callable[[str], str | None]) -> bytes | None:
-    """Answer a query with the IPv4 address that `look_up` gives, or give None if it is no query."""
+    """Return an answer with the IPv4 address from `look_up`, or None if this is no query."""
     labels = []
     end = _HEADER.size
     while end < len(query) and 0 < query[end] < 64:
@@ -29,9 +29,5 @@ def answer(query: bytes, look_up: Callable[[str], str | None]) -> bytes | None:
         return _HEADER.pack(query[:2], _NO_SUCH_NAME, 1, 0, 0, 0) + question
     # The record's name is a pointer to the question's.
     record = struct.pack("!HHHIH", 0xC000 | _HEADER.size, _ADDRESS_RECORD, 1, _SECONDS_TO_LIVE, 4)
-    return (
-        _HEADER.pack(query[:2], _ANSWERED, 1, 1, 0, 0)
-        + question
-        + record
-        + socket.inet_aton(address)
-    )
+    header = _HEADER.pack(query[:2], _ANSWERED, 1, 1, 0, 0)
+    return header + question + record + socket.inet_aton(address)

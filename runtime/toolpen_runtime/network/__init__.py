@@ -1,1 +1,1 @@
-"""The host's side of a tool cell's network: which addresses pass, and carrying connections to them."""
+"""The host's side of a tool cell's network: what may be reached, and carrying the bytes."""

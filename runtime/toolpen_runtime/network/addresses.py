@@ -1,10 +1,12 @@
-"""Which addresses are public. Pure, and the same on every version of Python, whose `is_global` has changed."""
+"""Which addresses are public, the same on every Python: `is_global` differs between versions."""
 
 from __future__ import annotations
 
-from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address
+from ipaddress import IPv4Address, IPv4Network, IPv6Network
 
-Address = IPv4Address | IPv6Address
+from toolpen_runtime.cell.network_relay import parse_address
+
+__all__ = ["is_public", "parse_address"]
 
 # IANA's special-purpose registries.
 _SPECIAL_V4 = tuple(
@@ -15,7 +17,7 @@ _SPECIAL_V4 = tuple(
             "10.0.0.0/8",  # Private
             "100.64.0.0/10",  # Carriers' NAT
             "127.0.0.0/8",  # Loopback
-            "168.63.129.16/32",  # Public on paper, but on Azure it is the machine's own control plane
+            "168.63.129.16/32",  # Public on paper, but on Azure the machine's own control plane
             "169.254.0.0/16",  # Link-local, where clouds keep their metadata
             "172.16.0.0/12",  # Private
             "192.0.0.0/24",  # Protocol assignments
@@ -42,15 +44,6 @@ _SPECIAL_V6 = tuple(
     )
 )
 _NAT64 = IPv6Network("64:ff9b::/96")
-
-
-def parse_address(text: str) -> Address | None:
-    """Give the address that a text spells, an IPv4-mapped one as IPv4, or None if the text is a name."""
-    try:
-        address = ip_address(text)
-    except ValueError:
-        return None
-    return (address.ipv4_mapped or address) if isinstance(address, IPv6Address) else address
 
 
 def is_public(text: str) -> bool:

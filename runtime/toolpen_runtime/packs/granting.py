@@ -1,31 +1,47 @@
-"""What a pack asks for, set against what its loader grants."""
+"""What a pack asks for, set against what the user who loads it provides."""
 
 from __future__ import annotations
 
 import os
 import re
-import shlex
-from collections.abc import Iterable, Mapping
+import warnings
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from toolpen_runtime.executors.protocol import Mount
-from toolpen_sdk.errors import GrantError, PackError
-from toolpen_sdk.grants import Grants, HostRule
+from toolpen_runtime.network.gateway import Gateway
+from toolpen_runtime.network.interception import Interception, inspected_hosts
+from toolpen_runtime.network.proxies import HttpProxy
+from toolpen_runtime.network.routes import Routes, parse_hosts
+from toolpen_runtime.packs.pins import Pin, apply_pins, read_secrets
+from toolpen_runtime.packs.prompts import as_arguments, as_flags, describe_requests
+from toolpen_sdk.errors import GrantError, PackError, suggestion
+from toolpen_sdk.grants import Grants
 from toolpen_sdk.spec import ToolSpec
+
+__all__ = ["Provisions", "as_arguments", "as_flags", "asked_by", "describe_requests"]
+
+_CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----.+?-----END CERTIFICATE-----", re.DOTALL)
 
 
 @dataclass(frozen=True)
 class Provisions:
-    """All that a loader gives. Each cell gets only the part that its tools declared."""
+    """All that is provided for one load. Each cell gets only the part that its tools declared."""
 
     exact_hosts_allowed: bool = False
     listed_hosts: tuple[str, ...] = ()
     secrets: Mapping[str, str] = field(default_factory=dict, repr=False)
+    pins: Mapping[str, Pin] = field(default_factory=dict)
     env: Mapping[str, str] = field(default_factory=dict)
     mounts: Mapping[str, Path] = field(default_factory=dict)
     hosts: Mapping[str, str] = field(default_factory=dict)
     certificates: str = ""
+    _interception: Interception = field(init=False, repr=False, compare=False)
+
+    def __post_init__(self) -> None:
+        vars(self).update(_interception=Interception(self.secrets, self.certificates))
 
     @classmethod
     def read(
@@ -38,64 +54,87 @@ class Provisions:
         ca_file: object,
     ) -> Provisions:
         """Check the arguments of `load_pack`."""
-        from toolpen_runtime.network.gateway import check_hosts
-
-        if isinstance(allow_network, str):
-            raise GrantError(
-                f"`allow_network` takes True or a list. Write allow_network=[{allow_network!r}]."
-            )
-        allowed = (
-            list(allow_network) if isinstance(allow_network, Iterable) else [allow_network or False]
-        )
-        if not all(isinstance(rule, str | bool) for rule in allowed):
-            raise GrantError("`allow_network` takes True, or a list of hosts.")
-        check_hosts(routes := _table("hosts", hosts))
+        allowed = _allowed_hosts(allow_network)
+        values, pins = read_secrets(_table("secrets", secrets))
+        overrides = _table("hosts", hosts)
+        parse_hosts(overrides)
         return cls(
-            True in allowed,
-            Grants(network=[rule for rule in allowed if isinstance(rule, str)]).network,
-            _variables("secrets", secrets),
-            _variables("env", env),
-            dict(_mount(target, source) for target, source in _table("mounts", mounts).items()),
-            routes,
-            _read_certificates(ca_file) if ca_file else "",
+            exact_hosts_allowed=True in allowed,
+            listed_hosts=Grants(
+                network=[rule for rule in allowed if isinstance(rule, str)]
+            ).network,
+            secrets=_variables("secrets", values),
+            pins=pins,
+            env=_variables("env", env),
+            mounts=dict(_mount(*pair) for pair in _table("mounts", mounts).items()),
+            hosts=overrides,
+            certificates=_read_certificates(ca_file) if ca_file else "",
         )
 
     def lacking(self, asked: Grants) -> Grants:
-        """Give the part of `asked` that is not granted."""
-        exact = [
-            rule
-            for rule in asked.network
-            if self.exact_hosts_allowed and not HostRule.parse(rule).is_wildcard
-        ]
+        """Return the part of `asked` that is not provided."""
+        unlisted = Grants(network=asked.network).beyond(Grants(network=self.listed_hosts))
         return Grants(
-            network=Grants(network=asked.network)
-            .beyond(Grants(network=[*exact, *self.listed_hosts]))
-            .network,
+            network=[
+                str(rule)
+                for rule in unlisted.rules
+                if rule.is_wildcard or not self.exact_hosts_allowed
+            ],
             secrets=set(asked.secrets) - self.secrets.keys(),
             env=set(asked.env) - self.env.keys(),
-            files={
-                target: mode for target, mode in asked.files.items() if target not in self.mounts
-            },
+            files={path: mode for path, mode in asked.files.items() if path not in self.mounts},
         )
 
+    def check(self, asked: Grants) -> None:
+        """Refuse what is provided for `asked` but cannot be used safely."""
+        self.check_mounts(asked)
+        for seal in apply_pins(asked, self.pins).seals:
+            value = self.secrets[seal.name]
+            if value != value.strip() or not value.isprintable():
+                raise GrantError(
+                    f"The secret {seal.name} has a line end, a control character or a space at one "
+                    "end, so it cannot be sent in a request. Remove that from its value."
+                )
+
     def check_mounts(self, asked: Grants) -> None:
-        """Refuse a mount that a tool could swap for a link to any other folder, ready for the next cell to start."""
+        """Refuse a mount that a tool could swap for a link to any folder, for the next cell."""
         mounts = self.mounts_for(asked)
         for inner in mounts:
             if inner.source.resolve() != inner.source or not inner.source.exists():
                 raise GrantError(
-                    f"{inner.source}, to be mounted at {inner.target}, has gone or has become a link."
+                    f"{inner.source}, to be mounted at {inner.target}, "
+                    "has gone or has become a link."
                 )
             for outer in mounts:
                 if outer.writable and outer.source in inner.source.parents:
                     raise GrantError(
-                        f"{inner.source} cannot be mounted: it is inside {outer.source}, which a tool may change. "
-                        "Mount folders that are apart."
+                        f"{inner.source} cannot be mounted: it is inside {outer.source}, "
+                        "which a tool may change. Mount folders that are apart."
                     )
 
+    def warn_unused(self, specs: Iterable[ToolSpec]) -> None:
+        """Warn of each mount, secret and variable that is provided, and that no tool declares."""
+        declared = Grants.union(spec.grants for spec in specs)
+        kinds = (
+            ("folder", self.mounts, declared.files),
+            ("secret", self.secrets, declared.secrets),
+            ("variable", self.env, declared.env),
+        )
+        for kind, provided, wanted in kinds:
+            for name in sorted(provided.keys() - set(wanted)):
+                hints = [f" It is declared as a {other}." for other, _, own in kinds if name in own]
+                hint = hints[0] if hints else suggestion(name, wanted)
+                warnings.warn(
+                    f"No tool declares the {kind} {name}, so no tool gets it.{hint}", stacklevel=3
+                )
+
     def environment_for(self, grants: Grants) -> dict[str, str]:
-        return {name: self.env[name] for name in grants.env} | {
-            name: self.secrets[name] for name in grants.secrets
+        """Return a cell's variables, with a placeholder for each sealed secret."""
+        grants = apply_pins(grants, self.pins)
+        return {
+            **{name: self.env[name] for name in grants.env},
+            **{name: self.secrets[name] for name in grants.held_secrets},
+            **{seal.name: self._interception.placeholders[seal.name] for seal in grants.seals},
         }
 
     def mounts_for(self, grants: Grants) -> tuple[Mount, ...]:
@@ -104,83 +143,57 @@ class Provisions:
             for target, mode in grants.files.items()
         )
 
+    def certificates_for(self, grants: Grants) -> str:
+        """Return the authorities that a cell is to trust beside the public ones, in PEM form."""
+        grants = apply_pins(grants, self.pins)
+        if not inspected_hosts(grants):
+            return self.certificates
+        return self.certificates + self._interception.authority_for(grants).certificate
+
+    def open_gateway(
+        self,
+        grants: Grants,
+        *,
+        isolated: bool,
+        send: Callable[[bytes], None],
+        report: Callable[..., None],
+        running: Callable[[], Iterable[Grants]],
+    ) -> Gateway:
+        """Return the gateway for one cell. `Gateway` explains the arguments."""
+        proxy = HttpProxy.from_environment(os.environ)
+        return Gateway(
+            apply_pins(grants, self.pins),
+            Routes(grants.network, allowed=self.listed_hosts, hosts=self.hosts, proxy=proxy),
+            self._interception,
+            isolated=isolated,
+            send=send,
+            report=report,
+            running=running,
+        )
+
 
 def asked_by(specs: list[ToolSpec]) -> Grants:
-    """Give all that some tools ask of their loader."""
-    asked = Grants()
-    for grants in {spec.grants.cell_key: spec.grants for spec in specs}.values():
-        asked |= grants
+    """Return all that some tools ask for."""
+    asked = Grants.union(spec.grants for spec in specs)
     for spec in specs:
         for name in set(spec.grants.env) & set(asked.secrets):
             raise PackError(
-                f"The tool `{spec.name}` declares {name} as a plain variable, and another tool as a secret. "
-                "Declare it as a secret in both."
+                f"The tool `{spec.name}` declares {name} as a plain variable, "
+                "and another tool as a secret. Declare it as a secret in both."
             )
     return asked
 
 
-def describe_requests(specs: list[ToolSpec], lacking: Grants) -> str:
-    """Give a line for each grant that is lacking, with the tools that ask for it."""
-    lines = []
-    for kind, label in (
-        ("network", "network"),
-        ("secrets", "secret"),
-        ("env", "variable"),
-        ("files", "folder"),
-    ):
-        for item in getattr(lacking, kind):
-            askers = [spec.name for spec in specs if item in getattr(spec.grants, kind)]
-            more = f" and {len(askers) - 5} more" if len(askers) > 5 else ""
-            lines.append(
-                f"  {label} {item}{_remark(kind, item, lacking)}, for {', '.join(askers[:5])}{more}"
-            )
-    return "\n".join(lines)
+def _allowed_hosts(given: object) -> list[object]:
+    if isinstance(given, str):
+        raise GrantError(f"`allow_network` takes True or a list. Write allow_network=[{given!r}].")
+    allowed = list(given) if isinstance(given, Iterable) else [given or False]
+    if not all(isinstance(rule, str | bool) for rule in allowed):
+        raise GrantError("`allow_network` takes True, or a list of hosts.")
+    return allowed
 
 
-def _remark(kind: str, item: str, grants: Grants) -> str:
-    from toolpen_runtime.network.addresses import is_public, parse_address
-
-    if kind == "files":
-        return " (read and write)" if grants.files[item] == "rw" else " (read-only)"
-    host = HostRule.parse(item).host if kind == "network" else ""
-    # Naming such an address is what opens it, so nobody should paste it in unawares.
-    return (
-        " (NOT a public address)"
-        if host == "localhost" or (parse_address(host) and not is_public(host))
-        else ""
-    )
-
-
-def as_arguments(lacking: Grants, given: Provisions) -> str:
-    """Give the arguments of `load_pack` that would grant what is lacking."""
-    parts = []
-    if lacking.network:
-        hosts = [f'"{rule}"' for rule in (*given.listed_hosts, *lacking.network)]
-        parts.append(
-            f"allow_network=[{'True, ' if given.exact_hosts_allowed else ''}{', '.join(hosts)}]"
-        )
-    for keyword, names in (
-        ("secrets", lacking.secrets),
-        ("env", lacking.env),
-        ("mounts", lacking.files),
-    ):
-        if names:
-            parts.append(f"{keyword}={{" + ", ".join(f'"{name}": ...' for name in names) + "}")
-    return ", ".join(parts)
-
-
-def as_flags(lacking: Grants) -> str:
-    """Give the command-line flags that would grant what is lacking."""
-    flags = [
-        *(("--allow-network", rule) for rule in lacking.network),
-        *(("--secret", name) for name in lacking.secrets),
-        *(("--env", f"{name}=VALUE") for name in lacking.env),
-        *(("--mount", f"{target}=FOLDER") for target in lacking.files),
-    ]
-    return " ".join(map(shlex.join, flags))
-
-
-def _table(keyword: str, given: object) -> dict[str, str]:
+def _table(keyword: str, given: object) -> dict[str, Any]:
     if given is not None and not isinstance(given, Mapping):
         raise GrantError(f"`{keyword}` takes a mapping, not {type(given).__name__}.")
     return dict(given or {})
@@ -195,7 +208,7 @@ def _variables(keyword: str, given: object) -> dict[str, str]:
             )
         if "\0" in value:
             raise GrantError(
-                f"The value of `{name}` in `{keyword}` has a NUL, which no environment variable can hold."
+                f"The value of `{name}` in `{keyword}` has a NUL, which no variable can hold."
             )
     return variables
 
@@ -203,11 +216,11 @@ def _variables(keyword: str, given: object) -> dict[str, str]:
 def _mount(target: object, source: object) -> tuple[str, Path]:
     if not isinstance(source, str | os.PathLike) or not os.fspath(source):
         raise GrantError(
-            f"The mount at {target} must name a folder of this machine, such as {{'/data': './data'}}."
+            f"The mount at {target} must name a folder of this machine, such as ./data."
         )
-    [folder] = Grants(
-        files={os.fspath(target) if isinstance(target, os.PathLike) else target: "ro"}
-    ).files
+    if isinstance(target, os.PathLike):
+        target = os.fspath(target)
+    [folder] = Grants(files={target: "ro"}).files
     path = Path(source).expanduser().resolve()
     if not path.is_dir() and not path.is_file():
         raise GrantError(
@@ -223,7 +236,7 @@ def _read_certificates(path: object) -> str:
     except OSError as error:
         raise GrantError(f"The CA file {path} cannot be read: {error.strerror}.") from None
     # The file may also hold a private key, which must stay here.
-    found = re.findall(r"-----BEGIN CERTIFICATE-----.+?-----END CERTIFICATE-----", text, re.DOTALL)
+    found = _CERTIFICATE.findall(text)
     if not found:
         raise GrantError(f"The CA file {path} holds no certificate in PEM form.")
     return "\n".join(found) + "\n"

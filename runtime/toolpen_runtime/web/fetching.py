@@ -13,11 +13,12 @@ from contextlib import closing, suppress
 from dataclasses import dataclass
 from urllib.parse import quote, urljoin, urlsplit
 
-from toolpen_runtime.cell.network_wire import plain_host, spell
+from toolpen_runtime.cell.network_wire import join_host_port
 from toolpen_runtime.network.routes import Routes
 from toolpen_runtime.web.dialling import dial
 from toolpen_sdk import __version__
 from toolpen_sdk.errors import ToolError
+from toolpen_sdk.network_rules import plain_host
 from toolpen_sdk.text import shorten
 
 MAX_BYTES = 3_000_000
@@ -81,7 +82,7 @@ def _request(url: str, routes: Routes, deadline: float) -> Page | str:
     # The client is handed a checked socket. It is never told the name, so it cannot connect by itself.
     client = http.client.HTTPConnection("", timeout=seconds)
     client.auto_open = False
-    authority = spell(host, 0 if port == _PORTS[parts.scheme] else port)
+    authority = join_host_port(host, 0 if port == _PORTS[parts.scheme] else port)
     with (
         dial(routes, host, port, seconds) as connection,
         _Cutoff(connection, deadline),

@@ -2,7 +2,7 @@
 
 import errno
 import hashlib
-import os
+import random
 import socket
 import struct
 import threading
@@ -20,12 +20,17 @@ from toolpen_runtime.cell import network_wire as wire
 from toolpen_runtime.cell.network import Relay
 from toolpen_runtime.cell.network_streams import Streams
 from toolpen_runtime.network import gateway as gateways
+from toolpen_runtime.network.routes import Routes
 from toolpen_sdk.errors import ToolpenError
-from toolpen_sdk.grants import HostRule
+from toolpen_sdk.grants import Grants, HostRule
 
 
 def no_resolver(name):
     raise socket.gaierror(socket.EAI_NONAME, "Name or service not known")
+
+
+def rules(*network, hosts=None, resolve=no_resolver):
+    return Grants(network=network), Routes(network, hosts=hosts, resolve=resolve)
 
 
 class Bench:
@@ -36,14 +41,17 @@ class Bench:
         self.listener = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
         self.listener.settimeout(30)
         self.gateway = gateways.Gateway(
-            ["db.test:5432", "unknown.test"],
-            hosts={"db.test": f"127.0.0.1:{self.listener.getsockname()[1]}"},
+            *rules(
+                "db.test:5432",
+                "unknown.test",
+                hosts={"db.test": f"127.0.0.1:{self.listener.getsockname()[1]}"},
+            ),
             isolated=False,
             send=lambda frame: self.relay(frame),
             report=lambda *report: self.reports.append(report),
-            resolve=no_resolver,
         )
-        self.relay = Relay([HostRule.parse("db.test:5432")], self.gateway.receive)
+        window = self.gateway.settings["window"]
+        self.relay = Relay([HostRule.parse("db.test:5432")], self.gateway.receive, window)
         stack.callback(self.relay._streams.close)
         stack.callback(self.gateway.close)
 
@@ -53,7 +61,7 @@ class Bench:
         return number, answers.get(timeout=30)
 
     def connect(self):
-        """Give the tool's socket and the server's."""
+        """Return the tool's socket and the server's."""
         number, error = self.ask()
         assert error is None
         with socket.create_server(("127.0.0.1", 0)) as door:
@@ -77,7 +85,7 @@ def read_all(connection):
 
 def test_bytes_cross_whole_and_a_half_closed_connection_still_answers(bench):
     tool, server = bench.connect()
-    request = os.urandom(5_000_000)
+    request = random.Random(1).randbytes(5_000_000)
 
     def serve():
         with server:
@@ -126,15 +134,14 @@ def test_settling_takes_all_from_a_socket_that_the_relay_has_not_looked_at_yet(s
     sent, held, go_on = [], threading.Event(), threading.Event()
     tool, relayed = socket.socketpair()
     with tool, closing(Streams(lambda frame: time.sleep(0.05) or sent.append(frame))) as streams:
-        streams._later(
-            lambda: held.set() or go_on.wait(30)
-        )  # As when its thread has to wait for a CPU.
+        # As when its thread has to wait for a CPU.
+        streams._later(lambda: held.set() or go_on.wait(30))
         assert held.wait(30)
         streams.add(1)
         streams.attach(1, relayed)
         tool.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 1 << 20)
         tool.sendall(bytes(size))
-        threading.Thread(target=lambda: eventually(lambda: streams._chores) and go_on.set()).start()
+        threading.Thread(target=lambda: eventually(lambda: streams._tasks) and go_on.set()).start()
 
         streams.settle()
 
@@ -206,18 +213,17 @@ OPEN = wire.pack_text(wire.OPEN, 1, 443, "slow.test")
         [OPEN, OPEN],
         [OPEN, wire.pack(wire.DATA, 1, bytes(wire.WINDOW)), wire.pack(wire.DATA, 1, b"x")],
         [OPEN, wire.pack(wire.END, 1), wire.pack(wire.DATA, 1, b"x")],
-        [OPEN, wire.pack(wire.CREDIT, 1, b"\x01")],
+        [OPEN, wire.pack(wire.CREDIT, 1, wire.MAX_DOWNLOAD_WINDOW.to_bytes(4))],
     ],
     ids=range(10),
 )
 def test_a_forged_frame_is_an_error(frames):
     over = threading.Event()
     gateway = gateways.Gateway(
-        ["slow.test"],
+        *rules("slow.test", resolve=lambda name: over.wait(30) and []),
         isolated=True,
         send=len,
         report=lambda *_: None,
-        resolve=lambda name: over.wait(30) and [],
     )
     try:
         for frame in frames[:-1]:
@@ -232,7 +238,7 @@ def test_a_forged_frame_is_an_error(frames):
 def test_a_cell_that_never_reads_its_answers_cannot_fill_the_host():
     over = threading.Event()
     gateway = gateways.Gateway(
-        [], isolated=True, send=lambda _: over.wait(30), report=lambda *_: None
+        *rules(), isolated=True, send=lambda _: over.wait(30), report=lambda *_: None
     )
     with pytest.raises(ValueError, match="never read"):
         for number in range(1, 20_000):
@@ -250,11 +256,10 @@ def test_a_cell_that_never_reads_its_answers_cannot_fill_the_host():
 def test_no_frames_get_past_a_gateway_with_no_grant(frames):
     reports = []
     gateway = gateways.Gateway(
-        [],
+        *rules(),
         isolated=True,
         send=len,
         report=lambda *report: reports.append(report),
-        resolve=no_resolver,
     )
     for frame in frames:
         try:

@@ -4,7 +4,7 @@ import socket
 
 import pytest
 
-from toolpen_runtime.network.routes import Refusal, Routes, connect, parse_hosts
+from toolpen_runtime.network.routes import Refusal, Route, Routes, parse_hosts
 from toolpen_sdk.errors import GrantError
 
 NAMES = {
@@ -48,7 +48,7 @@ def routes(lookups):
 def test_a_granted_name_is_resolved_once_to_its_public_addresses(
     routes, lookups, rule, host, port, address
 ):
-    assert routes(rule).route(host, port) == [(address, port)]
+    assert routes(rule).route(host, port).endpoints == [(address, port)]
     assert len(lookups) == 1
 
 
@@ -96,19 +96,19 @@ def test_a_refusal_does_not_tell_what_the_name_resolved_to(routes):
 
 
 def test_a_pack_cannot_open_a_private_address_by_declaring_it(routes):
-    with pytest.raises(Refusal, match="Only the loader"):
+    with pytest.raises(Refusal, match="Only whoever loads"):
         routes("10.0.0.5:5432").route("10.0.0.5", 5432)
 
 
 def test_the_loader_opens_a_private_address_on_the_port_that_it_names(routes):
     named = routes("inside.example:5432", "inside.example:22", allowed=["10.0.0.5:5432"])
-    assert named.route("inside.example", 5432) == [("10.0.0.5", 5432)]
+    assert named.route("inside.example", 5432).endpoints == [("10.0.0.5", 5432)]
     with pytest.raises(Refusal):
         named.route("inside.example", 22)
 
 
 def test_the_loader_may_name_localhost(routes):
-    found = routes("localhost:81", allowed=["localhost:81"]).route("localhost", 81)
+    found = routes("localhost:81", allowed=["localhost:81"]).route("localhost", 81).endpoints
     assert found == [("::1", 81), ("127.0.0.1", 81)]
 
 
@@ -119,9 +119,9 @@ def test_the_narrowest_override_decides(routes):
         "api.example:443": "[::1]:1",
     }
     pointed = routes("*.example", hosts=hosts)
-    assert pointed.route("api.example", 443) == [("::1", 1)]
-    assert pointed.route("api.example", 80) == [("10.0.0.5", 80)]
-    assert pointed.route("other.example", 80) == [("127.0.0.3", 3)]
+    assert pointed.route("api.example", 443).endpoints == [("::1", 1)]
+    assert pointed.route("api.example", 80).endpoints == [("10.0.0.5", 80)]
+    assert pointed.route("other.example", 80).endpoints == [("127.0.0.3", 3)]
 
 
 def test_an_override_grants_nothing(routes):
@@ -149,5 +149,5 @@ def test_malformed_overrides_are_refused_with_an_example(hosts):
 def test_the_next_address_is_tried_when_one_does_not_answer():
     with socket.socket() as deaf, socket.create_server(("127.0.0.1", 0)) as listener:
         deaf.bind(("127.0.0.1", 0))
-        with connect([deaf.getsockname(), listener.getsockname()]) as connection:
+        with Route([deaf.getsockname(), listener.getsockname()]).connect() as connection:
             assert connection.getpeername() == listener.getsockname()
