@@ -214,7 +214,7 @@ class Grants:
 
     def _covers_rule(self, rule: HostRule) -> bool:
         # Several grants may cover a rule between them, so each port and method is tried alone.
-        methods = [(method,) for method in rule.methods] or [()]
+        methods: list[tuple[str, ...]] = [(method,) for method in rule.methods] or [()]
         parts = [
             HostRule(rule.host, port, one, rule.path) for port in rule.ports for one in methods
         ]

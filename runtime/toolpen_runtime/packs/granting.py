@@ -123,7 +123,7 @@ class Provisions:
         for kind, provided, wanted in kinds:
             for name in sorted(provided.keys() - set(wanted)):
                 hints = [f" It is declared as a {other}." for other, _, own in kinds if name in own]
-                hint = hints[0] if hints else suggestion(name, wanted)
+                hint = hints[0] if hints else suggestion(name, list(wanted))
                 warnings.warn(
                     f"No tool declares the {kind} {name}, so no tool gets it.{hint}", stacklevel=3
                 )

@@ -194,7 +194,9 @@ def test_an_echo_is_scrubbed_though_compressed_and_sent_a_byte_at_a_time(
 def test_a_reply_that_cannot_be_searched_is_not_passed_on(cell):
     tool = cell(SEALED)
     tool.site.pages["/br"] = ({"Content-Encoding": "br"}, KEY)
-    tool.site.pages["/bad"] = lambda it: it.wfile.write(f"{KEY}\r\n\r\n".encode()) and it.rfile.read()
+    tool.site.pages["/bad"] = lambda it: (
+        it.wfile.write(f"{KEY}\r\n\r\n".encode()) and it.rfile.read()
+    )
     for path, reason in (("/br", "compressed in a way"), ("/bad", "not well-formed")):
         reply = tool.ask_with_key(path)
         body = reply.read().decode()
