@@ -37,7 +37,7 @@ def choose_isolation(
         notify(f"With --executor local, {_CHILD_PROCESS}.")
         return Isolation(None, env, timeout)
     chosen = choose_executor(executor)
-    if executor != "auto" or _can_start(chosen):
+    if executor != "auto" or can_start(chosen):
         return Isolation(chosen, env, timeout)
     if config.server:
         raise ExecutorError(
@@ -48,7 +48,7 @@ def choose_isolation(
     return Isolation(None, env, timeout, is_fallback=True)
 
 
-def _can_start(executor: Executor) -> bool:
+def can_start(executor: Executor) -> bool:
     """Try a cell that holds none of the pack, so that no pack can bring the fallback about."""
     try:
         with open_executor(executor) as session:

@@ -11,6 +11,7 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path, PurePath
+from typing import Any
 
 from toolpen_runtime.executors.choice import Executor
 from toolpen_runtime.executors.jobs import RESULT, Job, Outcome, run_in_cell, run_on_host
@@ -45,6 +46,8 @@ class Reading:
     tools: tuple[ToolEntry, ...]
     placeholders: Mapping[str, str]
     """The made-up variables with which the pack was imported."""
+    failures: list[dict[str, Any]]
+    """In a survey, a record of each tool or module that did not load."""
 
 
 def read_tools(
@@ -53,10 +56,13 @@ def read_tools(
     executor: Executor | None,
     env: Mapping[str, str] = {},
     timeout: float = IMPORT_TIMEOUT,
+    *,
+    is_survey: bool = False,
 ) -> Reading:
     """Import a pack with only what its image will hold, and return its tools.
 
     With no executor, or one that is no sandbox, the import runs in a child process of this one.
+    A survey returns the failures beside the tools, and does not raise for them.
     """
     files = source_files(source)
     declared = _declared_names(config, source)
@@ -67,7 +73,7 @@ def read_tools(
     def run(variables: Mapping[str, str]) -> Outcome:
         # A fixed hash seed keeps the order of sets, and so the image's digest, in every build.
         environment = {"PYTHONHASHSEED": "0", **variables, **env}
-        command = ["toolpen_sdk.discovery", ".", RESULT]
+        command = ["toolpen_sdk.discovery", ".", RESULT, *(["--survey"] if is_survey else [])]
         job = Job(command, source.root.name, files, pack_metadata(config), environment, timeout)
         if executor and image:
             return run_in_cell(job, executor, image, [str(part) for part in path])
@@ -77,19 +83,35 @@ def read_tools(
         # A plain variable is set only if the import fails without it: a default must not change.
         variables = dict.fromkeys(declared["secrets"], _PLACEHOLDERS["secrets"])
         outcome = run(variables)
-        while outcome.exit_code and (unset := declared["env"] - variables.keys()):
-            named = {name for name in unset if name.lower() in outcome.output.lower()}
+        while (unset := declared["env"] - variables.keys()) and _has_failed(outcome):
+            report = (outcome.output + outcome.result.decode(errors="replace")).lower()
+            named = {name for name in unset if f"'{name.lower()}'" in report}
+            named = named or {name for name in unset if name.lower() in outcome.output.lower()}
             variables |= dict.fromkeys(named or unset, _PLACEHOLDERS["env"])
             outcome = run(variables)
         if outcome.exit_code != 0 or not outcome.result:
             raise PackImportError(_explain(config, outcome, timeout))
-        text = _with_image_paths(outcome, config, [str(part) for part in path])
+        if is_survey:
+            text = outcome.result.decode(errors="replace")
+            text = text.replace(outcome.folder, json.dumps(str(config.root))[1:-1])
+        else:
+            text = _with_image_paths(outcome, config, [str(part) for part in path])
         return {"tools": text, "placeholders": variables}
 
     digests = {name: _digest(file) for name, file in files.items()}
     key = (source.root.name, digests, image and image.digest, path, sorted(env.items()))
-    record = remember("tools", key, read)
-    return Reading(_entries(record["tools"], config), record["placeholders"])
+    record = remember("survey" if is_survey else "tools", key, read)
+    tools, failures = _entries(record["tools"], config)
+    if not tools and not is_survey:
+        raise PackError(
+            f"the pack in {config.root} has no tools. Add one with `toolpen new tool NAME`."
+        )
+    return Reading(tools, record["placeholders"], failures)
+
+
+def _has_failed(outcome: Outcome) -> bool:
+    is_failed_survey = outcome.result.startswith(b"{") and not outcome.result.endswith(b"[]}")
+    return bool(outcome.exit_code) or is_failed_survey
 
 
 def tool_reader(
@@ -173,16 +195,14 @@ def _with_image_paths(outcome: Outcome, config: PackConfig, path: list[str]) -> 
     return text
 
 
-def _entries(text: str, config: PackConfig) -> tuple[ToolEntry, ...]:
+def _entries(text: str, config: PackConfig) -> tuple[tuple[ToolEntry, ...], list[dict[str, Any]]]:
+    """Return the tools in the import's report and, if that is a survey's, the failures."""
     try:
-        entries = tuple(ToolEntry.from_json(entry) for entry in json.loads(text))
-    except (ValueError, TypeError, RecursionError):
+        report = json.loads(text)
+        survey = report if isinstance(report, dict) else {"tools": report, "failures": []}
+        return tuple(map(ToolEntry.from_json, survey["tools"])), list(map(dict, survey["failures"]))
+    except (ValueError, TypeError, KeyError, RecursionError):
         raise PackError(f"importing the pack in {config.root} gave no list of tools.") from None
-    if not entries:
-        raise PackError(
-            f"the pack in {config.root} has no tools. Add one with `toolpen new tool NAME`."
-        )
-    return entries
 
 
 def _explain(config: PackConfig, outcome: Outcome, timeout: float) -> str:
