@@ -6,13 +6,16 @@ import inspect
 import json
 import re
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from toolpen_sdk.definition import Definition, innermost, read_signature, resolve_annotation
 from toolpen_sdk.json_schema import TYPES, Schema, resolve, rewrite, schema_problem, types_of, walk
 from toolpen_sdk.media import IMAGE_SCHEMA, open_image
 from toolpen_sdk.results import check_annotated_result, check_declared_result
 from toolpen_sdk.validation import ConversionError, Problem
+
+if TYPE_CHECKING:
+    from toolpen_sdk.signatures import ResultType
 
 _SPECIAL_TYPES: dict[str, Schema] = {"any": {}, "audio": {}, "image": IMAGE_SCHEMA}
 _KNOWN_TYPES = (*TYPES, *_SPECIAL_TYPES)
@@ -22,6 +25,7 @@ class DeclaredSignature:
     """Reads `inputs` and `output_type`, and holds them against `forward`."""
 
     checks_patterns = True
+    self_validated: tuple[str, ...] = ()
 
     def __init__(self, tool: Any, definition: Definition, *, checks_result: bool = True) -> None:
         self.annotations: dict[str, Any] = {}
@@ -64,6 +68,7 @@ class DeclaredSignature:
             self.input_schema["required"] = required
         self.output_schema = self._output_schema(tool)
         self._returns = _return_annotation(tool.forward, signature, definition)
+        self._result = _result_type(self._returns, definition)
         self._check_schemas()
 
     def bind(self, arguments: Mapping[str, Any]) -> tuple[list[Any], dict[str, Any]]:
@@ -85,9 +90,12 @@ class DeclaredSignature:
         if not self._checks_result:
             return
         if self._returns is not None:
-            check_annotated_result(name, result, self._returns, self.output_schema)
+            check_annotated_result(name, result, self._returns)
         else:
             check_declared_result(name, result, self.output_schema)
+
+    def dump(self, result: object) -> object:
+        return result if self._result is None else self._result.dump(result)
 
     def _check_names(
         self, inputs: Mapping[str, Any], parameters: Mapping[str, inspect.Parameter]
@@ -251,6 +259,19 @@ def _return_annotation(
         module_names = getattr(innermost(forward), "__globals__", {})
         return resolve_annotation(signature.return_annotation, module_names, definition.namespace)
     except Exception:  # `output_type` says enough when the annotation is only for the type checker.
+        return None
+
+
+def _result_type(annotation: Any, definition: Definition) -> ResultType | None:
+    """Return how to write the results of a `forward` whose return type says more than JSON's."""
+    if annotation in (None, Any, str, int, float, bool, list, dict):
+        return None
+    from toolpen_sdk.schemas import Shape, UnsupportedTypeError
+    from toolpen_sdk.signatures import ResultType
+
+    try:
+        return ResultType(annotation, Shape(annotation, "serialization", definition.namespace))
+    except UnsupportedTypeError:
         return None
 
 

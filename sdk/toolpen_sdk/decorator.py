@@ -7,12 +7,28 @@ import inspect
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from types import FrameType, MethodType
-from typing import TYPE_CHECKING, Any, Concatenate, Generic, ParamSpec, Self, TypeVar, overload
+from typing import (
+    TYPE_CHECKING,
+    Any,
+    Concatenate,
+    Generic,
+    ParamSpec,
+    Self,
+    TypeVar,
+    cast,
+    overload,
+)
 
-from toolpen_sdk.definition import OPTION_NAMES, Definition, innermost, names_round, read_signature
+from toolpen_sdk.definition import (
+    OPTION_NAMES,
+    Definition,
+    enclosing_names,
+    innermost,
+    read_signature,
+)
 from toolpen_sdk.docstrings import read_docstring
 from toolpen_sdk.errors import suggestion
-from toolpen_sdk.spec import ToolSpec
+from toolpen_sdk.signature.classes import make_spec
 from toolpen_sdk.tool import Tool
 
 P = ParamSpec("P")
@@ -31,14 +47,13 @@ class FunctionTool(Tool, Generic[P, R]):
 
         self._binds_class = isinstance(function, classmethod)
         is_static = isinstance(function, staticmethod)
-        callee: Any = (
-            function.__func__ if isinstance(function, classmethod | staticmethod) else function
-        )
+        callee: Any = function
+        if self._binds_class or is_static:
+            callee = callee.__func__
         # A tool that is made from another must not shed its grants or its need for approval.
-        self._options: Mapping[str, Any] = (
-            {**getattr(callee, "_options", {}), **options} if _wraps_tool(callee) else options
-        )
-        options = self._options
+        inherited = getattr(callee, "_options", {}) if _wraps_tool(callee) else {}
+        options = {**inherited, **options}
+        self._options: Mapping[str, Any] = options
         definition = _locate(callee, options, frame)
         self._needs_owner = not is_static and _is_method(callee, definition)
         docstring = read_docstring(
@@ -55,18 +70,15 @@ class FunctionTool(Tool, Generic[P, R]):
         functools.update_wrapper(self, callee, updated=())
         self.forward = callee
         self._definition = Definition(definition.name, definition.file, definition.line, {})
-        schemas = signature.input_schema, signature.output_schema
-        self._adopt(
-            ToolSpec(definition.name, description, *schemas, **definition.read_options(options)),
-            signature,
-        )
+        self._adopt(make_spec(definition, description, signature, options), signature)
         if inspect.iscoroutinefunction(callee) and sys.version_info >= (3, 12):
             inspect.markcoroutinefunction(self)
 
     def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> R:
-        call: Any = self._bound(args[0]) if self._needs_owner and args else super().__call__
-        result: R = call(*args[self._needs_owner :], **kwargs)
-        return result
+        if self._needs_owner and args:
+            bound: Any = self._bound(args[0])
+            return cast("R", bound(*args[1:], **kwargs))
+        return cast("R", super().__call__(*args, **kwargs))
 
     if TYPE_CHECKING:
 
@@ -85,9 +97,7 @@ class FunctionTool(Tool, Generic[P, R]):
 
     def __reduce__(self) -> str | tuple[Any, ...]:
         """Pickle by name, as the function would."""
-        if isinstance(self.forward, MethodType) and isinstance(
-            vars(self).get("_unbound"), FunctionTool
-        ):
+        if isinstance(self.forward, MethodType) and "_unbound" in vars(self):
             return getattr, (self.forward.__self__, self.forward.__name__)
         return str(vars(self)["__qualname__"])
 
@@ -120,7 +130,7 @@ def tool(
     description: str | None = None,
     imports: Sequence[str] = (),
     network: Sequence[str] = (),
-    secrets: Sequence[str] | Mapping[str, Mapping[str, str]] = (),
+    secrets: Sequence[str] | Mapping[str, Any] = (),
     env: Sequence[str] = (),
     files: Mapping[str, str] = ...,
     programs: Sequence[str] = (),
@@ -186,7 +196,7 @@ def _locate(function: Any, options: Mapping[str, Any], frame: FrameType) -> Defi
         or getattr(written, "__name__", "?")
     )
     file, line = (code.co_filename, code.co_firstlineno) if code else (here.file, here.line)
-    definition = Definition(name, file, line, names_round(written, frame))
+    definition = Definition(name, file, line, enclosing_names(written, frame))
     definition.check_name()
     known = ("name", "description", *OPTION_NAMES)
     for option in options.keys() - set(known):
@@ -202,11 +212,8 @@ def _wraps_tool(function: Any) -> bool:
 
 def _docstring_of(function: Any) -> str:
     # A partial's own docstring is that of its class.
-    own = (
-        None
-        if isinstance(function, functools.partial) and "__doc__" not in vars(function)
-        else function.__doc__
-    )
+    is_plain_partial = isinstance(function, functools.partial) and "__doc__" not in vars(function)
+    own = None if is_plain_partial else function.__doc__
     return str(own or innermost(function).__doc__ or "")
 
 

@@ -31,15 +31,12 @@ class Definition:
         return ToolDefinitionError(f"{self.file}:{self.line}: tool `{self.name}`: {problem}")
 
     def check_name(self) -> None:
-        if (
-            problem := spelling_problem(self.name)
-            if isinstance(self.name, str)
-            else "must be a string"
-        ):
+        problem = spelling_problem(self.name) if isinstance(self.name, str) else "must be a string"
+        if problem:
             raise self.error(f"its name {problem}. Rename it, or give it another `name`.")
 
     def read_options(self, options: Mapping[str, Any]) -> dict[str, Any]:
-        """Check the keywords of `@tool`, or the same class attributes, and give them as a ToolSpec takes them."""
+        """Check the keywords of `@tool`, and return them as ToolSpec takes them."""
         try:
             grants = Grants(**{name: options[name] for name in GRANT_NAMES if name in options})
         except GrantError as error:
@@ -60,18 +57,15 @@ class Definition:
         }
 
 
-def innermost(function: Callable[..., Any]) -> Any:
-    """Find the function that the author wrote, under decorators, partials, bound methods and callable objects."""
+def innermost(function: Any) -> Any:
+    """Return the function that the author wrote, under decorators, partials and bound methods."""
     found: Any = inspect.unwrap(function)
     if isinstance(found, functools.partial):
         return innermost(found.func)
     if inspect.ismethod(found):
         return innermost(found.__func__)
-    if (
-        inspect.isroutine(found)
-        or inspect.isclass(found)
-        or not inspect.isfunction(type(found).__call__)
-    ):
+    is_plain = inspect.isroutine(found) or inspect.isclass(found)
+    if is_plain or not callable(found) or not inspect.isfunction(type(found).__call__):
         return found
     return innermost(type(found).__call__)
 
@@ -81,20 +75,18 @@ def is_async_function(function: Any) -> bool:
 
 
 def local_names(frame: FrameType | None) -> dict[str, Any]:
-    """Give the names of a function or class body that is running, and of the function round a class body."""
+    """Return the names of a running function, or of a class body and the function around it."""
     if frame is None or frame.f_locals is frame.f_globals:
         return {}
     is_class_body = not frame.f_code.co_flags & inspect.CO_OPTIMIZED
     return {**(local_names(frame.f_back) if is_class_body else {}), **frame.f_locals}
 
 
-def names_round(function: Any, frame: FrameType | None) -> dict[str, Any]:
-    """Give the local names of the body that defined a function, if it still runs. No other body's may count."""
+def enclosing_names(function: Any, frame: FrameType | None) -> dict[str, Any]:
+    """Return the local names of the body that defined a function, if that is still running."""
     owner = getattr(function, "__qualname__", "").rpartition(".")[0].removesuffix(".<locals>")
-    while frame and not (
-        frame.f_code.co_qualname == owner
-        and frame.f_globals is getattr(function, "__globals__", None)
-    ):
+    module_names = getattr(function, "__globals__", None)
+    while frame and not (frame.f_code.co_qualname == owner and frame.f_globals is module_names):
         frame = frame.f_back
     return local_names(frame)
 
@@ -115,20 +107,18 @@ def read_signature(function: Callable[..., Any], definition: Definition) -> insp
 
 
 def takes_names(function: Callable[..., Any], names: Iterable[str]) -> bool:
-    """Tell whether arguments may be given by name. A decorator's wrapper may take only `*args`, or rename them."""
+    """Tell whether arguments may be passed by name. A wrapper may take `*args`, or rename them."""
     try:
         parameters = inspect.signature(function, follow_wrapped=False).parameters
     except (TypeError, ValueError):
         return True
-    return any(
-        one.kind is one.VAR_KEYWORD for one in parameters.values()
-    ) or parameters.keys() >= set(names)
+    takes_any = any(one.kind is one.VAR_KEYWORD for one in parameters.values())
+    return takes_any or parameters.keys() >= set(names)
 
 
 def resolve_annotation(
     annotation: Any, module_names: dict[str, Any], local_names: Mapping[str, Any]
 ) -> Any:
     holder = SimpleNamespace(__annotations__={"value": annotation})
-    return typing.get_type_hints(holder, module_names, dict(local_names), include_extras=True)[
-        "value"
-    ]
+    hints = typing.get_type_hints(holder, module_names, dict(local_names), include_extras=True)
+    return hints["value"]

@@ -1,256 +1,270 @@
-"""Finding a pack's tools by importing it, and getting one back in a cell. All of this runs the pack's code."""
+"""Finding a pack's tools by importing it, and getting one back in a cell.
+
+All of this runs the pack's code. `python -m toolpen_sdk.discovery FOLDER OUTPUT [--survey]` does it
+for a builder that must not.
+"""
 
 from __future__ import annotations
 
-import importlib
-import inspect
 import json
 import sys
-import traceback
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from types import ModuleType
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
 
-from toolpen_sdk.adapters import as_tool, is_smolagents_class
-from toolpen_sdk.decorator import FunctionTool
-from toolpen_sdk.definition import innermost
+from toolpen_sdk.adapters import as_tool
 from toolpen_sdk.errors import PackError, ToolpenError, suggestion
-from toolpen_sdk.manifest import Manifest, ToolEntry
+from toolpen_sdk.frameworks.pydantic_ai import defer_model_checks
+from toolpen_sdk.manifest import Manifest, SealedServer, ToolEntry
+from toolpen_sdk.names import portable_name
+from toolpen_sdk.packs import targets
+from toolpen_sdk.packs.candidates import Candidate, CandidateFinder
+from toolpen_sdk.script_imports import use_import_paths
+from toolpen_sdk.spec import ToolSpec
 from toolpen_sdk.storage import write_atomically
-from toolpen_sdk.tool import Tool
+from toolpen_sdk.tool import ForeignTool, Tool
 
 if TYPE_CHECKING:
-    from toolpen_sdk.pack_config import PackConfig
+    from toolpen_sdk.pack_config import PackConfig, ServerSettings
+
+_UNREAD = ToolSpec("", "", {})  # In an entry whose tool is not loaded yet.
 
 
 @dataclass(frozen=True)
-class _Candidate:
-    target: str
-    name: str | None  # None for a class that names its tool in the constructor.
-    identity: object  # The same for one tool under two names.
+class Failure:
+    """A tool, or a whole module, that cannot be packed."""
+
+    target: str  # `module:attribute`, or only the module.
+    name: str | None  # The tool's name in its code, if that is known.
+    file: str | None  # The file that defines it, from the pack's root.
+    reason: str
+
+
+@dataclass
+class Survey:
+    tools: list[tuple[ToolEntry, Tool]] = field(default_factory=list)
+    failures: list[Failure] = field(default_factory=list)
 
 
 def find_tools(config: PackConfig) -> list[tuple[ToolEntry, Tool]]:
-    """Import every module of a pack and give its tools by name, with what pyproject.toml adds to them."""
-    if str(config.source_root) not in sys.path:
-        sys.path.insert(0, str(config.source_root))
-    names = [config.module_name(path) for path in config.python_files()]
-    modules = [_import(name) for name in names if not name.endswith("__main__")]
-    found: dict[str, tuple[ToolEntry, Tool]] = {}
-    for candidate in [*_candidates(modules, config), *map(_included, config.include)]:
-        if config.only and candidate.name is not None and candidate.name not in config.only:
-            continue
-        class_name = candidate.target.partition(":")[2].partition(".")[0]
-        arguments = config.arguments.get(candidate.name or "", config.arguments.get(class_name, {}))
-        tool = _load(candidate.target, arguments)
-        if config.only and tool.name not in config.only:
-            continue
-        if tool.name in found:
-            raise PackError(
-                f"{found[tool.name][0].target} and {candidate.target} are both named `{tool.name}`. Rename one."
-            )
-        spec = config.tools[tool.name].apply(tool.spec) if tool.name in config.tools else tool.spec
-        found[tool.name] = ToolEntry(spec, candidate.target, arguments), tool
-    _check_settings(config, found)
-    return [found[name] for name in sorted(found)]
+    """Return a pack's tools in order of name, with what pyproject.toml adds to them.
+
+    Raises:
+        PackError: Some tool that is not left out cannot be loaded. All such tools are named.
+    """
+    surveyor = _Surveyor(config)
+    found = surveyor.run()
+    if found.failures:
+        raise PackError(_describe_failures(found.failures))
+    surveyor.check_settings()
+    return found.tools
+
+
+def survey(config: PackConfig) -> Survey:
+    """Return the tools of a pack that load, and the reason for each that does not."""
+    return _Surveyor(config).run()
 
 
 def load_tool(entry: ToolEntry) -> Tool:
-    return _load(entry.target, entry.arguments)
+    """Return the tool that a manifest's entry describes, under the name that it has there."""
+    _prepare_imports(entry.import_paths)
+    if entry.server is None:
+        tool = targets.load(entry)
+    else:
+        from toolpen_sdk.frameworks.mcp.published import shared_server
+
+        sealed = entry.server
+        server = shared_server(entry.target, sealed.args, entry.import_paths, sealed.digest)
+        tool = as_tool(next(one for one in server.tools() if one.name == entry.member))
+    vars(tool)["name"] = entry.spec.name
+    return tool
 
 
-def _check_settings(config: PackConfig, found: Mapping[str, tuple[ToolEntry, Tool]]) -> None:
-    """Refuse settings for a tool that does not exist: a mistyped `approval` must not be lost in silence."""
-    classes = {entry.target.partition(":")[2].partition(".")[0] for entry, _ in found.values()}
-    named = {"`only`": set(config.only)}
-    if not config.only:
-        named |= {
-            "[tool.toolpen.tools]": set(config.tools),
-            "`arguments`": set(config.arguments) - classes,
-        }
-    for place, names in named.items():
-        for name in sorted(names - found.keys()):
-            hint = suggestion(name, list(found))
-            raise PackError(
-                f"{place} in {config.root / 'pyproject.toml'} names `{name}`, which is no tool here.{hint}"
-            )
+def _prepare_imports(import_paths: tuple[str, ...]) -> None:
+    use_import_paths(import_paths)
+    defer_model_checks()
 
 
-def _candidates(modules: list[ModuleType], config: PackConfig) -> list[_Candidate]:
-    def is_own(thing: Any) -> bool:
-        return str(getattr(thing, "__module__", "")).partition(".")[0] in config.modules
-
-    members = [(module, name, value) for module in modules for name, value in vars(module).items()]
-    # A tool is reached through the module that defines it, so that a cell imports no more than it must.
-    members.sort(key=lambda member: _home(member[2]) != member[0].__name__)
-    instantiated = {type(value) for _, _, value in members}
-    instantiated |= {
-        type(getattr(value.forward, "__self__", None)) for _, _, value in members if _is_tool(value)
-    }
-    candidates: dict[object, _Candidate] = {}
-    for module, name, value in members:
-        target = f"{module.__name__}:{name}"
-        found: list[_Candidate] = []
-        if _is_tool(value):
-            # A dependency's function tool that was merely imported is not the pack's; an instance made here is.
-            if not _is_function_tool(value) or is_own(innermost(value.forward)):
-                found = [_Candidate(target, value.name, _identity(value))]
-        elif not isinstance(value, type):
-            found = list(_methods(target, value)) if is_own(type(value)) else []
-        elif is_own(value) and value not in instantiated and not name.startswith("_"):
-            found = list(
-                _from_class(target, value, is_base=any(map(is_own, value.__subclasses__())))
-            )
-        for candidate in found:
-            candidates.setdefault(candidate.identity, candidate)
-    return list(candidates.values())
-
-
-def _from_class(target: str, cls: type[Any], *, is_base: bool) -> Iterator[_Candidate]:
-    if inspect.isabstract(cls):
-        return
-    if not (issubclass(cls, Tool) or is_smolagents_class(cls)):
-        yield from () if is_base else _methods(target, cls)
-        return
-    name = getattr(cls, "name", None)
-    forward = getattr(cls, "forward", None)
-    works = forward is not None and getattr(forward, "__module__", "") != "smolagents.tools"
-    names_itself = isinstance(name, str) and any(
-        "name" in vars(child) for child in cls.__subclasses__()
-    )
-    if not is_base or (works and names_itself):
-        yield _Candidate(target, name if isinstance(name, str) else None, cls)
-
-
-def _methods(target: str, owner: object) -> Iterator[_Candidate]:
-    for name, method in inspect.getmembers_static(
-        owner if isinstance(owner, type) else type(owner)
-    ):
-        method = method.__func__ if isinstance(method, staticmethod) else method
-        if isinstance(method, FunctionTool):
-            yield _Candidate(f"{target}.{name}", method.name, (id(owner), id(method.forward)))
-
-
-def _included(target: str) -> _Candidate:
-    value = _follow(target, None)
-    name = getattr(value, "name", None)
-    return _Candidate(target, name if isinstance(name, str) else None, target)
-
-
-def _is_tool(value: object) -> bool:
-    return issubclass(type(value), Tool) or is_smolagents_class(type(value))
-
-
-def _is_function_tool(tool: object) -> bool:
-    return isinstance(tool, FunctionTool) or type(tool).__name__ == "SimpleTool"
-
-
-def _home(value: Any) -> str | None:
-    if _is_tool(value):
-        return str(
-            (innermost(value.forward) if _is_function_tool(value) else type(value)).__module__
+def _describe_failures(failures: list[Failure]) -> str:
+    lines = list(dict.fromkeys(failure.reason for failure in failures))
+    if any(failure.name for failure in failures):
+        lines.append(
+            'To pack the other tools, leave such a tool out: write `NAME = "the reason"` under '
+            "[tool.toolpen.pack.left-out]."
         )
-    return value.__module__ if isinstance(value, type) else type(value).__module__
+    return "\n".join(lines)
 
 
-def _identity(tool: Any) -> object:
-    if (
-        isinstance(tool, FunctionTool)
-        and inspect.ismethod(tool.forward)
-        and hasattr(tool, "_unbound")
-    ):
-        return id(tool.forward.__self__), id(tool.forward.__func__)
-    return id(tool)
+class _Surveyor:
+    def __init__(self, config: PackConfig) -> None:
+        self._config = config
+        self._tools: dict[str, tuple[ToolEntry, Tool]] = {}
+        self._failures: list[Failure] = []
+        self._keys: set[str] = set()  # Every key by which the settings could name a tool here.
+        self._files = {config.module_name(path): path for path in config.python_files()}
+        self._finder = CandidateFinder(self._files, set(config.arguments))
 
+    def run(self) -> Survey:
+        from toolpen_sdk.packs.metadata import provide_metadata
 
-_instances: dict[tuple[type, str], object] = {}
+        config = self._config
+        if str(config.source_root) not in sys.path:
+            sys.path.insert(0, str(config.source_root))
+        provide_metadata(config.name, config.version, config.source_root)
+        _prepare_imports(config.import_paths)
+        if config.server is None:
+            self._add_own_tools()
+        else:
+            self._add_server_tools(config.server)
+        return Survey([self._tools[name] for name in sorted(self._tools)], self._failures)
 
+    def check_settings(self) -> None:
+        """Refuse settings for a tool that does not exist: a mistyped `approval` is no approval."""
+        config = self._config
+        unknown = {"`only`": set(config.only) - self._tools.keys()}
+        if not config.only:
+            known = self._keys | config.left_out.keys()
+            unknown["[tool.toolpen.tools]"] = config.tools.keys() - known
+            unknown["`arguments`"] = config.arguments.keys() - known
+        for place, names in unknown.items():
+            for name in sorted(names):
+                raise PackError(
+                    f"{place} in {config.root / 'pyproject.toml'} names `{name}`, which is no "
+                    f"tool here.{suggestion(name, self._keys)}"
+                )
 
-def _load(target: str, arguments: Mapping[str, Any]) -> Tool:
-    return as_tool(_follow(target, arguments))
+    def _add_own_tools(self) -> None:
+        modules = []
+        for name, path in self._files.items():
+            try:
+                if not name.endswith("__main__"):
+                    modules.append(targets.import_module(name))
+            except ToolpenError as error:
+                self._fail(Candidate(name, None, path, name), error)
+        candidates = {one.identity: one for one in self._finder.find(modules)}
+        for target in self._config.include:
+            for one in self._candidates_at(target, is_factory=False):
+                candidates.setdefault(one.identity, one)
+        for candidate in candidates.values():
+            self._add(candidate)
+        # A factory for a name that no module offers makes the tool itself.
+        for key, settings in self._config.tools.items():
+            if settings.factory and key not in self._keys:
+                for one in self._candidates_at(settings.factory, is_factory=True):
+                    if one.problem or key.rpartition(":")[2] == one.name:
+                        self._add(one)
 
-
-def _follow(target: str, arguments: Mapping[str, Any] | None) -> Any:
-    """Walk to a target. With `arguments`, a class on the way is instantiated, once for all of its method tools."""
-    module, _, path = target.partition(":")
-    value: Any = _import(module)
-    for name in path.split("."):
+    def _candidates_at(self, target: str, *, is_factory: bool) -> Iterator[Candidate]:
         try:
-            value = getattr(value, name)
-        except AttributeError:
-            raise PackError(f"{target} does not exist.{suggestion(name, dir(value))}") from None
-        if isinstance(value, type) and arguments is not None:
-            key = value, json.dumps(arguments, sort_keys=True)
-            if key not in _instances:
-                _instances[key] = _instantiate(value, arguments)
-            value, arguments = _instances[key], {}
-    if arguments:
-        raise PackError(
-            f"{target} is no class, so it takes no constructor `arguments`. Remove them."
+            value = targets.run_factory(target) if is_factory else targets.resolve(target)
+            yield from self._finder.included(target, value)
+        except ToolpenError as error:
+            self._fail(Candidate(target, None, None, target), error)
+
+    def _add(self, candidate: Candidate) -> None:
+        """Load a candidate, unless it is left out. A class is then not even instantiated."""
+        config, file = self._config, candidate.file
+        key = self._key(candidate.name or candidate.attribute, file)
+        self._keys.add(candidate.attribute)
+        if config.reason_left_out(key, file) or (candidate.name and not config.offers(key, file)):
+            return
+        source = ToolEntry(
+            _UNREAD,
+            candidate.target,
+            config.arguments.get(key, config.arguments.get(candidate.attribute, {})),
+            candidate.member,
+            config.settings_for(key, file).factory,
+            config.import_paths,
         )
-    return value
+        try:
+            if candidate.problem:
+                raise PackError(f"{candidate.target}: {candidate.problem}")
+            tool = targets.load(source)
+            self._offer(source, tool, key if candidate.name else self._key(tool.name, file), file)
+        except Exception as error:
+            self._fail(candidate, error)
+
+    def _add_server_tools(self, settings: ServerSettings) -> None:
+        from toolpen_sdk.frameworks.mcp.published import PublishedServer
+
+        import_paths = self._config.import_paths
+        server = PublishedServer(settings.run, settings.args, import_paths, digest=None)
+        try:
+            adapters = server.tools()
+        except ToolpenError as error:
+            self._fail(Candidate(settings.run, None, None, server), error)
+            return
+        finally:
+            server.close()
+        sealed = SealedServer(settings.args, str(server.digest))
+        for adapter in adapters:
+            source = ToolEntry(_UNREAD, settings.run, {}, adapter.name, None, import_paths, sealed)
+            key = self._key(adapter.name, None)
+            try:
+                if self._config.offers(key):
+                    self._offer(source, as_tool(adapter), key, None)
+            except ToolpenError as error:
+                self._fail(Candidate(settings.run, adapter.name, None, adapter), error)
+
+    def _key(self, name: str, file: Path | None) -> str:
+        """Return the spelling by which the settings know a tool: its own, or the portable one."""
+        config = self._config
+        stated = {*config.tools, *config.left_out, *config.only, *config.arguments}
+        keys = {
+            spelling: {spelling, config.tool_key(spelling, file) if file else spelling}
+            for spelling in (name, portable_name(name))
+        }
+        self._keys.update(*keys.values())
+        return next((spelling for spelling in keys if keys[spelling] & stated), name)
+
+    def _offer(self, source: ToolEntry, tool: Tool, key: str, file: Path | None) -> None:
+        config = self._config
+        if not config.offers(key, file):
+            return
+        settings = config.settings_for(key, file)
+        spec = tool.spec
+        if spec.name == "final_answer" and settings.name is None:
+            raise PackError("The tool `final_answer` hides the one that every agent has.")
+        if isinstance(tool, ForeignTool):
+            spec = replace(spec, name=portable_name(spec.name))
+        if config.server is not None:
+            spec = replace(spec, grants=config.server.grants)
+        entry = replace(source, spec=settings.apply(spec), is_async=tool.is_async)
+        ToolEntry.from_json(entry.to_json())  # What no loader would open is refused now.
+        name = entry.spec.name
+        if name in self._tools:
+            table = f'[tool.toolpen.tools."{config.tool_key(key, file) if file else key}"]'
+            raise PackError(
+                f"{self._tools[name][0].target} and {source.target} are both named `{name}`. "
+                f"Rename one, or give it another `name` under {table}."
+            )
+        self._tools[name] = entry, tool
+
+    def _fail(self, candidate: Candidate, error: Exception) -> None:
+        reason = str(error)
+        if not isinstance(error, ToolpenError):
+            reason = f"Reading {candidate.target} failed: {targets.failure_text(error)}."
+        file = candidate.file.relative_to(self._config.root).as_posix() if candidate.file else None
+        name = candidate.name or candidate.attribute or None
+        self._failures.append(Failure(candidate.target, name, file, reason))
 
 
-def _instantiate(cls: type, arguments: Mapping[str, Any]) -> object:
-    name = getattr(cls, "name", None)
-    try:
-        inspect.signature(cls.__init__).bind(None, **arguments)  # type: ignore[misc]
-    except TypeError as error:
-        table = f"[tool.toolpen.pack.arguments.{name if isinstance(name, str) else cls.__name__}]"
-        raise PackError(
-            f"`{cls.__name__}` cannot be made: {error}. Give its arguments under {table}."
-        ) from None
-    try:
-        return cls(**arguments)
-    except ToolpenError:
-        raise
-    except Exception as error:
-        raise PackError(f"Making `{cls.__name__}` failed: {_failure(error)}") from error
-
-
-def _import(module: str) -> ModuleType:
-    try:
-        return importlib.import_module(module)
-    except ToolpenError:
-        raise
-    except (Exception, SystemExit) as error:
-        advice = (
-            " Add its distribution to the pack's dependencies."
-            if isinstance(error, ModuleNotFoundError)
-            else ""
-        )
-        raise PackError(f"Importing `{module}` failed: {_failure(error)}.{advice}") from error
-
-
-def _failure(error: BaseException) -> str:
-    frames = [
-        frame
-        for frame in traceback.extract_tb(error.__traceback__)[1:]
-        if "importlib" not in frame.filename
-    ]
-    own = [
-        frame for frame in frames if not frame.filename.startswith(("<", sys.base_prefix))
-    ] or frames
-    return f"{type(error).__name__}: {error}" + (
-        f" ({own[-1].filename}:{own[-1].lineno})" if own else ""
-    )
-
-
-def _main(folder: str, output: str) -> int:
-    """Write a pack's entries as a JSON list, for a builder that must not import the pack itself."""
+def _main(folder: str, output: str, *flags: str) -> int:
+    """Write a pack's entries as a JSON list or, with `--survey`, beside its failures."""
     from toolpen_sdk.pack_config import read_pack
 
     try:
         config = read_pack(folder)
-        manifest = Manifest(
-            config.name, config.version, tools=tuple(entry for entry, _ in find_tools(config))
-        )
-        Manifest.from_json(manifest.to_json())  # What no loader would open is refused now.
+        found = survey(config) if "--survey" in flags else Survey(find_tools(config))
+        entries = tuple(entry for entry, _ in found.tools)
+        manifest = Manifest(config.name, config.version, tools=entries).to_json()
+        Manifest.from_json(manifest)
     except ToolpenError as error:
         print(error, file=sys.stderr)
         return 2
-    write_atomically(output, json.dumps(manifest.to_json()["tools"]))
+    report = {"tools": manifest["tools"], "failures": list(map(asdict, found.failures))}
+    write_atomically(output, json.dumps(report if "--survey" in flags else report["tools"]))
     return 0
 
 

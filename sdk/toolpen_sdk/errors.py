@@ -1,4 +1,6 @@
-"""The errors that toolpen raises on purpose. The command line prints these without a traceback."""
+"""The errors that toolpen raises on purpose. The command line prints them with no traceback."""
+
+from collections.abc import Iterable
 
 
 class ToolpenError(Exception):
@@ -56,7 +58,7 @@ class MissingExtraError(ToolpenError, ImportError):
         )
 
 
-def suggestion(word: str, known: list[str] | tuple[str, ...] | set[str] | frozenset[str]) -> str:
+def suggestion(word: str, known: Iterable[str]) -> str:
     """Return " Did you mean `x`?" for a mistyped name, or nothing if no known name is close."""
     import difflib
 

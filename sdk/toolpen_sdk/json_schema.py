@@ -87,6 +87,27 @@ def resolve(root: Schema, reference: str) -> Schema | None:
     return target if isinstance(target, dict) else None
 
 
+def part_as_root(part: Any, root: Schema) -> Schema:
+    """Return a part of a schema as a whole one, whose references still hold."""
+    shared: Schema = {key: root[key] for key in ("$defs", "definitions") if key in root}
+    return {**shared, "allOf": [part]}
+
+
+def alternatives(schema: Any, root: Schema) -> list[Schema]:
+    """Return a schema, and those that it refers to or combines, each once."""
+    found: dict[int, Schema] = {}
+    pending = [schema]
+    while pending:
+        part = pending.pop()
+        if isinstance(part, dict) and id(part) not in found:
+            found[id(part)] = part
+            inner = [one for key in ("anyOf", "oneOf", "allOf") for one in part.get(key, ())]
+            pending += reversed(inner)
+            if "$ref" in part:
+                pending.append(resolve(root, part["$ref"]))
+    return list(found.values())
+
+
 def types_of(schema: Schema) -> list[str]:
     kind = schema.get("type", [])
     return [kind] if isinstance(kind, str) else list(kind)

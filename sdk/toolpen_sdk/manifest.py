@@ -15,28 +15,75 @@ from toolpen_sdk.spec import ToolSpec
 FORMAT = 2  # The newest that can be read. A manifest is written in the oldest that holds it.
 MAX_TOOLS = 10_000
 
-TARGET = re.compile(r"\w+(\.\w+)*:\w+(\.\w+)*")
+# A module is named after its file, which need not be an identifier.
+TARGET = re.compile(r"[^:;/\\\x00-\x1f]+:\w+(\.\w+)*")
+_FORMAT_1_TARGET = re.compile(r"\w+(\.\w+)*:\w+(\.\w+)*")
+
+
+@dataclass(frozen=True)
+class SealedServer:
+    """A published MCP server's arguments, and the digest of the tools that it must list."""
+
+    args: tuple[str, ...]
+    digest: str
 
 
 @dataclass(frozen=True)
 class ToolEntry:
-    """A tool, and how a cell gets it: `module:attribute`, with `arguments` for the class on the way, if any."""
+    """A tool, and how a cell gets it."""
 
     spec: ToolSpec
-    target: str
-    arguments: Mapping[str, Any] = field(default_factory=dict)
+    target: str  # `module:attribute`.
+    arguments: Mapping[str, Any] = field(default_factory=dict)  # For a class on the way there.
+    member: str | None = None  # The tool's name in the server, toolset or list at `target`.
+    factory: str | None = None  # The `module:function` that supplies its live objects.
+    import_paths: tuple[str, ...] = ()
+    server: SealedServer | None = None  # If set, `target` is the function that runs this server.
+    is_async: bool = False
+
+    @property
+    def needs_format_2(self) -> bool:
+        """Whether a reader of format 1 would run the tool wrongly, or with weaker walls."""
+        is_plain = _FORMAT_1_TARGET.fullmatch(self.target) and not self._loading_details()
+        return self.spec.grants.needs_format_2 or not is_plain
 
     def to_json(self) -> dict[str, Any]:
-        return {**self.spec.to_json(), "target": self.target, "arguments": dict(self.arguments)}
+        source: dict[str, Any] = {"target": self.target, "arguments": dict(self.arguments)}
+        if self.is_async:
+            source["is_async"] = True
+        return {**self.spec.to_json(), **source, **self._loading_details()}
+
+    def _loading_details(self) -> dict[str, Any]:
+        details = {
+            "member": self.member,
+            "factory": self.factory,
+            "import_paths": list(self.import_paths),
+            "server": self.server
+            and {"args": list(self.server.args), "digest": self.server.digest},
+        }
+        return {key: value for key, value in details.items() if value}
 
     @classmethod
     def from_json(cls, data: object) -> ToolEntry:
         spec = ToolSpec.from_json(data)
         record = Record(data, f"the tool `{spec.name}`")
-        target = record.get("target", str)
-        if not TARGET.fullmatch(target):
-            raise record.error("`target` must be written as `module:attribute`")
-        return cls(spec, target, record.get("arguments", dict, {}))
+        target, factory = record.get("target", str), record.optional("factory", str)
+        if not TARGET.fullmatch(target) or not TARGET.fullmatch(factory or target):
+            raise record.error("`target` and `factory` must be written as `module:attribute`")
+        server = None
+        if record.optional("server", dict) is not None:
+            sealed = record.child("server")
+            server = SealedServer(sealed.texts("args"), sealed.get("digest", str))
+        return cls(
+            spec,
+            target,
+            record.get("arguments", dict, {}),
+            record.optional("member", str),
+            factory,
+            record.texts("import_paths"),
+            server,
+            record.get("is_async", bool, False),
+        )
 
 
 @dataclass(frozen=True)
@@ -62,7 +109,7 @@ class Waiver:
 
 @dataclass(frozen=True)
 class GateRecord:
-    """What the gate found. It holds no time or path of the builder's, so that builds stay reproducible."""
+    """What the gate found. It holds no time or path, so that builds stay reproducible."""
 
     passed: bool
     stages: Mapping[str, str] = field(default_factory=dict)
@@ -95,7 +142,7 @@ class Manifest:
     @property
     def format(self) -> int:
         """The oldest format that says all of this, so that no reader runs it with weaker walls."""
-        return 2 if any(entry.spec.grants.needs_format_2 for entry in self.tools) else 1
+        return 2 if any(entry.needs_format_2 for entry in self.tools) else 1
 
     def to_json(self) -> dict[str, Any]:
         return {

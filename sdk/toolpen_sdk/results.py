@@ -10,26 +10,31 @@ from toolpen_sdk.text import shorten
 from toolpen_sdk.validation import validate
 
 
-def check_annotated_result(
-    name: str, result: object, annotation: Any, schema: Schema | None = None
-) -> None:
-    if problem := type_problem(result, annotation, schema):
-        raise _error(name, f"does not fit its return type: {problem}")
+def check_annotated_result(name: str, result: object, annotation: Any, shape: Any = None) -> None:
+    problem = type_problem(result, annotation, shape)
+    if problem:
+        raise result_error(name, f"does not fit its return type: {problem}")
 
 
 def check_declared_result(name: str, result: object, schema: Schema) -> None:
-    if problems := validate(schema, result, patterns=False, repair=False)[1]:
-        raise _error(name, f"does not fit its `output_type`: {problems[0]}")
+    problems = validate(schema, result, patterns=False, repair=False)[1]
+    if problems:
+        raise result_error(name, f"does not fit its `output_type`: {problems[0]}")
 
 
-def type_problem(value: object, annotation: Any, schema: Schema | None = None) -> str | None:
-    """Ask typeguard about every item of a value. Where it cannot read the annotation, the schema decides."""
-    if (
-        annotation is Any or type(value) is annotation
-    ):  # The common case, which spares a cell the import.
+def type_problem(value: object, annotation: Any, shape: Any = None) -> str | None:
+    """Say why a value is not of a type, if so.
+
+    typeguard looks at every item, and runs none of the author's validators. But it knows little
+    of pydantic's types, such as a generic model or a URL, so pydantic has the last word.
+    """
+    if annotation is Any or type(value) is annotation:  # This spares a cell the import.
         return None
     import typeguard
 
+    from toolpen_sdk.schemas import Shape, UnsupportedTypeError
+
+    problem = None
     try:
         typeguard.check_type(
             value,
@@ -37,24 +42,21 @@ def type_problem(value: object, annotation: Any, schema: Schema | None = None) -
             collection_check_strategy=typeguard.CollectionCheckStrategy.ALL_ITEMS,
             forward_ref_policy=typeguard.ForwardRefPolicy.IGNORE,
         )
+        return None
     except typeguard.TypeCheckError as error:
-        return shorten(str(error), 500)
-    except NameError:  # A TypedDict's postponed annotations name a local type, or a type parameter.
-        return _schema_problem(value, schema or {})
-    return None
-
-
-def _schema_problem(value: object, schema: Schema) -> str | None:
-    from toolpen_sdk.schemas import to_json
-
+        problem = shorten(str(error), 500)
+    except (NameError, TypeError):
+        pass  # typeguard cannot read the annotation.
     try:
-        data = to_json(value) if schema else None
-    except (TypeError, ValueError) as error:
-        return str(error)
-    return next(map(str, validate(schema, data, patterns=False, repair=False)[1]), None)
+        if not isinstance(shape, Shape):
+            shape = Shape(annotation, "serialization")
+    except UnsupportedTypeError:
+        return problem
+    mismatch: str | None = shape.mismatch(value)
+    return mismatch and (problem or mismatch)
 
 
-def _error(name: str, problem: str) -> ToolResultError:
+def result_error(name: str, problem: str) -> ToolResultError:
     return ToolResultError(
         f"`{name}` ran, but its result {problem}. The fault is in the tool, not in the call."
     )

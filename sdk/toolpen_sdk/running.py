@@ -104,8 +104,12 @@ _loops: dict[int, tuple[asyncio.AbstractEventLoop, threading.Thread]] = {}
 _loops_lock = threading.Lock()
 
 
-def _shared_loop() -> tuple[asyncio.AbstractEventLoop, threading.Thread]:
+def shared_loop() -> asyncio.AbstractEventLoop:
     """Return the process's one loop, so that a client opened in one call works in the next."""
+    return _shared_loop()[0]
+
+
+def _shared_loop() -> tuple[asyncio.AbstractEventLoop, threading.Thread]:
     import asyncio
 
     with _loops_lock:

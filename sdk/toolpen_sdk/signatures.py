@@ -1,8 +1,9 @@
-"""A typed function as a model sees it: schemas from its signature and docstring, and checks both ways."""
+"""A typed function as a model sees it: its schemas, and checks of its arguments and result."""
 
 from __future__ import annotations
 
 import inspect
+import types
 import typing
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -18,9 +19,17 @@ from toolpen_sdk.definition import (
     takes_names,
 )
 from toolpen_sdk.docstrings import Docstring, Entry
+from toolpen_sdk.errors import ToolResultError
 from toolpen_sdk.json_schema import Schema
 from toolpen_sdk.results import check_annotated_result
-from toolpen_sdk.schemas import Mode, Shape, UnsupportedTypeError, default_to_json, property_schemas
+from toolpen_sdk.schemas import (
+    Mode,
+    Shape,
+    SkippedTypeError,
+    UnsupportedTypeError,
+    default_to_json,
+    property_schemas,
+)
 from toolpen_sdk.validation import ConversionError, Problem, validate
 
 _EMPTY = inspect.Parameter.empty
@@ -33,21 +42,46 @@ _SUPPORTED = (
 class _Parameter:
     declared: inspect.Parameter
     annotation: Any
-    shape: Shape
+    shape: Shape | None  # None for a parameter that is hidden from the model.
     field: FieldInfo | None  # A pydantic `Field` that holds the default.
 
     @property
     def is_required(self) -> bool:
-        return self.field is None and (
-            self.declared.default is _EMPTY or isinstance(self.declared.default, FieldInfo)
-        )
+        return self.field is None and not _has_plain_default(self.declared)
 
     def default(self) -> Any:
-        return (
-            self.field.get_default(call_default_factory=True)
-            if self.field
-            else self.declared.default
-        )
+        if self.field:
+            return self.field.get_default(call_default_factory=True)
+        return self.declared.default
+
+
+def _has_plain_default(declared: inspect.Parameter) -> bool:
+    return declared.default is not _EMPTY and not isinstance(declared.default, FieldInfo)
+
+
+class ResultType:
+    """A return type: its schema, the check of a result, and how that is written for a model."""
+
+    def __init__(self, annotation: Any, shape: Shape) -> None:
+        self._annotation, self._shape = annotation, shape
+        self.schema = shape.schema
+
+    def check(self, name: str, result: object) -> None:
+        # pydantic is much the quicker over a long list, but an author's validator may change it.
+        is_list = isinstance(result, list) and not self._shape.has_validators
+        if is_list and self._shape.mismatch(result) is None:
+            return
+        check_annotated_result(name, result, self._annotation, self._shape)
+
+    def dump(self, result: object) -> object:
+        if self._annotation in (Any, str, int, float, bool):
+            return result
+        try:
+            return self._shape.dump(result)
+        except ValueError as error:  # From one of the author's serializers.
+            raise ToolResultError(
+                f"The tool ran, but its result cannot be written: {error}"
+            ) from error
 
 
 class TypedSignature:
@@ -75,15 +109,18 @@ class TypedSignature:
         declared = list(signature.parameters.values())[is_method:]
         self._parameters = {one.name: self._read_parameter(one) for one in declared}
         self._takes_names = takes_names(function, self._parameters)
-        self.annotations = {
-            name: parameter.annotation for name, parameter in self._parameters.items()
-        }
-        self.input_schema = self._input_schema(docstring.parameters)
+        self.annotations = {name: one.annotation for name, one in self._parameters.items()}
+        shown = {name: one for name, one in self._parameters.items() if one.shape is not None}
+        self.self_validated = tuple(
+            name for name, one in shown.items() if one.shape and one.shape.mends_input
+        )
+        self.input_schema = self._input_schema(shown, docstring.parameters)
         if signature.return_annotation is _EMPTY and declared:
             raise definition.error("it has no return type. Add one, such as `-> str`.")
         returns = Any if signature.return_annotation is _EMPTY else signature.return_annotation
-        self._returns = self._resolve(returns, "its return type")
-        self.output_schema = self._shape(self._returns, "its return type", "serialization").schema
+        returns = self._resolve(returns, "its return type")
+        self._result = ResultType(returns, self._shape(returns, "its return type", "serialization"))
+        self.output_schema = self._result.schema
 
     def bind(self, arguments: Mapping[str, Any]) -> tuple[list[Any], dict[str, Any]]:
         """Convert checked arguments to the annotated types, or raise ConversionError."""
@@ -91,17 +128,15 @@ class TypedSignature:
         problems: list[Problem] = []
         for name, parameter in self._parameters.items():
             kind = parameter.declared.kind
-            by_position = kind is kind.POSITIONAL_ONLY or not (
-                self._takes_names or kind is kind.KEYWORD_ONLY
-            )
+            by_name = kind is kind.KEYWORD_ONLY or self._takes_names
+            by_position = kind is kind.POSITIONAL_ONLY or not by_name
             if name not in arguments and not by_position and parameter.field is None:
                 continue
             try:
-                value = (
-                    parameter.shape.convert(arguments[name], (name,))
-                    if name in arguments
-                    else parameter.default()
-                )
+                if name in arguments and parameter.shape is not None:
+                    value = parameter.shape.convert(arguments[name], (name,))
+                else:
+                    value = parameter.default()
             except ConversionError as error:
                 problems += error.problems
                 continue
@@ -114,7 +149,10 @@ class TypedSignature:
         return positional, named
 
     def check_result(self, name: str, result: object) -> None:
-        check_annotated_result(name, result, self._returns, self.output_schema)
+        self._result.check(name, result)
+
+    def dump(self, result: object) -> object:
+        return self._result.dump(result)
 
     def _read_parameter(self, declared: inspect.Parameter) -> _Parameter:
         subject = f"parameter `{declared.name}`"
@@ -126,62 +164,58 @@ class TypedSignature:
             raise self._definition.error(
                 f"{subject} has no type. Annotate it, as in `{declared.name}: str`."
             )
-        annotation = self._resolve(declared.annotation, f"the type of {subject}")
+        annotation = _without_alias(self._resolve(declared.annotation, f"the type of {subject}"))
         if isinstance(declared.default, FieldInfo):
             annotation = Annotated[annotation, declared.default]
-        fields = [
-            item
-            for item in _metadata(annotation)
-            if isinstance(item, FieldInfo) and not item.is_required()
-        ]
-        has_plain_default = declared.default is not _EMPTY and not isinstance(
-            declared.default, FieldInfo
-        )
-        field = fields[-1] if fields and not has_plain_default else None
+        fields = [item for item in _metadata(annotation) if isinstance(item, FieldInfo)]
+        defaults = [field for field in fields if not field.is_required()]
+        field = defaults[-1] if defaults and not _has_plain_default(declared) else None
+        parameter = _Parameter(declared, annotation, None, field)
+        if not parameter.is_required and _is_skipped(annotation):
+            return parameter
         if (field.default if field else declared.default) is None:
             annotation = _optional(annotation)
-        return _Parameter(
-            declared,
-            annotation,
-            self._shape(annotation, f"the type of {subject}", "validation"),
-            field,
-        )
+        shape = self._shape(annotation, f"the type of {subject}", "validation")
+        return _Parameter(declared, annotation, shape, field)
 
     def _resolve(self, annotation: Any, subject: str) -> Any:
         generics = {one.__name__: one for one in getattr(self._written, "__type_params__", ())}
         names = {**self._definition.namespace, **generics}
         try:
             return resolve_annotation(annotation, getattr(self._written, "__globals__", {}), names)
-        except (
-            Exception
-        ) as error:  # A string annotation is the author's code, and may raise anything.
+        except Exception as error:  # A string annotation is code, and may raise anything.
             raise self._definition.error(
-                f"{subject} cannot be resolved ({error}). Define or import it above the tool, outside TYPE_CHECKING."
+                f"{subject} cannot be resolved ({error}). Define or import it above the tool, "
+                "outside TYPE_CHECKING."
             ) from None
 
     def _shape(self, annotation: Any, subject: str, mode: Mode) -> Shape:
         try:
             return Shape(annotation, mode, self._definition.namespace)
+        except SkippedTypeError as error:
+            raise self._definition.error(
+                f"{subject} cannot be shown to a model, as {error}. Only a parameter that has a "
+                "default can be hidden."
+            ) from None
         except UnsupportedTypeError as error:
             raise self._definition.error(
                 f"{subject} has no JSON form ({error}). {_SUPPORTED}"
             ) from None
 
-    def _input_schema(self, entries: Sequence[Entry]) -> Schema:
-        properties, shared = property_schemas(
-            {name: one.shape for name, one in self._parameters.items()}
-        )
+    def _input_schema(self, shown: Mapping[str, _Parameter], entries: Sequence[Entry]) -> Schema:
+        shapes = {name: one.shape for name, one in shown.items() if one.shape}
+        properties, shared = property_schemas(shapes)
         schema: Schema = {"type": "object", "properties": properties, "additionalProperties": False}
-        if required := [
-            name for name, parameter in self._parameters.items() if parameter.is_required
-        ]:
+        required = [name for name, parameter in shown.items() if parameter.is_required]
+        if required:
             schema["required"] = required
         if shared:
             schema["$defs"] = shared
-        for name, parameter in self._parameters.items():
+        for name, parameter in shown.items():
             own, part = [entry for entry in entries if entry.name == name], properties[name]
             part["description"] = self._description(parameter, part, own)
-            if choices := next((entry.choices for entry in own if entry.choices), None):
+            choices = next((entry.choices for entry in own if entry.choices), None)
+            if choices:
                 properties[name] = part = _with_choices(part, choices)
             if not parameter.is_required and parameter.field is None:
                 part.update(_stated_default(parameter.declared.default, {**part, "$defs": shared}))
@@ -198,22 +232,21 @@ class TypedSignature:
             *(option.pop("description") for option in options),
         ]
         texts += [note for note in notes if isinstance(note, str)]
-        if description := "\n".join(dict.fromkeys(text.strip() for text in texts if text.strip())):
+        description = "\n".join(dict.fromkeys(text.strip() for text in texts if text.strip()))
+        if description:
             return description
         name = parameter.declared.name
         raise self._definition.error(
-            f"parameter `{name}` is not described. Add `{name}: what it is` under `Args:` in the docstring."
+            f"parameter `{name}` is not described. Add `{name}: what it is` under `Args:` in "
+            "the docstring."
         )
 
 
 def _entry_text(entry: Entry, parameter: _Parameter) -> str:
-    """Give an entry's text, with whatever its brackets say that the schema does not."""
+    """Return an entry's text, with whatever its brackets say that the schema does not."""
     remarks = [entry.remark] if entry.remark else []
-    if (
-        parameter.declared.default is None
-        and entry.default
-        and entry.default not in f"`None` {entry.description}"
-    ):
+    is_news = entry.default and entry.default not in f"`None` {entry.description}"
+    if is_news and parameter.declared.default is None:
         remarks.append(f"default: {entry.default}")
     if not entry.description:
         return ", ".join(remarks)
@@ -221,16 +254,29 @@ def _entry_text(entry: Entry, parameter: _Parameter) -> str:
 
 
 def _metadata(annotation: Any) -> tuple[Any, ...]:
-    """Give what `Annotated` says of a parameter, also under `| None`."""
+    """Return what `Annotated` says of a parameter, also under `| None`."""
     if get_origin(annotation) is Annotated:
         return get_args(annotation)[1:]
     options = get_args(annotation) if type(None) in get_args(annotation) else ()
-    return tuple(
-        item
-        for option in options
-        if get_origin(option) is Annotated
-        for item in get_args(option)[1:]
-    )
+    return tuple(item for option in options for item in getattr(option, "__metadata__", ()))
+
+
+def _is_skipped(annotation: Any) -> bool:
+    marks = getattr(annotation, "__metadata__", ())
+    return any(type(mark).__name__ == "SkipJsonSchema" for mark in marks)
+
+
+def _without_alias(annotation: Any) -> Any:
+    """Replace a `type X = Annotated[...]` by its value, which may describe the parameter."""
+    origin, arguments = get_origin(annotation), get_args(annotation)
+    if origin is Annotated:
+        return Annotated[_without_alias(arguments[0]), *arguments[1:]]
+    if origin in (typing.Union, types.UnionType) and type(None) in arguments:
+        return typing.Union[*map(_without_alias, arguments)]
+    if origin is None and type(annotation).__name__ == "TypeAliasType":
+        value = _without_alias(annotation.__value__)
+        return value if _metadata(value) else annotation
+    return annotation
 
 
 def _optional(annotation: Any) -> Any:
@@ -242,7 +288,7 @@ def _optional(annotation: Any) -> Any:
 
 
 def _with_choices(schema: Schema, choices: tuple[object, ...]) -> Schema:
-    """Narrow a parameter to its documented choices: itself, or its items when it is a list. Null stays allowed."""
+    """Narrow a parameter, or a list's items, to the documented choices. Null stays allowed."""
     if "anyOf" in schema:
         return {**schema, "anyOf": [_with_choices(option, choices) for option in schema["anyOf"]]}
     if schema.get("type") == "array":
@@ -257,7 +303,7 @@ def _with_choices(schema: Schema, choices: tuple[object, ...]) -> Schema:
 
 
 def _stated_default(default: object, schema: Schema) -> Schema:
-    """State a default only when the model could send it: a sentinel, or infinity, is the author's own business."""
+    """State a default only if the model could send it, unlike a sentinel or infinity."""
     try:
         value = default_to_json(default)
     except (TypeError, ValueError):

@@ -42,6 +42,8 @@ class ToolSpec:
     approval: bool = False
     hints: Hints = Hints()
     parallel: bool = False
+    # Parameters with validators of the author's, which may accept more than the schema does.
+    self_validated: tuple[str, ...] = ()
 
     def to_json(self) -> dict[str, Any]:
         data: dict[str, Any] = {
@@ -60,6 +62,8 @@ class ToolSpec:
         }
         if self.parallel:
             data["parallel"] = True
+        if self.self_validated:
+            data["self_validated"] = list(self.self_validated)
         return data
 
     @classmethod
@@ -88,6 +92,7 @@ class ToolSpec:
             record.get("approval", bool, False),
             read_hints(record.child("hints")),
             record.get("parallel", bool, False),
+            record.texts("self_validated"),
         )
 
 

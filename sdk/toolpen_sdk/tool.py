@@ -8,60 +8,44 @@ import threading
 from abc import ABCMeta
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any
 
 from toolpen_sdk import running
-from toolpen_sdk.arguments import argument_error, check_arguments
-from toolpen_sdk.declared_inputs import DeclaredSignature, as_inputs, as_type_name
-from toolpen_sdk.definition import (
-    OPTION_NAMES,
-    Definition,
-    innermost,
-    is_async_function,
-    local_names,
-    read_signature,
-)
-from toolpen_sdk.docstrings import read_docstring
+from toolpen_sdk.arguments import argument_error, check_arguments, name_arguments
+from toolpen_sdk.declared_inputs import as_inputs, as_type_name
+from toolpen_sdk.definition import Definition, is_async_function, local_names
 from toolpen_sdk.errors import ToolArgumentError
 from toolpen_sdk.grants import Grants
 from toolpen_sdk.json_schema import Schema
 from toolpen_sdk.results import type_problem
+from toolpen_sdk.signature.classes import Signature, describe, is_complete
 from toolpen_sdk.spec import Hints, ToolSpec
 from toolpen_sdk.validation import ConversionError
 
+if TYPE_CHECKING:
+    from toolpen_sdk.frameworks.adapter import Adapter
+
 # The pytest plugin turns this on, so that `t(...)` in a test is held to the annotations too.
 check_direct_calls = False
-
-
-class Signature(Protocol):
-    """How a tool's code is described, called and checked."""
-
-    checks_patterns: bool
-    annotations: dict[str, Any]
-    input_schema: Schema
-    output_schema: Schema
-
-    def bind(self, arguments: Mapping[str, Any]) -> tuple[list[Any], dict[str, Any]]: ...
-
-    def check_result(self, name: str, result: object) -> None: ...
 
 
 class _ToolType(ABCMeta):
     if not TYPE_CHECKING:
 
         def __call__(cls, *args, **kwargs):
-            # Describing a tool after its constructor means that no subclass has to call `super().__init__()`.
+            # A tool is described after its constructor, so that none has to call `super()`.
             tool = super().__call__(*args, **kwargs)
             if "_tool_spec" not in vars(tool):
-                tool._adopt(*_describe(tool))
+                tool._adopt(*describe(tool, cls._definition, Tool))
             return tool
 
 
 class Tool(metaclass=_ToolType):
     """A typed, documented action that a model may call.
 
-    A subclass sets `name` and `description`, and writes `forward` either with annotations and an `Args:` docstring or,
-    as in smolagents, beside `inputs` and `output_type`. The keywords of `@tool` are class attributes here.
+    A subclass sets `name` and `description`, and writes `forward`: either with annotations and an
+    `Args:` docstring or, as in smolagents, beside `inputs` and `output_type`. The keywords of
+    `@tool` are class attributes here.
     """
 
     name: str
@@ -75,7 +59,7 @@ class Tool(metaclass=_ToolType):
 
     imports: Sequence[str] = ()
     network: Sequence[str] = ()
-    secrets: Sequence[str] | Mapping[str, Mapping[str, str]] = ()
+    secrets: Sequence[str] | Mapping[str, Any] = ()
     env: Sequence[str] = ()
     files: Mapping[str, str] = {}
     programs: Sequence[str] = ()
@@ -89,6 +73,7 @@ class Tool(metaclass=_ToolType):
     private: bool | None = None
     sends: bool | None = None
 
+    asks_approval = False  # Whether `invoke` itself asks, as a pack's tool does.
     is_initialized = False
     forward: Callable[..., Any]
 
@@ -98,21 +83,23 @@ class Tool(metaclass=_ToolType):
     _setup_lock: threading.RLock
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
-        """Take and ignore anything, as smolagents' `Tool` does, so that subclasses written for it work."""
+        """Take and ignore anything, so that subclasses written for smolagents work."""
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
         frame = sys._getframe(1)
         while frame.f_back and frame.f_code.co_name in ("__new__", "__init_subclass__"):
             frame = frame.f_back
-        cls._definition = Definition(
-            cls.__name__, frame.f_code.co_filename, frame.f_lineno, local_names(frame)
-        )
-        if _is_complete(cls):
-            _describe(object.__new__(cls))
+        file, line = frame.f_code.co_filename, frame.f_lineno
+        cls._definition = Definition(cls.__name__, file, line, local_names(frame))
+        if is_complete(cls, Tool):
+            describe(object.__new__(cls), cls._definition, Tool)
 
     def setup(self) -> Any:
-        """Do slow preparation here. It runs once, before the first call, where the tool runs. It may be async."""
+        """Do slow preparation. It runs once, before the first call, where the tool runs.
+
+        It may be async.
+        """
 
     def close(self) -> Any:
         """Release what the tool holds. It may be async.
@@ -123,7 +110,7 @@ class Tool(metaclass=_ToolType):
 
     @property
     def spec(self) -> ToolSpec:
-        """All that is known of the tool without its code. It follows `name`, `description` and `approval`."""
+        """All that is known of the tool without its code."""
         spec = self._tool_spec
         approval = spec.approval or self.approval is True
         if (spec.name, spec.description, spec.approval) != (self.name, self.description, approval):
@@ -145,21 +132,20 @@ class Tool(metaclass=_ToolType):
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         """Call the tool as it is written, with no conversion."""
-        self._set_up()
+        set_up_tool(self)
         if not check_direct_calls or self._tool_signature is None:
             return running.observed(self, lambda: self.forward(*args, **kwargs))
         annotations = self._tool_signature.annotations
         for name, value in (*zip(annotations, args, strict=False), *kwargs.items()):
-            if name in annotations and (problem := type_problem(value, annotations[name])):
+            problem = type_problem(value, annotations.get(name, Any))
+            if problem:
                 raise ToolArgumentError(
                     f"The argument `{name}` of `{self.name}` does not fit its type: {problem}"
                 )
         result = running.observed(self, lambda: self.forward(*args, **kwargs))
-        return (
-            self._checked_later(result)
-            if inspect.iscoroutine(result)
-            else self._checked_result(result)
-        )
+        if inspect.iscoroutine(result):
+            return self._checked_later(result)
+        return self._checked_result(result)
 
     def invoke(self, arguments: Mapping[str, Any]) -> Any:
         """Check and convert a model's arguments, run the tool to its end, and check its result.
@@ -171,12 +157,11 @@ class Tool(metaclass=_ToolType):
         return self._checked_result(running.finished(self._start_call(arguments)))
 
     async def ainvoke(self, arguments: Mapping[str, Any]) -> Any:
-        """As `invoke`, without blocking the event loop."""
+        """Do as `invoke`, without blocking the event loop."""
         import asyncio
 
-        if inspect.iscoroutinefunction(
-            self.setup
-        ):  # What it opens belongs to the loop that ran it.
+        # What an async `setup` opens belongs to the loop that ran it.
+        if inspect.iscoroutinefunction(self.setup):
             return await asyncio.to_thread(self.invoke, arguments)
         result = await asyncio.to_thread(self._start_call, arguments)
         return self._checked_result(await result if inspect.isawaitable(result) else result)
@@ -187,11 +172,46 @@ class Tool(metaclass=_ToolType):
 
         return export(self.spec, provider, strict=strict)
 
-    def to_smolagents(self) -> Any:
-        """Wrap the tool for a smolagents agent. A pack's tool still runs in its cell."""
-        from toolpen_sdk.adapters import to_smolagents
+    @staticmethod
+    def from_langchain(langchain_tool: Any) -> Tool:
+        """Wrap a LangChain tool. Agents also take one as it is."""
+        from toolpen_sdk.frameworks.langchain import LangChainAdapter
 
-        return to_smolagents(self)
+        if not hasattr(langchain_tool, "tool_call_schema"):
+            raise TypeError(f"A {type(langchain_tool).__name__} is not a LangChain tool.")
+        return ForeignTool(LangChainAdapter(langchain_tool))
+
+    def to_smolagents(self) -> Any:
+        """Wrap the tool for a smolagents agent. A pack's tool still runs in its cell.
+
+        Raises:
+            GrantError: It needs approval, and is not a pack's tool, which asks by itself.
+        """
+        from toolpen_sdk.frameworks import smolagents
+
+        return self._exported(smolagents.export)
+
+    def to_langchain(self) -> Any:
+        """Wrap the tool for LangChain. A failed call goes back to the model as an error message.
+
+        Raises:
+            GrantError: It needs approval, and is not a pack's tool, which asks by itself.
+        """
+        from toolpen_sdk.frameworks import langchain
+
+        return self._exported(langchain.export)
+
+    def to_pydantic_ai(self) -> Any:
+        """Wrap the tool for pydantic-ai. Outside a pack, `approval` is `requires_approval`."""
+        from toolpen_sdk.frameworks import pydantic_ai
+
+        return self._exported(pydantic_ai.export)
+
+    def to_openai_agents(self) -> Any:
+        """Wrap the tool for OpenAI Agents. Outside a pack, `approval` is `needs_approval`."""
+        from toolpen_sdk.frameworks import openai_agents
+
+        return self._exported(openai_agents.export)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_setup_lock"}
@@ -202,40 +222,34 @@ class Tool(metaclass=_ToolType):
     def __repr__(self) -> str:
         return f"<tool {getattr(self, 'name', type(self).__name__)}>"
 
+    def dump_result(self, result: Any) -> Any:
+        """Return a result as its declared type writes it, which is what a model is given.
+
+        Models and dataclasses become dicts of the declared fields, by their aliases and through
+        their serializers.
+        """
+        return result if self._tool_signature is None else self._tool_signature.dump(result)
+
+    def _exported(self, export: Callable[[Tool], Any]) -> Any:
+        wrapper = export(self)
+        vars(wrapper)["_toolpen_tool"] = self
+        return wrapper
+
     def _adopt(self, spec: ToolSpec, signature: Signature | None) -> None:
         state = vars(self)  # Written directly, since the subclass may be a frozen dataclass.
         if not hasattr(self, "inputs"):
             state["inputs"] = as_inputs(spec.input_schema)
-        state.setdefault(
-            "output_type",
-            getattr(self, "output_type", as_type_name(spec.output_schema, spec.output_schema)),
-        )
-        # A subclass may keep a `timeout` of its own on the instance, for some other purpose.
-        state.setdefault("timeout", spec.timeout)
-        state.setdefault("approval", spec.approval)
-        state.setdefault("parallel", spec.parallel)
-        state.update(
-            name=spec.name, description=spec.description, grants=spec.grants, hints=spec.hints
-        )
-        state.update(input_schema=spec.input_schema, output_schema=spec.output_schema)
+        if not hasattr(self, "output_type"):
+            state["output_type"] = as_type_name(spec.output_schema, spec.output_schema)
+        for name in ("timeout", "approval", "parallel"):
+            # A subclass may keep a `timeout` of its own on the instance, for some other purpose.
+            state.setdefault(name, getattr(spec, name))
+        for name in ("name", "description", "grants", "hints", "input_schema", "output_schema"):
+            state[name] = getattr(spec, name)
         state.update(_tool_spec=spec, _tool_signature=signature, _setup_lock=threading.RLock())
 
     def _set_up(self) -> None:
-        vars(self).pop("_is_closed", None)
-        if type(self).setup is Tool.setup or "_is_set_up" in vars(self):
-            return
-        with self._setup_lock:
-            if vars(self).get(
-                "_is_setting_up"
-            ):  # `setup` is warming up by a call to the tool itself.
-                return
-            vars(self)["_is_setting_up"] = True
-            try:
-                if not self.is_initialized:
-                    running.finished(running.observed(self, self.setup, is_setup=True))
-            finally:
-                del vars(self)["_is_setting_up"]
-            vars(self).update(is_initialized=True, _is_set_up=True)
+        set_up_tool(self)
 
     def _start_call(self, arguments: Mapping[str, Any]) -> Any:
         assert self._tool_signature is not None
@@ -244,7 +258,7 @@ class Tool(metaclass=_ToolType):
             positional, named = self._tool_signature.bind(checked)
         except ConversionError as error:
             raise argument_error(self.spec, error.problems) from None
-        self._set_up()
+        set_up_tool(self)
         return running.observed(self, lambda: self.forward(*positional, **named))
 
     def _checked_result(self, result: Any) -> Any:
@@ -258,7 +272,20 @@ class Tool(metaclass=_ToolType):
 
 def set_up_tool(tool: Tool) -> None:
     """Run a tool's `setup` to its end, unless it has run."""
-    tool._set_up()
+    state = vars(tool)
+    state.pop("_is_closed", None)
+    if type(tool).setup is Tool.setup or "_is_set_up" in state:
+        return
+    with tool._setup_lock:
+        if "_is_setting_up" in state:  # `setup` is warming up by a call to the tool itself.
+            return
+        state["_is_setting_up"] = True
+        try:
+            if not tool.is_initialized:
+                running.finished(running.observed(tool, tool.setup, is_setup=True))
+        finally:
+            del state["_is_setting_up"]
+        state.update(is_initialized=True, _is_set_up=True)
 
 
 def close_tool(tool: Tool) -> None:
@@ -276,71 +303,10 @@ def close_tool(tool: Tool) -> None:
         running.finished(running.observed(tool, tool.close, is_setup=True))
 
 
-def _is_complete(cls: type[Tool]) -> bool:
-    """Tell whether a class can be checked before it has an instance, as no constructor could add to it."""
-    stated = all(isinstance(getattr(cls, name, None), str) for name in ("name", "description"))
-    plain = cls.__init__ is Tool.__init__
-    abstract = any(
-        getattr(getattr(cls, name, None), "__isabstractmethod__", False) for name in dir(cls)
-    )
-    return stated and plain and not abstract and inspect.isfunction(getattr(cls, "forward", None))
-
-
-def _describe(tool: Tool) -> tuple[ToolSpec, Signature]:
-    cls = type(tool)
-    if not hasattr(tool, "name"):
-        raise cls._definition.error(
-            'it has no name. Add a class attribute, as in `name = "look_up"`.'
-        )
-    definition = replace(cls._definition, name=tool.name)
-    definition.check_name()
-    if not callable(getattr(tool, "forward", None)):
-        raise definition.error("it has no `forward` method. Write the tool's work there.")
-    docstring = read_docstring(
-        _forward_docstring(tool), read_signature(tool.forward, definition).parameters
-    )
-    signature: Signature
-    if hasattr(tool, "inputs"):
-        signature = DeclaredSignature(tool, definition)
-        description = getattr(tool, "description", None) or docstring.description
-    else:
-        from toolpen_sdk.signatures import TypedSignature
-
-        signature = TypedSignature(tool.forward, docstring, definition)
-        written = docstring.without(signature.annotations)
-        stated = getattr(tool, "description", None) or (
-            "" if docstring.summary else inspect.cleandoc(cls.__doc__ or "")
-        )
-        is_repeated = docstring.summary.rstrip(".").casefold() in str(stated).casefold()
-        notes = written.removeprefix(docstring.summary).strip() if is_repeated else written
-        description = (
-            f"{stated}\n\n{notes}".strip() if notes and isinstance(stated, str) else stated
-        )
-    if not isinstance(description, str) or not description.strip():
-        raise definition.error(
-            "it has no description. Add a `description` that tells the model what it does."
-        )
-    options = definition.read_options({name: _class_option(cls, name) for name in OPTION_NAMES})
-    return ToolSpec(
-        tool.name, description, signature.input_schema, signature.output_schema, **options
-    ), signature
-
-
-def _forward_docstring(tool: Tool) -> str:
-    """Give the docstring of `forward`, or of the nearest one that it overrides."""
-    overridden = (
-        vars(base)["forward"] for base in type(tool).__mro__ if callable(vars(base).get("forward"))
-    )
-    return next(
-        (text for one in (tool.forward, *overridden) if (text := innermost(one).__doc__)), ""
-    )
-
-
-def _class_option(cls: type[Tool], name: str) -> Any:
-    """Give a class attribute. `Tool`'s defaults come last, so that they hide no mixin's `approval`."""
-    return getattr(
-        next((base for base in cls.__mro__ if base is not Tool and name in vars(base)), Tool), name
-    )
+def exported_from(wrapper: object) -> Tool | None:
+    """Return the tool that `to_langchain()` or its like made this wrapper of."""
+    original = getattr(wrapper, "__dict__", {}).get("_toolpen_tool")
+    return original if isinstance(original, Tool) else None
 
 
 class SpecTool(Tool):
@@ -351,19 +317,36 @@ class SpecTool(Tool):
         self._adopt(spec, None)
 
     def forward(self, /, *args: Any, **kwargs: Any) -> Any:
-        names = list(self.input_schema.get("properties", ()))
-        if len(args) > len(names):
-            raise ToolArgumentError(
-                f"`{self.name}` takes {len(names)} arguments, and was given {len(args)}."
-            )
-        for name in set(names[: len(args)]) & kwargs.keys():
-            raise ToolArgumentError(
-                f"`{self.name}` was given `{name}` both by position and by name."
-            )
-        return self.invoke({**dict(zip(names, args, strict=False)), **kwargs})
+        return self.invoke(name_arguments(self.spec, args, kwargs))
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         return self.forward(*args, **kwargs)
 
     def _start_call(self, arguments: Mapping[str, Any]) -> Any:
         return self._call(check_arguments(self.spec, arguments, patterns=False))
+
+
+class ForeignTool(SpecTool):
+    """Another framework's tool. `original` is that tool, and `function` what its author wrote."""
+
+    def __init__(self, adapter: Adapter) -> None:
+        from toolpen_sdk.frameworks.calls import AdaptedCalls
+
+        self._adapter, self._calls = adapter, AdaptedCalls(adapter)
+        self.original, self.function = adapter.original, adapter.function
+        super().__init__(self._calls.spec, self._calls.run)
+
+    @property
+    def is_async(self) -> bool:
+        return self._adapter.is_async
+
+    def setup(self) -> Any:
+        return self._adapter.setup()
+
+    def close(self) -> Any:
+        return self._adapter.close()
+
+    def _start_call(self, arguments: Mapping[str, Any]) -> Any:
+        checked = self._calls.check(self.spec, arguments)
+        set_up_tool(self)
+        return running.observed(self, lambda: self._call(checked))

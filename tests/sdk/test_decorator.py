@@ -165,7 +165,7 @@ def test_an_error_lists_every_fault_with_its_remedy():
         ("tool", "(x: int)", "no return type"),
         ("tool(name='a-b')", "(x: int) -> str", "its name must be"),
         ("tool(network='a.example')", "(x: int) -> str", "takes a list"),
-        ("tool(network=['https://a.example'])", "(x: int) -> str", "no scheme or path"),
+        ("tool(network=['https://a.example'])", "(x: int) -> str", "no scheme"),
         ("tool(netwrok=[])", "(x: int) -> str", "Did you mean `network`"),
         ("tool(timeout=0)", "(x: int) -> str", "positive number"),
         ("tool('t')", "(x: int) -> str", "name='t'"),
