@@ -17,7 +17,7 @@ import smolagents
 from toolpen import load_pack
 from toolpen.cli import main as toolpen
 from toolpen_runtime.agents.steps import ActionStep, Timing
-from toolpen_runtime.agents.trace import plain
+from toolpen_runtime.agents.values import as_data
 from toolpen_runtime.compare.results import Comparison, Outcome
 from toolpen_runtime.compare.runner import run_comparison
 from toolpen_runtime.compare.tasks import read_tasks
@@ -37,7 +37,7 @@ def attempt(name, tools, model, max_steps, task):
     began = time.monotonic()
     try:
         result = agent.run(task.prompt, return_full_result=True)
-        state, answer = result.state, plain(result.output)
+        state, answer = result.state, as_data(result.output)
     except smolagents.AgentGenerationError:
         state, answer = "model_error", None
     steps = [

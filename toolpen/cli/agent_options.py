@@ -6,6 +6,10 @@ import argparse
 import json
 import os
 import re
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -61,7 +65,17 @@ def add_agent_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="MODULE",
         help="a module that the model's code may import (repeatable)",
     )
+    add_flow_argument(parser)
     add_loader_arguments(parser)
+
+
+def add_flow_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--no-check-flows",
+        dest="check_flows",
+        action="store_false",
+        help="ask for no approval of calls that follow outside text, such as a web page's",
+    )
 
 
 def _option(text: str) -> tuple[str, Any]:
@@ -104,13 +118,14 @@ def make_model(arguments: argparse.Namespace) -> Model:
 
 
 def agent_options(arguments: argparse.Namespace, **more: Any) -> dict[str, Any]:
-    """Give the keywords for `make_agent` that the flags stand for."""
+    """Return the keywords for `make_agent` that the flags stand for."""
     limit = {"timeout": arguments.step_timeout} if arguments.step_timeout else {}
     return {
         **more,
         "max_steps": arguments.max_steps or DEFAULT_STEPS,
         "instructions": arguments.instructions,
         "approve": terminal_approver(arguments),
+        "check_flows": arguments.check_flows,
         "audit_log": arguments.audit_log,
         "for_code": {
             "additional_authorized_imports": arguments.allow_import,
@@ -120,15 +135,31 @@ def agent_options(arguments: argparse.Namespace, **more: Any) -> dict[str, Any]:
     }
 
 
+@contextmanager
+def ending_on_sigterm(exit_code: int = 128 + signal.SIGTERM) -> Iterator[None]:
+    """Have SIGTERM unwind the stack, so that results are saved and packs are closed."""
+
+    def end(*_: object) -> None:
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)  # A second one must not cut that short.
+        sys.exit(exit_code)
+
+    before = signal.signal(signal.SIGTERM, end)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)
+
+
 def check_writable(flag: str, path: Path | None) -> None:
     """Refuse a place for results now, rather than after the model has been paid for."""
-    if path and path.is_dir():
+    if path is None:
+        return
+    if path.is_dir():
         raise ToolpenError(f"{flag} {path} is a folder. Name a file.")
-    if path and not path.parent.is_dir():
+    if not path.parent.is_dir():
         raise ToolpenError(
             f"{flag} {path}: the folder {path.parent} does not exist. Make it first."
         )
-    if path and not os.access(
-        path if path.exists() and not path.is_file() else path.parent, os.W_OK
-    ):
+    is_device = path.exists() and not path.is_file()
+    if not os.access(path if is_device else path.parent, os.W_OK):
         raise ToolpenError(f"{flag} {path}: you may not write there. Choose another place.")

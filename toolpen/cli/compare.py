@@ -8,9 +8,16 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from toolpen.cli.agent_options import add_agent_arguments, agent_options, check_writable, make_model
+from toolpen.cli.agent_options import (
+    add_agent_arguments,
+    agent_options,
+    check_writable,
+    ending_on_sigterm,
+    make_model,
+)
 from toolpen_runtime.agents.kinds import KINDS, make_agent
 from toolpen_sdk.errors import ToolpenError
+from toolpen_sdk.text import escape_commands
 
 if TYPE_CHECKING:
     from toolpen_runtime.compare.results import Comparison
@@ -58,6 +65,7 @@ def run(arguments: argparse.Namespace) -> int:
     comparison = None
     try:
         with (
+            ending_on_sigterm(),
             open_packs(arguments, arguments.pack or list(file.packs)) as tools,
             progress() as report,
         ):
@@ -69,7 +77,7 @@ def run(arguments: argparse.Namespace) -> int:
             run_comparison(
                 comparison, contenders, file.tasks, output=arguments.output, progress=report
             )
-    except KeyboardInterrupt:
+    except (KeyboardInterrupt, SystemExit):
         if comparison and comparison.outcomes:  # They have been paid for.
             _report(arguments, comparison)
         raise
@@ -78,13 +86,13 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _report(arguments: argparse.Namespace, comparison: Comparison) -> None:
-    from toolpen_runtime.compare import reports
+    from toolpen.comparison import reports
     from toolpen_sdk.storage import write_atomically
 
     if arguments.html:  # First, since whoever reads stdout may have gone.
         write_atomically(arguments.html, reports.render_page(comparison))
     if arguments.format == "json":
-        print(comparison.to_json(), end="")
+        print(escape_commands(comparison.to_json(), is_json=True), end="")
     else:
         reports.print_table(comparison)
     if note := reports.note_on_failures(comparison):
@@ -99,7 +107,8 @@ def _check_destinations(arguments: argparse.Namespace) -> None:
             raise ToolpenError(
                 f"{flag} {path} would overwrite another file of this command. Choose another name."
             )
-        taken += [path.resolve()] if path else []
+        if path:
+            taken.append(path.resolve())
     if arguments.resume and not arguments.output:
         raise ToolpenError("--resume needs --output FILE, the results to go on from.")
 
@@ -123,16 +132,16 @@ def _begin(arguments: argparse.Namespace, max_steps: int, tools: list[PackTool])
     for name, value in settings.items():
         if earlier.settings.get(name, value) != value:
             raise ToolpenError(
-                f"{arguments.output} was made with {name} {earlier.settings[name]!r}, not {value!r}. "
-                "Use the same settings, or another --output."
+                f"{arguments.output} was made with {name} {earlier.settings[name]!r}, "
+                f"not {value!r}. Use the same settings, or another --output."
             )
-    before = (
-        earlier.settings["tools"] if isinstance(earlier.settings.get("tools"), dict) else digests
-    )
+    before = earlier.settings.get("tools")
+    if not isinstance(before, dict):
+        return earlier
     for name in sorted({*before, *digests}):
         if before.get(name) != digests.get(name):
             raise ToolpenError(
-                f"The tool `{name}`, or its pack, is not as it was when {arguments.output} was made. "
-                "Use the same packs, or another --output."
+                f"The tool `{name}`, or its pack, is not as it was when {arguments.output} was "
+                "made. Use the same packs, or another --output."
             )
     return earlier

@@ -1,4 +1,4 @@
-"""`toolpen run`: give an agent a task. The steps go to stderr as they happen, and the answer to stdout."""
+"""`toolpen run`: the steps go to stderr as they happen, and the answer to stdout."""
 
 from __future__ import annotations
 
@@ -7,13 +7,20 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from toolpen.cli.agent_options import add_agent_arguments, agent_options, check_writable, make_model
+from toolpen.cli.agent_options import (
+    add_agent_arguments,
+    agent_options,
+    check_writable,
+    ending_on_sigterm,
+    make_model,
+)
 from toolpen_runtime.agents.kinds import KINDS, make_agent
 from toolpen_sdk.errors import ToolpenError
-from toolpen_sdk.text import printable
+from toolpen_sdk.text import escape_commands, printable
 
 if TYPE_CHECKING:
-    from toolpen_runtime.agents.steps import ActionStep, TaskStep
+    from toolpen_runtime.agents.steps import Step
+    from toolpen_runtime.models.base import Model
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -44,9 +51,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from toolpen.cli.loading import open_packs
-    from toolpen_runtime.agents.steps import LogLevel
-    from toolpen_runtime.agents.trace import as_text, read_trace, replies_in
-    from toolpen_runtime.models.scripted import ScriptedModel
+    from toolpen_runtime.agents.steps import ActionStep, LogLevel
+    from toolpen_runtime.agents.trace import read_trace
+    from toolpen_runtime.agents.values import as_text
+    from toolpen_runtime.models.scripted import ScriptedModel, recorded_reply
 
     _check_usage(arguments)
     recorded = read_trace(arguments.replay) if arguments.replay else []
@@ -58,25 +66,32 @@ def run(arguments: argparse.Namespace) -> int:
             f"{flag} has no effect on a tool-calling agent, which runs no code. Leave it out."
         )
     if arguments.replay:
-        arguments.max_steps = arguments.max_steps or max(
-            getattr(step, "step_number", 1) for step in recorded
-        )
-    model = ScriptedModel(replies_in(recorded)) if arguments.replay else make_model(arguments)
+        recorded_steps = max(getattr(step, "step_number", 1) for step in recorded)
+        arguments.max_steps = arguments.max_steps or recorded_steps
+        actions = [step.to_json() for step in recorded if isinstance(step, ActionStep)]
+        model: Model = ScriptedModel(filter(None, map(recorded_reply, actions)))
+    else:
+        model = make_model(arguments)
     level = LogLevel.OFF if arguments.quiet else LogLevel.INFO
     options = agent_options(
         arguments, model=model, stream_outputs=arguments.stream, verbosity_level=level
     )
     with (
+        ending_on_sigterm(),
         open_packs(arguments, arguments.pack) as tools,
         make_agent(kind, tools=tools, **options) as agent,
     ):
         try:
-            answers = [as_text(agent.run(task, reset=False)) for task in tasks]
+            answers = [agent.run(task, reset=False) for task in tasks]
         finally:
             if arguments.trace and agent.logs:
                 agent.logs.save(arguments.trace)
     for answer in answers:
-        print(printable(answer) if sys.stdout.isatty() else answer)
+        text = as_text(answer)
+        if sys.stdout.isatty():
+            print(printable(text))
+        else:
+            print(escape_commands(text, is_json=text.startswith(("{", "[")) and text is not answer))
     return 0
 
 
@@ -93,7 +108,7 @@ def _check_usage(arguments: argparse.Namespace) -> None:
         )
 
 
-def _kind_of(recorded: list[TaskStep | ActionStep]) -> str:
+def _kind_of(recorded: list[Step]) -> str:
     """Tell which kind of agent made a trace, from the first step that acted."""
     from toolpen_runtime.agents.steps import ActionStep
 
@@ -105,8 +120,8 @@ def _kind_of(recorded: list[TaskStep | ActionStep]) -> str:
     return "code"
 
 
-def _tasks(arguments: argparse.Namespace, recorded: list[TaskStep | ActionStep]) -> list[str]:
-    """Give the task on the command line, or else those of the trace to replay."""
+def _tasks(arguments: argparse.Namespace, recorded: list[Step]) -> list[str]:
+    """Return the task on the command line, or else those of the trace to replay."""
     from toolpen_runtime.agents.steps import TaskStep
 
     if arguments.replay and all(isinstance(step, TaskStep) for step in recorded):

@@ -1,69 +1,76 @@
-"""The loop that every agent shares: ask the model, act on its reply, and tell it what happened."""
+"""`Agent`: the options and methods that CodeAgent and ToolCallingAgent have in common."""
 
 from __future__ import annotations
 
 import os
 import threading
 import time
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from abc import abstractmethod
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
 
 from toolpen_runtime.agents import arguments, delegation, history, toolbox
-from toolpen_runtime.agents.answers import AnswerRules, RejectedAnswerError
-from toolpen_runtime.agents.errors import AgentError, AgentMaxStepsError, AgentSetupError
+from toolpen_runtime.agents.answers import AnswerRules
+from toolpen_runtime.agents.errors import AgentError, AgentSetupError
+from toolpen_runtime.agents.loop import StepLoop
 from toolpen_runtime.agents.observing.observers import Observers
 from toolpen_runtime.agents.observing.telemetry import Span
-from toolpen_runtime.agents.prompts import cap, paragraphs, say
+from toolpen_runtime.agents.options import Approver, Callbacks
 from toolpen_runtime.agents.run import Run
 from toolpen_runtime.agents.smolagents_names import SmolagentsNames
 from toolpen_runtime.agents.steps import (
-    Action,
-    ActionStep,
     Event,
     FinalAnswerStep,
     LogLevel,
     Logs,
     Memory,
     RunResult,
-    TaskStep,
-    TextDelta,
     Timing,
 )
-from toolpen_runtime.models.chat import write_request
-from toolpen_runtime.models.errors import ContextOverflowError, ModelError
+from toolpen_runtime.broker.flows.guard import FlowGuard
+from toolpen_runtime.models.chat import write_messages
 from toolpen_runtime.models.foreign import as_model
-from toolpen_runtime.models.messages import Message, Reply, Request
-from toolpen_sdk.text import counted
 
 if TYPE_CHECKING:
     from toolpen_sdk.tool import Tool
 
 
-class Agent(SmolagentsNames, ABC):
-    """What CodeAgent and ToolCallingAgent have in common.
+class Agent(SmolagentsNames, StepLoop):
+    """What CodeAgent and ToolCallingAgent have in common. An agent holds one conversation.
 
     Args:
-        tools: toolpen, smolagents or LangChain tools, those of a pack or an MCP server, and named agents.
-        model: One of toolpen's models, or one of smolagents'.
+        tools: Tools of toolpen, another framework, a pack or an MCP server, and named agents.
+        model: A `Model`, or one of smolagents' models.
         max_steps: How many replies the model gets. After that, `run` raises AgentMaxStepsError.
         instructions: Added to the system prompt.
+        planning_interval: Have the model write a plan first, and again after this many steps.
         output_type: A type that the answer is validated against and converted to.
-        final_answer_checks: Functions of `(answer, memory, agent)`. A falsy result or an exception refuses the answer.
-        step_callbacks: Functions of `(step, agent)`, called after each step; or a dict of them by class of step.
-        approve: `approve(tool_name, arguments) -> bool`, asked before each call of a tool marked `approval`.
-        audit_log: A file to which each tool call is appended.
+        final_answer_checks: Functions of `(answer, memory, agent)`, or of fewer. A falsy result
+            or an exception sends the model back to work.
+        step_callbacks: Functions of `(step)` or `(step, agent)`, called after each ActionStep; or
+            a dict of them by TaskStep, PlanningStep, ActionStep and FinalAnswerStep.
+        approve: `approve(tool_name, arguments)`, or `approve(tool_name, arguments, reason)`. It
+            must return True before a call that is marked `approval` or held by the flow rule.
+        check_flows: With False, the flow rule holds no call.
+        audit_log: A JSON Lines file to which each tool call is appended.
         name: The agent's name as another agent's tool.
         description: What it does, as another agent's tool.
         managed_agents: Agents that this one may call.
         add_base_tools: Add DuckDuckGoSearchTool and VisitWebpageTool.
         trust_host_tools: Give no warning for tools that declare grants but run in this process.
-        max_observation_length: The most characters of a result or an error that the model is shown.
+        max_observation_length: The most characters of a result or an error that the model reads.
         stream_outputs: Stream the model's text, as TextDelta events.
-        return_full_result: Have `run` give a RunResult, however the run ends.
-        verbosity_level: 1 shows the steps on stderr, and -1 nothing. The default is 1 on a terminal or in a notebook.
+        return_full_result: Have `run` return a RunResult, however the run ends.
+        verbosity_level: A LogLevel. By default INFO on a terminal or in a notebook, else OFF.
+
+    Attributes:
+        tools: The tools by name. It may be changed between runs.
+        state: Values that the model can use by name. Those that you put here stay, and those of
+            `additional_args` last as long as the conversation.
+        task: The task of the latest run.
+        memory: The conversation.
     """
 
     def __init__(
@@ -73,14 +80,16 @@ class Agent(SmolagentsNames, ABC):
         *,
         max_steps: int = 20,
         instructions: str | None = None,
+        planning_interval: int | None = None,
         output_type: Any = None,
-        final_answer_checks: Sequence[Callable[..., object]] | None = None,
-        step_callbacks: Sequence[Callable[..., object]] | Mapping[type, Any] | None = None,
-        approve: Callable[[str, dict[str, Any]], bool] | None = None,
+        final_answer_checks: Callbacks | None = None,
+        step_callbacks: Callbacks | Mapping[Any, Callbacks] | None = None,
+        approve: Approver | None = None,
+        check_flows: bool = True,
         audit_log: str | os.PathLike[str] | None = None,
         name: str | None = None,
         description: str | None = None,
-        managed_agents: Sequence[Agent] | None = None,
+        managed_agents: Sequence[delegation.ManagedAgent] | None = None,
         add_base_tools: bool = False,
         trust_host_tools: bool = False,
         max_observation_length: int = 20_000,
@@ -90,45 +99,42 @@ class Agent(SmolagentsNames, ABC):
         **unsupported: Any,
     ) -> None:
         arguments.refuse_unsupported(type(self), unsupported)
-        if approve is not None and not callable(approve):
-            raise AgentSetupError(
-                f"`approve` takes a function of a tool's name and arguments, not {approve!r}."
-            )
-        self.model = model
         as_model(model)
+        self.model = model
+        self.tools = toolbox.gather(tools, managed_agents, add_base_tools=add_base_tools)
         self.max_steps = arguments.positive("max_steps", max_steps)
         self.instructions = arguments.text("instructions", instructions)
-        self.name, self.description = (
-            arguments.text("name", name),
-            arguments.text("description", description),
-        )
-        self.tools: dict[str, Tool] = toolbox.gather(
-            tools, managed_agents, add_base_tools=add_base_tools
-        )
+        self.planning_interval = None
+        if planning_interval is not None:
+            self.planning_interval = arguments.positive("planning_interval", planning_interval)
+        self.name = arguments.text("name", name)
+        self.description = arguments.text("description", description)
         self.stream_outputs, self.return_full_result = stream_outputs, return_full_result
         self.memory = Memory()
-        self._answers = AnswerRules(
-            output_type, arguments.functions("final_answer_checks", final_answer_checks)
-        )
+        self.state: dict[str, Any] = {}
+        self.task: str | None = None
+        self._conversation_values: dict[str, Any] = {}
+        self._introduced: dict[str, Any] = {}
+        checks = arguments.functions("final_answer_checks", final_answer_checks)
+        self._answers = AnswerRules(output_type, checks)
         self._observers = Observers(step_callbacks, verbosity_level, name)
-        self._broker_options: dict[str, Any] = {"approve": approve, "audit_log": audit_log}
-        self._limit = arguments.positive("max_observation_length", max_observation_length)
+        self._flows = FlowGuard(arguments.flag("check_flows", check_flows))
+        self._broker_options: dict[str, Any] = {
+            "approve": arguments.approver(approve),
+            "audit_log": audit_log,
+        }
+        self._max_observation_length = arguments.positive(
+            "max_observation_length", max_observation_length
+        )
         self._busy = threading.Lock()
         self._run: Run | None = None
         if not trust_host_tools:
-            toolbox.warn_of_unbound_grants(self.tools.values())
+            toolbox.warn_of_unenforced_grants(self.tools.values())
 
     @property
     def logs(self) -> Logs:
         """The steps since the last reset. `logs.save(path)` writes them as JSON Lines."""
         return Logs(self.memory.steps)
-
-    @property
-    def system_prompt(self) -> str:
-        first_task = next(
-            (step.task for step in self.memory.steps if isinstance(step, TaskStep)), ""
-        )
-        return paragraphs(self._write_prompt(first_task), self.instructions)
 
     def run(
         self,
@@ -140,16 +146,17 @@ class Agent(SmolagentsNames, ABC):
         max_steps: int | None = None,
         return_full_result: bool | None = None,
     ) -> Any:
-        """Give the answer to a task, or raise AgentError.
+        """Return the answer to a task, or raise AgentError.
 
         Args:
             task: What to do.
-            stream: Give an iterator of events, the last of which is a FinalAnswerStep.
+            stream: Return an iterator of events: for each step an Action and an ActionStep, and
+                last a FinalAnswerStep.
             reset: Start afresh. With False, the conversation and the code's variables go on.
             images: Pillow images for the model to look at.
             additional_args: Values for the model to use, by name.
             max_steps: The limit for this run.
-            return_full_result: Give a RunResult, however the run ends.
+            return_full_result: Return a RunResult, however the run ends.
         """
         if stream and return_full_result:
             raise AgentSetupError(
@@ -159,7 +166,7 @@ class Agent(SmolagentsNames, ABC):
         return self._events(run) if stream else self._result(run, return_full_result)
 
     def __call__(self, task: str, **options: Any) -> Any:
-        """As `run`."""
+        """The same as `run`."""
         return self.run(task, **options)
 
     async def arun(
@@ -172,23 +179,22 @@ class Agent(SmolagentsNames, ABC):
         max_steps: int | None = None,
         return_full_result: bool | None = None,
     ) -> Any:
-        """As `run`, without blocking the event loop. Cancelling the coroutine stops the run."""
+        """The same as `run`. Async tools run on this loop, and cancelling stops the run."""
         run = self._prepare(task, reset, images, additional_args, max_steps)
         return await run.on_a_thread(lambda: self._result(run, return_full_result))
 
     def interrupt(self) -> None:
-        """Stop the run in progress, from any thread or a callback. It ends with an AgentError, "cancelled"."""
+        """Stop the run in progress, from any thread or a callback. Its state is "cancelled"."""
         if run := self._run:
             run.cancel()
 
     def as_tool(self, name: str | None = None, description: str | None = None) -> Tool:
-        """Give a tool that hands its `task` to this agent."""
-        return delegation.AgentTool(
-            self, name or self.name, description or self.description, self._answers.schema
-        )
+        """Return a tool that hands its `task` to this agent."""
+        name, description = name or self.name, description or self.description
+        return delegation.AgentTool(self, name, description, self._answers.schema)
 
     def replay(self, path: str | os.PathLike[str] | None = None, *, detailed: bool = False) -> None:
-        """Show the conversation again, or the one that `logs.save(path)` wrote, whole if `detailed`. Nothing is run."""
+        """Show the conversation again, or a saved one, uncut if `detailed`. Nothing is run."""
         from toolpen_runtime.agents.observing.display import Display
         from toolpen_runtime.agents.trace import read_trace
 
@@ -196,12 +202,12 @@ class Agent(SmolagentsNames, ABC):
         display.replay(self.memory.steps if path is None else read_trace(path))
 
     def write_memory_to_messages(self) -> list[dict[str, Any]]:
-        """Give the conversation as the model would next be sent it, as dicts in OpenAI's chat form."""
-        return list(write_request(Request(self._history(history.Room())), strict=False)["messages"])
+        """Return the conversation as the model would next be sent it, in OpenAI's chat form."""
+        return write_messages(self._history(history.Budget()))
 
     def cleanup(self) -> None:
-        """Stop the cells of this agent and of those that it manages. A later run starts new ones."""
-        delegation.clean_up_managed(self)
+        """Stop the agent's cells, and close its tools and managed agents. It can run again."""
+        delegation.clean_up_managed(self, self.tools.values())
 
     def __enter__(self) -> Self:
         return self
@@ -209,13 +215,15 @@ class Agent(SmolagentsNames, ABC):
     def __exit__(self, *exception: object) -> None:
         self.cleanup()
 
+    @abstractmethod
+    def _equipped(self, run: Run) -> AbstractContextManager[str]:
+        """Hold what acting needs during a run, and yield what the model is told beside the task."""
+
     def _prepare(
         self, task: object, reset: bool, images: object, values: object, max_steps: int | None
     ) -> Run:
         limit = arguments.positive("max_steps", self.max_steps if max_steps is None else max_steps)
-        return Run(
-            arguments.read_task(task, images), arguments.read_values(values), limit, reset=reset
-        )
+        return Run(arguments.read_task(task, images), arguments.read_values(values), limit, reset)
 
     def _result(self, run: Run, full: bool | None) -> Any:
         full = self.return_full_result if full is None else full
@@ -229,15 +237,18 @@ class Agent(SmolagentsNames, ABC):
             output, state, problem = None, error.state, str(error)
         if not full:
             return output
-        steps = Logs([run.task, *run.steps])
-        return RunResult(
-            output, state, steps, steps.token_usage, Timing(began, time.time() - began), problem
-        )
+        timing = Timing(began, time.time() - began)
+        return RunResult(output, state, run.logs, run.logs.token_usage, timing, problem)
 
     def _events(self, run: Run) -> Generator[Event]:
-        with self._alone(run), self._equipped(run) as note:
+        with self._running(run), self._equipped(run) as note:
             if run.reset:
                 self.memory.reset()
+                self._flows.reset()
+            # A value of one word may be a recipient. A longer one may be a stranger's text.
+            texts = [value for value in run.values.values() if isinstance(value, str)]
+            words = [text for text in texts if len(text.split(maxsplit=1)) == 1]
+            self._flows.begin([run.task.task, self.instructions or "", *words])
             self.memory.steps.append(replace(run.task, note=note))
             self._observers.see(run.task, self)
             with closing(self._loop(run)) as events:
@@ -245,14 +256,14 @@ class Agent(SmolagentsNames, ABC):
                     self._observers.see(event, self)
                     yield event
         # The agent is free by now, for a reader who stops at the answer.
-        final = FinalAnswerStep(run.steps[-1].action_output)
+        final = FinalAnswerStep(run.logs[-1].action_output)
         self._observers.see(final, self)
         yield final
 
     @contextmanager
-    def _alone(self, run: Run) -> Iterator[None]:
+    def _running(self, run: Run) -> Iterator[None]:
         model = as_model(self.model)
-        about = {
+        attributes = {
             "agent.name": self.name,
             "provider.name": model.provider_name,
             "request.model": model.model_id,
@@ -261,112 +272,29 @@ class Agent(SmolagentsNames, ABC):
             raise AgentSetupError(
                 "This agent is already running. It holds one conversation: make one for each task."
             )
-        self._run = run
+        self._run, self.task = run, run.task.task
         try:
-            self.tools = toolbox.gather(
-                self.tools.values()
-            )  # Scripts add to the dict between runs.
-            with run.under_way(), Span("invoke_agent", self.name, None, about) as run.span:
+            self.tools = toolbox.gather(self.tools.values())  # Scripts add to it between runs.
+            self._update_state(run)
+            with run.under_way(), Span("invoke_agent", self.name, None, attributes) as run.span:
                 yield
         finally:
             self._run = None
             self._busy.release()
 
-    def _loop(self, run: Run) -> Generator[Event]:
-        """Take steps until one has an answer."""
-        for number in range(1, run.limit + 1):
-            run.check()
-            step, began, ending = ActionStep(number), time.time(), None
-            try:
-                yield from self._step(run, step)
-            except AgentError as error:
-                step.fail("cancelled" if error.state == "cancelled" else "model", str(error))
-                ending = error
-            except BaseException:
-                step.fail("cancelled", say("stopped"))
-                raise
-            finally:
-                step.timing = Timing(began, time.time() - began)
-                self.memory.steps.append(step)
-            step.reminder = history.remind(step, run.steps, steps_left=run.limit - number)
-            run.steps.append(step)
-            is_answered = (
-                step.is_final_answer
-            )  # A callback may take an answer back, but cannot pass an unchecked one.
-            yield step
-            if ending:
-                raise ending
-            if is_answered and step.is_final_answer:
-                return
-        last = f" The last step's error: {step.error!s:.500}" if step.error else ""
-        raise AgentMaxStepsError(
-            f"No answer after {counted(run.limit, 'step')}, the limit of `max_steps`.{last}"
-        )
+    def _update_state(self, run: Run) -> None:
+        """Add a run's values to `state`, and leave in `run.values` all that is new to the model."""
+        if run.reset:
+            for name, value in self._conversation_values.items():
+                if name in self.state and self.state[name] is value:
+                    del self.state[name]
+            self._conversation_values, self._introduced = {}, {}
+        self._keep(run.values)
+        for name, value in arguments.read_values(self.state, "state").items():
+            if name not in self._introduced or self._introduced[name] is not value:
+                run.values[name] = self._introduced[name] = value
 
-    def _step(self, run: Run, step: ActionStep) -> Generator[Event]:
-        reply = yield from self._ask(run)
-        step.model_output, step.token_usage = reply.text, reply.usage
-        step.finish, step.carried = reply.finish, reply.carried
-        if reply.finish == "refusal":
-            raise AgentError(f"The model refused the task. {reply.text}".rstrip(), "refused")
-        if problem := self._read(step, reply):
-            if not reply.text.strip():
-                problem = say("empty", advice=problem)
-            step.fail("parse", say("cut-off") if reply.finish == "length" else problem)
-            return
-        yield Action(step.step_number, step.thought, step.code_action, tuple(step.tool_calls))
-        run.check()
-        yield from self._act(run, step)
-        run.check()
-        if step.is_final_answer:
-            try:
-                step.action_output = self._answers.accept(step.action_output, self.memory, self)
-            except RejectedAnswerError as reason:
-                step.fail("answer", cap(say("wrong-answer", reason=reason), self._limit))
-
-    def _ask(self, run: Run) -> Generator[TextDelta, None, Reply]:
-        model = as_model(self.model)
-        too_long: ContextOverflowError | None = None
-        refused: tuple[Message, ...] = ()
-        while run.room < len(history.ROOMS):
-            messages = self._history(history.ROOMS[run.room])
-            request = Request(
-                messages, on_text=run.pass_on if self.stream_outputs else None, abandoned=run.over
-            )
-            try:
-                if messages != refused:
-                    return (yield from run.ask(model, self._request(run, request)))
-            except ContextOverflowError as error:
-                too_long, refused = error, messages
-            except ModelError as error:
-                raise AgentError(str(error), "model_error") from error
-            run.room += 1
-        advice = "Shortening the history did not help: give a shorter task or fewer tools, or use a larger context."
-        raise AgentError(f"{too_long}\n{advice}", "context_overflow") from too_long
-
-    def _history(self, room: history.Room) -> tuple[Message, ...]:
-        return history.write(self.system_prompt, self.memory.steps, self._write_step, room)
-
-    @abstractmethod
-    def _equipped(self, run: Run) -> AbstractContextManager[str]:
-        """Hold what acting needs for the length of a run, and give what the model is told besides its task."""
-
-    @abstractmethod
-    def _write_prompt(self, task: str) -> str:
-        """Give the system prompt for a conversation that begins with `task`."""
-
-    @abstractmethod
-    def _request(self, run: Run, request: Request) -> Request:
-        """Add how the model is to reply."""
-
-    @abstractmethod
-    def _read(self, step: ActionStep, reply: Reply) -> str | None:
-        """Put the reply's code or calls in the step, or say why there are none."""
-
-    @abstractmethod
-    def _act(self, run: Run, step: ActionStep) -> Iterable[Event]:
-        """Run what `_read` found, and put the outcome in the step."""
-
-    @abstractmethod
-    def _write_step(self, step: ActionStep, limit: int) -> list[Message]:
-        """Give a past step as messages, with at most `limit` characters of each result."""
+    def _keep(self, values: Mapping[str, Any]) -> None:
+        """Put values in `state` until the next reset."""
+        self.state.update(values)
+        self._conversation_values.update(values)

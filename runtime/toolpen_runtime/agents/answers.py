@@ -1,4 +1,4 @@
-"""What a final answer has to pass before it is given back."""
+"""What a final answer has to pass before it is returned."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from toolpen_runtime.agents.arguments import call_with_what_it_takes
 from toolpen_runtime.agents.errors import AgentSetupError
-from toolpen_runtime.agents.prompts import say
+from toolpen_runtime.agents.prompts import render
 from toolpen_sdk.errors import ToolpenError
 
 if TYPE_CHECKING:
@@ -49,20 +49,18 @@ class AnswerRules:
             "properties": {"answer": answer},
             "required": ["answer"],
             **definitions,
+            "additionalProperties": False,
         }
-        return ToolSpec(
-            "final_answer", say("final-answer"), {**schema, "additionalProperties": False}, {}
-        )
+        return ToolSpec("final_answer", render("final-answer"), schema)
 
     def accept(self, answer: object, memory: object, agent: object) -> Any:
-        """Give the answer as its type, or raise RejectedAnswerError."""
+        """Return the answer as its type, or raise RejectedAnswerError."""
         if self._shape:
             from toolpen_sdk.arguments import check_arguments
 
             try:
-                answer = self._shape.convert(
-                    check_arguments(self.spec(), {"answer": answer})["answer"]
-                )
+                checked = check_arguments(self.spec(), {"answer": answer})
+                answer = self._shape.convert(checked["answer"])
             except (ValueError, TypeError) as error:
                 raise RejectedAnswerError(str(error)) from error
         for check in self._checks:

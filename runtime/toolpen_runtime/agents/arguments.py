@@ -13,7 +13,6 @@ from toolpen_runtime.models.errors import UnsupportedArgumentError
 
 # smolagents' arguments that have no counterpart here, with what to do about each.
 _UNSUPPORTED = {
-    "planning_interval": "There are no planning steps: ask for a plan in `instructions`.",
     "prompt_templates": "Add to the prompt with `instructions`.",
     "system_prompt": "Add to the prompt with `instructions`.",
     "logger": "Use `verbosity_level`, `step_callbacks` or `run(stream=True)`.",
@@ -27,17 +26,15 @@ _UNSUPPORTED = {
 def refuse_unsupported(owner: type, arguments: Mapping[str, object]) -> None:
     """Refuse the arguments that no constructor took, unless they ask for what happens anyway."""
     for name, value in arguments.items():
-        if name in _UNSUPPORTED and (
+        is_idle = (
             value is None or value is False or (name, value) == ("code_block_tags", "markdown")
-        ):
-            continue
-        known = [
-            name
-            for kind in owner.__mro__
-            if "__init__" in vars(kind) and kind is not object
-            for name in inspect.signature(kind).parameters
-        ]
-        raise UnsupportedArgumentError(owner.__name__, name, _UNSUPPORTED.get(name, ""), known)
+        )
+        if name not in _UNSUPPORTED:
+            classes = [kind for kind in owner.__mro__[:-1] if "__init__" in vars(kind)]
+            known = [each for kind in classes for each in inspect.signature(kind).parameters]
+            raise UnsupportedArgumentError(owner.__name__, name, known=known)
+        if not is_idle:
+            raise UnsupportedArgumentError(owner.__name__, name, _UNSUPPORTED[name])
 
 
 def read_task(task: object, images: object) -> TaskStep:
@@ -50,13 +47,11 @@ def read_images(name: str, images: object) -> tuple[bytes, ...]:
     return tuple(_as_png(name, image) for image in listed(name, images))
 
 
-def read_values(values: object) -> dict[str, Any]:
+def read_values(values: object, name: str = "additional_args") -> dict[str, Any]:
     if values is None:
         return {}
-    if not isinstance(values, Mapping) or not all(isinstance(name, str) for name in values):
-        raise AgentSetupError(
-            f"`additional_args` must be a dict of values by name, not {values!r:.80}."
-        )
+    if not isinstance(values, Mapping) or not all(isinstance(key, str) for key in values):
+        raise AgentSetupError(f"`{name}` must be a dict of values by name, not {values!r:.80}.")
     return dict(values)
 
 
@@ -80,7 +75,9 @@ def _as_png(name: str, image: Any) -> bytes:
             f"`{name}` takes Pillow images, as from `PIL.Image.open`, not {type(image).__name__}."
         )
     png = io.BytesIO()
-    (image if image.mode in ("L", "P", "RGB", "RGBA") else image.convert("RGB")).save(png, "PNG")
+    if image.mode not in ("L", "P", "RGB", "RGBA"):
+        image = image.convert("RGB")
+    image.save(png, "PNG")
     return png.getvalue()
 
 
@@ -90,8 +87,22 @@ def positive(name: str, value: object) -> int:
     return value
 
 
+def flag(name: str, value: object) -> bool:
+    if not isinstance(value, bool):
+        raise AgentSetupError(f"`{name}` must be True or False, not {value!r:.80}.")
+    return value
+
+
+def approver(approve: object) -> object:
+    if approve is not None and not callable(approve):
+        raise AgentSetupError(
+            f"`approve` takes a function of a tool's name and arguments, not {approve!r}."
+        )
+    return approve
+
+
 def functions(name: str, given: Any) -> list[Callable[..., Any]]:
-    """Give one function, or several, as a list. A coroutine would never be awaited, and would count as a yes."""
+    """Return one function, or several, as a list. A coroutine would count as a yes, unawaited."""
     found = [given] if callable(given) else listed(name, given)
     for function in found:
         if not callable(function) or inspect.iscoroutinefunction(function):
@@ -102,11 +113,9 @@ def functions(name: str, given: Any) -> list[Callable[..., Any]]:
 
 
 def call_with_what_it_takes(function: Callable[..., Any], *values: object, agent: object) -> Any:
-    """Call a callback with the first value, and with the others and the agent if its signature asks for them."""
+    """Call a callback with the first value, and with the others and the agent if it takes them."""
     result = _call(function, values, agent)
-    if inspect.iscoroutine(
-        result
-    ):  # As from a lambda round an async function, which `functions` cannot see into.
+    if inspect.iscoroutine(result):  # From a lambda around an async function.
         result.close()
         raise AgentSetupError(
             f"Callbacks and checks must be plain functions, but {function!r} gave a coroutine."
@@ -115,16 +124,15 @@ def call_with_what_it_takes(function: Callable[..., Any], *values: object, agent
 
 
 def _call(function: Callable[..., Any], values: tuple[object, ...], agent: object) -> Any:
-    if inspect.isbuiltin(function) or isinstance(
-        function, type
-    ):  # Such as `print`, `a_list.append` or `bool`.
+    if inspect.isbuiltin(function) or isinstance(function, type):  # `print`, `seen.append`, `bool`
         return function(values[0])
     parameters = inspect.signature(function).parameters.values()
-    by_name = any(p.name == "agent" or p.kind is p.VAR_KEYWORD for p in parameters)
-    places = [p for p in parameters if p.kind <= p.VAR_POSITIONAL and p.name != "agent"]
-    if any(p.kind is p.VAR_POSITIONAL for p in places):
-        return function(*values, **({"agent": agent} if by_name else {}))
-    if by_name:
-        return function(*values[: len(places)], agent=agent)
-    wanted = sum(p.default is p.empty or "memory" in p.name for p in places)
+    takes_agent = any(p.name == "agent" or p.kind is p.VAR_KEYWORD for p in parameters)
+    keywords = {"agent": agent} if takes_agent else {}
+    positional = [p for p in parameters if p.kind <= p.VAR_POSITIONAL and p.name != "agent"]
+    if any(p.kind is p.VAR_POSITIONAL for p in positional):
+        return function(*values, **keywords)
+    if takes_agent:
+        return function(*values[: len(positional)], agent=agent)
+    wanted = sum(p.default is p.empty or "memory" in p.name for p in positional)
     return function(*(*values, agent)[: max(wanted, 1)])

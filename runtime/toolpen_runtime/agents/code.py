@@ -5,23 +5,26 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 from toolpen_runtime.agents import arguments, history, toolbox
 from toolpen_runtime.agents.agent import Agent
-from toolpen_runtime.agents.prompts import cap, paragraphs, say
+from toolpen_runtime.agents.options import AgentOptions
+from toolpen_runtime.agents.prompts import paragraphs, render, truncate
 from toolpen_runtime.agents.run import Run
 from toolpen_runtime.agents.steps import ActionStep, Event
-from toolpen_runtime.agents.trace import spell
+from toolpen_runtime.agents.values import as_repr
 from toolpen_runtime.models.messages import Message, Reply, Request, ToolCall
 from toolpen_runtime.session.signatures import describe
 
 if TYPE_CHECKING:
+    from toolpen_runtime.executors.choice import ExecutorSource
     from toolpen_runtime.session.session import Session
     from toolpen_sdk.spec import ToolSpec
     from toolpen_sdk.tool import Tool
 
-LONGEST_NOTE = 1000
+MAX_LOGGED_VALUE = 1000
+MAX_SHOWN_VARIABLE = 500
 STEP_SCHEMA = {
     "type": "object",
     "properties": {"thought": {"type": "string"}, "code": {"type": "string"}},
@@ -31,18 +34,19 @@ STEP_SCHEMA = {
 
 
 class CodeAgent(Agent):
-    """An agent that acts by writing Python. The code runs in a cell, where the tools are functions.
+    """An agent that acts by writing Python. The code runs in a sandbox, with tools as functions.
 
     Args:
         tools: The tools that the code may call.
-        model: One of toolpen's models, or one of smolagents'.
-        additional_authorized_imports: Modules that the code may import, beyond the safe part of the standard library.
-        executor_type: How the cell is started: "auto", "docker", "sandbox", "local", "kubernetes", "e2b", or a pool.
+        model: A `Model`, or one of smolagents' models.
+        additional_authorized_imports: Modules that the code may import, beyond the safe part of
+            the standard library. A package brings its submodules.
+        executor_type: "auto", "docker", "sandbox", "local", "kubernetes", "e2b", or a `CellPool`.
         executor_kwargs: Further arguments for `open_executor`, such as `timeout` and `memory`.
-        structured: Have the model reply with a JSON object of `thought` and `code`, held to a schema.
+        structured: Have the model reply with a JSON object of `thought` and `code`.
         use_structured_outputs_internally: smolagents' name for `structured`.
         max_print_outputs_length: smolagents' name for `max_observation_length`.
-        **options: Those that all agents take, such as `max_steps`, `instructions` and `output_type`.
+        **options: Those of `Agent`, such as `max_steps`, `instructions` and `output_type`.
     """
 
     def __init__(
@@ -51,12 +55,12 @@ class CodeAgent(Agent):
         model: Any,
         *,
         additional_authorized_imports: Sequence[str] | None = None,
-        executor_type: Any = "auto",
+        executor_type: str | ExecutorSource = "auto",
         executor_kwargs: Mapping[str, Any] | None = None,
         structured: bool = False,
         use_structured_outputs_internally: bool = False,
         max_print_outputs_length: int | None = None,
-        **options: Any,
+        **options: Unpack[AgentOptions],
     ) -> None:
         if max_print_outputs_length is not None:
             options["max_observation_length"] = arguments.positive(
@@ -79,7 +83,7 @@ class CodeAgent(Agent):
     def _open(self) -> None:
         from toolpen_runtime.session.session import open_executor
 
-        self._opened_with = self._needs()
+        self._opened_with = self._settings()
         self._session: Session = open_executor(
             self.executor_type,
             list(self.tools.values()),
@@ -87,10 +91,11 @@ class CodeAgent(Agent):
             **{**self._broker_options, **self.executor_kwargs},
             watch=self._calls.watch,
         )
+        self._session.broker.flows = self._flows
         self._is_open = True
 
-    def _needs(self) -> object:
-        """Give what a script may change between runs, and a cell cannot follow."""
+    def _settings(self) -> object:
+        """Return what a script may change between runs, and a running cell cannot follow."""
         return dict(self.tools), list(self.additional_authorized_imports)
 
     def _close(self) -> None:
@@ -99,76 +104,72 @@ class CodeAgent(Agent):
 
     @contextmanager
     def _equipped(self, run: Run) -> Iterator[str]:
-        is_stale = run.reset or not self._is_open or self._opened_with != self._needs()
-        lost = is_stale and not run.reset and any(step.code_action for step in self.logs)
-        if is_stale:
+        notes = []
+        variables = run.values
+        if run.reset or not self._is_open or self._opened_with != self._settings():
             self._close()
             self._open()
+            variables = self.state
+            if not run.reset and any(step.code_action for step in self.logs):
+                notes.append(render("variables-lost"))
         self._calls.run = run
         try:
             self._session.start()  # The cell comes up while the model is thinking.
-            self._session.set_variables(run.values)
-            shown = "\n".join(
-                f"{name} = {cap(repr(value), 500)}" for name, value in run.values.items()
-            )
-            yield paragraphs(
-                say("variables-lost") if lost else None, shown and say("variables", variables=shown)
-            )
+            self._session.set_variables(variables)
+            if variables:
+                shown = [
+                    f"{name} = {truncate(repr(value), MAX_SHOWN_VARIABLE)}"
+                    for name, value in variables.items()
+                ]
+                notes.append(render("variables", variables="\n".join(shown)))
+            yield paragraphs(*notes)
         finally:
             self._calls.run = None
-            if run.reset and not isinstance(
-                self.executor_type, str
-            ):  # Others are waiting for a pool's cells.
+            is_pooled = not isinstance(self.executor_type, str)
+            if run.reset and is_pooled:  # Others are waiting for a pool's cells.
                 self._close()
 
     def _write_prompt(self, task: str) -> str:
         listed = toolbox.shortlist(self.tools, task)
-        signatures = "\n".join(map(describe, [*listed, self._answers.spec()])).replace(
-            "(answer: Any)", "(answer)"
-        )
-        unlisted = len(self.tools) - len(listed)
-        modules = self.additional_authorized_imports
-        imports = (
-            say("any-import") if "*" in modules else say("imports", modules=", ".join(modules))
-        )
-        functions = paragraphs(
-            say("functions", signatures=signatures),
-            say("more-functions", count=unlisted) if unlisted else None,
-            imports if modules else None,
-        )
-        return say(
+        signatures = "\n".join(map(describe, [*listed, self._answers.spec()]))
+        parts = [render("functions", signatures=signatures.replace("(answer: Any)", "(answer)"))]
+        if len(listed) < len(self.tools):
+            parts.append(render("more-functions", count=len(self.tools) - len(listed)))
+        if "*" in self.additional_authorized_imports:
+            parts.append(render("any-import"))
+        elif self.additional_authorized_imports:
+            parts.append(render("imports", modules=", ".join(self.additional_authorized_imports)))
+        return render(
             "structured" if self.structured else "code",
-            functions=functions,
-            advice=say("use-functions" if self.tools else "use-python"),
+            functions=paragraphs(*parts),
+            advice=render("use-functions" if self.tools else "use-python"),
             example=_example_call(listed),
         )
 
     def _request(self, run: Run, request: Request) -> Request:
-        return (
-            replace(request, schema=STEP_SCHEMA)
-            if self.structured
-            else replace(request, stop=("\n<observation>",))
-        )
+        if self.structured:
+            return replace(request, schema=STEP_SCHEMA)
+        return replace(request, stop=("\n<observation>",))
 
     def _read(self, step: ActionStep, reply: Reply) -> str | None:
         from toolpen_runtime.agents.parsing.code_blocks import find_code
 
         code = find_code(reply.text, structured=self.structured)
         if not code or (reply.finish == "length" and not code.complete):
-            return say("no-structure" if self.structured else "no-code")
+            return render("no-structure" if self.structured else "no-code")
         step.thought, step.code_action, step.imagined = code.thought, code.source, code.imagined
         return None
 
     def _act(self, run: Run, step: ActionStep) -> Iterable[Event]:
         self._calls.made = step.tool_calls
         result = self._session.run_within(run.stop, step.code_action or "")
-        value = "" if result.output is None or result.is_final else spell(result.output)
-        step.observations = cap(
-            "\n".join(filter(None, [result.stdout.removesuffix("\n"), value])), self._limit
-        )
+        lines = [result.stdout.removesuffix("\n")]
+        if result.output is not None and not result.is_final:
+            lines.append(as_repr(result.output))
+        step.observations = self._truncated("\n".join(filter(None, lines)))
         step.action_output, step.is_final_answer = result.output, result.is_final
         if result.error:
-            step.fail("execution", cap(result.error, self._limit))
+            step.fail("execution", self._truncated(result.error))
         return ()
 
     def _write_step(self, step: ActionStep, limit: int) -> list[Message]:
@@ -176,7 +177,7 @@ class CodeAgent(Agent):
 
 
 class _CallLog:
-    """Notes the calls that the code makes. It is apart from the agent, so that a cell keeps no agent alive."""
+    """Notes the calls that the code makes. It is apart, so that a cell keeps no agent alive."""
 
     def __init__(self) -> None:
         self.run: Run | None = None
@@ -184,30 +185,29 @@ class _CallLog:
 
     @contextmanager
     def watch(self, tool: Tool, arguments: Mapping[str, Any]) -> Iterator[None]:
-        # A step can make a thousand calls of many megabytes each, which the log must not hold on to.
-        noted = {name: _in_brief(value) for name, value in arguments.items()}
-        made, call = self.made, ToolCall(tool.name, noted)
+        # A step can make a thousand calls of many megabytes each, which the log must not hold.
+        brief = {name: _in_brief(value) for name, value in arguments.items()}
+        made, call = self.made, ToolCall(tool.name, brief)
         try:
             with self.run.tool_span(tool.name) if self.run else nullcontext():
                 yield
         except Exception as error:
-            call = replace(call, error=cap(str(error), LONGEST_NOTE))
+            call = replace(call, error=truncate(str(error), MAX_LOGGED_VALUE))
             raise
         finally:
             made.append(call)
 
 
 def _in_brief(value: object) -> object:
-    text = spell(value)
-    return value if len(text) <= LONGEST_NOTE else cap(text, LONGEST_NOTE)
+    text = as_repr(value)
+    return value if len(text) <= MAX_LOGGED_VALUE else truncate(text, MAX_LOGGED_VALUE)
 
 
 def _example_call(listed: Sequence[ToolSpec]) -> str:
-    """Show a call that is safe to copy: of a harmless tool, and with blanks that the model has to fill in."""
+    """Return a call that is safe to copy: of a harmless tool, with blanks to fill in."""
     harmless = [spec for spec in listed if not (spec.approval or spec.hints.destructive)]
     if not harmless:
         return "..."
     spec = next((spec for spec in harmless if spec.input_schema.get("required")), harmless[0])
-    return (
-        f"{spec.name}({', '.join(f'{name}=...' for name in spec.input_schema.get('required', ()))})"
-    )
+    blanks = [f"{name}=..." for name in spec.input_schema.get("required", ())]
+    return f"{spec.name}({', '.join(blanks)})"

@@ -3,19 +3,17 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol, runtime_checkable
 
 from toolpen_runtime.agents.errors import AgentError, AgentSetupError
+from toolpen_runtime.broker.stops import clock_paused
 from toolpen_sdk.errors import ToolError
 from toolpen_sdk.names import name_problem
 from toolpen_sdk.spec import ToolSpec
-from toolpen_sdk.tool import SpecTool
-
-if TYPE_CHECKING:
-    from toolpen_runtime.agents.agent import Agent
+from toolpen_sdk.tool import SpecTool, Tool
 
 _INPUTS = {
     "type": "object",
@@ -34,16 +32,31 @@ _INPUTS = {
     "additionalProperties": False,
 }
 
-_chain: ContextVar[tuple[Agent, ...]] = ContextVar("chain", default=())
-"""The agents through which a call has come. Agents may manage each other, so it could come round again."""
-_waits: list[tuple[Agent, Agent]] = []
-"""For each call between managed agents that is under way, on any thread: who waits, and for whom."""
+
+@runtime_checkable
+class ManagedAgent(Protocol):
+    @property
+    def run(self) -> Callable[..., Any]: ...
+
+    def as_tool(self) -> Tool: ...
+
+    def cleanup(self) -> None: ...
+
+
+_chain: ContextVar[tuple[ManagedAgent, ...]] = ContextVar("chain", default=())
+"""The agents that a call has come through. They may manage each other, so it can come round."""
+_waits: list[tuple[ManagedAgent, ManagedAgent]] = []
+"""For each call between managed agents that is under way: who waits, and for whom."""
 _waits_lock = threading.Lock()
 
 
 class AgentTool(SpecTool):
     def __init__(
-        self, agent: Agent, name: str | None, description: str | None, output_schema: dict[str, Any]
+        self,
+        agent: ManagedAgent,
+        name: str | None,
+        description: str | None,
+        output_schema: dict[str, Any],
     ) -> None:
         if not name or not description:
             raise AgentSetupError(
@@ -51,15 +64,12 @@ class AgentTool(SpecTool):
             )
         if problem := name_problem(name):
             raise AgentSetupError(f"The agent's name {name!r} {problem}. Rename the agent.")
-        super().__init__(ToolSpec(name, description, _INPUTS, output_schema), self._delegate)
+        spec = ToolSpec(name, description, _INPUTS, output_schema, parallel=True)
+        super().__init__(spec, self._delegate)
         self.agent = agent
-        self._turn = (
-            threading.Lock()
-        )  # An agent holds one conversation, so parallel calls take turns.
+        self._turn = threading.Lock()  # Different agents overlap, but each holds one conversation.
 
     def _delegate(self, arguments: dict[str, Any]) -> Any:
-        from toolpen_runtime.broker.stops import clock_paused
-
         try:
             with _waiting_for(self), _through(self.agent), clock_paused(), self._turn:
                 values = arguments.get("additional_args")
@@ -70,15 +80,15 @@ class AgentTool(SpecTool):
             raise ToolError(f"The agent `{self.name}` gave no answer. {error}") from error
 
 
-def clean_up_managed(manager: Agent) -> None:
+def clean_up_managed(manager: ManagedAgent, tools: Iterable[Tool]) -> None:
     with _through(manager):
-        for tool in manager.tools.values():
+        for tool in tools:
             if isinstance(tool, AgentTool) and tool.agent not in _chain.get():
                 tool.agent.cleanup()
 
 
 @contextmanager
-def _through(agent: Agent) -> Iterator[None]:
+def _through(agent: ManagedAgent) -> Iterator[None]:
     token = _chain.set((*_chain.get(), agent))
     try:
         yield
@@ -93,7 +103,7 @@ def _waiting_for(tool: AgentTool) -> Iterator[None]:
     with _waits_lock:
         if any(_awaits(tool.agent, caller) for caller, _ in waits):
             raise ToolError(
-                f"The agent `{tool.name}` is itself waiting for this task. Do it without that agent."
+                f"The agent `{tool.name}` is itself waiting for this task. Do it without that one."
             )
         _waits.extend(waits)
     try:
@@ -104,7 +114,6 @@ def _waiting_for(tool: AgentTool) -> Iterator[None]:
                 _waits.remove(wait)
 
 
-def _awaits(agent: Agent, other: Agent) -> bool:
-    return agent is other or any(
-        _awaits(awaited, other) for waiter, awaited in _waits if waiter is agent
-    )
+def _awaits(agent: ManagedAgent, other: ManagedAgent) -> bool:
+    awaited = [callee for caller, callee in _waits if caller is agent]
+    return agent is other or any(_awaits(callee, other) for callee in awaited)

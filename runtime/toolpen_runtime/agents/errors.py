@@ -4,7 +4,11 @@ from toolpen_sdk.errors import ToolpenError
 
 
 class AgentError(ToolpenError):
-    """A run ended without an answer. `state` says how, and the agent's `logs` hold the steps up to there."""
+    """A run ended without an answer. The agent's `logs` hold the steps up to there.
+
+    `state` says how: "max_steps_error", "refused", "context_overflow", "model_error" or
+    "cancelled".
+    """
 
     exit_code = 1
 

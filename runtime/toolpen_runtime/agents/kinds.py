@@ -12,7 +12,7 @@ KINDS = ("code", "structured", "tool-calling")
 
 
 def make_agent(kind: str, *, for_code: Mapping[str, Any], **options: Any) -> Agent:
-    """Make an agent. `for_code` holds the arguments that only an agent with a cell takes."""
+    """Return a new agent. `for_code` holds the arguments that only an agent with a cell takes."""
     from toolpen_runtime.agents.code import CodeAgent
     from toolpen_runtime.agents.tool_calling import ToolCallingAgent
 

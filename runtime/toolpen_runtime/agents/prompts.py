@@ -1,4 +1,4 @@
-"""The words of prompts.toml."""
+"""The texts of prompts.toml."""
 
 from __future__ import annotations
 
@@ -7,18 +7,17 @@ from pathlib import Path
 from string import Template
 
 
-def say(name: str, /, **values: object) -> str:
+def render(name: str, /, **values: object) -> str:
     return _templates()[name].substitute(values)
 
 
-def cap(text: str, limit: int) -> str:
+def truncate(text: str, limit: int) -> str:
     """Keep the start and the end of a long text, with a marker for what lay between."""
     if len(text) <= limit:
         return text
     tail = limit // 2
-    return (
-        text[: limit - tail] + say("left-out", count=len(text) - limit) + text[len(text) - tail :]
-    )
+    marker = render("left-out", count=len(text) - limit)
+    return text[: limit - tail] + marker + text[len(text) - tail :]
 
 
 def paragraphs(*texts: str | None) -> str:

@@ -1,4 +1,4 @@
-"""One run, and its means of waiting for slow work while staying open to cancellation."""
+"""One run, and how it waits for slow work while staying open to cancellation."""
 
 from __future__ import annotations
 
@@ -10,31 +10,37 @@ from queue import SimpleQueue
 from typing import Any, TypeVar
 
 from toolpen_runtime.agents.errors import AgentError
+from toolpen_runtime.agents.history import BUDGETS
 from toolpen_runtime.agents.observing.telemetry import Span
-from toolpen_runtime.agents.steps import ActionStep, TaskStep, TextDelta
+from toolpen_runtime.agents.steps import Logs, Step, TaskStep, TextDelta
 from toolpen_runtime.broker.stops import Stop, current_stop
 from toolpen_runtime.models.base import Model
 from toolpen_runtime.models.messages import Reply, Request, TokenUsage
 
 T = TypeVar("T")
+_Outcome = tuple[int, Any, BaseException | None]
+
+WIND_UP_SECONDS = 2
 
 
 class Run:
     """The state of one call of `Agent.run`."""
 
-    def __init__(self, task: TaskStep, values: dict[str, Any], limit: int, *, reset: bool) -> None:
-        self.task, self.values, self.limit, self.reset = task, values, limit, reset
-        self.steps: list[ActionStep] = []
+    def __init__(self, task: TaskStep, values: dict[str, Any], max_steps: int, reset: bool) -> None:
+        self.task, self.values, self.max_steps, self.reset = task, values, max_steps, reset
+        self.steps: list[Step] = [task]
         self.over = threading.Event()
         self.stop = Stop()
         """Fired on cancellation, for the code and the tools that are running."""
         self.span: Span | None = None
-        self.room = 0
-        """Which of `history.ROOMS` the model's context has room for."""
+        self.budgets = list(BUDGETS)
+        """The lengths of history that the model has not yet refused."""
         self._usage = TokenUsage()
-        self._inbox: SimpleQueue[TextDelta | tuple[int, Any, BaseException | None] | None] = (
-            SimpleQueue()
-        )
+        self._inbox: SimpleQueue[TextDelta | _Outcome | None] = SimpleQueue()
+
+    @property
+    def logs(self) -> Logs:
+        return Logs(self.steps)
 
     def cancel(self) -> None:
         """End the run. Safe from any thread."""
@@ -44,7 +50,7 @@ class Run:
 
     @contextmanager
     def under_way(self) -> Iterator[None]:
-        """End with the tool call that this run is a part of, if any, and leave nothing in flight when torn down."""
+        """End with the tool call that this run is part of, if any, and leave nothing in flight."""
         if caller := current_stop.get():
             caller.listen(self.cancel)
         try:
@@ -65,29 +71,29 @@ class Run:
         self._inbox.put(TextDelta(text))
 
     def ask(self, model: Model, request: Request) -> Generator[TextDelta, None, Reply]:
-        about = {"provider.name": model.provider_name, "request.model": model.model_id}
-        with Span("chat", model.model_id, self.span, about) as span:
+        attributes = {"provider.name": model.provider_name, "request.model": model.model_id}
+        with Span("chat", model.model_id, self.span, attributes) as span:
 
             def complete() -> Reply:
                 with span.current():
                     return model.complete(request)
 
             [reply] = yield from self.wait_for([complete])
-            span.note({"response.finish_reasons": [reply.finish]})
-            span.count(reply.usage)
+            span.set_attributes({"response.finish_reasons": [reply.finish]})
+            span.set_usage(reply.usage)
         self._usage += reply.usage
         if self.span:
-            self.span.count(self._usage)
+            self.span.set_usage(self._usage)
         return reply
 
     @contextmanager
     def tool_span(self, name: str, call_id: str | None = None) -> Iterator[None]:
-        about = {"tool.name": name, "tool.type": "function", "tool.call.id": call_id}
-        with Span("execute_tool", name, self.span, about) as span, span.current():
+        attributes = {"tool.name": name, "tool.type": "function", "tool.call.id": call_id}
+        with Span("execute_tool", name, self.span, attributes) as span, span.current():
             yield
 
     async def on_a_thread(self, job: Callable[[], T]) -> T:
-        """Await a job. It gets its own thread, since asyncio's shared few would cap how many agents run at once."""
+        """Await a job on a thread of its own. asyncio's few would cap how many agents run."""
         import asyncio
         from concurrent.futures import ThreadPoolExecutor
 
@@ -98,26 +104,25 @@ class Run:
             return await asyncio.shield(outcome)
         except asyncio.CancelledError:
             self.cancel()
-            # Let the run wind up, so that the agent is free for another. A host tool cannot be made to, though.
-            await asyncio.wait([asyncio.gather(outcome, return_exceptions=True)], timeout=2)
+            # Let the run wind up, so that the agent is free for another.
+            ended = asyncio.gather(outcome, return_exceptions=True)
+            await asyncio.wait([ended], timeout=WIND_UP_SECONDS)
             raise
 
     def wait_for(
         self, jobs: Sequence[Callable[[], T]], threads: int = 1
     ) -> Generator[TextDelta, None, list[T]]:
-        """Do jobs on other threads and give their results in order, yielding the text that they pass on meanwhile.
+        """Return the results of jobs done on other threads, yielding the text that they pass on.
 
-        The threads are daemons, unlike a pool's, so that an abandoned request cannot keep Python from exiting.
+        Unlike a pool's, the threads are daemons: an abandoned one cannot keep Python from exiting.
         """
         results: dict[int, T] = {}
         started = 0
         while len(results) < len(jobs):
             self.check()
             while started < min(len(jobs), len(results) + threads):
-                arguments = (self._do, started, jobs[started])
-                threading.Thread(
-                    target=contextvars.copy_context().run, args=arguments, daemon=True
-                ).start()
+                context, job = contextvars.copy_context(), (self._do, started, jobs[started])
+                threading.Thread(target=context.run, args=job, daemon=True).start()
                 started += 1
             match self._inbox.get():
                 case TextDelta() as delta:

@@ -7,15 +7,16 @@ from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from toolpen_runtime.agents.arguments import listed
+from toolpen_runtime.agents.delegation import ManagedAgent
 from toolpen_runtime.agents.errors import AgentSetupError
 
 if TYPE_CHECKING:
     from toolpen_sdk.spec import ToolSpec
     from toolpen_sdk.tool import Tool
 
-MOST_LISTED = 20
+MAX_LISTED_TOOLS = 20
 """Up to this many tools, the prompt lists them all."""
-FEW = 3
+SUGGESTED_TOOLS = 3
 
 
 def gather(
@@ -24,21 +25,18 @@ def gather(
     *,
     add_base_tools: bool = False,
 ) -> dict[str, Tool]:
-    from toolpen_runtime.agents.agent import Agent
     from toolpen_sdk.adapters import as_tool
 
     tools: dict[str, Tool] = {}
     for each in [*listed("tools", given), *listed("managed_agents", managed_agents)]:
-        if (type(each).__module__, type(each).__name__) == (
-            "smolagents.default_tools",
-            "FinalAnswerTool",
-        ):
+        kind = type(each)
+        if f"{kind.__module__}.{kind.__name__}" == "smolagents.default_tools.FinalAnswerTool":
             continue  # It asks for what every agent has.
-        if type(each).__module__ == "smolagents.agents":
+        if kind.__module__ == "smolagents.agents":
             raise AgentSetupError(
                 "A smolagents agent cannot be managed. Import its class from toolpen too."
             )
-        tool = each.as_tool() if isinstance(each, Agent) else as_tool(each)
+        tool = each.as_tool() if isinstance(each, ManagedAgent) else as_tool(each)
         if tool.name == "final_answer":
             raise AgentSetupError(
                 "`final_answer` cannot be replaced. Use `output_type` or `final_answer_checks`."
@@ -53,14 +51,14 @@ def gather(
 
         for tool in (DuckDuckGoSearchTool(), VisitWebpageTool()):
             tools.setdefault(tool.name, tool)
-    if "search_tools" in tools and len(tools) > MOST_LISTED:
+    if "search_tools" in tools and len(tools) > MAX_LISTED_TOOLS:
         raise AgentSetupError(
             "A tool named `search_tools` would hide the way to find the others. Rename it."
         )
     return tools
 
 
-def warn_of_unbound_grants(tools: Iterable[Tool]) -> None:
+def warn_of_unenforced_grants(tools: Iterable[Tool]) -> None:
     """A host tool runs in this process, where nothing holds it to what it declared."""
     for tool in tools:
         declared = [kind for kind in ("network", "secrets", "files") if getattr(tool.grants, kind)]
@@ -70,17 +68,18 @@ def warn_of_unbound_grants(tools: Iterable[Tool]) -> None:
 
         if not isinstance(tool, PackTool):
             warnings.warn(
-                f"The tool `{tool.name}` declares {' and '.join(declared)}, but runs in this process, where grants are "
-                "not enforced. Load it with `load_pack` to run it in a cell, or pass `trust_host_tools=True`.",
+                f"The tool `{tool.name}` declares {' and '.join(declared)}, but runs in this "
+                "process, where grants are not enforced. Load it with `load_pack` to run it in a "
+                "sandbox, or pass `trust_host_tools=True`.",
                 stacklevel=4,
             )
 
 
 def shortlist(tools: Mapping[str, Tool], task: str) -> list[ToolSpec]:
-    """Give every tool while they are few. Of many, give those nearest to the task."""
-    if len(tools) <= MOST_LISTED:
+    """Return every tool while they are few, and of many, those nearest to the task."""
+    if len(tools) <= MAX_LISTED_TOOLS:
         return [tool.spec for tool in tools.values()]
-    return search(tools, task, FEW)
+    return search(tools, task, SUGGESTED_TOOLS)
 
 
 def search(tools: Mapping[str, Tool], query: str, limit: int) -> list[ToolSpec]:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from toolpen_runtime.agents.steps import ActionStep
-from toolpen_runtime.agents.trace import step_from_json, step_to_json
+from toolpen_runtime.agents.trace import step_from_json
 from toolpen_runtime.compare.tasks import ALL, Task
 from toolpen_sdk.errors import ToolpenError
 
@@ -69,7 +69,7 @@ class Summary:
 @dataclass
 class Comparison:
     settings: dict[str, Any]
-    """What has to stay the same for outcomes to be comparable: the model, the agents' settings and the tools."""
+    """What must stay the same for outcomes to be comparable: the model, options and tools."""
     outcomes: list[Outcome] = field(default_factory=list)
 
     @property
@@ -77,17 +77,19 @@ class Comparison:
         return list(dict.fromkeys(outcome.agent for outcome in self.outcomes))
 
     def summaries(self) -> list[Summary]:
-        """Give each agent's sums over all tasks, and then over each group if there are several."""
+        """Return each agent's sums over all tasks, then over each group if there are several."""
         groups: dict[str, list[Outcome]] = {}
         for outcome in self.outcomes:
             groups.setdefault(outcome.task.group or "other", []).append(outcome)
-        parts = [(ALL, self.outcomes), *(groups.items() if len(groups) > 1 else ())]
-        return [
-            Summary.of(agent, group, own)
-            for group, outcomes in parts
-            for agent in self.agents
-            if (own := [outcome for outcome in outcomes if outcome.agent == agent])
-        ]
+        if len(groups) == 1:
+            groups.clear()
+        summaries = []
+        for group, outcomes in [(ALL, self.outcomes), *groups.items()]:
+            for agent in self.agents:
+                own = [outcome for outcome in outcomes if outcome.agent == agent]
+                if own:
+                    summaries.append(Summary.of(agent, group, own))
+        return summaries
 
     def to_json(self) -> str:
         runs = [
@@ -98,18 +100,13 @@ class Comparison:
                 "state": outcome.state,
                 "answer": outcome.answer,
                 "seconds": round(outcome.seconds, 3),
-                "steps": [step_to_json(step) for step in outcome.steps],
+                "steps": [step.to_json() for step in outcome.steps],
             }
             for outcome in self.outcomes
         ]
         summary = [asdict(each) for each in self.summaries()]
-        return (
-            json.dumps(
-                {"format": FORMAT, "settings": self.settings, "summary": summary, "runs": runs},
-                indent=1,
-            )
-            + "\n"
-        )
+        data = {"format": FORMAT, "settings": self.settings, "summary": summary, "runs": runs}
+        return json.dumps(data, indent=1) + "\n"
 
     @classmethod
     def read(cls, path: Path) -> Comparison:
@@ -123,7 +120,8 @@ class Comparison:
         except (ValueError, KeyError, TypeError, OverflowError, RecursionError) as error:
             problem = f"{error} is missing" if isinstance(error, KeyError) else error
             raise ToolpenError(
-                f"{path} does not hold the results of `toolpen compare` ({problem}). Choose another --output."
+                f"{path} does not hold the results of `toolpen compare` ({problem}). "
+                "Choose another --output."
             ) from None
 
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from toolpen_runtime.agents.agent import Agent
-from toolpen_runtime.agents.trace import plain
+from toolpen_runtime.agents.values import as_data
 from toolpen_runtime.compare.results import Comparison, Outcome
 from toolpen_runtime.compare.tasks import Task
 from toolpen_runtime.models.errors import ModelError
@@ -20,7 +20,7 @@ def attempt(name: str, make_agent: Callable[[], Agent], task: Task) -> Outcome:
     with make_agent() as agent:
         result = agent.run(task.prompt, return_full_result=True)
     return Outcome(
-        name, task, result.state, plain(result.output), result.timing.duration, result.steps
+        name, task, result.state, as_data(result.output), result.timing.duration, result.steps
     )
 
 
@@ -32,15 +32,14 @@ def run_comparison(
     output: Path | None,
     progress: Callable[[str], None],
 ) -> None:
-    """Add the outcomes that `comparison` lacks. One whose prompt has changed, or whose model failed, is run again."""
+    """Add the outcomes that are missing, have a new prompt, or failed at the provider."""
     current = {(task.name, task.prompt): task for task in tasks}
     earlier, comparison.outcomes = comparison.outcomes, []
     for outcome in earlier:
         task = current.get((outcome.task.name, outcome.task.prompt))
         if task and not (outcome.state == "model_error" and outcome.agent in contenders):
-            comparison.outcomes.append(
-                replace(outcome, task=task)
-            )  # The expected answer may have been corrected.
+            # The expected answer may have been corrected.
+            comparison.outcomes.append(replace(outcome, task=task))
     # The reports keep their order, whatever is run again.
     agents = list(dict.fromkeys([*(outcome.agent for outcome in earlier), *contenders]))
     places = {task.name: place for place, task in enumerate(tasks)}
@@ -51,9 +50,8 @@ def run_comparison(
         progress(f"[{number}/{len(due)}] {name}: {task.name}")
         outcome = contenders[name](task)
         if number == 1 and outcome.state == "model_error" and len(outcome.steps) == 1:
-            raise ModelError(
-                outcome.steps[0].error
-            )  # A wrong key or address would fail every other task too.
+            # A wrong key or address would fail every other task too.
+            raise ModelError(outcome.steps[0].error)
         comparison.outcomes.append(outcome)
         comparison.outcomes.sort(
             key=lambda each: (agents.index(each.agent), places[each.task.name])

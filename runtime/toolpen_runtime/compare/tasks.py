@@ -17,7 +17,7 @@ from typing import Any
 from toolpen_sdk.errors import ToolpenError, suggestion
 
 ALL = "all"
-LARGEST_FILE = 10_000_000
+MAX_FILE_BYTES = 10_000_000
 
 _KINDS = {str: "a string", int: "a whole number", float: "a number", list: "a list"}
 _FILE_KEYS: dict[str, tuple[type, ...]] = {
@@ -63,19 +63,16 @@ class Task:
             number = _read_number(given)
             if number is None or not math.isfinite(number):
                 return False
-            if (
-                isinstance(expected, int) and number == number.to_integral_value()
-            ):  # Floats would blur long ones.
+            # As floats, long whole numbers would be blurred.
+            if isinstance(expected, int) and number == number.to_integral_value():
                 return abs(int(number) - expected) <= self.tolerance
             return math.isclose(number, expected, abs_tol=self.tolerance * (1 + 1e-9), rel_tol=1e-9)
         if isinstance(expected, list | dict) and isinstance(given, str):
             given = _read_data(given)
         if isinstance(expected, list):
-            return (
-                isinstance(given, list)
-                and len(given) == len(expected)
-                and all(map(self._matches, expected, given))
-            )
+            if not isinstance(given, list) or len(given) != len(expected):
+                return False
+            return all(map(self._matches, expected, given))
         if isinstance(expected, dict):
             if not isinstance(given, dict) or given.keys() != expected.keys():
                 return False
@@ -92,7 +89,7 @@ def _normal(value: object) -> str:
 
 
 def _read_number(given: object) -> Decimal | None:
-    """Give a number, or the last one in a sentence."""
+    """Return a number, or the last one in a sentence."""
     if isinstance(given, bool) or not isinstance(given, str | int | float):
         return None
     numbers = _NUMBER.findall(re.sub(r"[-\u2212][$\u20ac\u00a3]?", "-", str(given)))
@@ -120,13 +117,14 @@ class TaskFile:
 
 def read_tasks(path: Path) -> TaskFile:
     with path.open("rb") as stream:
-        content = stream.read(LARGEST_FILE + 1)
-    if len(content) > LARGEST_FILE:
-        raise ToolpenError(f"{path} is larger than the limit of {LARGEST_FILE:,} bytes. Split it.")
-    try:
-        table = tomllib.loads(
-            content.decode("utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+        content = stream.read(MAX_FILE_BYTES + 1)
+    if len(content) > MAX_FILE_BYTES:
+        raise ToolpenError(
+            f"{path} is larger than the limit of {MAX_FILE_BYTES:,} bytes. Split it."
         )
+    encoding = "utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
+    try:
+        table = tomllib.loads(content.decode(encoding))
     except (ValueError, RecursionError) as error:
         raise ToolpenError(f"{path} cannot be read as UTF-8 TOML: {error}") from None
     _check_keys(table, _FILE_KEYS, str(path))
@@ -148,9 +146,8 @@ def read_tasks(path: Path) -> TaskFile:
         str(path.parent / ref) if (path.parent / ref).exists() else ref
         for ref in _texts(table, "pack", str(path))
     ]
-    return TaskFile(
-        tuple(tasks.values()), tuple(packs), *map(table.get, ("model", "instructions", "max-steps"))
-    )
+    model, instructions, max_steps = map(table.get, ("model", "instructions", "max-steps"))
+    return TaskFile(tuple(tasks.values()), tuple(packs), model, instructions, max_steps)
 
 
 def _read_task(entry: object, number: int, where: str) -> Task:

@@ -169,7 +169,7 @@ class ApiModel(Model, ABC):
     def _explain(self, failure: Failure, attempts: int) -> str:
         advice = ""
         if failure.status in (401, 403):
-            advice = f"Check the key, which by default comes from {self.key_variable}."
+            advice = f"Check the key. Unless you pass one, set {self.key_variable}."
         elif failure.status == 404:
             advice = "Check the model's name and the server's address."
         elif failure.status == 429 and failure.is_retryable:

@@ -35,5 +35,5 @@ def choose_model(name: str, /, *, api_base: str | None = None, **options: Any) -
     except ToolpenError:
         raise
     except (TypeError, ValueError, AttributeError) as error:  # An SDK's, over a flag's value.
-        raise ModelError(f"--model {name} does not work with these options: {error}") from error
+        raise ModelError(f"--model {name} cannot be made with these options: {error}") from error
     return model

@@ -37,13 +37,9 @@ class ScriptedModel(Model):
         self.requests: list[dict[str, Any]] = []
 
     @classmethod
-    def from_trace(cls, path: str | os.PathLike[str], *, plans: bool = True) -> ScriptedModel:
-        """Return a model with the replies of a trace that `agent.logs.save(path)` wrote.
-
-        With `plans=False` its plans are left out, for an agent with no `planning_interval`.
-        """
-        replies = read_records(path, lambda record: _recorded_reply(record, plans))
-        return cls(filter(None, replies))
+    def from_trace(cls, path: str | os.PathLike[str]) -> ScriptedModel:
+        """Return a model with the replies of a trace that `agent.logs.save(path)` wrote."""
+        return cls(filter(None, read_records(path, recorded_reply)))
 
     @property
     def remaining(self) -> int:
@@ -88,12 +84,13 @@ def _as_call(call: Mapping[str, Any]) -> ToolCall:
     return ToolCall(call["name"], read_arguments(call.get("arguments")), call.get("id", ""))
 
 
-def _recorded_reply(record: Json, plans: bool) -> Reply | None:
+def recorded_reply(record: Json) -> Reply | None:
     """Return what the model said in a record. Calls that its code made are left to the code."""
     kind = field(record, "type", str)
-    if kind == "plan" and plans:
+    if kind == "plan":
         return Reply(field(record, "plan", str), usage=read_usage(record))
-    if kind in ("plan", "task"):
+    if kind == "task":
+        field(record, "task", str)
         return None
     text = field(record, "model_output", str | None) or ""
     finish: Any = field(record, "finish", str | None) or "stop"

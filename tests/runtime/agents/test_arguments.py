@@ -24,7 +24,8 @@ async def later(step):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"planning_interval": 3}, "does not support the argument `planning_interval`"),
+        ({"planning_interval": 0}, "`planning_interval` must be a whole number"),
+        ({"check_flows": None}, "`check_flows` must be True or False"),
         ({"prompt_templates": {}}, "`prompt_templates`.*`instructions`"),
         ({"max_step": 3}, "`max_step`. Did you mean `max_steps`"),
         ({"max_steps": 0}, "`max_steps` must be a whole number"),

@@ -65,7 +65,7 @@ def test_native_calls_run_again_and_a_trace_can_be_shown_without_running(tmp_pat
     ("content", "message"),
     [
         ("", "trace.jsonl:1: this is not a line of a toolpen trace"),
-        ('{"type": "trace", "format": 2}', "format 2. Upgrade toolpen"),
+        ('{"type": "trace", "format": 3}', "format 3. Upgrade toolpen"),
         ('{"type": "trace", "format": 1}\n\n{"type": "step"}', "trace.jsonl:3: .* is missing"),
         ('{"type": "trace", "format": 1}\n' + "[" * 100_000, "trace.jsonl:2"),
         (

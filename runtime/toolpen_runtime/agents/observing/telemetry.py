@@ -1,4 +1,4 @@
-"""OpenTelemetry spans by the GenAI conventions. They hold names and counts, never prompts, arguments or results."""
+"""OpenTelemetry spans by the GenAI conventions. They hold names and counts, and no content."""
 
 from __future__ import annotations
 
@@ -12,24 +12,25 @@ from toolpen_sdk import __version__
 
 
 class Span:
-    """A span, or nothing when the program has not imported OpenTelemetry and so cannot have set up an exporter."""
+    """A span, or nothing if the program has not imported OpenTelemetry and so has no exporter."""
 
     def __init__(
         self, operation: str, subject: str | None, parent: Span | None, attributes: dict[str, Any]
     ) -> None:
         self._trace: Any = sys.modules.get("opentelemetry.trace")
         self._span: Any = None
-        if self._trace:
-            self._span = self._trace.get_tracer("toolpen", __version__).start_span(
-                f"{operation} {subject}" if subject else operation,
-                context=self._trace.set_span_in_context(parent._span)
-                if parent and parent._span
-                else None,
-                kind=self._trace.SpanKind.CLIENT
-                if operation == "chat"
-                else self._trace.SpanKind.INTERNAL,
-                attributes=_named({"operation.name": operation, **attributes}),
-            )
+        if not self._trace:
+            return
+        context = None
+        if parent and parent._span:
+            context = self._trace.set_span_in_context(parent._span)
+        kinds = self._trace.SpanKind
+        self._span = self._trace.get_tracer("toolpen", __version__).start_span(
+            f"{operation} {subject or ''}".rstrip(),
+            context=context,
+            kind=kinds.CLIENT if operation == "chat" else kinds.INTERNAL,
+            attributes=_named({"operation.name": operation, **attributes}),
+        )
 
     def __enter__(self) -> Span:
         return self
@@ -43,12 +44,12 @@ class Span:
                 self._span.set_status(self._trace.StatusCode.ERROR)
             self._span.end()
 
-    def note(self, attributes: dict[str, Any]) -> None:
+    def set_attributes(self, attributes: dict[str, Any]) -> None:
         if self._span:
             self._span.set_attributes(_named(attributes))
 
-    def count(self, usage: TokenUsage) -> None:
-        self.note(
+    def set_usage(self, usage: TokenUsage) -> None:
+        self.set_attributes(
             {"usage.input_tokens": usage.input_tokens, "usage.output_tokens": usage.output_tokens}
         )
 

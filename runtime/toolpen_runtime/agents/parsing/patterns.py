@@ -1,10 +1,11 @@
-"""Patterns for the parts of a reply that are no action: reasoning before it, and a result made up after it."""
+"""Patterns for what is no action in a reply: reasoning before it, and a made-up result after it."""
 
 import re
 
 _THINK = r"(?:seed:)?(?:think|thinking|thought|reasoning|scratchpad)"
+_HARMONY_CALL = r"<\|end\|>(?=<\|start\|>assistant(?:<\|channel\|>commentary)?[ ]to=)"
 THINK_START = rf"(?i:<{_THINK}>|\[THINK\]|<\|channel\|>analysis)"
-THINK_END = rf"(?i:</{_THINK}>|\[/THINK\]|<\|channel\|>final<\|message\|>)"
+THINK_END = rf"(?i:</{_THINK}>|\[/THINK\]|<\|channel\|>final<\|message\|>|{_HARMONY_CALL})"
 RESULT = (
     r"(?m:^(?:<(?:observation|tool_response|output|result)>|```output\b"
     r"|(?:\*\*)?(?:Observation|Output|Result)(?:\*\*)?:(?![ ][\w\[\], |.]+[ ]=)))"
@@ -25,6 +26,6 @@ def without_opening_reasoning(text: str) -> str:
 
 
 def end_of_reasoning(text: str, position: int = 0) -> int | None:
-    """Give the place after the next tag that closes reasoning. Some templates put its opening tag in the prompt."""
+    """Return the place after the next tag that ends reasoning, whose start may be in the prompt."""
     end = _ENDS.search(text, position)
     return end.end() if end else None

@@ -6,9 +6,10 @@ import ast
 import json
 import re
 import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any
 
+from toolpen_runtime.agents.parsing import xml_calls
 from toolpen_runtime.agents.parsing.patterns import (
     RESULT,
     STRING,
@@ -20,7 +21,7 @@ from toolpen_runtime.agents.parsing.patterns import (
 from toolpen_runtime.models.chat import read_arguments
 from toolpen_runtime.models.messages import ToolCall
 
-MOST_BROKEN_OBJECTS = 20
+MAX_BROKEN_OBJECTS = 20
 
 _NAME_KEYS = ("name", "tool", "tool_name", "function", "action")
 _ARGUMENT_KEYS = (
@@ -33,37 +34,61 @@ _ARGUMENT_KEYS = (
     "tool_arguments",
 )
 _WRAPPER_KEYS = ("tool_calls", "tool_call", "function", "function_call", "action")
-# ReAct, Llama and Mistral put the name in front of the arguments.
-_NAMED = r"(?:Action:[ ]*+|<function=|\[TOOL_CALLS\])(?P<name>\w++)(?:\s++Action[ ]Input:\s*+|>|\[ARGS\])"
+# These put the name in front of the arguments.
+_BEFORE_NAME = (
+    r"Action:[ ]*+",  # ReAct
+    r"<function=",  # Llama
+    r"\[TOOL_CALLS\]",  # Mistral
+    r"to=(?=functions\.)",  # gpt-oss
+    r"<\|tool_call_begin\|>\s*+",  # Kimi
+    r"<\uff5ctool\u2581(?:sep|call\u2581begin)\uff5c>",  # DeepSeek
+)
+_AFTER_NAME = (
+    r"\s++Action[ ]Input:|>|\[ARGS\]|[^{}\n]{0,60}?<\|message\|>|(?=\{)"
+    r"|(?::\d++)?\s*+<\|tool_call_argument_begin\|>|<\uff5ctool\u2581sep\uff5c>|\n```json"
+)
+_NAMED = rf"(?:{'|'.join(_BEFORE_NAME)})(?P<name>[\w.]++)(?:{_AFTER_NAME})\s*+"
 _LANDMARKS = re.compile(
     rf"(?P<think>{THINK_START})|(?P<think_end>{THINK_END})|(?P<result>{RESULT})"
-    rf"|(?:{_NAMED})?(?P<object>\{{)\s*+[\"'}}]"
+    rf"|{xml_calls.OPENING}|(?:{_NAMED})?(?P<object>\{{)\s*+[\"'}}]"
 )
 _BRACES = re.compile(rf"{STRING}|(?P<brace>[{{}}])")
 _UNREADABLE = (SyntaxError, ValueError, TypeError, RecursionError, MemoryError)
 
-warnings.filterwarnings(
-    "ignore", module="<reply>"
-)  # What Python thinks of the code's escapes is for the cell to say.
+Parameters = Mapping[str, Collection[str]]
+"""For each tool that exists, its parameters in order. Where that is a mapping, their schemas."""
+
+# What Python thinks of the code's escapes is for the cell to say.
+warnings.filterwarnings("ignore", module="<reply>")
 
 
-def find_calls(text: str, parameters: Mapping[str, Sequence[str]]) -> list[ToolCall]:
-    """Give the calls in a text. `parameters` holds those of each tool that exists, in order."""
+def find_calls(text: str, parameters: Parameters) -> list[ToolCall]:
+    """Return the calls in a text."""
 
     def calls_in(found: dict[str, Any], name: str | None) -> list[ToolCall]:
-        return [ToolCall(name, found)] if name else list(_read_calls(found, parameters))
+        if name:
+            return [ToolCall(clean_name(name, parameters), found)]
+        return list(_read_calls(found, parameters))
 
     spoken = without_opening_reasoning(text)
     if calls := _python_calls(spoken, parameters):
         return calls
-    calls = [call for each in json_objects(spoken, calls_in) for call in calls_in(*each)]
+    objects = find_objects(spoken, calls_in, parameters)
+    calls = [call for found, name in objects for call in calls_in(found, name)]
     # Beside a call of a real tool, one of another is the model's note of the layout.
     return [call for call in calls if call.name in parameters] or calls
 
 
-def _read_calls(
-    found: object, parameters: Mapping[str, Sequence[str]], depth: int = 0
-) -> Iterator[ToolCall]:
+def clean_name(name: str, known: Collection[str]) -> str:
+    """Return the tool that a name means, less a leaked token or a prefix such as `functions.`."""
+    if name in known:
+        return name
+    bare = re.sub(r"<\|(?:channel|constrain)\|>\w*|<[^<>]*>|[({].*", " ", name[:500])
+    meant = {word for word in re.findall(r"[\w-]++(?!\.\w)", bare) if word in known}
+    return meant.pop() if len(meant) == 1 else name
+
+
+def _read_calls(found: object, parameters: Parameters, depth: int = 0) -> Iterator[ToolCall]:
     if not isinstance(found, dict) or depth > 2:
         return
     name = next((found[key] for key in _NAME_KEYS if isinstance(found.get(key), str)), None)
@@ -71,7 +96,10 @@ def _read_calls(
         wrapped = next((found[key] for key in _WRAPPER_KEYS if key in found), None)
         for each in wrapped if isinstance(wrapped, list) else [wrapped]:
             yield from _read_calls(each, parameters, depth + 1)
-    elif key := next((key for key in _ARGUMENT_KEYS if key in found), None):
+        return
+    name = clean_name(name, parameters)
+    key = next((key for key in _ARGUMENT_KEYS if key in found), None)
+    if key:
         yield ToolCall(name, read_arguments(found[key]))
     elif name in parameters:
         beside = {key: value for key, value in found.items() if key not in _NAME_KEYS}
@@ -79,8 +107,8 @@ def _read_calls(
             yield ToolCall(name, beside)
 
 
-def _python_calls(text: str, parameters: Mapping[str, Sequence[str]]) -> list[ToolCall]:
-    """Read a reply that is nothing but `f(x=1)`, or a list of such, with literal arguments. Nothing is evaluated."""
+def _python_calls(text: str, parameters: Parameters) -> list[ToolCall]:
+    """Read a reply that is only `f(x=1)`, or a list of such, with literal arguments."""
     match parse(text.strip()):
         case ast.Module(body=[ast.Expr(value=ast.List(elts=nodes))]):
             pass
@@ -90,11 +118,9 @@ def _python_calls(text: str, parameters: Mapping[str, Sequence[str]]) -> list[To
             return []
     calls = []
     for node in nodes:
-        if not (
-            isinstance(node, ast.Call)
-            and isinstance(node.func, ast.Name)
-            and node.func.id in parameters
-        ):
+        if not (isinstance(node, ast.Call) and isinstance(node.func, ast.Name)):
+            return []
+        if node.func.id not in parameters:
             return []
         given = [
             *zip(parameters[node.func.id], node.args, strict=False),
@@ -110,14 +136,17 @@ def _python_calls(text: str, parameters: Mapping[str, Sequence[str]]) -> list[To
     return calls
 
 
-def json_objects(
-    text: str, is_wanted: Callable[[dict[str, Any], str | None], object]
+def find_objects(
+    text: str, is_wanted: Callable[[dict[str, Any], str | None], object], parameters: Parameters
 ) -> list[tuple[dict[str, Any], str | None]]:
-    """Give the wanted objects between the reasoning and any made-up result, each with the name in front of it."""
+    """Return the wanted objects between the reasoning and any made-up result, with their names."""
     wanted: list[tuple[dict[str, Any], str | None]] = []
     position = broken = 0
     is_imagining = False
-    while broken < MOST_BROKEN_OBJECTS and (mark := _LANDMARKS.search(text, position)):
+    while broken < MAX_BROKEN_OBJECTS:
+        mark = _LANDMARKS.search(text, position)
+        if not mark:
+            break
         position = mark.end()
         if mark["think"]:
             position = end_of_reasoning(text, position) or len(text)
@@ -126,16 +155,21 @@ def json_objects(
         elif mark["result"]:
             is_imagining = bool(wanted)
         else:
-            found, position = _read_object(text, mark.start("object"))
+            name = mark["xml_name"] or mark["name"]
+            if mark["xml_name"]:
+                schemas = parameters.get(clean_name(name, parameters))
+                found, position = xml_calls.read_arguments(text, position, schemas)
+            else:
+                found, position = _read_object(text, mark.start("object"))
             if found is None:
                 broken += 1
-            elif not is_imagining and is_wanted(found, mark["name"]):
-                wanted.append((found, mark["name"]))
+            elif not is_imagining and is_wanted(found, name):
+                wanted.append((found, name))
     return wanted
 
 
 def _read_object(text: str, start: int) -> tuple[dict[str, Any] | None, int]:
-    """Read JSON, or a dict as Python spells it. What lies inside a broken object is passed over with it."""
+    """Read JSON, or a Python dict. What lies inside a broken object is skipped with it."""
     try:
         return json.JSONDecoder(strict=False).raw_decode(text, start)
     except (ValueError, RecursionError) as error:
@@ -155,7 +189,7 @@ def _read_object(text: str, start: int) -> tuple[dict[str, Any] | None, int]:
 
 
 def _literal(node: ast.expr) -> Any:
-    """Give a literal as JSON data, which is all that a history can hold."""
+    """Return a literal as JSON data, which is all that a history can hold."""
     return json.loads(json.dumps(ast.literal_eval(node), allow_nan=False))
 
 

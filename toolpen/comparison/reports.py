@@ -1,4 +1,4 @@
-"""A comparison as a table on the terminal, and as one HTML page that needs no script and no network."""
+"""A comparison as a table on the terminal, and as one HTML page with no script."""
 
 from __future__ import annotations
 
@@ -8,9 +8,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from toolpen_runtime.compare.results import Comparison, Summary
 from toolpen_sdk.text import printable
+
+if TYPE_CHECKING:
+    from rich.style import Style
 
 HEADINGS = (
     "Tasks",
@@ -63,8 +67,8 @@ def note_on_failures(comparison: Comparison) -> str:
     if not failed:
         return ""
     return (
-        f"{failed} of {len(comparison.outcomes)} runs failed at the model's provider, which counts as unsolved. "
-        "With --output, --resume runs them again."
+        f"{failed} of {len(comparison.outcomes)} runs failed at the model's provider, which "
+        "counts as unsolved. With --output, --resume runs them again."
     )
 
 
@@ -88,7 +92,7 @@ def print_table(comparison: Comparison) -> None:
 def render_page(comparison: Comparison) -> str:
     from jinja2 import Environment, StrictUndefined
 
-    from toolpen_runtime.agents.observing.display import spell_call
+    from toolpen_runtime.agents.observing.display import format_call
 
     environment = Environment(
         autoescape=True,
@@ -98,15 +102,14 @@ def render_page(comparison: Comparison) -> str:
         finalize=_visible,
     )
     environment.filters |= {
-        "call": spell_call,
+        "call": format_call,
         "figures": _figures,
         "json": lambda value: json.dumps(value, ensure_ascii=False),
         "tokens": _tokens,
     }
     tasks = {outcome.task.name: outcome.task for outcome in comparison.outcomes}
-    return environment.from_string(
-        Path(__file__).with_name("page.html.jinja").read_text(encoding="utf-8")
-    ).render(
+    template = Path(__file__).with_name("page.html.jinja").read_text(encoding="utf-8")
+    return environment.from_string(template).render(
         settings=comparison.settings,
         agents=comparison.agents,
         headings=HEADINGS,
@@ -124,19 +127,21 @@ def render_page(comparison: Comparison) -> str:
 
 
 def _visible(value: object) -> object:
-    """Spell out the invisible characters of all that the page shows. A macro's markup has been through here already."""
+    """Escape invisible characters. A macro's markup has been through here already."""
     return printable(value.replace("\r\n", "\n")) if type(value) is str else value
 
 
 def _tokens(code: str) -> list[tuple[str, str]]:
-    """Split code into pieces, each with the name of the colour that it has on a terminal, if any."""
+    """Split code into pieces, each with the name of its colour on a terminal."""
     from rich.console import Console
     from rich.syntax import Syntax
 
     text = Syntax("", "python", theme="ansi_light").highlight(printable(code.replace("\r\n", "\n")))
     text.rstrip()
-    pieces = [(piece.style, piece.text) for piece in text.render(Console())]
-    return [
-        ("dim" if style and style.dim else style.color.name if style and style.color else "", s)
-        for style, s in pieces
-    ]
+    return [(_colour(piece.style), piece.text) for piece in text.render(Console())]
+
+
+def _colour(style: Style | None) -> str:
+    if style and style.dim:
+        return "dim"
+    return style.color.name if style and style.color else ""
