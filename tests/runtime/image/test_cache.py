@@ -17,5 +17,5 @@ def test_the_draft_of_a_killed_build_is_removed_a_day_later(empty_cache, monkeyp
     abandoned.mkdir()
     later = time.time() + 25 * 3600
     monkeypatch.setattr(time, "time", lambda: later)
-    with cache.draft():
-        assert not abandoned.exists()
+    cache.remember("any", 1, dict)
+    assert not abandoned.exists()

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from tests.runtime.image.samples import file, image_of, layer_of, link, member
 from toolpen import PackError
 from toolpen_runtime.image.store import layout
-from toolpen_runtime.image.store.cache import remove
+from toolpen_runtime.image.store.folders import remove
 
 
 @pytest.fixture(autouse=True)

@@ -47,10 +47,7 @@ def archive_chunks(image: Image, tag: str | None = None) -> Iterator[bytes]:
         yield from tar_file(name, len(content), [content])
     for folder in ("blobs", "blobs/sha256"):
         yield tar_header(folder, tarfile.DIRTYPE, 0o755)
-    sizes = {
-        part.digest: part.size
-        for part in (image.descriptor, image.config_descriptor, *image.layers)
-    }
+    sizes = {part.digest: part.size for part in image.parts}
     for digest, size in sizes.items():
         yield from tar_file(blob_name(digest), size, blobs.stream(digest))
     yield END_OF_TAR
@@ -61,10 +58,11 @@ def blob_name(digest: str) -> str:
 
 
 def version_tag(version: str) -> str:
-    """Give the tag for a pack's version. A tag cannot hold the `+` or `!` that a version may."""
+    """Return the tag for a pack's version. A tag cannot hold the `+` or `!` that a version may."""
     return re.sub(r"[^A-Za-z0-9_.-]", "_", version).lstrip(".-")[:128] or "0"
 
 
 def local_tag(name: str, version: str) -> str:
-    """Give the name under which `docker load` lists a pack."""
-    return f"{'-'.join(re.findall(r'[a-z0-9]+', name.lower())) or 'pack'}:{version_tag(version)}"
+    """Return the name under which `docker load` lists a pack."""
+    words = re.findall(r"[a-z0-9]+", name.lower()) or ["pack"]
+    return f"{'-'.join(words)}:{version_tag(version)}"

@@ -1,4 +1,4 @@
-"""Taking an archive that anyone may have written into the cache: ours, an OCI layout, or what `docker save` gives."""
+"""Reading an untrusted archive into the cache: ours, an OCI layout, or one from `docker save`."""
 
 from __future__ import annotations
 
@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from toolpen_runtime.image.build.assembly import store_manifest
 from toolpen_runtime.image.store import blobs, layout
 from toolpen_runtime.image.store.archive import blob_name
 from toolpen_runtime.image.store.documents import (
@@ -23,6 +22,7 @@ from toolpen_runtime.image.store.model import Image
 from toolpen_runtime.image.store.platforms import host_platform
 from toolpen_runtime.image.store.tars import GZIP_MAGIC, Member, TarReader, verify_layers
 from toolpen_sdk.errors import PackError
+from toolpen_sdk.progress import waiting
 
 _MAX_KEPT_BYTES = 8 * layout.MAX_DOCUMENT_BYTES
 _MAX_NESTED_INDEXES = 3
@@ -30,7 +30,12 @@ _MAX_FILES = 10_000
 
 
 def read_archive(path: Path) -> Image:
-    """Verify every blob of a pack's archive. No layer is stored before the metadata has been found in order."""
+    """Verify every blob of a pack's archive. No layer is stored until the metadata has passed."""
+    with waiting("Reading the image's archive"):
+        return _read(path)
+
+
+def _read(path: Path) -> Image:
     archive = _Archive(path)
     if "index.json" in archive.documents:
         image, names = _from_layout(archive)
@@ -45,7 +50,7 @@ def read_archive(path: Path) -> Image:
 
 
 class _Archive:
-    """What a first reading finds: every file's digest and size, and the content of those that look like JSON."""
+    """Every file's digest and size, and the content of those that look like JSON."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -64,36 +69,34 @@ class _Archive:
                     f"it holds {name[:200]!r} twice, so two readers could see two images"
                 )
             if member.issym():  # `docker save` writes a layer that is used twice as a link.
-                self._links[name] = posixpath.normpath(
-                    posixpath.join(posixpath.dirname(name), member.linkname)
-                )
+                target = posixpath.join(posixpath.dirname(name), member.linkname)
+                self._links[name] = posixpath.normpath(target)
             elif member.isreg():
                 first = next(chunks, b"")
-                is_document = (
-                    first.lstrip()[:1] in (b"{", b"[") and member.size <= layout.MAX_DOCUMENT_BYTES
-                )
-                if is_document and (kept := kept + member.size) <= _MAX_KEPT_BYTES:
+                room = min(layout.MAX_DOCUMENT_BYTES, _MAX_KEPT_BYTES - kept)
+                if first.lstrip()[:1] in (b"{", b"[") and member.size <= room:
                     first = self.documents[name] = first + b"".join(chunks)
-                kind = (
-                    layout.GZIP_LAYER_TYPE
-                    if first.startswith(GZIP_MAGIC)
-                    else layout.PLAIN_LAYER_TYPE
-                )
+                    kept += member.size
+                is_gzipped = first.startswith(GZIP_MAGIC)
+                kind = layout.GZIP_LAYER_TYPE if is_gzipped else layout.PLAIN_LAYER_TYPE
                 self._files[name] = Descriptor(kind, blobs.digest_of(first, chunks), member.size)
 
     def file(self, name: str, expected: Descriptor | None = None) -> Descriptor:
-        if (found := self._files.get(self.real_name(name))) is None:
+        found = self._files.get(self.real_name(name))
+        if found is None:
             raise PackError(f"it is cut off or was altered: {name[:200]} is missing")
         if expected and (found.digest, found.size) != (expected.digest, expected.size):
             raise PackError(f"it was altered or damaged: {name} does not match its digest and size")
         return found
 
     def real_name(self, name: str) -> str:
-        return self._links.get(name := posixpath.normpath(name), name)
+        name = posixpath.normpath(name)
+        return self._links.get(name, name)
 
     def document(self, name: str, expected: Descriptor | None = None) -> bytes:
         self.file(name, expected)
-        if (content := self.documents.get(self.real_name(name))) is None:
+        content = self.documents.get(self.real_name(name))
+        if content is None:
             raise PackError(
                 f"{name[:200]} is not JSON, or is larger than {layout.MAX_DOCUMENT_BYTES >> 20} MiB"
             )
@@ -108,8 +111,11 @@ class _Archive:
             for name, layer in layers.items()
             if not blobs.is_whole(layer.digest)
         }
-        for member, chunks in self._members() if missing else ():
-            if member.isreg() and (layer := missing.get(posixpath.normpath(member.name))):
+        if not missing:
+            return
+        for member, chunks in self._members():
+            layer = missing.get(posixpath.normpath(member.name))
+            if layer and member.isreg():
                 blobs.add(chunks, layer.digest)
 
     def _members(self) -> Iterator[Member]:
@@ -127,7 +133,8 @@ def _from_layout(archive: _Archive) -> tuple[Image, list[str]]:
     version = field(archive.json("oci-layout"), "imageLayoutVersion", str)
     if not version.startswith("1."):
         raise PackError(
-            f"its OCI layout has version {version[:20]!r}, and toolpen reads version 1. Upgrade toolpen."
+            f"its OCI layout has version {version[:20]!r}, and toolpen reads version 1. "
+            "Upgrade toolpen."
         )
     document = archive.json("index.json")
     for _ in range(_MAX_NESTED_INDEXES):
@@ -146,7 +153,8 @@ def _from_layout(archive: _Archive) -> tuple[Image, list[str]]:
         ]
         if (blob_name(config.digest), names) not in listed:
             raise PackError(
-                "it was altered: manifest.json would give Docker another image than index.json describes"
+                "it was altered: manifest.json would give Docker another image than index.json "
+                "describes"
             )
     for part in (config, chosen):
         blobs.add([archive.document(blob_name(part.digest), part)])
@@ -154,16 +162,16 @@ def _from_layout(archive: _Archive) -> tuple[Image, list[str]]:
 
 
 def _from_docker(archive: _Archive) -> tuple[Image, list[str]]:
-    if len(entries := _docker_entries(archive)) != 1:
+    entries = _docker_entries(archive)
+    if len(entries) != 1:
         raise PackError(f"it holds {len(entries)} images. Save the pack's image by itself.")
     config_name, names = field(entries[0], "Config", str), texts(entries[0], "Layers")
     config = archive.document(config_name)
-    if (named := re.search("[0-9a-f]{64}", config_name)) and blobs.digest_of(
-        config
-    ) != f"sha256:{named[0]}":
+    named = re.search("[0-9a-f]{64}", config_name)
+    if named and blobs.digest_of(config) != f"sha256:{named[0]}":
         raise PackError(f"it was altered or damaged: {config_name[:200]} does not match its digest")
     layers = [archive.file(name) for name in names]
-    return store_manifest(Descriptor(layout.CONFIG_TYPE, *blobs.add([config])), layers), names
+    return Image.store(Descriptor(layout.CONFIG_TYPE, *blobs.add([config])), layers), names
 
 
 def _docker_entries(archive: _Archive) -> list[Any]:

@@ -1,4 +1,4 @@
-"""The cache of blobs, each named after its SHA-256. Nothing gets in under a name that it does not hash to."""
+"""The cache of blobs. Each is named after its SHA-256, and checked against that name."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import IO
 
 from toolpen_runtime.image.store.cache import cache_section, draft, watch
+from toolpen_runtime.image.store.claims import claim
 from toolpen_sdk.errors import PackError
 
 CHUNK_BYTES = 1 << 20
@@ -26,7 +27,9 @@ def digest_of(content: bytes, rest: Iterable[bytes] = ()) -> str:
 def path_of(digest: str) -> Path:
     if not DIGEST.fullmatch(digest):
         raise PackError(f"{digest[:80]!r} is not a SHA-256 digest")
-    return cache_section("blobs") / digest.removeprefix("sha256:")
+    path = cache_section("blobs") / digest.removeprefix("sha256:")
+    claim(path)
+    return path
 
 
 def chunks_of(stream: IO[bytes]) -> Iterator[bytes]:
@@ -35,7 +38,7 @@ def chunks_of(stream: IO[bytes]) -> Iterator[bytes]:
 
 
 def add(chunks: Iterable[bytes], expected: str | None = None) -> tuple[str, int]:
-    """Store a blob, and give its digest and size."""
+    """Store a blob, and return its digest and size."""
     hashed, size = hashlib.sha256(), 0
     with draft() as unfinished:
         with open(unfinished, "xb") as stream:
@@ -47,7 +50,8 @@ def add(chunks: Iterable[bytes], expected: str | None = None) -> tuple[str, int]
                 raise PackError(
                     f"the blob {expected} was altered or cut off: its content hashes to {digest}"
                 )
-            if is_new := not is_whole(digest):
+            is_new = not is_whole(digest)
+            if is_new:
                 stream.flush()
                 os.fsync(stream.fileno())
         if is_new:
@@ -57,7 +61,7 @@ def add(chunks: Iterable[bytes], expected: str | None = None) -> tuple[str, int]
 
 
 def is_whole(digest: str) -> bool:
-    """Tell whether the cache has this blob, undamaged."""
+    """Return whether the cache has this blob, undamaged."""
     try:
         with open(path_of(digest), "rb") as stream:
             return digest == f"sha256:{hashlib.file_digest(stream, 'sha256').hexdigest()}"
@@ -66,7 +70,7 @@ def is_whole(digest: str) -> bool:
 
 
 def stream(digest: str) -> Iterator[bytes]:
-    """Read a blob in pieces. If the disk has damaged it, drop it from the cache and raise at the end."""
+    """Read a blob in pieces. If it is damaged, drop it from the cache and raise at the end."""
     path, hashed = path_of(digest), hashlib.sha256()
     if path.exists():
         with open(path, "rb") as file:

@@ -34,7 +34,8 @@ class Descriptor:
             raise PackError(f"{found.digest[:80]!r} is not a SHA-256 digest")
         if not 0 <= found.size <= limit:
             raise PackError(
-                f"the blob {found.digest} is said to have {found.size} bytes, and the limit is {limit}"
+                f"the blob {found.digest} is said to have {found.size} bytes, "
+                f"and the limit is {limit}"
             )
         return found
 
@@ -53,7 +54,7 @@ def decode(content: bytes | str, what: str) -> Any:
 
 
 def field(data: object, name: str, kind: type[T], default: T | None = None) -> T:
-    """Give a member of a JSON object, which must be of the given kind."""
+    """Return a member of a JSON object, which must be of the given kind."""
     value = data.get(name) if isinstance(data, dict) else None
     if value is None:
         value = default
@@ -63,7 +64,7 @@ def field(data: object, name: str, kind: type[T], default: T | None = None) -> T
 
 
 def texts(data: object, name: str) -> list[str]:
-    """Give a member that is a list of texts, or nothing."""
+    """Return a member that is a list of texts, or nothing."""
     values = field(data, name, list, [])
     if not all(isinstance(value, str) and "\0" not in value for value in values):
         raise PackError(f"the image's metadata is malformed: `{name}` should be a list of texts")
@@ -71,7 +72,7 @@ def texts(data: object, name: str) -> list[str]:
 
 
 def parts_of(manifest: object) -> tuple[Descriptor, list[Descriptor]]:
-    """Give the config and the layers that an image manifest points to."""
+    """Return the config and the layers that an image manifest points to."""
     config = Descriptor.from_json(field(manifest, "config", dict))
     listed = field(manifest, "layers", list)
     if len(listed) > layout.MAX_LAYERS:
@@ -82,13 +83,14 @@ def parts_of(manifest: object) -> tuple[Descriptor, list[Descriptor]]:
     for layer in layers:
         if layer.media_type not in layout.LAYER_TYPES:
             raise PackError(
-                f"a layer has the type {layer.media_type[:100]!r}; toolpen reads plain and gzip tar layers"
+                f"a layer has the type {layer.media_type[:100]!r}; "
+                "toolpen reads plain and gzip tar layers"
             )
     return config, layers
 
 
 def choose_manifest(index: object, platform: str) -> Descriptor:
-    """Give an index's only image, or else its image for the platform."""
+    """Return an index's only image, or else its image for the platform."""
     offers: list[tuple[str, object]] = []
     for entry in field(index, "manifests", list):
         found = field(entry, "platform", dict, {})
@@ -103,6 +105,7 @@ def choose_manifest(index: object, platform: str) -> Descriptor:
     if not fitting:
         names = ", ".join(sorted({name[:40] for name, _ in offers[:20]})) or "none"
         raise PackError(
-            f"there should be one image for {platform}, but these {len(offers)} are offered: {names}"
+            f"there should be one image for {platform}, "
+            f"but these {len(offers)} are offered: {names}"
         )
     return fitting[0]

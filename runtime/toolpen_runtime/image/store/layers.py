@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import os
 import posixpath
+import struct
 import tarfile
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
@@ -34,12 +35,12 @@ class Folder:
     mode: int = 0o755
 
 
-# What is at an absolute path of the image: a file of the host, a file with this content, a link or a folder.
+# What is at a path of the image: a file of the host, a file with this content, a link or a folder.
 Entry = Path | bytes | Link | Folder
 
 
 def write_layer(entries: Mapping[str, Entry]) -> tuple[Layer, int]:
-    """Store a layer, and give it with the size of its tar. Folders that the entries lie in are added."""
+    """Store a layer, and return it with the size of its tar. Missing parent folders are added."""
     plain, size = hashlib.sha256(), 0
 
     def compressed() -> Iterator[bytes]:
@@ -51,11 +52,7 @@ def write_layer(entries: Mapping[str, Entry]) -> tuple[Layer, int]:
             size += len(chunk)
             checksum = zlib.crc32(chunk, checksum)
             yield compressor.compress(chunk)
-        yield (
-            compressor.flush()
-            + checksum.to_bytes(4, "little")
-            + (size & 0xFFFFFFFF).to_bytes(4, "little")
-        )
+        yield compressor.flush() + struct.pack("<II", checksum, size & 0xFFFFFFFF)
 
     digest, stored_size = blobs.add(compressed())
     return Layer(layout.GZIP_LAYER_TYPE, digest, stored_size, f"sha256:{plain.hexdigest()}"), size
@@ -75,7 +72,8 @@ def tar_file(name: str, size: int, chunks: Iterable[bytes], mode: int = 0o644) -
         yield chunk
     if written != size:
         raise PackError(
-            f"{name} should have {size} bytes but has {written}. Did it change while it was being read?"
+            f"{name} should have {size} bytes but has {written}. "
+            "Did it change while it was being read?"
         )
     yield bytes(-size % tarfile.BLOCKSIZE)
 
@@ -83,8 +81,10 @@ def tar_file(name: str, size: int, chunks: Iterable[bytes], mode: int = 0o644) -
 def _tar(entries: Mapping[str, Entry]) -> Iterator[bytes]:
     complete = dict(entries)
     for path in entries:
-        while (path := posixpath.dirname(path)) != "/" and path not in complete:
-            complete[path] = Folder()
+        parent = posixpath.dirname(path)
+        while parent != "/" and parent not in complete:
+            complete[parent] = Folder()
+            parent = posixpath.dirname(parent)
     for path, entry in sorted(complete.items(), key=lambda item: item[0].split("/")):
         name = path.lstrip("/")
         if isinstance(entry, Folder):
@@ -95,10 +95,8 @@ def _tar(entries: Mapping[str, Entry]) -> Iterator[bytes]:
             yield from tar_file(name, len(entry), [entry], _mode_for(entry))
         else:
             with open(entry, "rb") as stream:
-                mode = _mode_for(stream.peek(4))
-                yield from tar_file(
-                    name, os.fstat(stream.fileno()).st_size, blobs.chunks_of(stream), mode
-                )
+                mode, size = _mode_for(stream.peek(4)), os.fstat(stream.fileno()).st_size
+                yield from tar_file(name, size, blobs.chunks_of(stream), mode)
     yield END_OF_TAR
 
 

@@ -6,6 +6,7 @@ LIB = "/opt/toolpen/lib"
 PACK = "/opt/toolpen/pack"
 DEPS = "/opt/toolpen/deps"
 IMPORT_PATH = (LIB, PACK, DEPS)
+ENVIRONMENT = "/opt/toolpen/venv"
 LOCK = "/opt/toolpen/toolpen.lock"
 SBOM = "/opt/toolpen/sbom.cdx.json"
 CERTIFICATES = "/etc/ssl/certs/ca-certificates.crt"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -9,7 +10,7 @@ from typing import IO, TYPE_CHECKING, Any
 
 from toolpen_runtime.image.store import blobs, layout
 from toolpen_runtime.image.store.cache import Record, watch
-from toolpen_runtime.image.store.documents import Descriptor, decode, field, parts_of, texts
+from toolpen_runtime.image.store.documents import Descriptor, decode, encode, field, parts_of, texts
 from toolpen_sdk.errors import PackError
 
 if TYPE_CHECKING:
@@ -33,7 +34,8 @@ class Layer(Descriptor):
 class Image:
     """A pack's image, the code cell's, or a base.
 
-    Docker's classic store knows an image by `config_digest`; containerd's store and registries know it by `digest`.
+    Docker's classic store knows an image by `config_digest`. containerd's store and registries know
+    it by `digest`.
     """
 
     descriptor: Descriptor
@@ -51,16 +53,28 @@ class Image:
         diff_ids = texts(field(config, "rootfs", dict), "diff_ids")
         if len(diff_ids) != len(stored):
             raise PackError(
-                f"the image's config lists {len(diff_ids)} layers, but its manifest lists {len(stored)}"
+                f"the image's config lists {len(diff_ids)} layers, "
+                f"but its manifest lists {len(stored)}"
             )
         layers = tuple(
             Layer(layout.LAYER_TYPES[layer.media_type], layer.digest, layer.size, diff_id)
             for layer, diff_id in zip(stored, diff_ids, strict=True)
         )
-        descriptor = Descriptor(
-            field(manifest, "mediaType", str, layout.MANIFEST_TYPE), digest, len(content)
-        )
+        media_type = field(manifest, "mediaType", str, layout.MANIFEST_TYPE)
+        descriptor = Descriptor(media_type, digest, len(content))
         return cls(descriptor, config_descriptor, config, layers, reference)
+
+    @classmethod
+    def store(cls, config: Descriptor, layers: Iterable[Descriptor]) -> Image:
+        """Write the manifest for a config and layers that are in the cache."""
+        manifest = {
+            "schemaVersion": 2,
+            "mediaType": layout.MANIFEST_TYPE,
+            "config": config.to_json(),
+            "layers": [layer.to_json() for layer in layers],
+        }
+        digest, _ = blobs.add([encode(manifest)])
+        return cls.from_cache(digest)
 
     def __hash__(self) -> int:
         return hash(self.digest)
@@ -74,12 +88,22 @@ class Image:
         return self.config_descriptor.digest
 
     @property
+    def parts(self) -> tuple[Descriptor, ...]:
+        """Every blob of the image."""
+        return (self.descriptor, self.config_descriptor, *self.layers)
+
+    @property
+    def size(self) -> int:
+        """The bytes that a pull or a push transfers."""
+        return sum(part.size for part in self.parts)
+
+    @property
     def platform(self) -> str:
         return f"{field(self.config, 'os', str)}/{field(self.config, 'architecture', str)}"
 
     @property
     def environment(self) -> dict[str, str]:
-        """The variables that the image asks for. They are meant for a cell, never for a process on the host."""
+        """The variables that the image asks for. They must never reach a process on the host."""
         pairs = (text.partition("=") for text in texts(self._settings, "Env"))
         return {name: value for name, _, value in pairs if name}
 
@@ -100,30 +124,33 @@ class Image:
         if not label:
             raise PackError(_NOT_A_PACK)
         facts: dict[str, Any] = decode(label, f"the label {layout.IMAGE_LABEL}")
-        if (version := field(facts, "format", int)) > layout.FORMAT:
+        version = field(facts, "format", int)
+        if version > layout.FORMAT:
             raise PackError(
-                f"the image has format {version}, and this toolpen reads up to format {layout.FORMAT}. Upgrade toolpen."
+                f"the image has format {version}, and this toolpen reads up to format "
+                f"{layout.FORMAT}. Upgrade toolpen."
             )
         return facts
 
     @cached_property
     def manifest(self) -> Manifest | None:
         """The pack's tools and grants. The code cell's image has none."""
-        if not (label := self._label(layout.MANIFEST_LABEL)):
+        label = self._label(layout.MANIFEST_LABEL)
+        if not label:
             return None
         from toolpen_sdk.manifest import Manifest
 
         return Manifest.from_json(decode(label, "the pack's manifest"))
 
     def require_pack(self) -> Manifest:
-        """Give the pack's manifest, or say why the image is no pack that this toolpen can load."""
+        """Return the pack's manifest, or say why this toolpen cannot load the image."""
         if not self.facts or self.manifest is None or not self.layers:
             raise PackError(_NOT_A_PACK)
         return self.manifest
 
     def record(self) -> Record:
-        """Give what `cache.remember` should keep of the image, which holds for as long as its blobs do."""
-        for part in (self.descriptor, self.config_descriptor, *self.layers):
+        """Return what `cache.remember` should keep of the image. It holds while the blobs do."""
+        for part in self.parts:
             watch(blobs.path_of(part.digest))
         return {"digest": self.digest}
 

@@ -11,6 +11,8 @@ from toolpen_sdk.text import shorten
 
 DOCKER_HUB = "docker.io"
 
+_MAX_LENGTH = 600
+_LOOPBACK = re.compile(r"(localhost|127(\.[0-9]{1,3}){3}|\[::1\])(:[0-9]+)?")
 _HOST = re.compile(r"([A-Za-z0-9][A-Za-z0-9.-]*|\[[0-9a-fA-F:]+\])(:[0-9]{1,5})?")
 _WORD = r"[a-z0-9]+(?:(?:\.|_|__|-+)[a-z0-9]+)*"
 _NAME = re.compile(
@@ -29,10 +31,12 @@ class Reference:
     def parse(cls, text: str) -> Reference:
         """Read a reference as Docker does, for which a name with no registry is Docker Hub's."""
         registry, _, name = text.partition("/") if names_registry(text) else (DOCKER_HUB, "", text)
-        if len(text) > 600 or not (found := _NAME.fullmatch(name)):
+        found = _NAME.fullmatch(name[:_MAX_LENGTH])
+        if found is None or len(text) > _MAX_LENGTH:
             raise PackError(
-                f"{shorten(text, 200)!r} is not a reference to an image. Write it as registry.example/team/name:tag, "
-                "or end it in @sha256:DIGEST, with the name in lower case."
+                f"{shorten(text, 200)!r} is not a reference to an image. Write it as "
+                "registry.example/team/name:tag, or end it in @sha256:DIGEST, with the name in "
+                "lower case."
             )
         repository, tag, digest = found.groups()
         registry = DOCKER_HUB if registry.lower() == f"index.{DOCKER_HUB}" else registry.lower()
@@ -42,29 +46,25 @@ class Reference:
 
     @property
     def is_on_loopback(self) -> bool:
-        return bool(
-            re.fullmatch(r"(localhost|127(\.[0-9]{1,3}){3}|\[::1\])(:[0-9]+)?", self.registry)
-        )
+        return bool(_LOOPBACK.fullmatch(self.registry))
 
     @property
     def is_insecure(self) -> bool:
         """Whether the user has said that this registry speaks plain HTTP."""
-        return (
-            self.registry
-            in os.environ.get("TOOLPEN_INSECURE_REGISTRIES", "").lower().replace(",", " ").split()
-        )
+        listed = os.environ.get("TOOLPEN_INSECURE_REGISTRIES", "")
+        return self.registry in listed.lower().replace(",", " ").split()
 
     def at(self, digest: str) -> Reference:
         return Reference(self.registry, self.repository, None, digest)
 
     def __str__(self) -> str:
-        tag, digest = f":{self.tag}" if self.tag else "", f"@{self.digest}" if self.digest else ""
+        tag = f":{self.tag}" if self.tag else ""
+        digest = f"@{self.digest}" if self.digest else ""
         return f"{self.registry}/{self.repository}{tag}{digest}"
 
 
 def names_registry(text: str) -> bool:
-    """Tell whether a reference begins with a registry's host."""
+    """Return whether a reference begins with a registry's host."""
     first, slash, _ = text.partition("/")
-    return bool(
-        slash and _HOST.fullmatch(first) and (first == "localhost" or "." in first or ":" in first)
-    )
+    is_host = first == "localhost" or "." in first or ":" in first
+    return bool(slash and is_host and _HOST.fullmatch(first))

@@ -17,7 +17,7 @@ _THIS_PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
 
 @dataclass(frozen=True)
 class Target:
-    """An interpreter. `wheel_platform` is uv's name for its system, or None for the interpreter that is running."""
+    """An interpreter. `wheel_platform` is uv's name for its system, or None for the running one."""
 
     python_version: str = _THIS_PYTHON
     wheel_platform: str | None = None
@@ -44,21 +44,24 @@ class Target:
 
 
 def host_platform() -> str:
-    """Give the platform of the Linux containers that this machine runs."""
-    machine = (
-        os.environ.get("PROCESSOR_ARCHITECTURE", "amd64")
-        if sys.platform == "win32"
-        else os.uname().machine
-    )
+    """Return the platform of the Linux containers that this machine runs."""
+    if sys.platform == "win32":
+        return platform_of(os.environ.get("PROCESSOR_ARCHITECTURE", "amd64"))
+    return platform_of(os.uname().machine)
+
+
+def platform_of(machine: str) -> str:
+    """Return the Linux platform for an architecture, by either of its usual names."""
     return f"linux/{_ALIASES.get(machine.lower(), machine.lower())}"
 
 
 def parse_platform(text: str | None) -> str:
-    """Give `linux/amd64` or `linux/arm64` for any of the usual ways to write them, and the host's for None."""
+    """Return `linux/amd64` or `linux/arm64`, however it was written, and the host's for None."""
     if text is None or text == host_platform():
         return host_platform()
     name = text.lower().removeprefix("linux/")
-    if (architecture := _ALIASES.get(name, name)) not in MACHINES:
+    architecture = _ALIASES.get(name, name)
+    if architecture not in MACHINES:
         raise PackError(
             f"cannot build for the platform {text!r}. Choose linux/amd64 or linux/arm64."
         )

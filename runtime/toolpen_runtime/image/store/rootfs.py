@@ -1,7 +1,7 @@
 """Unpacking layers into the cache, so that no path and no link leads out of the folder.
 
-Every link is rewritten to climb straight to a folder inside the root and descend from there. A chain of such links
-cannot leave the root either, so the host may follow them.
+Every link is rewritten to climb straight to a folder inside the root and descend from there. A
+chain of such links cannot leave the root either, so the host may follow them.
 """
 
 from __future__ import annotations
@@ -15,31 +15,40 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from toolpen_runtime.image.store import layout
-from toolpen_runtime.image.store.cache import FULL_DISK, remember_folder, remove
+from toolpen_runtime.image.store.cache import FULL_DISK, folder_path, remember_folder
+from toolpen_runtime.image.store.folders import remove
 from toolpen_runtime.image.store.model import Layer
 from toolpen_runtime.image.store.tars import layer_members
 from toolpen_sdk.errors import PackError
+from toolpen_sdk.progress import waiting
 
 _WHITEOUT, _OPAQUE = ".wh.", ".wh..wh..opq"
 _MAX_DEPTH = 100
 
 
 def unpacked(layers: Sequence[Layer]) -> Path:
-    """Give a folder with these layers applied in order.
+    """Return a folder with these layers applied in order. It must not be written to.
 
-    The layers beneath the last are unpacked once, and their files are shared by hard links among all images.
+    The layers beneath the last are unpacked once, and all images share their files by hard links.
     """
 
     def fill(folder: Path) -> None:
-        if len(layers) > 1:
-            _link_tree(str(unpacked(layers[:-1])), str(folder))
-        tree = _Tree(folder)
-        for layer in layers[-1:]:
-            for member, content in layer_members(layer):
-                tree.add(member, content)
-        tree.add_mount_points()
+        lower = unpacked(layers[:-1]) if len(layers) > 1 else None
+        with waiting("Unpacking the image"):
+            if lower:
+                _link_tree(str(lower), str(folder))
+            tree = _Tree(folder)
+            for layer in layers[-1:]:
+                for member, content in layer_members(layer):
+                    tree.add(member, content)
+            tree.add_mount_points()
 
-    return remember_folder("roots", [(layer.digest, layer.diff_id) for layer in layers], fill)
+    key = [(layer.digest, layer.diff_id) for layer in layers]
+    root = remember_folder("roots", key, fill)
+    # The size of a shared file is counted in the lowest folder, so that must be pruned last.
+    for count in reversed(range(1, len(layers))):
+        folder_path("roots", key[:count])
+    return root
 
 
 def _link_tree(source: str, destination: str) -> None:
@@ -76,28 +85,33 @@ class _Tree:
         self._added: set[str] = set()
 
     def add(self, member: tarfile.TarInfo, content: Iterator[bytes]) -> None:
-        if parts := _parts(member.name):
+        parts = _parts(member.name)
+        if parts:
             with _unpacking(member.name):
                 self._add(self._folder(parts[:-1]), parts[-1], member, content)
 
     def add_mount_points(self) -> None:
-        """Make sure of the paths that a sandbox mounts over, which it could not make in a read-only root."""
+        """Add the paths that a sandbox mounts over, which it could not make in a read-only root."""
         for name in (*layout.MOUNT_FOLDERS, *layout.MOUNT_FILES):
             with _unpacking(name):
                 parts, is_folder = _parts(name), name in layout.MOUNT_FOLDERS
                 path = Path(self._folder(parts[:-1]), parts[-1])
-                if path.is_symlink() or not (path.is_dir() if is_folder else path.is_file()):
-                    self._remove(str(path))
-                    (path.mkdir if is_folder else path.touch)()
-                    path.chmod(0o755 if is_folder else 0o644)
+                is_right_kind = path.is_dir() if is_folder else path.is_file()
+                if is_right_kind and not path.is_symlink():
+                    continue
+                self._remove(str(path))
+                if is_folder:
+                    _make_folder(str(path))
+                else:
+                    path.touch()
+                    path.chmod(0o644)
 
     def _add(
         self, folder: str, name: str, member: tarfile.TarInfo, content: Iterator[bytes]
     ) -> None:
         if name.startswith(_WHITEOUT):
-            for hidden in (
-                os.listdir(folder) if name == _OPAQUE else _parts(name.removeprefix(_WHITEOUT))
-            ):
+            names = os.listdir(folder) if name == _OPAQUE else _parts(name.removeprefix(_WHITEOUT))
+            for hidden in names:
                 self._hide(os.path.join(folder, hidden))
             return
         path = os.path.join(folder, name)
@@ -121,7 +135,8 @@ class _Tree:
         original = self._inside(os.path.join(self._root, *_parts(member.linkname)))
         if not os.path.isfile(original):
             raise PackError(
-                f"{member.name[:200]!r} is a hard link to {member.linkname[:200]!r}, which is no file"
+                f"{member.name[:200]!r} is a hard link to {member.linkname[:200]!r}, "
+                "which is no file"
             )
         _link_file(original, path)
 
@@ -130,12 +145,13 @@ class _Tree:
         target = posixpath.normpath(posixpath.join(here, member.linkname))
         if target.partition("/")[0] == "..":
             raise PackError(
-                f"the link {member.name[:200]!r} leads out of the image, to {member.linkname[:200]!r}"
+                f"the link {member.name[:200]!r} leads out of the image, "
+                f"to {member.linkname[:200]!r}"
             )
         return os.path.relpath(os.path.join(self._root, *_parts(target)), folder)
 
     def _folder(self, parts: tuple[str, ...]) -> str:
-        """Give the real path of a folder of the image, made if it is missing."""
+        """Return the real path of a folder of the image, made if it is missing."""
         if not parts:
             return self._root
         if parts not in self._folders:
@@ -152,9 +168,8 @@ class _Tree:
             not real.is_relative_to(self._root)
             or len(real.relative_to(self._root).parts) > _MAX_DEPTH
         ):
-            raise PackError(
-                f"{os.path.relpath(path, self._root)[:200]!r} leads out of the image, or too deep into it"
-            )
+            name = os.path.relpath(path, self._root)[:200]
+            raise PackError(f"{name!r} leads out of the image, or too deep into it")
         return str(real)
 
     def _hide(self, path: str) -> None:
@@ -173,7 +188,7 @@ class _Tree:
 
 @contextmanager
 def _unpacking(name: str) -> Iterator[None]:
-    """Blame the image for a path that cannot be, such as one beneath a file or through a loop of links."""
+    """Blame the image for an impossible path, such as one beneath a file or through a loop."""
     try:
         yield
     except OSError as error:

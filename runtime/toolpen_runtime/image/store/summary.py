@@ -9,6 +9,7 @@ from typing import Any
 
 from toolpen_runtime.image.store.documents import field
 from toolpen_runtime.image.store.model import Image
+from toolpen_runtime.image.store.sizes import megabytes as megabytes
 from toolpen_sdk.manifest import GateRecord
 from toolpen_sdk.spec import ToolSpec
 from toolpen_sdk.text import printable
@@ -66,10 +67,6 @@ def as_text(image: Image) -> str:
             )
             lines.append(_line(f"  {waiver.rule}{where}: {waiver.reason}"))
     return "\n".join(lines)
-
-
-def megabytes(size: int) -> str:
-    return f"{min(size, 10**18) / 1e6:.1f} MB"
 
 
 def _gate(record: GateRecord | None) -> str:

@@ -17,12 +17,13 @@ from toolpen_runtime.image.store.model import Layer
 from toolpen_sdk.errors import PackError
 
 GZIP_MAGIC = b"\x1f\x8b"
-# A member's header, and its content in pieces, which can be read only until the next member is asked for.
+# A header, and the content in pieces, which can be read only until the next member is asked for.
 Member = tuple[tarfile.TarInfo, Iterator[bytes]]
 
 _MAX_NAME = 4096
 _MAX_EXTENDED_FIELDS = 100
 _MAX_PADDING = 16 << 20
+_DAMAGE = (tarfile.TarError, EOFError, gzip.BadGzipFile, zlib.error, ValueError, RecursionError)
 
 
 class TarReader:
@@ -40,21 +41,9 @@ class TarReader:
             tarfile.TarFile(fileobj=cast("IO[bytes]", self), encoding="utf-8") as tar,
         ):
             for count, member in enumerate(iter(tar.next, None)):
-                tar.members.clear()  # type: ignore[attr-defined]  # Or every header would stay in memory.
-                if max(len(member.name), len(member.linkname)) > _MAX_NAME:
-                    raise PackError(f"a tar has a path of more than {_MAX_NAME} characters")
-                if len(member.pax_headers) > _MAX_EXTENDED_FIELDS:
-                    raise PackError(
-                        f"a tar has a header of more than {_MAX_EXTENDED_FIELDS} fields"
-                    )
-                if count >= layout.MAX_ENTRIES:
-                    raise PackError(
-                        f"a tar has more than the limit of {layout.MAX_ENTRIES} entries"
-                    )
-                if member.issparse() or not 0 <= member.size <= layout.MAX_IMAGE_BYTES:
-                    raise PackError(
-                        f"{member.name[:200]!r} is sparse, or larger than an image may be"
-                    )
+                # Or every header would stay in memory.
+                tar.members.clear()  # type: ignore[attr-defined]
+                _check_limits(member, count)
                 yield member, self._content(member)
             # `tarfile` takes a damaged header for the end, which should be two blocks of zeros.
             is_blank = True
@@ -87,23 +76,34 @@ class TarReader:
     def seek(self, position: int) -> None:
         if position < self._position:
             raise tarfile.ReadError("its entries overlap")
-        while self._position < position and self.read(
-            min(position - self._position, blobs.CHUNK_BYTES)
-        ):
-            pass
+        while self._position < position:
+            if not self.read(min(position - self._position, blobs.CHUNK_BYTES)):
+                break
 
     def _content(self, member: tarfile.TarInfo) -> Iterator[bytes]:
         left = member.size if member.isreg() else 0
         with _explained():
             while left:
-                if not (chunk := self.read(min(left, blobs.CHUNK_BYTES))):
+                chunk = self.read(min(left, blobs.CHUNK_BYTES))
+                if not chunk:
                     raise EOFError(f"it ends in the middle of {member.name[:200]}")
                 left -= len(chunk)
                 yield chunk
 
 
+def _check_limits(member: tarfile.TarInfo, count: int) -> None:
+    if max(len(member.name), len(member.linkname)) > _MAX_NAME:
+        raise PackError(f"a tar has a path of more than {_MAX_NAME} characters")
+    if len(member.pax_headers) > _MAX_EXTENDED_FIELDS:
+        raise PackError(f"a tar has a header of more than {_MAX_EXTENDED_FIELDS} fields")
+    if count >= layout.MAX_ENTRIES:
+        raise PackError(f"a tar has more than the limit of {layout.MAX_ENTRIES} entries")
+    if member.issparse() or not 0 <= member.size <= layout.MAX_IMAGE_BYTES:
+        raise PackError(f"{member.name[:200]!r} is sparse, or larger than an image may be")
+
+
 def layer_members(layer: Layer) -> Iterator[Member]:
-    """Read a cached layer, and raise at the end if it is not the one that the image's config promised."""
+    """Read a cached layer, and raise at the end if it is not the one that the config lists."""
     try:
         with open(layer.path, "rb") as file:
             reader = TarReader(file, gzipped=layer.media_type == layout.GZIP_LAYER_TYPE)
@@ -113,15 +113,15 @@ def layer_members(layer: Layer) -> Iterator[Member]:
                 f"the layer {layer.digest} is not the one that the image's config lists"
             )
     except (PackError, FileNotFoundError):
-        # If the fault is the cache's and not the image's, this says so and clears the way for another try.
+        # If the fault is the cache's, this says so and clears the way for another try.
         blobs.verify(layer.digest)
         raise
 
 
 def verify_layers(layers: Iterable[Layer]) -> None:
-    """Check, once for each layer, that it is a tar within limits and is what the image's config lists.
+    """Check, once for each layer, that it is a tar within limits and is what the config lists.
 
-    The limits also hold for the layers together, or one small layer listed a hundred times could fill any disk.
+    The limits also hold for the sum, or one layer listed a hundred times could fill any disk.
     """
     entries = size = 0
     for layer in layers:
@@ -140,7 +140,7 @@ def _measure(layer: Layer) -> Record:
 
 
 def read_file(layer: Layer, path: str) -> bytes | None:
-    """Give a small file of a layer."""
+    """Return a small file of a layer."""
     content = None
     for member, chunks in layer_members(layer):
         if member.name == path.lstrip("/") and member.size <= layout.MAX_DOCUMENT_BYTES:
@@ -152,12 +152,5 @@ def read_file(layer: Layer, path: str) -> bytes | None:
 def _explained() -> Iterator[None]:
     try:
         yield
-    except (
-        tarfile.TarError,
-        EOFError,
-        gzip.BadGzipFile,
-        zlib.error,
-        ValueError,
-        RecursionError,
-    ) as error:
+    except _DAMAGE as error:
         raise PackError(f"the tar is cut off or damaged ({error})") from None
