@@ -35,10 +35,8 @@ def run(arguments: argparse.Namespace) -> int:
         raise PackError(
             f"{arguments.target} names no registry. Begin with its host, as in {target}."
         )
-    with progress() as report:
-        image = open_built_image(arguments.ref, progress=report)
-        published = publish(
-            image, target, sign_key=arguments.sign_key, force=arguments.force, progress=report
-        )
+    with progress():
+        image = open_built_image(arguments.ref)
+        published = publish(image, target, sign_key=arguments.sign_key, force=arguments.force)
     print(published)
     return 0

@@ -1,4 +1,4 @@
-"""Connections to engines and clusters: sharing one between threads, and saying why one failed."""
+"""Sharing a TLS connection to an engine or a cluster between threads."""
 
 from __future__ import annotations
 
@@ -9,8 +9,6 @@ import ssl
 import threading
 from collections.abc import Callable
 from typing import TypeVar
-
-from toolpen_sdk.text import printable, shorten
 
 Result = TypeVar("Result")
 
@@ -71,12 +69,3 @@ class DuplexSocket:
             with _Selector() as selector:
                 selector.register(descriptor, event)
                 selector.select(_LOOK_AGAIN_SECONDS)
-
-
-def root_cause(error: BaseException) -> str:
-    """Say what went wrong at the bottom, without the wrappers that HTTP libraries put round it."""
-    while inner := error.__cause__ or (None if error.__suppress_context__ else error.__context__):
-        error = inner
-    return printable(
-        shorten(getattr(error, "strerror", None) or str(error) or type(error).__name__, 400)
-    ).rstrip(".")

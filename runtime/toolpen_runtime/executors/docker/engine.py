@@ -8,8 +8,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from toolpen_runtime.executors.connections import DuplexSocket, root_cause
+from toolpen_runtime.executors.connections import DuplexSocket
 from toolpen_runtime.executors.docker.endpoints import Endpoint, find_endpoint
+from toolpen_sdk.causes import root_cause
 from toolpen_sdk.errors import ExecutorError
 from toolpen_sdk.text import printable
 

@@ -8,12 +8,12 @@ import time
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
-from toolpen_runtime.executors.connections import root_cause
 from toolpen_runtime.executors.docker.engine import Engine, connect
 from toolpen_runtime.executors.docker.podman import adapt_to_podman
 from toolpen_runtime.executors.docker.settings import OWNER_LABEL, container_settings, owner
 from toolpen_runtime.executors.mounts import refuse_mounts
 from toolpen_runtime.executors.protocol import CellPlan, CellProcess
+from toolpen_sdk.causes import root_cause
 from toolpen_sdk.errors import ExecutorError
 
 if TYPE_CHECKING:

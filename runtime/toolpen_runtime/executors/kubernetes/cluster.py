@@ -7,8 +7,8 @@ import os
 from pathlib import Path
 from typing import Any
 
-from toolpen_runtime.executors.connections import root_cause
 from toolpen_runtime.executors.kubernetes.streams import Stream
+from toolpen_sdk.causes import root_cause
 from toolpen_sdk.errors import ExecutorError, MissingExtraError
 from toolpen_sdk.text import shorten
 

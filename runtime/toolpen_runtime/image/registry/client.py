@@ -1,257 +1,228 @@
-"""The ORAS client, with Docker's stored credentials, time limits, and errors that say what to do.
-
-Left as it is, that client waits for ever on a silent server, retries a wrong password for two minutes, must be told
-beforehand how a registry authenticates, and rewrites manifests, which changes their digests.
-"""
+"""One repository of a registry, by the OCI distribution protocol."""
 
 from __future__ import annotations
 
+import io
+import json
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from http.cookiejar import DefaultCookiePolicy
-from json import loads
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import urljoin, urlsplit
 
 import requests
-from oras.auth.utils import get_basic_auth, parse_auth_header
-from oras.container import Container
-from oras.provider import Registry
+from urllib3.exceptions import InvalidHeader
+from urllib3.util import Retry
 
+from toolpen_runtime.image.registry.credentials import Authenticator
 from toolpen_runtime.image.store import blobs, layout
 from toolpen_runtime.image.store.documents import Descriptor
 from toolpen_runtime.image.store.names import DOCKER_HUB, Reference
+from toolpen_runtime.image.store.sizes import megabytes
+from toolpen_sdk.causes import root_cause
 from toolpen_sdk.errors import PackError
+from toolpen_sdk.progress import waiting
 from toolpen_sdk.text import shorten
 
-_TIMEOUTS = (15, 120)  # Seconds to connect, and to wait for the next byte.
-_BUSY = (429, 500, 502, 503, 504)
-_PAUSES = (0.5, 2.0)
+# Neither limits a whole transfer: they are the seconds to send, and to receive, the next few bytes.
+STALL_SECONDS = (30.0, 120.0)
+MAX_RETRY_AFTER_SECONDS = 120
+
+_RETRYABLE = (429, 500, 502, 503, 504)
+_BACKOFF_SECONDS = (0.5, 2.0)
 
 
-class _Session(requests.Session):
-    def request(self, method: Any, url: Any, *arguments: Any, **options: Any) -> requests.Response:
-        # Without an `auth` of its own, requests would let ~/.netrc replace the Authorization header.
-        options = {"timeout": _TIMEOUTS, "auth": lambda request: request, **options}
-        return super().request(method, url, *arguments, **options)
-
-
-class Repository(Registry):  # type: ignore[misc]
-    """One repository of a registry."""
-
+class Repository:
     def __init__(self, reference: Reference, *, to_push: bool = False) -> None:
-        super().__init__(tls_verify=_certificates(reference.registry))
-        self._reference, self._to_push = reference, to_push
-        host = "registry-1.docker.io" if reference.registry == DOCKER_HUB else reference.registry
-        self._container = Container("repository", registry=host)
-        self._container.repository = reference.repository
-        self._authorization: dict[str, str] = {}
-        self.session = self.auth.session = _Session()
-        self.session.verify = self._tls_verify
-        # Some registries take a client that returns their cookies for a browser, and demand a CSRF token of it.
-        self.session.cookies.set_policy(DefaultCookiePolicy(allowed_domains=[]))
-        self.session.trust_env = (
-            not reference.is_on_loopback
-        )  # No proxy can reach this machine's loopback.
-        self.prefix = self.auth.prefix = "http" if self._speaks_plain_http() else "https"
+        self._reference, self._registry = reference, reference.registry
+        self._session = _Session(reference)
+        self._authenticator = Authenticator(self._session, reference, to_push=to_push)
+        host = "registry-1.docker.io" if self._registry == DOCKER_HUB else self._registry
+        self._is_secure = not self._speaks_plain_http(host)
+        scheme = "https" if self._is_secure else "http"
+        self._url = f"{scheme}://{host}/v2/{reference.repository}"
 
     def __enter__(self) -> Repository:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self.session.close()
+        self._session.close()
 
     def fetch_manifest(self, tag_or_digest: str) -> bytes | None:
-        """Give a manifest or an index byte for byte, or None if the repository lacks it."""
+        """Return a manifest or an index byte for byte, or None if the repository lacks it."""
         accepted = {"Accept": ", ".join((*layout.MANIFEST_TYPES, *layout.INDEX_TYPES))}
-        with self.do_request(
-            self._manifest_url(tag_or_digest), headers=accepted, stream=True
-        ) as response:
+        with self._request("GET", f"{self._url}/manifests/{tag_or_digest}", accepted) as response:
             if response.status_code == 404:
                 return None
             content = b"".join(self._body(response, layout.MAX_DOCUMENT_BYTES))
         if blobs.DIGEST.fullmatch(tag_or_digest) and blobs.digest_of(content) != tag_or_digest:
-            raise PackError(
-                f"{self._reference.registry} sent an altered manifest for {tag_or_digest}"
-            )
+            raise PackError(f"{self._registry} sent an altered manifest for {tag_or_digest}")
         return content
 
     def send_manifest(self, manifest: Descriptor, tag_or_digest: str) -> None:
-        headers = {"Content-Type": manifest.media_type}
-        self.do_request(
-            self._manifest_url(tag_or_digest), "PUT", blobs.read(manifest.digest), headers
-        )
+        url, content = f"{self._url}/manifests/{tag_or_digest}", blobs.read(manifest.digest)
+        self._request("PUT", url, {"Content-Type": manifest.media_type}, io.BytesIO(content))
+
+    def has_blob(self, blob: Descriptor) -> bool:
+        return self._request("HEAD", f"{self._url}/blobs/{blob.digest}").ok
 
     def fetch_blob(self, blob: Descriptor) -> None:
-        with self.get_blob(self._container, blob.digest, stream=True) as response:
+        with (
+            _transferring("Pulling", blob) as advance,
+            self._request("GET", f"{self._url}/blobs/{blob.digest}") as response,
+        ):
             if response.status_code == 404:
                 raise PackError(
                     f"{self._reference} is incomplete: the registry lacks its blob {blob.digest}"
                 )
-            blobs.add(self._body(response, blob.size), blob.digest)
-
-    def has_blob(self, blob: Descriptor) -> bool:
-        return bool(self.blob_exists(blob.to_json(), self._container))
+            blobs.add(self._body(response, blob.size, advance), blob.digest)
 
     def send_blob(self, blob: Descriptor) -> None:
         blobs.verify(blob.digest)
-        try:
-            self.put_upload(str(blobs.path_of(blob.digest)), self._container, blob.to_json())
-        except ValueError:
-            raise PackError(
-                f"{self._reference.registry} did not say where to upload. Is it a registry?"
-            ) from None
+        started = self._request("POST", f"{self._url}/blobs/uploads/")
+        if "Location" not in started.headers:
+            raise PackError(f"{self._registry} did not say where to upload. Is it a registry?")
+        url = urljoin(started.url, started.headers["Location"])
+        url += f"{'&' if '?' in url else '?'}digest={blob.digest}"
+        with _transferring("Pushing", blob) as advance, _Upload(blob, advance) as body:
+            self._request("PUT", url, {"Content-Type": "application/octet-stream"}, body)
 
-    def do_request(
-        self,
-        url: str,
-        method: str = "GET",
-        data: bytes | None = None,
-        headers: dict[str, str] | None = None,
-        json: None = None,
-        stream: bool = False,
+    def _request(
+        self, method: str, url: str, headers: Mapping[str, str] = {}, body: io.IOBase | None = None
     ) -> requests.Response:
         """Send a request. Raise for any refusal, but for the 404 of a look-up."""
-        # An upload may be directed to a storage service, which has no claim to the registry's password.
-        is_own = _origin(url) == _origin(f"{self.prefix}://{self._container.registry}")
+        # An upload may be sent on to a storage service, which has no claim to the password.
+        is_own = _origin(url) == _origin(self._url)
 
         def send() -> requests.Response:
-            sent = {**(headers or {}), **(self._authorization if is_own else {})}
-            return self.session.request(
-                method, url, data=data, headers=sent, stream=stream, verify=self._tls_verify
+            if body:
+                body.seek(0)
+            sent = {**headers, **self._authenticator.headers} if is_own else headers
+            return self._session.request(
+                method, url, data=body, headers=sent, stream=method == "GET"
             )
 
         with self._explained():
             response = send()
-            if (
-                response.status_code == 401
-                and is_own
-                and self._answer(response.headers.get("WWW-Authenticate", ""))
-            ):
-                response = send()
-            for pause in _PAUSES:
-                if response.status_code in _BUSY:
-                    time.sleep(pause)
+            if response.status_code == 401 and is_own:
+                challenge = response.headers.get("WWW-Authenticate", "")
+                if self._authenticator.answer(challenge, is_secure=self._is_secure):
                     response = send()
-            if not response.ok and not (response.status_code == 404 and method in ("GET", "HEAD")):
+            for backoff in _BACKOFF_SECONDS:
+                pause = max(backoff, _retry_after(response))
+                if response.status_code not in _RETRYABLE or pause > MAX_RETRY_AFTER_SECONDS:
+                    break
+                response.close()
+                with waiting(f"Waiting {pause:.0f} s for {self._registry}, which is busy"):
+                    time.sleep(pause)
+                response = send()
+            is_absent = response.status_code == 404 and method in ("GET", "HEAD")
+            if not response.ok and not is_absent:
                 raise self._refusal(response)
         return response
 
-    def _answer(self, challenge: str) -> bool:
-        """Get what a challenge asks for, and tell whether there is now something to try."""
-        login = _stored_login(self._reference.registry)
-        if challenge.lower().startswith("basic") and "password" in login:
-            self._authorization = {
-                "Authorization": f"Basic {get_basic_auth(login['username'], login['password'])}"
-            }
-            return True
-        asked = parse_auth_header(challenge)
-        if not challenge.lower().startswith("bearer") or not asked.realm:
-            return False
-        if self.prefix == "https" and not asked.realm.startswith("https://"):
-            raise PackError(
-                f"{self._reference.registry} asks for the password over plain HTTP, so it was not sent."
-            )
-        if self._to_push:
-            # A registry may hide a repository that does not exist yet from a token that can only pull.
-            asked.scope = f"repository:{self._reference.repository}:pull,push"
-        try:
-            token = self._ask_for_token(asked, login)
-            is_usable = not token or (token.isascii() and token.isprintable())
-        except (AttributeError, RecursionError, requests.JSONDecodeError):
-            is_usable = False
-        if not is_usable:
-            raise PackError(
-                f"the token service of {self._reference.registry} gave an answer that is no token."
-            )
-        self._authorization = {"Authorization": f"Bearer {token}"} if token else {}
-        return bool(token)
-
-    def _ask_for_token(self, asked: Any, login: dict[str, str]) -> Any:
-        if "identitytoken" in login:
-            form = {
-                "grant_type": "refresh_token",
-                "refresh_token": login["identitytoken"],
-                "client_id": "toolpen",
-            }
-            form |= {"service": asked.service, "scope": asked.scope}
-            response = self.session.post(asked.realm, data=form, verify=self._tls_verify)
-            return response.json().get("access_token") if response.ok else None
-        if "password" in login:
-            self.auth.set_basic_auth(login["username"], login["password"])
-        return self.auth.request_token(asked)
-
     def _refusal(self, response: requests.Response) -> PackError:
-        registry, said = self._reference.registry, f"{response.status_code} {response.reason}"
+        registry, repository = self._registry, self._reference.repository
+        reason = f"{response.status_code} {response.reason}"
         with suppress(ValueError, LookupError, TypeError, RecursionError):
-            said += f": {shorten(loads(next(response.iter_content(8192), b''))['errors'][0]['message'], 300)}"
-        if response.status_code in (401, 403):
-            advice = (
-                f"Log in with `docker login {registry}`, as a user who may use that repository."
-            )
-            return PackError(
-                f"{registry} denied access to {self._reference.repository} ({said}). {advice}"
-            )
-        return PackError(f"{registry} refused a request for {self._reference.repository} ({said}).")
+            errors = json.loads(next(response.iter_content(8192), b""))["errors"]
+            reason += f": {shorten(errors[0]['message'], 300)}"
+        if response.status_code not in (401, 403):
+            pause = _retry_after(response)
+            advice = f" It asks you to try again in {pause:.0f} s." if pause else ""
+            return PackError(f"{registry} refused a request for {repository} ({reason}).{advice}")
+        advice = f"Log in with `docker login {registry}`, as a user who may use that repository."
+        problem = self._authenticator.problem
+        if problem:
+            advice = f"Docker's stored credentials could not be read ({problem}). {advice}"
+        return PackError(f"{registry} denied access to {repository} ({reason}). {advice}")
 
-    def _body(self, response: requests.Response, limit: int) -> Iterator[bytes]:
+    def _body(
+        self,
+        response: requests.Response,
+        limit: int,
+        advance: Callable[[int], None] = lambda done: None,
+    ) -> Iterator[bytes]:
+        received = 0
         with self._explained():
-            for chunk in response.iter_content(blobs.CHUNK_BYTES):
-                if (limit := limit - len(chunk)) < 0:
+            for chunk in response.iter_content(1 << 18):
+                received += len(chunk)
+                if received > limit:
                     raise PackError(
-                        f"{self._reference.registry} sent more than it should for {self._reference}"
+                        f"{self._registry} sent more than it should for {self._reference}"
                     )
+                advance(received)
                 yield chunk
 
-    def _manifest_url(self, tag_or_digest: str) -> str:
-        return f"{self.prefix}://{self._container.manifest_url(tag_or_digest)}"
-
-    def _speaks_plain_http(self) -> bool:
+    def _speaks_plain_http(self, host: str) -> bool:
         if self._reference.is_insecure:
             return True
         if self._reference.is_on_loopback:
             with self._explained():
                 try:
-                    self.session.head(f"https://{self._container.registry}/v2/")
+                    self._session.head(f"https://{host}/v2/")
                 except requests.exceptions.SSLError as error:
                     return "CERTIFICATE_VERIFY_FAILED" not in str(error)
         return False
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
-        registry = self._reference.registry
         try:
             yield
         except requests.exceptions.SSLError as error:
             raise PackError(
-                f"cannot make a trusted connection to {registry} ({_root_cause(error)}). Name its CA's certificate "
-                "in SSL_CERT_FILE, or, if it has no TLS at all, list it in TOOLPEN_INSECURE_REGISTRIES."
+                f"cannot make a trusted connection to {self._registry} ({root_cause(error)}). Name "
+                "its CA's certificate in SSL_CERT_FILE, or, if it has no TLS at all, list it in "
+                "TOOLPEN_INSECURE_REGISTRIES."
             ) from None
         except requests.RequestException as error:
             raise PackError(
-                f"the connection to {registry} failed ({_root_cause(error)}). Check the address and try again."
+                f"the connection to {self._registry} failed ({root_cause(error)}). "
+                "Check the address and try again."
             ) from None
 
 
-def _stored_login(registry: str) -> dict[str, str]:
-    """Give what `docker login` has stored, in its settings or with a credential helper."""
-    from docker.auth import load_config
-    from docker.errors import DockerException
+class _Session(requests.Session):
+    def __init__(self, reference: Reference) -> None:
+        super().__init__()
+        self.verify = _certificates(reference.registry)
+        # Some registries take a client that returns cookies for a browser, and demand a CSRF token.
+        self.cookies.set_policy(DefaultCookiePolicy(allowed_domains=[]))
+        # No proxy can reach this machine's loopback.
+        self.trust_env = not reference.is_on_loopback
 
+    def request(self, method: Any, url: Any, *arguments: Any, **options: Any) -> requests.Response:
+        # With no `auth`, requests would let ~/.netrc replace the Authorization header.
+        options.update(timeout=STALL_SECONDS, verify=self.verify, auth=lambda request: request)
+        return super().request(method, url, *arguments, **options)
+
+
+class _Upload(io.FileIO):
+    """A blob's file, which tells how much of it has been read."""
+
+    def __init__(self, blob: Descriptor, advance: Callable[[int], None]) -> None:
+        super().__init__(blobs.path_of(blob.digest))
+        self._advance = advance
+
+    def read(self, size: int | None = -1, /) -> bytes:
+        self._advance(self.tell())
+        return super().read(size)
+
+
+@contextmanager
+def _transferring(verb: str, blob: Descriptor) -> Iterator[Callable[[int], None]]:
+    activity = f"{verb} a layer of {megabytes(blob.size)}"
+    with waiting(activity) as update:
+        yield lambda done: update(f"{activity}: {100 * done // max(blob.size, 1)}%")
+
+
+def _retry_after(response: requests.Response) -> float:
     try:
-        found = load_config().resolve_authconfig(registry) or {}
-    except (DockerException, RuntimeError, ValueError, TypeError, AttributeError) as error:
-        detail = (
-            error
-            if isinstance(error, DockerException | RuntimeError)
-            else "its config.json is malformed"
-        )
-        raise PackError(
-            f"cannot read Docker's stored credentials ({detail}). Run `docker login {registry}`."
-        ) from None
-    return {name.lower(): value for name, value in found.items() if value is not None}
+        return Retry().parse_retry_after(response.headers.get("Retry-After", "0"))
+    except (InvalidHeader, ValueError, OverflowError):
+        return 0
 
 
 def _certificates(registry: str) -> str | bool:
@@ -262,12 +233,5 @@ def _certificates(registry: str) -> str | bool:
 
 def _origin(url: str) -> tuple[str, str]:
     parts = urlsplit(url)
-    return parts.scheme, parts.netloc.lower().removesuffix(
-        {"https": ":443"}.get(parts.scheme, ":80")
-    )
-
-
-def _root_cause(error: BaseException) -> str:
-    while cause := error.__cause__ or error.__context__:
-        error = cause
-    return shorten(str(getattr(error, "strerror", None) or error), 200)
+    default_port = ":443" if parts.scheme == "https" else ":80"
+    return parts.scheme, parts.netloc.lower().removesuffix(default_port)

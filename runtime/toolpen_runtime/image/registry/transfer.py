@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import logging
 import os
 from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from toolpen_runtime.image.base.bases import Progress, quietly
 from toolpen_runtime.image.registry import signing
+from toolpen_runtime.image.registry.tags import is_tag_of, names_version
 from toolpen_runtime.image.store import blobs
 from toolpen_runtime.image.store.archive import version_tag
 from toolpen_runtime.image.store.cache import Record, remember
@@ -18,58 +19,65 @@ from toolpen_runtime.image.store.names import Reference
 from toolpen_runtime.image.store.platforms import host_platform
 from toolpen_runtime.image.store.tars import verify_layers
 from toolpen_sdk.errors import PackError
+from toolpen_sdk.text import printable
 
 if TYPE_CHECKING:
     from toolpen_runtime.image.registry.client import Repository
 
 
 def pull_pack(
-    reference: Reference, verify_key: str | os.PathLike[str] | None, progress: Progress
+    reference: Reference, verify_key: str | os.PathLike[str] | None, progress: object = None
 ) -> Image:
-    """Pull a pack. With a key, the signature is checked first, and on the very digest that is then pulled."""
-    reference = reference.at(current_digest(reference))
+    """Pull a pack. With a key, the signature of the very digest to be pulled is checked first."""
+    pinned = reference.at(current_digest(reference))
     if verify_key is not None:
-        progress("Verifying the signature")
-        signing.verify(reference, os.fspath(verify_key))
-    image = pull(reference, host_platform(), progress, check=Image.require_pack)
-    image.require_pack()  # The cache may have had it as a base.
+        signing.verify(pinned, os.fspath(verify_key))
+    image = pull(pinned, host_platform(), check=Image.require_pack)
+    manifest = image.require_pack()  # The cache may have had it as a base.
+    if verify_key is not None:
+        _check_tag(reference, manifest.name, manifest.version)
     return image
 
 
+def _check_tag(reference: Reference, name: str, version: str) -> None:
+    """A signature covers no tag, so whoever can push could point one at an older signed release."""
+    tag = reference.tag or "latest"
+    if is_tag_of(tag, version):
+        return
+    if names_version(tag):
+        raise PackError(
+            f"{reference} is refused: its tag names a version, but the signed image is "
+            f"{name} {version}. The tag may have been moved."
+        )
+    if not reference.digest:
+        logging.getLogger("toolpen").warning("%s", printable(f"{reference} is {name} {version}."))
+
+
 def current_digest(reference: Reference) -> str:
-    """Give the digest that a reference has, or that its tag now stands for."""
+    """Return the digest that a reference has, or that its tag now stands for."""
     if reference.digest:
         return reference.digest
     with _connect(reference) as repository:
         return blobs.digest_of(_fetch_manifest(repository, reference))
 
 
-def pull(
-    reference: Reference,
-    platform: str,
-    progress: Progress,
-    check: Callable[[Image], object] | None = None,
-) -> Image:
-    """Give the image that a digest names, from the cache if it is there. `check` sees it before any layer is pulled."""
+def pull(reference: Reference, platform: str, check: Callable[[Image], object]) -> Image:
+    """Return the image that a digest names. `check` sees it before any layer is pulled."""
+    what = f"the manifest of {reference}"
 
     def make() -> Record:
         with _connect(reference) as repository:
             content = _fetch_manifest(repository, reference)
-            if (
-                isinstance(index := decode(content, f"the manifest of {reference}"), dict)
-                and "manifests" in index
-            ):
-                content = _fetch_manifest(
-                    repository, reference.at(choose_manifest(index, platform).digest)
-                )
-            config, _ = parts_of(decode(content, f"the manifest of {reference}"))
+            document = decode(content, what)
+            if isinstance(document, dict) and "manifests" in document:
+                chosen = choose_manifest(document, platform)
+                content = _fetch_manifest(repository, reference.at(chosen.digest))
+            config, _ = parts_of(decode(content, what))
             repository.fetch_blob(config)
             image = Image.from_cache(blobs.add([content])[0])
-            if check:
-                check(image)
+            check(image)
             for layer in image.layers:
                 if not blobs.is_whole(layer.digest):
-                    progress(f"Pulling {layer.digest[:19]} ({layer.size / 1e6:.1f} MB)")
                     repository.fetch_blob(layer)
         verify_layers(image.layers)
         return image.record()
@@ -78,29 +86,25 @@ def pull(
     return Image.from_cache(digest, str(reference.at(digest)))
 
 
-def push(image: Image, target: str, progress: Progress = quietly) -> str:
-    """Push any image, moving the target's tag if it has one, and give the image's reference by digest."""
+def push(image: Image, target: str) -> str:
+    """Push any image, moving the target's tag if it has one, and return its reference by digest."""
     reference = Reference.parse(target)
     with _connect(reference, to_push=True) as repository:
-        _send(image, repository, progress)
+        _send(image, repository)
         if reference.tag:
             repository.send_manifest(image.descriptor, reference.tag)
     return str(reference.at(image.digest))
 
 
 def publish(
-    image: Image,
-    target: Reference,
-    *,
-    sign_key: str | None = None,
-    force: bool = False,
-    progress: Progress = quietly,
+    image: Image, target: Reference, *, sign_key: str | None = None, force: bool = False
 ) -> Reference:
-    """Release a pack under the target's tag, or else its version. The tag is set last, once all else has worked."""
+    """Release a pack under the target's tag, or else its version. The tag is set last."""
     manifest = image.require_pack()
     if not (manifest.gate and manifest.gate.passed):
         raise PackError(
-            "the image has no record of a passed gate. Make one with `toolpen build`, and publish that."
+            "the image has no record of a passed gate. "
+            "Make one with `toolpen build`, and publish that."
         )
     if target.digest not in (None, image.digest):
         raise PackError(
@@ -113,39 +117,34 @@ def publish(
 
         def refuse_to_move() -> None:
             published = None if force else repository.fetch_manifest(tag)
-            if published is not None and (digest := blobs.digest_of(published)) != image.digest:
+            digest = blobs.digest_of(published) if published else image.digest
+            if digest != image.digest:
                 raise PackError(
                     f"{replace(target, tag=tag, digest=None)} is already published, as {digest}. "
                     "Give the pack a new version, or pass --force to move the tag."
                 )
 
         refuse_to_move()
-        _send(image, repository, progress)
+        _send(image, repository)
         if sign_key is not None:
-            progress("Signing")
             signing.sign(target.at(image.digest), sign_key)
         refuse_to_move()  # Someone else may have published while the layers were on their way.
         repository.send_manifest(image.descriptor, tag)
     return replace(target, tag=tag, digest=image.digest)
 
 
-def _send(image: Image, repository: Repository, progress: Progress) -> None:
+def _send(image: Image, repository: Repository) -> None:
     for blob in (*image.layers, image.config_descriptor):
         if not repository.has_blob(blob):
-            progress(f"Pushing {blob.digest[:19]} ({blob.size / 1e6:.2f} MB)")
             repository.send_blob(blob)
     repository.send_manifest(image.descriptor, image.digest)
 
 
 def _fetch_manifest(repository: Repository, reference: Reference) -> bytes:
-    if (
-        content := repository.fetch_manifest(reference.digest or reference.tag or "latest")
-    ) is None:
-        advice = (
-            "Check the name and tag."
-            if reference.tag or reference.digest
-            else "Add a version, such as `:1.0`."
-        )
+    wanted = reference.digest or reference.tag
+    content = repository.fetch_manifest(wanted or "latest")
+    if content is None:
+        advice = "Check the name and tag." if wanted else "Add a version, such as `:1.0`."
         raise PackError(f"the registry has no image {reference}. {advice}")
     return content
 
