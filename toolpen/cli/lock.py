@@ -24,8 +24,7 @@ def run(arguments: argparse.Namespace) -> int:
     from toolpen_sdk.text import printable
 
     config = read_pack(arguments.folder)
-    with progress() as report:
-        report("Resolving the dependencies")
+    with progress():
         changed = write_lock(config, upgrade=arguments.upgrade)
     print(
         printable(f"Wrote {lock_path(config)}" if changed else f"{lock_path(config)} is up to date")

@@ -11,9 +11,9 @@ import pytest
 from tests.support.cells import SECRET, Marker, containers_of, eventually, sample_pack
 from tests.support.needs import need_docker
 from toolpen import ExecutorError, load_pack, open_executor
-from toolpen_runtime.image.build.assembly import store_manifest
 from toolpen_runtime.image.store import blobs, layout
 from toolpen_runtime.image.store.documents import Descriptor
+from toolpen_runtime.image.store.model import Image
 from toolpen_runtime.packs.references import open_image
 
 
@@ -109,9 +109,7 @@ def test_an_images_user_entrypoint_volumes_and_health_check_are_overridden():
         "Healthcheck": {"Test": ["CMD", "/absent"]},
     }
     config = json.dumps(honest.config | {"config": honest.config["config"] | wishes}).encode()
-    forged = store_manifest(
-        Descriptor(layout.CONFIG_TYPE, *blobs.add([config])), list(honest.layers)
-    )
+    forged = Image.store(Descriptor(layout.CONFIG_TYPE, *blobs.add([config])), list(honest.layers))
     before = set(containers_of(os.getpid()))
     with load_pack(forged, ["plain"], "docker") as pack:
         assert pack["plain"]("import os; result = os.getuid(), os.access('/hoard', os.W_OK)") == (

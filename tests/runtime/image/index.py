@@ -11,7 +11,7 @@ from packaging.utils import canonicalize_name
 
 from tests.runtime.image.samples import file, tar_of
 from toolpen_runtime.image.build.distributions import installed_with_requirements
-from toolpen_runtime.image.build.installation import SDK_LIBRARIES
+from toolpen_runtime.image.lock.lock_file import SDK_LIBRARIES
 
 _BACKEND = """
 import os, shutil
@@ -20,9 +20,10 @@ def build_wheel(folder, config_settings=None, metadata_directory=None):
 """
 
 
-def wheel(name, version, files, requires=(), tag="py3-none-any"):
+def wheel(name, version, files, requires=(), tag="py3-none-any", python=">=3"):
     stem = f"{name.replace('-', '_')}-{version}"
     lines = ["Metadata-Version: 2.1", f"Name: {name}", f"Version: {version}", "License: MIT"]
+    lines.append(f"Requires-Python: {python}")
     files = {
         **files,
         f"{stem}.dist-info/METADATA": "\n".join(

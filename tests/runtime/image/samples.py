@@ -6,10 +6,9 @@ import json
 import tarfile
 from pathlib import Path
 
-from toolpen_runtime.image.build.assembly import store_manifest
 from toolpen_runtime.image.store import blobs, layout
 from toolpen_runtime.image.store.documents import Descriptor, encode
-from toolpen_runtime.image.store.model import Layer
+from toolpen_runtime.image.store.model import Image, Layer
 from toolpen_runtime.image.store.tars import layer_members
 
 FORMAT_1 = Path(__file__).with_name("format1")
@@ -64,9 +63,7 @@ def layer_of(*members):
 def image_of(layers, *, architecture="amd64", **settings):
     rootfs = {"type": "layers", "diff_ids": [layer.diff_id for layer in layers]}
     config = {"os": "linux", "architecture": architecture, "config": settings, "rootfs": rootfs}
-    return store_manifest(
-        Descriptor(layout.CONFIG_TYPE, *blobs.add([encode(config)])), list(layers)
-    )
+    return Image.store(Descriptor(layout.CONFIG_TYPE, *blobs.add([encode(config)])), list(layers))
 
 
 def small_pack(code=b"code", facts=None, **changes):

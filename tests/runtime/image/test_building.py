@@ -88,7 +88,7 @@ def test_one_digest_whatever_the_folder_time_umask_and_cache_even_after_a_killed
 def test_an_edit_changes_only_the_last_layer_and_reaches_a_development_build(tmp_path):
     module = write_pack(tmp_path, {"tools.py": ADD}) / "demo/tools.py"
     before, written = open_image(tmp_path), module.stat().st_mtime_ns
-    assert open_image(tmp_path, progress=pytest.fail).digest == before.digest
+    assert open_image(tmp_path).digest == before.digest
     module.write_text(module.read_text().replace("a + b", "a * b"))
     os.utime(module, ns=(written, written))
     after = open_image(tmp_path)
@@ -136,8 +136,8 @@ def test_a_pack_is_imported_in_another_process_without_the_loaders_environment(
     ("code", "message"),
     [
         ("", "has no tools"),
-        ("import pytest", "(?s)No module named 'pytest'.*its own dependencies"),
-        ("import os\nos.environ['TOKEN']", "(?s)tools.py:2.*empty environment"),
+        ("import pytest", "(?s)No module named 'pytest'.*its dependencies"),
+        ("import os\nos.environ['TOKEN']", "(?s)tools.py:2.*only the variables"),
         ("import os\nos._exit(0)", "ended with exit code 0"),
     ],
 )
@@ -183,7 +183,7 @@ def test_a_pack_with_no_dependencies_unpacks_to_at_most_60_mb():
 @pytest.mark.filterwarnings("ignore:.*no sandbox")
 def test_the_local_executor_needs_no_base(monkeypatch):
     monkeypatch.setattr(
-        "toolpen_runtime.image.build.pack.choose_base",
+        "toolpen_runtime.image.base.bases.choose_base",
         lambda *_: pytest.fail("a base was asked for"),
     )
     with load_pack(pack_folder({"tools.py": ADD}), executor_type="local") as pack:

@@ -144,7 +144,8 @@ def test_a_folder_of_wheels_is_locked_by_hash(tmp_path, index, cli):
     [
         ("greeter>>1", "a dependency is malformed"),
         ("--index-url=http://127.0.0.1:1", "a dependency is malformed"),
-        ("greeter @ git+https://git.example/greeter", "cannot be locked by hash"),
+        ("greeter @ git+https://git.example/greeter", "`source-builds`"),
+        ("greeter @ https://files.example/greeter.tar.gz", "cannot be locked by hash"),
         ("greeter>5", "cannot resolve the dependencies"),
     ],
 )
@@ -180,7 +181,7 @@ def test_a_lock_of_format_1_opens_however_it_was_saved(old_pack, save):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"format": 1', '"format": 2', "Upgrade toolpen"),
+        ('"format": 1', '"format": 3', "Upgrade toolpen"),
         ("# toolpen-lock", "# lock", "is no lock"),
         ("greeter==1.0", "--index-url http://127.0.0.1:1\ngreeter==1.0", "no requirement"),
         ("greeter==1.0", "<<<<<<< HEAD\ngreeter==1.0", "no requirement"),
@@ -198,7 +199,7 @@ def test_an_edited_lock_is_refused(old_pack, old, new, message):
 
 def test_a_newer_lock_is_never_written_over(old_pack, cli):
     lock = old_pack / "toolpen.lock"
-    lock.write_text(newer := lock.read_text().replace('"format": 1', '"format": 2'))
+    lock.write_text(newer := lock.read_text().replace('"format": 1', '"format": 3'))
     assert (cli("lock", old_pack, "--upgrade").code, lock.read_text()) == (2, newer)
 
 

@@ -1,4 +1,4 @@
-"""Compiling an image's modules ahead of time, since a cell's root is read-only and could never keep the result."""
+"""Compiling an image's modules ahead of time, since a read-only root could not keep the result."""
 
 from __future__ import annotations
 
@@ -15,8 +15,8 @@ from pathlib import Path
 from toolpen_runtime.image.store.layers import Entry
 from toolpen_sdk.errors import PackError
 
-# What `marshal` writes depends on which strings the process has interned. So each batch gets a new process that
-# imports nothing, and the batches are the same however many processors there are.
+# What `marshal` writes depends on which strings the process has interned. So each batch gets a new
+# process that imports nothing, and the batches are the same however many processors there are.
 _BATCH = 150
 _COMPILER = """
 import marshal, sys
@@ -25,7 +25,8 @@ def compiled(name, source):
         return marshal.dumps(compile(source, name, "exec", dont_inherit=True))
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return None
-sys.stdout.buffer.write(marshal.dumps([compiled(*module) for module in marshal.loads(sys.stdin.buffer.read())]))
+modules = marshal.loads(sys.stdin.buffer.read())
+sys.stdout.buffer.write(marshal.dumps([compiled(*module) for module in modules]))
 """
 # PEP 552: the file holds a hash in place of a time, and the importer need not check it.
 _UNCHECKED_HASH = (1).to_bytes(4, "little")
@@ -36,10 +37,9 @@ def with_bytecode(entries: Mapping[str, Entry]) -> dict[str, Entry]:
     modules = [(path, entry) for path, entry in entries.items() if path.endswith(".py")]
     sources = sorted((path, entry) for path, entry in modules if isinstance(entry, Path | bytes))
     completed = dict(entries)
+    batches = [sources[start : start + _BATCH] for start in range(0, len(sources), _BATCH)]
     with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
-        for compiled in pool.map(
-            _compile, (sources[i : i + _BATCH] for i in range(0, len(sources), _BATCH))
-        ):
+        for compiled in pool.map(_compile, batches):
             completed.update(compiled)
     return completed
 
@@ -55,14 +55,14 @@ def _compile(batch: list[tuple[str, Path | bytes]]) -> dict[str, bytes]:
     )
     if done.returncode:
         raise PackError(
-            f"Python failed while compiling {batch[0][0]} or a later module (exit code {done.returncode})"
+            f"Python failed while compiling {batch[0][0]} or a later module "
+            f"(exit code {done.returncode})"
         )
     files = {}
     for (path, source), code in zip(sources, marshal.loads(done.stdout), strict=True):
         if code is not None:
             folder, name = posixpath.split(path)
             header = MAGIC_NUMBER + _UNCHECKED_HASH + source_hash(source)
-            files[f"{folder}/__pycache__/{name[:-3]}.{sys.implementation.cache_tag}.pyc"] = (
-                header + code
-            )
+            cached_name = f"{name.removesuffix('.py')}.{sys.implementation.cache_tag}.pyc"
+            files[f"{folder}/__pycache__/{cached_name}"] = header + code
     return files

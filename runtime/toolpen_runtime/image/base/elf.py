@@ -1,4 +1,4 @@
-"""The little that the builder must know of a 64-bit ELF file. Unlike `ldd`, reading it runs nothing."""
+"""What the builder must know of a 64-bit ELF file. Unlike `ldd`, reading it runs nothing."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ class Binary:
 
 
 def read_binary(path: Path) -> Binary | None:
-    """Read a file's needs, or give None if it is no well-formed ELF file."""
+    """Read a file's needs, or return None if it is no well-formed ELF file."""
     try:
         with open(path, "rb") as file:
             if file.read(len(_MAGIC)) != _MAGIC:
@@ -43,17 +43,27 @@ def read_binary(path: Path) -> Binary | None:
 
 
 def stripped(path: Path) -> bytes:
-    """Give a binary without what the loader never reads. Debugging data is three quarters of a Python from pyenv."""
+    """Return a binary without what the loader never reads: three quarters of pyenv's Python."""
     content = path.read_bytes()
     if not content.startswith(_MAGIC):
         return content
-    kept = bytearray(
-        content[: max(segment.offset + segment.size for segment in _segments(content))]
-    )
+    end = max(segment.offset + segment.size for segment in _segments(content))
+    kept = bytearray(content[:end])
     # The table of sections went with the tail, so the header must no longer point to it.
     struct.pack_into("<Q", kept, 0x28, 0)
     struct.pack_into("<HH", kept, 0x3C, 0, 0)
     return bytes(kept)
+
+
+def without_debug_data(path: Path) -> Path | bytes:
+    """Strip a binary that was built for debugging. Any other may keep data of its own in its tail."""
+    if read_binary(path) is None:
+        return path
+    with open(path, "rb") as file:
+        # The names of the sections lie near the end.
+        file.seek(max(0, path.stat().st_size - (1 << 16)))
+        has_debug_data = b"\0.debug_info\0" in file.read()
+    return stripped(path) if has_debug_data else path
 
 
 def _segments(content: bytes | mmap.mmap) -> list[_Segment]:
@@ -72,9 +82,8 @@ def _parse(content: mmap.mmap) -> Binary:
     tags: dict[int, list[int]] = {}
     for segment in segments:
         if segment.kind == _DYNAMIC:
-            for tag, value in struct.iter_unpack(
-                "<qQ", content[segment.offset : segment.offset + segment.size]
-            ):
+            table = content[segment.offset : segment.offset + segment.size]
+            for tag, value in struct.iter_unpack("<qQ", table):
                 if not tag:
                     break
                 tags.setdefault(tag, []).append(value)
@@ -88,16 +97,11 @@ def _parse(content: mmap.mmap) -> Binary:
     def texts(tag: int) -> list[str]:
         return [text_at(string_tables[0] + offset) for offset in tags.get(tag, ())]
 
+    loaders = [text_at(segment.offset) for segment in segments if segment.kind == _INTERPRETER]
+    search_path = ":".join(texts(_RUNPATH) or texts(_RPATH)).split(":")
     return Binary(
         machine=struct.unpack_from("<H", content, 0x12)[0],
-        loader=next(
-            (text_at(segment.offset) for segment in segments if segment.kind == _INTERPRETER), None
-        ),
+        loader=loaders[0] if loaders else None,
         needed=tuple(texts(_NEEDED)),
-        search_path=tuple(
-            folder
-            for text in texts(_RUNPATH) or texts(_RPATH)
-            for folder in text.split(":")
-            if folder
-        ),
+        search_path=tuple(filter(None, search_path)),
     )

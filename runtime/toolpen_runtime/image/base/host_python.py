@@ -9,41 +9,30 @@ import ssl
 import sys
 import sysconfig
 import zoneinfo
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import astuple
 from pathlib import Path
 
 from toolpen_runtime.image.base.bytecode import with_bytecode
-from toolpen_runtime.image.base.elf import stripped
+from toolpen_runtime.image.base.elf import stripped, without_debug_data
 from toolpen_runtime.image.base.libraries import Need, find_libraries, interpreter, needs_of
-from toolpen_runtime.image.base.system_packages import host_components, python_component
+from toolpen_runtime.image.base.model import Base
+from toolpen_runtime.image.base.system_packages import (
+    file_component,
+    host_components,
+    python_component,
+)
 from toolpen_runtime.image.store import layout
 from toolpen_runtime.image.store.cache import Record, watch
 from toolpen_runtime.image.store.layers import Entry, Folder, Link, write_layer
 
 _PREFIX = "/usr/local"
-# Tests, Tk, installers, a terminal's line editor, and what the distribution or the user has added.
-_LEFT_OUT = (
-    *(
-        "__pycache__",
-        "site-packages",
-        "dist-packages",
-        "sitecustomize",
-        "usercustomize",
-        "EXTERNALLY-MANAGED",
-    ),
-    *(
-        "test",
-        "tests",
-        "__phello__",
-        "_ctypes_test",
-        "_xxtestfuzz",
-        "xxlimited",
-        "xxlimited_35",
-        "xxsubtype",
-    ),
-    *("tkinter", "_tkinter", "idlelib", "turtle", "turtledemo"),
-    *("ensurepip", "venv", "lib2to3", "pydoc_data", "readline", "nis"),
+# Tests, Tk, installers, a line editor, and what the distribution or the user has added.
+_LEFT_OUT = frozenset(
+    {"__pycache__", "site-packages", "dist-packages", "sitecustomize", "usercustomize"}
+    | {"test", "tests", "__phello__", "_ctypes_test", "_xxtestfuzz", "xxsubtype"}
+    | {"xxlimited", "xxlimited_35", "tkinter", "_tkinter", "idlelib", "turtle", "turtledemo"}
+    | {"ensurepip", "venv", "EXTERNALLY-MANAGED", "lib2to3", "pydoc_data", "readline", "nis"}
 )
 _LEFT_OUT_PREFIXES = ("config-", "_test")
 # The C library loads these by name: to end a thread, and before glibc 2.34 to look up a host.
@@ -56,14 +45,19 @@ _CERTIFICATE_BUNDLES = (
     "/etc/ssl/ca-bundle.pem",
 )
 _SYSTEM_FILES = {
-    "/etc/passwd": f"root:x:0:0::/:/nonexistent\nnonroot:x:{layout.USER}:{layout.USER}::/tmp:/nonexistent\n",
+    "/etc/passwd": (
+        f"root:x:0:0::/:/nonexistent\nnonroot:x:{layout.USER}:{layout.USER}::/tmp:/nonexistent\n"
+    ),
     "/etc/group": f"root:x:0:\nnonroot:x:{layout.USER}:\n",
     "/etc/nsswitch.conf": "passwd: files\ngroup: files\nhosts: files dns\n",
 }
+# Scanners read the first, to tell whose libraries these are. `socket` and `mimetypes` read the rest.
+_COPIED_FILES = ("/etc/os-release", "/etc/services", "/etc/protocols", "/etc/mime.types")
+_TIME_ZONES = "/usr/share/zoneinfo"
 
 
 def python_layer() -> Record:
-    """Write the layer, and give what later steps need to know of it."""
+    """Write the layer, and return what later steps need to know of it."""
     program, binary = interpreter()
     watch(program)
     python = f"{_PREFIX}/bin/python{sysconfig.get_python_version()}"
@@ -71,10 +65,9 @@ def python_layer() -> Record:
     extensions = {path: file for path, file in standard.items() if path.endswith(".so")}
 
     needs = [need for file in (program, *extensions.values()) for need in needs_of(file)]
-    libraries = find_libraries(
-        [*needs, *((name, []) for name in (*_LOADED_LATER, *_USUAL_IN_WHEELS))]
-    )
-    # The loader always searches the C library's own folder, so no cell needs LD_LIBRARY_PATH or ld.so.cache.
+    needs += [(name, []) for name in (*_LOADED_LATER, *_USUAL_IN_WHEELS)]
+    libraries = find_libraries(needs)
+    # The loader always searches the C library's own folder, so an image needs no ld.so.cache.
     folder = next(
         (str(file.parent) for name, file in libraries.items() if name.startswith("libc.")), "/lib"
     )
@@ -90,38 +83,39 @@ def python_layer() -> Record:
     for name, file in libraries.items():
         # Some standalone builds name libpython by its path from the program.
         path = posixpath.normpath(posixpath.join(folder, name.replace("$ORIGIN", f"{_PREFIX}/bin")))
-        entries[path] = stripped(file) if "libpython" in name else file
+        entries[path] = stripped(file) if "libpython" in name else without_debug_data(file)
     if binary.loader:
         twin = f"{folder}/{posixpath.basename(binary.loader)}"
-        entries[binary.loader] = (
-            Link(twin) if twin in entries and twin != binary.loader else Path(binary.loader)
-        )
+        has_twin = twin in entries and twin != binary.loader
+        entries[binary.loader] = Link(twin) if has_twin else Path(binary.loader)
 
-    data = [
-        file
-        for file in (entries[layout.CERTIFICATES], Path("/usr/share/zoneinfo/UTC"))
-        if isinstance(file, Path)
-    ]
-    record = _write(with_bytecode(entries), libraries, [program, *data])
+    packaged = [program, Path(_TIME_ZONES, "UTC"), _certificate_bundle()]
+    record = system_layer(with_bytecode(entries), libraries, packaged)
     record["components"].insert(0, python_component(platform.python_version()))
     return {**record, "python": python, "folder": folder}
 
 
-def libraries_layer(python: Record, needs: list[Need]) -> Record:
-    """Write a layer of the system libraries that wheels need beyond Python's own, such as libstdc++."""
-    libraries = {
-        name: file
-        for name, file in find_libraries(needs, python["libraries"]).items()
-        if "/" not in name
+def libraries_layer(base: Base, needs: list[Need]) -> Record:
+    """Write a layer of the system libraries that only wheels need, such as libstdc++."""
+    found = find_libraries(needs, base.libraries)
+    libraries = {name: file for name, file in found.items() if "/" not in name}
+    entries = {
+        f"{base.library_folder}/{name}": without_debug_data(file)
+        for name, file in libraries.items()
     }
-    entries = {f"{python['folder']}/{name}": file for name, file in libraries.items()}
-    return _write(entries, libraries, []) if libraries else {}
+    return system_layer(entries, libraries, []) if libraries else {}
 
 
-def _write(
-    entries: Mapping[str, Entry], libraries: dict[str, Path], other_files: list[Path]
+def system_layer(
+    entries: Mapping[str, Entry],
+    libraries: Mapping[str, Path],
+    other_files: Iterable[Path],
+    programs: Mapping[str, str] = {},
 ) -> Record:
+    """Write a layer of this machine's files, and describe the packages that they come from."""
     components, package_files = host_components(libraries, other_files)
+    for name, path in programs.items():
+        components.append(file_component("application", name, Path(path)))
     layer, size = write_layer({**entries, **package_files})
     return {
         "layer": astuple(layer),
@@ -133,7 +127,7 @@ def _write(
 
 def _standard_library() -> Iterator[tuple[str, Path]]:
     source = Path(sysconfig.get_path("stdlib"))
-    home = f"{_PREFIX}/{sys.platlibdir}/{source.name}"
+    home = _home()
     for folder, folders, names in os.walk(source):
         folders[:] = filter(_is_wanted, folders)
         for file in (Path(folder, name) for name in names if _is_wanted(name)):
@@ -148,30 +142,33 @@ def _is_wanted(name: str) -> bool:
 
 def _system_files() -> dict[str, Entry]:
     entries: dict[str, Entry] = {path: text.encode() for path, text in _SYSTEM_FILES.items()}
-    entries |= dict.fromkeys(layout.MOUNT_FILES, b"") | dict.fromkeys(
-        layout.MOUNT_FOLDERS, Folder()
-    )
+    entries |= dict.fromkeys(layout.MOUNT_FILES, b"")
+    entries |= dict.fromkeys(layout.MOUNT_FOLDERS, Folder())
     entries["/tmp"] = Folder(0o1777)
-    # Python warns at every start if this folder is missing, as it is when all extensions are built in.
-    entries[f"{_PREFIX}/{sys.platlibdir}/{Path(sysconfig.get_path('stdlib')).name}/lib-dynload"] = (
-        Folder()
-    )
-    # Scanners read the first to tell whose libraries these are; `socket.getservbyname` and the like read the others.
-    for path in ("/etc/os-release", "/etc/services", "/etc/protocols"):
+    # Python warns at every start without this folder, which it lacks if all is built in.
+    entries[f"{_home()}/lib-dynload"] = Folder()
+    for path in _COPIED_FILES:
+        watch(path)
         if os.path.isfile(path):
             entries[path] = Path(path)
     return entries
 
 
-def _certificates() -> dict[str, Entry]:
-    default = ssl.get_default_verify_paths().openssl_cafile
-    bundle = next(
-        (Path(path) for path in (*_CERTIFICATE_BUNDLES, default) if os.path.isfile(path)), None
-    )
-    if bundle is None:
-        import certifi
+def _home() -> str:
+    return f"{_PREFIX}/{sys.platlibdir}/{Path(sysconfig.get_path('stdlib')).name}"
 
-        bundle = Path(certifi.where())
+
+def _certificate_bundle() -> Path:
+    default = ssl.get_default_verify_paths().openssl_cafile
+    for path in filter(os.path.isfile, (*_CERTIFICATE_BUNDLES, default)):
+        return Path(path)
+    import certifi
+
+    return Path(certifi.where())
+
+
+def _certificates() -> dict[str, Entry]:
+    bundle, default = _certificate_bundle(), ssl.get_default_verify_paths().openssl_cafile
     watch(bundle)
     links = {default: Link(layout.CERTIFICATES)} if default.startswith(("/etc/", "/usr/")) else {}
     return {**links, layout.CERTIFICATES: bundle}
@@ -187,13 +184,9 @@ def _time_zones() -> Iterator[tuple[str, Entry]]:
         name = file.relative_to(source)
         # `localtime` is the builder's own zone, and the two folders repeat all the others.
         if name.parts[0] not in ("localtime", "posix", "right") and file.is_file():
-            path, content = f"/usr/share/zoneinfo/{name}", file.read_bytes()
-            yield (
-                path,
-                content
-                if first_with.setdefault(content, path) == path
-                else Link(first_with[content]),
-            )
+            path, content = f"{_TIME_ZONES}/{name}", file.read_bytes()
+            first = first_with.setdefault(content, path)
+            yield path, content if first == path else Link(first)
     # Conda's and Nix's builds look in a folder of their own.
-    if source != Path("/usr/share/zoneinfo") and "/usr/share/zoneinfo" not in zoneinfo.TZPATH:
-        yield os.path.normpath(source), Link("/usr/share/zoneinfo")
+    if _TIME_ZONES not in zoneinfo.TZPATH:
+        yield os.path.normpath(source), Link(_TIME_ZONES)

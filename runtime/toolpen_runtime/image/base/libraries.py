@@ -5,6 +5,7 @@ from __future__ import annotations
 import glob
 import os
 import sys
+import sysconfig
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 
@@ -17,17 +18,23 @@ Need = tuple[str, list[str]]
 
 
 def interpreter() -> tuple[Path, Binary]:
-    """Give the running Python's real program file, which a virtual environment only points to."""
-    path = Path(getattr(sys, "_base_executable", sys.executable)).resolve()
-    if sys.implementation.name != "cpython" or (binary := read_binary(path)) is None:
+    """Return the running Python's real program, which a virtual environment only points to."""
+    path = Path(sys.executable).resolve()
+    if path.is_relative_to(sys.prefix) and sys.prefix != sys.base_prefix:
+        # The environment has a copy, which would not find its libraries by its own path.
+        path = Path(sys.base_prefix, "bin", f"python{sysconfig.get_python_version()}").resolve()
+    binary = read_binary(path)
+    if sys.implementation.name != "cpython" or binary is None:
         raise PackError(
-            f"cannot make an image from {path}, which is no 64-bit CPython for Linux. Name a registry image as `base`."
+            f"cannot make an image from {sys.executable}, which is no 64-bit CPython for Linux. "
+            "Name a registry image as `base`."
         )
     return path, binary
 
 
 def needs_of(path: Path) -> list[Need]:
-    if (binary := read_binary(path)) is None:
+    binary = read_binary(path)
+    if binary is None:
         return []
 
     def expand(text: str) -> str:
@@ -41,7 +48,7 @@ def needs_of(path: Path) -> list[Need]:
 
 
 def outside_needs(files: Mapping[str, Path]) -> list[Need]:
-    """Give what the binaries among some wheels' files need and the wheels do not bring along."""
+    """Return what the binaries among some wheels' files need and the wheels do not bring along."""
     brought = {path.rpartition("/")[2] for path in files}
     candidates = (
         file for path, file in sorted(files.items()) if not path.endswith((".py", ".pyi", ".h"))
@@ -55,9 +62,9 @@ def outside_needs(files: Mapping[str, Path]) -> list[Need]:
 
 
 def find_libraries(needs: Iterable[Need], present: Collection[str] = ()) -> dict[str, Path]:
-    """Give each needed library by name, and those that it needs in turn.
+    """Return each needed library by name, and those that it needs in turn.
 
-    One that the host lacks is left out: wheels often link optional parts to a GPU's or a database's library.
+    One that the host lacks is left out: wheels often link optional parts to a GPU's library.
     """
     program, python = interpreter()
     own_folders = [folder for _, folders in needs_of(program)[:1] for folder in folders]
@@ -69,11 +76,8 @@ def find_libraries(needs: Iterable[Need], present: Collection[str] = ()) -> dict
             continue
         for folder in (*folders, *usual):
             path = Path(folder, os.path.basename(name))
-            if (
-                path.is_absolute()
-                and (binary := read_binary(path))
-                and binary.machine == python.machine
-            ):
+            binary = read_binary(path) if path.is_absolute() else None
+            if binary and binary.machine == python.machine:
                 watch(path)
                 found[name] = path
                 waiting += needs_of(path)

@@ -1,13 +1,12 @@
-"""A base from a registry. Its Python and C library are found by reading its layers, which any system can do."""
+"""A base from a registry. Its Python, C library and programs are found by reading its layers."""
 
 from __future__ import annotations
 
 import posixpath
 import re
-from collections.abc import Iterator
 from dataclasses import replace
 
-from toolpen_runtime.image.base.bases import Base, Progress
+from toolpen_runtime.image.base.model import Base
 from toolpen_runtime.image.base.system_packages import (
     APK_STATUS,
     DPKG_STATUS,
@@ -23,6 +22,7 @@ from toolpen_runtime.image.store.names import Reference
 from toolpen_runtime.image.store.platforms import MACHINES, Target
 from toolpen_runtime.image.store.tars import layer_members
 from toolpen_sdk.errors import PackError
+from toolpen_sdk.progress import waiting
 
 _PYTHON = re.compile(r"python(3\.(\d+))")
 _GLIBC = re.compile(r"libc(\.so\.6|-2\.\d+\.so)")
@@ -33,12 +33,11 @@ _MAX_LINKS = 40
 _MAX_READ_BYTES = 64 << 20
 
 
-def registry_base(text: str, platform: str, progress: Progress) -> Base:
+def registry_base(text: str, platform: str) -> Base:
     """Pull a base. A tag stays at the digest that it had when this cache first saw it."""
     reference = Reference.parse(text)
-    digest = remember("pin", str(reference), lambda: {"digest": current_digest(reference)})[
-        "digest"
-    ]
+    pin = remember("pin", str(reference), lambda: {"digest": current_digest(reference)})
+    digest = pin["digest"]
 
     def check(image: Image) -> None:
         if image.platform != platform or platform.partition("/")[2] not in MACHINES:
@@ -46,7 +45,7 @@ def registry_base(text: str, platform: str, progress: Progress) -> Base:
                 f"the base {text} is for {image.platform}, and cannot be used for {platform}."
             )
 
-    image = pull(reference.at(digest), platform, progress, check)
+    image = pull(reference.at(digest), platform, check)
     check(image)
     found = remember("base", image.digest, lambda: _examine(image, text))
     name = reference.repository.rpartition("/")[2]
@@ -58,6 +57,7 @@ def registry_base(text: str, platform: str, progress: Progress) -> Base:
         layers=image.layers,
         unpacked_size=found["size"],
         environment=image.environment,
+        programs=tuple(found["programs"]),
         components=(
             {"type": "container", "name": name, "version": digest, "purl": purl},
             *found["components"],
@@ -67,59 +67,67 @@ def registry_base(text: str, platform: str, progress: Progress) -> Base:
 
 
 def _examine(image: Image, name: str) -> Record:
-    files = _Listing(image)
-    candidates = [(path, files.resolve(path)) for path in _python_candidates(image)]
-    pythons = [
-        (path, _PYTHON.fullmatch(posixpath.basename(real)))
-        for path, real in candidates
-        if real in files.paths
-    ]
-    python, version = next(((path, found) for path, found in pythons if found), (None, None))
-    if version is None or int(version[2]) < 11:
-        has = f"Python {version[1]}" if version else "no python3.N as its entrypoint or on its PATH"
-        raise PackError(f"the base {name} has {has}. Name an image with CPython 3.11 or later.")
-
-    release = next((files.text(path) for path in OS_RELEASE if files.text(path)), "")
+    with waiting(f"Examining {name}"):
+        files = _Listing(image)
+    python, version = _find_python(image, files, name)
+    release = next(filter(None, map(files.text, OS_RELEASE)), "")
     databases = sorted(path for path in files.contents if path.startswith(DPKG_STATUS))
     full_version = image.environment.get("PYTHON_VERSION", "")
     components = [
-        python_component(
-            full_version if re.fullmatch(rf"{version[1]}\.\w+", full_version) else version[1]
-        ),
+        python_component(full_version if full_version.startswith(f"{version}.") else version),
         *packages_in("\n\n".join(map(files.text, databases)), "deb", release),
         *packages_in(files.text(APK_STATUS), "apk", release),
     ]
-    wheel_platform = f"{MACHINES[image.platform.partition('/')[2]]}-{_c_library(files)}"
-    found = {"python": python, "python_version": version[1], "wheel_platform": wheel_platform}
-    return {**found, "components": components, "size": files.size}
+    folders = set(map(files.resolve, _path_folders(image)))
+    programs = [
+        posixpath.basename(path)
+        for path in files.paths
+        if posixpath.dirname(path) in folders and files.resolve(path) in files.paths
+    ]
+    return {
+        "python": python,
+        "python_version": version,
+        "wheel_platform": f"{MACHINES[image.platform.partition('/')[2]]}-{_c_library(files)}",
+        "programs": sorted(programs),
+        "components": components,
+        "size": files.size,
+    }
 
 
-def _python_candidates(image: Image) -> Iterator[str]:
-    yield from (
-        path
-        for path in texts(field(image.config, "config", dict, {}), "Entrypoint")[:1]
-        if path[:1] == "/"
-    )
-    for folder in (*image.environment.get("PATH", "").split(":"), *_USUAL_PATH.split(":")):
-        if folder.startswith("/"):
-            yield from (posixpath.join(folder, name) for name in ("python3", "python"))
+def _find_python(image: Image, files: _Listing, name: str) -> tuple[str, str]:
+    """Return the path and the version of an image's Python."""
+    candidates = texts(field(image.config, "config", dict, {}), "Entrypoint")[:1]
+    for folder in _path_folders(image):
+        candidates += [posixpath.join(folder, program) for program in ("python3", "python")]
+    problem = "no python3.N as its entrypoint or on its PATH"
+    for path in candidates:
+        real = files.resolve(path)
+        version = _PYTHON.fullmatch(posixpath.basename(real))
+        if version and path.startswith("/") and real in files.paths:
+            if int(version[2]) >= 11:
+                return path, version[1]
+            problem = f"Python {version[1]}"
+            break
+    raise PackError(f"the base {name} has {problem}. Name an image with CPython 3.11 or later.")
+
+
+def _path_folders(image: Image) -> list[str]:
+    folders = f"{image.environment.get('PATH', '')}:{_USUAL_PATH}".split(":")
+    return [folder for folder in folders if folder.startswith("/")]
 
 
 def _c_library(files: _Listing) -> str:
-    libraries = [
+    """Return uv's name for the newest kind of wheel that the image's C library can run."""
+    glibc = b"".join(
         content
         for path, content in files.contents.items()
         if _GLIBC.fullmatch(posixpath.basename(path))
-    ]
-    if not libraries and any(
-        posixpath.basename(path).startswith("ld-musl-") for path in files.paths
-    ):
-        return "unknown-linux-musl"
-    newest = max(
-        (int(minor) for content in libraries for minor in re.findall(rb"GLIBC_2\.(\d+)", content)),
-        default=0,
     )
-    return f"manylinux_2_{max((minor for minor in _MANYLINUX if minor <= newest), default=_MANYLINUX[0])}"
+    if not glibc and any(posixpath.basename(path).startswith("ld-musl-") for path in files.paths):
+        return "unknown-linux-musl"
+    newest = max(map(int, re.findall(rb"GLIBC_2\.(\d+)", glibc)), default=0)
+    supported = [minor for minor in _MANYLINUX if minor <= newest]
+    return f"manylinux_2_{max(supported, default=_MANYLINUX[0])}"
 
 
 class _Listing:
@@ -137,10 +145,8 @@ class _Listing:
                 lower.discard(path)
                 self.size += member.size + 512
                 if name.startswith(".wh."):
-                    self._hide(
-                        lower,
-                        folder if name == ".wh..wh..opq" else posixpath.join(folder, name[4:]),
-                    )
+                    hidden = folder if name == ".wh..wh..opq" else posixpath.join(folder, name[4:])
+                    self._hide(lower, hidden)
                     continue
                 self.paths[path] = member.linkname if member.issym() else None
                 describes = (
@@ -156,7 +162,8 @@ class _Listing:
         resolved, waiting, followed = "/", path.split("/"), 0
         while waiting and followed < _MAX_LINKS:
             step = posixpath.normpath(posixpath.join(resolved, waiting.pop(0)))
-            if target := self.paths.get(step):
+            target = self.paths.get(step)
+            if target:
                 resolved = "/" if target.startswith("/") else resolved
                 waiting, followed = [*target.split("/"), *waiting], followed + 1
             else:

@@ -1,4 +1,4 @@
-"""The system packages that an image's libraries come from, by which they can be matched to advisories."""
+"""The system packages that an image's files come from, by which scanners find advisories."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ _DPKG_FORMAT = (
     "Source: ${source:Package} (${source:Version})\nVersion: ${Version}\n\n"
 )
 _RPM_FORMAT = "Name: %{NAME}\nVersion: %{EVR}\nArch: %{ARCH}\n\n"
-# For each kind of package, the fields of its database that hold the name, the version and the architecture.
+# For each kind of package, its database's fields for the name, the version and the architecture.
 _FIELDS = {
     "deb": ("Package", "Version", "Architecture"),
     "apk": ("P", "V", "A"),
@@ -34,26 +34,30 @@ _FIELDS = {
 def host_components(
     libraries: Mapping[str, Path], others: Iterable[Path]
 ) -> tuple[list[Component], dict[str, bytes]]:
-    """Describe libraries copied from this machine. Also give the files from which scanners learn the same."""
+    """Describe files copied from this machine. Also return the files that tell scanners the same."""
     release = next(
         (Path(path).read_text(errors="replace") for path in OS_RELEASE if os.path.isfile(path)), ""
     )
+    # A few files of each folder are enough to find its packages, and a command line has a limit.
+    samples = {(file.parent, file.name[:2]): file for file in others}
+    real = {os.path.realpath(file) for file in (*libraries.values(), *samples.values())}
     # Where /lib is a link to /usr/lib, the package manager may know a file under either.
-    real = {os.path.realpath(file) for file in (*libraries.values(), *others)}
-    paths = sorted(real | {path.removeprefix("/usr") for path in real})
-    debs, rpms = (
-        _dpkg_owners(paths),
-        _ask("rpm", "--query", "--file", f"--queryformat={_RPM_FORMAT}", *sorted(real)),
-    )
+    debs = _dpkg_owners(sorted(real | {path.removeprefix("/usr") for path in real}))
+    rpms = _ask("rpm", "--query", "--file", f"--queryformat={_RPM_FORMAT}", *sorted(real))
     components = [*packages_in(debs, "deb", release), *packages_in(rpms, "rpm", release)]
     for name, file in sorted(libraries.items()):
         if "libpython" not in name:
-            hashes = [{"alg": "SHA-256", "content": hashlib.sha256(file.read_bytes()).hexdigest()}]
-            components.append({"type": "library", "name": os.path.basename(name), "hashes": hashes})
-    stanzas = [stanza for stanza in debs.split("\n\n") if stanza]
-    return components, {
-        f"{DPKG_STATUS}.d/{stanza.split()[1]}": f"{stanza}\n".encode() for stanza in stanzas
+            components.append(file_component("library", os.path.basename(name), file))
+    status_files = {
+        f"{DPKG_STATUS}.d/{stanza.split()[1]}": f"{stanza}\n".encode()
+        for stanza in filter(None, debs.split("\n\n"))
     }
+    return components, status_files
+
+
+def file_component(kind: str, name: str, file: Path) -> Component:
+    hashes = [{"alg": "SHA-256", "content": hashlib.sha256(file.read_bytes()).hexdigest()}]
+    return {"type": kind, "name": name, "hashes": hashes}
 
 
 def python_component(version: str) -> Component:
@@ -68,15 +72,15 @@ def packages_in(database: str, kind: str, os_release: str) -> Iterator[Component
     """Read a package manager's list of what is installed."""
     system = dict(re.findall(r"(?m)^(\w+)=\"?([^\"\n]*)", os_release))
     vendor = quote(system.get("ID", "linux"), safe="")
-    distro = quote(
-        "-".join(system[key] for key in ("ID", "VERSION_ID") if key in system) or "linux", safe=""
-    )
+    release = "-".join(system[key] for key in ("ID", "VERSION_ID") if key in system)
+    distro = quote(release or "linux", safe="")
     for stanza in sorted(set(database.split("\n\n"))):
         fields = dict(re.findall(r"(?m)^([\w-]+): ?(.*)", stanza))
         name, version, architecture = (fields.get(key, "") for key in _FIELDS[kind])
         if name and version and fields.get("Status", " installed").endswith(" installed"):
-            package = f"{quote(name, safe='')}@{quote(version, safe=':')}?arch={quote(architecture, safe='')}"
-            purl = f"pkg:{kind}/{vendor}/{package}&distro={distro}"
+            package = f"{quote(name, safe='')}@{quote(version, safe=':')}"
+            qualifiers = f"arch={quote(architecture, safe='')}&distro={distro}"
+            purl = f"pkg:{kind}/{vendor}/{package}?{qualifiers}"
             yield {"type": "library", "name": name, "version": version, "purl": purl}
 
 
@@ -91,8 +95,9 @@ def _dpkg_owners(paths: list[str]) -> str:
 
 
 def _ask(program: str, *arguments: str) -> str:
-    """Give what a package manager prints. It fails for a file that it does not own, yet still answers for the rest."""
-    if not (path := shutil.which(program, path="/usr/bin:/bin")):
+    """Return what a package manager prints, even if it fails for files that it does not own."""
+    path = shutil.which(program, path="/usr/bin:/bin")
+    if path is None:
         return ""
     return subprocess.run(
         [path, *arguments], capture_output=True, errors="replace", env={"LC_ALL": "C"}

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import astuple
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from toolpen_runtime.image.base.bases import Base
 from toolpen_runtime.image.base.bytecode import with_bytecode
+from toolpen_runtime.image.base.model import Base
+from toolpen_runtime.image.build import environment
 from toolpen_runtime.image.store import blobs, layout
 from toolpen_runtime.image.store.cache import Record
 from toolpen_runtime.image.store.documents import Descriptor, encode
@@ -23,7 +24,7 @@ _CREATED = "1980-01-01T00:00:00Z"
 
 
 def code_layer(entries: Mapping[str, Entry], target: Target) -> Record:
-    """Write a layer of Python code, precompiled if the running Python can do that for the target."""
+    """Write a layer of Python code, precompiled if this Python can do that for the target."""
     layer, size = write_layer(with_bytecode(entries) if target.reads_our_bytecode else entries)
     return {"layer": astuple(layer), "size": size}
 
@@ -31,9 +32,10 @@ def code_layer(entries: Mapping[str, Entry], target: Target) -> Record:
 def assemble(base: Base, parts: Mapping[str, Record], manifest: Manifest | None = None) -> Image:
     """Store the image that has the named layers on top of a base."""
     layers = [*base.layers, *(Layer(*part["layer"]) for part in parts.values())]
+    python = environment.PYTHON if base.python else None
     facts = {
         "format": layout.FORMAT,
-        "python": base.python,
+        "python": python,
         "python_version": base.target.python_version,
         "abi": base.target.abi,
         "base": base.reference,
@@ -48,7 +50,8 @@ def assemble(base: Base, parts: Mapping[str, Record], manifest: Manifest | None 
             "org.opencontainers.image.version": manifest.version,
             "org.opencontainers.image.description": manifest.description,
         }
-    environment = {**base.environment, "HOME": "/tmp", "PYTHONPATH": ":".join(layout.IMPORT_PATH)}
+    path = f"{environment.SCRIPTS}:{base.environment.get('PATH', '/usr/local/bin:/usr/bin:/bin')}"
+    variables = {**base.environment, "HOME": "/tmp", "PATH": path}
     system, _, architecture = base.platform.partition("/")
     config = {
         "created": _CREATED,
@@ -56,8 +59,8 @@ def assemble(base: Base, parts: Mapping[str, Record], manifest: Manifest | None 
         "architecture": architecture,
         "config": {
             "User": f"{layout.USER}:{layout.USER}",
-            "Env": [f"{name}={value}" for name, value in environment.items()],
-            "Entrypoint": [base.python] if base.python else [],
+            "Env": [f"{name}={value}" for name, value in variables.items()],
+            "Entrypoint": [python] if python else [],
             "WorkingDir": "/tmp",
             "Labels": labels,
         },
@@ -67,23 +70,10 @@ def assemble(base: Base, parts: Mapping[str, Record], manifest: Manifest | None 
             for name in (*["base"] * len(base.layers), *parts)
         ],
     }
-    return store_manifest(_store(config, layout.CONFIG_TYPE), layers)
-
-
-def store_manifest(config: Descriptor, layers: list[Layer] | list[Descriptor]) -> Image:
-    manifest = {
-        "schemaVersion": 2,
-        "mediaType": layout.MANIFEST_TYPE,
-        "config": config.to_json(),
-        "layers": [layer.to_json() for layer in layers],
-    }
-    return Image.from_cache(_store(manifest, layout.MANIFEST_TYPE).digest)
-
-
-def _store(document: dict[str, Any], media_type: str) -> Descriptor:
-    content = encode(document)
+    content = encode(config)
     if len(content) > layout.MAX_DOCUMENT_BYTES:
         raise PackError(
-            f"the pack's schemas and descriptions exceed {layout.MAX_DOCUMENT_BYTES >> 20} MiB. Split it into several."
+            f"the pack's schemas and descriptions exceed {layout.MAX_DOCUMENT_BYTES >> 20} MiB. "
+            "Split it into several."
         )
-    return Descriptor(media_type, *blobs.add([content]))
+    return Image.store(Descriptor(layout.CONFIG_TYPE, *blobs.add([content])), layers)

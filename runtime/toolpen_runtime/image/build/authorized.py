@@ -1,4 +1,4 @@
-"""The code cell's additional modules, taken from what the host has. No name is ever guessed at or looked up."""
+"""The code cell's additional modules, taken from what the host has. No name is guessed at."""
 
 from __future__ import annotations
 
@@ -13,6 +13,8 @@ from importlib.machinery import EXTENSION_SUFFIXES, ModuleSpec
 from importlib.util import find_spec
 from pathlib import Path
 
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+
 from toolpen_runtime.image.build.contents import check_size, files_under, reason_to_leave_out
 from toolpen_runtime.image.build.distributions import (
     dependencies_layer,
@@ -20,10 +22,10 @@ from toolpen_runtime.image.build.distributions import (
     name_of,
     recorded_files,
 )
-from toolpen_runtime.image.build.installation import SDK_LIBRARIES
+from toolpen_runtime.image.lock.lock_file import SDK_LIBRARIES
 from toolpen_runtime.image.store.cache import Record, watch
 from toolpen_runtime.image.store.platforms import Target
-from toolpen_sdk.errors import ExecutorError
+from toolpen_sdk.errors import ExecutorError, PackError
 
 _SETTING = "additional_authorized_imports"
 _TOOLPEN = ("toolpen", "toolpen_sdk", "toolpen_runtime")
@@ -47,7 +49,7 @@ def authorized_layer(modules: list[str], target: Target) -> Record:
 def providers(modules: Iterable[str]) -> set[str]:
     """Return the names of the installed distributions that provide any of these modules."""
     host = _Host()
-    return {name for module in modules for name in host._owners(module)}
+    return {name for module in modules for name in host.owners(module)}
 
 
 class _Host:
@@ -59,19 +61,20 @@ class _Host:
         self._added: set[str] = set()
 
     def add(self, module: str) -> None:
-        top = module.partition(".")[0]
-        if owners := self._owners(module):
+        owners, spec = self.owners(module), _find(module.partition(".")[0])
+        if owners:
             self.wanted |= owners
-        elif spec := _find(top):
+        elif spec:
             self._add_own(spec)
         else:
             raise ExecutorError(
-                f"`{module}` in {_SETTING} cannot be imported on this machine. The code cell gets its modules from "
-                "here, so install the distribution that provides it, and list the module's name (`yaml`, not `PyYAML`)."
+                f"`{module}` in {_SETTING} cannot be imported on this machine. The sandbox gets "
+                "its modules from here, so install the distribution that provides it, and list the "
+                "module's name (`yaml`, not `PyYAML`)."
             )
 
     def distributions(self) -> list[metadata.Distribution]:
-        """Give all that is wanted and required. An editable distribution stands for the source that it points to."""
+        """Return all that is wanted and required. An editable distribution stands for its source."""
         while True:
             before = len(self.wanted), len(self._added)
             found = installed_with_requirements(self.wanted)
@@ -81,14 +84,10 @@ class _Host:
                 for spec in filter(None, map(_find, _editable_modules(distribution))):
                     self._add_own(spec)
             if before == (len(self.wanted), len(self._added)):
-                return [
-                    distribution
-                    for distribution in found.values()
-                    if not _is_editable(distribution)
-                ]
+                return [one for one in found.values() if not _is_editable(one)]
 
-    def _owners(self, module: str) -> set[str]:
-        """Give the distributions whose files the host would import for a module."""
+    def owners(self, module: str) -> set[str]:
+        """Return the distributions whose files the host would import for a module."""
         top = module.partition(".")[0]
         if top in _TOOLPEN:
             return {"toolpen"}
@@ -97,7 +96,7 @@ class _Host:
         candidates = [
             (name, files) for name, site, files in self._installed.get(top, ()) if site in sites
         ]
-        # Many distributions share a namespace such as `google`, and only those with the named part are needed.
+        # Of the many that share a namespace such as `google`, take those with the named part.
         path = module.replace(".", "/")
         exact = {
             name
@@ -108,12 +107,11 @@ class _Host:
 
     @cached_property
     def _installed(self) -> dict[str, list[tuple[str, Path, list[str]]]]:
-        """For each top-level module, the name, folder and files of every distribution that has a part of it."""
+        """For each top-level module: the name, folder and files of the distributions in it."""
         index: dict[str, list[tuple[str, Path, list[str]]]] = {}
         for distribution in metadata.distributions():
-            if distribution.read_text("SOURCES.txt") and not distribution.read_text(
-                "installed-files.txt"
-            ):
+            read = distribution.read_text
+            if read("SOURCES.txt") and not read("installed-files.txt"):
                 continue  # What setuptools leaves beside a project's source is no installation.
             site = Path(str(distribution.locate_file(""))).resolve()
             watch(site)
@@ -134,9 +132,9 @@ class _Host:
                     continue
                 watch(file)
                 self.own_files[file.relative_to(location.parent).as_posix()] = file
-                # The user's other modules stay out unless they are listed too: one may be full of settings.
+                # The user's other modules stay out unless listed: one may be full of settings.
                 for imported in _imports(file):
-                    self.wanted |= self._owners(imported)
+                    self.wanted |= self.owners(imported)
 
 
 def _find(top: str) -> ModuleSpec | None:
@@ -170,40 +168,45 @@ def _imports(file: Path) -> Iterator[str]:
 
 
 def _is_editable(distribution: metadata.Distribution) -> bool:
-    return bool(
-        json.loads(distribution.read_text("direct_url.json") or "{}")
-        .get("dir_info", {})
-        .get("editable")
-    )
+    origin = json.loads(distribution.read_text("direct_url.json") or "{}")
+    return bool(origin.get("dir_info", {}).get("editable"))
 
 
 def _editable_modules(distribution: metadata.Distribution) -> list[str]:
-    return (
-        distribution.read_text("top_level.txt") or name_of(distribution).replace("-", "_")
-    ).split()
+    listed = distribution.read_text("top_level.txt")
+    return listed.split() if listed else [name_of(distribution).replace("-", "_")]
 
 
 def for_another_python(
     distributions: Iterable[metadata.Distribution], target: Target
 ) -> list[metadata.Distribution]:
-    """Swap each distribution that has compiled code for the same version's wheel for the target."""
-    from toolpen_runtime.image.build.wheels import install
+    """Swap what only works with this Python for the target's wheel, of that version if possible."""
+    from toolpen_runtime.image.build.wheels import install_unlocked
 
-    kept, pins = [], ""
-    for distribution in distributions:
-        if not any(
-            row[0].endswith(tuple(EXTENSION_SUFFIXES)) for row in recorded_files(distribution)
-        ):
-            kept.append(distribution)
-        elif distribution.read_text("direct_url.json"):
-            raise ExecutorError(
-                f"`{name_of(distribution)}` has compiled code and did not come from an index, so there is no wheel of "
-                f"it for the base's Python. Remove it from {_SETTING}, or use it from a pack's tool."
-            )
-        else:
-            pins += f"{name_of(distribution)}=={distribution.version}\n"
-    return (
-        [*kept, *metadata.distributions(path=[str(install(pins, target, None, hashed=False))])]
-        if pins
-        else kept
-    )
+    by_name = {name_of(one): one for one in distributions}
+    indexed = [name for name, one in by_name.items() if not one.read_text("direct_url.json")]
+    unfit = [name for name, one in by_name.items() if not _is_portable(one, target)]
+    for name in sorted(set(unfit) - set(indexed)):
+        raise ExecutorError(
+            f"`{name}` does not work with the base's Python and did not come from an index, so "
+            f"there is no wheel to take in its place. Remove it from {_SETTING}, or use it from a "
+            "pack's tool."
+        )
+    if unfit:
+        pins = "\n".join(f"{name}=={by_name[name].version}" for name in sorted(unfit))
+        try:
+            folder = install_unlocked(pins, target, "--no-deps")
+        except PackError:
+            # Another version of one may need other versions of the rest.
+            folder = install_unlocked("\n".join(sorted(indexed)), target)
+        by_name |= {name_of(one): one for one in metadata.distributions(path=[str(folder)])}
+    return list(by_name.values())
+
+
+def _is_portable(distribution: metadata.Distribution, target: Target) -> bool:
+    for allowed in distribution.metadata.get_all("Requires-Python", ()):
+        with suppress(InvalidSpecifier):
+            if f"{target.python_version}.99" not in SpecifierSet(allowed):
+                return False
+    suffixes = (*EXTENSION_SUFFIXES, ".dll", ".dylib")
+    return not any(row[0].endswith(suffixes) for row in recorded_files(distribution))

@@ -1,4 +1,4 @@
-"""Copying installed distributions into a layer, less whatever tells of the installer or the machine."""
+"""Copying installed distributions into a layer, less what tells of the installer or machine."""
 
 from __future__ import annotations
 
@@ -15,11 +15,15 @@ from packaging.utils import canonicalize_name
 from toolpen_runtime.image.base.elf import read_binary
 from toolpen_runtime.image.base.libraries import outside_needs
 from toolpen_runtime.image.build.assembly import code_layer
+from toolpen_runtime.image.build.environment import SCRIPTS, relocated_script
 from toolpen_runtime.image.store import layout
 from toolpen_runtime.image.store.cache import Record, watch
-from toolpen_runtime.image.store.layers import Entry, Folder
+from toolpen_runtime.image.store.layers import Entry, Folder, Link
 from toolpen_runtime.image.store.platforms import Target
+from toolpen_sdk.progress import waiting
+from toolpen_sdk.text import counted
 
+_SCRIPT_FOLDERS = ("bin", "Scripts")
 _INSTALLERS_FILES = (
     "INSTALLER",
     "REQUESTED",
@@ -31,11 +35,11 @@ _INSTALLERS_FILES = (
 
 
 def name_of(distribution: metadata.Distribution) -> str:
-    return canonicalize_name(distribution.metadata["Name"] or "")
+    return canonicalize_name(next(iter(distribution.metadata.get_all("Name", ())), ""))
 
 
 def installed_with_requirements(names: Iterable[str]) -> dict[str, metadata.Distribution]:
-    """Give these distributions of the host by name, and all that they require. toolpen's own are not followed."""
+    """Return these distributions of the host by name, and all that they, but toolpen, require."""
     found: dict[str, metadata.Distribution] = {}
     waiting, seen = [(canonicalize_name(name), "") for name in names], set()
     for name, extra in waiting:
@@ -46,7 +50,9 @@ def installed_with_requirements(names: Iterable[str]) -> dict[str, metadata.Dist
             distribution = found[name] = metadata.distribution(name)
         except metadata.PackageNotFoundError:
             continue  # The host does without it, so the cell can.
-        for text in distribution.requires or () if name != "toolpen" else ():
+        if name == "toolpen":
+            continue
+        for text in distribution.requires or ():
             try:
                 requirement = Requirement(text)
             except InvalidRequirement:
@@ -60,8 +66,9 @@ def installed_with_requirements(names: Iterable[str]) -> dict[str, metadata.Dist
 
 
 def recorded_files(distribution: metadata.Distribution) -> Iterator[list[str]]:
-    """Give the rows of a distribution's RECORD, or the like for the system's packages, which often have none."""
-    if (record := distribution.read_text("RECORD")) is not None:
+    """Return the rows of a distribution's RECORD, or the like for a system package with none."""
+    record = distribution.read_text("RECORD")
+    if record is not None:
         yield from filter(None, csv.reader(record.splitlines()))
         return
     site = Path(str(distribution.locate_file("")))
@@ -83,55 +90,64 @@ def dependencies_layer(
     modules: Mapping[str, Path] | None = None,
     folder: str = layout.DEPS,
 ) -> Record:
-    """Write the layer of these distributions and of any loose modules, and say what it holds and needs."""
+    """Write a layer of distributions and loose modules, and return what it holds and needs."""
     files = {f"{folder}/{name}": file for name, file in (modules or {}).items()}
     entries: dict[str, Entry] = {folder: Folder()}
+    scripts: dict[str, Entry] = {}
     described = []
-    for distribution in sorted(distributions, key=name_of):
-        site = Path(str(distribution.locate_file("")))
-        rows = sorted(row for row in recorded_files(distribution) if _belongs(row[0], site))
-        files |= {f"{folder}/{row[0]}": site / row[0] for row in rows}
-        files |= {f"{folder}/{name}": site / name for name in _modules_beside(rows, site)}
-        for info in {
-            row[0].rpartition("/")[0] for row in rows if row[0].endswith(".dist-info/METADATA")
-        }:
-            watch(site / info / "METADATA")
-            if "/" not in info:
-                entries[f"{folder}/{info}/RECORD"] = _record([*rows, [f"{info}/RECORD", "", ""]])
-        described.append(_describe(distribution))
-    needs = outside_needs(files) if target.is_this_python else []
-    return {**code_layer({**files, **entries}, target), "distributions": described, "needs": needs}
+    with waiting("Copying the dependencies into the image") as update:
+        for distribution in sorted(distributions, key=name_of):
+            site = Path(str(distribution.locate_file("")))
+            recorded = sorted(recorded_files(distribution))
+            rows = [row for row in recorded if _belongs(row[0], site)]
+            names = [row[0] for row in rows]
+            files |= {f"{folder}/{name}": site / name for name in _with_neighbours(names, site)}
+            for info in (name for name in names if name.endswith(".dist-info/METADATA")):
+                watch(site / info)
+                if info.count("/") == 1:
+                    record = info.removesuffix("METADATA") + "RECORD"
+                    entries[f"{folder}/{record}"] = _record([*rows, [record, "", ""]])
+            scripts |= _scripts([row[0] for row in recorded], site, folder)
+            described.append(_describe(distribution))
+        update(f"Copying {counted(len(files), 'file')} of dependencies into the image")
+        entries |= {f"{SCRIPTS}/{name}": script for name, script in scripts.items()}
+        layer = code_layer({**files, **entries}, target)
+        needs = outside_needs(files) if target.is_this_python else []
+    return {**layer, "distributions": described, "needs": needs, "scripts": sorted(scripts)}
 
 
-def _modules_beside(rows: list[list[str]], site: Path) -> Iterator[str]:
-    """Give every module in a distribution's packages. RECORD lacks some where a fork was installed over them."""
-    for package in (
-        row[0].removesuffix("/__init__.py")
-        for row in rows
-        if row[0].partition("/")[2] == "__init__.py"
-    ):
-        watch(site / package)
-        yield from (
-            file.relative_to(site).as_posix()
-            for file in (site / package).rglob("*.py")
-            if file.is_file()
-        )
+def _with_neighbours(names: list[str], site: Path) -> Iterator[str]:
+    """Add the other modules of these files' packages. A fork may have been installed over them."""
+    yield from names
+    for package, _, rest in (name.partition("/") for name in names):
+        if rest == "__init__.py":
+            watch(site / package)
+            modules = filter(Path.is_file, (site / package).rglob("*.py"))
+            yield from (module.relative_to(site).as_posix() for module in modules)
+
+
+def _scripts(names: list[str], site: Path, folder: str) -> dict[str, Entry]:
+    """Return what a distribution puts on the PATH, by name."""
+    scripts: dict[str, Entry] = {}
+    for parent, _, name in (path.rpartition("/") for path in names):
+        file = site / parent / name
+        if parent in _SCRIPT_FOLDERS and file.is_file():
+            if read_binary(file):
+                scripts[name] = Link(f"{folder}/{parent}/{name}")
+            elif not name.endswith(".exe"):
+                scripts[name] = relocated_script(file.read_bytes())
+    return scripts
 
 
 def _belongs(name: str, site: Path) -> bool:
-    *folders, last = name.split("/")
-    if (
-        ".." in folders
-        or "__pycache__" in folders
-        or os.path.isabs(name)
-        or not (site / name).is_file()
-    ):
+    parent, _, last = name.rpartition("/")
+    if {"..", "__pycache__"} & set(parent.split("/")) or os.path.isabs(name):
         return False
-    if folders in (["bin"], ["Scripts"]):  # A script's first line names the host's Python.
+    if parent in _SCRIPT_FOLDERS:  # A script's first line names the host's Python.
         return read_binary(site / name) is not None
-    return not (
-        len(folders) == 1 and folders[0].endswith(".dist-info") and last in _INSTALLERS_FILES
-    )
+    if parent.endswith(".dist-info") and "/" not in parent and last in _INSTALLERS_FILES:
+        return False
+    return (site / name).is_file()
 
 
 def _record(rows: list[list[str]]) -> bytes:

@@ -8,30 +8,30 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import toolpen_runtime
+from toolpen_runtime.image.base.model import Base
 from toolpen_runtime.image.build.assembly import code_layer
+from toolpen_runtime.image.build.environment import environment_files
 from toolpen_runtime.image.store import layout
 from toolpen_runtime.image.store.cache import Record, remember, watch
 from toolpen_runtime.image.store.layers import Entry, Folder
-from toolpen_runtime.image.store.platforms import Target
-
-# What the SDK imports in a tool cell.
-SDK_LIBRARIES = ("docstring-parser", "pydantic", "typeguard", "typing-extensions")
 
 _CELL = ("toolpen_runtime/__init__.py", "toolpen_runtime/cell")
-# A pack's module may import any public name, as a script does that has its tools and its agent side by side.
+# A pack may import any public name, as a script does that has its tools beside its agent.
 _SDK = ("toolpen/__init__.py", "toolpen_sdk", "toolpen_runtime")
 
 
-def toolpen_layer(target: Target, *, with_sdk: bool) -> Record:
-    """Give the layer with the cell's program and, for a pack, all that `import toolpen` offers."""
+def toolpen_layer(base: Base, *, with_sdk: bool) -> Record:
+    """Return the layer with the cell's program and, for a pack, all of `import toolpen`."""
 
     def make() -> Record:
         entries: dict[str, Entry] = dict.fromkeys(layout.IMPORT_PATH, Folder())
+        entries |= environment_files(base)
         for part in _SDK if with_sdk else _CELL:
             entries.update(installed_files(part))
-        return code_layer(entries, target)
+        return code_layer(entries, base.target)
 
-    return remember("toolpen", (target.key, toolpen_runtime.__file__, with_sdk), make)
+    key = (base.target.key, base.python, toolpen_runtime.__file__, with_sdk)
+    return remember("toolpen", key, make)
 
 
 def installed_files(part: str) -> Iterator[tuple[str, Path]]:

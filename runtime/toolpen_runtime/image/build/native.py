@@ -13,7 +13,7 @@ from toolpen_runtime.image.store.rootfs import unpacked
 
 
 def native_path(image: Image) -> list[Path]:
-    """Give the folders of toolpen, the pack and its dependencies, side by side as they are in the image."""
+    """Return the folders of toolpen, the pack and its dependencies, laid out as in the image."""
     layers = image.layers[field(image.facts, "base_layers", int) :]
     if image.manifest and field(image.facts, "abi", str) != Target().abi:
         layers = (_dependencies_for_this_python(image), *layers[1:])
@@ -22,7 +22,7 @@ def native_path(image: Image) -> list[Path]:
 
 
 def folder_of(part: Record, path: str) -> Path:
-    """Give one folder of a layer, unpacked."""
+    """Return one folder of a layer, unpacked."""
     return unpacked([Layer(*part["layer"])]) / path.lstrip("/")
 
 
@@ -37,10 +37,11 @@ def _dependencies_for_this_python(image: Image) -> Layer:
     content = read_file(image.layers[-1], layout.LOCK)
     lock = None if content is None else parse_lock(content, "the lock in the image")
     if lock:
-        # An image is not trusted to have this machine run a build script, or fetch from an address of its choosing.
-        if addressed := [pin.name for pin in lock.pins if pin.requirement.url]:
+        # An image is not trusted to have this machine run a build, or fetch from where it likes.
+        for name in [*lock.sources, *(pin.name for pin in lock.pins if pin.requirement.url)]:
             raise PackError(
-                f"the image takes `{addressed[0]}` from an address. Run it in a cell, or from its source."
+                f"the image takes `{name}` from an address or a source of its own, so it cannot be "
+                "installed for this machine's Python. Use a sandbox, or load the pack's folder."
             )
         lock = replace(lock, inputs=replace(lock.inputs, source_builds=()))
     return Layer(*wheels_layer(lock, Target(), None)["layer"])

@@ -2,27 +2,30 @@
 
 from __future__ import annotations
 
-import re
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
 import toolpen_sdk
-from toolpen_runtime.image.base.bases import (
-    Base,
-    Progress,
-    choose_base,
-    default_reference,
-    no_base,
-    quietly,
-    with_libraries,
-)
+from toolpen_runtime.image.base import bases
+from toolpen_runtime.image.base.model import Base
+from toolpen_runtime.image.build.assembly import assemble, code_layer
 from toolpen_runtime.image.build.contents import pack_files
+from toolpen_runtime.image.build.environment import console_scripts
+from toolpen_runtime.image.build.installation import toolpen_layer
+from toolpen_runtime.image.build.metadata import pack_metadata as pack_metadata
+from toolpen_runtime.image.build.metadata import pack_scripts
+from toolpen_runtime.image.build.native import folder_of
+from toolpen_runtime.image.build.sbom import bill_of_materials
 from toolpen_runtime.image.build.snapshot import Snapshot, snapshot
+from toolpen_runtime.image.build.wheels import lock_for, wheels_layer
+from toolpen_runtime.image.lock.lock_file import Lock
+from toolpen_runtime.image.lock.locking import allows_python, pinned_bases
 from toolpen_runtime.image.store import layout
 from toolpen_runtime.image.store.cache import Record, remember, watch
+from toolpen_runtime.image.store.layers import Entry
 from toolpen_runtime.image.store.model import Image
-from toolpen_runtime.image.store.platforms import Target, host_platform, parse_platform
+from toolpen_runtime.image.store.platforms import Target, parse_platform
 from toolpen_sdk.errors import PackError
 from toolpen_sdk.manifest import GateRecord, Manifest, ToolEntry
 from toolpen_sdk.pack_config import PackConfig
@@ -37,13 +40,10 @@ def build_image(
     *,
     gate: GateRecord | None,
     platform: str | None = None,
-    progress: Progress | None = None,
+    progress: object = None,
 ) -> Image:
     """Build the image into the cache. Without the gate's record it cannot be published."""
-    progress = progress or quietly
-    files = pack_files(config)
-    base = _base(config, parse_platform(platform), progress)
-    return _build(config, read_tools, files, base, gate, progress)
+    return _build(config, read_tools, pack_files(config), _base(config, platform), gate)
 
 
 def development_image(
@@ -51,21 +51,23 @@ def development_image(
     read_tools: ToolReader,
     *,
     native: bool = False,
-    progress: Progress = quietly,
+    platform: str | None = None,
+    progress: object = None,
 ) -> Image:
-    """Build with no gate, or give the last such image if none of the pack's files has changed."""
+    """Build with no gate, or return the last such image if nothing in it has changed."""
     files = pack_files(config)
 
     def make() -> Record:
         watch(config.root / "pyproject.toml")
-        base = no_base() if native else _base(config, host_platform(), progress)
-        return _build(config, read_tools, files, base, None, progress).record()
+        base = bases.no_base() if native else _base(config, platform)
+        return _build(config, read_tools, files, base, None).record()
 
-    # The time of the last change tells of an edit even when a program has put the time of writing back.
+    # The ctime tells of an edit even when a program has put the time of writing back.
     changes = [
         (path, file.stat().st_ctime_ns, file.stat().st_mtime_ns) for path, file in files.items()
     ]
-    key = (repr(config), changes, native, sys.version, sys.prefix, toolpen_sdk.__file__)
+    installation = (sys.version, sys.prefix, toolpen_sdk.__file__)
+    key = (repr(config), changes, native, parse_platform(platform), installation)
     return Image.from_cache(remember("development", key, make)["digest"])
 
 
@@ -73,48 +75,23 @@ def environment_image(
     config: PackConfig,
     programs: Iterable[str] = (),
     extra_parts: Callable[[Target], dict[str, Record]] = lambda target: {},
+    platform: str | None = None,
 ) -> Image:
-    """Return an image for this machine with all that a pack needs, but none of its own files."""
-    from toolpen_runtime.image.build.assembly import assemble
-    from toolpen_runtime.image.build.installation import toolpen_layer
-    from toolpen_runtime.image.build.wheels import lock_for, wheels_layer
-
-    base = _base(config, host_platform(), quietly)
-    _check_python(config, base.target)
+    """Return an image with all that a pack needs, but none of its own files."""
+    base = _base(config, platform)
     parts = {
         **extra_parts(base.target),
-        "dependencies": wheels_layer(lock_for(config, base.target), base.target, config.root),
-        "toolpen": toolpen_layer(base.target, with_sdk=True),
+        "dependencies": wheels_layer(_lock(config, base.target), base.target, config),
+        "toolpen": toolpen_layer(base, with_sdk=True),
     }
-    needs = [need for part in parts.values() for need in part.get("needs", ())]
-    return assemble(with_libraries(base, needs), parts)
+    return assemble(_with_system_files(base, config, parts, programs), parts)
 
 
 def host_import_path(config: PackConfig) -> tuple[Path, Path]:
     """Return the folders of toolpen and of a pack's dependencies, for this machine's Python."""
-    from toolpen_runtime.image.build.installation import toolpen_layer
-    from toolpen_runtime.image.build.native import folder_of
-    from toolpen_runtime.image.build.wheels import lock_for, wheels_layer
-
-    dependencies = wheels_layer(lock_for(config, Target()), Target(), config.root)
-    library = toolpen_layer(Target(), with_sdk=True)
+    dependencies = wheels_layer(lock_for(config, Target()), Target(), config)
+    library = toolpen_layer(bases.no_base(), with_sdk=True)
     return folder_of(library, layout.LIB), folder_of(dependencies, layout.DEPS)
-
-
-def pack_metadata(config: PackConfig) -> dict[str, bytes]:
-    """Return the files by which `importlib.metadata` knows a pack, as seen from the import path."""
-    stem = re.sub(r"[^\w.]+", "_", config.name) + "-" + re.sub(r"[^\w.]+", "_", config.version)
-    metadata = f"Metadata-Version: 2.1\nName: {config.name}\nVersion: {config.version}\n"
-    return {f"{stem}.dist-info/METADATA": metadata.encode()}
-
-
-def _base(config: PackConfig, platform: str, progress: Progress) -> Base:
-    from toolpen_runtime.image.lock.locking import pinned_bases
-
-    reference = config.base or default_reference(platform)
-    if reference and (digest := pinned_bases(config).get(reference)):
-        reference = f"{reference}@{digest}"
-    return choose_base(reference, platform, progress)
 
 
 def _build(
@@ -123,45 +100,57 @@ def _build(
     files: dict[str, Path],
     base: Base,
     gate: GateRecord | None,
-    progress: Progress,
 ) -> Image:
-    from toolpen_runtime.image.build.assembly import assemble, code_layer
-    from toolpen_runtime.image.build.installation import toolpen_layer
-    from toolpen_runtime.image.build.sbom import bill_of_materials
-    from toolpen_runtime.image.build.wheels import lock_for, wheels_layer
-
-    lock = lock_for(config, base.target)
-    _check_python(config, base.target)
-    dependencies = wheels_layer(lock, base.target, config.root, progress)
-    base = with_libraries(base, dependencies["needs"])
-
-    documents = {layout.SBOM: bill_of_materials(config, base, dependencies["distributions"])}
-    if lock:
-        documents[layout.LOCK] = str(lock).encode()
-
-    progress("Reading the tools")
+    lock = _lock(config, base.target)
+    parts = {
+        "dependencies": wheels_layer(lock, base.target, config),
+        "toolpen": toolpen_layer(base, with_sdk=True),
+    }
+    distributions = parts["dependencies"]["distributions"]
     with snapshot(config, files) as source:
         tools = read_tools(source)
-        code = code_layer({**source.files, **documents}, base.target)
-    versions = {one["name"]: one["version"] for one in dependencies["distributions"]}
-    # Reading it back applies a loader's limits now, and not on the day that someone loads the pack.
-    manifest = Manifest.from_json(
-        Manifest(config.name, config.version, config.description, tools, versions, gate).to_json()
-    )
-    parts = {
-        "dependencies": dependencies,
-        "toolpen": toolpen_layer(base.target, with_sdk=True),
-        "pack": code,
-    }
-    return assemble(base, parts, manifest)
+        programs = {name for entry in tools for name in entry.spec.grants.programs}
+        base = _with_system_files(base, config, parts, programs)
+        entries: dict[str, Entry] = {
+            **source.files,
+            **{f"{layout.PACK}/{name}": text for name, text in pack_metadata(config).items()},
+            **console_scripts(pack_scripts(config)),
+            layout.SBOM: bill_of_materials(config, base, distributions, lock, programs),
+        }
+        if lock:
+            entries[layout.LOCK] = str(lock).encode()
+        parts["pack"] = code_layer(entries, base.target)
+    versions = {one["name"]: one["version"] for one in distributions}
+    manifest = Manifest(config.name, config.version, config.description, tools, versions, gate)
+    # Reading it back applies the limits now, and not on the day that someone loads the pack.
+    return assemble(base, parts, Manifest.from_json(manifest.to_json()))
 
 
-def _check_python(config: PackConfig, target: Target) -> None:
-    from packaging.specifiers import SpecifierSet
+def _base(config: PackConfig, platform: str | None) -> Base:
+    platform = parse_platform(platform)
+    reference = config.base or bases.default_reference(platform)
+    pinned = pinned_bases(config)
+    if reference and reference in pinned:
+        reference = f"{reference}@{pinned[reference]}"
+    return bases.choose_base(reference, platform)
 
-    allowed = SpecifierSet(config.requires_python or "")
-    if not any(f"{target.python_version}.{micro}" in allowed for micro in range(30)):
+
+def _lock(config: PackConfig, target: Target) -> Lock | None:
+    if not allows_python(config, target.python_version):
         raise PackError(
-            f"the pack requires Python {config.requires_python}, but its image would have {target.python_version}. "
-            "Run toolpen with a Python that fits, or name a `base` that has one."
+            f"the pack requires Python {config.requires_python}, but its image would have "
+            f"{target.python_version}. Run toolpen with a Python that fits, or name a `base` that "
+            "has one."
         )
+    return lock_for(config, target)
+
+
+def _with_system_files(
+    base: Base, config: PackConfig, parts: Mapping[str, Record], programs: Iterable[str]
+) -> Base:
+    """Add the libraries that the wheels need, and the programs that no wheel provides."""
+    needs = [need for part in parts.values() for need in part.get("needs", ())]
+    scripts = {name for part in parts.values() for name in part.get("scripts", ())}
+    provided = {"python", "python3", f"python{base.target.python_version}"}
+    missing = set(programs) - provided - scripts - set(pack_scripts(config))
+    return bases.with_programs(bases.with_libraries(base, needs), missing)

@@ -1,4 +1,4 @@
-"""The image's bill of materials, in CycloneDX. It has no time and no serial number, so builds stay reproducible."""
+"""The image's bill of materials, in CycloneDX. To be reproducible it has no time or serial."""
 
 from __future__ import annotations
 
@@ -6,19 +6,26 @@ import json
 from collections.abc import Iterable, Mapping
 from urllib.parse import quote
 
-from toolpen_runtime.image.base.bases import Base
+from toolpen_runtime.image.base.model import Base
 from toolpen_runtime.image.base.system_packages import Component
+from toolpen_runtime.image.lock.lock_file import Lock
 from toolpen_sdk import __version__
 from toolpen_sdk.pack_config import PackConfig
 
 
 def bill_of_materials(
-    config: PackConfig, base: Base, distributions: Iterable[Mapping[str, str]]
+    config: PackConfig,
+    base: Base,
+    distributions: Iterable[Mapping[str, str]],
+    lock: Lock | None,
+    programs: Iterable[str],
 ) -> bytes:
     # toolpen has no `pkg:pypi` address: whatever an index has under that name is not this.
     toolpen = {"type": "library", "name": "toolpen", "version": __version__}
-    parts = [*map(_wheel, distributions), toolpen, *base.components]
+    parts = [*(_wheel(one, lock) for one in distributions), toolpen, *base.components]
     components = {part.get("purl", part["name"]): part for part in parts}
+    for name in sorted(programs):
+        components.setdefault(name, {"type": "application", "name": name})
     pack = {
         "type": "container",
         "name": config.name,
@@ -39,12 +46,19 @@ def bill_of_materials(
     return json.dumps(document, indent=1).encode() + b"\n"
 
 
-def _wheel(distribution: Mapping[str, str]) -> Component:
-    name, version, licence = distribution["name"], distribution["version"], distribution["licence"]
-    wheel: Component = {
-        "type": "library",
-        "name": name,
-        "version": version,
-        "purl": f"pkg:pypi/{name}@{quote(version)}",
-    }
-    return {**wheel, "licenses": [{"license": {"name": licence}}]} if licence else wheel
+def _wheel(distribution: Mapping[str, str], lock: Lock | None) -> Component:
+    name, version = distribution["name"], distribution["version"]
+    wheel: Component = {"type": "library", "name": name, "version": version}
+    source = lock.sources.get(name) if lock else None
+    if source and source.revision:
+        # A scanner must not take the project's own library for an index's of the same name.
+        wheel["purl"] = f"pkg:generic/{name}@{quote(version)}"
+        wheel["properties"] = [
+            {"name": "toolpen:origin", "value": source.origin},
+            {"name": "toolpen:revision", "value": source.revision},
+        ]
+    else:
+        wheel["purl"] = f"pkg:pypi/{name}@{quote(version)}"
+    if distribution["licence"]:
+        wheel["licenses"] = [{"license": {"name": distribution["licence"]}}]
+    return wheel

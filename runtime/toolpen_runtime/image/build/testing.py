@@ -41,7 +41,8 @@ def testing_layers(modules: Iterable[str], target: Target) -> dict[str, Record]:
         extra = [one for name, one in wanted.items() if name not in (*present, "toolpen")]
         return _libraries(extra, target) if extra else {}
 
-    if modules and (extra := remember("test-imports", (sys.prefix, modules, present), make)):
+    extra = remember("test-imports", (sys.prefix, target.key, modules, present), make)
+    if extra:
         layers["test imports"] = extra
     return layers
 

@@ -3,19 +3,25 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from importlib import metadata
 from pathlib import Path
 
-from toolpen_runtime.image.base.bases import Progress, quietly
+from packaging.version import Version
+
 from toolpen_runtime.image.build.distributions import (
     dependencies_layer,
     installed_with_requirements,
 )
-from toolpen_runtime.image.build.installation import SDK_LIBRARIES
 from toolpen_runtime.image.lock.installer import run_uv
-from toolpen_runtime.image.lock.lock_file import Lock
-from toolpen_runtime.image.lock.locking import has_dependencies, lock_or_resolution, read_lock
+from toolpen_runtime.image.lock.libraries import library_wheel
+from toolpen_runtime.image.lock.lock_file import SDK_LIBRARIES, Lock
+from toolpen_runtime.image.lock.locking import (
+    has_dependencies,
+    lock_or_resolution,
+    locked_sources,
+    read_lock,
+)
 from toolpen_runtime.image.store.cache import (
     Record,
     cache_section,
@@ -24,65 +30,103 @@ from toolpen_runtime.image.store.cache import (
     remember_folder,
 )
 from toolpen_runtime.image.store.platforms import Target
+from toolpen_sdk.errors import PackError
 from toolpen_sdk.pack_config import PackConfig
+from toolpen_sdk.progress import waiting
 
 
 def lock_for(config: PackConfig, target: Target) -> Lock | None:
-    """Give the lock to build from, or None where the running installation has all that the pack needs."""
-    return (
-        lock_or_resolution(config)
-        if has_dependencies(config) or not target.is_this_python
-        else read_lock(config)
-    )
+    """Return the lock to build from, or None if this installation has all that the pack needs."""
+    if target.is_this_python and not has_dependencies(config):
+        return read_lock(config)
+    lock = lock_or_resolution(config)
+    if Version(target.python_version) < Version(lock.inputs.python):
+        raise PackError(
+            f"the pack's dependencies need Python {lock.inputs.python} or later, but its image "
+            f"would have {target.python_version}. Run toolpen with a Python that fits, or name a "
+            "`base` that has one."
+        )
+    return lock
 
 
 def host_dependencies(config: PackConfig) -> Path:
-    """Give a folder with the lock's wheels for this machine, to be put on the import path."""
+    """Return a folder with the lock's wheels for this machine, to be put on the import path."""
     lock = lock_for(config, Target())
-    return _locked_wheels(lock, Target(), config.root) if lock else cache_section("wheels", "none")
+    return _install_lock(lock, Target(), config) if lock else cache_section("wheels", "none")
 
 
-def wheels_layer(
-    lock: Lock | None, target: Target, project: Path | None, progress: Progress = quietly
-) -> Record:
-    """Give the layer of a lock's wheels. With no lock, it has the libraries that the running SDK uses."""
+def wheels_layer(lock: Lock | None, target: Target, config: PackConfig | None) -> Record:
+    """Return the layer of a lock's wheels. With no lock, it has this installation's libraries."""
 
     def make() -> Record:
         if lock is None:
             return dependencies_layer(installed_with_requirements(SDK_LIBRARIES).values(), target)
-        progress("Installing the locked wheels")
-        folder = _locked_wheels(lock, target, project)
+        folder = _install_lock(lock, target, config)
         return dependencies_layer(metadata.distributions(path=[str(folder)]), target)
 
-    source = (lock.requirements, lock.inputs.source_builds) if lock else sys.prefix
-    return remember("dependencies", (source, target.key), make)
+    return remember("dependencies", (_key(lock) if lock else sys.prefix, target.key), make)
 
 
-def install(
-    requirements: str,
-    target: Target,
-    project: Path | None,
-    source_builds: Sequence[str] = (),
-    *,
-    hashed: bool = True,
-) -> Path:
-    """Give a folder with exactly these requirements installed. Nothing is resolved, so nothing else is asked for."""
+def install_unlocked(requirements: str, target: Target, *options: str) -> Path:
+    """Return a folder with these requirements installed, from the user's index."""
 
     def fill(folder: Path) -> None:
-        options = ["--no-deps", "--link-mode", "copy", *["--require-hashes"] * hashed]
-        if target.wheel_platform:
-            options += [
-                "--python-platform",
-                target.wheel_platform,
-                "--python-version",
-                target.python_version,
-            ]
-        with draft() as listing:
-            listing.write_text(requirements, encoding="utf-8")
-            run_uv("install", ["--target", folder, "-r", listing, *options], project, source_builds)
+        _install(folder, requirements, target, options)
 
-    return remember_folder("wheels", (requirements, source_builds, target.key), fill)
+    return remember_folder("wheels", (requirements, options, target.key), fill)
 
 
-def _locked_wheels(lock: Lock, target: Target, project: Path | None) -> Path:
-    return install(lock.requirements, target, project, lock.inputs.source_builds)
+def _key(lock: Lock) -> tuple[object, ...]:
+    return lock.requirements, lock.inputs.source_builds, sorted(lock.sources.items())
+
+
+def _install_lock(lock: Lock, target: Target, config: PackConfig | None) -> Path:
+    """Return a folder with exactly the lock's wheels. Nothing else is asked of an index."""
+    project = config.root if config else None
+    builds = [pin.name for pin in lock.pins if pin.name in lock.inputs.source_builds]
+
+    def fill(folder: Path) -> None:
+        for requirements, options in _batches(lock, config):
+            _install(folder, requirements, target, ["--no-deps", *options], project, builds)
+
+    return remember_folder("wheels", (_key(lock), target.key), fill)
+
+
+def _batches(lock: Lock, config: PackConfig | None) -> Iterator[tuple[str, list[str]]]:
+    """Yield the requirements for each run of uv, with the options that say where they are."""
+    sources = locked_sources(config, lock) if config else {}
+    by_index: dict[str, str] = {}
+    for pin in lock.pins:
+        source = sources.get(pin.name)
+        index = f"{source.ref}={source.location}" if source and source.kind == "index" else ""
+        by_index[index] = by_index.get(index, "") + f"{pin}\n"
+    for index, requirements in by_index.items():
+        place = ["--index", index, "--default-index", index] if index else []
+        yield requirements, ["--require-hashes", *place]
+    libraries = []
+    for name, source in sources.items():
+        if config and source.is_library:
+            pinned = lock.sources[name]
+            wheel = library_wheel(name, source, pinned.revision, config.root)
+            marker = f" ; {pinned.marker}" if pinned.marker else ""
+            libraries.append(f"{name} @ {wheel.as_uri()}{marker}")
+    if libraries:
+        # uv's own cache would go by a wheel's path and time, and not by its content.
+        yield "\n".join(libraries), ["--no-index", "--no-cache"]
+
+
+def _install(
+    folder: Path,
+    requirements: str,
+    target: Target,
+    options: Sequence[str],
+    project: Path | None = None,
+    source_builds: Sequence[str] = (),
+) -> None:
+    arguments = ["--target", str(folder), "--link-mode", "copy", "--no-sources", *options]
+    if target.wheel_platform:
+        arguments += ["--python-platform", target.wheel_platform]
+        arguments += ["--python-version", target.python_version]
+    with draft() as listing, waiting("Installing the dependencies"):
+        listing.write_text(requirements, encoding="utf-8")
+        run_uv("install", [*arguments, "-r", str(listing)], project, source_builds)

@@ -5,15 +5,18 @@ from __future__ import annotations
 import configparser
 import os
 import re
+import shutil
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from urllib.parse import unquote
 
 from toolpen_sdk.errors import PackError
 from toolpen_sdk.pack_config import read_pyproject
+from toolpen_sdk.records import Record
 
-# pip's settings, each with the variable that says the same to uv and what separates that variable's values.
+# pip's settings, each with the variable that tells uv the same, and what separates its values.
 _PIP_SETTINGS = {
     "index-url": ("UV_DEFAULT_INDEX", " "),
     "extra-index-url": ("UV_EXTRA_INDEX_URL", " "),
@@ -24,25 +27,47 @@ _PIP_SETTINGS = {
     "proxy": ("ALL_PROXY", " "),
 }
 _PIP_SOURCES = ("index-url", "extra-index-url", "find-links", "no-index")
-_UV_SOURCES = ("index", "default-index", *_PIP_SOURCES)
+# The variables that uv and a compiler need.
+_FOR_BUILDS = re.compile(
+    r"(UV|SSL|XDG|LC|CARGO|RUSTUP)_\w+|\w+_PROXY|\w*PATH|\w+FLAGS|CC|CXX|HOME|NETRC|LANG|TMPDIR"
+    r"|TE?MP|SYSTEMROOT|USERPROFILE|\w*APPDATA|PROGRAMDATA",
+    re.IGNORECASE,
+)
+# What uv says, and what to do about it.
+_ADVICE = {
+    "hash mismatch": (
+        "A file differs from the one that was locked. Find out why before you run "
+        "`toolpen lock --upgrade`."
+    ),
+    "no usable wheels|building from source is disabled|no binary distribution|no wheels": (
+        "Only wheels are taken. To build one from source, name it in `source-builds` of "
+        "[tool.toolpen.pack]."
+    ),
+    "certificate|failed to fetch|dns error": (
+        "Behind a mirror or a private CA, set UV_DEFAULT_INDEX or SSL_CERT_FILE, or pip's own "
+        "settings."
+    ),
+    "toolpen-pack depends on pydantic>=": "A pack's tools run with pydantic 2.7 or later.",
+}
 
 
 def run_uv(
-    command: str,
-    arguments: Sequence[str | Path],
-    project: Path | None,
-    source_builds: Sequence[str],
+    command: str, arguments: Sequence[str], project: Path | None, source_builds: Sequence[str] = ()
 ) -> None:
-    """Run `uv pip COMMAND` in a project's folder, taking wheels only but for the distributions named."""
-    from uv import find_uv_bin
-
+    """Run `uv pip COMMAND` in a project's folder. Only the `source_builds` need not be wheels."""
+    program = _find_uv()
     environment, options = _settings(project)
     options += ["--only-binary", ":all:", *(f"--no-binary={name}" for name in source_builds)]
     options += ["--python", sys.executable, "--no-python-downloads", "--quiet", "--color", "never"]
+    if source_builds:
+        # uv hands its environment to the code that it builds.
+        environment = {
+            name: environment[name] for name in filter(_FOR_BUILDS.fullmatch, environment)
+        }
 
     def attempt(*more: str) -> subprocess.CompletedProcess[str]:
         return subprocess.run(
-            [find_uv_bin(), "pip", command, *options, *more, *arguments],
+            [program, "pip", command, *options, *more, *arguments],
             cwd=project,
             env=environment,
             stdin=subprocess.DEVNULL,
@@ -53,55 +78,77 @@ def run_uv(
 
     done = attempt()
     if done.returncode and "failed to initialize cache" in done.stderr.lower():
-        done = attempt(
-            "--no-cache"
-        )  # uv's own cache is in the home folder, which may be read-only.
+        # uv's own cache is in the home folder, which may be read-only.
+        done = attempt("--no-cache")
     if done.returncode:
         report = re.sub(r"://[^/@\s]+@", "://***@", done.stderr.strip())
         action = "resolve" if command == "compile" else "install"
         raise PackError(f"cannot {action} the dependencies. uv says:\n{report}{_advice(report)}")
 
 
+def wheel_folders(project: Path) -> list[Path]:
+    """Return the folders of this machine in which uv looks for wheels."""
+    listed = _settings(project)[0].get("UV_FIND_LINKS", "")
+    places = [(project, link) for link in listed.split(",") if link]
+    for folder, table in _uv_tables(project):
+        places += [(folder, link) for link in table.texts("find-links")]
+        for index in table.get("index", list, []):
+            if isinstance(index, dict) and index.get("format") == "flat":
+                places.append((folder, str(index.get("url"))))
+    folders = (folder / unquote(link.removeprefix("file://")) for folder, link in places)
+    return [folder for folder in folders if os.path.isdir(folder)]
+
+
+def _find_uv() -> str:
+    try:
+        from uv import find_uv_bin
+    except ImportError:
+        program = shutil.which("uv")
+        if program is None:
+            raise PackError(
+                "installing wheels needs uv, which is missing. Run `pip install uv`, or use an "
+                "image that `toolpen build` has made elsewhere."
+            ) from None
+        return program
+    return find_uv_bin()
+
+
 def _advice(report: str) -> str:
     words = " ".join(report.lower().split())
-    if "hash mismatch" in words:
-        return "\nA file differs from the one that was locked. Find out why before you run `toolpen lock --upgrade`."
-    if re.search(
-        r"no usable wheels|building from source is disabled|no binary distribution|no wheels", words
-    ):
-        return "\nOnly wheels are taken. To build one from source, name it in `source-builds` of [tool.toolpen.pack]."
-    if re.search(r"certificate|failed to fetch|dns error", words):
-        return "\nBehind a mirror or a private CA, set UV_DEFAULT_INDEX or SSL_CERT_FILE, or pip's own settings."
+    for sign, advice in _ADVICE.items():
+        if re.search(sign, words):
+            return f"\n{advice}"
     return ""
 
 
 def _settings(project: Path | None) -> tuple[dict[str, str], list[str]]:
-    """Give uv's environment and options. uv ignores pip's settings, so they fill in wherever uv has none."""
+    """Return uv's environment and options. uv ignores pip's settings, so they fill the gaps."""
     pip = _pip_settings()
     if _uv_has_sources(project):
         pip = {name: value for name, value in pip.items() if name not in _PIP_SOURCES}
     environment = dict(os.environ)
-    if bundle := os.environ.get("REQUESTS_CA_BUNDLE"):
-        pip.setdefault("cert", bundle)
+    pip.setdefault("cert", os.environ.get("REQUESTS_CA_BUNDLE", ""))
     for name, (variable, separator) in _PIP_SETTINGS.items():
-        values = pip.get(name, "").split() if name != "cert" else [pip.get(name, "")]
-        if name == "find-links":  # pip passes over a folder that is not there, where uv would stop.
-            values = [
-                value if "://" in value else os.path.abspath(os.path.expanduser(value))
-                for value in values
-            ]
-            values = [value for value in values if "://" in value or os.path.exists(value)]
+        values = [pip[name]] if name == "cert" else pip.get(name, "").split()
+        if name == "find-links":
+            values = list(_existing_links(values))
         if any(values):
             environment.setdefault(variable, separator.join(values))
     # Like pip, trust the system's certificates. The variable has had two names.
     if not {"UV_NATIVE_TLS", "UV_SYSTEM_CERTS"} & environment.keys():
         environment |= {"UV_NATIVE_TLS": "1", "UV_SYSTEM_CERTS": "1"}
-    return environment, ["--no-index"] if pip.get("no-index", "").lower() in (
-        "1",
-        "true",
-        "yes",
-        "on",
-    ) else []
+    has_no_index = pip.get("no-index", "").lower() in ("1", "true", "yes", "on")
+    return environment, ["--no-index"] if has_no_index else []
+
+
+def _existing_links(links: Iterable[str]) -> Iterator[str]:
+    """pip passes over a folder that is not there, where uv would stop."""
+    for link in links:
+        path = os.path.abspath(os.path.expanduser(link))
+        if "://" in link:
+            yield link
+        elif os.path.exists(path):
+            yield path
 
 
 def _pip_settings() -> dict[str, str]:
@@ -130,58 +177,67 @@ def _pip_files() -> list[Path]:
     chosen = os.environ.get("PIP_CONFIG_FILE")
     if chosen == os.devnull:
         return []
-    name, home = "pip.ini" if sys.platform == "win32" else "pip.conf", Path(os.path.expanduser("~"))
     system, user = _settings_folders()
+    home = Path(os.path.expanduser("~"))
     folders = [
         *(folder / "pip" for folder in system),
         Path("/etc"),
         Path("/Library/Application Support/pip"),
-    ]
-    folders += [
         home / ".pip",
         home / "pip",
         home / "Library/Application Support/pip",
         user / "pip",
         Path(sys.prefix),
     ]
-    return [*(folder / name for folder in folders), *([Path(chosen)] if chosen else [])]
+    name = "pip.ini" if sys.platform == "win32" else "pip.conf"
+    files = [folder / name for folder in folders]
+    return [*files, Path(chosen)] if chosen else files
 
 
 def _settings_folders() -> tuple[list[Path], Path]:
-    """Give the system's folders for settings, and the user's."""
+    """Return the system's folders for settings, and the user's."""
     if sys.platform == "win32":
-        return [Path(os.environ.get("PROGRAMDATA", "C:/ProgramData"))], Path(
-            os.environ.get("APPDATA", Path.home())
-        )
-    system = [
-        Path(folder) for folder in (os.environ.get("XDG_CONFIG_DIRS") or "/etc/xdg").split(":")
-    ]
-    return [*system, Path("/etc")], Path(
-        os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")
-    )
+        system = [os.environ.get("PROGRAMDATA", "C:/ProgramData")]
+        user = os.environ.get("APPDATA", "~")
+    else:
+        system = [*(os.environ.get("XDG_CONFIG_DIRS") or "/etc/xdg").split(":"), "/etc"]
+        user = os.environ.get("XDG_CONFIG_HOME") or "~/.config"
+    return list(map(Path, system)), Path(os.path.expanduser(user))
 
 
 def _uv_has_sources(project: Path | None) -> bool:
-    if any(
-        os.environ.get(f"UV_{name.upper().replace('-', '_')}")
-        for name in _UV_SOURCES
-        if name != "find-links"
-    ):
+    variables = (
+        "UV_INDEX",
+        "UV_DEFAULT_INDEX",
+        "UV_INDEX_URL",
+        "UV_EXTRA_INDEX_URL",
+        "UV_NO_INDEX",
+    )
+    if any(map(os.environ.get, variables)):
         return True
+    for _, table in _uv_tables(project):
+        indexes = table.get("index", list, [])
+        # An explicit index serves only the names that are tied to it.
+        if not all(isinstance(index, dict) and index.get("explicit") for index in indexes):
+            return True
+        if table.data.keys() & {"default-index", *_PIP_SOURCES}:
+            return True
+    return False
+
+
+def _uv_tables(project: Path | None) -> Iterator[tuple[Path, Record]]:
+    """Yield each table of settings that uv may read, with the folder that its paths start from."""
     system, user = _settings_folders()
-    folders = [
-        *(folder / "uv" for folder in (*system, user)),
-        *([project, *project.parents] if project else []),
-    ]
+    folders = [folder / "uv" for folder in (*system, user)]
+    if project:
+        folders += [project, *project.parents]
     files = [folder / name for folder in folders for name in ("uv.toml", "pyproject.toml")]
     for path in filter(os.path.isfile, [*files, Path(os.environ.get("UV_CONFIG_FILE", ""))]):
         try:
             table = read_pyproject(path)
-            table = table.child("tool").child("uv") if path.name == "pyproject.toml" else table
-            if any(
-                name in found.data for found in (table, table.child("pip")) for name in _UV_SOURCES
-            ):
-                return True
+            if path.name == "pyproject.toml":
+                table = table.child("tool").child("uv")
+            tables = [table, table.child("pip")]
         except (PackError, OSError):
             continue  # uv reports a broken file itself, if it is one that uv reads.
-    return False
+        yield from ((path.parent, table) for table in tables)
