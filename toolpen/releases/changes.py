@@ -70,10 +70,10 @@ def _code_changes(old: Release, new: Release) -> Iterator[Change]:
     changed = sorted(name for name in files if before.digests.get(name) != after.digests.get(name))
     if not changed:
         return
-    old_targets = {entry.spec.name: entry.target for entry in old.manifest.tools}
+    old_entries = {entry.spec.name: entry for entry in old.manifest.tools}
     for entry in new.manifest.tools:
-        target = old_targets.get(entry.spec.name)
-        if target and before.of_tool(target) != after.of_tool(entry.target):
+        old_entry = old_entries.get(entry.spec.name)
+        if old_entry and before.of_tool(old_entry) != after.of_tool(entry):
             yield Change("code", entry.spec.name, "its code changed")
     yield Change("code", None, f"these files differ: {shorten(', '.join(changed), 2000)}")
 
@@ -214,6 +214,8 @@ def _setting_changes(old: ToolEntry, new: ToolEntry) -> Iterator[Change]:
             "parallel": spec.parallel,
             **asdict(spec.hints),
             "arguments": entry.arguments,
+            "factory": entry.factory,
+            "server arguments": entry.server and entry.server.args,
         }
 
     tool, before = new.spec.name, settings(old)

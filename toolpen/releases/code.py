@@ -11,6 +11,7 @@ from pathlib import Path
 from toolpen_runtime.image.store import layout
 from toolpen_runtime.image.store.model import Image
 from toolpen_runtime.image.store.rootfs import unpacked
+from toolpen_sdk.manifest import ToolEntry
 
 MAX_MODULE_BYTES = 5 << 20
 
@@ -43,10 +44,9 @@ class PackCode:
                 dotted = ".".join(name.with_suffix("").parts)
                 self._modules[dotted.removesuffix(".__init__")] = _parse(file, name.parent.parts)
 
-    def of_tool(self, target: str) -> set[str]:
-        """Return the statements that the tool at `module:attribute` reaches, in a plain form."""
-        module, _, attribute = target.partition(":")
-        waiting: list[tuple[str, str | None]] = [(module, attribute.partition(".")[0])]
+    def of_tool(self, entry: ToolEntry) -> set[str]:
+        """Return the statements that a tool reaches, in a form that ignores their layout."""
+        waiting = list(self._starting_points(entry))
         seen, code = set(waiting), set()
         for module, name in waiting:
             for statement in self._statements(module, name):
@@ -61,6 +61,18 @@ class PackCode:
             waiting += followed - seen
             seen |= followed
         return code
+
+    def _starting_points(self, entry: ToolEntry) -> Iterator[tuple[str, str | None]]:
+        for target in filter(None, (entry.target, entry.factory)):
+            module, _, attribute = target.partition(":")
+            yield module, attribute.partition(".")[0]
+        if entry.member is None:
+            return
+        # A server's tool is the function of its name, or else any code of the server's module.
+        homes = [name for name in self._modules if any(self._statements(name, entry.member))]
+        yield from ((module, entry.member) for module in homes)
+        if not homes:
+            yield entry.target.partition(":")[0], None
 
     def _statements(self, module: str, name: str | None) -> Iterator[ast.stmt]:
         """Yield what defines or may change a name. With no name, yield the whole module."""

@@ -20,6 +20,9 @@ if TYPE_CHECKING:
     from toolpen_lint.tools.definition import ToolDefinition
 
 
+# The other frameworks rewrite names, parameters and descriptions by rules of their own.
+_CHECKED_FRAMEWORKS = ("toolpen", "smolagents")
+
 _real_path = cache(os.path.realpath)
 
 
@@ -39,7 +42,7 @@ def disagreement(
     path, line = found.location
     place = f"{pack.shown(path)}:{line}"
     # Classes may share one `forward`, and a decorator may hide it, so the name counts too.
-    ranks = {read: (read.known_name == found.name, _runs(read, found)) for read in definitions}
+    ranks = {read: (read.known_name == found.tool.name, _runs(read, found)) for read in definitions}
     read = max(ranks, key=ranks.__getitem__, default=None)
     if read is None or not any(ranks[read]):
         return (
@@ -47,6 +50,8 @@ def disagreement(
             "there, and so checks "
             "nothing of it. Define it with `@tool` or as a subclass of `Tool`."
         )
+    if read.framework not in _CHECKED_FRAMEWORKS:
+        return None
     lines = [
         f"{place}: the linter read {what} as {written!r}, "
         f"but importing `{found.name}` gives {imported!r}."
@@ -66,12 +71,14 @@ def never_imported(pack: PackUnderTest, definitions: list[ToolDefinition]) -> st
         "but importing the pack does not give it. Is it under a condition, deleted or replaced?"
         for read in definitions
         if pack.config.offers(read.name, read.module.path)
-        and read.framework in ("toolpen", "smolagents")
+        and read.framework in _CHECKED_FRAMEWORKS
         and not read.is_class
         and read.definition.parent is read.module
         and read.definition.node.decorator_list
         and Path(read.module.path).stem != "__main__"
-        and not any(_runs(read, found) or read.name == found.name for found in pack.tools.values())
+        and not any(
+            _runs(read, found) or read.name == found.tool.name for found in pack.tools.values()
+        )
     ]
     return "\n".join(lost) or None
 
@@ -90,7 +97,7 @@ def _pairs(read: ToolDefinition, found: FoundTool) -> Iterator[tuple[str, object
     from toolpen_lint.project.constants import UNKNOWN
 
     if read.known_name:
-        yield "the name", read.known_name, found.name
+        yield "the name", read.known_name, found.tool.name
     if read.function and not any(parameter.is_variadic for parameter in read.parameters):
         written = sorted(parameter.name for parameter in read.parameters)
         yield "the parameters", written, sorted(found.spec.input_schema.get("properties", ()))

@@ -1,4 +1,4 @@
-"""Observing another framework's tool when a test calls it directly, without its adapter."""
+"""Observing a smolagents tool when a test calls it directly, without its adapter."""
 
 import functools
 import inspect
@@ -14,14 +14,11 @@ def observe_directly(found: FoundTool, patch: pytest.MonkeyPatch) -> None:
     for name in ("forward", "setup"):
         # A method is wrapped on its class, so that an instance that a test makes is observed too.
         is_method = inspect.isfunction(inspect.getattr_static(type(found.original), name, None))
-        owner = (
-            type(found.original)
-            if is_method and name not in vars(found.original)
-            else found.original
-        )
-        patch.setattr(
-            owner, name, _observing(found, getattr(owner, name), is_setup=name == "setup")
-        )
+        owner = found.original
+        if is_method and name not in vars(owner):
+            owner = type(owner)
+        wrapper = _observing(found, getattr(owner, name), is_setup=name == "setup")
+        patch.setattr(owner, name, wrapper)
 
 
 def _observing(found: FoundTool, function: Any, *, is_setup: bool) -> Any:

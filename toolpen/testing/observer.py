@@ -9,6 +9,7 @@ from toolpen.testing.guard import guarding
 from toolpen.testing.guard.watch import Watch, current
 from toolpen.testing.packs import FoundTool, PackUnderTest
 from toolpen_runtime.cell.values import BoundaryError, encode
+from toolpen_sdk.adapters import SmolagentsTool
 from toolpen_sdk.errors import ToolResultError
 from toolpen_sdk.results import check_annotated_result
 from toolpen_sdk.text import printable
@@ -21,7 +22,8 @@ class ToolObserver:
         self._packs, self._guards = packs, guards
 
     def running(self, tool: Tool, *, is_setup: bool) -> AbstractContextManager[object]:
-        if not (known := self._find(tool)):
+        known = self._find(tool)
+        if known is None:
             return nullcontext()
         pack, found = known
         if not is_setup:
@@ -32,11 +34,12 @@ class ToolObserver:
         return guarding(Watch(pack, found, self.problems))
 
     def returned(self, tool: Tool, result: object) -> None:
-        if current.get() or not (known := self._find(tool)):
+        known = self._find(tool)
+        if known is None or current.get():
             return
         pack, found = known
         try:
-            if found.is_foreign:  # toolpen's own tools check themselves.
+            if isinstance(tool, SmolagentsTool):  # The other frameworks check their own results.
                 check_annotated_result(
                     found.name, result, _return_annotation(found), found.spec.output_schema
                 )
@@ -57,8 +60,9 @@ class ToolObserver:
 
     def _find(self, tool: Tool) -> tuple[PackUnderTest, FoundTool] | None:
         for pack in self._packs:
-            if (found := pack.tools.get(tool.name)) and found.is_same(tool):
-                return pack, found
+            for found in pack.tools.values():
+                if found.is_same(tool):
+                    return pack, found
         return None
 
 

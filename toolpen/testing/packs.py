@@ -11,7 +11,6 @@ from typing import Any
 
 import pytest
 
-from toolpen_sdk.adapters import SmolagentsTool
 from toolpen_sdk.decorator import FunctionTool
 from toolpen_sdk.definition import innermost
 from toolpen_sdk.discovery import find_tools
@@ -20,7 +19,7 @@ from toolpen_sdk.grants import Grants
 from toolpen_sdk.pack_config import PackConfig
 from toolpen_sdk.script_imports import use_import_paths
 from toolpen_sdk.spec import ToolSpec
-from toolpen_sdk.tool import SpecTool, Tool
+from toolpen_sdk.tool import ForeignTool, SpecTool, Tool
 
 
 @dataclass(frozen=True)
@@ -40,7 +39,7 @@ class FoundTool:
 
     @property
     def is_foreign(self) -> bool:
-        return isinstance(self.tool, SmolagentsTool | SpecTool)
+        return isinstance(self.tool, SpecTool)
 
     @property
     def original(self) -> Any:
@@ -48,8 +47,8 @@ class FoundTool:
 
     @cached_property
     def function(self) -> Any:
-        """The function that a call runs, as its author wrote it."""
-        return innermost(self.original.forward)
+        """The function that a call runs, as its author wrote it. A server's tool has none."""
+        return _function(self.tool)
 
     @property
     def location(self) -> tuple[str, int]:
@@ -58,13 +57,21 @@ class FoundTool:
 
     def is_same(self, other: Tool) -> bool:
         """Return whether a running tool is this one, or another instance of it."""
-        if isinstance(other, FunctionTool):
-            return innermost(other.forward) is self.function
-        return type(_original(other)) is type(self.original)
+        if other is self.tool:
+            return True
+        if other.name != self.tool.name or type(_original(other)) is not type(self.original):
+            return False
+        is_function = isinstance(other, FunctionTool | ForeignTool)
+        return not is_function or _function(other) is self.function
 
 
 def _original(tool: Tool) -> Any:
-    return tool.original if isinstance(tool, SmolagentsTool) else tool
+    return tool.original if isinstance(tool, ForeignTool) else tool
+
+
+def _function(tool: Tool) -> Any:
+    function = tool.function if isinstance(tool, ForeignTool) else tool.forward
+    return function and innermost(function)
 
 
 class PackUnderTest:
