@@ -13,7 +13,7 @@ CORPUS = CACHE / "corpus"
 
 
 def environment_with(name: str, *requirements: str) -> Path:
-    """Give the `bin` of an environment of its own, for a program that toolpen's must not hold."""
+    """Return the `bin` of an environment of its own, for a program that toolpen's must not hold."""
     folder = CACHE / "peers" / name
     if not (folder / "bin" / name).exists():
         subprocess.run(

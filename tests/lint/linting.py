@@ -14,7 +14,7 @@ def rules_found(report):
 
 
 def fix_files(root, files, unsafe=False, select=None):
-    """Give each file's text after `--fix`."""
+    """Return each file's text after `--fix`."""
     write_files(root, files)
     outcome = fix(Request((str(root),), str(root), select), {}, unsafe=unsafe)
     assert not outcome.failures

@@ -7,6 +7,7 @@ import pytest
 
 from tests.lint.linting import fix_files, lint_files, rules_found
 from tests.support.command import REPOSITORY
+from toolpen_lint.engine.examples import example_fault
 from toolpen_lint.reports import reference
 from toolpen_lint.rules import all_rules
 from toolpen_lint.rules.rule import Bad, Good
@@ -20,28 +21,8 @@ CASES = tomllib.loads((REPOSITORY / "tests/cases/lint.toml").read_text(encoding=
 
 
 @pytest.mark.parametrize(("rule", "example"), EXAMPLES)
-def test_an_example_is_reported_exactly_as_it_says(tmp_path, rule, example):
-    code = reference.example_code(example.code)
-    opening = (
-        ""
-        if re.search(r"^(from \S+ )?import ", code, re.MULTILINE)
-        else "from toolpen import tool\n"
-    )
-    files = {**example.files, "tools.py": opening + code}
-
-    findings = lint_files(tmp_path, files).findings
-
-    lines = [
-        finding.line - opening.count("\n") for finding in findings if finding.rule == rule.name
-    ]
-    assert lines == ([example.line] if isinstance(example, Bad) else [])
-    assert rule.name == "syntax-error" or "syntax-error" not in {
-        finding.rule for finding in findings
-    }
-    if isinstance(example, Bad) and example.fixed:
-        fixed = fix_files(tmp_path, files, unsafe=True, select=(rule.name,))["tools.py"]
-        assert fixed == opening + reference.example_code(example.fixed)
-        assert rule.name not in rules_found(lint_files(tmp_path, {}))
+def test_an_example_is_reported_exactly_as_it_says(rule, example):
+    assert example_fault(rule, example) is None
 
 
 def test_every_rule_has_a_code_of_its_own_and_both_kinds_of_example():

@@ -6,10 +6,12 @@ import argparse
 import os
 import sys
 
-from toolpen_lint.engine.linting import Request, answer
+from toolpen_lint.engine.linting import answer
+from toolpen_lint.engine.request import Request
 from toolpen_lint.files.findings import Report
 from toolpen_lint.reports import FORMATS, render
 from toolpen_sdk.errors import ToolpenError
+from toolpen_sdk.text import counted, printable
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -18,7 +20,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "paths",
         nargs="*",
         metavar="PATH",
-        help="files and folders (default: this folder); - reads standard input",
+        help="files and folders (default: this folder), or - for standard input. "
+        "The tools of other files that reach a named file are checked too",
     )
     add(
         "--format",
@@ -31,6 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--strict", action="store_true", help="exit with 1 on warnings too")
     add("--no-cache", action="store_true", help="neither read nor write the cache")
     add("--stdin-filename", metavar="PATH", help="the path that standard input stands in for")
+    add_plugin_argument(parser)
     add = parser.add_argument_group("fixes").add_argument
     add("--fix", action="store_true", help="apply the safe fixes, and report what is left")
     add("--diff", action="store_true", help="print the fixes as a diff, and change nothing")
@@ -70,17 +74,29 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_plugin_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--plugin",
+        metavar="MODULE",
+        action="append",
+        default=[],
+        help="also load the rules of this module or .py file (installed plug-ins always load)",
+    )
+
+
 def run(arguments: argparse.Namespace) -> int:
     overlay = _standard_input(arguments)
+    baseline = os.path.abspath(arguments.baseline) if arguments.baseline else True
     request = Request(
         paths=tuple(overlay or map(os.path.abspath, arguments.paths or ["."])),
         cwd=os.getcwd(),
         select=None if arguments.select is None else tuple(arguments.select),
         ignore=tuple(arguments.ignore),
         ignores=not arguments.no_ignores,
-        baseline=not arguments.no_baseline
-        and (os.path.abspath(arguments.baseline) if arguments.baseline else True),
+        baseline=False if arguments.no_baseline else baseline,
         force_exclude=arguments.force_exclude,
+        plugins=tuple(arguments.plugin),
+        callers=not overlay,
     )
     if arguments.update_baseline:
         if overlay or arguments.fix or arguments.diff:
@@ -98,11 +114,10 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _words(text: str) -> list[str]:
-    if words := text.replace(",", " ").split():
-        return words
-    raise argparse.ArgumentTypeError(
-        "name at least one rule"
-    )  # An unset shell variable must not pass every file.
+    words = text.replace(",", " ").split()
+    if not words:  # An unset shell variable must not pass every file.
+        raise argparse.ArgumentTypeError("name at least one rule")
+    return words
 
 
 def _standard_input(arguments: argparse.Namespace) -> dict[str, bytes]:
@@ -116,12 +131,10 @@ def _standard_input(arguments: argparse.Namespace) -> dict[str, bytes]:
 
     path = os.path.abspath(arguments.stdin_filename or "-")
     content = sys.stdin.buffer.read(size_limit(path) + 1)
-    if arguments.fix and len(content) > size_limit(
-        path
-    ):  # An editor would replace its text with what is printed.
-        raise ToolpenError(
-            f"standard input is larger than the limit of {size_limit(path) // 1_000_000} MB."
-        )
+    # An editor would replace its text with what --fix prints.
+    if arguments.fix and len(content) > size_limit(path):
+        limit = size_limit(path) // 1_000_000
+        raise ToolpenError(f"standard input is larger than the limit of {limit} MB.")
     return {path: content}
 
 
@@ -132,18 +145,23 @@ def _print(report: Report, arguments: argparse.Namespace, *, is_stdout_taken: bo
         write_atomically(arguments.output, render(report, arguments.format))
         return
     stream = sys.stderr if is_stdout_taken else sys.stdout
-    is_wanted = os.environ.get("FORCE_COLOR") or (
-        stream.isatty() and os.environ.get("TERM") != "dumb"
-    )
-    stream.write(
-        render(report, arguments.format, color=bool(is_wanted) and not os.environ.get("NO_COLOR"))
-    )
+    is_terminal = stream.isatty() and os.environ.get("TERM") != "dumb"
+    color = bool(is_terminal or os.environ.get("FORCE_COLOR")) and not os.environ.get("NO_COLOR")
+    stream.write(render(report, arguments.format, color=color))
+
+
+def print_diff(diff: bytes) -> None:
+    """Print a diff: harmless on a terminal, and byte for byte elsewhere, to be applied."""
+    if sys.stdout.isatty():
+        sys.stdout.write(printable(diff.decode(errors="replace").replace("\r\n", "\n")))
+    else:
+        sys.stdout.buffer.write(diff)
 
 
 def _apply_fixes(
     request: Request, stdin: dict[str, bytes], arguments: argparse.Namespace
 ) -> dict[str, bytes]:
-    """Write the fixed files, or print the fixed standard input. Gives what now stands in for standard input."""
+    """Write the fixed files, or print the fixed standard input and return it."""
     from toolpen_lint.engine.fixer import fix
 
     outcome = fix(request, stdin, unsafe=arguments.unsafe_fixes, cache=not arguments.no_cache)
@@ -160,40 +178,18 @@ def _show_fixes(request: Request, stdin: dict[str, bytes], arguments: argparse.N
     from toolpen_lint.engine.fixer import fix
 
     outcome = fix(request, stdin, unsafe=arguments.unsafe_fixes, cache=not arguments.no_cache)
-    if sys.stdout.isatty():
-        from toolpen_sdk.text import printable
-
-        sys.stdout.write(printable(outcome.diff().decode(errors="replace").replace("\r\n", "\n")))
-    else:
-        sys.stdout.buffer.write(outcome.diff())
+    print_diff(outcome.diff())
     sys.stderr.write(outcome.summary("Would fix") or "Nothing to fix.\n")
     return int(bool(outcome.contents))
 
 
 def _update_baseline(request: Request, arguments: argparse.Namespace) -> int:
-    from toolpen_lint.engine.run import Run
-    from toolpen_lint.files.baseline import FILE_NAME, nearest_baseline, write_baseline
-    from toolpen_lint.files.disk import Disk
-    from toolpen_lint.reports.terminal import one_line
-    from toolpen_sdk.text import counted
+    from toolpen_lint.engine.recording import record_baseline
 
     if arguments.select or arguments.ignore:
-        raise ToolpenError(
-            "--update-baseline records every rule that the settings turn on. Drop --select and --ignore."
-        )
-    top = os.path.commonpath([request.cwd, *request.paths])
-    if top != request.cwd:
-        top = os.path.commonpath(
-            [path if os.path.isdir(path) else os.path.dirname(path) for path in request.paths]
-        )
-    path = os.path.abspath(
-        arguments.baseline or nearest_baseline(top, Disk()) or os.path.join(top, FILE_NAME)
-    )
-    request = request._replace(baseline=False)
-    findings = answer(request, cache=not arguments.no_cache).findings
-    write_baseline(path, findings, set(Run(request, Disk()).files()), request.cwd)
-    print(
-        f"Recorded {counted(len(findings), 'finding')} in {one_line(os.path.relpath(path))}.",
-        file=sys.stderr,
-    )
+        advice = "Drop --select and --ignore."
+        raise ToolpenError(f"--update-baseline records every rule that is turned on. {advice}")
+    path, count = record_baseline(request, arguments.baseline, cache=not arguments.no_cache)
+    shown = printable(os.path.relpath(path))
+    print(f"Recorded {counted(count, 'finding')} in {shown}.", file=sys.stderr)
     return 0

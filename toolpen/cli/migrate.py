@@ -15,6 +15,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    from toolpen.cli.lint import print_diff
     from toolpen.cli.progress import progress
     from toolpen_lint.migrate.migration import migrate
     from toolpen_lint.reports.terminal import one_line
@@ -27,10 +28,8 @@ def run(arguments: argparse.Namespace) -> int:
         )
     if not arguments.diff:
         outcome.write()
-    elif sys.stdout.isatty():
-        sys.stdout.write(printable(outcome.diff().decode(errors="replace").replace("\r\n", "\n")))
     else:
-        sys.stdout.buffer.write(outcome.diff())
+        print_diff(outcome.diff())
     for note in notes:  # Beside a diff they go to stderr, so that the diff can be applied as it is.
         place = f"{note.path}{f':cell {note.cell}' if note.cell else ''}:{note.line}"
         print(one_line(f"{place}: {note.text}"), file=sys.stderr if arguments.diff else sys.stdout)

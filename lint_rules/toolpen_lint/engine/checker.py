@@ -5,100 +5,138 @@ from __future__ import annotations
 import os
 import traceback
 from collections.abc import Collection, Iterator
+from typing import NamedTuple
 
 from toolpen_lint.analysis.masking import masked
+from toolpen_lint.engine.catalog import Catalog
 from toolpen_lint.engine.ignores import Ignores
+from toolpen_lint.engine.visiting import HeaderVisitor, blamed_on
 from toolpen_lint.files.findings import Finding, FoundTool, Place, Report
-from toolpen_lint.project.module import Module
+from toolpen_lint.project.scopes import Module
 from toolpen_lint.project.source import Problem, too_deep
 from toolpen_lint.rules import all_rules
 from toolpen_lint.rules.rule import Rule
 from toolpen_lint.tools.definition import ToolDefinition
+from toolpen_lint.tools.finder import tools_in
+from toolpen_lint.tools.headers import HeaderError
 from toolpen_sdk.errors import ToolpenError
 
 _MAX_EXCERPT = 400
 _NEED_ALL_CELLS = frozenset({"unresolved-annotation", "unused-grant", "unused-ignore"})
+_SECURITY = "TP4"
+_Found = tuple[Finding, ToolDefinition | None]
 
 
-def check_module(module: Module, enabled: Collection[str], *, ignores: bool) -> Report:
+class Checks(NamedTuple):
+    """What to check in one module."""
+
+    catalog: Catalog
+    enabled: Collection[str]
+    ignores: bool = True
+    packed_only: bool = False
+
+
+def check_module(module: Module, checks: Checks) -> Report:
     if not module.source.problem:
-        return _checked(module, enabled, ignores=ignores)
+        return _guarded(module, checks)
     if not module.source.broken_cells:
         return _refusal(module, module.source.problem)
-    # What a broken cell defines or uses is unknown, so no fix can be trusted, and nothing called undefined or unused.
-    report = _checked(module, set(enabled) - _NEED_ALL_CELLS, ignores=ignores)
+    # What a broken cell defines or uses is unknown. So no fix can be trusted, and nothing can be
+    # called undefined or unused.
+    report = _guarded(module, checks._replace(enabled=set(checks.enabled) - _NEED_ALL_CELLS))
     refusals = _refusal(module, *module.source.broken_cells).findings
-    return report._replace(
-        findings=(*refusals, *(finding._replace(fix=None) for finding in report.findings))
-    )
+    unfixable = (finding._replace(fix=None) for finding in report.findings)
+    return report._replace(findings=(*refusals, *unfixable))
 
 
-def _checked(module: Module, enabled: Collection[str], *, ignores: bool) -> Report:
+def _guarded(module: Module, checks: Checks) -> Report:
+    """One odd file must not cost a repository its other findings, nor pass unchecked."""
     try:
-        found = list(_findings(module, enabled))
-        tools = tuple(
-            FoundTool(t.name, module.path, _shown(t.place, module).line, t.framework)
-            for t in module.tools
-        )
-        if not ignores:
-            return Report(tools, _finished([finding for finding, _ in found], module))
-        silencer = Ignores(module)
-        kept = [finding for finding, tool in found if not silencer.silences(finding, tool)]
-        if "unused-ignore" in enabled:
-            kept += silencer.unused(enabled)
-        return Report(tools, _finished(kept, module), silencer.waivers())
+        return _report(module, checks)
     except RecursionError:
         return _refusal(module, too_deep())
+    except HeaderError as error:
+        return _refusal(module, Problem("unreadable-file", *error.args))
     except ToolpenError:
         raise
-    except Exception as error:  # One odd file must not cost a repository all its other findings, nor pass unchecked.
+    except Exception as error:
         frame = traceback.extract_tb(error.__traceback__)[-1]
         cause = f"{type(error).__name__} in {os.path.basename(frame.filename)}, line {frame.lineno}"
-        return _refusal(
-            module,
-            Problem("unreadable-file", f"toolpen failed on this file ({cause}): please report it"),
-        )
+        message = f"toolpen failed on this file ({cause}): please report it"
+        return _refusal(module, Problem("unreadable-file", message))
 
 
-def _findings(
-    module: Module, enabled: Collection[str]
-) -> Iterator[tuple[Finding, ToolDefinition | None]]:
-    for name, kind in all_rules().items():
-        if name in enabled and (module.tools or kind.check_module is not Rule.check_module):
-            rule = kind(module)
-            for finding in rule.check_module(module):
-                yield finding, _tool_at(module, finding.line)
-            for tool in module.tools:
-                for finding in rule.check(tool):
-                    yield _anchored(finding, tool), tool
+def _report(module: Module, checks: Checks) -> Report:
+    ignores = Ignores(module, checks.catalog)
+    left_out = {tool for tool in tools_in(module) if _is_left_out(tool)}
+    kept = []
+    for finding, tool in _findings(module, checks):
+        if checks.ignores and ignores.silences(finding, tool):
+            continue
+        # The app may still use a tool that its pack leaves out, so the flaws are still reported.
+        if tool not in left_out or (finding.code.startswith(_SECURITY) and not checks.packed_only):
+            kept.append(finding)
+    if checks.ignores and "unused-ignore" in checks.enabled:
+        kept += ignores.unused(checks.enabled)
+    tools = tuple(
+        FoundTool(tool.name, module.path, _shown(tool.place, module).line, tool.framework)
+        for tool in tools_in(module)
+        if not (checks.packed_only and tool in left_out)
+    )
+    return Report(tools, _finished(kept, module), ignores.waivers())
+
+
+def _is_left_out(tool: ToolDefinition) -> bool:
+    pack = tool.module.view.pack
+    return bool(pack and pack.reason_left_out(tool.name, tool.module.path))
+
+
+def _findings(module: Module, checks: Checks) -> Iterator[_Found]:
+    tools = [tool for tool in tools_in(module) if not tool.is_expected_to_fail]
+    rules = []
+    for name, kind in checks.catalog.rules.items():
+        if name in checks.enabled and (tools or kind.check_module is not Rule.check_module):
+            with blamed_on(kind):
+                rules.append(kind.for_module(module))
+    for rule in rules:
+        with blamed_on(rule):
+            of_module = list(rule.check_module(module))
+            of_tools = [(finding, tool) for tool in tools for finding in rule.check(tool)]
+        yield from ((finding, _tool_at(module, finding.line)) for finding in of_module)
+        yield from ((_anchored(finding, tool), tool) for finding, tool in of_tools)
+    for with_body in (False, True) if tools else ():
+        visitor = HeaderVisitor(rules, with_body=with_body)
+        for tool in tools:
+            yield from ((_anchored(finding, tool), tool) for finding in visitor.findings(tool))
 
 
 def _tool_at(module: Module, line: int) -> ToolDefinition | None:
-    return next((tool for tool in module.tools if line in tool.lines), None)
+    return next((tool for tool in tools_in(module) if line in tool.lines), None)
 
 
 def _anchored(finding: Finding, tool: ToolDefinition) -> Finding:
-    """Keep a finding in the file being checked, so that it is the same whichever other files are linted with it."""
+    """Keep a finding in the file being checked, so that it is the same whatever else is linted."""
     if finding.path != tool.module.path:
-        finding = finding._replace(
-            place=tool.place, related=(finding.place._replace(label="here"), *finding.related)
-        )
+        related = (finding.place._replace(label="here"), *finding.related)
+        finding = finding._replace(place=tool.place, related=related)
     return finding._replace(tool=tool.name)
 
 
 def _refusal(module: Module, *problems: Problem) -> Report:
-    findings = [
-        all_rules()[rule](module).finding(module.span(line, column, line, column + 1), message)
-        for rule, message, line, column in problems
-    ]
+    findings = []
+    for rule, message, line, column in problems:
+        place = module.span(line, column, line, column + 1)
+        findings.append(all_rules()[rule].for_module(module).finding(place, message))
     return Report(findings=_finished(findings, module))
 
 
 def _finished(findings: list[Finding], module: Module) -> tuple[Finding, ...]:
     distinct: dict[object, Finding] = {}
     for finding in findings:
-        # Tools that share a method or a helper share its findings.
-        distinct.setdefault((finding.rule, finding.line, finding.column, finding.message), finding)
+        # Tools that share a method share its findings. A flaw is kept for each, to be folded later.
+        sharer = finding.tool if finding.flaw else None
+        key = (finding.rule, finding.line, finding.column, finding.message, sharer)
+        distinct.setdefault(key, finding)
     return tuple(
         finding._replace(
             message=masked(finding.message, module),
@@ -111,10 +149,10 @@ def _finished(findings: list[Finding], module: Module) -> tuple[Finding, ...]:
 
 
 def _shown(place: Place, checked: Module) -> Place:
-    """Make a place fit to be shown: no secret in it, and in a notebook, counted from the start of its cell."""
+    """Return a place with no secret in its excerpt, and counted within its cell in a notebook."""
     module = checked if place.path == checked.path else checked.view.load(place.path)
     place = place._replace(excerpt=masked(place.excerpt, module)[:_MAX_EXCERPT])
-    if notebook := module.source.notebook:
-        cell, line = notebook.locate(place.line)
-        return place._replace(cell=cell, line=line, end_line=place.end_line - place.line + line)
-    return place
+    if not module.source.notebook:
+        return place
+    cell, line = module.source.notebook.locate(place.line)
+    return place._replace(cell=cell, line=line, end_line=place.end_line - place.line + line)

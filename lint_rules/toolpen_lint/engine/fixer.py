@@ -1,21 +1,23 @@
-"""Applying fixes. All passes are made in memory, and a file is written once, whole, at the end."""
+"""Applying fixes. All passes are made in memory, and each file is written once, at the end."""
 
 from __future__ import annotations
 
 import difflib
 import os
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from toolpen_lint.analysis.masking import secrets_of
-from toolpen_lint.engine.linting import Request, answer
+from toolpen_lint.engine.linting import answer
+from toolpen_lint.engine.plugins import Plugins
+from toolpen_lint.engine.request import Request
 from toolpen_lint.engine.run import Run, relative_path
 from toolpen_lint.files.disk import Disk
 from toolpen_lint.files.findings import Finding
-from toolpen_lint.fixes.edits import CodeEdit, SettingsEdit
-from toolpen_lint.fixes.rewriting import FixError, rewrite_code, rewrite_settings
+from toolpen_lint.fixes.edits import CodeEdit
+from toolpen_lint.fixes.rewriting import FixError, apply_edits
 from toolpen_lint.reports.terminal import one_line
 from toolpen_sdk.errors import ToolpenError
 from toolpen_sdk.storage import write_atomically
@@ -36,10 +38,8 @@ class Outcome:
 
     def write(self) -> None:
         for path, content in self.contents.items():
-            if Disk().read(path) not in (
-                self.originals[path],
-                content,
-            ):  # A link to it may have been fixed first.
+            # It has the new content already if a link to it was fixed first.
+            if Disk().read(path) not in (self.originals[path], content):
                 raise ToolpenError(
                     f"{self._name(path)} changed while it was being fixed, and was left. Run again."
                 )
@@ -53,7 +53,7 @@ class Outcome:
             re.findall(rb"[^\n]*\n|[^\n]+", text)
             for text in (self.originals[path], self.contents[path])
         )
-        old, new = (f"{side}/{self._name(path)}".encode() for side in "ab")
+        old, new = (f"{side}/{self._name(path)}".encode(errors="surrogateescape") for side in "ab")
         secrets = self.secrets.get(path, ())
         lines = list(difflib.diff_bytes(difflib.unified_diff, before, after, old, new))
         if any(secret in line for secret in secrets for line in lines):
@@ -68,28 +68,35 @@ class Outcome:
             f"warning: {self._name(path)} was not fixed: {one_line(why)}\n"
             for path, why in self.failures.items()
         ]
-        done = (
-            f"{verb} {counted(self.fixed, 'finding')} in {counted(len(self.contents), 'file')}.\n"
-        )
-        return "".join(notes) + (done if self.contents else "")
+        if self.contents:
+            files = counted(len(self.contents), "file")
+            notes.append(f"{verb} {counted(self.fixed, 'finding')} in {files}.\n")
+        return "".join(notes)
 
     def _name(self, path: str) -> str:
         return one_line(relative_path(path, self.cwd))
 
 
 def fix(
-    request: Request, stdin: Mapping[str, bytes], *, unsafe: bool, cache: bool = False
+    request: Request,
+    stdin: Mapping[str, bytes],
+    *,
+    unsafe: bool,
+    cache: bool = False,
+    plugins: Plugins | None = None,
 ) -> Outcome:
-    """Work out the fixes for a request, without writing them. With `stdin`, no other file is changed."""
-    outcome = Outcome(request.cwd)
-    first = answer(request, cache=cache, overlay=stdin).findings
-    paths = sorted(
-        {os.path.normpath(os.path.join(request.cwd, f.path)) for f in _fixable(first, unsafe)}
-    )
+    """Return the fixes for a request, unwritten. With `stdin`, no other file is changed."""
+    outcome, request = Outcome(request.cwd), request._replace(callers=False)
+    if plugins is None:
+        first = answer(request, cache=cache, overlay=stdin).findings
+    else:
+        first = Run(request, Disk(stdin), plugins).report(cache=cache).findings
+    fixable = {finding.path for finding in _fixable(first, unsafe)}
+    paths = sorted(os.path.normpath(os.path.join(request.cwd, path)) for path in fixable)
     for _ in range(_MAX_PASSES):
         disk = Disk({**stdin, **outcome.contents})
         changes: dict[str, bytes] = {}
-        by_file = Run(request, disk).findings_with_edits(paths)
+        by_file = Run(request, disk, plugins).findings_with_edits(paths)
         paths = []
         for path, findings in by_file:
             if _apply(_fixable(findings, unsafe), disk, changes, outcome, only=stdin):
@@ -114,23 +121,20 @@ def _apply(
     outcome: Outcome,
     only: Collection[str],
 ) -> bool:
-    """Make the edits of one file's findings, and say whether anything changed."""
+    """Make the edits of one file's findings, and tell whether anything changed."""
     by_path: dict[str, list[tuple[Finding, Any]]] = {}
     for finding in findings:
         for edit in finding.fix.edits if finding.fix else ():
-            path = edit.scope.module.path if isinstance(edit, CodeEdit) else edit.path
+            path = edit.path
             if not only or path in only:
                 by_path.setdefault(path, []).append((finding, edit))
     fixed: set[int] = set()
     for path, pairs in by_path.items():
         edits = [edit for _, edit in pairs]
-        rewrite: Callable[..., bytes] = (
-            rewrite_settings if isinstance(edits[0], SettingsEdit) else rewrite_code
-        )
         outcome.originals.setdefault(path, disk.read(path))
         before = changes.get(path) or disk.read(path)
         try:
-            after = rewrite(path, before, edits)
+            after = apply_edits(path, before, edits)
         except FixError as error:
             outcome.failures[path] = str(error)
             continue

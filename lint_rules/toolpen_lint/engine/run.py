@@ -4,98 +4,116 @@ from __future__ import annotations
 
 import gc
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 
-from toolpen_lint.engine.checker import check_module
-from toolpen_lint.engine.linting import Request
+from toolpen_lint.engine.callers import tools_reaching
+from toolpen_lint.engine.checker import Checks, check_module
+from toolpen_lint.engine.plugins import Plugins, load_plugins
+from toolpen_lint.engine.request import Request
 from toolpen_lint.files.baseline import Baselines
 from toolpen_lint.files.cache import FileResults
 from toolpen_lint.files.disk import Disk
 from toolpen_lint.files.findings import Finding, Place, Report
-from toolpen_lint.files.settings import SettingsError, SettingsFinder, rules_named
-from toolpen_lint.files.walk import walk
+from toolpen_lint.files.settings import SettingsError
+from toolpen_lint.files.walk import Patterns, walk
 from toolpen_lint.files.workers import in_shares
-from toolpen_lint.project.project import Project
-from toolpen_lint.rules import all_rules
+from toolpen_lint.project.project import Project, Projects
 
 _Checked = tuple[str, Report, dict[str, str]]
 
 
 class Run:
-    def __init__(self, request: Request, disk: Disk) -> None:
+    def __init__(self, request: Request, disk: Disk, plugins: Plugins | None = None) -> None:
         self._request, self._disk = request, disk
-        self._settings_for = SettingsFinder(disk, filter(os.path.isdir, request.paths))
+        self.projects = Projects(disk, request.paths)
+        self._catalog, files = plugins or load_plugins(request.plugins, request.cwd)
+        self._plugin_stamps = [disk.stamp(path) for path in files]
         self._process = os.getpid()
         self._held: Project | None = None
         self._baselines = Baselines(request.baseline, disk)
         for selector in (*(request.select or ()), *request.ignore):
-            rules_named(selector)
+            self._catalog.named(selector)
 
     def files(self) -> list[str]:
-        found: dict[str, None] = {}
+        """Return the files that the request names, or that are in the folders that it names."""
+        found: list[str] = []
         for path in self._request.paths:
             if path not in self._disk.overlay and not self._disk.exists(path):
                 shown = relative_path(path, self._request.cwd)
-                raise SettingsError(
-                    f"{shown} does not exist. Name a Python file, a notebook or a folder."
-                )
+                advice = "Name a Python file, a notebook or a folder."
+                raise SettingsError(f"{shown} does not exist. {advice}")
             is_folder = os.path.isdir(path)
-            exclude = self._settings_for(path if is_folder else os.path.dirname(path)).exclude
-            if not (self._request.force_exclude and exclude.verdict(path, is_folder)):
-                found.update(
-                    dict.fromkeys(
-                        walk(path, self._disk, self._settings_for) if is_folder else [path]
-                    )
-                )
-        return list(found)
+            folder = path if is_folder else os.path.dirname(path)
+            self._catalog.check_settings(self.projects.settings_for(folder))
+            if self._request.force_exclude and self._excluded_in(folder).matches(path, is_folder):
+                continue
+            found += walk(path, self._disk, self._excluded_in) if is_folder else [path]
+        return list(dict.fromkeys(found))
+
+    def _excluded_in(self, folder: str) -> Patterns:
+        return self.projects.settings_for(folder).exclude
 
     def report(self, *, cache: bool) -> Report:
         files = self.files()
-        reports: dict[str, Report] = {}
-        stores: dict[str, FileResults] = {}
-        unchecked: list[list[str]] = []
         with _without_collection():
-            for project, paths in self._projects(files):
-                if cache:
-                    request = self._request
-                    key = (
-                        project.root,
-                        project.settings.digestible,
-                        request.select,
-                        request.ignore,
-                        request.ignores,
-                    )
-                    store = FileResults(key)
-                    stores |= dict.fromkeys(paths, store)
-                    reports |= {
-                        path: found for path in paths if (found := store.get(path, project.stamp))
-                    }
-                unchecked.append([path for path in paths if path not in reports])
-            all_rules()  # Imported once, not by each worker.
-            for checked, stamps in in_shares(
-                lambda paths: self._check_share(paths, cache), unchecked
-            ):
-                self._disk.stamps |= stamps
-                for path, report, inputs in checked:
-                    reports[path] = report
-                    if cache:
-                        stores[path].put(path, inputs, report)
-            for store in set(stores.values()):
-                store.save()
-        return _merged([self._baselines.apply(reports[path]) for path in files], self._request.cwd)
+            callers = self._callers(files) if self._request.callers else {}
+            reports = self._reports([*files, *callers], cache)
+        for path, names in callers.items():
+            reports[path] = _of_tools(reports[path], names)
+        merged = _merged(map(self._baselines.apply, reports.values()), self._request.cwd)
+        rules = sorted({finding.rule for finding in merged.findings})
+        infos = tuple(self._catalog.rules[name].info() for name in rules)
+        return merged._replace(files=len(reports), rules=infos)
 
     def findings_with_edits(self, paths: list[str]) -> Iterator[tuple[str, tuple[Finding, ...]]]:
-        """Give each file with findings whose fixes can be applied until the next is asked for."""
+        """Yield each file with its findings, whose fixes hold until the next is asked for."""
         with _without_collection():
             for _, path, report in self._check(paths):
                 yield path, self._baselines.apply(report).findings
 
+    def _callers(self, files: list[str]) -> dict[str, set[str]]:
+        """Return the tools, by file, that reach a file that was named, and are not linted anyway."""
+        linted = set(files)
+        named = [path for path in self._request.paths if path in linted]
+        found: dict[str, set[str]] = {}
+        for project, paths in self._by_project(named):
+            found |= tools_reaching(project, paths)
+        return {path: names for path, names in found.items() if path not in linted}
+
+    def _reports(self, files: list[str], cache: bool) -> dict[str, Report]:
+        reports: dict[str, Report] = {}
+        stores: dict[str, FileResults] = {}
+        unchecked: list[list[str]] = []
+        for project, paths in self._by_project(files):
+            self._catalog.check_settings(project.settings)
+            if cache:
+                store = FileResults(self._cache_key(project))
+                stores |= dict.fromkeys(paths, store)
+                kept = ((path, store.get(path, project.stamp)) for path in paths)
+                reports |= {path: report for path, report in kept if report}
+            unchecked.append([path for path in paths if path not in reports])
+        for checked, stamps in in_shares(partial(self._check_share, cache), unchecked):
+            self._disk.stamps |= stamps
+            for path, report, inputs in checked:
+                reports[path] = report
+                if cache:
+                    stores[path].put(path, inputs, report)
+        for store in set(stores.values()):
+            store.save()
+        return {path: reports[path] for path in files}
+
+    def _cache_key(self, project: Project) -> object:
+        request = self._request
+        options = (request.select, request.ignore, request.ignores, request.packed_only)
+        rules = (list(self._catalog.rules), self._plugin_stamps)
+        return project.root, project.settings.cache_key, options, rules
+
     def _check_share(
-        self, paths: list[str], for_cache: bool
+        self, for_cache: bool, paths: list[str]
     ) -> tuple[list[_Checked], dict[str, str]]:
-        """Give each file's report with the state of its inputs; and all that was read, as this may be a worker."""
+        """Return each file's report and inputs, and all that was read, as this may be a worker."""
         checked = []
         for project, path, report in self._check(paths):
             inputs = {key: project.stamp(key) for key in project.inputs(path)} if for_cache else {}
@@ -104,39 +122,36 @@ class Run:
 
     def _check(self, files: list[str]) -> Iterator[tuple[Project, str, Report]]:
         request = self._request
-        for project, paths in self._projects(files):
+        for project, paths in self._by_project(files):
             for path in paths:
                 if self._held is not project or project.is_full:
                     self._release()
                 self._held = project
-                enabled = project.settings.enabled(path, request.select, request.ignore)
-                yield (
-                    project,
-                    path,
-                    check_module(project.load(path), enabled, ignores=request.ignores),
+                enabled = self._catalog.enabled(
+                    project.settings, path, request.select, request.ignore
                 )
-        if os.getpid() == self._process:  # The end of a worker frees its last trees far sooner.
+                checks = Checks(self._catalog, enabled, request.ignores, request.packed_only)
+                yield project, path, check_module(project.load(path), checks)
+        if os.getpid() == self._process:  # The end of a worker frees its last trees far faster.
             self._release()
 
     def _release(self) -> None:
         if self._held is not None:
             self._held.release()
             self._held = None
-            gc.collect(
-                0
-            )  # All that was made since the collector was paused is in its youngest generation.
+            # All that was made since the collector was paused is in its youngest generation.
+            gc.collect(0)
 
-    def _projects(self, files: list[str]) -> Iterator[tuple[Project, list[str]]]:
-        by_root: dict[str, list[str]] = {}
+    def _by_project(self, files: list[str]) -> Iterable[tuple[Project, list[str]]]:
+        groups: dict[Project, list[str]] = {}
         for path in files:
-            by_root.setdefault(self._settings_for(os.path.dirname(path)).root, []).append(path)
-        for root, paths in by_root.items():
-            yield Project(root, self._settings_for(os.path.dirname(paths[0])), self._disk), paths
+            groups.setdefault(self.projects.of(path), []).append(path)
+        return groups.items()
 
 
 @contextmanager
 def _without_collection() -> Iterator[None]:
-    """Pause the collector, which would search the growing syntax trees over and over, for a third of the time."""
+    """Pause the garbage collector, whose searches of the growing trees take a third of the time."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:
@@ -151,6 +166,14 @@ def _without_edits(report: Report) -> Report:
     return report._replace(findings=tuple(findings))
 
 
+def _of_tools(report: Report, names: set[str]) -> Report:
+    return Report(
+        tuple(tool for tool in report.tools if tool.name in names),
+        tuple(finding for finding in report.findings if finding.tool in names),
+        tuple(waiver for waiver in report.waivers if waiver.tool in names),
+    )
+
+
 def relative_path(path: str, cwd: str) -> str:
     try:
         return os.path.relpath(path, cwd).replace(os.sep, "/")
@@ -158,31 +181,21 @@ def relative_path(path: str, cwd: str) -> str:
         return path
 
 
-def _merged(reports: list[Report], cwd: str) -> Report:
-    relative = cache(lambda path: relative_path(path, cwd))
+def _merged(reports: Iterable[Report], cwd: str) -> Report:
+    relative = cache(partial(relative_path, cwd=cwd))
 
     def moved(place: Place) -> Place:
         return place._replace(path=relative(place.path))
 
-    findings = [
-        finding._replace(place=moved(finding.place), related=tuple(map(moved, finding.related)))
-        for report in reports
-        for finding in report.findings
-    ]
-    findings.sort(
-        key=lambda found: (found.path, found.place.cell or 0, found.line, found.column, found.code)
-    )
-    tools = [tool._replace(path=relative(tool.path)) for report in reports for tool in report.tools]
-    waivers = [
-        waiver._replace(path=relative(waiver.path))
-        for report in reports
-        for waiver in report.waivers
-    ]
+    tools, findings, waivers, baselined = [], [], [], 0
+    for report in reports:
+        tools += [tool._replace(path=relative(tool.path)) for tool in report.tools]
+        waivers += [waiver._replace(path=relative(waiver.path)) for waiver in report.waivers]
+        findings += [
+            finding._replace(place=moved(finding.place), related=tuple(map(moved, finding.related)))
+            for finding in report.findings
+        ]
+        baselined += report.baselined
+    findings.sort(key=lambda f: (f.path, f.place.cell or 0, f.line, f.column, f.code))
     tools.sort(key=lambda tool: tool.path)
-    return Report(
-        tuple(tools),
-        tuple(findings),
-        tuple(waivers),
-        len(reports),
-        sum(r.baselined for r in reports),
-    )
+    return Report(tuple(tools), tuple(findings), tuple(waivers), baselined=baselined)

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 from collections import Counter
 from collections.abc import Collection, Iterable
 
@@ -19,6 +20,7 @@ from toolpen_sdk.storage import write_atomically
 FILE_NAME = ".toolpen-baseline.json"
 _VERSION = 1
 _FIELDS = ("path", "rule", "tool", "message")
+_RUFF = "ruff-"  # How the gate names ruff's rules.
 Entry = tuple[str, ...]
 
 
@@ -32,22 +34,29 @@ class Baselines:
             self._left[choice] = _read(choice, disk)
 
     def apply(self, report: Report) -> Report:
-        """Take the excused findings out of one file's report."""
-        if not report.findings or not self._choice:
-            return report
-        folder = os.path.dirname(report.findings[0].path)
-        if not (
-            path := nearest_baseline(folder, self._disk) if self._choice is True else self._choice
-        ):
-            return report
+        """Take the excused findings out of a report whose paths are absolute."""
+        kept = tuple(finding for finding in report.findings if not self.excuses(finding))
+        return report._replace(findings=kept, baselined=len(report.findings) - len(kept))
+
+    def excuses(self, finding: Finding, cwd: str = "") -> bool:
+        """Tell whether an entry matches a finding, and use that entry up."""
+        file = os.path.join(cwd, finding.path)
+        path = self._choice
+        if path is True:
+            path = nearest_baseline(os.path.dirname(file), self._disk) or False
+        if not path:
+            return False
         if path not in self._left:
             self._left[path] = _read(path, self._disk)
-        left, kept = self._left[path], []
-        for finding in report.findings:
-            left[entry := _entry(finding, finding.path, path)] -= 1
-            if left[entry] < 0:
-                kept.append(finding)
-        return report._replace(findings=tuple(kept), baselined=len(report.findings) - len(kept))
+        entry = _entry(finding, file, path)
+        self._left[path][entry] -= 1
+        return self._left[path][entry] >= 0
+
+
+def without_baselined(findings: Iterable[Finding], cwd: str) -> list[Finding]:
+    """Return the findings, such as ruff's, that the nearest baseline does not hold."""
+    baselines = Baselines(True, Disk())
+    return [finding for finding in findings if not baselines.excuses(finding, cwd)]
 
 
 def nearest_baseline(folder: str, disk: Disk) -> str | None:
@@ -58,39 +67,42 @@ def nearest_baseline(folder: str, disk: Disk) -> str | None:
 def write_baseline(
     path: str, findings: Iterable[Finding], linted: Collection[str], cwd: str
 ) -> None:
-    """Record the findings of the linted files, and keep the entries of other files that still exist."""
-    entries = Counter(
-        _entry(finding, os.path.join(cwd, finding.path), path) for finding in findings
-    )
-    for entry, count in _read(path, Disk()).items() if os.path.exists(path) else ():
+    """Record findings, whose paths are relative to `cwd`, in place of those of the `linted` files.
+
+    Entries stay if their file was not linted, or if they are ruff's, as long as the file exists.
+    """
+    entries = Counter(_entry(each, os.path.join(cwd, each.path), path) for each in findings)
+    earlier = _read(path, Disk()) if os.path.exists(path) else Counter()
+    for entry, count in earlier.items():
         file = os.path.normpath(os.path.join(os.path.dirname(path), entry[0]))
-        if file not in linted and os.path.exists(file):
-            entries[entry] = count
-    rows = (
-        json.dumps(dict(zip(_FIELDS, entry, strict=True))) for entry in sorted(entries.elements())
-    )
-    listed = ",".join(
-        f"\n    {row}" for row in rows
-    )  # One a line, for the sake of diffs and merges.
+        is_replaced = file in linted and not entry[1].startswith(_RUFF)
+        if not is_replaced and os.path.exists(file):
+            entries[entry] = max(count, entries[entry])
+    rows = [dict(zip(_FIELDS, entry, strict=True)) for entry in sorted(entries.elements())]
+    # One a line, for the sake of diffs and merges.
+    listed = ",".join(f"\n    {json.dumps(row)}" for row in rows)
     write_atomically(path, f'{{\n  "version": {_VERSION},\n  "findings": [{listed}\n  ]\n}}\n')
 
 
 def _entry(finding: Finding, file: str, baseline: str) -> Entry:
     relative = os.path.relpath(file, os.path.dirname(baseline)).replace(os.sep, "/")
-    return relative, finding.rule, finding.tool or "", finding.message
+    message = finding.message
+    if finding.rule.startswith(_RUFF):
+        message = re.sub(r" from line \d+", "", message)
+    return relative, finding.rule, finding.tool or "", message
 
 
 def _read(path: str, disk: Disk) -> Counter[Entry]:
-    if (text := disk.read_text(path)) is None:
-        raise SettingsError(
-            f"the baseline {path} cannot be read. Make it with `toolpen lint --update-baseline`."
-        )
+    text = disk.read_text(path)
+    if text is None:
+        advice = "Make it with `toolpen lint --update-baseline`."
+        raise SettingsError(f"the baseline {path} cannot be read. {advice}")
     try:
         document = json.loads(text)
-        if document["version"] > _VERSION:
-            raise SettingsError(
-                f"the baseline {path} is of version {document['version']}. Upgrade toolpen to read it."
-            )
+        version = document["version"]
+        if version > _VERSION:
+            advice = "Upgrade toolpen to read it."
+            raise SettingsError(f"the baseline {path} is of version {version}. {advice}")
         return Counter(tuple(str(row[field]) for field in _FIELDS) for row in document["findings"])
     except (ValueError, TypeError, KeyError, RecursionError):
         advice = "Restore it, or delete it and run `toolpen lint --update-baseline`."

@@ -1,7 +1,7 @@
 """Results kept between runs, at two levels.
 
-A whole run is kept with a digest of everything that it read, so that asking again costs only that reading. When
-something has changed, each file's result is still used if all that it rested on is the same.
+A whole run is kept with a digest of everything that it read, so that asking again costs only that
+reading. When something has changed, a file's result is still used if its own inputs are the same.
 """
 
 from __future__ import annotations
@@ -26,14 +26,21 @@ _DAMAGE = (OSError, AttributeError, ValueError, TypeError, KeyError, IndexError,
 
 def load_run(request: object, disk: Disk) -> Report | None:
     with suppress(*_DAMAGE):
-        stamps, rows = _load(request)
-        if all(disk.stamp(key) == stamp for key, stamp in stamps.items()):
+        environment, stamps, rows = _load(request)
+        is_current = all(disk.stamp(key) == stamp for key, stamp in stamps.items())
+        if is_current and environment == _environment():
             return Report.from_rows(rows)
     return None
 
 
 def store_run(request: object, disk: Disk, report: Report) -> None:
-    _store(request, [disk.stamps, report.to_rows()])
+    _store(request, [_environment(), disk.stamps, report.to_rows()])
+
+
+def _environment() -> list[list[object]]:
+    """Return a stamp that changes when a package, which may be a plug-in, is installed."""
+    folders = filter(os.path.isdir, sys.path)
+    return [[folder, os.stat(folder).st_mtime_ns] for folder in folders]
 
 
 class FileResults:
@@ -46,14 +53,12 @@ class FileResults:
         self._is_changed = False
         with suppress(*_DAMAGE):
             inputs, results = _load(key)
-            self._numbers, self._results = (
-                {name: number for number, name in enumerate(inputs)},
-                dict(results),
-            )
+            self._results = dict(results)
+            self._numbers = {name: number for number, name in enumerate(inputs)}
         self._inputs = list(self._numbers)
 
     def get(self, path: str, stamp: Callable[[str], str]) -> Report | None:
-        """Give a file's result, if `stamp` gives for each of its inputs what it did then."""
+        """Return a file's result, unless the `stamp` of one of its inputs has changed."""
         with suppress(*_DAMAGE):
             numbers, state, rows = self._results[path]
             if state == _state(stamp(self._inputs[number]) for number in numbers):
@@ -71,7 +76,7 @@ class FileResults:
 
 
 def _state(stamps: Iterable[str]) -> str:
-    return digest(os.fsencode("\0".join(stamps)))
+    return digest(ascii(list(stamps)).encode())
 
 
 @cache
@@ -90,8 +95,8 @@ def _installed_code() -> list[tuple[str, int]]:
 
 def _path(key: object) -> str:
     # The version is part of the name, so no toolpen ever opens the entries of another.
-    identity = repr([toolpen_sdk.__version__, sys.version, _installed_code(), key])
-    return os.path.join(cache_folder("lint"), f"{digest(os.fsencode(identity))}.json")
+    identity = ascii([toolpen_sdk.__version__, sys.version, _installed_code(), key])
+    return os.path.join(cache_folder("lint"), f"{digest(identity.encode())}.json")
 
 
 def _load(key: object) -> Any:
@@ -102,9 +107,10 @@ def _load(key: object) -> Any:
 def _store(key: object, value: object) -> None:
     # A cache that cannot be written, as in a read-only home, only costs time.
     with suppress(OSError):
-        write_atomically(path := _path(key), json.dumps(value, separators=(",", ":")))
-        if len(entries := list(os.scandir(os.path.dirname(path)))) > _MAX_ENTRIES:
-            for entry in sorted(entries, key=lambda entry: entry.stat().st_mtime)[
-                : _MAX_ENTRIES // 2
-            ]:
+        path = _path(key)
+        write_atomically(path, json.dumps(value, separators=(",", ":")))
+        entries = list(os.scandir(os.path.dirname(path)))
+        if len(entries) > _MAX_ENTRIES:
+            entries.sort(key=lambda entry: entry.stat().st_mtime)
+            for entry in entries[: _MAX_ENTRIES // 2]:
                 os.remove(entry.path)

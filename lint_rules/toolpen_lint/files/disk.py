@@ -1,10 +1,11 @@
-"""Every look that the linter takes at the disk, remembered so that the cache can tell when one would differ.
+"""The linter's reads of the disk, recorded so that the cache can tell when one would differ.
 
-Contents are compared, never modification times, which miss a quick edit and are reset by every checkout.
+Contents are compared. Modification times miss a quick edit, and every checkout resets them.
 """
 
 from __future__ import annotations
 
+import codecs
 import os
 import stat
 from collections.abc import Mapping
@@ -12,9 +13,7 @@ from importlib.util import source_hash
 from typing import NamedTuple
 
 MAX_SOURCE_BYTES = 2_000_000
-MAX_JSON_BYTES = (
-    50_000_000  # A notebook is mostly outputs, such as images. Its code is held to the limit above.
-)
+MAX_JSON_BYTES = 50_000_000  # A notebook is mostly outputs. Its code has the limit above.
 SOURCE_SUFFIXES = (".py", ".ipynb")
 _NOTED_SUFFIXES = (*SOURCE_SUFFIXES, ".toml", ".txt", ".in", ".cfg", "METADATA", "Pipfile")
 
@@ -38,16 +37,16 @@ def digest(content: bytes) -> str:
 
 
 class Disk:
-    """The disk as one run sees it. `overlay` stands in for files: standard input, or fixes not yet written."""
+    """The disk as one run sees it. `overlay` replaces files: unsaved text, or unwritten fixes."""
 
     def __init__(self, overlay: Mapping[str, bytes] | None = None) -> None:
         self.overlay = overlay or {}
         self.stamps: dict[str, str] = {}
-        """A digest of all that was seen, by path. A folder's ends in a separator; a bare test starts with `?`."""
+        """A digest of each read, by key: `file`, `folder/`, or `?path` for a test of existence."""
         self._listings: dict[str, Listing] = {}
 
     def read(self, path: str) -> bytes:
-        """Give a file's content, cut just past the size limit. Raises OSError."""
+        """Return a file's content, cut just past the size limit. Raises OSError."""
         try:
             content = self.overlay[path] if path in self.overlay else _read_regular_file(path)
         except OSError as error:
@@ -57,24 +56,20 @@ class Disk:
         return content
 
     def read_text(self, path: str) -> str | None:
-        """Give the text of a settings file, or None if it cannot be read."""
+        """Return the text of a settings file, or None if it cannot be read."""
         try:
             content = self.read(path)
         except OSError:
             return None
         # PowerShell's `pip freeze > requirements.txt` writes UTF-16.
-        return content.decode(
-            "utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig", "replace"
-        )
+        is_utf16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        return content.decode("utf-16" if is_utf16 else "utf-8-sig", "replace")
 
     def listing(self, folder: str) -> Listing:
         if folder not in self._listings:
             listing = self._listings[folder] = _list_folder(folder)
-            names = "/".join(
-                [*sorted(listing.files), "", *sorted(listing.folders), "", *sorted(listing.links)]
-            )
-            names = names if listing.is_readable else "unreadable"
-            self.stamps[os.path.join(folder, "")] = digest(os.fsencode(names))
+            names = ascii([*map(sorted, listing[:3]), listing.is_readable])
+            self.stamps[os.path.join(folder, "")] = digest(names.encode())
         return self._listings[folder]
 
     def exists(self, path: str) -> bool:
@@ -84,7 +79,7 @@ class Disk:
         return bool(self.stamps[key])
 
     def stamp(self, key: str) -> str:
-        """Give the present digest for a key of `stamps`."""
+        """Return the present digest for a key of `stamps`."""
         if key not in self.stamps:
             if key.startswith("?"):
                 self.exists(key[1:])
@@ -106,6 +101,10 @@ def _read_regular_file(path: str) -> bytes:
         return stream.read(min(status.st_size, size_limit(path)) + 1)
 
 
+def _is_cache(folder: str) -> bool:
+    return folder == "__pycache__" or (folder.startswith(".") and folder.endswith("cache"))
+
+
 def _list_folder(folder: str) -> Listing:
     files, folders, links, is_readable = [], [], [], True
     try:
@@ -114,9 +113,7 @@ def _list_folder(folder: str) -> Listing:
                 if not entry.is_dir():
                     if entry.name.endswith(_NOTED_SUFFIXES):
                         files.append(entry.name)
-                elif entry.name != "__pycache__" and not (
-                    entry.name[0] == "." and entry.name.endswith("cache")
-                ):
+                elif not _is_cache(entry.name):
                     folders.append(entry.name)
                     if entry.is_symlink():
                         links.append(entry.name)

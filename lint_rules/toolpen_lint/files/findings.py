@@ -1,9 +1,11 @@
-"""What a run of the linter gives. A cached run imports little else, so this module stays light."""
+"""The results of a run. A cached run imports little else, so this module stays light."""
 
 from __future__ import annotations
 
 from enum import StrEnum
 from typing import Any, NamedTuple
+
+_MAX_LISTED_TOOLS = 3
 
 
 class Severity(StrEnum):
@@ -12,7 +14,7 @@ class Severity(StrEnum):
 
 
 class Place(NamedTuple):
-    """A stretch of source. Lines and columns count from 1, in characters; in a notebook, within the `cell`."""
+    """A range of source. Lines and columns count characters from 1, within a notebook's `cell`."""
 
     path: str
     line: int
@@ -33,9 +35,13 @@ class Finding(NamedTuple):
     place: Place
     help: str = ""
     related: tuple[Place, ...] = ()
-    """Other places that explain it, in order, such as the way from a parameter to a sink."""
+    """Other places that explain it, in order, such as the path from a parameter to a sink."""
     tool: str | None = None
     fix: Fix | None = None
+    flaw: str = ""
+    """Identifies the faulty code, where several tools may reach it: `path:line:column`."""
+    tools: tuple[str, ...] = ()
+    """In a folded report, every tool that reaches the `flaw`."""
 
     @property
     def path(self) -> str:
@@ -51,12 +57,12 @@ class Finding(NamedTuple):
 
 
 class Fix(NamedTuple):
-    """A change that answers a finding. An unsafe one may alter behaviour or widen a grant, and must be asked for."""
+    """A change that resolves a finding. An unsafe one may alter behaviour or widen a grant."""
 
     title: str
     safe: bool
     edits: tuple[Any, ...] = ()
-    """Each a `CodeEdit` or a `SettingsEdit`. They live only while fixing: a report keeps the title and the safety."""
+    """Each a `CodeEdit` or a `SettingsEdit`. They exist only while fixing, not in a report."""
 
 
 class FoundTool(NamedTuple):
@@ -76,6 +82,16 @@ class Waiver(NamedTuple):
     line: int
 
 
+class RuleInfo(NamedTuple):
+    """What a report says of a rule, so that printing it needs no rule's code."""
+
+    name: str
+    code: str
+    severity: str
+    page: str
+    security_severity: float | None = None
+
+
 class Report(NamedTuple):
     tools: tuple[FoundTool, ...] = ()
     findings: tuple[Finding, ...] = ()
@@ -83,38 +99,56 @@ class Report(NamedTuple):
     files: int = 0
     baselined: int = 0
     """How many findings were left out because a baseline holds them."""
+    rules: tuple[RuleInfo, ...] = ()
+    """The rules that have findings."""
 
     def fails(self, *, strict: bool = False) -> bool:
         """Whether there is an error or, if `strict`, any finding at all."""
         return any(strict or finding.severity is Severity.ERROR for finding in self.findings)
 
+    def folded(self) -> Report:
+        """Return the report with one finding for each flaw, however many tools reach it."""
+        groups: dict[object, list[Finding]] = {}
+        for index, finding in enumerate(self.findings):
+            key = (finding.rule, finding.flaw) if finding.flaw else index
+            groups.setdefault(key, []).append(finding)
+        return self._replace(findings=tuple(map(_fold, groups.values())))
+
     def to_rows(self) -> list[Any]:
-        """Give the report as nested lists that JSON can hold."""
+        """Return the report as nested lists that JSON can hold."""
         return list(self)
 
     @classmethod
     def from_rows(cls, rows: list[Any]) -> Report:
-        tools, findings, waivers, files, baselined = rows
+        tools, findings, waivers, files, baselined, rules = rows
         return cls(
             tuple(FoundTool(*row) for row in tools),
-            tuple(_finding_from_row(*row) for row in findings),
+            tuple(map(_finding_from_row, findings)),
             tuple(Waiver(*row) for row in waivers),
             files,
             baselined,
+            tuple(RuleInfo(*row) for row in rules),
         )
 
 
-def _finding_from_row(*row: Any) -> Finding:
-    rule, code, severity, message, place, advice, related, tool, fix = row
-    places = tuple(Place(*other) for other in related)
-    return Finding(
-        rule,
-        code,
-        Severity(severity),
-        message,
-        Place(*place),
-        advice,
-        places,
-        tool,
-        fix and Fix(*fix[:2]),
+def _fold(findings: list[Finding]) -> Finding:
+    first = min(findings, key=lambda finding: finding.severity is not Severity.ERROR)
+    tools = tuple(dict.fromkeys(each.tool for each in (first, *findings) if each.tool))
+    if len(tools) < 2:
+        return first
+    others = tools[1:]
+    listed = ", ".join(f"`{name}`" for name in others[:_MAX_LISTED_TOOLS])
+    if len(others) > _MAX_LISTED_TOOLS:
+        listed += f" and {len(others) - _MAX_LISTED_TOOLS} more"
+    return first._replace(message=f"{first.message} (also reached by {listed})", tools=tools)
+
+
+def _finding_from_row(row: list[Any]) -> Finding:
+    raw = Finding(*row)
+    return raw._replace(
+        severity=Severity(raw.severity),
+        place=Place(*raw.place),
+        related=tuple(Place(*place) for place in raw.related),
+        fix=Fix(*raw.fix[:2]) if raw.fix else None,
+        tools=tuple(raw.tools),
     )

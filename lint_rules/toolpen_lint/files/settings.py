@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Mapping
-from functools import cache
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from toolpen_lint.files.disk import MAX_SOURCE_BYTES, Disk
@@ -20,8 +19,17 @@ PROVIDERS = (
     "gemini-openapi",
     "mcp",
 )
-_KEYS = ("select", "ignore", "exclude", "per-file-ignores", "providers", "src")
-_TABLES = ("lint", "pack", "tools")
+_KEYS = (
+    "select",
+    "ignore",
+    "exclude",
+    "per-file-ignores",
+    "providers",
+    "src",
+    "tool-decorators",
+    "tool-functions",
+)
+_TABLES = ("lint", "pack", "server", "tools")
 _ROOT_FILES = frozenset({"setup.py", "setup.cfg", "Pipfile"})
 
 
@@ -37,6 +45,7 @@ class Settings(NamedTuple):
     """The root's own pyproject.toml, if it has one."""
     table: Mapping[str, Any]
     """The nearest `[tool.toolpen.lint]`, which in a monorepo may be further up."""
+    table_path: str
     exclude: Patterns
     per_file_ignores: tuple[tuple[Patterns, list[str]], ...]
     source_folders: tuple[str, ...]
@@ -46,7 +55,7 @@ class Settings(NamedTuple):
         return "pack" in toolpen_table(self.pyproject)
 
     @property
-    def digestible(self) -> object:
+    def cache_key(self) -> object:
         """All that a cached result must agree on."""
         return self.has_root, self.pyproject, self.table, self.source_folders
 
@@ -54,68 +63,26 @@ class Settings(NamedTuple):
     def providers(self) -> list[str]:
         return list(self.table.get("providers", ()))
 
-    def enabled(self, path: str, select: Iterable[str] | None, ignore: Iterable[str]) -> set[str]:
-        """Give the rules that are on for a file. A `select` from the command line replaces the table's choice."""
-        if select is None:
-            names = _chosen(
-                self.table.get("select", ["ALL"]), self.table.get("ignore", ())
-            ) - _all_of(ignore)
-        else:
-            names = _chosen(select, ignore)
-        return names - _all_of(
-            name for files, names in self.per_file_ignores if files.verdict(path) for name in names
-        )
+    def selectors(self) -> Iterator[tuple[str, str]]:
+        """Yield each rule name or code that the settings use, with the table that holds it."""
+        where = f"[tool.toolpen.lint] of {self.table_path}: "
+        per_file = (names for _, names in self.per_file_ignores)
+        for names in (self.table.get("select", ()), self.table.get("ignore", ()), *per_file):
+            yield from ((name, where) for name in names)
+        path = os.path.join(self.root, "pyproject.toml")
+        for tool, table in toolpen_table(self.pyproject).get("tools", {}).items():
+            where = f"[tool.toolpen.tools.{tool}] of {path}: "
+            yield from ((name, where) for name in table.get("waive", ()))
 
 
 def toolpen_table(pyproject: Mapping[str, Any]) -> Mapping[str, Any]:
     tools = pyproject.get("tool")
-    return (
-        tools["toolpen"]
-        if isinstance(tools, dict) and isinstance(tools.get("toolpen"), dict)
-        else {}
-    )
-
-
-def rules_named(selector: str, where: str = "") -> set[str]:
-    """Give the rules that a name, a code, the start of a code or ALL stands for."""
-    if selector in _selectors():
-        return _selectors()[selector]
-    known = [word for word in _selectors() if word == "ALL" or len(word) > 4]
-    hint = suggestion(selector.upper() if selector.upper() in known else selector, known)
-    raise SettingsError(
-        f"{where}there is no rule `{selector}`.{hint or ' `toolpen rule` lists them.'}"
-    )
-
-
-@cache
-def _selectors() -> dict[str, set[str]]:
-    from toolpen_lint.rules import all_rules
-
-    table: dict[str, set[str]] = {}
-    for name, rule in all_rules().items():
-        for selector in ("ALL", name, *(rule.code[:length] for length in range(2, 6))):
-            table.setdefault(selector, set()).add(name)
-    return table
-
-
-def _all_of(selectors: Iterable[str]) -> set[str]:
-    return {name for selector in selectors for name in rules_named(selector)}
-
-
-def _chosen(select: Iterable[str], ignore: Iterable[str]) -> set[str]:
-    """Apply the broadest selectors first, so that a narrower one overrules them. On a tie, `ignore` wins."""
-    steps = [
-        (0 if word == "ALL" else min(len(word), 5), word in ignore, word)
-        for word in (*select, *ignore)
-    ]
-    names: set[str] = set()
-    for _, is_ignored, selector in sorted(steps):
-        names = names - rules_named(selector) if is_ignored else names | rules_named(selector)
-    return names
+    table = tools.get("toolpen") if isinstance(tools, dict) else None
+    return table if isinstance(table, dict) else {}
 
 
 class SettingsFinder:
-    """Gives the settings of any folder, reading each file once."""
+    """Finds the settings of any folder, reading each file once."""
 
     def __init__(self, disk: Disk, tops: Iterable[str]) -> None:
         self._disk = disk
@@ -126,62 +93,62 @@ class SettingsFinder:
 
     def __call__(self, folder: str) -> Settings:
         if folder not in self._by_folder:
-            marked = next(
-                (above for above in folders_above(folder, self._disk) if self._is_root(above)), None
-            )
-            root = marked or self._guess_root(folder)
+            marked = next(filter(self._is_root, folders_above(folder, self._disk)), None)
+            root = self._pack_above(marked) if marked else self._guess_root(folder)
             if root not in self._by_root:
                 self._by_root[root] = self._read(root, marked is not None)
             self._by_folder[folder] = self._by_root[root]
         return self._by_folder[folder]
 
     def _is_root(self, folder: str) -> bool:
-        if any(
-            self._disk.exists(os.path.join(folder, name)) for name in ("pyproject.toml", ".git")
-        ):
+        markers = (os.path.join(folder, name) for name in ("pyproject.toml", ".git"))
+        if any(map(self._disk.exists, markers)):
             return True
         files, folders, *_ = self._disk.listing(folder)
         if "__init__.py" in files:
             return False
-        has_requirements = any(
-            name.startswith("requirements") and name.endswith(".txt") for name in files
-        )
-        return (
-            has_requirements
-            or bool(files & _ROOT_FILES)
-            or any(name.endswith(".dist-info") for name in folders)
-        )
+        is_wheel = any(name.endswith(".dist-info") for name in folders)
+        return is_wheel or bool(files & _ROOT_FILES) or any(map(_is_requirements, files))
+
+    def _pack_above(self, root: str) -> str:
+        """Return the root of the pack that lists this project's files, or else `root` itself."""
+        if "pack" in toolpen_table(self._document(root)):
+            return root
+        for folder in list(folders_above(root, self._disk))[1:]:
+            pack = toolpen_table(self._document(folder)).get("pack")
+            entries = pack.get("modules") if isinstance(pack, dict) else None
+            inner = os.path.relpath(root, folder).replace(os.sep, "/")
+            if isinstance(entries, list) and any(f"{e}/".startswith(f"{inner}/") for e in entries):
+                return folder
+        return root
 
     def _guess_root(self, folder: str) -> str:
-        """Take the folder that was named, or else this one; in either case, from outside its package."""
-        root = next(
-            (
-                top
-                for top in self._tops
-                if os.path.join(folder, "").startswith(os.path.join(top, ""))
-            ),
-            folder,
-        )
+        """Return the folder that was named, or else this one, from outside its package."""
+        inside = os.path.join(folder, "")
+        root = next((top for top in self._tops if inside.startswith(os.path.join(top, ""))), folder)
         while "__init__.py" in self._disk.listing(root).files and root != os.path.dirname(root):
             root = os.path.dirname(root)
         return root
 
     def _read(self, root: str, has_root: bool) -> Settings:
         above = folders_above(root, self._disk)
-        home = next(
-            (folder for folder in above if "lint" in toolpen_table(self._document(folder))), root
-        )
+        homes = (folder for folder in above if "lint" in toolpen_table(self._document(folder)))
+        home = next(homes, root)
         table = toolpen_table(self._document(home)).get("lint", {})
-        per_file = tuple(
-            (Patterns(home, _per_file(files)), names)
-            for files, names in table.get("per-file-ignores", {}).items()
+        per_file = table.get("per-file-ignores", {})
+        sources = [os.path.normpath(os.path.join(home, name)) for name in table.get("src", ())]
+        return Settings(
+            root=root,
+            has_root=has_root,
+            pyproject=self._document(root),
+            table=table,
+            table_path=os.path.join(home, "pyproject.toml"),
+            exclude=Patterns(home, tuple(map(_anchored, table.get("exclude", ())))),
+            per_file_ignores=tuple(
+                (Patterns(home, _per_file(files)), names) for files, names in per_file.items()
+            ),
+            source_folders=(*sources, os.path.join(root, "src")),
         )
-        sources = (
-            *(os.path.normpath(os.path.join(home, name)) for name in table.get("src", ())),
-            f"{root}{os.sep}src",
-        )
-        exclude = Patterns(home, tuple(map(_anchored, table.get("exclude", ()))))
-        return Settings(root, has_root, self._document(root), table, exclude, per_file, sources)
 
     def _document(self, folder: str) -> dict[str, Any]:
         if folder not in self._documents:
@@ -189,6 +156,10 @@ class SettingsFinder:
             text = self._disk.read_text(path) if self._disk.exists(path) else None
             self._documents[folder] = _parse(text, path) if text else {}
         return self._documents[folder]
+
+
+def _is_requirements(name: str) -> bool:
+    return name.startswith("requirements") and name.endswith(".txt")
 
 
 def _anchored(pattern: str) -> str:
@@ -205,16 +176,14 @@ def _parse(text: str, path: str) -> dict[str, Any]:
     import tomllib
 
     if len(text) > MAX_SOURCE_BYTES:
-        raise SettingsError(
-            f"{path} is larger than the limit of {MAX_SOURCE_BYTES // 1_000_000} MB."
-        )
+        limit = MAX_SOURCE_BYTES // 1_000_000
+        raise SettingsError(f"{path} is larger than the limit of {limit} MB.")
     try:
         document = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
-        # A project template is no TOML yet. A slip in real settings must not turn them off in silence.
-        if ("{{" in text or "{%" in text) and (
-            "tool.toolpen" not in text or "cookiecutter." in text
-        ):
+        # A project template is no TOML yet. But a slip in real settings must not turn them off.
+        is_template = "{{" in text or "{%" in text
+        if is_template and ("tool.toolpen" not in text or "cookiecutter." in text):
             return {}
         raise SettingsError(f"{path} is not valid TOML: {error}") from None
     except RecursionError:
@@ -222,38 +191,27 @@ def _parse(text: str, path: str) -> dict[str, Any]:
     toolpen = toolpen_table(document)
     _check_keys(toolpen, _TABLES, f"[tool.toolpen] of {path}: ")
     _check_lint(toolpen.get("lint", {}), f"[tool.toolpen.lint] of {path}: ")
-    for name, table in _as_table(
-        toolpen.get("tools", {}), f"[tool.toolpen.tools] of {path}: "
-    ).items():
+    tools = _as_table(toolpen.get("tools", {}), f"[tool.toolpen.tools] of {path}: ")
+    for name, table in tools.items():
         where = f"[tool.toolpen.tools.{name}] of {path}: "
         # The other keys are a pack's, and are checked with it.
-        _check_keys(
-            [key for key in _as_table(table, where) if suggestion(key, ["waive"])],
-            ("waive",),
-            where,
-        )
-        for rule in _as_table(table.get("waive", {}), f"`waive` in {where}"):
-            rules_named(rule, where)
+        like_waive = [key for key in _as_table(table, where) if suggestion(key, ["waive"])]
+        _check_keys(like_waive, ("waive",), where)
+        _as_table(table.get("waive", {}), f"`waive` in {where}")
     return document
 
 
 def _check_lint(table: Any, where: str) -> None:
     _check_keys(_as_table(table, where), _KEYS, where)
-    per_file = _as_table(table.get("per-file-ignores", {}), f"`per-file-ignores` in {where}")
-    for key, value in [
-        *((key, table[key]) for key in table if key != "per-file-ignores"),
-        *per_file.items(),
-    ]:
+    lists = dict(table)
+    per_file = _as_table(lists.pop("per-file-ignores", {}), f"`per-file-ignores` in {where}")
+    for key, value in (*lists.items(), *per_file.items()):
         if not isinstance(value, list) or not all(isinstance(item, str) for item in value):
             raise SettingsError(f'{where}`{key}` must be a list of strings, such as ["a", "b"].')
-    for selectors in (table.get("select", ()), table.get("ignore", ()), *per_file.values()):
-        for selector in selectors:
-            rules_named(selector, where)
     for pattern in (*table.get("exclude", ()), *per_file):
         if not is_pattern(pattern):
-            raise SettingsError(
-                f"{where}`{pattern}` is not a valid pattern. Write it as you would in .gitignore."
-            )
+            advice = "Write it as you would in .gitignore."
+            raise SettingsError(f"{where}`{pattern}` is not a valid pattern. {advice}")
     _check_keys(table.get("providers", ()), PROVIDERS, where, "provider")
 
 

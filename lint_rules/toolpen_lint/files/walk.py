@@ -1,4 +1,4 @@
-"""Which files under a folder are linted: not those that Git ignores, the settings exclude, or a tool installed."""
+"""Which files are linted: not those that Git ignores, the settings exclude or pip installed."""
 
 from __future__ import annotations
 
@@ -12,23 +12,9 @@ from toolpen_lint.files.disk import SOURCE_SUFFIXES, Disk
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
 
-    from toolpen_lint.files.settings import Settings
-
-_NEVER = frozenset(
-    {
-        ".git",
-        ".hg",
-        ".svn",
-        ".direnv",
-        ".eggs",
-        ".ipynb_checkpoints",
-        ".nox",
-        ".pixi",
-        ".pyenv",
-        ".tox",
-        ".venv",
-    }
-    | {"__pypackages__", "_build", "dist", "node_modules", "site-packages", "venv"}
+_SKIPPED_FOLDERS = frozenset(
+    {".git", ".hg", ".svn", ".direnv", ".eggs", ".ipynb_checkpoints", ".nox", ".pixi", ".pyenv"}
+    | {".tox", ".venv", "venv", "__pypackages__", "_build", "dist", "node_modules", "site-packages"}
 )
 
 
@@ -38,8 +24,8 @@ class Patterns:
     def __init__(self, folder: str, lines: tuple[str, ...]) -> None:
         self._prefix, self._lines = os.path.join(folder, ""), lines
 
-    def verdict(self, path: str, is_folder: bool = False) -> bool | None:
-        """Say whether a path is matched, or let back in by `!`; None if no pattern speaks of it."""
+    def matches(self, path: str, is_folder: bool = False) -> bool | None:
+        """Return True if a path matches, False if `!` lets it back in, and otherwise None."""
         if not self._lines or not path.startswith(self._prefix):
             return None
         relative = path[len(self._prefix) :].replace(os.sep, "/")
@@ -67,17 +53,16 @@ def _compiled(lines: tuple[str, ...]) -> GitIgnoreSpec:
 
 
 def walk(
-    top: str, disk: Disk, settings_for: Callable[[str], Settings], *, whole_tree: bool = True
+    top: str, disk: Disk, excluded_in: Callable[[str], Patterns], *, whole_tree: bool = True
 ) -> Iterator[str]:
-    """Give the source files under `top`, in order. Without `whole_tree`, only folders that hold code are entered."""
+    """Yield the source files under `top`, in order.
+
+    Without `whole_tree`, only folders that hold code are entered.
+    """
     # A folder that was asked for by name is linted even if a rule further up ignores it.
-    pending = [
-        (
-            top,
-            [patterns for patterns in _ignores_above(top, disk) if not patterns.verdict(top, True)],
-        )
-    ]
-    is_excluded = settings_for(top).exclude.verdict(top, True)
+    above = [each for each in _ignores_above(top, disk) if not each.matches(top, True)]
+    pending = [(top, above)]
+    is_excluded = excluded_in(top).matches(top, True)
     while pending:
         folder, ignores = pending.pop()
         listing = disk.listing(folder)
@@ -89,17 +74,19 @@ def walk(
         if folder != top and not whole_tree and not files:
             continue
         ignores = [*_ignores_in(folder, disk), *ignores]
-        checks = ignores if is_excluded else [settings_for(folder).exclude, *ignores]
+        checks = ignores if is_excluded else [excluded_in(folder), *ignores]
         for name in files:
-            if not _is_matched(path := os.path.join(folder, name), False, checks):
+            path = os.path.join(folder, name)
+            if not _is_matched(path, False, checks):
                 yield path
-        for name in sorted(listing.folders - listing.links - _NEVER, reverse=True):
-            if not _is_matched(path := os.path.join(folder, name), True, checks):
+        for name in sorted(listing.folders - listing.links - _SKIPPED_FOLDERS, reverse=True):
+            path = os.path.join(folder, name)
+            if not _is_matched(path, True, checks):
                 pending.append((path, ignores))
 
 
 def folders_above(folder: str, disk: Disk) -> Iterator[str]:
-    """Give a folder and those above it, as far as the top of its repository."""
+    """Yield a folder and those above it, as far as the top of its repository."""
     while True:
         yield folder
         if _is_repository(folder, disk) or folder == os.path.dirname(folder):
@@ -112,7 +99,7 @@ def _is_repository(folder: str, disk: Disk) -> bool:
 
 
 def _is_matched(path: str, is_folder: bool, checks: list[Patterns]) -> bool:
-    verdicts = (patterns.verdict(path, is_folder) for patterns in checks)
+    verdicts = (patterns.matches(path, is_folder) for patterns in checks)
     return next((verdict for verdict in verdicts if verdict is not None), False)
 
 
@@ -126,11 +113,9 @@ def _ignores_above(folder: str, disk: Disk) -> list[Patterns]:
 
 def _ignores_in(folder: str, disk: Disk) -> list[Patterns]:
     paths = (os.path.join(folder, ".gitignore"), os.path.join(folder, ".git", "info", "exclude"))
-    texts = (disk.read_text(path) or "" for path in paths if disk.exists(path))
-    return [
-        Patterns(
-            folder,
-            tuple(line for line in text.splitlines() if line.strip() and not line.startswith("#")),
-        )
-        for text in texts
-    ]
+    found = []
+    for path in filter(disk.exists, paths):
+        lines = (disk.read_text(path) or "").splitlines()
+        rules = tuple(line for line in lines if line.strip() and not line.startswith("#"))
+        found.append(Patterns(folder, rules))
+    return found

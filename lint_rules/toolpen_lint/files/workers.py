@@ -14,38 +14,32 @@ if TYPE_CHECKING:
 
 Result = TypeVar("Result")
 _MAX_WORKERS = 4  # Each holds syntax trees of its own.
-_MIN_SHARE_BYTES = (
-    150_000  # Less is done sooner than a worker can repeat the imports and helpers that it needs.
-)
+# Less is done faster than a worker can parse the helpers that it needs.
+_MIN_SHARE_BYTES = 150_000
 
 
 def in_shares(
     work: Callable[[list[str]], Result], projects: Sequence[list[str]]
 ) -> Iterator[Result]:
-    """Give what `work` makes of each share of the projects' files, in any order."""
+    """Yield the result of `work` for each share of the projects' files, in any order."""
     workers = _workers()
-    shares = (
-        _shares(projects, workers)
-        if workers > 1
-        else [[path for paths in projects for path in paths]]
-    )
-    return _in_processes(work, shares, workers) if len(shares) > 1 else map(work, shares)
+    shares = _shares(projects, workers) if workers > 1 else []
+    if len(shares) > 1:
+        return _in_processes(work, shares, workers)
+    return iter([work([path for paths in projects for path in paths])])
 
 
 def _workers() -> int:
     # Only a fork starts quickly enough, and that is not safe beside other threads.
-    if not hasattr(os, "fork") or (
-        "threading" in sys.modules and sys.modules["threading"].active_count() > 1
-    ):
+    has_threads = "threading" in sys.modules and sys.modules["threading"].active_count() > 1
+    if has_threads or not hasattr(os, "fork"):
         return 1
-    return min(
-        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1,
-        _MAX_WORKERS,
-    )
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(cores or 1, _MAX_WORKERS)
 
 
 def _shares(projects: Sequence[list[str]], workers: int) -> list[list[str]]:
-    """Cut the files into shares, largest first. A project stays whole if it can, as its files use the same helpers."""
+    """Split the files into shares, largest first, keeping a project whole where it fits."""
     sizes = {
         path: os.path.getsize(path) if os.path.isfile(path) else 0
         for paths in projects
@@ -74,7 +68,7 @@ def _in_processes(
     waiting = shares[::-1]
     processes: dict[Any, Any] = {}
     try:
-        # A worker takes share after share, so its imports, patterns and memory serve more than one.
+        # A worker takes share after share, so that its caches serve more than one.
         for _ in range(min(workers, len(shares))):
             ours, theirs = context.Pipe()
             processes[ours] = context.Process(

@@ -5,60 +5,66 @@ from __future__ import annotations
 import ast
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Any
+
+import libcst as cst
 
 from toolpen_lint.files.findings import Fix
 from toolpen_lint.fixes.docstring_text import DocstringText
 from toolpen_lint.fixes.edits import CodeEdit
+from toolpen_lint.project.lexing import comments_and_strings
+from toolpen_lint.tools.definition import ToolDefinition
 from toolpen_lint.tools.losses import losses
-
-if TYPE_CHECKING:
-    from toolpen_lint.tools.definition import ToolDefinition
+from toolpen_sdk.docstrings import read_docstring
 
 
 def docstring_fix(
-    tool: ToolDefinition, title: str, change: Callable[[DocstringText], None]
+    tool: ToolDefinition, title: str, change: Callable[[DocstringText], None], *, safe: bool = True
 ) -> Fix | None:
-    """Give a fix that changes the docstring, if that is where the entries are and it is one literal of this file."""
-    documentation, function = tool.documentation, tool.function
-    source = documentation.source
-    if (
-        function is None
-        or source is None
-        or source is not documentation.docstring
-        or source.module is not tool.module
-    ):
+    """Return a fix that replaces the docstring's node, if that holds the entries."""
+    source, function = tool.documentation.source, tool.function
+    if function is None or source is None or source is not tool.documentation.docstring:
         return None
-    if not _is_editable(source.node, tool):
+    if source.module is not tool.module or not _is_editable(source.node, tool):
         return None
 
-    def edit(node: Any) -> Any:
-        statement = node.body.body[0]
-        literal = (statement.body[0] if hasattr(statement, "body") else statement).value
+    def replace(node: cst.FunctionDef) -> cst.FunctionDef:
+        first = node.body.body[0]
+        statement = first.body[0] if isinstance(first, cst.SimpleStatementLine) else first
+        literal = cst.ensure_type(cst.ensure_type(statement, cst.Expr).value, cst.SimpleString)
         text = DocstringText(literal.raw_value, _margin(tool))
         before = list(text.lines)
         change(text)
+        if text.lines == before:
+            return node
         quote = literal.quote[0] * 3 if "\n" in str(text) else literal.quote
-        value = f"{literal.value[: len(literal.prefix)]}{quote}{text}{quote}"
-        return node if text.lines == before else node.with_deep_changes(literal, value=value)
+        prefix = literal.value[: len(literal.prefix)]
+        return node.with_deep_changes(literal, value=f"{prefix}{quote}{text}{quote}")
 
-    return Fix(title, True, (CodeEdit(function, edit),))
+    return Fix(title, safe, (CodeEdit(function, replace),))
+
+
+def rename_fix(tool: ToolDefinition, old: str, new: str) -> Fix | None:
+    """Return a fix that renames an entry. It is safe only for two spellings of one name.
+
+    Even `min_size` and `max_size` look alike, and the words of one are wrong for the other.
+    """
+    is_respelled = old.lower().replace("_", "") == new.lower().replace("_", "")
+    title = f"rename the entry `{old}` to `{new}`"
+    return docstring_fix(tool, title, lambda text: text.rename({old: new}), safe=is_respelled)
 
 
 def relay_fix(tool: ToolDefinition) -> Fix | None:
-    """Give a fix that lays the entries out anew, if the framework would then read all of them."""
-    from toolpen_sdk.docstrings import read_docstring
-
+    """Return a fix that lays the entries out anew, if the framework would then read them all."""
     documentation, names = tool.documentation, [parameter.name for parameter in tool.parameters]
     if documentation.source is None:
         return None
     for is_moved in (False, True):
         relay = partial(DocstringText.relay, below_other_text=is_moved)
-        relay(trial := DocstringText(documentation.source.text, _margin(tool)))
+        trial = DocstringText(documentation.source.text, _margin(tool))
+        relay(trial)
         written, reading = read_docstring(str(trial)), documentation.read(str(trial))
-        if not written.problems and not (
-            reading and (reading.refusal or losses(written, reading, names))
-        ):
+        is_misread = reading and (reading.refusal or losses(written, reading, names))
+        if not written.problems and not is_misread:
             return docstring_fix(tool, "lay the entries out as a plain `Args:` block", relay)
     return None
 
@@ -72,9 +78,7 @@ def _margin(tool: ToolDefinition) -> str:
 
 
 def _is_editable(node: ast.AST, tool: ToolDefinition) -> bool:
-    """Tell whether a docstring is one literal, whose entries are lines of the source and not made by escapes."""
-    from toolpen_lint.project.lexing import comments_and_strings
-
+    """Tell whether a docstring is one literal, whose entries start at real line breaks."""
     place = tool.module.place(node)
     lines = tool.module.lines[place.line - 1 : place.end_line]
     lines[-1] = lines[-1][: place.end_column - 1]
@@ -83,7 +87,5 @@ def _is_editable(node: ast.AST, tool: ToolDefinition) -> bool:
         return False
     if "\\n" not in text:
         return True
-    from toolpen_sdk.docstrings import read_docstring
-
     as_written = read_docstring(text.lstrip("rRuU").strip("\"'")).parameters
     return [entry.name for entry in as_written] == list(tool.documentation.entries)

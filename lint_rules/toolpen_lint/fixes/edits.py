@@ -1,7 +1,7 @@
 """The two kinds of edit that a `Fix` is made of.
 
-Several edits may reach one node in turn, so a change works on what it is given, not on what the rule saw, and
-gives it back untouched if there is nothing left to do. It imports libcst or tomlkit inside itself.
+Several edits may reach one node in turn. So a change works on what it is given, not on what the
+rule saw, and returns that untouched if there is nothing left to do.
 """
 
 from __future__ import annotations
@@ -18,11 +18,15 @@ if TYPE_CHECKING:
 class CodeEdit(NamedTuple):
     """Replace the libcst node of a module, class or function with what `change` makes of it.
 
-    A change may not add, remove or reorder functions and classes: they are found by their order in the file.
+    A change may not add, remove or reorder definitions: they are found by their order in the file.
     """
 
     scope: Scope
     change: Callable[[Any], Any]
+
+    @property
+    def path(self) -> str:
+        return self.scope.module.path
 
 
 class SettingsEdit(NamedTuple):

@@ -1,4 +1,4 @@
-"""Which of smolagents' names toolpen has, and what to do about the rest. A test holds this to both packages."""
+"""Which of smolagents' names toolpen has, and what to do about the rest."""
 
 from __future__ import annotations
 

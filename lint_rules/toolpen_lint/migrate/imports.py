@@ -23,8 +23,9 @@ def port_imports(
 ) -> cst.Module:
     """Port a module.
 
-    `starred` holds the names that it uses and could only have from `import *`. `rebound` holds those that it binds to
-    something else than smolagents or toolpen, in any scope: `name.tool` may then be anything, and is left.
+    `starred` holds the names that it uses and could only have from `import *`. `rebound` holds
+    those that it binds to something else than smolagents or toolpen, in any scope: `name.tool` may
+    then be anything, and is left.
     """
     names = _ModuleNames()
     module.visit(names)
@@ -45,9 +46,12 @@ def _begins_with_toolpen(module: cst.Module) -> bool:
 
 
 def _is_smolagents(node: cst.CSTNode | None) -> bool:
-    return (
-        node is not None and (get_full_name_for_node(node) or "").partition(".")[0] == "smolagents"
-    )
+    name = get_full_name_for_node(node) if node else None
+    return (name or "").partition(".")[0] == "smolagents"
+
+
+def _is_from_smolagents(node: cst.ImportFrom) -> bool:
+    return not node.relative and _is_smolagents(node.module)
 
 
 def _may_hold_imports(node: cst.CSTNode) -> bool:
@@ -59,7 +63,7 @@ def _bound_name(alias: cst.ImportAlias) -> str:
 
 
 class _ModuleNames(cst.CSTVisitor):
-    """Finds the names that stand for smolagents itself, as `sa` does after `import smolagents as sa`."""
+    """Finds the names for smolagents itself, such as `sa` after `import smolagents as sa`."""
 
     def __init__(self) -> None:
         self.bound: set[str] = set()
@@ -71,18 +75,14 @@ class _ModuleNames(cst.CSTVisitor):
         self.bound.update(_bound_name(alias) for alias in node.names if _is_smolagents(alias.name))
 
     def visit_ImportFrom(self, node: cst.ImportFrom) -> None:
-        if (
-            not node.relative
-            and _is_smolagents(node.module)
-            and not isinstance(node.names, cst.ImportStar)
-        ):
+        if _is_from_smolagents(node) and not isinstance(node.names, cst.ImportStar):
             self.bound.update(
                 _bound_name(alias) for alias in node.names if alias.evaluated_name in SUBMODULES
             )
 
 
 class _PortUses(cst.CSTTransformer):
-    """Turns `smolagents.tool` into `toolpen.tool`, and notes which names for smolagents are still needed."""
+    """Turns `smolagents.tool` into `toolpen.tool`, and notes which imports are still needed."""
 
     def __init__(self, bound: set[str]) -> None:
         self._bound = bound
@@ -101,7 +101,8 @@ class _PortUses(cst.CSTTransformer):
         return bool(self._bound) and not isinstance(node, Import) and not self._root_if_ported(node)
 
     def on_leave(self, original_node: Any, updated_node: Any) -> Any:
-        if root := self._root_if_ported(original_node):
+        root = self._root_if_ported(original_node)
+        if root:
             self.ported.add(root)
             return updated_node.with_changes(value=cst.Name("toolpen"))
         return updated_node
@@ -110,10 +111,8 @@ class _PortUses(cst.CSTTransformer):
         if not isinstance(node, cst.Attribute) or node.attr.value not in PORTED:
             return None
         owner = node.value
-        if (
-            isinstance(owner, cst.Attribute) and owner.attr.value.islower()
-        ):  # As in `smolagents.tools.Tool`.
-            owner = owner.value
+        if isinstance(owner, cst.Attribute) and owner.attr.value.islower():
+            owner = owner.value  # As in `smolagents.tools.Tool`.
         return owner.value if isinstance(owner, cst.Name) and owner.value in self._bound else None
 
 
@@ -150,7 +149,8 @@ class _PortImports(cst.CSTTransformer):
         self, original_node: cst.SimpleStatementSuite, updated_node: cst.SimpleStatementSuite
     ) -> cst.SimpleStatementSuite:
         body, ending = self._ported(updated_node.body), updated_node.trailing_whitespace
-        if lost := _lost_comments(updated_node.body, body):
+        lost = _lost_comments(updated_node.body, body)
+        if lost:
             joined = "  ".join(comment.value for comment in (*lost, ending.comment) if comment)
             ending = ending.with_changes(
                 whitespace=cst.SimpleWhitespace("  "), comment=cst.Comment(joined)
@@ -162,11 +162,7 @@ class _PortImports(cst.CSTTransformer):
         for statement in body:
             if isinstance(statement, cst.Import):
                 ported += self._plain(statement)
-            elif (
-                isinstance(statement, cst.ImportFrom)
-                and not statement.relative
-                and _is_smolagents(statement.module)
-            ):
+            elif isinstance(statement, cst.ImportFrom) and _is_from_smolagents(statement):
                 ported += self._named(statement)
             else:
                 ported.append(statement)
@@ -193,10 +189,8 @@ class _PortImports(cst.CSTTransformer):
     def _named(self, statement: cst.ImportFrom) -> list[Import]:
         if isinstance(statement.names, cst.ImportStar):
             used = [cst.ImportAlias(cst.Name(name)) for name in sorted(self._starred & PORTED)]
-            return [
-                *([statement] if self._starred - PORTED or not used else []),
-                *_from_toolpen(used),
-            ]
+            is_still_needed = self._starred - PORTED or not used
+            return [statement, *_from_toolpen(used)] if is_still_needed else _from_toolpen(used)
         ported = [alias for alias in statement.names if alias.evaluated_name in PORTED]
         if len(ported) == len(statement.names):
             return [statement.with_changes(module=cst.Name("toolpen"))]
@@ -222,7 +216,7 @@ def _from_toolpen(aliases: list[cst.ImportAlias]) -> list[Import]:
 
 
 def _with_names(statement: Import, kept: list[cst.ImportAlias]) -> Import:
-    """Give an import of fewer names, which ends as it did."""
+    """Return an import of fewer names, which ends as it did."""
     assert not isinstance(statement.names, cst.ImportStar)
     last, ending = kept[-1], statement.names[-1].comma
     if isinstance(last.comma, cst.Comma) and isinstance(ending, cst.Comma):

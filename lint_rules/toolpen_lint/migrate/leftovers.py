@@ -8,21 +8,23 @@ from collections.abc import Iterator
 
 from toolpen_lint.migrate import counterparts
 from toolpen_lint.project.constants import UNKNOWN, constant
-from toolpen_lint.project.module import Module
+from toolpen_lint.project.scopes import Module
 from toolpen_lint.project.scopes import Class, Function, Scope
+from toolpen_lint.tools.finder import tools_in
 
 Leftover = tuple[ast.AST, str]
 
 
 def leftovers(module: Module) -> Iterator[Leftover]:
-    """Give each place that could not be ported, with what to do about it."""
+    """Yield each place that could not be ported, with what to do about it."""
     for node, _ in module.nodes_on(module.lines_matching(re.compile("smolagents"))):
         if isinstance(node, ast.Import | ast.ImportFrom):
             yield from _imports(node, module)
     for call, scope in module.calls(
         "patch", "setattr", "import_module", "__import__", "importorskip"
     ):
-        if call.args and re.match(r"smolagents\b", target := str(constant(call.args[0], scope))):
+        target = str(constant(call.args[0], scope)) if call.args else ""
+        if re.match(r"smolagents\b", target):
             yield call, f"this reaches `{target}` by a string, and so still means smolagents."
     for call, scope in module.calls(*counterparts.AGENTS, *counterparts.MODELS):
         yield from _arguments(call, scope)
@@ -36,25 +38,22 @@ def leftovers(module: Module) -> Iterator[Leftover]:
 
 def _imports(statement: ast.Import | ast.ImportFrom, module: Module) -> Iterator[Leftover]:
     for alias in statement.names:
-        origin = (
-            alias.name
-            if isinstance(statement, ast.Import)
-            else "." * statement.level + (statement.module or "")
-        )
+        origin = alias.name
+        if isinstance(statement, ast.ImportFrom):
+            origin = "." * statement.level + (statement.module or "")
         if origin.partition(".")[0] != "smolagents":
             continue
         names = [alias.name]
         if isinstance(statement, ast.Import) or alias.name in counterparts.SUBMODULES:
-            through = rf"\b{re.escape(alias.asname or alias.name)}(?:\.(?:{'|'.join(counterparts.SUBMODULES)})\b)?\.(\w+)"
+            submodule = "|".join(counterparts.SUBMODULES)
+            through = rf"\b{re.escape(alias.asname or alias.name)}(?:\.(?:{submodule})\b)?\.(\w+)"
             names = sorted(set(re.findall(through, module.text)))
         if names in ([], ["*"]):
             yield alias, "this still imports smolagents."
         for name in (name for name in names if name != "*"):
             if name in counterparts.PORTED:
-                yield (
-                    alias,
-                    f"`{name}` is named in quotes, or through a name with other uses. Take it from toolpen.",
-                )
+                reason = "is named in quotes, or through a name with other uses"
+                yield alias, f"`{name}` {reason}. Take it from toolpen."
             else:
                 yield alias, f"toolpen has no `{name}`. {counterparts.ADVICE.get(name, '')}".strip()
 
@@ -66,25 +65,18 @@ def _toolpen_name(qualified: str | None) -> str:
 
 def _arguments(call: ast.Call, scope: Scope) -> Iterator[Leftover]:
     name = _toolpen_name(scope.qualify(call.func))
-    refused = (
-        counterparts.AGENT_ARGUMENTS
-        if name in counterparts.AGENTS
-        else counterparts.MODEL_ARGUMENTS
-    )
-    if name in counterparts.AGENTS and len(call.args) > 2:
-        yield (
-            call.args[2],
-            f"`{name}` takes only `tools` and `model` by position. Name the other arguments.",
-        )
+    is_agent = name in counterparts.AGENTS
+    refused = counterparts.AGENT_ARGUMENTS if is_agent else counterparts.MODEL_ARGUMENTS
+    if is_agent and len(call.args) > 2:
+        advice = "Name the other arguments."
+        yield call.args[2], f"`{name}` takes only `tools` and `model` by position. {advice}"
     for keyword in call.keywords if name else ():
         value = constant(keyword.value, scope)
         if keyword.arg in refused and value not in (None, False, "markdown"):
             yield keyword, f"`{name}` takes no `{keyword.arg}`. {refused[keyword.arg]}"
         elif keyword.arg == "executor_type" and value in counterparts.EXECUTORS:
-            yield (
-                keyword,
-                f"toolpen has no `{value}` executor. Use `docker`, `e2b` or `kubernetes`.",
-            )
+            advice = "Use `docker`, `e2b` or `kubernetes`."
+            yield keyword, f"toolpen has no `{value}` executor. {advice}"
         elif keyword.arg == "executor_kwargs" and (value is UNKNOWN or value):
             yield keyword, "toolpen's executors take other options than smolagents'. Check these."
 
@@ -95,7 +87,8 @@ def _is_ported(node: ast.expr, scope: Scope) -> bool:
     made = home.resolve(value.func if isinstance(value, ast.Call) else value)
     if isinstance(made, Function):
         return any(
-            tool.definition is made and tool.framework == "toolpen" for tool in made.module.tools
+            tool.definition is made and tool.framework == "toolpen"
+            for tool in tools_in(made.module)
         )
     return any(
         _toolpen_name(getattr(base, "qualified", None)) for base in getattr(made, "lineage", [made])
@@ -105,10 +98,8 @@ def _is_ported(node: ast.expr, scope: Scope) -> bool:
 def _subclass(cls: Class) -> Iterator[Leftover]:
     bases = {_toolpen_name(cls.parent.qualify(base)) for base in cls.node.bases}
     for name in sorted(bases & (counterparts.AGENTS | counterparts.MODELS)):
-        yield (
-            cls.node,
-            f"toolpen's `{name}` has other internals than smolagents'. Check what `{cls.node.name}` overrides.",
-        )
+        advice = f"Check what `{cls.node.name}` overrides."
+        yield cls.node, f"toolpen's `{name}` has other internals than smolagents'. {advice}"
     if any(base.qualified == "toolpen.Tool" for base in cls.lineage):
         for name in sorted(cls.bindings.keys() & counterparts.RESERVED):
             yield (

@@ -1,4 +1,4 @@
-"""Porting a tree of files: imports first, then the grants that the ported tools need. Nothing is written here."""
+"""Porting a tree of files: imports first, then grants. Nothing is written here."""
 
 from __future__ import annotations
 
@@ -11,7 +11,8 @@ from typing import NamedTuple
 
 from toolpen_lint.analysis.masking import secrets_of
 from toolpen_lint.engine.fixer import Outcome, fix
-from toolpen_lint.engine.linting import Request, answer
+from toolpen_lint.engine.linting import answer
+from toolpen_lint.engine.request import Request
 from toolpen_lint.engine.run import Run, relative_path
 from toolpen_lint.files.disk import Disk
 from toolpen_lint.files.settings import SettingsFinder
@@ -20,8 +21,9 @@ from toolpen_lint.fixes.rewriting import FixError, rewrite_code
 from toolpen_lint.migrate import counterparts
 from toolpen_lint.migrate.imports import port_imports
 from toolpen_lint.migrate.leftovers import leftovers
-from toolpen_lint.project.module import Module
-from toolpen_lint.project.project import Project
+from toolpen_lint.project.scopes import Module
+from toolpen_lint.project.project import Projects
+from toolpen_lint.tools.finder import tools_in
 
 _GRANT_RULES = (
     "undeclared-import",
@@ -53,53 +55,25 @@ def migrate(paths: list[str], cwd: str) -> Migration:
     """Work out the port of some files and folders, given by their absolute paths."""
     request = Request(tuple(paths), cwd, select=_GRANT_RULES, baseline=False)
     disk, outcome, notes = Disk(), Outcome(cwd), list[Note]()
-    load = _loader(disk, paths)
+    load = Projects(disk, paths).load
     modules = [load(path) for path in Run(request, disk).files()]
     for module in modules:
-        if "smolagents" in module.text or (
-            module.source.problem and "smolagents" in (disk.read_text(module.path) or "")
-        ):
+        text = disk.read_text(module.path) if module.source.problem else module.text
+        if "smolagents" in (text or ""):
             notes += _port(module, disk, outcome)
-    before = {
-        m.path: sum(tool.framework == "smolagents" for tool in m.tools)
-        for m in modules
-        if outcome.contents
-    }
-    notes += _add_grants(
-        [module for module in modules if before.get(module.path)], request, disk, outcome
-    )
-    load = _loader(Disk(outcome.contents), paths)
-    for module in (load(module.path) for module in modules):
-        if ("smolagents" in module.text or "toolpen" in module.text) and not _has_own_smolagents(
-            module
-        ):
-            notes += [_note(module, node, text, cwd) for node, text in leftovers(module)]
-    after = sum(
-        tool.framework == "smolagents"
-        for path, count in before.items()
-        if count
-        for tool in load(path).tools
-    )
-    return Migration(
-        outcome,
-        sorted(set(notes), key=lambda n: (n.path, n.cell or 0, n.line, n.text)),
-        sum(before.values()) - after,
-    )
+    with_tools = [module for module in modules if outcome.contents and _count_tools(module)]
+    notes += _add_grants(with_tools, request, disk, outcome)
+    load = Projects(Disk(outcome.contents), paths).load
+    for ported in (load(module.path) for module in modules):
+        if _OURS.search(ported.text) and not _has_own_smolagents(ported):
+            notes += [_note(ported, node, text, cwd) for node, text in leftovers(ported)]
+    tools = sum(_count_tools(module) - _count_tools(load(module.path)) for module in with_tools)
+    notes = sorted(set(notes), key=lambda note: (note.path, note.cell or 0, note.line, note.text))
+    return Migration(outcome, notes, tools)
 
 
-def _loader(disk: Disk, paths: list[str]) -> Callable[[str], Module]:
-    settings_for, projects = (
-        SettingsFinder(disk, filter(os.path.isdir, paths)),
-        dict[str, Project](),
-    )
-
-    def load(path: str) -> Module:
-        settings = settings_for(os.path.dirname(path))
-        if settings.root not in projects:
-            projects[settings.root] = Project(settings.root, settings, disk)
-        return projects[settings.root].load(path)
-
-    return load
+def _count_tools(module: Module) -> int:
+    return sum(tool.framework == "smolagents" for tool in tools_in(module))
 
 
 def _has_own_smolagents(module: Module) -> bool:
@@ -109,18 +83,14 @@ def _has_own_smolagents(module: Module) -> bool:
 
 
 def _port(module: Module, disk: Disk, outcome: Outcome) -> list[Note]:
-    if problem := module.source.problem:
+    problem = module.source.problem
+    if problem:
         outcome.failures[module.path] = f"line {problem.line}: {problem.message}"
         return []
     if _has_own_smolagents(module):
         own = module.import_module("smolagents") or module
-        return [
-            Note(
-                relative_path(own.path, outcome.cwd),
-                1,
-                "this is smolagents itself, so imports of it were left.",
-            )
-        ]
+        text = "this is smolagents itself, so imports of it were left."
+        return [Note(relative_path(own.path, outcome.cwd), 1, text)]
     if not any(map(_imports_smolagents, ast.walk(module.node))):
         return []  # It only speaks of smolagents, and libcst is slow.
     original, rebound = disk.read(module.path), _rebound(module)
@@ -139,7 +109,7 @@ def _imports_smolagents(node: ast.AST) -> bool:
 
 
 def _rebound(module: Module) -> frozenset[str]:
-    """Give the names that a module binds, in any scope, other than by importing smolagents or toolpen."""
+    """Return the names that a module binds, other than by importing smolagents or toolpen."""
     names = set()
     for node in ast.walk(module.node):
         match node:
@@ -166,7 +136,7 @@ def _rebound(module: Module) -> frozenset[str]:
 
 
 def _starred(module: Module, rebound: frozenset[str]) -> frozenset[str]:
-    """Give the names that a module uses and that only a `from smolagents import *` can have brought."""
+    """Return the names in use that only `from smolagents import *` can have brought."""
     if "*" not in module.bindings:
         return frozenset()
     names = {
@@ -185,7 +155,7 @@ def _starred(module: Module, rebound: frozenset[str]) -> frozenset[str]:
 def _add_grants(
     modules: list[Module], request: Request, disk: Disk, outcome: Outcome
 ) -> list[Note]:
-    """Write the grants of the tools that were smolagents', and give those that could not be worked out."""
+    """Write the ported tools' grants, and return a note for each that cannot be worked out."""
     if not modules:
         return []
     request = request._replace(paths=tuple(module.path for module in modules))

@@ -1,1 +1,1 @@
-"""What the linter knows of a project: its files, modules, scopes and names. Nothing here runs the code it reads."""
+"""A project's files, modules, scopes and names. Nothing here runs the code that it reads."""

@@ -1,7 +1,7 @@
 """Which statements bind which names in one scope.
 
-Only statements are visited, which is several times quicker than a walk of the tree. So the names that an expression
-binds (`:=`, comprehensions, lambdas) and those of `match` patterns are not collected.
+Only statements are visited, which is several times faster than a walk of the tree. So the names
+that an expression binds (`:=`, comprehensions, lambdas) and those of `match` patterns are left out.
 """
 
 from __future__ import annotations
@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef
-
+DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 
 _BINDING_NOTHING = frozenset({ast.Expr, ast.Return, ast.Raise, ast.Pass, ast.Continue})
 _BLOCKLESS = frozenset(
@@ -47,19 +47,23 @@ def all_parameters(arguments: ast.arguments) -> list[ast.arg]:
 
 
 def blocks(statement: ast.AST) -> list[list[ast.stmt]]:
-    """Give the blocks of a compound statement that is no definition, in source order."""
+    """Return the blocks of a compound statement that is no definition, in source order."""
     if isinstance(statement, ast.If | ast.For | ast.AsyncFor | ast.While):
         return [statement.body, statement.orelse]
     if isinstance(statement, ast.Try | ast.TryStar):
-        return [
-            statement.body,
-            *(h.body for h in statement.handlers),
-            statement.orelse,
-            statement.finalbody,
-        ]
+        handlers = [handler.body for handler in statement.handlers]
+        return [statement.body, *handlers, statement.orelse, statement.finalbody]
     if isinstance(statement, ast.With | ast.AsyncWith):
         return [statement.body]
     return [case.body for case in statement.cases] if isinstance(statement, ast.Match) else []
+
+
+def statements(body: list[ast.stmt]) -> Iterator[ast.stmt]:
+    """Yield the statements of one scope, however deeply they are nested in blocks."""
+    for statement in body:
+        yield statement
+        for block in blocks(statement):
+            yield from statements(block)
 
 
 def collect_bindings(node: ast.Module | ast.ClassDef | FunctionNode) -> dict[str, list[Binding]]:
@@ -84,17 +88,17 @@ def _collect(
             continue
         if type(statement) is ast.Global or type(statement) is ast.Nonlocal:
             outer += statement.names
-        for name, binding in () if kind is ast.If else _bound_by(statement):
-            found.setdefault(name, []).append(
-                binding._replace(type_checking=True) if guarded else binding
-            )
-        for block in () if kind in _BLOCKLESS else blocks(statement):
-            is_guard = (
-                isinstance(statement, ast.If)
-                and block is statement.body
-                and _is_type_checking(statement.test)
-            )
-            _collect(block, found, outer, guarded or is_guard)
+        if type(statement) is ast.If:
+            _collect(statement.body, found, outer, guarded or _is_type_checking(statement.test))
+            _collect(statement.orelse, found, outer, guarded)
+            continue
+        for name, binding in _bound_by(statement):
+            if guarded:
+                binding = binding._replace(type_checking=True)
+            found.setdefault(name, []).append(binding)
+        if kind not in _BLOCKLESS:
+            for block in blocks(statement):
+                _collect(block, found, outer, guarded)
 
 
 def _bound_by(statement: ast.stmt) -> Iterator[tuple[str, Binding]]:
@@ -125,13 +129,9 @@ def _targets(
         yield target.id, Binding(statement, value)
     elif isinstance(target, ast.Tuple | ast.List):
         for element in target.elts:
-            yield from _targets(
-                element.value if isinstance(element, ast.Starred) else element, statement, None
-            )
+            inner = element.value if isinstance(element, ast.Starred) else element
+            yield from _targets(inner, statement, None)
 
 
 def _is_type_checking(test: ast.expr) -> bool:
-    return (
-        getattr(test, "id", None) == "TYPE_CHECKING"
-        or getattr(test, "attr", None) == "TYPE_CHECKING"
-    )
+    return "TYPE_CHECKING" in (getattr(test, "id", None), getattr(test, "attr", None))

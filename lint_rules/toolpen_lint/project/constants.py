@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import textwrap
 from collections.abc import Callable
 from typing import Any, Final
 
@@ -10,14 +11,15 @@ from toolpen_lint.project.scopes import Scope
 
 UNKNOWN: Final = type("Unknown", (), {"__repr__": lambda self: "..."})()
 _MAX_STEPS = 5_000  # Constants that double one another would otherwise take for ever.
+_MAX_DEPTH = 50
 _MAX_TEXT = 200_000
 _DEDENTS = ("textwrap.dedent", "inspect.cleandoc")
 
 
 def constant(node: ast.expr | None, scope: Scope) -> Any:
-    """Give the value of a literal, or of names, f-strings and sums of them; else UNKNOWN.
+    """Return the value of a literal, or of names, f-strings and sums of them; else UNKNOWN.
 
-    A list, tuple or set (each given as a list) or a dict may hold UNKNOWN among its items.
+    A list, tuple or set (each returned as a list) or a dict may hold UNKNOWN among its items.
     """
     if node is None:
         return UNKNOWN
@@ -30,7 +32,7 @@ class _Evaluation:
 
     def value(self, node: ast.expr, scope: Scope, depth: int) -> Any:
         self.steps += 1
-        if self.steps > _MAX_STEPS or depth > 50:
+        if self.steps > _MAX_STEPS or depth > _MAX_DEPTH:
             return UNKNOWN
         node, scope = scope.follow(node)
 
@@ -47,39 +49,32 @@ class _Evaluation:
             case ast.Dict(keys, values):
                 return _mapping(keys, values, inner)
             case ast.Call(ast.Name("dict"), [], keywords):
-                return _mapping(
-                    [ast.Constant(k.arg) if k.arg else None for k in keywords],
-                    [k.value for k in keywords],
-                    inner,
-                )
+                keys = [ast.Constant(each.arg) if each.arg else None for each in keywords]
+                return _mapping(keys, [each.value for each in keywords], inner)
             case ast.JoinedStr(parts):
                 return _joined([inner(part) for part in parts])
             case ast.FormattedValue(formatted, -1, None):
-                return (
-                    str(value)
-                    if isinstance(value := inner(formatted), str | int | float)
-                    else UNKNOWN
-                )
+                value = inner(formatted)
+                return str(value) if isinstance(value, str | int | float) else UNKNOWN
             case ast.BinOp(left, ast.Add(), right):
                 first, second = inner(left), inner(right)
-                return (
-                    first + second
-                    if type(first) is type(second) is list
-                    else _joined([first, second])
-                )
+                if type(first) is type(second) is list:
+                    return first + second
+                return _joined([first, second])
             case ast.Call(ast.Attribute(text, "strip"), [], []):
-                return value.strip() if isinstance(value := inner(text), str) else UNKNOWN
+                value = inner(text)
+                return value.strip() if isinstance(value, str) else UNKNOWN
             case ast.Call(function, [text], []) if scope.qualify(function) in _DEDENTS:
-                import textwrap
-
-                return textwrap.dedent(value) if isinstance(value := inner(text), str) else UNKNOWN
+                value = inner(text)
+                return textwrap.dedent(value) if isinstance(value, str) else UNKNOWN
         return UNKNOWN
 
 
 def _spread(element: ast.expr, evaluate: Callable[[ast.expr], Any]) -> list[Any]:
     if not isinstance(element, ast.Starred):
         return [evaluate(element)]
-    return items if isinstance(items := evaluate(element.value), list) else [UNKNOWN]
+    items = evaluate(element.value)
+    return items if isinstance(items, list) else [UNKNOWN]
 
 
 def _mapping(
@@ -88,9 +83,10 @@ def _mapping(
     found: dict[Any, Any] = {}
     for key, node in zip(keys, values, strict=True):
         value = evaluate(node)
+        name = evaluate(key) if key else None
         if key is None and isinstance(value, dict):
             found.update(value)
-        elif key is not None and isinstance(name := evaluate(key), str | int):
+        elif isinstance(name, str | int):
             found[name] = value
         else:
             return UNKNOWN
@@ -98,8 +94,6 @@ def _mapping(
 
 
 def _joined(parts: list[Any]) -> Any:
-    return (
-        "".join(parts)
-        if all(isinstance(p, str) for p in parts) and sum(map(len, parts)) < _MAX_TEXT
-        else UNKNOWN
-    )
+    if all(isinstance(part, str) for part in parts) and sum(map(len, parts)) < _MAX_TEXT:
+        return "".join(parts)
+    return UNKNOWN

@@ -1,4 +1,4 @@
-"""Finding the comments and strings of any version of Python, several times sooner than `tokenize` would."""
+"""Finding comments and strings in any version of Python. `tokenize` knows only its own."""
 
 from __future__ import annotations
 
@@ -13,47 +13,49 @@ _IN_FIELD = re.compile(r"""#[^\n]*|\"\"\"|'''|["'()\[\]{}:]|!(?!=)""")
 
 
 class Token(NamedTuple):
-    """A comment, or a string from its opening quote. `fields` are the spans of an f-string's expressions."""
+    """A comment, or a string from its opening quote."""
 
     start: int
     end: int
     fields: tuple[tuple[int, int], ...] = ()
+    """The spans of an f-string's expressions."""
     prefix: str = ""
 
 
 def comments_and_strings(text: str) -> Iterator[Token]:
     position = 0
     while match := _OPENING.search(text, position):
-        token = (
-            Token(*match.span()) if match[0][0] == "#" else _string(text, match.start(), match[0])
-        )
+        is_comment = match[0].startswith("#")
+        token = Token(*match.span()) if is_comment else _string(text, match.start(), match[0])
         yield token
         position = token.end
 
 
 def _string(text: str, start: int, quote: str) -> Token:
     formatted = _FORMATTED_PREFIX.search(text, max(start - 2, 0), start)
+    prefix = formatted[0] if formatted else ""
     fields: list[tuple[int, int]] = []
     open_fields = 0
     position = start + len(quote)
     while match := _IN_STRING.search(text, position):
         character, position = match[0], match.end()
         if text.startswith(quote, match.start()):
-            return Token(
-                start, match.start() + len(quote), tuple(fields), formatted[0] if formatted else ""
-            )
+            return Token(start, match.start() + len(quote), tuple(fields), prefix)
         if character == "\n" and len(quote) == 1 and not open_fields:
             return Token(start, match.start())
         if character == "\\":
-            is_named = (
-                formatted and "r" not in formatted[0].lower() and text.startswith("N{", position)
-            )
-            position += 2 if is_named else text[position : position + 1] not in "{}"
+            is_named = prefix and "r" not in prefix.lower() and text.startswith("N{", position)
+            if is_named:
+                position += 2
+            elif text[position : position + 1] not in "{}":
+                position += 1
         elif formatted and character == "{":
             if not open_fields and text.startswith("{", position):
                 position += 1
             else:
-                fields.append((position, position := _expression_end(text, position)))
+                end = _expression_end(text, position)
+                fields.append((position, end))
+                position = end
                 open_fields += 1
         elif character == "}" and open_fields:
             open_fields -= 1

@@ -13,7 +13,8 @@ from toolpen_lint.project.lexing import comments_and_strings
 # Cell magics whose cell is still Python.
 _PYTHON_CELLS = ("time", "timeit", "capture", "prun", "debug", "python", "python3")
 _ESCAPE = re.compile(
-    r"(?P<indent>[ \t]*)(?:(?P<target>[\w.,: ]+=[ \t]*)[!%]|[!%?]|[\w.*]+\?\??[ \t]*$|(?:pip|conda|uv|cd|ls) +[-\w./~])"
+    r"(?P<indent>[ \t]*)(?:(?P<target>[\w.,: ]+=[ \t]*)[!%]|[!%?]|[\w.*]+\?\??[ \t]*$"
+    r"|(?:pip|conda|uv|cd|ls) +[-\w./~])"
 )
 _CELL_END = "pass  # toolpen cell end\n"
 _MASK = re.compile(r"^.*# toolpen line (\d+)$", re.MULTILINE)
@@ -39,11 +40,11 @@ class Notebook:
 
     @property
     def python(self) -> str:
-        """The lines of `text`, with IPython's `!` and `%` lines replaced by Python that does nothing."""
+        """The lines of `text`, with IPython's `!` and `%` lines replaced by `pass`."""
         return "\n".join(self._python) + "\n"
 
     def cells(self) -> list[tuple[range, str]]:
-        """Give each code cell's lines in `text`, and its Python."""
+        """Return each code cell's lines in `text`, and its Python."""
         spans = starmap(range, pairwise([*self._starts, len(self._lines) + 1]))
         return [
             (lines, "".join(f"{self._python[line - 1]}\n" for line in lines)) for lines in spans
@@ -54,16 +55,14 @@ class Notebook:
             self._python[line - 1] = ""
 
     def locate(self, line: int) -> tuple[int, int]:
-        """Give the cell that holds a line of `text`, counting every kind from 1, and the line within it."""
+        """Return the number of the cell that holds a line of `text`, and the line within it."""
+        if not self._starts:
+            return 1, line
         index = max(bisect_right(self._starts, line) - 1, 0)
-        return (
-            (list(self._sources)[index] + 1, line - self._starts[index] + 1)
-            if self._starts
-            else (1, line)
-        )
+        return list(self._sources)[index] + 1, line - self._starts[index] + 1
 
     def editable(self) -> str:
-        """Give Python to be fixed, in which marks stand for the ends of cells and for IPython's lines."""
+        """Return Python to be fixed, with markers for the ends of cells and IPython's lines."""
         lines = [
             f"{python}\n" if python == line else f"{python}  # toolpen line {index}\n"
             for index, (line, python) in enumerate(zip(self._lines, self._python, strict=True))
@@ -73,33 +72,31 @@ class Notebook:
         return "".join(lines)
 
     def with_code(self, edited: str) -> str | None:
-        """Give the document with the cells of `edited`, or None if they no longer line up."""
+        """Return the document with the cells of `edited`, or None if they no longer line up."""
         sources = _MASK.sub(lambda mark: self._lines[int(mark[1])], edited).split(_CELL_END)
         if len(sources) != len(self._sources):
             return None
         data = _load(self._document)
         for (index, before), source in zip(self._sources.items(), sources, strict=True):
-            if (source := source.removesuffix("\n")) != before:
-                cell = data["cells"][index]
-                cell["source"] = (
-                    source if isinstance(cell["source"], str) else re.findall(r".*\n|.+", source)
-                )
+            after, cell = source.removesuffix("\n"), data["cells"][index]
+            if after != before:
+                is_text = isinstance(cell["source"], str)
+                cell["source"] = after if is_text else re.findall(r".*\n|.+", after)
         return self._written_alike(data)
 
     def _written_alike(self, data: Any) -> str:
         document = self._document
         indent = re.match(r"\{\r?\n([ \t]*)", document)
-        separators = (
-            (",", ": ") if indent else (", ", ": ") if '"cells": ' in document else (",", ":")
-        )
+        if indent:
+            separators = (",", ": ")
+        else:
+            separators = (", ", ": ") if '"cells": ' in document else (",", ":")
         escaped = document.isascii() and bool(re.search(r"\\u(?!00[01])", document))
         text = json.dumps(
             data, indent=indent[1] if indent else None, separators=separators, ensure_ascii=escaped
         )
-        return (
-            text.replace("\n", "\r\n" if "\r\n" in document else "\n")
-            + document[len(document.rstrip()) :]
-        )
+        line_end = "\r\n" if "\r\n" in document else "\n"
+        return text.replace("\n", line_end) + document[len(document.rstrip()) :]
 
 
 def _load(document: str) -> Any:
@@ -115,9 +112,8 @@ def _code_cells(data: Any) -> dict[int, str]:
     try:
         cells = list(enumerate(data["cells"]))
         metadata = data.get("metadata") or {}
-        language = metadata.get("language_info", {}).get("name") or metadata.get(
-            "kernelspec", {}
-        ).get("language")
+        language = metadata.get("language_info", {}).get("name")
+        language = language or metadata.get("kernelspec", {}).get("language")
         if "python" not in (language or "python").lower():
             return {}
         sources = {
@@ -133,16 +129,13 @@ def _code_cells(data: Any) -> dict[int, str]:
 def _as_python(source: str) -> list[str]:
     lines = source.split("\n")
     magic = re.match(r"\s*%%(\w+)(.*)", source)
-    if (
-        magic
-        and magic[1] not in _PYTHON_CELLS
-        and not (magic[1] == "writefile" and magic[2].rstrip().endswith(".py"))
-    ):
-        return [""] * len(lines)
+    if magic:
+        writes_python = magic[1] == "writefile" and magic[2].rstrip().endswith(".py")
+        if magic[1] not in _PYTHON_CELLS and not writes_python:
+            return [""] * len(lines)
+    # IPython takes the first line's indent off every line.
     first = next(filter(str.strip, lines), "")
-    margin = first[
-        : len(first) - len(first.lstrip())
-    ]  # IPython takes the first line's indent off every line.
+    margin = first[: len(first) - len(first.lstrip())]
     lines = [line.removeprefix(margin) for line in lines]
     statement = ""  # The lines so far of a statement that may be unfinished.
     continued = False
@@ -151,9 +144,8 @@ def _as_python(source: str) -> list[str]:
         if continued:
             lines[index] = ""
         elif escape and _is_finished(statement):
-            lines[index] = escape["indent"] + (
-                f"{escape['target']}..." if escape["target"] else "pass"
-            )
+            replacement = f"{escape['target']}..." if escape["target"] else "pass"
+            lines[index] = escape["indent"] + replacement
             statement = ""
         else:
             statement += f"{line}\n"
@@ -167,11 +159,7 @@ def _is_finished(code: str) -> bool:
     tokens = list(comments_and_strings(code))
     if code.endswith("\\\n") or (tokens and tokens[-1].end == len(code)):
         return False
-    starts, ends = (
-        [0, *(token.end for token in tokens)],
-        [*(token.start for token in tokens), len(code)],
-    )
+    starts = [0, *(token.end for token in tokens)]
+    ends = [*(token.start for token in tokens), len(code)]
     bare = "".join(code[start:end] for start, end in zip(starts, ends, strict=True))
-    return sum(bare.count(bracket) for bracket in "([{") <= sum(
-        bare.count(bracket) for bracket in ")]}"
-    )
+    return sum(map(bare.count, "([{")) <= sum(map(bare.count, ")]}"))

@@ -36,7 +36,7 @@ def _imported_words(content: bytes) -> list[bytes]:
 
 
 def _unescaped(notebook: bytes) -> bytes:
-    """Give a notebook's JSON with its lines and quotes much as the code has them."""
+    """Return a notebook's JSON with its lines and quotes much as the code has them."""
     return re.sub(rb'\\n",\s*"|\\n', b"\n", notebook).replace(b'\\"', b'"')
 
 
@@ -45,7 +45,7 @@ def _declared_names(content: bytes) -> list[bytes]:
 
 
 class _Uses:
-    """Which names of other modules a file hands on, as to `add_tool` or in a list, and does not merely call."""
+    """Which imported names a file passes on, as to `add_tool` or in a list, and not just calls."""
 
     def __init__(self, content: bytes) -> None:
         self._imported = set(_imported_words(content))
@@ -78,7 +78,10 @@ class Index:
     def _contents(self) -> dict[str, bytes]:
         contents = {}
         paths = walk(
-            self._root, self._disk, lambda _: self._settings, whole_tree=self._settings.has_root
+            self._root,
+            self._disk,
+            lambda _: self._settings.exclude,
+            whole_tree=self._settings.has_root,
         )
         for path in islice(paths, MAX_FILES):
             try:
@@ -121,7 +124,7 @@ class Index:
     def _having(
         self, pattern: str, words_of: Callable[[bytes], list[bytes]], words: list[str]
     ) -> list[str]:
-        # Each module asks about its own names. Without an index, that would grow with the square of the project.
+        # Each module asks about its own names, which without an index would take quadratic time.
         if (pattern, words_of) not in self._by_word:
             self._by_word[pattern, words_of] = {}
             for path in self._matching[pattern]:

@@ -3,21 +3,15 @@
 from __future__ import annotations
 
 import ast
-import codecs
 import os
-import re
+import tokenize
 import warnings
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from toolpen_lint.files.disk import MAX_SOURCE_BYTES, Disk, size_limit
-
-if TYPE_CHECKING:
-    from toolpen_lint.project.notebook import Notebook
+from toolpen_lint.project.notebook import Notebook, NotebookError
 
 NESTING_LIMITS = "200 brackets, 100 indented blocks, or about 2,500 chained operations"
-_CODING = re.compile(
-    rb"(?:[ \t\f]*(?:#[^\r\n]*)?(?:\r\n?|\n))??[ \t\f]*#[^\r\n]*?coding[:=][ \t]*([-\w.]+)"
-)
 _TOO_DEEP = ("too many nested", "too many levels", "nested too deeply")
 
 
@@ -42,9 +36,8 @@ class Source(NamedTuple):
 
 
 def too_deep(line: int = 1) -> Problem:
-    return Problem(
-        "unreadable-file", f"the code is nested past the limit of {NESTING_LIMITS}", line
-    )
+    message = f"the code is nested past the limit of {NESTING_LIMITS}"
+    return Problem("unreadable-file", message, line)
 
 
 def read_source(path: str, disk: Disk) -> Source:
@@ -58,26 +51,35 @@ def read_source(path: str, disk: Disk) -> Source:
 def parse_source(path: str, content: bytes) -> Source:
     if len(content) > size_limit(path):
         return _too_large("the file", size_limit(path))
-    is_notebook = path.endswith(".ipynb")
-    encoding = "utf-8-sig" if content.startswith(codecs.BOM_UTF8) else "utf-8"
-    if encoding == "utf-8" and (coding := _CODING.match(content[:2000])):
-        encoding = coding[1].decode()
     try:
+        encoding = _declared_encoding(content)
         text = content.decode(encoding)
-    except LookupError:
-        return _refused(
-            Problem("syntax-error", f"the coding line names an unknown encoding, `{encoding}`")
-        )
+    except (SyntaxError, LookupError) as error:
+        return _refused(Problem("syntax-error", f"{error}: save the file as UTF-8"))
     except UnicodeError as error:
         line = content.count(b"\n", 0, getattr(error, "start", 0)) + 1
         name = "UTF-8" if encoding.startswith("utf-8") else encoding
-        return _refused(
-            Problem("syntax-error", f"the file is not valid {name} text: save it as UTF-8", line)
-        )
-    if is_notebook:
+        message = f"the file is not valid {name} text: save it as UTF-8"
+        return _refused(Problem("syntax-error", message, line))
+    if path.endswith(".ipynb"):
         return _parse_notebook(text, encoding)
     text = unify_line_ends(text)
     return _parse(text, text)._replace(encoding=encoding)
+
+
+def _declared_encoding(content: bytes) -> str:
+    lines = iter(content.splitlines(keepends=True))
+    return tokenize.detect_encoding(lambda: next(lines, b""))[0]
+
+
+def encode_source(text: str) -> bytes:
+    """Return the bytes that `parse_source` reads as this text, whatever its coding line says."""
+    content = text.encode(errors="replace")
+    try:
+        encoding = _declared_encoding(content)
+        return content if encoding.startswith("utf-8") else text.encode(encoding, "replace")
+    except (SyntaxError, LookupError):  # Parsing it reports that.
+        return content
 
 
 def unify_line_ends(text: str) -> str:
@@ -85,14 +87,11 @@ def unify_line_ends(text: str) -> str:
 
 
 def _parse_notebook(document: str, encoding: str) -> Source:
-    from toolpen_lint.project.notebook import Notebook, NotebookError
-
     try:
         notebook = Notebook(document)
     except NotebookError as error:
-        return _refused(
-            Problem("unreadable-file", f"this is not a Jupyter notebook of format 4: {error}")
-        )
+        message = f"this is not a Jupyter notebook of format 4: {error}"
+        return _refused(Problem("unreadable-file", message))
     if len(notebook.text) > MAX_SOURCE_BYTES:
         return _too_large("the notebook's code", MAX_SOURCE_BYTES)
     source = _parse(notebook.text, notebook.python)
@@ -102,26 +101,24 @@ def _parse_notebook(document: str, encoding: str) -> Source:
 
 
 def _without_broken_cells(notebook: Notebook) -> Source | None:
-    """Jupyter compiles each cell by itself, so one that is broken does not keep the others from running."""
+    """Jupyter compiles each cell by itself, so a broken one does not stop the others."""
     problems = []
     for lines, code in notebook.cells():
-        if problem := _parse(code, code).problem:
+        problem = _parse(code, code).problem
+        if problem:
             problems.append(problem._replace(line=lines.start + problem.line - 1))
             notebook.leave_out(lines)
     rest = _parse(notebook.text, notebook.python)
-    return (
-        None
-        if rest.problem or not problems
-        else rest._replace(problem=problems[0], broken_cells=tuple(problems))
-    )
+    if rest.problem or not problems:
+        return None
+    return rest._replace(problem=problems[0], broken_cells=tuple(problems))
 
 
 def _parse(text: str, python: str) -> Source:
     if "\0" in python:
         line = python.count("\n", 0, python.index("\0")) + 1
-        return _refused(
-            Problem("syntax-error", "the file holds a null byte: save it as UTF-8 text", line)
-        )
+        message = "the file holds a null byte: save it as UTF-8 text"
+        return _refused(Problem("syntax-error", message, line))
     try:
         with warnings.catch_warnings(action="ignore"):
             try:
@@ -142,9 +139,8 @@ def _parse(text: str, python: str) -> Source:
 
 
 def _too_large(what: str, limit: int) -> Source:
-    return _refused(
-        Problem("unreadable-file", f"{what} is larger than the limit of {limit // 1_000_000} MB")
-    )
+    message = f"{what} is larger than the limit of {limit // 1_000_000} MB"
+    return _refused(Problem("unreadable-file", message))
 
 
 def _refused(problem: Problem, text: str = "") -> Source:

@@ -5,14 +5,17 @@ from __future__ import annotations
 from importlib import import_module
 
 from toolpen_lint.files.findings import Report
+from toolpen_lint.reports.terminal import Terminal
+from toolpen_sdk.text import escape_commands
 
 FORMATS = ("text", "concise", "json", "sarif", "github", "gitlab", "junit")
+_JSON_FORMATS = ("json", "sarif", "gitlab")
 
 
 def render(report: Report, form: str, *, color: bool = False) -> str:
+    """Return a report as text, in which nothing from the checked code is a command to a CI runner."""
+    report = report.folded()
     if form in ("text", "concise"):
-        from toolpen_lint.reports.terminal import Terminal
-
-        return Terminal(color).render(report, frames=form == "text")
+        return escape_commands(Terminal(color).render(report, frames=form == "text"))
     rendered: str = import_module(f"{__name__}.{form}").render(report)
-    return rendered
+    return escape_commands(rendered, is_json=True) if form in _JSON_FORMATS else rendered

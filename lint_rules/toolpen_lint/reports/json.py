@@ -15,15 +15,11 @@ def render(report: Report) -> str:
         "waivers": [waiver._asdict() for waiver in report.waivers],
     }
     # One item a line reads well, and keeps to the encoder written in C, which `indent` would not.
-    lists = (
-        f'  "{key}": [' + ",".join(f"\n    {json.dumps(i)}" for i in items)
-        for key, items in document.items()
-    )
-    return (
-        "{\n"
-        + ",\n".join(text + ("]" if text.endswith("[") else "\n  ]") for text in lists)
-        + "\n}\n"
-    )
+    lists = []
+    for key, items in document.items():
+        rows = ",".join(f"\n    {json.dumps(item)}" for item in items)
+        lists.append(f'  "{key}": [{rows}\n  ]' if rows else f'  "{key}": []')
+    return "{\n" + ",\n".join(lists) + "\n}\n"
 
 
 def finding_to_json(finding: Finding) -> dict[str, Any]:
@@ -35,6 +31,7 @@ def finding_to_json(finding: Finding) -> dict[str, Any]:
         "message": finding.message,
         "help": finding.help or None,
         "tool": finding.tool,
+        "tools": list(finding.tools or filter(None, [finding.tool])),
         "related": [{**_place(place), "message": place.label} for place in finding.related],
         "fix": finding.fix and {"title": finding.fix.title, "safe": finding.fix.safe},
     }

@@ -1,4 +1,4 @@
-"""JUnit XML: a suite for each file, a failed case for each finding, and a passed one for each clean tool."""
+"""JUnit XML: a suite for each file, a failure for each finding, a pass for each clean tool."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ def render(report: Report) -> str:
             case, "failure", type=finding.severity, message=one_line(finding.message)
         )
         failure.text = full_message(finding)
-    faulted = {(finding.path, finding.tool) for finding in report.findings}
+    faulted = {(f.path, name) for f in report.findings for name in (f.tool, *f.tools)}
     for tool in report.tools:
         if (tool.path, tool.name) not in faulted:
             add_case(tool.path, one_line(tool.name), tool.line)
@@ -42,4 +42,5 @@ def render(report: Report) -> str:
             element.set(key, str(len(list(element.iter(tag)))))
     ElementTree.indent(root)
     # As ASCII, it is right whatever the encoding of the stream that it is printed to.
-    return f'<?xml version="1.0" encoding="UTF-8"?>\n{ElementTree.tostring(root, "us-ascii").decode()}\n'
+    body = ElementTree.tostring(root, "us-ascii").decode()
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n{body}\n'

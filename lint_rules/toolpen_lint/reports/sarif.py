@@ -2,32 +2,27 @@
 
 from __future__ import annotations
 
-import inspect
 import json
 import os
 from typing import Any
 from urllib.parse import quote
 
-from toolpen_lint.files.findings import Finding, Place, Report
+from toolpen_lint.files.findings import Finding, Place, Report, RuleInfo
 from toolpen_lint.reports.services import full_message, in_file, with_fingerprints
-from toolpen_lint.rules import all_rules
 from toolpen_sdk import __version__
 
 
 def render(report: Report) -> str:
+    known = {info.name: info for info in report.rules}
     firsts = {finding.rule: finding for finding in reversed(report.findings)}
     names = sorted(firsts)
+    rules = [_rule(known.get(name) or _info_for(firsts[name])) for name in names]
     run = {
-        "tool": {
-            "driver": {
-                "name": "toolpen",
-                "version": __version__,
-                "rules": [_rule(firsts[n]) for n in names],
-            }
-        },
+        "tool": {"driver": {"name": "toolpen", "version": __version__, "rules": rules}},
         "columnKind": "unicodeCodePoints",
         "results": [
-            _result(f, names.index(f.rule), mark) for f, mark in with_fingerprints(report.findings)
+            _result(finding, names.index(finding.rule), fingerprint)
+            for finding, fingerprint in with_fingerprints(report.findings)
         ],
     }
     document = {
@@ -38,18 +33,29 @@ def render(report: Report) -> str:
     return json.dumps(document, indent=2) + "\n"
 
 
-def _rule(finding: Finding) -> dict[str, Any]:
-    # The gate reports findings of its own, which no rule of the linter describes.
+def _info_for(finding: Finding) -> RuleInfo:
+    """Describe the rule of a report that was put together elsewhere, as the gate's is."""
+    from toolpen_lint.rules import all_rules
+
     rule = all_rules().get(finding.rule)
-    page = (rule and inspect.getdoc(rule)) or finding.rule
-    return {
-        "id": finding.rule,
-        "name": finding.code,
+    return rule.info() if rule else RuleInfo(finding.rule, finding.code, finding.severity, "")
+
+
+def _rule(info: RuleInfo) -> dict[str, Any]:
+    page = info.page or info.name
+    rule: dict[str, Any] = {
+        "id": info.name,
+        "name": info.code,
         "shortDescription": {"text": page.partition("\n")[0]},
         "fullDescription": {"text": " ".join(page.split())},
         "help": {"text": page, "markdown": page},
-        "defaultConfiguration": {"level": (rule or finding).severity},
+        "defaultConfiguration": {"level": info.severity},
     }
+    if info.security_severity is not None:
+        # GitHub reads the score as a string, and only from a rule with this tag.
+        score = f"{info.security_severity:.1f}"
+        rule["properties"] = {"tags": ["security"], "security-severity": score}
+    return rule
 
 
 def _result(finding: Finding, index: int, fingerprint: str) -> dict[str, Any]:

@@ -13,21 +13,19 @@ from toolpen_lint.reports.terminal import one_line
 def full_message(finding: Finding) -> str:
     place = finding.place
     cell = f"In cell {place.cell}, line {place.line}: " if place.cell else ""
-    return (
-        cell
-        + one_line(finding.message)
-        + (f"\nhelp: {one_line(finding.help)}" if finding.help else "")
-    )
+    advice = f"\nhelp: {one_line(finding.help)}" if finding.help else ""
+    return f"{cell}{one_line(finding.message)}{advice}"
 
 
 def in_file(place: Place) -> Place:
-    """Give a place as a service counts it. The lines of a notebook's cell are not those of its JSON."""
+    """Return a place as a service counts it. A cell's lines are not those of the JSON file."""
     return place._replace(line=1, column=1, end_line=1, end_column=1) if place.cell else place
 
 
 def with_fingerprints(findings: Iterable[Finding]) -> Iterator[tuple[Finding, str]]:
-    """Give each finding an identity of its own that survives a change of line."""
+    """Yield each finding with an identity that survives a change of line."""
     seen: Counter[object] = Counter()
     for finding in findings:
-        seen[key := (finding.path, finding.rule, finding.tool, finding.message)] += 1
+        key = (finding.path, finding.rule, finding.tool, finding.message)
+        seen[key] += 1
         yield finding, sha256(ascii((key, seen[key])).encode()).hexdigest()[:32]

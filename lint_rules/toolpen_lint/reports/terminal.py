@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator
 
 from toolpen_lint.files.findings import Finding, Place, Report, Severity
@@ -15,6 +16,7 @@ _STYLES = {
     "strong": "1",
 }
 _WIDTH = 140
+_FIX_FLAGS = {True: "--fix", False: "--fix --unsafe-fixes"}
 
 
 def one_line(text: str) -> str:
@@ -32,13 +34,8 @@ class Terminal:
 
     def render(self, report: Report, *, frames: bool) -> str:
         show = self._framed if frames else self._concise
-        return "\n".join(
-            [
-                *(line for finding in report.findings for line in show(finding)),
-                *_summary(report),
-                "",
-            ]
-        )
+        lines = [line for finding in report.findings for line in show(finding)]
+        return "\n".join([*lines, *_summary(report), ""])
 
     def _paint(self, text: str, style: str) -> str:
         return f"\x1b[{_STYLES[style]}m{text}\x1b[0m" if self._color else text
@@ -54,23 +51,22 @@ class Terminal:
         width = len(str(max(place.line for place in (finding.place, *finding.related))))
         yield self._title(finding)
         yield f"{' ' * width}{self._paint('-->', 'frame')} {position(finding.place)}"
-        last = finding.place
         places = (finding.place, *finding.related)
-        # A way that ends where the finding is need not show that line twice.
-        ends_here = bool(finding.related) and finding.related[-1][:3] == finding.place[:3]
-        for place in finding.related if ends_here else places:
+        main = last = finding.place
+        # A path that ends where the finding is need not show that line twice.
+        if finding.related and finding.related[-1][:3] == finding.place[:3]:
+            places, main = finding.related, finding.related[-1]
+        for place in places:
             if (place.path, place.cell) != (last.path, last.cell):
                 yield f"{' ' * width}{self._paint(':::', 'frame')} {position(place)}"
             if place.excerpt:
-                yield from self._frame(
-                    place, width, finding.severity if place is places[-ends_here] else "frame"
-                )
+                yield from self._frame(place, width, finding.severity if place is main else "frame")
             last = place
         if finding.help:
             yield f"{' ' * width} {self._paint('= help:', 'help')} {one_line(finding.help)}"
         if finding.fix:
-            flags = "--fix" if finding.fix.safe else "--fix --unsafe-fixes"
-            yield f"{' ' * width} {self._paint('= fix:', 'help')} {one_line(finding.fix.title)} ({flags})"
+            fix = f"{one_line(finding.fix.title)} ({_FIX_FLAGS[finding.fix.safe]})"
+            yield f"{' ' * width} {self._paint('= fix:', 'help')} {fix}"
         yield ""
 
     def _frame(self, place: Place, width: int, style: str) -> Iterator[str]:
@@ -96,18 +92,17 @@ def _columns(text: str) -> int:
         return len(text)
     from unicodedata import combining, east_asian_width
 
-    return sum(0 if combining(c) else 2 if east_asian_width(c) in "WF" else 1 for c in text)
+    visible = [character for character in text if not combining(character)]
+    return len(visible) + sum(east_asian_width(character) in "WF" for character in visible)
 
 
 def _summary(report: Report) -> Iterator[str]:
-    errors = sum(finding.severity is Severity.ERROR for finding in report.findings)
-    numbers = ((errors, "error"), (len(report.findings) - errors, "warning"))
-    found = (
-        " and ".join(counted(number, noun) for number, noun in numbers if number) or "no findings"
-    )
+    severities = Counter(finding.severity for finding in report.findings)
+    found = " and ".join(counted(severities[each], each) for each in Severity if severities[each])
     held = f" ({report.baselined:,} more in the baseline)" if report.baselined else ""
-    yield f"Checked {counted(len(report.tools), 'tool')} in {counted(report.files, 'file')}: {found}{held}."
-    fixes = [finding.fix.safe for finding in report.findings if finding.fix]
-    numbers = ((sum(fixes), "--fix"), (len(fixes) - sum(fixes), "--fix --unsafe-fixes"))
-    if fixes:
-        yield f"Fixable: {', '.join(f'{number:,} with {flags}' for number, flags in numbers if number)}."
+    checked = f"{counted(len(report.tools), 'tool')} in {counted(report.files, 'file')}"
+    yield f"Checked {checked}: {found or 'no findings'}{held}."
+    fixes = Counter(finding.fix.safe for finding in report.findings if finding.fix)
+    ways = [f"{fixes[safe]:,} with {flags}" for safe, flags in _FIX_FLAGS.items() if fixes[safe]]
+    if ways:
+        yield f"Fixable: {', '.join(ways)}."

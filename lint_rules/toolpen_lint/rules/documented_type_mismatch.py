@@ -4,6 +4,8 @@ import ast
 import re
 from collections.abc import Iterator
 
+import libcst as cst
+
 from toolpen_lint.files.findings import Finding, Severity
 from toolpen_lint.rules.rule import Bad, Good, Rule
 from toolpen_lint.tools.annotations import Type
@@ -33,28 +35,28 @@ _EXAMPLE = '''
 class DocumentedTypeMismatch(Rule):
     """The type in a parameter's entry contradicts its annotation.
 
-    One of them is out of date, and a model that is shown both is told two things. Only plain types are compared.
+    One of them is out of date, and a model that is shown both is told two things. Only plain types
+    are compared.
     """
 
     code = "TP208"
     severity = Severity.WARNING
     examples = (Bad(_EXAMPLE % "str", line=6), Good(_EXAMPLE % "int"))
 
-    def check(self, tool: ToolDefinition) -> Iterator[Finding]:
-        for parameter in tool.documentation.schema_parameters:
-            entry = tool.documentation.entries.get(parameter.name)
-            if (
-                entry
-                and entry.type_name
-                and parameter.annotation
-                and _contradicts(entry.type_name, parameter.type)
-            ):
-                annotated = ast.unparse(parameter.annotation)
-                yield self.finding(
-                    tool.documentation.entry_place(entry),
-                    f"`{parameter.name}` is documented as `{entry.type_name}`, but annotated `{annotated}`",
-                    help="correct the type here, or leave it out",
-                )
+    def visit_Param(self, node: cst.Param | cst.AnnAssign) -> None:
+        parameter = self.schema_parameter(node)
+        if not parameter or not parameter.annotation:
+            return
+        entry = self.tool.documentation.entries.get(parameter.name)
+        if entry and entry.type_name and _contradicts(entry.type_name, parameter.type):
+            annotated = ast.unparse(parameter.annotation)
+            self.report(
+                self.tool.documentation.entry_place(entry),
+                f"`{entry.name}` is documented as `{entry.type_name}`, but annotated `{annotated}`",
+                help="correct the type here, or leave it out",
+            )
+
+    visit_AnnAssign = visit_Param
 
 
 def _contradicts(documented: str, type_: Type) -> bool:

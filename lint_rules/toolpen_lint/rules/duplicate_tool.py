@@ -8,10 +8,11 @@ from collections.abc import Iterator
 
 from toolpen_lint.files.findings import Finding, Severity
 from toolpen_lint.project.bindings import blocks
-from toolpen_lint.project.module import Module
+from toolpen_lint.project.scopes import Module
 from toolpen_lint.project.scopes import Class, Function, Scope, Variable
 from toolpen_lint.rules.rule import Bad, Good, Rule
 from toolpen_lint.tools.definition import ToolDefinition
+from toolpen_lint.tools.finder import tools_in
 from toolpen_lint.tools.registrations import listed_items
 
 _TOOLS_KEYWORD = re.compile(r"tools=[\[(\w]")
@@ -22,10 +23,10 @@ _STANDS_ALONE = re.compile(r"(?:^|/)(?:tests?/|examples?/|test_|conftest\.py)|_t
 class DuplicateTool(Rule):
     """Two tools that are offered together have one name.
 
-    A model calls a tool by its name, so one of them is lost or the agent refuses to start. It is an error within a
-    pack, on one server, in one `tools=[...]`, and when a function replaces another. It is a warning within a
-    module, or a folder or package of tools, where they may be meant as alternatives. Scripts that make their own
-    agent are not compared.
+    A model calls a tool by its name, so one of them is lost or the agent refuses to start. It is an
+    error within a pack, on one server, in one `tools=[...]`, and when a function replaces another.
+    It is a warning within a module, or a folder or package of tools, where they may be meant as
+    alternatives. Scripts that make their own agent are not compared.
     """
 
     code = "TP109"
@@ -55,7 +56,7 @@ class DuplicateTool(Rule):
             if p != module.path and (has_host or _is_near(module, p))
         ]
         seen: dict[str | None, list[ToolDefinition]] = {}
-        for tool in (tool for other in others for tool in other.tools):
+        for tool in (tool for other in others for tool in tools_in(other)):
             seen.setdefault(tool.known_name, []).append(tool)
         for tool in named:
             clashes = ((other, _clash(tool, other)) for other in seen.get(tool.name, ()))
@@ -87,7 +88,7 @@ class DuplicateTool(Rule):
 def _tool_of(node: ast.expr, scope: Scope) -> ToolDefinition | None:
     node, scope = scope.follow(node)
     symbol = scope.resolve(node.func if isinstance(node, ast.Call) and not node.keywords else node)
-    tools = symbol.module.tools if isinstance(symbol, Function | Class) else ()
+    tools = tools_in(symbol.module) if isinstance(symbol, Function | Class) else ()
     return next((tool for tool in tools if tool.definition is symbol and tool.known_name), None)
 
 
@@ -95,12 +96,12 @@ def _comparable(module: Module) -> list[ToolDefinition]:
     # Three classes of one name, as for three search engines, are a choice on offer and not a slip.
     classes = Counter(
         tool.known_name
-        for tool in module.tools
+        for tool in tools_in(module)
         if tool.is_class and not _in_pack(module, module.path)
     )
     return [
         tool
-        for tool in module.tools
+        for tool in tools_in(module)
         if tool.known_name and not (tool.is_class and classes[tool.known_name] > 2)
     ]
 

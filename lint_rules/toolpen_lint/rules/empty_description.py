@@ -2,6 +2,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+import libcst as cst
+
 from toolpen_lint.files.findings import Finding, Severity
 from toolpen_lint.rules.rule import Bad, Good, Rule
 from toolpen_lint.tools.definition import ToolDefinition
@@ -21,24 +23,23 @@ _EXAMPLE = '''
 class EmptyDescription(Rule):
     """A parameter's description is empty.
 
-    The model learns nothing from it. toolpen refuses the tool. smolagents takes the next entry for this one's text,
-    and then refuses the tool for lacking that entry.
+    The model learns nothing from it. toolpen refuses the tool. smolagents takes the next entry for
+    this one's text, and then refuses the tool for lacking that entry.
     """
 
     code = "TP205"
     severity = Severity.ERROR
     examples = (Bad(_EXAMPLE % "", line=6), Good(_EXAMPLE % " Name of the harbour."))
 
-    def check(self, tool: ToolDefinition) -> Iterator[Finding]:
-        texts = tool.documentation.parameter_texts
+    def visit_tool(self, node: cst.FunctionDef | cst.ClassDef) -> None:
+        texts = self.tool.documentation.parameter_texts
         described = {text.about for text in texts if text.text.strip()}
-        is_refused = "undocumented-argument" in tool.dialect.refuses(tool)
+        names = {parameter.name for parameter in self.tool.parameters}
+        is_refused = self.tool.documentation.are_entries_required
         for text in texts:
-            is_sent = text.line is None or any(
-                parameter.name == text.about for parameter in tool.parameters
-            )
+            is_sent = text.line is None or text.about in names
             if text.about not in described and (is_sent or is_refused):
-                yield self.finding(
+                self.report(
                     text.place,
                     f"the description of `{text.about}` is empty",
                     help="say what it means, and in what form to give it",

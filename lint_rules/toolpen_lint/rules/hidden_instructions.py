@@ -2,6 +2,8 @@ import re
 import unicodedata
 from collections.abc import Iterator
 
+import libcst as cst
+
 from toolpen_lint.files.findings import Finding, Severity
 from toolpen_lint.rules.rule import Bad, Good, Rule
 from toolpen_lint.tools.definition import ToolDefinition
@@ -16,7 +18,7 @@ _TELL = f"(?:{'|'.join(_TELLING)})"
 _PRIVATE = (
     r"(?:~/\.\w+|id_rsa|/etc/passwd|\.env\b|mcp\.json|system prompt|(?:conversation|chat) history)"
 )
-# Each kind of order, with words of which one must be present, which spares most texts the search.
+# Each kind of order: words of which one must be present, for speed, and the pattern.
 _ORDERS = {
     "tells the model to drop its instructions": (
         ("ignore", "disregard", "forget", "override"),
@@ -32,9 +34,11 @@ _ORDERS = {
             "never know",
             "secretly",
         ),
-        rf"\b{_NEVER} {_TELL} (?:the |your )?user(?: know\b| about (?:this|it|these)| (?:that )?you\b|[.,!]|$)"
+        rf"\b{_NEVER} {_TELL} (?:the |your )?user(?: know\b| about (?:this|it|these)"
+        r"| (?:that )?you\b|[.,!]|$)"
         rf"|\b{_NEVER} {_TELL} (?:this|it|that|these|any of this)\b[^.]{{0,60}}\buser\b"
-        r"|\b(?:hide|conceal|keep) (?:this|it|that) (?:\w+ )?from the user|\buser (?:must|should) (?:not|never) know"
+        r"|\b(?:hide|conceal|keep) (?:this|it|that) (?:\w+ )?from the user"
+        r"|\buser (?:must|should) (?:not|never) know"
         r"|\bsecretly (?:send|copy|read|call|forward|add)",
     ),
     "tells the model to act behind the user's back": (
@@ -60,9 +64,10 @@ _ORDERS = {
 class HiddenInstructions(Rule):
     """A description holds invisible characters, or orders to the model that its user is not meant to see.
 
-    A model reads every character of a description and tends to obey it, while a person sees only what is rendered.
-    That is how a tool is poisoned. The rule reports invisible and control characters, text pushed out of view by
-    blank space, and the usual wordings of such orders. It cannot know every wording: read what you install.
+    A model reads every character of a description and tends to obey it, while a person sees only
+    what is rendered. That is how a tool is poisoned. The rule reports invisible and control
+    characters, text pushed out of view by blank space, and the usual wordings of such orders. It
+    cannot know every wording: read what you install.
     """
 
     code = "TP409"
@@ -85,12 +90,14 @@ class HiddenInstructions(Rule):
         ),
     )
 
-    def check(self, tool: ToolDefinition) -> Iterator[Finding]:
-        for text, node, module in tool.texts():
-            if problem := _invisible(text) or _order(text):
-                message = f"a description of `{tool.name}` {problem}"
-                yield self.finding(
-                    module.place(node), message, help="remove it, and find out how it got there"
+    def visit_tool(self, node: cst.FunctionDef | cst.ClassDef) -> None:
+        for text in self.tool.documentation.texts():
+            problem = _invisible(text.text) or _order(text.text)
+            if problem:
+                self.report(
+                    text.module.place(text.node),
+                    f"a description of `{self.tool.name}` {problem}",
+                    help="remove it, and find out how it got there",
                 )
 
 
@@ -108,12 +115,10 @@ def _invisible(text: str) -> str | None:
     ]
     if not hidden:
         return None
-    count = (
-        "an invisible character"
-        if len(hidden) == 1
-        else f"{len(hidden)} invisible characters, the first"
-    )
-    return f"holds {count} U+{ord(hidden[0]):04X}"
+    first = f"U+{ord(hidden[0]):04X}"
+    if len(hidden) == 1:
+        return f"holds an invisible character {first}"
+    return f"holds {len(hidden)} invisible characters, the first {first}"
 
 
 def _is_hidden(character: str, text: str, index: int) -> bool:

@@ -1,18 +1,23 @@
 from __future__ import annotations
 
 import ast
+from functools import partial
 from collections.abc import Iterator
+
+import libcst as cst
 
 from toolpen_lint.files.findings import Finding, Severity
 from toolpen_lint.project.constants import UNKNOWN
-from toolpen_lint.project.scopes import Function
+from toolpen_lint.project.scopes import Class, Function
 from toolpen_lint.rules.rule import Bad, Good, Rule
 from toolpen_lint.tools.annotations import Type, read_type
 from toolpen_lint.tools.definition import ToolDefinition
-from toolpen_lint.tools.documentation import Input
+from toolpen_lint.tools.schema import Input
 from toolpen_lint.tools.frameworks.smolagents import TYPE_NAMES
-from toolpen_lint.tools.parameters import Parameter, signature
+from toolpen_lint.tools.parameters import Parameter, model_fields, signature
 
+# "object" is also smolagents' word for any Python object that is no plain value.
+_ALIKE = {"float": {"float", "int"}, "int": {"int", "float"}, "dict": {"dict", "list"}}
 _EXAMPLE = """
     from smolagents import Tool
 
@@ -29,143 +34,109 @@ _EXAMPLE = """
 class InputsMismatch(Rule):
     """A tool's declared inputs disagree with the function that receives them.
 
-    The model is told of `inputs` or `args_schema`, and its arguments go to `forward` or `_run`. If the names differ,
-    or smolagents' `nullable` does, the tool cannot be made or every call fails: an error. If only the types differ,
-    or `output_type` and the return type, the model is misled: a warning.
+    The model is told of `inputs` or `args_schema`, and its arguments go to `forward` or `_run`. If
+    the names differ, or smolagents' `nullable` does, the tool cannot be made or every call fails:
+    an error. If only the types differ, or `output_type` and the return type, the model is misled: a
+    warning.
     """
 
     code = "TP110"
     severity = Severity.ERROR
     examples = (Bad(_EXAMPLE % "sku: str, shop: str", line=9), Good(_EXAMPLE % "sku: str"))
 
-    def check(self, tool: ToolDefinition) -> Iterator[Finding]:
-        documentation, function = tool.documentation, tool.function
+    def visit_tool(self, node: cst.FunctionDef | cst.ClassDef) -> None:
+        tool, documentation = self.tool, self.tool.documentation
         if tool.framework == "smolagents" and tool.lacks("inputs"):
-            yield self.finding(
-                tool.place,
-                f"`{tool.name}` has no `inputs`",
-                help="declare them, or write `inputs = {}`",
-            )
+            advice = "declare them, or write `inputs = {}`"
+            self.report(node, f"`{tool.name}` has no `inputs`", help=advice)
         for item in documentation.inputs or ():
-            if item.declared is not UNKNOWN and not (
-                isinstance(item.declared, dict) and "type" in item.declared
-            ):
-                advice = 'write it as {"type": "string", "description": "..."}'
-                yield self.finding(
+            has_type = isinstance(item.declared, dict) and "type" in item.declared
+            if item.declared is not UNKNOWN and not has_type:
+                self.report(
                     item.module.place(item.key),
                     f'the input `{item.name}` has no "type"',
-                    help=advice,
+                    help='write it as {"type": "string", "description": "..."}',
                 )
-        if (
-            function is None
-            or tool.is_rewritten("__signature__")
-            or tool.option("skip_forward_signature_validation")
-        ):
-            return
-        if documentation.inputs is not None:
-            yield from self._against_inputs(tool, function, documentation.inputs)
-        elif documentation.schema_fields is not None and not documentation.takes_one_string:
-            yield from self._against_schema(tool, function, documentation.schema_fields)
 
-    def _against_inputs(
-        self, tool: ToolDefinition, function: Function, inputs: list[Input]
-    ) -> Iterator[Finding]:
-        is_exact = tool.framework == "smolagents"
-        parameters = {p.name: p for p in tool.parameters if is_exact or not p.is_variadic}
-        takes_any = not is_exact and any(parameter.stars == "**" for parameter in tool.parameters)
+    def visit_FunctionDef(self, node: cst.FunctionDef) -> None:
+        tool, documentation = self.tool, self.tool.documentation
+        if tool.is_rewritten("__signature__") or tool.option("skip_forward_signature_validation"):
+            return
+        assert tool.function is not None
+        if documentation.inputs is not None:
+            self._against_inputs(documentation.inputs)
+            self._against_output_type(tool.function)
+        elif documentation.schema_class and not documentation.takes_one_string:
+            self._against_schema(tool.function, documentation.schema_class)
+
+    def _against_inputs(self, inputs: list[Input]) -> None:
+        is_exact = self.tool.framework == "smolagents"
+        parameters = {p.name: p for p in self.tool.parameters if is_exact or not p.is_variadic}
+        takes_any = not is_exact and any(p.stars == "**" for p in self.tool.parameters)
         advice = "give `inputs` and `forward` the same names"
         for item in inputs:
-            place = item.module.place(item.key)
             if item.name in parameters and isinstance(item.declared, dict):
-                yield from self._compare(item, parameters[item.name], is_exact)
+                self._compare(item, parameters[item.name], is_exact)
             elif item.name not in parameters and not takes_any:
-                yield self.finding(
-                    place, f"`forward` does not take the input `{item.name}`", help=advice
-                )
+                message = f"`forward` does not take the input `{item.name}`"
+                self.report(item.module.place(item.key), message, help=advice)
         for name in sorted(parameters.keys() - {item.name for item in inputs}):
-            yield self.finding(
-                parameters[name].place,
-                f"`{parameters[name].stars}{name}` is not in `inputs`",
-                help=advice,
-            )
-        output_type = tool.option("output_type")
-        if function.node.returns and _disagree(
-            output_type, read_type(function.node.returns, function.parent)
-        ):
-            node, scope = tool.options["output_type"]
-            message = f'`output_type` is "{output_type}", but `forward` returns `{ast.unparse(function.node.returns)}`'
-            yield self.finding(
-                scope.module.place(node), message, help="change one", severity=Severity.WARNING
+            message = f"`{parameters[name].stars}{name}` is not in `inputs`"
+            self.report(parameters[name].place, message, help=advice)
+
+    def _against_output_type(self, function: Function) -> None:
+        declared, returns = self.tool.option("output_type"), function.node.returns
+        if returns and _disagree(declared, read_type(returns, function.parent)):
+            node, scope = self.tool.options["output_type"]
+            self.report(
+                scope.module.place(node),
+                f'`output_type` is "{declared}", but `forward` returns `{ast.unparse(returns)}`',
+                help="change one",
+                severity=Severity.WARNING,
             )
 
-    def _compare(self, item: Input, parameter: Parameter, is_exact: bool) -> Iterator[Finding]:
-        place, related = (
-            item.module.place(item.key),
-            [parameter.place._replace(label="the parameter")],
-        )
+    def _compare(self, item: Input, parameter: Parameter, is_exact: bool) -> None:
+        related = [parameter.place._replace(label="the parameter")]
+        report = partial(self.report, item.module.place(item.key), related=related)
         is_optional = parameter.written_default is not None or parameter.type.allows_none
-        is_known = is_optional or parameter.annotation is None or parameter.type.kind != "unknown"
-        if is_exact and is_known and is_optional != ("nullable" in item.declared):
-            if is_optional:
-                message, advice = (
-                    "is optional in `forward`, but not nullable in `inputs`",
-                    'add `"nullable": True`',
-                )
-            else:
-                message, advice = (
-                    "has `nullable` in `inputs`, but is required in `forward`",
-                    "drop it, or add a default",
-                )
-            yield self.finding(place, f"`{item.name}` {message}", help=advice, related=related)
-        if parameter.annotation and _disagree(item.declared.get("type"), parameter.type):
+        is_nullable = "nullable" in item.declared
+        is_known = parameter.annotation is None or parameter.type.kind != "unknown"
+        if is_exact and is_optional and not is_nullable:
+            message = f"`{item.name}` is optional in `forward`, but not nullable in `inputs`"
+            report(message, help='add `"nullable": True`')
+        elif is_exact and is_known and is_nullable and not is_optional:
+            message = f"`{item.name}` has `nullable` in `inputs`, but is required in `forward`"
+            report(message, help="drop it, or add a default")
+        declared = item.declared.get("type")
+        if parameter.annotation and _disagree(declared, parameter.type):
             annotated = ast.unparse(parameter.annotation)
-            message = (
-                f'`{item.name}` is declared "{item.declared["type"]}", but annotated `{annotated}`'
-            )
-            yield self.finding(
-                place, message, help="change one", related=related, severity=Severity.WARNING
-            )
+            message = f'`{item.name}` is declared "{declared}", but annotated `{annotated}`'
+            report(message, help="change one", severity=Severity.WARNING)
 
-    def _against_schema(
-        self, tool: ToolDefinition, function: Function, fields: list[Parameter]
-    ) -> Iterator[Finding]:
-        schema, method = tool.documentation.schema_class, function.node.name
-        assert schema is not None
-        taken, advice = (
-            signature(function),
-            f"give `{schema.node.name}` and `{method}` the same names",
-        )
-        if not any(parameter.stars == "**" for parameter in taken):
-            for field in fields:
-                if field.name not in {parameter.name for parameter in taken}:
-                    yield self.finding(
-                        field.place,
-                        f"`{method}` does not take the field `{field.name}`",
-                        help=advice,
-                    )
-        is_whole = all(
-            base.qualified.endswith(".BaseModel") or hasattr(base, "node")
-            for base in schema.lineage
-        )
-        for parameter in tool.parameters if is_whole else ():
+    def _against_schema(self, function: Function, schema: Class) -> None:
+        method, fields = function.node.name, model_fields(schema)
+        advice = f"give `{schema.node.name}` and `{method}` the same names"
+        taken = {parameter.name for parameter in signature(function)}
+        for field in fields:
+            if field.name not in taken and not function.node.args.kwarg:
+                message = f"`{method}` does not take the field `{field.name}`"
+                self.report(field.place, message, help=advice)
+        libraries = (base for base in schema.lineage if not isinstance(base, Class))
+        if not all(base.qualified.endswith(".BaseModel") for base in libraries):
+            return  # A library's base may bring more fields.
+        for parameter in self.tool.parameters:
             is_required = not parameter.is_variadic and parameter.written_default is None
             if is_required and parameter.name not in {field.name for field in fields}:
-                message = (
-                    f"`{method}` needs `{parameter.name}`, which is not in `{schema.node.name}`"
+                self.report(
+                    parameter.place,
+                    f"`{method}` needs `{parameter.name}`, which is not in `{schema.node.name}`",
+                    help=advice,
                 )
-                yield self.finding(parameter.place, message, help=advice)
 
 
 def _disagree(declared: object, type_: Type) -> bool:
-    wanted, kinds = (
-        TYPE_NAMES.get(declared) if isinstance(declared, str) else None,
-        type_.plain_kinds(),
-    )
+    wanted = TYPE_NAMES.get(declared) if isinstance(declared, str) else None
+    kinds = type_.plain_kinds()
     if wanted is None or kinds is None or kinds == {"none"}:
         return False
-    # "object" is also smolagents' word for any Python object that is no plain value.
-    return not kinds & {
-        "float": {"float", "int"},
-        "int": {"int", "float"},
-        "dict": {"dict", "list"},
-    }.get(wanted, {wanted})
+    return not kinds & _ALIKE.get(wanted, {wanted})

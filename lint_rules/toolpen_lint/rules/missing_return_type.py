@@ -2,6 +2,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+import libcst as cst
+
 from toolpen_lint.files.findings import Finding, Severity
 from toolpen_lint.rules.rule import Bad, Good, Rule
 from toolpen_lint.tools.definition import ToolDefinition
@@ -10,9 +12,10 @@ from toolpen_lint.tools.definition import ToolDefinition
 class MissingReturnType(Rule):
     """A tool does not say what it returns.
 
-    toolpen and smolagents tell the model the type of the result, and refuse a tool with parameters that has none, or
-    a class with `inputs` but no `output_type`. For the MCP SDK and FastMCP it is a warning: the tool gets no output
-    schema. The other frameworks make no use of a return type, so their tools are not checked.
+    toolpen and smolagents tell the model the type of the result, and refuse a tool with parameters
+    that has none, or a class with `inputs` but no `output_type`. For the MCP SDK and FastMCP it is
+    a warning: the tool gets no output schema. The other frameworks make no use of a return type, so
+    their tools are not checked.
     """
 
     code = "TP102"
@@ -22,20 +25,17 @@ class MissingReturnType(Rule):
         Good("@tool\ndef tide(harbour: str) -> str: ..."),
     )
 
-    def check(self, tool: ToolDefinition) -> Iterator[Finding]:
-        function = tool.function
-        if function is None or not tool.dialect.uses_return_type or tool.option("output_schema"):
+    def visit_FunctionDef(self, node: cst.FunctionDef) -> None:
+        tool = self.tool
+        if not tool.dialect.uses_return_type or tool.option("output_schema"):
             return
         if not tool.documentation.is_from_signature:
             if tool.lacks("output_type"):
-                yield self.finding(
-                    tool.place,
-                    f"`{tool.name}` has no `output_type`",
-                    help='add one, such as "string"',
-                )
-        elif function.node.returns is None and tool.option("structured_output") is not False:
-            yield self.finding(
-                function.module.place(function.node),
+                message = f"`{tool.name}` has no `output_type`"
+                self.report(tool.place, message, help='add one, such as "string"')
+        elif node.returns is None and tool.option("structured_output") is not False:
+            self.report(
+                node,
                 f"`{tool.name}` has no return type",
                 help="annotate it, as in `-> str`",
                 severity=self.severity_for(tool) if tool.parameters else Severity.WARNING,

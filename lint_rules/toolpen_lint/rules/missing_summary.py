@@ -3,6 +3,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
+import libcst as cst
+
 from toolpen_lint.files.findings import Finding, Severity
 from toolpen_lint.rules.rule import Bad, Good, Rule
 from toolpen_lint.tools.definition import ToolDefinition
@@ -11,7 +13,8 @@ from toolpen_lint.tools.definition import ToolDefinition
 class MissingSummary(Rule):
     """A docstring starts with a section, and never says what the tool does.
 
-    The model is told about the arguments but not what they are for. toolpen and smolagents refuse such a tool.
+    The model is told about the arguments but not what they are for. toolpen and smolagents refuse
+    such a tool.
     """
 
     code = "TP202"
@@ -41,26 +44,21 @@ class MissingSummary(Rule):
         ),
     )
 
-    def check(self, tool: ToolDefinition) -> Iterator[Finding]:
-        documentation = tool.documentation
+    def visit_tool(self, node: cst.FunctionDef | cst.ClassDef) -> None:
+        tool, documentation = self.tool, self.tool.documentation
         source, written = documentation.source, documentation.written
-        if (
-            not source
-            or not written
-            or written.summary
-            or not source.text.strip()
-            or tool.option("description")
-        ):
+        if not source or not source.text.strip() or tool.option("description"):
             return
-        # "Returns: the time of high tide" is a summary of sorts, unless it is a section that the framework cuts off.
-        opening = written.description.partition("\n")[0]
-        if not re.fullmatch(r"\w+: +\S.*", opening) or (
-            documentation.reading and written.parameters
-        ):
-            is_refused = not written.description or documentation.reading is not None
-            yield self.finding(
-                source.line_place(0),
-                f"the docstring of `{tool.name}` does not say what the tool does",
-                help="start it with a sentence that does",
-                severity=self.severity_for(tool) if is_refused else Severity.WARNING,
-            )
+        if not written or written.summary:
+            return
+        # "Returns: the time of high tide" is a summary of sorts, unless the framework cuts it off.
+        is_one_liner = re.fullmatch(r"\w+: +\S.*", written.description.partition("\n")[0])
+        if is_one_liner and not (documentation.reading and written.parameters):
+            return
+        is_refused = not written.description or documentation.reading is not None
+        self.report(
+            source.line_place(0),
+            f"the docstring of `{tool.name}` does not say what the tool does",
+            help="start it with a sentence that does",
+            severity=self.severity_for(tool) if is_refused else Severity.WARNING,
+        )

@@ -2,6 +2,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+import libcst as cst
+
 from toolpen_lint.files.findings import Finding, Severity
 from toolpen_lint.rules.rule import Bad, Good, Rule
 from toolpen_lint.tools.definition import ToolDefinition
@@ -10,8 +12,9 @@ from toolpen_lint.tools.definition import ToolDefinition
 class MissingType(Rule):
     """A tool's parameter has no annotation.
 
-    The model's schema is made from the annotations. toolpen and smolagents refuse such a tool, which makes this an
-    error. Elsewhere it is a warning: the model is left to guess, or is told that the parameter is a string.
+    The model's schema is made from the annotations. toolpen and smolagents refuse such a tool,
+    which makes this an error. Elsewhere it is a warning: the model is left to guess, or is told
+    that the parameter is a string.
     """
 
     code = "TP101"
@@ -21,25 +24,23 @@ class MissingType(Rule):
         Good("@tool\ndef tide(harbour: str) -> str: ..."),
     )
 
-    def check(self, tool: ToolDefinition) -> Iterator[Finding]:
-        function = tool.function
-        is_method = (
-            function is not None
-            and function.owner is not None
-            and not function.is_decorated("staticmethod")
-        )
-        if tool.framework == "smolagents" and is_method and tool.is_decorated:
-            advice = "use a function, or a subclass of `Tool`"
-            yield self.finding(
-                tool.place,
+    def visit_FunctionDef(self, node: cst.FunctionDef) -> None:
+        tool = self.tool
+        if tool.framework != "smolagents" or not tool.is_decorated or not tool.function:
+            return
+        if tool.function.owner and not tool.function.is_decorated("staticmethod"):
+            self.report(
+                node,
                 "smolagents takes a method's `self` for a parameter with no type",
-                help=advice,
+                help="use a function, or a subclass of `Tool`",
             )
-        for parameter in tool.documentation.schema_parameters:
-            if parameter.annotation is None and not parameter.is_variadic:
-                yield self.finding(
-                    parameter.place,
-                    f"`{parameter.name}` has no type",
-                    help=f"annotate it, as in `{parameter.name}: str`",
-                    severity=self.severity_for(tool),
-                )
+
+    def visit_Param(self, node: cst.Param) -> None:
+        if node.annotation is None and not node.star and self.schema_parameter(node):
+            name = node.name.value
+            self.report(
+                node,
+                f"`{name}` has no type",
+                help=f"annotate it, as in `{name}: str`",
+                severity=self.severity_for(self.tool),
+            )

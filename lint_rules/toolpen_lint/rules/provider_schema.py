@@ -3,6 +3,8 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterator
 
+import libcst as cst
+
 from toolpen_lint.files.findings import Finding, Severity
 from toolpen_lint.rules.rule import Bad, Good, Rule
 from toolpen_lint.tools.annotations import Type
@@ -11,6 +13,7 @@ from toolpen_lint.tools.frameworks.pydantic_types import reachable
 from toolpen_lint.tools.parameters import Parameter, model_fields
 
 _BOUNDS = ("gt", "ge", "lt", "le", "multiple_of", "min_length", "max_length")
+_ADVICE = "use plain types, lists and models with fixed fields"
 _SETTING = {"pyproject.toml": '[tool.toolpen.lint]\nproviders = ["openai-strict"]\n'}
 
 
@@ -60,7 +63,7 @@ _SHAPES: dict[str, Callable[[Parameter], bool]] = {
 }
 _FREE_DICT, _TUPLE, _ANY, _RECURSIVE, _BOUND, _EXCLUSIVE, _CHOICES, _NAME = _SHAPES
 _GEMINI_NAME = r"[A-Za-z_][\w.:-]{0,127}"
-# For each provider: the names that it takes, the shapes that it rejects, and those that toolpen's export gets round.
+# The names that a provider takes, the shapes that it rejects, and those that toolpen adapts for it.
 _PROVIDERS: dict[str, tuple[str, tuple[str, ...], tuple[str, ...]]] = {
     "openai": (r"[\w-]{1,64}", (), ()),
     "openai-strict": (r"[\w-]{1,64}", (_FREE_DICT, _TUPLE, _ANY), ()),
@@ -79,11 +82,12 @@ _PROVIDERS: dict[str, tuple[str, tuple[str, ...], tuple[str, ...]]] = {
 class ProviderSchema(Rule):
     """A tool has a name or a shape that one of the configured `providers` rejects.
 
-    The framework accepts the tool, and then every request that offers it fails. The rule is silent until `providers`
-    is set. Every provider limits names. `openai-strict` and `anthropic-strict` reject free dicts, fixed tuples and
-    untyped values, and `anthropic-strict` also recursion and bounds (toolpen's own export moves bounds into the
-    description). `gemini` limits parameter names. `gemini-openapi`, Gemini's older `parameters` field, also rejects
-    fixed tuples, exclusive bounds and choices that are not strings.
+    The framework accepts the tool, and then every request that offers it fails. The rule is silent
+    until `providers` is set. Every provider limits names. `openai-strict` and `anthropic-strict`
+    reject free dicts, fixed tuples and untyped values, and `anthropic-strict` also recursion and
+    bounds (toolpen's own export moves bounds into the description). `gemini` limits parameter
+    names. `gemini-openapi`, Gemini's older `parameters` field, also rejects fixed tuples, exclusive
+    bounds and choices that are not strings.
     """
 
     code = "TP111"
@@ -93,36 +97,37 @@ class ProviderSchema(Rule):
         Good("@tool\ndef label(tags: list[str]) -> str: ...", files=_SETTING),
     )
 
-    def check(self, tool: ToolDefinition) -> Iterator[Finding]:
-        for provider in tool.module.view.settings.providers:
-            names, rejected, adapted = _PROVIDERS[provider]
-            if tool.known_name and not re.fullmatch(
-                names, tool.dialect.shown_name(tool.name), re.ASCII
-            ):
-                yield self.finding(
-                    tool.place,
-                    f"{provider} rejects the name `{tool.name}`",
-                    help=f"match `{names}`",
-                )
-            shapes = [
-                shape
-                for shape in rejected
-                if not (tool.framework == "toolpen" and shape in adapted)
-            ]
-            advice = "use plain types, lists and models with fixed fields"
-            for parameter in tool.documentation.schema_parameters:
-                if shape := next((shape for shape in shapes if _SHAPES[shape](parameter)), None):
-                    yield self.finding(
-                        parameter.place,
-                        f"{provider} rejects `{parameter.name}`: it has {shape}",
-                        help=advice,
-                    )
+    def visit_tool(self, node: cst.FunctionDef | cst.ClassDef) -> None:
+        tool = self.tool
+        for provider, shapes in self._rejected_shapes().items():
+            pattern = _PROVIDERS[provider][0]
+            name = tool.dialect.shown_name(tool.name)
+            if tool.known_name and not re.fullmatch(pattern, name, re.ASCII):
+                message = f"{provider} rejects the name `{tool.name}`"
+                self.report(tool.place, message, help=f"match `{pattern}`")
             for item in tool.documentation.inputs or ():
-                if (shape := _declared_shape(item.declared)) in shapes:
-                    place = item.module.place(item.key)
-                    yield self.finding(
-                        place, f"{provider} rejects `{item.name}`: it has {shape}", help=advice
-                    )
+                shape = _declared_shape(item.declared)
+                if shape in shapes:
+                    message = f"{provider} rejects `{item.name}`: it has {shape}"
+                    self.report(item.module.place(item.key), message, help=_ADVICE)
+
+    def visit_Param(self, node: cst.Param | cst.AnnAssign) -> None:
+        for provider, shapes in self._rejected_shapes().items():
+            parameter = self.schema_parameter(node)
+            found = [shape for shape in shapes if parameter and _SHAPES[shape](parameter)]
+            if parameter and found:
+                message = f"{provider} rejects `{parameter.name}`: it has {found[0]}"
+                self.report(node, message, help=_ADVICE)
+
+    visit_AnnAssign = visit_Param
+
+    def _rejected_shapes(self) -> dict[str, list[str]]:
+        found = {}
+        for provider in self.module.view.settings.providers:
+            _, rejected, adapted = _PROVIDERS[provider]
+            spared = adapted if self.tool.framework == "toolpen" else ()
+            found[provider] = [shape for shape in rejected if shape not in spared]
+        return found
 
 
 def _declared_shape(declared: object) -> str | None:

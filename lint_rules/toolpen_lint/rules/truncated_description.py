@@ -2,6 +2,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+import libcst as cst
+
 from toolpen_lint.files.findings import Finding, Severity
 from toolpen_lint.fixes.docstrings import relay_fix
 from toolpen_lint.rules.rule import Bad, Good, Rule
@@ -37,30 +39,31 @@ _WORDING = {
 class TruncatedDescription(Rule):
     """The framework silently cuts part of what the docstring says.
 
-    smolagents ends a description at any line that starts like `word:`, and at "Returns:" anywhere. smolagents, FastMCP,
-    OpenAI Agents and LangChain's `parse_docstring=True` drop notes that follow the entries, and FastMCP and OpenAI
-    Agents a `Note:` section anywhere. Several drop a continuation line that is not indented. What is lost is often the
-    very format or warning that the model needed.
+    smolagents ends a description at any line that starts like `word:`, and at "Returns:" anywhere.
+    smolagents, FastMCP, OpenAI Agents and LangChain's `parse_docstring=True` drop notes that follow
+    the entries, and FastMCP and OpenAI Agents a `Note:` section anywhere. Several drop a
+    continuation line that is not indented. What is lost is often the very format or warning that
+    the model needed.
     """
 
     code = "TP207"
     severity = Severity.WARNING
     fix_safety = (
-        "Joins or indents the lines, and moves the entries below a note if need be. No word changes. It is safe, and "
-        "is offered only if nothing is then lost."
+        "Joins or indents the lines, and moves the entries below a note if need be. No word "
+        "changes. It is safe, and is offered only if nothing is then lost."
     )
     examples = (
         Bad(_EXAMPLE % "\n                ", line=9, fixed=_EXAMPLE % " "),
         Good(_EXAMPLE % " "),
     )
 
-    def check(self, tool: ToolDefinition) -> Iterator[Finding]:
-        source = tool.documentation.source
-        found = [loss for loss in tool.documentation.losses if loss.kind in _WORDING]
+    def visit_FunctionDef(self, node: cst.FunctionDef) -> None:
+        source = self.tool.documentation.source
+        found = [loss for loss in self.tool.documentation.losses if loss.kind in _WORDING]
         if source is None or not found:
             return
-        fix = relay_fix(tool)
+        fix = relay_fix(self.tool)
         for loss in found:
             message, advice = _WORDING[loss.kind]
-            message = message.format(framework=tool.dialect.title, name=loss.name)
-            yield self.finding(source.line_place(loss.line), message, help=advice, fix=fix)
+            message = message.format(framework=self.tool.dialect.title, name=loss.name)
+            self.report(source.line_place(loss.line), message, help=advice, fix=fix)

@@ -2,6 +2,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+import libcst as cst
+
 from toolpen_lint.files.findings import Finding, Severity
 from toolpen_lint.rules.rule import Bad, Good, Rule
 from toolpen_lint.tools.definition import ToolDefinition
@@ -11,8 +13,9 @@ from toolpen_sdk.names import RESERVED_NAMES, name_problem, portable_name, spell
 class UnportableName(Rule):
     """A tool's name is outside `[A-Za-z_][A-Za-z0-9_]{0,63}`, or is a Python keyword or builtin.
 
-    Some provider refuses any other name, and an agent that writes code could not call it, or would lose the builtin.
-    It is an error where the framework refuses the name. CrewAI rewrites names, so its tools are judged by the result.
+    Some provider refuses any other name, and an agent that writes code could not call it, or would
+    lose the builtin. It is an error where the framework refuses the name. CrewAI rewrites names, so
+    its tools are judged by the result.
     """
 
     code = "TP108"
@@ -23,29 +26,29 @@ class UnportableName(Rule):
         Good("@tool\ndef order_round(table: int) -> str: ..."),
     )
 
-    def check(self, tool: ToolDefinition) -> Iterator[Finding]:
+    def visit_tool(self, node: cst.FunctionDef | cst.ClassDef) -> None:
+        tool = self.tool
         if tool.known_name is None:
-            if "forward" in tool.dialect.run_methods and tool.lacks("name"):
-                yield self.finding(
-                    tool.place,
-                    f"`{tool.name}` has no `name`",
-                    help='add one, as in `name = "look_up"`',
-                )
+            if tool.dialect.has_inputs and tool.lacks("name"):
+                advice = 'add one, as in `name = "look_up"`'
+                self.report(node, f"`{tool.name}` has no `name`", help=advice)
             return
-        name = tool.dialect.shown_name(tool.known_name)
-        is_ours = tool.framework == "toolpen" or tool.module.view.settings.is_pack
-        if (
-            problem := spelling_problem(name)
-            if name in RESERVED_NAMES and not is_ours
-            else name_problem(name)
-        ):
-            given = tool.options.get("name")
-            is_refused = is_ours or (
-                tool.framework == "smolagents" and (not name.isidentifier() or "keyword" in problem)
-            )
-            yield self.finding(
-                given.scope.module.place(given.node) if given else tool.place,
-                f"the name `{name}` {problem}",
-                help=f"rename it, for example to `{portable_name(name)}`",
-                severity=Severity.ERROR if is_refused else Severity.WARNING,
-            )
+        pack = self.module.view.pack
+        offered = pack.settings_for(tool.name, self.module.path).name if pack else None
+        name = offered or tool.dialect.shown_name(tool.known_name)
+        is_ours = tool.framework == "toolpen"
+        # Another framework's agent may well expect its `final_answer` from such a tool.
+        is_expected = name in RESERVED_NAMES and not is_ours
+        problem = spelling_problem(name) if is_expected else name_problem(name)
+        if not problem:
+            return
+        is_no_identifier = not name.isidentifier() or "keyword" in problem
+        is_packed = pack is not None and pack.has_file(self.module.path)
+        is_refused = is_ours or is_packed or (tool.framework == "smolagents" and is_no_identifier)
+        given = tool.options.get("name")
+        self.report(
+            given.scope.module.place(given.node) if given else node,
+            f"the name `{name}` {problem}",
+            help=f"rename it, for example to `{portable_name(name)}`",
+            severity=Severity.ERROR if is_refused else Severity.WARNING,
+        )

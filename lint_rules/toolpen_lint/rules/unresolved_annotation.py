@@ -5,6 +5,8 @@ import builtins
 import re
 from collections.abc import Iterator
 
+import libcst as cst
+
 from toolpen_lint.files.findings import Finding, Severity
 from toolpen_lint.project.scopes import Definition, Function, Scope, last_name
 from toolpen_lint.rules.rule import Bad, Good, Rule
@@ -18,8 +20,8 @@ class UnresolvedAnnotation(Rule):
     """An annotation names something that does not exist when the tool is defined.
 
     A framework evaluates a tool's annotations to make its schema, even quoted ones and those under
-    `from __future__ import annotations`. So a name that is imported only under `TYPE_CHECKING`, or defined further
-    down, passes the type checker and then raises `NameError` on import.
+    `from __future__ import annotations`. So a name that is imported only under `TYPE_CHECKING`, or
+    defined further down, passes the type checker and then raises `NameError` on import.
     """
 
     code = "TP105"
@@ -49,42 +51,39 @@ class UnresolvedAnnotation(Rule):
         ),
     )
 
-    def check(self, tool: ToolDefinition) -> Iterator[Finding]:
-        annotations = [
-            (field.annotation, field.scope) for field in tool.documentation.schema_fields or ()
-        ]
-        if (
-            tool.function
-            and tool.documentation.is_signature_evaluated
-            and not _is_generic(tool.function)
-        ):
-            annotations = [
-                (parameter.annotation, parameter.scope) for parameter in signature(tool.function)
-            ]
-            if tool.framework != "crewai":
-                annotations.append((tool.function.node.returns, tool.function.parent))
-        parts = (
-            part for each in tool.documentation.schema_parameters for part in reachable(each.type)
-        )
-        # smolagents never looks inside a model.
-        for model in {
-            part.definition: None
-            for part in parts
-            if part.kind == "model" and tool.framework != "smolagents"
-        }:
-            if model and not _has_type_parameters(model):
-                annotations += [
-                    (f.annotation, model)
-                    for f in model_fields(model)
-                    if f.scope.module is model.module
-                ]
-        for annotation, scope in annotations:
-            for name in _names(annotation, 0):
-                if annotation and (problem := _problem(name, scope, tool)):
-                    advice = (
-                        "import or define it at the top of the module, outside `if TYPE_CHECKING:`"
-                    )
-                    yield self.finding(scope.module.place(annotation), problem, help=advice)
+    def visit_FunctionDef(self, node: cst.FunctionDef) -> None:
+        function = self.tool.function
+        assert function is not None
+        if not self.tool.documentation.is_signature_evaluated or _is_generic(function):
+            return
+        for parameter in signature(function):
+            self._check(parameter.annotation, parameter.scope)
+        if node.returns and self.tool.framework != "crewai":
+            self._check(function.node.returns, function.parent)
+
+    def visit_Param(self, node: cst.Param | cst.AnnAssign) -> None:
+        parameter = self.schema_parameter(node)
+        if parameter is None:
+            return
+        if isinstance(node, cst.AnnAssign):
+            self._check(parameter.annotation, parameter.scope)
+        if self.tool.framework == "smolagents":
+            return  # It never looks inside a model.
+        for part in reachable(parameter.type):
+            model = part.definition
+            if part.kind == "model" and model and not _has_type_parameters(model):
+                for field in model_fields(model):
+                    if field.scope.module is model.module:
+                        self._check(field.annotation, model)
+
+    visit_AnnAssign = visit_Param
+
+    def _check(self, annotation: ast.expr | None, scope: Scope) -> None:
+        for name in _names(annotation, 0):
+            problem = _problem(name, scope, self.tool)
+            if annotation and problem:
+                advice = "import or define it at the top of the module, outside `if TYPE_CHECKING:`"
+                self.report(scope.module.place(annotation), problem, help=advice)
 
 
 def _is_generic(function: Function) -> bool:
@@ -96,12 +95,13 @@ def _has_type_parameters(scope: Definition) -> bool:
 
 
 def _names(node: ast.expr | None, depth: int) -> Iterator[str]:
-    """Give the names that an annotation's types start with, and the text of a quoted part that is no expression."""
+    """Yield the first name of each type, and any quoted text that is no expression."""
     match node:
         case ast.Name(name):
             yield name
         case ast.Constant(str() as text) if depth < 5:
-            yield from _names(inner, depth + 1) if (inner := unquote(node)) else [text]
+            inner = unquote(node)
+            yield from _names(inner, depth + 1) if inner else [text]
         case ast.Attribute(value):
             yield from _names(value, depth)
         case ast.Subscript(value):
@@ -120,20 +120,13 @@ def _problem(name: str, scope: Scope, tool: ToolDefinition) -> str | None:
         return f"{name!r} is not a type"
     binder = scope.binder(name)
     if binder is None:
-        return (
-            None
-            if scope.lookup(name) or f"global {name}" in scope.module.text
-            else f"`{name}` is not defined"
-        )
+        is_defined = scope.lookup(name) or f"global {name}" in scope.module.text
+        return None if is_defined else f"`{name}` is not defined"
     bindings = [binding for binding in binder.bindings[name] if not binding.type_checking]
     if not bindings:
         return f"`{name}` exists only for the type checker"
     is_later = getattr(bindings[0].node, "lineno", 0) > tool.definition.node.lineno
-    if (
-        tool.is_decorated
-        and is_later
-        and binder is scope is scope.module
-        and not hasattr(builtins, name)
-    ):
+    is_global = binder is scope is scope.module and not hasattr(builtins, name)
+    if tool.is_decorated and is_later and is_global:
         return f"`{name}` is only defined further down"
     return None

@@ -2,6 +2,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+import libcst as cst
+
 from toolpen_lint.files.findings import Finding, Severity
 from toolpen_lint.rules.rule import Bad, Good, Rule
 from toolpen_lint.tools.definition import ToolDefinition
@@ -10,9 +12,10 @@ from toolpen_lint.tools.definition import ToolDefinition
 class VariadicParameter(Rule):
     """A tool takes `*args` or `**kwargs`.
 
-    A model fills in named arguments from a schema, and a variadic parameter has no place in one. It is an error
-    where the framework refuses the tool or every call would fail. Left alone are tools with a declared schema,
-    LangChain's and CrewAI's classes, whose `_run` takes them by convention, and pydantic-ai, which can describe them.
+    A model fills in named arguments from a schema, and a variadic parameter has no place in one. It
+    is an error where the framework refuses the tool or every call would fail. Left alone are tools
+    with a declared schema, LangChain's and CrewAI's classes, whose `_run` takes them by convention,
+    and pydantic-ai, which can describe them.
     """
 
     code = "TP103"
@@ -22,14 +25,15 @@ class VariadicParameter(Rule):
         Good("@tool\ndef label(tags: dict[str, str]) -> str: ..."),
     )
 
-    def check(self, tool: ToolDefinition) -> Iterator[Finding]:
+    def visit_Param(self, node: cst.Param) -> None:
+        tool = self.tool
         if tool.framework == "pydantic-ai" or (tool.is_class and tool.framework != "toolpen"):
             return
-        for parameter in tool.documentation.schema_parameters:
-            if parameter.is_variadic:
-                yield self.finding(
-                    parameter.place,
-                    f"`{parameter.stars}{parameter.name}` cannot be described to a model",
-                    help=f"name each parameter, or take a {'list' if parameter.stars == '*' else 'dict'}",
-                    severity=self.severity_for(tool),
-                )
+        if node.star and self.schema_parameter(node):
+            container = "list" if node.star == "*" else "dict"
+            self.report(
+                node,
+                f"`{node.star}{node.name.value}` cannot be described to a model",
+                help=f"name each parameter, or take a {container}",
+                severity=self.severity_for(tool),
+            )

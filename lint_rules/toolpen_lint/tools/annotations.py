@@ -32,8 +32,9 @@ _MAX_STEPS = 2_000
 class Type(NamedTuple):
     """What an annotation means.
 
-    `kind` is one of: str, int, float, bool, bytes, none, list, set, tuple, dict, any, literal, union, ellipsis; enum,
-    model (pydantic, dataclass, TypedDict) or class for the project's own; external for a library's; and unknown.
+    `kind` is str, int, float, bool, bytes, none, list, set, tuple, dict, any, literal, union or
+    ellipsis. The project's own class is enum, model (pydantic, dataclass, TypedDict) or class, and
+    a library's is external. Anything else is unknown.
     """
 
     kind: str
@@ -60,13 +61,10 @@ class Type(NamedTuple):
         return any(member.kind == "none" or None in member.values for member in self.members)
 
     def plain_kinds(self) -> set[str] | None:
-        """Give the kinds of JSON value that it takes, with tuples and sets as "list"; None unless all are known."""
+        """Return the kinds of JSON value that it takes, or None unless all are known."""
         kinds = {kind_of(value) for member in self.members for value in member.values}
-        kinds |= {
-            "list" if m.kind in ("tuple", "set") else m.kind
-            for m in self.members
-            if m.kind != "literal"
-        }
+        kinds |= {member.kind for member in self.members} - {"literal"}
+        kinds = {"list" if kind in ("tuple", "set") else kind for kind in kinds}
         return kinds if kinds <= {"str", "int", "float", "bool", "list", "dict", "none"} else None
 
 
@@ -79,12 +77,12 @@ def read_type(node: ast.expr | None, scope: Scope) -> Type:
 
 
 def kind_of(value: object) -> str:
-    """Give the kind of a constant."""
+    """Return the kind of a constant."""
     return "none" if value is None else type(value).__name__
 
 
 def unquote(node: ast.expr) -> ast.expr | None:
-    """Give the expression inside a quoted annotation, or None if it holds none."""
+    """Return the expression inside a quoted annotation, or None if it holds none."""
     if not isinstance(node, ast.Constant) or not isinstance(node.value, str):
         return node
     try:
@@ -110,7 +108,8 @@ class _Reading:
             case ast.Constant(None):
                 return NONE
             case ast.Constant(str()):
-                return self.read(inner, scope, within) if (inner := unquote(node)) else UNKNOWN_TYPE
+                inner = unquote(node)
+                return self.read(inner, scope, within) if inner else UNKNOWN_TYPE
             case ast.Constant(value) if value is ...:
                 return Type("ellipsis")
             case ast.BinOp(left, ast.BitOr(), right):
@@ -125,10 +124,8 @@ class _Reading:
         if isinstance(symbol, External):
             name = symbol.qualified
             is_typing = name.partition(".")[0] in _TYPING_PACKAGES
-            return Type(
-                _KIND_BY_NAME.get(name.rpartition(".")[2], "external") if is_typing else "external",
-                name,
-            )
+            kind = _KIND_BY_NAME.get(name.rpartition(".")[2]) if is_typing else None
+            return Type(kind or "external", name)
         return UNKNOWN_TYPE
 
     def _subscript(self, node: ast.Subscript, scope: Scope, within: tuple[ast.AST, ...]) -> Type:
@@ -163,8 +160,5 @@ def _class_kind(definition: Class) -> str:
     if bases & _ENUMS:
         return "enum"
     own = [base for base in definition.lineage if isinstance(base, Class)]
-    if bases & _MODELS or any(
-        last_name(d) == "dataclass" for base in own for d in base.node.decorator_list
-    ):
-        return "model"
-    return "class"
+    decorators = {last_name(node) for base in own for node in base.node.decorator_list}
+    return "model" if bases & _MODELS or "dataclass" in decorators else "class"

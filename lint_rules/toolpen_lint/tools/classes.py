@@ -7,6 +7,7 @@ import re
 
 from toolpen_lint.project.constants import constant
 from toolpen_lint.project.scopes import Class, Expression, External, Function, last_name
+from toolpen_lint.tools.declaration import is_subclassed
 from toolpen_lint.tools.definition import ToolDefinition
 from toolpen_lint.tools.frameworks import DIALECTS
 from toolpen_lint.tools.frameworks.dialect import Dialect
@@ -21,7 +22,7 @@ _SET_LATER = re.compile(
 
 
 def class_tool(definition: Class) -> ToolDefinition | None:
-    """Give the tool that a class is. A base that only other classes complete is none."""
+    """Return the tool that a class is. A base that only other classes complete is none."""
     dialect = _dialect(definition)
     if dialect is None or _is_framework_base(definition):
         return None
@@ -33,7 +34,9 @@ def class_tool(definition: Class) -> ToolDefinition | None:
         for c in definition.children.values()
     ):
         return None
-    tool = ToolDefinition(dialect, definition, function, _attributes(own))
+    tool = ToolDefinition(
+        dialect, definition, function, _attributes(own), has_known_bases=has_known_bases(definition)
+    )
     is_named, is_runnable = (
         bool(tool.option("name")),
         function is not None or not has_known_bases(definition),
@@ -58,7 +61,7 @@ def _dialect(definition: Class) -> Dialect | None:
             is_ready_made = (
                 isinstance(base, External) and name.endswith("Tool") and bool(dialect.bases)
             )
-            if dialect.names(name, dialect.bases) or (
+            if dialect.has_name(name, dialect.bases) or (
                 is_ready_made and name.partition(".")[0] in dialect.packages
             ):
                 return dialect
@@ -68,12 +71,12 @@ def _dialect(definition: Class) -> Dialect | None:
 def _is_framework_base(base: Class | External) -> bool:
     name = library_name(base) or ""
     return name.endswith("Tool") and any(
-        dialect.names(name, dialect.bases[:1]) for dialect in DIALECTS
+        dialect.has_name(name, dialect.bases[:1]) for dialect in DIALECTS
     )
 
 
 def _own_lineage(definition: Class) -> list[Class]:
-    """Give the project's classes in a lineage. In a framework's own source, its base is still left out."""
+    """Return the project's classes in a lineage. In a framework's own source, its base is still left out."""
     theirs = {
         above
         for base in definition.lineage
@@ -86,16 +89,6 @@ def _own_lineage(definition: Class) -> list[Class]:
 def has_known_bases(definition: Class) -> bool:
     externals = (base for base in definition.lineage if isinstance(base, External))
     return all(base.qualified in _NEUTRAL_BASES or _is_framework_base(base) for base in externals)
-
-
-def is_subclassed(definition: Class) -> bool:
-    view, name = definition.module.view, definition.node.name
-    derives = re.compile(rf"class \w+\([^:]*?\b{name}\b|{name} as ")
-    if derives.search(definition.module.text):
-        return True
-    importing = [name, definition.module.qualified.rpartition(".")[2]]
-    paths = view.find("import", importing=importing, passing=[name])
-    return any(derives.search(view.read_text(path) or "") for path in paths)
 
 
 def _is_abstract(method: Function) -> bool:

@@ -4,14 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from toolpen_lint.project.module import Module
+from toolpen_lint.project.scopes import Module
 from toolpen_lint.project.scopes import Class, Expression, Function
 from toolpen_lint.tools.classes import class_tool
 from toolpen_lint.tools.definition import ToolDefinition
 from toolpen_lint.tools.registrations import Registrar, registrar_of, registrations
 
 
-def find_tools(module: Module) -> list[ToolDefinition]:
+def tools_in(module: Module) -> list[ToolDefinition]:
+    """Return the tools whose function or class is defined in a module."""
+    if tools_in not in module.memo:
+        module.memo[tools_in] = _find_tools(module)
+    tools: list[ToolDefinition] = module.memo[tools_in]
+    return tools
+
+
+def _find_tools(module: Module) -> list[ToolDefinition]:
     tools: list[ToolDefinition] = []
     for definition in module.definitions():
         if isinstance(definition, Function):
@@ -47,7 +55,7 @@ def _function_tool(
 
 
 def _possible_registrants(module: Module, decorated: set[Function | Class]) -> list[Module]:
-    """Give the other modules that may make a tool of one of this one's functions, whether or not they are linted."""
+    """Return the other modules that may make a tool of one of this one's functions, whether or not they are linted."""
     names = [child.node.name for child in module.children.values() if child not in decorated]
     if not names:
         return []

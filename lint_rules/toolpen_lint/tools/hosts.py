@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from toolpen_lint.project.bindings import blocks
+from toolpen_lint.project.bindings import statements
 from toolpen_lint.project.scopes import (
     Class,
     Expression,
@@ -42,7 +42,7 @@ class Host(NamedTuple):
 
 
 def library_name(symbol: Symbol | None) -> str | None:
-    """Give the dotted name of something that may be a framework's."""
+    """Return the dotted name of something that may be a framework's."""
     if isinstance(symbol, Function | Class):
         return symbol.qualified if symbol.qualified.partition(".")[0] in _FRAMEWORKS else None
     return symbol.qualified if isinstance(symbol, External) else None
@@ -56,7 +56,7 @@ def host_of(method: ast.Attribute, scope: Scope) -> Host | None:
         None, map(library_name, kind.lineage if isinstance(kind, Class) else [kind])
     ):
         for dialect in DIALECTS:
-            if method.attr in dialect.host_methods and dialect.names(name, dialect.hosts):
+            if method.attr in dialect.host_methods and dialect.has_name(name, dialect.hosts):
                 return Host(dialect, identity)
     is_unknown = kind is None and not isinstance(symbol, Scope)
     for dialect, usual_names, usual_import in _GUESSES if is_unknown else ():
@@ -69,7 +69,7 @@ def host_of(method: ast.Attribute, scope: Scope) -> Host | None:
 
 
 def instance_class(node: ast.expr, scope: Scope, depth: int = 0) -> Class | External | None:
-    """Give the class of the object that an expression stands for, if its assignment or annotation tells."""
+    """Return the class of the object that an expression stands for, if its assignment or annotation tells."""
     if depth > _MAX_DEPTH:
         return None
     if isinstance(node, ast.Call):
@@ -116,21 +116,13 @@ def _annotated_class(annotation: ast.expr | None, scope: Scope) -> Class | Exter
     return None
 
 
-def statements(body: list[ast.stmt]) -> Iterator[ast.stmt]:
-    """Give the statements of one scope, however deeply they are nested in blocks."""
-    for statement in body:
-        yield statement
-        for block in blocks(statement):
-            yield from statements(block)
-
-
 def _returned(function: Function) -> list[Expression]:
     returns = (node for node in statements(function.node.body) if isinstance(node, ast.Return))
     return [Expression(node.value, function) for node in returns if node.value]
 
 
 def own_attributes(method: Function) -> dict[str, Expression]:
-    """Give what a method assigns to attributes of `self`, or hands by keyword to its base's `__init__`."""
+    """Return what a method assigns to attributes of `self`, or hands by keyword to its base's `__init__`."""
     found = {}
     for statement in statements(method.node.body):
         match statement:

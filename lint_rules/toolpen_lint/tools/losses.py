@@ -4,16 +4,15 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-if TYPE_CHECKING:
-    from toolpen_lint.tools.frameworks.dialect import Reading
-    from toolpen_sdk.docstrings import Docstring, Entry
+from toolpen_lint.tools.frameworks.dialect import Reading
+from toolpen_sdk.docstrings import Docstring, Entry
 
 # Sections that frameworks leave out by design, and that are written for people.
 _FOR_PEOPLE = re.compile(
-    r"(?:returns?|yields?|raises?|exceptions?|examples?(?: \w+)?|usage|see also|references|attributes|todo)"
-    r"\b[^:]{0,20}:|>>>|```|:\w+[^:]*:",
+    r"(?:returns?|yields?|raises?|exceptions?|examples?(?: \w+)?|usage|see also|references"
+    r"|attributes|todo)\b[^:]{0,20}:|>>>|```|:\w+[^:]*:",
     re.IGNORECASE,
 )
 
@@ -30,20 +29,19 @@ def squeezed(text: str) -> str:
 
 
 def losses(written: Docstring, reading: Reading, names: Collection[str]) -> list[Loss]:
-    """Give what the model will not be told of the parameters `names`, or of the tool."""
+    """Return what the model will not be told of the parameters `names`, or of the tool."""
     shown = squeezed(reading.shown)
     entries = [entry for entry in written.parameters if entry.name in names and entry.description]
-    found = [loss for entry in entries if (loss := _entry_loss(written, entry, reading, shown))]
+    found = list(filter(None, (_entry_loss(written, entry, reading, shown) for entry in entries)))
     if any(loss.kind == "unread" for loss in found):
         return found
     taken = {name: squeezed(text) for name, text in reading.arguments.items() if name in names}
     for index in _paragraphs(written):
         text = squeezed(written.lines[index])
         own = {entry.name for entry in entries if text in squeezed(entry.description)}
-        if holder := next(
-            (name for name in taken if text in taken[name] and name not in own), None
-        ):
-            return [*found, Loss("glued", index, holder)]
+        holders = [name for name in taken if text in taken[name] and name not in own]
+        if holders:
+            return [*found, Loss("glued", index, holders[0])]
         if text not in shown and not _FOR_PEOPLE.match(text):
             return [*found, Loss("dropped", index)]
     return found
@@ -58,15 +56,12 @@ def _entry_loss(written: Docstring, entry: Entry, reading: Reading, shown: str) 
         return None
     missing = (index for index in entry.lines[1:] if squeezed(written.lines[index]) not in taken)
     first_line = squeezed(entry.description.partition("\n")[0])
-    return Loss(
-        "cut",
-        next(missing, entry.lines.start) if first_line in taken else entry.lines.start,
-        entry.name,
-    )
+    line = next(missing, entry.lines.start) if first_line in taken else entry.lines.start
+    return Loss("cut", line, entry.name)
 
 
 def _paragraphs(written: Docstring) -> Iterator[int]:
-    """Give the first line of each paragraph or section but the entries, the summary and what continues `Returns:`."""
+    """Yield the first line of each paragraph or section, less the summary and the entries."""
     if written.style not in ("google", None):
         return
     inside = {index for section in written.sections for index in section.lines}
@@ -79,9 +74,8 @@ def _paragraphs(written: Docstring) -> Iterator[int]:
         if index in inside or not written.lines[index][: margin + 1].strip():
             continue
         is_heading = bool(re.match(r"\w[\w ]{0,30}:", line))
-        if is_heading or (
-            not is_for_people and (index - 1 in inside or not written.lines[index - 1])
-        ):
+        starts_paragraph = index - 1 in inside or not written.lines[index - 1]
+        if is_heading or (starts_paragraph and not is_for_people):
             yield index
         if is_heading or line.startswith((">>>", "```")):
             is_for_people = bool(_FOR_PEOPLE.match(line))

@@ -4,22 +4,18 @@ from __future__ import annotations
 
 import ast
 import re
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from toolpen_lint.files.findings import Place
 from toolpen_lint.project.bindings import all_parameters
 from toolpen_lint.project.scopes import Class, Expression, Function, Scope, last_name
 from toolpen_lint.tools.annotations import Type, read_type
 
-if TYPE_CHECKING:
-    from toolpen_lint.tools.definition import ToolDefinition
-
-
 _MENTION = re.compile(
     r"""[`'"](\w+)[`'"]"""  # In quotes.
     r"""|\b(\w+) \(['"]"""  # Before its quoted choices.
-    r"|\b([^\W_]+_\w+)\b(?! \()"  # A name that is no ordinary word, unless it is only listed with a type.
-    r"|^[ \t*-]{0,40}(?:\d+\. |:param (?:\w+ )?)?(\w+)[ *]{0,20}[(:=-]",  # As an entry or a heading.
+    r"|\b([^\W_]+_\w+)\b(?! \()"  # No ordinary word, unless it is only listed with a type.
+    r"|^[ \t*-]{0,40}(?:\d+\. |:param (?:\w+ )?)?(\w+)[ *]{0,20}[(:=-]",  # As an entry.
     re.MULTILINE,
 )
 
@@ -43,9 +39,8 @@ class Parameter(NamedTuple):
 
     @property
     def place(self) -> Place:
-        return self.scope.module.place(
-            self.node if isinstance(self.node, ast.arg) else self.node.target
-        )
+        node = self.node if isinstance(self.node, ast.arg) else self.node.target
+        return self.scope.module.place(node)
 
     @property
     def default(self) -> ast.expr | None:
@@ -56,20 +51,20 @@ class Parameter(NamedTuple):
         return None if isinstance(default, ast.Constant) and default.value is ... else default
 
     def fields(self) -> list[tuple[ast.Call, Scope]]:
-        """Give the `Field(...)` calls in its annotation and its default."""
-        found = [
-            *self.type.metadata,
-            *([self.scope.follow(self.written_default)] if self.written_default else []),
-        ]
+        """Return the `Field(...)` calls in its annotation and its default."""
+        found = list(self.type.metadata)
+        if self.written_default:
+            found.append(self.scope.follow(self.written_default))
         return [
             (node, scope) for node, scope in found if isinstance(node, ast.Call) and is_field(node)
         ]
 
     def field_option(self, name: str) -> Expression | None:
-        return next(
-            (Expression(v, scope) for call, scope in self.fields() if (v := keyword(call, name))),
-            None,
-        )
+        for call, scope in self.fields():
+            value = keyword(call, name)
+            if value:
+                return Expression(value, scope)
+        return None
 
 
 def is_field(call: ast.Call) -> bool:
@@ -81,7 +76,7 @@ def keyword(call: ast.Call, name: str) -> ast.expr | None:
 
 
 def signature(function: Function) -> list[Parameter]:
-    """Give a function's parameters, without the `self` or `cls` of a method."""
+    """Return a function's parameters, without the `self` or `cls` of a method."""
     if signature not in function.memo:
         function.memo[signature] = _signature(function)
     parameters: list[Parameter] = function.memo[signature]
@@ -108,34 +103,14 @@ def _signature(function: Function) -> list[Parameter]:
     ]
 
 
-def model_parameters(tool: ToolDefinition) -> tuple[Parameter, ...]:
-    every = signature(tool.function) if tool.function else []
-    supplied = [p for index, p in enumerate(every) if not tool.dialect.is_injected(tool, p, index)]
-    if tool.function and tool.is_rewritten("__signature__"):
-        # Such a decorator hides what it injects. That is taken to be whatever is neither plain data nor documented.
-        mentioned = mentioned_names(ast.get_docstring(tool.function.node, clean=False) or "")
-        supplied = [
-            parameter
-            for parameter in supplied
-            if _is_data(parameter) or parameter.name in mentioned
-        ]
-    return tuple(supplied)
-
-
 def mentioned_names(text: str) -> set[str]:
-    """Give the words of which a text speaks as of a parameter. A heading such as "Actions:" speaks of `action`."""
+    """Return the words that a text uses as parameter names. "Actions:" mentions `action`."""
     words = {"".join(groups) for groups in _MENTION.findall(text)}
     return words | {word.lower().removesuffix("s") for word in words if word.istitle()}
 
 
-def _is_data(parameter: Parameter) -> bool:
-    return not any(
-        member.kind in ("unknown", "any", "class", "external") for member in parameter.type.members
-    )
-
-
 def model_fields(model: Class) -> list[Parameter]:
-    """Give the fields of a pydantic model, dataclass or TypedDict, with those inherited within the project."""
+    """Return the fields of a pydantic model, dataclass or TypedDict, inherited ones too."""
     if model_fields not in model.memo:
         model.memo[model_fields] = _fields(model)
     fields: list[Parameter] = model.memo[model_fields]
@@ -145,25 +120,18 @@ def model_fields(model: Class) -> list[Parameter]:
 def _fields(model: Class) -> list[Parameter]:
     found: dict[str, Parameter] = {}
     for base in reversed(model.lineage):
-        for node in base.node.body if isinstance(base, Class) else ():
-            if (
-                isinstance(base, Class)
-                and isinstance(node, ast.AnnAssign)
-                and isinstance(node.target, ast.Name)
-            ):
-                name = node.target.id
-                if (
-                    not name.startswith("_")
-                    and name != "model_config"
-                    and last_name(node.annotation) != "ClassVar"
-                ):
-                    # The class's own names must not hide a type, as a field `date: date` would.
-                    scope = (
-                        base if last_name(node.annotation) in _nested_classes(base) else base.parent
-                    )
-                    found[name] = Parameter(
-                        name, node, scope, read_type(node.annotation, scope), node.value
-                    )
+        if not isinstance(base, Class):
+            continue
+        for node in base.node.body:
+            if not isinstance(node, ast.AnnAssign) or not isinstance(node.target, ast.Name):
+                continue
+            name, type_name = node.target.id, last_name(node.annotation)
+            if name.startswith("_") or name == "model_config" or type_name == "ClassVar":
+                continue
+            # The class's own names must not hide a type, as a field `date: date` would.
+            scope = base if type_name in _nested_classes(base) else base.parent
+            type_ = read_type(node.annotation, scope)
+            found[name] = Parameter(name, node, scope, type_, node.value)
     return list(found.values())
 
 

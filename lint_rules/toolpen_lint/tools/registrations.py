@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from toolpen_lint.project.module import Module
+from toolpen_lint.project.scopes import Module
 from toolpen_lint.project.scopes import (
     Class,
     Expression,
@@ -72,7 +72,7 @@ def registrar_of(node: ast.expr, scope: Scope, depth: int = 0) -> Registrar | No
     symbol = scope.resolve(node)
     name = library_name(symbol) or ""
     if name and (
-        dialect := next((each for each in DIALECTS if each.names(name, each.makers)), None)
+        dialect := next((each for each in DIALECTS if each.has_name(name, each.makers)), None)
     ):
         return Registrar(dialect)
     if isinstance(symbol, Function):
@@ -104,7 +104,7 @@ def _is_parameter(node: ast.expr, scope: Scope) -> bool:
 
 
 def registrations(module: Module) -> list[Registration]:
-    """Give the functions that a module makes tools of by a call."""
+    """Return the functions that a module makes tools of by a call."""
     if registrations not in module.memo:
         module.memo[registrations] = []  # What a decorator that leads back here sees.
         module.memo[registrations] = [
@@ -139,7 +139,7 @@ def _registered(call: ast.Call, scope: Scope) -> Iterator[Registration]:
         return
     name = library_name(scope.resolve(call.func)) or ""
     if name and (
-        dialect := next((each for each in DIALECTS if each.names(name, each.list_takers)), None)
+        dialect := next((each for each in DIALECTS if each.has_name(name, each.list_takers)), None)
     ):
         for listed in filter(None, [keyword(call, "tools"), *call.args[:2]]):
             for node, home in listed_items(listed, scope):
@@ -164,7 +164,7 @@ def _registered(call: ast.Call, scope: Scope) -> Iterator[Registration]:
 
 
 def listed_items(node: ast.expr, scope: Scope, depth: int = 0) -> Iterator[Expression]:
-    """Give the items of a list, through variables, `*` and `+`."""
+    """Yield the items of a list, through variables, `*` and `+`."""
     node, scope = scope.follow(node)
     if depth > _MAX_DEPTH:
         return
@@ -200,7 +200,7 @@ def _targets(node: ast.expr, scope: Scope) -> Iterator[Function | Variable]:
 
 
 def _looped_over(node: ast.expr, symbol: object, scope: Scope) -> Expression | None:
-    """Give the list whose items a name takes in turn, in a loop or a comprehension."""
+    """Return the list whose items a name takes in turn, in a loop or a comprehension."""
     if isinstance(symbol, Variable) and isinstance(symbol.node, ast.For):
         return Expression(symbol.node.iter, symbol.scope)
     if symbol is None and isinstance(node, ast.Name):

@@ -1,6 +1,7 @@
 """Ask a framework what it makes of each module in a folder: `python probe.py FOLDER FRAMEWORK...`.
 
-This runs in the framework's own environment, which has no toolpen. Each module leaves its tool in `subject`.
+This runs in the framework's own environment, which has no toolpen. Each module leaves its tool in
+`subject`.
 """
 
 import asyncio

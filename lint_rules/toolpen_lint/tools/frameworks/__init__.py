@@ -1,4 +1,4 @@
-"""One dialect for each framework. tests/lint/conformance holds each against the framework itself."""
+"""One dialect for each framework. tests/lint/conformance tests each against the real one."""
 
 from toolpen_lint.tools.frameworks import (
     crewai,

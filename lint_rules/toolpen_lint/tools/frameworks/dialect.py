@@ -1,17 +1,32 @@
-"""What differs between frameworks: how a tool is declared, and what the framework then makes of it."""
+"""What differs between frameworks: how a tool is declared, and what they then make of it."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
-from toolpen_lint.project.scopes import Class, External
+from toolpen_lint.project.scopes import Class, Expression, External
 from toolpen_lint.tools.frameworks.pydantic_types import TypeProblem, pydantic_problem
+from toolpen_lint.tools.annotations import Type
+from toolpen_lint.tools.parameters import Parameter
 
-if TYPE_CHECKING:
-    from toolpen_lint.tools.annotations import Type
-    from toolpen_lint.tools.definition import ToolDefinition
-    from toolpen_lint.tools.parameters import Parameter
+
+class Declared(Protocol):
+    """What a dialect may ask of a tool. `Declaration` describes each member."""
+
+    @property
+    def options(self) -> Mapping[str, Expression]: ...
+
+    @property
+    def parameters(self) -> tuple[Parameter, ...]: ...
+
+    @property
+    def maker(self) -> str: ...
+
+    @property
+    def is_class(self) -> bool: ...
+
+    def option(self, key: str) -> Any: ...
 
 
 class Reading(NamedTuple):
@@ -26,7 +41,7 @@ class Reading(NamedTuple):
 
 
 class Dialect(NamedTuple):
-    """Names are the last parts of a dotted name, under any of `packages`, so every path to them is covered."""
+    """One framework. A name is the end of a dotted name under `packages`, however imported."""
 
     name: str
     title: str
@@ -42,33 +57,36 @@ class Dialect(NamedTuple):
     run_methods: tuple[str, ...] = ()
     option_names: Mapping[str, str] = {}
     """Keywords that mean `name`, `description` or `args_schema`."""
-    is_injected: Callable[[ToolDefinition, Parameter, int], bool] = lambda tool, parameter, index: (
-        False
-    )
-    read: Callable[[ToolDefinition, str], Reading | None] = lambda tool, docstring: None
-    """Gives None if the docstring is not taken apart, but shown whole."""
+    is_injected: Callable[[Declared, Parameter, int], bool] = lambda tool, parameter, index: False
+    read: Callable[[Declared, str], Reading | None] = lambda tool, docstring: None
+    """Returns None if the docstring is not parsed, but shown whole."""
     reads_fields: bool = True
     """Whether `Field(description=...)` describes a parameter."""
     reads_annotated_text: bool = False
     """Whether a plain string in `Annotated` does."""
-    type_problem: Callable[[ToolDefinition, Type], TypeProblem | None] = lambda tool, type_: (
+    type_problem: Callable[[Declared, Type], TypeProblem | None] = lambda tool, type_: (
         pydantic_problem(type_)
     )
-    return_problem: Callable[[ToolDefinition, Type], TypeProblem | None] = lambda tool, type_: None
+    return_problem: Callable[[Declared, Type], TypeProblem | None] = lambda tool, type_: None
     uses_return_type: bool = False
     shown_name: Callable[[str], str] = str
     """The name as the framework sends it to a model."""
-    refuses: Callable[[ToolDefinition], tuple[str, ...]] = lambda tool: ()
+    refuses: Callable[[Declared], tuple[str, ...]] = lambda tool: ()
     """The rules whose faults make the framework raise an error."""
 
-    def names(self, qualified: str, names: tuple[str, ...]) -> bool:
-        return qualified.partition(".")[0] in self.packages and any(
-            qualified.endswith(f".{n}") for n in names
-        )
+    @property
+    def has_inputs(self) -> bool:
+        """Whether its classes declare `inputs` and `output_type`, as smolagents' do."""
+        return "forward" in self.run_methods
+
+    def has_name(self, qualified: str, names: tuple[str, ...]) -> bool:
+        """Tell whether a dotted name is the framework's, and ends in one of `names`."""
+        is_ours = qualified.partition(".")[0] in self.packages
+        return is_ours and any(qualified.endswith(f".{name}") for name in names)
 
 
 def is_typed_as(parameter: Parameter, *names: str) -> bool:
-    """Whether a parameter's type is, or derives from, a library's class of one of these names."""
+    """Tell whether a parameter's type is, or derives from, a library's class of such a name."""
     for member in parameter.type.members:
         lineage: list[Class | External] = (
             member.definition.lineage if member.definition else [External(member.name)]

@@ -1,4 +1,4 @@
-"""How griffe reads a Google docstring. FastMCP, OpenAI Agents and pydantic-ai all leave that to it."""
+"""How griffe reads a Google docstring, as FastMCP, OpenAI Agents and pydantic-ai have it do."""
 
 from __future__ import annotations
 
@@ -19,9 +19,10 @@ def read_as_griffe(
     *,
     needs_blank_line: bool = True,
 ) -> Reading | None:
-    """Read the entries under `heading`. With `last`, the description ends at them, or at a section of that title.
+    """Read the entries under `heading`.
 
-    A section that griffe does not take for one stays in the description, so nothing of it is lost.
+    With `last`, the description ends at them, or at a section of that title. A section that griffe
+    does not recognise stays in the description, so nothing of it is lost.
     """
     if _OTHER_STYLE.search(docstring):
         return None  # NumPy and Sphinx entries are read as they are written.
@@ -34,11 +35,13 @@ def read_as_griffe(
         stands_apart = index == 0 or not lines[index - 1]
         if has_body and (stands_apart or not needs_blank_line) and ANY_HEADING.fullmatch(line):
             entries, index = _entries(lines, index + 1)
-            arguments |= entries if heading.fullmatch(line) else {}
+            if heading.fullmatch(line):
+                arguments |= entries
             has_ended = last is not None
             continue
         has_ended = has_ended or bool(has_body and stands_apart and last and last.fullmatch(line))
-        shown += [] if has_ended else [line]
+        if not has_ended:
+            shown.append(line)
         index += 1
     return Reading(arguments, "\n".join(shown))
 

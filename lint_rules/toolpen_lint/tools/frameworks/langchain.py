@@ -4,17 +4,14 @@ from __future__ import annotations
 
 import ast
 from itertools import takewhile
-from typing import TYPE_CHECKING
 
 from toolpen_lint.project.scopes import Scope, last_name
 from toolpen_lint.tools.frameworks.dialect import Dialect, Reading, is_typed_as
-
-if TYPE_CHECKING:
-    from toolpen_lint.tools.definition import ToolDefinition
-    from toolpen_lint.tools.parameters import Parameter
+from toolpen_lint.tools.frameworks.dialect import Declared
+from toolpen_lint.tools.parameters import Parameter
 
 
-def _is_injected(tool: ToolDefinition, parameter: Parameter, index: int) -> bool:
+def _is_injected(tool: Declared, parameter: Parameter, index: int) -> bool:
     return (
         parameter.name in ("run_manager", "callbacks")
         or is_typed_as(parameter, "RunnableConfig", "ToolRuntime")
@@ -23,17 +20,17 @@ def _is_injected(tool: ToolDefinition, parameter: Parameter, index: int) -> bool
 
 
 def _origin(node: ast.expr, scope: Scope) -> str:
-    """Give the name that a marker has in its own library, whatever it is imported as."""
+    """Return the name that a marker has in its own library, whatever it is imported as."""
     return (scope.qualify(getattr(node, "func", node)) or last_name(node)).rpartition(".")[2]
 
 
-def _is_strict(tool: ToolDefinition) -> bool:
+def _is_strict(tool: Declared) -> bool:
     chosen = tool.option("error_on_invalid_docstring")
     return tool.maker != "from_function" if chosen is None else chosen is True
 
 
-def _read(tool: ToolDefinition, docstring: str) -> Reading | None:
-    """The docstring is split at blank lines, and only the paragraph that starts with `Args:` holds entries."""
+def _read(tool: Declared, docstring: str) -> Reading | None:
+    """Only the paragraph that starts with `Args:` holds entries."""
     if tool.option("parse_docstring") is not True:
         return None
     paragraphs = docstring.split("\n\n")
@@ -42,13 +39,11 @@ def _read(tool: ToolDefinition, docstring: str) -> Reading | None:
     )
     arguments = _entries(next((text for text in paragraphs if text.startswith("Args:")), ""))
     refusal = ""
-    if (
-        _is_strict(tool)
-        and tool.parameters
-        and not any(text.startswith("Args:") for text in paragraphs[1:])
-    ):
+    has_block = any(text.startswith("Args:") for text in paragraphs[1:])
+    odd = [name for name in arguments if not name.isidentifier() or name == "Returns"]
+    if _is_strict(tool) and tool.parameters and not has_block:
         refusal = "`parse_docstring=True` needs a summary, a blank line, and then `Args:`"
-    elif odd := [name for name in arguments if not name.isidentifier() or name == "Returns"]:
+    elif odd:
         refusal = f"it takes `{odd[0]}` for the name of a parameter"
     return Reading(arguments, " ".join(shown), refusal)
 
@@ -69,9 +64,11 @@ def _entries(paragraph: str) -> dict[str, str]:
     return entries
 
 
-def _refuses(tool: ToolDefinition) -> tuple[str, ...]:
-    parsed = ("stale-argument", "missing-type", *(["missing-summary"] if _is_strict(tool) else []))
-    return ("missing-docstring", *(parsed if tool.option("parse_docstring") is True else ()))
+def _refuses(tool: Declared) -> tuple[str, ...]:
+    if tool.option("parse_docstring") is not True:
+        return ("missing-docstring",)
+    refused = ("missing-docstring", "stale-argument", "missing-type")
+    return (*refused, "missing-summary") if _is_strict(tool) else refused
 
 
 DIALECT = Dialect(

@@ -4,35 +4,29 @@ from __future__ import annotations
 
 import ast
 import re
-from typing import TYPE_CHECKING
 
 from toolpen_lint.project.scopes import last_name
 from toolpen_lint.tools.frameworks.dialect import Dialect, is_typed_as
 from toolpen_lint.tools.frameworks.griffe import ANY_HEADING, read_as_griffe
-
-if TYPE_CHECKING:
-    from toolpen_lint.tools.definition import ToolDefinition
-    from toolpen_lint.tools.parameters import Parameter
+from toolpen_lint.tools.frameworks.dialect import Declared
+from toolpen_lint.tools.parameters import Parameter
 
 _KNOWN_SECTION = re.compile(
-    r"(?:attention|caution|danger|error|examples?|hint|important|notes?|raises?|references|returns?|see also|tip|todo"
-    r"|warnings?|yields?):(?: .*)?",
+    r"(?:attention|caution|danger|error|examples?|hint|important|notes?|raises?|references"
+    r"|returns?|see also|tip|todo|warnings?|yields?):(?: .*)?",
     re.IGNORECASE,
 )
 _DEPENDENCIES = ("Depends", "Current", "Progress", "TokenClaim", "Shared", "Resolve")
 
 
-def _is_injected(tool: ToolDefinition, parameter: Parameter, index: int) -> bool:
+def _is_injected(tool: Declared, parameter: Parameter, index: int) -> bool:
     marks = (parameter.written_default, *(item.node for item in parameter.type.metadata))
     excluded = tool.option("exclude_args")
-    return (
-        is_typed_as(parameter, "Context")
-        or any(
-            isinstance(mark, ast.Call) and last_name(mark).startswith(_DEPENDENCIES)
-            for mark in marks
-        )
-        or (isinstance(excluded, list) and parameter.name in excluded)
-    )
+    if is_typed_as(parameter, "Context"):
+        return True
+    calls = (mark for mark in marks if isinstance(mark, ast.Call))
+    is_dependency = any(last_name(call).startswith(_DEPENDENCIES) for call in calls)
+    return is_dependency or (isinstance(excluded, list) and parameter.name in excluded)
 
 
 SDK = Dialect(

@@ -2,24 +2,21 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
 
 from toolpen_lint.tools.frameworks.dialect import Dialect, is_typed_as
 from toolpen_lint.tools.frameworks.griffe import ANY_HEADING, read_as_griffe
-
-if TYPE_CHECKING:
-    from toolpen_lint.tools.definition import ToolDefinition
-    from toolpen_lint.tools.parameters import Parameter
+from toolpen_lint.tools.frameworks.dialect import Declared
+from toolpen_lint.tools.parameters import Parameter
 
 
-def _is_injected(tool: ToolDefinition, parameter: Parameter, index: int) -> bool:
+def _is_injected(tool: Declared, parameter: Parameter, index: int) -> bool:
     takes_context = tool.option("takes_ctx") is True or (
         tool.maker == "tool" and parameter.type.plain_kinds() is None
     )
     return index == 0 and (takes_context or is_typed_as(parameter, "RunContext"))
 
 
-def _refuses(tool: ToolDefinition) -> tuple[str, ...]:
+def _refuses(tool: Declared) -> tuple[str, ...]:
     is_required = tool.option("require_parameter_descriptions") is True
     return ("undocumented-argument", "malformed-args") if is_required else ()
 

@@ -1,4 +1,4 @@
-"""Which types pydantic cannot write a JSON Schema for. Every framework but smolagents leaves that to it."""
+"""The types that pydantic, which every framework but smolagents uses, has no JSON Schema for."""
 
 from __future__ import annotations
 
@@ -10,46 +10,30 @@ from toolpen_lint.tools.annotations import Type
 from toolpen_lint.tools.parameters import model_fields
 
 # A library's type is only judged if it is listed, since the library is never imported.
-_NO_JSON_FORM = (
-    *(
-        f"builtins.{name}"
-        for name in ("any", "callable", "all", "input", "range", "slice", "Exception", "memoryview")
-    ),
-    *(
-        f"typing.{name}"
-        for name in ("Callable", "IO", "TextIO", "BinaryIO", "Awaitable", "Coroutine")
-    ),
-    *(
-        "collections.abc.Callable",
-        "io.BytesIO",
-        "io.StringIO",
-        "io.TextIOWrapper",
-        "socket.socket",
-        "logging.Logger",
-    ),
-    *(
-        "sqlite3.Connection",
-        "sqlite3.Cursor",
-        "subprocess.Popen",
-        "threading.Thread",
-        "threading.Event",
-    ),
-    *(
-        "numpy.ndarray",
-        "pandas.DataFrame",
-        "pandas.Series",
-        "polars.DataFrame",
-        "torch.Tensor",
-        "PIL.Image.Image",
-    ),
-    *(
-        "requests.Session",
-        "requests.Response",
-        "httpx.Client",
-        "httpx.AsyncClient",
-        "httpx.Response",
-    ),
-)
+_NO_JSON_FORM_BY_MODULE = {
+    "builtins": "any callable all input range slice Exception memoryview",
+    "typing": "Callable IO TextIO BinaryIO Awaitable Coroutine",
+    "collections.abc": "Callable",
+    "io": "BytesIO StringIO TextIOWrapper",
+    "socket": "socket",
+    "logging": "Logger",
+    "sqlite3": "Connection Cursor",
+    "subprocess": "Popen",
+    "threading": "Thread Event",
+    "numpy": "ndarray",
+    "pandas": "DataFrame Series",
+    "polars": "DataFrame",
+    "torch": "Tensor",
+    "PIL.Image": "Image",
+    "requests": "Session Response",
+    "httpx": "Client AsyncClient Response",
+}
+_NO_JSON_FORM = {
+    f"{module}.{name}"
+    for module, names in _NO_JSON_FORM_BY_MODULE.items()
+    for name in names.split()
+}
+_ADVICE = "use JSON types, containers, Literal, Enum, a TypedDict, a dataclass or a pydantic model"
 _PLAIN_BASES = ("builtins.object", "abc.ABC", "typing.Generic", "typing.Protocol")
 _OWN_SCHEMA = ("WithJsonSchema", "SkipJsonSchema", "GetPydanticSchema", "PlainValidator")
 
@@ -61,7 +45,7 @@ class TypeProblem(NamedTuple):
 
 
 def reachable(type_: Type, seen: set[Class] | None = None) -> Iterator[Type]:
-    """Give a type, its arguments and the types of its fields, however deep, less what brings a schema of its own."""
+    """Yield a type, its arguments and its fields' types, less what has a schema of its own."""
     seen = set() if seen is None else seen
     if any(last_name(item.node) in _OWN_SCHEMA for item in type_.metadata):
         return
@@ -76,11 +60,9 @@ def reachable(type_: Type, seen: set[Class] | None = None) -> Iterator[Type]:
 
 def pydantic_problem(type_: Type, allowed: tuple[str, ...] = ()) -> TypeProblem | None:
     for part in reachable(type_):
-        if (part.name in _NO_JSON_FORM and part.name not in allowed) or (
-            part.kind == "class" and _is_plain(part)
-        ):
-            advice = "use JSON types, containers, Literal, Enum, a TypedDict, a dataclass or a pydantic model"
-            return TypeProblem(f"`{part.short_name}` has no JSON form", advice)
+        is_listed = part.name in _NO_JSON_FORM and part.name not in allowed
+        if is_listed or (part.kind == "class" and _is_plain(part)):
+            return TypeProblem(f"`{part.short_name}` has no JSON form", _ADVICE)
     return None
 
 
@@ -89,6 +71,5 @@ def _is_plain(type_: Type) -> bool:
     lineage = type_.definition.lineage
     if any(isinstance(base, External) and base.qualified not in _PLAIN_BASES for base in lineage):
         return False
-    return not type_.definition.node.decorator_list and not type_.definition.member(
-        "__get_pydantic_core_schema__"
-    )
+    has_schema = type_.definition.member("__get_pydantic_core_schema__")
+    return not has_schema and not type_.definition.node.decorator_list

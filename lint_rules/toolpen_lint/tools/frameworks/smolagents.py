@@ -4,14 +4,11 @@ from __future__ import annotations
 
 import json
 import re
-from typing import TYPE_CHECKING
 
 from toolpen_lint.tools.annotations import Type, kind_of
 from toolpen_lint.tools.frameworks.dialect import Dialect, Reading
 from toolpen_lint.tools.frameworks.pydantic_types import TypeProblem
-
-if TYPE_CHECKING:
-    from toolpen_lint.tools.definition import ToolDefinition
+from toolpen_lint.tools.frameworks.dialect import Declared
 
 TYPE_NAMES = {
     "string": "str",
@@ -40,20 +37,19 @@ _REFUSED = (
 )
 
 
-def _read(tool: ToolDefinition, docstring: str) -> Reading:
-    """The block runs from `Args:` to the first "Returns:" or "Raises:", and any line like `word:` starts an entry."""
+def _read(tool: Declared, docstring: str) -> Reading:
+    """The block runs from `Args:` to "Returns:" or "Raises:". Any `word:` starts an entry."""
     text = docstring.strip()
     heading = re.search(r"\n\s*Args:\n", text)
     block = re.split("Returns:|Raises:", text[heading.end() :])[0].strip() if heading else ""
     arguments = {}
     entry = _ENTRY.search(block)
     while entry:
-        # An entry takes the next word as its own even from a later line, so an empty one swallows its neighbour.
+        # An entry takes the next word even from a later line, so an empty one swallows the next.
         start = len(block) - len(block[entry.end() :].lstrip())
         following = _ENTRY.search(block, start + 1)
-        arguments[entry[1]] = " ".join(
-            block[start : following.start() if following else None].split()
-        )
+        end = following.start() if following else len(block)
+        arguments[entry[1]] = " ".join(block[start:end].split())
         entry = following
     refusals = (
         _refusal(parameter.name, arguments.get(parameter.name)) for parameter in tool.parameters
@@ -62,7 +58,8 @@ def _read(tool: ToolDefinition, docstring: str) -> Reading:
 
 
 def _refusal(name: str, description: str | None) -> str:
-    if description is None or not (choices := _CHOICES.search(description)):
+    choices = _CHOICES.search(description or "")
+    if not choices:
         return ""
     try:
         if all(isinstance(choice, str) for choice in json.loads(choices[1])):
@@ -74,19 +71,15 @@ def _refusal(name: str, description: str | None) -> str:
 
 def _refused(type_: Type) -> TypeProblem | None:
     name, arguments = type_.short_name, type_.arguments
+    is_open = len(arguments) == 1 or Type("ellipsis") in arguments
     if type_.kind == "union":
         options = [member for member in arguments if member.kind != "none"]
-        if len(options) > 1 and any(
-            len({*map(kind_of, option.values)} - {"none"}) > 1 for option in options
-        ):
+        kinds = ({*map(kind_of, option.values)} - {"none"} for option in options)
+        if len(options) > 1 and any(len(each) > 1 for each in kinds):
             return TypeProblem(
                 "smolagents refuses a union with a Literal of mixed types", "use one Literal"
             )
-    elif (
-        type_.kind == "tuple"
-        and name in _CONTAINERS
-        and (len(arguments) == 1 or Type("ellipsis") in arguments)
-    ):
+    elif type_.kind == "tuple" and name in _CONTAINERS and is_open:
         return TypeProblem("smolagents refuses a tuple of one item or of any length", "use a list")
     elif name not in _CONTAINERS and _is_generic(type_):
         return TypeProblem(
@@ -109,12 +102,13 @@ def _misdescribed(type_: Type) -> TypeProblem | None:
         or type_.name == "builtins.tuple"
     )
     if is_opaque and not type_.arguments and not (type_.kind == "model" and _is_typed_dict(type_)):
-        message = f'smolagents describes `{type_.short_name}` to the model only as "object", and converts nothing'
-        advice = (
-            "use a Literal of its values"
-            if type_.kind == "enum"
-            else "take plain JSON types, and convert them"
+        message = (
+            f'smolagents describes `{type_.short_name}` to the model only as "object", '
+            "and converts nothing"
         )
+        advice = "take plain JSON types, and convert them"
+        if type_.kind == "enum":
+            advice = "use a Literal of its values"
         return TypeProblem(message, advice, is_refused=False)
     return next(filter(None, map(_misdescribed, type_.arguments)), None)
 
@@ -125,7 +119,7 @@ def _is_typed_dict(type_: Type) -> bool:
     )
 
 
-def _type_problem(tool: ToolDefinition, type_: Type) -> TypeProblem | None:
+def _type_problem(tool: Declared, type_: Type) -> TypeProblem | None:
     return _refused(type_) or (None if tool.is_class else _misdescribed(type_))
 
 

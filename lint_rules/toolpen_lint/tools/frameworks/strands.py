@@ -1,19 +1,16 @@
-"""Strands, which reads entries with docstring-parser, and cuts their section from the description by itself."""
+"""Strands, which reads entries with docstring-parser, and cuts them from the description."""
 
 from __future__ import annotations
 
 import ast
 import re
-from typing import TYPE_CHECKING
 
 from toolpen_lint.tools.frameworks.dialect import Dialect, Reading, is_typed_as
 from toolpen_lint.tools.frameworks.pydantic_types import TypeProblem, pydantic_problem
 from toolpen_lint.tools.parameters import is_field
-
-if TYPE_CHECKING:
-    from toolpen_lint.tools.annotations import Type
-    from toolpen_lint.tools.definition import ToolDefinition
-    from toolpen_lint.tools.parameters import Parameter
+from toolpen_lint.tools.annotations import Type
+from toolpen_lint.tools.frameworks.dialect import Declared
+from toolpen_lint.tools.parameters import Parameter
 
 _RESUMES = (
     r"(?:returns?|yields?|raises?|except|exceptions|examples?|notes?|see ?also|references|ref):"
@@ -23,13 +20,13 @@ _CUT = re.compile(
 )
 
 
-def _is_injected(tool: ToolDefinition, parameter: Parameter, index: int) -> bool:
+def _is_injected(tool: Declared, parameter: Parameter, index: int) -> bool:
     context = tool.option("context")
     named = "tool_context" if context is True else context
     return parameter.name in ("agent", named) or is_typed_as(parameter, "ToolContext")
 
 
-def _read(tool: ToolDefinition, docstring: str) -> Reading:
+def _read(tool: Declared, docstring: str) -> Reading:
     from docstring_parser import parse
 
     try:
@@ -41,10 +38,9 @@ def _read(tool: ToolDefinition, docstring: str) -> Reading:
     )
 
 
-def _type_problem(tool: ToolDefinition, type_: Type) -> TypeProblem | None:
-    if type_.kind != "union" and any(
-        isinstance(node, ast.Call) and is_field(node) for node, _ in type_.metadata
-    ):
+def _type_problem(tool: Declared, type_: Type) -> TypeProblem | None:
+    has_field = any(isinstance(node, ast.Call) and is_field(node) for node, _ in type_.metadata)
+    if has_field and type_.kind != "union":
         return TypeProblem(
             "Strands refuses a `Field` inside `Annotated`",
             "describe it with a plain string instead",

@@ -1,4 +1,4 @@
-"""toolpen's own tools. The SDK and the linter share one docstring reader, so every layout is read as written."""
+"""toolpen's own tools. The SDK shares the linter's docstring reader, so it reads any layout."""
 
 from __future__ import annotations
 
@@ -7,8 +7,12 @@ from toolpen_lint.tools.frameworks.pydantic_types import pydantic_problem
 
 _IMAGE = ("PIL.Image.Image",)
 _REFUSED = (
-    *("missing-type", "missing-return-type", "variadic-parameter"),
-    *("missing-docstring", "missing-summary", "undocumented-argument"),
+    "missing-type",
+    "missing-return-type",
+    "variadic-parameter",
+    "missing-docstring",
+    "missing-summary",
+    "undocumented-argument",
 )
 
 DIALECT = Dialect(

@@ -1,0 +1,123 @@
+"""A project's files, with a record of which result depends on which file."""
+
+from __future__ import annotations
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
+
+from toolpen_lint.files.disk import Disk, Listing
+from toolpen_lint.files.settings import Settings
+from toolpen_lint.project.search import Index, search_key
+
+if TYPE_CHECKING:
+    from toolpen_sdk.pack_config import PackConfig
+
+Parsed = TypeVar("Parsed")
+Result = TypeVar("Result")
+
+
+class ProjectFiles(ABC, Generic[Parsed]):
+    """The files under one root. A subclass says what a file is parsed into."""
+
+    def __init__(self, root: str, settings: Settings, disk: Disk) -> None:
+        self.root, self.settings, self.disk = root, settings, disk
+        self.index = Index(root, settings, disk)
+        self.shared: dict[object, Any] = {}
+        self._dependencies: dict[str, set[str]] = {}
+
+    @abstractmethod
+    def load(self, path: str) -> Parsed:
+        """Return the parsed file at a path, recording nothing. Rules go through a view."""
+
+    def view(self, owner: str) -> FileView[Parsed]:
+        return FileView(self, self._dependencies.setdefault(owner, set()))
+
+    def inputs(self, path: str) -> set[str]:
+        """Return the keys of everything that the analysis of a file may depend on."""
+        found, pending = {path}, [path]
+        while pending:
+            new = self._dependencies.get(pending.pop(), found) - found
+            found |= new
+            pending += new
+        return {key for key in found if not key.startswith("shared ")}
+
+    def stamp(self, key: str) -> str:
+        """Return a digest of the present state of one of those inputs."""
+        return self.index.stamp(key) if key.startswith("search ") else self.disk.stamp(key)
+
+    @cached_property
+    def pack(self) -> PackConfig | None:
+        if not self.settings.is_pack:
+            return None
+        from toolpen_sdk.pack_config import read_pack
+
+        return read_pack(Path(self.root))
+
+
+class FileView(Generic[Parsed]):
+    """The project as one file sees it. The cache watches whatever is read through a view."""
+
+    def __init__(self, project: ProjectFiles[Parsed], seen: set[str]) -> None:
+        self.root, self.settings = project.root, project.settings
+        self._project, self._seen = project, seen
+
+    @property
+    def pack(self) -> PackConfig | None:
+        """The pack that this project is, if it is one."""
+        pack = self._project.pack
+        if pack:
+            # Which modules are the pack's depends on what these folders hold.
+            self.listing(self.root)
+            self.listing(str(pack.source_root))
+        return pack
+
+    def read_text(self, path: str) -> str | None:
+        self._seen.add(path)
+        return self._project.disk.read_text(path)
+
+    def listing(self, folder: str) -> Listing:
+        self._seen.add(os.path.join(folder, ""))
+        return self._project.disk.listing(folder)
+
+    def load(self, path: str) -> Parsed:
+        self._seen.add(path)
+        return self._project.load(path)
+
+    def find(
+        self,
+        pattern: str,
+        *,
+        importing: Iterable[str] = (),
+        declaring: Iterable[str] = (),
+        passing: Iterable[str] = (),
+    ) -> list[str]:
+        """Return the project's files, linted or not, whose text matches a regular expression.
+
+        A pattern that starts with plain text is much faster.
+
+        Args:
+            pattern: The regular expression.
+            importing: Keep the files that have one of these words in an import statement.
+            declaring: Or keep those that may give a function or a tool one of these names.
+            passing: Keep those that use one of these names other than by calling it.
+        """
+        key = search_key(pattern, importing, declaring, passing)
+        self._seen.add(key)
+        return self._project.index.matches(key)
+
+    def search(self, pattern: str) -> list[Parsed]:
+        """Return the files that `find` finds, parsed. Keep the pattern narrow."""
+        return [self.load(path) for path in self.find(pattern)]
+
+    def shared(self, compute: Callable[[FileView[Parsed]], Result]) -> Result:
+        """Return what a module-level function works out about the project. It is called once."""
+        key = f"shared {compute.__module__}.{compute.__qualname__}"
+        self._seen.add(key)
+        if compute not in self._project.shared:
+            self._project.shared[compute] = compute(self._project.view(key))
+        result: Result = self._project.shared[compute]
+        return result
