@@ -113,21 +113,25 @@ def test_a_cache_that_cannot_be_written_is_no_error(root, monkeypatch):
 @pytest.mark.parametrize(
     ("options", "unwanted"),
     [
-        ([], {"ast", "tomllib", "toolpen_lint.rules", "rich"}),
-        (["--no-cache"], {"libcst", "pydantic", "rich"}),
+        ([], {"ast", "libcst", "tomllib", "toolpen_lint.rules", "rich"}),
+        (["--format", "sarif"], {"libcst"}),
+        (["--no-cache"], {"pydantic", "rich"}),
     ],
 )
+@pytest.mark.slow
 def test_a_run_imports_nothing_heavy(root, options, unwanted):
     script = "import sys, toolpen.cli; toolpen.cli.main(sys.argv[1:]); print(*sys.modules)"
+    command = [sys.executable, "-c", script, "lint", *options]
+    if "--no-cache" not in options:
+        subprocess.run(command, cwd=root, capture_output=True)
 
-    result = subprocess.run(
-        [sys.executable, "-c", script, "lint", *options], cwd=root, capture_output=True, text=True
-    )
+    result = subprocess.run(command, cwd=root, capture_output=True, text=True)
 
     assert "implicit-optional" in result.stdout
     assert not unwanted & set(result.stdout.splitlines()[-1].split())
 
 
+@pytest.mark.slow
 def test_workers_give_the_same_report_and_fill_the_same_cache(root):
     write_files(
         root,

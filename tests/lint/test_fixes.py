@@ -1,17 +1,15 @@
 import json
 import textwrap
 
+import libcst
 import pytest
 
 from tests.lint.linting import fix_files, lint_files, rules_found
 from tests.support.files import write_files
 from toolpen_lint.engine.fixer import fix
 from toolpen_lint.engine.linting import Request
-from toolpen_lint.files.findings import Fix
-from toolpen_lint.fixes.edits import CodeEdit
 from toolpen_lint.rules import implicit_optional
 
-TODO = "TODO describe this argument."
 OPTIONAL = 'from toolpen import tool\n\n@tool\ndef greet(title: str = None) -> str:\n    "Grüße."\n'
 ONLY = ("implicit-optional",)
 
@@ -31,21 +29,6 @@ def fixed_bytes(root, content, name="tools.py"):
 @pytest.mark.parametrize(
     ("before", "after"),
     [
-        ("Go.", f"Go.\n\nArgs:\n    port: {TODO}\n    day: {TODO}\n    "),
-        (
-            "Go.\n\nReturns:\n    It.",
-            f"Go.\n\nArgs:\n    port: {TODO}\n    day: {TODO}\n\nReturns:\n    It.",
-        ),
-        ("Go.\n\nArgs:\n  day: When.", f"Go.\n\nArgs:\n  port: {TODO}\n  day: When."),
-        ("Go.\n\nArgs:\n    None", f"Go.\n\nArgs:\n    port: {TODO}\n    day: {TODO}"),
-        (
-            "Go.\n\n:param port: P.\n:type port: str",
-            f"Go.\n\n:param port: P.\n:type port: str\n:param day: {TODO}",
-        ),
-        (
-            "Go.\n\nParameters\n---\nport : str\n    P.",
-            f"Go.\n\nParameters\n---\nport : str\n    P.\nday\n    {TODO}",
-        ),
         (
             "Go.\n\nArgs:\n    city (str): A city.\n    day: D.",
             "Go.\n\nArgs:\n    port (str): A city.\n    day: D.",
@@ -58,16 +41,42 @@ def fixed_bytes(root, content, name="tools.py"):
             "Go.\n\nArgs:\n    port: P.\n    old: O,\n        o.\n    day: D.",
             "Go.\n\nArgs:\n    port: P.\n    day: D.",
         ),
-        ("Go.\n\nArgs:\n    old: O.\n    port: P.", f"Go.\n\nArgs:\n    port: P.\n    day: {TODO}"),
     ],
 )
-def test_entries_are_added_renamed_and_removed_in_the_docstrings_own_style(tmp_path, before, after):
-    expected = {"tools.py": tool_with(after)}
+def test_entries_are_renamed_and_removed_in_the_docstrings_own_style(tmp_path, before, after):
+    fixed = fix_files(tmp_path, {"tools.py": tool_with(before)}, unsafe=True)
 
-    assert fix_files(tmp_path, {"tools.py": tool_with(before)}) == expected
-    assert rules_found(lint_files(tmp_path, {})) == (
-        {"placeholder-text"} if TODO in after else set()
-    )
+    assert fixed == {"tools.py": tool_with(after)}
+    assert rules_found(lint_files(tmp_path, {})) == set()
+
+
+@pytest.mark.parametrize(
+    "docstring",
+    [
+        "Go.",
+        "Go.\n\nArgs:\n    port: P.\n    dry_run: Nothing is deleted.",
+        "Go.\n\nArgs:\n    port: P.\n    days: How many.",
+        "Go.\n\nArgs:\n    old: Words that `day` may need.\n    port: P.",
+        "Go.\n\n:param port: P.\n:param dry_run: Nothing is deleted.",
+    ],
+)
+def test_a_safe_fix_neither_moves_nor_loses_nor_invents_a_description(tmp_path, docstring):
+    files = {"tools.py": tool_with(docstring)}
+
+    assert fix_files(tmp_path, files) == files
+
+
+def test_a_safe_fix_respells_an_entry(tmp_path):
+    fixed = fix_files(tmp_path, {"tools.py": tool_with("Go.\n\nArgs:\n    Port_: P.\n    day: D.")})
+
+    assert fixed == {"tools.py": tool_with("Go.\n\nArgs:\n    port: P.\n    day: D.")}
+
+
+def test_every_parameter_on_one_line_is_fixed_in_one_run(tmp_path):
+    names = [f"p{number}" for number in range(15)]
+    source = OPTIONAL.replace("title: str = None", ", ".join(f"{n}: str = None" for n in names))
+
+    assert fixed_bytes(tmp_path, source.encode()).count(b"str | None = None") == len(names)
 
 
 @pytest.mark.parametrize(
@@ -147,14 +156,7 @@ def test_a_notebook_is_fixed_in_its_cell_and_nowhere_else(tmp_path):
 
 
 def test_a_fix_whose_result_does_not_parse_is_undone(tmp_path, monkeypatch):
-    def breaking(tool, parameter):
-        edit = CodeEdit(
-            tool.function,
-            lambda node: node.with_changes(name=node.name.with_changes(value="class")),
-        )
-        return Fix("break it", True, (edit,))
-
-    monkeypatch.setattr(implicit_optional, "_fix", breaking)
+    monkeypatch.setattr(implicit_optional, "_or_none", lambda node: libcst.Name("class"))
     write_files(tmp_path, {"tools.py": OPTIONAL})
 
     outcome = fix(Request((str(tmp_path),), str(tmp_path), ONLY), {}, unsafe=False)

@@ -92,7 +92,7 @@ def test_json_lists_tools_and_findings(report):
         finding.items()
         >= {"code": "TP106", "severity": "warning", "path": PATH, "line": 6, "column": 81}.items()
     )
-    assert finding["fix"] == {"title": "add `| None`", "safe": True}
+    assert finding["fix"] == {"title": "add `| None` to the type", "safe": True}
 
 
 def test_sarif_is_valid(report):

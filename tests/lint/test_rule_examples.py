@@ -1,11 +1,10 @@
 """Every rule's own examples hold, and so does every shared case."""
 
-import re
 import tomllib
 
 import pytest
 
-from tests.lint.linting import fix_files, lint_files, rules_found
+from tests.lint.linting import lint_files, rules_found
 from tests.support.command import REPOSITORY
 from toolpen_lint.engine.examples import example_fault
 from toolpen_lint.reports import reference

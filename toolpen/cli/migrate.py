@@ -19,7 +19,7 @@ def run(arguments: argparse.Namespace) -> int:
     from toolpen.cli.progress import progress
     from toolpen_lint.migrate.migration import migrate
     from toolpen_lint.reports.terminal import one_line
-    from toolpen_sdk.text import counted, printable
+    from toolpen_sdk.text import counted
 
     with progress() as report:
         report("Porting imports and working out grants")

@@ -74,7 +74,7 @@ class Run:
                 yield path, self._baselines.apply(report).findings
 
     def _callers(self, files: list[str]) -> dict[str, set[str]]:
-        """Return the tools, by file, that reach a file that was named, and are not linted anyway."""
+        """Return the tools, by file, that reach a named file and are not linted anyway."""
         linted = set(files)
         named = [path for path in self._request.paths if path in linted]
         found: dict[str, set[str]] = {}

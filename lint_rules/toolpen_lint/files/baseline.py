@@ -41,9 +41,10 @@ class Baselines:
     def excuses(self, finding: Finding, cwd: str = "") -> bool:
         """Tell whether an entry matches a finding, and use that entry up."""
         file = os.path.join(cwd, finding.path)
-        path = self._choice
-        if path is True:
-            path = nearest_baseline(os.path.dirname(file), self._disk) or False
+        if isinstance(self._choice, str):
+            path: str | None = self._choice
+        else:
+            path = nearest_baseline(os.path.dirname(file), self._disk) if self._choice else None
         if not path:
             return False
         if path not in self._left:

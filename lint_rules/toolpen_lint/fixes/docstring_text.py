@@ -23,8 +23,8 @@ class DocstringText:
 
     def __str__(self) -> str:
         has_grown = self._was_one_line and len(self.lines) > 1
-        would_touch_quotes = self.lines[-1].endswith(("'", '"', "\\"))
-        needs_own_line = (has_grown or would_touch_quotes) and not self._tail
+        touches_quotes = self.lines[-1].endswith(("'", '"', "\\"))
+        needs_own_line = (has_grown or touches_quotes) and not self._tail
         return "\n".join(self.lines) + (f"\n{self._margin}" if needs_own_line else self._tail)
 
     def _read(self) -> Docstring:
@@ -95,7 +95,7 @@ class DocstringText:
         return [index - 1] if index > 1 and not self.lines[index - 1].strip() else []
 
     def _has_strays(self, section: Section) -> bool:
-        """Tell whether a section holds words that belong to no entry, which a rewrite would lose."""
+        """Tell whether a section holds words outside its entries, which a rewrite would lose."""
         taken = {index for entry in section.entries for index in entry.lines}
         body = section.lines[_heading_length(section) :] if section.style != "sphinx" else ()
         return any(

@@ -1,4 +1,4 @@
-"""Rewriting a module's smolagents imports with libcst. What toolpen does not have stays as it is."""
+"""Rewriting a module's smolagents imports with libcst. What toolpen lacks stays as it is."""
 
 from __future__ import annotations
 

@@ -8,8 +8,7 @@ from collections.abc import Iterator
 
 from toolpen_lint.migrate import counterparts
 from toolpen_lint.project.constants import UNKNOWN, constant
-from toolpen_lint.project.scopes import Module
-from toolpen_lint.project.scopes import Class, Function, Scope
+from toolpen_lint.project.scopes import Class, Function, Module, Scope
 from toolpen_lint.tools.finder import tools_in
 
 Leftover = tuple[ast.AST, str]

@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import ast
-import os
 import re
-from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
@@ -15,14 +13,13 @@ from toolpen_lint.engine.linting import answer
 from toolpen_lint.engine.request import Request
 from toolpen_lint.engine.run import Run, relative_path
 from toolpen_lint.files.disk import Disk
-from toolpen_lint.files.settings import SettingsFinder
 from toolpen_lint.fixes.edits import CodeEdit
 from toolpen_lint.fixes.rewriting import FixError, rewrite_code
 from toolpen_lint.migrate import counterparts
 from toolpen_lint.migrate.imports import port_imports
 from toolpen_lint.migrate.leftovers import leftovers
-from toolpen_lint.project.scopes import Module
 from toolpen_lint.project.project import Projects
+from toolpen_lint.project.scopes import Module
 from toolpen_lint.tools.finder import tools_in
 
 _GRANT_RULES = (

@@ -29,7 +29,7 @@ class External(NamedTuple):
 
 
 class Variable(NamedTuple):
-    """A name that is assigned, or is a parameter. `value` is its last plain assignment, if it has one."""
+    """A name that is assigned, or is a parameter. `value` is its last plain assignment."""
 
     scope: Scope
     name: str
@@ -191,6 +191,12 @@ class Module(FileText, Scope):
         self.import_root, self.qualified = self._imports.import_root, self._imports.module_name
         self._starring: set[str] = set()
 
+    @property
+    def tools(self) -> list[Any]:
+        from toolpen_lint.tools.finder import tools_in
+
+        return tools_in(self)
+
     def import_module(self, name: str, level: int = 0) -> Module | None:
         """Return the module that this one would get by importing `name`, if it is the project's."""
         path = self._imports.find(name, level)
@@ -332,7 +338,7 @@ class Class(Definition):
 
 
 def last_name(node: ast.AST) -> str:
-    """Return the last word of a name, dotted name, call or subscript: "tool" for `server.tool()`."""
+    """Return the last word of a name, call or subscript: "tool" for `server.tool()`."""
     while isinstance(node, ast.Call | ast.Subscript):
         node = node.func if isinstance(node, ast.Call) else node.value
     if isinstance(node, ast.Attribute):

@@ -13,7 +13,7 @@ _JSON_FORMATS = ("json", "sarif", "gitlab")
 
 
 def render(report: Report, form: str, *, color: bool = False) -> str:
-    """Return a report as text, in which nothing from the checked code is a command to a CI runner."""
+    """Return a report as text, in which no checked code reads as a command to a CI runner."""
     report = report.folded()
     if form in ("text", "concise"):
         return escape_commands(Terminal(color).render(report, frames=form == "text"))

@@ -1,15 +1,13 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator
 
 import libcst as cst
 
-from toolpen_lint.files.findings import Finding, Severity
+from toolpen_lint.files.findings import Severity
 from toolpen_lint.project.constants import UNKNOWN, constant
 from toolpen_lint.rules.rule import Bad, Good, Rule
 from toolpen_lint.tools.annotations import Type, kind_of
-from toolpen_lint.tools.definition import ToolDefinition
 
 _ACCEPTING_KINDS = {"int": ("int", "float"), "list": ("list", "tuple", "set")}
 

@@ -2,14 +2,12 @@ from __future__ import annotations
 
 import ast
 import re
-from collections.abc import Iterator
 
 import libcst as cst
 
-from toolpen_lint.files.findings import Finding, Severity
+from toolpen_lint.files.findings import Severity
 from toolpen_lint.rules.rule import Bad, Good, Rule
 from toolpen_lint.tools.annotations import Type
-from toolpen_lint.tools.definition import ToolDefinition
 
 _WORDS = {
     **dict.fromkeys(("str", "string", "text"), ("str",)),

@@ -8,8 +8,7 @@ from collections.abc import Iterator
 
 from toolpen_lint.files.findings import Finding, Severity
 from toolpen_lint.project.bindings import blocks
-from toolpen_lint.project.scopes import Module
-from toolpen_lint.project.scopes import Class, Function, Scope, Variable
+from toolpen_lint.project.scopes import Class, Function, Module, Scope, Variable
 from toolpen_lint.rules.rule import Bad, Good, Rule
 from toolpen_lint.tools.definition import ToolDefinition
 from toolpen_lint.tools.finder import tools_in
@@ -159,7 +158,7 @@ def _clash(tool: ToolDefinition, other: ToolDefinition) -> Severity | None:
 
 
 def _are_alternatives(first: Function | Class, second: Function | Class) -> bool:
-    """Whether only one of two definitions can happen: they are in different branches, or in different functions."""
+    """Tell whether two definitions are in different branches, or in different functions."""
     if first is second or first.module.source.notebook:
         return True
     if first.parent is not second.parent:

@@ -1,12 +1,9 @@
 from __future__ import annotations
 
-from collections.abc import Iterator
-
 import libcst as cst
 
-from toolpen_lint.files.findings import Finding, Severity
+from toolpen_lint.files.findings import Severity
 from toolpen_lint.rules.rule import Bad, Good, Rule
-from toolpen_lint.tools.definition import ToolDefinition
 
 _EXAMPLE = '''
     @tool

@@ -1,12 +1,10 @@
 import re
 import unicodedata
-from collections.abc import Iterator
 
 import libcst as cst
 
-from toolpen_lint.files.findings import Finding, Severity
+from toolpen_lint.files.findings import Severity
 from toolpen_lint.rules.rule import Bad, Good, Rule
-from toolpen_lint.tools.definition import ToolDefinition
 
 _BLANK_LETTERS = "\u034f\u115f\u1160\u17b4\u17b5\u2800\u3164\uffa0"
 # Persian, Indic scripts and emoji need these between visible characters.
@@ -62,7 +60,7 @@ _ORDERS = {
 
 
 class HiddenInstructions(Rule):
-    """A description holds invisible characters, or orders to the model that its user is not meant to see.
+    """A description holds invisible characters, or orders that the user is not meant to see.
 
     A model reads every character of a description and tends to obey it, while a person sees only
     what is rendered. That is how a tool is poisoned. The rule reports invisible and control

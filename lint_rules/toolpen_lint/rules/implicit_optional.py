@@ -2,15 +2,11 @@ from __future__ import annotations
 
 import ast
 import sys
-from collections.abc import Iterator
-from typing import Any
 
 import libcst as cst
 
-from toolpen_lint.files.findings import Finding, Fix, Severity
-from toolpen_lint.fixes.edits import CodeEdit
+from toolpen_lint.files.findings import Severity
 from toolpen_lint.rules.rule import Bad, Good, Rule
-from toolpen_lint.tools.definition import ToolDefinition
 from toolpen_lint.tools.parameters import Parameter
 
 

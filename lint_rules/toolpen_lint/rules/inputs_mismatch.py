@@ -2,19 +2,17 @@ from __future__ import annotations
 
 import ast
 from functools import partial
-from collections.abc import Iterator
 
 import libcst as cst
 
-from toolpen_lint.files.findings import Finding, Severity
+from toolpen_lint.files.findings import Severity
 from toolpen_lint.project.constants import UNKNOWN
 from toolpen_lint.project.scopes import Class, Function
 from toolpen_lint.rules.rule import Bad, Good, Rule
 from toolpen_lint.tools.annotations import Type, read_type
-from toolpen_lint.tools.definition import ToolDefinition
-from toolpen_lint.tools.schema import Input
 from toolpen_lint.tools.frameworks.smolagents import TYPE_NAMES
 from toolpen_lint.tools.parameters import Parameter, model_fields, signature
+from toolpen_lint.tools.schema import Input
 
 # "object" is also smolagents' word for any Python object that is no plain value.
 _ALIKE = {"float": {"float", "int"}, "int": {"int", "float"}, "dict": {"dict", "list"}}

@@ -1,12 +1,10 @@
 from __future__ import annotations
 
 from functools import partial
-from collections.abc import Iterator
 
 import libcst as cst
 
-from toolpen_lint.files.findings import Finding, Severity
-from toolpen_lint.project.scopes import Class
+from toolpen_lint.files.findings import Severity
 from toolpen_lint.rules.rule import Bad, Good, Rule
 from toolpen_lint.tools.definition import ToolDefinition
 from toolpen_lint.tools.texts import docstring_of

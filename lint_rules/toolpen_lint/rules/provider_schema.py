@@ -1,14 +1,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 import libcst as cst
 
-from toolpen_lint.files.findings import Finding, Severity
+from toolpen_lint.files.findings import Severity
 from toolpen_lint.rules.rule import Bad, Good, Rule
 from toolpen_lint.tools.annotations import Type
-from toolpen_lint.tools.definition import ToolDefinition
 from toolpen_lint.tools.frameworks.pydantic_types import reachable
 from toolpen_lint.tools.parameters import Parameter, model_fields
 

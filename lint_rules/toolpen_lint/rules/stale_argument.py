@@ -1,10 +1,8 @@
 from __future__ import annotations
 
-from collections.abc import Iterator
-
 import libcst as cst
 
-from toolpen_lint.files.findings import Finding, Fix, Severity
+from toolpen_lint.files.findings import Fix, Severity
 from toolpen_lint.fixes.docstrings import docstring_fix, rename_fix
 from toolpen_lint.rules.rule import Bad, Good, Rule
 from toolpen_lint.tools.definition import ToolDefinition

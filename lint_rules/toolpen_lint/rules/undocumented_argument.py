@@ -1,16 +1,10 @@
 from __future__ import annotations
 
-import ast
-from collections.abc import Iterator
-
 import libcst as cst
 
-from toolpen_lint.files.findings import Finding, Fix, Severity
-from toolpen_lint.fixes.docstring_text import PLACEHOLDER
+from toolpen_lint.files.findings import Severity
 from toolpen_lint.fixes.docstrings import rename_fix
 from toolpen_lint.rules.rule import Bad, Good, Rule
-from toolpen_lint.tools.definition import ToolDefinition
-from toolpen_lint.tools.parameters import Parameter
 
 _EXAMPLE = '''
     @tool

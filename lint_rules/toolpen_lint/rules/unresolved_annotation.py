@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 import libcst as cst
 
-from toolpen_lint.files.findings import Finding, Severity
+from toolpen_lint.files.findings import Severity
 from toolpen_lint.project.scopes import Definition, Function, Scope, last_name
 from toolpen_lint.rules.rule import Bad, Good, Rule
 from toolpen_lint.tools.annotations import subscript_items, unquote

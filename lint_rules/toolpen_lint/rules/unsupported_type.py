@@ -1,19 +1,17 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator
 
 import libcst as cst
 
-from toolpen_lint.files.findings import Finding, Place, Severity
+from toolpen_lint.files.findings import Place, Severity
+from toolpen_lint.project.bindings import statements
 from toolpen_lint.project.constants import UNKNOWN
+from toolpen_lint.project.scopes import Function
 from toolpen_lint.rules.rule import Bad, Good, Rule
 from toolpen_lint.tools.annotations import read_type
-from toolpen_lint.tools.definition import ToolDefinition
 from toolpen_lint.tools.frameworks.pydantic_types import TypeProblem
 from toolpen_lint.tools.frameworks.smolagents import TYPE_NAMES
-from toolpen_lint.project.bindings import statements
-from toolpen_lint.project.scopes import Function
 
 
 class UnsupportedType(Rule):

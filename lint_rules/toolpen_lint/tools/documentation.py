@@ -136,7 +136,7 @@ class Documentation(Schema):
     def prose(self) -> str:
         """What the model is told of the tool as a whole."""
         texts = [] if self.reading else [self.source]
-        texts.append(self.schema_class and docstring_of(self.schema_class))
+        texts.append(docstring_of(self.schema_class) if self.schema_class else None)
         shown = [self.reading.shown] if self.reading else []
         return "\n".join([*shown, *(text.text for text in texts if text)])
 

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from toolpen_lint.project.scopes import Module
-from toolpen_lint.project.scopes import Class, Expression, Function
+from toolpen_lint.project.scopes import Class, Expression, Function, Module
 from toolpen_lint.tools.classes import class_tool
 from toolpen_lint.tools.definition import ToolDefinition
 from toolpen_lint.tools.registrations import Registrar, registrar_of, registrations

@@ -7,12 +7,12 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from toolpen_lint.project.scopes import Module
 from toolpen_lint.project.scopes import (
     Class,
     Expression,
     External,
     Function,
+    Module,
     Scope,
     Variable,
     last_name,

@@ -6,8 +6,8 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, Protocol
 
 from toolpen_lint.project.scopes import Class, Expression, External
-from toolpen_lint.tools.frameworks.pydantic_types import TypeProblem, pydantic_problem
 from toolpen_lint.tools.annotations import Type
+from toolpen_lint.tools.frameworks.pydantic_types import TypeProblem, pydantic_problem
 from toolpen_lint.tools.parameters import Parameter
 
 

@@ -6,8 +6,7 @@ import ast
 from itertools import takewhile
 
 from toolpen_lint.project.scopes import Scope, last_name
-from toolpen_lint.tools.frameworks.dialect import Dialect, Reading, is_typed_as
-from toolpen_lint.tools.frameworks.dialect import Declared
+from toolpen_lint.tools.frameworks.dialect import Declared, Dialect, Reading, is_typed_as
 from toolpen_lint.tools.parameters import Parameter
 
 

@@ -6,9 +6,8 @@ import ast
 import re
 
 from toolpen_lint.project.scopes import last_name
-from toolpen_lint.tools.frameworks.dialect import Dialect, is_typed_as
+from toolpen_lint.tools.frameworks.dialect import Declared, Dialect, is_typed_as
 from toolpen_lint.tools.frameworks.griffe import ANY_HEADING, read_as_griffe
-from toolpen_lint.tools.frameworks.dialect import Declared
 from toolpen_lint.tools.parameters import Parameter
 
 _KNOWN_SECTION = re.compile(

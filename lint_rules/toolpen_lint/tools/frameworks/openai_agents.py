@@ -4,12 +4,10 @@ from __future__ import annotations
 
 import re
 
-from toolpen_lint.tools.frameworks.dialect import Dialect, Reading, is_typed_as
+from toolpen_lint.tools.annotations import Type
+from toolpen_lint.tools.frameworks.dialect import Declared, Dialect, Reading, is_typed_as
 from toolpen_lint.tools.frameworks.griffe import PLAIN_HEADING, read_as_griffe
 from toolpen_lint.tools.frameworks.pydantic_types import TypeProblem, pydantic_problem, reachable
-from toolpen_lint.tools.annotations import Type
-from toolpen_lint.tools.frameworks.dialect import Declared
-
 
 _ANY_SECTION = re.compile(r"\w[\w -]*:(?: .*)?")
 

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-
-from toolpen_lint.tools.frameworks.dialect import Dialect, is_typed_as
+from toolpen_lint.tools.frameworks.dialect import Declared, Dialect, is_typed_as
 from toolpen_lint.tools.frameworks.griffe import ANY_HEADING, read_as_griffe
-from toolpen_lint.tools.frameworks.dialect import Declared
 from toolpen_lint.tools.parameters import Parameter
 
 

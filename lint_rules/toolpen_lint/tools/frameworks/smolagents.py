@@ -6,9 +6,8 @@ import json
 import re
 
 from toolpen_lint.tools.annotations import Type, kind_of
-from toolpen_lint.tools.frameworks.dialect import Dialect, Reading
+from toolpen_lint.tools.frameworks.dialect import Declared, Dialect, Reading
 from toolpen_lint.tools.frameworks.pydantic_types import TypeProblem
-from toolpen_lint.tools.frameworks.dialect import Declared
 
 TYPE_NAMES = {
     "string": "str",

@@ -5,12 +5,10 @@ from __future__ import annotations
 import ast
 import re
 
-from toolpen_lint.tools.frameworks.dialect import Dialect, Reading, is_typed_as
-from toolpen_lint.tools.frameworks.pydantic_types import TypeProblem, pydantic_problem
-from toolpen_lint.tools.parameters import is_field
 from toolpen_lint.tools.annotations import Type
-from toolpen_lint.tools.frameworks.dialect import Declared
-from toolpen_lint.tools.parameters import Parameter
+from toolpen_lint.tools.frameworks.dialect import Declared, Dialect, Reading, is_typed_as
+from toolpen_lint.tools.frameworks.pydantic_types import TypeProblem, pydantic_problem
+from toolpen_lint.tools.parameters import Parameter, is_field
 
 _RESUMES = (
     r"(?:returns?|yields?|raises?|except|exceptions|examples?|notes?|see ?also|references|ref):"
