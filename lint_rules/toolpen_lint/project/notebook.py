@@ -87,10 +87,8 @@ class Notebook:
     def _written_alike(self, data: Any) -> str:
         document = self._document
         indent = re.match(r"\{\r?\n([ \t]*)", document)
-        if indent:
-            separators = (",", ": ")
-        else:
-            separators = (", ", ": ") if '"cells": ' in document else (",", ":")
+        comma = ", " if not indent and '"cells": ' in document else ","
+        separators = (comma, ": " if indent or '"cells": ' in document else ":")
         escaped = document.isascii() and bool(re.search(r"\\u(?!00[01])", document))
         text = json.dumps(
             data, indent=indent[1] if indent else None, separators=separators, ensure_ascii=escaped

@@ -6,7 +6,7 @@ import ast
 import inspect
 import re
 from collections.abc import Iterable, Mapping
-from typing import ClassVar, NamedTuple, Self
+from typing import ClassVar, Literal, NamedTuple, Self
 
 import libcst as cst
 
@@ -56,7 +56,7 @@ class Rule(cst.BatchableCSTVisitor):
     name: ClassVar[str]
     code: ClassVar[str]
     """Capital letters and a number, such as "ACME1"."""
-    severity: ClassVar[Severity] = Severity.ERROR
+    severity: ClassVar[Severity | Literal["error", "warning"]] = Severity.ERROR
     """Or "warning", which fails only a `--strict` run."""
     examples: ClassVar[tuple[Bad | Good, ...]] = ()
     """The rule's tests, which also appear on its page."""
@@ -88,7 +88,7 @@ class Rule(cst.BatchableCSTVisitor):
     def info(cls) -> RuleInfo:
         score = cls.security_severity
         if score is None and cls.code.startswith(_SECURITY_CODES):
-            score = _SECURITY_SEVERITIES[cls.severity]
+            score = _SECURITY_SEVERITIES[Severity(cls.severity)]
         return RuleInfo(cls.name, cls.code, cls.severity, inspect.getdoc(cls) or "", score)
 
     def visit_tool(self, node: cst.FunctionDef | cst.ClassDef) -> None:
