@@ -17,6 +17,12 @@ _METHODS = READING_METHODS | {
     *("*", "POST", "PUT", "PATCH", "DELETE", "TRACE"),
     *("PROPPATCH", "MKCOL", "MKCALENDAR", "COPY", "MOVE", "LOCK", "UNLOCK", "PURGE"),
 }
+_READING_WORDS = frozenset(
+    """
+    search msearch query find lookup graphql sparql count preview validate
+    completions embeddings rerank translate geocode
+    """.split()  # noqa: SIM905
+)
 _RULE = re.compile(
     r"(?:(?P<methods>[A-Za-z*]+(?:, ?[A-Za-z]+)*) +)?"
     r"(?P<host>\[[0-9A-Fa-f:.]+\]|[^:\[\]/ ]+)(?::(?P<port>[0-9]{1,5}))?"
@@ -126,6 +132,14 @@ class HostRule:
         if not self.methods:
             return self.address
         return f"{','.join(self.methods)} {self.address}{self.path}"
+
+
+def is_write(method: str, path: str) -> bool:
+    """Tell whether a request changes something, by its look. Many APIs take a search as a POST."""
+    if method == "POST":
+        words = re.findall(r"[A-Z]?[a-z]+", path)
+        return _READING_WORDS.isdisjoint(word.lower() for word in words)
+    return method not in READING_METHODS
 
 
 def plain_host(host: str) -> str:

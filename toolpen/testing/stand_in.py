@@ -2,7 +2,6 @@
 
 import json
 import socket
-import ssl
 import threading
 from collections.abc import Callable
 from contextlib import suppress
@@ -11,13 +10,12 @@ from email.message import Message
 from functools import cache
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from socketserver import TCPServer
-from typing import TYPE_CHECKING, Any
+from types import SimpleNamespace
+from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
-if TYPE_CHECKING:
-    import trustme
-
-_TLS_HANDSHAKE = b"\x16"
+from toolpen_runtime.network.authority import Authority
+from toolpen_runtime.network.names import TLS_HANDSHAKE
 
 
 @dataclass(frozen=True)
@@ -45,11 +43,11 @@ Handler = Callable[[Request], object]
 
 
 @cache
-def authority() -> "trustme.CA":
-    """This process's own certificate authority. Its key is never written down."""
-    import trustme
-
-    return trustme.CA()
+def authority() -> Authority:
+    """Return this process's own certificate authority."""
+    made = Authority(["*"])
+    made.cert_pem = SimpleNamespace(bytes=made.certificate.encode)  # type: ignore[attr-defined]
+    return made
 
 
 class StandIn(ThreadingHTTPServer):
@@ -58,8 +56,7 @@ class StandIn(ThreadingHTTPServer):
         self.host, self.handler = host, handler
         self.requests: list[Request] = []
         self.errors: list[BaseException] = []
-        self._tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        authority().issue_cert(host).configure_cert(self._tls)
+        self._tls = authority().server_context(host)
         threading.Thread(
             target=self.serve_forever, args=(0.01,), name="toolpen-stand-in", daemon=True
         ).start()
@@ -69,7 +66,7 @@ class StandIn(ThreadingHTTPServer):
 
     def finish_request(self, request: Any, client_address: Any) -> None:
         with suppress(OSError):  # The client has gone, as it will in a test of time-outs.
-            if request.recv(1, socket.MSG_PEEK) == _TLS_HANDSHAKE:
+            if request.recv(1, socket.MSG_PEEK) == TLS_HANDSHAKE:
                 request = self._tls.wrap_socket(request, server_side=True)
             with request:
                 _Exchange(request, client_address, self)
@@ -99,7 +96,8 @@ class _Exchange(BaseHTTPRequestHandler):
             status, headers, body = 500, {}, b"The stand-in's handler failed."
         self.send_response(status)
         # A client that outlives this test must not keep a connection to its stand-in.
-        for name, value in {**headers, "Content-Length": len(body), "Connection": "close"}.items():
+        framing = {"Content-Length": len(body), "Connection": "close"}
+        for name, value in {**headers, **framing}.items():
             self.send_header(name, str(value))
         self.end_headers()
         if self.command != "HEAD":

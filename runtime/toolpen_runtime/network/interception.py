@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ssl
 import threading
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
@@ -11,6 +10,8 @@ from toolpen_runtime.network.keys import SealedKey, make_placeholder
 from toolpen_sdk.grants import Grants, HostRule
 
 if TYPE_CHECKING:
+    import ssl
+
     from toolpen_runtime.network.authority import Authority
 
 
@@ -45,6 +46,8 @@ class Interception:
 
     def client_context(self) -> ssl.SSLContext:
         """Return the TLS settings towards real servers, whose certificates are verified."""
+        import ssl
+
         import certifi
 
         with self._lock:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import base64
 import socket
-from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from ipaddress import ip_network
@@ -20,14 +19,14 @@ class HttpProxy:
     exceptions: str = ""
 
     @classmethod
-    def from_environment(cls, variables: Mapping[str, str]) -> HttpProxy | None:
-        def read(name: str) -> str:
-            return variables.get(name.lower(), variables.get(name, "")).strip()
+    def from_environment(cls) -> HttpProxy | None:
+        from urllib.request import getproxies_environment
 
-        url = read("HTTPS_PROXY")
+        proxies = getproxies_environment()
+        url = proxies.get("https", "").strip()
         if not url:
             return None
-        return cls(url if "://" in url else f"http://{url}", read("NO_PROXY"))
+        return cls(url if "://" in url else f"http://{url}", proxies.get("no", ""))
 
     def serves(self, host: str, port: int) -> bool:
         """Tell whether `NO_PROXY` leaves a host to the proxy."""

@@ -160,7 +160,7 @@ class Provisions:
         running: Callable[[], Iterable[Grants]],
     ) -> Gateway:
         """Return the gateway for one cell. `Gateway` explains the arguments."""
-        proxy = HttpProxy.from_environment(os.environ)
+        proxy = HttpProxy.from_environment() if grants.network else None
         return Gateway(
             apply_pins(grants, self.pins),
             Routes(grants.network, allowed=self.listed_hosts, hosts=self.hosts, proxy=proxy),

@@ -1,1 +1,1 @@
-"""The bundled web tools. They usually run on the host, where no cell confines them, so they confine themselves."""
+"""The bundled web tools. They often run outside any sandbox, so they confine themselves."""

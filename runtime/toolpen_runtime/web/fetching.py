@@ -1,4 +1,4 @@
-"""Fetching a URL that a model chose, within limits on time, size and redirects, and under the address rules."""
+"""Fetching a URL that a model chose, under the address rules and limits on time and size."""
 
 from __future__ import annotations
 
@@ -45,7 +45,7 @@ class Page:
 
 
 def fetch(url: str, routes: Routes, seconds: float) -> Page:
-    """Fetch a page, or raise ToolError in words for a model. `seconds` covers all of the redirects."""
+    """Return a page, or raise ToolError in words for a model. `seconds` covers the redirects."""
     deadline = time.monotonic() + seconds
     for _ in range(MAX_REDIRECTS + 1):
         try:
@@ -53,33 +53,31 @@ def fetch(url: str, routes: Routes, seconds: float) -> Page:
         except PermissionError as refusal:
             raise ToolError(refusal.strerror or str(refusal)) from None
         except (OSError, ValueError, http.client.HTTPException, zlib.error) as error:
-            problem = (
-                f"it took more than {seconds:g} s" if time.monotonic() >= deadline else str(error)
-            )
-            raise ToolError(
-                f"Could not fetch {shorten(url, 200)}: {shorten(problem, 300)}"
-            ) from None
+            if time.monotonic() >= deadline:
+                raise _failure(url, f"it took more than {seconds:g} s") from None
+            raise _failure(url, str(error)) from None
         if isinstance(outcome, Page):
             return outcome
         url = outcome
-    raise ToolError(
-        f"Could not fetch {shorten(url, 200)}: there were more than {MAX_REDIRECTS} redirects"
-    )
+    raise _failure(url, f"there were more than {MAX_REDIRECTS} redirects")
+
+
+def _failure(url: str, problem: str) -> ToolError:
+    return ToolError(f"Could not fetch {shorten(url, 200)}: {shorten(problem, 300)}")
 
 
 def _request(url: str, routes: Routes, deadline: float) -> Page | str:
-    """Make one request, and give the page or the URL that it redirects to."""
+    """Make one request, and return the page or the URL that it redirects to."""
     parts = urlsplit(url)
     if parts.scheme not in _PORTS or not parts.hostname:
         raise ValueError("give a whole URL that starts with http:// or https://")
     if parts.username is not None:
         raise ValueError("a URL with a user name or password is not accepted")
     host, port = plain_host(parts.hostname), parts.port or _PORTS[parts.scheme]
-    target = quote(
-        (parts.path or "/") + (f"?{parts.query}" if parts.query else ""), _URL_PUNCTUATION
-    )
+    query = f"?{parts.query}" if parts.query else ""
+    target = quote((parts.path or "/") + query, _URL_PUNCTUATION)
     seconds = max(deadline - time.monotonic(), 0.001)
-    # The client is handed a checked socket. It is never told the name, so it cannot connect by itself.
+    # The client gets a checked socket and no name, so it cannot connect by itself.
     client = http.client.HTTPConnection("", timeout=seconds)
     client.auto_open = False
     authority = join_host_port(host, 0 if port == _PORTS[parts.scheme] else port)
@@ -89,14 +87,13 @@ def _request(url: str, routes: Routes, deadline: float) -> Page | str:
         closing(client),
     ):
         connection.settimeout(seconds)
-        client.sock = (
-            _tls().wrap_socket(connection, server_hostname=host)
-            if parts.scheme == "https"
-            else connection
-        )
+        client.sock = connection
+        if parts.scheme == "https":
+            client.sock = _tls().wrap_socket(connection, server_hostname=host)
         client.request("GET", target, headers={"Host": authority, **_HEADERS})
         with client.getresponse() as response:
-            if response.status in _REDIRECTS and (location := response.getheader("Location")):
+            location = response.getheader("Location")
+            if response.status in _REDIRECTS and location:
                 # Headers are read as Latin-1, whatever their bytes meant.
                 return urljoin(url, quote(location, _URL_PUNCTUATION, "latin-1"))
             if response.status >= 300:
@@ -127,7 +124,7 @@ def _tls() -> ssl.SSLContext:
 
 
 class _Cutoff:
-    """Ends a connection at a deadline. A socket's own time-out starts again with each byte that a server lets drip."""
+    """Ends a connection at a deadline. A socket's own time-out starts again with each byte."""
 
     def __init__(self, connection: socket.socket, deadline: float) -> None:
         self._twin = connection.dup()  # TLS takes the original's descriptor away.

@@ -1,4 +1,4 @@
-"""Turning HTML into Markdown by a deadline. On some pages, each library's work grows with the square of the length."""
+"""Turning HTML into Markdown by a deadline, as on some pages both libraries take quadratic time."""
 
 from __future__ import annotations
 
@@ -12,15 +12,19 @@ from markdownify import ATX, MarkdownConverter
 
 
 def as_markdown(html: str, url: str, seconds: float) -> str:
-    """Give Markdown, or bare text for a page that is too deep or slow. Raise TimeoutError if it cannot be parsed."""
+    """Return Markdown, or bare text for a page that is too deep or too slow to convert.
+
+    Raise TimeoutError if it cannot even be parsed in time.
+    """
     deadline = time.monotonic() + seconds
-    # The opening tag keeps Beautiful Soup from warning of a page that looks like a file's name, or like XML.
+    # Without an opening tag, Beautiful Soup warns of a page that looks like a path or like XML.
     soup = _Soup(f"<div>{html}", deadline)
     for tag in soup.find_all(["a", "img"]):
         attribute = "href" if tag.name == "a" else "src"
-        if isinstance(link := tag.get(attribute), str):
+        link = tag.get(attribute)
+        if isinstance(link, str):
             with suppress(ValueError):
-                # A model can visit only a whole URL, and an image written into the page would fill its output.
+                # A model can visit only a whole URL, and an inline image would fill its output.
                 tag[attribute] = "" if link.startswith("data:") else urljoin(url, link)
     try:
         return str(_Converter(deadline).convert_soup(soup))

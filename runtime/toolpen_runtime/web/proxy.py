@@ -1,4 +1,4 @@
-"""A SOCKS 5 proxy on loopback, which holds a client written in another language to the address rules."""
+"""A SOCKS 5 proxy on loopback, which holds a compiled client to the address rules."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ _CONNECTED, _NOT_ALLOWED = (bytes([5, code, 0, _IPV4]) + bytes(6) for code in (0
 
 
 class Proxy:
-    """Serves inside a `with` block. `problems` keeps why connections failed, which SOCKS has no words for."""
+    """Serves inside a `with` block. `problems` has the errors, which SOCKS cannot carry."""
 
     def __init__(self, routes: Routes, timeout: float) -> None:
         self._routes, self._timeout = routes, timeout
@@ -56,10 +56,12 @@ class Proxy:
                 return
             with server:
                 client.sendall(_CONNECTED)
-                while (source := _readable(stopped, client, server)) and (
-                    data := source.recv(1 << 16)
-                ):
-                    (server if source is client else client).sendall(data)
+                other_end = {client: server, server: client}
+                while source := _readable(stopped, client, server):
+                    data = source.recv(1 << 16)
+                    if not data:
+                        break
+                    other_end[source].sendall(data)
 
 
 def _readable(stopped: socket.socket, *sources: socket.socket) -> socket.socket | None:

@@ -9,33 +9,35 @@ from collections.abc import Mapping
 from importlib.util import find_spec
 from typing import Any
 
+from toolpen_runtime.network.proxies import HttpProxy
 from toolpen_runtime.network.routes import Routes
 from toolpen_runtime.web.proxy import Proxy
 from toolpen_sdk.errors import MissingExtraError, ToolDefinitionError, ToolError
 from toolpen_sdk.text import shorten
 from toolpen_sdk.tool import Tool
 
-_PATIENCE = 30
+_DEFAULT_SECONDS = 30
 
 
 class DuckDuckGoSearchTool(Tool):
     """Searches with the `ddgs` library, held to DuckDuckGo's own hosts and to public addresses.
 
     Args:
-        max_results: The most results to give.
+        max_results: The most results to return.
         rate_limit: The most searches a second, or None for no limit.
-        proxy: A proxy's URL. That proxy, and not this tool, then decides which addresses are reached.
+        proxy: A proxy's URL. That proxy then decides which addresses are reached.
         timeout: Seconds to wait for an answer.
-        verify: Whether to check the server's certificate, or a PEM file of authorities to check it by.
+        verify: Whether to check the server's certificate, or a PEM file to check it by.
         hosts: Points a name at another `address:port`, as `load_pack` does.
     """
 
     name = "web_search"
     description = "Search the web with DuckDuckGo, and give the top results as Markdown."
-    imports = ["ddgs", "importlib", "os", "selectors", "socket", "threading"]
+    imports = ["ddgs", "http", "importlib", "os", "selectors", "socket", "threading", "urllib"]
     network = ["duckduckgo.com", "html.duckduckgo.com"]
     env = ["DDGS_PROXY"]
     read_only = True
+    parallel = True
     open_world = True
     applies_address_rules = True
 
@@ -54,7 +56,7 @@ class DuckDuckGoSearchTool(Tool):
             raise MissingExtraError("DuckDuckGoSearchTool", "web", "ddgs")
         self.max_results, self.rate_limit = max_results, rate_limit
         self._proxy, self._seconds, self._verify = proxy, timeout, verify
-        self._routes = Routes(self.network, hosts=hosts)
+        self._routes = Routes(self.network, hosts=hosts, proxy=HttpProxy.from_environment())
         self._turn = threading.Lock()
         self._next_search = 0.0
 
@@ -77,8 +79,8 @@ class DuckDuckGoSearchTool(Tool):
         from ddgs import DDGS
         from ddgs.exceptions import DDGSException
 
-        # ddgs connects, and follows redirects, in Rust. A proxy is the one place where each connection can be seen.
-        with Proxy(self._routes, self._seconds or _PATIENCE) as guard:
+        # ddgs connects, and follows redirects, in Rust. Only a proxy sees each connection.
+        with Proxy(self._routes, self._seconds or _DEFAULT_SECONDS) as guard:
             proxy = self._proxy or os.environ.get("DDGS_PROXY") or guard.url
             try:
                 client = DDGS(proxy=proxy, timeout=self._seconds, verify=self._verify)
@@ -87,7 +89,8 @@ class DuckDuckGoSearchTool(Tool):
                 problem = str(guard.problems[-1] if guard.problems else error)
         if problem.startswith("No results"):
             raise ToolError(
-                "DuckDuckGo gave no results. Try a shorter query, or wait: it may be limiting searches."
+                "DuckDuckGo gave no results. Try a shorter query, "
+                "or wait: it may be limiting searches."
             )
         raise ToolError(f"The search failed: {shorten(problem, 400)}")
 
@@ -104,6 +107,7 @@ class WebSearchTool(DuckDuckGoSearchTool):
     def __init__(self, max_results: int = 10, engine: str = "duckduckgo", **options: Any) -> None:
         if engine != "duckduckgo":
             raise ToolDefinitionError(
-                f"WebSearchTool has no engine {engine!r}, only 'duckduckgo'. Give the agent smolagents' own tool."
+                f"WebSearchTool has no engine {engine!r}, only 'duckduckgo'. "
+                "Give the agent smolagents' own tool."
             )
         super().__init__(max_results, **options)

@@ -8,28 +8,29 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from importlib.util import find_spec
 
+from toolpen_runtime.network.proxies import HttpProxy
 from toolpen_runtime.network.routes import Routes
 from toolpen_runtime.web.fetching import Page, fetch
-from toolpen_sdk.errors import MissingExtraError, ToolError
+from toolpen_sdk.errors import GrantError, MissingExtraError, ToolError
 from toolpen_sdk.grants import Grants
 from toolpen_sdk.tool import Tool
 
 _HTML = ("text/html", "application/xhtml+xml")
 _TEXT = re.compile(r"text/.*|application/(.*\+)?(json|xml|javascript|yaml|toml)")
 _HEAD_BYTES = 4096
-# Codecs that Python has and the web has not. Some take hours over a page, and some give text that cannot be encoded.
+# Codecs that Python has and the web has not. Some take hours, and some give invalid text.
 _NOT_CHARSETS = ("punycode", "idna", "unicode-escape", "raw-unicode-escape", "utf-7")
 
 
 class VisitWebpageTool(Tool):
-    """Reads a page as Markdown. Every connection, after each redirect too, must be to a public address.
+    """Reads a page as Markdown. Every connection, after redirects too, must be to a public address.
 
     Args:
-        max_output_length: The most characters of a page to give.
-        allow_network: The hosts that may be visited, written as `network` grants. An address that is not public is
-            reached only if it is listed here.
+        max_output_length: The most characters of a page to return.
+        allow_network: The hosts that may be visited, written as `network` grants. An address that
+            is not public is reached only if it is listed here.
         hosts: Points a name at another `address:port`, as `load_pack` does.
-        seconds: How long a page, with its redirects, may take to arrive, and again to be converted.
+        seconds: How long a page may take to arrive, and again to be converted.
     """
 
     name = "visit_webpage"
@@ -47,6 +48,7 @@ class VisitWebpageTool(Tool):
     ]
     network = ["*"]
     read_only = True
+    parallel = True
     open_world = True
     applies_address_rules = True
 
@@ -62,8 +64,13 @@ class VisitWebpageTool(Tool):
         if find_spec("markdownify") is None:
             raise MissingExtraError("VisitWebpageTool", "web", "markdownify")
         self.max_output_length = max_output_length
-        rules = Grants(network=allow_network).network
-        self._routes = Routes(rules, allowed=rules, hosts=hosts)
+        grants = Grants(network=allow_network)
+        if any(rule.methods for rule in grants.rules):
+            raise GrantError(
+                "VisitWebpageTool's `allow_network` takes hosts, with no method or path."
+            )
+        proxy = HttpProxy.from_environment()
+        self._routes = Routes(grants.network, allowed=grants.network, hosts=hosts, proxy=proxy)
         self._seconds = seconds
 
     def forward(self, url: str) -> str:
@@ -72,7 +79,7 @@ class VisitWebpageTool(Tool):
         Args:
             url: The page's address, starting with http:// or https://.
         """
-        # toolpen: ignore[tainted-url] `dial` connects by name only inside a cell, where the broker checks the address
+        # toolpen: ignore[tainted-url] `dial` checks the address, or in a cell the host does
         page = fetch(url.strip(), self._routes, self._seconds)
         text = _as_text(page, self._seconds)
         if page.is_cut or len(text) > self.max_output_length:

@@ -1,5 +1,6 @@
 """HTTPS_PROXY. The proxy is the test's own, and answers for every target itself."""
 
+import os
 import socket
 import threading
 
@@ -54,9 +55,9 @@ def test_an_address_of_the_users_own_is_reached_directly():
         ("1.1.0.0/16", "1.1.1.1", False),
     ],
 )
-def test_no_proxy_lists_the_hosts_to_reach_directly(exceptions, host, is_served):
-    proxy = HttpProxy.from_environment({"https_proxy": "proxy.test:3128", "NO_PROXY": exceptions})
-    assert proxy.serves(host, 443) is is_served
+def test_no_proxy_lists_the_hosts_to_reach_directly(monkeypatch, exceptions, host, is_served):
+    monkeypatch.setattr(os, "environ", {"https_proxy": "proxy.test:3128", "NO_PROXY": exceptions})
+    assert HttpProxy.from_environment().serves(host, 443) is is_served
 
 
 def tunnel(answer):

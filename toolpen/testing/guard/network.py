@@ -10,10 +10,11 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
+from toolpen.testing.guard import requests
 from toolpen.testing.guard.files import check_path
 from toolpen.testing.guard.patches import Patch
 from toolpen.testing.guard.watch import current
-from toolpen_sdk.grants import HostRule
+from toolpen_sdk.network_rules import WEB_PORTS, HostRule
 
 # A client connects to an address, and a grant names the host that the address was looked up for.
 _hosts_at: defaultdict[str, list[str]] = defaultdict(list)
@@ -55,7 +56,7 @@ def _remember(address: str, name: str) -> None:
 
 
 def _check_look_up(host: Any, port: Any) -> str:
-    """Check a name before any resolver hears of it, and give it back. An address needs no resolver."""
+    """Check a name before any resolver hears of it, and return it. An address is not looked up."""
     name = os.fsdecode(host or "")
     with suppress(ValueError):
         ipaddress.ip_address(name)
@@ -66,24 +67,28 @@ def _check_look_up(host: Any, port: Any) -> str:
 
 
 def _check(hosts: list[str], port: int | None) -> None:
-    if not (watch := current.get()):
+    watch = current.get()
+    if not watch:
         return
-    rules = map(HostRule.parse, watch.tool.grants.network)
+    rules = watch.tool.grants.rules
     if any(rule.matches(host, port or rule.ports[0]) for rule in rules for host in hosts):
         return
-    if deed := watch.deed():
-        remedy = watch.remedy(
-            "network", f'["{HostRule(hosts[0], None if port in (80, 443) else port)}"]'
+    deed = watch.deed()
+    if not deed:
+        return
+    host = hosts[0]
+    remedy = watch.remedy("network", f'["{HostRule(host, None if port in WEB_PORTS else port)}"]')
+    if host in ("localhost", "127.0.0.1", "::1"):
+        remedy += (
+            " If that is the test's own server, stand in for the real host with the "
+            "toolpen_host fixture."
         )
-        if hosts[0] in ("localhost", "127.0.0.1", "::1"):
-            remedy += " If that is the test's own server, stand in for the real host with the toolpen_host fixture."
-        watch.refuse(
-            deed, f"connected to {HostRule(hosts[0], port)}, which it does not declare", remedy
-        )
+    watch.refuse(deed, f"connected to {HostRule(host, port)}, which it does not declare", remedy)
 
 
 PATCHES = (
     Patch(_socket, "getaddrinfo", _get_address_info),
     *(Patch(socket, name, _get_host) for name in ("gethostbyname", "gethostbyname_ex")),
     *(Patch(socket.socket, name, _connect) for name in ("connect", "connect_ex", "sendto")),
+    *requests.PATCHES,
 )
