@@ -71,9 +71,7 @@ class Bench:
         if rule not in self.stand_ins:
             server = self.stand_ins[rule] = StandIn(rule.host, handler)
             self._cleanup.callback(server.close)
-            redirect_host(
-                self._patch, rule, server.server_address[1], authority().cert_pem.bytes().decode()
-            )
+            redirect_host(self._patch, rule, server.server_address[1], authority().certificate)
         self.stand_ins[rule].handler = handler
         return self.stand_ins[rule].requests
 
@@ -158,7 +156,7 @@ class Bench:
         from toolpen.testing.stand_in import authority
 
         path = self._new_folder() / "authority.pem"
-        path.write_bytes(authority().cert_pem.bytes())
+        path.write_text(authority().certificate)
         return path
 
     def _raise_handler_errors(self) -> None:
