@@ -17,7 +17,7 @@ from toolpen_lint.files.cache import FileResults
 from toolpen_lint.files.disk import Disk
 from toolpen_lint.files.findings import Finding, Place, Report
 from toolpen_lint.files.settings import SettingsError
-from toolpen_lint.files.walk import Patterns, walk
+from toolpen_lint.files.walk import walk
 from toolpen_lint.files.workers import in_shares
 from toolpen_lint.project.project import Project, Projects
 
@@ -39,6 +39,7 @@ class Run:
     def files(self) -> list[str]:
         """Return the files that the request names, or that are in the folders that it names."""
         found: list[str] = []
+        excluded_in = self.projects.excluded_in
         for path in self._request.paths:
             if path not in self._disk.overlay and not self._disk.exists(path):
                 shown = relative_path(path, self._request.cwd)
@@ -47,13 +48,10 @@ class Run:
             is_folder = os.path.isdir(path)
             folder = path if is_folder else os.path.dirname(path)
             self._catalog.check_settings(self.projects.settings_for(folder))
-            if self._request.force_exclude and self._excluded_in(folder).matches(path, is_folder):
+            if self._request.force_exclude and excluded_in(folder).matches(path, is_folder):
                 continue
-            found += walk(path, self._disk, self._excluded_in) if is_folder else [path]
+            found += walk(path, self._disk, excluded_in) if is_folder else [path]
         return list(dict.fromkeys(found))
-
-    def _excluded_in(self, folder: str) -> Patterns:
-        return self.projects.settings_for(folder).exclude
 
     def report(self, *, cache: bool) -> Report:
         files = self.files()

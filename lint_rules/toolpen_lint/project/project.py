@@ -7,6 +7,7 @@ from collections.abc import Iterable
 
 from toolpen_lint.files.disk import Disk
 from toolpen_lint.files.settings import Settings, SettingsFinder
+from toolpen_lint.files.walk import Patterns
 from toolpen_lint.project.scopes import Module, Scope
 from toolpen_lint.project.source import read_source
 from toolpen_lint.project.view import FileView, ProjectFiles
@@ -51,6 +52,9 @@ class Projects:
         self.settings_for = SettingsFinder(disk, filter(os.path.isdir, paths))
         self._disk = disk
         self._by_root: dict[str, Project] = {}
+
+    def excluded_in(self, folder: str) -> Patterns:
+        return self.settings_for(folder).exclude
 
     def of(self, path: str) -> Project:
         """Return the project that holds a file."""
