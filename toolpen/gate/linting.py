@@ -15,7 +15,7 @@ from toolpen_sdk.text import counted
 
 def lint_pack(config: PackConfig) -> Report:
     # Naming each file means that no `exclude` or .gitignore can hide code that goes into the image.
-    request = Request(tuple(map(str, config.python_files())), str(config.root))
+    request = Request(tuple(map(str, config.python_files())), str(config.root), packed_only=True)
     overlay = {str(path): content for path, content in trim(config).encoded().items()}
     return answer(request, overlay=overlay)
 

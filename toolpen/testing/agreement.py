@@ -27,13 +27,9 @@ _real_path = cache(os.path.realpath)
 
 
 def read_definitions(pack: PackUnderTest) -> list[ToolDefinition]:
-    from toolpen_lint.files.disk import Disk
-    from toolpen_lint.files.settings import SettingsFinder
-    from toolpen_lint.project.project import Project
+    from toolpen_lint.engine.inventory import find_tools
 
-    disk, root = Disk(), str(pack.config.root)
-    project = Project(root, SettingsFinder(disk, [root])(root), disk)
-    return [tool for path in pack.config.python_files() for tool in project.load(str(path)).tools]
+    return find_tools(pack.config.python_files())
 
 
 def disagreement(

@@ -9,6 +9,8 @@ from pathlib import Path
 
 import pytest
 
+pytest_plugins = ["toolpen.testing.rule_examples"]
+
 _OPTIONS = {
     "--toolpen-update": "write the tools' schema snapshots",
     "--toolpen-fuzz": "call read-only tools with arguments drawn from their schemas",
