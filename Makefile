@@ -18,6 +18,7 @@ test-quick: $(VENV)/.developing
 
 references: $(VENV)/.developing
 	$(BIN)/python scripts/references.py
+	$(BIN)/toolpen rule --all > docs/rules.md
 
 lint: $(VENV)/.developing
 	$(BIN)/ruff check .

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -50,6 +50,7 @@ def build_pack(
     isolation: Isolation,
     progress: Report,
     notify: Report,
+    plugins: Collection[str] = (),
 ) -> Build:
     """Run the gate and, if the pack passes, write its image to `output`."""
     _check_output(output, _sources(config, notify))
@@ -57,7 +58,7 @@ def build_pack(
         notify(f"Wrote {lock_path(config)}. Commit it, so that every build gets the same files.")
 
     checked = _digests(_sources(config))
-    verdict = run_gate(config, isolation, progress)
+    verdict = run_gate(config, isolation, progress, plugins=plugins)
     if not verdict.passed:
         return Build(verdict, None)
 

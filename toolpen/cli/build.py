@@ -42,7 +42,7 @@ def run(arguments: argparse.Namespace) -> int:
     output = arguments.output or default_output(config, arguments.folder)
     isolation = isolation_for(config, arguments)
     with progress() as report:
-        build = build_pack(config, output, platform, isolation, report, notify)
+        build = build_pack(config, output, platform, isolation, report, notify, arguments.plugin)
     if build.image is None:
         sys.stdout.write(render([build.verdict], "text"))
         notify("The gate failed, so no image was written.")

@@ -53,7 +53,12 @@ def run(arguments: argparse.Namespace) -> int:
         isolation = isolation_for(config, arguments)
         with progress() as report:
             verdict = run_gate(
-                config, isolation, report, against=arguments.against, accept=arguments.accept
+                config,
+                isolation,
+                report,
+                plugins=arguments.plugin,
+                against=arguments.against,
+                accept=arguments.accept,
             )
         verdicts.append(verdict)
     sys.stdout.write(render(verdicts, arguments.format))

@@ -7,6 +7,7 @@ import os
 import sys
 from typing import TYPE_CHECKING
 
+from toolpen.cli.lint import add_plugin_argument
 from toolpen_sdk.text import printable
 
 if TYPE_CHECKING:
@@ -33,6 +34,7 @@ def add_source_options(parser: argparse.ArgumentParser) -> None:
 
 def add_gate_options(parser: argparse.ArgumentParser) -> None:
     add_source_options(parser)
+    add_plugin_argument(parser)
     parser.add_argument(
         "--timeout",
         default=600.0,

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from toolpen.gate.verdict import Stage, baseline_waivers, failure
-from toolpen_lint.engine.linting import Request, answer
+from toolpen_lint.engine.linting import lint
 from toolpen_lint.files.findings import Report
 from toolpen_sdk.app_code import trim
 from toolpen_sdk.manifest import Waiver
@@ -13,15 +13,14 @@ from toolpen_sdk.pack_config import PackConfig, read_pyproject
 from toolpen_sdk.text import counted
 
 
-def lint_pack(config: PackConfig) -> Report:
+def lint_pack(config: PackConfig, plugins: Iterable[str] = ()) -> Report:
     # Naming each file means that no `exclude` or .gitignore can hide code that goes into the image.
-    request = Request(tuple(map(str, config.python_files())), str(config.root), packed_only=True)
-    overlay = {str(path): content for path, content in trim(config).encoded().items()}
-    return answer(request, overlay=overlay)
+    files, sources = config.python_files(), trim(config).sources
+    return lint(files, cwd=config.root, sources=sources, plugins=plugins, packed_only=True)
 
 
-def lint_stage(config: PackConfig) -> Stage:
-    report = lint_pack(config)
+def lint_stage(config: PackConfig, plugins: Iterable[str] = ()) -> Stage:
+    report = lint_pack(config, plugins).folded()
     findings = list(report.findings)
     if not (report.tools or config.include or config.server):
         advice = "add one with `toolpen new tool NAME`"
@@ -32,7 +31,7 @@ def lint_stage(config: PackConfig) -> Stage:
     ]
     waivers += [*baseline_waivers(report.baselined), *_switched_off(config)]
     summary = f"{counted(len(report.tools), 'tool')}, {counted(len(findings), 'finding')}"
-    return Stage(summary, tuple(findings), tuple(waivers), tools=report.tools)
+    return Stage(summary, tuple(findings), tuple(waivers), tools=report.tools, rules=report.rules)
 
 
 def _switched_off(config: PackConfig) -> Iterator[Waiver]:

@@ -106,7 +106,9 @@ def _sarif(verdicts: Sequence[Verdict]) -> str:
         for stage in verdict.stages.values()
         for finding in _findings(verdict, stage)
     ]
-    return lint_reports.render(Report(findings=tuple(findings)), "sarif")
+    rules = {rule.name: rule for verdict in verdicts for rule in verdict.stages["lint"].rules}
+    report = Report(findings=tuple(findings), rules=tuple(rules.values()))
+    return lint_reports.render(report, "sarif")
 
 
 def _junit(verdicts: Sequence[Verdict]) -> str:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import os
-import re
 import subprocess
 import sys
 import tempfile
@@ -13,9 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from toolpen.gate.verdict import Stage, baseline_waivers
-from toolpen_lint.files.baseline import Baselines
-from toolpen_lint.files.disk import Disk
-from toolpen_lint.files.findings import Finding, Place, Report, Severity
+from toolpen_lint.files.baseline import without_baselined
+from toolpen_lint.files.findings import Finding, Place, Severity
 from toolpen_sdk.app_code import trim
 from toolpen_sdk.errors import PackError
 from toolpen_sdk.manifest import Waiver
@@ -38,8 +36,7 @@ def ruff_stage(config: PackConfig) -> Stage:
     silenced = [finding for finding in everything if finding not in findings]
     waivers = [Waiver(one.code, "noqa", None, one.path, one.line) for one in silenced]
 
-    baselines = Baselines(True, Disk())
-    new = [finding for finding in findings if not _is_in_baseline(finding, config.root, baselines)]
+    new = without_baselined(findings, str(config.root))
     waivers += baseline_waivers(len(findings) - len(new))
     return Stage(counted(len(new), "finding"), tuple(new), tuple(waivers))
 
@@ -86,12 +83,5 @@ def _finding(report: dict[str, Any], root: Path) -> Finding:
     code = report["code"] or "invalid-syntax"
     path = Path(os.path.relpath(report["filename"], root)).as_posix()
     place = Place(path, start["row"], start["column"], end["row"], end["column"])
-    # A baseline knows a finding by its message, which must therefore outlive a shift of lines.
-    message = re.sub(r" (from|on) line \d+", "", report["message"])
     advice = f"see {report['url']}; to waive it, add `# noqa: {code}`" if report.get("url") else ""
-    return Finding(f"ruff-{code}", code, Severity.ERROR, message, place, advice)
-
-
-def _is_in_baseline(finding: Finding, root: Path, baselines: Baselines) -> bool:
-    absolute = finding._replace(place=finding.place._replace(path=str(root / finding.path)))
-    return not baselines.apply(Report(findings=(absolute,))).findings
+    return Finding(f"ruff-{code}", code, Severity.ERROR, report["message"], place, advice)

@@ -19,6 +19,7 @@ def run_gate(
     isolation: Isolation,
     progress: Callable[[str], None],
     *,
+    plugins: Collection[str] = (),
     against: str | None = None,
     accept: Collection[str] = (),
 ) -> Verdict:
@@ -32,7 +33,7 @@ def run_gate(
         except (ToolpenError, OSError) as error:
             stages[name] = Stage.could_not_run(name, error)
 
-    run("lint", "Linting the tools", lambda: lint_stage(config))
+    run("lint", "Linting the tools", lambda: lint_stage(config, plugins))
     run("ruff", "Running ruff", lambda: ruff_stage(config))
     run("lock", "Checking the lock", lambda: lock_stage(config))
     run("tests", "Running the tests", lambda: tests_stage(config, isolation))

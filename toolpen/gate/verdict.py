@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from toolpen.releases.changes import Change
 from toolpen.releases.sources import ACCEPT_WAIVER
-from toolpen_lint.files.findings import Finding, FoundTool, Place, Severity
+from toolpen_lint.files.findings import Finding, FoundTool, Place, RuleInfo, Severity
 from toolpen_sdk.manifest import GateRecord, Waiver
 from toolpen_sdk.pack_config import PackConfig
 from toolpen_sdk.text import counted
@@ -20,6 +20,7 @@ class Stage:
     waivers: tuple[Waiver, ...] = ()
     changes: tuple[Change, ...] = ()
     tools: tuple[FoundTool, ...] = ()
+    rules: tuple[RuleInfo, ...] = ()
     ran: bool = True
 
     @classmethod

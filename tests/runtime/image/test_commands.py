@@ -26,7 +26,7 @@ def skipped_gate(monkeypatch):
     """For tests of what comes after the gate. Functions added to the list are run in its place."""
     steps = []
 
-    def run(config, *arguments):
+    def run(config, *arguments, **options):
         for step in steps:
             step()
         return Verdict(config, {"lint": replace(lint_stage(config), findings=())})
