@@ -78,7 +78,7 @@ def test_a_failure_has_its_exit_code_and_says_what_to_do(call, words, code, told
 
 
 def test_a_yes_on_a_terminal_grants_the_network(call, monkeypatch):
-    monkeypatch.setattr("toolpen.cli.loading._is_terminal", lambda: True)
+    monkeypatch.setattr("toolpen.cli.loading.is_terminal", lambda: True)
     monkeypatch.setattr(sys, "stdin", io.StringIO("yes\n"))
     assert call("roamer", python("result = 1"))[:2] == (0, "1\n")
 
@@ -97,7 +97,7 @@ def test_flags_grant_and_the_call_is_logged(call, monkeypatch, tmp_path):
         str(tmp_path / "log"),
     )
     assert result[:2] == (0, '["[redacted TOKEN]", "a=b"]\n')
-    assert json.loads((tmp_path / "log").read_text())["outcome"] == "ok"
+    assert json.loads((tmp_path / "log").read_text().splitlines()[-1])["outcome"] == "ok"
 
 
 @pytest.mark.parametrize(
@@ -105,11 +105,11 @@ def test_flags_grant_and_the_call_is_logged(call, monkeypatch, tmp_path):
 )
 def test_on_a_terminal_the_requests_are_shown_and_asked(call, monkeypatch, typed, code, out):
     monkeypatch.setenv("TOKEN", SECRET)
-    monkeypatch.setattr("toolpen.cli.loading._is_terminal", lambda: True)
+    monkeypatch.setattr("toolpen.cli.loading.is_terminal", lambda: True)
     monkeypatch.setattr(sys, "stdin", io.StringIO(typed))
     result = call("keeper", python("import os; result = os.environ['REGION']"))
     assert result[:2] == (code, out)
     assert (
-        "secret TOKEN, for keeper\n  variable REGION, for keeper\nGrant all of this? [y/N]"
+        "(the tool holds it), for keeper\n  variable REGION, for keeper\nGrant all of this? [y/N]"
         in result[2]
     )

@@ -1,4 +1,4 @@
-"""What the tests of cells share: one pack of tools that misbehave on request, and ways to see what is left running."""
+"""For tests of cells: a pack of tools that misbehave on request, and ways to see what runs."""
 
 import os
 import subprocess
@@ -25,6 +25,17 @@ def {name}(code: Annotated[str, "Python. Its `result` is returned."]) -> Any:
     names = {{"kept": KEPT}}
     exec(code, names)
     return names.get("result")
+'''
+
+
+def _async_runner(name, options=""):
+    return f'''
+@tool({options})
+async def {name}(code: Annotated[str, "Python that defines `async def main()`."]) -> Any:
+    """Await some Python in the cell."""
+    names = {{"kept": KEPT}}
+    exec(code, names)
+    return await names["main"]()
 '''
 
 
@@ -66,6 +77,8 @@ class Tally(Tool):
 _RUNNERS = {
     "plain": "",
     "hasty": "timeout=0.5",
+    "threadsafe": "parallel=True",
+    "threadsafe_hasty": "parallel=True, timeout=0.5",
     "leisurely": "timeout=120",
     "keeper": 'secrets=["TOKEN"], env=["REGION"]',
     "reader": 'files={"/data": "ro"}',
@@ -75,15 +88,16 @@ _RUNNERS = {
     "caller": 'network=["api.example"]',
     "roamer": 'network=["*.example"]',
 }
-UNGRANTED = ["echo", "double", "erase", "tally", "plain", "hasty"]
+UNGRANTED = ["echo", "double", "erase", "tally", "plain", "hasty", "threadsafe"]
 
 
 def sample_pack():
-    """Give the archive of the pack. Case N of schema.toml is its tool `case_N`."""
+    """Return the archive of the pack. Case N of schema.toml is its tool `case_N`."""
     files = {"tools.py": _TOOLS + "".join(_runner(*pair) for pair in _RUNNERS.items())}
+    files["tools.py"] += _async_runner("awaiting") + _async_runner("awaiting_hasty", "timeout=0.5")
     for number, case in enumerate(SCHEMA_CASES):
-        named = f"import functools, toolpen\ntool = functools.partial(toolpen.tool, name='case_{number}')\n"
-        files[f"case_{number}.py"] = named + case["source"]
+        named = f"tool = functools.partial(toolpen.tool, name='case_{number}')"
+        files[f"case_{number}.py"] = f"import functools, toolpen\n{named}\n{case['source']}"
     return built_pack(files, name="sample")
 
 
@@ -126,6 +140,6 @@ def eventually(condition, seconds=30):
 
 
 def run_briefly(session, code, seconds=1):
-    """Run a step that is meant to time out. The session's other steps keep a limit that no busy machine misses."""
+    """Run a step that is meant to time out. The session's other steps keep their generous limit."""
     with patch.object(session, "_timeout", seconds):
         return session.run(code)

@@ -1,14 +1,18 @@
-"""`toolpen call REF TOOL JSON`: call one tool of a pack in its cell, and print the result as JSON."""
+"""`toolpen call REF TOOL JSON`: call one tool of a pack, and print the result as JSON."""
 
 from __future__ import annotations
 
 import argparse
 import sys
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
-from toolpen.cli.loading import add_loader_arguments, open_pack
-from toolpen_sdk.errors import ToolArgumentError
-from toolpen_sdk.text import printable
+from toolpen.cli.loading import add_loader_arguments, is_terminal, open_pack
+from toolpen_sdk.errors import ToolArgumentError, ToolpenError
+from toolpen_sdk.text import escape_commands, printable
+
+if TYPE_CHECKING:
+    from toolpen_runtime.packs.settings import Debugging
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -29,22 +33,50 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--timeout", type=float, default=60, metavar="SECONDS", help="for a tool that sets no limit"
     )
+    parser.add_argument(
+        "--pdb", action="store_true", help="open the debugger where a source folder's tool fails"
+    )
     add_loader_arguments(parser, for_a_model=False)
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from toolpen_runtime.broker.calls import Broker
-
     call = _read_arguments(sys.stdin.buffer.read() if arguments.json == "-" else arguments.json)
     arguments.only_tools = [arguments.name]
     with open_pack(
-        arguments, arguments.ref, timeout=arguments.timeout, on_output=_show_output
+        arguments,
+        arguments.ref,
+        approve=lambda name, call: True,  # Whoever types the command has approved the call.
+        timeout=arguments.timeout,
+        on_output=_show_output,
+        debugging=_debugging(arguments),
     ) as pack:
-        pack.tools[0].warm(wait=True)
-        # Whoever types the command has approved the call by doing so.
-        broker = Broker(pack.tools, approve=lambda *_: True, audit_log=arguments.audit_log)
-        _print_result(broker.call(arguments.name, call), raw=arguments.raw)
+        try:
+            pack.tools[0].warm(wait=True)
+            result = pack.tools[0].invoke(call)
+        except ToolpenError as error:
+            traceback = getattr(error.__cause__ or error, "traceback", None)
+            if traceback and not arguments.pdb:  # The debugger has shown it.
+                _show_output(traceback)
+            raise
+    _print_result(result, raw=arguments.raw)
     return 0
+
+
+def _debugging(arguments: argparse.Namespace) -> Debugging | None:
+    from toolpen_runtime.packs.settings import Debugging
+
+    folder = Path(arguments.ref).expanduser()
+    if arguments.pdb and (not folder.is_dir() or arguments.json == "-"):
+        raise ToolpenError("`--pdb` needs a pack's source folder, and stdin free for the debugger.")
+    if not folder.is_dir():
+        return None
+    prompt = _prompt if arguments.pdb or is_terminal() else None
+    return Debugging(folder.resolve(), prompt, post_mortem=arguments.pdb)
+
+
+def _prompt(output: str) -> str:
+    print(printable(output), end="", file=sys.stderr, flush=True)
+    return sys.stdin.readline()
 
 
 def _read_arguments(text: str | bytes) -> dict[str, Any]:
@@ -73,17 +105,15 @@ def _print_result(result: object, *, raw: bool) -> None:
 
     from toolpen_sdk.schemas import to_json
 
-    if raw and isinstance(result, bytes) and not sys.stdout.isatty():
+    on_terminal = sys.stdout.isatty()
+    if raw and isinstance(result, bytes) and not on_terminal:
         sys.stdout.buffer.write(result)
     elif raw and isinstance(result, str):
-        print(printable(result) if sys.stdout.isatty() else result)
+        print(printable(result) if on_terminal else escape_commands(result))
     else:
-        data = json.loads(
-            json.dumps(to_json(result)), parse_constant=str
-        )  # JSON has no NaN or Infinity.
-        text = json.dumps(data, ensure_ascii=False, indent=2 if sys.stdout.isatty() else None)
-        # JSON's own escapes keep the output valid where a character could drive a terminal or cannot be encoded.
-        is_plain = text.replace("\n", "").isprintable() and (
-            text.isascii() or "utf" in sys.stdout.encoding.lower()
-        )
-        print(text if is_plain else json.dumps(data))
+        data = json.loads(json.dumps(to_json(result)), parse_constant=str)  # JSON has no NaN.
+        text = json.dumps(data, ensure_ascii=False, indent=2 if on_terminal else None)
+        can_be_encoded = text.isascii() or "utf" in sys.stdout.encoding.lower()
+        if not (can_be_encoded and text.replace("\n", "").isprintable()):
+            text = json.dumps(data)  # JSON's own escapes cannot drive a terminal.
+        print(escape_commands(text, is_json=True))

@@ -1,4 +1,4 @@
-"""The flags by which `call`, `run`, `serve` and `compare` load a pack and grant what it asks for."""
+"""The flags by which `call`, `run`, `serve` and `compare` load a pack and grant its needs."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from posixpath import normpath
 from typing import TYPE_CHECKING, Any
 
 from toolpen_sdk.errors import GrantError, ToolpenError
@@ -17,11 +18,12 @@ if TYPE_CHECKING:
     from toolpen_runtime.packs.loading import Pack
     from toolpen_runtime.packs.pack_tool import PackTool
     from toolpen_sdk.grants import Grants
+    from toolpen_sdk.spec import ToolSpec
 
 
 def add_loader_arguments(parser: argparse.ArgumentParser, *, for_a_model: bool = True) -> None:
-    """Add the flags. Picking tools and approving calls make sense only where a model makes the calls."""
-    cells = parser.add_argument_group("cells")
+    """Add the flags. Those that pick tools and approve calls are only for a model's calls."""
+    cells = parser.add_argument_group("sandbox")
     cells.add_argument(
         "--executor",
         default="auto",
@@ -56,7 +58,13 @@ def add_loader_arguments(parser: argparse.ArgumentParser, *, for_a_model: bool =
         metavar="HOST",
         help="allow this host; with no HOST, every host that the pack names exactly",
     )
-    _add_list(grants, "--secret", "NAME", "give a secret the value that it has in this environment")
+    _add_list(
+        grants,
+        "--secret",
+        "NAME[@HOST]",
+        "give a secret the value that it has in this environment; with HOST, the key goes to "
+        "that host only, and the tools never hold it",
+    )
     _add_list(
         grants,
         "--env",
@@ -82,7 +90,7 @@ def _add_list(group: Any, flag: str, metavar: str, help: str, **more: str) -> No
 
 
 def executor_options(arguments: argparse.Namespace) -> dict[str, Any]:
-    """Give the options for `open_executor`. A value that reads as a number or as true or false is one."""
+    """Return the options for `open_executor`. A value that reads as JSON, such as 2, is that."""
     import json
 
     options: dict[str, Any] = {}
@@ -96,43 +104,60 @@ def executor_options(arguments: argparse.Namespace) -> dict[str, Any]:
 
 def open_pack(arguments: argparse.Namespace, ref: str, **settings: Any) -> Pack:
     """Load a pack with what the flags grant. On a terminal, ask for the rest."""
-    return _load(arguments, _open_image(arguments, ref), arguments.only_tools or None, settings)
+    image, given = _open_image(arguments, ref), _read_grants(arguments)
+    return _load(arguments, image, arguments.only_tools or None, given, settings)
 
 
 @contextmanager
 def open_packs(arguments: argparse.Namespace, refs: Sequence[str]) -> Iterator[list[PackTool]]:
-    """Give the tools of several packs. `--tool` picks from among them all."""
+    """Yield the tools of several packs. `--tool` picks from among them all."""
+    from toolpen_runtime.packs.granting import Provisions
+
     if len(refs) == 1:
         with open_pack(arguments, refs[0]) as pack:
             yield pack.tools
         return
     images = [_open_image(arguments, ref) for ref in refs]
-    offers = [[entry.spec.name for entry in image.require_pack().tools] for image in images]
-    for name in arguments.only_tools:
-        if not any(name in names for names in offers):
-            raise ToolpenError(
-                f"None of the packs has a tool `{name}`. `toolpen inspect` lists a pack's tools."
-            )
+    offers = [[entry.spec for entry in image.require_pack().tools] for image in images]
+    all_specs = [spec for specs in offers for spec in specs]
+    for name in sorted(set(arguments.only_tools) - {spec.name for spec in all_specs}):
+        raise ToolpenError(
+            f"None of the packs has a tool `{name}`. `toolpen inspect` lists a pack's tools."
+        )
+    Provisions.read(**_read_grants(arguments)).warn_unused(all_specs)
     with ExitStack() as stack:
         tools = []
-        for image, names in zip(images, offers, strict=True):
+        for image, specs in zip(images, offers, strict=True):
+            names = [spec.name for spec in specs]
             picked = [name for name in names if name in (arguments.only_tools or names)]
-            tools += stack.enter_context(_load(arguments, image, picked, {})).tools
+            given = _declared_part(_read_grants(arguments), specs)
+            tools += stack.enter_context(_load(arguments, image, picked, given, {})).tools
         yield tools
 
 
-def terminal_approver(
-    arguments: argparse.Namespace,
-) -> Callable[[str, dict[str, Any]], bool] | None:
-    """Give what approves calls: `--approve`, then whoever is at the terminal. Give nothing if there is neither."""
+def _declared_part(given: dict[str, Any], specs: list[ToolSpec]) -> dict[str, Any]:
+    """Leave out the secrets, variables and mounts that are meant for another pack."""
+    declared = {
+        name
+        for spec in specs
+        for name in (*spec.grants.secrets, *spec.grants.env, *spec.grants.files)
+    }
+    for kind in ("secrets", "env", "mounts"):
+        pairs = given[kind].items()
+        given[kind] = {name: value for name, value in pairs if normpath(name) in declared}
+    return given
 
-    def approve(name: str, call: dict[str, Any]) -> bool:
+
+def terminal_approver(arguments: argparse.Namespace) -> Callable[..., bool] | None:
+    """Return what approves calls: `--approve`, then whoever is at the terminal, if anyone is."""
+
+    def approve(name: str, call: dict[str, Any], reason: str) -> bool:
         if name in arguments.approve:
             return True
         shown = ", ".join(f"{key}={value!r}" for key, value in call.items())
-        return _is_terminal() and _confirm(f"Allow {name}({shown})?")
+        return is_terminal() and _confirm(f"{reason}\nAllow {name}({shown})?")
 
-    return approve if arguments.approve or _is_terminal() else None
+    return approve if arguments.approve or is_terminal() else None
 
 
 def _open_image(arguments: argparse.Namespace, ref: str) -> Image:
@@ -149,7 +174,11 @@ def _open_image(arguments: argparse.Namespace, ref: str) -> Image:
 
 
 def _load(
-    arguments: argparse.Namespace, image: Image, tools: list[str] | None, settings: dict[str, Any]
+    arguments: argparse.Namespace,
+    image: Image,
+    tools: list[str] | None,
+    given: dict[str, Any],
+    settings: dict[str, Any],
 ) -> Pack:
     from toolpen_runtime.executors.choice import choose_executor
     from toolpen_runtime.packs.granting import Provisions, as_flags, asked_by, describe_requests
@@ -157,17 +186,14 @@ def _load(
 
     manifest = image.require_pack()
     specs = [entry.spec for entry in pick_tools(manifest, tools)]
-    given = _read_grants(arguments)
     if lacking := Provisions.read(**given).lacking(asked_by(specs)):
         requests = describe_requests(specs, lacking)
-        refusal = GrantError(
-            f"The pack `{manifest.name}` asks for more than it was granted:\n{requests}\n"
-            f"To grant it, add: {as_flags(lacking)}"
-        )
-        if not _is_terminal() or not _confirm(
-            f"The pack {manifest.name!r} asks for:\n{requests}\nGrant all of this?"
-        ):
-            raise refusal
+        question = f"The pack {manifest.name!r} asks for:\n{requests}\nGrant all of this?"
+        if not (is_terminal() and _confirm(question)):
+            raise GrantError(
+                f"The pack `{manifest.name}` asks for more than it was granted:\n{requests}\n"
+                f"To grant it, add: {as_flags(lacking)}"
+            )
         _ask_for_values(given, lacking)
     # `base` is for the code cell. A pack's own is a part of its image.
     executor = choose_executor(arguments.executor, **executor_options(arguments) | {"base": None})
@@ -187,12 +213,18 @@ def _read_grants(arguments: argparse.Namespace) -> dict[str, Any]:
     ]
     return {
         "allow_network": list(arguments.allow_network),
-        "secrets": {name: _from_environment("--secret", name) for name in arguments.secret},
+        "secrets": dict(map(_read_secret, arguments.secret)),
         "env": _pairs("--env", plain, "NAME=VALUE"),
         "mounts": _pairs("--mount", arguments.mount, "PATH=FOLDER, such as /data=./data"),
         "hosts": _pairs("--host", arguments.host, "HOST=ADDRESS:PORT"),
         "ca_file": arguments.ca_file,
     }
+
+
+def _read_secret(text: str) -> tuple[str, str | dict[str, str]]:
+    name, is_pinned, host = text.partition("@")
+    value = _from_environment("--secret", name)
+    return name, {"value": value, "host": host} if is_pinned else value
 
 
 def _ask_for_values(given: dict[str, Any], lacking: Grants) -> None:
@@ -225,7 +257,7 @@ def _pairs(flag: str, texts: list[str], form: str) -> dict[str, str]:
     return {name: value for name, _, value in (text.partition("=") for text in texts)}
 
 
-def _is_terminal() -> bool:
+def is_terminal() -> bool:
     return sys.stdin is not None and sys.stdin.isatty() and sys.stderr.isatty()
 
 

@@ -4,16 +4,20 @@ from __future__ import annotations
 
 import os
 import threading
-from collections.abc import Callable, Iterable, Mapping
+from abc import abstractmethod
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from contextlib import AbstractContextManager, nullcontext
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import Any
 
+from toolpen_runtime.broker.approvals import Approver, Consent, current_consent, require_approval
 from toolpen_runtime.broker.audit import AuditLog, CallRefused
-from toolpen_runtime.broker.host_tools import Overrun, run_until
+from toolpen_runtime.broker.flows.guard import FlowGuard
+from toolpen_runtime.broker.host_tools import HostThread, takes_turns
 from toolpen_runtime.broker.redaction import Redactor
-from toolpen_runtime.broker.stops import Stop, current_stop
-from toolpen_runtime.cell.values import BoundaryError, decode, encode
-from toolpen_runtime.packs.pack_tool import PackTool
+from toolpen_runtime.broker.stops import Stop, current_stop, paused
+from toolpen_runtime.cell import frames, summaries
+from toolpen_runtime.cell.values import BoundaryError, encode
 from toolpen_sdk.arguments import check_arguments
 from toolpen_sdk.errors import (
     ToolArgumentError,
@@ -23,20 +27,33 @@ from toolpen_sdk.errors import (
     suggestion,
 )
 from toolpen_sdk.text import shorten
-from toolpen_sdk.tool import Tool
+from toolpen_sdk.tool import SpecTool, Tool
 
-if TYPE_CHECKING:
-    Approver = Callable[[str, dict[str, Any]], bool]
-    Watcher = Callable[[Tool, Mapping[str, Any]], AbstractContextManager[object]]
+Watcher = Callable[[Tool, Mapping[str, Any]], AbstractContextManager[object]]
 
-_ERROR_LIMIT = 10_000
-_MOST_CELLS_WARMED = 4  # A run that has more tool cells than this is unlikely to use them all.
+HOST_LANE = "host"
+MAX_ERROR = 10_000
+MAX_WARMED_CELLS = 4  # A run that has more tool cells than this is unlikely to use them all.
+
+
+class CellTool(SpecTool):
+    """A tool that runs in a cell, which keeps its time limit and redacts what comes out."""
+
+    asks_approval = True
+    group: Hashable
+    """Equal for tools that share a cell."""
+    redactor: Redactor
+    approver: Approver | None
+
+    @abstractmethod
+    def warm(self, wait: bool = False) -> None:
+        """Start the tool's cell."""
 
 
 class Broker:
-    """Validates each call, asks for approval, keeps budgets and time limits, redacts secrets and writes the log.
+    """Validates each call, asks for approval, keeps budgets, redacts secrets and writes the log.
 
-    `max_calls` counts until `renew_budget`. `max_call_bytes` bounds a call's arguments, and its result.
+    `max_calls` counts until `renew_budget`. `max_call_bytes` bounds arguments, and results.
     """
 
     def __init__(
@@ -48,9 +65,13 @@ class Broker:
         max_calls: int | None = None,
         max_call_bytes: int | None = None,
         watch: Watcher | None = None,
+        flows: FlowGuard | None = None,
+        host_thread: HostThread | None = None,
     ) -> None:
         self.tools = _by_name(tools)
-        self.redactor = Redactor(pair for tool in self.tools.values() for pair in _secrets_of(tool))
+        self.redactor = _redactor_for(self.tools.values())
+        self.flows = flows or FlowGuard()
+        self.host_thread = host_thread or HostThread()
         self._approve, self._watch = approve, watch
         self._log = None if audit_log is None else AuditLog(audit_log, self.redactor)
         self._max_calls = _checked_budget("max_calls", max_calls)
@@ -59,134 +80,131 @@ class Broker:
         self._counting = threading.Lock()
         self._asking = threading.Lock()
 
-    def call(self, name: str, arguments: object, stop: Stop | None = None) -> Any:
-        """Give a tool's result, or raise ToolArgumentError or ToolError with words meant for the model."""
-        if not self._log:
-            return self._call(name, arguments, stop)
-        with self._log.call(name, arguments):
-            return self._call(name, arguments, stop)
+    def call(
+        self,
+        name: str,
+        arguments: Any,
+        stop: Stop | None = None,
+        approve: Approver | None = None,
+    ) -> Any:
+        """Return a tool's result, or raise ToolArgumentError or ToolError worded for the model.
+
+        `approve` is asked about this call in place of the broker's own approver.
+        """
+        with self._log.call(name, arguments) if self._log else nullcontext() as log_start:
+            tool = self._admit(name)
+            with self._watch(tool, arguments) if self._watch else nullcontext():
+                try:
+                    return self._call(tool, arguments, stop, approve or self._approve, log_start)
+                except Exception as error:
+                    # Where there are secrets, a traceback must not show the cause's text.
+                    cause = None if self.redactor.secrets else error
+                    raise self._reworded(name, error) from cause
+
+    def lane(self, name: str) -> Hashable | None:
+        """Return what calls that take turns have in common, or None if the tool's may overlap."""
+        tool = self.tools.get(name)
+        if tool is None or not takes_turns(tool):
+            return None
+        return tool.group if isinstance(tool, CellTool) else HOST_LANE
 
     def renew_budget(self) -> None:
         self._calls = 0
 
     def warm(self) -> None:
         """Start the tools' cells in the background."""
-        one_of_each = {
-            tool.group: tool for tool in self.tools.values() if isinstance(tool, PackTool)
-        }
-        for tool in list(one_of_each.values())[:_MOST_CELLS_WARMED]:
+        by_cell = {tool.group: tool for tool in self.tools.values() if isinstance(tool, CellTool)}
+        for tool in list(by_cell.values())[:MAX_WARMED_CELLS]:
             tool.warm()
 
-    def _call(self, name: str, arguments: Any, stop: Stop | None) -> Any:
+    def flush_log(self) -> None:
+        if self._log:
+            self._log.flush()
+
+    def _admit(self, name: str) -> Tool:
         with self._counting:
             self._calls += 1
             if self._max_calls is not None and self._calls > self._max_calls:
                 raise CallRefused(
-                    f"`{name[:80]}` was not called: the budget of {self._max_calls:,} calls is spent."
+                    f"`{name[:80]}` was not called: the budget of {self._max_calls:,} calls is "
+                    "spent."
                 )
         if name not in self.tools:
-            raise ToolArgumentError(
-                f"There is no tool named `{name[:80]}`.{suggestion(name, list(self.tools))}"
-            )
-        tool = self.tools[name]
-        with self._watch(tool, arguments) if self._watch else nullcontext():
-            try:
-                return self._call_tool(tool, arguments, stop)
-            except Exception as error:
-                # The cause is cut off where there are secrets, since a traceback would show its text.
-                raise self._reworded(name, error) from (None if self.redactor.secrets else error)
+            hint = suggestion(name, list(self.tools))
+            raise ToolArgumentError(f"There is no tool named `{name[:80]}`.{hint}")
+        return self.tools[name]
 
-    def _call_tool(self, tool: Tool, arguments: Any, stop: Stop | None) -> Any:
-        self._check_size(tool, "its arguments are", arguments)
-        if tool.spec.approval:
+    def _call(
+        self,
+        tool: Tool,
+        arguments: Any,
+        stop: Stop | None,
+        approver: Approver | None,
+        log_start: Callable[[], None] | None,
+    ) -> Any:
+        spec, in_cell = tool.spec, isinstance(tool, CellTool)
+        if excess := self._excess(arguments):
+            raise CallRefused(f"The call to `{tool.name}` was refused: its arguments are {excess}.")
+        reason = self.flows.check(spec, arguments)
+        needs_approval = bool(spec.approval or reason)
+        if needs_approval:
             # What is approved must be what is run, so the approver sees the arguments as repaired.
-            arguments = check_arguments(tool.spec, arguments, patterns=False)
-            self._seek_approval(tool, arguments, stop)
+            arguments = check_arguments(spec, arguments, patterns=False)
+            if isinstance(tool, CellTool):
+                approver = approver or tool.approver
+            with paused(stop), self._asking:
+                require_approval(approver, tool.name, arguments, reason)
         if stop and stop.reason:
-            raise ToolError(f"The tool `{tool.name}` was cancelled.")
-        if isinstance(tool, PackTool) or not (stop or tool.spec.timeout):
-            result = _invoke(tool, arguments, stop)
-        else:
-            with Stop(tool.spec.timeout, stop) as limit:
-                try:
-                    result = run_until(limit, lambda: _invoke(tool, arguments, limit))
-                except Overrun:
-                    if not limit.reason:
-                        raise  # It is meant for a call that this one is a part of.
-                    raise ToolError(f"The tool `{tool.name}` {limit.reason}.") from None
-        self._check_size(tool, "its result is", result)
-        is_clean = (
-            isinstance(tool, PackTool) and tool.group.redactor.secrets == self.redactor.secrets
-        )
-        return result if is_clean else self._redacted(result)
+            raise CallRefused(f"`{tool.name}` was not called: it was cancelled.")
+        if log_start:
+            log_start()
 
-    def _seek_approval(self, tool: Tool, arguments: dict[str, Any], stop: Stop | None) -> None:
-        if not self._approve:
-            raise CallRefused(
-                f"`{tool.name}` needs approval, and there is nobody to ask. The agent's owner must pass `approve=`."
-            )
-        with stop.paused() if stop else nullcontext(), self._asking:
-            try:
-                verdict: object = self._approve(tool.name, dict(arguments))
-            except Exception as error:
-                raise CallRefused(
-                    f"`{tool.name}` was not called, as asking for approval failed: {error}"
-                ) from error
-            if hasattr(verdict, "__await__"):
-                import asyncio
-
-                verdict = asyncio.run(_awaited(verdict))
-        # Only a plain yes will do: the text "no" is true as well.
-        if verdict is not True:
-            raise CallRefused(f"The call to `{tool.name}` was not approved. Do not try it again.")
-
-    def _check_size(self, tool: Tool, subject: str, value: object) -> None:
-        if self._max_call_bytes is not None and (size := _size(value)) > self._max_call_bytes:
-            raise CallRefused(
-                f"The call to `{tool.name}` was refused: {subject} about {size:,} bytes, "
-                f"over the limit of {self._max_call_bytes:,}."
-            )
-
-    def _redacted(self, result: object) -> object:
-        if not self.redactor.secrets:
-            return result
+        invoke = _invoke_in_cell if in_cell else self.host_thread.call
+        token = current_consent.set(Consent(tool.name if needs_approval else None, approver))
         try:
-            data = decode(encode(result))
-        except BoundaryError:
-            data = str(result)
-        # A host tool's own object is kept unless a secret is in it.
-        clean = self.redactor.value(data)
-        return result if clean == data else clean
+            result = self.flows.run(spec, arguments, partial(invoke, tool, arguments, stop))
+        finally:
+            current_consent.reset(token)
+        if excess := self._excess(result):
+            raise ToolError(f"`{tool.name}` ran, but its result is {excess}.")
+        if isinstance(tool, CellTool) and tool.redactor is self.redactor:
+            return result
+        return self.redactor.value(result)
+
+    def _excess(self, value: object) -> str | None:
+        """Say how far a value is over `max_call_bytes`, if it is."""
+        if self._max_call_bytes is None:
+            return None
+        try:
+            size = len(frames.dump({"": encode(value)})) - len('{"":}')
+        except (BoundaryError, frames.FrameError):
+            size = len(str(value))
+        if size <= self._max_call_bytes:
+            return None
+        return f"about {size:,} bytes, over the limit of {self._max_call_bytes:,}"
 
     def _reworded(self, name: str, error: Exception) -> ToolpenError:
-        kind = next(
-            (kind for kind in (ToolArgumentError, CallRefused) if isinstance(error, kind)), None
-        )
-        if kind or isinstance(error, ToolError):
+        kinds = (ToolArgumentError, CallRefused, ToolError)
+        kind = next((kind for kind in kinds if isinstance(error, kind)), None)
+        if kind:
             message = str(error)
         elif isinstance(error, ToolpenError):
             message = f"The tool `{name}` failed: {error}"
         else:
-            message = f"The tool `{name}` failed: {type(error).__name__}: {error}".removesuffix(
-                ": "
-            )
-        return (kind or ToolError)(shorten(self.redactor.message(message), _ERROR_LIMIT))
+            message = f"The tool `{name}` failed: {summaries.summarize(error)}"
+        message = "\n".join([message, *summaries.hidden_details(error, message)])
+        reworded = (kind or ToolError)(shorten(self.redactor.message(message), MAX_ERROR))
+        if isinstance(error, ToolError) and isinstance(reworded, ToolError) and error.traceback:
+            reworded.traceback = self.redactor.message(error.traceback)
+        return reworded
 
 
-def _invoke(tool: Tool, arguments: Any, stop: Stop | None) -> object:
+def _invoke_in_cell(tool: Tool, arguments: Any, stop: Stop | None) -> object:
     token = current_stop.set(stop)
     try:
         return tool.invoke(arguments)
-    except SystemExit as error:
-        raise ToolError(
-            f"The tool `{tool.name}` failed: it tried to exit with {error.code!r}."
-        ) from None
     finally:
         current_stop.reset(token)
-
-
-async def _awaited(verdict: Any) -> object:
-    return await verdict
 
 
 def _by_name(tools: Iterable[object]) -> dict[str, Tool]:
@@ -209,24 +227,21 @@ def _by_name(tools: Iterable[object]) -> dict[str, Tool]:
     return named
 
 
-def _secrets_of(tool: Tool) -> Iterable[tuple[str, str]]:
-    if isinstance(tool, PackTool):
-        return tool.group.redactor.secrets
-    return [(name, os.environ[name]) for name in tool.grants.secrets if name in os.environ]
+def _redactor_for(tools: Iterable[Tool]) -> Redactor:
+    """Return a redactor for all of the tools' secrets: a pack's own, if that knows them all."""
+    secrets: set[tuple[str, str]] = set()
+    known = {}
+    for tool in tools:
+        if isinstance(tool, CellTool):
+            known[tool.redactor.secrets] = tool.redactor
+            secrets |= tool.redactor.secrets
+        else:
+            names = os.environ.keys() & tool.grants.secrets if tool.grants.secrets else ()
+            secrets |= {(name, os.environ[name]) for name in names}
+    return known.get(frozenset(secrets)) or Redactor(secrets)
 
 
 def _checked_budget(name: str, value: int | None) -> int | None:
     if value is not None and (type(value) is not int or value < 0):
         raise ToolpenError(f"`{name}` must be a whole number, or None for no limit, not {value!r}.")
     return value
-
-
-def _size(value: object) -> int:
-    """Give the size of a value as JSON."""
-    import json
-
-    try:
-        text = json.dumps(encode(value), ensure_ascii=False, separators=(",", ":"))
-    except BoundaryError:
-        text = str(value)
-    return len(text.encode(errors="replace"))

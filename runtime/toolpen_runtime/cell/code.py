@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from toolpen_runtime.cell.frames import Message
     from toolpen_runtime.cell.link import Link
 
-_REPR_LIMIT = 10_000
+MAX_REPR = 10_000
 
 
 class _Finished(BaseException):
@@ -30,9 +30,9 @@ class _Interrupted(BaseException):
     """The host wants the step to end."""
 
 
-def serve(link: "Link") -> None:
+def serve(link: "Link") -> int:
     Steps({}).run("0")  # The compiler's first use is slow, and the host may not have spoken yet.
-    _CodeWorker(link, link.receive_setup()).serve()
+    return _CodeWorker(link, link.receive_setup()).serve()
 
 
 class _CodeWorker:
@@ -60,7 +60,7 @@ class _CodeWorker:
             | {"final_answer": final_answer, FINAL_ANSWER: final_answer}
         )
 
-    def serve(self) -> None:
+    def serve(self) -> int:
         signal.signal(signal.SIGINT, self._on_signal)
         self._link.tell({"op": "ready"})
         while True:
@@ -88,7 +88,7 @@ class _CodeWorker:
                 self._steps.namespace.update(
                     {name: decode(data) for name, data in request["variables"].items()}
                 )
-                reply["output"] = _shown(self._steps.run(request["code"]))
+                reply["output"] = _shown(self._steps.run(request["code"]), request["max_result"])
             finally:
                 self._running = False
         except _Finished:
@@ -110,7 +110,7 @@ class _CodeWorker:
     def _on_signal(self, *_: object) -> None:
         if self._running:
             self._interrupted = True
-            # Half a frame must never be left in a pipe. The asker learns of the interrupt from the pipe itself.
+            # Half a frame must never be left in a pipe. The asker reads the interrupt from there.
             if self._asker != _thread.get_ident():
                 raise _Interrupted
 
@@ -144,16 +144,26 @@ class _CodeWorker:
         return decode(answer["value"])
 
 
-def _shown(value: object) -> object:
-    """A step's last expression is shown as a REPL would show it when it cannot cross as it is."""
+def _shown(value: object, limit: int | None) -> object:
+    """Return a step's last expression, or its text if it cannot cross or is over the limit."""
     try:
-        return encode(value)
+        data = encode(value)
+        is_image = type(data) is dict and data.get("$") == "image"
+        if limit is None or is_image or len(frames.dump({"": data})) <= 8 * limit:
+            return data
     except BoundaryError:
-        return repr(value)[:_REPR_LIMIT]
+        limit = MAX_REPR
+    except frames.FrameError:
+        pass
+    text = value if type(value) is str else repr(value)
+    if limit is None or len(text) <= limit:
+        return text
+    half = limit * 2 // 5
+    return f"{text[:half]}\n[... {len(text) - 2 * half:,} characters left out ...]\n{text[-half:]}"
 
 
 def _settle(supervisor: int, threads_before: int) -> bool:
-    """End what an interrupted step left running, and say whether that worked. If not, the host kills the cell."""
+    """End what an interrupted step left running. If that fails, the host kills the cell."""
     from toolpen_runtime.cell.strays import kill_strays
 
     if not kill_strays(supervisor):

@@ -5,6 +5,7 @@ of the JSON, the JSON, and then the blobs' bytes in order.
 """
 
 import json
+import os
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -27,6 +28,8 @@ MAX_FRAME_BYTES = 256 << 20
 MAX_BYTES = 64 << 20
 """The limit for a message's JSON."""
 MAX_ITEMS = 5_000_000
+
+SMALL_PIPE, LARGE_PIPE = 1 << 16, 1 << 20
 
 _HAS_BLOBS = 0
 
@@ -52,6 +55,28 @@ def pack(kind: int, body: bytes = b"") -> bytes:
     return header(kind, body) + body
 
 
+class ChunkReader:
+    """Reads pipes into one buffer. Both grow once much data comes, which saves system calls."""
+
+    def __init__(self) -> None:
+        self._buffer = memoryview(bytearray(SMALL_PIPE))
+        self._widened: set[int] = set()
+
+    def read(self, descriptor: int) -> memoryview:
+        """Return a view that is good until the next read."""
+        chunk = self._buffer[: os.readv(descriptor, (self._buffer,))]
+        if len(chunk) >= SMALL_PIPE and descriptor not in self._widened:
+            self._widened.add(descriptor)
+            self._buffer = memoryview(bytearray(LARGE_PIPE))
+            try:
+                import fcntl
+
+                fcntl.fcntl(descriptor, fcntl.F_SETPIPE_SZ, LARGE_PIPE)
+            except (ImportError, AttributeError, OSError):
+                pass  # It is a socket, or this is not Linux.
+        return chunk
+
+
 class FrameReader:
     """Cuts a stream into frames of the given kinds, refusing a bad one at its header."""
 
@@ -59,7 +84,7 @@ class FrameReader:
         self._kinds = kinds
         self._buffer = bytearray()
 
-    def feed(self, data: bytes) -> list[tuple[int, bytes]]:
+    def feed(self, data: "bytes | memoryview") -> list[tuple[int, bytes]]:
         buffer = self._buffer
         buffer += data
         found = []

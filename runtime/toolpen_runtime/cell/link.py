@@ -20,6 +20,7 @@ class Link:
         self._reader = frames.FrameReader(
             frames.MESSAGE, frames.PING, frames.NETWORK, frames.INTERRUPT
         )
+        self._chunks = frames.ChunkReader()
         self._received: list[tuple[int, bytes]] = []
         self._lock = allocate_lock()
         self._pid = os.getpid()
@@ -30,9 +31,7 @@ class Link:
 
     def send(self, kind: int, body: bytes) -> None:
         if self.in_forked_child:
-            os._exit(
-                0
-            )  # A child that the cell's code forked has run on into the worker's own loop.
+            os._exit(0)  # A child that the cell's code forked has run on into the worker's loop.
         with self._lock:
             sent = os.writev(self._writing, (frames.header(kind, body), body))
             if sent < frames.HEADER_SIZE + len(body):  # A signal cut the write short.
@@ -46,7 +45,8 @@ class Link:
     def receive(self) -> tuple[int, bytes]:
         while True:
             while not self._received:
-                if not (data := os.read(self._reading, 1 << 16)):
+                data = self._chunks.read(self._reading)
+                if not data:
                     os._exit(0)
                 self._received = self._reader.feed(data)[::-1]
             frame = self._received.pop()
@@ -59,7 +59,7 @@ class Link:
         setup = frames.parse(self.receive()[1])
         if setup["protocol"] != frames.PROTOCOL:
             raise RuntimeError(
-                f"the image speaks cell protocol {frames.PROTOCOL} and the loader speaks {setup['protocol']}: "
+                f"the image speaks protocol {frames.PROTOCOL}, and toolpen {setup['protocol']}: "
                 "build the pack and load it with the same release of toolpen"
             )
         sys.path.remove(self._library)

@@ -8,12 +8,12 @@ if TYPE_CHECKING:
 
 
 def open_stdout() -> "TextIO":
-    """One write a line keeps prints in order with those of C and of child processes, and safe from a crash."""
+    """One write a line keeps prints in order with those of C and of child processes."""
     return open(1, "w", 1, "utf-8", "backslashreplace", closefd=False)
 
 
 class Output:
-    """Holds at most `limit` bytes. The middle goes first: the start says what began, and the end how it went."""
+    """Holds at most `limit` bytes. Past that, the middle is left out."""
 
     def __init__(self, limit: int) -> None:
         self._half = limit // 2
@@ -25,7 +25,8 @@ class Output:
         room = 0 if self._left_out else self._half - len(self._head)
         self._head += data[:room]
         self._tail += data[room:]
-        if (excess := len(self._tail) - self._half) > 0:
+        excess = len(self._tail) - self._half
+        if excess > 0:
             del self._tail[:excess]
             self._left_out += excess
 
@@ -45,7 +46,10 @@ class Output:
         )
 
     def take_text(self, *, whole_lines: bool = False) -> str:
-        """Give what is held. `whole_lines` drops the lines that the gap cut, which could show half of a secret."""
+        """Return what is held.
+
+        `whole_lines` drops the lines that the gap cut, which could show half of a secret.
+        """
         head, left_out, tail = self._take()
         if not left_out:
             return (head + tail).decode(errors="replace")

@@ -13,9 +13,9 @@ FINAL_ANSWER = "__final_answer__"
 _ONLY_AST = 0x400  # ast.PyCF_ONLY_AST
 _AWAIT = 0x2000  # ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
 _IS_COROUTINE = 0x80  # inspect.CO_COROUTINE
-_SOURCES_KEPT = 50
-_FRAMES_SHOWN = 6
-_MESSAGE_LIMIT = 10_000
+MAX_SOURCES = 50
+MAX_FRAMES = 6
+MAX_MESSAGE = 10_000
 
 
 class Steps:
@@ -31,11 +31,11 @@ class Steps:
         self._loop: Any = None
 
     def run(self, source: str) -> object:
-        """Run the code and give the value of its last line, if that is an expression."""
+        """Run the code and return the value of its last line, if that is an expression."""
         self._count += 1
         filename = f"<step {self._count}>"
         self._sources[filename] = source
-        self._sources.pop(f"<step {self._count - _SOURCES_KEPT}>", None)
+        self._sources.pop(f"<step {self._count - MAX_SOURCES}>", None)
 
         tree: Any = compile(source, filename, "exec", _ONLY_AST | _AWAIT)
         if "final_answer" in source:
@@ -66,32 +66,29 @@ class Steps:
             raise
 
     def describe(self, error: BaseException, tools: "Collection[str]") -> str:
-        """Give the error, then the lines of the model's own code that led to it."""
+        """Return the error, then the lines of the model's own code that led to it."""
+        from toolpen_runtime.cell import summaries
+
         if isinstance(error, SyntaxError) and error.filename in self._sources:
-            return f"{type(error).__name__}: {error.msg}" + self._place(
-                error.filename or "", error.lineno or 1
-            )
-        try:
-            message = str(error)
-        except Exception:
-            message = ""
-        if len(message) > _MESSAGE_LIMIT:
-            message = f"{message[:_MESSAGE_LIMIT]}..."
-        summary = f"{type(error).__name__}: {message}" if message else type(error).__name__
-        return summary + self._hint(error, tools) + self.trace(error)
+            place = self._place(error.filename or "", error.lineno or 1)
+            return f"{type(error).__name__}: {error.msg}{place}"
+        summary = summaries.summarize(error)
+        if len(summary) > MAX_MESSAGE:
+            summary = f"{summary[:MAX_MESSAGE]}..."
+        lines = [summary + self._hint(error, tools), *summaries.hidden_details(error, summary)]
+        return "\n".join(lines) + self.trace(error)
 
     def trace(self, error: BaseException) -> str:
         places: list[str] = []
         entry = error.__traceback__
         while entry:
             filename = entry.tb_frame.f_code.co_filename
-            if (
-                filename in self._sources
-                and (place := self._place(filename, entry.tb_lineno)) not in places[-3:]
-            ):
-                places.append(place)
+            if filename in self._sources:
+                place = self._place(filename, entry.tb_lineno)
+                if place not in places[-3:]:
+                    places.append(place)
             entry = entry.tb_next
-        return "".join(places[:1] + places[1:][1 - _FRAMES_SHOWN :])
+        return "".join(places[:1] + places[1:][1 - MAX_FRAMES :])
 
     def _place(self, filename: str, number: int | None) -> str:
         lines = self._sources[filename].replace("\r\n", "\n").replace("\r", "\n").split("\n")
@@ -103,7 +100,7 @@ class Steps:
         if isinstance(error, SystemExit):
             return ". To finish, call final_answer(...)."
         if isinstance(error, MemoryError):
-            return ". The cell ran out of memory."
+            return ". The code ran out of memory."
         if isinstance(error, NameError) and error.name:
             import difflib
 

@@ -1,7 +1,7 @@
-"""The first process of a cell. It owns the pipes and runs none of the cell's code, so it is never stuck.
+"""The first process of a cell. It runs none of the cell's code, so it is never stuck.
 
-It forks the worker, passes frames to and fro, gathers what the worker prints, reports how the worker ended, and ends
-the cell when the host's end of stdin closes.
+It forks the worker, passes frames to and fro, gathers what the worker prints, reports how the
+worker ended, and ends the cell when the host's end of stdin closes.
 """
 
 import os
@@ -11,27 +11,28 @@ import sys
 import time
 
 from toolpen_runtime.cell import frames
+from toolpen_runtime.cell.link import Link
 from toolpen_runtime.cell.output import Output, open_stdout
 
 _PR_SET_DUMPABLE = 4
-_CHUNK = 1 << 16
-_OUTPUT_LIMIT = 2 << 20
-_BACKLOG_LIMIT = 1 << 20
+MAX_OUTPUT = 2 << 20
+MAX_BACKLOG = 1 << 20
 
 
 def main(role: str) -> None:
-    """Run a cell. A further argument on the command line names a scratch folder to remove at the end."""
+    """Run a cell. A further argument on the command line is a folder to remove at the end."""
     library, scratch, supervisor = sys.argv[1], sys.argv[3:], os.getpid()
     if os.getpgrp() != supervisor:
         os.setpgid(0, 0)
     requests, replies, printed = os.pipe(), os.pipe(), os.pipe()
-    if (worker := os.fork()) == 0:
+    worker = os.fork()
+    if worker == 0:
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         os.dup2(printed[1], 1)
         os.dup2(printed[1], 2)
         for descriptor in (requests[1], replies[0], *printed):
             os.close(descriptor)
-        _work(role, requests[0], replies[1], library, supervisor)
+        sys.exit(_work(role, Link(requests[0], replies[1], library, supervisor)))
     for descriptor in (requests[0], replies[1], printed[1]):
         os.close(descriptor)
     try:
@@ -44,27 +45,33 @@ def main(role: str) -> None:
         _end_cell(scratch)
 
 
-def _work(role: str, reading: int, writing: int, library: str, supervisor: int) -> None:
+def _work(role: str, link: Link) -> int:
     try:
-        from toolpen_runtime.cell.link import Link
-
         sys.argv = [""]
         sys.stdout = sys.stderr = open_stdout()
         if role == "code":
-            from toolpen_runtime.cell.code import serve
-        else:
-            from toolpen_runtime.cell.tools import serve
-        serve(Link(reading, writing, library, supervisor))
+            from toolpen_runtime.cell import code
+
+            return code.serve(link)
+        setup = link.receive_setup()  # Only then is the SDK on the import path.
+        if "job" in setup:
+            from toolpen_runtime.cell import job
+
+            job.serve(link, setup["job"])
+            return 1
+        from toolpen_runtime.cell.tool.worker import ToolWorker
+
+        return ToolWorker(link, setup).serve()
     except BaseException as error:
         os.write(2, f"{type(error).__name__}: {error}\n".encode(errors="replace"))
-    finally:
         os._exit(1)
 
 
 def _shut_out_the_worker() -> None:
-    """Keep the cell's code, which has the same user, from tracing us or opening our pipes through /proc.
+    """Keep the cell's code, which has the same user, from tracing us or opening our pipes.
 
-    It could otherwise hold stdin open, and so outlive the host. As process 1 we are already safe from its signals.
+    It could otherwise hold stdin open, and so outlive the host. As process 1 we are already safe
+    from its signals.
     """
     import ctypes
 
@@ -97,14 +104,20 @@ class _Outbox:
         self.backlog = bytearray()
 
     def send(self, *pieces: bytes) -> None:
-        for piece in pieces:
-            self.backlog += piece
         try:
-            del self.backlog[: os.write(self.descriptor, self.backlog)]
+            sent = os.writev(self.descriptor, (self.backlog, *pieces))
         except BlockingIOError:
-            pass
+            sent = 0
         except OSError:
-            self.backlog.clear()  # The reader has gone, which shows on the pipe that comes from it.
+            self.backlog.clear()  # The reader has gone, as the pipe that comes from it will show.
+            return
+        from_backlog = min(sent, len(self.backlog))
+        del self.backlog[:from_backlog]
+        sent -= from_backlog
+        for piece in pieces:
+            if sent < len(piece):
+                self.backlog += memoryview(piece)[sent:]
+            sent = max(0, sent - len(piece))
 
 
 class _Supervisor:
@@ -116,9 +129,10 @@ class _Supervisor:
         )
         self._from_worker = frames.FrameReader(frames.MESSAGE, frames.PING, frames.NETWORK)
         self._replies, self._printed = replies, printed
-        self._output = Output(_OUTPUT_LIMIT)
+        self._output = Output(MAX_OUTPUT)
+        self._chunks = frames.ChunkReader()
         self._host_has_spoken = False
-        self._worker_is_due: float | None = None
+        self._worker_deadline: float | None = None
         self._ending: str | None = None
 
         self._signals, wake = os.pipe()
@@ -128,9 +142,9 @@ class _Supervisor:
         signal.signal(signal.SIGCHLD, lambda *_: None)
         signal.signal(signal.SIGINT, signal.SIG_IGN)
         self._sources = {
-            0: self._hear_host,
-            replies: self._hear_worker,
-            printed: self._gather,
+            0: self._read_host,
+            replies: self._read_worker,
+            printed: self._read_output,
             self._signals: self._reap,
         }
 
@@ -138,7 +152,7 @@ class _Supervisor:
         self._reap()
         while 0 in self._sources and not (self._ending and self._host_has_spoken):
             self._wait()
-            if self._worker_is_due and time.monotonic() > self._worker_is_due:
+            if self._worker_deadline and time.monotonic() > self._worker_deadline:
                 self._ending = self._ending or "it closed its pipe to the host"
         if self._ending:
             self._send_with_output(frames.pack(frames.EXIT, self._ending.encode()))
@@ -147,30 +161,31 @@ class _Supervisor:
 
     def _wait(self) -> None:
         sources = list(self._sources)
-        if len(self._to_host.backlog) > _BACKLOG_LIMIT and self._replies in sources:
+        if len(self._to_host.backlog) > MAX_BACKLOG and self._replies in sources:
             sources.remove(self._replies)
         waiting = {box.descriptor: box for box in (self._to_host, self._to_worker) if box.backlog}
-        patience = 0.1 if self._worker_is_due else None
-        readable, writable, _ = select.select(sources, list(waiting), [], patience)
+        timeout = 0.1 if self._worker_deadline else None
+        readable, writable, _ = select.select(sources, list(waiting), [], timeout)
         for descriptor in writable:
             waiting[descriptor].send()
         for descriptor in readable:
             if descriptor in self._sources:
                 self._sources[descriptor]()
 
-    def _read(self, descriptor: int) -> bytes:
-        """Give what a source has now, and forget the source once it has ended."""
+    def _read(self, descriptor: int) -> memoryview:
+        """Return what a source has now, and forget the source once it has ended."""
         try:
-            if data := os.read(descriptor, _CHUNK):
+            data = self._chunks.read(descriptor)
+            if data:
                 return data
         except BlockingIOError:
-            return b""
+            return memoryview(b"")
         except OSError:
             pass
         self._sources.pop(descriptor, None)
-        return b""
+        return memoryview(b"")
 
-    def _hear_host(self) -> None:
+    def _read_host(self) -> None:
         for kind, body in self._from_host.feed(self._read(0)):
             self._host_has_spoken = True
             if kind == frames.INTERRUPT and self._role == "code" and not self._ending:
@@ -178,7 +193,7 @@ class _Supervisor:
                 self._send_with_output()  # The host may have to kill the cell next.
             self._to_worker.send(frames.header(kind, body), body)
 
-    def _hear_worker(self) -> None:
+    def _read_worker(self) -> None:
         try:
             for kind, body in self._from_worker.feed(self._read(self._replies)):
                 send = self._send_with_output if kind == frames.MESSAGE else self._to_host.send
@@ -187,18 +202,18 @@ class _Supervisor:
             self._ending = f"it sent {error}"
         if self._replies not in self._sources:
             # Most likely the worker is dying, and how it died will be the better thing to tell.
-            self._worker_is_due = time.monotonic() + 2
+            self._worker_deadline = time.monotonic() + 2
 
-    def _gather(self) -> bool:
+    def _read_output(self) -> bool:
         data = self._read(self._printed)
         if data:
-            self._output.add(data)
-        return len(data) == _CHUNK
+            self._output.add(bytes(data))
+        return len(data) >= frames.SMALL_PIPE
 
     def _send_with_output(self, *frame: bytes) -> None:
-        # All that was printed before this frame is in the pipe by now. The bound is for a thread that never stops.
+        # All that was printed before this frame is in the pipe. A thread may never stop, though.
         for _ in range(16):
-            if not self._gather():
+            if not self._read_output():
                 break
         self._to_host.send(self._output.take_frames(), *frame)
 

@@ -14,6 +14,8 @@ from toolpen_runtime.executors.process import ChildProcess
 from toolpen_runtime.executors.protocol import CellPlan, cell_command
 from toolpen_sdk.errors import ExecutorError
 
+_OWN_MODULES = ("toolpen_runtime.", "contextlib")
+
 
 class LocalLauncher:
     name = "local"
@@ -25,7 +27,8 @@ class LocalLauncher:
                 "The `local` executor needs Linux or macOS. Use `docker`, or work in WSL."
             )
         warnings.warn(
-            "The `local` executor is no sandbox: code and tools run with all of your access to files and the network.",
+            "The `local` executor is no sandbox: code and tools run with all of your access to "
+            "files and the network.",
             stacklevel=_first_outside_caller(),
         )
 
@@ -33,12 +36,16 @@ class LocalLauncher:
         for mount in plan.mounts:
             if Path(mount.target).resolve() != mount.source:
                 raise ExecutorError(
-                    f"The `local` executor cannot mount {mount.source} at {mount.target}. Use `sandbox` or `docker`."
+                    f"The `local` executor cannot mount {mount.source} at {mount.target}. "
+                    "Use `sandbox` or `docker`."
                 )
         scratch = tempfile.mkdtemp(prefix="toolpen-cell-")
+        path = os.defpath
+        if plan.role == "tool":  # A tool's programs are the host's, and `python` is its own.
+            path = os.pathsep.join([os.path.dirname(sys.executable), *os.get_exec_path()])
         return _LocalProcess(
             [*cell_command(sys.executable, str(Path(__file__).parents[2]), plan.role), scratch],
-            env={"PATH": os.defpath, "LANG": "C.UTF-8", "HOME": scratch, "TMPDIR": scratch},
+            env={"PATH": path, "LANG": "C.UTF-8", "HOME": scratch, "TMPDIR": scratch},
             cwd=scratch,
             cleanup=lambda: shutil.rmtree(scratch, ignore_errors=True),
         )
@@ -46,17 +53,13 @@ class LocalLauncher:
 
 class _LocalProcess(ChildProcess):
     def _stop(self) -> None:
-        kill_strays(
-            self.pid
-        )  # There is no namespace to take those that have left the process group.
+        kill_strays(self.pid)  # No namespace ends those that have left the process group.
         super()._stop()
 
 
 def _first_outside_caller() -> int:
-    """Give the `stacklevel` that lays a warning at the user's own line."""
-    level, ours = 1, ("toolpen_runtime.", "contextlib")
-    while (frame := sys._getframe(level)).f_back and frame.f_globals.get("__name__", "").startswith(
-        ours
-    ):
-        level += 1
+    """Return the `stacklevel` that lays a warning at the user's own line."""
+    level, frame = 1, sys._getframe(1)
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith(_OWN_MODULES):
+        level, frame = level + 1, frame.f_back
     return level

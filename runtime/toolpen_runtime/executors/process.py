@@ -10,7 +10,8 @@ import threading
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 
-_STDERR_KEPT = 2000
+MAX_STDERR = 2000
+_SMALL_READ, _LARGE_READ = 1 << 16, 1 << 20
 
 
 class ChildProcess:
@@ -35,6 +36,8 @@ class ChildProcess:
         self._socket, theirs = socket.socketpair()
         try:
             with theirs:
+                for end in (self._socket, theirs):
+                    end.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _LARGE_READ)
                 self._process = subprocess.Popen(
                     argv,
                     stdin=theirs.fileno(),
@@ -51,13 +54,17 @@ class ChildProcess:
             cleanup()
             raise
         self._socket.settimeout(None)
+        self._read_size = _SMALL_READ
 
     @property
     def pid(self) -> int:
         return self._process.pid
 
     def read(self) -> bytes:
-        return self._socket.recv(1 << 16)
+        # A large buffer is slow to allocate, so it is used only while much data comes.
+        data = self._socket.recv(self._read_size)
+        self._read_size = _LARGE_READ if len(data) >= _SMALL_READ else _SMALL_READ
+        return data
 
     def write(self, data: bytes) -> None:
         self._socket.sendall(data)
@@ -87,5 +94,5 @@ class ChildProcess:
                 return ""
             assert self._process.stderr
             os.set_blocking(self._process.stderr.fileno(), False)
-            said = self._process.stderr.read(1 << 16) or b""
-        return said[-_STDERR_KEPT:].decode(errors="replace").strip()
+            stderr = self._process.stderr.read(1 << 16) or b""
+        return stderr[-MAX_STDERR:].decode(errors="replace").strip()

@@ -1,24 +1,50 @@
-"""A pack's tool as its loader sees it."""
+"""A pack's tool, as whoever loaded the pack sees it."""
 
 from __future__ import annotations
 
-from functools import partial
-from typing import TYPE_CHECKING
+from contextlib import nullcontext
+from typing import TYPE_CHECKING, Any
 
-from toolpen_sdk.tool import SpecTool
+from toolpen_runtime.broker.approvals import current_consent, require_approval
+from toolpen_runtime.broker.audit import current_entry
+from toolpen_runtime.broker.calls import CellTool
+from toolpen_runtime.broker.stops import clock_paused
 
 if TYPE_CHECKING:
     from toolpen_runtime.packs.tool_group import ToolGroup
     from toolpen_sdk.manifest import ToolEntry
 
 
-class PackTool(SpecTool):
+class PackTool(CellTool):
     """Calling it runs the tool in its cell. Any number of threads may do so at once."""
 
+    group: ToolGroup
+
     def __init__(self, entry: ToolEntry, group: ToolGroup) -> None:
-        super().__init__(entry.spec, partial(group.call, entry))
+        super().__init__(entry.spec, self._approve_and_call)
         self._entry, self.group = entry, group
+        self.redactor, self.approver = group.settings.redactor, group.settings.approver
+
+    @property
+    def is_async(self) -> bool:
+        return self._entry.is_async
 
     def warm(self, wait: bool = False) -> None:
-        """Start the tool's cell. With `wait`, also import the tool there, and raise if that fails."""
-        self.group.warm(self._entry, wait)
+        """Start the tool's cell. With `wait`, also import the tool, and raise if that fails."""
+        if wait:
+            self.group.import_tool(self._entry)
+        else:
+            self.group.start()
+
+    def _approve_and_call(self, arguments: dict[str, Any]) -> object:
+        log, outer = self.group.settings.log, current_entry.get()
+        if log and outer and (outer[0].path, outer[1]) == (log.path, self.name):
+            log = None  # An agent is writing this call to the same file.
+        with log.call(self.name, arguments) if log else nullcontext() as log_start:
+            consent = current_consent.get()
+            if self.spec.approval and consent.approved_tool != self.name:
+                with clock_paused():
+                    require_approval(consent.approver or self.approver, self.name, arguments)
+            if log_start:
+                log_start()
+            return self.group.call(self._entry, arguments, outer and outer[0])

@@ -1,146 +1,212 @@
-"""The host's side of a tool cell, in which many calls may run at once."""
+"""The host's side of a tool cell."""
 
 from __future__ import annotations
 
 import itertools
+import os
 import time
-from collections.abc import Callable
+import warnings
 from contextlib import suppress
 from dataclasses import dataclass, field
 from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING
 
-from toolpen_runtime.broker.audit import AuditLog, current_log
+from toolpen_runtime.broker.alarms import Alarm
 from toolpen_runtime.broker.host import Cell
-from toolpen_runtime.broker.stops import GRACE, Stop
+from toolpen_runtime.broker.stops import Stop, paused
 from toolpen_runtime.cell import frames
 from toolpen_runtime.cell.values import BoundaryError, decode
 from toolpen_runtime.executors.protocol import CellPlan
-from toolpen_runtime.image.store.layout import IMPORT_PATH
-from toolpen_runtime.network.gateway import Gateway
-from toolpen_sdk.errors import GrantError, ToolArgumentError, ToolError, ToolResultError
-from toolpen_sdk.text import shorten
+from toolpen_runtime.image.store import layout
+from toolpen_runtime.packs.wording import Wording
+from toolpen_sdk.errors import GrantError, ToolResultError
+from toolpen_sdk.text import printable
 
 if TYPE_CHECKING:
-    from toolpen_runtime.broker.redaction import Redactor
+    from toolpen_runtime.broker.audit import AuditLog
     from toolpen_runtime.cell.frames import Message
-    from toolpen_runtime.executors.choice import Executor
-    from toolpen_runtime.image.store.model import Image
-    from toolpen_runtime.packs.granting import Provisions
+    from toolpen_runtime.packs.settings import PackSettings
     from toolpen_sdk.grants import Grants
+    from toolpen_sdk.manifest import ToolEntry
 
-_OUTPUT_LIMIT = 20_000
-_ERROR_LIMIT = 10_000
-_REFUSALS_TOLD = 3
-_ERRORS = {"arguments": ToolArgumentError, "result": ToolResultError}
+HALT_SECONDS = 1.5
+"""How long a cell has to stop a call before it is killed."""
+CLOSE_SECONDS = 5.0
+MAX_OUTPUT = 20_000
+MAX_REFUSALS_TOLD = 3
 
-
-@dataclass(frozen=True)
-class PackSettings:
-    """What all the cells of one loaded pack share."""
-
-    image: Image
-    executor: Executor
-    provisions: Provisions
-    redactor: Redactor
-    log: AuditLog | None
-    timeout: float | None
-    parallel_calls: int
-    on_output: Callable[[str], object] | None
+_IMAGE_PARTS = [
+    path.rpartition("/")[2]
+    for path in (*layout.IMPORT_PATH, layout.ENVIRONMENT, layout.LOCK, layout.SBOM)
+]
+_CLEAN_EXIT = "it exited with code 0"
+_RESTARTED = "Its process is restarted, so what the tools kept in memory and in /tmp is lost."
 
 
 @dataclass
 class _Request:
-    tool: str
+    entry: ToolEntry
     log: AuditLog | None
+    is_alone: bool = True
+    """No other call has overlapped it, so what the cell printed or was refused is its own."""
     replies: SimpleQueue[Message | None] = field(default_factory=SimpleQueue)
     refusals: list[str] = field(default_factory=list)
 
-    def nudge(self) -> None:
+    def wake(self) -> None:
         self.replies.put(None)
 
 
 class ToolCell(Cell):
     def __init__(self, settings: PackSettings, grants: Grants) -> None:
-        super().__init__(settings.executor.launcher, _OUTPUT_LIMIT)
+        super().__init__(settings.executor.launcher, MAX_OUTPUT)
         self.prepared: set[str] = set()
-        self.retired = False
-        self.users = 0
         self._settings, self._grants = settings, grants
+        self._wording = Wording(settings, grants)
         self._numbers = itertools.count(1)
         self._requests: dict[int, _Request] = {}
-        self._gateway = Gateway(
-            grants.network,
-            allowed=settings.provisions.listed_hosts,
-            hosts=settings.provisions.hosts,
+        self._users = 0
+        self._is_retired = self._did_last_call_overrun = False
+        self._closes_by: float | None = None
+        self._gateway = settings.provisions.open_gateway(
+            grants,
             isolated=self._launcher.isolated,
             send=lambda data: self.send(frames.NETWORK, data),
             report=self._report_connection,
+            running=self.running_grants,
         )
 
-    def ask(self, message: Message, stop: Stop) -> object:
-        """Make one request of the worker, and give the value that it answers with."""
-        name, number = message["name"], next(self._numbers)
-        body = frames.dump({**message, "id": number})
-        request = self._requests[number] = _Request(name, current_log.get())
-        stop.listen(request.nudge)
+    @property
+    def is_usable(self) -> bool:
+        return not (self._is_retired or self.is_spent)
+
+    def enter(self) -> bool:
+        """Keep the cell open until `leave`. Return False if it takes no more calls."""
+        with self._state:
+            is_usable = self.is_usable
+            self._users += is_usable
+            return is_usable
+
+    def leave(self) -> None:
+        with self._state:
+            self._users -= 1
+            is_done = self._is_retired and not self._users
+        if is_done:
+            self.close()
+
+    def ask(self, entry: ToolEntry, message: Message, stop: Stop, log: AuditLog | None) -> object:
+        """Make one request of the worker, and return the value that it answers with."""
+        name, number = entry.spec.name, next(self._numbers)
+        body = frames.dump({**message, "name": name, "id": number})
+        request = _Request(entry, log)
+        with self._state:
+            if self._requests:  # Only the first of them can have been alone.
+                request.is_alone = next(iter(self._requests.values())).is_alone = False
+            self._requests[number] = request
+        stop.listen(request.wake)
         reply = None
         try:
-            if not stop.reason:
-                self.send(frames.MESSAGE, body)
-                try:
-                    reply = None if self.ending else request.replies.get()
-                finally:
-                    if reply is None:
-                        self._halt(number, request)
+            self.send(frames.MESSAGE, body)
+            reply = self._wait_for_reply(request, stop)
         finally:
-            stop.forget(request.nudge)
-            del self._requests[number]
+            stop.forget(request.wake)
+            try:
+                reply = reply or self._halt(number, request)
+            finally:
+                with self._state:
+                    del self._requests[number]
         printed = self._show_output()
-        if reply is None and stop.reason:
-            raise ToolError(self._explained(f"The tool `{name}` {stop.reason}.", request))
-        if reply is None:
-            last_words = f" Its last output: {printed[-500:]}" if printed else ""
-            raise ToolError(
-                self._explained(f"The cell of `{name}` ended: {self.ending}.{last_words}", request)
-            )
-        return self._read_reply(reply, request)
+        if reply.get("op") != "done":
+            reply = self._describe_halt(reply, name, stop)
+        elif message["op"] == "call":
+            self._did_last_call_overrun = False
+        return self._read_reply(reply, request, printed)
+
+    def running_grants(self) -> list[Grants]:
+        """Return the grants of the tools whose code runs now."""
+        if self._closes_by:
+            return [self._grants]
+        return [request.entry.spec.grants for request in list(self._requests.values())]
 
     def take_output(self) -> str:
         with self._state:
-            return self._settings.redactor.text(self._output.take_text(whole_lines=True))
+            text = self._output.take_text(whole_lines=True)
+        return text and self._wording.shown(text)
 
     def check_mounts_are_open(self) -> None:
         closed = (self.greeting or {}).get("closed_mounts")
         for mount in self._settings.provisions.mounts_for(self._grants):
             if isinstance(closed, list) and mount.target in closed:
                 self.kill("a mount was closed to it")
+                action, modes = ("write to", "rwX") if mount.writable else ("read", "rX")
                 raise GrantError(
-                    f"The cell cannot {'write to' if mount.writable else 'read'} {mount.source}, mounted at "
-                    f"{mount.target}. A cell never runs as root, so give the folder to another user with `chown`, "
-                    f"or open it with `chmod -R o+{'rwX' if mount.writable else 'rX'}`."
+                    f"The tool cannot {action} {mount.source}, mounted at {mount.target}. Tools "
+                    "never run as root, so give the folder to another user with `chown`, or open "
+                    f"it with `chmod -R o+{modes}`."
                 )
+
+    def begin_close(self) -> None:
+        """Have the cell finish its calls, close its tools and exit, as a program would."""
+        with self._state:
+            self._is_retired = True
+            # The cell of an image that an earlier release built cannot be asked to.
+            is_able = self.greeting and self.greeting.get("closes") and not self.ending
+            if self._closes_by or not is_able:
+                return
+            self._closes_by = time.monotonic() + CLOSE_SECONDS
+        Alarm(CLOSE_SECONDS, lambda: self.kill(f"it was still running after {CLOSE_SECONDS:g} s"))
+        self.send(frames.MESSAGE, frames.dump({"op": "close"}))
+
+    def close(self) -> None:
+        self.begin_close()
+        if self._closes_by:
+            with self._state:
+                self._state.wait_for(lambda: self.ending, CLOSE_SECONDS + 1)
+        super().close()
+        with self._state:
+            was_asked, self._closes_by = self._closes_by, None
+        printed = self._show_output()
+        if was_asked and self.ending != _CLEAN_EXIT:
+            name = self._settings.image.require_pack().name
+            problem = f"The pack `{name}` did not close properly: {self.ending}. {printed[-500:]}"
+            warnings.warn(printable(problem.strip()), stacklevel=2)
 
     def _prepare(self) -> tuple[CellPlan, Message]:
         image, provisions = self._settings.image, self._settings.provisions
+        debugging = self._settings.debugging
         provisions.check_mounts(self._grants)
         mounts = provisions.mounts_for(self._grants)
+        path, environment = list(layout.IMPORT_PATH), provisions.environment_for(self._grants)
+        if not self._launcher.isolated:
+            from toolpen_runtime.image.build.native import native_path
+
+            path = list(map(str, native_path(image)))
+            environment["PYTHONPATH"] = os.pathsep.join(path)  # For a child Python.
+        self._wording.pack_folder = path[layout.IMPORT_PATH.index(layout.PACK)]
         return CellPlan("tool", image, self._settings.executor.limits, mounts), {
-            "path": IMPORT_PATH if self._launcher.isolated else list(map(str, image.native_path())),
-            "environment": provisions.environment_for(self._grants),
-            "certificates": provisions.certificates,
+            "path": path,
+            "pack": self._wording.pack_folder,
+            "image_parts": _IMAGE_PARTS,
+            "environment": environment,
+            "certificates": provisions.certificates_for(self._grants),
             "mounts": {mount.target: mount.writable for mount in mounts},
             "network": self._gateway.settings,
+            "has_terminal": bool(debugging and debugging.prompt),
+            "post_mortem": bool(debugging and debugging.post_mortem),
         }
 
     def _on_message(self, message: Message) -> None:
-        number = message.get("id")
-        if type(number) is not int or message.get("op") not in ("done", "halted"):
+        number, debugging = message.get("id"), self._settings.debugging
+        if message.get("op") == "prompt" and debugging and debugging.prompt:
+            number = next(iter(list(self._requests)), None)
+            if number is None:  # Nobody waits for the cell, so its input is at an end.
+                self.send(frames.MESSAGE, frames.dump({"op": "line", "text": ""}))
+                return
+        elif type(number) is not int or message.get("op") not in ("done", "halted"):
             raise frames.FrameError("a message that a tool cell may not send")
         request = self._requests.get(number)
         if request and request.replies.qsize() < 4:
             request.replies.put(message)
-        elif not self.retired:
+        elif not self._is_retired:
             raise frames.FrameError("an answer to a call that was not made")
 
     def _on_network(self, data: bytes) -> None:
@@ -149,40 +215,66 @@ class ToolCell(Cell):
     def _on_end(self) -> None:
         self._gateway.close()
         for request in list(self._requests.values()):
-            request.nudge()
+            request.wake()
 
-    def _halt(self, number: int, request: _Request) -> None:
-        """Stop a call. What it left running cannot be known, so the cell goes as soon as its other calls allow."""
-        self.retired = True
-        halted = None
+    def _wait_for_reply(self, request: _Request, stop: Stop) -> Message | None:
+        """Return None if the cell ends or `stop` fires first."""
+        debugging = self._settings.debugging
+        while not (self.ending and request.replies.empty()):
+            reply = request.replies.get()
+            if not (reply and reply["op"] == "prompt" and debugging and debugging.prompt):
+                return reply
+            with paused(stop):
+                line = debugging.prompt(self.take_output())
+            self.send(frames.MESSAGE, frames.dump({"op": "line", "text": line}))
+        return None
+
+    def _halt(self, number: int, request: _Request) -> Message:
+        """Stop a call, or else the whole cell. Its result still counts if that comes first."""
+        reply: Message | None = None
         try:
-            if self.users > 1 and not self.ending:
-                self.send(frames.INTERRUPT, b"%d" % number)
-                deadline = time.monotonic() + GRACE
-                with suppress(Empty):
-                    while not (halted or self.ending):
-                        halted = request.replies.get(timeout=max(0, deadline - time.monotonic()))
+            self.send(frames.INTERRUPT, b"%d" % number)
+            deadline = time.monotonic() + HALT_SECONDS
+            with suppress(Empty):
+                while not (reply or (self.ending and request.replies.empty())):
+                    reply = request.replies.get(timeout=max(0, deadline - time.monotonic()))
         finally:
-            if not halted:
-                self.kill(f"it was killed to stop a call to `{request.tool}`")
+            if not reply:
+                self.kill(f"it was killed to stop a call to `{request.entry.spec.name}`")
+        if reply and reply["op"] != "done" and reply.get("settled") is not True:
+            self._is_retired = True
+        return reply or {}
 
-    def _read_reply(self, reply: Message, request: _Request) -> object:
+    def _describe_halt(self, reply: Message, name: str, stop: Stop) -> Message:
+        """Return the failure of a call that did not run to its end."""
+        if not stop.reason and reply:
+            return {"error": f"The tool `{name}` was stopped, as its pack was closed."}
+        if not stop.reason:
+            problem = f"The process of the tool `{name}` ended: {self.ending}."
+            return {"error": problem, "see_output": True}
+        if stop.has_timed_out:
+            # The first one may have left something behind, such as a lock, that blocks all others.
+            self._is_retired |= self._did_last_call_overrun and len(self._requests) == 0
+            self._did_last_call_overrun = True
+        problem = f"The tool `{name}` {stop.reason}."
+        return {"error": problem if self.is_usable else f"{problem} {_RESTARTED}"}
+
+    def _read_reply(self, reply: Message, request: _Request, printed: str) -> object:
+        # A library may have put a refusal in vaguer words.
+        notes = list(request.refusals) if request.is_alone else []
+        if reply.get("see_output") and printed and request.is_alone:
+            notes.append(f"Its last output: {printed[-1000:]}")
+        if reply.get("scratch_full", "No space left on device" in str(reply.get("error"))):
+            self._is_retired = True
+            notes.append(f"Leftover files have filled /tmp. {_RESTARTED}")
         if "error" in reply:
-            raise _ERRORS.get(str(reply.get("kind")), ToolError)(
-                self._explained(str(reply["error"]), request)
-            )
+            raise self._wording.error(reply, notes)
         try:
             return self._settings.redactor.value(decode(reply.get("value")))
         except BoundaryError as error:
-            raise ToolResultError(
-                f"The result of `{request.tool}` was refused: it holds {error}."
-            ) from None
-
-    def _explained(self, message: str, request: _Request) -> str:
-        """Add the refusals that a call met, since a library may have put them in vaguer words."""
-        redact = self._settings.redactor.message
-        untold = [refusal for refusal in request.refusals if refusal not in message]
-        return "\n".join([shorten(redact(message), _ERROR_LIMIT), *map(redact, untold)])
+            name = request.entry.spec.name
+            problem = f"`{name}` ran, but its result was refused: it holds {error}."
+            raise ToolResultError(problem) from None
 
     def _show_output(self) -> str:
         printed = self.take_output()
@@ -190,19 +282,20 @@ class ToolCell(Cell):
             self._settings.on_output(printed)
         return printed.strip()
 
-    def _report_connection(self, host: str, port: int, refusal: str | None) -> None:
+    def _report_connection(
+        self,
+        host: str,
+        port: int,
+        refusal: str | None,
+        method: str | None = None,
+        path: str | None = None,
+    ) -> None:
         requests = list(self._requests.values())
         for request in requests:
-            if (
-                refusal
-                and refusal not in request.refusals
-                and len(request.refusals) < _REFUSALS_TOLD
-            ):
+            is_new = refusal not in request.refusals
+            if refusal and is_new and len(request.refusals) < MAX_REFUSALS_TOLD:
                 request.refusals.append(refusal)
-        logs = {
-            log.path: log
-            for log in (self._settings.log, *(request.log for request in requests))
-            if log
-        }
-        for log in logs.values():
-            log.connection(sorted({request.tool for request in requests}), host, port, refusal)
+        logs = (self._settings.log, *(request.log for request in requests))
+        tools = sorted({request.entry.spec.name for request in requests})
+        for log in {log.path: log for log in logs if log}.values():
+            log.connection(tools, host, port, refusal, method, path)

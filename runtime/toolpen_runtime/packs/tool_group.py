@@ -1,117 +1,150 @@
-"""The tools of a pack that share a cell, and the cells that they have one after another."""
+"""The tools of a pack that share a cell: whose turn it is, and when the cell is replaced."""
 
 from __future__ import annotations
 
 import threading
 import weakref
 from collections.abc import Mapping
-from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any
 
-from toolpen_runtime.broker.audit import current_log
+from toolpen_runtime.broker.audit import CallRefused
 from toolpen_runtime.broker.host import abandon
 from toolpen_runtime.broker.stops import Stop, current_stop
+from toolpen_runtime.broker.turns import Turns
 from toolpen_runtime.cell import frames
 from toolpen_runtime.cell.values import BoundaryError, encode
-from toolpen_runtime.packs.tool_cell import PackSettings, ToolCell
+from toolpen_runtime.packs.tool_cell import ToolCell
 from toolpen_sdk.errors import PackError, ToolArgumentError, ToolError
+from toolpen_sdk.progress import waiting
 
 if TYPE_CHECKING:
+    from toolpen_runtime.broker.audit import AuditLog
     from toolpen_runtime.cell.frames import Message
+    from toolpen_runtime.packs.settings import PackSettings
     from toolpen_sdk.grants import Grants
     from toolpen_sdk.manifest import ToolEntry
 
-_LOAD_PATIENCE = 120.0
+_LOAD_SECONDS = 120.0
+"""For importing a tool and setting it up, which the limit of one call is too short for."""
 
 
 class ToolGroup:
-    """The tools of a pack that have the same grants, and so share a cell."""
+    """Tools that have the same hosts, secrets, variables and folders, and so share a cell.
+
+    An import or a sync call has the cell's main thread to itself. Async calls share that thread.
+    The sync calls of a `parallel` tool each have a thread of their own.
+    """
 
     def __init__(self, settings: PackSettings, grants: Grants) -> None:
-        self.image, self.redactor = settings.image, settings.redactor
-        self._settings, self._grants = settings, grants
-        self._cells: list[ToolCell] = []
-        self._closed = False
+        self.settings, self.image = settings, settings.image
+        self._grants = grants
+        self._cells: list[ToolCell] = []  # At most one. The finalizer needs something to hold.
+        self._is_closed = False
         self._lock = threading.RLock()
-        self._turns = threading.Semaphore(settings.parallel_calls)
+        self._main_thread = Turns(settings.parallel_calls, settings.max_wait)
+        self._other_threads = Turns(settings.parallel_calls, settings.max_wait)
         weakref.finalize(self, abandon, self._cells).atexit = False
 
-    def call(self, entry: ToolEntry, arguments: Mapping[str, Any]) -> object:
+    def call(self, entry: ToolEntry, arguments: Mapping[str, Any], log: AuditLog | None) -> object:
+        """Return the result of a call. Its connections go to `log` as well as to the pack's."""
         name = entry.spec.name
-        log, outer = self._settings.log, current_log.get()
-        with (
-            log.call(name, arguments)
-            if log and not (outer and outer.path == log.path)
-            else nullcontext()
-        ):
-            try:
-                message = {"op": "call", "name": name, "arguments": encode(dict(arguments))}
-                return self._use_cell(entry, "prepare", message)
-            except BoundaryError as error:
-                raise ToolArgumentError(f"`{name}` was not called: {error}.") from None
-            except frames.FrameError as error:
-                raise ToolArgumentError(
-                    f"`{name}` was not called: its arguments make {error}."
-                ) from None
-
-    def warm(self, entry: ToolEntry, wait: bool) -> None:
-        if not wait:
-            if not self._closed:
-                self._living_cell()
-            return
+        overlaps = entry.is_async or entry.spec.parallel
         try:
-            self._use_cell(entry, "import", None)
+            message = {"op": "call", "arguments": encode(dict(arguments)), "overlaps": overlaps}
+            return self._in_turn(entry, message, log)
+        except BoundaryError as error:
+            raise ToolArgumentError(f"`{name}` was not called: {error}.") from None
+        except frames.FrameError as error:
+            problem = f"`{name}` was not called: its arguments make {error}."
+            raise ToolArgumentError(problem) from None
+
+    def start(self) -> None:
+        with self._lock:
+            if not self._is_closed and all(cell.is_gone and cell.is_spent for cell in self._cells):
+                self._cells[:] = [ToolCell(self.settings, self._grants)]
+                self._cells[0].start()
+
+    def import_tool(self, entry: ToolEntry) -> None:
+        try:
+            self._in_turn(entry, None, None)
         except ToolError as error:
-            raise PackError(str(error)) from None
+            raise PackError(str(error)) from error
 
-    def close(self, wait: bool = True) -> None:
+    def stop_calls(self) -> list[ToolCell]:
+        """Refuse all further calls, and return the cells that are left to close."""
         with self._lock:
-            self._closed = True
-        for cell in self._cells:
-            cell.kill("its pack was closed")
-        for cell in self._cells if wait else ():
-            cell.close()
+            self._is_closed = True
+            return list(self._cells)
 
-    def _use_cell(self, entry: ToolEntry, first: str, call: Message | None) -> object:
+    def _in_turn(self, entry: ToolEntry, call: Message | None, log: AuditLog | None) -> object:
+        """Make a call, preparing its tool first if need be. With no call, only import the tool."""
         name, outer = entry.spec.name, current_stop.get()
-        while not self._turns.acquire(timeout=0.1):
-            if outer and outer.reason:
-                raise ToolError(f"The tool `{name}` was cancelled.")
-        cell = None
-        try:
+        alone = self._main_thread, self._main_thread.places
+        wanted = alone
+        if entry.is_async:
+            wanted = self._main_thread, 1
+        elif entry.spec.parallel:
+            wanted = self._other_threads, 1
+
+        while True:
+            is_prepared = any(name in cell.prepared and cell.is_usable for cell in self._cells)
+            turns, places = turn = wanted if is_prepared and call else alone
+            turns.take(places, name, outer)
+            cell = None
+            try:
+                cell = self._enter_cell(name, outer)
+                if name not in cell.prepared and turn == alone:
+                    self._prepare(cell, entry, "prepare" if call else "import", outer, log)
+                if call is None:
+                    return None
+                if name in cell.prepared and turn == wanted:
+                    _refuse_if_cancelled(name, outer)
+                    timeout = entry.spec.timeout or self.settings.timeout
+                    with Stop(timeout, outer, is_async=entry.is_async) as stop:
+                        return cell.ask(entry, call, stop, log)
+            finally:
+                turns.give_back(places)
+                if cell:
+                    cell.leave()
+
+    def _prepare(
+        self, cell: ToolCell, entry: ToolEntry, op: str, outer: Stop | None, log: AuditLog | None
+    ) -> None:
+        cell.wait_until_ready(outer)
+        self._refuse_if_closed()
+        _refuse_if_cancelled(entry.spec.name, outer)
+        cell.check_mounts_are_open()
+        limit = max(_LOAD_SECONDS, entry.spec.timeout or 0)
+        with Stop(limit, outer) as stop, waiting(f"Loading the tool {entry.spec.name}"):
+            cell.ask(entry, {"op": op, "entry": entry.to_json()}, stop, log)
+        if op == "prepare":
+            cell.prepared.add(entry.spec.name)
+
+    def _enter_cell(self, name: str, stop: Stop | None) -> ToolCell:
+        """Return the cell. A new one waits for the last to go, which may hold locks or files."""
+        while True:
             with self._lock:
-                cell = self._living_cell()
-                cell.users += 1
-            if name not in cell.prepared:
-                # Importing a tool and setting it up are not held to the time limit of one call.
-                with Stop(max(_LOAD_PATIENCE, entry.spec.timeout or 0), outer) as stop:
-                    cell.wait_until_ready(stop)
-                    cell.check_mounts_are_open()
-                    cell.ask({"op": first, "name": name, "entry": entry.to_json()}, stop)
-            if call is None:
-                return None
-            cell.prepared.add(name)
-            with Stop(entry.spec.timeout or self._settings.timeout, outer) as stop:
-                return cell.ask(call, stop)
-        finally:
-            self._turns.release()
-            if cell:
-                self._release(cell)
-
-    def _living_cell(self) -> ToolCell:
-        with self._lock:
-            if self._closed:
-                raise PackError(
-                    "The pack is closed. Call its tools inside the `with load_pack(...)` block."
+                self._refuse_if_closed()
+                if not (self._cells and self._cells[0].is_usable):
+                    self.start()
+                cell = self._cells[0]
+                if cell.enter():
+                    return cell
+            cell.wait_until_gone(stop, self.settings.max_wait)
+            _refuse_if_cancelled(name, stop)
+            if not cell.is_gone:
+                raise CallRefused(
+                    f"`{name}` was not called: its process must be restarted, and other calls "
+                    f"kept it busy for {self.settings.max_wait:g} s. Try again later."
                 )
-            if not self._cells or self._cells[-1].is_spent or self._cells[-1].retired:
-                cell = ToolCell(self._settings, self._grants)
-                self._cells[:] = [*(old for old in self._cells if not old.is_gone), cell]
-                cell.start()
-            return self._cells[-1]
 
-    def _release(self, cell: ToolCell) -> None:
-        with self._lock:
-            cell.users -= 1
-            if cell.retired and not cell.users:
-                cell.kill("it was retired")
+    def _refuse_if_closed(self) -> None:
+        if self._is_closed:
+            raise PackError(
+                "The pack is closed. Call its tools inside the `with load_pack(...)` block."
+            )
+
+
+def _refuse_if_cancelled(name: str, stop: Stop | None) -> None:
+    if stop and stop.reason:
+        raise CallRefused(f"`{name}` was not called: it was cancelled.")

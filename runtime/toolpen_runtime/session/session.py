@@ -1,4 +1,4 @@
-"""`open_executor`: a code cell whose variables last from step to step, with tools that it may call."""
+"""`open_executor`: a code cell whose variables last from step to step, and its tools."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from toolpen_runtime.broker.calls import Broker
+from toolpen_runtime.broker.flows.guard import FlowGuard
 from toolpen_runtime.broker.host import abandon
 from toolpen_runtime.broker.stops import Stop
 from toolpen_runtime.cell import frames
@@ -20,7 +21,9 @@ from toolpen_sdk.errors import ExecutorError
 from toolpen_sdk.spec import is_timeout
 
 if TYPE_CHECKING:
-    from toolpen_runtime.broker.calls import Approver, Watcher
+    from toolpen_runtime.broker.approvals import Approver
+    from toolpen_runtime.broker.calls import Watcher
+    from toolpen_runtime.broker.host_tools import HostThread
 
 _LOST = "All variables and imports from earlier steps were lost."
 
@@ -36,27 +39,33 @@ def open_executor(
     max_calls: int | None = 1000,
     max_call_bytes: int | None = None,
     max_output: int = 100_000,
+    check_flows: bool = True,
     watch: Watcher | None = None,
+    host_thread: HostThread | None = None,
     **options: Any,
 ) -> Session:
-    """Give a session that runs Python in a cell. Use it in a `with` block.
+    """Return a session that runs Python in a sandboxed cell. Use it in a `with` block.
 
     Args:
         executor_type: `auto`, `sandbox`, `docker`, `kubernetes`, `e2b`, `local`, or a `CellPool`.
-        tools: What the code may call. A pack's tools run in cells of their own, and others in this process.
+        tools: What the code may call. A pack's tools run in their cells, others in this process.
         additional_authorized_imports: Modules that the code may import beyond the safe list.
         timeout: The seconds that one step may take, its tool calls included.
-        approve: Asked, with a tool's name and arguments, before each call to a tool that needs approval.
-        audit_log: A file to which each call and connection is added as a line of JSON.
+        approve: `approve(name, arguments) -> bool`, asked before each call that needs approval.
+            If it has a third parameter, that is given the reason.
+        audit_log: A file to which each call and connection is added as JSON Lines.
         max_calls: How many tool calls one step may make.
         max_call_bytes: The most that a call's arguments, or its result, may come to as JSON.
         max_output: How many bytes of a step's printed output are kept.
-        watch: Given each call's tool and arguments; it returns a context manager to enter round the call.
-        **options: The cell's `memory`, `cpus`, `processes`, `scratch` and `base`, and the executor's own options.
+        check_flows: After outside text, ask before a call that could destroy or leak data.
+        watch: Given each call's tool and arguments. It returns a context to enter round the call.
+        host_thread: The thread for tools that run in this process, if several sessions share one.
+        **options: The cell's `memory`, `cpus`, `processes`, `scratch` and `base`, and the
+            executor's own.
     """
     if timeout is not None and not is_timeout(timeout):
         raise ExecutorError(
-            f"`timeout` must be a positive number of seconds, or None for no limit, not {timeout!r}."
+            f"`timeout` must be a positive number of seconds, or None, not {timeout!r}."
         )
     if type(max_output) is not int or max_output < 2:
         raise ExecutorError(f"`max_output` must be a number of bytes, not {max_output!r}.")
@@ -68,6 +77,8 @@ def open_executor(
         max_calls=max_calls,
         max_call_bytes=max_call_bytes,
         watch=watch,
+        flows=FlowGuard(check_flows),
+        host_thread=host_thread,
     )
     return Session(choose_executor(executor_type, **options), broker, imports, timeout, max_output)
 
@@ -80,7 +91,8 @@ def _module_names(given: Iterable[str]) -> tuple[str, ...]:
         parts = name.removesuffix(".*").split(".") if isinstance(name, str) else [""]
         if name != "*" and not all(part.isidentifier() for part in parts):
             raise ExecutorError(
-                f"{name!r} in `additional_authorized_imports` is not a module's name. Write it as it follows `import`."
+                f"{name!r} in `additional_authorized_imports` is not a module's name. Write it as "
+                "it follows `import`."
             )
     return names
 
@@ -97,12 +109,8 @@ class Session:
         max_output: int,
     ) -> None:
         self.broker = broker
-        self._executor, self._imports, self._timeout, self._max_output = (
-            executor,
-            imports,
-            timeout,
-            max_output,
-        )
+        self._executor, self._imports = executor, imports
+        self._timeout, self._max_output = timeout, max_output
         # The last one is in use. The others are being cleared away.
         self._cells: list[CodeCell] = []
         self._given: dict[str, object] = {}
@@ -127,18 +135,27 @@ class Session:
         self.close()
 
     def start(self, wait: bool = False) -> None:
-        """Start the code cell and the tools' cells in the background, so that the first step need not wait."""
+        """Start the cells in the background, so that the first step need not wait for them."""
         cell = self._living_cell()
         self.broker.warm()
         if wait:
-            cell.wait_until_ready(Stop())
+            cell.wait_until_ready(None)
 
     def run(self, code: str) -> StepResult:
-        """Run one step. Whatever the code does is told in the result; this raises only when no cell can be started."""
+        """Run one step. Whatever the code does is told in the result.
+
+        Raises:
+            ExecutorError: No cell can be started.
+        """
         return self.run_within(None, code)
 
-    def run_within(self, outer: Stop | None, code: str) -> StepResult:
-        """Run a step that ends when `outer` fires, even if that was before the step began."""
+    def run_within(
+        self, outer: Stop | None, code: str, max_result: int | None = None
+    ) -> StepResult:
+        """Run a step that ends when `outer` fires, even if that was before the step began.
+
+        A last expression of more than `max_result` bytes is cut in the cell, and comes as text.
+        """
         if not isinstance(code, str):
             raise ExecutorError(f"`run` takes Python code as text, not {type(code).__name__}.")
         with self._stepping, Stop(self._timeout, outer) as stop:
@@ -149,15 +166,16 @@ class Session:
             if stop.reason:
                 return StepResult(error=f"The step {stop.reason} before it began.")
             variables = {name: self._given[name] for name in self._unsent}
+            step = {"op": "run", "code": code, "variables": variables, "max_result": max_result}
             try:
-                request = frames.dump({"op": "run", "code": code, "variables": variables})
+                request = frames.dump(step)
             except frames.FrameError as error:
                 return StepResult(error=f"The code was not run: it makes {error}.")
             self._unsent.clear()
             return self._with_losses(cell.run(request, stop), cell)
 
     def set_variables(self, variables: Mapping[str, object]) -> None:
-        """Give the code these variables from its next step on. They are given again if the cell is lost."""
+        """Set variables for the next step. They are set again if the cell is lost."""
         encoded = {}
         for name, value in variables.items():
             if not isinstance(name, str) or not name.isidentifier():
@@ -175,6 +193,7 @@ class Session:
     def reset(self) -> None:
         """Forget all that earlier steps did, their files included, by taking a new cell."""
         with self._changing:
+            self.broker.flows.reset()
             self._given.clear()
             self._unsent.clear()
             self._lost_unseen = False
@@ -194,11 +213,12 @@ class Session:
         self.cancel()
         for cell in self._cells:
             cell.close()
+        self.broker.flush_log()
 
     def _living_cell(self) -> CodeCell:
         with self._changing:
             if self._closed:
-                raise ExecutorError("This executor is closed. Open another with `open_executor`.")
+                raise ExecutorError("This session is closed. Open another with `open_executor`.")
             if self._cells and not self._cells[-1].is_spent:
                 return self._cells[-1]
             self._lost_unseen |= bool(self._cells) and self._cells[-1].used

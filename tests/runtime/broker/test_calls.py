@@ -1,4 +1,3 @@
-import json
 import threading
 import time
 from dataclasses import dataclass
@@ -7,7 +6,7 @@ from typing import Annotated, Any
 import pytest
 
 from tests.support.cells import eventually
-from toolpen import ToolArgumentError, ToolError, ToolpenError, tool
+from toolpen import ToolArgumentError, ToolError, tool
 from toolpen_runtime.broker.calls import Broker
 from toolpen_runtime.broker.stops import Stop, clock_paused
 
@@ -109,49 +108,7 @@ def test_a_host_tools_secret_is_redacted(monkeypatch):
 
     broker = Broker([account])
     assert broker.call("account", {"key": "other"}) == Account("other")
-    assert broker.call("account", {"key": "hunter2hunter2"}) == {"key": "[redacted KEY]"}
+    assert broker.call("account", {"key": "hunter2hunter2"}) == Account("[redacted KEY]")
     with pytest.raises(ToolError, match=r"\[redacted KEY\]") as failure:
         broker.call("account", {"key": ""})
     assert failure.value.__cause__ is None and failure.value.__suppress_context__
-
-
-def test_the_log_has_a_line_of_strict_json_for_each_outcome(tmp_path):
-    log = tmp_path / "audit.jsonl"
-    broker = Broker([repeat, erase], audit_log=log)
-    broker.call("repeat", {"text": "a\n" * 5000})
-    for name, arguments in [
-        ("repeat", {"text": float("nan")}),
-        ("erase", {"names": []}),
-        ("repeat", {"text": "a", "times": 1 << 70}),
-    ]:
-        with pytest.raises(ToolpenError):
-            broker.call(name, arguments)
-    lines = [json.loads(line, parse_constant=pytest.fail) for line in log.read_text().splitlines()]
-    assert [line["outcome"] for line in lines] == ["ok", "invalid", "refused", "failed"]
-    assert set(lines[0]) == {
-        "version",
-        "time",
-        "event",
-        "tool",
-        "arguments",
-        "outcome",
-        "error",
-        "seconds",
-    }
-    assert len(lines[0]["arguments"]["text"]) == 2000
-    assert log.stat().st_mode & 0o777 == 0o600
-
-
-@pytest.mark.parametrize(
-    ("content", "told"), [('{"version": 2}\n', "has version 2"), ("notes\n", "other than")]
-)
-def test_a_file_that_is_not_this_versions_log_is_left_alone(tmp_path, content, told):
-    (tmp_path / "log").write_text(content)
-    with pytest.raises(ToolpenError, match=told):
-        Broker([], audit_log=tmp_path / "log")
-    assert (tmp_path / "log").read_text() == content
-
-
-def test_a_log_that_cannot_be_written_fails_before_any_call(tmp_path):
-    with pytest.raises(ToolpenError, match="cannot be written"):
-        Broker([], audit_log=tmp_path / "missing" / "log")

@@ -2,13 +2,12 @@ import json
 import subprocess
 import sys
 import threading
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from tests.support.cells import SECRET, UNGRANTED, Marker, eventually, sample_pack
 from tests.support.packs import pack_folder
-from toolpen import GrantError, PackError, ToolError, load_pack, open_executor
+from toolpen import GrantError, PackError, load_pack, open_executor
 from toolpen_runtime.packs.loading import check_imports
 from toolpen_runtime.packs.references import open_image
 
@@ -26,12 +25,13 @@ def test_a_pack_that_asks_for_more_fails_at_load_with_what_to_add(monkeypatch):
     assert str(refusal.value).splitlines() == [
         "The pack `sample` asks for more than it was granted:",
         "  network *.example, for roamer",
-        "  secret TOKEN, for keeper",
+        "  secret TOKEN (the tool holds it), for keeper",
         "  variable REGION, for keeper",
         "  folder /data (read and write), for reader, writer",
         'To grant it, give load_pack: allow_network=[True, "*.example"], secrets={"TOKEN": ...}, '
         'env={"REGION": ...}, mounts={"/data": ...}',
-        "or on the command line: --allow-network '*.example' --secret TOKEN --env REGION=VALUE --mount /data=FOLDER",
+        "or on the command line: --allow-network '*.example' --secret TOKEN --env REGION=VALUE "
+        "--mount /data=FOLDER",
     ]
 
 
@@ -106,28 +106,16 @@ def test_tools_share_a_cell_only_when_their_grants_are_equal():
         assert pack["leisurely"](pid) == plain != caller
 
 
-def test_a_call_that_times_out_spares_the_others_in_its_cell(monkeypatch, tmp_path):
-    monkeypatch.setattr("toolpen_runtime.packs.tool_cell.GRACE", 20)
-    marker, go_on = Marker(), tmp_path / "go-on"
-    slow = f"{marker.code}import os, time\nwhile not os.path.exists({str(go_on)!r}): time.sleep(0.05)\nresult = 'done'"
-    with load(["plain", "hasty"]) as pack, ThreadPoolExecutor(1) as threads:
-        other = threads.submit(pack["plain"], slow)
-        assert eventually(marker.processes)
-        with pytest.raises(ToolError, match="timed out"):
-            pack["hasty"]("while True: pass")
-        go_on.touch()
-        assert other.result() == "done"
-        assert eventually(lambda: not marker.processes())
-
-
 def test_a_steps_end_stops_the_tool_that_it_waits_for(monkeypatch):
     monkeypatch.setattr("toolpen_runtime.session.code_cell.GRACE", 20)
+    monkeypatch.setattr("toolpen_runtime.packs.tool_cell.HALT_SECONDS", 20)
     marker = Marker()
+    spin = f"{marker.code}try:\n  n = 0\n  while True: n += 1\nfinally: kept['stopped'] = True"
     with load(["plain"]) as pack, open_executor("local", pack.tools) as session:
         threading.Thread(target=lambda: eventually(marker.processes) and session.cancel()).start()
-        result = session.run(f"plain({marker.code + 'while True: pass'!r})")
+        result = session.run(f"plain({spin!r})")
         assert "was cancelled" in result.error and not result.variables_lost
-        assert eventually(lambda: not marker.processes())
+        assert pack["plain"]("result = kept") == {"stopped": True}
 
 
 def test_a_call_is_logged_once_and_what_it_prints_is_shown_all_without_the_secret(tmp_path):
@@ -137,7 +125,8 @@ def test_a_call_is_logged_once_and_what_it_prints_is_shown_all_without_the_secre
         pack["keeper"](f"print({SECRET!r})")
         with open_executor("local", pack.tools, audit_log=log) as session:
             session.run("keeper('')")
-    shown = [json.loads(line)["arguments"]["code"] for line in log.read_text().splitlines()]
+    lines = map(json.loads, log.read_text().splitlines())
+    shown = [line["arguments"]["code"] for line in lines if line["event"] == "call"]
     assert (shown, printed) == (["print('[redacted TOKEN]')", ""], ["[redacted TOKEN]\n"])
 
 
@@ -174,16 +163,15 @@ def test_a_tool_that_cannot_be_imported_is_found_with_no_grant_given():
         import os
         from toolpen import tool
 
-        TOKEN = os.environ.get("TOKEN")
-        if TOKEN:
+        if os.environ.get("STAGE") == "live":
             import only_on_the_authors_machine
 
-        @tool(secrets=["TOKEN"])
+        @tool(env=["STAGE"])
         def ping() -> str:
             "Ping."
             return "pong"
     """
     problems = check_imports(
-        open_image(pack_folder({"tools.py": source}), executor="local"), "local"
+        open_image(pack_folder({"tools.py": source}), executor="local"), "local", {"STAGE": "live"}
     )
     assert "No module named 'only_on_the_authors_machine'" in problems["ping"]

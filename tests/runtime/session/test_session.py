@@ -55,13 +55,15 @@ def patient(monkeypatch):
         ("import datetime\ndatetime.datetime.strptime('2020', '%Y').year", 2020),
         ("from collections.abc import Sized\nisinstance([], Sized)", True),
         (
-            "import xml.dom.minidom\nfrom os import path\nfrom os.path import basename\nbasename('a/b')",
+            "import xml.dom.minidom\nfrom os import path\n"
+            "from os.path import basename\nbasename('a/b')",
             "b",
         ),
         ("from dataclasses import dataclass\n@dataclass\nclass P:\n    x: 'int'\nP(1)", {"x": 1}),
         ("import asyncio\nawait asyncio.sleep(0)\nawait asyncio.sleep(0, 'woken')", "woken"),
         (
-            "from concurrent.futures import ThreadPoolExecutor as T\nlist(T(4).map(add, range(40)))",
+            "from concurrent.futures import ThreadPoolExecutor as T\n"
+            "list(T(4).map(add, range(40)))",
             [*range(1, 41)],
         ),
         ("try:\n    add('x')\nexcept ValueError:\n    said = 'caught'\nsaid", "caught"),
@@ -224,7 +226,7 @@ def test_waiting_for_approval_is_off_the_clock_and_in_the_log(tmp_path):
         "local", [launch], timeout=2, approve=approve, audit_log=tmp_path / "log"
     ) as session:
         assert session.run("launch()").output == "launched"
-    assert json.loads((tmp_path / "log").read_text())["tool"] == "launch"
+    assert json.loads((tmp_path / "log").read_text().splitlines()[-1])["tool"] == "launch"
 
 
 def test_a_cell_that_died_between_steps_is_replaced_and_the_loss_is_told():

@@ -1,7 +1,7 @@
 """The one suite that every executor passes.
 
-TOOLPEN_TEST_EXECUTORS names the executors, TOOLPEN_TEST_EXECUTOR_OPTIONS gives them options as JSON, and
-TOOLPEN_TEST_NO_MOUNTS says that they refuse mounts.
+TOOLPEN_TEST_EXECUTORS names the executors, TOOLPEN_TEST_EXECUTOR_OPTIONS gives them options as
+JSON, and TOOLPEN_TEST_NO_MOUNTS says that they refuse mounts.
 """
 
 import json
@@ -55,7 +55,7 @@ def walled(executor):
 
 @pytest.fixture(scope="module")
 def pack(executor):
-    grants = {"secrets": {"TOKEN": SECRET, "UNASKED": "never sent"}, "env": {"REGION": "north"}}
+    grants = {"secrets": {"TOKEN": SECRET}, "env": {"REGION": "north"}}
     with executor.load([*UNGRANTED, "keeper"], **grants) as loaded:
         yield loaded
 
@@ -70,4 +70,4 @@ def session(executor):
 def patient(monkeypatch):
     """Give an interrupted cell long enough to answer on a machine that is busy with other tests."""
     monkeypatch.setattr("toolpen_runtime.session.code_cell.GRACE", 20)
-    monkeypatch.setattr("toolpen_runtime.packs.tool_cell.GRACE", 20)
+    monkeypatch.setattr("toolpen_runtime.packs.tool_cell.HALT_SECONDS", 20)

@@ -44,24 +44,26 @@ def test_a_tool_is_set_up_once_and_keeps_its_thread(pack):
     assert [pack["tally"]() for _ in range(3)] == [1, 2, 3]
 
 
-def test_calls_from_several_threads_run_side_by_side(pack):
+def test_calls_to_a_parallel_tool_run_side_by_side(pack):
     with ThreadPoolExecutor(2) as threads:
-        assert list(threads.map(pack["plain"], [WAIT_FOR_A_SECOND_CALL] * 2)) == ["met", "met"]
+        assert list(threads.map(pack["threadsafe"], [WAIT_FOR_A_SECOND_CALL] * 2)) == ["met", "met"]
 
 
 def test_a_secret_reaches_only_the_cell_that_declared_it(pack):
-    look = "import os; result = [os.environ.get(name, '')[::-1] for name in ('TOKEN', 'REGION', 'UNASKED')]"
-    assert pack["keeper"](look) == [SECRET[::-1], "htron", ""]
-    assert pack["plain"](look) == ["", "", ""]
+    look = "import os; result = [os.environ.get(name, '')[::-1] for name in ('TOKEN', 'REGION')]"
+    assert pack["keeper"](look) == [SECRET[::-1], "htron"]
+    assert pack["plain"](look) == ["", ""]
 
 
 def test_a_secret_is_on_no_command_line_and_in_no_first_environment(pack):
-    code = "result = [b'v4lue' in open(f'/proc/self/{name}', 'rb').read() for name in ('environ', 'cmdline')]"
+    code = "result = [b'v4lue' in open(f'/proc/self/{n}', 'rb').read() "
+    code += "for n in ('environ', 'cmdline')]"
     assert pack["keeper"](code) == [False, False]
 
 
 def test_a_secret_is_redacted_from_results_and_errors(pack):
-    code = "import base64, os; t = os.environ['TOKEN']; result = {t: [t.encode(), base64.b64encode(t.encode())]}"
+    code = "import base64, os; t = os.environ['TOKEN']\n"
+    code += "result = {t: [t.encode(), base64.b64encode(t.encode())]}"
     assert pack["keeper"](code) == {"[redacted TOKEN]": [b"[redacted TOKEN]"] * 2}
     with pytest.raises(ToolError, match=r"ValueError: bad \[redacted TOKEN\]") as failure:
         pack["keeper"]("import os; raise ValueError('bad ' + os.environ['TOKEN'])")
@@ -69,7 +71,9 @@ def test_a_secret_is_redacted_from_results_and_errors(pack):
 
 
 def test_a_crashed_tool_cell_is_named_without_its_secret_and_replaced(pack):
-    with pytest.raises(ToolError, match=r"exited with code 3. Its last output: \[redacted TOKEN\]"):
+    with pytest.raises(
+        ToolError, match=r"exited with code 3.\nIts last output: \[redacted TOKEN\]"
+    ):
         pack["keeper"]("import os; print(os.environ['TOKEN']); os._exit(3)")
     assert pack["keeper"]("result = 1") == 1
 

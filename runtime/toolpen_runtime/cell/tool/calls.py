@@ -1,0 +1,112 @@
+"""One call in a tool cell: what it has set going, and how all of that is stopped."""
+
+from __future__ import annotations
+
+import signal
+import sys
+import threading
+import time
+import weakref
+from contextvars import ContextVar
+from typing import TYPE_CHECKING, Any
+
+from toolpen_runtime.cell import strays
+from toolpen_runtime.cell.interrupts import Awaiter, Interrupted, raise_in
+
+if TYPE_CHECKING:
+    import asyncio
+
+    from toolpen_runtime.cell.frames import Message
+
+# It is ignored by default, and tools have no use for it.
+STOP_SIGNAL = signal.SIGURG
+OWN_THREAD_NAME = "toolpen"
+
+current_call: ContextVar[Call | None] = ContextVar("current_call", default=None)
+
+
+class Call:
+    def __init__(self, request: Message, awaiter: Awaiter) -> None:
+        self.request, self.awaiter = request, awaiter
+        self.threads: set[threading.Thread] = set()
+        """Those that run the call's code now."""
+        self.tasks: weakref.WeakSet[asyncio.Task[Any]] = weakref.WeakSet()
+        self.processes: set[int] = set()
+        """Those that the event loop started for it. The rest are found as its threads' children."""
+        self.is_halted = False
+        self._has_had_signal = self._is_behind_another = False
+        self._threads_before = threading.enumerate()
+
+    def halt(self, supervisor: int, seconds: float) -> Message | None:
+        """Stop the call. Return what to tell the host, or None if it still runs after `seconds`.
+
+        `settled` says that the call has left nothing running, so that the cell may be kept.
+        """
+        had_processes = bool(strays.find(supervisor))
+        # The children are found first, as their own children are orphaned once they have died.
+        children = self.processes.union(*map(strays.children_of, self.threads.copy()))
+        family = strays.with_descendants(supervisor, children)
+        self.is_halted = True
+        for thread in self.threads - {threading.main_thread()}:
+            if thread.name != OWN_THREAD_NAME or not self.awaiter.is_waiting:
+                raise_in(thread)
+        signal.pthread_kill(threading.main_thread().ident or 0, STOP_SIGNAL)
+        time.sleep(0.005)
+        strays.kill(family)
+
+        deadline = time.monotonic() + seconds
+        while not self._has_stopped():
+            if time.monotonic() > deadline:
+                return None
+            time.sleep(0.005)
+        return {"settled": not (had_processes or self._cancel_tasks() or self._left_threads())}
+
+    def on_signal(self) -> None:
+        """Runs on the main thread, in the context of whatever code it has broken into."""
+        if not self.is_halted or self._has_had_signal:
+            return
+        self._has_had_signal = True
+        self.awaiter.cancel(on_loop_thread=True)
+        self._is_behind_another = current_call.get() not in (None, self)
+        is_on_main = self.awaiter.is_waiting or threading.main_thread() in self.threads
+        if is_on_main and current_call.get() is self:
+            raise Interrupted
+
+    def _has_stopped(self) -> bool:
+        """A blocked thread counts as stopped, since it meets the exception as soon as it wakes."""
+        if threading.main_thread() in self.threads:
+            return False
+        # A task behind another call's blocking code is cancelled before it runs again.
+        if self.awaiter.is_waiting and not self._is_behind_another:
+            return False
+        if not self.threads:
+            return True
+        before = self._cpu_time()
+        time.sleep(0.1)
+        return not self.threads or abs(self._cpu_time() - before) < 0.001
+
+    def _cpu_time(self) -> float:
+        if not hasattr(time, "pthread_getcpuclockid"):
+            return time.process_time()
+        clocks = [time.pthread_getcpuclockid(one.ident or 0) for one in self.threads.copy()]
+        return sum(map(time.clock_gettime, clocks))
+
+    def _cancel_tasks(self) -> bool:
+        tasks = [task for task in list(self.tasks) if not (task.done() or task.cancelling())]
+        for task in tasks:
+            task.get_loop().call_soon_threadsafe(task.cancel)
+        return bool(tasks)
+
+    def _left_threads(self) -> bool:
+        """Tell whether a thread of the tools' own may still be doing this call's work."""
+        stacks = sys._current_frames()
+        for thread in threading.enumerate():
+            frame = stacks.get(thread.ident or 0)
+            if thread.name == OWN_THREAD_NAME or thread in self.threads or frame is None:
+                continue
+            is_pooled = thread.name.startswith(("ThreadPoolExecutor", "asyncio"))
+            if is_pooled and frame.f_globals.get("__name__") != "concurrent.futures.thread":
+                return True
+            if not is_pooled and thread not in self._threads_before:
+                return True
+        return False
