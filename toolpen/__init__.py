@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from toolpen_runtime.agents.steps import ActionStep as ActionStep
     from toolpen_runtime.agents.steps import FinalAnswerStep as FinalAnswerStep
     from toolpen_runtime.agents.steps import LogLevel as LogLevel
+    from toolpen_runtime.agents.steps import PlanningStep as PlanningStep
     from toolpen_runtime.agents.steps import RunResult as RunResult
     from toolpen_runtime.agents.steps import TaskStep as TaskStep
     from toolpen_runtime.agents.steps import TextDelta as TextDelta
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from toolpen_runtime.executors.pool import CellPool as CellPool
     from toolpen_runtime.mcp.client import MCPClient as MCPClient
     from toolpen_runtime.models.anthropic import AnthropicModel as AnthropicModel
+    from toolpen_runtime.models.base import Model as Model
     from toolpen_runtime.models.errors import ModelError as ModelError
     from toolpen_runtime.models.huggingface import HfApiModel as HfApiModel
     from toolpen_runtime.models.huggingface import InferenceClientModel as InferenceClientModel

@@ -25,11 +25,28 @@ def lazy_names(
         if name == "__all__":
             return public_names()
         if name not in public_names():
-            raise AttributeError(f"module {namespace['__name__']!r} has no attribute {name!r}")
+            raise _missing(namespace["__name__"], name)
         namespace[name] = getattr(__import__(modules[name], fromlist=[name]), name)
         return namespace[name]
 
     return get, public_names
+
+
+def _missing(package: str, name: str) -> Exception:
+    """Return the error for an unknown name, with advice if it is one of smolagents'."""
+    import opcode
+    import sys
+
+    from toolpen_sdk.smolagents_advice import ADVICE
+
+    message = f"module {package!r} has no attribute {name!r}"
+    if package != "toolpen" or name not in ADVICE:
+        return AttributeError(message)
+    # `from toolpen import x` would replace an AttributeError, advice and all, with its own error.
+    caller = sys._getframe(2)
+    is_import = caller.f_code.co_code[caller.f_lasti] == opcode.opmap["IMPORT_FROM"]
+    kind = ImportError if is_import else AttributeError
+    return kind(f"toolpen has no `{name}`, as smolagents does. {ADVICE[name]}")
 
 
 def _typed_imports(path: str) -> dict[str, str]:
