@@ -52,7 +52,7 @@ paths:
   /photo:
     get: {operationId: getPhoto, responses: {200: {description: It., content: {image/png: {}}}}}
     post: {operationId: upload, requestBody: {content: {multipart/form-data: {}}}}
-    put: {operationId: far, requestBody: {$ref: 'other.yaml#/Body'}}
+    put: {operationId: far, requestBody: {$ref: '../other.yaml#/Body'}}
     patch: {operationId: guarded, security: [{digest: []}]}
 components:
   securitySchemes:
@@ -110,9 +110,9 @@ def test_body(toolpen_call, sent):
 
 
 def test_path(toolpen_call, sent):
-    toolpen_call("delete_pets_id", id="../a?b#c")
-    assert sent[0].url == "/v1/pets/..%2Fa%3Fb%23c"
-    for value in ("..", ""):
+    toolpen_call("delete_pets_id", id="x/a?b#c")
+    assert sent[0].url == "/v1/pets/x%2Fa%3Fb%23c"
+    for value in ("..", "../a", ""):
         with pytest.raises(ToolError, match="path"):
             toolpen_call("delete_pets_id", id=value)
 """
@@ -137,12 +137,13 @@ def test_a_document_gives_clean_tools_that_send_what_it_describes(pack, new, spe
     (pack / "tests" / "test_wire.py").write_text(WIRE)
     run = run_pytest(pack)
     assert run.code == 0, run.output
-    assert "5 tools; no test calls add, tool_import" in run.output
+    assert "5 tools; no test calls add\n" in run.output
     assert [line for line in output.splitlines() if line.startswith("skipped")] == [
         "skipped a part of listPets: the query parameter 'odd' is written as a media type, "
         "which is not supported for its type",
         "skipped getPhoto: it answers in image/png, not JSON or text",
-        "skipped far: the reference 'other.yaml#/Body' is in another file; bundle the document",
+        "skipped far: the reference '../other.yaml#/Body' cannot be followed: "
+        "it is outside the document's folder, so bundle the document",
         "skipped upload: its request body is multipart/form-data, not JSON or a form",
         "skipped guarded: its security scheme 'digest' (http digest) is no API key, bearer token or basic password",
     ]
@@ -192,7 +193,7 @@ MERGES = "a0: &a0 {x: y}\n" + "".join(
     ("text", "message"),
     [
         pytest.param("", "has no `openapi` field", id="empty"),
-        pytest.param('{"swagger": "2.0"}', "Convert it to OpenAPI 3", id="swagger"),
+        pytest.param('{"swagger": "1.2"}', "is OpenAPI 1.2", id="too old"),
         pytest.param('{"openapi": "3.1.0",', "line 1 column 21", id="cut off"),
         pytest.param("a: [b\nc: d", "']' at line 2", id="bad yaml"),
         pytest.param("[" * 100_000, "nested deeper than the limit", id="deep json"),

@@ -10,7 +10,6 @@ from email.message import Message
 from functools import cache
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from socketserver import TCPServer
-from types import SimpleNamespace
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
@@ -45,9 +44,7 @@ Handler = Callable[[Request], object]
 @cache
 def authority() -> Authority:
     """Return this process's own certificate authority."""
-    made = Authority(["*"])
-    made.cert_pem = SimpleNamespace(bytes=made.certificate.encode)  # type: ignore[attr-defined]
-    return made
+    return Authority(["*"])
 
 
 class StandIn(ThreadingHTTPServer):

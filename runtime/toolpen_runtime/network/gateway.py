@@ -8,7 +8,7 @@ import threading
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from toolpen_runtime.cell import network_wire as wire
 from toolpen_runtime.cell.network_streams import Streams
@@ -49,20 +49,15 @@ class Gateway:
 
     def __init__(
         self,
-        grants: Any,
-        routes: Routes = None,  # type: ignore[assignment]
+        grants: Grants,
+        routes: Routes,
         interception: Interception | None = None,
         *,
-        allowed: Iterable[str] = (),
-        hosts: Any = None,
         isolated: bool,
         send: Callable[[bytes], None],
         report: Callable[..., None],
         running: Callable[[], Iterable[Grants]] = tuple,
     ) -> None:
-        if not isinstance(grants, Grants):
-            grants = Grants(network=grants)
-            routes = Routes(grants.network, allowed=allowed, hosts=hosts)
         self.settings = {
             "rules": sorted({rule.address for rule in grants.rules}),
             "isolated": isolated,

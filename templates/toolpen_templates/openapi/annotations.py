@@ -1,15 +1,18 @@
 """JSON Schemas as Python annotations."""
 
 import builtins
+import functools
 import itertools
 import json
 import keyword
+import operator
 from dataclasses import dataclass, field, replace
-from typing import Any
+from pathlib import PurePosixPath
 
 from toolpen_templates.layout import class_name
-from toolpen_templates.openapi.document import Table, items, table, text
-from toolpen_templates.openapi.samples import NO_SAMPLE, fits, is_portable, repeated, sample_of
+from toolpen_templates.openapi.bounds import as_number, bounded, bounds_of, for_integers
+from toolpen_templates.openapi.document import Table, is_true, items, table, text
+from toolpen_templates.openapi.samples import NO_SAMPLE, fits, repeated, sample_of
 from toolpen_templates.openapi.schemas import (
     MAX_NESTING,
     Member,
@@ -23,23 +26,13 @@ MAX_CLASSES = 40
 
 _PLAIN = {"string": "str", "integer": "int", "number": "float", "boolean": "bool"}
 _FORMATS = {"date": "date", "date-time": "datetime", "uuid": "UUID"}
-_NUMBER_BOUNDS = {
-    "minimum": "ge",
-    "maximum": "le",
-    "exclusiveMinimum": "gt",
-    "exclusiveMaximum": "lt",
-}
-_BOUNDS = {
-    **dict.fromkeys(("int", "float"), _NUMBER_BOUNDS | {"multipleOf": "multiple_of"}),
-    "str": {"minLength": "min_length", "maxLength": "max_length"},
-    "list": {"minItems": "min_length", "maxItems": "max_length"},
-}
 _IMPLIED = {
     "properties": "object",
     "additionalProperties": "object",
     "items": "array",
     "prefixItems": "array",
 }
+_SHARED = ("type", "default", "properties", "required")
 _IMPORTED = {
     "Annotated",
     "Any",
@@ -54,7 +47,7 @@ _IMPORTED = {
 
 @dataclass(frozen=True)
 class Annotation:
-    """The members of a union, as source. It is `forward` if it names a class that is not finished yet."""
+    """The members of a union, as source. It is `forward` if it names an unfinished class."""
 
     members: tuple[str, ...]
     sample: object
@@ -67,16 +60,13 @@ class Annotation:
         return " | ".join(self.members)
 
     def __or__(self, other: "Annotation") -> "Annotation":
-        members = sorted(
-            dict.fromkeys(self.members + other.members), key=lambda member: member == "None"
-        )
-        sample = next(
-            (s for s in (self.sample, other.sample) if s is not NO_SAMPLE and s is not None),
-            NO_SAMPLE,
-        )
+        members = list(dict.fromkeys(self.members + other.members))
+        members.sort(key=lambda member: member == "None")
+        samples = [it for it in (self.sample, other.sample) if it not in (NO_SAMPLE, None)]
+        samples.append(None if "None" in members else NO_SAMPLE)
         return Annotation(
             ("Any",) if "Any" in members else tuple(members),
-            None if sample is NO_SAMPLE and "None" in members else sample,
+            samples[0],
             self.forward or other.forward,
             other.default if self.default is None else self.default,
             self.is_object or other.is_object,
@@ -89,7 +79,7 @@ ANY = Annotation(("Any",), "example")
 
 @dataclass(frozen=True)
 class Place:
-    """Where a schema stands: what to call its class, whether it is sent or received, and the references above it."""
+    """Where a schema stands: its class's name, its direction, and the references above it."""
 
     hint: str
     sent: bool
@@ -100,7 +90,7 @@ class Place:
     def at(self, reference: str) -> "Place":
         if not reference:
             return self
-        return replace(self, hint=reference.rpartition("/")[2], reference=reference)
+        return replace(self, hint=_name_in(reference), reference=reference)
 
     def inside(self, hint: str = "") -> "Place":
         return replace(self, hint=hint or self.hint, reference="", depth=self.depth + 1)
@@ -110,14 +100,15 @@ class Place:
 class Annotator:
     """Writes one tool's annotations, and collects the classes that they name.
 
-    What is sent is typed exactly. What is received is typed by its shape alone, with room for nulls and further keys,
-    so that an API that has drifted from its document still answers.
+    What is sent is typed exactly. What is received is typed by its shape alone, with room for nulls
+    and further keys, so that an API that has drifted from its document still answers.
     """
 
     schemas: Schemas
     classes: list[str] = field(default_factory=list)
+    sent_keys: set[str] = field(default_factory=set)
     _names: set[str] = field(default_factory=set)
-    _known: dict[tuple[str, bool], Annotation] = field(default_factory=dict)
+    _known: dict[tuple[str, bool, bool], Annotation] = field(default_factory=dict)
 
     def annotate(self, node: object, place: Place) -> Annotation:
         reference, schema = reference_of(node), self.schemas.merged(node)
@@ -127,93 +118,101 @@ class Annotator:
         if place.depth > MAX_NESTING or (references & place.within and not is_named_class):
             return ANY  # Only a class can name itself.
         place = replace(place.at(reference), within=place.within | references)
-        if place.sent and (choices := _choices(schema)):
+        choices = _choices(schema) if place.sent else None
+        if choices:
             found = choices
         elif alternatives:
-            found = _union([self._alternative(part, schema, place) for part in alternatives])
+            found = union([self._alternative(part, schema, place) for part in alternatives])
         else:
-            found = _union([self._of_kind(kind, schema, place) for kind in _kinds(schema)])
-        return found | NONE if schema.get("nullable") is True else found
+            kinds = _kinds(schema, sent=place.sent)
+            found = union([self._of_kind(kind, schema, place) for kind in kinds])
+        is_nullable = is_true(schema.get("nullable")) or is_true(schema.get("x-nullable"))
+        return found | NONE if is_nullable else found
 
     def _alternative(self, node: object, owner: Table, place: Place) -> Annotation:
         """What stands beside the alternatives holds for each of them."""
-        shared = {
-            key: owner[key] for key in ("type", "default", "properties", "required") if key in owner
-        }
+        shared = {key: owner[key] for key in _SHARED if key in owner}
         part = {"allOf": [shared, node]} if "properties" in shared else shared | table(node)
-        return self.annotate(part, place.inside(reference_of(node).rpartition("/")[2]))
+        return self.annotate(part, place.inside(_name_in(reference_of(node))))
 
     def _of_kind(self, kind: str, schema: Table, place: Place) -> Annotation:
-        sent = place.sent
         if kind == "object":
             return self._object(schema, place)
         if kind == "array":
-            item = self.annotate(schema.get("items"), place.inside(f"{place.hint} item"))
-            item = ANY if "prefixItems" in schema else item
-            bounds = _bounds(schema, "list") if sent else {}
-            return Annotation(
-                (_bounded(f"list[{item.source}]", bounds),),
-                repeated(item.sample, bounds),
-                item.forward,
-            )
+            item = ANY
+            if "prefixItems" not in schema:
+                item = self.annotate(schema.get("items"), place.inside(f"{place.hint} item"))
+            bounds = bounds_of(schema, "list") if place.sent else {}
+            source = bounded(f"list[{item.source}]", bounds)
+            return Annotation((source,), repeated(item.sample, bounds), item.forward)
         if kind not in _PLAIN:
             return NONE if kind == "null" else ANY
-        plain = (
-            _FORMATS.get(text(schema.get("format")), "str")
-            if kind == "string" and sent
-            else _PLAIN[kind]
-        )
-        bounds = _bounds(schema, plain) if sent else {}
-        default = schema.get("default") if fits(schema.get("default"), plain, bounds) else None
+        plain = _PLAIN[kind]
+        if kind == "string" and place.sent:
+            plain = _FORMATS.get(text(schema.get("format")), plain)
+        bounds = bounds_of(schema, plain) if place.sent else {}
+        members = [bounded(plain, bounds)]
+        if plain == "float":  # As a float, 7 would go on as 7.0, and a long ID would be rounded.
+            members.insert(0, bounded("int", for_integers(bounds)))
+        default = schema.get("default")
+        if plain in ("int", "float"):
+            default = as_number(default)
         return Annotation(
-            (_bounded(plain, bounds),), sample_of(schema, plain, bounds), default=default
+            tuple(members),
+            sample_of(schema, plain, bounds),
+            default=default if fits(default, plain, bounds) else None,
         )
 
     def _object(self, schema: Table, place: Place) -> Annotation:
-        reference, sent = place.reference, place.sent
-        if known := self._known.get((reference, sent)):
-            return known
+        sent, is_nested = place.sent, place.depth > 0
+        identity = (place.reference, sent, sent and is_nested)
+        if identity in self._known:
+            return self._known[identity]
+        # In some APIs every type leads to every other.
         if not sent and place.depth > 1 and len(self._names) >= MAX_CLASSES:
-            return Annotation(
-                ("dict[str, Any]",), {}, is_object=True
-            )  # In some APIs every type leads to every other.
-        members = self.schemas.members(schema, sent=sent)
+            return Annotation(("dict[str, Any]",), {}, is_object=True)
+        members = self.schemas.members(schema, sent=sent, is_nested=is_nested)
         if not members:
-            value = self.annotate(
-                schema.get("additionalProperties"), place.inside(f"{place.hint} value")
-            )
+            values = schema.get("additionalProperties")
+            value = self.annotate(values, place.inside(f"{place.hint} value"))
             return Annotation((f"dict[str, {value.source}]",), {}, value.forward, is_object=True)
         name = self._new_name(place.hint, sent)
-        if reference:
-            self._known[reference, sent] = Annotation(
-                (name,), NO_SAMPLE, forward=True, is_object=True
-            )
+        if place.reference:
+            self._known[identity] = Annotation((name,), NO_SAMPLE, forward=True, is_object=True)
         fields, sample = {}, {}
         for member in members:
             inner = self.annotate(member.schema, place.inside(member.key))
-            fields[member.key] = self._field(
-                member, inner if sent or member.is_required else inner | NONE
-            )
             if member.is_required:
                 sample[member.key] = inner.sample
-        self.classes.append(
-            _typed_dict(name, fields, is_open=not sent or bool(schema.get("additionalProperties")))
-        )
+            elif not sent:
+                inner |= NONE
+            fields[member.key] = self._field(member, inner)
+        if sent:
+            self.sent_keys.update(fields)
+        has_unlisted = not table(schema.get("properties")).keys() <= fields.keys()
+        allows_more = schema.get("additionalProperties", is_nested and has_unlisted) is not False
+        self.classes.append(_typed_dict(name, fields, is_open=not sent or allows_more))
         is_complete = all(value is not NO_SAMPLE for value in sample.values())
         finished = Annotation((name,), sample if is_complete else NO_SAMPLE, is_object=True)
-        if reference:
-            self._known[reference, sent] = finished
+        if place.reference:
+            self._known[identity] = finished
         return finished
 
     def _field(self, member: Member, annotation: Annotation) -> str:
         source = repr(annotation.source) if annotation.forward else annotation.source
-        if description := text(member.schema.get("description")):
+        description = text(member.schema.get("description"))
+        if description:
             source = f"Annotated[{source}, Field(description={description!r})]"
         return source if member.is_required else f"NotRequired[{source}]"
 
     def _new_name(self, hint: str, sent: bool) -> str:
         stem = class_name(hint)[:60]
-        if not stem[:1].isalpha() or stem in _IMPORTED or hasattr(builtins, stem):
+        if (
+            not stem[:1].isalpha()
+            or keyword.iskeyword(stem)
+            or stem in _IMPORTED
+            or hasattr(builtins, stem)
+        ):
             stem = f"Api{stem}"
         stem += "Result" if stem in self._names and not sent else ""
         names = (f"{stem}{number if number > 1 else ''}" for number in itertools.count(1))
@@ -222,19 +221,25 @@ class Annotator:
         return name
 
 
-def _kinds(schema: Table) -> list[str]:
+def union(annotations: list[Annotation]) -> Annotation:
+    return functools.reduce(operator.or_, annotations)
+
+
+def _name_in(reference: str) -> str:
+    """Return the last step of a reference, or the name of the file if it is to a whole one."""
+    file, _, pointer = reference.partition("#")
+    return PurePosixPath(pointer).name or PurePosixPath(file).stem
+
+
+def _kinds(schema: Table, *, sent: bool) -> list[str]:
     written = schema.get("type")
-    implied = [kind for key, kind in _IMPLIED.items() if key in schema][:1]
-    return [text(kind) for kind in items(written)] or (
-        [text(written)] if written else implied or ["any"]
-    )
-
-
-def _union(annotations: list[Annotation]) -> Annotation:
-    whole, *others = annotations
-    for other in others:
-        whole |= other
-    return whole
+    if written:
+        return [text(kind) for kind in items(written) or [written]]
+    implied = [kind for key, kind in _IMPLIED.items() if key in schema]
+    # Some documents list alternatives under a bare `items`, so an answer is not held to that.
+    if not implied or (implied[0] == "array" and not sent):
+        return ["any"]
+    return implied[:1]
 
 
 def _choices(schema: Table) -> Annotation | None:
@@ -242,54 +247,27 @@ def _choices(schema: Table) -> Annotation | None:
     named = [value for value in values if value is not None]
     if schema.get("type") == "string":  # YAML's authors often leave the quotes off a number.
         named = [json.dumps(value) if isinstance(value, int | float) else value for value in named]
+    elif schema.get("type") in ("integer", "number"):
+        named = [as_number(value) for value in named]
+    elif schema.get("type") in ("array", "object"):
+        return None  # They are meant for its items.
     if not named or not all(isinstance(value, str | int) for value in named):
         return None
-    choices = Annotation((f"Literal[{', '.join(map(repr, named))}]",), named[0])
-    choices = (
-        replace(choices, default=schema["default"]) if schema.get("default") in named else choices
-    )
+    default = schema["default"] if schema.get("default") in named else None
+    sample = next((value for value in named if value != ""), "")
+    choices = Annotation((f"Literal[{', '.join(map(repr, named))}]",), sample, default=default)
     return choices | NONE if None in values else choices
-
-
-def _bounds(schema: Table, kind: str) -> Table:
-    """Give a schema's bounds as keywords of pydantic's Field. What pydantic cannot check is left to the API."""
-    bounds: dict[str, Any] = {
-        word: schema[key]
-        for key, word in _BOUNDS.get(kind, {}).items()
-        if type(schema.get(key)) in (int, float) and abs(schema[key]) < 1e300
-    }
-    for flag, loose, strict in (("exclusiveMinimum", "ge", "gt"), ("exclusiveMaximum", "le", "lt")):
-        if (
-            schema.get(flag) is True and loose in bounds
-        ):  # OpenAPI 3.0 has flags where 3.1 has numbers.
-            bounds[strict] = bounds.pop(loose)
-    if kind != "float":
-        bounds = {word: int(bound) for word, bound in bounds.items() if bound == int(bound)}
-    bounds = {
-        word: bound
-        for word, bound in bounds.items()
-        if bound > 0 or word in _NUMBER_BOUNDS.values()
-    }
-    if kind == "str" and isinstance(pattern := schema.get("pattern"), str) and is_portable(pattern):
-        bounds["pattern"] = pattern
-    return bounds
-
-
-def _bounded(source: str, bounds: Table) -> str:
-    return (
-        f"Annotated[{source}, Field({', '.join(f'{k}={v!r}' for k, v in bounds.items())})]"
-        if bounds
-        else source
-    )
 
 
 def _typed_dict(name: str, fields: dict[str, str], *, is_open: bool) -> str:
     options = ", extra_items=Any" if is_open else ""
-    if all(
-        key.isascii() and key.isidentifier() and not keyword.iskeyword(key) and key[:2] != "__"
-        for key in fields
-    ):
-        return "\n    ".join(
-            [f"class {name}(TypedDict{options}):", *(f"{k}: {v}" for k, v in fields.items())]
-        )
-    return f"{name} = TypedDict({name!r}, {{{', '.join(f'{k!r}: {v}' for k, v in fields.items())}}}{options})"
+    if all(map(_can_be_attribute, fields)):
+        lines = [f"{key}: {source}" for key, source in fields.items()]
+        return "\n    ".join([f"class {name}(TypedDict{options}):", *lines])
+    entries = ", ".join(f"{key!r}: {source}" for key, source in fields.items())
+    return f"{name} = TypedDict({name!r}, {{{entries}}}{options})"
+
+
+def _can_be_attribute(key: str) -> bool:
+    is_name = key.isascii() and key.isidentifier() and not keyword.iskeyword(key)
+    return is_name and not key.startswith("__")

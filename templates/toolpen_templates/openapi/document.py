@@ -1,72 +1,22 @@
-"""Reading an OpenAPI document, and following its references."""
+"""An OpenAPI document, which may be spread over many files, and following its references."""
 
-import json
+import posixpath
 import re
-from collections.abc import Callable
-from dataclasses import dataclass
-from http.client import HTTPException
+from pathlib import Path
 from typing import Any
-from urllib.error import URLError
-from urllib.parse import unquote, urljoin
-from urllib.request import urlopen
+from urllib.parse import quote, unquote, urljoin, urlsplit
 
-import yaml
-
-from toolpen_sdk.json_schema import resolve
 from toolpen_sdk.text import shorten
 from toolpen_templates.errors import TemplateError
+from toolpen_templates.openapi.reading import MAX_BYTES, MAX_DEPTH, children, fetch, is_url, parse
 
-MAX_BYTES = 32 << 20
-MAX_DEPTH = 100
-MAX_VALUES = 5_000_000
-
-_TOO_MANY = f"it holds more than the limit of {MAX_VALUES:,} values"
+MAX_FILES = 20_000
 
 Table = dict[str, Any]
 
 
 class Inexpressible(Exception):
     """An operation, or a part of one, cannot be made into a tool. The message says why."""
-
-
-@dataclass(frozen=True)
-class Document:
-    source: str
-    root: Table
-
-    def follow(self, node: object) -> Table:
-        """Give the object that a `$ref` leads to, with whatever stands beside the `$ref` laid over it."""
-        found = table(node)
-        for _ in range(MAX_DEPTH):
-            if "$ref" not in found:
-                return found
-            reference = str(found["$ref"])
-            target = resolve(self.root, unquote(reference))
-            if target is None:
-                problem = (
-                    "leads nowhere"
-                    if reference.startswith("#")
-                    else "is in another file; bundle the document"
-                )
-                raise Inexpressible(f"the reference {shorten(reference, 100)!r} {problem}")
-            found = target | {key: value for key, value in found.items() if key != "$ref"}
-        raise Inexpressible("its references go round in a circle")
-
-    def server(self, *owners: Table) -> str:
-        """Give the first server of the first owner that names any. It is relative unless the document says where."""
-        servers = (
-            server for owner in (*owners, self.root) for server in items(owner.get("servers"))
-        )
-        server = table(next(servers, None))
-        variables = table(server.get("variables"))
-        url = re.sub(
-            r"\{([^{}]*)\}",
-            lambda m: text(table(variables.get(m[1])).get("default")),
-            text(server.get("url")),
-        )
-        if _is_url(self.source):
-            url = urljoin(self.source, url or "/")
-        return (f"https:{url}" if url.startswith("//") else url).rstrip("/")
 
 
 def table(value: object) -> Table:
@@ -81,119 +31,110 @@ def text(value: object) -> str:
     return str(value).strip() if isinstance(value, str | int | float) else ""
 
 
-def read_document(source: str) -> Document:
-    content = _fetch(source)
-    if len(content) > MAX_BYTES:
-        raise TemplateError(
-            f"{source} is larger than the limit of {MAX_BYTES >> 20} MiB for an OpenAPI document."
-        )
-    try:
-        root = table(_parse(content.decode(json.detect_encoding(content))))
-        _check_size(root)
-    except UnicodeDecodeError:
-        raise TemplateError(f"{source} is not UTF-8 text. Save it as UTF-8.") from None
-    except RecursionError:
-        raise TemplateError(
-            f"{source} is nested deeper than the limit of {MAX_DEPTH} levels."
-        ) from None
-    except (ValueError, yaml.YAMLError) as error:
-        problem = re.sub(r'\s+in "<unicode string>",', " at", str(error)).replace("\n", ": ")
-        raise TemplateError(f"{source} cannot be read as JSON or YAML: {problem}") from None
-    if "swagger" in root:
-        raise TemplateError(f"{source} is a Swagger 2 document. Convert it to OpenAPI 3 first.")
-    if not re.match(r"3\.[01]\b", text(root.get("openapi"))):
-        found = (
-            f"is OpenAPI {shorten(text(root['openapi']), 20)}"
-            if "openapi" in root
-            else "has no `openapi` field"
-        )
-        raise TemplateError(f"{source} {found}. Give an OpenAPI 3.0 or 3.1 document.")
-    return Document(source, root)
+def is_true(value: object) -> bool:
+    """Tell whether a flag is set. Some documents put it in quotes."""
+    return value is True or value == "true"
 
 
-def _is_url(source: str) -> bool:
-    return source.startswith(("http://", "https://"))
+def reference_in(node: object) -> str:
+    """Return a node's `$ref`, or nothing. An object may also have a property of that name."""
+    reference = table(node).get("$ref")
+    return reference if isinstance(reference, str) else ""
 
 
-def _fetch(source: str) -> bytes:
-    if not _is_url(source):
-        with open(source, "rb") as file:
-            return file.read(MAX_BYTES + 1)
-    try:
-        with urlopen(source, timeout=30) as response:
-            return bytes(response.read(MAX_BYTES + 1))
-    except (URLError, HTTPException, OSError, ValueError) as error:
-        raise TemplateError(f"The OpenAPI document cannot be fetched: {error}") from None
+class Document:
+    """Other files are read when a reference leads there, and only from the document's own folder.
 
+    Each `$ref` is rewritten as its file is read, so that it starts from that folder. Two references
+    to one place are then the same text.
+    """
 
-class _Loader(getattr(yaml, "CBaseLoader", yaml.BaseLoader), yaml.constructor.SafeConstructor):  # type: ignore[misc]
-    """YAML 1.2's scalars, which OpenAPI asks for: `on`, `no` and dates are text, and so is every key."""
+    def __init__(self, source: str) -> None:
+        self.source = source
+        self._name = posixpath.basename(urlsplit(source).path if is_url(source) else source)
+        self._files: dict[str, object] = {}
+        self._bytes_read = 0
+        self.root = table(self._read("", source))
+        self.is_swagger = text(self.root.get("swagger")) in ("2", "2.0")
+        version = text(self.root.get("openapi") or self.root.get("swagger"))
+        if not self.is_swagger and not re.match(r"3\.[012]\b", version):
+            found = f"is OpenAPI {shorten(version, 20)}" if version else "has no `openapi` field"
+            raise TemplateError(f"{source} {found}. Give a Swagger 2 or OpenAPI 3 document.")
 
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
-        self.flatten_mapping(node)
-        return {str(key.value): self.construct_object(value, deep) for key, value in node.value}
+    def follow(self, node: object) -> Table:
+        """Return the object that a `$ref` leads to, overlaid with whatever stands beside it."""
+        return table(self._follow(node))
 
+    def follow_list(self, node: object) -> list[Any]:
+        return items(self._follow(node))
 
-def _read_scalars(tag: str, pattern: str, convert: Callable[[str], object]) -> None:
-    _Loader.add_implicit_resolver(f"tag:yaml.org,2002:{tag}", re.compile(rf"(?:{pattern})\Z"), None)
-    _Loader.add_constructor(f"tag:yaml.org,2002:{tag}", lambda _, node: convert(str(node.value)))
+    def _follow(self, node: object) -> object:
+        for _ in range(MAX_DEPTH):
+            reference = reference_in(node)
+            if not reference:
+                return node
+            target = self._target(reference)
+            if isinstance(target, dict):
+                target = target | {key: it for key, it in table(node).items() if key != "$ref"}
+            node = target
+        raise Inexpressible("its references go round in a circle")
 
+    def _target(self, reference: str) -> object:
+        file, _, pointer = reference.partition("#")
+        shown = f"the reference {shorten(reference, 100)!r}"
+        try:
+            found = self._files[file] if file in self._files else self._read_beside(file)
+        except TemplateError as error:
+            raise Inexpressible(f"{shown} cannot be followed: {str(error).rstrip('.')}") from None
+        if pointer and not pointer.startswith("/"):
+            raise Inexpressible(f"{shown} is no JSON pointer")
+        for step in pointer.split("/")[1:]:
+            key = unquote(step).replace("~1", "/").replace("~0", "~")
+            if isinstance(found, list):
+                found = {str(index): item for index, item in enumerate(found)}
+            found = table(found).get(key)
+        if not isinstance(found, dict | list | bool):
+            raise Inexpressible(f"{shown} leads nowhere")
+        return found
 
-_read_scalars("null", r"~|null|Null|NULL|", lambda _: None)
-_read_scalars(
-    "bool", r"true|True|TRUE|false|False|FALSE", lambda written: written.lower() == "true"
-)
-# Digits with a zero before them are a code, such as a month or a postcode, and stay text.
-_read_scalars("int", r"[-+]?(?!0[0-9])[0-9]+", int)
-_read_scalars("float", r"[-+]?(?!0[0-9])(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?", float)
-_read_scalars("merge", r"<<", str)
+    def _read_beside(self, file: str) -> object:
+        is_outside = urlsplit(file).scheme or file.startswith(("/", "../"))
+        if is_url(self.source):
+            location = urljoin(self.source, quote(file))
+        else:
+            folder = Path(self.source).parent
+            location = str(folder / file)
+            is_outside = is_outside or not Path(location).resolve().is_relative_to(folder.resolve())
+        if is_outside:
+            raise TemplateError("it is outside the document's folder, so bundle the document")
+        if len(self._files) >= MAX_FILES:
+            raise TemplateError(f"the document has more than the limit of {MAX_FILES:,} files")
+        return self._read(file, location)
 
+    def _read(self, file: str, location: str) -> object:
+        content = fetch(location)
+        self._bytes_read += len(content)
+        if self._bytes_read > MAX_BYTES:
+            raise TemplateError(
+                f"{self.source} is larger than the limit of {MAX_BYTES >> 20} MiB "
+                "for an OpenAPI document."
+            )
+        data = self._files[file] = parse(location, content)
+        waiting, seen = [data], set()
+        while waiting:
+            node = waiting.pop()
+            if isinstance(node, dict | list) and id(node) not in seen:  # YAML's aliases share.
+                seen.add(id(node))
+                waiting += children(node)
+                if reference_in(node):
+                    table(node)["$ref"] = self._from_folder(reference_in(node), file)
+        return data
 
-def _parse(content: str) -> object:
-    try:
-        return json.loads(content)
-    except ValueError:
-        if content.lstrip().startswith('{"'):
-            raise
-    _check_events(content)
-    return yaml.load(content, _Loader)
-
-
-def _check_events(content: str) -> None:
-    """Measure YAML before it is built: libyaml recurses in C, and aliases let a small file stand for a vast one."""
-    count = 0
-    opened: list[tuple[str | None, int]] = []
-    sizes: dict[str | None, int | None] = {}  # Of each anchor's value, once that has ended.
-    for event in yaml.parse(content, _Loader):
-        if isinstance(event, yaml.CollectionStartEvent):
-            opened.append((event.anchor, count))
-            sizes[event.anchor] = None
-        elif isinstance(event, yaml.CollectionEndEvent):
-            anchor, start = opened.pop()
-            sizes[anchor] = count - start
-        elif isinstance(event, yaml.AliasEvent):
-            if (size := sizes.get(event.anchor, 0)) is None:
-                raise ValueError(f"the value &{event.anchor} holds itself. Write that with a $ref")
-            count += size
-        count += 1
-        if len(opened) > MAX_DEPTH:
-            raise RecursionError
-        if count > 2 * MAX_VALUES:  # Keys are counted too.
-            raise ValueError(_TOO_MANY)
-
-
-def _check_size(root: Table) -> None:
-    level: list[Any] = [root]
-    count = 0
-    for _ in range(MAX_DEPTH):
-        containers = [item for item in level if isinstance(item, dict | list)]
-        count += sum(map(len, containers))
-        if count > MAX_VALUES:
-            raise ValueError(_TOO_MANY)
-        level = [
-            inner
-            for item in containers
-            for inner in (item.values() if isinstance(item, dict) else item)
-        ]
-    if level:
-        raise RecursionError
+    def _from_folder(self, reference: str, within: str) -> str:
+        file, _, pointer = reference.partition("#")
+        if not file:
+            file = within
+        elif "://" not in file:
+            path = re.sub(r"\\|\0", "/", unquote(file))
+            file = posixpath.normpath(posixpath.join(posixpath.dirname(within), path))
+        return f"{'' if file == self._name else file}#{pointer}"

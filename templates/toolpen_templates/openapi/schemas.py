@@ -1,12 +1,21 @@
-"""Reading a document's JSON Schemas: what one refers to, and what it comes to once its `allOf` is folded in."""
+"""Reading a document's JSON Schemas: what one refers to, and what its `allOf` comes to."""
 
 from dataclasses import dataclass
 
-from toolpen_templates.openapi.document import Document, Inexpressible, Table, items, table, text
+from toolpen_templates.openapi.document import (
+    Document,
+    Inexpressible,
+    Table,
+    is_true,
+    items,
+    reference_in,
+    table,
+)
 
-MAX_SCHEMAS = 20_000
+MAX_SCHEMAS = 50_000
 MAX_NESTING = 40
 
+_IDENTIFIERS = ("id", "_id", "gid", "uuid")
 _STRUCTURE = frozenset(
     {"properties", "required", "additionalProperties", "items", "allOf", "oneOf", "anyOf"}
 )
@@ -23,17 +32,19 @@ class Member:
 
 @dataclass
 class Schemas:
-    """Reads the schemas of one operation, up to a limit, since a few references can stand for a vast type."""
+    """Reads one operation's schemas, up to a limit: a few references can stand for a vast type."""
 
     document: Document
     _count: int = 0
 
     def merged(self, node: object, heirs: tuple[str, ...] = ()) -> Table:
-        """Give a schema with its reference followed and the parts of its `allOf` folded in."""
-        schema, own = self.document.follow(node), text(table(node).get("$ref"))
+        """Return a schema with its reference followed and the parts of its `allOf` folded in."""
+        schema, own = self.document.follow(node), reference_in(node)
         self._count += 1
         if self._count > MAX_SCHEMAS:
             raise Inexpressible(f"its types have more parts than the limit of {MAX_SCHEMAS:,}")
+        if reference_in(schema.get("properties")):
+            schema = schema | {"properties": self.document.follow(schema["properties"])}
         if any(name and name in heirs for name in map(reference_of, alternatives_of(schema))):
             # A base may list its subtypes. Seen from one of them, that choice has been made.
             schema = {key: value for key, value in schema.items() if key not in ("oneOf", "anyOf")}
@@ -43,18 +54,29 @@ class Schemas:
         for part in (*(self.merged(part, (*heirs, own)) for part in schema["allOf"]), schema):
             properties = _refined(table(whole.get("properties")), table(part.get("properties")))
             required = items(whole.get("required")) + items(part.get("required"))
-            whole |= part | (
-                {"properties": properties, "required": required} if properties or required else {}
-            )
+            whole |= part
+            if properties or required:
+                whole |= {"properties": properties, "required": required}
         return {key: value for key, value in whole.items() if key != "allOf"}
 
-    def members(self, schema: Table, *, sent: bool) -> list[Member]:
-        unwanted = "readOnly" if sent else "writeOnly"
-        return [
-            Member(key, table(node), key in items(schema.get("required")))
-            for key, node in table(schema.get("properties")).items()
-            if self.merged(node).get(unwanted) is not True
-        ]
+    def members(self, schema: Table, *, sent: bool, is_nested: bool = False) -> list[Member]:
+        """Return the properties that go in one direction.
+
+        A nested object often refers to one that exists, by an ID that is marked `readOnly`. So such
+        an ID, and whatever is required, may be sent there.
+        """
+        properties = table(schema.get("properties"))
+        required = [key for key in items(schema.get("required")) if isinstance(key, str)]
+        members = []
+        for key, node in properties.items():
+            if not is_true(self.merged(node).get("readOnly" if sent else "writeOnly")):
+                members.append(Member(key, table(node), key in required))
+            elif sent and is_nested and (key in required or key in _IDENTIFIERS):
+                members.append(Member(key, table(node), is_required=False))
+        if sent and properties:
+            unlisted = [key for key in dict.fromkeys(required) if key not in properties]
+            members += [Member(key, {}, is_required=False) for key in unlisted]
+        return members
 
 
 def alternatives_of(schema: Table) -> list[object]:
@@ -62,13 +84,11 @@ def alternatives_of(schema: Table) -> list[object]:
 
 
 def bases_of(node: object) -> list[str]:
-    return [
-        name for part in items(table(node).get("allOf")) if (name := text(table(part).get("$ref")))
-    ]
+    return list(filter(None, map(reference_in, items(table(node).get("allOf")))))
 
 
 def reference_of(node: object) -> str:
-    """OpenAPI 3.0 allows nothing beside a `$ref`, so a described or nullable one is written inside an `allOf`."""
+    """Return what a schema refers to. In OpenAPI 3.0, a described reference is inside `allOf`."""
     schema, bases = table(node), bases_of(node)
     around = [
         schema.keys() - {"allOf"},
@@ -76,14 +96,13 @@ def reference_of(node: object) -> str:
     ]
     if len(bases) == 1 and all(_STRUCTURE.isdisjoint(keys) for keys in around):
         return bases[0]
-    return text(schema.get("$ref"))
+    return reference_in(schema)
 
 
 def _refined(inherited: Table, own: Table) -> Table:
-    """A property that is listed again with no type, as with just a bound or an example, keeps the type that it had."""
-    return inherited | {
-        key: node
-        if table(node).keys() & {"type", "$ref", *_STRUCTURE}
-        else table(inherited.get(key)) | table(node)
-        for key, node in own.items()
-    }
+    """A property that is listed again with no type, as with just a bound, keeps its old type."""
+    properties = dict(inherited)
+    for key, node in own.items():
+        has_type = table(node).keys() & {"type", "$ref", *_STRUCTURE}
+        properties[key] = node if has_type else table(inherited.get(key)) | table(node)
+    return properties
