@@ -1,22 +1,25 @@
-"""Helping pydantic with what it cannot take: Pillow images, some enums, and `typing.TypedDict` on Python 3.11."""
+"""Helping pydantic with images, tables, some enums, and `typing.TypedDict` on Python 3.11."""
 
 from __future__ import annotations
 
 import enum
 import functools
 import operator
+import re
 import sys
 import types
 import typing
 from collections.abc import Mapping
-from dataclasses import is_dataclass
+from dataclasses import dataclass, is_dataclass
 from typing import Annotated, Any, Literal, NotRequired, Required, get_args, get_origin
 
 import pydantic
 import pydantic_core
 import typing_extensions
+from pydantic_core import core_schema
 
-from toolpen_sdk.media import IMAGE_SCHEMA, is_image_type, open_image
+from toolpen_sdk.media import IMAGE_SCHEMA, is_figure_type, is_image_type, open_image
+from toolpen_sdk.tables import from_sent, sent_schema, shown_schema, table_class
 
 
 def adapt(annotation: Any, namespace: Mapping[str, Any]) -> Any:
@@ -28,33 +31,73 @@ def adapt(annotation: Any, namespace: Mapping[str, Any]) -> Any:
 def _convertible(annotation: Any) -> Any:
     if annotation is typing.LiteralString:
         return str
-    if is_image_type(annotation):
-        return Annotated[
-            Any, pydantic.PlainValidator(open_image), pydantic.WithJsonSchema(dict(IMAGE_SCHEMA))
-        ]
+    if is_image_type(annotation) or is_figure_type(annotation):
+        return Annotated[Any, _Opaque(annotation)]
     origin, arguments = get_origin(annotation), get_args(annotation)
-    if members := _unreachable_members(annotation):
-        return Annotated[
-            annotation, pydantic.BeforeValidator(functools.partial(_member_for, members))
-        ]
+    array = _array_alias(annotation)
+    if table_class(get_origin(array) or array):
+        return Annotated[Any, _Opaque(get_origin(array) or array, _dtype_of(annotation))]
+    members = _unreachable_members(annotation)
+    if members:
+        find_member = functools.partial(_member_for, members)
+        return Annotated[annotation, pydantic.BeforeValidator(find_member)]
     adapted = tuple(map(_convertible, arguments))
     if all(map(operator.is_, adapted, arguments)):
         return annotation
-    return (
-        functools.reduce(operator.or_, adapted)
-        if origin in (typing.Union, types.UnionType)
-        else origin[adapted]
-    )
+    if origin in (typing.Union, types.UnionType):
+        return functools.reduce(operator.or_, adapted)
+    return origin[adapted]
+
+
+@dataclass(frozen=True)
+class _Opaque:
+    """Tells pydantic of an image, a figure or a table, which it is to pass on as it is."""
+
+    cls: type
+    dtype: Any = None
+
+    def __get_pydantic_core_schema__(self, source: Any, handler: Any) -> Any:
+        as_is = core_schema.is_instance_schema(self.cls)
+        converted = core_schema.no_info_plain_validator_function(self._convert)
+        return core_schema.lax_or_strict_schema(converted, as_is)
+
+    def __get_pydantic_json_schema__(self, schema: Any, handler: Any) -> dict[str, Any]:
+        kind = table_class(self.cls)
+        if kind is not None:
+            return sent_schema(kind) if handler.mode == "validation" else shown_schema(kind)
+        if is_figure_type(self.cls) and handler.mode == "validation":
+            raise TypeError("a figure arrives as an image, so take a `PIL.Image.Image`")
+        return dict(IMAGE_SCHEMA)
+
+    def _convert(self, value: Any) -> Any:
+        kind = table_class(self.cls)
+        return open_image(value) if kind is None else from_sent(kind, self.dtype, value)
+
+
+def _array_alias(annotation: Any) -> Any:
+    """Return what `numpy.typing.NDArray` stands for, where it is a `type` statement."""
+    alias = get_origin(annotation) or annotation
+    is_alias = type(alias).__name__ == "TypeAliasType" and alias.__name__ == "NDArray"
+    return alias.__value__ if is_alias else annotation
+
+
+def _dtype_of(annotation: Any) -> Any:
+    """Return the scalar type that an array's annotation names, if it names a concrete one."""
+    last = get_args(annotation)[-1:]
+    scalar = (get_args(last[0]) or last)[0] if last else None
+    name = f"{getattr(scalar, '__module__', '')}.{getattr(scalar, '__name__', '')}"
+    is_concrete = re.fullmatch(r"numpy\.(bool_?|(u?int|float|complex)\d+)", name)
+    return scalar if is_concrete else None
 
 
 def _unreachable_members(annotation: Any) -> list[enum.Enum]:
-    """Give the members that pydantic cannot find by their JSON form: in a Literal, or with a value such as a tuple."""
+    """Return the members that pydantic cannot find by their JSON form.
+
+    Those are the ones in a Literal, and the ones with a value such as a tuple.
+    """
     if get_origin(annotation) is Literal:
-        return [
-            one
-            for one in get_args(annotation)
-            if isinstance(one, enum.Enum) and not isinstance(one, str | int)
-        ]
+        listed = [one for one in get_args(annotation) if isinstance(one, enum.Enum)]
+        return [member for member in listed if not isinstance(member, str | int)]
     members: Any = annotation if isinstance(annotation, enum.EnumType) else ()
     return [member for member in members if not isinstance(member.value, str | int | float | None)]
 
@@ -67,7 +110,7 @@ def _member_for(members: list[enum.Enum], value: object) -> object:
 
 
 def _teach_typed_dicts(annotation: Any, namespace: Mapping[str, Any], seen: set[type]) -> None:
-    """Give each standard TypedDict within reach pydantic's hook, pointing at a twin from typing_extensions.
+    """Point pydantic from each standard TypedDict within reach to a twin from typing_extensions.
 
     Swapping it in the annotation would miss those inside the author's dataclasses.
     """
@@ -76,9 +119,8 @@ def _teach_typed_dicts(annotation: Any, namespace: Mapping[str, Any], seen: set[
     record = get_origin(annotation) or annotation
     if not isinstance(record, type) or record in seen:
         return
-    if not (
-        typing_extensions.is_typeddict(record) or is_dataclass(record) or hasattr(record, "_fields")
-    ):
+    is_named_tuple = hasattr(record, "_fields")
+    if not (typing_extensions.is_typeddict(record) or is_dataclass(record) or is_named_tuple):
         return
     seen.add(record)
     hints = typing.get_type_hints(
@@ -106,7 +148,7 @@ def _point_at_twin(record: Any, hints: dict[str, Any]) -> None:
     bases = (typing_extensions.TypedDict, *([generic[parameters]] if parameters else []))
     twin: Any = types.new_class(record.__name__, bases, exec_body=lambda space: space.update(body))
 
-    def core_schema(source: Any, handler: pydantic.GetCoreSchemaHandler) -> Any:
+    def twins_schema(source: Any, handler: pydantic.GetCoreSchemaHandler) -> Any:
         return handler.generate_schema(twin[get_args(source)] if get_args(source) else twin)
 
-    record.__get_pydantic_core_schema__ = staticmethod(core_schema)
+    record.__get_pydantic_core_schema__ = staticmethod(twins_schema)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import inspect
 import json
-import re
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +11,7 @@ from toolpen_sdk.definition import Definition, innermost, read_signature, resolv
 from toolpen_sdk.json_schema import TYPES, Schema, resolve, rewrite, schema_problem, types_of, walk
 from toolpen_sdk.media import IMAGE_SCHEMA, open_image
 from toolpen_sdk.results import check_annotated_result, check_declared_result
+from toolpen_sdk.schema.patterns import matches
 from toolpen_sdk.validation import ConversionError, Problem
 
 if TYPE_CHECKING:
@@ -193,13 +193,11 @@ class DeclaredSignature:
                 raise self._definition.error(
                     f"{subject} {problem}. Write it as JSON Schema 2020-12."
                 )
-        for pattern in (part["pattern"] for part in walk(self.input_schema) if "pattern" in part):
-            try:
-                re.compile(pattern)
-            except re.error as error:
+        for part in walk(self.input_schema):
+            if "pattern" in part and matches(part["pattern"], "", is_trusted=True) is None:
                 raise self._definition.error(
-                    f"`inputs` has the pattern {pattern!r}: {error}. Correct it."
-                ) from None
+                    f"`inputs` has the pattern {part['pattern']!r}, which is no regular expression."
+                )
 
 
 def as_inputs(input_schema: Schema) -> dict[str, Schema]:

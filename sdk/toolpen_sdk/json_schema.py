@@ -12,38 +12,43 @@ MAX_SCHEMA_VALUES = 100_000
 
 TYPES = ("string", "integer", "number", "boolean", "null", "array", "object")
 
+# Names the class that code gets, such as `pandas.DataFrame`. It is never shown to a provider.
+PYTHON_TYPE = "x-python-type"
+# Keywords that restrict values, and that the validator does not know.
+UNSUPPORTED = frozenset({"$dynamicRef", "$recursiveRef", "extends", "disallow", "divisibleBy"})
+
+# The keywords that hold one schema, a list of them, and a table of them.
 _ONE = (
-    *(
-        "items",
-        "contains",
-        "unevaluatedItems",
-        "additionalProperties",
-        "propertyNames",
-        "unevaluatedProperties",
-    ),
-    *("not", "if", "then", "else", "contentSchema"),
+    *("items", "contains", "unevaluatedItems", "not", "if", "then", "else", "contentSchema"),
+    *("additionalProperties", "propertyNames", "unevaluatedProperties"),
 )
 _MANY = ("anyOf", "oneOf", "allOf", "prefixItems")
-_NAMED = ("properties", "patternProperties", "dependentSchemas", "$defs", "definitions")
+_NAMED = (
+    *("properties", "patternProperties", "dependentSchemas", "dependencies"),
+    *("$defs", "definitions"),
+)
+_NUMBERS = (
+    *("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"),
+    *("minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties"),
+    *("minContains", "maxContains"),
+)
+_TEXTS = ("$ref", "pattern", "format", "description", "contentMediaType", PYTHON_TYPE)
 _KINDS: dict[str, Any] = {
     **dict.fromkeys(_ONE, dict | bool),
     **dict.fromkeys((*_MANY, "enum", "required"), list),
-    **dict.fromkeys(_NAMED, dict),
-    **dict.fromkeys(("$ref", "pattern", "format", "description", "contentMediaType"), str),
-    **dict.fromkeys(
-        ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"), int | float
-    ),
-    **dict.fromkeys(
-        ("minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties"), int
-    ),
+    **dict.fromkeys((*_NAMED, "dependentRequired"), dict),
+    **dict.fromkeys(_TEXTS, str),
+    **dict.fromkeys(_NUMBERS, int | float),
     "type": str | list,
 }
 
 
 def children(schema: Schema) -> Iterator[Any]:
-    """Give the schemas directly inside one. Values of `default`, `enum` and the like are data, and are left out."""
+    """Yield the schemas directly inside one. The values of `default` or `enum` are only data."""
     for key, value in schema.items():
-        if key in _NAMED:
+        if key == "dependencies":  # Draft 7's, which also holds lists of names.
+            yield from (part for part in value.values() if not isinstance(part, list))
+        elif key in _NAMED:
             yield from value.values()
         elif key in _MANY:
             yield from value
@@ -52,7 +57,7 @@ def children(schema: Schema) -> Iterator[Any]:
 
 
 def walk(schema: Schema) -> Iterator[Schema]:
-    """Give a schema and every schema inside it."""
+    """Yield a schema and every schema inside it."""
     yield schema
     for child in children(schema):
         if isinstance(child, dict):
@@ -60,7 +65,7 @@ def walk(schema: Schema) -> Iterator[Schema]:
 
 
 def rewrite(schema: Any, change: Callable[[Schema], Schema]) -> Any:
-    """Give a copy in which `change` was applied to every schema, innermost first."""
+    """Return a copy in which `change` was applied to every schema, innermost first."""
     if not isinstance(schema, dict):
         return schema
     copy = dict(schema)
@@ -80,6 +85,10 @@ def resolve(root: Schema, reference: str) -> Schema | None:
         return None
     target: Any = root
     for part in reference.split("/")[1:]:
+        if "%" in part:
+            from urllib.parse import unquote
+
+            part = unquote(part)
         part = part.replace("~1", "/").replace("~0", "~")
         if isinstance(target, list):
             target = {str(index): item for index, item in enumerate(target)}
@@ -114,7 +123,7 @@ def types_of(schema: Schema) -> list[str]:
 
 
 def schema_problem(schema: Schema) -> str | None:
-    """Say what makes a schema unsafe to work with, if anything: its size, a malformed keyword or a foreign `$ref`."""
+    """Say why a schema cannot be worked with, if so: its size, a keyword or a foreign `$ref`."""
     if problem := _size_problem(schema):
         return problem
     parts = []
@@ -123,7 +132,10 @@ def schema_problem(schema: Schema) -> str | None:
             return problem
         parts.append(part)
     vetted = {id(part) for part in parts}
-    for reference in {part["$ref"] for part in parts if "$ref" in part}:
+    references = {part["$ref"] for part in parts if "$ref" in part}
+    if references and any("$id" in part for part in parts[1:]):
+        return "has an `$id` below its root, which would change what a `$ref` means"
+    for reference in references:
         if id(resolve(schema, reference)) not in vetted:
             return f"has a `$ref` that does not point at a schema within it: {reference[:100]!r}"
     return None
@@ -133,12 +145,11 @@ def _size_problem(schema: Schema) -> str | None:
     level: list[Any] = [schema]
     count = 0
     for _ in range(MAX_SCHEMA_DEPTH):
-        containers = (item for item in level if isinstance(item, dict | list))
-        level = [
-            inner
-            for item in containers
-            for inner in (item.values() if isinstance(item, dict) else item)
-        ]
+        inner: list[Any] = []
+        for item in level:
+            if isinstance(item, dict | list):
+                inner += item.values() if isinstance(item, dict) else item
+        level = inner
         count += len(level)
         if count > MAX_SCHEMA_VALUES:
             return f"holds more than the limit of {MAX_SCHEMA_VALUES:,} values"
@@ -147,14 +158,20 @@ def _size_problem(schema: Schema) -> str | None:
 
 def _keyword_problem(schema: Schema) -> str | None:
     for key, value in schema.items():
-        if key in ("$dynamicRef", "$recursiveRef"):
-            return f"uses `{key}`; only a local `$ref` is allowed"
+        if key in UNSUPPORTED:
+            return f"uses `{key}`, which toolpen cannot check"
         if not isinstance(value, _KINDS.get(key, object)):
             return f"has a malformed `{key}`"
     if not all(kind in TYPES for kind in types_of(schema)):
         return f"has a `type` that is none of {', '.join(TYPES)}"
-    if not all(isinstance(name, str) for name in schema.get("required", ())):
-        return "has a malformed `required`"
+    needs = [one for one in schema.get("dependencies", {}).values() if isinstance(one, list)]
+    for names in (
+        schema.get("required", []),
+        *schema.get("dependentRequired", {}).values(),
+        *needs,
+    ):
+        if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
+            return "has a malformed `required` or `dependentRequired`"
     if not all(isinstance(child, dict | bool) for child in children(schema)):
         return "holds something else where a schema belongs"
     return None

@@ -1,62 +1,71 @@
-"""A tool's schema as each provider takes it. docs/tools.md lists the limits and their sources."""
+"""A tool's schema as each provider takes it. docs/tools.md lists the limits."""
 
 from __future__ import annotations
 
 import copy
 import json
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from toolpen_sdk.errors import ToolDefinitionError, suggestion
-from toolpen_sdk.json_schema import Schema, children, resolve, rewrite, types_of, walk
+from toolpen_sdk.json_schema import (
+    PYTHON_TYPE,
+    Schema,
+    alternatives,
+    children,
+    part_as_root,
+    resolve,
+    rewrite,
+    types_of,
+    walk,
+)
 from toolpen_sdk.spec import ToolSpec
 from toolpen_sdk.validation import validate
 
 _STRUCTURE = frozenset(
-    {
-        "type",
-        "description",
-        "properties",
-        "required",
-        "additionalProperties",
-        "items",
-        "anyOf",
-        "enum",
-        "const",
-    }
-    | {"$ref", "$defs", "definitions"}
+    {"type", "description", "properties", "required", "additionalProperties", "items"}
+    | {"anyOf", "enum", "const", "$ref", "$defs", "definitions"}
 )
 _FORMATS = ("date-time", "time", "date", "duration", "email", "hostname", "ipv4", "ipv6", "uuid")
-_OPENAI_BOUNDS = (
-    "minimum",
-    "maximum",
-    "exclusiveMinimum",
-    "exclusiveMaximum",
-    "multipleOf",
-    "minItems",
-    "maxItems",
+_OPENAI_BOUNDS = frozenset(
+    {"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"}
+    | {"multipleOf", "minItems", "maxItems"}
 )
+_MCP_HINTS = {
+    "read_only": "readOnlyHint",
+    "destructive": "destructiveHint",
+    "idempotent": "idempotentHint",
+    "open_world": "openWorldHint",
+}
 _UNPORTABLE_PATTERN = re.compile(r"\(\?<?[=!]|\\[1-9bB]")
 
 
 def export(spec: ToolSpec, provider: str, strict: bool = False) -> dict[str, Any]:
-    """Give the provider's own form of a tool. A bound that strict mode cannot say moves into the description."""
+    """Return the provider's own form of a tool."""
     if provider not in _FORMS:
         raise ToolDefinitionError(
             f"`{provider}` is not one of {', '.join(_FORMS)}.{suggestion(provider, list(_FORMS))}"
         )
     if not strict:
-        return _FORMS[provider](spec, copy.deepcopy(spec.input_schema), {})
+        return _FORMS[provider](spec, _shown(spec.input_schema), {})
     if provider not in _STRICT:
         raise ToolDefinitionError(f"{provider} has no strict mode. Leave out `strict`.")
-    if found := problems(spec, provider):
+    found = problems(spec, provider)
+    if found:
         raise ToolDefinitionError(
             f"`{spec.name}` cannot be strict for {provider}: {found[0]}. Leave out `strict`."
         )
-    return _FORMS[provider](
-        spec, _STRICT[provider](copy.deepcopy(spec.input_schema)), {"strict": True}
-    )
+    strict_schema = _STRICT[provider](_shown(spec.input_schema))
+    return _FORMS[provider](spec, strict_schema, {"strict": True})
+
+
+def _shown(schema: Schema) -> Schema:
+    """Return a copy of a schema, without the keyword that is toolpen's own."""
+    shown = copy.deepcopy(schema)
+    for part in walk(shown):
+        part.pop(PYTHON_TYPE, None)
+    return shown
 
 
 def can_be_strict(spec: ToolSpec, provider: str) -> bool:
@@ -69,82 +78,56 @@ def problems(spec: ToolSpec, provider: str) -> list[str]:
         return []
     root = spec.input_schema
     parts = list(walk(root))
-    found = [problem for part in parts if (problem := _open_ended(part, is_root=part is root))]
+    found = [_open_ended(part, is_root=part is root) for part in parts]
     depth = _depth(root, root, {})
-    properties = [name for part in parts for name in part.get("properties", ())]
-    optional = len(properties) - sum(len(part.get("required", ())) for part in parts)
+    properties = sum(len(part.get("properties", ())) for part in parts)
+    optional = properties - sum(len(part.get("required", ())) for part in parts)
+    choices = sum(len(part.get("enum", ())) for part in parts)
+    unions = sum("anyOf" in part or len(types_of(part)) > 1 for part in parts)
     limits = {
         "openai": [
-            (len(properties) > 5000, "it has more than 5,000 properties"),
-            (
-                sum(len(part.get("enum", ())) for part in parts) > 1000,
-                "it has more than 1,000 enum values",
-            ),
+            (properties > 5000, "it has more than 5,000 properties"),
+            (choices > 1000, "it has more than 1,000 enum values"),
             (10 < depth < float("inf"), "it is nested more than 10 levels deep"),
         ],
         "anthropic": [
             (depth == float("inf"), "it is recursive"),
             (optional > 24, "it has more than 24 optional parameters"),
-            (
-                sum("anyOf" in part or len(types_of(part)) > 1 for part in parts) > 16,
-                "it has more than 16 unions",
-            ),
+            (unions > 16, "it has more than 16 unions"),
         ],
     }
-    return list(
-        dict.fromkeys(found + [problem for exceeded, problem in limits[provider] if exceeded])
-    )
+    found += [problem for is_exceeded, problem in limits[provider] if is_exceeded]
+    return list(dict.fromkeys(filter(None, found)))
 
 
 def drop_strict_nulls(spec: ToolSpec, arguments: Any) -> Any:
-    """Leave out each null that stands for "not given": OpenAI's strict mode has no other way to omit a field."""
+    """Leave out each null that stands for "not given", as it does in OpenAI's strict mode."""
     root = spec.input_schema
 
     def dropped(schema: Any, value: Any, depth: int) -> Any:
         if not isinstance(value, dict | list) or depth > 64:
             return value
-        options = _alternatives(schema, root)
+        options = alternatives(schema, root)
         if isinstance(value, list):
             items = next((option["items"] for option in options if "items" in option), None)
             return [dropped(items, item, depth + 1) for item in value]
-        fitting = (
-            option for option in options if value.keys() <= option.get("properties", {}).keys()
-        )
-        # Strict mode sends every field, so of a union's records the one that was meant has none to spare.
-        if not (
-            record := min(
-                fitting, key=lambda option: len(option.get("properties", ())), default=None
-            )
-        ):
+        fitting = [one for one in options if value.keys() <= one.get("properties", {}).keys()]
+        if not value or not fitting:
             return value
+        # Strict mode sends every field, so the record that was meant has none to spare.
+        record = min(fitting, key=lambda option: len(option["properties"]))
+        fields, required = record["properties"], record.get("required", ())
         return {
-            name: dropped(record["properties"][name], item, depth + 1)
+            name: dropped(fields[name], item, depth + 1)
             for name, item in value.items()
-            if item is not None
-            or name in record.get("required", ())
-            or _takes_null(record["properties"][name], root)
+            if item is not None or name in required or _takes_null(fields[name], root)
         }
 
     return dropped(root, arguments, 0)
 
 
-def _alternatives(schema: Any, root: Schema, depth: int = 0) -> list[Schema]:
-    if not isinstance(schema, dict) or depth > 3:
-        return []
-    inner = (
-        [resolve(root, schema["$ref"])]
-        if "$ref" in schema
-        else schema.get("anyOf") or schema.get("oneOf") or []
-    )
-    return [
-        schema,
-        *(option for part in inner[:16] for option in _alternatives(part, root, depth + 1)),
-    ]
-
-
 def _takes_null(schema: Any, root: Schema) -> bool:
-    shared: Schema = {key: root[key] for key in ("$defs", "definitions") if key in root}
-    return not validate({**shared, "allOf": [schema]}, None, patterns=False, repair=False)[1]
+    return not validate(part_as_root(schema, root), None, patterns=False, repair=False)[1]
 
 
 def _open_ended(schema: Schema, *, is_root: bool) -> str | None:
@@ -154,13 +137,11 @@ def _open_ended(schema: Schema, *, is_root: bool) -> str | None:
         return "it takes a dict with free keys"
     if "prefixItems" in schema:
         return "it takes a tuple with a type for each place"
-    if not schema.keys() & {"type", "anyOf", "oneOf", "$ref", "enum", "const"} or (
-        "array" in kinds and "items" not in schema
-    ):
+    is_typed = schema.keys() & {"type", "anyOf", "oneOf", "$ref", "enum", "const"}
+    if not is_typed or ("array" in kinds and "items" not in schema):
         return "it takes a value of any type"
-    if schema.keys() & {"allOf", "not", "if"} or (
-        "anyOf" in schema and (is_root or "properties" in schema)
-    ):
+    is_union_of_records = "anyOf" in schema and (is_root or "properties" in schema)
+    if is_union_of_records or schema.keys() & {"allOf", "not", "if"}:
         return "it combines schemas in a way that strict mode lacks"
     if any(isinstance(choice, dict | list) for choice in schema.get("enum", ())):
         return "it has an enum of lists or objects"
@@ -173,18 +154,15 @@ def _depth(schema: Any, root: Schema, known: dict[int, float]) -> float:
         return 0
     if id(schema) not in known:
         known[id(schema)] = float("inf")
-        inner: Iterator[Any] = children(
-            {k: v for k, v in schema.items() if k not in ("$defs", "definitions")}
-        )
-        parts = [*inner, resolve(root, schema["$ref"]) if "$ref" in schema else None]
-        known[id(schema)] = ("properties" in schema) + max(
-            _depth(part, root, known) for part in parts
-        )
+        own = {key: value for key, value in schema.items() if key not in ("$defs", "definitions")}
+        parts = [*children(own), resolve(root, schema.get("$ref", ""))]
+        deepest = max(_depth(part, root, known) for part in parts)
+        known[id(schema)] = deepest + ("properties" in schema)
     return known[id(schema)]
 
 
 def _narrowed(schema: Schema, keeps: Callable[[str, Any], bool]) -> Schema:
-    """Close objects, and put each keyword that the provider refuses into the description. toolpen still enforces it."""
+    """Close objects, and move each keyword that the provider refuses into the description."""
     if "oneOf" in schema:
         schema["anyOf"] = schema.pop("oneOf")
     if "object" in types_of(schema):
@@ -196,9 +174,11 @@ def _narrowed(schema: Schema, keeps: Callable[[str, Any], bool]) -> Schema:
     }
     if _UNPORTABLE_PATTERN.search(refused.get("pattern", "")) and "description" not in schema:
         del refused["pattern"]  # Such as a Decimal's, which tells a model nothing.
-    if notes := ", ".join(
-        f"{key}: {json.dumps(value, ensure_ascii=False)}" for key, value in refused.items()
-    ):
+    if refused:
+        texts = (
+            f"{key}: {json.dumps(value, ensure_ascii=False)}" for key, value in refused.items()
+        )
+        notes = ", ".join(texts)
         schema["description"] = f"{schema.get('description', '')} ({notes})".strip()
     if "$ref" in schema and len(schema) > 1:
         schema["anyOf"] = [{"$ref": schema.pop("$ref")}]  # Nothing may stand beside a `$ref`.
@@ -214,14 +194,12 @@ def _openai_strict(root: Schema) -> Schema:
         schema = _narrowed(schema, keeps)
         for name, part in schema.get("properties", {}).items():
             if name not in schema.get("required", ()) and not _takes_null(part, root):
-                described = (
-                    {"description": part.pop("description")} if "description" in part else {}
-                )
+                described = {key: part.pop(key) for key in part.keys() & {"description"}}
                 options = part["anyOf"] if part.keys() == {"anyOf"} else [part]
                 schema["properties"][name] = {"anyOf": [*options, {"type": "null"}], **described}
-        return (
-            {**schema, "required": list(schema["properties"])} if "properties" in schema else schema
-        )
+        if "properties" in schema:
+            schema["required"] = list(schema["properties"])
+        return schema
 
     result: Schema = rewrite(root, strict)
     return result
@@ -275,24 +253,16 @@ def _mcp(spec: ToolSpec, schema: Schema, mode: Mapping[str, bool]) -> dict[str, 
         "inputSchema": schema,
     }
     if spec.output_schema:
-        exported["outputSchema"] = _mcp_output(copy.deepcopy(spec.output_schema))
-    names = {
-        "read_only": "readOnly",
-        "destructive": "destructive",
-        "idempotent": "idempotent",
-        "open_world": "openWorld",
-    }
-    if hints := {
-        f"{names[name]}Hint": value
-        for name, value in vars(spec.hints).items()
-        if name in names and value is not None
-    }:
+        exported["outputSchema"] = _mcp_output(_shown(spec.output_schema))
+    stated = {key: getattr(spec.hints, name) for name, key in _MCP_HINTS.items()}
+    hints = {key: value for key, value in stated.items() if value is not None}
+    if hints:
         exported["annotations"] = hints
     return exported
 
 
 def mcp_wraps_result(spec: ToolSpec) -> bool:
-    """MCP's structured content is an object, so any other result goes under `result`, as the official SDK does it."""
+    """Tell whether a result goes under `result`, as one that is no object does in MCP's SDK."""
     return spec.output_schema.get("type") != "object"
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import json
 import os
 import warnings
@@ -15,12 +16,14 @@ from toolpen_sdk.annotations import adapt
 from toolpen_sdk.json_schema import Schema
 from toolpen_sdk.media import image_to_base64, is_image
 from toolpen_sdk.signature.generator import SchemaGenerator, has_only_paths, tidy
+from toolpen_sdk.tables import is_missing, summary, table_type
 from toolpen_sdk.text import shorten
 from toolpen_sdk.validation import MAX_PROBLEMS, ConversionError, Path, Problem
 from toolpen_sdk.wording import literal
 
 Mode = Literal["validation", "serialization"]
 
+_PLAIN = frozenset({str, int, float, bool, type(None)})
 _LIBRARIES = ("pydantic", "pydantic_core", "toolpen_sdk")
 
 
@@ -61,6 +64,7 @@ class Shape:
         self.mends_input = bool(validators - {"function-after"})
         self._by_name = any(map(has_only_paths, nodes)) or None
         self._writes_json = any(map(_is_authors_json_serializer, nodes))
+        self._is_lazy = any(node["type"] == "generator" for node in nodes)
 
     def convert(self, value: object, path: Path = ()) -> Any:
         """Turn a value that fits the schema into the annotated type, or raise ConversionError."""
@@ -80,6 +84,10 @@ class Shape:
 
     def dump(self, value: object) -> Any:
         """Return a value as this type writes it, with Python's own types kept where they can be."""
+        written = self._dump(value)
+        return _with_lists(written) if self._is_lazy else written
+
+    def _dump(self, value: object) -> Any:
         options: dict[str, Any] = {"by_alias": True}
         if self._writes_json:
             options.update(mode="json", fallback=_fallback)
@@ -102,6 +110,15 @@ class _Generator(SchemaGenerator):
             return default_to_json(dft)
         except (TypeError, ValueError) as error:  # On this error, pydantic leaves the default out.
             raise pydantic_core.PydanticSerializationError(str(error)) from None
+
+
+def _with_lists(value: Any) -> Any:
+    """Run out the iterators that pydantic writes for an `Iterable`."""
+    if isinstance(value, Iterator | list):
+        return list(map(_with_lists, value))
+    if isinstance(value, dict):
+        return {key: _with_lists(item) for key, item in value.items()}
+    return tuple(map(_with_lists, value)) if isinstance(value, tuple) else value
 
 
 def _adapter(annotation: Any, namespace: Mapping[str, Any]) -> pydantic.TypeAdapter[Any]:
@@ -170,16 +187,25 @@ def to_json(value: object) -> Any:
 
 
 def _prepared(value: Any, depth: int = 0) -> Any:
-    """Replace what pydantic would write wrongly: an encoded image, which is also `bytes`."""
-    if depth > 100:
+    """Replace what pydantic would write wrongly, such as a NaN inside a model."""
+    if type(value) in _PLAIN or depth > 100:
         return value
     if type(value) is dict:
         return {key: _prepared(item, depth + 1) for key, item in value.items()}
     if type(value) in (list, tuple):
         return [_prepared(item, depth + 1) for item in value]
+    if isinstance(value, pydantic.BaseModel) and not _writes_json(type(value)):
+        return _prepared(value.model_dump(by_alias=True, warnings=False), depth + 1)
     if isinstance(value, bytes) and is_image(value):
         return image_to_base64(value)
+    if is_missing(value):
+        return None
     return value
+
+
+@functools.lru_cache(maxsize=256)
+def _writes_json(model: type[pydantic.BaseModel]) -> bool:
+    return any(map(_is_authors_json_serializer, _nodes(model.__pydantic_core_schema__)))
 
 
 def default_to_json(value: object) -> Any:
@@ -204,6 +230,10 @@ def _fallback(value: Any) -> Any:
         return image_to_base64(value)
     if isinstance(value, Mapping):
         return dict(value)
+    if table_type(value):
+        return summary(value)
+    if type(value).__module__ == "numpy":
+        return summary(value.reshape(1))["values"][0]
     raise TypeError(f"a value of type {type(value).__name__} has no JSON form")
 
 

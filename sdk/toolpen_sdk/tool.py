@@ -248,9 +248,6 @@ class Tool(metaclass=_ToolType):
             state[name] = getattr(spec, name)
         state.update(_tool_spec=spec, _tool_signature=signature, _setup_lock=threading.RLock())
 
-    def _set_up(self) -> None:
-        set_up_tool(self)
-
     def _start_call(self, arguments: Mapping[str, Any]) -> Any:
         assert self._tool_signature is not None
         checked = check_arguments(self.spec, arguments, self._tool_signature.checks_patterns)

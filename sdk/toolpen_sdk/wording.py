@@ -6,6 +6,7 @@ import json
 from typing import Any
 
 from toolpen_sdk.json_schema import Schema, resolve, types_of
+from toolpen_sdk.tables import table_type
 from toolpen_sdk.text import shorten
 
 _NOUNS = {
@@ -35,15 +36,17 @@ def expectation(schema: Any, root: Schema, depth: int = 0) -> str:
         return expectation(resolve(root, schema["$ref"]), root, depth + 1)
     if "const" in schema:
         return literal(schema["const"])
-    if choices := schema.get("enum"):
+    choices = schema.get("enum")
+    if choices:
         more = f" and {len(choices) - _MAX_CHOICES} more" if len(choices) > _MAX_CHOICES else ""
         return f"one of {', '.join(map(literal, choices[:_MAX_CHOICES]))}{more}"
-    if options := schema.get("anyOf") or schema.get("oneOf"):
-        return " or ".join(
-            dict.fromkeys(expectation(option, root, depth + 1) for option in options[:8])
-        )
+    options = schema.get("anyOf") or schema.get("oneOf")
+    if options:
+        expected = [expectation(option, root, depth + 1) for option in options[:8]]
+        return " or ".join(dict.fromkeys(expected))
     nouns = {**_NOUNS, "string": _FORMATS.get(schema.get("format", ""), "a string")}
-    if fields := schema.get("properties"):
+    fields = schema.get("properties")
+    if fields:
         nouns["object"] = f"an object with {shorten(', '.join(fields), 200)}"
     return " or ".join(nouns[kind] for kind in types_of(schema)) or "any value"
 
@@ -58,7 +61,9 @@ def literal(value: object) -> str:
         return json.dumps(value)
     if isinstance(value, list | tuple):
         return "an array"
-    return "an object" if isinstance(value, dict) else f"a value of type {type(value).__name__}"
+    if isinstance(value, dict):
+        return "an object"
+    return f"a value of type {table_type(value) or type(value).__name__}"
 
 
 def place(path: tuple[object, ...]) -> str:

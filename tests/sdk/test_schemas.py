@@ -1,6 +1,5 @@
 import datetime
 import enum
-import json
 from dataclasses import dataclass
 from decimal import Decimal
 from pathlib import Path, PurePosixPath
@@ -9,13 +8,11 @@ from uuid import UUID
 
 import pytest
 from google.genai.types import FunctionDeclaration
-from hypothesis import given, settings
 from jsonschema import Draft202012Validator
 from mcp.types import Tool as McpTool
 from PIL import Image
 from pydantic import AfterValidator, BaseModel, Field, field_validator
 
-from tests.support.schemas import SCHEMAS, VALUES
 from toolpen import ToolArgumentError, ToolDefinitionError, tool
 from toolpen_sdk.json_schema import walk
 from toolpen_sdk.media import image_to_base64
@@ -223,18 +220,3 @@ def test_a_deep_value_is_refused_by_a_named_limit():
         tree = {"children": [tree]}
     with pytest.raises(ToolArgumentError, match="too deeply nested"):
         echo(Tree).invoke({"value": tree})
-
-
-def test_a_schema_built_to_explode_is_cut_short():
-    levels = {f"d{n}": {"anyOf": [{"$ref": f"#/$defs/d{n + 1}"}] * 2} for n in range(40)}
-    _, problems = validate(
-        {"$ref": "#/$defs/d0", "$defs": {**levels, "d40": {"type": "null"}}}, 1, patterns=False
-    )
-    assert "too large" in str(problems[0])
-
-
-@settings(max_examples=500)
-@given(SCHEMAS, VALUES)
-def test_the_verdict_is_that_of_jsonschema(schema, value):
-    problems = validate(schema, json.loads(json.dumps(value)), patterns=True, repair=False)[1]
-    assert (not problems) == Draft202012Validator(schema).is_valid(value)

@@ -84,6 +84,8 @@ def tidy(schema: Schema) -> Schema:
             part["additionalProperties"] = False
         elif hides_fields and "properties" in part:
             part.setdefault("additionalProperties", False)
+        if "oneOf" in part and "discriminator" not in part:
+            part["anyOf"] = part.pop("oneOf")  # A function tells these apart, so they may overlap.
         for old, new in _BOUNDS.items():
             if type(part.get(old)) in (int, float):
                 part[new] = part.pop(old)

@@ -2,9 +2,11 @@ import base64
 import collections
 import dataclasses
 import datetime
+import decimal
 import enum
 import io
 import sys
+import zoneinfo
 from pathlib import PurePosixPath
 
 import pydantic
@@ -15,6 +17,7 @@ from PIL import Image
 
 from toolpen_runtime.cell import frames
 from toolpen_runtime.cell.values import MAX_DEPTH, BoundaryError, decode, encode
+from toolpen_sdk.media import EncodedImage
 
 
 def crossed(value):
@@ -176,3 +179,30 @@ def test_any_data_gives_a_value_that_can_cross_or_a_boundary_error(data):
     except BoundaryError:
         return
     assert type(crossed(value)) is type(value)
+
+
+@pytest.mark.parametrize(("day", "fold"), [((3, 1), 0), ((3, 30), 0), ((10, 26), 0), ((10, 26), 1)])
+def test_a_named_time_zone_crosses_as_itself(day, fold):
+    oslo = zoneinfo.ZoneInfo("Europe/Oslo")
+    moment = datetime.datetime(2031, *day, 2, 30, tzinfo=oslo, fold=fold)
+    values = [moment, datetime.time(9, tzinfo=oslo), oslo]
+    assert repr(decode(encode(values))) == repr(values)
+
+
+def test_an_unknown_time_zone_is_named():
+    with pytest.raises(BoundaryError, match="Mars/Olympus"):
+        decode({"$": "datetime", "v": "2031-01-01T00:00:00+00:00", "zone": "Mars/Olympus"})
+
+
+def test_an_encoded_image_keeps_its_format():
+    image = decode(encode(EncodedImage.of(b"\xff\xd8", "image/jpeg")))
+    assert (image, image.mime_type) == (b"\xff\xd8", "image/jpeg")
+
+
+def test_a_url_beside_a_decimal_changes_neither():
+    class Offer(pydantic.BaseModel):
+        link: pydantic.HttpUrl
+        price: decimal.Decimal
+
+    offer = Offer(link="https://a.example/", price="0.10")
+    assert decode(encode(offer)) == {"link": "https://a.example/", "price": offer.price}

@@ -1,0 +1,1 @@
+"""JSON Schema: reading schemas from anywhere, and checking values against them."""
