@@ -73,7 +73,7 @@ def _wait_on_shared_loop(pending: Awaitable[Any]) -> Any:
     import asyncio
     from concurrent.futures import ThreadPoolExecutor
 
-    loop, thread = _shared_loop()
+    loop, thread = _loop_and_thread()
     if threading.current_thread() is thread:
         # An async tool is invoking another, and the loop cannot wait for itself.
         with ThreadPoolExecutor(1) as pool:
@@ -106,10 +106,10 @@ _loops_lock = threading.Lock()
 
 def shared_loop() -> asyncio.AbstractEventLoop:
     """Return the process's one loop, so that a client opened in one call works in the next."""
-    return _shared_loop()[0]
+    return _loop_and_thread()[0]
 
 
-def _shared_loop() -> tuple[asyncio.AbstractEventLoop, threading.Thread]:
+def _loop_and_thread() -> tuple[asyncio.AbstractEventLoop, threading.Thread]:
     import asyncio
 
     with _loops_lock:

@@ -192,7 +192,8 @@ class _Validator:
                 break
         else:
             near = [one.problems for one in tried if not one.is_wrong_kind]
-            result.problems += min(near, key=len) if near else [self._mismatch(schema, result)]
+            near.sort(key=len)
+            result.problems += near[0] if near else [self._mismatch(schema, result)]
             return
         if keyword == "oneOf" and sum(one.is_sure for one in fitting) > 1:
             result.fail("must fit exactly one of its alternatives, and fits several")

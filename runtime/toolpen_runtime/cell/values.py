@@ -33,6 +33,10 @@ class BoundaryError(TypeError):
     """A value cannot cross between a cell and its host."""
 
 
+class MissingLibraryError(BoundaryError):
+    """A table cannot be read on this side."""
+
+
 class PngImage(bytes):
     """The bytes of an image file: a PNG where Pillow is not installed, or another format."""
 
@@ -65,10 +69,10 @@ class Packed:
             return Reader(self.buffers, decode).table(self.packed_type, self.layout)
         except ImportError as error:
             library = (error.name or self.packed_type).partition(".")[0]
-            raise BoundaryError(
+            raise MissingLibraryError(
                 f"a {self.packed_type} cannot be read without `{library}`, which is missing on "
-                "the side that receives it. A tool needs it among its pack's dependencies, an "
-                "agent's code among its authorized imports, and your own program installed"
+                "the side that receives it. Add it to the pack's dependencies for a tool, to the "
+                "authorized imports for an agent's code, or to your own environment"
             ) from None
         except BoundaryError:
             raise
@@ -77,8 +81,16 @@ class Packed:
                 f"a {self.packed_type} that cannot be read ({type(error).__name__}: {error!s:.200})"
             ) from None
 
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name):
+            if name.startswith("_") or name in self.__slots__:
+                raise AttributeError(name)
+            library = self.packed_type.partition(".")[0]
+            raise AttributeError(f"`{name}` needs a real {self.packed_type}: install `{library}`")
+
     def __repr__(self) -> str:
-        return f"<{self.packed_type} of shape {self.summary.get('shape')!s:.100}>"
+        return f"<{self.packed_type} {self.summary!r:.2000}>"
 
 
 def encode(value: "Any", depth: int = 0) -> "Any":
@@ -280,12 +292,18 @@ def decode(data: "Any", *, unpack: bool = True) -> "Any":
 
 
 def unpacked(value: "Any") -> "Any":
-    """Return a decoded value with each `Packed` table in it read, for the host's own code."""
+    """Return a decoded value with its tables read, for the host's own code.
+
+    A table whose library the host lacks stays `Packed`, as it can still be shown and passed on.
+    """
     kind = type(value)
     if kind is Packed:
-        return value.unpack()
+        try:
+            return value.unpack()
+        except MissingLibraryError:
+            return value
     if kind is list or kind is tuple:
-        return kind(item if type(item) in _SCALARS else unpacked(item) for item in value)
+        return kind([item if type(item) in _SCALARS else unpacked(item) for item in value])
     if kind is dict:
         return {key: unpacked(item) for key, item in value.items()}
     return value

@@ -116,7 +116,9 @@ def test_the_host_shows_and_passes_on_a_table_that_it_cannot_read(monkeypatch):
     assert isinstance(value["rows"][0], Packed)
     assert to_json(value)["rows"][0]["records"][1] == {"int": 2, "day": None}
     with pytest.raises(BoundaryError, match="without `pandas`"):
-        unpacked(value)
+        decode(data)
+    with pytest.raises(AttributeError, match="install `pandas`"):
+        unpacked(value)["rows"][0].head()
 
 
 def test_every_kind_of_column_has_a_json_form():
