@@ -113,3 +113,44 @@ def test_on_a_terminal_the_requests_are_shown_and_asked(call, monkeypatch, typed
         "(the tool holds it), for keeper\n  variable REGION, for keeper\nGrant all of this? [y/N]"
         in result[2]
     )
+
+
+FAULTY = """
+import json
+from toolpen import tool
+
+def parse(row):
+    return json.loads(row)
+
+@tool
+def total() -> int:
+    "Add up."
+    rows = ["1", "two"]
+    breakpoint()
+    try:
+        return sum(map(parse, rows))
+    except ValueError as error:
+        raise RuntimeError("bad row") from error
+"""
+
+
+def test_a_failure_shows_its_traceback_at_the_authors_paths(call):
+    folder = pack_folder({"tools.py": FAULTY})
+    code, _, err = call("total", ref=folder)
+    assert code == 1 and "breakpoint() was skipped" in err and "JSONDecodeError" in err
+    assert f'File "{folder}/demo/tools.py", line 5, in parse' in err
+    assert err.endswith(
+        "error: The tool `total` failed: RuntimeError: bad row (demo/tools.py:15)\n"
+    )
+
+
+def test_the_debugger_opens_at_a_breakpoint_and_at_the_failure(call, monkeypatch):
+    monkeypatch.setattr(sys, "stdin", io.StringIO("p rows[1] * 2\nc\np len(rows) + 40\nc\n"))
+    folder = pack_folder({"tools.py": FAULTY})
+    code, _, err = call("total", "--pdb", ref=folder)
+    assert code == 1 and "(Pdb) 'twotwo'" in err and "(Pdb) 42" in err
+    assert f"> {folder}/demo/tools.py(15)total()" in err
+
+
+def test_the_debugger_needs_a_source_folder(call):
+    assert "needs a pack's source folder" in call("echo", "--pdb")[2]

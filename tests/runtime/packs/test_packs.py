@@ -7,7 +7,8 @@ import pytest
 
 from tests.support.cells import SECRET, UNGRANTED, Marker, eventually, sample_pack
 from tests.support.packs import pack_folder
-from toolpen import GrantError, PackError, load_pack, open_executor
+from toolpen import GrantError, PackError, ToolError, load_pack, open_executor
+from toolpen_runtime.broker.calls import Broker
 from toolpen_runtime.packs.loading import check_imports
 from toolpen_runtime.packs.references import open_image
 
@@ -175,3 +176,27 @@ def test_a_tool_that_cannot_be_imported_is_found_with_no_grant_given():
         open_image(pack_folder({"tools.py": source}), executor="local"), "local", {"STAGE": "live"}
     )
     assert "No module named 'only_on_the_authors_machine'" in problems["ping"]
+
+
+def test_a_tool_that_needs_approval_asks_exactly_one_approver_once():
+    asked = []
+
+    def approver(who):
+        return lambda name, arguments: asked.append(who) or arguments["what"] == "drafts"
+
+    with load(["erase"]) as pack, pytest.raises(ToolError, match="nobody to ask"):
+        pack["erase"].invoke({"what": "drafts"})
+    with load(["erase"], approve=approver("pack")) as pack:
+        with pytest.raises(ToolError, match="not approved"):
+            pack["erase"]("all")
+        assert pack["erase"].invoke({"what": "drafts"}) == "erased drafts"
+        Broker(pack.tools, approve=approver("agent")).call("erase", {"what": "drafts"})
+        Broker(pack.tools).call("erase", {"what": "drafts"})
+    assert asked == ["pack", "pack", "agent", "pack"]
+
+
+def test_what_no_tool_declares_and_a_secret_that_cannot_be_redacted_are_named(tmp_path):
+    with pytest.warns(UserWarning, match="No tool declares the folder /dta"):
+        load(["echo"], mounts={"/dta": tmp_path})
+    with pytest.warns(UserWarning, match="TOKEN is a word or too short"):
+        load(["keeper"], secrets={"TOKEN": "1234"}, env={"REGION": ""})

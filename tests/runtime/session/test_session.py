@@ -287,3 +287,11 @@ def test_a_cancellation_that_comes_just_before_a_step_keeps_it_from_running():
             == "The step was cancelled before it began."
         )
         assert "NameError" in session.run("x").error
+
+
+def test_a_long_last_expression_is_cut_in_the_cell_but_a_final_answer_is_not():
+    with open_executor("local") as session:
+        cut = session.run_within(None, "['x' * 100_000]", max_result=100).output
+        assert cut.startswith("['xxx") and "left out" in cut and len(cut) < 200
+        assert session.run_within(None, "[1, 2]", max_result=100).output == [1, 2]
+        assert len(session.run_within(None, "final_answer('x' * 9999)", 100).output) == 9999
