@@ -1,5 +1,6 @@
-"""The `network` grant that an API's address needs."""
+"""The grants that an API's address needs."""
 
+import re
 from urllib.parse import urlsplit
 
 from toolpen_sdk.errors import GrantError
@@ -21,3 +22,15 @@ def network_grant(url: str) -> str:
             "The API's URL must look like https://HOST/PATH, with no password or query. See --url."
         )
     return str(HostRule.parse(str(rule)))
+
+
+def request_grant(method: str, url: str) -> str:
+    """Return the grant of one method at just this URL, or at any path if this one is odd."""
+    host, path = network_grant(url), urlsplit(url).path or "/"
+    is_literal = re.fullmatch(r"(/[\w~-][\w.~-]*)*/?", path, re.ASCII)
+    return f"{method} {host}{path if is_literal else ''}"
+
+
+def secret_grant(name: str, url: str) -> dict[str, dict[str, str]] | list[str]:
+    """Return `secrets` for a key that goes in `Authorization`. Only HTTPS carries a sealed one."""
+    return {name: {"host": network_grant(url)}} if urlsplit(url).scheme == "https" else [name]

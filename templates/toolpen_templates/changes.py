@@ -1,6 +1,6 @@
 """Writing a set of files so that either all of them land or none does."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -27,7 +27,7 @@ class Changes:
     def applied(self, *, force: bool = False) -> Iterator[list[str]]:
         """Write all, and yield the changed names. If this or the block fails, all is undone."""
         wanted = {name: _as_bytes(content) for name, content in (self.files | self.edits).items()}
-        before = {name: self._current(name) for name in wanted}
+        before = {name: _current(self.root, name) for name in wanted}
         changed = [name for name in wanted if name in self.files or wanted[name] != before[name]]
         taken = [name for name in self.files if before[name] is not None]
         if taken and not force:
@@ -46,13 +46,22 @@ class Changes:
             yield changed
             undo.pop_all()
 
-    def _current(self, name: str) -> bytes | None:
-        path = self.root / name
-        if not path.resolve().is_relative_to(self.root.resolve()):
-            raise TemplateError(
-                f"{path} is a link that leads out of {self.root}. Remove it, then try again."
-            )
-        return path.read_bytes() if path.exists() else None
+
+@contextmanager
+def restored_on_error(root: Path, names: Iterable[str]) -> Iterator[None]:
+    """Put these files back as they were if the block, which writes them, fails."""
+    with ExitStack() as undo:
+        for name in names:
+            undo.callback(_restore, root / name, _current(root, name))
+        yield
+        undo.pop_all()
+
+
+def _current(root: Path, name: str) -> bytes | None:
+    path = root / name
+    if not path.resolve().is_relative_to(root.resolve()):
+        raise TemplateError(f"{path} is a link that leads out of {root}. Remove it and try again.")
+    return path.read_bytes() if path.exists() else None
 
 
 def _as_bytes(content: str | bytes) -> bytes:

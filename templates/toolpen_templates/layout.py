@@ -102,7 +102,8 @@ def settings_edits(
         if config.only:
             pack["only"].extend(name for name in tools if name not in config.only)
 
-    return {"pyproject.toml": edited_toml(config.root / "pyproject.toml", change)}
+    pyproject = config.root / "pyproject.toml"
+    return {pyproject.name: edited_toml_text(pyproject.read_bytes().decode(), pyproject, change)}
 
 
 def lists_dependencies_elsewhere(root: Path, pyproject: Mapping[str, Any]) -> bool:
@@ -119,11 +120,10 @@ def lists_dependencies_elsewhere(root: Path, pyproject: Mapping[str, Any]) -> bo
     return uses_poetry or uses_setuptools or "build-system" in pyproject
 
 
-def edited_toml(
-    path: Path, change: Callable[[Any], None] = lambda _: None, addition: str = ""
+def edited_toml_text(
+    text: str, path: Path, change: Callable[[Any], None] = lambda _: None, addition: str = ""
 ) -> str:
     """Return a TOML file's text with a change. Its comments, line ends and byte order mark stay."""
-    text = path.read_bytes().decode()
     mark = "\ufeff" if text.startswith("\ufeff") else ""
     written = text.removeprefix(mark)
     if addition:

@@ -1,9 +1,11 @@
 """Generating a whole pack."""
 
 import keyword
+import os
 import re
 from pathlib import Path
 
+from toolpen_sdk.pack_config import read_pyproject
 from toolpen_sdk.text import printable
 from toolpen_templates.catalog import load_template
 from toolpen_templates.changes import Changes
@@ -23,6 +25,20 @@ _TEMPLATES = {
     "requirements-dev.txt": "requirements-dev.txt.jinja",
     ".gitignore": "gitignore.jinja",
 }
+
+
+def holds_project(folder: Path) -> bool:
+    """Return whether a folder holds a Python project that is not a pack yet."""
+    pyproject = folder / "pyproject.toml"
+    if pyproject.is_file():
+        return "pack" not in read_pyproject(pyproject).child("tool").child("toolpen").data
+    for _, folders, files in os.walk(folder):
+        if "pyvenv.cfg" in files:
+            folders.clear()
+        elif any(name.endswith(".py") for name in files):
+            return True
+        folders[:] = [name for name in folders if not name.startswith(".")]
+    return False
 
 
 def new_pack(

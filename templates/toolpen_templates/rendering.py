@@ -2,7 +2,6 @@
 
 import ast
 import json
-import shlex
 import subprocess
 import tempfile
 from collections.abc import Mapping
@@ -64,7 +63,6 @@ def _compiled(text: str) -> jinja2.Template:
     )
     environment.filters.update(
         python=repr,
-        shell=shlex.quote,
         toml=lambda value: tomlkit.item(value).as_string(),
         yaml=json.dumps,
     )

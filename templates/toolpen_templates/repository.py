@@ -1,5 +1,7 @@
 """A pack's workflow and hook, which work only at the root of its repository."""
 
+import math
+import shlex
 import sys
 import textwrap
 from pathlib import Path
@@ -29,12 +31,15 @@ def with_automation(pack: Changes, name: str, origin: GitOrigin | WheelOrigin) -
     root = repository_root(folder)
     directory = folder.relative_to(root)
     is_nested = folder != root
+    wheel = shlex.quote(f"./{(directory / origin.requirement).as_posix()}")
+    command = f"uv run --quiet --no-project --no-python-downloads --with {wheel} "
+    command += "toolpen lint --force-exclude"
     values = {
         "origin": origin,
         "python_version": f"{sys.version_info.major}.{sys.version_info.minor}",
         "directory": directory.as_posix() if is_nested else "",
         "title": f"Check {name}" if is_nested else "Check",
-        "wheel": f"./{(directory / origin.requirement).as_posix()}",
+        "entry": yaml.safe_dump(command, width=math.inf).partition("\n")[0],
     }
     files = {(directory / path).as_posix(): content for path, content in pack.files.items()}
     workflow = f"check-{name}.yml" if is_nested else "check.yml"
@@ -59,7 +64,8 @@ def _with_hook(content: bytes, hook: str) -> str | None:
         text = content.decode()
         expected: Any = yaml.safe_load(text)
         expected["repos"] = [*expected["repos"], *yaml.safe_load(hook)["repos"]]
-        [repos] = [value for key, value in yaml.compose(text).value if key.value == "repos"]
+        document: Any = yaml.compose(text)
+        [repos] = [value for key, value in document.value if key.value == "repos"]
         entry = textwrap.dedent(hook.partition("\n")[2])
         addition = textwrap.indent(entry, " " * repos.start_mark.column)
         before, after = text[: repos.end_mark.index], text[repos.end_mark.index :]

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from toolpen_sdk.names import name_problem, portable_name
 from toolpen_sdk.pack_config import PackConfig
 from toolpen_sdk.text import shorten
-from toolpen_templates.addresses import network_grant
+from toolpen_templates.addresses import network_grant, request_grant, secret_grant
 from toolpen_templates.catalog import Template
 from toolpen_templates.changes import Changes
 from toolpen_templates.docstrings import docstring
@@ -104,6 +104,8 @@ def _values(request: ToolRequest, module: str) -> dict[str, object]:
         "sample_arguments": keywords(samples),
         "url": url,
         "network": network_grant(url) if url else "",
+        "request_grant": request_grant("GET", url) if url else "",
+        "token_grant": secret_grant(f"{request.name.upper()}_TOKEN", url) if url else [],
     }
 
 

@@ -1,4 +1,4 @@
-"""From a template, a document or someone else's tool to an answer from a cell, with no edit by hand."""
+"""From a template, a document or a library's tool to an answer from a cell, with no edit."""
 
 import json
 import os
@@ -23,7 +23,8 @@ from toolpen import ToolArgumentError, ToolError, load_pack
 from toolpen.cli import main
 from toolpen_templates.catalog import BUILT_IN
 
-# Two tests share these, so that they are installed once.
+pytestmark = pytest.mark.slow
+
 SMOLAGENTS = ["markdownify", "requests", "smolagents==1.26.0"]
 
 
@@ -207,46 +208,3 @@ def test_smolagents_own_tool_is_packed_unchanged_and_reads_a_page(tmp_path):
         grants = {"allow_network": ["*"], "hosts": {"docs.example": site.address}}
         with load_pack(image, executor_type="docker", **grants) as tools:
             assert tools["visit_webpage"]("http://docs.example/page") == "Hello, **pen**"
-
-
-def test_an_existing_repos_smolagents_tools_are_packed_with_the_grants_that_lint_writes(
-    tmp_path, new, monkeypatch
-):
-    tools = '''
-        import os
-
-        from smolagents import Tool, tool
-
-
-        @tool
-        def region() -> str:
-            """Give the region that we serve."""
-            return os.environ["REGION"]
-
-
-        class Shout(Tool):
-            name = "shout"
-            description = "Give a text in capitals."
-            inputs = {"text": {"type": "string", "description": "The text."}}
-            output_type = "string"
-
-            def forward(self, text: str) -> str:
-                return text.upper()
-    '''
-    files = {
-        "tools.py": tools,
-        "app.py": "raise SystemExit('started')",
-        "requirements.txt": "\n".join(SMOLAGENTS),
-    }
-    monkeypatch.chdir(write_files(tmp_path, files))
-    written = (tmp_path / "tools.py").read_text()
-
-    assert new("pack", ".")[0] == 0
-    assert main(["lint", "--fix", "--unsafe-fixes"]) == 0
-    assert main(["check"]) == 0
-    assert (tmp_path / "tools.py").read_text() == written
-    with (
-        pytest.warns(UserWarning),
-        load_pack(tmp_path, executor_type="local", env={"REGION": "eu"}) as pack,
-    ):
-        assert pack["shout"](pack["region"]()) == "EU"

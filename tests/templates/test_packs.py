@@ -133,64 +133,6 @@ def test_nothing_is_overwritten_without_force(tmp_path, new):
     assert new("pack", tmp_path, *GIT)[0] == 2
 
 
-@pytest.mark.parametrize(
-    "pyproject",
-    [
-        '[project]\nname = "app"  # Ours.\nversion = "2"',
-        '[tool.ruff]\nline-length = 80\n\n[project]\nname = "app"\n\n[tool.toolpen.lint]\nignore = []\n',
-        '[project]\r\nname = "app"\r\n',
-        '[project]\nname = "app"\n[tool]\nruff.line-length = 80\ntoolpen.lint.ignore = []\n',
-    ],
-)
-def test_an_existing_project_gains_only_the_settings(tmp_path, new, pyproject):
-    files = {
-        "pyproject.toml": pyproject.encode(),
-        "app.py": "import tools\nraise SystemExit",
-        "words.py": "",
-    }
-    before = contents(write_files(tmp_path, {**files, "tools.py": f"import words\n{ADD}"}))
-
-    assert new("pack", tmp_path)[0] == 0
-    after = contents(tmp_path)
-    assert after.pop("pyproject.toml").startswith(before.pop("pyproject.toml"))
-    assert after == before
-    assert read_pack(tmp_path).modules == ("tools", "words")
-
-
-def test_a_script_that_would_start_on_import_gets_a_note(tmp_path, new):
-    write_files(
-        tmp_path,
-        {
-            "app.py": f"print(agent.run('Go.'))\n{ADD}\nif __name__ == '__main__':\n    ui.launch()\n"
-        },
-    )
-
-    [note] = [line for line in new("pack", tmp_path)[1].splitlines() if line.startswith("note:")]
-    assert "app.py:1 starts something" in note
-
-
-def test_tools_that_cannot_be_imported_from_where_they_are_get_a_note(tmp_path, new):
-    write_files(tmp_path, {"tools.py": ADD, "my-app/more.py": ADD, "tests/fake.py": ADD})
-
-    [note] = [line for line in new("pack", tmp_path)[1].splitlines() if line.startswith("note:")]
-    assert "my-app/more.py are not in the pack" in note
-
-
-@pytest.mark.parametrize(
-    ("files", "message"),
-    [
-        ({"pyproject.toml": "tool = {ruff = {}}\n"}, "Write its inline tables"),
-        ({"pyproject.toml": "project = 1\n"}, "project"),
-    ],
-)
-def test_a_project_that_cannot_be_added_to_is_explained_and_kept(tmp_path, new, files, message):
-    before = contents(write_files(tmp_path, {"tools.py": ADD, **files}))
-    code, output = new("pack", tmp_path)
-
-    assert (code, contents(tmp_path)) == (2, before)
-    assert message in output
-
-
 @pytest.fixture
 def monorepo(tmp_path):
     (tmp_path / ".git").mkdir()

@@ -95,8 +95,7 @@ def _trim_module(module: Module, selection: Selection) -> tuple[str, tuple[Omiss
             shown = _with_names(node, [one for one in node.names if one in aliases])
             others = [one for one in node.names if one not in aliases]
             remainder = ast.unparse(_with_names(node, others)) if others else ""
-        first = min(one.lineno for one in (node, *getattr(node, "decorator_list", ())))
-        last = node.end_lineno or first
+        first, last = gone[0].lines[0], gone[0].lines[-1]
         before, after = lines[first - 1][: node.col_offset], lines[last - 1][node.end_col_offset :]
         if before or after.lstrip().startswith(b";"):  # It shares a line with another statement.
             joined = before + (remainder or "pass").encode() + b"\\\n" * (last - first) + after

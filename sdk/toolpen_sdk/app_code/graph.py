@@ -31,6 +31,11 @@ class Statement:
     node: ast.stmt
     alias: ast.alias | None = None
 
+    @property
+    def lines(self) -> range:
+        first = min(one.lineno for one in (self.node, *getattr(self.node, "decorator_list", ())))
+        return range(first, (self.node.end_lineno or first) + 1)
+
     @cached_property
     def binds(self) -> set[str]:
         return bound_names(self.alias or self.node)

@@ -192,8 +192,8 @@ class Selection:
             return False
         if not statement.uses <= self.kept or statement.loads - self.loaded:
             return False
-        if isinstance(node, Definition):
-            return True
+        if isinstance(node, ast.ClassDef):  # Its base may keep a registry of subclasses.
+            return bool(node.bases)
         if statement.binds == {"__all__"}:
             names = [one.value for one in ast.walk(node) if isinstance(one, ast.Constant)]
             return all(set(statement.module.look_up((str(name),))) <= self.kept for name in names)

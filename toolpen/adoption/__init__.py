@@ -1,0 +1,1 @@
+"""Making a pack of tools that already exist, in a project or a published server."""

@@ -1,0 +1,103 @@
+"""Sorting a project's findings: those that keep a tool out, and those that go in the baseline."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import Path
+
+from toolpen.adoption.candidates import Candidate
+from toolpen.adoption.plan import Plan
+from toolpen.gate.ruff import run_ruff, shipped_code
+from toolpen_lint.engine.linting import lint
+from toolpen_lint.files.baseline import FILE_NAME, write_baseline
+from toolpen_lint.files.findings import Finding
+from toolpen_sdk.app_code import trim
+from toolpen_sdk.app_code.graph import Project, Statement
+from toolpen_sdk.pack_config import PackConfig
+
+# No grant makes these safe, so they are never put in a baseline.
+_BLOCKING = frozenset(
+    {"hardcoded-secret", "hidden-instructions", "syntax-error", "unreadable-file"}
+    | {f"tainted-{kind}" for kind in ("shell", "option", "eval", "deserialize", "sql", "query")}
+    | {f"ruff-S{number}" for number in (102, 301, 302, 307, 506, 602, 604, 605, 608, 610, 611)}
+    | {"ruff-invalid-syntax", "ruff-E902"}
+)
+# These are confined by the grants, but the author should hear of them.
+_WORTH_FIXING = frozenset({"tainted-path", "tainted-url", "tainted-url-path", "secret-in-output"})
+
+
+def leave_out_unsafe_tools(plan: Plan, config: PackConfig) -> bool:
+    """Leave out each tool that has a blocking finding. Return whether there was any."""
+    before = len(plan.left_out)
+    for finding in _in_image(config):
+        if finding.rule in _BLOCKING:
+            reason = f"{finding.rule} at {finding.path}:{finding.line}: {finding.message}"
+            named = [
+                one for one in plan.members if (one.name, one.file) == (finding.tool, finding.path)
+            ]
+            for candidate in named or tools_behind(plan, finding.path, finding.line):
+                plan.leave_out(candidate, reason)
+    return len(plan.left_out) > before
+
+
+def record_harmless(config: PackConfig) -> list[Finding]:
+    """Write the baseline, for the gate and for `toolpen lint`. Return the gate's part of it."""
+    in_image = [one for one in _in_image(config) if one.rule not in _BLOCKING]
+    on_disk = lint(["."], cwd=config.root, baseline=False).findings
+    recorded = Counter(map(_identity, in_image))
+    others = []
+    for finding in on_disk:
+        recorded[_identity(finding)] -= 1
+        if recorded[_identity(finding)] < 0 and finding.rule not in _BLOCKING:
+            others.append(finding)
+    findings = [*in_image, *others]
+    linted = {str(config.root / one.path) for one in findings}
+    if findings:
+        write_baseline(str(config.root / FILE_NAME), findings, linted, str(config.root))
+    return in_image
+
+
+def worth_fixing(findings: Iterable[Finding]) -> list[Finding]:
+    return [finding for finding in findings if finding.rule in _WORTH_FIXING]
+
+
+def _in_image(config: PackConfig) -> list[Finding]:
+    files, sources = config.python_files(), trim(config).sources
+    if not files:
+        return []
+    report = lint(files, cwd=config.root, sources=sources, baseline=False, packed_only=True)
+    return [*report.findings, *run_ruff(shipped_code(config))]
+
+
+def _identity(finding: Finding) -> tuple[object, ...]:
+    return finding.path, finding.rule, finding.tool, finding.message
+
+
+def tools_behind(plan: Plan, file: str, line: int) -> list[Candidate]:
+    """Return the tools whose code includes or uses a line, else all that load its file."""
+    graph, path = plan.graph, plan.root / file
+    at_fault = _statements_at(graph, path, line)
+    users = [
+        candidate
+        for candidate in plan.members
+        if at_fault & _with_uses(_statements_at(graph, plan.root / candidate.file, candidate.line))
+    ]
+    return users or [
+        candidate
+        for candidate, member in plan.members.items()
+        if str(path) in (module.path for module in member.footprint.modules)
+    ]
+
+
+def _statements_at(graph: Project, path: Path, line: int) -> set[Statement]:
+    return {one for one in graph.load(path).statements if line in one.lines}
+
+
+def _with_uses(statements: set[Statement]) -> set[Statement]:
+    found, pending = set(statements), list(statements)
+    while pending:
+        new = pending.pop().uses - found
+        found |= new
+        pending += new
+    return found

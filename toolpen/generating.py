@@ -1,0 +1,58 @@
+"""Adding generated tools to a pack: the templates, with the linter's and the lock's part in it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from toolpen_lint.engine.linting import lint
+from toolpen_runtime.image.lock import locking
+from toolpen_sdk.errors import PackError
+from toolpen_sdk.pack_config import PackConfig, find_pack, read_pack
+from toolpen_sdk.progress import waiting
+from toolpen_templates.changes import Changes
+from toolpen_templates.tools import ToolRequest, new_tool
+
+
+def current_pack() -> PackConfig:
+    config = find_pack(Path.cwd())
+    if config is None:
+        raise PackError(
+            f"{Path.cwd()} is not in a pack. Make one with `toolpen new pack DIR`, and go there."
+        )
+    return config
+
+
+def template_tool(config: PackConfig, request: ToolRequest) -> Changes:
+    changes = new_tool(config, request)
+    file = _tool_files(config).get(request.name)
+    if file is not None and file not in changes.files:
+        raise PackError(f"The pack already has a tool `{request.name}`, in {file}. Rename one.")
+    return changes
+
+
+def openapi_tools(
+    config: PackConfig, document: str, name: str | None, operations: Sequence[str], url: str
+) -> Changes:
+    from toolpen_templates.openapi.generation import api_tools
+
+    with waiting("Generating tools from the document"):
+        return api_tools(config, document, name, operations, url, _tool_files(config))
+
+
+def add_to_pack(config: PackConfig, changes: Changes, *, force: bool) -> list[str]:
+    """Write the changes and bring the lock up to date, or do neither. Return the changed files."""
+    with changes.applied(force=force) as written:
+        changed = read_pack(config.root)
+        if changed.dependencies != config.dependencies and locking.lock_path(changed).exists():
+            with waiting("Updating the lock"):
+                locking.update_lock(changed)
+            written.append(locking.lock_path(changed).name)
+    return written
+
+
+def _tool_files(config: PackConfig) -> dict[str, str]:
+    """Return the file of each of the pack's tools, by the tool's name."""
+    files = config.python_files()
+    tools = lint(files, cwd=config.root).tools if files else ()
+    return {tool.name: Path(tool.path).as_posix() for tool in tools}
