@@ -21,24 +21,15 @@ def run(arguments: argparse.Namespace) -> int:
     import json
 
     from toolpen.cli.progress import progress
-    from toolpen_runtime.image.store import layout, summary
-    from toolpen_runtime.image.store.documents import decode
-    from toolpen_runtime.image.store.tars import read_file
+    from toolpen_runtime.image.store import summary
     from toolpen_runtime.packs.references import open_built_image
-    from toolpen_sdk.errors import PackError
 
-    with progress() as report:
-        image = open_built_image(arguments.ref, verify_key=arguments.verify_key, progress=report)
+    with progress():
+        image = open_built_image(arguments.ref, verify_key=arguments.verify_key)
     if arguments.sbom:
-        if (content := read_file(image.layers[-1], layout.SBOM)) is None:
-            raise PackError(
-                f"{arguments.ref} has no bill of materials. Build it again with `toolpen build`."
-            )
-        print(json.dumps(decode(content, "the bill of materials"), indent=2))
+        print(json.dumps(summary.bill_of_materials(image), indent=2))
+    elif arguments.json:
+        print(json.dumps(summary.as_json(image), indent=2))
     else:
-        print(
-            json.dumps(summary.as_json(image), indent=2)
-            if arguments.json
-            else summary.as_text(image)
-        )
+        print(summary.as_text(image))
     return 0
