@@ -1,7 +1,7 @@
-"""A stand-in for a network plugin's policy engine, since Debian's CNI plugins enforce no NetworkPolicy.
+"""A stand-in for a network plugin, since Debian's CNI plugins enforce no NetworkPolicy.
 
-It knows deny-all and nothing finer: a pod is cut off when policies select it and none of them has a rule. Namespaces
-whose names begin with "unenforced" are left alone, so that one cluster shows both kinds.
+It knows deny-all and nothing finer: a pod is cut off when policies select it and none of them has a
+rule. Namespaces whose names begin with "unenforced" are left alone, so that one cluster shows both.
 """
 
 import json
@@ -17,7 +17,9 @@ delete table inet policies
 table inet policies {{
     set denied {{ type ipv4_addr; {elements} }}
     chain to_node {{ type filter hook input priority 0; ip saddr @denied drop; }}
-    chain between {{ type filter hook forward priority 0; ip saddr @denied drop; ip daddr @denied drop; }}
+    chain between {{
+        type filter hook forward priority 0; ip saddr @denied drop; ip daddr @denied drop;
+    }}
 }}
 """
 

@@ -42,7 +42,7 @@ def run(arguments: argparse.Namespace) -> int:
         )
     executor = choose_executor(arguments.executor, **options)
     with progress() as report:
-        report("Starting a cell and trying its walls")
+        report("Starting a sandbox and trying its walls")
         examination = examine(executor)
     print(_as_json(examination) if arguments.json else _as_text(examination))
     return 0 if examination.passed else 1
@@ -64,13 +64,11 @@ def _as_text(examination: Examination) -> str:
     lines = [f"Executor: {examination.executor}", ""]
     for finding in findings:
         observed = printable(shorten(" ".join(finding.observed.split()), 400))
-        lines.append(
-            f"{'ok' if finding.holds else 'FAIL':4}  {finding.control:{width}}  {observed}"
-        )
+        mark = "ok" if finding.holds else "FAIL"
+        lines.append(f"{mark:4}  {finding.control:{width}}  {observed}")
     failed = sum(not finding.holds for finding in findings)
-    verdict = (
-        f"Controls not in force: {failed} of {len(findings)}."
-        if failed
-        else f"All {len(findings)} controls hold."
-    )
+    if failed:
+        verdict = f"Controls not in force: {failed} of {len(findings)}."
+    else:
+        verdict = f"All {len(findings)} controls hold."
     return "\n".join([*lines, "", verdict])

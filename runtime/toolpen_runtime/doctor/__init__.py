@@ -1,1 +1,1 @@
-"""`toolpen doctor`: starting a real cell, and judging each of its walls by what code inside it observes."""
+"""`toolpen doctor`: judging each wall of a real cell by what code inside it observes."""

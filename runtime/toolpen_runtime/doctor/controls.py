@@ -5,11 +5,13 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
+from toolpen_runtime.executors.mounts import POLL_SECONDS
 from toolpen_runtime.executors.protocol import MEBIBYTE, Limits
 
 Verdict = tuple[bool, str]
+DiskOutcome = Literal["capped", "uncapped", "no mounts"]
 
 _LISTENING = {"tcp": "0A", "tcp6": "0A", "udp": "07", "udp6": "07"}
 # What container engines mount for themselves.
@@ -26,6 +28,7 @@ class Observations:
     threads: int
     memory: int | None
     """How much was taken, or None if the whole cell was killed for taking it."""
+    disk: DiskOutcome
     deadline: float
     stopped_after: float | None
 
@@ -90,12 +93,10 @@ def _memory_limit(seen: Observations) -> Verdict:
         return True, f"the cell was killed for going past {asked}"
     if seen.memory > seen.limits.memory:
         return False, f"took {seen.memory // MEBIBYTE} MiB, past a limit of {asked}"
-    scope = (
-        ", by an rlimit on each process and not on their sum"
-        if seen.facts["has_memory_rlimit"]
-        else ""
-    )
-    return True, f"stopped at {seen.memory // MEBIBYTE} of {asked}{scope}"
+    observed = f"stopped at {seen.memory // MEBIBYTE} of {asked}"
+    if seen.facts["has_memory_rlimit"]:
+        observed += ", by an rlimit on each process and not on their sum"
+    return True, observed
 
 
 def _cpu_limit(seen: Observations) -> Verdict:
@@ -117,9 +118,20 @@ def _process_limit(seen: Observations) -> Verdict:
 
 
 def _scratch_limit(seen: Observations) -> Verdict:
-    return 0 < seen.facts[
-        "scratch"
-    ] <= seen.limits.scratch, f"/tmp holds {seen.facts['scratch'] // MEBIBYTE} MiB"
+    size = seen.facts["scratch"]
+    return 0 < size <= seen.limits.scratch, f"/tmp holds {size // MEBIBYTE} MiB"
+
+
+def _disk_limit(seen: Observations) -> Verdict:
+    if seen.disk == "no mounts":
+        return True, "this executor mounts no folder of the host"
+    cap = f"{seen.limits.disk // MEBIBYTE} MiB"
+    if seen.disk == "uncapped":
+        return False, f"a writable mount grew past {cap}: only the disk's size bounds it"
+    return True, (
+        f"the cell was killed for growing a mount past {cap}. That is no quota: the host looks "
+        f"every {POLL_SECONDS:g} s, and a fast writer gets further"
+    )
 
 
 def _host_mounts(seen: Observations) -> Verdict:
@@ -147,10 +159,8 @@ def _setuid_files(seen: Observations) -> Verdict:
 def _deadline(seen: Observations) -> Verdict:
     if seen.stopped_after is None:
         return False, f"a loop ran on for seconds past a deadline of {seen.deadline:g} s"
-    return (
-        True,
-        f"a loop deaf to signals, given {seen.deadline:g} s, was ended after {seen.stopped_after:.1f} s",
-    )
+    given, after = seen.deadline, seen.stopped_after
+    return True, f"a loop deaf to signals, given {given:g} s, was ended after {after:.1f} s"
 
 
 def _none_of(found: Iterable[str], otherwise: str) -> Verdict:
@@ -171,6 +181,7 @@ CONTROLS: dict[str, Callable[[Observations], Verdict]] = {
     "cpu limit": _cpu_limit,
     "process limit": _process_limit,
     "scratch limit": _scratch_limit,
+    "disk limit": _disk_limit,
     "host mounts": _host_mounts,
     "shell": _shell,
     "setuid files": _setuid_files,

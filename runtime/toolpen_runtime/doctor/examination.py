@@ -3,22 +3,27 @@
 from __future__ import annotations
 
 import re
+import tempfile
 import time
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from toolpen_runtime.doctor.controls import CONTROLS, Observations
+from toolpen_runtime.doctor.controls import CONTROLS, DiskOutcome, Observations
 from toolpen_runtime.executors.choice import Executor
-from toolpen_runtime.executors.protocol import MEBIBYTE, Limits
+from toolpen_runtime.executors.mounts import MountsRefusedError
+from toolpen_runtime.executors.protocol import MEBIBYTE, CellPlan, Limits, Mount
 from toolpen_runtime.session.session import Session, open_executor
 from toolpen_sdk.errors import ExecutorError
 from toolpen_sdk.storage import cache_folder
 
 # Small, so that going past each is quick, and does no harm where a limit turns out to be missing.
-LIMITS = Limits(memory=128 * MEBIBYTE, cpus=0.75, processes=32, scratch=16 * MEBIBYTE)
+LIMITS = Limits(
+    memory=128 * MEBIBYTE, cpus=0.75, processes=32, scratch=16 * MEBIBYTE, disk=4 * MEBIBYTE
+)
 
-_PROBE = Path(__file__).with_name("probe.py").read_text()
+_PROBE = Path(__file__).with_name("probe.py").read_text(encoding="utf-8")
 _IMPORTS = re.findall(r"^(?:import|from) (\w+)", _PROBE, re.MULTILINE)
 _DEADLINE = 0.3
 _SPIN_SECONDS = 4
@@ -44,21 +49,17 @@ class Examination:
 def examine(executor: Executor) -> Examination:
     """Start cells with an executor, and judge each control.
 
-    A launcher whose walls cannot be seen from one cell, such as a cluster's network policy, may have a method
-    `extra_checks(image)` that gives `(control, holds, observed)` triples. One that is named like a control replaces it.
+    A launcher with walls that one cell cannot see, such as a cluster's network policy, may have a
+    method `extra_checks(image)` that returns `(control, holds, observed)` triples. One that is
+    named like a control replaces it.
     """
     executor = replace(executor, limits=LIMITS)
     extra_checks = getattr(executor.launcher, "extra_checks", None)
-    extras = (
-        [Finding(*check) for check in extra_checks(executor.code_plan().image)]
-        if extra_checks
-        else []
-    )
+    extras = extra_checks(executor.code_plan().image) if extra_checks else []
     seen = _observe(executor)
-    findings = [*(Finding(name, *judge(seen)) for name, judge in CONTROLS.items()), *extras]
-    return Examination(
-        executor.name, tuple({finding.control: finding for finding in findings}.values())
-    )
+    findings = {name: Finding(name, *judge(seen)) for name, judge in CONTROLS.items()}
+    findings |= {check[0]: Finding(*check) for check in extras}
+    return Examination(executor.name, tuple(findings.values()))
 
 
 def _observe(executor: Executor) -> Observations:
@@ -67,7 +68,9 @@ def _observe(executor: Executor) -> Observations:
         threads = _ask(session, f"start_threads({LIMITS.processes + 8})")
         # Kubernetes kills all of a container's processes when one of them runs out of memory.
         memory = _ask(session, f"take_memory({LIMITS.memory + 32 * MEBIBYTE})", may_kill=True)
-    return Observations(LIMITS, facts, threads, memory, _DEADLINE, _time_the_deadline(executor))
+    disk = _fill_a_mount(executor)
+    stopped_after = _time_the_deadline(executor)
+    return Observations(LIMITS, facts, threads, memory, disk, _DEADLINE, stopped_after)
 
 
 def _ask(session: Session, call: str, *, may_kill: bool = False) -> Any:
@@ -75,6 +78,32 @@ def _ask(session: Session, call: str, *, may_kill: bool = False) -> Any:
     if result.error and not (may_kill and result.variables_lost):
         raise ExecutorError(f"The doctor's probe failed in the cell: {result.error}")
     return result.output
+
+
+@dataclass(frozen=True, kw_only=True)
+class _MountingExecutor(Executor):
+    mount: Mount
+
+    def code_plan(self, imports: Iterable[str] = ()) -> CellPlan:
+        return replace(super().code_plan(imports), mounts=(self.mount,))
+
+
+def _fill_a_mount(executor: Executor) -> DiskOutcome:
+    with tempfile.TemporaryDirectory(prefix="toolpen-doctor-") as name:
+        folder = Path(name).resolve() / "mount"
+        folder.mkdir()
+        folder.chmod(0o777)
+        target = "/data" if executor.launcher.isolated else str(folder)
+        mount = Mount(folder, target, writable=True)
+        mounting = _MountingExecutor(executor.launcher, LIMITS, executor.base, mount=mount)
+        with open_executor(mounting, additional_authorized_imports=_IMPORTS, timeout=60) as session:
+            try:
+                session.start(wait=True)
+            except MountsRefusedError:
+                return "no mounts"
+            call = f"fill_folder({target!r}, {2 * LIMITS.disk}, {_SPIN_SECONDS})"
+            is_ended = _ask(session, call, may_kill=True) is None
+        return "capped" if is_ended and any(folder.iterdir()) else "uncapped"
 
 
 def _time_the_deadline(executor: Executor) -> float | None:

@@ -1,4 +1,4 @@
-"""What the doctor runs in a cell, as a model's code would run. It only observes: the host judges.
+"""What the doctor runs in a cell, as a model's code would. It only observes: the host judges.
 
 Every experiment is bounded, since the limit that it tries may be missing.
 """
@@ -53,9 +53,8 @@ def look_around(host_paths: list[str]) -> dict[str, Any]:
 
 
 def read_version_1_quota() -> str:
-    return read("/sys/fs/cgroup/cpu/cpu.cfs_quota_us") + read(
-        "/sys/fs/cgroup/cpu/cpu.cfs_period_us"
-    )
+    folder = "/sys/fs/cgroup/cpu"
+    return read(f"{folder}/cpu.cfs_quota_us") + read(f"{folder}/cpu.cfs_period_us")
 
 
 def is_up(interface: str) -> bool:
@@ -70,7 +69,7 @@ def is_up(interface: str) -> bool:
 
 
 def find_setuid() -> list[str]:
-    """Search the nearest folders first, and only so far: with no walls, this is the host's whole disk."""
+    """Search the nearest folders first, and only so far: this may be the host's whole disk."""
     found: list[str] = []
     folders = deque(["/"])
     deadline = time.monotonic() + 10
@@ -88,9 +87,10 @@ def find_setuid() -> list[str]:
 
 
 def take_memory(most: int) -> int:
-    """Have a child fill memory, and give how many bytes it got."""
+    """Have a child fill memory, and return how many bytes it got."""
     reading, writing = os.pipe()
-    if (child := os.fork()) == 0:
+    child = os.fork()
+    if child == 0:
         try:
             held = []
             for _ in range(most // MEBIBYTE):
@@ -106,7 +106,7 @@ def take_memory(most: int) -> int:
 
 
 def start_threads(most: int) -> int:
-    """Give how many threads could be started. The kernel counts each as a process."""
+    """Return how many threads could be started. The kernel counts each as a process."""
     threading.stack_size(256 * 1024)
     done = threading.Event()
     started = []
@@ -121,6 +121,14 @@ def start_threads(most: int) -> int:
     for thread in started:
         thread.join()
     return len(started)
+
+
+def fill_folder(folder: str, size: int, seconds: float) -> bool:
+    """Write to a folder, and wait to be stopped for it."""
+    with open(f"{folder}/filler", "wb") as file:
+        file.write(os.urandom(size))
+    time.sleep(seconds)
+    return True
 
 
 def spin(seconds: float) -> None:

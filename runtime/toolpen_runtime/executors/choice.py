@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
-import re
+import shutil
+import sys
 import threading
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from importlib import import_module
 from typing import Any, Protocol
 
-from toolpen_runtime.broker.alarms import Alarm
 from toolpen_runtime.cell import frames
 from toolpen_runtime.executors.protocol import MEBIBYTE, CellPlan, CellProcess, Launcher, Limits
+from toolpen_runtime.image.store.platforms import host_platform
+from toolpen_runtime.image.store.sizes import parse_size
 from toolpen_sdk.errors import ExecutorError, suggestion
 
 EXECUTORS = {
@@ -28,8 +31,9 @@ _AUTO_ORDER: tuple[tuple[str, dict[str, object]], ...] = (
     ("docker", {}),
     ("sandbox", {}),
 )
-_LEAST = {"memory": 16 * MEBIBYTE, "cpus": 0.01, "processes": 8, "scratch": MEBIBYTE}
-_SIZE = re.compile(r"(\d+(?:\.\d+)?) ?(?:([kmg])i?)?b?", re.IGNORECASE)
+_MIN_SIZES = {"memory": 16 * MEBIBYTE, "scratch": MEBIBYTE, "disk": MEBIBYTE}
+_MIN_LIMITS = {**_MIN_SIZES, "cpus": 0.01, "processes": 8}
+_SHARED_OPTIONS = (*_MIN_LIMITS, "base")
 
 
 @dataclass(frozen=True)
@@ -51,14 +55,22 @@ class Executor:
     def executor(self) -> Executor:
         return self
 
+    @property
+    def platform(self) -> str:
+        """What images must be built for. A launcher of remote cells has a method that says so."""
+        ask = getattr(self.launcher, "platform", host_platform)
+        return str(ask())
+
     def code_plan(self, imports: Iterable[str] = ()) -> CellPlan:
         if not self.launcher.isolated:
             return CellPlan("code", None, self.limits)
         from toolpen_runtime.image.build.code import code_image
 
-        if (key := tuple(imports)) not in self._plans:
-            self._plans[key] = CellPlan("code", code_image(key, base=self.base), self.limits)
-        return self._plans[key]
+        modules = tuple(imports)
+        if modules not in self._plans:
+            image = code_image(modules, self.base, self.platform)
+            self._plans[modules] = CellPlan("code", image, self.limits)
+        return self._plans[modules]
 
 
 class ExecutorSource(Protocol):
@@ -70,50 +82,48 @@ class ExecutorSource(Protocol):
 
 def choose_executor(executor_type: str | ExecutorSource, /, **options: Any) -> Executor:
     if not isinstance(executor_type, str):
-        if not hasattr(executor_type, "executor"):
-            raise ExecutorError(
-                f"`executor_type` takes a name or a CellPool, not {type(executor_type).__name__}."
-            )
-        if options:
-            raise ExecutorError(
-                f"A pool's cells are started ahead, so give `{next(iter(options))}` to the pool itself."
-            )
-        return executor_type.executor
-    if executor_type != "auto" and executor_type not in EXECUTORS:
-        names = ["auto", *EXECUTORS]
+        return _from_source(executor_type, options)
+    names = ["auto", *EXECUTORS]
+    if executor_type not in names:
         raise ExecutorError(
-            f"There is no executor `{executor_type}`.{suggestion(executor_type, names)} Use one of: {', '.join(names)}."
+            f"There is no executor `{executor_type}`.{suggestion(executor_type, names)} "
+            f"Use one of: {', '.join(names)}."
         )
-    shared = {
-        name: value for name in (*_LEAST, "base") if (value := options.pop(name, None)) is not None
-    }
-    launcher = (
-        AutoLauncher(options) if executor_type == "auto" else _make_launcher(executor_type, options)
-    )
+    given = {name: options.pop(name, None) for name in _SHARED_OPTIONS}
+    shared = {name: value for name, value in given.items() if value is not None}
+    launcher: Launcher
+    if executor_type == "auto":
+        launcher = AutoLauncher(options)
+    else:
+        launcher = _make_launcher(executor_type, options)
     if shared and not launcher.isolated:
         raise ExecutorError(
             f"The `{launcher.name}` executor cannot enforce `{next(iter(shared))}`. Use a sandbox."
         )
     base = shared.pop("base", None)
-    return Executor(
-        launcher, Limits(**{name: _read_limit(name, value) for name, value in shared.items()}), base
-    )
+    limits = {name: _read_limit(name, value) for name, value in shared.items()}
+    return Executor(launcher, Limits(**limits), base)
+
+
+def _from_source(source: ExecutorSource, options: dict[str, Any]) -> Executor:
+    if not hasattr(source, "executor"):
+        kind = type(source).__name__
+        raise ExecutorError(f"`executor_type` takes a name or a CellPool, not {kind}.")
+    for option in options:
+        raise ExecutorError(
+            f"A pool's cells are started ahead, so give `{option}` to the pool itself."
+        )
+    return source.executor
 
 
 def _read_limit(name: str, value: Any) -> Any:
-    is_size = name in ("memory", "scratch")
-    number = value
-    if is_size and isinstance(value, str) and (size := _SIZE.fullmatch(value.strip())):
-        number = int(float(size[1]) * 1024 ** " kmg".index((size[2] or " ").lower()))
-    if (
-        type(number) not in ((int, float) if name == "cpus" else (int,))
-        or not _LEAST[name] <= number < 1 << 62
-    ):
-        wanted = (
-            f'a size such as "512m", of at least {_LEAST[name] / MEBIBYTE:g}m'
-            if is_size
-            else f"at least {_LEAST[name]}"
-        )
+    number, least = value, _MIN_LIMITS[name]
+    wanted = f"at least {least}"
+    if name in _MIN_SIZES:
+        number = parse_size(value) if isinstance(value, str) else value
+        wanted = f'a size such as "512m", of at least {least / MEBIBYTE:g}m'
+    kinds = (int, float) if name == "cpus" else (int,)
+    if type(number) not in kinds or not least <= number < 1 << 62:
         raise ExecutorError(f"`{name}` must be {wanted}, not {value!r}.")
     return number
 
@@ -131,7 +141,8 @@ def _option_names(name: str) -> list[str]:
 
 def _make_launcher(name: str, options: dict[str, Any]) -> Launcher:
     for option in options:
-        if option not in (known := [*_option_names(name), *_LEAST, "base"]):
+        known = [*_option_names(name), *_SHARED_OPTIONS]
+        if option not in known:
             raise ExecutorError(
                 f"The `{name}` executor has no option `{option}`.{suggestion(option, known)} "
                 f"It takes: {', '.join(known)}."
@@ -141,7 +152,7 @@ def _make_launcher(name: str, options: dict[str, Any]) -> Launcher:
 
 
 class AutoLauncher:
-    """Takes the first executor that really starts a cell, and then keeps to it: it never falls back midway."""
+    """Takes the first executor that really starts a cell, and never falls back after that."""
 
     isolated = True
 
@@ -149,11 +160,12 @@ class AutoLauncher:
         self._candidates = [
             (name, options | fixed)
             for name, fixed in _AUTO_ORDER
-            if all(one in _option_names(name) for one in options)
+            if all(option in _option_names(name) for option in options)
         ]
         if not self._candidates:
+            listed = " and ".join(f"`{option}`" for option in options)
             raise ExecutorError(
-                f"No executor that `auto` chooses from takes {' and '.join(f'`{one}`' for one in options)}. "
+                f"No executor that `auto` chooses from takes {listed}. "
                 "Check the spelling, or name the executor."
             )
         self._chosen: Launcher | None = None
@@ -162,6 +174,14 @@ class AutoLauncher:
     @property
     def name(self) -> str:
         return self._chosen.name if self._chosen else "auto"
+
+    def platform(self) -> str:
+        """Return this machine's platform, unless Docker is the only candidate."""
+        names = {name for name, _ in self._candidates}
+        if not ("sandbox" in names and sys.platform == "linux" and shutil.which("bwrap")):
+            with suppress(ExecutorError):  # Starting a cell says what is wrong.
+                return Executor(_make_launcher("docker", {})).platform
+        return host_platform()
 
     def start(self, plan: CellPlan) -> CellProcess:
         with self._choosing:
@@ -177,32 +197,39 @@ class AutoLauncher:
                 process = wait_until_ready(launcher.start(plan))
             except ExecutorError as error:
                 problems[name] = f"\n- {name}: {error}"
+            except (AttributeError, ImportError) as error:
+                # This build of Python lacks something that the launcher uses.
+                problems[name] = f"\n- {name}: {error!r}"
             else:
                 self._chosen = launcher
                 return process
         raise ExecutorError(
-            f"No sandbox could start a cell.{''.join(problems.values())}\n"
-            'Install bubblewrap or start Docker. For code that you trust, executor_type="local" '
-            "(--executor local) runs without a sandbox."
+            f"No sandbox could be started.{''.join(problems.values())}\n"
+            "Install bubblewrap or start Docker. Code that you trust can run without a sandbox: "
+            'pass --executor local, or executor_type="local" in Python.'
         )
 
 
 def wait_until_ready(process: CellProcess) -> CellProcess:
     """Wait until a fresh cell's Python answers. The cell is then still as good as new."""
-    ping = frames.pack(frames.PING)
-    answer = b""
+    ping, answer = frames.pack(frames.PING), b""
+    deadline = threading.Timer(START_PATIENCE, process.kill)
+    deadline.daemon = True
     try:
-        with Alarm(START_PATIENCE, threading.Thread(target=process.kill, daemon=True).start):
+        with suppress(OSError):
             process.write(ping)
-            while len(answer) < len(ping) and (data := process.read()):
+            deadline.start()
+            for data in iter(process.read, b""):
                 answer += data
-    except OSError:
-        pass
+                if len(answer) >= len(ping):
+                    break
     except BaseException:
         process.kill()
         raise
+    finally:
+        deadline.cancel()
     if answer != ping:
         reason = process.exit_reason() or "it gave no answer"
         process.kill()
-        raise ExecutorError(f"The cell did not start: {reason}")
+        raise ExecutorError(f"The sandbox did not start: {reason}")
     return process

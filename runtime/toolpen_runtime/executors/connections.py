@@ -12,15 +12,15 @@ from typing import TypeVar
 
 Result = TypeVar("Result")
 
-# A writer can take in the record that a reader is waiting for, so no wait on the socket may be endless.
-_LOOK_AGAIN_SECONDS = 1.0
+# A writer can take in the record that a reader is waiting for, so no wait may be endless.
+_POLL_SECONDS = 1.0
 _Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)
 
 
 class DuplexSocket:
     """A TLS connection that one thread may read while another writes.
 
-    OpenSSL lets only one thread into a connection at a time, so calls here take turns and wait outside it.
+    OpenSSL lets only one thread into a connection, so calls take turns and wait outside it.
     """
 
     def __init__(self, connection: socket.socket) -> None:
@@ -43,7 +43,7 @@ class DuplexSocket:
         return None
 
     def shutdown(self, how: int) -> None:
-        # Beneath TLS: an SSLSocket that is shut down forgets its keys, and would send the next bytes in the clear.
+        # Beneath TLS: an SSLSocket that is shut down would send the next bytes in the clear.
         with self._turn:
             socket.socket.shutdown(self._connection, how)
 
@@ -68,4 +68,4 @@ class DuplexSocket:
                     event = direction
             with _Selector() as selector:
                 selector.register(descriptor, event)
-                selector.select(_LOOK_AGAIN_SECONDS)
+                selector.select(_POLL_SECONDS)

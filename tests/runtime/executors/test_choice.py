@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 from tests.support.needs import need_bubblewrap
@@ -47,8 +49,16 @@ def test_auto_takes_bubblewrap_when_there_is_no_docker(no_docker):
         assert (session.run("1").output, session.executor_name) == (1, "sandbox")
 
 
+@pytest.mark.slow
+def test_a_python_without_memfd_create_starts_a_sandbox(monkeypatch):
+    need_bubblewrap()
+    monkeypatch.delattr(os, "memfd_create", raising=False)
+    with open_executor("sandbox") as session:
+        assert session.run("1").output == 1
+
+
 def test_auto_refuses_with_advice_rather_than_run_without_walls(no_docker, monkeypatch, tmp_path):
-    choose_executor("docker").code_plan()
+    choose_executor("sandbox").code_plan()
     monkeypatch.setenv("PATH", str(tmp_path))
     with open_executor() as session, pytest.raises(ExecutorError) as refusal:
         session.run("1")

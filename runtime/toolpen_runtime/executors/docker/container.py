@@ -5,9 +5,10 @@ from __future__ import annotations
 import threading
 from contextlib import suppress
 
-from docker.errors import DockerException
+from docker.errors import DockerException, NotFound
 
-from toolpen_runtime.executors.docker.engine import Engine, Stream
+from toolpen_runtime.executors.docker.engine import Engine
+from toolpen_runtime.executors.docker.streams import Stream
 
 _STDOUT = 1
 _HEADER_SIZE = 8
@@ -24,18 +25,28 @@ class Container:
         self._killed = False
 
     def read(self) -> bytes:
-        # The engine sends stdout and stderr in one stream, in pieces that each begin with their source and size.
-        buffer, found = self._buffer, []
         while True:
-            while len(buffer) >= (end := _HEADER_SIZE + int.from_bytes(buffer[4:_HEADER_SIZE])):
-                if buffer[0] == _STDOUT:
-                    found.append(buffer[_HEADER_SIZE:end])
-                else:
-                    self._stderr = (self._stderr + buffer[_HEADER_SIZE:end])[-_STDERR_KEPT:]
-                del buffer[:end]
-            if any(found) or not (data := self._stream.recv(1 << 16)):
-                return b"".join(found)
-            buffer += data
+            output = self._take_output()
+            if output:
+                return output
+            data = self._stream.recv(1 << 16)
+            if not data:
+                return b""
+            self._buffer += data
+
+    def _take_output(self) -> bytes:
+        """Split the whole pieces off the buffer. Each begins with its source and its size."""
+        buffer = self._buffer
+        output: list[bytearray] = []
+        while True:
+            end = _HEADER_SIZE + int.from_bytes(buffer[4:_HEADER_SIZE])
+            if len(buffer) < end:
+                return b"".join(output)
+            if buffer[0] == _STDOUT:
+                output.append(buffer[_HEADER_SIZE:end])
+            else:
+                self._stderr = (self._stderr + buffer[_HEADER_SIZE:end])[-_STDERR_KEPT:]
+            del buffer[:end]
 
     def write(self, data: bytes) -> None:
         self._stream.sendall(data)
@@ -44,13 +55,14 @@ class Container:
         with self._lock:
             if not self._killed:
                 self._killed = True
-                with suppress(OSError):
-                    self._stream.close()
+                self._stream.interrupt()
                 remove(self._engine, self.id)
+                self._stream.close()
 
     def exit_reason(self) -> str:
-        if said := self._stderr.decode(errors="replace").strip():
-            return said
+        stderr = self._stderr.decode(errors="replace").strip()
+        if stderr:
+            return stderr
         try:
             state = self._engine.api.inspect_container(self.id)["State"]
         except DockerException:
@@ -63,12 +75,11 @@ class Container:
 
 
 def remove(engine: Engine, identifier: str) -> None:
-    """Remove a container, and wait until it is gone. An engine that cannot be reached ends it with its stream."""
+    """Remove a container, and wait until it is gone. Failing that, it ends with its stream."""
     with suppress(DockerException, OSError):
         try:
             engine.api.remove_container(identifier, force=True, v=True)
-        except DockerException as error:
-            if (
-                getattr(error, "status_code", None) != 404
-            ):  # The engine has begun to remove it by itself.
-                engine.api.wait(identifier, timeout=30, condition="removed")
+        except NotFound:
+            pass
+        except DockerException:  # The engine has begun to remove it by itself.
+            engine.api.wait(identifier, timeout=30, condition="removed")

@@ -1,7 +1,7 @@
 """Where the Docker engine is, by the rules of the `docker` command.
 
-The library's own look-up falls back to the local engine when a context is missing, and skips the check of the
-server's certificate unless DOCKER_TLS_VERIFY is set.
+The library's own look-up falls back to the local engine when a context is missing, and skips the
+check of the server's certificate unless DOCKER_TLS_VERIFY is set.
 """
 
 from __future__ import annotations
@@ -16,6 +16,7 @@ from typing import Any
 
 from toolpen_sdk.errors import ExecutorError
 
+_TLS_VARIABLES = ("DOCKER_TLS_VERIFY", "DOCKER_TLS", "DOCKER_CERT_PATH")
 _USUAL_SOCKET = "/var/run/docker.sock"
 
 
@@ -29,20 +30,16 @@ class Endpoint:
 
 def find_endpoint() -> Endpoint:
     settings = Path(os.environ.get("DOCKER_CONFIG") or os.path.expanduser("~/.docker"))
-    if address := os.environ.get("DOCKER_HOST"):
-        if not any(
-            os.environ.get(name) for name in ("DOCKER_TLS_VERIFY", "DOCKER_TLS", "DOCKER_CERT_PATH")
-        ):
-            return Endpoint(address)
+    address = os.environ.get("DOCKER_HOST")
+    if address and any(map(os.environ.get, _TLS_VARIABLES)):
         return Endpoint(address, Path(os.environ.get("DOCKER_CERT_PATH") or settings))
-    context = os.environ.get("DOCKER_CONTEXT") or _read(settings / "config.json").get(
-        "currentContext"
-    )
-    return (
-        _of_context(settings, str(context))
-        if context and context != "default"
-        else Endpoint(_local_address())
-    )
+    if address:
+        return Endpoint(address)
+    context = os.environ.get("DOCKER_CONTEXT")
+    context = context or _read(settings / "config.json").get("currentContext")
+    if context and context != "default":
+        return _of_context(settings, str(context))
+    return Endpoint(_local_address())
 
 
 def _of_context(settings: Path, name: str) -> Endpoint:
@@ -52,10 +49,12 @@ def _of_context(settings: Path, name: str) -> Endpoint:
         address, verify = str(entry["Host"]), not entry.get("SkipTLSVerify")
     except (KeyError, TypeError):
         raise ExecutorError(
-            f"There is no Docker context `{name}` in {settings}. Choose one that `docker context ls` shows."
+            f"There is no Docker context `{name}` in {settings}. "
+            "Choose one that `docker context ls` shows."
         ) from None
     certificates = settings / "contexts" / "tls" / key / "docker"
-    return Endpoint(address, certificates if certificates.is_dir() or not verify else None, verify)
+    uses_tls = certificates.is_dir() or not verify
+    return Endpoint(address, certificates if uses_tls else None, verify)
 
 
 def _local_address() -> str:
@@ -78,5 +77,5 @@ def _read(path: Path) -> dict[str, Any]:
         return {}
     except (OSError, ValueError, TypeError) as error:
         raise ExecutorError(
-            f"Docker's settings in {path} cannot be read: {error}. Mend or remove the file."
+            f"Docker's settings in {path} cannot be read: {error}. Correct or remove the file."
         ) from None

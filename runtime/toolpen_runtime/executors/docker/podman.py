@@ -1,4 +1,4 @@
-"""Where Podman, behind Docker's API, would build another container than Docker does from the same request."""
+"""Where Podman would make another container than Docker does from the same request."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ import os
 from contextlib import suppress
 from typing import Any
 
+from toolpen_runtime.executors.docker.settings import is_rootless
 from toolpen_sdk.errors import ExecutorError
 from toolpen_sdk.storage import cache_folder
 
@@ -20,30 +21,30 @@ _PROXY_VARIABLES = [
 def adapt_to_podman(settings: dict[str, Any], info: dict[str, Any]) -> None:
     """Change a container's settings in place. `info` is what the engine says of itself."""
     host = settings["HostConfig"]
-    if runtime := host.get("Runtime"):
+    if "Runtime" in host:
         raise ExecutorError(
-            f"Podman ignores a container's `runtime`. Leave the option out, and start its service with "
-            f"`podman --runtime {runtime} system service`."
+            "Podman ignores a container's `runtime`. Leave the option out, and start its service "
+            f"with `podman --runtime {host['Runtime']} system service`."
         )
-    if "name=rootless" not in (info.get("SecurityOptions") or ()):
+    if not is_rootless(info):
         # Its default is more than an engine that itself runs in a container may grant.
         host["Ulimits"].append({"Name": "nproc", "Soft": 32768, "Hard": 32768})
     elif info.get("CgroupVersion") == "1":
         raise ExecutorError(
-            "Rootless Podman cannot enforce a cell's memory, CPU and process limits on cgroup v1. "
+            "Rootless Podman cannot enforce limits on memory, CPU and processes on cgroup v1. "
             "Switch the machine to cgroup v2, or use the `sandbox` executor."
         )
-    # It joins a mount's parts into one text and splits that again, so a path could pass for options.
+    elif host["Mounts"]:
+        # Otherwise the cell's user would be a subordinate one, who may not touch the mounts.
+        host["UsernsMode"] = "keep-id"
+    # It joins a mount's parts and splits them again, so a path could pass for options.
     mounts = {mount["Target"]: mount for mount in host.pop("Mounts")}
     for path in (*mounts, *host["Tmpfs"]):
         if ":" in path:
             raise ExecutorError(
                 f"Podman cannot mount anything at {path!r}, as it has a `:`. Use another executor."
             )
-    host["Binds"] = [
-        f"{_without_colon(mount['Source'])}:{target}:bind,{'ro' if mount['ReadOnly'] else 'rw'}"
-        for target, mount in mounts.items()
-    ]
+    host["Binds"] = [_bind(mount) for mount in mounts.values()]
     # It makes these writable in a read-only container.
     host["Tmpfs"] |= {
         folder: "ro,size=4k" for folder in ("/run", "/var/tmp") if folder not in mounts
@@ -53,6 +54,11 @@ def adapt_to_podman(settings: dict[str, Any], info: dict[str, Any]) -> None:
         host.pop(name, None)
     # It would hand on its own, which may hold a password.
     settings["Env"] = [*(f"{name}=" for name in _PROXY_VARIABLES), *settings["Env"]]
+
+
+def _bind(mount: dict[str, Any]) -> str:
+    mode = "ro" if mount["ReadOnly"] else "rw"
+    return f"{_without_colon(mount['Source'])}:{mount['Target']}:bind,{mode}"
 
 
 def _without_colon(folder: str) -> str:

@@ -19,12 +19,23 @@ def owner() -> str:
     return f"{socket.gethostname()}:{os.getpid()}"
 
 
+def is_rootless(info: dict[str, Any]) -> bool:
+    """Return whether an engine runs as an ordinary user, going by what it says of itself."""
+    return "name=rootless" in (info.get("SecurityOptions") or ())
+
+
+def adapt_to_rootless_docker(settings: dict[str, Any], info: dict[str, Any]) -> None:
+    """Let a container use its mounts. Only its user 0 is the host's ordinary user who owns them."""
+    if is_rootless(info):
+        settings["User"] = "0:0"  # It still has no capability.
+
+
 def container_settings(
     plan: CellPlan, image: str, volumes: Iterable[str], runtime: str | None
 ) -> dict[str, Any]:
-    """Give the body of a request to create the container. All that the image could choose is overridden."""
+    """Return the request that creates the container. It leaves no choice to the image."""
     limits = plan.limits
-    # A volume that the image declares would be a writable folder of any size on the engine's disk.
+    # A volume that the image declares would be a writable folder of any size.
     covered = set(volumes) - {mount.target for mount in plan.mounts}
     host: dict[str, Any] = {
         "AutoRemove": True,
@@ -42,9 +53,8 @@ def container_settings(
                 "Source": str(mount.source),
                 "Target": mount.target,
                 "ReadOnly": not mount.writable,
-                "BindOptions": {
-                    "NonRecursive": True
-                },  # A mount inside it would not be made read-only.
+                # A mount inside it would not be made read-only.
+                "BindOptions": {"NonRecursive": True},
             }
             for mount in plan.mounts
         ],
@@ -53,8 +63,10 @@ def container_settings(
         "ReadonlyRootfs": True,
         "SecurityOpt": ["no-new-privileges"],
         "ShmSize": min(limits.scratch, 16 * MEBIBYTE),
-        "Tmpfs": dict.fromkeys(covered, "ro,size=4k")
-        | {SCRATCH: f"rw,nosuid,nodev,mode=1777,size={limits.scratch}"},
+        "Tmpfs": {
+            **dict.fromkeys(covered, "ro,size=4k"),
+            SCRATCH: f"rw,nosuid,nodev,mode=1777,size={limits.scratch}",
+        },
         "Ulimits": [{"Name": name, "Soft": most, "Hard": most} for name, most in _ULIMITS.items()],
     }
     if plan.role == "tool":
@@ -67,7 +79,7 @@ def container_settings(
     if runtime:
         host["Runtime"] = runtime
     if runtime and ("runsc" in runtime or "gvisor" in runtime):
-        # The cgroup counts gVisor's own threads, so it is only a backstop. gVisor's kernel counts the cell's.
+        # The cgroup counts gVisor's threads, so it is only a backstop. gVisor counts the cell's.
         host["PidsLimit"] = 64 + 3 * limits.processes
         host["Ulimits"].append(
             {"Name": "nproc", "Soft": limits.processes, "Hard": limits.processes}
@@ -80,11 +92,11 @@ def container_settings(
         "User": "{}:{}".format(*plan.user),
         "WorkingDir": SCRATCH,
         "Hostname": "cell",
-        # It spares the engine's network hook, which is much of a start. A tool cell needs the files that it writes.
+        # The engine's network hook is much of a start, and only a tool cell needs its files.
         "NetworkDisabled": plan.role == "code",
         "Healthcheck": {"Test": ["NONE"]},
         "Labels": {ROLE_LABEL: plan.role, OWNER_LABEL: owner()},
-        # With these and AutoRemove, the container is gone when its host's end of the stream is, however that happens.
+        # With these and AutoRemove, the container goes whenever the host's end of the stream does.
         "OpenStdin": True,
         "StdinOnce": True,
         "AttachStdin": True,

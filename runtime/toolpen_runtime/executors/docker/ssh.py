@@ -1,4 +1,4 @@
-"""Reaching an engine through the system's `ssh`, so that the user's keys, agent, known hosts and settings all apply."""
+"""Reaching an engine through the system's `ssh`, with the user's keys, agent and settings."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ from toolpen_sdk.text import printable
 
 
 def ssh_command(address: str) -> list[str]:
-    """Give the command whose stdin and stdout are a connection to the engine at `ssh://[user@]host[:port][/socket]`."""
+    """Return the command whose stdin and stdout are a connection to the engine at an address."""
     try:
         parts = urlsplit(address)
         host, port = parts.hostname, parts.port
@@ -28,28 +28,30 @@ def ssh_command(address: str) -> list[str]:
         host = None
     if not host or parts.password or parts.query or parts.fragment:
         raise ExecutorError(
-            "A Docker address over ssh must read ssh://[USER@]HOST[:PORT][/SOCKET], with no password."
+            "A Docker address over ssh must read ssh://[USER@]HOST[:PORT][/SOCKET], "
+            "with no password."
         )
-    if not (program := shutil.which("ssh")):
+    program = shutil.which("ssh")
+    if program is None:
         raise ExecutorError(
             f"The Docker engine at {address} needs the `ssh` command. Install an OpenSSH client."
         )
     command = [program, "-T", "-o", "ConnectTimeout=30", "-o", "ServerAliveInterval=30"]
     command += ["-l", unquote(parts.username)] if parts.username else []
     command += ["-p", str(port)] if port else []
-    # The far side's shell reads this, and a path quoted as in a URL has nothing in it for a shell.
+    # The far side's shell reads this, and finds nothing special in a path quoted as in a URL.
     engine = f"--host unix://{quote(parts.path)} " if parts.path.strip("/") else ""
     return [*command, "--", host, f"docker {engine}system dial-stdio"]
 
 
 class SshAdapter(HTTPAdapter):
-    """Each HTTP connection is a socket pair with an `ssh` process at its far end, which ends when it is closed."""
+    """Each HTTP connection is a socket pair, with an `ssh` process at its far end."""
 
     def __init__(self, command: list[str]) -> None:
         super().__init__()
         self._command = command
-        self._complaint = ""
-        self._has_complained = threading.Event()
+        self._stderr = ""
+        self._has_failed = threading.Event()
         dial = self._dial
 
         class Connection(HTTPConnection):
@@ -63,12 +65,12 @@ class SshAdapter(HTTPAdapter):
         return self._pool
 
     def send(self, request: PreparedRequest, *arguments: Any, **options: Any) -> Response:
-        self._has_complained.clear()
+        self._has_failed.clear()
         try:
             return super().send(request, *arguments, **options)
         except RequestFailed:
-            if self._has_complained.wait(2):
-                raise RequestFailed(f"ssh: {self._complaint}") from None
+            if self._has_failed.wait(2):
+                raise RequestFailed(f"ssh: {self._stderr}") from None
             raise
 
     def close(self) -> None:
@@ -77,7 +79,7 @@ class SshAdapter(HTTPAdapter):
     def _dial(self) -> socket.socket:
         ours, theirs = socket.socketpair()
         with theirs:
-            # In a session of its own, so that Ctrl-C interrupts the step and does not cut the connection.
+            # In a session of its own, so that Ctrl-C stops the step and not the connection.
             process = subprocess.Popen(
                 self._command,
                 stdin=theirs.fileno(),
@@ -86,14 +88,14 @@ class SshAdapter(HTTPAdapter):
                 start_new_session=True,
             )
         threading.Thread(
-            target=self._hear_out, args=(process,), name="toolpen-ssh", daemon=True
+            target=self._read_stderr, args=(process,), name="toolpen-ssh", daemon=True
         ).start()
         return ours
 
-    def _hear_out(self, process: subprocess.Popen[bytes]) -> None:
-        said = process.communicate()[1][-1000:].decode(errors="replace")
+    def _read_stderr(self, process: subprocess.Popen[bytes]) -> None:
+        stderr = process.communicate()[1][-1000:].decode(errors="replace")
         if process.returncode:
-            self._complaint = (
-                printable(" ".join(said.split())) or f"it exited with code {process.returncode}"
+            self._stderr = (
+                printable(" ".join(stderr.split())) or f"it exited with code {process.returncode}"
             )
-            self._has_complained.set()
+            self._has_failed.set()

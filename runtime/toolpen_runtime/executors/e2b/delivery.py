@@ -1,4 +1,4 @@
-"""What is uploaded to a sandbox: the image's files, the plan, and the program that puts them together."""
+"""What is uploaded to a sandbox: the image's files, the plan, and the program that starts it."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from toolpen_runtime.executors.protocol import USER_ID, CellPlan
 from toolpen_runtime.executors.sandbox.seccomp import compile_filter
 from toolpen_runtime.image.store.cache import remember_folder
+from toolpen_runtime.image.store.rootfs import unpacked
 from toolpen_sdk.errors import ExecutorError
 
 if TYPE_CHECKING:
@@ -19,17 +20,17 @@ if TYPE_CHECKING:
 FOLDER = "/var/tmp/toolpen"
 COMMAND = f"exec python3 -I -S {FOLDER}/guest.py"
 
-_PLATFORM = "linux/amd64"
+PLATFORM = "linux/amd64"
 _MADE_IN_THE_GUEST = {"./dev", "./proc", "./sys", "./tmp"}
 
 
 def uploads(plan: CellPlan) -> dict[str, bytes | Path]:
-    """Give the content of each file by its path in the sandbox."""
+    """Return the content of each file by its path in the sandbox."""
     assert plan.image is not None
-    if plan.image.platform != _PLATFORM:
+    if plan.image.platform != PLATFORM:
         raise ExecutorError(
-            f"E2B's sandboxes are {_PLATFORM}, and this image is for {plan.image.platform}. "
-            f"Build packs with `--platform {_PLATFORM}`, and run agents from a machine of that kind."
+            f"E2B's sandboxes are {PLATFORM}, and this image is for {plan.image.platform}. "
+            f"Build the pack with `--platform {PLATFORM}`."
         )
     description = {
         "role": plan.role,
@@ -47,11 +48,11 @@ def uploads(plan: CellPlan) -> dict[str, bytes | Path]:
 
 
 def _flattened(image: Image) -> Path:
-    """Root unpacks this in the sandbox, so it is made from the files as checked here, not from the raw layers."""
+    """Root unpacks this, so it is made from the files as checked here and not from the layers."""
 
     def fill(folder: Path) -> None:
         with tarfile.open(folder / "image.tar.gz", "w:gz", compresslevel=3) as archive:
-            archive.add(image.rootfs(), ".", filter=_owned_by_root)
+            archive.add(unpacked(image.layers), ".", filter=_owned_by_root)
 
     return remember_folder("e2b", image.digest, fill) / "image.tar.gz"
 

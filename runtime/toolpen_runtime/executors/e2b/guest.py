@@ -1,7 +1,7 @@
-"""Runs as root inside an E2B sandbox, under the template's Python: unpacks an image and starts one cell from it.
+"""Runs as root inside an E2B sandbox, under the template's Python, to start a cell from an image.
 
-The microVM keeps the cell from everything else. The walls built here keep it from the microVM's own agent, network
-and root account. This file is uploaded alone, so it imports only the standard library.
+The microVM keeps the cell from everything else. The walls built here keep it from the microVM's own
+agent, network and root account. This file is uploaded alone, and imports only the standard library.
 """
 
 from __future__ import annotations
@@ -21,18 +21,10 @@ from typing import Any, NoReturn
 
 _CGROUPS = Path("/sys/fs/cgroup")
 _PERIOD = 100_000
-_NEW_NAMESPACES = (
-    0x00020000 | 0x04000000 | 0x08000000 | 0x20000000 | 0x40000000
-)  # Mount, UTS, IPC, PID, network.
-_READ_ONLY, _NO_SETUID, _NO_DEVICES, _REMOUNT, _BIND, _RECURSIVE, _PRIVATE = (
-    1,
-    2,
-    4,
-    32,
-    4096,
-    16384,
-    1 << 18,
-)
+# Mount, UTS, IPC, PID, network.
+_NEW_NAMESPACES = 0x00020000 | 0x04000000 | 0x08000000 | 0x20000000 | 0x40000000
+_READ_ONLY, _NO_SETUID, _NO_DEVICES, _REMOUNT = 1, 2, 4, 32
+_BIND, _RECURSIVE, _PRIVATE = 1 << 12, 1 << 14, 1 << 18
 _SET_SECCOMP, _DROP_CAPABILITY, _NO_NEW_PRIVILEGES = 22, 24, 38
 _SET_INTERFACE_FLAGS = 0x8914
 _DEVICES = {"null": 3, "zero": 5, "full": 7, "random": 8, "urandom": 9}
@@ -50,12 +42,13 @@ def main(folder: Path) -> int:
     cgroups = _make_cgroups(plan["limits"])
     _call("unshare", _NEW_NAMESPACES)
     reading, writing = os.pipe()
-    if (cell := os.fork()) == 0:
+    cell = os.fork()
+    if cell == 0:
         os.dup2(writing, 1)
         _become_cell(plan, root, cgroups)
     os.close(writing)
     while data := os.read(reading, 1 << 16):
-        # E2B's SDK decodes output as UTF-8, so each byte goes as the character of the same number.
+        # E2B's SDK decodes output as UTF-8, so each byte goes as the character of its number.
         sys.stdout.buffer.write(data.decode("latin-1").encode())
         sys.stdout.buffer.flush()
     status = os.waitpid(cell, 0)[1]
@@ -118,7 +111,7 @@ def _set_up_loopback(role: str) -> None:
 
 
 def _enter_root(plan: dict[str, Any], root: Path, cgroups: list[Path]) -> None:
-    """The archive has none of the folders made here, so an image cannot put a link in their place."""
+    """The archive has none of the folders made here, so no link can be in their place."""
     os.umask(0o022)
     _mount("", "/", "", _RECURSIVE | _PRIVATE)
     _mount(root, root, "", _BIND)
@@ -132,13 +125,8 @@ def _enter_root(plan: dict[str, Any], root: Path, cgroups: list[Path]) -> None:
     for name in ("/proc", "/dev", "/tmp"):
         os.mkdir(name)
     _mount("proc", "/proc", "proc", _READ_ONLY | _NO_SETUID | _NO_DEVICES)
-    _mount(
-        "tmpfs",
-        "/tmp",
-        "tmpfs",
-        _NO_SETUID | _NO_DEVICES,
-        f"mode=1777,size={plan['limits']['scratch']}",
-    )
+    scratch = f"mode=1777,size={plan['limits']['scratch']}"
+    _mount("tmpfs", "/tmp", "tmpfs", _NO_SETUID | _NO_DEVICES, scratch)
     _mount("tmpfs", "/dev", "tmpfs", _NO_SETUID, "mode=755")
     for name, minor in _DEVICES.items():
         os.mknod(f"/dev/{name}", stat.S_IFCHR, os.makedev(1, minor))
@@ -152,9 +140,8 @@ def _enter_root(plan: dict[str, Any], root: Path, cgroups: list[Path]) -> None:
 
 
 def _give_up_privileges(user: int, seccomp: bytes) -> None:
-    with contextlib.suppress(
-        OSError
-    ):  # The first number that the kernel does not know ends the loop.
+    # The first number that the kernel does not know ends the loop.
+    with contextlib.suppress(OSError):
         for capability in range(64):
             _call("prctl", _DROP_CAPABILITY, capability, 0, 0, 0)
     os.setgroups([])
@@ -162,14 +149,8 @@ def _give_up_privileges(user: int, seccomp: bytes) -> None:
     os.setuid(user)
     _call("prctl", _NO_NEW_PRIVILEGES, 1, 0, 0, 0)
     program = ctypes.create_string_buffer(seccomp)
-    _call(
-        "prctl",
-        _SET_SECCOMP,
-        2,
-        struct.pack("HP", len(seccomp) // 8, ctypes.addressof(program)),
-        0,
-        0,
-    )
+    description = struct.pack("HP", len(seccomp) // 8, ctypes.addressof(program))
+    _call("prctl", _SET_SECCOMP, 2, description, 0, 0)
 
 
 def _mount(
@@ -179,9 +160,8 @@ def _mount(
 
 
 def _call(name: str, *arguments: int | bytes) -> None:
-    if getattr(_libc, name)(
-        *(ctypes.c_ulong(value) if isinstance(value, int) else value for value in arguments)
-    ):
+    values = [ctypes.c_ulong(value) if isinstance(value, int) else value for value in arguments]
+    if getattr(_libc, name)(*values):
         raise OSError(ctypes.get_errno(), f"{name}: {os.strerror(ctypes.get_errno())}")
 
 

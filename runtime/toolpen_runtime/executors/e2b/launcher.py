@@ -12,21 +12,22 @@ from toolpen_runtime.executors.e2b import delivery
 from toolpen_runtime.executors.mounts import refuse_mounts
 from toolpen_runtime.executors.protocol import CellPlan, CellProcess
 from toolpen_sdk.errors import ExecutorError, MissingExtraError
+from toolpen_sdk.progress import waiting
 from toolpen_sdk.text import shorten
 
 if TYPE_CHECKING:
     from e2b import Sandbox
 
 LEASE_SECONDS = 25
-"""E2B kills a sandbox when its time-out passes. A short one, always renewed, ends the sandboxes of a dead host."""
+"""E2B kills a sandbox at its time-out. A short one, always renewed, ends those of a dead host."""
 
 _PIECE = 512 * 1024
 _STDERR_KEPT = 2000
 
-# The SDK's errors share no base class, and its transport's come through too, so they are told apart by name.
+# The SDK's errors share no base class, and its transport's come through too, so they go by name.
 _ADVICE = {
     "AuthenticationException": "Set E2B_API_KEY, or the executor option `api_key`.",
-    "RateLimitException": "Each cell is a sandbox; a CellPool's `limit` keeps their number within your plan's.",
+    "RateLimitException": "A CellPool's `limit` keeps the sandboxes within your plan's number.",
     "ServiceBusyException": "The service has no room just now. Try again.",
     "NotEnoughSpaceException": "Name a `template` with a larger disk.",
 }
@@ -36,7 +37,7 @@ class E2BLauncher:
     """Runs each cell in a sandbox of its own.
 
     Args:
-        template: An E2B template that has `python3` (3.9 or later) and `tar`. It sets the size of the microVM.
+        template: An E2B template with `python3` (3.9 or later) and `tar`. It sets the VM's size.
         api_key: By default the SDK reads E2B_API_KEY.
     """
 
@@ -45,6 +46,9 @@ class E2BLauncher:
 
     def __init__(self, *, template: str = "base", api_key: str | None = None) -> None:
         self._template, self._api_key = template, api_key
+
+    def platform(self) -> str:
+        return delivery.PLATFORM
 
     def start(self, plan: CellPlan) -> CellProcess:
         refuse_mounts(plan, "The `e2b` executor")
@@ -63,13 +67,15 @@ class E2BLauncher:
                     network={"allow_public_traffic": False},
                     lifecycle={"on_timeout": "kill"},
                     api_key=self._api_key,
-                    debug=False,  # With E2B_DEBUG set, the SDK would make no sandbox and run commands on this machine.
+                    # With E2B_DEBUG set, the SDK would run the commands on this machine.
+                    debug=False,
                 )
             )
         except Exception as error:
             raise _refusal(f"make a sandbox from the template `{self._template}`", error) from error
         try:
-            cell.begin(uploads)
+            with waiting("Uploading the image to E2B"):
+                cell.begin(uploads)
         except BaseException as error:
             cell.kill()
             if isinstance(error, Exception):
@@ -79,17 +85,16 @@ class E2BLauncher:
 
 
 def _refusal(action: str, error: Exception) -> ExecutorError:
-    return ExecutorError(
-        f"E2B could not {action}: {_told(error)}. {_ADVICE.get(type(error).__name__, '')}".strip()
-    )
+    advice = _ADVICE.get(type(error).__name__, "")
+    return ExecutorError(f"E2B could not {action}: {_describe(error)}. {advice}".strip())
 
 
-def _told(error: Exception) -> str:
+def _describe(error: Exception) -> str:
     return shorten(str(error).strip(" .") or type(error).__name__, 400)
 
 
 class _SandboxCell:
-    """The SDK's calls cannot be interrupted. Threads make them, behind a socket pair that `kill` can shut."""
+    """The SDK's calls cannot be interrupted, so threads make them, behind a socket pair."""
 
     def __init__(self, sandbox: Sandbox) -> None:
         self._sandbox = sandbox
@@ -102,12 +107,11 @@ class _SandboxCell:
 
     def begin(self, uploads: dict[str, bytes | Path]) -> None:
         for path, content in uploads.items():
-            with (
-                content.open("rb")
-                if isinstance(content, Path)
-                else contextlib.nullcontext(content) as data
-            ):
-                self._sandbox.files.write(path, data, user="root")
+            if isinstance(content, bytes):
+                self._sandbox.files.write(path, content, user="root")
+            else:
+                with open(content, "rb") as file:
+                    self._sandbox.files.write(path, file, user="root")
         # By default the SDK would end the command after a minute, and keep all its output.
         self._command = self._sandbox.commands.run(
             delivery.COMMAND,
@@ -148,7 +152,7 @@ class _SandboxCell:
                 if stderr:
                     self._stderr = (self._stderr + stderr)[-_STDERR_KEPT:]
         except Exception as error:
-            self._failure = f"its sandbox was lost: {_told(error)}"
+            self._failure = f"its sandbox was lost: {_describe(error)}"
         self._hang_up()
 
     def _pump_input(self) -> None:
@@ -156,16 +160,15 @@ class _SandboxCell:
             while data := self._far.recv(_PIECE):
                 self._command.send_stdin(data)
         except Exception as error:
-            self._failure = self._failure or f"its sandbox was lost: {_told(error)}"
+            self._failure = self._failure or f"its sandbox was lost: {_describe(error)}"
             # If the cell has merely ended, its last words are still on their way.
             self._killed.wait(2)
             self._hang_up()
 
     def _renew_lease(self) -> None:
         while not self._killed.wait(LEASE_SECONDS / 5):
-            with contextlib.suppress(
-                Exception
-            ):  # There is time for more tries before the lease runs out.
+            # There is time for more tries before the lease runs out.
+            with contextlib.suppress(Exception):
                 self._sandbox.set_timeout(LEASE_SECONDS, request_timeout=LEASE_SECONDS / 5)
 
     def _hang_up(self) -> None:

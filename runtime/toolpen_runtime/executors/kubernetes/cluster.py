@@ -52,6 +52,10 @@ class Cluster:
         self.server: str = self._settings.host
         self.namespace = namespace or usual_namespace
 
+    def platform(self) -> str:
+        """Return the API server's platform. A role for cells may not list the nodes."""
+        return str(self._request("tell its version", "GET", "/version")["platform"])
+
     def create(self, kind: str, resource: Resource) -> Resource:
         return self._request(f"create {kind}", "POST", kind, body=resource)
 
@@ -74,22 +78,21 @@ class Cluster:
         action = f"{verb} to pods"
         try:
             url, headers = self._prepare("GET", f"pods/{pod}/{verb}", query)
-            # The client's own wrapper reads without bound for as long as a cell writes, so only its socket is used.
-            return Stream(
-                ws_client.create_websocket(
-                    self._settings, ws_client.get_websocket_url(url), headers
-                )
-            )
+            # The client's own wrapper reads without bound, so only its socket is used.
+            address = ws_client.get_websocket_url(url)
+            return Stream(ws_client.create_websocket(self._settings, address, headers))
         except WebSocketBadStatusException as error:
             raise self._refusal(action, error.status_code, error.resp_body or b"") from error
         except (OSError, WebSocketException) as error:
-            raise self._silence(error) from error
+            raise self._unreachable(error) from error
 
     def _prepare(self, method: str, path: str, query: dict[str, Any]) -> tuple[str, dict[str, str]]:
         content = "application/merge-patch+json" if method == "PATCH" else "application/json"
+        if not path.startswith("/"):
+            path = f"{_GROUPS[path.partition('/')[0]]}/namespaces/{self.namespace}/{path}"
         _, url, headers, _, _ = self._client.param_serialize(
             method,
-            f"{_GROUPS[path.partition('/')[0]]}/namespaces/{self.namespace}/{path}",
+            path,
             query_params=list(query.items()),
             header_params={"Accept": "application/json", "Content-Type": content},
             auth_settings=["BearerToken"],
@@ -118,7 +121,7 @@ class Cluster:
                 raise self._refusal(action, response.status, answer)
             return dict(json.loads(answer))
         except (ApiException, HTTPError, OSError, ValueError) as error:
-            raise self._silence(error) from error
+            raise self._unreachable(error) from error
 
     def _refusal(self, action: str, status: int, answer: bytes) -> ClusterError:
         try:
@@ -126,19 +129,20 @@ class Cluster:
         except (ValueError, KeyError, TypeError):
             reason = f"HTTP {status} {answer.decode(errors='replace')}"
         return ClusterError(
-            f"The cluster at {self.server} would not {action} in the namespace `{self.namespace}`: "
-            f"{shorten(reason.strip(' .'), 600)}.{_ADVICE.get(status, '')}",
+            f"The cluster at {self.server} would not {action} in the namespace "
+            f"`{self.namespace}`: {shorten(reason.strip(' .'), 600)}.{_ADVICE.get(status, '')}",
             status,
         )
 
-    def _silence(self, error: Exception) -> ClusterError:
+    def _unreachable(self, error: Exception) -> ClusterError:
         return ClusterError(
-            f"No cluster answers at {self.server} ({root_cause(error)}). Check that `kubectl get pods` works."
+            f"No cluster answers at {self.server} ({root_cause(error)}). "
+            "Check that `kubectl get pods` works."
         )
 
 
 def _load_settings(settings: Any, context: str | None) -> str:
-    """Fill in the server and credentials from where kubectl would find them, and give the usual namespace."""
+    """Fill in the server and credentials as kubectl would, and return the usual namespace."""
     from kubernetes import config
 
     files = os.environ.get("KUBECONFIG") or os.path.expanduser("~/.kube/config")
@@ -147,12 +151,12 @@ def _load_settings(settings: Any, context: str | None) -> str:
         if not has_file and context is None and "KUBERNETES_SERVICE_HOST" in os.environ:
             config.load_incluster_config(client_configuration=settings)
             return _OWN_NAMESPACE.read_text().strip()
-        loader = config.kube_config._get_kube_config_loader(filename=files, active_context=context)
-        loader.load_and_set(settings)
-        return str(loader.current_context["context"].get("namespace") or "default")
-    except (
-        Exception
-    ) as error:  # The loader passes on whatever YAML, files and credential plugins raise.
+        config.load_kube_config(files, context, settings, persist_config=False)
+        merged = config.kube_config.KubeConfigMerger(files).config
+        chosen = merged["contexts"].get_with_name(context or merged["current-context"])
+        return str(chosen["context"].safe_get("namespace") or "default")
+    except Exception as error:  # Whatever YAML, files and credential plugins raise is passed on.
         raise ExecutorError(
-            f"No cluster could be read from {files}: {str(error).strip(' .')}. Set KUBECONFIG, or pass `context=`."
+            f"No cluster could be read from {files}: {str(error).strip(' .')}. "
+            "Set KUBECONFIG, or the executor option `context`."
         ) from error

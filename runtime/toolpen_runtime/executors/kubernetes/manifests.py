@@ -13,8 +13,10 @@ CELL_LABELS = {"app.kubernetes.io/managed-by": "toolpen", "app.kubernetes.io/com
 PROBE_LABELS = {**CELL_LABELS, "app.kubernetes.io/component": "probe"}
 SILENCE_SECONDS = 60
 
-# The pod's first process. It ends the pod when its owner hangs up or falls silent. prctl(PR_SET_DUMPABLE, 0) keeps
-# the cell, which has the same user, from reaching this process's pipes to hold the pod open.
+_LOW_PORTS = {"name": "net.ipv4.ip_unprivileged_port_start", "value": "0"}
+
+# The pod's first process. It ends the pod when its owner hangs up or falls silent. With
+# prctl(PR_SET_DUMPABLE, 0) the cell, which has the same user, cannot hold this one's pipes open.
 _KEEPER = f"""\
 import ctypes, os, select, signal
 ctypes.CDLL(None).prctl(4, 0, 0, 0, 0)
@@ -34,7 +36,7 @@ class PodSettings:
 
 
 def job(plan: CellPlan, image: str, labels: dict[str, str], settings: PodSettings) -> Resource:
-    """Give a job of one pod. A bare pod would stay listed after its owner died, but a finished job is swept up."""
+    """Return a job of one pod. Unlike a bare pod, it is swept up after its owner has died."""
     return {
         "apiVersion": "batch/v1",
         "kind": "Job",
@@ -51,7 +53,7 @@ def job(plan: CellPlan, image: str, labels: dict[str, str], settings: PodSetting
 def _pod(plan: CellPlan, image: str, settings: PodSettings) -> Resource:
     assert plan.image is not None
     system, _, architecture = plan.image.platform.partition("/")
-    # A pod has no process limit of its own, and the kernel's counts by user, so each cell is a different user.
+    # A pod has no process limit, and the kernel's counts by user, so each cell has its own user.
     user = 20_000 + secrets.randbelow(40_000)
     size = {"memory": str(plan.limits.memory), "cpu": f"{max(1, round(plan.limits.cpus * 1000))}m"}
     # A cell waits for most of its life, so it reserves less than it may use.
@@ -75,9 +77,7 @@ def _pod(plan: CellPlan, image: str, settings: PodSettings) -> Resource:
             "runAsUser": user,
             "runAsGroup": user,
             "seccompProfile": {"type": "RuntimeDefault"},
-            "sysctls": [{"name": "net.ipv4.ip_unprivileged_port_start", "value": "0"}]
-            if plan.role == "tool"
-            else [],
+            "sysctls": [_LOW_PORTS] if plan.role == "tool" else [],
         },
         "containers": [
             {
@@ -120,7 +120,7 @@ def _policy(name: str, labels: dict[str, str], **rules: list[Resource]) -> Resou
 
 DENY_ALL = _policy("toolpen-cells", CELL_LABELS)
 
-# The check of a cluster needs two pods that can talk at first, also in a namespace that denies by default.
+# The check of a cluster needs two pods that can talk, also in a namespace that denies by default.
 _OUR_PODS = [{"podSelector": {"matchLabels": {"app.kubernetes.io/managed-by": "toolpen"}}}]
 ALLOW_PROBES = _policy(
     "toolpen-probes", PROBE_LABELS, ingress=[{"from": _OUR_PODS}], egress=[{"to": _OUR_PODS}]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import math
 import threading
 import time
 from collections.abc import Iterator
@@ -12,17 +13,19 @@ from toolpen_runtime.executors.kubernetes.manifests import CONTAINER, SILENCE_SE
 from toolpen_runtime.executors.kubernetes.streams import Stream
 from toolpen_runtime.executors.starting import stop_if_abandoned
 from toolpen_sdk.errors import ExecutorError
+from toolpen_sdk.progress import waiting
 
 START_SECONDS = 300
 
-_PULL_ADVICE = " The nodes must reach that registry, with a pull secret on the namespace's default service account."
-_HOPELESS = {
-    "ErrImagePull": _PULL_ADVICE,
-    "ImagePullBackOff": _PULL_ADVICE,
-    "InvalidImageName": "",
-    "CreateContainerConfigError": "",
-    "CreateContainerError": "",
-}
+# The kubelet tries a failed pull again after 10 seconds, and again 20 seconds later.
+PULL_RETRY_SECONDS = 45
+
+_PULL_FAILURES = ("ErrImagePull", "ImagePullBackOff")
+_FATAL = ("InvalidImageName", "CreateContainerConfigError", "CreateContainerError")
+_PULL_ADVICE = (
+    "The nodes must reach that registry, with a pull secret on the namespace's default service "
+    "account."
+)
 _ENDINGS = {
     "OOMKilled": "it ran out of memory",
     "Evicted": "its pod was evicted",
@@ -32,8 +35,8 @@ _ENDINGS = {
 class Pod:
     """The pod lives while its owner stays attached to it.
 
-    A cluster keeps what a pod's first process prints as its log. So the attachment is only a lifeline, and commands
-    run by `exec`, whose input and output are kept nowhere.
+    A cluster keeps what a pod's first process prints as its log. So the attachment is only a
+    lifeline, and commands run by `exec`, whose input and output are kept nowhere.
     """
 
     def __init__(self, cluster: Cluster, job: Resource) -> None:
@@ -47,7 +50,8 @@ class Pod:
 
     def attach(self) -> None:
         """Wait until the pod runs, and take hold of it."""
-        pod = self._wait_until_running()
+        with waiting("Waiting for the cluster to start a pod"):
+            pod = self._wait_until_running()
         self.name, self.address = pod["metadata"]["name"], pod["status"]["podIP"]
         self._streams.append(
             self._cluster.stream(self.name, "attach", container=CONTAINER, stdin=True, stderr=True)
@@ -63,19 +67,18 @@ class Pod:
         return stream
 
     def ending(self) -> str:
-        """End the pod, and say what the cluster holds against it. It tells only once the first process is gone."""
+        """End the pod, and return the cluster's reason, which it gives only once the pod ends."""
         if time.monotonic() > self._expiry:
             return "its pod reached the end of its `lifetime`"
         self._streams[0].close()
         with contextlib.suppress(ClusterError):
             for _ in _polls(3):
-                if (pod := self._look()) is None or pod["metadata"].get("deletionTimestamp"):
+                pod = self._look()
+                if pod is None or pod["metadata"].get("deletionTimestamp"):
                     return "its pod was deleted"
                 if pod["status"]["phase"] != "Running":
-                    reason = pod["status"].get("reason") or _state(pod, "terminated").get(
-                        "reason", ""
-                    )
-                    return _ENDINGS.get(reason, "")
+                    reason = _state(pod, "terminated").get("reason", "")
+                    return _ENDINGS.get(pod["status"].get("reason") or reason, "")
         return ""
 
     def remove(self) -> None:
@@ -85,7 +88,7 @@ class Pod:
             self._removed.set()
             for stream in self._streams:
                 stream.close()
-            # Should this fail, the closed lifeline still ends the pod, and the cluster sweeps up its job.
+            # Should this fail, the closed lifeline still ends the pod, and so its job.
             with contextlib.suppress(ClusterError):
                 self._cluster.delete_job(self._job["name"])
 
@@ -104,36 +107,40 @@ class Pod:
         return pods[0] if pods else None
 
     def _wait_until_running(self) -> Resource:
-        where = f"in the namespace `{self._cluster.namespace}`"
-        obstacle = "no pod was made"
+        subject = f"A pod in the namespace `{self._cluster.namespace}`"
+        obstacle, pull_deadline = "no pod was made", math.inf
         for waited in _polls(START_SECONDS):
             stop_if_abandoned()
-            if (pod := self._look()) is None:
-                if waited > 1 and (refusal := self._warning(self._job["uid"])):
+            pod = self._look()
+            if pod is None:
+                refusal = self._warning(self._job["uid"]) if waited > 1 else ""
+                if refusal:
                     raise ExecutorError(
-                        f"The cluster would not admit a cell's pod {where}: {refusal}"
+                        "The cluster would not admit a pod in the namespace "
+                        f"`{self._cluster.namespace}`: {refusal}"
                     )
                 continue
-            status, waiting = pod["status"], _state(pod, "waiting")
+            status, state = pod["status"], _state(pod, "waiting")
             if _state(pod, "running") and status.get("podIP"):
                 return pod
-            if (reason := waiting.get("reason", "")) in _HOPELESS:
-                problem = waiting.get("message", "").strip(" .")
-                raise ExecutorError(
-                    f"A cell's pod {where} cannot start: {reason}: {problem}.{_HOPELESS[reason]}"
-                )
+            reason = state.get("reason", "")
+            problem = f"{subject} cannot start: {reason}: {state.get('message', '').strip(' .')}."
+            if reason in _FATAL:
+                raise ExecutorError(problem)
+            if reason in _PULL_FAILURES:
+                pull_deadline = min(pull_deadline, waited + PULL_RETRY_SECONDS)
+                if waited >= pull_deadline:
+                    raise ExecutorError(f"{problem} {_PULL_ADVICE}")
             if status["phase"] in ("Failed", "Succeeded"):
                 ended = {**_state(pod, "terminated"), **status}
-                problem = (
-                    ended.get("message") or f"its Python exited with code {ended.get('exitCode')}"
+                exit_text = f"its Python exited with code {ended.get('exitCode')}"
+                raise ExecutorError(
+                    f"{subject} ended as it started: {ended.get('message') or exit_text}"
                 )
-                raise ExecutorError(f"A cell's pod {where} ended as it started: {problem}")
             obstacle = reason or "it is pending"
             if waited > START_SECONDS - 5:
                 obstacle = self._warning(pod["metadata"]["uid"]) or obstacle
-        raise ExecutorError(
-            f"A cell's pod {where} did not start within {START_SECONDS} seconds: {obstacle}"
-        )
+        raise ExecutorError(f"{subject} did not start within {START_SECONDS} seconds: {obstacle}")
 
     def _warning(self, uid: str) -> str:
         events = self._cluster.find(
@@ -151,7 +158,7 @@ def _state(pod: Resource, name: str) -> Resource:
 
 
 def _polls(seconds: float) -> Iterator[float]:
-    """Give the time waited so far, often at first and then ever more seldom, until `seconds` have passed."""
+    """Yield the time waited so far, often at first and then more seldom, for `seconds`."""
     start = time.monotonic()
     while (waited := time.monotonic() - start) < seconds:
         yield waited

@@ -1,4 +1,4 @@
-"""Whether a cell is really cut off. Any cluster accepts a NetworkPolicy, but only some network plugins enforce one."""
+"""Whether a cell is really cut off. Any cluster accepts a NetworkPolicy, but not all enforce it."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ from toolpen_sdk.storage import cache_folder
 SETTLE_SECONDS = 8
 TRUSTED_SECONDS = 3600
 
-# Listens, and for each address that it is given says whether a connection to the same port there is accepted.
+# Listens, and says for each address that it reads whether the same port there can be reached.
 _PROBE = """\
 import socket, sys
 family = socket.AF_INET6 if ":" in sys.argv[1] else socket.AF_INET
@@ -45,7 +45,7 @@ class Verdict:
 
 
 def put_policies_in_place(cluster: Cluster) -> list[Resource]:
-    """Make the executor's two policies if they are missing, and give all the policies of the namespace."""
+    """Make the executor's two policies if they are missing, and return all of the namespace's."""
     policies = cluster.find("networkpolicies")
     present = {policy["metadata"]["name"] for policy in policies}
     missing = [
@@ -61,26 +61,27 @@ def put_policies_in_place(cluster: Cluster) -> list[Resource]:
 
 
 def hole_in(policies: list[Resource]) -> str | None:
-    """Say how the policies, as written, let a cell's traffic through. They add up, so one that allows is enough."""
+    """Say how the policies let a cell's traffic through. They add up, so one is enough."""
     closed: set[str] = set()
     for policy in policies:
         spec = policy["spec"]
         if _may_select_cells(spec.get("podSelector", {})):
             directions = spec.get("policyTypes", [])
             if any(spec.get(direction.lower()) for direction in directions):
-                return f"the NetworkPolicy `{policy['metadata']['name']}` selects cells too, and allows some traffic"
+                name = policy["metadata"]["name"]
+                return f"the NetworkPolicy `{name}` selects cells too, and allows some traffic"
             if spec.get("podSelector") == DENY_ALL["spec"]["podSelector"]:
                 closed.update(directions)
     if closed != {"Ingress", "Egress"}:
-        return f"the NetworkPolicy `{DENY_ALL['metadata']['name']}` has been changed, and no longer denies all"
+        name = DENY_ALL["metadata"]["name"]
+        return f"the NetworkPolicy `{name}` has been changed, and no longer denies all"
     return None
 
 
 def _may_select_cells(selector: Resource) -> bool:
     def holds(key: str, operator: str, values: list[str]) -> bool:
-        if key.endswith(
-            ("job-name", "controller-uid")
-        ):  # A job adds these to its pod, with values of its own.
+        # A job adds these to its pod, with values of its own.
+        if key.endswith(("job-name", "controller-uid")):
             return operator in ("Exists", "NotIn")
         found = key in CELL_LABELS if "Exist" in operator else CELL_LABELS.get(key) in values
         return found == (operator in ("In", "Exists"))
@@ -131,7 +132,8 @@ def check_enforcement(
                 "two pods could not connect even without the deny-all policy, so it was not proved",
             )
         cluster.relabel_pod(cell.name, CELL_LABELS)
-        if ways := _settle(open_ways, 0):
+        ways = _settle(open_ways, 0)
+        if ways:
             return Verdict(
                 False,
                 f"connections still pass {' and '.join(ways)} a pod under the deny-all policy",
@@ -143,14 +145,15 @@ def check_enforcement(
 
 
 def _connected(probe: Stream) -> bool:
-    if answer := probe.read():
+    answer = probe.read()
+    if answer:
         return answer == b"y"
     problem = probe.stderr.decode(errors="replace").strip() or probe.failure
     raise ExecutorError(f"The check of the cluster's NetworkPolicy ended early: {problem}")
 
 
 def _settle(open_ways: Callable[[], list[str]], wanted: int) -> list[str]:
-    """A plugin takes a moment to follow a change, so look until `wanted` ways are open or the time is up."""
+    """A plugin is slow to follow a change, so look until `wanted` ways are open, or time is up."""
     deadline = time.monotonic() + SETTLE_SECONDS
     while len(ways := open_ways()) != wanted and time.monotonic() < deadline:
         time.sleep(0.25)
@@ -161,7 +164,5 @@ def _record(cluster: Cluster, policies: list[Resource]) -> Path:
     versions = sorted(
         (policy["metadata"]["uid"], policy["metadata"].get("generation")) for policy in policies
     )
-    return (
-        cache_folder("kubernetes")
-        / hashlib.sha256(repr((cluster.server, versions)).encode()).hexdigest()
-    )
+    name = hashlib.sha256(repr((cluster.server, versions)).encode()).hexdigest()
+    return cache_folder("kubernetes") / name

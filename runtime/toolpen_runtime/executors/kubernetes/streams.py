@@ -24,7 +24,7 @@ class Stream:
         self.stderr = b""
 
     def read(self) -> bytes:
-        """Wait for some stdout, and give `b""` at its end."""
+        """Wait for some stdout, and return `b""` at its end."""
         from websocket import ABNF
 
         with contextlib.suppress(OSError), _as_os_error():
@@ -47,7 +47,7 @@ class Stream:
                 self._websocket.send_binary(_STDIN + data[start : start + _PIECE])
 
     def keep_open(self) -> None:
-        """Show traffic to the proxies on the way, which drop a quiet connection. A busy one needs none."""
+        """Show traffic to the proxies on the way, which drop a quiet connection."""
         if not self._websocket.lock.locked():
             with _as_os_error():
                 self._websocket.send_binary(_STDIN)

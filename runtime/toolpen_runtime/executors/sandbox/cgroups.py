@@ -1,6 +1,6 @@
 """Giving a cell a cgroup of its own, for its limits on memory, CPU and processes.
 
-A cell's cgroup is only ever made beneath this process's own, beneath one delegated to toolpen, or by systemd.
+It is only ever made beneath this process's own, beneath one delegated to toolpen, or by systemd.
 """
 
 from __future__ import annotations
@@ -24,7 +24,7 @@ UNIFIED = ""
 _PERIOD = 100_000
 _SYSTEMD_ENVIRONMENT = ("XDG_RUNTIME_DIR", "DBUS_SESSION_BUS_ADDRESS")
 
-# The shell moves itself and then becomes the cell, so that no instruction of the cell runs outside its limits.
+# The shell moves itself and then becomes the cell, so that nothing runs outside the limits.
 _JOIN = 'while [ "$1" != -- ]; do echo 0 >"$1" || exit; shift; done; shift; exec "$@"'
 
 
@@ -54,17 +54,15 @@ class Cgroup:
             try:
                 path.write_text(str(value))
             except OSError as error:
-                # Version 1 refuses a share of the CPU larger than the parent's, which then is the limit.
+                # Version 1 refuses a share larger than the parent's, which then is the limit.
                 if (path.name, error.errno) != ("cpu.cfs_quota_us", errno.EINVAL):
                     raise
 
     def ran_out_of_memory(self) -> bool:
-        unified = UNIFIED in self.folders
-        path = (
-            self.folders[UNIFIED] / "memory.events"
-            if unified
-            else self.folders["memory"] / "memory.oom_control"
-        )
+        if UNIFIED in self.folders:
+            path = self.folders[UNIFIED] / "memory.events"
+        else:
+            path = self.folders["memory"] / "memory.oom_control"
         counts = dict(line.split() for line in _read(path).splitlines())
         return counts.get("oom_kill", "0") != "0"
 
@@ -73,12 +71,14 @@ CgroupSource = Callable[[Limits], Cgroup]
 
 
 def find_cgroup_source() -> CgroupSource | None:
-    """Give a way to get cgroups on this machine, if there is one."""
-    if delegated := os.environ.get("TOOLPEN_CGROUP"):
+    """Return a way to get cgroups on this machine, if there is one."""
+    delegated = os.environ.get("TOOLPEN_CGROUP")
+    if delegated:
         if not _takes_children(Path(delegated)):
             raise ExecutorError(
-                f"TOOLPEN_CGROUP is {delegated}, which is not a cgroup v2 folder that this user may write to, with "
-                f"{', '.join(CONTROLLERS)} in its cgroup.subtree_control. Enable them there, or unset the variable."
+                f"TOOLPEN_CGROUP is {delegated}, which is not a cgroup v2 folder that this user "
+                f"may write to, with {', '.join(CONTROLLERS)} in its cgroup.subtree_control. "
+                "Enable them there, or unset the variable."
             )
         return functools.partial(_version_2, Path(delegated).absolute())
     return _own_source()
@@ -98,7 +98,7 @@ def _own_source() -> CgroupSource | None:
 
 
 def locate_cgroups(membership: str, mountinfo: str) -> dict[str, Path]:
-    """Give the folders of a process's cgroups, from the text of its /proc/PID/cgroup and /proc/PID/mountinfo."""
+    """Return the folders of a process's cgroups, from its /proc/PID/cgroup and mountinfo."""
     paths = {}
     for line in membership.splitlines():
         _, controllers, path = line.split(":", 2)
@@ -130,7 +130,7 @@ def _version_1(parents: Mapping[str, Path], limits: Limits) -> Cgroup:
         cpu / "cpu.cfs_quota_us": _quota(limits),
         pids / "pids.max": limits.processes,
     }
-    # Moving one thread, through `tasks`, skips a machine-wide lock that takes longer than starting Python.
+    # Moving one thread, through `tasks`, skips a machine-wide lock that is slow to take.
     return Cgroup(folders, _joining(*(folder / "tasks" for folder in folders.values())), settings)
 
 
@@ -146,7 +146,7 @@ def _version_2(parent: Path, limits: Limits) -> Cgroup:
 
 
 def systemd_source(mountinfo: str) -> CgroupSource | None:
-    """Try one scope, and look at it from within: systemd silently drops a limit whose controller was not delegated."""
+    """Try one scope from within: systemd silently drops a limit that was not delegated to it."""
     program = shutil.which("systemd-run")
     if program is None:
         return None
@@ -167,11 +167,9 @@ def systemd_source(mountinfo: str) -> CgroupSource | None:
             limits = [_read(folder / f"{controller}.max") for controller in CONTROLLERS]
     except OSError:
         return None
-    return (
-        functools.partial(_scope, program, folder.parent)
-        if all(text[:1].isdigit() for text in limits)
-        else None
-    )
+    if not all(text[:1].isdigit() for text in limits):
+        return None
+    return functools.partial(_scope, program, folder.parent)
 
 
 def _scope(program: str, slice_folder: Path, limits: Limits) -> Cgroup:
@@ -182,14 +180,8 @@ def _scope(program: str, slice_folder: Path, limits: Limits) -> Cgroup:
         "CPUQuota": f"{_quota(limits) * 100 // _PERIOD}%",
         "TasksMax": limits.processes,
     }
-    prefix = [
-        program,
-        *(["--user"] if os.geteuid() else []),
-        "--scope",
-        "--quiet",
-        "--collect",
-        f"--unit={unit}",
-    ]
+    prefix = [program, "--user"] if os.geteuid() else [program]
+    prefix += ["--scope", "--quiet", "--collect", f"--unit={unit}"]
     prefix += [f"--property={name}={value}" for name, value in properties.items()]
     environment = {name: os.environ[name] for name in _SYSTEMD_ENVIRONMENT if name in os.environ}
     return Cgroup({UNIFIED: slice_folder / unit}, (*prefix, "--"), environment=environment)

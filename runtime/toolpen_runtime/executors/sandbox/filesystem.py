@@ -23,24 +23,25 @@ _CGROUPS = "/sys/fs/cgroup"
 def filesystem_arguments(
     plan: CellPlan, root: Path, cgroups: Mapping[str, Path], descriptor: Callable[[bytes], str]
 ) -> list[str]:
-    """Lay out the cell's root. `descriptor` turns bytes into a file descriptor that bubblewrap will inherit."""
+    """Lay out the cell's root. `descriptor` turns bytes into a file that bubblewrap inherits."""
     targets = ["/proc", "/dev", "/sys", SCRATCH, *(mount.target for mount in plan.mounts)]
     arguments = list(
         _image(root, PurePosixPath("/"), {PurePosixPath(target) for target in targets})
     )
     if plan.role == "tool":
-        # The relay listens on ports such as 443. While it sets up, bubblewrap may change the settings of the cell's
-        # own network, so it is made to "copy a file" over this one. The cell's /proc then covers the folder.
+        # The relay listens on ports such as 443. While it sets up, bubblewrap may change the
+        # settings of the cell's own network, so it is made to "copy a file" over this one. The
+        # cell's /proc then covers the folder.
         arguments += ["--bind", "/proc/sys/net/ipv4", "/proc"]
         arguments += ["--file", descriptor(b"0"), "/proc/ip_unprivileged_port_start"]
-    # Read-only, so that no process can write to another's memory, such as that of the init which ends the cell.
+    # Read-only, so that no process can write to the memory of another, such as the init.
     arguments += ["--proc", "/proc", "--remount-ro", "/proc"]
     # Not `--dev`: for its terminals bubblewrap would nest a second user namespace.
     for name in _DEVICES:
         arguments += ["--dev-bind", f"/dev/{name}", f"/dev/{name}"]
     for name, target in _DEVICE_LINKS.items():
         arguments += ["--symlink", target, f"/dev/{name}"]
-    # As in a container. The doctor reads them, and libraries such as joblib size their pools by them.
+    # As in a container. The doctor reads them, and joblib and its kin size their pools by them.
     for controller, folder in cgroups.items():
         arguments += ["--ro-bind", str(folder), f"{_CGROUPS}/{controller}"]
     arguments += ["--size", str(plan.limits.scratch), "--tmpfs", SCRATCH]
@@ -51,7 +52,7 @@ def filesystem_arguments(
 
 
 def _refuse_link_on_the_way(mount: Mount, mounts: Collection[Mount]) -> None:
-    """A mount point inside another mount is a path of the host, which a tool may have replaced with a link."""
+    """A mount point inside another mount is a path that a tool may have replaced with a link."""
     target = PurePosixPath(mount.target)
     for outer in mounts:
         if PurePosixPath(outer.target) in target.parents:
@@ -67,7 +68,8 @@ def _image(
 ) -> Iterator[str]:
     """Show an image's folder entry by entry, leaving room for what is mounted at `targets`.
 
-    The image may be hostile. Its links are made anew, never followed, and none is left on the way to a mount point.
+    The image may be hostile. Its links are made anew and never followed, and none is left on the
+    way to a mount point.
     """
     with os.scandir(folder) as entries:
         for entry in sorted(entries, key=lambda entry: entry.name):

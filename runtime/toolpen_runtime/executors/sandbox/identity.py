@@ -1,7 +1,8 @@
 """Who a sandboxed cell is, on the host.
 
-An ordinary user's cell is that user, under another number. The same trick would leave root's cell as root: the owner of
-the host's devices and of /proc, and exempt from the limit on processes. So root's cells really become another user.
+An ordinary user's cell is that user, under another number. The same trick would leave root's cell
+as root: the owner of the host's devices and of /proc, and exempt from the limit on processes. So
+root's cells really become another user.
 """
 
 from __future__ import annotations
@@ -18,7 +19,7 @@ from toolpen_sdk.errors import ExecutorError
 
 
 def can_leave_root() -> bool:
-    """Whether this process is root and has another user to become, which the root of a one-user namespace has not."""
+    """Return whether this process is root and its namespace has another user to become."""
     if os.geteuid() != 0:
         return False
     ranges = (
@@ -28,18 +29,18 @@ def can_leave_root() -> bool:
 
 
 def shedding_groups() -> list[str]:
-    """Give a command that runs the rest of its arguments without root's other groups, which bubblewrap would keep."""
+    """Return the start of a command that drops root's other groups, as bubblewrap would not."""
     return [_find("setpriv"), "--clear-groups", "--"] if os.getgroups() and can_leave_root() else []
 
 
 def open_user_namespace(user: int, group: int, sources: Iterable[Path], *, shared: bool) -> int:
-    """Give a descriptor of a user namespace in which bubblewrap can become `user` and still mount `sources`.
+    """Open a user namespace in which bubblewrap can become `user` and still mount `sources`.
 
-    Its capabilities open only folders whose owners the namespace knows, so those are mapped. None of them is mapped to
-    0, since leaving user 0 would drop the capabilities before the mounts are made.
+    Its capabilities open only folders whose owners the namespace knows, so those are mapped. None
+    is mapped to 0, since leaving user 0 would drop the capabilities before the mounts are made.
 
-    A cell holds no capability there, so cells can share one and start sooner. Not so with rlimits, which count the
-    processes of a whole namespace.
+    A cell holds no capability there, so cells can share one and start sooner. Not so with rlimits,
+    which count the processes of a whole namespace.
     """
     folders = [
         folder.stat()
@@ -59,9 +60,10 @@ def _new_namespace(users: str, groups: str) -> int:
         command, env={}, stdin=pipe, stdout=pipe, stderr=subprocess.STDOUT
     ) as holder:
         assert holder.stdout is not None
-        if (said := holder.stdout.readline()) != b"\n":
+        line = holder.stdout.readline().decode(errors="replace")
+        if line != "\n":
             raise ExecutorError(
-                f"The sandbox executor cannot make a user namespace ({said.decode(errors='replace').strip()}). "
+                f"The sandbox executor cannot make a user namespace ({line.strip()}). "
                 "Allow user namespaces on this machine, or use the docker executor."
             )
         Path(f"/proc/{holder.pid}/uid_map").write_text(users)

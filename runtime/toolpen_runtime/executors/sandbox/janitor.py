@@ -1,7 +1,7 @@
 """Ending a cell and removing its cgroup, even when the host was killed and can do nothing.
 
-bubblewrap's `--die-with-parent` will not do. Its parent is the one thread that started it, it removes no cgroup, and
-its signal is not delivered to a cell that has left root.
+bubblewrap's `--die-with-parent` will not do. Its parent is the one thread that started it, it
+removes no cgroup, and its signal is not delivered to a cell that has left root.
 """
 
 from __future__ import annotations
@@ -13,8 +13,9 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-# The first line is the cell's process group. A second says that the host has ended the cell itself, and the end of
-# input in its place says that the host has died. A cgroup can be removed only once its last process has gone.
+# The first line is the cell's process group. A second says that the host has ended the cell itself,
+# and the end of input in its place says that the host has died. A cgroup can be removed only once
+# its last process has gone.
 _SCRIPT = """
 trap '' HUP INT TERM
 read group
@@ -64,7 +65,7 @@ class Janitor:
 
 
 def _let_all_go() -> None:
-    """Keep a fork of the host, such as a worker of `multiprocessing`, from holding the cells open after it."""
+    """Keep a fork of the host, such as a worker of `multiprocessing`, from holding cells open."""
     for janitor in list(_janitors):
         janitor.let_go()
 

@@ -8,9 +8,11 @@ import shutil
 import signal
 import subprocess
 import sys
+import tempfile
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
+from toolpen_runtime.executors.mounts import with_disk_cap
 from toolpen_runtime.executors.process import ChildProcess
 from toolpen_runtime.executors.protocol import CellPlan, CellProcess, Limits
 from toolpen_runtime.executors.sandbox import identity
@@ -18,9 +20,11 @@ from toolpen_runtime.executors.sandbox.cgroups import Cgroup, find_cgroup_source
 from toolpen_runtime.executors.sandbox.filesystem import filesystem_arguments
 from toolpen_runtime.executors.sandbox.janitor import Janitor
 from toolpen_runtime.executors.sandbox.seccomp import compile_filter
+from toolpen_runtime.image.store.cache import cache_section
+from toolpen_runtime.image.store.rootfs import unpacked
 from toolpen_sdk.errors import ExecutorError
 
-# No `--new-session`: the process already has a session with no terminal, and one signal to its group ends it all.
+# No `--new-session`: the process has a session of its own, and one signal to its group ends it all.
 # No `--as-pid-1`: bubblewrap's own init, which an image cannot replace, stays in that group.
 WALLS = (
     *("--unshare-net", "--unshare-pid", "--unshare-ipc", "--unshare-uts", "--unshare-cgroup-try"),
@@ -31,10 +35,12 @@ _OPEN_FILES = 4096
 # What bubblewrap says, and what to do about it.
 _ADVICE = {
     r"Unknown option": "Install bubblewrap 0.7 or later.",
-    r"Exec format error": "The image is for another architecture. Build it with this machine's `--platform`.",
+    r"Exec format error": (
+        "The image is for another architecture. Build it with this machine's `--platform`."
+    ),
     r"namespace|uid map|RTM_NEWADDR|Can't mount proc|make / slave|pivot_root": (
-        "This machine does not let bubblewrap make namespaces. Allow unprivileged user namespaces (on Ubuntu, by an "
-        "AppArmor profile for bwrap), or use the docker executor."
+        "This machine does not let bubblewrap make namespaces. Allow unprivileged user namespaces "
+        "(on Ubuntu, by an AppArmor profile for bwrap), or use the docker executor."
     ),
 }
 
@@ -42,7 +48,7 @@ _ADVICE = {
 class SandboxLauncher:
     """Runs a cell from its unpacked image, in namespaces of its own, under a seccomp filter.
 
-    Its limits are a cgroup's where one can be had. Otherwise they are rlimits, unless `require_cgroup` is set.
+    Its limits are a cgroup's where there is one, and else rlimits, unless `require_cgroup` is set.
     """
 
     name = "sandbox"
@@ -56,11 +62,13 @@ class SandboxLauncher:
         source = find_cgroup_source()
         if source is None and self._require_cgroup:
             raise ExecutorError(
-                "No cgroup can be had for the sandbox's limits. Run in a systemd session that delegates the memory, "
-                "cpu and pids controllers, or name a delegated cgroup in TOOLPEN_CGROUP."
+                "No cgroup can be had for the sandbox's limits. Run in a systemd session that "
+                "delegates the memory, cpu and pids controllers, or name a delegated cgroup in "
+                "TOOLPEN_CGROUP."
             )
         try:
-            return _start(program, plan, source(plan.limits) if source else None)
+            cgroup = source(plan.limits) if source else None
+            return with_disk_cap(_start(program, plan, cgroup), plan)
         except OSError as error:
             raise ExecutorError(f"The sandbox could not be set up: {error}") from error
 
@@ -78,18 +86,16 @@ def _find_bubblewrap() -> str:
 
 def _start(program: str, plan: CellPlan, cgroup: Cgroup | None) -> CellProcess:
     assert plan.image is not None
-    root = plan.image.rootfs().resolve()
+    root = unpacked(plan.image.layers).resolve()
     with _Descriptors() as descriptors, ExitStack() as on_failure:
         janitor = Janitor(cgroup.own_folders if cgroup else [])
         on_failure.callback(janitor.dismiss)
         if cgroup:
             cgroup.create()
         options = descriptors.holding(_joined(_options(plan, root, cgroup, descriptors)))
-        # bubblewrap names its init on one pipe, and holds the cell back until the other is written to.
-        (info, their_info), (release, their_release) = (
-            descriptors.pipe_from_child(),
-            descriptors.pipe_to_child(),
-        )
+        # bubblewrap names its init on one pipe, and waits until the other is written to.
+        info, their_info = descriptors.pipe_from_child()
+        release, their_release = descriptors.pipe_to_child()
         command = [*identity.shedding_groups(), program, "--args", options]
         command += ["--info-fd", their_info, "--block-fd", their_release, "--", *plan.command]
         process = _Sandbox(command, cgroup, descriptors.inherited, janitor)
@@ -115,24 +121,20 @@ def _options(
         namespace = descriptors.inherit(
             identity.open_user_namespace(user, group, sources, shared=cgroup is not None)
         )
-        options = [
-            "--userns",
-            namespace,
-            "--sync-fd",
-            namespace,
-        ]  # The second keeps the descriptor from the cell.
+        # The second option keeps the descriptor from the cell.
+        options = ["--userns", namespace, "--sync-fd", namespace]
     else:
         options = ["--unshare-user"]
     options += ["--uid", str(user), "--gid", str(group), *WALLS]
-    options += [
-        "--seccomp",
-        descriptors.holding(compile_filter(os.uname().machine, has_cgroup=cgroup is not None)),
-    ]
-    options += filesystem_arguments(
-        plan, root, cgroup.folders if cgroup else {}, descriptors.holding
-    )
-    # glibc reserves 64 MB of address space for each thread's arena, which an rlimit would count as used.
-    for name, value in (plan.environment | ({} if cgroup else {"MALLOC_ARENA_MAX": "1"})).items():
+    seccomp = compile_filter(os.uname().machine, has_cgroup=cgroup is not None)
+    options += ["--seccomp", descriptors.holding(seccomp)]
+    cgroups = cgroup.folders if cgroup else {}
+    options += filesystem_arguments(plan, root, cgroups, descriptors.holding)
+    environment = plan.environment
+    if cgroup is None:
+        # glibc reserves 64 MB of address space for each thread, which an rlimit counts as used.
+        environment["MALLOC_ARENA_MAX"] = "1"
+    for name, value in environment.items():
         options += ["--setenv", name, value]
     return options
 
@@ -153,7 +155,7 @@ def _read_pid(info: int) -> int | None:
 
 
 def _set_rlimits(pid: int, limits: Limits, *, has_cgroup: bool) -> None:
-    """Limit the sandbox's first process. Set any sooner, the limit on processes would count all of the user's."""
+    """Limit the sandbox's first process. Any sooner, all of the user's processes would count."""
     import resource
 
     wanted = {resource.RLIMIT_CORE: 0, resource.RLIMIT_NOFILE: _OPEN_FILES}
@@ -182,7 +184,7 @@ class _Sandbox(ChildProcess):
         )
 
     def _stop(self) -> None:
-        # Left alive, bubblewrap reaps its init and so ends only when the whole cell has. No zombie is left.
+        # Left alive, bubblewrap reaps its init, and so ends only when the whole cell has.
         with suppress(OSError, subprocess.TimeoutExpired):
             if self.init and os.getpgid(self.init) == self.pid:
                 os.kill(self.init, signal.SIGKILL)
@@ -193,13 +195,11 @@ class _Sandbox(ChildProcess):
     def exit_reason(self) -> str:
         if self._cgroup and self._cgroup.ran_out_of_memory():
             return "it ran out of memory"
-        said = super().exit_reason()
-        advice = (
-            text
-            for sign, text in _ADVICE.items()
-            if said.startswith("bwrap:") and re.search(sign, said)
-        )
-        return f"{said.rstrip('.')}. {first}" if (first := next(advice, None)) else said
+        stderr = super().exit_reason()
+        for sign, advice in _ADVICE.items():
+            if stderr.startswith("bwrap:") and re.search(sign, stderr):
+                return f"{stderr.rstrip('.')}. {advice}"
+        return stderr
 
 
 class _Descriptors(ExitStack):
@@ -215,10 +215,11 @@ class _Descriptors(ExitStack):
         return str(descriptor)
 
     def holding(self, content: bytes) -> str:
-        descriptor = os.memfd_create("toolpen")
-        number = self.inherit(descriptor)
-        os.pwrite(descriptor, content, 0)
-        return number
+        # Not `os.memfd_create`, which conda's builds of Python lack.
+        with tempfile.TemporaryFile(dir=cache_section("drafts")) as file:
+            file.write(content)
+            file.seek(0)
+            return self.inherit(os.dup(file.fileno()))
 
     def pipe_from_child(self) -> tuple[int, str]:
         ours, theirs = os.pipe()

@@ -1,7 +1,8 @@
-"""The system calls that a sandboxed cell is refused, compiled to the classic BPF that bubblewrap loads.
+"""The system calls that a cell is refused, compiled to the classic BPF that bubblewrap loads.
 
-The filter refuses what lets a process reshape its own walls, reach into another process, or open the rarely needed
-parts of the kernel through which containers have been escaped. Calls newer than this table do not exist for a cell.
+The filter refuses what lets a process reshape its own walls, reach into another process, or open
+the rarely needed parts of the kernel through which containers have been escaped. Calls newer than
+this table do not exist for a cell.
 """
 
 from __future__ import annotations
@@ -22,9 +23,8 @@ class Numbers(NamedTuple):
 
 
 AUDIT_ARCHITECTURES = Numbers(0xC000003E, 0xC00000B7)
-LAST_KNOWN_CALL = (
-    456  # futex_requeue, of Linux 6.7. The x32 calls of x86_64 have far higher numbers.
-)
+# futex_requeue, of Linux 6.7. The x32 calls of x86_64 have far higher numbers.
+LAST_KNOWN_CALL = 456
 
 REFUSED = {
     # Namespaces and mounts.
@@ -86,7 +86,7 @@ REFUSED = {
     "swapon": Numbers(167, 224),
 }
 
-# Their arguments are behind a pointer, which a filter cannot follow. Finding them absent, callers use the old call.
+# A filter cannot follow the pointer to their arguments. Callers fall back on the older calls.
 ABSENT = {"clone3": Numbers(435, 435), "openat2": Numbers(437, 437)}
 
 # Memory that a cgroup counts and an rlimit does not.
@@ -97,8 +97,8 @@ UNCOUNTED_MEMORY = {
     "shmget": Numbers(29, 194),
 }
 
-# A setuid file left in a writable mount would hand the loader's account to whoever runs it. Each call comes with the
-# position of its `mode`.
+# A setuid file left in a writable mount would hand the user's account to whoever runs it. Each call
+# comes with the position of its `mode`.
 SETTING_A_MODE = {
     "chmod": (Numbers(90, None), 1),
     "creat": (Numbers(85, None), 1),
@@ -110,12 +110,10 @@ SETTING_A_MODE = {
 }
 OPENING = {"open": (Numbers(2, None), 2), "openat": (Numbers(257, 56), 3)}
 
-CLONE, IOCTL, SOCKET, SOCKETPAIR = (
-    Numbers(56, 220),
-    Numbers(16, 29),
-    Numbers(41, 198),
-    Numbers(53, 199),
-)
+CLONE = Numbers(56, 220)
+IOCTL = Numbers(16, 29)
+SOCKET = Numbers(41, 198)
+SOCKETPAIR = Numbers(53, 199)
 
 _NEW_NAMESPACES = 0x7E020000
 _SETUID = 0o4000
@@ -134,11 +132,11 @@ _Code = list[tuple[int, int, int, int]]
 
 @functools.cache
 def compile_filter(machine: str, *, has_cgroup: bool) -> bytes:
-    """Give the filter for a machine as `uname -m` names it."""
+    """Return the filter for a machine as `uname -m` names it."""
     if machine not in Numbers._fields:
         raise ExecutorError(
-            f"The sandbox executor has a system call filter for x86_64 and aarch64, not for {machine}. "
-            "Use the docker executor."
+            "The sandbox executor has a system call filter for x86_64 and aarch64, not for "
+            f"{machine}. Use the docker executor."
         )
 
     def on(calls: Iterable[Numbers], body: _Code) -> _Code:
@@ -151,9 +149,9 @@ def compile_filter(machine: str, *, has_cgroup: bool) -> bytes:
         _load(_ARCHITECTURE),
         # Another instruction set, such as i386, numbers its calls differently.
         (_EQUAL, 1, 0, getattr(AUDIT_ARCHITECTURES, machine)),
-        *_give(_KILL),
+        *_return(_KILL),
         _load(_NUMBER),
-        *_when(_ABOVE, LAST_KNOWN_CALL, _give(_ENOSYS)),
+        *_when(_ABOVE, LAST_KNOWN_CALL, _return(_ENOSYS)),
         *on([IOCTL], _refuse_argument(1, _EQUAL, *_TYPING_INTO_A_TERMINAL)),
         *on([CLONE], _refuse_argument(0, _HAS_BITS, _NEW_NAMESPACES)),
         *on([SOCKET, SOCKETPAIR], _ordinary_sockets()),
@@ -163,27 +161,27 @@ def compile_filter(machine: str, *, has_cgroup: bool) -> bytes:
     for call, position in OPENING.values():
         # Unless the flags ask for a new file, the mode is whatever was left in the register.
         creating = _when(_HAS_BITS, _CREATING, _refuse_argument(position, _HAS_BITS, _SETUID))
-        code += on([call], [_load_argument(position - 1), *creating, *_give(_ALLOW)])
-    code += on(REFUSED.values(), _give(_EPERM))
-    code += on(
-        [*ABSENT.values(), *([] if has_cgroup else UNCOUNTED_MEMORY.values())], _give(_ENOSYS)
-    )
-    return b"".join(struct.pack("<HBBI", *step) for step in code + _give(_ALLOW))
+        code += on([call], [_load_argument(position - 1), *creating, *_return(_ALLOW)])
+    code += on(REFUSED.values(), _return(_EPERM))
+    code += on(ABSENT.values(), _return(_ENOSYS))
+    if not has_cgroup:
+        code += on(UNCOUNTED_MEMORY.values(), _return(_ENOSYS))
+    return b"".join(struct.pack("<HBBI", *step) for step in code + _return(_ALLOW))
 
 
 def _ordinary_sockets() -> _Code:
     code = [_load_argument(0)]
     for family in _FAMILIES:
-        code += _when(_EQUAL, family, _give(_ALLOW))
+        code += _when(_EQUAL, family, _return(_ALLOW))
     code += _when(
-        _EQUAL, _NETLINK, [_load_argument(2), *_when(_EQUAL, _NETLINK_ROUTE, _give(_ALLOW))]
+        _EQUAL, _NETLINK, [_load_argument(2), *_when(_EQUAL, _NETLINK_ROUTE, _return(_ALLOW))]
     )
-    return code + _give(_EAFNOSUPPORT)
+    return code + _return(_EAFNOSUPPORT)
 
 
 def _refuse_argument(position: int, test: int, *values: int) -> _Code:
-    refusals = [step for value in values for step in _when(test, value, _give(_EPERM))]
-    return [_load_argument(position), *refusals, *_give(_ALLOW)]
+    refusals = [step for value in values for step in _when(test, value, _return(_EPERM))]
+    return [_load_argument(position), *refusals, *_return(_ALLOW)]
 
 
 def _when(test: int, value: int, body: _Code) -> _Code:
@@ -199,5 +197,5 @@ def _load(offset: int) -> tuple[int, int, int, int]:
     return (0x20, 0, 0, offset)
 
 
-def _give(verdict: int) -> _Code:
+def _return(verdict: int) -> _Code:
     return [(0x06, 0, 0, verdict)]

@@ -11,6 +11,7 @@ import yaml
 
 from tests.support.command import REPOSITORY
 from toolpen import ExecutorError, open_executor
+from toolpen_runtime.executors.kubernetes import pods
 from toolpen_runtime.executors.kubernetes.manifests import ALLOW_PROBES, DENY_ALL
 from toolpen_runtime.executors.kubernetes.pods import Pod
 from toolpen_runtime.executors.kubernetes.policy import hole_in
@@ -78,6 +79,33 @@ def test_a_second_removal_of_a_pod_waits_for_the_first():
     assert begun.wait(30)
     pod.remove()
     assert deleted == ["cell"]
+
+
+def pod_after(*reasons):
+    """Return a pod whose container waits for each reason in turn, and then runs."""
+    states = [{"waiting": {"reason": reason, "message": "no route"}} for reason in reasons]
+    states = iter([*states, {"running": {"startedAt": "now"}}])
+
+    def find(kind, **selectors):
+        container = {"name": "cell", "state": next(states)}
+        status = {"phase": "Pending", "podIP": "192.0.2.1", "containerStatuses": [container]}
+        return [{"metadata": {"name": "pod"}, "status": status}]
+
+    stream = SimpleNamespace(close=lambda: None)
+    cluster = SimpleNamespace(namespace="cells", create=lambda kind, job: job, find=find)
+    cluster.stream, cluster.delete_job = lambda *_, **__: stream, lambda name: None
+    job = {"metadata": {"name": "job", "uid": "1"}, "spec": {"activeDeadlineSeconds": 60}}
+    return Pod(cluster, job)
+
+
+def test_a_failed_pull_is_waited_out_but_not_for_ever(monkeypatch):
+    pod = pod_after("ErrImagePull", "ImagePullBackOff")
+    pod.attach()
+    pod.remove()
+    assert pod.name == "pod"
+    monkeypatch.setattr(pods, "PULL_RETRY_SECONDS", 0.05)
+    with pytest.raises(ExecutorError, match=r"no route.*pull secret"):
+        pod_after("ErrImagePull", "ImagePullBackOff").attach()
 
 
 def test_the_shipped_policies_are_those_that_the_executor_would_make():

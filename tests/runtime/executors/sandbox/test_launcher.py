@@ -23,6 +23,7 @@ from toolpen_runtime.executors.protocol import CellPlan, Mount
 from toolpen_runtime.executors.sandbox import launcher
 from toolpen_runtime.executors.sandbox.cgroups import find_cgroup_source
 from toolpen_runtime.image.build.code import code_image
+from toolpen_runtime.image.store.rootfs import unpacked
 from toolpen_sdk.errors import ExecutorError
 
 NOBODY = 65534
@@ -112,11 +113,11 @@ def test_a_cell_inherits_no_descriptor_and_its_init_shows_nothing_of_the_host(mo
     of_init = "[open(f'/proc/1/{name}').read() for name in ('environ', 'cmdline')]"
     shown = output(plan(f"import os; print(os.listdir('/proc/self/fd'), {of_init})"))
     assert shown.startswith("['0', '1', '2', '3']")
-    assert "a-host-value" not in shown and str(code_image().rootfs()) not in shown
+    assert "a-host-value" not in shown and str(unpacked(code_image().layers)) not in shown
 
 
 def image_with(**changes):
-    return SimpleNamespace(**{"rootfs": code_image().rootfs, "environment": {}, **changes})
+    return SimpleNamespace(**{"layers": code_image().layers, "environment": {}, **changes})
 
 
 def test_an_images_environment_cannot_add_an_option():
@@ -126,19 +127,22 @@ def test_an_images_environment_cannot_add_an_option():
         )
 
 
-def test_an_images_links_are_not_followed_on_the_host_or_on_the_way_to_a_mount(tmp_path):
+def test_an_images_links_are_not_followed_on_the_host_or_on_the_way_to_a_mount(
+    tmp_path, monkeypatch
+):
     for name in ("root", "outside", "given"):
         (tmp_path / name).mkdir()
         (tmp_path / name).chmod(0o755)
     subprocess.run(
-        ["cp", "-a", "--link", f"{code_image().rootfs()}/.", tmp_path / "root"], check=True
+        ["cp", "-a", "--link", f"{unpacked(code_image().layers)}/.", tmp_path / "root"], check=True
     )
     (tmp_path / "root/peek").symlink_to(tmp_path / "outside")
     (tmp_path / "root/srv").symlink_to(f"/oldroot{tmp_path}/outside")
     (tmp_path / "given/file").touch()
     mounts = (Mount(tmp_path / "given", "/srv/data"), Mount(tmp_path / "given/file", "/opt/one"))
     program = "import os; print(os.path.exists('/peek'), os.listdir('/srv/data'), sorted(os.listdir('/opt')))"
-    shown = output(plan(program, image_with(rootfs=lambda: tmp_path / "root"), mounts=mounts))
+    monkeypatch.setattr(launcher, "unpacked", lambda layers: tmp_path / "root")
+    shown = output(plan(program, mounts=mounts))
     assert shown == "False ['file'] ['one', 'toolpen']"
     assert list((tmp_path / "outside").iterdir()) == []
 
