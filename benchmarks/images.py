@@ -15,6 +15,7 @@ sys.path.insert(0, str(REPOSITORY))  # For the registry that the tests use.
 from tests.support.packs import write_pack  # noqa: E402
 from tests.support.registry import running_registry  # noqa: E402
 from toolpen_runtime.image.registry.transfer import push  # noqa: E402
+from toolpen_runtime.image.store.rootfs import unpacked
 from toolpen_runtime.packs.references import open_image  # noqa: E402
 
 FOLDER = REPOSITORY / ".cache" / "benchmarks" / "images"
@@ -53,7 +54,7 @@ from toolpen_sdk.storage import atomic_writer
 config = read_pack(sys.argv[1])
 image = build_image(config, tool_reader(config, choose_executor("auto")), gate=GateRecord(passed=True))
 with atomic_writer(sys.argv[2]) as stream:
-    image.write_archive(stream)
+    write_archive(image, stream)
 """
 # The same four layers. Docker is handed the finished files, and compresses and exports nothing.
 DOCKERFILE = """
@@ -122,7 +123,7 @@ def main():
     shutil.rmtree(FOLDER, ignore_errors=True)
     os.environ["TOOLPEN_CACHE_DIR"] = str(CACHE)
     first = min(write_with_an_empty_cache() for _ in range(2))
-    root = open_image(ARCHIVE).rootfs()
+    root = unpacked(open_image(ARCHIVE).layers)
     size = sum(path.lstat().st_size for path in root.rglob("*") if not path.is_dir()) / 1e6
     with docker_builder(root) as docker_build:
         ours, docker = map(

@@ -11,6 +11,11 @@ from tests.support.registry import running_registry
 from toolpen.cli import main
 
 
+def pytest_ignore_collect(collection_path):
+    """By default pytest passes over any folder named `build`."""
+    return False if collection_path.name == "build" else None
+
+
 @pytest.fixture
 def empty_cache(tmp_path_factory, monkeypatch):
     """Move to an empty cache, and give a function that moves to another."""

@@ -7,6 +7,7 @@ import tarfile
 from pathlib import Path
 
 from toolpen_runtime.image.store import blobs, layout
+from toolpen_runtime.image.store.archive import write_archive
 from toolpen_runtime.image.store.documents import Descriptor, encode
 from toolpen_runtime.image.store.model import Image, Layer
 from toolpen_runtime.image.store.tars import layer_members
@@ -83,7 +84,7 @@ def small_pack(code=b"code", facts=None, **changes):
 
 def save(image, path):
     with open(path, "wb") as stream:
-        image.write_archive(stream)
+        write_archive(image, stream)
     return path
 
 

@@ -14,6 +14,8 @@ from tests.runtime.image.samples import file, image_of, layer_of, save, small_pa
 from tests.support.needs import need_docker, need_program
 from toolpen import PackError
 from toolpen_runtime.image.store import blobs, layout
+from toolpen_runtime.image.store.archive import write_archive
+from toolpen_runtime.image.store.rootfs import unpacked
 from toolpen_runtime.packs.references import open_image
 
 
@@ -53,14 +55,14 @@ def test_an_archive_that_skopeo_has_rewritten_opens(archive, tmp_path, empty_cac
     ]
     subprocess.run(copy, check=True, capture_output=True)
     empty_cache()
-    assert (open_image(tmp_path / "copy").rootfs() / "code").read_text() == "code"
+    assert (unpacked(open_image(tmp_path / "copy").layers) / "code").read_text() == "code"
 
 
 def test_an_image_in_docker_opens_by_name_and_by_id(tmp_path, empty_cache):
     need_docker()
     image, tag = small_pack(os.urandom(8).hex().encode()), f"toolpen-test-{os.urandom(4).hex()}:1"
     with open(tmp_path / "pack.tar", "wb") as stream:
-        image.write_archive(stream, tag)
+        write_archive(image, stream, tag)
     subprocess.run(["docker", "load", "-i", tmp_path / "pack.tar"], check=True, capture_output=True)
     try:
         identity = subprocess.check_output(
@@ -91,7 +93,7 @@ def test_an_altered_blob_is_refused_though_the_true_one_is_cached(archive, part)
     rewrite(archive, lambda files: files.update({name: files[name][:-2] + b" " + files[name][-1:]}))
     with pytest.raises(PackError, match="was altered"):
         open_image(archive)
-    assert (image.rootfs() / "code").read_text() == "code"
+    assert (unpacked(image.layers) / "code").read_text() == "code"
 
 
 def test_an_archive_that_shows_docker_another_image_is_refused(archive):
@@ -168,7 +170,7 @@ def test_foreign_files_are_refused_and_nothing_of_them_is_kept(tmp_path, empty_c
     assert not blobs.is_whole(other.layers[0].digest)
 
 
-@pytest.mark.parametrize("newer", [{"format": 2}, {"facts": {"format": 2}}])
+@pytest.mark.parametrize("newer", [{"format": 99}, {"facts": {"format": 99}}])
 def test_a_newer_format_is_refused_with_advice(archive, newer):
     with pytest.raises(PackError, match=r"format 2.*Upgrade toolpen"):
         open_image(save(small_pack(**newer), archive))
@@ -189,7 +191,7 @@ def test_a_key_refuses_what_can_have_no_signature(archive):
 @pytest.mark.parametrize("damage", [os.unlink, lambda path: path.write_bytes(b"noise")])
 def test_a_damaged_cache_is_mended_from_the_archive(archive, damage):
     damage(open_image(archive).layers[1].path)
-    assert (open_image(archive).rootfs() / "code").read_text() == "code"
+    assert (unpacked(open_image(archive).layers) / "code").read_text() == "code"
 
 
 @pytest.mark.parametrize("limit", [{"MAX_IMAGE_BYTES": 100_000}, {"MAX_ENTRIES": 20}])

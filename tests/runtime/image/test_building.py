@@ -16,6 +16,7 @@ from tests.support.files import write_files
 from tests.support.packs import PASSED, build_without_gate, built_pack, pack_folder, write_pack
 from toolpen import PackError, load_pack
 from toolpen_runtime.image.store import layout
+from toolpen_runtime.image.store.rootfs import unpacked
 from toolpen_runtime.packs.references import open_image
 from toolpen_sdk.pack_config import read_pack
 
@@ -176,7 +177,9 @@ def test_the_sbom_is_valid_and_has_python_wheels_and_system_libraries(cli):
 
 def test_a_pack_with_no_dependencies_unpacks_to_at_most_60_mb():
     image = open_image(built_pack({"tools.py": ADD}))
-    size = sum(path.lstat().st_size for path in image.rootfs().rglob("*") if not path.is_dir())
+    size = sum(
+        path.lstat().st_size for path in unpacked(image.layers).rglob("*") if not path.is_dir()
+    )
     assert 0.9 * image.facts["unpacked_size"] < size <= 60e6
 
 

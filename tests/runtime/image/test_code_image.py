@@ -15,6 +15,7 @@ from toolpen import ExecutorError
 from toolpen_runtime.image.build.code import code_image
 from toolpen_runtime.image.store import layout
 from toolpen_runtime.image.store.model import Image
+from toolpen_runtime.image.store.rootfs import unpacked
 from toolpen_runtime.image.store.tars import layer_members
 
 linux_only = pytest.mark.skipif(
@@ -40,7 +41,7 @@ def run_inside(image, code):
         "bwrap",
         "--unshare-all",
         "--ro-bind",
-        image.rootfs(),
+        unpacked(image.layers),
         "/",
         "--dev",
         "/dev",
@@ -116,7 +117,7 @@ def test_an_installed_module_comes_with_its_distribution_and_what_that_requires(
 @pytest.mark.parametrize("name", ["no_such_module", "PyYAML", "../etc", ""])
 def test_a_module_that_is_not_installed_is_refused(name):
     with pytest.raises(ExecutorError, match="cannot be imported on this machine"):
-        code_image([name], native=True)
+        code_image([name])
 
 
 @pytest.fixture
@@ -126,7 +127,7 @@ def own(tmp_path, monkeypatch):
 
 
 def dependencies_of(*modules):
-    files = files_of(code_image(modules, native=True).layers[0])
+    files = files_of(code_image(modules).layers[0])
     return {
         path.removeprefix(f"{layout.DEPS}/"): content
         for path, content in files.items()
@@ -207,8 +208,7 @@ def test_a_system_library_that_a_module_needs_is_brought_along(own):
     assert image.layers[0] == code_image().layers[0]
 
 
-def test_many_at_once_share_one_image_and_need_no_base_when_native(empty_cache):
+def test_many_at_once_share_one_image(own):
+    write_files(own, {"tiny.py": ""})
     with ThreadPoolExecutor(8) as pool:
-        [image] = set(pool.map(lambda _: code_image(native=True), range(8)))
-    assert len(image.layers) == 1
-    assert (image.native_path()[0] / "toolpen_runtime/cell/supervisor.py").is_file()
+        assert len(set(pool.map(lambda _: code_image(["tiny"]), range(8)))) == 1

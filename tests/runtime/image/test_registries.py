@@ -17,6 +17,7 @@ from tests.runtime.image.samples import save, small_pack
 from tests.support.files import write_files
 from tests.support.registry import USER, running_registry, write_login
 from toolpen import PackError
+from toolpen_runtime.image.registry.client import Repository
 from toolpen_runtime.image.registry.transfer import push
 from toolpen_runtime.image.store import blobs
 from toolpen_runtime.image.store.names import Reference
@@ -149,6 +150,25 @@ def test_with_a_key_only_the_signed_image_loads(archive, target, cli, keys):
             open_image(ref, verify_key=keys / "ours.pub")
 
 
+def test_a_signed_image_is_refused_under_the_tag_of_another_version(
+    archive, target, cli, keys, caplog
+):
+    cli("publish", archive, target, "--sign-key", keys / "ours.key")
+    for tag in ("2.0", "1.2.0-arm64", "latest"):
+        cli("publish", archive, f"{target}:{tag}")
+    with pytest.raises(PackError, match=r"the signed image is rates 1\.2\.0"):
+        open_image(f"{target}:2.0", verify_key=keys / "ours.pub")
+    for tag in ("1.2.0-arm64", "latest"):
+        open_image(f"{target}:{tag}", verify_key=keys / "ours.pub")
+    assert caplog.messages[-1] == f"{target}:latest is rates 1.2.0."
+
+
+def test_a_signature_is_kept_where_cosign_2_looks_for_it(archive, target, cli, keys):
+    digest = cli("publish", archive, target, "--sign-key", keys / "ours.key").out.split("@")[1]
+    with Repository(Reference.parse(target)) as repository:
+        assert repository.fetch_manifest(f"{digest.strip().replace(':', '-')}.sig")
+
+
 def test_a_release_that_cannot_be_signed_gets_no_tag(archive, target, cli, keys, monkeypatch):
     assert "is not a file" in cli("publish", archive, target, "--sign-key", keys / "lost.key").err
     monkeypatch.setenv("COSIGN_PASSWORD", "wrong")
@@ -258,7 +278,7 @@ def test_a_registry_with_tokens_and_a_private_ca_works(
         assert cli("publish", archive, target).code == 0
         login.write_text(json.dumps({"auths": {registry.host: {"identitytoken": "sesame"}}}))
         assert cli("publish", archive, f"{target}:second").code == 0
-        login.write_text("{}")
+        login.write_text('{"credsStore": "not-installed"}')
         assert "denied access" in cli("publish", archive, f"{target}:third").err
         empty_cache()
         assert open_image(f"{target}:second").manifest.name == "rates"

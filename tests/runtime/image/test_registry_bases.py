@@ -4,10 +4,13 @@ import sys
 
 import pytest
 
+from tests.runtime.image.index import wheel
 from tests.runtime.image.samples import ADD, file, files_of, image_of, layer_of, link
+from tests.support.files import write_files
 from tests.support.needs import need_executor
 from tests.support.packs import PASSED, build_without_gate, write_pack
 from toolpen import PackError, load_pack, open_executor
+from toolpen_runtime.executors.choice import choose_executor
 from toolpen_runtime.image.base import bases
 from toolpen_runtime.image.build.code import code_image
 from toolpen_runtime.image.build.pins import complete_lock
@@ -18,6 +21,7 @@ from toolpen_runtime.image.store import blobs, layout
 from toolpen_runtime.image.store.documents import Descriptor, encode
 from toolpen_runtime.image.store.names import Reference
 from toolpen_runtime.image.store.platforms import host_platform
+from toolpen_runtime.image.store.rootfs import unpacked
 from toolpen_sdk.pack_config import read_pack
 
 
@@ -100,7 +104,8 @@ def test_another_platform_gets_the_default_base_with_its_own_python_and_wheels(
     image = build_without_gate(config, gate=PASSED, platform=machine)
 
     assert read_lock(config).bases == {base: digest}
-    assert (image.platform, image.python) == (f"linux/{other}", "/usr/bin/python3")
+    assert image.platform == f"linux/{other}"
+    assert os.readlink(unpacked(image.layers) / image.python[1:]).endswith("/usr/bin/python3.13")
     assert (image.config["config"]["User"], image.config["config"].get("Cmd")) == (
         "65532:65532",
         None,
@@ -115,6 +120,34 @@ def test_another_platform_gets_the_default_base_with_its_own_python_and_wheels(
         f"pkg:deb/debian/libc6@2.36-9?arch={other}&distro=debian-12",
         "pkg:generic/python@3.13",
     } <= purls
+
+
+def test_the_code_image_is_for_the_machine_that_runs_it(base, monkeypatch):
+    other = "amd64" if host_platform() == "linux/arm64" else "arm64"
+    push_index(base, distroless("amd64", "3.13"), distroless("arm64", "3.13"))
+    monkeypatch.setattr(bases, "DISTROLESS", base)
+    executor = choose_executor("kubernetes", platform=other)
+    assert executor.code_plan().image.platform == f"linux/{other}"
+
+
+def test_a_module_with_no_wheel_for_the_bases_python_comes_in_a_version_that_has_one(
+    base, index, tmp_path, monkeypatch
+):
+    fields = "Metadata-Version: 2.1\nName: dated\nVersion: 1.0\nRequires-Python: <3.28\n"
+    files = {"dated-1.0.dist-info/METADATA": fields, "dated-1.0.dist-info/RECORD": "dated.py,,"}
+    monkeypatch.syspath_prepend(write_files(tmp_path, {**files, "dated.py": "old"}))
+    index.files |= wheel("dated", "2.0", {"dated.py": "new"})
+    push(distroless(host_platform().partition("/")[2], "3.28"), base)
+    image = code_image(["dated"], base)
+    assert files_of(image.layers[-2])[f"{layout.DEPS}/dated.py"] == b"new"
+
+
+def test_a_program_must_be_in_a_registry_base(base):
+    push(distroless("arm64"), base)
+    pulled = bases.choose_base(base, "linux/arm64")
+    assert bases.with_programs(pulled, ["python3"]) == pulled
+    with pytest.raises(PackError, match="`git`, which the base"):
+        bases.with_programs(pulled, ["git"])
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,7 @@ from tests.runtime.image.samples import file, image_of, layer_of, link, member
 from toolpen import PackError
 from toolpen_runtime.image.store import layout
 from toolpen_runtime.image.store.folders import remove
+from toolpen_runtime.image.store.rootfs import unpacked
 
 
 @pytest.fixture(autouse=True)
@@ -19,7 +20,7 @@ def _own_cache(empty_cache):
 
 
 def unpack(*layers):
-    return image_of([layer_of(*members) for members in layers]).rootfs()
+    return unpacked(image_of([layer_of(*members) for members in layers]).layers)
 
 
 def links_leading_out(root):
@@ -152,7 +153,7 @@ def test_a_folder_that_has_only_gained_a_file_is_kept():
 def test_a_layer_that_is_not_the_one_in_the_config_is_refused():
     trusted, other = layer_of(file("code", b"trusted")), layer_of(file("code", b"other"))
     with pytest.raises(PackError, match="not the one that the image's config lists"):
-        image_of([replace(other, diff_id=trusted.diff_id)]).rootfs()
+        unpacked(image_of([replace(other, diff_id=trusted.diff_id)]).layers)
 
 
 @pytest.mark.parametrize(
@@ -179,5 +180,5 @@ def test_a_layer_past_a_limit_is_refused_and_leaves_nothing(
     for name, value in limit.items():
         monkeypatch.setattr(layout, name, value)
     with pytest.raises(PackError, match=message):
-        image.rootfs()
+        unpacked(image.layers)
     assert [*(cache / "roots").iterdir(), *(cache / "drafts").iterdir()] == []

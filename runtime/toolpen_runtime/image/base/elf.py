@@ -56,7 +56,7 @@ def stripped(path: Path) -> bytes:
 
 
 def without_debug_data(path: Path) -> Path | bytes:
-    """Strip a binary that was built for debugging. Any other may keep data of its own in its tail."""
+    """Strip a binary that was built for debugging. Any other may keep data in its tail."""
     if read_binary(path) is None:
         return path
     with open(path, "rb") as file:

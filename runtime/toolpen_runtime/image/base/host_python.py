@@ -51,7 +51,7 @@ _SYSTEM_FILES = {
     "/etc/group": f"root:x:0:\nnonroot:x:{layout.USER}:\n",
     "/etc/nsswitch.conf": "passwd: files\ngroup: files\nhosts: files dns\n",
 }
-# Scanners read the first, to tell whose libraries these are. `socket` and `mimetypes` read the rest.
+# Scanners read the first to tell whose libraries these are. `socket` and `mimetypes` read the rest.
 _COPIED_FILES = ("/etc/os-release", "/etc/services", "/etc/protocols", "/etc/mime.types")
 _TIME_ZONES = "/usr/share/zoneinfo"
 

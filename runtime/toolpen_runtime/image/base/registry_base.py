@@ -105,7 +105,7 @@ def _find_python(image: Image, files: _Listing, name: str) -> tuple[str, str]:
         version = _PYTHON.fullmatch(posixpath.basename(real))
         if version and path.startswith("/") and real in files.paths:
             if int(version[2]) >= 11:
-                return path, version[1]
+                return real, version[1]
             problem = f"Python {version[1]}"
             break
     raise PackError(f"the base {name} has {problem}. Name an image with CPython 3.11 or later.")

@@ -34,7 +34,7 @@ _FIELDS = {
 def host_components(
     libraries: Mapping[str, Path], others: Iterable[Path]
 ) -> tuple[list[Component], dict[str, bytes]]:
-    """Describe files copied from this machine. Also return the files that tell scanners the same."""
+    """Describe files copied from this machine. Also return files that tell scanners the same."""
     release = next(
         (Path(path).read_text(errors="replace") for path in OS_RELEASE if os.path.isfile(path)), ""
     )

@@ -74,7 +74,7 @@ class _Host:
             )
 
     def distributions(self) -> list[metadata.Distribution]:
-        """Return all that is wanted and required. An editable distribution stands for its source."""
+        """Return all that is wanted and required. An editable one stands for its source."""
         while True:
             before = len(self.wanted), len(self._added)
             found = installed_with_requirements(self.wanted)

@@ -157,7 +157,7 @@ class NewerLockError(PackError):
 
 
 def parse_pins(text: str, place: str) -> tuple[Pin, ...]:
-    """Read requirements of one version each, with hashes. An option could name an index: refuse it."""
+    """Read hashed requirements of one version each. Options, such as an index, are refused."""
     lines = (line.strip() for line in re.sub(r"\\[ \t]*(\r\n|\r|\n)", " ", text).splitlines())
     return tuple(_pin(line, place) for line in lines if line and not line.startswith("#"))
 

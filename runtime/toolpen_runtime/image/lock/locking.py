@@ -81,7 +81,7 @@ def lock_or_resolution(config: PackConfig) -> Lock:
 def update_lock(
     config: PackConfig, upgrade: bool = False, bases: Mapping[str, str] | None = None
 ) -> bool:
-    """Write the lock, and return whether it changed. Without `upgrade`, only what must move does."""
+    """Write the lock, and return whether it changed. Only `upgrade` moves what need not move."""
     try:
         old = _stored(config)
     except PackError as error:

@@ -144,7 +144,7 @@ def _compile(
 
 
 def _project_file(wanted: Iterable[str], indexed: Mapping[str, Source]) -> str:
-    """Return a project with these dependencies. Only in that form can a name be tied to an index."""
+    """Return a project with these dependencies. Only that form can tie a name to an index."""
     lines = ["[project]", 'name = "toolpen-pack"', 'version = "0"']
     lines += [f"dependencies = {json.dumps(list(wanted))}"]
     lines += ["[tool.uv.workspace]", "[tool.uv.sources]"]
