@@ -15,16 +15,14 @@ sys.path.insert(0, str(REPOSITORY))  # For the registry that the tests use.
 from tests.support.packs import write_pack  # noqa: E402
 from tests.support.registry import running_registry  # noqa: E402
 from toolpen_runtime.image.registry.transfer import push  # noqa: E402
-from toolpen_runtime.image.store.rootfs import unpacked
+from toolpen_runtime.image.store.rootfs import unpacked  # noqa: E402
 from toolpen_runtime.packs.references import open_image  # noqa: E402
 
 FOLDER = REPOSITORY / ".cache" / "benchmarks" / "images"
-PACK, ARCHIVE, CACHE, CONTEXT = (
-    FOLDER / "pack",
-    FOLDER / "pack.oci.tar",
-    FOLDER / "cache",
-    FOLDER / "context",
-)
+PACK = FOLDER / "pack"
+ARCHIVE = FOLDER / "pack.oci.tar"
+CACHE = FOLDER / "cache"
+CONTEXT = FOLDER / "context"
 ROUNDS = 5
 
 TOOL = '''
@@ -46,13 +44,15 @@ WRITE_IMAGE = """
 import sys
 from toolpen_runtime.executors.choice import choose_executor
 from toolpen_runtime.image.build.pack import build_image
+from toolpen_runtime.image.store.archive import write_archive
 from toolpen_runtime.packs.reading import tool_reader
 from toolpen_sdk.manifest import GateRecord
 from toolpen_sdk.pack_config import read_pack
 from toolpen_sdk.storage import atomic_writer
 
 config = read_pack(sys.argv[1])
-image = build_image(config, tool_reader(config, choose_executor("auto")), gate=GateRecord(passed=True))
+read_tools = tool_reader(config, choose_executor("auto"))
+image = build_image(config, read_tools, gate=GateRecord(passed=True))
 with atomic_writer(sys.argv[2]) as stream:
     write_archive(image, stream)
 """
@@ -85,7 +85,7 @@ def write_with_an_empty_cache():
 
 @contextmanager
 def docker_builder(root):
-    """Give a function that times `docker build` of the same files after an edit, with Docker's cache warm."""
+    """Yield a function that times `docker build` of the same files after an edit."""
     shutil.copytree(root, CONTEXT / "python", symlinks=True)
     for part in ("deps", "lib", "pack"):
         (CONTEXT / "python/opt/toolpen" / part).rename(CONTEXT / part)
@@ -106,7 +106,7 @@ def docker_builder(root):
 
 
 def second_push():
-    """Give an edited image, and the blobs that a registry which has the one before it was sent."""
+    """Return an edited image, and the blobs that a registry which has the one before it was sent."""
     with running_registry(FOLDER / "registry") as registry:
         push(open_image(ARCHIVE), f"{registry.host}/demo:1")
         before = len(registry.uploads("demo"))
@@ -126,9 +126,8 @@ def main():
     root = unpacked(open_image(ARCHIVE).layers)
     size = sum(path.lstat().st_size for path in root.rglob("*") if not path.is_dir()) / 1e6
     with docker_builder(root) as docker_build:
-        ours, docker = map(
-            min, zip(*((write_after_an_edit(), docker_build()) for _ in range(ROUNDS)), strict=True)
-        )
+        rounds = [(write_after_an_edit(), docker_build()) for _ in range(ROUNDS)]
+    ours, docker = map(min, zip(*rounds, strict=True))
     image, sent = second_push()
     sizes = {part.digest: part.size for part in (*image.layers, image.config_descriptor)}
 
@@ -136,7 +135,8 @@ def main():
     for peer, theirs, target in (("the first time", first, 0.2), ("docker build", docker, 1)):
         figure = f"{ours / theirs:.2f} ({ours:.2f} s / {theirs:.2f} s)"
         report(f"After an edit / {peer}", figure, f"under {target}", ours / theirs < target)
-    figure = f"{len(sent)} blobs, {sum(map(sizes.get, sent)) / 1e3:.1f} kB of {sum(sizes.values()) / 1e6:.1f} MB"
+    sent_size = sum(map(sizes.get, sent))
+    figure = f"{len(sent)} blobs, {sent_size / 1e3:.1f} kB of {image.size / 1e6:.1f} MB"
     only_code = sent == [image.layers[-1].digest, image.config_digest]
     report("A push after an edit", figure, "code layer and config", only_code)
     shutil.rmtree(FOLDER)

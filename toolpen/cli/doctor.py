@@ -67,8 +67,7 @@ def _as_text(examination: Examination) -> str:
         mark = "ok" if finding.holds else "FAIL"
         lines.append(f"{mark:4}  {finding.control:{width}}  {observed}")
     failed = sum(not finding.holds for finding in findings)
+    verdict = f"All {len(findings)} controls hold."
     if failed:
         verdict = f"Controls not in force: {failed} of {len(findings)}."
-    else:
-        verdict = f"All {len(findings)} controls hold."
     return "\n".join([*lines, "", verdict])

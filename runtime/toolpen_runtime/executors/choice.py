@@ -91,11 +91,8 @@ def choose_executor(executor_type: str | ExecutorSource, /, **options: Any) -> E
         )
     given = {name: options.pop(name, None) for name in _SHARED_OPTIONS}
     shared = {name: value for name, value in given.items() if value is not None}
-    launcher: Launcher
-    if executor_type == "auto":
-        launcher = AutoLauncher(options)
-    else:
-        launcher = _make_launcher(executor_type, options)
+    is_auto = executor_type == "auto"
+    launcher = AutoLauncher(options) if is_auto else _make_launcher(executor_type, options)
     if shared and not launcher.isolated:
         raise ExecutorError(
             f"The `{launcher.name}` executor cannot enforce `{next(iter(shared))}`. Use a sandbox."

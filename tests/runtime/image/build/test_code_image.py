@@ -80,7 +80,8 @@ def test_the_image_has_no_shell_installer_setuid_file_or_sdk():
     image = code_image()
     members = [info for layer in image.layers for info, _ in layer_members(layer)]
     assert {os.path.basename(info.name)[:7] for info in members if "bin/" in info.name} == {
-        "python3"
+        "python",
+        "python3",
     }
     assert not {"pip", "ensurepip", "tkinter", "toolpen_sdk"} & {
         os.path.basename(info.name) for info in members
@@ -127,7 +128,7 @@ def own(tmp_path, monkeypatch):
 
 
 def dependencies_of(*modules):
-    files = files_of(code_image(modules).layers[0])
+    files = files_of(code_image(modules).layers[-2])
     return {
         path.removeprefix(f"{layout.DEPS}/"): content
         for path, content in files.items()

@@ -172,7 +172,7 @@ def test_foreign_files_are_refused_and_nothing_of_them_is_kept(tmp_path, empty_c
 
 @pytest.mark.parametrize("newer", [{"format": 99}, {"facts": {"format": 99}}])
 def test_a_newer_format_is_refused_with_advice(archive, newer):
-    with pytest.raises(PackError, match=r"format 2.*Upgrade toolpen"):
+    with pytest.raises(PackError, match=r"format 99.*Upgrade toolpen"):
         open_image(save(small_pack(**newer), archive))
 
 
