@@ -4,11 +4,13 @@ A message's body is a JSON object. One that holds blobs is a zero byte, four byt
 of the JSON, the JSON, and then the blobs' bytes in order.
 """
 
-import json
 import os
+
+from toolpen_runtime.cell.quick_imports import read_json, write_json
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from typing import Any
 
     Message = dict[str, Any]
@@ -105,6 +107,17 @@ class FrameReader:
 
 def dump(message: "Message") -> bytes:
     """Return the body of a message made of plain JSON data and blobs."""
+    try:
+        text = write_json(message).encode("utf-8", "surrogatepass")
+    except TypeError:
+        return _dump_with_blobs(message)
+    _check_json(text)
+    return text
+
+
+def _dump_with_blobs(message: "Message") -> bytes:
+    import json
+
     blobs: list[memoryview] = []
 
     def set_aside(blob: Blob) -> object:
@@ -116,15 +129,15 @@ def dump(message: "Message") -> bytes:
     )
     text = encoder.encode(message).encode("utf-8", "surrogatepass")
     _check_json(text)
-    if not blobs:
-        return text
     _check_size("message", HEADER_SIZE + len(text) + sum(map(len, blobs)), MAX_FRAME_BYTES)
     return b"".join([header(_HAS_BLOBS, text), text, *blobs])
 
 
 def parse(body: bytes) -> "Message":
     if not body or body[0] != _HAS_BLOBS:
-        return _parse_json(body, _decoder)
+        return _parse_json(body, read_json)
+    import json
+
     end = HEADER_SIZE + int.from_bytes(body[1:HEADER_SIZE])
     rest = memoryview(body)[end:]
 
@@ -138,17 +151,14 @@ def parse(body: bytes) -> "Message":
         blob, rest = Blob(rest[:size]), rest[size:]
         return blob
 
-    return _parse_json(body[HEADER_SIZE:end], json.JSONDecoder(object_hook=take_blob))
+    return _parse_json(body[HEADER_SIZE:end], json.JSONDecoder(object_hook=take_blob).raw_decode)
 
 
-_decoder = json.JSONDecoder()
-
-
-def _parse_json(data: bytes, decoder: json.JSONDecoder) -> "Message":
+def _parse_json(data: bytes, read: "Callable[[str, int], tuple[Any, int]]") -> "Message":
     _check_json(data)
     try:
         text = data.decode("utf-8", "surrogatepass")
-        message, end = decoder.raw_decode(text)
+        message, end = read(text, 0)
     except Exception:
         raise FrameError("a frame that is not JSON, or is nested too deeply") from None
     if end != len(text) or type(message) is not dict:

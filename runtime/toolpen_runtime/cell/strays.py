@@ -1,8 +1,9 @@
 """Finding and ending the processes that a cell's code started."""
 
 import os
-import signal
 import time
+
+from toolpen_runtime.cell.quick_imports import signal
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

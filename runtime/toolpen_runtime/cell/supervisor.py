@@ -6,13 +6,13 @@ worker ended, and ends the cell when the host's end of stdin closes.
 
 import os
 import select
-import signal
 import sys
 import time
 
 from toolpen_runtime.cell import frames
 from toolpen_runtime.cell.link import Link
 from toolpen_runtime.cell.output import Output, open_stdout
+from toolpen_runtime.cell.quick_imports import signal
 
 _PR_SET_DUMPABLE = 4
 MAX_OUTPUT = 2 << 20

@@ -94,11 +94,12 @@ def test_output_keeps_a_true_start_and_end_across_the_pipe(flushes):
     assert on_host.take_text() == (whole if len(whole) <= 20 else whole[:10] + marker + whole[-10:])
 
 
+@pytest.mark.skipif(sys.version_info >= (3, 15), reason="it uses the public modules there")
 def test_a_code_cell_starts_without_the_slow_modules():
     check = (
         "import sys; sys.path.append(sys.argv[1]);"
         "from toolpen_runtime.cell import code, link, supervisor;"
-        "print(sorted({'ast', 'typing', 'threading', 'toolpen_sdk'} & set(sys.modules)))"
+        "print(sorted({'ast', 'enum', 'json', 'typing', 'threading'} & set(sys.modules)))"
     )
     library = frames.__file__.rpartition("toolpen_runtime")[0]
     assert (
