@@ -24,6 +24,7 @@ from smolagents.remote_executors import DockerExecutor  # noqa: E402
 from toolpen import CodeAgent, load_pack, open_executor  # noqa: E402
 from toolpen.testing import ScriptedModel  # noqa: E402
 from toolpen_runtime.image.build.code import code_image  # noqa: E402
+from toolpen_runtime.image.store.archive import write_archive  # noqa: E402
 
 EXECUTORS = ("docker", "sandbox")
 LOOP = "total = 0\nfor n in range(1_000_000):\n    total += n * n % 7\n"
@@ -102,7 +103,7 @@ def image_id(api, image):
         with suppress(docker.errors.NotFound):
             return api.inspect_image(digest)["Id"]
     with open(CACHE / "image.tar", "w+b") as archive:
-        image.write_archive(archive)
+        write_archive(image, archive)
         archive.seek(0)
         list(api.load_image(archive))
     (CACHE / "image.tar").unlink()

@@ -4,6 +4,7 @@ import json
 
 from tests.support.files import write_files
 from toolpen_runtime.image.build.pack import build_image
+from toolpen_runtime.image.store.archive import write_archive
 from toolpen_runtime.image.store.cache import remember, remember_folder, watch
 from toolpen_runtime.packs.reading import tool_reader
 from toolpen_sdk.manifest import GateRecord
@@ -45,7 +46,7 @@ def built_pack(files, **options):
     def build():
         image = build_without_gate(read_pack(folder), gate=PASSED)
         with atomic_writer(archive) as stream:
-            image.write_archive(stream)
+            write_archive(image, stream)
         watch(archive)
         return {}
 

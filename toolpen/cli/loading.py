@@ -164,11 +164,10 @@ def _open_image(arguments: argparse.Namespace, ref: str) -> Image:
     from toolpen.cli.progress import progress
     from toolpen_runtime.packs.references import open_image
 
-    with progress() as report:
+    with progress():
         return open_image(
             ref,
             verify_key=arguments.verify_key,
-            progress=report,
             executor=arguments.executor,
         )
 

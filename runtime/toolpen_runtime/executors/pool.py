@@ -131,6 +131,9 @@ class _Stock:
     def name(self) -> str:
         return self._launcher.name
 
+    def platform(self) -> str:
+        return Executor(self._launcher).platform
+
     @property
     def isolated(self) -> bool:
         return self._launcher.isolated

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import warnings
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -30,6 +31,7 @@ from toolpen_runtime.packs.wording import line_end_warning
 from toolpen_sdk.errors import ExecutorError, GrantError, PackError, suggestion
 from toolpen_sdk.grants import Grants
 from toolpen_sdk.manifest import Manifest, ToolEntry
+from toolpen_sdk.progress import reporting_to
 from toolpen_sdk.spec import is_timeout
 
 MAX_LISTED_TOOLS = 30
@@ -128,7 +130,8 @@ def load_pack(
         on_output: Given what the tools print, with secrets redacted.
         progress: Told of each slow stage, such as a pull or a build.
         debugging: The source folder and the terminal, as `toolpen call` gives them.
-        **options: Each cell's `memory`, `cpus`, `processes` and `scratch`, and the executor's own.
+        **options: Each cell's `memory`, `cpus`, `processes`, `scratch` and `disk`, and the
+            executor's own.
     """
     _check_options(timeout, parallel_calls, max_wait, approve, options)
     provisions = Provisions.read(allow_network, secrets, env, mounts, hosts, ca_file)
@@ -138,7 +141,8 @@ def load_pack(
 
         if debugging is None and os.path.isdir(ref):
             debugging = Debugging(Path(ref).resolve())
-        ref = open_image(ref, verify_key=verify_key, progress=progress, executor=executor)
+        with reporting_to(progress) if progress else nullcontext():
+            ref = open_image(ref, verify_key=verify_key, executor=executor)
     elif verify_key:
         raise PackError(
             "An image that is already open cannot be verified. Give its reference instead."
