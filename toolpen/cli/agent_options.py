@@ -47,13 +47,13 @@ def add_agent_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add(
         "--max-steps",
-        type=_steps,
+        type=whole_number,
         metavar="N",
         help=f"the most steps for a task (default: {DEFAULT_STEPS})",
     )
     add(
         "--step-timeout",
-        type=_seconds,
+        type=seconds,
         metavar="SECONDS",
         help="the time for one step's code (default: 60)",
     )
@@ -95,13 +95,13 @@ def _option(text: str) -> tuple[str, Any]:
         return name, value
 
 
-def _steps(text: str) -> int:
+def whole_number(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise argparse.ArgumentTypeError(f"give a whole number of 1 or more, not {text!r}")
     return int(text)
 
 
-def _seconds(text: str) -> float:
+def seconds(text: str) -> float:
     if not re.fullmatch(r"\d{1,9}(\.\d+)?", text) or not float(text):
         raise argparse.ArgumentTypeError(f"give a positive number of seconds, not {text!r}")
     return float(text)

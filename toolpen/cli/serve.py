@@ -2,29 +2,56 @@
 
 import argparse
 import os
-import signal
+import secrets
 import sys
 from pathlib import Path
 
+from toolpen.cli.agent_options import add_flow_argument, ending_on_sigterm, seconds, whole_number
 from toolpen.cli.loading import add_loader_arguments
-from toolpen_sdk.errors import MissingExtraError
+from toolpen_sdk.errors import MissingExtraError, ToolpenError
+
+TOKEN_VARIABLE = "TOOLPEN_SERVE_TOKEN"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("ref", metavar="REF", help="an image or a source folder")
-    parser.add_argument(
+    add_flow_argument(parser)
+    http = parser.add_argument_group("HTTP")
+    http.add_argument(
         "--http",
         nargs="?",
         const="8000",
         type=_address,
         metavar="[HOST:]PORT",
-        help="serve streamable HTTP at /mcp and not stdio (default: 127.0.0.1:8000; port 0 takes a free one)",
+        help="serve at /mcp and not on stdio (default: 127.0.0.1:8000; port 0 takes a free one)",
     )
-    parser.add_argument(
+    http.add_argument(
         "--token-file",
         type=Path,
         metavar="FILE",
-        help="the bearer token to demand (or set TOOLPEN_SERVE_TOKEN)",
+        help=f"a bearer token on each line, one for each caller (default: {TOKEN_VARIABLE}, or "
+        "else a new token, which is printed)",
+    )
+    http.add_argument(
+        "--max-callers",
+        type=whole_number,
+        default=16,
+        metavar="N",
+        help="how many callers may have tools running at once (default: 16)",
+    )
+    http.add_argument(
+        "--idle-timeout",
+        type=seconds,
+        default=1800,
+        metavar="SECONDS",
+        help="close a caller's tools after this long without a call (default: 1800)",
+    )
+    http.add_argument(
+        "--allow-origin",
+        action="append",
+        default=[],
+        metavar="ORIGIN",
+        help="take requests with this Origin header, besides those of localhost (repeatable)",
     )
     add_loader_arguments(parser)
 
@@ -38,25 +65,43 @@ def _address(text: str) -> tuple[str, int]:
 
 def run(arguments: argparse.Namespace) -> int:
     try:
-        from toolpen_runtime.mcp.server import pack_server, serve_stdio
+        from toolpen_runtime.mcp.server import PackServer
     except ModuleNotFoundError:
         raise MissingExtraError("`toolpen serve`", "mcp", "mcp") from None
     from toolpen.cli.loading import open_pack
+    from toolpen_runtime.mcp.callers import Callers
     from toolpen_runtime.mcp.http import Listener
+    from toolpen_runtime.mcp.stdio import serve_stdio
 
-    file = arguments.token_file
-    token = (
-        file.read_text(encoding="utf-8-sig", errors="replace")
-        if file
-        else os.environ.get("TOOLPEN_SERVE_TOKEN")
-    )
-    listener = Listener(*arguments.http, token=token) if arguments.http else None
-    # A service manager's SIGTERM should close the cells and their folders as the end of the input does.
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-    with open_pack(arguments, arguments.ref) as pack:
-        server = pack_server(pack, approved=arguments.approve, audit_log=arguments.audit_log)
-        if listener:
-            listener.serve(server)
-        else:
-            serve_stdio(server)
+    if arguments.http:
+        tokens = _tokens(arguments.token_file)
+        serve = Listener(*arguments.http, tokens=tokens, origins=arguments.allow_origin).serve
+    elif arguments.token_file:
+        raise ToolpenError("--token-file has no effect without --http. Add that, or leave it out.")
+    else:
+        serve = serve_stdio
+    with (
+        ending_on_sigterm(exit_code=0),
+        open_pack(arguments, arguments.ref) as pack,
+        Callers(
+            pack,
+            audit_log=arguments.audit_log,
+            check_flows=arguments.check_flows,
+            max_callers=arguments.max_callers,
+            idle_seconds=arguments.idle_timeout if arguments.http else None,
+        ) as callers,
+    ):
+        serve(PackServer(callers, approved=arguments.approve))
     return 0
+
+
+def _tokens(file: Path | None) -> list[str]:
+    from toolpen_runtime.mcp.http import read_tokens
+
+    if file:
+        return read_tokens(file.read_text(encoding="utf-8-sig", errors="replace"), str(file))
+    if TOKEN_VARIABLE in os.environ:
+        return read_tokens(os.environ[TOKEN_VARIABLE], TOKEN_VARIABLE)
+    token = secrets.token_hex(24)
+    print(f"Clients must send the header Authorization: Bearer {token}", file=sys.stderr)
+    return [token]

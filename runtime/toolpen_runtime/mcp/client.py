@@ -3,39 +3,62 @@
 from __future__ import annotations
 
 import atexit
-import base64
 import concurrent.futures
-import keyword
-import re
 import warnings
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, ExitStack, asynccontextmanager
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from toolpen_runtime.broker.stops import current_stop
-from toolpen_sdk.adapters import foreign_schema
-from toolpen_sdk.errors import MissingExtraError, ToolDefinitionError, ToolError, ToolpenError
-from toolpen_sdk.json_schema import Schema, schema_problem
+from toolpen_runtime.mcp.entries import Entry, read_entries
+from toolpen_runtime.models.tool_schemas import with_branch_properties
+from toolpen_sdk.errors import (
+    MissingExtraError,
+    ToolDefinitionError,
+    ToolError,
+    ToolpenError,
+    suggestion,
+)
+from toolpen_sdk.frameworks.calls import AdaptedCalls
+from toolpen_sdk.frameworks.foreign_schemas import foreign_schema
+from toolpen_sdk.frameworks.mcp.wire import MCPAdapter, Message
+from toolpen_sdk.json_schema import Schema
 from toolpen_sdk.manifest import MAX_TOOLS
 from toolpen_sdk.names import portable_name
-from toolpen_sdk.schemas import to_json
-from toolpen_sdk.spec import HINT_NAMES, Hints, ToolSpec, is_timeout
+from toolpen_sdk.spec import HINT_NAMES, is_timeout
 from toolpen_sdk.tool import SpecTool, Tool
 
 if TYPE_CHECKING:
     from anyio.from_thread import BlockingPortal
-    from mcp import Client, types
+    from mcp import Client
+
+POWERS_KEY = "toolpen/hints"
+"""Where, in a tool's `_meta`, `toolpen serve` states the hints that MCP has no field for."""
+_POWERS: tuple[str, ...] = ("private", "sends")
 
 
 class MCPClient:
-    """Connects to one MCP server, or a list of them. As a context manager it gives their tools.
+    """Connects to MCP servers. As a context manager it gives their tools.
 
-    A server is a URL, `{"url": ..., "headers": ...}`, `{"command": ..., "args": ..., "env": ...}`, or the SDK's
-    `StdioServerParameters`. It runs outside any cell: toolpen checks each call, but cannot confine the server.
+    A server is trusted code outside any sandbox: toolpen checks each call, but cannot confine it.
+
+    Args:
+        server_parameters: A URL; an entry of a client's configuration, such as
+            `{"command": ..., "args": ..., "env": ...}` or `{"type": "http", "url": ...}`; the
+            SDK's `StdioServerParameters`; a list of those; or a whole `{"mcpServers": ...}`.
+        timeout: The seconds that a call may take.
+        structured_output: With False, take a result's text and never its structured content.
+        hints: What the flow rule should know of a tool, as in `{"fetch": {"sends": True}}`.
     """
 
     def __init__(
-        self, server_parameters: Any, *, timeout: float = 60, structured_output: bool | None = None
+        self,
+        server_parameters: Any,
+        *,
+        timeout: float = 60,
+        structured_output: bool | None = None,
+        hints: Mapping[str, Mapping[str, bool]] | None = None,
     ) -> None:
         try:
             import mcp  # noqa: F401
@@ -45,31 +68,31 @@ class MCPClient:
 
         if not is_timeout(timeout):
             raise ToolpenError(f"`timeout` must be a positive number of seconds, not {timeout!r}.")
+        entries = read_entries(server_parameters)
         self._timeout = timeout
-        self._structured = structured_output is not False
+        self._is_structured = structured_output is not False
+        self._hints = _read_hints(hints or {})
         self._tools: dict[str, Tool] = {}
-        self._connected = True
         with ExitStack() as stack:
             self._portal: BlockingPortal = stack.enter_context(start_blocking_portal())
             try:
-                for server in (
-                    server_parameters
-                    if isinstance(server_parameters, list | tuple)
-                    else [server_parameters]
-                ):
-                    self._connect(server, stack)
+                for entry in entries:
+                    self._connect(entry, stack)
+                for name in self._hints.keys() - self._tools.keys():
+                    hint = suggestion(name, list(self._tools))
+                    raise ToolpenError(f"`hints` names `{name}`, which no server offers.{hint}")
             except Exception:
-                stack.close()  # Thrown into the SDK's task groups, the error would come out wrapped in a group.
+                stack.close()  # Thrown into the SDK's task groups, it would come out in a group.
                 raise
             self._stack = stack.pop_all()
         atexit.register(self.disconnect)
 
     def get_tools(self) -> list[Tool]:
-        """Give the tools as they were listed at connection. A server cannot change them later."""
+        """Return the tools as they were listed at connection. A server cannot change them later."""
         return list(self._tools.values())
 
     def disconnect(self) -> None:
-        self._connected = False
+        """Close the connections, and stop the servers that this client started."""
         atexit.unregister(self.disconnect)
         self._stack.close()
 
@@ -79,195 +102,165 @@ class MCPClient:
     def __exit__(self, *_: object) -> None:
         self.disconnect()
 
-    def _connect(self, server: Any, stack: ExitStack) -> None:
-        statuses: list[int] = []
+    def _connect(self, entry: Entry, stack: ExitStack) -> None:
+        statuses: set[int] = set()
         try:
-            client, listed = stack.enter_context(
-                self._portal.wrap_async_context_manager(self._open(server, statuses))
-            )
+            opened = self._portal.wrap_async_context_manager(_open(entry, self._timeout, statuses))
+            client, listing = stack.enter_context(opened)
         except Exception as error:
-            # The SDK's own error leaves the status out.
-            advice = (
-                " It wants a token: give `headers` with an `Authorization`."
-                if {401, 403} & {*statuses}
-                else ""
-            )
-            cause = _cause(error).rstrip(".")
-            raise ToolpenError(
-                f"Cannot use the MCP server {_label(server)}: {cause}.{advice}"
-            ) from None
-        for described in listed:
-            name = portable_name(described.name)
+            message = f"Cannot use the MCP server {entry.label}: {_cause(error).rstrip('.')}."
+            if statuses & {401, 403}:  # The SDK's own error leaves the status out.
+                message += " It wants a token: give `headers` with an `Authorization`."
+            raise ToolpenError(message) from None
+        connection = _Connection(self._portal, client, self._is_structured)
+        stack.callback(setattr, connection, "is_open", False)
+        for listed in listing:
+            name = portable_name(listed["name"])
+            if not entry.offers(listed["name"]):
+                continue
             if name in self._tools:
                 raise ToolDefinitionError(
                     f"Two MCP tools come to the name `{name}`. Connect to each server separately."
                 )
             try:
-                self._tools[name] = self._wrap(name, client, described)
-            except (
-                ToolDefinitionError
-            ) as error:  # One tool that cannot be checked is no reason to lose the others.
+                self._tools[name] = self._wrap(name, listed, connection)
+            except ToolDefinitionError as error:  # That is no reason to lose the others.
                 warnings.warn(
-                    f"{error} It is left out of the tools of {_label(server)}.", stacklevel=3
+                    f"{error} It is left out of the tools of {entry.label}.", stacklevel=3
                 )
 
-    @asynccontextmanager
-    async def _open(
-        self, server: Any, statuses: list[int]
-    ) -> AsyncIterator[tuple[Client, list[types.Tool]]]:
-        from mcp import Client
+    def _wrap(self, name: str, listed: Message, connection: _Connection) -> Tool:
+        if not self._is_structured:
+            listed = {**listed, "outputSchema": None}
+        calls = AdaptedCalls(_Adapter(listed, connection))
+        stated = (listed.get("_meta") or {}).get(POWERS_KEY)
+        powers = {hint: True for hint in _POWERS if isinstance(stated, list) and hint in stated}
+        hints = replace(calls.spec.hints, **(powers | self._hints.get(name, {})))
+        spec = replace(calls.spec, name=name, hints=hints, parallel=True)
+        return SpecTool(spec, lambda arguments: calls.run(calls.check(spec, arguments)))
 
-        async with AsyncExitStack() as stack:
-            transport = await _transport(server, stack, self._timeout, statuses)
-            # The SDK's own check of results would run the server's patterns here.
-            client = Client(
-                transport, read_timeout_seconds=self._timeout, validate_tool_results=False
-            )
-            await stack.enter_async_context(client)
-            yield client, await _list_tools(client)
 
-    def _wrap(self, name: str, client: Client, described: types.Tool) -> Tool:
-        schema, wire_names = _with_python_names(foreign_schema(name, described.input_schema))
-        output = described.output_schema if self._structured and described.output_schema else {}
-        output = {} if schema_problem(output) else output
-        is_wrapped = list(output.get("properties", ())) == ["result"] and isinstance(
-            output["properties"]["result"], dict
-        )
-        if is_wrapped:
-            output = {
-                **output["properties"]["result"],
-                **{key: output[key] for key in output.keys() & {"$defs"}},
-            }
-        hints = Hints(
-            *(getattr(described.annotations, f"{hint}_hint", None) for hint in HINT_NAMES)
-        )
+class _Adapter(MCPAdapter):
+    def input_schema(self) -> Schema:
+        return with_branch_properties(foreign_schema(self.name, super().input_schema()))
 
-        def call(arguments: dict[str, Any]) -> Any:
-            sent = {wire_names.get(key, key): to_json(value) for key, value in arguments.items()}
-            result = self._call(client, described.name, sent)
-            if result.is_error:
-                raise ToolError(f"The tool `{name}` failed: {_unstructured(result.content)}")
-            if result.structured_content is None or not self._structured:
-                return _unstructured(result.content)
-            content = result.structured_content
-            return content.get("result") if is_wrapped and isinstance(content, dict) else content
 
-        description = described.description or described.title or name
-        return SpecTool(ToolSpec(name, description, schema, output, hints=hints), call)
+class _Connection:
+    def __init__(self, portal: BlockingPortal, client: Client, is_structured: bool) -> None:
+        self._portal, self._client, self._is_structured = portal, client, is_structured
+        self.is_open = True
 
-    def _call(self, client: Client, name: str, arguments: dict[str, Any]) -> types.CallToolResult:
-        if not self._connected:
-            raise ToolError(
-                f"The tool `{name}` cannot be called, as its MCP client has disconnected."
-            )
-        future: concurrent.futures.Future[types.CallToolResult]
-        future = self._portal.start_task_soon(client.call_tool, name, arguments)
-        if stop := current_stop.get():
+    def call(self, name: str, arguments: Message) -> Message:
+        result = _as_json(self._send(name, arguments))
+        if not self._is_structured:
+            result.pop("structuredContent", None)
+        blocks = result.get("content", [])
+        if "structuredContent" not in result and all(block["type"] == "text" for block in blocks):
+            result["content"] = [{"type": "text", "text": "\n".join(b["text"] for b in blocks)}]
+        return result
+
+    def close(self) -> None:
+        """The connection belongs to the MCPClient, and outlives any agent."""
+
+    def _send(self, name: str, arguments: Message) -> Any:
+        if not self.is_open:
+            raise ToolError(f"`{name}` cannot be called, as its MCP client has disconnected.")
+        future: concurrent.futures.Future[Any]
+        future = self._portal.start_task_soon(self._client.call_tool, name, arguments)
+        stop = current_stop.get()
+        if stop:
             stop.listen(future.cancel)
         try:
             return future.result()
         except concurrent.futures.CancelledError:
-            raise ToolError(
-                f"The tool `{name}` {stop.reason if stop else 'was cancelled'}."
-            ) from None
+            reason = stop.reason if stop else "was cancelled"
+            raise ToolError(f"The tool `{name}` {reason}.") from None
         except Exception as error:
-            raise ToolError(
-                f"The MCP server did not answer the call to `{name}`: {_cause(error)}"
-            ) from None
+            message = f"The MCP server did not answer the call to `{name}`: {_cause(error)}"
+            raise ToolError(message) from None
         finally:
             future.cancel()
             if stop:
                 stop.forget(future.cancel)
 
 
+@asynccontextmanager
+async def _open(
+    entry: Entry, timeout: float, statuses: set[int]
+) -> AsyncIterator[tuple[Client, list[Message]]]:
+    from mcp import Client
+
+    async with AsyncExitStack() as stack:
+        transport = await _transport(entry, stack, timeout, statuses)
+        # The SDK's own check of results would run the server's patterns here.
+        client = Client(transport, read_timeout_seconds=timeout, validate_tool_results=False)
+        await stack.enter_async_context(client)
+        yield client, await _list_tools(client)
+
+
 async def _transport(
-    server: Any, stack: AsyncExitStack, timeout: float, statuses: list[int]
+    entry: Entry, stack: AsyncExitStack, timeout: float, statuses: set[int]
 ) -> Any:
     import httpx2
     from mcp import StdioServerParameters
+    from mcp.client.sse import sse_client
     from mcp.client.streamable_http import streamable_http_client
 
-    if isinstance(server, StdioServerParameters):
-        return server
-    given: dict[str, Any] = dict(server) if isinstance(server, Mapping) else {"url": server}
-    known = StdioServerParameters.model_fields.keys() if "command" in given else {"url", "headers"}
-    if unknown := given.keys() - {*known, "transport"}:
-        raise ValueError(f"`{min(map(str, unknown))}` is not one of {', '.join(sorted(known))}")
-    if "command" in given:
-        return StdioServerParameters(**given)
-    if not str(given.get("url")).startswith(("http://", "https://")):
-        raise ValueError(
-            'give a URL that begins with http:// or https://, or {"command": ..., "args": [...]}'
-        )
-    if given.get("transport", "streamable-http") != "streamable-http":
-        raise ValueError("the only HTTP transport is `streamable-http`")
+    if entry.transport == "stdio":
+        return StdioServerParameters(**entry.settings)
 
     async def note(response: httpx2.Response) -> None:
-        if response.is_error and response.status_code not in statuses:
-            statuses.append(response.status_code)
+        statuses.add(response.status_code)
 
-    # A stream of events may be silent for long. The client itself limits the wait for each answer.
-    limits = httpx2.Timeout(timeout, read=None)
+    # A stream of events may be silent for long. The client itself limits the wait for an answer.
     http = httpx2.AsyncClient(
-        headers=given.get("headers"), timeout=limits, event_hooks={"response": [note]}
+        headers=entry.settings.get("headers"),
+        timeout=httpx2.Timeout(timeout, read=None),
+        event_hooks={"response": [note]},
     )
-    return streamable_http_client(given["url"], http_client=await stack.enter_async_context(http))
+    url = entry.settings["url"]
+    if entry.transport == "sse":
+        return sse_client(url, httpx_client_factory=lambda *_, **__: http)
+    return streamable_http_client(url, http_client=await stack.enter_async_context(http))
 
 
-async def _list_tools(client: Client) -> list[types.Tool]:
-    tools: list[types.Tool] = []
+async def _list_tools(client: Client) -> list[Message]:
+    """Follow the cursors. The empty string is one too, though some servers mean the end by it."""
+    from mcp.shared.exceptions import MCPError
+
+    tools: dict[str, Message] = {}
     cursor = None
     for _ in range(MAX_TOOLS):
-        page = await client.list_tools(cursor=cursor)
-        tools += page.tools
+        try:
+            page = await client.list_tools(cursor=cursor)
+        except MCPError:
+            if cursor == "":
+                return list(tools.values())
+            raise
+        new = {tool.name: _as_json(tool) for tool in page.tools if tool.name not in tools}
+        tools |= new
         if len(tools) > MAX_TOOLS:
             break
-        if not (cursor := page.next_cursor):
-            return tools
-    raise ValueError(f"it lists more than the limit of {MAX_TOOLS:,} tools")
+        is_going_round = not new and (page.tools or page.next_cursor == cursor)
+        if page.next_cursor is None or is_going_round:
+            return list(tools.values())
+        cursor = page.next_cursor
+    raise ValueError(f"it lists more than the limit of {MAX_TOOLS:,} tools or pages")
 
 
-def _with_python_names(schema: Schema) -> tuple[Schema, dict[str, str]]:
-    """Respell parameters such as `from` or `page-size`, which the model's code could not pass by name."""
-    spelled: dict[str, str] = {}
-    for name in schema["properties"]:
-        spelling = (
-            name if name.isidentifier() else re.sub(r"\W|^(?=\d)|^$", "_", name, flags=re.ASCII)
-        )
-        while keyword.iskeyword(spelling) or (
-            spelling != name and spelling in (*schema["properties"], *spelled.values())
-        ):
-            spelling += "_"
-        spelled[name] = spelling
-    properties = {spelled[name]: part for name, part in schema["properties"].items()}
-    required = [spelled.get(name, name) for name in schema.get("required", ())]
-    return {**schema, "properties": properties, "required": required}, {
-        new: old for old, new in spelled.items()
-    }
+def _read_hints(given: Mapping[str, Mapping[str, bool]]) -> dict[str, dict[str, bool]]:
+    for name, hints in given.items():
+        for hint, value in hints.items():
+            if hint not in HINT_NAMES or not isinstance(value, bool):
+                raise ToolpenError(
+                    f"The `hints` of `{name}` take True or False for {', '.join(HINT_NAMES)}, "
+                    f"not {hint}={value!r}."
+                )
+    return {portable_name(name): dict(hints) for name, hints in given.items()}
 
 
-def _unstructured(blocks: Sequence[Any]) -> Any:
-    """Give text as text, and an image or a sound as its bytes."""
-    values = []
-    for block in blocks:
-        part = getattr(block, "resource", block)
-        encoded = getattr(part, "data", None) or getattr(part, "blob", None)
-        values.append(
-            base64.b64decode(encoded)
-            if encoded
-            else getattr(part, "text", str(getattr(part, "uri", "")))
-        )
-    if all(isinstance(value, str) for value in values):
-        return "\n".join(map(str, values))
-    return values[0] if len(values) == 1 else values
-
-
-def _label(server: Any) -> str:
-    """Name a server without its arguments, headers, password or query, any of which may be a secret."""
-    fields = {"url": server} if isinstance(server, str) else getattr(server, "__dict__", {})
-    fields = dict(server) if isinstance(server, Mapping) else fields
-    name = str(fields.get("command") or fields.get("url") or "that was given")
-    return re.sub(r"(?<=//)[^/]*@|\?.*| -.*", "", name)
+def _as_json(model: Any) -> Message:
+    return dict(model.model_dump(by_alias=True, exclude_none=True))
 
 
 def _cause(error: BaseException) -> str:

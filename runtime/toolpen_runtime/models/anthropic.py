@@ -12,6 +12,7 @@ from toolpen_runtime.models.api import (
     as_json,
     checked_address,
     client_settings,
+    import_sdk,
     parameters_of,
 )
 from toolpen_runtime.models.deadline import note_response
@@ -25,7 +26,6 @@ from toolpen_runtime.models.messages import (
     TokenUsage,
     ToolCall,
 )
-from toolpen_sdk.errors import MissingExtraError
 
 MAX_STRICT_TOOLS = 20
 REPLY_TOKENS = 8192
@@ -77,11 +77,7 @@ class AnthropicModel(ApiModel):
         )
 
     def _connect(self, settings: Json) -> Any:
-        try:
-            import anthropic
-        except ImportError as error:
-            raise MissingExtraError("AnthropicModel", "anthropic", "anthropic") from error
-
+        anthropic = import_sdk("AnthropicModel", "anthropic", "anthropic")
         if "http_client" not in settings:
             hooks = {"response": [note_response]}
             settings["http_client"] = anthropic.DefaultHttpxClient(event_hooks=hooks)

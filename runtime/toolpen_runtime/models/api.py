@@ -9,6 +9,7 @@ import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
+from importlib import import_module
 from typing import Any, ClassVar
 
 from toolpen_runtime.models.base import Model
@@ -16,6 +17,7 @@ from toolpen_runtime.models.deadline import send_within
 from toolpen_runtime.models.errors import ContextOverflowError, ModelError, UnsupportedArgumentError
 from toolpen_runtime.models.failures import Failure
 from toolpen_runtime.models.messages import Json, Reply, Request
+from toolpen_sdk.errors import MissingExtraError
 
 DEFAULT_TIMEOUT = 300.0
 FIRST_WAIT = 0.5
@@ -192,6 +194,14 @@ def as_json(response: Any) -> Json:
     if hasattr(response, "model_dump"):
         response = response.model_dump(warnings=False, exclude_none=True)
     return response if isinstance(response, dict) else {}
+
+
+def import_sdk(model: str, extra: str, distribution: str) -> Any:
+    """Import by name, so that a user's type checker need not read every provider's SDK."""
+    try:
+        return import_module(distribution.replace("-", "_"))
+    except ImportError as error:
+        raise MissingExtraError(model, extra, distribution) from error
 
 
 def parameters_of(function: Callable[..., Any]) -> set[str]:

@@ -17,6 +17,7 @@ from toolpen_runtime.models.messages import (
     TokenUsage,
     ToolCall,
 )
+from toolpen_runtime.models.numbers import read_float
 
 _CUT_OFF = ("length", "model_length", "error", "abort", "insufficient_system_resource")
 # Reasoning models refuse the results of tool calls unless these come back with the calls.
@@ -149,9 +150,9 @@ def read_arguments(arguments: object) -> Any:
     if not isinstance(arguments, str):
         return arguments
     try:
-        parsed = json.loads(arguments, strict=False)
+        parsed = json.loads(arguments, strict=False, parse_float=read_float)
         if isinstance(parsed, str):  # Encoded twice.
-            parsed = json.loads(parsed, strict=False)
+            parsed = json.loads(parsed, strict=False, parse_float=read_float)
     except (ValueError, RecursionError):
         return arguments
     return parsed if isinstance(parsed, dict) else arguments

@@ -6,11 +6,10 @@ from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import Any
 
-from toolpen_runtime.models.api import checked_address, client_settings, parameters_of
+from toolpen_runtime.models.api import checked_address, client_settings, import_sdk, parameters_of
 from toolpen_runtime.models.chat_model import ChatModel
 from toolpen_runtime.models.errors import ModelError
 from toolpen_runtime.models.messages import Json, Request
-from toolpen_sdk.errors import MissingExtraError
 
 # The same as in smolagents 1.26, whose scripts often name none.
 DEFAULT_MODEL = "Qwen/Qwen3-Next-80B-A3B-Thinking"
@@ -48,21 +47,16 @@ class InferenceClientModel(ChatModel):
         base_url: str | None = None,
         **options: Any,
     ) -> None:
-        try:
-            from huggingface_hub import InferenceClient, get_token
-        except ImportError as error:
-            missing = MissingExtraError("InferenceClientModel", "huggingface", "huggingface-hub")
-            raise missing from error
-
+        hub = import_sdk("InferenceClientModel", "huggingface", "huggingface-hub")
         token = token or api_key
         settings = client_settings(client_kwargs, provider=provider, token=token, bill_to=bill_to)
         timeout = settings.setdefault("timeout", timeout)
-        known = parameters_of(InferenceClient.chat_completion)
+        known = parameters_of(hub.InferenceClient.chat_completion)
         super().__init__(model_id, options, known=known, timeout=timeout)
         target = checked_address(base_url) or model_id
-        if not (target.startswith(("http://", "https://")) or token or get_token()):
+        if not (target.startswith(("http://", "https://")) or token or hub.get_token()):
             raise ModelError("Hugging Face needs a token: set HF_TOKEN, or run `hf auth login`.")
-        self._connect = partial(InferenceClient, target, **settings)
+        self._connect = partial(hub.InferenceClient, target, **settings)
         self.client = self._connect()
 
     def _create(self, request: Request, parameters: Json) -> Any:

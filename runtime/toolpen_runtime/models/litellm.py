@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import Any
 
 from toolpen_runtime.models import ollama
+from toolpen_runtime.models.api import import_sdk
 from toolpen_runtime.models.chat_model import ChatModel
 from toolpen_runtime.models.messages import Json, Request
-from toolpen_sdk.errors import MissingExtraError
 
 
 class LiteLLMModel(ChatModel):
@@ -28,11 +28,7 @@ class LiteLLMModel(ChatModel):
     ) -> None:
         # LiteLLM hands the parameters that it does not know to the provider.
         super().__init__(model_id, options, known=None)
-        try:
-            import litellm
-        except ImportError as error:
-            raise MissingExtraError("LiteLLMModel", "litellm", "litellm") from error
-
+        litellm = import_sdk("LiteLLMModel", "litellm", "litellm")
         litellm.suppress_debug_info = True  # It would print a banner to stdout with each error.
         self.client = litellm
         self.provider_name = model_id.partition("/")[0] if "/" in model_id else "litellm"

@@ -7,13 +7,18 @@ from collections.abc import Mapping
 from typing import Any, Literal
 
 from toolpen_runtime.models import responses
-from toolpen_runtime.models.api import as_json, checked_address, client_settings, parameters_of
+from toolpen_runtime.models.api import (
+    as_json,
+    checked_address,
+    client_settings,
+    import_sdk,
+    parameters_of,
+)
 from toolpen_runtime.models.chat_model import ChatModel
 from toolpen_runtime.models.deadline import note_response
 from toolpen_runtime.models.errors import ModelError
 from toolpen_runtime.models.failures import Failure, ReplyError
 from toolpen_runtime.models.messages import Json, Reply, Request
-from toolpen_sdk.errors import MissingExtraError
 
 OLLAMA_PORT = 11434
 
@@ -78,11 +83,7 @@ class OpenAIModel(ChatModel):
             self._api = "responses"
 
     def _connect(self, settings: Json) -> Any:
-        try:
-            import openai
-        except ImportError as error:
-            raise MissingExtraError("OpenAIModel", "openai", "openai") from error
-
+        openai = import_sdk("OpenAIModel", "openai", "openai")
         if not (settings.get("api_key") or os.environ.get(self.key_variable)):
             if not (settings.get("base_url") or os.environ.get("OPENAI_BASE_URL")):
                 raise ModelError(

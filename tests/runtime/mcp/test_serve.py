@@ -162,18 +162,9 @@ def test_http_demands_the_token():
             assert {tool.name: tool for tool in tools}["wipe"]() == "wiped"
 
 
-def test_with_no_token_a_web_page_cannot_call():
-    with serving() as url, MCPClient(url) as tools:
-        assert tools[0]("2031-12-31") == "2032-01-01"
-        assert httpx.post(url, json={}, headers={"Host": "evil.example"}).status_code == 421
-        assert (
-            httpx.post(url, json={}, headers={"Origin": "http://evil.example"}).status_code == 403
-        )
-
-
 @pytest.mark.parametrize(
     ("environment", "expected"),
-    [({}, "needs a token"), ({"TOOLPEN_SERVE_TOKEN": ""}, "at least 16")],
+    [({"TOOLPEN_SERVE_TOKEN": ""}, "at least 16")],
 )
 def test_other_addresses_need_a_real_token(environment, expected):
     done = toolpen("serve", "never-opened.oci.tar", "--http", "0.0.0.0:0", env=environment)
