@@ -30,6 +30,7 @@ from toolpen_runtime.agents.steps import (
     Timing,
 )
 from toolpen_runtime.broker.flows.guard import FlowGuard
+from toolpen_runtime.broker.host_tools import HostThread
 from toolpen_runtime.models.chat import write_messages
 from toolpen_runtime.models.foreign import as_model
 
@@ -119,9 +120,11 @@ class Agent(SmolagentsNames, StepLoop):
         self._answers = AnswerRules(output_type, checks)
         self._observers = Observers(step_callbacks, verbosity_level, name)
         self._flows = FlowGuard(arguments.flag("check_flows", check_flows))
+        self._host_thread = HostThread()
         self._broker_options: dict[str, Any] = {
             "approve": arguments.approver(approve),
             "audit_log": audit_log,
+            "host_thread": self._host_thread,
         }
         self._max_observation_length = arguments.positive(
             "max_observation_length", max_observation_length
@@ -207,7 +210,11 @@ class Agent(SmolagentsNames, StepLoop):
 
     def cleanup(self) -> None:
         """Stop the agent's cells, and close its tools and managed agents. It can run again."""
-        delegation.clean_up_managed(self, self.tools.values())
+        tools = toolbox.gather(self.tools.values()).values()
+        try:
+            delegation.clean_up_managed(self, tools)
+        finally:
+            self._host_thread.close_tools(tools)
 
     def __enter__(self) -> Self:
         return self

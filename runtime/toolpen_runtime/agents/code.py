@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     from toolpen_sdk.spec import ToolSpec
     from toolpen_sdk.tool import Tool
 
+MAX_KEPT_VALUE = 1_000_000
+"""Of a step's last expression that is larger, only the two ends leave the cell, as text."""
 MAX_LOGGED_VALUE = 1000
 MAX_SHOWN_VARIABLE = 500
 STEP_SCHEMA = {
@@ -162,7 +164,8 @@ class CodeAgent(Agent):
 
     def _act(self, run: Run, step: ActionStep) -> Iterable[Event]:
         self._calls.made = step.tool_calls
-        result = self._session.run_within(run.stop, step.code_action or "")
+        limit = max(MAX_KEPT_VALUE, self._max_observation_length)
+        result = self._session.run_within(run.stop, step.code_action or "", max_result=limit)
         lines = [result.stdout.removesuffix("\n")]
         if result.output is not None and not result.is_final:
             lines.append(as_repr(result.output))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextvars
 import threading
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager
 from queue import SimpleQueue
 from typing import Any, TypeVar
@@ -13,12 +13,13 @@ from toolpen_runtime.agents.errors import AgentError
 from toolpen_runtime.agents.history import BUDGETS
 from toolpen_runtime.agents.observing.telemetry import Span
 from toolpen_runtime.agents.steps import Logs, Step, TaskStep, TextDelta
+from toolpen_runtime.broker.host_tools import caller_loop
 from toolpen_runtime.broker.stops import Stop, current_stop
 from toolpen_runtime.models.base import Model
 from toolpen_runtime.models.messages import Reply, Request, TokenUsage
 
 T = TypeVar("T")
-_Outcome = tuple[int, Any, BaseException | None]
+_Outcome = tuple[Any, BaseException | None]
 
 WIND_UP_SECONDS = 2
 
@@ -78,7 +79,8 @@ class Run:
                 with span.current():
                     return model.complete(request)
 
-            [reply] = yield from self.wait_for([complete])
+            self.start(complete)
+            reply: Reply = yield from self.wait()
             span.set_attributes({"response.finish_reasons": [reply.finish]})
             span.set_usage(reply.usage)
         self._usage += reply.usage
@@ -97,8 +99,10 @@ class Run:
         import asyncio
         from concurrent.futures import ThreadPoolExecutor
 
+        context = contextvars.copy_context()
+        context.run(caller_loop.set, asyncio.get_running_loop())
         thread = ThreadPoolExecutor(1)
-        outcome = asyncio.wrap_future(thread.submit(contextvars.copy_context().run, job))
+        outcome = asyncio.wrap_future(thread.submit(context.run, job))
         thread.shutdown(wait=False)
         try:
             return await asyncio.shield(outcome)
@@ -109,33 +113,27 @@ class Run:
             await asyncio.wait([ended], timeout=WIND_UP_SECONDS)
             raise
 
-    def wait_for(
-        self, jobs: Sequence[Callable[[], T]], threads: int = 1
-    ) -> Generator[TextDelta, None, list[T]]:
-        """Return the results of jobs done on other threads, yielding the text that they pass on.
+    def start(self, job: Callable[[], object]) -> None:
+        """Do a job on a daemon thread, which, if abandoned, cannot keep Python from exiting."""
 
-        Unlike a pool's, the threads are daemons: an abandoned one cannot keep Python from exiting.
-        """
-        results: dict[int, T] = {}
-        started = 0
-        while len(results) < len(jobs):
+        def do() -> None:
+            try:
+                self._inbox.put((job(), None))
+            except BaseException as error:
+                self._inbox.put((None, error))
+
+        self.check()
+        threading.Thread(target=contextvars.copy_context().run, args=(do,), daemon=True).start()
+
+    def wait(self) -> Generator[TextDelta, None, Any]:
+        """Return the result of the next job to end, yielding the text that is passed on."""
+        while True:
             self.check()
-            while started < min(len(jobs), len(results) + threads):
-                context, job = contextvars.copy_context(), (self._do, started, jobs[started])
-                threading.Thread(target=context.run, args=job, daemon=True).start()
-                started += 1
             match self._inbox.get():
                 case TextDelta() as delta:
                     yield delta
-                case (index, result, None):
-                    results[index] = result
-                case (_, _, BaseException() as error):
+                case (result, None):
+                    return result
+                case (_, BaseException() as error):
                     self.check()
                     raise error
-        return [results[index] for index in range(len(jobs))]
-
-    def _do(self, index: int, job: Callable[[], object]) -> None:
-        try:
-            self._inbox.put((index, job(), None))
-        except BaseException as error:
-            self._inbox.put((index, None, error))

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections import deque
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
-from functools import partial
 from typing import Any, Literal, Unpack
 
 from toolpen_runtime.agents import arguments, history, toolbox
@@ -17,7 +17,9 @@ from toolpen_runtime.agents.prompts import paragraphs, render, truncate
 from toolpen_runtime.agents.run import Run
 from toolpen_runtime.agents.steps import ActionStep, Event
 from toolpen_runtime.agents.values import as_data, as_text
+from toolpen_runtime.broker.calls import HOST_LANE, Broker
 from toolpen_runtime.models.messages import Message, Reply, Request, ToolCall
+from toolpen_runtime.models.numbers import with_exact_numbers
 from toolpen_sdk.errors import ToolpenError
 from toolpen_sdk.media import is_image
 from toolpen_sdk.spec import ToolSpec
@@ -63,15 +65,15 @@ class ToolCallingAgent(Agent):
 
     @contextmanager
     def _equipped(self, run: Run) -> Iterator[str]:
-        from toolpen_runtime.broker.calls import Broker
-
         if run.reset:
             self._found, self._references = {}, set()
         shown = "\n".join(self._introduce(name, value) for name, value in run.values.items())
-        self._broker = Broker(self.tools.values(), **self._broker_options)
-        self._broker.flows = self._flows
+        self._broker = Broker(self.tools.values(), flows=self._flows, **self._broker_options)
         self._broker.warm()  # A pack's cells come up while the model is thinking.
-        yield shown and render("values", variables=shown)
+        try:
+            yield shown and render("values", variables=shown)
+        finally:
+            self._broker.flush_log()
 
     def _introduce(self, name: str, value: object) -> str:
         """Show a value. One that the model could not write out again, it passes by name."""
@@ -134,24 +136,49 @@ class ToolCallingAgent(Agent):
         if len(calls) == 1 and calls[0].name == "final_answer":
             self._answer(step, calls[0].arguments)
             return
-
-        def make(index: int) -> None:
-            calls[index] = self._call(run, calls[index])
-
         try:
             with self._flows.one_reply():
-                if len(calls) == 1:
-                    make(0)
-                else:
-                    jobs = [partial(make, index) for index in range(len(calls))]
-                    yield from run.wait_for(jobs, self.max_tool_threads)
+                yield from self._make_calls(run, calls)
         finally:  # Even if the run is stopped, a call that was made must be known to have been.
             step.tool_calls = list(calls)
             step.observations = _joined(step.tool_calls, "observation")
         if errors := _joined(step.tool_calls, "error"):
             step.fail("execution", errors)
 
+    def _make_calls(self, run: Run, calls: list[ToolCall]) -> Iterator[Event]:
+        """Put each call's outcome in `calls`. Those that take turns are made in their order."""
+        lanes: dict[Hashable, list[int]] = {}
+        for index, call in enumerate(calls):
+            lanes.setdefault(self._broker.lane(call.name) or index, []).append(index)
+        # Plain tools stay on this thread, which a database connection may need.
+        here = lanes.pop(HOST_LANE, [])
+        if len(calls) == 1 or self.max_tool_threads == 1:
+            here, lanes = list(range(len(calls))), {}
+        waiting = deque(lanes.values())
+
+        def make(indexes: list[int]) -> None:
+            for index in indexes:
+                run.check()
+                calls[index] = self._call(run, calls[index])
+
+        def next_lane() -> list[int] | None:
+            with suppress(IndexError):
+                return waiting.popleft()
+            return None
+
+        def work() -> None:
+            for indexes in iter(next_lane, None):
+                make(indexes)
+
+        threads = min(len(waiting), self.max_tool_threads - bool(here))
+        for _ in range(threads):
+            run.start(work)
+        make(here)
+        for _ in range(threads):
+            yield from run.wait()
+
     def _answer(self, step: ActionStep, given: object) -> None:
+        given = with_exact_numbers(self._answers.spec().input_schema, given)
         if isinstance(given, dict) and list(given) == ["answer"]:
             step.action_output, step.is_final_answer = self._resolve(given["answer"]), True
         elif isinstance(given, dict) and not (self._answers.schema and given):
@@ -175,7 +202,9 @@ class ToolCallingAgent(Agent):
             return replace(call, observation=self._search(str(call.arguments.get("query", ""))))
         try:
             with run.tool_span(call.name, call.id):
-                given = {name: self._resolve(value) for name, value in call.arguments.items()}
+                tool = self.tools.get(call.name)
+                exact = with_exact_numbers(tool.input_schema if tool else {}, call.arguments)
+                given = {name: self._resolve(value) for name, value in exact.items()}
                 result = self._broker.call(call.name, given, stop=run.stop)
         except ToolpenError as error:
             return replace(call, error=self._truncated(str(error)))

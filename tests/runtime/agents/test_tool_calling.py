@@ -39,7 +39,7 @@ def test_each_parallel_call_has_its_own_result_even_if_others_fail():
 def test_parallel_calls_really_overlap():
     both = threading.Barrier(2)
 
-    @tool
+    @tool(parallel=True)
     def meet() -> int:
         """Wait for the other call."""
         return both.wait(30)

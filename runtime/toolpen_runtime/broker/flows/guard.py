@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from toolpen_runtime.broker.flows.links import Links
 from toolpen_sdk.powers import Powers, powers_of
@@ -157,24 +157,3 @@ def _doubt(seen: Conversation, spec: ToolSpec, powers: Powers, arguments: object
     seen.choices += choices
     seen.fetched.update(links)
     return None
-
-
-def ask(approve: Callable[..., T], name: str, arguments: dict[str, Any], reason: str) -> T:
-    """Call an approver, with the reason too if it has a `reason` or a third parameter."""
-    import inspect
-
-    try:
-        parameters = inspect.signature(approve).parameters
-    except ValueError:
-        return approve(name, arguments)
-    kinds = [parameter.kind for parameter in parameters.values()]
-    positional = [
-        parameter
-        for parameter in parameters.values()
-        if parameter.kind <= parameter.POSITIONAL_OR_KEYWORD
-    ]
-    if len(positional) >= 3:
-        return approve(name, arguments, reason)
-    if "reason" in parameters or inspect.Parameter.VAR_KEYWORD in kinds:
-        return approve(name, arguments, reason=reason)
-    return approve(name, arguments)
