@@ -25,7 +25,8 @@ from toolpen_templates.openapi.schemas import (
 MAX_CLASSES = 40
 
 _PLAIN = {"string": "str", "integer": "int", "number": "float", "boolean": "bool"}
-_FORMATS = {"date": "date", "date-time": "datetime", "uuid": "UUID"}
+# These stay text, as Python would respell them: in lower case, or with other digits for a second.
+_FORMATS = {"date-time": "2030-01-31T12:00:00Z", "uuid": "12345678-1234-4234-8234-123456789abc"}
 _IMPLIED = {
     "properties": "object",
     "additionalProperties": "object",
@@ -41,7 +42,6 @@ _IMPORTED = {
     "NotRequired",
     "ToolError",
     "TypedDict",
-    "UUID",
 }
 
 
@@ -148,8 +148,12 @@ class Annotator:
         if kind not in _PLAIN:
             return NONE if kind == "null" else ANY
         plain = _PLAIN[kind]
-        if kind == "string" and place.sent:
-            plain = _FORMATS.get(text(schema.get("format")), plain)
+        form = text(schema.get("format")) if kind == "string" and place.sent else ""
+        if form in _FORMATS:
+            source = bounded("str", {"json_schema_extra": {"format": form}})
+            return Annotation((source,), _FORMATS[form])
+        if form == "date":
+            plain = "date"
         bounds = bounds_of(schema, plain) if place.sent else {}
         members = [bounded(plain, bounds)]
         if plain == "float":  # As a float, 7 would go on as 7.0, and a long ID would be rounded.

@@ -27,7 +27,7 @@ from toolpen_templates.rendering import FILES, formatted, render
 
 DEPENDENCIES = ("httpx>=0.28",)
 
-_IMPORTED = ("client", "date", "datetime", "os", "tool")
+_IMPORTED = ("client", "date", "os", "tool")
 _IN_A_PATH = "/%!$&'()*+,;=:@[]|^\\"
 
 
