@@ -186,9 +186,11 @@ def _encode_image(image: "Any", _depth: int) -> object:
 
 
 def _encode_figure(figure: "Any", _depth: int) -> object:
-    from toolpen_sdk.media import image_to_base64
+    import io
 
-    return _tagged("image", image_to_base64(figure))
+    stream = io.BytesIO()
+    figure.savefig(stream, format="png")
+    return _tagged("image", _base64(stream.getvalue()))
 
 
 def _encode_model(model: "Any", depth: int) -> object:
