@@ -6,12 +6,12 @@ know: a new detail of an old kind goes in a key of its own.
 """
 
 import sys
-from collections.abc import Callable, Iterable
 
 from toolpen_runtime.cell.frames import Blob
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable, Iterable
     from typing import Any
 
 MAX_DEPTH = 100
