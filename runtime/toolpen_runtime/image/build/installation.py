@@ -15,7 +15,12 @@ from toolpen_runtime.image.store import layout
 from toolpen_runtime.image.store.cache import Record, remember, watch
 from toolpen_runtime.image.store.layers import Entry, Folder
 
-_CELL = ("toolpen_runtime/__init__.py", "toolpen_runtime/cell")
+_CELL = (
+    "toolpen_runtime/__init__.py",
+    "toolpen_runtime/cell",
+    "toolpen_sdk/__init__.py",
+    "toolpen_sdk/tables.py",
+)
 # A pack may import any public name, as a script does that has its tools beside its agent.
 _SDK = ("toolpen/__init__.py", "toolpen_sdk", "toolpen_runtime")
 
