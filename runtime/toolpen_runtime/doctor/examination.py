@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from toolpen_runtime.doctor.controls import CONTROLS, DiskOutcome, Observations
+from toolpen_runtime.doctor.sealing import check_sealed_secret
 from toolpen_runtime.executors.choice import Executor
 from toolpen_runtime.executors.mounts import MountsRefusedError
 from toolpen_runtime.executors.protocol import MEBIBYTE, CellPlan, Limits, Mount
@@ -57,6 +58,8 @@ def examine(executor: Executor) -> Examination:
     extra_checks = getattr(executor.launcher, "extra_checks", None)
     extras = extra_checks(executor.code_plan().image) if extra_checks else []
     seen = _observe(executor)
+    if executor.launcher.isolated:
+        extras.append(check_sealed_secret(executor))
     findings = {name: Finding(name, *judge(seen)) for name, judge in CONTROLS.items()}
     findings |= {check[0]: Finding(*check) for check in extras}
     return Examination(executor.name, tuple(findings.values()))

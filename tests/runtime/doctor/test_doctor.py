@@ -6,6 +6,7 @@ import pytest
 
 from tests.support.needs import missing, need_executor
 from toolpen.cli import main
+from toolpen_runtime.doctor import examination
 from toolpen_runtime.doctor.controls import CONTROLS
 from toolpen_runtime.doctor.examination import examine
 from toolpen_runtime.executors.choice import Executor
@@ -36,8 +37,9 @@ def test_every_control_holds(executor, capsys, request):
     request.getfixturevalue("cgroup") if executor == "sandbox" else need_executor(executor)
     assert main(["doctor", "--executor", executor]) == 0
     lines = capsys.readouterr().out.splitlines()
-    assert [line[6:].split("  ")[0] for line in lines if line.startswith("ok ")] == list(CONTROLS)
-    assert (lines[0], lines[-1]) == (f"Executor: {executor}", f"All {len(CONTROLS)} controls hold.")
+    controls = [*CONTROLS, "sealed secret"]
+    assert [line[6:].split("  ")[0] for line in lines if line.startswith("ok ")] == controls
+    assert (lines[0], lines[-1]) == (f"Executor: {executor}", f"All {len(controls)} controls hold.")
 
 
 @pytest.mark.parametrize(
@@ -85,6 +87,12 @@ def test_a_host_folder_with_a_shell_and_a_setuid_file_is_found(
         lambda *a: ["--ro-bind", str(tmp_path), "/busybox", *real(*a)],
     )
     assert failing(capsys, "sandbox") == {"host mounts", "shell", "setuid files"}
+
+
+def test_a_mount_with_no_cap_is_reported(cgroup, capsys, monkeypatch):
+    monkeypatch.setattr(sandbox, "with_disk_cap", lambda process, plan: process)
+    monkeypatch.setattr(examination, "_SPIN_SECONDS", 2)
+    assert failing(capsys, "sandbox") == {"disk limit"}
 
 
 def test_a_sandbox_with_rlimits_alone_is_reported(capsys, monkeypatch):

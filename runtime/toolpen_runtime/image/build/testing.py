@@ -24,7 +24,7 @@ from toolpen_sdk import __version__
 TEST_LIBRARIES = "/opt/toolpen/test"
 
 # What toolpen's pytest plugin imports, beyond the libraries that every pack has.
-_PLUGIN_LIBRARIES = ("cryptography", "jsonschema", "packaging", "pathspec", "pytest")
+_PLUGIN_LIBRARIES = ("cryptography", "h11", "jsonschema", "packaging", "pathspec", "pytest")
 _PACKAGES = ("toolpen", "toolpen_lint")
 
 
