@@ -6,8 +6,7 @@ import ast
 from typing import NamedTuple
 
 from toolpen_lint.project.constants import UNKNOWN, constant
-from toolpen_lint.project.module import Module
-from toolpen_lint.project.scopes import Class, Expression, Scope, last_name
+from toolpen_lint.project.scopes import Class, Expression, Module, Scope, last_name
 
 REMOTE_EXECUTORS = ("docker", "e2b", "modal", "blaxel", "wasm")
 _IMPORTS = "additional_authorized_imports"

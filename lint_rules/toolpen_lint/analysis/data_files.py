@@ -12,7 +12,7 @@ from toolpen_lint.analysis.reach import reach_of
 from toolpen_lint.flow.domain.effects import Effect, Kind
 from toolpen_lint.flow.domain.taint import OWN_FILES, Taint
 from toolpen_lint.flow.domain.values import Part, texts_of
-from toolpen_lint.project.module import Module
+from toolpen_lint.project.scopes import Module
 from toolpen_lint.tools.definition import ToolDefinition
 
 _NO_DATA = (".py", ".pyc", ".ipynb", ".env", ".pem", ".key", "pyproject.toml", "requirements.txt")

@@ -8,8 +8,8 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from toolpen_lint.analysis.distributions import is_provided, normalise, with_dependencies
-from toolpen_lint.project.module import Module
 from toolpen_lint.project.requirements import Requirement, declared, parse
+from toolpen_lint.project.scopes import Module
 
 # Removed from the standard library, or added to it, since the oldest Python that toolpen runs on.
 _OTHER_VERSIONS = frozenset(

@@ -23,7 +23,7 @@ from toolpen_lint.analysis.needs import (
 from toolpen_lint.analysis.programs import needed_programs
 from toolpen_lint.analysis.reach import reach_of
 from toolpen_lint.flow.domain.effects import Kind
-from toolpen_lint.project.module import Module
+from toolpen_lint.project.scopes import Module
 from toolpen_lint.tools.definition import ToolDefinition
 from toolpen_sdk.errors import GrantError
 from toolpen_sdk.grants import Grants

@@ -8,6 +8,7 @@ from toolpen_lint.project.constants import UNKNOWN, constant
 from toolpen_lint.project.project import View
 from toolpen_lint.project.scopes import Class, Expression
 from toolpen_lint.tools.definition import ToolDefinition
+from toolpen_lint.tools.finder import tools_in
 from toolpen_sdk.errors import GrantError
 from toolpen_sdk.grants import GRANT_NAMES, Grants
 from toolpen_sdk.pack_config import ToolSettings
@@ -31,7 +32,7 @@ def pack_tools(view: View) -> list[ToolDefinition]:
     if view.pack is None:
         return []
     paths = (path for path in view.find("(?i)tool") if view.pack.has_file(path))
-    return [tool for path in paths for tool in view.load(path).tools if in_pack(tool)]
+    return [tool for path in paths for tool in tools_in(view.load(path)) if in_pack(tool)]
 
 
 def is_test_file(path: str) -> bool:

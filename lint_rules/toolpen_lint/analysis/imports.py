@@ -9,8 +9,7 @@ from toolpen_lint.analysis.loading import import_time_statements
 from toolpen_lint.analysis.reach import reach_of
 from toolpen_lint.flow.domain.effects import Effect, Kind
 from toolpen_lint.flow.domain.taint import Step
-from toolpen_lint.project.module import Module
-from toolpen_lint.project.scopes import last_name
+from toolpen_lint.project.scopes import Module, last_name
 from toolpen_lint.tools.definition import ToolDefinition
 
 _MAX_REEXPORTS = 5

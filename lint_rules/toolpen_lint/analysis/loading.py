@@ -11,8 +11,7 @@ from toolpen_lint.flow.domain.effects import Summary
 from toolpen_lint.flow.interpreter.interpreter import Interpreter
 from toolpen_lint.flow.state.frame import Frame
 from toolpen_lint.project.bindings import blocks
-from toolpen_lint.project.module import Module
-from toolpen_lint.project.scopes import last_name
+from toolpen_lint.project.scopes import Module, last_name
 from toolpen_lint.tools.definition import ToolDefinition
 
 Import = ast.Import | ast.ImportFrom

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from toolpen_lint.analysis.secrets import secret_values
-from toolpen_lint.project.module import Module
+from toolpen_lint.project.scopes import Module
 
 
 def secrets_of(module: Module) -> list[str]:

@@ -58,14 +58,13 @@ class Host(NamedTuple):
         name = f"[{self.name}]" if ":" in (self.name or "") else self.name
         return name if self.port in (80, 443, None) else f"{name}:{self.port}"
 
-    def is_allowed_by(self, grant: str) -> bool:
-        rule = HostRule.parse(grant)
+    def is_allowed_by(self, rule: HostRule) -> bool:
         return rule.matches(self.name or "", self.port or rule.ports[0])
 
-    def may_use(self, grant: str) -> bool:
+    def may_use(self, rule: HostRule) -> bool:
         """Return whether a grant allows some of the connections that this stands for."""
-        rule, own = HostRule.parse(grant), HostRule(self.name or "*", self.port)
-        return self.is_allowed_by(grant) or own.matches(rule.host, own.ports[0])
+        own = HostRule(self.name or "*", self.port)
+        return self.is_allowed_by(rule) or own.matches(rule.host, own.ports[0])
 
 
 class File(NamedTuple):

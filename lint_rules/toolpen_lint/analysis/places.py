@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from toolpen_lint.files.findings import Place
 from toolpen_lint.flow.domain.effects import Effect
 from toolpen_lint.flow.domain.taint import Step
-from toolpen_lint.project.module import Module
+from toolpen_lint.project.scopes import Module
 
 
 def main_step(effect: Effect, module: Module) -> Step:
@@ -28,3 +28,9 @@ def locate(effect: Effect, module: Module, label: str) -> tuple[Place, list[Plac
     if way:
         way.append(effect.at.module.place(effect.at.node, label))
     return main.module.place(main.node), way
+
+
+def position(step: Step) -> str:
+    """Return a step's file, line and column, as the key of a flaw."""
+    line, column = getattr(step.node, "lineno", 0), getattr(step.node, "col_offset", 0)
+    return f"{step.module.path}:{line}:{column}"

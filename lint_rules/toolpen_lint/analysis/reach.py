@@ -4,20 +4,31 @@ from __future__ import annotations
 
 import ast
 from collections import defaultdict
+from collections.abc import Iterable
 from functools import partial
 
+from toolpen_lint.analysis.construction import construction
 from toolpen_lint.analysis.granted import is_bound
 from toolpen_lint.flow.domain.effects import SINK_KINDS, Effect, Kind, Summary
 from toolpen_lint.flow.domain.operations import unsafe_arguments
-from toolpen_lint.flow.domain.taint import Step
-from toolpen_lint.flow.domain.values import UNKNOWN, Bound, Closure, Instance, Value, literal
+from toolpen_lint.flow.domain.taint import URL, Step
+from toolpen_lint.flow.domain.values import (
+    UNKNOWN,
+    Bound,
+    Closure,
+    Instance,
+    Value,
+    literal,
+    texts_of,
+)
 from toolpen_lint.flow.interpreter.interpreter import Interpreter
 from toolpen_lint.flow.interpreter.objects import construct
 from toolpen_lint.flow.interpreter.sources import model_call
+from toolpen_lint.flow.library.command_lines import sinks_within
 from toolpen_lint.flow.state.attributes import bind
-from toolpen_lint.flow.state.frame import Call, Frame
-from toolpen_lint.project.module import Module
-from toolpen_lint.project.scopes import Class, Function
+from toolpen_lint.flow.state.credentials import credentials_in_url
+from toolpen_lint.flow.state.frame import Frame
+from toolpen_lint.project.scopes import Class, Function, Module
 from toolpen_lint.tools.definition import ToolDefinition
 
 _NO_LIBRARY = ("builtins", "?")
@@ -36,7 +47,8 @@ class Reach:
             if isinstance(used.scope, Function):
                 self.functions[used.scope] = None
             for effect in used.effects.values():
-                self._effects[effect.kind].append((chain, effect))
+                for each in (effect, *_implied(effect)):
+                    self._effects[each.kind].append((chain, each))
 
     @property
     def has_suspect_flow(self) -> bool:
@@ -50,10 +62,24 @@ class Reach:
     def of(self, *kinds: Kind) -> list[Effect]:
         """Return the effects of some kinds, each with the chain of calls from the tool to it."""
         found = (entry for kind in kinds for entry in self._effects[kind])
-        return [
-            Effect(kind, at, name, value, chain + calls)
-            for chain, (kind, at, name, value, calls) in found
-        ]
+        return [effect._replace(calls=chain + effect.calls) for chain, effect in found]
+
+
+def _implied(effect: Effect) -> Iterable[Effect]:
+    """Return the sinks that show only once an effect has all its callers' arguments."""
+    if not effect.value.tainted:
+        return ()
+    if effect.kind in (Kind.COMMAND, Kind.LOCAL_SHELL, Kind.INPUT):
+        return sinks_within(effect)
+    if effect.request is None:
+        return ()
+    # Where the model chooses the host too, that is the graver finding.
+    urls = [url for url in texts_of(effect.value) if not unsafe_arguments(url, URL)]
+    return [
+        effect._replace(kind=Kind.SIGNED_REQUEST, value=url)
+        for url in urls
+        if len(url.parts) > 1 and (effect.request.credentials or credentials_in_url(url))
+    ]
 
 
 def reach_of(tool: ToolDefinition, *, exact: bool = False) -> Reach:
@@ -68,15 +94,17 @@ def reach_of(tool: ToolDefinition, *, exact: bool = False) -> Reach:
     exact = exact or memo[is_bound, tool]
     key = Reach, tool, exact
     if key not in memo:
-        reach = _follow(tool, Interpreter(may_skip=not exact, follows_definitions=exact))
+        reach = _follow(tool, may_skip=not exact, exact=exact)
         if reach.is_approximate and reach.has_suspect_flow:
-            reach = _follow(tool, Interpreter(may_skip=False, follows_definitions=exact))
+            reach = _follow(tool, may_skip=False, exact=exact)
         memo[key] = reach
     known: Reach = memo[key]
     return known
 
 
-def _follow(tool: ToolDefinition, interpreter: Interpreter) -> Reach:
+def _follow(tool: ToolDefinition, *, may_skip: bool, exact: bool) -> Reach:
+    selector = literal(tool.known_name) if tool.dispatch and tool.known_name else None
+    interpreter = Interpreter(may_skip=may_skip, follows_definitions=exact, selector=selector)
     summary = Summary(tool.module)
     outer = tool.definition.parent
     frame = Frame(interpreter, outer, outer, summary, {})
@@ -95,7 +123,7 @@ def _run(frame: Frame, tool: ToolDefinition) -> None:
     instance: Value = UNKNOWN
     packages = tool.dialect.packages
     if tool.owner is not None:
-        instance = construct(tool.owner, _construction(frame, tool), then=("setup",))
+        instance = construct(tool.owner, construction(frame, tool, tool.owner), then=("setup",))
         for base in tool.owner.lineage:
             if not isinstance(base, Class) and base.qualified.partition(".")[0] not in (
                 *_NO_LIBRARY,
@@ -122,15 +150,3 @@ def _run_defaults(frame: Frame, tool: ToolDefinition) -> None:
             value = frame.interpreter.evaluate(outside, default)
             if default is parameter.default and any(parameter.node is each.node for each in shown):
                 frame.interpreter.note_leak(outside, default, "shown as a default", value)
-
-
-def _construction(frame: Frame, tool: ToolDefinition) -> Call:
-    """Return the call that makes a tool's object: with a pack's own arguments, or with any."""
-    pack = tool.module.view.pack
-    if pack is None or not tool.is_class:
-        return Call(frame, tool.definition.node, {}, {"**": UNKNOWN})
-    given = pack.arguments.get(tool.name) or pack.arguments.get(tool.definition.node.name, {})
-    values = {
-        name: literal(value) if isinstance(value, str) else UNKNOWN for name, value in given.items()
-    }
-    return Call(frame, tool.definition.node, dict(values.items()))

@@ -7,7 +7,7 @@ import string
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from toolpen_lint.project.module import Module
+from toolpen_lint.project.scopes import Module
 from toolpen_sdk.secret_names import is_secret_name
 
 # Credentials that their issuers make recognisable.
@@ -85,6 +85,11 @@ def secrets_in(module: Module) -> list[Secret]:
 def secret_values(module: Module) -> list[str]:
     """Return the texts that no report may show."""
     return [secret.value for secret in secrets_in(module)]
+
+
+def secret_values_in(text: str) -> list[str]:
+    """Return the secrets in source that is no module yet, such as generated code."""
+    return [secret.value for secret in _search(text)]
 
 
 def _search(text: str) -> Iterator[Secret]:

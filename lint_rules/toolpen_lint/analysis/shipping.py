@@ -10,11 +10,8 @@ import builtins
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from toolpen_lint.analysis.agents import REMOTE_EXECUTORS, runners_in
+from toolpen_lint.analysis.destinations import Destinations
 from toolpen_lint.project.bindings import FunctionNode, all_parameters
-from toolpen_lint.project.constants import UNKNOWN
-from toolpen_lint.project.module import Module
-from toolpen_lint.project.project import View
 from toolpen_lint.project.scopes import Class, External, Function, Scope, last_name
 from toolpen_lint.tools.definition import ToolDefinition
 
@@ -38,57 +35,12 @@ _BUILTINS = frozenset(vars(builtins))
 _LITERALS = (ast.Constant, ast.Dict, ast.List, ast.Set)
 
 
-class Destinations(NamedTuple):
-    """Where a project sends its tools."""
-
-    remote: bool
-    hub: bool
-
-
 class Problem(NamedTuple):
     node: ast.AST
     text: str
     advice: str
     needs_import: tuple[Function, str] | None = None
     """The function that importing this name would mend."""
-
-
-def destinations(view: View) -> Destinations:
-    """Return whether a project uses a remote executor, or saves a tool or an agent for the Hub."""
-    executors = map(
-        view.load, view.find(r"executor(?:_type)?[\"']?\s*[=:]", importing=["smolagents"])
-    )
-    exporters = map(
-        view.load,
-        [*view.find(r"\.push_to_hub\("), *view.find(r"\.save\(", importing=["smolagents"])],
-    )
-    return Destinations(any(map(_runs_remotely, executors)), any(map(_exports, exporters)))
-
-
-def _runs_remotely(module: Module) -> bool:
-    chosen = [runner.executor for runner in runners_in(module) if runner.framework == "smolagents"]
-    is_offered = any(
-        f"{quote}{name}{quote}" in module.text for name in REMOTE_EXECUTORS for quote in "'\""
-    )
-    return any(name in REMOTE_EXECUTORS or (name is UNKNOWN and is_offered) for name in chosen)
-
-
-def _exports(module: Module) -> bool:
-    for call, scope in module.calls("push_to_hub", "save"):
-        if isinstance(call.func, ast.Attribute):
-            node, home = scope.follow(call.func.value)
-            made = home.resolve(node.func if isinstance(node, ast.Call) else node)
-            origins = [base.qualified for base in made.lineage] if isinstance(made, Class) else []
-            if isinstance(made, Function):
-                origins = [
-                    made.parent.qualify(decorator) or "" for decorator in made.node.decorator_list
-                ]
-            if any(
-                name.startswith("smolagents.")
-                for name in [*origins, getattr(made, "qualified", "")]
-            ):
-                return True
-    return False
 
 
 def problems(tool: ToolDefinition, to: Destinations) -> Iterator[Problem]:

@@ -11,6 +11,7 @@ from toolpen_lint.analysis.granted import granted, in_pack, pack_tools, written_
 from toolpen_lint.analysis.places import locate
 from toolpen_lint.files.findings import Finding, Fix
 from toolpen_lint.fixes.edits import CodeEdit, SettingsEdit
+from toolpen_lint.fixes.grant_syntax import add_to_class, add_to_decorator
 from toolpen_lint.flow.domain.effects import Effect
 from toolpen_lint.project.constants import constant
 from toolpen_lint.rules.rule import Rule
@@ -94,7 +95,6 @@ def grant_fix(tool: ToolDefinition, needed: Grants, title: str, *, safe: bool) -
 
 
 def _in_code(decorator: int | None, needed: Grants, node: Any) -> Any:
-    from toolpen_lint.fixes.grant_syntax import add_to_class, add_to_decorator
 
     if decorator is None:
         return add_to_class(node, needed)

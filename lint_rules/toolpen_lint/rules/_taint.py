@@ -1,17 +1,20 @@
-"""What the rules share that follow a model's argument to where it does harm."""
+"""What the rules share that follow a model's argument to a sink."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from typing import ClassVar
 
-from toolpen_lint.analysis.places import labelled, main_step
+from toolpen_lint.analysis.places import labelled, main_step, position
 from toolpen_lint.analysis.reach import reach_of
 from toolpen_lint.files.findings import Finding
 from toolpen_lint.flow.domain.effects import SINK_KINDS, Effect, Kind
 from toolpen_lint.flow.domain.operations import unsafe_arguments
+from toolpen_lint.flow.domain.taint import Taint
 from toolpen_lint.rules.rule import Rule
 from toolpen_lint.tools.definition import ToolDefinition
+
+MAX_NAMED_ARGUMENTS = 3
 
 
 class TaintRule(Rule):
@@ -23,32 +26,35 @@ class TaintRule(Rule):
     once_per_argument: ClassVar[bool] = False
 
     def is_mitigated(self, tool: ToolDefinition, effect: Effect) -> bool:
-        """Return whether something other than the data's own safety answers an effect."""
+        """Return whether something other than a sanitizer or a guard answers an effect."""
         return False
+
+    def describe(self, effect: Effect) -> str:
+        return f"{self.sinks[effect.kind]} `{effect.name.replace('()', '')}`"
+
+    def flaw(self, effect: Effect, taint: Taint) -> str:
+        """Return what is equal for the findings that one change would mend."""
+        return position(effect.at)
 
     def check(self, tool: ToolDefinition) -> Iterator[Finding]:
         reported: set[object] = set()
         for effect in reach_of(tool).of(*self.sinks):
             place = main_step(effect, self.module)
-            taints = {
-                (taint.source, self.once_per_argument or place.node): taint
-                for taint in reversed(unsafe_arguments(effect.value, SINK_KINDS[effect.kind]))
-            }
-            new = [taint for key, taint in reversed(taints.items()) if key not in reported]
+            new: dict[object, Taint] = {}
+            for taint in unsafe_arguments(effect.value, SINK_KINDS[effect.kind]):
+                key = taint.source, self.once_per_argument or place.node
+                if key not in reported:
+                    new.setdefault(key, taint)
             if not new or self.is_mitigated(tool, effect):
                 continue
-            reported.update(taints)
-            names = " and ".join(f"`{taint.source.name}`" for taint in new[:3])
+            reported.update(new)
+            taints = list(new.values())[:MAX_NAMED_ARGUMENTS]
+            names = " and ".join(f"`{taint.source.name}`" for taint in taints)
+            sink = effect.at.module.place(effect.at.node, "used here")
             yield self.finding(
                 place.module.place(place.node),
-                f"the model's {names} can {self.sinks[effect.kind]} `{_short(effect.name)}`",
+                f"the model's {names} can {self.describe(effect)}",
                 help=self.advice,
-                related=[
-                    *labelled(new[0].trace),
-                    effect.at.module.place(effect.at.node, "used here"),
-                ],
+                related=[*labelled(taints[0].trace), sink],
+                flaw=self.flaw(effect, taints[0]),
             )
-
-
-def _short(name: str) -> str:
-    return name.replace("()", "")

@@ -1,15 +1,19 @@
 import ast
 from collections.abc import Iterator
-from typing import Any
+from functools import partial
 
+from toolpen_lint.analysis.destinations import destinations_of
+from toolpen_lint.analysis.shipping import problems
 from toolpen_lint.files.findings import Finding, Fix, Severity
 from toolpen_lint.fixes.edits import CodeEdit
+from toolpen_lint.fixes.import_moves import drop_if_unused, import_inside
 from toolpen_lint.project.scopes import Function
 from toolpen_lint.rules.rule import Bad, Good, Rule
 from toolpen_lint.tools.definition import ToolDefinition
 
 _AGENT = {
-    "agent.py": 'from smolagents import CodeAgent\n\nCodeAgent(tools=[], model=None, executor_type="docker")\n'
+    "agent.py": "from smolagents import CodeAgent\nfrom tools import quote\n\n"
+    'CodeAgent(tools=[quote], model=None, executor_type="docker")\n'
 }
 _FIXED = """
     from smolagents import tool
@@ -27,14 +31,16 @@ class NotSelfContained(Rule):
 
     smolagents ships a tool by rebuilding it from its own source text, so the module's imports,
     constants and helpers, and what a base class adds, are left behind. The tool works locally and
-    fails only once it is shipped. The rule is on when some file of the project picks a remote
-    executor, or saves a tool or an agent for the Hub. A toolpen pack ships real modules, and has no
-    such limit.
+    fails only once it is shipped. The rule judges a tool that the project gives to an agent with a
+    remote executor, or saves for the Hub. A toolpen pack ships real modules, and has no such limit.
     """
 
     code = "TP308"
     severity = Severity.ERROR
-    fix_safety = "Imports the name inside the tool, and removes the module's own import if nothing else uses it. Safe."
+    fix_safety = (
+        "Imports the name inside the tool, and removes the module's own import "
+        "if nothing else uses it. Safe."
+    )
     examples = (
         Bad(
             """
@@ -55,10 +61,10 @@ class NotSelfContained(Rule):
     def check(self, tool: ToolDefinition) -> Iterator[Finding]:
         if tool.framework != "smolagents":
             return
-        from toolpen_lint.analysis.shipping import destinations, problems
-
-        to = self.module.view.shared(destinations)
-        for problem in problems(tool, to) if to.remote or to.hub else ():
+        to = destinations_of(tool)
+        if not to.remote and not to.hub:
+            return
+        for problem in problems(tool, to):
             fix = _import_fix(*problem.needs_import) if problem.needs_import else None
             message = f"`{tool.name}` cannot be shipped: {problem.text}"
             yield self.finding(problem.node, message, help=problem.advice, fix=fix)
@@ -75,17 +81,7 @@ def _import_fix(function: Function, name: str) -> Fix | None:
         is_dotted = any(b.alias and "." in b.alias.name and not b.alias.asname for b in bound)
         statements = list(dict.fromkeys([*statements * is_dotted, *map(ast.unparse, copies)]))
 
-    def add(node: Any) -> Any:
-        from toolpen_lint.fixes.import_moves import import_inside
-
-        return import_inside(statements, node)
-
-    def drop(node: Any) -> Any:
-        from toolpen_lint.fixes.import_moves import drop_if_unused
-
-        return drop_if_unused(name, node)
-
-    edits = [CodeEdit(function, add)]
+    edits = [CodeEdit(function, partial(import_inside, statements))]
     if name not in function.bindings and not module.path.endswith(("__init__.py", ".ipynb")):
-        edits.append(CodeEdit(module, drop))
+        edits.append(CodeEdit(module, partial(drop_if_unused, name)))
     return Fix(f"Import `{name}` inside the tool", True, tuple(edits))

@@ -5,12 +5,12 @@ from toolpen_lint.rules.rule import Bad, Good
 
 
 class TaintedEval(TaintRule):
-    """A model's argument is run as code, names a module to import, or picks a function as in `getattr(os, name)`.
+    """A model's argument is run as code, or picks the file, package, module or function to run.
 
     An empty `__builtins__` does not contain `eval`, and neither does a list of banned words.
-    `sympy.sympify`, `pandas.eval` and a Jinja template reach Python too. Safe forms:
-    `ast.literal_eval`, walking the syntax tree yourself, or a check that leaves no way to call
-    anything, such as one that allows only digits and operators.
+    `sympy.sympify`, `pandas.eval` and a Jinja template reach Python too, pytest runs the file that
+    it is given, and pip runs a package's code. Safe forms: `ast.literal_eval`, walking the syntax
+    tree yourself, a check that allows only digits and operators, or a file inside a fixed folder.
     """
 
     code = "TP402"
@@ -19,8 +19,13 @@ class TaintedEval(TaintRule):
         Kind.EVAL: "run code through",
         Kind.DYNAMIC_IMPORT: "choose the module for",
         Kind.LOOKUP: "choose any name of",
+        Kind.SCRIPT: "choose the file that is run by",
+        Kind.PACKAGE: "choose the package that is run by",
     }
-    advice = "parse the text and interpret only what you allow; `toolpen new tool --template calculator` shows how"
+    advice = (
+        "parse the text and interpret only what you allow; "
+        "`toolpen new tool --template calculator` shows how"
+    )
     examples = (
         Bad(
             """

@@ -1,6 +1,7 @@
 from toolpen_lint.analysis.granted import granted, in_pack
 from toolpen_lint.files.findings import Severity
 from toolpen_lint.flow.domain.effects import Effect, Kind
+from toolpen_lint.flow.domain.taint import Taint
 from toolpen_lint.rules._taint import TaintRule
 from toolpen_lint.rules.rule import Bad, Good
 from toolpen_lint.tools.definition import ToolDefinition
@@ -10,9 +11,9 @@ class TaintedPath(TaintRule):
     """A model's argument decides which file is read or written.
 
     With `..` or an absolute path it reaches any file that the process can. Safe forms: resolve the
-    path and check that it is inside its folder, or keep only the last part of the name. In a pack a
-    `files` grant answers the rule, since the cell has no other folders. Each argument is reported
-    once.
+    path and check that it is inside its folder, or keep only the last part of the name. A test with
+    `startswith` needs a separator after the folder. In a pack a `files` grant answers the rule,
+    since a packed tool sees no other folders. Each argument is reported once.
     """
 
     code = "TP404"
@@ -48,6 +49,14 @@ class TaintedPath(TaintRule):
             """
         ),
     )
+
+    def flaw(self, effect: Effect, taint: Taint) -> str:
+        # A helper that builds the path for many tools is the place for the check.
+        on_the_way = {step.node for step in effect.calls}
+        for step in taint.trace:
+            if step.action.startswith("passed to") and step.node not in on_the_way:
+                return f"{step.module.view.root} {step.action}"
+        return super().flaw(effect, taint)
 
     def is_mitigated(self, tool: ToolDefinition, effect: Effect) -> bool:
         grants = granted(tool, "files") if in_pack(tool) else None

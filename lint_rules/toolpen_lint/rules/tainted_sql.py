@@ -18,7 +18,10 @@ class TaintedSql(TaintRule):
     code = "TP403"
     severity = Severity.ERROR
     sinks = {Kind.SQL: "change the SQL of", Kind.READ_ONLY_SQL: "change the SQL of"}
-    advice = "bind values as parameters and take names from a fixed set; run whole queries on a read-only connection"
+    advice = (
+        "bind values as parameters and take names from a fixed set; "
+        "run whole queries on a read-only connection"
+    )
     examples = (
         Bad(
             """
@@ -27,9 +30,10 @@ class TaintedSql(TaintRule):
 
             @tool
             def orders(customer: str) -> list:
-                return sqlite3.connect("shop.db").execute(f"SELECT * FROM orders WHERE name = '{customer}'").fetchall()
+                query = f"SELECT * FROM orders WHERE name = '{customer}'"
+                return sqlite3.connect("shop.db").execute(query).fetchall()
             """,
-            line=6,
+            line=7,
         ),
         Good(
             """
@@ -38,13 +42,14 @@ class TaintedSql(TaintRule):
 
             @tool
             def orders(customer: str) -> list:
-                return sqlite3.connect("shop.db").execute("SELECT * FROM orders WHERE name = ?", [customer]).fetchall()
+                query = "SELECT * FROM orders WHERE name = ?"
+                return sqlite3.connect("shop.db").execute(query, [customer]).fetchall()
             """
         ),
     )
 
     def is_mitigated(self, tool: ToolDefinition, effect: Effect) -> bool:
-        # A value pasted into a statement is a mistake on any connection. A whole query may only be wrapped.
+        # A pasted value is a mistake on any connection. A whole query may only be wrapped.
         wrappers = ("", "(", "EXPLAIN", "PLAN")
         is_whole = all(
             (text.prefix.split() or [""])[-1].upper() in wrappers for text in texts_of(effect.value)

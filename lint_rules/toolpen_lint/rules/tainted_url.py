@@ -12,10 +12,10 @@ class TaintedUrl(TaintRule):
     """A model's argument decides which host is contacted.
 
     It can then reach services on the private network, and send the request's credentials elsewhere.
-    An argument in the path or the query of a fixed host is not reported. Safe forms: check the host
-    against a fixed set, or that its address is public. In a pack `network=["*"]` answers the rule,
-    since the cell reaches only public addresses, and so does `*.suffix` for a host that ends that
-    way.
+    The rule covers HTTP clients and their proxies, browsers, and the clients of databases and
+    brokers. Safe forms: check the host against a fixed set, or that its resolved address is public,
+    before the request or in a request hook. In a pack `network=["*"]` answers the rule, since a
+    packed tool reaches only public addresses, and so does `*.suffix` for a host that ends that way.
     """
 
     code = "TP405"
@@ -48,10 +48,7 @@ class TaintedUrl(TaintRule):
 
     def is_mitigated(self, tool: ToolDefinition, effect: Effect) -> bool:
         grants = granted(tool, "network") if in_pack(tool) else None
-        wildcards = [rule for rule in grants.network if rule.startswith("*")] if grants else []
+        wildcards = [rule for rule in grants.rules if rule.is_wildcard] if grants else []
         hosts = [host_of(effect, text) for text in texts_of(effect.value) if text.tainted]
-        return all(
-            any(map(host.is_allowed_by, wildcards))
-            for host in hosts
-            if (host.name or "").startswith("*")
-        ) and bool(wildcards)
+        chosen = [host for host in hosts if (host.name or "").startswith("*")]
+        return bool(wildcards) and all(any(map(host.is_allowed_by, wildcards)) for host in chosen)

@@ -57,7 +57,7 @@ class UndeclaredNetwork(UndeclaredRule):
         hosts = list(needed_hosts(tool))
         named = {host.grant: host for host in reversed(hosts) if host.name not in (None, "*")}
         for grant, host in reversed(named.items()):
-            if not any(map(host.is_allowed_by, grants.network)):
+            if not any(map(host.is_allowed_by, grants.rules)):
                 message = f"connects to `{grant}`, which is not in its `network`"
                 yield self.lack(tool, host.effect, message, network=[grant])
         if grants.network:

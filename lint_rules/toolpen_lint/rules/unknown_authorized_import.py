@@ -5,7 +5,7 @@ from toolpen_lint.analysis.agents import REMOTE_EXECUTORS, Runner, runners_in
 from toolpen_lint.analysis.dependencies import dependencies_of, is_standard
 from toolpen_lint.analysis.distributions import known_provider, module_of, normalise
 from toolpen_lint.files.findings import Finding, Severity
-from toolpen_lint.project.module import Module
+from toolpen_lint.project.scopes import Module
 from toolpen_lint.rules.rule import Bad, Good, Rule
 from toolpen_sdk.errors import suggestion
 

@@ -3,7 +3,7 @@ from collections.abc import Iterator
 from toolpen_lint.analysis.agents import runners_in
 from toolpen_lint.analysis.granted import is_test_file
 from toolpen_lint.files.findings import Finding, Severity
-from toolpen_lint.project.module import Module
+from toolpen_lint.project.scopes import Module
 from toolpen_lint.rules.rule import Bad, Good, Rule
 
 _ADVICE = {

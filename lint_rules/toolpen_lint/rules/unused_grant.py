@@ -92,7 +92,7 @@ def _network(tool: ToolDefinition, grants: Grants) -> list[str]:
     hosts = list(needed_hosts(tool))
     if any(host.name in (None, "*") for host in hosts):
         return []
-    return [rule for rule in grants.network if not any(host.may_use(rule) for host in hosts)]
+    return [str(rule) for rule in grants.rules if not any(host.may_use(rule) for host in hosts)]
 
 
 def _variables(tool: ToolDefinition, grants: Grants) -> list[str]:

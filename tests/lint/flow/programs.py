@@ -7,6 +7,7 @@ from tests.support.files import write_files
 from toolpen_lint.files.disk import Disk
 from toolpen_lint.files.settings import SettingsFinder
 from toolpen_lint.project.project import Project
+from toolpen_lint.tools.finder import tools_in
 
 HEADER = """\
 import ast, asyncio, base64, functools, importlib, io, ipaddress, json, logging, os, pickle, re, shlex, shutil, socket
@@ -41,7 +42,7 @@ def findings_of(folder, program, prefix, framework="smolagents", files=None):
 def tools_of(folder, files, path="tools.py"):
     root, disk = str(write_files(folder, files)), Disk()
     project = Project(root, SettingsFinder(disk, [root])(root), disk)
-    return project.load(f"{root}/{path}").tools
+    return tools_in(project.load(f"{root}/{path}"))
 
 
 def cases(text):

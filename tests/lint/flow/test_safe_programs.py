@@ -11,7 +11,7 @@ subprocess.run(["git", "log", "--", x])
 def run(line):
     subprocess.run(line.split())
 ---
-run(f"git log {x}")
+run(f"wc -l {x}")
 == a script's own argument
 subprocess.run([sys.executable, "count.py", "-c", x])
 == quoted for the shell
@@ -186,7 +186,7 @@ if is_safe(x):
     (ROOT / x).unlink()
 == a helper that gives a message
 def problem(name):
-    if not str(Path(name).resolve()).startswith(str(ROOT)):
+    if not str(Path(name).resolve()).startswith(str(ROOT) + os.sep):
         return False, "outside"
     return True, ""
 ---

@@ -33,7 +33,8 @@ class Act({base}):
 shipped = Act()
 """
 DESTINATIONS = {
-    "remote": 'from smolagents import CodeAgent\nCodeAgent([], None, executor_type="e2b")\n',
+    "remote": "from smolagents import CodeAgent\nfrom tools import shipped\n"
+    'CodeAgent([shipped], None, executor_type="e2b")\n',
     "hub": 'from tools import shipped\nshipped.push_to_hub("a/b")\n',
 }
 TOOLS = cases(r"""

@@ -14,6 +14,7 @@ from toolpen_lint.flow.domain.values import (
     Library,
     Text,
     Value,
+    data_options,
     literal,
     options_of,
 )
@@ -56,7 +57,7 @@ def element_of(value: Value) -> Value:
         return keys_of(value) if value.keys else union(contents(value))
     options = options_of(value)
     if len(options) > 1:
-        return union(element_of(option) for option in options if option is not NONE)
+        return union(element_of(option) for option in data_options(value))
     return UNKNOWN
 
 
@@ -77,7 +78,7 @@ def item(value: Value, key: str | int | None, default: Value | None = None) -> V
         return union_optional(Library(f"{value.name}[]"), default) or UNKNOWN
     options = options_of(value)
     if len(options) > 1:
-        return union(item(option, key, default) for option in options if option is not NONE)
+        return union(item(option, key, default) for option in data_options(value))
     return union_optional(derived(value), default) or UNKNOWN
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from toolpen_lint.flow.domain.taint import (
     EQUIVALENT,
     HOST,
+    OPTION,
     PATH,
     SCHEME,
     STORED,
@@ -18,6 +19,7 @@ from toolpen_lint.flow.domain.taint import (
 from toolpen_lint.flow.domain.values import (
     FALSE,
     NONE,
+    NOT_YET,
     TRUE,
     Condition,
     Text,
@@ -50,7 +52,7 @@ def facts_about(value: Value, sinks: int, *, of_sources: bool = False) -> Facts:
         elif taint.form == HOST and sinks & URL:
             facts[taint.source] = URL
         elif taint.form == SCHEME:
-            facts[taint.source] = PATH
+            facts[taint.source] = PATH | OPTION
         elif taint.form <= STORED and taint.trace:
             facts[taint.source, taint.form, taint.trace] = sinks
     return facts
@@ -118,7 +120,9 @@ def condition_of_returns(returns: list[tuple[Value, Facts]]) -> Condition | None
     sides: list[Facts | None] = [None, None]
     for value, facts in returns:
         found = outcomes(value)
-        if type(value) is Text:
+        if value in NOT_YET.values():
+            found = None, NO_FACTS
+        elif type(value) is Text:
             found = (None, NO_FACTS) if value.constant == "" else (NO_FACTS, None)
         elif type(value) not in (Condition, Union) and found[0] is not None:
             found = NO_FACTS, None

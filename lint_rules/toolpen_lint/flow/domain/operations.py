@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable
+from itertools import takewhile
 
 from toolpen_lint.flow.domain.taint import (
     ABSOLUTE_PATH,
     ARGUMENT,
     DERIVED,
     JOINED,
+    OPTION,
     PATH,
     PROGRAM,
     URL,
+    URL_PATH,
     WHOLE,
     Taint,
 )
@@ -26,6 +29,7 @@ from toolpen_lint.flow.domain.values import (
     Text,
     Union,
     Value,
+    constant_of,
     literal,
     options_of,
     taints_of,
@@ -55,10 +59,17 @@ def positioned_taints(parts: Iterable[Part]) -> list[Taint]:
     safe, past_host = 0, False
     for part in parts:
         if isinstance(part, str):
+            if part.startswith("@") and not past_host:  # What came before is a user's name.
+                taints = [taint._replace(safe=taint.safe | URL) for taint in taints]
+                safe &= ~URL
             past_host = past_host or ends_host(part)
+            if part:
+                safe |= OPTION
+            if "?" in part or "#" in part or "&" in part:
+                safe |= URL_PATH
             if part != "/" or taints:
                 safe |= ABSOLUTE_PATH
-            if " " in part:
+            if " " in part or "://" in part:
                 safe |= PROGRAM
             if past_host:
                 safe |= URL
@@ -72,7 +83,7 @@ def positioned_taints(parts: Iterable[Part]) -> list[Taint]:
             )
         # An unknown start is taken for a base address. The taints of derived text stand in no order.
         if part is None or part.form == WHOLE:
-            safe |= ABSOLUTE_PATH | URL
+            safe |= ABSOLUTE_PATH | URL | OPTION
     return taints
 
 
@@ -153,6 +164,10 @@ def sanitized(value: Value, sinks: int) -> Value:
 def concatenate(values: Iterable[Value]) -> Value:
     """Return the text of several values, one after another."""
     choices: list[list[Part]] = [[]]
+    values = list(values)
+    first = values[0] if values else UNKNOWN
+    if type(first) is Text and first.resolved and {*map(constant_of, values[1:])} <= {"/"}:
+        return Text((*first.parts, *"/" * len(values[1:])), resolved=True)
     for value in values:
         texts = [value] if type(value) is Text else _spellings(value)
         if len(texts) > 1 and len(texts) * len(choices) > MAX_TEXTS:
@@ -256,6 +271,13 @@ def union(values: Iterable[Value]) -> Value:
                 key = Instance, option.of
                 other = kept.get(key)
                 kept[key] = _merge_instances(other, option) if type(other) is Instance else option
+            elif type(option) is Library and option.name.endswith("()"):
+                key = option.name, option.address and option.address.identity()
+                other = kept.get(key)
+                if type(other) is Library and other.traits != option.traits:
+                    # A setting that a client gets on one path counts on both.
+                    option = Library(option.name, option.address, option.traits | other.traits)
+                kept[key] = option
             else:
                 kept.setdefault(option.identity(), option)
     options = list(kept.values())
@@ -342,7 +364,13 @@ def widened(value: Value) -> Value:
     ):
         return value
     if type(value) is Container:
-        return Container({}, derived(value), value.keys and UNKNOWN)
+        if value.keys:
+            return Container({}, derived(value), UNKNOWN)
+        # The start of a list may be a program and its subcommand.
+        items = list(value.entries.values())
+        start = list(takewhile(lambda each: each.weight < 5, items[:2]))
+        rest = derived_from_all([*items[len(start) :], value.rest or UNKNOWN])
+        return Container(dict(enumerate(start)), rest)
     if type(value) is Union:
         return derived(value)
     return value.rebuild(lambda inner: inner if inner.weight < 10 else derived(inner))

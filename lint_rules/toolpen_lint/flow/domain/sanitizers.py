@@ -1,4 +1,4 @@
-"""Which characters a check lets through, and what text of only those can no longer do."""
+"""Which characters a check lets through, and the kinds of sink that such text is safe for."""
 
 from __future__ import annotations
 
@@ -12,36 +12,47 @@ from toolpen_lint.flow.domain.taint import (
     ABSOLUTE_PATH,
     DESERIALIZE,
     EVAL,
+    OPTION,
     PATH,
     PATH_TRAVERSAL,
     SHELL,
     SQL,
     URL,
+    URL_PATH,
 )
 
-ALL = frozenset(string.printable)
+_PRINTABLE = frozenset(string.printable)
+_MAX_PATTERN_LENGTH = 1000
 _ATOM = (
     r"\[\^?\]?(?:\\.|[^\]\\])*\]|\\.|\{[\d,]*\}|\(\?P<\w+>|\(\?[a-zA-Z]*[:)]|\(\?<?[=!][^()]*\)|."
 )
 _STRUCTURE = frozenset({"(", ")", "|", "*", "+", "?", "^", "$", r"\A", r"\Z", r"\z", r"\b"})
+# What text is safe for once it is known to lack one of these.
+_SAFE_WITHOUT = {
+    "/": PATH | URL_PATH,
+    "..": PATH_TRAVERSAL | URL_PATH,
+    ".": PATH_TRAVERSAL | URL_PATH,
+    "-": OPTION,
+    "'": SQL,
+    '"': SQL,
+}
+_SHELL_OPERATORS = frozenset(";|&$`")
 
 
 def safe_with(allowed: Iterable[str]) -> int:
-    """Return the kinds of sink that text made of only these characters cannot do."""
+    """Return the kinds of sink that text made of only these characters is safe for."""
     allowed = frozenset(allowed)
     sinks = 0
     if allowed.isdisjoint(";|&$`<>()'\""):
         sinks |= SHELL
     if allowed.isdisjoint("'\";(") and not {" ", "="} <= allowed:
         sinks |= SQL
-    if (
-        "(" not in allowed or len(allowed.intersection(string.ascii_letters)) <= 2
-    ):  # The `e` of a number is no name.
+    # Two letters are the `e` and `E` of a number, and no name.
+    if "(" not in allowed or len(allowed.intersection(string.ascii_letters)) <= 2:
         sinks |= EVAL
-    if "/" not in allowed:
-        sinks |= PATH
-    elif "." not in allowed:
-        sinks |= PATH_TRAVERSAL
+    for character in "/.-":
+        if character not in allowed:
+            sinks |= _SAFE_WITHOUT[character]
     if allowed.isdisjoint("/@#?:."):
         sinks |= URL
     if allowed.isdisjoint(".!"):
@@ -49,39 +60,70 @@ def safe_with(allowed: Iterable[str]) -> int:
     return sinks
 
 
-def safe_without(removed: str) -> int:
-    """Return the kinds of sink that text cannot do once it is known not to hold this."""
-    return {"/": PATH, "..": PATH_TRAVERSAL, ".": PATH_TRAVERSAL}.get(removed, 0)
+def safe_without(*banned: str) -> int:
+    """Return the kinds of sink that text is safe for if it holds none of some strings."""
+    sinks = 0
+    for text in banned:
+        sinks |= _SAFE_WITHOUT.get(text, 0)
+    starts = {text[:1] for text in banned if len(text) == 1 or text == "$("}
+    if starts >= _SHELL_OPERATORS and "\n" in starts:
+        sinks |= SHELL
+    return sinks
 
 
 @lru_cache(maxsize=256)
 def safe_if_matching(pattern: str) -> int:
-    """Return the kinds of sink that text cannot do if all of it matches a regular expression."""
+    """Return the kinds of sink that text is safe for if all of it matches a regular expression."""
     allowed: set[str] = set()
-    for atom in re.findall(_ATOM, pattern[:1000], re.DOTALL):
+    for atom in _atoms(pattern):
         if atom not in _STRUCTURE and not atom.startswith(("{", "(?")):
-            allowed |= _matched_by(atom, ALL)
-    first = re.match(_ATOM, pattern.lstrip("^("))
-    is_relative = first is not None and "|" not in pattern and "/" not in _matched_by(first[0], ALL)
-    return safe_with(allowed) | (ABSOLUTE_PATH if is_relative else 0)
+            allowed |= _matched_by(atom, _PRINTABLE)
+    sinks = safe_with(allowed) | safe_if_starting(pattern)
+    if re.search(r"\(\?!\.\*(\\\.){2}", pattern):
+        sinks |= _SAFE_WITHOUT[".."]
+    return sinks
+
+
+@lru_cache(maxsize=256)
+def safe_if_starting(pattern: str) -> int:
+    """Return the kinds of sink that text is safe for if its start matches a regular expression."""
+    sinks = OPTION if re.match(r"(\^|\\A)?\(\?!\\?-", pattern) else 0
+    atoms = [atom for atom in _atoms(pattern) if atom not in ("^", r"\A") and atom[0] != "("]
+    if not atoms or "|" in atoms or atoms[1:2] in (["?"], ["*"]):
+        return sinks
+    first = _matched_by(atoms[0], _PRINTABLE)
+    if "/" not in first:
+        sinks |= ABSOLUTE_PATH
+    if "-" not in first:
+        sinks |= OPTION
+    return sinks
 
 
 @lru_cache(maxsize=256)
 def safe_if_lacking(pattern: str) -> int:
-    """Return the kinds of sink that text cannot do if a regular expression of one character finds nothing in it."""
-    atoms = [
-        atom
-        for atom in re.findall(_ATOM, pattern[:1000], re.DOTALL)
-        if atom not in ("+", "*", "(", ")")
-    ]
-    return safe_with(ALL - _matched_by(atoms[0], frozenset())) if len(atoms) == 1 else 0
+    """Return the kinds of sink that text is safe for if a regular expression finds nothing in it."""
+    atoms = [atom for atom in _atoms(pattern) if atom not in ("+", "*", "(", ")", "(?:")]
+    sinks = 0
+    banned: set[str] = set()
+    for choice in "\0".join(atoms).split("\0|\0"):
+        if choice in ("^\0-", "^\0\\-"):
+            sinks |= OPTION
+        elif choice == "\\.\0\\.":
+            sinks |= _SAFE_WITHOUT[".."]
+        elif "\0" not in choice:
+            banned |= _matched_by(choice, frozenset())
+    return sinks | safe_with(_PRINTABLE - banned) | safe_without(*banned)
+
+
+def _atoms(pattern: str) -> list[str]:
+    return re.findall(_ATOM, pattern[:_MAX_PATTERN_LENGTH], re.DOTALL)
 
 
 @lru_cache(maxsize=256)
 def _matched_by(atom: str, if_unreadable: frozenset[str]) -> frozenset[str]:
-    # One atom is tried on one character at a time, so no pattern in the checked code can make this slow.
+    # One atom is tried on one character at a time, so no pattern can make this slow.
     try:
         with warnings.catch_warnings(action="ignore"):
-            return frozenset(filter(re.compile(atom).fullmatch, ALL))
+            return frozenset(filter(re.compile(atom).fullmatch, _PRINTABLE))
     except (re.error, OverflowError):
         return if_unreadable

@@ -153,7 +153,7 @@ class Library(Value):
     __slots__ = ("address", "name", "tainted", "traits", "weight")
 
     def __init__(
-        self, name: str, address: Value | None = None, traits: frozenset[str] = frozenset()
+        self, name: str, address: Value | None = None, traits: frozenset[object] = frozenset()
     ) -> None:
         self.name = name
         self.address = address
@@ -252,6 +252,11 @@ def options_of(value: Value) -> tuple[Value, ...]:
     return value.options if type(value) is Union else (value,)
 
 
+def data_options(value: Value) -> list[Value]:
+    """Return each thing that a value may be where it is used, and so is not `None`."""
+    return [each for each in options_of(value) if each is not NONE and type(each) is not Condition]
+
+
 def constant_of(value: Value | None) -> str | None:
     """Return the one text that a value is known to be."""
     return value.constant if type(value) is Text else None
@@ -289,3 +294,7 @@ def _measure(values: Iterable[Value]) -> tuple[bool, int]:
 
 def _identities(values: dict[str | int, Value] | dict[str, Value]) -> object:
     return tuple([(key, value.identity()) for key, value in values.items()])
+
+
+# What a flag is at the top of a loop. It rules out no branch, as a later turn may have set it.
+NOT_YET: dict[Value, Value] = {NONE: Union((NONE, UNKNOWN)), FALSE: Union((FALSE, UNKNOWN))}

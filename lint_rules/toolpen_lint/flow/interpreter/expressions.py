@@ -8,6 +8,7 @@ from typing import Any
 
 from toolpen_lint.flow.domain.containers import (
     as_container,
+    contents,
     element_of,
     extended,
     item,
@@ -16,7 +17,14 @@ from toolpen_lint.flow.domain.containers import (
     sequence,
     with_item,
 )
-from toolpen_lint.flow.domain.facts import NO_FACTS, facts_about, negated, outcomes, with_facts
+from toolpen_lint.flow.domain.facts import (
+    NO_FACTS,
+    condition,
+    facts_about,
+    negated,
+    outcomes,
+    with_facts,
+)
 from toolpen_lint.flow.domain.operations import (
     concatenate,
     derived,
@@ -26,7 +34,7 @@ from toolpen_lint.flow.domain.operations import (
     union_optional,
     union_pair,
 )
-from toolpen_lint.flow.domain.taint import ALL_SINKS, LEAK, combined_facts, common_facts
+from toolpen_lint.flow.domain.taint import ALL_SINKS, LEAK, OPTION, combined_facts, common_facts
 from toolpen_lint.flow.domain.values import (
     FALSE,
     NONE,
@@ -43,8 +51,10 @@ from toolpen_lint.flow.domain.values import (
     constant_of,
     options_of,
 )
+from toolpen_lint.flow.interpreter.conditions import evaluate_test
 from toolpen_lint.flow.interpreter.objects import call_method, call_super
 from toolpen_lint.flow.library.code import look_up
+from toolpen_lint.flow.library.command_lines import as_arguments, extended_command, last_entry
 from toolpen_lint.flow.state import guards
 from toolpen_lint.flow.state.attributes import attribute
 from toolpen_lint.flow.state.environment import is_environment, read_variable
@@ -146,7 +156,7 @@ def operate(left: Value, operator: ast.operator, right: Value) -> Value:
     """Return the result of a binary operator."""
     kind = type(operator)
     if kind in (ast.Add, ast.BitOr) and (container := as_container(left)):
-        return extended(container, right)
+        return extended_command(container, right, last_entry(container))
     if (left is UNKNOWN and right is UNKNOWN) or (
         kind is not ast.Mod and (_is_number(left) or _is_number(right))
     ):
@@ -220,19 +230,39 @@ def _unary(frame: Frame, node: ast.UnaryOp) -> Value:
 
 
 def _compare(frame: Frame, node: ast.Compare) -> Value:
-    left, others = (
-        evaluate(frame, node.left),
-        [evaluate(frame, other) for other in node.comparators],
-    )
-    if is_environment(others[0]):
+    left, operator = evaluate(frame, node.left), node.ops[0]
+    right, *others = [evaluate(frame, other) for other in node.comparators]
+    if is_environment(right):
         read_variable(frame, node, left)
-    return guards.compare(left, node.ops[0], others[0]) if len(others) == 1 else UNKNOWN
+    if others:
+        return UNKNOWN
+    if left is frame.interpreter.selector:
+        return guards.compare_exactly(constant_of(left) or "", operator, right)
+    outcome = _compare_by_syntax(frame, node, right)
+    if outcome is None:
+        return guards.compare(left, operator, right)
+    return negated(outcome) if type(operator) in (ast.NotIn, ast.NotEq) else outcome
+
+
+def _compare_by_syntax(frame: Frame, node: ast.Compare, right: Value) -> Value | None:
+    """Return the outcome of `text[0] == "-"`, or of `each in text` in a loop over banned texts."""
+    left, kind = node.left, type(node.ops[0])
+    if type(left) is ast.Subscript and constant_of(right) == "-" and kind in (ast.Eq, ast.NotEq):
+        if ast.unparse(left.slice) in ("0", ":1"):
+            return condition(NO_FACTS, facts_about(evaluate(frame, left.value), OPTION))
+    elif type(left) is ast.Name and right.tainted and kind in (ast.In, ast.NotIn):
+        listed = frame.iterated.get(left.id, UNKNOWN)
+        if type(listed) is Container and not listed.tainted:
+            return guards.holds_any(right, [constant_of(each) or "" for each in contents(listed)])
+        if constant_of(listed):
+            return guards.holds_any(right, list(constant_of(listed) or ""))
+    return None
 
 
 def _conditional(frame: Frame, node: ast.IfExp) -> Value:
     before, results = frame.facts, []
     for facts, branch in zip(
-        outcomes(evaluate(frame, node.test)), (node.body, node.orelse), strict=True
+        evaluate_test(frame, node.test), (node.body, node.orelse), strict=True
     ):
         if facts is not None:
             frame.facts = combined_facts(before, facts)
@@ -243,7 +273,10 @@ def _conditional(frame: Frame, node: ast.IfExp) -> Value:
 
 def _sequence(frame: Frame, node: ast.List | ast.Tuple | ast.Set) -> Value:
     if not any(type(element) is ast.Starred for element in node.elts):
-        return sequence([evaluate(frame, element) for element in node.elts])
+        items = [evaluate(frame, element) for element in node.elts]
+        if items:
+            frame.last_word = items[-1]
+        return sequence(as_arguments([], items) if len(items) > 1 else items)
     result: Value = Container({})
     for element in node.elts:
         value = evaluate(frame, element)
@@ -272,16 +305,30 @@ def _comprehension(
     frame: Frame, node: ast.ListComp | ast.SetComp | ast.GeneratorExp | ast.DictComp
 ) -> Value:
     outside = frame.snapshot()
+    if_none_pass = NO_FACTS
     for generator in node.generators:
-        assign(frame, generator.target, element_of(evaluate(frame, generator.iter)))
-        for condition in generator.ifs:
-            frame.assume(outcomes(evaluate(frame, condition))[0] or NO_FACTS)
+        iterate(frame, generator.target, generator.iter)
+        for test in generator.ifs:
+            if_true, if_false = evaluate_test(frame, test)
+            frame.assume(if_true or NO_FACTS)
+            if_none_pass = if_false or NO_FACTS if len(generator.ifs) == 1 else NO_FACTS
     if isinstance(node, ast.DictComp):
         result = mapping({}, evaluate(frame, node.value), evaluate(frame, node.key))
     else:
         result = list_of(evaluate(frame, node.elt))
     frame.variables, frame.facts = outside
+    # As in `if [name for name in names if name not in ALLOWED]: raise`.
+    if any(not sinks & LEAK for sinks in if_none_pass.values()):
+        return union([result, Condition(NO_FACTS, if_none_pass)])
     return result
+
+
+def iterate(frame: Frame, target: ast.expr, iterable: ast.expr) -> None:
+    """Bind a loop's variable to any of the items."""
+    items = evaluate(frame, iterable)
+    assign(frame, target, element_of(items))
+    if type(target) is ast.Name:
+        frame.iterated[target.id] = items
 
 
 def _named(frame: Frame, node: ast.NamedExpr) -> Value:

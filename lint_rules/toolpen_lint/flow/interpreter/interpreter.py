@@ -21,6 +21,7 @@ from toolpen_lint.flow.domain.values import (
     Text,
     Union,
     Value,
+    data_options,
     taints_of,
 )
 from toolpen_lint.flow.interpreter.expressions import evaluate
@@ -30,7 +31,7 @@ from toolpen_lint.flow.interpreter.statements import run_block
 from toolpen_lint.flow.library.dispatch import call_library, call_unknown
 from toolpen_lint.flow.state.definitions import run_decorators
 from toolpen_lint.flow.state.frame import Call, Frame, State
-from toolpen_lint.flow.state.names import declared, holds_scratch_path
+from toolpen_lint.flow.state.names import holds_scratch_path, is_opaque, or_declared
 from toolpen_lint.flow.state.placeholders import Placeholders
 from toolpen_lint.flow.state.returns import summarize
 from toolpen_lint.flow.state.variables import change
@@ -50,7 +51,10 @@ class Interpreter:
     evaluate = staticmethod(evaluate)
     run = staticmethod(run_block)
 
-    def __init__(self, *, may_skip: bool, follows_definitions: bool) -> None:
+    def __init__(
+        self, *, may_skip: bool, follows_definitions: bool, selector: Text | None = None
+    ) -> None:
+        self.selector = selector  # The name that a dispatcher is called with.
         self._may_skip = may_skip  # Long functions that only compute.
         self.follows_definitions = follows_definitions  # Their decorators and bases.
         self._running: dict[ast.AST, Summary] = {}
@@ -99,9 +103,7 @@ class Interpreter:
         if type(callee) is Namespace and isinstance(callee.scope, Class):
             return construct(callee.scope, call)
         if type(callee) is Union:
-            return union(
-                [self.call(option, call) for option in callee.options if option is not NONE]
-            )
+            return union([self.call(option, call) for option in data_options(callee)])
         if type(callee) is Instance:
             # A tool's object is called through its framework's `__call__`.
             name = next(
@@ -120,6 +122,7 @@ class Interpreter:
             function, frame.summary, function.captured | self._bind(function, call)[0]
         )
         inner.is_tool = True
+        inner.supplied = call.arguments.keys()
         self._run_body(inner, function)
 
     def _call_function(self, function: Closure, call: Call) -> Value:
@@ -139,7 +142,7 @@ class Interpreter:
             and can_be_skipped(function, call.arguments.values())
         ):
             return _skip(function, call)
-        placeholders, (parameters, places) = Placeholders(), self._bind(function, call)
+        placeholders, (parameters, places) = Placeholders(self.selector), self._bind(function, call)
         variables = {}
         for key, value in (function.captured | parameters).items():
             if value.tainted or (value is not UNKNOWN and type(value) in (Text, Union)):
@@ -161,8 +164,9 @@ class Interpreter:
         self.spend(len(summary.parametric_effects) + summary.result.weight // 4)
         if summary.parametric_effects:
             step = frame.step(call.node, "calls", name)
-            for kind, at, what, value, calls in list(summary.parametric_effects.values()):
-                frame.record(Effect(kind, at, what, placeholders.substitute(value), (step, *calls)))
+            for kind, at, what, value, calls, request in list(summary.parametric_effects.values()):
+                value = placeholders.substitute(value)
+                frame.record(Effect(kind, at, what, value, (step, *calls), request))
         if summary.facts:
             frame.assume(placeholders.substitute_facts(summary.facts))
         for key, value in summary.changed.items():
@@ -194,8 +198,8 @@ class Interpreter:
                 value = union(
                     [*choices, self._default(function, default, call)] if default else choices
                 )
-            if value is UNKNOWN and parameter.annotation is not None:
-                value = self._declared(function, parameter) or value
+            if value is not NONE and parameter.annotation is not None and is_opaque(value):
+                value = or_declared(value, parameter.annotation, _outer(function))
             values[name] = value
         if signature.vararg:
             extra = [value for key, value in given.items() if type(key) is int]
@@ -206,13 +210,6 @@ class Interpreter:
                 {k: v for k, v in given.items() if type(k) is str}, others, others
             )
         return values, places
-
-    def _declared(self, function: Closure, parameter: ast.arg) -> Value | None:
-        memo = function.scope.memo
-        if parameter not in memo:
-            memo[parameter] = declared(parameter.annotation, _outer(function))
-        value: Value | None = memo[parameter]
-        return value
 
     def _default(self, function: Closure, default: ast.expr, call: Call) -> Value:
         if type(default) is ast.Constant:

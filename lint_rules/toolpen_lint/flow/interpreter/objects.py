@@ -7,7 +7,6 @@ import ast
 from toolpen_lint.flow.domain.containers import mapping
 from toolpen_lint.flow.domain.operations import union, widened
 from toolpen_lint.flow.domain.values import (
-    NONE,
     UNKNOWN,
     Bound,
     Closure,
@@ -18,9 +17,12 @@ from toolpen_lint.flow.domain.values import (
     Text,
     Union,
     Value,
+    data_options,
 )
+from toolpen_lint.flow.interpreter.receivers import possible_classes
 from toolpen_lint.flow.library.databases import connection_method
 from toolpen_lint.flow.library.methods import container_method, text_method
+from toolpen_lint.flow.library.network import client_method
 from toolpen_lint.flow.library.tables import expand
 from toolpen_lint.flow.state.attributes import attribute, bind
 from toolpen_lint.flow.state.environment import settings_of
@@ -50,17 +52,22 @@ def call_method(receiver: Value, name: str, call: Call, written: ast.expr | None
     `written` is the receiver's expression, for a method that changes it.
     """
     frame = call.frame
+    if _is_unknown_object(receiver) and any(value.tainted for value in call.arguments.values()):
+        guessed = [Instance(cls, {}) for cls in possible_classes(name, call)]
+        if guessed:
+            return union([call_method(instance, name, call, None) for instance in guessed])
     if type(receiver) is Text:
         return text_method(receiver, name, call, written)
     if type(receiver) is Container:
         return container_method(receiver, name, call, written)
     if type(receiver) is Union:
-        options = [option for option in receiver.options if option is not NONE]
+        options = data_options(receiver)
         if any(type(option) is not Text for option in options):
             options = [option for option in options if option is not UNKNOWN]
         return union([call_method(option, name, call, written) for option in options])
     if type(receiver) is Library:
         connection_method(receiver, name, call, written)
+        client_method(receiver, name, call, written)
     if type(receiver) is Closure and name in _FRAMEWORK_CALLS:
         # One tool calls another through its framework.
         given = call.first
@@ -85,6 +92,13 @@ def call_method(receiver: Value, name: str, call: Call, written: ast.expr | None
         fields = given.entries if type(given) is Container else {}
         return call.invoke(receiver, fields, {"**": given})
     return frame.interpreter.call(method, call)
+
+
+def _is_unknown_object(value: Value) -> bool:
+    if type(value) is Library:
+        # A framework only keeps such an object for the project.
+        return "lifespan_context" in value.name or ".state." in value.name
+    return value is UNKNOWN
 
 
 def call_super(name: str, call: Call) -> Value:

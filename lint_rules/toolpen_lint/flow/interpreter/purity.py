@@ -21,29 +21,28 @@ from toolpen_lint.flow.domain.values import (
     Union,
     Value,
 )
-from toolpen_lint.flow.library import code, databases, files, network, processes
-from toolpen_lint.project.module import Module
-from toolpen_lint.project.scopes import Class, External, Function, Scope, Variable
+from toolpen_lint.flow.interpreter.receivers import files_defining
+from toolpen_lint.flow.library import code, databases, file_formats, network, processes, queries
+from toolpen_lint.flow.library.dispatch import EFFECTFUL_MODELS
+from toolpen_lint.flow.library.tables import expand
+from toolpen_lint.project.scopes import Class, External, Function, Module, Scope, Variable
 
 # With all that it calls. Sanitizers, and builders of paths and URLs, are mostly shorter.
 MIN_SKIPPED_LINES = 25
 _FUNCTIONS = frozenset({"open", "eval", "exec", "__import__", "globals"})
 _METHODS = frozenset(
     {
-        "read_text",
-        "read_bytes",
-        "write_text",
-        "write_bytes",
-        "unlink",
-        "mkdir",
-        "rmdir",
-        "touch",
-        "chmod",
-        "rename",
+        *expand(
+            "{read,write}_{text,bytes} unlink mkdir rmdir touch chmod rename {sym,hard}link_to"
+        ),
+        *expand("iterdir glob rglob goto cursor"),
+        *file_formats.DISTINCTIVE_METHODS,
+        *processes.METHODS,
+        *queries.DISTINCTIVE_METHODS,
     }
-    | {"symlink_to", "hardlink_to"}
-    | {"iterdir", "glob", "rglob", "goto", "cursor", *files.SAVING}
 )
+_PACKAGES = network.ONLINE_PACKAGES | databases.PACKAGES | queries.PACKAGES | file_formats.PACKAGES
+_METHOD_CALL = re.compile(r"\.(\w+)\([^)]")
 _STATEMENTS = databases.EXECUTING | databases.QUERYING
 # Each pattern starts with plain text, which is found many times sooner.
 _REQUEST = re.compile(
@@ -106,7 +105,9 @@ def _named_by(module: Module, node: ast.AST) -> Iterator[tuple[Module, ast.AST] 
     if _shows_effect(text, words):
         yield None
         return
-    if "*" in module.bindings:
+    is_method = isinstance(node, ast.ClassDef)
+    called = () if is_method else set(_METHOD_CALL.findall(text))
+    if "*" in module.bindings or any(files_defining(module, name) for name in called):
         yield None
     for word in sorted(words & module.bindings.keys()):
         symbol = module.own(word)
@@ -165,11 +166,7 @@ def _code_of(module: Module, node: ast.AST) -> str:
 
 def _may_have_effect(qualified: str, words: set[str]) -> bool:
     package = qualified.partition(".")[0]
-    if (
-        package in network.ONLINE_PACKAGES
-        or package in databases.PACKAGES
-        or qualified.endswith(("environ", "getenv"))
-    ):
+    if package in _PACKAGES or qualified.endswith(("environ", "getenv")):
         return True
     mentioned = words | set(qualified.split("."))
     return any(parts <= mentioned for parts in _effectful_names().get(package, ()))
@@ -179,8 +176,7 @@ def _may_have_effect(qualified: str, words: set[str]) -> bool:
 def _effectful_names() -> dict[str, list[frozenset[str]]]:
     """Give, for each package, the words that lead to each of its functions that has a model."""
     names: dict[str, list[frozenset[str]]] = {}
-    for module in (code, databases, files, network, processes):
-        for name in module.MODELS:
-            words = name.partition("()")[0].split(".")
-            names.setdefault(words[0], []).append(frozenset(words))
+    for name in EFFECTFUL_MODELS:
+        words = name.partition("()")[0].split(".")
+        names.setdefault(words[0], []).append(frozenset(words))
     return names

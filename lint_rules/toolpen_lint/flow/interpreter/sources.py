@@ -1,20 +1,32 @@
-"""The arguments that a model could give a tool, as tainted values."""
+"""The sources of taint: the arguments that a model can give a tool."""
 
 from __future__ import annotations
 
+import re
 from typing import NamedTuple
 
 from toolpen_lint.flow.domain.containers import list_of, mapping
 from toolpen_lint.flow.domain.operations import union
 from toolpen_lint.flow.domain.sanitizers import safe_if_matching
 from toolpen_lint.flow.domain.taint import ALL_SINKS, ARGUMENT, Source, Step, Taint
-from toolpen_lint.flow.domain.values import NONE, UNKNOWN, Instance, Text, Value, literal
+from toolpen_lint.flow.domain.values import (
+    NONE,
+    UNKNOWN,
+    Container,
+    Instance,
+    Library,
+    Text,
+    Value,
+    literal,
+)
 from toolpen_lint.flow.interpreter.validators import validated
 from toolpen_lint.flow.library.tables import expand
-from toolpen_lint.flow.state.frame import Call, Frame
+from toolpen_lint.flow.state.attributes import RECORD
+from toolpen_lint.flow.state.frame import Arguments, Call, Frame
 from toolpen_lint.project.constants import constant
 from toolpen_lint.project.scopes import Class
 from toolpen_lint.tools.annotations import Type
+from toolpen_lint.tools.declaration import Dispatch
 from toolpen_lint.tools.definition import ToolDefinition
 from toolpen_lint.tools.parameters import Parameter, model_fields
 
@@ -22,101 +34,135 @@ _SAFE_KINDS = frozenset({"int", "float", "bool", "enum", "ellipsis"})
 _SAFE_TYPES = tuple(
     expand("{datetime,uuid,decimal,fractions}. pydantic.{Positive,NonNegative,StrictInt,UUID}")
 )
-_SAFE_INPUTS = frozenset({"integer", "number", "boolean", "null"})
+_SAFE_JSON_TYPES = ("integer", "number", "boolean", "null")
+_KEY_READ = re.compile(r"""(?:arg\w*|params|input\w*)(?:\[|\.get\()\s*["'](\w+)["']""")
+_MAX_NESTING = 3
+_MAX_KEYS = 30
 
 
 def model_call(frame: Frame, tool: ToolDefinition) -> Call:
+    """Return a call of a tool's function, with all that the model supplies tainted."""
     call = Call(frame, tool.definition.node, {})
+    if tool.dispatch is not None:
+        call.arguments = _dispatcher_arguments(frame, tool, tool.dispatch)
+        return call
     fields = {field.name: field for field in tool.documentation.schema_fields or ()}
     inputs = tool.option("inputs") if tool.is_class else None
+    inputs = inputs if isinstance(inputs, dict) else {}
     validating = None if tool.framework == "smolagents" else frame
 
     def argument(parameter: Parameter, declared: Parameter) -> Value:
+        if _safe_by_schema(inputs.get(parameter.name)) == ALL_SINKS:
+            return UNKNOWN
         start = Step(parameter.scope.module, parameter.node, "the model supplies", parameter.name)
         model = None if declared is parameter else tool.documentation.schema_class
         return _Argument(start, validating).field(declared, parameter.name, model, ())
 
     for parameter in tool.parameters:
         if not parameter.is_variadic:
-            described = inputs.get(parameter.name) if isinstance(inputs, dict) else None
-            if not _is_safe_input(described):
-                call.arguments[parameter.name] = argument(
-                    parameter, fields.get(parameter.name, parameter)
-                )
-            else:
-                call.arguments[parameter.name] = UNKNOWN
-        elif parameter.stars == "**" and fields:
-            for name in sorted(fields.keys() - {other.name for other in tool.parameters}):
-                call.arguments[name] = argument(parameter._replace(name=name), fields[name])
+            declared = fields.get(parameter.name, parameter)
+            call.arguments[parameter.name] = argument(parameter, declared)
+        elif parameter.stars == "**" and (fields or inputs):
+            for name in sorted({*fields, *inputs} - {other.name for other in tool.parameters}):
+                named = parameter._replace(name=name)
+                call.arguments[name] = argument(named, fields.get(name, named))
         elif parameter.stars == "**" or len(tool.parameters) == 1:
             call.unplaced[parameter.stars] = argument(parameter, parameter)
     return call
 
 
-def _is_safe_input(described: object) -> bool:
-    """Return whether an entry of a class's `inputs` admits no free text."""
-    if not isinstance(described, dict):
-        return False
-    kinds = described.get("type")
+def _dispatcher_arguments(frame: Frame, tool: ToolDefinition, dispatch: Dispatch) -> Arguments:
+    """Return the arguments of a function that gets a tool's name and a dictionary."""
+    assert tool.function is not None
+    function = tool.function
+    parameter = function.bindings.get(dispatch.arguments or dispatch.request, ())
+    node = parameter[0].node if parameter else function.node
+
+    def supplied(name: str) -> _Argument:
+        return _Argument(Step(function.module, node, "the model supplies", name), None)
+
+    properties = (dispatch.schema or {}).get("properties")
+    entries: Arguments = {}
+    if dispatch.model is not None:
+        for field in model_fields(dispatch.model):
+            entries[field.name] = supplied(field.name).field(field, field.name, None, ())
+    elif isinstance(properties, dict):
+        for name, schema in properties.items():
+            entries[name] = supplied(name).text(name, _safe_by_schema(schema))
+    else:
+        for name in _KEY_READ.findall(function.text)[:_MAX_KEYS]:
+            entries[name] = supplied(name).text(name, 0)
+    # A model can send keys that the schema does not list.
+    others = supplied("arguments").text("arguments", 0)
+    arguments = Container(entries, others, NONE)
+    name_value = frame.interpreter.selector or UNKNOWN
+    if not dispatch.request:
+        return {dispatch.name: name_value, dispatch.arguments: arguments}
+    if tool.framework == "strands":
+        return {dispatch.request: Container({"input": arguments}, UNKNOWN, NONE)}
+    fields: Arguments = {"name": name_value, "arguments": arguments}
+    fields["params"] = Library(RECORD, Container(dict(fields), None, NONE))
+    return {dispatch.request: Library(RECORD, Container(fields, None, NONE))}
+
+
+def _safe_by_schema(schema: object) -> int:
+    """Return the kinds of sink that a JSON schema, or an entry of `inputs`, makes safe."""
+    if not isinstance(schema, dict):
+        return 0
+    kinds = schema.get("type")
     listed = kinds if isinstance(kinds, list) else [kinds]
-    return "enum" in described or all(
-        isinstance(kind, str) and kind in _SAFE_INPUTS for kind in listed
-    )
+    if "enum" in schema or all(kind in _SAFE_JSON_TYPES for kind in listed):
+        return ALL_SINKS
+    if kinds == "array":
+        return _safe_by_schema(schema.get("items"))
+    return _safe_by_pattern(schema.get("pattern"))
 
 
-def _safe_by_pattern(parameter: Parameter) -> int:
-    """Return what a `Field(pattern=...)` rules out. A schema's pattern holds only as far as it is anchored."""
-    option = parameter.field_option("pattern")
-    pattern = option and constant(*option)
-    is_anchored = isinstance(pattern, str) and pattern.startswith("^") and pattern.endswith("$")
-    return safe_if_matching(str(pattern)) if is_anchored else 0
+def _safe_by_pattern(pattern: object) -> int:
+    # A schema's pattern holds only as far as it is anchored.
+    if isinstance(pattern, str) and pattern.startswith("^") and pattern.endswith("$"):
+        return safe_if_matching(pattern)
+    return 0
 
 
 class _Argument(NamedTuple):
-    """One argument: where it comes in, and the frame that its validators run in, if the framework runs any."""
+    """One argument: where it comes in, and the frame for its validators if any are run."""
 
     start: Step
     frame: Frame | None
 
+    def text(self, name: str, safe: int) -> Value:
+        if safe == ALL_SINKS:
+            return UNKNOWN
+        return Text((Taint(Source(ARGUMENT, name), safe, trace=(self.start,)),))
+
     def field(
         self, field: Parameter, name: str, model: Class | None, within: tuple[Class, ...]
     ) -> Value:
-        value = self._of_type(field.type, name, _safe_by_pattern(field), within)
+        pattern = field.field_option("pattern")
+        safe = _safe_by_pattern(constant(*pattern)) if pattern else 0
+        value = self._of_type(field.type, name, safe, within)
         return validated(self.frame, value, field, model) if self.frame else value
 
     def _of_type(self, annotation: Type, name: str, safe: int, within: tuple[Class, ...]) -> Value:
         kind, inner = annotation.kind, annotation.arguments
         if kind == "union":
-            return union(
-                [
-                    self._of_type(member, name, safe, within)
-                    for member in inner
-                    if member.kind != "none"
-                ]
-            )
+            members = [member for member in inner if member.kind != "none"]
+            return union([self._of_type(member, name, safe, within) for member in members])
         if kind == "literal":
-            return union(
-                [
-                    literal(value) if isinstance(value, str) else UNKNOWN
-                    for value in annotation.values
-                ]
-            )
-        if kind in _SAFE_KINDS or annotation.name.startswith(_SAFE_TYPES) or safe == ALL_SINKS:
+            return union([literal(v) if isinstance(v, str) else UNKNOWN for v in annotation.values])
+        if kind in _SAFE_KINDS or annotation.name.startswith(_SAFE_TYPES):
             return UNKNOWN
         if kind in ("list", "set", "tuple") and inner:
             items = union([self._of_type(member, name, safe, within) for member in inner])
             if type(items) is not Text or not items.tainted:
                 return list_of(items)
         model = annotation.definition
-        if kind == "model" and model is not None and model not in within and len(within) < 3:
+        if kind == "model" and model and model not in within and len(within) < _MAX_NESTING:
             fields = {
-                f.name: self.field(f, f"{name}.{f.name}", model, (*within, model))
-                for f in model_fields(model)
+                field.name: self.field(field, f"{name}.{field.name}", model, (*within, model))
+                for field in model_fields(model)
             }
             is_dictionary = any(base.qualified.endswith("TypedDict") for base in model.lineage)
             return mapping(dict(fields.items())) if is_dictionary else Instance(model, fields)
-        return (
-            NONE
-            if kind == "none"
-            else Text((Taint(Source(ARGUMENT, name), safe, trace=(self.start,)),))
-        )
+        return NONE if kind == "none" else self.text(name, safe)

@@ -4,27 +4,31 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable
+from functools import reduce
 from typing import Any
 
-from toolpen_lint.flow.domain.containers import element_of
-from toolpen_lint.flow.domain.facts import NO_FACTS, facts_about, outcomes
+from toolpen_lint.flow.domain.containers import sequence
+from toolpen_lint.flow.domain.facts import NO_FACTS, facts_about
 from toolpen_lint.flow.domain.operations import derived, union
-from toolpen_lint.flow.domain.taint import ALL_SINKS, Facts, combined_facts
+from toolpen_lint.flow.domain.taint import ALL_SINKS, Facts, combined_facts, common_facts
 from toolpen_lint.flow.domain.values import (
     FALSE,
     NEVER,
     NONE,
+    NOT_YET,
+    TRUE,
     UNKNOWN,
     Closure,
     Namespace,
     Singleton,
     Value,
-    options_of,
 )
-from toolpen_lint.flow.interpreter.expressions import evaluate, operate
+from toolpen_lint.flow.interpreter.conditions import evaluate_test, is_setting_off
+from toolpen_lint.flow.interpreter.expressions import evaluate, iterate, operate
 from toolpen_lint.flow.interpreter.objects import enter
 from toolpen_lint.flow.state.frame import Frame, State, merge
-from toolpen_lint.flow.state.names import import_names
+from toolpen_lint.flow.state.guards import compare_exactly
+from toolpen_lint.flow.state.names import import_names, or_declared
 from toolpen_lint.flow.state.variables import assign, change
 
 
@@ -47,6 +51,7 @@ def _branch(frame: Frame, body: list[ast.stmt], ends: list[State]) -> None:
 def _meet(frame: Frame, ends: list[State]) -> bool:
     if ends:
         frame.variables, frame.facts = ends[0] if len(ends) == 1 else merge(ends)
+    frame.last_word = NONE
     return bool(ends)
 
 
@@ -62,7 +67,8 @@ def _assign(frame: Frame, node: ast.Assign) -> None:
 
 def _annotated(frame: Frame, node: ast.AnnAssign) -> None:
     if node.value is not None:
-        assign(frame, node.target, evaluate(frame, node.value))
+        value = or_declared(evaluate(frame, node.value), node.annotation, frame.outer)
+        assign(frame, node.target, value)
 
 
 def _augmented(frame: Frame, node: ast.AugAssign) -> None:
@@ -76,6 +82,8 @@ def _augmented(frame: Frame, node: ast.AugAssign) -> None:
 def _return(frame: Frame, node: ast.Return) -> bool:
     value = evaluate(frame, node.value) if node.value else NONE
     frame.interpreter.note_output(frame, node, value)
+    if frame.is_check_off:
+        frame.unchecked_returns.add(len(frame.returns))
     frame.returns.append(
         (value, State(frame.variables.copy() if frame.changed else {}, frame.facts))
     )
@@ -93,27 +101,28 @@ def _raise(frame: Frame, node: ast.Raise) -> bool:
 
 
 def _assert(frame: Frame, node: ast.Assert) -> None:
-    facts = outcomes(evaluate(frame, node.test))[0]
+    facts = evaluate_test(frame, node.test)[0]
     if node.msg is not None:
         frame.interpreter.note_leak(frame, node, "raised", evaluate(frame, node.msg))
     frame.assume(facts or NO_FACTS)
 
 
 def _if(frame: Frame, node: ast.If) -> bool:
+    if getattr(node.test, "id", None) == "TYPE_CHECKING":
+        return run_block(frame, node.orelse)
+    if is_setting_off(frame, node.test, True):
+        return _if_setting(frame, node, is_off_if_true=True)
+    if is_setting_off(frame, node.test, False):
+        return _if_setting(frame, node, is_off_if_true=False)
     ends: list[State] = []
     while True:  # A long chain of `elif` is followed without recursion.
-        is_for_checkers = getattr(node.test, "id", None) == "TYPE_CHECKING"
-        test = FALSE if is_for_checkers else evaluate(frame, node.test)
-        if_true, if_false = outcomes(test)
+        if_true, if_false = evaluate_test(frame, node.test)
         otherwise = None if if_false is None else frame.snapshot(if_false)
         if if_true is not None:
-            if if_true:
-                frame.assume(if_true)
+            frame.assume(if_true)
             _branch(frame, node.body, ends)
         if otherwise is None:
             break
-        if ends and not node.orelse and _is_setting(node.test, test):
-            otherwise = State(otherwise.variables, combined_facts(otherwise.facts, ends[-1].facts))
         frame.variables, frame.facts = otherwise
         if len(node.orelse) != 1 or type(node.orelse[0]) is not ast.If:
             _branch(frame, node.orelse, ends)
@@ -122,48 +131,55 @@ def _if(frame: Frame, node: ast.If) -> bool:
     return _meet(frame, ends)
 
 
-def _is_setting(node: ast.expr, value: Value) -> bool:
-    """Return whether a test is of a setting that is never seen to be off, as `if self.root:`."""
-    return (
-        type(node) is ast.Attribute
-        and not value.tainted
-        and all(type(o) is not Singleton for o in options_of(value))
-    )
+def _if_setting(frame: Frame, node: ast.If, *, is_off_if_true: bool) -> bool:
+    """Run an `if` on a setting that turns a check off. The check counts on both branches."""
+    branches = list(zip(evaluate_test(frame, node.test), (node.body, node.orelse), strict=True))
+    if is_off_if_true:
+        branches.reverse()
+    before, was_off = frame.snapshot(), frame.is_check_off
+    checked: list[State] = []
+    unchecked: list[State] = []
+    for (facts, body), ends in zip(branches, (checked, unchecked), strict=True):
+        if facts is not None:
+            frame.variables = before.variables.copy()
+            frame.facts = combined_facts(before.facts, facts)
+            frame.is_check_off = was_off or ends is unchecked
+            _branch(frame, body, ends)
+    if checked:
+        frame.is_check_off = was_off
+        known = checked[0].facts
+        unchecked = [State(end.variables, combined_facts(end.facts, known)) for end in unchecked]
+    return _meet(frame, checked + unchecked)
 
 
 def _loop(frame: Frame, node: ast.For | ast.AsyncFor | ast.While) -> bool:
     # A flag that is set late in the body must not rule out a branch early in it.
     for name, value in frame.variables.items():
         if type(value) is Singleton:
-            frame.variables[name] = union((value, UNKNOWN))
-    before, outer_exits = frame.snapshot(), frame.loop_exits
+            frame.variables[name] = NOT_YET.get(value) or union((value, UNKNOWN))
+    before, outer = frame.snapshot(), (frame.continues, frame.breaks)
     recorded = frame.recorded
-    ends = _pass(frame, node)
-    if frame.recorded > recorded and ends and _feeds_itself(before, ends[-1]):
-        frame.variables = merge([State(before.variables.copy(), before.facts), *ends]).variables
-        ends += _pass(frame, node)
-    frame.loop_exits = outer_exits
+    frame.continues, frame.breaks = turns, breaks = list[State](), list[State]()
+    _run_turn(frame, node)
+    if frame.recorded > recorded and turns and _feeds_itself(before, turns[-1]):
+        frame.variables = merge([State(before.variables.copy(), before.facts), *turns]).variables
+        _run_turn(frame, node)
+    frame.continues, frame.breaks = outer
     facts = before.facts
-    if ends and not isinstance(node, ast.While):
-        facts = merge(
-            [State({}, end.facts) for end in ends]
-        ).facts  # What held of each item holds of them all.
-    frame.variables, frame.facts = merge([before, *ends]).variables, facts
-    if node.orelse:
-        ends = [frame.snapshot()]
-        _branch(frame, node.orelse, ends)
-        _meet(frame, ends)
-    return True
+    if turns and not isinstance(node, ast.While):
+        # What held of each item holds of them all.
+        facts = reduce(common_facts, (turn.facts for turn in turns))
+    frame.variables, frame.facts = merge([before, *turns]).variables, facts
+    _branch(frame, node.orelse, breaks)
+    return _meet(frame, breaks)
 
 
-def _pass(frame: Frame, node: ast.For | ast.AsyncFor | ast.While) -> list[State]:
-    ends = frame.loop_exits = []
+def _run_turn(frame: Frame, node: ast.For | ast.AsyncFor | ast.While) -> None:
     if isinstance(node, ast.While):
-        frame.assume(outcomes(evaluate(frame, node.test))[0] or NO_FACTS)
+        frame.assume(evaluate_test(frame, node.test)[0] or NO_FACTS)
     else:
-        assign(frame, node.target, element_of(evaluate(frame, node.iter)))
-    _branch(frame, node.body, ends)
-    return ends
+        iterate(frame, node.target, node.iter)
+    _branch(frame, node.body, frame.continues)
 
 
 def _feeds_itself(before: State, after: State) -> bool:
@@ -175,7 +191,8 @@ def _feeds_itself(before: State, after: State) -> bool:
 
 
 def _leave(frame: Frame, node: ast.Break | ast.Continue) -> bool:
-    frame.loop_exits.append(frame.snapshot())
+    exits = frame.breaks if type(node) is ast.Break else frame.continues
+    exits.append(frame.snapshot())
     return False
 
 
@@ -200,6 +217,7 @@ def _is_suppress(function: ast.expr) -> bool:
 def _try(frame: Frame, node: ast.Try) -> bool:
     before = frame.snapshot()
     completed = run_block(frame, node.body)
+    completed_facts = frame.facts if completed else before.facts
     # The exception may come at any point of the body, so a handler sees both ends of it.
     caught = State(merge([before, State(frame.variables, frame.facts)]).variables, before.facts)
     ends: list[State] = []
@@ -207,11 +225,15 @@ def _try(frame: Frame, node: ast.Try) -> bool:
         _branch(frame, node.orelse, ends)
     for handler in node.handlers:
         frame.variables, frame.facts = caught.variables.copy(), caught.facts
-        if handler.type is not None:
-            evaluate(frame, handler.type)
+        caught_type = evaluate(frame, handler.type) if handler.type else NONE
+        was_off = frame.is_check_off
+        if getattr(caught_type, "name", "") == "socket.gaierror":
+            # A name that does not resolve cannot be reached, so it needs no check.
+            frame.facts, frame.is_check_off = completed_facts, True
         if handler.name:
             frame.variables[handler.name] = UNKNOWN
         _branch(frame, handler.body, ends)
+        frame.is_check_off = was_off
     goes_on = _meet(frame, ends)
     if not goes_on:
         frame.variables, frame.facts = caught
@@ -223,15 +245,31 @@ def _match(frame: Frame, node: ast.Match) -> bool:
     before, ends = frame.snapshot(), list[State]()
     for case in node.cases:
         frame.variables, frame.facts = before.variables.copy(), before.facts
+        selected = _selects(frame, case.pattern, subject)
+        if selected is FALSE:
+            continue
         frame.assume(_bind_pattern(frame, case.pattern, subject))
         if case.guard is not None:
-            frame.assume(outcomes(evaluate(frame, case.guard))[0] or NO_FACTS)
+            frame.assume(evaluate_test(frame, case.guard)[0] or NO_FACTS)
         _branch(frame, case.body, ends)
+        if selected is TRUE and case.guard is None:
+            return _meet(frame, ends)
     last = node.cases[-1]
     catches_all = (
         type(last.pattern) is ast.MatchAs and last.pattern.pattern is None and last.guard is None
     )
     return _meet(frame, ends if catches_all else [before, *ends])
+
+
+def _selects(frame: Frame, pattern: ast.pattern, subject: Value) -> Value:
+    """Return whether a pattern matches, where the subject is the name of the tool being called."""
+    selector = frame.interpreter.selector
+    choices = pattern.patterns if type(pattern) is ast.MatchOr else [pattern]
+    written = [choice.value for choice in choices if type(choice) is ast.MatchValue]
+    if selector is None or subject is not selector or len(written) < len(choices):
+        return UNKNOWN
+    names = sequence([evaluate(frame, node) for node in written])
+    return compare_exactly(selector.prefix, ast.In(), names)
 
 
 def _bind_pattern(frame: Frame, pattern: ast.pattern, subject: Value) -> Facts:

@@ -26,6 +26,7 @@ from toolpen_lint.flow.state import guards
 from toolpen_lint.flow.state.attributes import attribute
 from toolpen_lint.flow.state.environment import is_environment, read_variable, variable
 from toolpen_lint.flow.state.frame import Call
+from toolpen_lint.flow.state.names import or_declared
 from toolpen_lint.flow.state.variables import with_field
 from toolpen_lint.project.scopes import Class, Function
 
@@ -184,7 +185,7 @@ MODELS: dict[str, FunctionModel] = table(
         _same,
     ),
     ("asyncio.{run,wait_for,create_task,ensure_future,shield}", _same),
-    ("typing.cast", lambda call: call.get(1)),
+    ("typing.cast", lambda call: or_declared(call.get(1), call.written.get(0), call.frame.outer)),
     ("list tuple set frozenset iter collections.deque", _list),
     ("sorted reversed", _reordered),
     ("next anext random.choice", _chosen),

@@ -11,7 +11,7 @@ from toolpen_lint.flow.domain.taint import SQL
 from toolpen_lint.flow.domain.values import TRUE, UNKNOWN, Library, Value, constant_of, texts_of
 from toolpen_lint.flow.library.files import access
 from toolpen_lint.flow.library.network import host_and_port
-from toolpen_lint.flow.library.tables import FunctionModel, table
+from toolpen_lint.flow.library.tables import FunctionModel, expand, table
 from toolpen_lint.flow.state.frame import Call
 from toolpen_lint.flow.state.variables import change
 from toolpen_lint.project.scopes import last_name
@@ -19,28 +19,39 @@ from toolpen_lint.project.scopes import last_name
 READ_ONLY = "read-only"
 ANY_DATABASE = "dbapi"
 PACKAGES = frozenset(
-    """
-    aiomysql aiosqlite asyncpg clickhouse_connect cx_Oracle dbapi duckdb mysql MySQLdb oracledb pg8000 psycopg
-    psycopg2 pymssql pymysql pyodbc singlestoredb snowflake sqlalchemy sqlite3 sqlmodel trino
-    """.split()  # noqa: SIM905
+    expand(
+        """
+        adbc_driver_postgresql aiomysql aioodbc aiosqlite apsw asyncmy asyncpg cassandra chdb
+        clickhouse_connect clickhouse_driver cx_Oracle databases dbapi duckdb hdbcli ibis ibm_db_dbi
+        libsql mariadb mysql MySQLdb oracledb peewee pg8000 pinotdb prestodb psycopg psycopg2
+        psycopg_pool pyathena pyhive pymssql pymysql pyodbc redshift_connector singlestoredb
+        snowflake sqlalchemy sqlite3 sqlite_utils sqlmodel teradatasql trino vertica_python
+        """
+    )
 )
-EXECUTING = frozenset(
-    {"execute", "executemany", "executescript", "exec_driver_sql", "execute_fetchall"}
-)
+EXECUTING = frozenset(expand("execute{,many,script,_fetchall,_sql,_string} exec_driver_sql"))
 QUERYING = frozenset(
-    {"query", "sql", "fetch", "fetchrow", "fetchval", "raw", "exec", "run", "execute_query"}
+    expand(
+        "query{,_df,_and_wait,_items} sql raw_sql fetch{,row,val,_all,_one,_val} raw exec run "
+        "execute_query command"
+    )
 )
 _CLAUSES = frozenset({"filter", "where", "having", "order_by", "group_by", "from_statement"})
 METHODS = EXECUTING | QUERYING | _CLAUSES
 _CLIENTS = (
     "google.cloud.bigquery.",
+    "google.cloud.spanner.",
+    "azure.cosmos.",
     "django.db.",
     "databricks.sql.",
     "pyspark.sql.SparkSession",
     ".SQLDatabase",
 )
 _OWNERS = r"(.*_)?(cur|curs|cursor|c|con|conn|connection|db|database|session|engine|pool)"
-_STATEMENT = r"(?is)\s*(select\s|insert\s+into\s|update\s.*\bset\b|delete\s+from\s|(create|drop|alter)\s+table\s|pragma\s)"
+_STATEMENT = (
+    r"(?is)\s*(select\s|insert\s+into\s|update\s.*\bset\b|delete\s+from\s"
+    r"|(create|drop|alter)\s+table\s|pragma\s)"
+)
 _READ_ONLY_SETTING = (
     r"(?i)query_only\s*=\s*(1|on|true)|transaction\s+read\s+only|transaction_read_only\s*=\s*on"
 )
@@ -70,7 +81,8 @@ def _connect_to_file(call: Call) -> Value:
 def _connect(usual_port: int | None) -> FunctionModel:
     def model(call: Call) -> Value:
         address = call.find(0, "dsn", "conninfo", "url") or UNKNOWN
-        if host := call.find("host"):
+        host = call.find("host", "server", "server_hostname")
+        if host is not None:
             call.emit(Kind.CONNECT, host_and_port(host, call.find("port"), usual_port))
         elif not _mentions(address, "^(sqlite|duckdb)"):
             call.emit(Kind.CONNECT, address)
@@ -97,13 +109,13 @@ def connection_method(
 
 
 def by_method(call: Call, method: str) -> Value | None:
-    """Recognise a statement by the library that runs it, the name of its cursor, or its first word."""
+    """Recognise a statement by its library, by the name of its cursor, or by its first word."""
     if method in _CLAUSES and 0 in call.written and last_name(call.written[0]) == "text":
         call.name = method
         return _run(call, call.first, False) if type(call.written[0]) is ast.Call else None
     if method not in EXECUTING and method not in QUERYING:
         return None
-    statement = call.get(0, "sql", "query", "statement", "operation")
+    statement = call.get(0, "sql", "query", "statement", "operation", "command", "cmd")
     is_database = call.name.partition(".")[0] in PACKAGES and method != "run"
     is_database = is_database or any(client in call.name for client in _CLIENTS)
     is_cursor = method in EXECUTING and re.fullmatch(_OWNERS, call.owner_name)
@@ -124,6 +136,10 @@ def _run(call: Call, statement: Value, is_read_only: bool) -> Value:
     return UNKNOWN
 
 
+def _run_given(*keys: str | int) -> FunctionModel:
+    return lambda call: _run(call, call.get(*keys), False)
+
+
 def _read_table(call: Call) -> Value:
     connection = call.get(1, "con", "connection")
     return _run(
@@ -134,18 +150,25 @@ def _read_table(call: Call) -> Value:
 
 
 MODELS: dict[str, FunctionModel] = table(
-    ("{sqlite3,aiosqlite,duckdb}.connect", _connect_to_file),
-    (
-        "{psycopg,psycopg2,pg8000,asyncpg}.connect psycopg.AsyncConnection.connect asyncpg.create_pool",
-        _connect(5432),
-    ),
-    ("{pymysql,aiomysql,MySQLdb,mysql.connector}.connect", _connect(3306)),
-    ("redis.{Redis,StrictRedis,from_url,Redis.from_url}", _connect(6379)),
-    ("pymongo.MongoClient", _connect(27017)),
-    (
-        "{sqlalchemy,sqlmodel}.create_engine sqlalchemy.ext.asyncio.create_async_engine pyodbc.connect",
-        _connect(None),
-    ),
+    ("{sqlite3,aiosqlite,duckdb,libsql}.connect apsw.Connection", _connect_to_file),
+    ("{psycopg,psycopg2,pg8000,asyncpg}.connect asyncpg.create_pool", _connect(5432)),
+    ("psycopg.{,Async}Connection.connect psycopg_pool.{,Async}ConnectionPool", _connect(5432)),
+    ("{pymysql,aiomysql,asyncmy,mariadb,MySQLdb,mysql.connector}.connect", _connect(3306)),
+    ("{aiomysql,asyncmy}.create_pool", _connect(3306)),
+    ("pymssql.connect", _connect(1433)),
+    ("{oracledb,cx_Oracle}.connect", _connect(1521)),
+    ("redshift_connector.connect", _connect(5439)),
+    ("clickhouse_connect.get_client", _connect(8123)),
+    ("clickhouse_driver.Client", _connect(9000)),
+    ("{trino,prestodb}.dbapi.connect", _connect(8080)),
+    ("databricks.sql.connect", _connect(443)),
+    ("{redis,redis.asyncio,valkey}.{Redis,StrictRedis,from_url,Redis.from_url}", _connect(6379)),
+    ("pymongo.{,Async}MongoClient motor.motor_asyncio.AsyncIOMotorClient", _connect(27017)),
+    ("{sqlalchemy,sqlmodel}.create_engine {pyodbc,aioodbc}.connect", _connect(None)),
+    ("sqlalchemy.ext.asyncio.create_async_engine databases.Database", _connect(None)),
+    ("boto3.client().start_query_execution", _run_given("QueryString")),
+    ("boto3.client().execute_statement", _run_given("sql", "Sql", "Statement")),
+    ("psycopg2.extras.execute_{values,batch} ibm_db.exec_immediate", _run_given(1, "sql")),
     (
         "{sqlalchemy,sqlalchemy.sql,sqlmodel}.text {psycopg,psycopg2}.sql.SQL",
         lambda call: call.first,

@@ -8,15 +8,18 @@ from toolpen_lint.flow.domain.containers import element_of, list_of, sequence
 from toolpen_lint.flow.domain.effects import Kind
 from toolpen_lint.flow.domain.facts import NO_FACTS, condition, facts_about
 from toolpen_lint.flow.domain.operations import derived, join_path, resolve, sanitized, union
+from toolpen_lint.flow.domain.sanitizers import safe_without
 from toolpen_lint.flow.domain.taint import (
     ABSOLUTE_PATH,
     ALL_SINKS,
     DESERIALIZE,
     EVAL,
     LEAK,
+    OPTION,
     PATH,
     SHELL,
     SQL,
+    URL_PATH,
     Taint,
 )
 from toolpen_lint.flow.domain.values import (
@@ -31,22 +34,17 @@ from toolpen_lint.flow.domain.values import (
 )
 from toolpen_lint.flow.library.tables import FunctionModel, expand, table
 from toolpen_lint.flow.state.frame import Call
-from toolpen_lint.flow.state.guards import COMMON_PATH
+from toolpen_lint.flow.state.guards import COMMON_PATH, is_resolved
 from toolpen_lint.flow.state.names import SCRATCH, SHARED_SCRATCH, own_path
 
-_PATH_KEYWORDS = expand(
-    "file path file_path filename name src top pathname fp filepath_or_buffer io fname docx path_or_buf"
+PATH_KEYWORDS = expand(
+    "file path file_path filename name src top pathname fp filepath_or_buffer io fname docx "
+    "path_or_buf excel_writer source"
 )
-SAVING = frozenset(
-    {"save", "savefig", "to_csv", "to_excel", "to_parquet", "to_json", "to_pickle", "extractall"}
-)
-SAVING |= {"to_html", "save_screenshot", "write_image", "write_html"}
-METHODS = SAVING
-_SAVERS = ("docx", "PIL", "openpyxl", "pptx", "fitz", "pymupdf", "gtts", "qrcode")
 
 
 def content_of(place: Value) -> Value:
-    """Return what is read from a file or an address. If the model chose where, it chose what is loaded or run."""
+    """Return what is read from a file or a URL. Whoever chose the place chose the content."""
     return derived(place, LEAK | ALL_SINKS & ~(DESERIALIZE | EVAL)) if place.tainted else UNKNOWN
 
 
@@ -66,7 +64,7 @@ def mode_kind(mode: Value | None) -> Kind:
 
 
 def _open(call: Call) -> Value:
-    return access(call, mode_kind(call.find(1, "mode")), call.get(0, *_PATH_KEYWORDS))
+    return access(call, mode_kind(call.find(1, "mode")), call.get(0, *PATH_KEYWORDS))
 
 
 def _open_descriptor(call: Call) -> Value:
@@ -80,24 +78,16 @@ def _using(*kinds: Kind) -> FunctionModel:
 
     def model(call: Call) -> Value:
         for position, kind in enumerate(kinds):
-            if path := call.find(position, *(("dst",) if position else _PATH_KEYWORDS)):
+            path = call.find(position, *(("dst",) if position else PATH_KEYWORDS))
+            if path is not None:
                 access(call, kind, path)
         return UNKNOWN
 
     return model
 
 
-def _load(call: Call) -> Value:
-    if path := call.find(0, *_PATH_KEYWORDS):
-        if "://" in getattr(path, "prefix", ""):
-            call.emit(Kind.CONNECT, path)
-        else:
-            access(call, Kind.READ, path)
-    return Library(f"{call.name}()")
-
-
 def listing(call: Call, folder: Value) -> Value:
-    """Record that a folder is listed, and give the paths in it. Only the listing is blamed on the model."""
+    """Record that a folder is listed, and return the paths in it, which add no finding."""
     call.emit(Kind.READ, folder)
     return list_of(join_path((sanitized(folder, PATH), UNKNOWN)))
 
@@ -118,16 +108,12 @@ def _folder(call: Call) -> Value:
 
 def _common(call: Call) -> Value:
     paths = call.first
-    chosen = (
-        [path for path in paths.entries.values() if path.tainted]
-        if type(paths) is Container
-        else []
-    )
-    return (
-        Library(COMMON_PATH, max(chosen, key=lambda path: len(getattr(path, "parts", ()))))
-        if chosen
-        else UNKNOWN
-    )
+    listed = paths.entries.values() if type(paths) is Container else ()
+    chosen = [path for path in listed if path.tainted]
+    if not chosen:
+        return UNKNOWN
+    # In a helper the folder is a placeholder too, so the test speaks of both.
+    return Library(COMMON_PATH, union([path for path in chosen if is_resolved(path)] or chosen))
 
 
 def is_absolute(path: Value) -> Value:
@@ -140,28 +126,20 @@ def _temporary(call: Call) -> Value:
     return sequence([Library("os.open()"), path]) if call.name.endswith("mkstemp") else path
 
 
-def by_method(call: Call, method: str) -> Value | None:
-    """Recognise the saving of a document, an image or a table."""
-    if method not in SAVING or (method == "save" and not call.name.startswith(_SAVERS)):
-        return None
-    if path := call.find(0, *_PATH_KEYWORDS):
-        call.name = method
-        access(call, Kind.WRITE, path)
-    return UNKNOWN
+def _name_in(path: Value) -> Value:
+    return derived(path, safe_without("/"))
 
 
 MODELS: dict[str, FunctionModel] = table(
     (
-        "open {io,codecs,gzip,bz2,lzma,tarfile,aiofiles,wave}.open anyio.open_file zipfile.ZipFile pathlib.Path.open",
+        "open {io,codecs,gzip,bz2,lzma,tarfile,aiofiles,wave,tokenize}.open anyio.open_file "
+        "zipfile.ZipFile pathlib.Path.open",
         _open,
     ),
     ("os.open", _open_descriptor),
     (
-        "os.{remove,unlink,rmdir,removedirs,mkdir,makedirs,chmod,chown,truncate,utime} shutil.rmtree",
-        _using(Kind.WRITE),
-    ),
-    (
-        "numpy.{save,savez,savetxt} cv2.imwrite matplotlib.pyplot.savefig logging.FileHandler",
+        "os.{remove,unlink,rmdir,removedirs,mkdir,makedirs,chmod,chown,truncate,utime} "
+        "shutil.rmtree send2trash.send2trash",
         _using(Kind.WRITE),
     ),
     ("os.{rename,renames,replace} shutil.move", _using(Kind.WRITE, Kind.WRITE)),
@@ -173,35 +151,26 @@ MODELS: dict[str, FunctionModel] = table(
     ("os.{listdir,chdir,readlink} linecache.getline fileinput.input", _using(Kind.READ)),
     ("configparser.ConfigParser", lambda call: Library(f"{call.name}()")),
     ("configparser.ConfigParser().read pathlib.Path.{read_text,read_bytes}", _using(Kind.READ)),
-    (
-        "langchain_community.document_loaders.{PyPDF,PyMuPDF,Text,CSV,JSON,Docx2txt,Directory}Loader",
-        _load,
-    ),
     ("os.path.{exists,isfile,isdir,islink,getsize,getmtime} os.{stat,access}", _using(Kind.STAT)),
     ("os.scandir glob.{glob,iglob}", lambda call: listing(call, call.first)),
     ("os.walk", _walk),
     (
-        "{pandas,polars}.read_{csv,excel,json,parquet,table,feather,xml,html} pandas.ExcelFile numpy.loadtxt",
-        _load,
-    ),
-    ("PIL.Image.open cv2.imread docx.Document pptx.Presentation openpyxl.load_workbook", _load),
-    ("{pypdf,PyPDF2}.PdfReader {fitz,pymupdf,pdfplumber}.open xml.etree.ElementTree.parse", _load),
-    (
         "pathlib.{Path,PurePath,PosixPath,PurePosixPath} anyio.Path os.path.join posixpath.join",
         _path,
     ),
-    ("os.path.{realpath,abspath,normpath} posixpath.normpath", lambda call: resolve(call.first)),
+    ("os.path.{realpath,abspath}", lambda call: resolve(sanitized(call.first, OPTION))),
+    ("os.path.normpath posixpath.normpath", lambda call: resolve(call.first)),
     ("os.path.{expanduser,expandvars,normcase}", lambda call: call.first),
     ("os.path.dirname", _folder),
-    ("os.path.basename posixpath.basename", lambda call: derived(call.first, PATH)),
-    ("os.path.split", lambda call: sequence([_folder(call), derived(call.first, PATH)])),
+    ("os.path.basename posixpath.basename", lambda call: _name_in(call.first)),
+    ("os.path.split", lambda call: sequence([_folder(call), _name_in(call.first)])),
     ("os.path.splitext", lambda call: sequence([derived(call.first), derived(call.first, PATH)])),
     ("os.path.relpath", lambda call: derived(call.first, ABSOLUTE_PATH)),
-    ("os.path.{commonpath,commonprefix}", _common),
+    ("os.path.commonpath", _common),
     ("os.path.isabs", lambda call: is_absolute(call.first)),
     (
         "werkzeug.utils.secure_filename slugify.slugify",
-        lambda call: derived(call.first, PATH | SHELL | SQL),
+        lambda call: derived(call.first, PATH | SHELL | SQL | URL_PATH),
     ),
     ("pathvalidate.sanitize_filename", lambda call: derived(call.first, PATH)),
     (

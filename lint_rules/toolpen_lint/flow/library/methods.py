@@ -30,7 +30,15 @@ from toolpen_lint.flow.domain.operations import (
     union_pair,
 )
 from toolpen_lint.flow.domain.sanitizers import safe_with, safe_without
-from toolpen_lint.flow.domain.taint import ABSOLUTE_PATH, ALL_SINKS, EQUIVALENT, PATH, SQL, URL
+from toolpen_lint.flow.domain.taint import (
+    ABSOLUTE_PATH,
+    ALL_SINKS,
+    EQUIVALENT,
+    OPTION,
+    PATH,
+    SQL,
+    URL,
+)
 from toolpen_lint.flow.domain.values import (
     NONE,
     UNKNOWN,
@@ -42,15 +50,19 @@ from toolpen_lint.flow.domain.values import (
     literal,
 )
 from toolpen_lint.flow.library import files
+from toolpen_lint.flow.library.command_lines import extended_command, split_command
 from toolpen_lint.flow.library.databases import ANY_DATABASE
 from toolpen_lint.flow.library.dispatch import call_unknown
-from toolpen_lint.flow.library.tables import expand
+from toolpen_lint.flow.library.tables import expand, table
 from toolpen_lint.flow.state import guards
+from toolpen_lint.flow.state.environment import note_variable_use
 from toolpen_lint.flow.state.formatting import brace_format
 from toolpen_lint.flow.state.frame import Call
 from toolpen_lint.flow.state.variables import change
 
 TextMethod = Callable[[Text, Call], Value]
+# Methods that work as well on a stand-in for a secret.
+_SECRET_KEEPING = frozenset(expand("{,l,r}strip format get_secret_value"))
 
 
 def text_method(text: Text, name: str, call: Call, written: ast.expr | None) -> Value:
@@ -58,8 +70,10 @@ def text_method(text: Text, name: str, call: Call, written: ast.expr | None) -> 
     call.name = name
     if name in ("write", "write_text") and call.first.tainted:
         call.frame.written = call.first
-    if method := TEXT_METHODS.get(name):
-        return method(text, call)
+    if name not in _SECRET_KEEPING:
+        note_variable_use(call, text)
+    if name in TEXT_METHODS:
+        return TEXT_METHODS[name](text, call)
     if (
         name in ("append", "extend", "add", "update")
         and written
@@ -79,14 +93,16 @@ def _stripped(text: Text, call: Call) -> Value:
         removed or (not call.arguments and call.name.endswith("strip"))
     ):
         return literal(getattr(text.constant, call.name)(*([removed] if removed else [])))
-    is_relative = call.name in ("strip", "lstrip") and "/" in (removed or "")
-    return sanitized(text, ABSOLUTE_PATH) if is_relative else text
+    if call.name not in ("strip", "lstrip") or not removed:
+        return text
+    sinks = ABSOLUTE_PATH if "/" in removed else 0
+    return sanitized(text, sinks | OPTION if "-" in removed else sinks)
 
 
 def _recased(text: Text, call: Call) -> Value:
     if text.constant is not None:
         return literal(getattr(text.constant, call.name)())
-    return derived(text, form=EQUIVALENT)
+    return Text(derived(text, form=EQUIVALENT).parts, text.resolved)
 
 
 def _replace(text: Text, call: Call) -> Value:
@@ -102,8 +118,8 @@ def _replace(text: Text, call: Call) -> Value:
             sinks = safe_without(old)
         if old in "_-" and not replacement:  # As in `name.replace("_", "").isalnum()`.
             return derived(text, form=EQUIVALENT)
-        if old in "'\"`" and replacement in (old * 2, ""):  # A doubled quote is SQL's own escape.
-            sinks = SQL
+        if old in "'\"`" and replacement in (old * 2, f"\\{old}", ""):
+            sinks = SQL  # The quote is escaped, or removed.
     return union_pair(derived(text, sinks), derived(new)) if new.tainted else derived(text, sinks)
 
 
@@ -133,8 +149,10 @@ def _split(text: Text, call: Call) -> Value:
         and separator != ""
     ):
         return sequence(map(literal, text.constant.split(separator)))
-    is_complete = call.name in ("split", "rsplit") and len(call.arguments) == 1
-    return list_of(derived(text, PATH if is_complete and separator == "/" else 0))
+    is_complete = call.name in ("split", "rsplit") and len(call.arguments) <= 1
+    if is_complete and text.tainted and (separator == " " or not call.arguments):
+        return split_command(text)
+    return list_of(derived(text, safe_without(separator or "") if is_complete else 0))
 
 
 def _only(characters: str) -> TextMethod:
@@ -182,49 +200,45 @@ def _sibling(path: Text, call: Call) -> Value:
     return concatenate((derived(path) if path.constant else path, derived(call.first, PATH)))
 
 
-TEXT_METHODS: dict[str, TextMethod] = {
-    name: method
-    for names, method in dict[str, TextMethod](
-        {
-            "{,l,r}strip remove{prefix,suffix}": _stripped,
-            "lower upper casefold title capitalize": _recased,
-            "encode decode expanduser as_posix absolute copy": lambda text, call: text,
-            "get_secret_value geturl result": lambda text, call: text,
-            "replace": _replace,
-            "format format_map {,safe_}substitute": _format,
-            "join": _join,
-            "{,r}split splitlines {,r}partition": _split,
-            "count find rfind index total_seconds": lambda text, call: UNKNOWN,
-            "hexdigest strftime isoformat": lambda text, call: UNKNOWN,
-            "startswith": lambda text, call: (
-                guards.starts_with(text, call.first) if text.tainted else UNDECIDED
-            ),
-            "endswith": lambda text, call: guards.ends_with(text, call.first),
-            "is{digit,decimal,numeric}": _only(string.digits),
-            "is{alnum,alpha,identifier}": _only(f"{string.ascii_letters}_"),
-            "issubset": lambda text, call: guards.all_within(text, call.first),
-            "resolve": lambda path, call: resolve(path),
-            "joinpath": lambda path, call: join_path(
-                (path, *call.positional, *call.unplaced.values())
-            ),
-            "with_{name,stem,suffix}": _sibling,
-            "as_uri": lambda path, call: concatenate((literal("file://"), sanitized(path, URL))),
-            "is_relative_to": lambda path, call: condition(
-                guards.confined(path, call.first), NO_FACTS
-            ),
-            "relative_to": _relative_to,
-            "is_absolute": lambda path, call: files.is_absolute(path),
-            "read_{text,bytes}": _using(Kind.READ),
-            "write_{text,bytes} unlink mkdir rmdir touch chmod": _using(Kind.WRITE),
-            "exists is_{file,dir} stat": _using(Kind.STAT),
-            "open": _open,
-            "cursor": lambda connection, call: Library(f"{ANY_DATABASE}.cursor()"),
-            "rename {sym,hard}link_to": _move,
-            "iterdir {,r}glob": _glob,
-        }
-    ).items()
-    for name in expand(names)
-}
+def _starts_with(text: Text, call: Call) -> Value:
+    return guards.starts_with(text, call.first) if text.tainted else UNDECIDED
+
+
+def _join_path(path: Text, call: Call) -> Value:
+    return join_path((path, *call.positional, *call.unplaced.values()))
+
+
+TEXT_METHODS: dict[str, TextMethod] = table(
+    ("{,l,r}strip remove{prefix,suffix}", _stripped),
+    ("lower upper casefold title capitalize", _recased),
+    ("encode decode expanduser as_posix absolute copy", lambda text, call: text),
+    ("get_secret_value geturl result", lambda text, call: text),
+    ("count find rfind index total_seconds hexdigest", lambda text, call: UNKNOWN),
+    ("strftime isoformat", lambda text, call: UNKNOWN),
+    ("replace", _replace),
+    ("format format_map {,safe_}substitute", _format),
+    ("join", _join),
+    ("{,r}split splitlines {,r}partition", _split),
+    ("startswith", _starts_with),
+    ("endswith", lambda text, call: guards.ends_with(text, call.first)),
+    ("is{digit,decimal,numeric}", _only(string.digits)),
+    ("is{alnum,alpha,identifier}", _only(f"{string.ascii_letters}_")),
+    ("issubset", lambda text, call: guards.all_within(text, call.first)),
+    ("resolve", lambda path, call: resolve(sanitized(path, OPTION))),
+    ("joinpath", _join_path),
+    ("with_{name,stem,suffix}", _sibling),
+    ("as_uri", lambda path, call: concatenate((literal("file://"), sanitized(path, URL)))),
+    ("is_relative_to", lambda path, call: condition(guards.confined(path, call.first), NO_FACTS)),
+    ("relative_to", _relative_to),
+    ("is_absolute", lambda path, call: files.is_absolute(path)),
+    ("read_{text,bytes}", _using(Kind.READ)),
+    ("write_{text,bytes} unlink mkdir rmdir touch chmod", _using(Kind.WRITE)),
+    ("exists is_{file,dir} stat", _using(Kind.STAT)),
+    ("open", _open),
+    ("cursor", lambda connection, call: Library(f"{ANY_DATABASE}.cursor()")),
+    ("rename {sym,hard}link_to", _move),
+    ("iterdir {,r}glob", _glob),
+)
 
 
 def container_method(
@@ -234,9 +248,11 @@ def container_method(
     given = call.first
     result: Value = NONE
     if name in ("append", "add", "appendleft", "put"):
-        changed = extended(container, sequence([given]))
+        changed = extended_command(container, sequence([given]), call.frame.last_word)
+        call.frame.last_word = given
     elif name in ("extend", "update"):
-        changed = extended(container, given if call.positional else mapping(call.keywords))
+        more = given if call.positional else mapping(call.keywords)
+        changed = extended_command(container, more, NONE)
     elif name == "insert":
         is_first = getattr(call.written.get(0), "value", None) == 0
         items = [call.get(1), *container.entries.values()]

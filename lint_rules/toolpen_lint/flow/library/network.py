@@ -1,33 +1,42 @@
-"""Functions that connect to a host."""
+"""Functions that make an HTTP request, or open a socket."""
 
 from __future__ import annotations
 
-from toolpen_lint.flow.domain.containers import element_of, item
-from toolpen_lint.flow.domain.effects import Kind
-from toolpen_lint.flow.domain.operations import concatenate, join_address, union
-from toolpen_lint.flow.domain.taint import WHOLE
+import ast
+
+from toolpen_lint.flow.domain.containers import contents, element_of, item, mapping
+from toolpen_lint.flow.domain.effects import Credential, Kind, Request
+from toolpen_lint.flow.domain.operations import concatenate, join_address, sanitized, union
+from toolpen_lint.flow.domain.taint import URL, WHOLE
 from toolpen_lint.flow.domain.values import (
     NONE,
     UNKNOWN,
     Container,
     Library,
     Value,
+    constant_of,
     literal,
     options_of,
     taints_of,
     texts_of,
 )
 from toolpen_lint.flow.library.files import access, content_of
-from toolpen_lint.flow.library.tables import FunctionModel, table
-from toolpen_lint.flow.state.environment import read_variable
+from toolpen_lint.flow.library.tables import FunctionModel, expand, table
+from toolpen_lint.flow.state.clients import CHECKS_HOSTS, configured
+from toolpen_lint.flow.state.credentials import credential, credentials_of_option
+from toolpen_lint.flow.state.environment import note_variable_use
 from toolpen_lint.flow.state.frame import Call
+from toolpen_lint.flow.state.variables import change
 
 # Packages that exist to reach some service, at hosts that the calling code does not name.
 ONLINE_PACKAGES = frozenset(
-    """
-    arxiv boto3 ddgs duckduckgo_search exa_py firecrawl geopy github googleapiclient googlesearch gtts litellm praw
-    serpapi slack_sdk stripe tavily tweepy twilio wikipedia wikipediaapi yfinance youtube_transcript_api yt_dlp
-    """.split()  # noqa: SIM905
+    expand(
+        """
+        arxiv boto3 ddgs duckduckgo_search exa_py firecrawl geopy github googleapiclient
+        googlesearch gtts litellm praw serpapi slack_sdk stripe tavily tweepy twilio wikipedia
+        wikipediaapi yfinance youtube_transcript_api yt_dlp
+        """
+    )
 )
 VERBS = ("get", "post", "put", "patch", "delete", "head", "options")
 METHODS = frozenset({*VERBS, "request", "goto"})
@@ -35,10 +44,10 @@ _ANY_VERB = "{" + ",".join(VERBS) + "}"
 _REQUEST_KEYWORDS = frozenset(
     {"timeout", "headers", "params", "json", "allow_redirects", "follow_redirects"}
 )
-_REQUESTS = (
-    "{requests,requests.api,requests.Session(),requests.session(),requests.sessions.Session()}"
-)
-_CLIENTS = "{httpx.Client,httpx.AsyncClient,aiohttp.ClientSession}"
+_SESSIONS = "{requests.Session(),requests.session(),requests.sessions.Session()}"
+_REQUESTS = "{requests,requests.api," + _SESSIONS[1:]
+_CLIENTS = "{httpx.Client,httpx.AsyncClient,httpx2.Client,httpx2.AsyncClient,aiohttp.ClientSession}"
+_PREPARED = "prepared request"
 _NO_TIMEOUT = "no timeout"
 
 
@@ -49,81 +58,119 @@ def check_timeout(call: Call, *keys: str | int, has_default: bool = False) -> No
         call.emit(Kind.NO_TIMEOUT)
 
 
+def _describe(call: Call, method: str) -> Request:
+    credentials = {trait for trait in call.receiver.traits if type(trait) is Credential}
+    for name, value in call.arguments.items():
+        credentials |= credentials_of_option(str(name), value)
+        if name in ("data", "json", "content", "files", "body"):
+            note_variable_use(call, value)
+    return Request(method.upper(), frozenset(credentials))
+
+
+def _send(call: Call, url: Value, request: Request) -> Value:
+    if CHECKS_HOSTS in call.receiver.traits:
+        url = sanitized(url, URL)
+    call.emit(Kind.CONNECT, url, request)
+    for proxy in filter(None, map(call.find, ("proxy", "proxies"))):
+        if proxy.tainted:
+            call.emit(Kind.CONNECT, union(contents(proxy)) if type(proxy) is Container else proxy)
+    return content_of(url)
+
+
+def _target(call: Call, position: int) -> tuple[Value, Request]:
+    """Return the URL at a position, where the method is named by the function or comes before."""
+    url, base = call.get(position, "url"), call.receiver.address
+    method = call.name.rpartition(".")[2]
+    if method not in VERBS:
+        method = constant_of(call.find(0, "method")) or "" if position else ""
+    return url if base is None else join_address(base, url), _describe(call, method)
+
+
 def _request(position: int, *, has_default_timeout: bool) -> FunctionModel:
     def model(call: Call) -> Value:
-        address, client = call.get(position, "url"), call.receiver
-        if client.address is not None:
-            address = join_address(client.address, address)
-        call.emit(Kind.CONNECT, address)
-        check_timeout(call, has_default=has_default_timeout and _NO_TIMEOUT not in client.traits)
-        return content_of(address)
+        has_default = has_default_timeout and _NO_TIMEOUT not in call.receiver.traits
+        check_timeout(call, has_default=has_default)
+        return _send(call, *_target(call, position))
 
     return model
 
 
 def _client(call: Call) -> Value:
-    base = call.find(
-        "base_url", *((0,) if call.name.startswith("aiohttp") else ())
-    ) or call.unplaced.get("**")
+    base = call.find(0) if call.name.startswith("aiohttp") else None
     traits = frozenset({_NO_TIMEOUT} if call.find("timeout") is NONE else ())
-    return Library(f"{call.name}()", None if base is NONE else base, traits)
+    client = Library(f"{call.name}()", base or call.unplaced.get("**"), traits)
+    for name, value in call.keywords.items():
+        if value is not NONE:
+            client = configured(call.frame, call.node, client, str(name), value)
+    return client
 
 
-def _open_address(call: Call) -> Value:
-    address = call.get(0, "url", "fullurl")
-    call.emit(Kind.CONNECT, address)
-    if call.name.endswith("urlretrieve"):
-        if target := call.find(1, "filename"):
-            access(call, Kind.WRITE, target)
+def client_method(client: Library, method: str, call: Call, written: ast.expr | None) -> None:
+    """Notice when a client, or a request yet to be sent, is given a header or an adapter."""
+    setting = client.name.rpartition(".")[2]
+    if method == "update" and setting in ("headers", "params") and type(written) is ast.Attribute:
+        owner = Library(client.name.rpartition(".")[0], client.address, client.traits)
+        given = call.first if call.positional else mapping(call.keywords)
+        change(call.frame, written.value, configured(call.frame, call.node, owner, setting, given))
+    elif method == "mount" and written:
+        adapter = call.get(1, "adapter")
+        change(call.frame, written, configured(call.frame, call.node, client, "adapter", adapter))
+    elif method == "add_header" and written:
+        added = credential("header", constant_of(call.first) or "", call.get(1))
+        change(call.frame, written, Library(client.name, client.address, client.traits | added))
+
+
+def _prepare(call: Call) -> Value:
+    """Return a request that is sent later. Its URL and all else travel as a client's settings."""
+    if call.name.startswith("urllib"):
+        has_body = call.find(1, "data") not in (None, NONE)
+        method = constant_of(call.find("method") or literal("POST" if has_body else "GET"))
+        url, request = call.get(0, "url"), _describe(call, method or "")
     else:
+        url, request = _target(call, 1)
+    return Library(_PREPARED, url, request.credentials | {request.method})
+
+
+def _send_prepared(call: Call) -> Value:
+    contents_read = []
+    for given in options_of(call.get(0, "url", "fullurl", "request")):
+        request = _describe(call, "")
+        if type(given) is Library and given.name == _PREPARED and given.address:
+            method = "".join(trait for trait in given.traits if type(trait) is str)
+            credentials = {trait for trait in given.traits if type(trait) is Credential}
+            given, request = given.address, Request(method, request.credentials | credentials)
+        elif call.name.startswith("urllib"):
+            request = request._replace(method="POST" if "data" in call.arguments else "GET")
+        contents_read.append(_send(call, given, request))
+    if call.name.endswith("urlretrieve"):
+        if call.find(1, "filename"):
+            access(call, Kind.WRITE, call.get(1, "filename"))
+    elif call.name.startswith("urllib"):
         check_timeout(call, 2)
-    return content_of(address)
-
-
-def _visit(call: Call) -> Value:
-    call.emit(Kind.CONNECT, call.get(0, "url", "uri"))
-    return UNKNOWN
+    return union(contents_read)
 
 
 def _fetch(call: Call) -> Value:
-    given = call.first
+    given = call.find("url", "uri") or call.first
     call.emit(Kind.CONNECT, element_of(given) if type(given) is Container else given)
     return UNKNOWN
 
 
-def _is_address(call: Call) -> bool:
-    """Tell an address from a document, for a function that takes either."""
-    is_supplied = any(taint.form == WHOLE for taint in taints_of(call.first)) and call.first.tainted
-    return is_supplied or any("://" in text.prefix for text in texts_of(call.first))
-
-
-def _prepared(call: Call) -> Value:
-    address = call.get(1, "url")
-    return (
-        address if call.receiver.address is None else join_address(call.receiver.address, address)
-    )
+def _fetch_if_url(call: Call) -> Value:
+    """Model a function that takes either a URL or a document."""
+    given = call.first
+    is_supplied = given.tainted and any(taint.form == WHOLE for taint in taints_of(given))
+    if is_supplied or any("://" in text.prefix for text in texts_of(given)):
+        _fetch(call)
+    return UNKNOWN
 
 
 def host_and_port(host: Value, port: Value | None, usual: int | None) -> Value:
     """Return the address of a host and a port, in the form of a URL."""
-    given = [option for option in options_of(port or NONE) if option is not NONE]
-    chosen = union(given) if given else literal(str(usual)) if usual else UNKNOWN
-    return concatenate((literal("tcp://"), host, literal(":"), chosen, literal("/")))
-
-
-def server(usual_port: int | None, *, needs_timeout: bool = False) -> FunctionModel:
-    """Make the model of a client that takes a host and a port."""
-
-    def model(call: Call) -> Value:
-        call.emit(
-            Kind.CONNECT,
-            host_and_port(call.get(0, "host", "hostname"), call.find(1, "port"), usual_port),
-        )
-        if needs_timeout:
-            check_timeout(call, 2)
-        return Library(f"{call.name}()")
-
-    return model
+    ports = [option for option in options_of(port or NONE) if option is not NONE]
+    if not ports and usual:
+        ports = [literal(str(usual))]
+    return concatenate((literal("tcp://"), host, literal(":"), union(ports), literal("/")))
 
 
 def _socket(call: Call) -> Value:
@@ -134,77 +181,52 @@ def _socket(call: Call) -> Value:
     return UNKNOWN
 
 
-def _service(address: str, key_variable: str) -> FunctionModel:
-    """Make the model of a provider's client, which has its own address, and reads its key if given none."""
-
-    def model(call: Call) -> Value:
-        call.emit(
-            Kind.CONNECT, call.find("base_url") or call.unplaced.get("**") or literal(address)
-        )
-        if "api_key" not in call.arguments and not call.unplaced:
-            read_variable(call.frame, call.node, literal(key_variable))
-        return Library(f"{call.name}()")
-
-    return model
-
-
 def connect_somewhere(call: Call) -> None:
     call.frame.emit(Kind.CONNECT, call.node, call.name.partition(".")[0])
 
 
 def by_method(call: Call, method: str) -> Value | None:
-    """Recognise a request through a client or a browser that could not be traced to its library."""
+    """Recognise a request through a client or a browser that cannot be traced to its library."""
     if method not in METHODS:
         return None
-    address, owner = call.get(int(method == "request"), "url"), call.owner_name
-    is_client = (
-        owner.endswith(("session", "client", "http")) and _REQUEST_KEYWORDS & call.arguments.keys()
-    )
+    url, owner = call.get(int(method == "request"), "url"), call.owner_name
+    has_keywords = not _REQUEST_KEYWORDS.isdisjoint(call.arguments)
+    is_client = owner.endswith(("session", "client", "http")) and has_keywords
     is_browser = method == "goto" or call.name.startswith("selenium") or owner.endswith("driver")
-    is_address = any(text.prefix.startswith(("http://", "https://")) for text in texts_of(address))
-    if not (is_client or is_browser or is_address):
+    is_url = any(text.prefix.startswith(("http://", "https://")) for text in texts_of(url))
+    if not (is_client or is_browser or is_url):
         return None
     call.name = f"{owner}.{method}"
-    call.emit(Kind.CONNECT, address)
-    return content_of(address)
+    return _send(call, url, _describe(call, method if method in VERBS else ""))
 
 
 MODELS: dict[str, FunctionModel] = table(
     (f"{_REQUESTS}.{_ANY_VERB}", _request(0, has_default_timeout=False)),
+    (f"cloudscraper.create_scraper().{_ANY_VERB}", _request(0, has_default_timeout=False)),
     (f"{_REQUESTS}.request urllib3.PoolManager().request", _request(1, has_default_timeout=False)),
     (
-        f"httpx.{_ANY_VERB} {_CLIENTS}().{_ANY_VERB} aiohttp.ClientSession().ws_connect",
+        f"{{httpx,httpx2,curl_cffi,curl_cffi.requests}}.{_ANY_VERB} {_CLIENTS}().{_ANY_VERB} "
+        "aiohttp.ClientSession().ws_connect",
         _request(0, has_default_timeout=True),
     ),
     (
-        f"{{httpx,aiohttp,urllib3}}.request httpx.stream {_CLIENTS}().{{request,stream}}",
+        f"{{httpx,httpx2,aiohttp,urllib3}}.request httpx.stream {_CLIENTS}().{{request,stream}}",
         _request(1, has_default_timeout=True),
     ),
-    (f"curl_cffi.{{,requests.}}{_ANY_VERB}", _request(0, has_default_timeout=True)),
-    (f"cloudscraper.create_scraper().{_ANY_VERB}", _request(0, has_default_timeout=False)),
-    ("langchain_community.document_loaders.WebBaseLoader newspaper.Article", _fetch),
-    ("feedparser.parse", lambda call: _fetch(call) if _is_address(call) else UNKNOWN),
     (_CLIENTS, _client),
-    ("requests.Request httpx.Request httpx.{Client,AsyncClient}().build_request", _prepared),
-    (f"{_REQUESTS}.prepare_request urllib.request.Request", lambda call: call.get(0, "url")),
     (
-        f"{_REQUESTS}.send {_CLIENTS}().send websockets.connect websocket.create_connection trafilatura.fetch_url",
-        _visit,
+        "requests.Request httpx.{Request,Client().build_request,AsyncClient().build_request}",
+        _prepare,
     ),
-    ("urllib.request.{urlopen,urlretrieve,build_opener().open}", _open_address),
+    ("urllib.request.Request", _prepare),
+    (f"{_SESSIONS}.prepare_request", lambda call: call.first),
+    (f"{_SESSIONS}.send {_CLIENTS}().send", _send_prepared),
+    ("urllib.request.{urlopen,urlretrieve,build_opener().open}", _send_prepared),
+    ("websockets.connect websocket.create_connection trafilatura.fetch_url", _fetch),
+    ("langchain_community.document_loaders.WebBaseLoader newspaper.Article", _fetch),
+    ("crawl4ai.AsyncWebCrawler().arun markitdown.MarkItDown().convert_{uri,url}", _fetch),
+    ("yt_dlp.YoutubeDL().{download,extract_info}", _fetch),
+    ("feedparser.parse", _fetch_if_url),
     ("urllib.request.build_opener socket.socket", lambda call: Library(f"{call.name}()")),
     ("socket.{create_connection,socket().connect,socket().connect_ex}", _socket),
-    ("asyncio.open_connection", server(None)),
-    ("http.client.HTTPConnection", server(80, needs_timeout=True)),
-    ("http.client.HTTPSConnection", server(443, needs_timeout=True)),
-    ("smtplib.SMTP", server(25, needs_timeout=True)),
-    ("smtplib.SMTP_SSL", server(465, needs_timeout=True)),
-    ("imaplib.IMAP4_SSL", server(993, needs_timeout=True)),
-    ("ftplib.{FTP,FTP_TLS}", server(21, needs_timeout=True)),
-    ("paramiko.SSHClient().connect", server(22)),
-    ("openai.{OpenAI,AsyncOpenAI}", _service("https://api.openai.com/", "OPENAI_API_KEY")),
-    (
-        "anthropic.{Anthropic,AsyncAnthropic}",
-        _service("https://api.anthropic.com/", "ANTHROPIC_API_KEY"),
-    ),
 )

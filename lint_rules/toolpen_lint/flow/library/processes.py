@@ -1,10 +1,8 @@
-"""Functions that start a program."""
+"""Functions that start a program, here or on another machine, or write to one that runs."""
 
 from __future__ import annotations
 
-import re
-
-from toolpen_lint.flow.domain.containers import contents, element_of, sequence
+from toolpen_lint.flow.domain.containers import element_of, sequence
 from toolpen_lint.flow.domain.effects import Kind
 from toolpen_lint.flow.domain.values import (
     FALSE,
@@ -18,126 +16,164 @@ from toolpen_lint.flow.domain.values import (
     literal,
     options_of,
 )
+from toolpen_lint.flow.library.command_lines import CODE_FLAG, language_of, program_name
 from toolpen_lint.flow.library.network import check_timeout
 from toolpen_lint.flow.library.tables import FunctionModel, table
 from toolpen_lint.flow.state.frame import Call
 from toolpen_lint.flow.state.names import holds_scratch_path
 
-_SHELLS = r"(ba|z|da|k|fi)?sh|cmd(\.exe)?|powershell(\.exe)?|pwsh"
-_INTERPRETERS = r"python[\d.]*|node|ruby|perl|php|Rscript|osascript"
-_CODE_FLAGS = r"-[a-z]*c|-e|-r|--eval|/[cC]|-[cC]ommand"
+# Methods that hand their text to a shell, whichever object has them.
+METHODS = frozenset({"exec_command", "exec_run", "invoke_shell", "run_ps", "send_command"})
+_PROCESS = "subprocess.Popen()"
+_COMMAND_KEYWORDS = ("cmd", "command", "command_string", "script", "args")
+
+
+def _process(command: Value) -> Value:
+    """Return a running program. What its input means is decided once its command is known."""
+    return Library(_PROCESS, command)
+
+
+def _run_in_shell(call: Call, command: Value) -> None:
+    call.emit(Kind.PROGRAM, literal("sh"))
+    for option in options_of(command):
+        if type(option) is Container:  # Of a list, a shell reads only the first item.
+            option = option.entries.get(0, element_of(option))
+        call.emit(Kind.LOCAL_SHELL, option)
+        call.emit(Kind.SHELL, option)
 
 
 def _shell(call: Call) -> Value:
-    command = call.get(0, "cmd", "command")
-    if not call.name.startswith(("paramiko", "fabric")):
-        call.emit(Kind.PROGRAM, literal("sh"))
-        call.emit(Kind.LOCAL_SHELL, command)
-    call.emit(Kind.SHELL, command)
+    command = call.get(0, *_COMMAND_KEYWORDS)
+    _run_in_shell(call, command)
+    return _process(command) if "subprocess_shell" in call.name else UNKNOWN
+
+
+def _remote_shell(call: Call) -> Value:
+    command = call.get(0, *_COMMAND_KEYWORDS)
+    for option in options_of(command):
+        if type(option) is Container:
+            _find_code(call, option)
+        else:
+            call.emit(Kind.SHELL, option)
     return UNKNOWN
 
 
 def _subprocess(call: Call) -> Value:
-    command, shell = call.get(0, "args"), options_of(call.find("shell") or FALSE)
+    command, shell = call.get(0, "args", "command"), options_of(call.find("shell") or FALSE)
     if TRUE in shell or not (FALSE in shell or NONE in shell):
-        call.emit(Kind.PROGRAM, literal("sh"))
-        for option in options_of(command):
-            if type(option) is Container:  # Of a list, a shell reads only the first item.
-                option = option.entries.get(0, element_of(option))
-            call.emit(Kind.LOCAL_SHELL, option)
-            call.emit(Kind.SHELL, option)
+        _run_in_shell(call, command)
     else:
-        for option in options_of(command):
-            _run_program(call, option)
-    reader = next(filter(None, map(_reader_of_input, options_of(command))), None)
-    if reader and (given := call.find("input")):
-        call.emit(reader, given)
-    if not call.name.endswith("Popen"):
+        _run_program(call, command)
+    if "input" in call.arguments:
+        _write(call, command, call.arguments["input"])
+    if call.name.endswith(("Popen", "open_process")):
+        return _process(command)
+    if call.name.startswith("subprocess."):
         check_timeout(call)
-    return Library("subprocess.Popen()", None, frozenset({reader})) if reader else UNKNOWN
+    return UNKNOWN
 
 
-def _reader_of_input(command: Value) -> Kind | None:
-    """Return whether a command is a shell or an interpreter with no script, which runs its standard input."""
-    words = contents(command) if type(command) is Container else [command]
-    if not words or not all(_spelling(word) in ("-", "-s", "-i", "-u", "-I") for word in words[1:]):
-        return None
-    return _language([_spelling(words[0])])
-
-
-def _language(spellings: list[str]) -> Kind | None:
-    if any(re.fullmatch(_SHELLS, text) for text in spellings):
-        return Kind.SHELL
-    return Kind.EVAL if any(re.fullmatch(_INTERPRETERS, text) for text in spellings) else None
+def _write(call: Call, command: Value, text: Value) -> None:
+    if text.tainted:
+        call.emit(Kind.INPUT, Container({0: command, 1: text}))
 
 
 def _feed(call: Call) -> Value:
-    for kind in call.receiver.traits:
-        call.emit(Kind(kind), call.first)
+    _write(call, call.receiver.address or UNKNOWN, call.first)
     return UNKNOWN
 
 
 def _run_program(call: Call, command: Value) -> None:
-    if type(command) is not Container or not command.entries:
-        call.emit(Kind.PROGRAM, element_of(command) if type(command) is Container else command)
-        return
+    for option in options_of(command):
+        first = option
+        if type(option) is Container:
+            first = option.entries.get(0) or element_of(option)
+            _find_code(call, option)
+        call.emit(Kind.PROGRAM, literal("python") if program_name(first) == "python" else first)
+        if option.tainted:
+            call.emit(Kind.COMMAND, option)
+
+
+def _find_code(call: Call, command: Container) -> None:
+    """Find the code in `sh -c TEXT`, even after `sudo`, or in a script that was just written."""
     words = list(command.entries.values())
-    call.emit(Kind.PROGRAM, literal("python") if _spelling(words[0]) == "python" else words[0])
-    # `sh -c TEXT` is a shell all the same, wherever it stands: after `sudo`, `env` or `docker exec` too.
-    kind = None
-    for word, following in zip(words, [*words[1:], command.rest or NONE], strict=True):
-        spelled = [_spelling(option) for option in options_of(word)]
-        if language := _language(spelled):
-            kind = language
-        elif kind and any(re.fullmatch(_CODE_FLAGS, text) for text in spelled):
-            call.emit(kind, following)
+    language = None
+    for word, following in zip(words, [*words[1:], command.rest or NONE], strict=False):
+        names = [program_name(option) for option in options_of(word)]
+        if language_of(names):
+            language = language_of(names)
+        elif language and any(map(CODE_FLAG.fullmatch, names)):
+            call.emit(language, following)
             return
-        elif kind and _was_written(call, word):
-            call.emit(kind, call.frame.written)
+        elif language and _was_written(call, word):
+            call.emit(language, call.frame.written)
             return
-        elif not all(text.startswith("-") for text in spelled) or "-m" in spelled:
-            kind = None
-    if (
-        constant_of(words[0]) == "ssh" and len(words) > 2
-    ):  # The far end gives the last word to its shell.
-        call.emit(Kind.SHELL, words[-1])
+        elif "-m" in names or not all(name.startswith("-") for name in names):
+            language = None
+    if len(words) > 2 and constant_of(words[0]) == "ssh":
+        call.emit(Kind.SHELL, words[-1])  # The far end gives the last word to its shell.
 
 
 def _was_written(call: Call, path: Value) -> bool:
-    is_last = constant_of(path) is not None and constant_of(path) == constant_of(
-        call.frame.written_path
-    )
+    known = constant_of(path)
+    is_last = known is not None and known == constant_of(call.frame.written_path)
     return is_last or holds_scratch_path(path)
 
 
-def _spelling(word: Value) -> str:
-    if type(word) is Library and word.name == "sys.executable":
-        return "python"
-    text = constant_of(word) or ""
-    return text if len(text) < 3 else text.rpartition("/")[2]
-
-
 def _execute(call: Call) -> Value:
-    _run_program(call, sequence(call.positional, call.unplaced.get("*")))
+    command = sequence(call.positional, call.unplaced.get("*"))
+    _run_program(call, command)
+    return _process(command)
+
+
+def _spawn(position: int) -> FunctionModel:
+    """Make the model of a function that takes a command as a list, or as text to split."""
+
+    def model(call: Call) -> Value:
+        command = call.get(position, "command", "argv", "args")
+        _run_program(call, command)
+        return _process(command)
+
+    return model
+
+
+def _run_tests(call: Call) -> Value:
+    arguments = call.get(0, "args")
+    rest = arguments.rest if type(arguments) is Container else element_of(arguments)
+    listed = arguments.entries.values() if type(arguments) is Container else ()
+    call.emit(Kind.COMMAND, sequence([literal("pytest"), *listed], rest))
     return UNKNOWN
 
 
-def _spawn(call: Call) -> Value:
-    _run_program(call, call.get(int(call.name.startswith("os."))))
-    return UNKNOWN
+def by_method(call: Call, method: str) -> Value | None:
+    """Recognise a session on another machine or in a container by its method."""
+    if method not in METHODS:
+        return None
+    if method == "send_command" and not call.name.startswith(("netmiko", "scrapli")):
+        return None
+    call.name = method
+    return _process(literal("sh")) if method == "invoke_shell" else _remote_shell(call)
 
 
 MODELS: dict[str, FunctionModel] = table(
-    ("os.spawn{l,le,lp,lpe,v,ve,vp,vpe} pty.spawn", _spawn),
-    ("subprocess.Popen().{communicate,stdin.write}", _feed),
-    (
-        "os.{system,popen} subprocess.{getoutput,getstatusoutput} asyncio.create_subprocess_shell",
-        _shell,
-    ),
-    ("paramiko.SSHClient().exec_command pexpect.{run,spawn} fabric.Connection().run", _shell),
     ("subprocess.{run,call,check_call,check_output,Popen}", _subprocess),
+    ("anyio.{run_process,open_process} trio.run_process", _subprocess),
+    ("os.{system,popen} subprocess.{getoutput,getstatusoutput} invoke.{run,sudo}", _shell),
+    ("asyncio.{,subprocess.}create_subprocess_shell", _shell),
+    ("asyncio.{,subprocess.}create_subprocess_exec", _execute),
+    ("os.exec{l,le,lp,lpe,v,ve,vp,vpe} os.startfile os.posix_spawn{,p}", _execute),
+    ("os.spawn{l,le,lp,lpe,v,ve,vp,vpe}", _spawn(1)),
+    ("pty.spawn pexpect.{run,spawn,spawnu,popen_spawn.PopenSpawn}", _spawn(0)),
+    ("ptyprocess.PtyProcess{,Unicode}.spawn", _spawn(0)),
+    ("pytest.main", _run_tests),
+    ("shutil.which", lambda call: call.first),
+    ("pexpect.pxssh.pxssh", lambda call: _process(literal("sh"))),
+    ("asyncssh.{connect(),SSHClientConnection()}.run", _remote_shell),
     (
-        "asyncio.create_subprocess_exec os.exec{l,le,lp,lpe,v,ve,vp,vpe} os.startfile os.posix_spawn{,p}",
-        _execute,
+        "asyncssh.{connect(),SSHClientConnection()}.create_process",
+        lambda c: _process(literal("sh")),
     ),
+    ("fabric.Connection().{run,sudo,local} winrm.Session().run_cmd", _remote_shell),
+    ("paramiko.Channel().{send,sendall} netmiko.ConnectHandler().send_config_set", _remote_shell),
+    (_PROCESS + ".{communicate,send,sendall,sendline,write,stdin.write,stdin.send}", _feed),
 )

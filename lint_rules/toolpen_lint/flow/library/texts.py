@@ -5,17 +5,19 @@ from __future__ import annotations
 from toolpen_lint.flow.domain.containers import item, list_of
 from toolpen_lint.flow.domain.facts import NO_FACTS, condition, facts_about
 from toolpen_lint.flow.domain.operations import derived, derived_from_all, ends_host, join_address
-from toolpen_lint.flow.domain.sanitizers import safe_if_lacking, safe_if_matching
+from toolpen_lint.flow.domain.sanitizers import safe_if_lacking, safe_if_matching, safe_if_starting
 from toolpen_lint.flow.domain.taint import (
     ALL_SINKS,
     EVAL,
     HOST,
     LEAK,
+    OPTION,
     PATH,
     PROGRAM,
     SHELL,
     SQL,
     URL,
+    URL_PATH,
 )
 from toolpen_lint.flow.domain.values import (
     Container,
@@ -26,11 +28,14 @@ from toolpen_lint.flow.domain.values import (
     Value,
     constant_of,
 )
+from toolpen_lint.flow.library.command_lines import split_command
 from toolpen_lint.flow.library.tables import FunctionModel, table
 from toolpen_lint.flow.state.attributes import attribute
 from toolpen_lint.flow.state.frame import Call
+from toolpen_lint.flow.state.guards import IP_NETWORK
 
 _PATTERN = "re.compile()"
+_QUOTED = SHELL | SQL | EVAL
 
 
 def _text(call: Call) -> Value:
@@ -54,7 +59,7 @@ def _quote(call: Call) -> Value:
     kept = call.find(1, "safe")
     keeps_slash = call.name.endswith("quote") if kept is None else "/" in (constant_of(kept) or "")
     # Quoted text has no `@`, `#` or `:`, but can still be a whole host, or end one with a slash.
-    return derived(call.first, SHELL | SQL | EVAL | (0 if keeps_slash else PATH | URL))
+    return derived(call.first, _QUOTED if keeps_slash else _QUOTED | PATH | URL | URL_PATH)
 
 
 def _unparse(call: Call) -> Value:
@@ -82,9 +87,13 @@ def _match(call: Call) -> Value:
     allowed = safe_if_matching(pattern)
     is_to_end = method == "fullmatch" or pattern.endswith(("$", r"\Z", r"\z"))
     proved = allowed if is_from_start and is_to_end else 0
+    if is_from_start:
+        proved |= safe_if_starting(pattern) & OPTION
     if is_from_start and _fixes_host(pattern):
         proved |= URL
     lacking = safe_if_lacking(pattern) if method == "search" else 0
+    if method == "match" and pattern.lstrip("^") == "-":
+        lacking = OPTION
     found = condition(
         facts_about(text, proved), facts_about(text, lacking) if lacking else NO_FACTS
     )
@@ -116,7 +125,7 @@ def _substitute(call: Call) -> Value:
 MODELS: dict[str, FunctionModel] = table(
     (
         "str os.{fspath,fsdecode} textwrap.dedent inspect.cleandoc httpx.URL yarl.URL "
-        "pydantic.SecretStr",
+        "pydantic.{SecretStr,AnyUrl,HttpUrl,AnyHttpUrl} string.Template os.path.normcase",
         _text,
     ),
     ("bytes bytearray format os.fsencode codecs.{decode,encode} html.unescape", _derived),
@@ -136,20 +145,24 @@ MODELS: dict[str, FunctionModel] = table(
         _derived,
     ),
     ("io.{BytesIO,StringIO}", _escaping(PATH)),  # A stream stands where a path could, and is none.
-    ("repr json.dumps", _escaping(EVAL)),
+    ("repr", _escaping(EVAL)),
+    ("json.dumps", _escaping(EVAL | SQL | OPTION)),
     ("shlex.{quote,join} pipes.quote", _escaping(SHELL | PROGRAM)),
     ("urllib.parse.{quote,quote_plus} requests.utils.quote", _quote),
-    ("urllib.parse.urlencode", _escaping(SHELL | SQL | EVAL | PATH | URL)),
+    ("urllib.parse.urlencode", _escaping(_QUOTED | PATH | URL | URL_PATH)),
     (
         "urllib.parse.urljoin requests.compat.urljoin",
         lambda call: join_address(call.first, call.get(1, "url")),
     ),
     ("urllib.parse.{urlunparse,urlunsplit}", _unparse),
-    ("ipaddress.{ip_address,IPv4Address,IPv6Address} socket.{gethostbyname,getaddrinfo}", _host),
+    ("ipaddress.{ip_address,IPv4Address,IPv6Address} dns.resolver.resolve", _host),
+    ("socket.{gethostbyname,gethostbyname_ex,getaddrinfo} anyio.getaddrinfo", _host),
+    ("asyncio.get_{running,event}_loop().getaddrinfo", _host),
     ("re.compile", lambda call: Library(_PATTERN, call.first)),
     ("re.{,compile().}{match,fullmatch,search}", _match),
     ("re.{,compile().}{findall,finditer}", _find_all),
     ("re.{,compile().}sub", _substitute),
     ("re.{,compile().}split", lambda call: list_of(derived(_pattern_and_text(call, 1)[1]))),
-    ("string.Template shlex.split", _text),
+    ("shlex.split", lambda call: split_command(_text(call))),
+    ("ipaddress.{ip_network,IPv4Network,IPv6Network}", lambda call: Library(IP_NETWORK)),
 )

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import ast
 
-from toolpen_lint.flow.domain.containers import list_of, mapping
+from toolpen_lint.flow.domain.containers import item, list_of, mapping
 from toolpen_lint.flow.domain.operations import derived, union
-from toolpen_lint.flow.domain.taint import ALL_SINKS, HOST, LEAK, PATH, SCHEME
+from toolpen_lint.flow.domain.sanitizers import safe_without
+from toolpen_lint.flow.domain.taint import ALL_SINKS, HOST, LEAK, SCHEME
 from toolpen_lint.flow.domain.values import (
     NONE,
     UNKNOWN,
@@ -19,17 +20,21 @@ from toolpen_lint.flow.domain.values import (
     Text,
     Union,
     Value,
+    data_options,
     literal,
 )
+from toolpen_lint.flow.state.fields import field_set_elsewhere
 from toolpen_lint.flow.state.frame import Call, Frame
 from toolpen_lint.flow.state.guards import PARENTS, address_property
-from toolpen_lint.flow.state.names import CONTEXT, declared, value_of
-from toolpen_lint.project.scopes import Class, Function, Symbol, Variable, last_name
+from toolpen_lint.flow.state.names import CONTEXT, is_opaque, library_value, value_of
+from toolpen_lint.project.scopes import Class, Function, Symbol, last_name
 
 MAX_NAME_LENGTH = 160
 _PROPERTIES = frozenset({"property", "cached_property", "computed_field"})
 # What the parts of a path or an address are safe for.
-_SAFE_PARTS = {"name": PATH, "stem": PATH, "suffix": PATH, "suffixes": PATH, "port": ALL_SINKS}
+_SAFE_PARTS = dict.fromkeys(("name", "stem", "suffix", "suffixes"), safe_without("/"))
+_SAFE_PARTS["port"] = ALL_SINKS
+RECORD = "record"  # A library's object whose attributes are the entries of a dictionary.
 
 
 def attribute(frame: Frame, value: Value, name: str, node: ast.AST) -> Value:
@@ -37,6 +42,10 @@ def attribute(frame: Frame, value: Value, name: str, node: ast.AST) -> Value:
     if type(value) is Library:
         if value.name == "builtins":
             return Library(name)
+        if value.name == RECORD and value.address:
+            return item(value.address, name)
+        if value.name in ("os", "os.path"):
+            return library_value(f"{value.name}.{name}")
         if value.name == CONTEXT:
             return value.address if value.address and name in ("deps", "context") else UNKNOWN
         return Library(f"{value.name}.{name}"[:MAX_NAME_LENGTH], value.address, value.traits)
@@ -48,9 +57,7 @@ def attribute(frame: Frame, value: Value, name: str, node: ast.AST) -> Value:
         symbol = value.scope.member(name)
         return UNKNOWN if symbol is None else bind(frame, symbol, value, node, name)
     if type(value) is Union:
-        return union(
-            [attribute(frame, option, name, node) for option in value.options if option is not NONE]
-        )
+        return union([attribute(frame, option, name, node) for option in data_options(value)])
     if type(value) is Closure and name in ("fn", "func", "__wrapped__"):
         return value
     return derived(value)
@@ -78,12 +85,17 @@ def _of_instance(frame: Frame, instance: Instance, name: str, node: ast.AST) -> 
         if name == "__dict__":
             return mapping(dict(instance.fields.items()))
         symbol = instance.of.member(name)
-        if symbol is None:
-            return Namespace(instance.of) if name == "__class__" else inherited(instance, name)
-        return bind(frame, symbol, instance, node, name)
-    if value is UNKNOWN or value is NONE:
-        symbol = instance.of.member(name)
-        value = (type(symbol) is Variable and declared(symbol.annotation, symbol.scope)) or value
+        if name == "__class__":
+            return Namespace(instance.of)
+        value = inherited(instance, name)
+        if symbol is not None:
+            value = bind(frame, symbol, instance, node, name)
+        if isinstance(symbol, Function):
+            return value
+    if is_opaque(value) or (type(value) is Library and name not in instance.fields):
+        elsewhere = field_set_elsewhere(frame, instance.of, name)
+        if elsewhere is not None:
+            value = union((NONE, elsewhere)) if value is NONE else elsewhere
     # Code that was not followed may set a field, so its value rules out no branch.
     return union((value, UNKNOWN)) if type(value) is Singleton else value
 

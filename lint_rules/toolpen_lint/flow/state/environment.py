@@ -17,11 +17,20 @@ from toolpen_lint.flow.domain.taint import (
     Source,
     Taint,
 )
-from toolpen_lint.flow.domain.values import UNKNOWN, Library, Text, Value, literal, texts_of
+from toolpen_lint.flow.domain.values import (
+    UNKNOWN,
+    Library,
+    Text,
+    Value,
+    literal,
+    taints_of,
+    texts_of,
+)
 from toolpen_lint.flow.state.frame import Arguments, Call, Frame
 from toolpen_lint.project.constants import constant
 from toolpen_lint.project.scopes import Class
 from toolpen_lint.tools.parameters import model_fields
+from toolpen_sdk.secret_names import is_secret_name
 
 
 def is_opt_out(name: str) -> bool:
@@ -37,6 +46,22 @@ def read_variable(frame: Frame, node: ast.AST, name: Value) -> Value:
     """Record that a variable is read, and give its value."""
     frame.emit(Kind.ENVIRONMENT, node, "os.environ", name)
     return value_of_variable(name)
+
+
+def holds_secret(value: Value) -> bool:
+    """Return whether a value holds a variable whose name says that it is a secret."""
+    if type(value) is Text and len(value.parts) == 1 and type(value.parts[0]) is not Taint:
+        return False
+    sources = (taint.source for taint in taints_of(value))
+    return any(source.kind == ENVIRONMENT and is_secret_name(source.name) for source in sources)
+
+
+def note_variable_use(call: Call, value: Value) -> None:
+    """Record that a secret goes where a stand-in for it would not do."""
+    if call.frame.interpreter.follows_definitions and holds_secret(value):
+        for taint in taints_of(value):
+            if taint.source.kind == ENVIRONMENT:
+                call.emit(Kind.VARIABLE_USE, literal(taint.source.name))
 
 
 def settings_of(cls: Class, call: Call) -> Arguments:

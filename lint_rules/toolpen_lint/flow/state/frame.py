@@ -3,14 +3,29 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import NamedTuple, Protocol
 
-from toolpen_lint.flow.domain.effects import Effect, Kind, Summary
-from toolpen_lint.flow.domain.facts import NO_FACTS, with_facts
+from toolpen_lint.flow.domain.effects import Effect, Kind, Request, Summary
+from toolpen_lint.flow.domain.facts import NO_FACTS, condition_of_returns, with_facts
 from toolpen_lint.flow.domain.operations import union_pair
-from toolpen_lint.flow.domain.taint import Facts, Step, combined_facts, common_facts
-from toolpen_lint.flow.domain.values import UNKNOWN, Closure, Library, Value, taints_of
+from toolpen_lint.flow.domain.taint import LEAK, Facts, Step, combined_facts, common_facts
+from toolpen_lint.flow.domain.values import (
+    NONE,
+    NOT_YET,
+    UNKNOWN,
+    Closure,
+    Condition,
+    Container,
+    Library,
+    Singleton,
+    Text,
+    Union,
+    Value,
+    constant_of,
+    options_of,
+    taints_of,
+)
 from toolpen_lint.project.scopes import Scope, last_name
 
 MAX_PARAMETRIC_EFFECTS = 400
@@ -24,6 +39,7 @@ class Evaluator(Protocol):
     """What the state and the library models need from the interpreter, which builds on them."""
 
     follows_definitions: bool
+    selector: Text | None
 
     def evaluate(self, frame: Frame, node: ast.expr, /) -> Value: ...
     def run(self, frame: Frame, body: list[ast.stmt], /) -> bool: ...
@@ -45,6 +61,7 @@ class State(NamedTuple):
 
 def merge(states: list[State]) -> State:
     """Return what is known where several paths meet. The first state is changed in place."""
+    flags = _flags(states)
     variables, facts = states[0]
     for other in states[1:]:
         differing = () if other.variables == variables else other.variables.items()
@@ -58,7 +75,35 @@ def merge(states: list[State]) -> State:
                 known = known and with_facts(known, facts)
             variables[name] = value if known is None else union_pair(known, value)
         facts = common_facts(facts, other.facts)
+    for name, implied in flags.items():
+        others = (each for each in options_of(variables[name]) if type(each) is not Condition)
+        variables[name] = Union((*others, implied))
     return State(variables, facts)
+
+
+def _flags(states: list[State]) -> dict[str, Condition]:
+    """Return what each variable implies that tells the paths apart, as `is_allowed = True` does."""
+    first = states[0]
+    if all(state.facts is first.facts for state in states):
+        return {}
+    names = {
+        name
+        for state in states
+        for name, value in state.variables.items()
+        if type(value) is Singleton or value in NOT_YET.values()
+    }
+    # That an argument is empty is not worth carrying along.
+    facts = [{k: sinks for k, sinks in state.facts.items() if not sinks & LEAK} for state in states]
+    if all(each == facts[0] for each in facts):
+        return {}
+    found = {}
+    for name in names:
+        values = [state.variables.get(name, NONE) for state in states]
+        if any(value is not values[0] for value in values):
+            implied = condition_of_returns(list(zip(values, facts, strict=True)))
+            if implied is not None and implied.if_true != implied.if_false:
+                found[name] = implied
+    return found
 
 
 class Frame:
@@ -84,7 +129,13 @@ class Frame:
         self.receiver = ""  # The name of `self`, in a method.
         self.returns: list[tuple[Value, State]] = []
         self.yields: list[Value] = []
-        self.loop_exits: list[State] = []
+        self.supplied: Collection[str | int] = ()  # The parameters that the model fills in.
+        self.is_check_off = False  # Whether this point is reached only with a check turned off.
+        self.unchecked_returns: set[int] = set()  # The indices of the returns at such points.
+        self.continues: list[State] = []
+        self.breaks: list[State] = []
+        self.iterated: dict[str, Value] = {}  # What each loop's variable runs through.
+        self.last_word: Value = NONE  # The last item put in a list, which may be a command.
         self.rebound: set[str] = set()
         self.changed: set[str] = set()
         self.written: Value = UNKNOWN  # The last text written to a file, in case that is then run.
@@ -121,15 +172,17 @@ class Frame:
         summary, value = self.summary, effect.value
         self.recorded += 1
         if not value.tainted:
-            summary.effects.setdefault(
-                (effect.kind, effect.at.node, effect.name, value.identity()), effect
-            )
+            known = effect.kind, effect.at.node, effect.name, value.identity(), effect.request
+            summary.effects.setdefault(known, effect)
         elif self.is_tool:
             summary.effects[len(summary.effects)] = effect
         elif len(summary.parametric_effects) < MAX_PARAMETRIC_EFFECTS:
             # Traces are left out of the key: one way to a sink is enough, and the ways multiply.
             taints = tuple([taint[:3] for taint in taints_of(value)])
-            key = effect.kind, effect.at.node, taints, getattr(value, "prefix", "")
+            start: object = getattr(value, "prefix", "")
+            if type(value) is Container:
+                start = tuple(map(constant_of, value.entries.values()))
+            key = effect.kind, effect.at.node, taints, start, effect.request
             summary.parametric_effects.setdefault(key, effect)
         else:
             self.give_up(
@@ -190,8 +243,8 @@ class Call:
         """The last word of a method's receiver, such as "cursor" in `self.cursor.execute()`."""
         return last_name(getattr(getattr(self.node, "func", None), "value", self.node)).lower()
 
-    def emit(self, kind: Kind, value: Value = UNKNOWN) -> None:
-        self.frame.emit(kind, self.node, self.name, value)
+    def emit(self, kind: Kind, value: Value = UNKNOWN, request: Request | None = None) -> None:
+        self.frame.record(Effect(kind, self.frame.step(self.node), self.name, value, (), request))
 
     def preceded_by(self, given: Arguments, written: ast.expr | None = None) -> Call:
         """Return this call with arguments put before its own, as a bound method passes them."""

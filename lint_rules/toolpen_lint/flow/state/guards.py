@@ -1,4 +1,4 @@
-"""The tests that make an argument safe, and what each of them proves."""
+"""Guards: the tests that make an argument safe, and what each outcome establishes."""
 
 from __future__ import annotations
 
@@ -15,11 +15,14 @@ from toolpen_lint.flow.domain.taint import (
     ENVIRONMENT,
     EVAL,
     HOST,
+    OPTION,
     PATH,
     PROGRAM,
+    SQL,
     STORED,
     SYNTAX,
     URL,
+    WHOLE,
     Facts,
     combined_facts,
 )
@@ -41,6 +44,8 @@ from toolpen_lint.flow.state.environment import is_opt_out
 
 PARENTS = "parents of a path"
 COMMON_PATH = "common start of paths"
+IP_NETWORK = "range of addresses"
+_MIN_ALPHABET = 10  # A smaller set of single characters is a list of choices.
 
 
 def compare(left: Value, operator: ast.cmpop, right: Value) -> Value:
@@ -56,17 +61,36 @@ def compare(left: Value, operator: ast.cmpop, right: Value) -> Value:
         outcome = condition(_equal(left, right) or _equal(right, left), NO_FACTS)
     elif kind in (ast.In, ast.NotIn):
         outcome = _contains(right, left)
+    elif kind is ast.LtE and type(right) is Container:
+        return all_within(left, right)
     else:
-        return (
-            all_within(left, right) if kind is ast.LtE and type(right) is Container else UNDECIDED
-        )
+        return UNDECIDED
     return negated(outcome) if kind in (ast.IsNot, ast.NotEq, ast.NotIn) else outcome
 
 
+def compare_exactly(known: str, operator: ast.cmpop, other: Value) -> Value:
+    """Return the outcome of comparing a text that cannot be any other, such as a tool's name."""
+    kind = type(operator)
+    choices = [other]
+    if kind in (ast.In, ast.NotIn):
+        if type(other) is not Container or other.rest:
+            return UNDECIDED
+        choices = contents(other)
+    texts = [constant_of(choice) for choice in choices]
+    if type(other) is Container and other.keys:
+        # Other code may add to a dictionary, so only a key that is there decides.
+        texts = [*map(str, other.entries), None]
+    if known not in texts and None in texts:
+        return UNDECIDED
+    is_negated = kind in (ast.NotIn, ast.NotEq, ast.IsNot)
+    return TRUE if (known in texts) != is_negated else FALSE
+
+
 def _is_opt_out(value: Value) -> bool:
-    return not value.tainted and any(
-        m.source.kind == ENVIRONMENT and is_opt_out(m.source.name) for m in taints_of(value)
-    )
+    if value.tainted:
+        return False
+    sources = (taint.source for taint in taints_of(value))
+    return any(source.kind == ENVIRONMENT and is_opt_out(source.name) for source in sources)
 
 
 def _is(left: Value, right: Value) -> Value:
@@ -77,110 +101,148 @@ def _is(left: Value, right: Value) -> Value:
 
 
 def _equal(tested: Value, other: Value) -> Facts:
-    if type(tested) is Library and tested.name == COMMON_PATH and tested.address:
-        return confined(tested.address)
     if type(tested) is Library:
-        return NO_FACTS
+        is_common_path = tested.name == COMMON_PATH
+        return confined(tested.address) if is_common_path and tested.address else NO_FACTS
     if all(text.resolved for text in texts_of(tested)):
-        return confined(tested)
-    others = {
-        taint.source: taint
+        return confined(tested) if _is_independent(other, tested) or is_resolved(other) else {}
+    names = {
+        taint.source
         for taint in taints_of(other)
         if taint.safe & PATH == PATH and taint.form in (STORED, DERIVED)
     }
-    if any(taint.source in others and taint.form < DERIVED for taint in taints_of(tested)):
-        return facts_about(tested, PATH)  # As in `name == Path(name).name`.
+    if any(taint.source in names and taint.form < DERIVED for taint in taints_of(tested)):
+        return facts_about(tested, safe_without("/"))  # As in `name == Path(name).name`.
     return facts_about(tested, ALL_SINKS) if _is_independent(other, tested) else NO_FACTS
 
 
+def is_resolved(path: Value) -> bool:
+    return all(text.resolved for text in texts_of(path))
+
+
 def _is_independent(value: Value, tested: Value) -> bool:
-    return not value.tainted or {m.source for m in taints_of(value)}.isdisjoint(
-        m.source for m in taints_of(tested)
-    )
+    if not value.tainted:
+        return True
+    sources = {taint.source for taint in taints_of(value)}
+    return sources.isdisjoint(taint.source for taint in taints_of(tested))
 
 
 def _contains(container: Value, member: Value) -> Value:
     if type(container) is Library and container.name == PARENTS and container.address:
         return condition(confined(container.address), NO_FACTS)
+    if any(getattr(option, "name", "") == IP_NETWORK for option in options_of(container)):
+        # Whether the range is allowed or banned, the address was looked at.
+        checked = facts_about(member, URL, of_sources=True)
+        return condition(checked, checked)
     if not member.tainted:
-        # As in `if ".." in name`. In a loop over several such texts, each is ruled out in turn.
-        sinks = 0
-        for text in texts_of(member):
-            sinks |= safe_without(text.constant or "")
-        return condition(NO_FACTS, facts_about(container, sinks, of_sources=sinks != PATH))
+        return holds_any(container, [text.constant or "" for text in texts_of(member)])
     return all_within(member, container) if _is_independent(container, member) else UNDECIDED
 
 
+def holds_any(text: Value, banned: list[str]) -> Value:
+    """Return the outcome of `".." in text`, or of such a test of several strings in turn."""
+    sinks = safe_without(*banned)
+    # The parts of a path speak for the whole. A piece with no slash or quote in it does not.
+    speaks_for_whole = sinks & (ABSOLUTE_PATH | SQL | OPTION) == 0
+    return condition(NO_FACTS, facts_about(text, sinks, of_sources=speaks_for_whole))
+
+
 def all_within(members: Value, allowed: Value) -> Value:
-    """Return the outcome of a test that a text, or each of several, is among some that the model did not choose."""
+    """Return the outcome of a test that a text, or each of several, is on an allow-list."""
     characters = constant_of(allowed)
     if type(allowed) is Container and not allowed.keys:
         texts = [constant_of(option) for entry in contents(allowed) for option in options_of(entry)]
-        if len(texts) > 9 and all(text is not None and len(text) == 1 for text in texts):
+        if len(texts) >= _MIN_ALPHABET and all(text and len(text) == 1 for text in texts):
             characters = "".join(map(str, texts))
-    sinks = ALL_SINKS if characters is None else safe_with(characters)
     tested = element_of(members) if type(members) is Container else members
-    # A command whose first word is on a list, or a module whose package is, is no longer the model's free choice.
-    chosen = facts_about(tested, PROGRAM, of_sources=True) if characters is None else NO_FACTS
-    return condition(combined_facts(facts_about(tested, sinks), chosen), NO_FACTS)
+    if characters is not None:
+        return condition(facts_about(tested, safe_with(characters)), NO_FACTS)
+    # A command whose first word is on a list is no longer the model's free choice.
+    chosen = facts_about(tested, PROGRAM, of_sources=True)
+    return condition(combined_facts(facts_about(tested, ALL_SINKS), chosen), NO_FACTS)
 
 
 def confined(path: Value, folder: Value = UNKNOWN) -> Facts:
-    """Return what follows from a path being inside a folder. Unless it was resolved, `..` can still lead out."""
+    """Return what follows from a path being in a folder. Unless resolved, `..` still leads out."""
     if unsafe_arguments(folder, PATH):
         return NO_FACTS
-    return facts_about(
-        path,
-        PATH if all(text.resolved for text in texts_of(path)) else ABSOLUTE_PATH,
-        of_sources=True,
-    )
+    return facts_about(path, PATH if is_resolved(path) else ABSOLUTE_PATH, of_sources=True)
 
 
 def starts_with(text: Text, prefix: Value) -> Value:
     """Return the outcome of `text.startswith(prefix)`."""
-    if text.resolved:
-        return condition(confined(text, prefix), NO_FACTS)
     starts = texts_of(element_of(prefix) if type(prefix) is Container else prefix)
-    if any(start.constant == "/" for start in starts):
-        # Text that starts with a slash is an absolute path, but after a host it is only that host's path.
-        return condition(facts_about(text, URL), facts_about(text, ABSOLUTE_PATH))
-    if any(start.constant == ".." for start in starts):
-        return condition(NO_FACTS, facts_about(text, safe_without(".."), of_sources=True))
-    if all(
-        start.constant is None or ("://" in start.constant and ends_host(start.constant))
-        for start in starts
-    ):
-        return condition(facts_about(text, URL), NO_FACTS)
-    is_address = all(start.prefix.startswith("http") for start in starts)
-    return condition(facts_about(text, PATH), NO_FACTS) if is_address else UNDECIDED
+    known = [start.constant for start in starts]
+    # Without a separator, `/srv/shed` is also the start of `/srv/shed-next-door`.
+    is_folder = any(str(start.parts[-1]).endswith(("/", "\\")) for start in starts)
+    if text.resolved and is_folder:
+        return condition(confined(text, prefix), NO_FACTS)
+    if_false = NO_FACTS
+    if "-" in known:
+        if_false = facts_about(text, OPTION)
+    if "/" in known:
+        if_false = combined_facts(if_false, facts_about(text, ABSOLUTE_PATH))
+    if any(start.prefix.startswith("..") for start in starts):
+        # What `relpath` returns starts that way for any path outside its folder.
+        is_relative = all(taint.safe & ABSOLUTE_PATH for taint in taints_of(text))
+        sinks = PATH if is_relative else safe_without("..")
+        if_false = combined_facts(if_false, facts_about(text, sinks, of_sources=True))
+    if text.resolved:
+        return condition(NO_FACTS, if_false)
+    return condition(facts_about(text, _safe_after(starts, is_folder)), if_false)
+
+
+def _safe_after(starts: list[Text], is_folder: bool) -> int:
+    """Return the kinds of sink that text is safe for if it has one of these starts."""
+    sinks = 0
+    if all(start.prefix and not start.prefix.startswith("-") for start in starts):
+        sinks |= OPTION
+    if all(start.prefix.startswith("http") for start in starts):
+        sinks |= PATH
+    elif is_folder and not any(start.constant == "/" for start in starts):
+        sinks |= ABSOLUTE_PATH
+    if all(map(_fixes_host, starts)):
+        sinks |= URL
+    return sinks
+
+
+def _fixes_host(start: Text) -> bool:
+    # After a host, text that starts with a slash is only that host's path.
+    if start.constant is None or start.constant == "/":
+        return True
+    return "://" in start.constant and ends_host(start.constant)
 
 
 def ends_with(text: Text, suffix: Value) -> Value:
-    """Return the outcome of `text.endswith(suffix)`, which proves something only of a host, and only from a dot on."""
+    """Return the outcome of `text.endswith(suffix)`, a guard only of a host and from a dot on."""
     ends = texts_of(element_of(suffix) if type(suffix) is Container else suffix)
-    return (
-        condition(_of_form(text, HOST, URL), NO_FACTS)
-        if all(end.prefix[:1] in "." for end in ends)
-        else UNDECIDED
-    )
+    if not all(end.prefix[:1] in "." for end in ends):
+        return UNDECIDED
+    facts = _of_form(text, HOST, URL)
+    if not facts and all(end.prefix.startswith(".") and end.constant is None for end in ends):
+        facts = _of_form(text, WHOLE, URL)  # As in `host.endswith("." + domain)`.
+    return condition(facts, NO_FACTS)
 
 
 def address_property(text: Text, name: str) -> Value | None:
-    """Return the outcome of asking whether the address of a host is public."""
+    """Return the outcome of asking whether an IP address is public."""
     if name not in ("is_global", "is_private"):
         return None
-    facts = _of_form(text, HOST, URL)
+    facts = facts_about(text, URL, of_sources=True)
     return condition(facts, NO_FACTS) if name == "is_global" else condition(NO_FACTS, facts)
 
 
 def is_instance(value: Value, classes: Value) -> Value:
-    """Return the outcome of `isinstance`: a number is harmless, and so is code whose every node is of a listed kind."""
+    """Return the outcome of `isinstance`, which clears a number, or code of listed nodes only."""
     if not value.tainted:
         return UNDECIDED
     listed = contents(classes) if type(classes) is Container else [classes]
     if all(type(cls) is Library and cls.name in ("int", "float", "bool") for cls in listed):
         return condition(facts_about(value, ALL_SINKS), NO_FACTS)
-    return condition(_of_form(value, SYNTAX, EVAL), NO_FACTS)
+    # What is no string is either `None` or refused, in a test such as `isinstance(x, str) and`.
+    is_string = all(type(cls) is Library and cls.name == "str" for cls in listed)
+    if_false = facts_about(value, OPTION) if is_string and type(value) is Text else NO_FACTS
+    return condition(_of_form(value, SYNTAX, EVAL), if_false)
 
 
 def _of_form(value: Value, form: int, sinks: int) -> Facts:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Iterator
 from functools import partial
 
@@ -14,12 +15,15 @@ from toolpen_lint.flow.domain.values import (
     NONE,
     UNKNOWN,
     Closure,
+    Container,
     Instance,
     Library,
     Namespace,
     Singleton,
     Text,
+    Union,
     Value,
+    literal,
     options_of,
     taints_of,
     texts_of,
@@ -27,8 +31,7 @@ from toolpen_lint.flow.domain.values import (
 from toolpen_lint.flow.state.definitions import use_class
 from toolpen_lint.flow.state.frame import Frame
 from toolpen_lint.project.bindings import Binding, blocks
-from toolpen_lint.project.module import Module
-from toolpen_lint.project.scopes import Class, External, Function, Scope, Symbol, Variable
+from toolpen_lint.project.scopes import Class, External, Function, Module, Scope, Symbol, Variable
 from toolpen_lint.tools.annotations import Type, read_type
 
 SCRATCH = Source(OWN_FILES, "scratch")
@@ -36,18 +39,15 @@ SHARED_SCRATCH = Source(OWN_FILES, "shared scratch")  # A folder that outlives o
 CONTEXT = "context of a run"
 _CONTEXTS = ("RunContext", "RunContextWrapper", "ToolContext", "ToolRuntime")
 # Annotations that say what an otherwise unknown object is. Any other names plain data.
-_CLIENT_WORDS = (
-    "Client",
-    "Session",
-    "Connection",
-    "Pool",
-    "Cursor",
-    "Engine",
-    "Page",
-    "Driver",
-    "Manager",
-    "Logger",
+_CLIENT_WORD = re.compile(
+    r"(Client|Session|Connection|Pool|Cursor|Engine|Page|Driver|Manager|Logger|Repo|Channel"
+    r"|Transaction|Workbook|Document|Presentation|Jira|Confluence)$"
 )
+_SEPARATORS = {"os.sep": "/", "os.path.sep": "/", "os.pardir": "..", "os.path.pardir": ".."}
+
+
+def library_value(qualified: str) -> Value:
+    return literal(_SEPARATORS[qualified]) if qualified in _SEPARATORS else Library(qualified)
 
 
 def own_path(module: Module) -> Text:
@@ -84,7 +84,7 @@ def value_of(frame: Frame, symbol: Symbol, node: ast.AST, name: str) -> Value:
         if qualified.startswith("builtins."):
             return Library(qualified[9:])
         frame.note_import(node, qualified)
-        return Library(qualified)
+        return library_value(qualified)
     if type(symbol) is Variable:
         summary, is_new = frame.interpreter.summary_for(symbol.scope, symbol.name)
         if is_new:
@@ -104,6 +104,9 @@ def _make_variable(frame: Frame, variable: Variable) -> None:
     """Evaluate a variable of a module, class or outer function, from all that assigns it."""
     scope, name = variable.scope, variable.name
     values: list[Value] = []
+    if isinstance(scope, Function) and scope.owner and name == "self":
+        frame.summary.result = Instance(scope.owner, {})  # The object around a nested function.
+        return
     if (
         isinstance(scope, Class)
         and (outside := scope.parent.lookup(name))
@@ -124,9 +127,7 @@ def _make_variable(frame: Frame, variable: Variable) -> None:
     if values and not isinstance(scope, Class):
         frame.interpreter.run(frame, _adjustments(scope).get(name, []))
         values = [frame.variables[name], *_set_elsewhere(frame, name)]
-    value = union(values)
-    if all(option is UNKNOWN or option is NONE for option in options_of(value)):
-        value = declared(variable.annotation, scope) or value
+    value = or_declared(union(values), variable.annotation, scope)
     # Other code may set a flag, so its first value rules out no branch.
     frame.summary.result = union((value, UNKNOWN)) if type(value) is Singleton else value
 
@@ -188,7 +189,34 @@ def _set_elsewhere(frame: Frame, name: str) -> list[Value]:
 
 def declared(annotation: ast.expr | None, scope: Scope) -> Value | None:
     """Return the object that an annotation names, if it is the project's or a library's client."""
-    return _promised(read_type(annotation, scope)) if annotation else None
+    if annotation is None:
+        return None
+    key = declared, annotation
+    if key not in scope.memo:
+        scope.memo[key] = _promised(read_type(annotation, scope))
+    value: Value | None = scope.memo[key]
+    return value
+
+
+def or_declared(value: Value, annotation: ast.expr | None, scope: Scope) -> Value:
+    """Return a value or, if nothing is known of it, the object that its annotation names."""
+    if annotation is None:
+        return value
+    is_empty = type(value) is Container and not value.entries and value.rest is None
+    if not is_empty and not is_opaque(value):
+        return value
+    promised = declared(annotation, scope)
+    if promised is None or (is_empty and type(promised) is not Container):
+        return value
+    # An object that is yet to be made may still be tested for `None`.
+    return union((promised, NONE)) if NONE in options_of(value) else promised
+
+
+def is_opaque(value: Value) -> bool:
+    """Return whether nothing is known of a value, but that it may be `None`."""
+    if type(value) is Union:
+        return all(map(is_opaque, value.options))
+    return value is NONE or (type(value) is Text and value.parts == UNKNOWN.parts)
 
 
 def _promised(type_: Type) -> Value | None:
@@ -197,8 +225,12 @@ def _promised(type_: Type) -> Value | None:
             return Library(CONTEXT, _promised(member.arguments[0]))
         if member.definition is not None and member.kind != "enum":
             return Instance(member.definition, {})
-        if member.kind == "external" and member.name.endswith(_CLIENT_WORDS):
+        if member.kind == "external" and _CLIENT_WORD.search(member.name):
             return Library(f"{member.name}()", UNKNOWN)
+        if member.kind in ("list", "dict") and member.arguments:
+            element = _promised(member.arguments[-1])
+            if element is not None:
+                return Container({}, element, UNKNOWN if member.kind == "dict" else None)
     return None
 
 

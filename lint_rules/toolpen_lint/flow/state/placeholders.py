@@ -18,10 +18,12 @@ from toolpen_lint.flow.domain.operations import (
 from toolpen_lint.flow.domain.taint import (
     JOINED,
     NAMED,
+    OPTION,
     PATH,
     PLACEHOLDER,
     SINK_MASK,
     URL,
+    URL_PATH,
     WHOLE,
     Facts,
     Source,
@@ -30,22 +32,36 @@ from toolpen_lint.flow.domain.taint import (
     combined_facts,
     extend_trace,
 )
-from toolpen_lint.flow.domain.values import UNKNOWN, Condition, Text, Union, Value
-from toolpen_lint.flow.state.environment import value_of_variable
+from toolpen_lint.flow.domain.values import UNKNOWN, Condition, Text, Union, Value, constant_of
+from toolpen_lint.flow.state.environment import holds_secret, value_of_variable
+from toolpen_lint.flow.state.names import is_opaque
 
+_HTTP_METHODS = frozenset(
+    spelling
+    for name in ("GET", "POST", "PUT", "PATCH", "DELETE")
+    for spelling in (name, name.lower())
+)
 _PLACEHOLDERS: dict[tuple[int, bool], Text] = {}
+
+
+def _speaks_for_whole(sinks: int) -> bool:
+    """Return whether a guard is one of where a path or a URL leads, and not of its characters."""
+    return bool(sinks & (PATH | URL)) and not sinks & ~(PATH | URL | OPTION | URL_PATH)
 
 
 class Placeholders:
     """The texts that one call passes, by the slot that stands for each."""
 
-    def __init__(self) -> None:
+    def __init__(self, selector: Text | None) -> None:
+        self._selector = selector
         self._passed: dict[Source, tuple[Value, Step]] = {}
 
     def abstract(self, value: Value, passing: Step) -> Value:
         """Return an argument with placeholders in place of the texts that vary."""
+        if not value.tainted and self._is_kept(value):
+            return value
         if type(value) is Text:
-            return value if value is UNKNOWN else self._placeholder(value, value.resolved, passing)
+            return self._placeholder(value, value.resolved, passing)
         if type(value) is Union:
             texts = tuple(option for option in value.options if type(option) is Text)
             others = [
@@ -66,6 +82,12 @@ class Placeholders:
         return value.rebuild(
             lambda inner: self.abstract(inner, passing) if inner.tainted else inner
         )
+
+    def _is_kept(self, value: Value) -> bool:
+        """Return whether a summary must be made for this very value, as it decides much."""
+        if value is self._selector or constant_of(value) in _HTTP_METHODS:
+            return True
+        return is_opaque(value) or holds_secret(value)
 
     def _placeholder(self, value: Value, resolved: bool, passing: Step) -> Text:
         number = len(self._passed)
@@ -121,6 +143,6 @@ class Placeholders:
             if isinstance(key, Source) and key in self._passed:
                 filled = combined_facts(
                     filled,
-                    facts_about(self._passed[key][0], sinks, of_sources=not sinks & ~(PATH | URL)),
+                    facts_about(self._passed[key][0], sinks, of_sources=_speaks_for_whole(sinks)),
                 )
         return filled

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 
-from toolpen_lint.flow.domain.containers import element_of, item, list_of, with_item
+from toolpen_lint.flow.domain.containers import element_of, item, list_of, mapping, with_item
 from toolpen_lint.flow.domain.operations import derived, map_taints, union, widened
 from toolpen_lint.flow.domain.taint import DERIVED, STORED, Taint, extend_trace
 from toolpen_lint.flow.domain.values import (
@@ -16,6 +16,7 @@ from toolpen_lint.flow.domain.values import (
     constant_of,
     options_of,
 )
+from toolpen_lint.flow.state.clients import configured
 from toolpen_lint.flow.state.frame import Frame
 
 
@@ -52,8 +53,8 @@ def change(frame: Frame, place: ast.expr, value: Value) -> None:
                 place.value,
                 union(with_field(option, place.attr, value) for option in options_of(owner)),
             )
-        elif type(owner) is Library and place.attr == "base_url":
-            change(frame, place.value, Library(owner.name, value, owner.traits))
+        else:
+            _configure(frame, place, value)
     elif type(place) is ast.Subscript:
         owner, key = (
             frame.interpreter.evaluate(frame, node) for node in (place.value, place.slice)
@@ -65,12 +66,23 @@ def change(frame: Frame, place: ast.expr, value: Value) -> None:
                 place.value,
                 union(with_item(o, key, value) if type(o) is Container else o for o in options),
             )
+        elif type(owner) is Library and type(place.value) is ast.Attribute:
+            _configure(frame, place.value, mapping({constant_of(key) or "": value}))
         elif type(owner) is Text and value.tainted and constant_of(owner) is None:
             change(
                 frame,
                 place.value,
                 with_item(Container({}, derived(owner), derived(owner)), key, value),
             )
+
+
+def _configure(frame: Frame, setting: ast.Attribute, value: Value) -> None:
+    """Carry out `client.setting = value` on a library's client."""
+    for client in options_of(frame.interpreter.evaluate(frame, setting.value)):
+        if type(client) is Library and client.name.endswith("()"):
+            changed = configured(frame, setting, client, setting.attr, value)
+            if changed is not client:
+                change(frame, setting.value, changed)
 
 
 def with_field(owner: Value, name: str, value: Value) -> Value:

@@ -1,0 +1,129 @@
+"""Evaluating the test of an `if`, a loop or an assertion, for what each outcome establishes."""
+
+from __future__ import annotations
+
+import ast
+import re
+from functools import reduce
+
+from toolpen_lint.flow.domain.facts import NO_FACTS, facts_about, outcomes
+from toolpen_lint.flow.domain.taint import (
+    ALL_SINKS,
+    LEAK,
+    STORED,
+    Facts,
+    combined_facts,
+    common_facts,
+)
+from toolpen_lint.flow.domain.values import (
+    NONE,
+    UNKNOWN,
+    Condition,
+    Instance,
+    Text,
+    Union,
+    Value,
+    options_of,
+    taints_of,
+)
+from toolpen_lint.flow.state.frame import Frame
+from toolpen_lint.project.scopes import last_name
+
+Outcomes = tuple[Facts | None, Facts | None]
+
+# The names of settings that turn a check on by being set, and of those that turn one off.
+_RESTRICTING = re.compile(
+    r"(?i:allowed|allow_?list|white_?list|permitted|restrict|sandbox|workspace|confine|enforce"
+    r"|(^|_)(root|base)s?(_|$))|^[A-Z_]+_(DIRS?|PATHS?|HOSTS|DOMAINS)$"
+)
+_PERMITTING = re.compile(
+    r"(?i)unsafe|insecure|dangerous|unrestricted|allow_(all|any|priv|local|intern|loop|out)"
+    r"|(skip|disable)_\w*(valid|check|secur|ssrf|guard)"
+)
+
+
+def evaluate_test(frame: Frame, node: ast.expr) -> Outcomes:
+    """Return the facts if a test is true, and if it is false. None is an impossible outcome."""
+    if type(node) is ast.UnaryOp and type(node.op) is ast.Not:
+        if_true, if_false = evaluate_test(frame, node.operand)
+        return if_false, if_true
+    if type(node) is ast.BoolOp:
+        return _evaluate_chain(frame, node)
+    is_none = _compares_with_none(node)
+    value = frame.interpreter.evaluate(frame, node if is_none is None else vars(node)["left"])
+    if_true, if_false = outcomes(value)
+    if value.tainted and if_false is not None:
+        if_false = combined_facts(if_false, _facts_if_empty(value))
+    if is_none is None:
+        return if_true, if_false
+    if if_true is None or if_false is None:  # It is `None`, `True` or `False`.
+        return outcomes(frame.interpreter.evaluate(frame, node))
+    return (if_false, if_true) if is_none else (if_true, if_false)
+
+
+def _compares_with_none(node: ast.expr) -> bool | None:
+    """Return True for `name is None`, False for `name is not None`, and None for any other."""
+    if type(node) is not ast.Compare or type(node.left) not in (ast.Name, ast.Attribute):
+        return None
+    other = node.comparators[0]
+    if type(other) is not ast.Constant or other.value is not None or len(node.ops) > 1:
+        return None
+    return type(node.ops[0]) in (ast.Is, ast.Eq)
+
+
+def _facts_if_empty(value: Value) -> Facts:
+    """Return that an argument which is empty or `None` is safe, as `if x: check(x)` relies on."""
+    if type(value) not in (Text, Union):
+        return NO_FACTS
+    for option in options_of(value):
+        if type(option) is Condition or (option.tainted and type(option) is not Text):
+            return NO_FACTS
+    if any(taint.form > STORED for taint in taints_of(value)):
+        return NO_FACTS
+    return facts_about(value, ALL_SINKS | LEAK)
+
+
+def _evaluate_chain(frame: Frame, node: ast.BoolOp) -> Outcomes:
+    is_and = type(node.op) is ast.And
+    before = frame.facts
+    passed: Facts | None = NO_FACTS  # What holds if no operand ends the chain early.
+    stops: list[Facts] = []
+    unchecked_stops: list[Facts] = []
+    for operand in node.values:
+        if passed is None:
+            break
+        if_true, if_false = evaluate_test(frame, operand)
+        onward, stop = (if_true, if_false) if is_and else (if_false, if_true)
+        if stop is not None:
+            # A check that is only made under a setting counts as made.
+            is_off = is_setting_off(frame, operand, not is_and)
+            (unchecked_stops if is_off else stops).append(combined_facts(passed, stop))
+        passed = None if onward is None else combined_facts(passed, onward)
+        frame.assume(onward or NO_FACTS)
+    frame.facts = before
+    stops = stops or unchecked_stops
+    stopped = reduce(common_facts, stops) if stops else None
+    return (passed, stopped) if is_and else (stopped, passed)
+
+
+def is_setting_off(frame: Frame, test: ast.expr, outcome: bool) -> bool:
+    """Return whether this outcome of a test means that the operator has turned a check off."""
+    if type(test) is ast.UnaryOp and type(test.op) is ast.Not:
+        return is_setting_off(frame, test.operand, not outcome)
+    is_none = _compares_with_none(test)
+    if is_none is not None:
+        return is_setting_off(frame, vars(test)["left"], outcome != is_none)
+    if type(test) not in (ast.Name, ast.Attribute):
+        return False
+    name = last_name(test)
+    # What the model passes is no setting, whatever it is called.
+    if type(test) is ast.Name and name in frame.supplied:
+        return False
+    # Nor is a check credited that a constructor leaves off by default.
+    if type(test) is ast.Attribute:
+        owner = frame.variables.get(last_name(test.value))
+        if type(owner) is Instance and NONE in options_of(owner.fields.get(name, UNKNOWN)):
+            return False
+    if _PERMITTING.search(name):
+        return outcome
+    return not outcome and _RESTRICTING.search(name) is not None

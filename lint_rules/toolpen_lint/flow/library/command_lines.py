@@ -1,0 +1,264 @@
+"""What well-known programs do with their arguments and their input."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from itertools import takewhile
+from typing import NamedTuple
+
+from toolpen_lint.flow.domain.containers import contents, extended, sequence
+from toolpen_lint.flow.domain.effects import Effect, Kind
+from toolpen_lint.flow.domain.operations import sanitized, text_of, union, unsafe_arguments
+from toolpen_lint.flow.domain.taint import OPTION, SHELL
+from toolpen_lint.flow.domain.values import (
+    NONE,
+    Container,
+    Library,
+    Part,
+    Text,
+    Value,
+    constant_of,
+    options_of,
+    taints_of,
+    texts_of,
+)
+from toolpen_lint.flow.library.tables import expand, table
+
+_SHELLS = re.compile(r"(ba|z|da|k|fi)?sh|cmd|powershell|pwsh")
+_INTERPRETERS = re.compile(r"python[\d.]*|node|ruby|perl|php|Rscript|osascript")
+CODE_FLAG = re.compile(r"-[a-z]*c|-e|-r|--eval|/[cC]|-[cC]ommand")
+# Programs that run the command which follows their own options.
+_WRAPPERS = frozenset(expand("sudo env nice nohup timeout time stdbuf xvfb-run uv poetry pipenv"))
+# Programs with an option that runs a command, writes a file, or sends credentials elsewhere.
+_WITH_DANGEROUS_OPTIONS = frozenset(
+    expand(
+        """
+        git gh hg svn tar zip unzip 7z rsync scp sftp ssh ssh-keygen curl wget yt-dlp youtube-dl
+        kubectl oc helm istioctl argocd docker podman terraform ansible{,-playbook} aws az gcloud
+        find fd rg sed awk sort man make cmake gcc go cargo npm npx pip{,3} pytest dbt semgrep
+        psql pg_dump mysql mysqldump sqlite3 redis-cli nmap tcpdump tshark sqlmap nikto openssl gpg
+        ffmpeg convert magick exiftool pandoc wkhtmltopdf {,lua,pdf,xe}latex chromium google-chrome
+        adb systemctl apt{,-get}
+        """
+    )
+)
+# Options that take no value, so that the word after one is free. Any other is taken to have one.
+_USUAL_SWITCHES = (
+    "--(oneline|stat|cached|staged|hard|soft|all|force|quiet|verbose|graph|bare|porcelain|short"
+    "|patch|numstat|follow|tags|prune|heads|rebase|verify|name-only|name-status|recursive)"
+)
+_SWITCHES: dict[str, str] = table(
+    ("git", "-[pqvrRfaAsuwdD]"),
+    ("curl", "-[sSLkfIivO]+|--(silent|location|insecure|fail|head|compressed)"),
+    ("rg grep", "-[nirRlwFHS]+|--(json|line-number|ignore-case|hidden|files|count)"),
+    ("ssh", "-[tTqvnNA]+"),
+    ("rsync scp", "-[avzrqh]+|--(delete|progress)"),
+    ("wget zip unzip pytest", "-[qvrxsc]+"),
+    ("nmap", r"-s[A-Z]|-sn|-T\d|-Pn|-[AFOvn]"),
+    ("kubectl helm docker", "-[Ait]+|--(rm|wait|all-namespaces)"),
+)
+
+
+class _Operands(NamedTuple):
+    """What a program does with the words that are no options."""
+
+    kind: Kind
+    subcommand: str = ""
+    is_first_only: bool = False
+
+
+_OPERANDS: dict[str, _Operands] = table(
+    ("cat head tail less strings xxd base64", _Operands(Kind.READ)),
+    ("pdftotext", _Operands(Kind.READ, is_first_only=True)),
+    ("rm rmdir mv cp tee touch mkdir", _Operands(Kind.WRITE)),
+    ("curl wget", _Operands(Kind.CONNECT)),
+    ("pytest py.test unittest", _Operands(Kind.SCRIPT)),
+    ("python node ruby perl php Rscript bash sh zsh", _Operands(Kind.SCRIPT, is_first_only=True)),
+    ("ansible-playbook tsx ts-node", _Operands(Kind.SCRIPT, is_first_only=True)),
+    ("pip pip3 npm", _Operands(Kind.PACKAGE, subcommand="install")),
+    ("npx uvx", _Operands(Kind.PACKAGE, is_first_only=True)),
+)
+# Programs that do no harm with any option.
+_INERT = frozenset(expand("echo printf ls wc which date say ping dig nslookup whois du df ps stat"))
+
+
+def program_name(word: Value) -> str:
+    """Return a word of a command without its folder, or "" if it is not known."""
+    if type(word) is Library and word.name == "sys.executable":
+        return "python"
+    text = constant_of(word) or ""
+    return text if len(text) < 3 else text.rpartition("/")[2].removesuffix(".exe")
+
+
+def language_of(programs: list[str]) -> Kind | None:
+    """Return the kind of sink that code is for a shell or an interpreter."""
+    if any(map(_SHELLS.fullmatch, programs)):
+        return Kind.SHELL
+    return Kind.EVAL if any(map(_INTERPRETERS.fullmatch, programs)) else None
+
+
+def is_option_value(program: str, previous: Value) -> bool:
+    """Return whether the word after this one is an option's value, or comes after all options."""
+    flag = constant_of(previous) or ""
+    if not flag.startswith("-") or "=" in flag or flag.startswith("--no-"):
+        return False
+    return not re.fullmatch(f"{_SWITCHES.get(program, '')}|{_USUAL_SWITCHES}", flag)
+
+
+def as_arguments(earlier: list[Value], added: list[Value]) -> list[Value]:
+    """Return the words that are added to a command, sanitized where no option can stand."""
+    if not any(word.tainted for word in added):
+        return added
+    words = [*earlier, *added]
+    program = program_name(words[0])
+    is_past_options = False
+    for index, word in enumerate(words):
+        if index >= len(earlier) and word.tainted and type(word) is not Container:
+            if is_past_options or (index and is_option_value(program, words[index - 1])):
+                words[index] = sanitized(word, OPTION)
+        elif ends_options(word):
+            is_past_options = True
+    return words[len(earlier) :]
+
+
+def extended_command(command: Container, more: Value, previous: Value) -> Value:
+    """Return a list extended by another, as the arguments that they would be after `previous`."""
+    if more.tainted and not command.keys:
+        if any(map(ends_options, (*contents(command), previous))):
+            more = sanitized(more, OPTION)
+        elif type(more) is Container and more.entries and not more.keys:
+            words = as_arguments([command.entries.get(0, NONE), previous], [*more.entries.values()])
+            more = Container(dict(enumerate(words)), more.rest)
+    return extended(command, more)
+
+
+def last_entry(container: Container) -> Value:
+    if container.rest or not container.entries:
+        return NONE
+    return next(reversed(container.entries.values()))
+
+
+def ends_options(word: Value) -> bool:
+    return any(constant_of(option) in ("--", "--end-of-options") for option in options_of(word))
+
+
+def split_words(line: Text) -> list[Value]:
+    """Return the words of a command line, with each unknown stretch taken for part of one."""
+    words: list[list[Part]] = [[]]
+    for part in line.parts:
+        if type(part) is not str:
+            words[-1].append(part)
+            continue
+        first, *others = re.split(r"\s+", part.replace('"', "").replace("'", ""))
+        words[-1] += filter(None, [first])
+        words += ([piece] if piece else [] for piece in others)
+    return [text_of(parts) for parts in words if parts]
+
+
+def split_command(line: Value) -> Value:
+    """Return `line.split()`. A text whose start is not known stands for the list of its words."""
+    if type(line) is not Text or not line.prefix or line.constant is not None:
+        return line
+    words = split_words(line)
+    known = list(takewhile(lambda word: not word.tainted, words))
+    # An argument with a space in it becomes several words, wherever it stands.
+    others = [Text((taint,)) for word in words[len(known) :] for taint in taints_of(word)]
+    return sequence(known, union(list[Value](others)))
+
+
+def sinks_within(effect: Effect) -> Iterator[Effect]:
+    """Yield the sinks in a command or its input. This waits until all callers have been seen."""
+    if effect.kind == Kind.INPUT:
+        assert type(effect.value) is Container
+        command, text = contents(effect.value)
+        for option in options_of(command):
+            language = _language_of_input(_words(option))
+            if language:
+                yield effect._replace(kind=language, value=text)
+        return
+    for command in options_of(effect.value):
+        # An argument that a shell can read is a graver finding already.
+        if effect.kind == Kind.COMMAND or not unsafe_arguments(command, SHELL):
+            if effect.kind == Kind.COMMAND:
+                command = split_command(command)
+            rest = command.rest if type(command) is Container else None
+            for kind, name, value in _sinks_of_command(_words(command), rest):
+                yield effect._replace(kind=kind, name=name or effect.name, value=value)
+
+
+def _words(command: Value) -> list[Value]:
+    if type(command) is Container:
+        return list(command.entries.values())
+    words = split_words(command) if type(command) is Text else [command]
+    return as_arguments([], words) if words else []
+
+
+def _language_of_input(words: list[Value]) -> Kind | None:
+    """Return the language of a shell or an interpreter with no script, which runs its input."""
+    if not words:
+        return None
+    names = [program_name(option) for option in options_of(words[0])]
+    if names == ["ssh"] and len(words) == 2:
+        return Kind.SHELL
+    flags = [program_name(word) for word in words[1:]]
+    if any(not flag.startswith("-") or flag in ("-c", "-m", "-e") for flag in flags):
+        return None
+    return language_of(names)
+
+
+def _sinks_of_command(words: list[Value], rest: Value | None) -> Iterator[tuple[Kind, str, Value]]:
+    program, words = _program_and_arguments(words)
+    if program in _INERT:
+        return
+    if not words and rest is not None and program not in _OPERANDS:
+        return  # The model writes the whole command line, so its options are meant to be free.
+    if program in _WITH_DANGEROUS_OPTIONS:
+        yield from ((Kind.OPTION, program, word) for word in words if word.tainted)
+    # With several free words a model can pass any option and its value, to any program.
+    if rest is not None and (program in _WITH_DANGEROUS_OPTIONS or program not in _OPERANDS):
+        yield Kind.OPTION, program, rest
+    meaning = _OPERANDS.get(program)
+    if meaning is None:
+        return
+    operands = [
+        word
+        for previous, word in zip([None, *words], words, strict=False)
+        if not any(text.prefix.startswith("-") for text in texts_of(word))
+        if previous is None or ends_options(previous) or not _takes_value(program, previous)
+    ]
+    if meaning.subcommand and meaning.subcommand not in map(constant_of, operands[:1]):
+        return
+    if meaning.is_first_only and any(CODE_FLAG.fullmatch(program_name(word)) for word in words[:3]):
+        return
+    operands += [rest] if rest else []
+    for operand in operands[: 1 if meaning.is_first_only else None]:
+        if operand.tainted:
+            yield meaning.kind, program, operand
+
+
+def _takes_value(program: str, flag: Value) -> bool:
+    if program in _SWITCHES:
+        return is_option_value(program, flag)
+    return constant_of(flag) in ("-n", "-c", "-f", "-l", "-m", "--index-url") and program != "rm"
+
+
+def _program_and_arguments(words: list[Value]) -> tuple[str, list[Value]]:
+    """Return the program that does the work, past `sudo` and `python -m`, and its arguments."""
+    program = ""
+    while words and (not program or program in _WRAPPERS):
+        names = [program_name(option) for option in options_of(words[0])]
+        program, words = next(filter(None, names), ""), words[1:]
+        if not program:
+            break
+        if re.fullmatch(r"python[\d.]*", program):
+            program = "python"
+        while program in _WRAPPERS and words and _belongs_to_wrapper(words[0]):
+            words = words[1:]
+        if program == "python" and words and constant_of(words[0]) == "-m":
+            program, words = "", words[1:]
+    return program, words
+
+
+def _belongs_to_wrapper(word: Value) -> bool:
+    return re.fullmatch(r"-.*|\w+=.*|\d+s?|run", constant_of(word) or "") is not None

@@ -1,0 +1,112 @@
+"""Libraries that read or write the file whose path they are given."""
+
+from __future__ import annotations
+
+from toolpen_lint.flow.domain.effects import Kind
+from toolpen_lint.flow.domain.values import UNKNOWN, Library, Value
+from toolpen_lint.flow.library.files import PATH_KEYWORDS, access, mode_kind
+from toolpen_lint.flow.library.tables import FunctionModel, expand, table
+from toolpen_lint.flow.state.frame import Call
+
+# Methods that write to a path, whichever object has them.
+_WRITING_METHODS = frozenset(
+    expand(
+        """
+        savefig to_{csv,excel,parquet,json,pickle,html,feather} write_{csv,parquet,image,html,pdf}
+        extractall save_screenshot get_screenshot_as_file write_{video,audio}file
+        """
+    )
+)
+# Methods whose names say less: each with the packages in which it takes a path, and where.
+_PACKAGE_METHODS: dict[str, tuple[str, Kind, tuple[str | int, ...]]] = table(
+    ("save", ("docx PIL openpyxl pptx fitz pymupdf gtts qrcode pikepdf", Kind.WRITE, (0,))),
+    ("output", ("fpdf", Kind.WRITE, (0,))),
+    ("export", ("pydub", Kind.WRITE, (0, "out_f"))),
+    ("write", ("pypdf PyPDF2", Kind.WRITE, (0,))),
+    ("screenshot pdf storage_state", ("playwright", Kind.WRITE, ("path",))),
+    ("set_input_files", ("playwright", Kind.READ, ("files", 1))),
+    ("add_picture", ("docx pptx", Kind.READ, (0, "image_path_or_stream", "image_file"))),
+    ("convert convert_local", ("markitdown docling", Kind.READ, (0, "source"))),
+    ("upload_file", ("boto3", Kind.READ, (0, "Filename"))),
+    ("download_file", ("boto3", Kind.WRITE, (2, "Filename"))),
+    ("upload_from_filename", ("google", Kind.READ, (0,))),
+    ("download_to_filename", ("google", Kind.WRITE, (0,))),
+    ("attach_file", ("atlassian", Kind.READ, (0,))),
+    ("add_attachment", ("atlassian jira", Kind.READ, (1, "attachment"))),
+    ("files_upload files_upload_v2", ("slack_sdk", Kind.READ, ("file",))),
+    ("send_file", ("telethon", Kind.READ, (1,))),
+    ("download_media", ("telethon", Kind.WRITE, (1,))),
+    ("put", ("paramiko", Kind.READ, (0, "localpath"))),
+    ("get", ("paramiko", Kind.WRITE, (1, "localpath"))),
+)
+METHODS = _WRITING_METHODS | _PACKAGE_METHODS.keys()
+DISTINCTIVE_METHODS = _WRITING_METHODS | {"save", "add_picture"}
+PACKAGES = frozenset(name for entry in _PACKAGE_METHODS.values() for name in entry[0].split())
+
+
+def _using(kind: Kind | None, *keys: str | int) -> FunctionModel:
+    """Make the model of a function with a path at one of these arguments, or else the first.
+
+    With no `kind`, its second argument is a mode such as "rb".
+    """
+
+    def model(call: Call) -> Value:
+        path = call.find(*(keys or (0, *PATH_KEYWORDS)))
+        if path is not None and "://" in getattr(path, "prefix", ""):
+            call.emit(Kind.CONNECT, path)
+        elif path is not None:
+            access(call, kind or mode_kind(call.find(1, "mode")), path)
+        return Library(f"{call.name}()")
+
+    return model
+
+
+def by_method(call: Call, method: str) -> Value | None:
+    """Recognise the reading or saving of a document, an image or a table."""
+    keys: tuple[str | int, ...] = (0,)
+    kind = Kind.WRITE
+    if method in _PACKAGE_METHODS:
+        packages, kind, keys = _PACKAGE_METHODS[method]
+        if call.name.partition(".")[0] not in packages.split():
+            return None
+    elif method not in _WRITING_METHODS:
+        return None
+    path = call.find(*keys, *PATH_KEYWORDS)
+    if path is not None:
+        call.name = method
+        access(call, kind, path)
+    return UNKNOWN
+
+
+MODELS: dict[str, FunctionModel] = table(
+    (
+        """
+        pandas.read_{csv,excel,json,parquet,table,feather,xml,html,fwf,hdf,orc,sas,spss,stata}
+        polars.{read,scan}_{csv,parquet,ndjson,ipc} polars.read_{excel,json} pandas.ExcelFile
+        geopandas.read_file pyarrow.parquet.{read_table,ParquetFile} xarray.open_dataset
+        numpy.{loadtxt,genfromtxt,fromfile} scipy.io.{loadmat,wavfile.read}
+        PIL.Image.open cv2.{imread,VideoCapture} imageio.{,v2.,v3.}imread skimage.io.imread
+        matplotlib.{pyplot,image}.imread pdf2image.convert_from_path pydicom.dcmread
+        docx.Document pptx.Presentation openpyxl.load_workbook xlrd.open_workbook docx2txt.process
+        {pypdf,PyPDF2}.PdfReader {fitz,pymupdf}.{open,Document} {pdfplumber,pikepdf}.open
+        pdfminer.high_level.extract_text pymupdf4llm.to_markdown pypandoc.convert_file
+        {xml.etree.ElementTree,xml.dom.minidom,lxml.etree,lxml.html,defusedxml.ElementTree}.parse
+        soundfile.read {librosa,torchaudio}.load pydub.AudioSegment.from_{file,mp3,wav}
+        moviepy.{,editor.}{Video,Audio}FileClip ffmpeg.{input,probe} scapy.all.rdpcap
+        googleapiclient.http.MediaFileUpload dotenv.dotenv_values
+        langchain_community.document_loaders.{PyPDF,PyMuPDF,Text,CSV,JSON,Docx2txt,Directory}Loader
+        """,
+        _using(Kind.READ),
+    ),
+    (
+        """
+        numpy.{save,savez,savez_compressed,savetxt} scipy.io.{savemat,wavfile.write}
+        cv2.{imwrite,VideoWriter} imageio.{,v2.,v3.}imwrite matplotlib.pyplot.{savefig,imsave}
+        pandas.ExcelWriter xlsxwriter.Workbook soundfile.write torchaudio.save
+        reportlab.{pdfgen.canvas.Canvas,platypus.SimpleDocTemplate} logging.FileHandler
+        """,
+        _using(Kind.WRITE),
+    ),
+    ("{torch.save,joblib.dump,pyarrow.parquet.write_table}", _using(Kind.WRITE, 1, "f", "where")),
+    ("h5py.File soundfile.SoundFile pedalboard.io.AudioFile rasterio.open", _using(None)),
+)

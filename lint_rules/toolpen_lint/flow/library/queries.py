@@ -1,0 +1,96 @@
+"""Functions that run a query in a language other than SQL, and those that escape a value for one."""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+
+from toolpen_lint.flow.domain.effects import Kind
+from toolpen_lint.flow.domain.operations import derived
+from toolpen_lint.flow.domain.taint import SQL
+from toolpen_lint.flow.domain.values import UNKNOWN, Value, constant_of, texts_of
+from toolpen_lint.flow.library.tables import FunctionModel, expand, table
+from toolpen_lint.flow.state.frame import Call
+
+
+class _Sink(NamedTuple):
+    language: str
+    packages: str
+    """Those whose objects have the methods. `*` where the methods' names are enough."""
+    methods: str
+    position: int
+    keywords: str = "query"
+
+
+_SINKS = (
+    _Sink("XPath", "*", "xpath XPath", 0, "_path path query"),
+    _Sink("Cypher", "neo4j py2neo", "run execute_query evaluate", 0, "query query_ cypher"),
+    _Sink("Cypher", "neomodel", "cypher_query", 0),
+    _Sink("Cypher", "falkordb langchain_neo4j", "query ro_query", 0, "q query"),
+    _Sink("Cypher", "kuzu", "execute", 0),
+    _Sink("LDAP", "ldap3", "search paged_search", 1, "search_filter"),
+    _Sink("LDAP", "ldap", "search search_s search_st search_ext search_ext_s", 2, "filterstr"),
+    _Sink("KQL", "azure.kusto", "execute execute_query execute_mgmt", 1),
+    _Sink("KQL", "azure.monitor", "query_workspace query_resource", 1),
+    _Sink("SPARQL", "SPARQLWrapper", "setQuery", 0),
+    _Sink("SPARQL", "rdflib", "query update", 0, "query_object update_object"),
+    _Sink("GraphQL", "gql", "gql", 0, "request_string"),
+    _Sink("Gremlin", "gremlin_python", "submit submit_async", 0, "message"),
+    _Sink("Flux", "influxdb_client", "query query_raw query_csv query_data_frame", 0),
+    _Sink("InfluxQL", "influxdb", "query", 0),
+    _Sink("SOQL", "simple_salesforce", "query query_all search", 0, "query search"),
+    _Sink("JQL", "jira", "search_issues", 0, "jql_str"),
+    _Sink("JQL", "atlassian", "jql", 0, "jql"),
+    _Sink("CQL", "atlassian", "cql", 0, "cql"),
+    _Sink("Milvus", "pymilvus", "query delete search", -1, "filter expr"),
+    _Sink("JavaScript", "*", "execute_script execute_async_script", 0, "script"),
+    _Sink("JavaScript", "playwright", "evaluate evaluate_handle", 0, "expression"),
+)
+_FINDING_ELEMENTS = ("find_element", "find_elements")
+_BY_METHOD = {
+    method: [sink for sink in _SINKS if method in sink.methods.split()]
+    for sink in _SINKS
+    for method in sink.methods.split()
+}
+METHODS = frozenset({*_BY_METHOD, *_FINDING_ELEMENTS})
+PACKAGES = frozenset(
+    package.partition(".")[0] for sink in _SINKS for package in sink.packages.split()
+)
+DISTINCTIVE_METHODS = frozenset({*_FINDING_ELEMENTS, *expand("xpath execute_{,async_}script")})
+_CYPHER = re.compile(r"\s*(OPTIONAL )?(MATCH|MERGE|CREATE) (\w+ ?= ?)?\(")
+
+
+def by_method(call: Call, method: str) -> Value | None:
+    """Recognise a query by its library, by its method, or by how it starts."""
+    if method in _FINDING_ELEMENTS:
+        strategy = call.get(0, "by")
+        if constant_of(strategy) == "xpath" or getattr(strategy, "name", "").endswith(".XPATH"):
+            return _run(call, "XPath", method, call.get(1, "value"))
+        return None
+    for sink in _BY_METHOD.get(method, ()):
+        packages = tuple(f"{package}." for package in sink.packages.split())
+        query = call.find(sink.position, *sink.keywords.split())
+        if query is None:
+            continue
+        is_cypher = sink.language == "Cypher" and any(
+            _CYPHER.match(text.prefix) for text in texts_of(query)
+        )
+        if sink.packages == "*" or is_cypher or call.name.startswith(packages):
+            return _run(call, sink.language, method, query)
+    return None
+
+
+def _run(call: Call, language: str, method: str, query: Value) -> Value:
+    if query.tainted:
+        call.frame.emit(Kind.QUERY, call.node, f"{language} {method}", query)
+    return UNKNOWN
+
+
+MODELS: dict[str, FunctionModel] = table(
+    ("neo4j.Query", lambda call: call.get(0, "text")),
+    (
+        "ldap3.utils.conv.escape_filter_chars ldap.filter.escape_filter_chars "
+        "xml.sax.saxutils.quoteattr",
+        lambda call: derived(call.first, SQL),
+    ),
+)

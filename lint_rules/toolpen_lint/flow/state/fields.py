@@ -1,0 +1,62 @@
+"""The value of a field that is set out of sight, in a method that the tool does not call."""
+
+from __future__ import annotations
+
+import ast
+import re
+from functools import partial
+
+from toolpen_lint.flow.domain.operations import union
+from toolpen_lint.flow.domain.values import Instance, Value
+from toolpen_lint.flow.state.frame import Frame
+from toolpen_lint.flow.state.names import declared, is_opaque, or_declared
+from toolpen_lint.project.scopes import Class, Function, Variable
+
+_ASSIGNED_FIELD = re.compile(r"self\.(\w+) *(?::[^=\n]*)?=(?!=)")
+_MAX_ASSIGNMENTS = 4
+
+
+def field_set_elsewhere(frame: Frame, cls: Class, name: str) -> Value | None:
+    """Return what any method of a class assigns to a field, or what its annotation names."""
+    symbol = cls.member(name)
+    annotated = declared(symbol.annotation, symbol.scope) if type(symbol) is Variable else None
+    methods = _methods_assigning(cls).get(name)
+    if not methods:
+        return annotated
+    summary, is_new = frame.interpreter.summary_for(cls, ("field", name))
+    if is_new:
+        values: list[Value] = []
+        for method in methods[:_MAX_ASSIGNMENTS]:
+            # What such a method does is the tool's doing only if the tool calls it.
+            aside = Frame(frame.interpreter, method, method, summary, {})
+            aside.variables["self"] = Instance(cls, {})
+            frame.interpreter.guarded(aside, method.node, partial(_assigned, aside, name, values))
+        summary.result = union(values)
+    return annotated if is_opaque(summary.result) else summary.result
+
+
+def _methods_assigning(cls: Class) -> dict[str, list[Function]]:
+    if _methods_assigning not in cls.memo:
+        found: dict[str, list[Function]] = {}
+        for base in cls.lineage:
+            methods = base.children.values() if isinstance(base, Class) else ()
+            for method in methods:
+                for name in set(_ASSIGNED_FIELD.findall(method.text)):
+                    if isinstance(method, Function):
+                        found.setdefault(name, []).append(method)
+        cls.memo[_methods_assigning] = found
+    known: dict[str, list[Function]] = cls.memo[_methods_assigning]
+    return known
+
+
+def _assigned(frame: Frame, name: str, values: list[Value]) -> None:
+    lines = frame.module.lines_matching(re.compile(rf"self\.{name} *[:=]"))
+    first, last = getattr(frame.scope.node, "lineno", 0), getattr(frame.scope.node, "end_lineno", 0)
+    for node, scope in frame.module.nodes_on([line for line in lines if first <= line <= last]):
+        if not isinstance(node, ast.Assign | ast.AnnAssign) or node.value is None:
+            continue
+        target = node.targets[0] if isinstance(node, ast.Assign) else node.target
+        if getattr(target, "attr", None) == name:
+            inner = Frame(frame.interpreter, scope, scope, frame.summary, frame.variables)
+            value = frame.interpreter.evaluate(inner, node.value)
+            values.append(or_declared(value, getattr(node, "annotation", None), scope))

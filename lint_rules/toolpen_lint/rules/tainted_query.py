@@ -1,0 +1,43 @@
+from toolpen_lint.files.findings import Severity
+from toolpen_lint.flow.domain.effects import Effect, Kind
+from toolpen_lint.flow.domain.values import texts_of
+from toolpen_lint.rules._taint import TaintRule
+from toolpen_lint.rules.rule import Bad, Good
+from toolpen_lint.tools.definition import ToolDefinition
+
+_CODE = """
+    from lxml import etree
+    from toolpen import tool
+
+    @tool
+    def hymns(title: str) -> int:
+        return len(etree.parse("hymns.xml").xpath({}))
+    """
+
+
+class TaintedQuery(TaintRule):
+    """A model's argument is pasted into a query in XPath, Cypher, LDAP or a like language.
+
+    A quote in it ends the value, and the rest rewrites the query. The rule also knows KQL, SPARQL,
+    GraphQL, Gremlin, Flux, SOQL, JQL, Milvus filters, and scripts that are sent to a browser. Safe
+    forms: the library's bound parameters or its escaping function, escaped quotes, or a value from
+    a fixed set. A tool that runs the model's whole query is not reported.
+    """
+
+    code = "TP413"
+    severity = Severity.WARNING
+    sinks = {Kind.QUERY: "change the query of"}
+    advice = "pass it as a parameter of the query, or escape it"
+    examples = (
+        Bad(_CODE.format("f\"//hymn[@title='{title}']\""), line=6),
+        Good(_CODE.format('"//hymn[@title=$title]", title=title')),
+    )
+
+    def describe(self, effect: Effect) -> str:
+        language, _, method = effect.name.partition(" ")
+        return f"change the {language} of `{method}`"
+
+    def is_mitigated(self, tool: ToolDefinition, effect: Effect) -> bool:
+        queries = [text for text in texts_of(effect.value) if text.tainted]
+        fixed = [part for text in queries for part in text.parts if isinstance(part, str)]
+        return all(part.strip().upper() in ("", "EXPLAIN", "PROFILE") for part in fixed)

@@ -1,0 +1,240 @@
+"""Each kind of flaw that has been published in agents' tools, beside its usual fixes.
+
+In a program, `«flawed¦fixed¦fixed too»` gives the flawed text and then each fix.
+"""
+
+import re
+
+import pytest
+
+from tests.lint.flow.programs import cases, findings_of
+from tests.lint.linting import lint_files
+
+PROGRAMS = cases(r"""
+== option: an operand of git
+subprocess.run(["git", "log", «x¦"--", x¦"--author", x¦f"--author={x}"¦os.path.abspath(x)»])
+== option: after a switch, in a list that is built up
+command = ["git", "diff"]
+if n:
+    command.append("--cached")
+«pass¦command.append("--")¦command.append("-S")»
+command.append(x)
+subprocess.run(command)
+== option: through a helper that is given the program
+def run(program, *words):
+    return subprocess.run([program, *words])
+---
+«pass¦assert not x.startswith("-")¦assert x[0] != "-"¦x = x.lstrip("-")¦assert x.isalnum()»
+run("kubectl", "get", x)
+== option: an argument that may be left out
+if x and «len(x) > 99¦x.startswith("-")¦not re.fullmatch(r"\w[\w.-]*", x)»:
+    raise ValueError
+subprocess.run(["tar", "-tf", "a.tar", x])
+== option: several words for any program
+words = x.split()
+«pass¦assert not any(word.startswith("-") for word in words)»
+subprocess.run([os.environ["BUILDER"], "build", "--select"] + words)
+== option: words from an allow-list
+words = x.split(",")
+«pass¦assert not [word for word in words if word not in ALLOWED]»
+subprocess.run(["dbt", "list", *words])
+== option: quoted for a shell
+os.system(f"git show «¦-- »{shlex.quote(x)}")
+== option: a command line that is split
+subprocess.run(shlex.split(«f"kubectl get pods {x}"¦f"kubectl {x}"»))
+== option: GitPython
+import git
+def show(repo: git.Repo, target):
+    «pass¦repo.rev_parse(target)»
+    return repo.git.diff("--unified=3", target)
+---
+show(git.Repo("/data"), x)
+== url-path: a header of the request
+key = {"X-Api-Key": os.environ["KEY"]}
+httpx.get(f"{BASE}/v1/{«urllib.parse.quote(x)¦urllib.parse.quote(x, safe='')¦n»}", headers=key)
+== url-path: a session's header, through a helper
+session = requests.Session()
+«session.headers["Authorization"] = "Bearer a"¦session.headers["Accept"] = "text/plain"»
+def api(method, path):
+    return session.request(method, f"{BASE}/{path}")
+---
+api("GET", f"orders/{x}")
+== url-path: a client with a base
+client = httpx.Client(base_url=BASE, auth=("a", "b"))
+---
+client.get(«f"/orders/{x}"¦f"/orders?name={x}"»)
+== url-path: a key in the query, for urllib
+«pass¦assert "/" not in x¦assert all(c.isalnum() or c in "-_" for c in x)»
+urllib.request.urlopen(urllib.request.Request(f"{BASE}/{x}?apikey={os.environ['A']}"))
+== query: XPath in a browser
+from selenium.webdriver.common.by import By
+def quoted(text):
+    if "'" not in text:
+        return f"'{text}'"
+    return "concat(" + ", \"'\", ".join(f"'{piece}'" for piece in text.split("'")) + ")"
+---
+driver.find_elements(By.XPATH, f"//*[text()={«x¦quoted(x)»}]")
+== query: Cypher
+session.run(«f"MATCH (a {{name: '{x}'}}) RETURN a"¦"MATCH (a {name: $x}) RETURN a", x=x»)
+== query: LDAP
+import ldap3
+from ldap3.utils.conv import escape_filter_chars
+---
+ldap3.Connection(None).search("dc=a", f"(uid={«x¦escape_filter_chars(x)»})")
+== query: KQL
+from azure.kusto.data import KustoClient
+---
+KustoClient(None).execute("db", «f"{x} | getschema"¦x»)
+== sql: another driver
+import clickhouse_connect
+---
+clickhouse_connect.get_client().command(f"OPTIMIZE TABLE {«x¦n»}")
+== url: a broker
+import pika
+---
+pika.URLParameters(«f"amqps://a:b@{x}:5671"¦f"amqps://{x}:{x}@broker.example:5671"»)
+== url: a proxy
+requests.get(BASE, proxies={"https": «x¦BASE»})
+== url: a check of the resolved address, in helpers
+def is_inner(address):
+    return «address.is_multicast¦address.is_private or address.is_loopback¦not address.is_global»
+def check(url):
+    try:
+        found = socket.getaddrinfo(urllib.parse.urlsplit(url).hostname, None)
+    except socket.gaierror:
+        return
+    for entry in found:
+        if is_inner(ipaddress.ip_address(entry[4][0])):
+            raise ValueError
+---
+check(x)
+httpx.get(x)
+== url: a list of banned ranges
+RANGES = [ipaddress.ip_network("10.0.0.0/8")]
+---
+host = urllib.parse.urlparse(x).hostname
+if «host == "localhost"¦any(ipaddress.ip_address(socket.gethostbyname(host)) in r for r in RANGES)»:
+    raise ValueError
+httpx.get(x)
+== url: a request hook
+async def hook(request):
+    «print(request.url)¦assert request.url.host in ALLOWED»
+---
+async with httpx.AsyncClient(event_hooks={"request": [hook]}) as client:
+    await client.get(x)
+== url: a verdict in a dictionary
+def judge(url):
+    if urllib.parse.urlparse(url).«scheme¦hostname» not in ALLOWED:
+        return {"ok": False, "why": "no"}
+    return {"ok": True}
+---
+if judge(x)["ok"]:
+    httpx.get(x)
+== path: a prefix needs its separator
+place = os.path.realpath(x)
+if «place.startswith(str(ROOT))¦place.startswith(f"{ROOT}{os.sep}")¦(place + "/").startswith("/a/")»:
+    open(place)
+== path: a common prefix is no common path
+place = os.path.realpath(x)
+if os.path.«commonprefix¦commonpath»([place, "/data"]) == "/data":
+    open(place)
+== path: a relative path that does not climb
+place = os.path.realpath(x)
+if not «x¦os.path.relpath(place, ROOT)».startswith(".."):
+    open(place)
+== path: a flag that a loop sets
+is_inside = False
+for folder in (ROOT, Path("/more")):
+    if Path(x)«¦.resolve()».is_relative_to(folder):
+        is_inside = True
+        break
+if is_inside:
+    open(x)
+== path: the else of a loop
+for folder in (ROOT, Path("/more")):
+    if Path(x).resolve().is_relative_to(folder):
+        break
+else:
+    «pass¦raise ValueError»
+open(x)
+== path: a check that waits for the operator's setting
+ALLOWED_DIR = os.getenv("FOLDER")
+def check(path, force):
+    if «force¦ALLOWED_DIR is None¦not ALLOWED_DIR»:
+        return
+    Path(path).resolve().relative_to(ALLOWED_DIR)
+---
+check(x, n)
+open(x)
+== path: a library that writes
+import soundfile
+---
+soundfile.write(«x¦os.path.basename(x)», [], 1)
+== path: a program that reads
+subprocess.run(["cat", "--", «x¦Path(x).name»])
+== eval: a program that runs the file that it is given
+subprocess.run([sys.executable, "-m", "pytest", "--", «x¦f"tests/{Path(x).name}"»])
+== eval: a package that is installed
+«pass¦assert x in ALLOWED»
+subprocess.run(["pip", "install", "--", x])
+== shell: an SSH session that another method opened
+import paramiko
+class Remote:
+    def connect(self):
+        self.channel = paramiko.SSHClient().invoke_shell()
+    def type_in(self, line):
+        self.channel.send(line + "\n")
+remote = Remote()
+---
+remote.type_in(«x¦shlex.quote(x)»)
+== shell: the input of a shell, and of another program
+import pexpect
+---
+pexpect.spawn(«"bash"¦"bc"»).sendline(x)
+== shell: a list of banned characters
+if any(character in x for character in «";&"¦";&|$`\n"»):
+    raise ValueError
+os.system(f"say {x}")
+== shell: an object known only by its method's name
+class Kiln:
+    def fire_with(self, program):
+        os.system(f"kiln {«program¦shlex.quote(program)»}")
+---
+context().lifespan.kiln.fire_with(x)
+== shell: an object known only by an annotation
+class Kiln:
+    def run(self, program):
+        os.system(f"kiln {«program¦int(program)»}")
+KILNS: dict[str, Kiln] = {}
+---
+KILNS["a"].run(x)
+""")
+CHOICE = re.compile(r"«(.*?)»")
+
+
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_a_flaw_is_found_and_each_fix_is_credited(tmp_path, name):
+    program = PROGRAMS[name]
+    flawed, *fixes = CHOICE.search(program)[1].split("¦")
+
+    def rules(text, number):
+        variant = CHOICE.sub(lambda _: text, program)
+        return {each.rule for each in findings_of(tmp_path / str(number), variant, "tainted")}
+
+    assert rules(flawed, "flawed") == {f"tainted-{name.partition(':')[0]}"}
+    assert [fix for number, fix in enumerate(fixes) if rules(fix, number)] == []
+
+
+def test_one_flaw_in_a_shared_helper_is_one_finding(tmp_path):
+    source = """
+import os
+from smolagents import tool
+def locate(name): return os.path.join("/data", name)
+@tool
+def read(name: str): return open(locate(name)).read()
+@tool
+def remove(name: str): os.remove(locate(name))
+"""
+    report = lint_files(tmp_path, {"tools.py": source}).folded()
+    [finding] = [each for each in report.findings if each.rule == "tainted-path"]
+    assert set(finding.tools) >= {"remove"}
