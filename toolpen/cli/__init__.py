@@ -30,6 +30,7 @@ COMMANDS = {
     "run": "Give an agent a task",
     "serve": "Offer a pack's tools over MCP",
     "compare": "Run tasks under each kind of agent",
+    "cache": "Show, trim or empty what toolpen keeps",
     "doctor": "Test this machine's sandbox from the inside",
     "completion": "Print a shell completion script",
 }
