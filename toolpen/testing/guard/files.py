@@ -24,6 +24,8 @@ _SYSTEM = re.compile(
     r"|/etc/(hosts|resolv\.conf|localtime|timezone|os-release)"
     r"|/(etc|usr|opt/homebrew)/(.*/)?(ssl|pki|ca-certificates|zoneinfo|locale)(/.*)?"
 )
+# conda's Python brings its own time zones and certificates.
+_PYTHONS_DATA = [Path(sys.base_prefix, name).resolve() for name in ("share/zoneinfo", "ssl")]
 _TEMPORARY = {Path(os.path.realpath(folder)) for folder in (tempfile.gettempdir(), "/tmp")}
 _scratch: set[Path] = set()  # What tools have made directly in a temporary folder.
 
@@ -75,7 +77,7 @@ def _is_in_every_cell(watch: Watch, deed: Deed, path: Path, write: bool) -> bool
     is_metadata = "importlib" in deed.through and _is_searched_for_metadata(path)
     if is_a_probe or is_metadata or watch.pack.ships(path) or _SYSTEM.fullmatch(path.as_posix()):
         return True
-    libraries = list(_libraries(tuple(sys.path), watch.pack.config.root))
+    libraries = [*_libraries(tuple(sys.path), watch.pack.config.root), *_PYTHONS_DATA]
     for name in deed.through:
         folders = getattr(sys.modules.get(name), "__path__", ())
         libraries += [Path(os.path.realpath(folder)) for folder in folders]
