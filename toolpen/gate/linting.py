@@ -21,7 +21,7 @@ def lint_pack(config: PackConfig, plugins: Iterable[str] = ()) -> Report:
 
 def lint_stage(config: PackConfig, plugins: Iterable[str] = ()) -> Stage:
     report = lint_pack(config, plugins).folded()
-    findings = list(report.findings)
+    findings = [finding for finding in report.findings if finding.severity != "note"]
     if not (report.tools or config.include or config.server):
         advice = "add one with `toolpen new tool NAME`"
         findings.append(failure("no-tools", "the pack has no tools", advice))

@@ -117,7 +117,9 @@ class PackContracts(pytest.Module):
 
         names = self._pack.tools or self._names_read()
         findings = tuple(
-            f for f in self._report.findings if (f.tool if f.tool in names else None) == name
+            f
+            for f in self._report.findings
+            if f.severity != "note" and (f.tool if f.tool in names else None) == name
         )
         return render(Report(findings=findings), "concise") if findings else None
 
