@@ -16,7 +16,7 @@ from toolpen_runtime.image.build.pack import build_image
 from toolpen_runtime.image.build.pins import complete_lock
 from toolpen_runtime.image.build.snapshot import Snapshot
 from toolpen_runtime.image.lock.locking import lock_path
-from toolpen_runtime.image.store.archive import local_tag
+from toolpen_runtime.image.store.archive import local_tag, write_archive
 from toolpen_runtime.image.store.model import Image
 from toolpen_runtime.image.store.platforms import host_platform
 from toolpen_runtime.packs.loading import check_imports
@@ -69,7 +69,7 @@ def build_pack(
         placeholders.update(reading.placeholders)
         return reading.tools
 
-    image = build_image(config, read, gate=verdict.record, platform=platform, progress=progress)
+    image = build_image(config, read, gate=verdict.record, platform=platform)
     _check_unchanged(checked, _digests(_sources(config)))
     _check_imports(image, isolation, placeholders, progress, notify)
     for line in [*_omitted_code(config), *_tools_left_out(verdict, image)]:
@@ -77,7 +77,7 @@ def build_pack(
 
     output.parent.mkdir(parents=True, exist_ok=True)
     with atomic_writer(output) as stream:
-        image.write_archive(stream, local_tag(config.name, config.version))
+        write_archive(image, stream, local_tag(config.name, config.version))
     return Build(verdict, image)
 
 

@@ -34,7 +34,7 @@ def run(arguments: argparse.Namespace) -> int:
     from toolpen.cli.progress import progress
     from toolpen.gate.reports import render
     from toolpen_runtime.image.store.platforms import parse_platform
-    from toolpen_runtime.image.store.summary import as_json, megabytes
+    from toolpen_runtime.image.store.sizes import megabytes
     from toolpen_sdk.pack_config import read_pack
 
     config = read_pack(arguments.folder)
@@ -49,7 +49,7 @@ def run(arguments: argparse.Namespace) -> int:
         return 1
 
     tools = counted(len(build.image.require_pack().tools), "tool")
-    size = megabytes(as_json(build.image)["size"])
+    size = megabytes(build.image.size)
     summary = printable(f"Wrote {output}: {config.name} {config.version}, {tools}, {size}")
     # The archive may have gone to /dev/stdout, where nothing else belongs.
     stream = sys.stdout if output.is_file() else sys.stderr

@@ -30,8 +30,8 @@ def run(arguments: argparse.Namespace) -> int:
     folder = next((Path(ref) for ref in refs if Path(ref).is_dir()), Path.cwd())
     executor = None if arguments.executor == "local" else choose_executor(arguments.executor)
     env = dict(arguments.env)
-    with progress() as report:
-        old, new = (open_release(ref, folder, executor, env, report) for ref in refs)
+    with progress():
+        old, new = (open_release(ref, folder, executor, env) for ref in refs)
     changes = compare_releases(old, new, arguments.accept)
 
     blocking = sum(change.blocks for change in changes)

@@ -17,7 +17,8 @@ from toolpen.gate.verdict import Stage, failure
 from toolpen_lint.files.findings import Finding
 from toolpen_runtime.executors.jobs import RESULT, Job, Outcome, run_in_cell, run_on_host
 from toolpen_runtime.image.build.contents import pack_files
-from toolpen_runtime.image.build.pack import environment_image, pack_metadata
+from toolpen_runtime.image.build.metadata import pack_metadata
+from toolpen_runtime.image.build.pack import environment_image
 from toolpen_runtime.image.build.snapshot import snapshot
 from toolpen_runtime.image.build.testing import TEST_LIBRARIES, testing_layers
 from toolpen_runtime.image.build.wheels import host_dependencies
@@ -68,7 +69,8 @@ def _run_pytest(
 
     programs = {name for entry in reading.tools for name in entry.spec.grants.programs}
     modules = imported_by_tests(config, files.values()) - {*config.modules, "toolpen", "pytest"}
-    image = environment_image(config, programs, partial(testing_layers, modules))
+    layers = partial(testing_layers, modules)
+    image = environment_image(config, programs, layers, isolation.executor.platform)
     job = replace(job, command=[*command, "--toolpen-in-cell"])
     return run_in_cell(job, isolation.executor, image, (layout.LIB, layout.DEPS, TEST_LIBRARIES))
 

@@ -6,7 +6,7 @@ import os
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -43,13 +43,12 @@ def open_release(
     folder: Path,
     executor: Executor | None,
     env: Mapping[str, str],
-    progress: Callable[[str], None] = lambda stage: None,
 ) -> Release:
     """Return a release. A git revision, bare or as `git:REV`, means `folder` as it was then."""
 
     def from_source(root: Path) -> Release:
         config = read_pack(root)
-        image = source_image(config, executor, env, progress)
+        image = source_image(config, executor, env)
         return Release(image, frozenset(config.accept), is_source=True)
 
     if os.path.isdir(ref):
@@ -63,7 +62,7 @@ def open_release(
         raise PackError(
             f"git knows no revision {revision!r} in {folder}. In a shallow clone, fetch it first."
         )
-    image = open_image(ref, progress=progress)
+    image = open_image(ref)
     gate = image.require_pack().gate
     waivers = gate.waivers if gate else ()
     accept = frozenset(waiver.reason for waiver in waivers if waiver.rule == ACCEPT_WAIVER)

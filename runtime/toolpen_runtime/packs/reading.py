@@ -15,11 +15,11 @@ from typing import Any
 
 from toolpen_runtime.executors.choice import Executor
 from toolpen_runtime.executors.jobs import RESULT, Job, Outcome, run_in_cell, run_on_host
+from toolpen_runtime.image.build.metadata import pack_metadata
 from toolpen_runtime.image.build.pack import (
     ToolReader,
     environment_image,
     host_import_path,
-    pack_metadata,
 )
 from toolpen_runtime.image.build.snapshot import Snapshot
 from toolpen_runtime.image.store import layout
@@ -67,7 +67,9 @@ def read_tools(
     files = source_files(source)
     declared = _declared_names(config, source)
     is_sandboxed = executor is not None and executor.launcher.isolated
-    image = environment_image(config, declared["programs"]) if is_sandboxed else None
+    image = None
+    if executor and is_sandboxed:
+        image = environment_image(config, declared["programs"], platform=executor.platform)
     path = (layout.LIB, layout.DEPS) if image else host_import_path(config)
 
     def run(variables: Mapping[str, str]) -> Outcome:
