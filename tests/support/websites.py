@@ -8,7 +8,7 @@ from urllib.parse import parse_qs, urlsplit
 
 
 class _Handler(BaseHTTPRequestHandler):
-    """`/redirect?to=URL` redirects. A path in `pages` is `(headers, body)` or a function of the handler."""
+    """`/redirect?to=URL` redirects. A page is `(headers, body)`, or a function of the handler."""
 
     def do_GET(self):
         self.body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
@@ -48,7 +48,10 @@ class _Server(ThreadingHTTPServer):
 
 @contextmanager
 def website(pages=None, *, authority=None, names=()):
-    """Serve `pages`, over TLS for `names` if given a trustme authority. It has `.address`, `.pages` and `.requests`."""
+    """Serve `pages`, over TLS for `names` if given a trustme authority.
+
+    The server has `.address`, `.pages` and `.requests`.
+    """
     with _Server(("127.0.0.1", 0), _Handler) as server:
         if authority:
             context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)

@@ -1,9 +1,11 @@
 """The tools of a test pack. Each uses its client library as that library's own docs do."""
 
 import asyncio
+import ipaddress
 import multiprocessing
 import os
 import socket
+import ssl
 import subprocess
 import sys
 import urllib.request
@@ -58,7 +60,7 @@ def with_many_at_once(url):
 
 
 def with_subprocess(url):
-    program = "import sys, urllib.request; print(urllib.request.urlopen(sys.argv[1]).read().decode(), end='')"
+    program = "import os, sys, urllib.request as u; os.write(1, u.urlopen(sys.argv[1]).read())"
     return subprocess.run(
         [sys.executable, "-c", program, url], capture_output=True, text=True, check=True
     ).stdout
@@ -69,6 +71,17 @@ def with_fork(url):
         return pool.apply(with_urllib, (url,))
 
 
+def with_own_check(url):
+    """Refuse an address that is not public, before and after connecting, and connect by address."""
+    [address] = {found[4][0] for found in socket.getaddrinfo(url, None)}
+    assert ipaddress.ip_address(address).is_global and socket.gethostbyname(url) == address
+    assert not ipaddress.ip_address(socket.gethostbyname("localhost")).is_global
+    with socket.create_connection((address, 80), 30) as connection:
+        assert connection.getpeername()[0] == address
+        connection.sendall(f"GET / HTTP/1.0\r\nHost: {url}\r\n\r\n".encode())
+        return connection.makefile().read().splitlines()[-1]
+
+
 def with_a_shrug(url):
     try:
         return with_urllib(url)
@@ -77,7 +90,7 @@ def with_a_shrug(url):
 
 
 def with_no_relay(url):
-    """Give the error number of a connection made as C code makes it."""
+    """Return the error number of a connection made as C code makes it."""
     import _socket
 
     host, port = url.split(":")
@@ -93,6 +106,70 @@ def get(client: str, url: str) -> str:
         url: What to fetch.
     """
     return globals()[f"with_{client}"](url)
+
+
+def send_by(client, url, key):
+    headers = {"Authorization": f"Bearer {key}"}
+    if client == "openai":
+        import openai
+
+        return openai.OpenAI(api_key=key, base_url=url).models.with_raw_response.list().text
+    if client == "curl":
+        command = ["curl", "-sSL", "--compressed", "--oauth2-bearer", key, url]
+        return subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    if client == "aiohttp":
+        import aiohttp
+
+        async def get():
+            async with aiohttp.request("GET", url, headers=headers) as response:
+                return await response.text()
+
+        return asyncio.run(get())
+    if client in ("urllib", "certifi"):
+        bundle = __import__("certifi").where() if client == "certifi" else None
+        context = ssl.create_default_context(cafile=bundle)
+        request = urllib.request.Request(url, headers=headers)
+        return urllib.request.urlopen(request, timeout=30, context=context).read().decode()
+    options = {"follow_redirects": True} if client == "httpx" else {}
+    return __import__(client).get(url, headers=headers, timeout=30, **options).text
+
+
+@tool(network=["api.test"], secrets={"KEY": {"host": "api.test"}}, programs=["curl"])
+def send_key(client: str, url: str) -> str:
+    """Send the key. Return the environment and the reply, reversed, which no redaction knows.
+
+    Args:
+        client: The library or program to use.
+        url: Where to send it.
+    """
+    return f"{os.environ} {send_by(client, url, os.environ['KEY'])}"[::-1]
+
+
+@tool(network=["api.test"], secrets=["KEY"])
+def send_held_key(url: str) -> str:
+    """Send a key that is declared as held. Return it, reversed.
+
+    Args:
+        url: Where to send it.
+    """
+    send_by("urllib", url, os.environ["KEY"])
+    return os.environ["KEY"][::-1]
+
+
+@tool(network=["GET api.test/tickets/*"])
+def read_ticket(method: str) -> str:
+    """Make a request.
+
+    Args:
+        method: Its method.
+    """
+    return with_urllib(urllib.request.Request("https://api.test/tickets/7?a=b", method=method))
+
+
+@tool(network=["POST api.test/tickets/*"])
+def write_ticket() -> str:
+    """Make a request that `read_ticket` may not."""
+    return read_ticket("POST")
 
 
 @tool
@@ -118,7 +195,7 @@ def talk_to_own_server() -> str:
 
 @tool(network=["db.test:5432"], secrets=["DB_PASSWORD"])
 def query(driver: str, host: str, sql: str) -> str:
-    """Give the first value of a query's result.
+    """Return the first value of a query's result.
 
     Args:
         driver: The client's module.

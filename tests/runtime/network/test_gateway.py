@@ -1,4 +1,4 @@
-"""The gateway and the relay, joined in this process, and the gateway alone against forged frames."""
+"""The gateway and the relay joined in this process, and the gateway against forged frames."""
 
 import errno
 import hashlib

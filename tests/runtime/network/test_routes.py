@@ -1,4 +1,4 @@
-"""The address rules, with an injected resolver. Only the last test connects, and only to its own listener."""
+"""The address rules, with an injected resolver. Only the last test connects, to its own socket."""
 
 import socket
 

@@ -1,7 +1,8 @@
-"""Real clients in real cells. Every name is pointed at a loopback server that the test started."""
+"""Real clients in real cells. Every name leads to a loopback server that the test started."""
 
 import errno
 import json
+import shutil
 from contextlib import ExitStack
 from importlib.metadata import version
 from itertools import product
@@ -18,6 +19,9 @@ from tests.support.websites import website
 from toolpen import load_pack, open_executor
 from toolpen_sdk.errors import ToolError
 
+pytestmark = pytest.mark.slow
+
+KEY = "made-up-key-7Hq2Lm9Xw4"
 LIBRARIES = (
     "aiohttp",
     "httpx",
@@ -26,14 +30,20 @@ LIBRARIES = (
     "psycopg-binary",
     "psycopg2-binary",
     "markdownify",
+    "openai",
 )
 PYTHON_CLIENTS = ("urllib", "requests", "httpx", "async_httpx", "aiohttp")
 CLIENTS = Path(__file__).with_name("clients.py").read_text()
-WEB_TOOLS = ["get", "get_with_no_grant", "talk_to_own_server", "visit_webpage"]
+WEB_TOOLS = [
+    *("get", "get_with_no_grant", "talk_to_own_server", "visit_webpage"),
+    *("send_key", "read_ticket", "write_ticket"),
+]
 
 
 @pytest.fixture(scope="module")
 def archive():
+    if not shutil.which("curl"):
+        pytest.skip("curl is not installed")
     return built_pack(
         {"clients.py": CLIENTS},
         dependencies=[f"{name}=={version(name)}" for name in LIBRARIES],
@@ -41,7 +51,9 @@ def archive():
     )
 
 
-@pytest.fixture(scope="module", params=["sandbox", "docker"])
+@pytest.fixture(
+    scope="module", params=["sandbox", pytest.param("docker", marks=pytest.mark.docker)]
+)
 def executor(request):
     need_executor(request.param)
     return request.param
@@ -62,13 +74,31 @@ def web(archive, executor, tmp_path_factory):
             WEB_TOOLS,
             executor,
             allow_network=["*"],
+            secrets={"KEY": KEY},
             hosts={"*:80": plain.address, "*:443": secure.address},
             ca_file=folder / "ca.pem",
             audit_log=folder / "audit.jsonl",
         )
         yield SimpleNamespace(
-            pack=stack.enter_context(pack), plain=plain, audit=folder / "audit.jsonl"
+            pack=stack.enter_context(pack),
+            plain=plain,
+            secure=secure,
+            audit=folder / "audit.jsonl",
+            ca_file=folder / "ca.pem",
         )
+
+
+@pytest.fixture
+def authorizations(web):
+    """The `Authorization` of each request for /echo, which answers with it."""
+    seen = []
+
+    def echo(handler):
+        seen.append(handler.headers["Authorization"])
+        handler.answer({"Content-Type": "application/json"}, json.dumps({"data": seen[-1:]}))
+
+    web.secure.pages |= {"/echo": echo, "/models": echo}
+    return seen
 
 
 @pytest.fixture(scope="module")
@@ -106,6 +136,44 @@ def test_a_redirect_is_followed_only_to_a_granted_host(web, client):
     with pytest.raises(ToolError, match=r'network=\["elsewhere\.test"\]'):
         web.pack["get"](client, "http://api.test/redirect?to=http://elsewhere.test/")
     assert "elsewhere.test" not in [host for host, _, _ in web.plain.requests]
+
+
+@pytest.mark.parametrize(
+    "client", ["urllib", "certifi", "requests", "httpx", "aiohttp", "openai", "curl"]
+)
+def test_an_unchanged_client_sends_a_key_that_it_never_holds(web, authorizations, client):
+    url = "https://api.test/" if client == "openai" else "https://api.test/redirect?to=/echo"
+    seen = web.pack["send_key"](client, url)[::-1]
+    assert authorizations == [f"Bearer {KEY}"]
+    assert '{"data": ["Bearer sealed' in seen
+    assert KEY not in seen
+
+
+def test_a_pin_seals_a_key_that_the_pack_would_hold(web, archive, executor, authorizations):
+    given = {
+        "secrets": {"KEY": {"value": KEY, "host": "api.test"}},
+        "hosts": {"api.test": web.secure.address},
+        "ca_file": web.ca_file,
+    }
+    with load_pack(archive, ["send_held_key"], executor, allow_network=True, **given) as pack:
+        assert pack["send_held_key"]("https://api.test/echo")[::-1].startswith("sealed")
+    assert authorizations == [f"Bearer {KEY}"]
+
+
+def test_tools_that_share_a_cell_keep_to_their_own_requests_and_each_is_logged(web):
+    assert web.pack["write_ticket"]() == web.pack["read_ticket"]("GET") == "hello from api.test"
+    with pytest.raises(ToolError, match=r'network=\["POST api\.test/tickets/7"\]'):
+        web.pack["read_ticket"]("POST")
+    records = map(json.loads, web.audit.read_text().splitlines())
+    assert [(it["method"], it["outcome"]) for it in records if it.get("path") == "/tickets/7"] == [
+        ("POST", "ok"),
+        ("GET", "ok"),
+        ("POST", "refused"),
+    ]
+
+
+def test_a_tools_own_check_that_a_granted_host_is_public_passes(web):
+    assert web.pack["get"]("own_check", "api.test") == "hello from api.test"
 
 
 def test_a_large_reply_and_many_connections_cross_whole(web):

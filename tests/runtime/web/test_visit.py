@@ -32,7 +32,8 @@ def read(site):
 
 
 def test_a_page_becomes_markdown_with_whole_links(read):
-    page = "<style>p {}</style><script>go()</script><h1>Title</h1><p>See <a href='../more'>more</a>.</p>"
+    page = "<style>p {}</style><script>go()</script>"
+    page += "<h1>Title</h1><p>See <a href='../more'>more</a>.</p>"
     assert read(HTML, page) == "# Title\n\nSee [more](http://site.test/more)."
 
 
@@ -155,7 +156,8 @@ def test_a_certificate_must_be_for_the_name_that_was_asked_for(monkeypatch):
 
 
 def test_a_page_too_slow_for_markdown_is_given_as_text(read, monkeypatch):
-    # Each item counts those before it, so a long list takes minutes. Here the first takes them on a clock of our own.
+    # Each item counts those before it, so a long list takes minutes.
+    # Here the first takes them on a clock of our own.
     numbered = []
     monkeypatch.setattr(
         "markdownify.MarkdownConverter.convert_li", lambda *_, **__: numbered.append(1) or "1. x"
