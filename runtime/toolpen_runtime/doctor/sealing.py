@@ -51,7 +51,7 @@ def judge(key: str, requests: list[Message], seen: str) -> tuple[bool, str]:
 
 def _call_probe(executor: Executor, provisions: Provisions) -> str:
     # This image has toolpen and its libraries from this machine, so no index is asked.
-    image = code_image(["toolpen"], base=executor.base)
+    image = code_image(["toolpen"], executor.base, executor.platform)
     entry = ToolEntry(send_key.spec, f"{key_probe.__name__}:{send_key.name}")
     manifest = Manifest("doctor", "1", tools=(entry,))
     with Pack(manifest, [entry], PackSettings(image, executor, provisions)) as pack:
