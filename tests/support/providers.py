@@ -1,4 +1,4 @@
-"""A model provider on loopback, for the real SDKs to talk to. It speaks OpenAI's and Anthropic's protocols."""
+"""A model provider on loopback, for the real SDKs: chat completions, Responses and Messages."""
 
 import json
 import threading
@@ -39,17 +39,24 @@ class Silence:
     """A reply that never comes."""
 
 
+@dataclass
+class Drip:
+    """A reply that is only ever the blanks that keep a connection alive."""
+
+    hung_up: threading.Event = field(default_factory=threading.Event)
+
+
 def finish_at_once(body):
     """Answer "done", in whichever way the request asks for."""
     if body.get("tools"):
         return {"name": "final_answer", "arguments": {"answer": "done"}}
-    if "response_format" in body or "output_config" in body:
+    if "response_format" in body or "output_config" in body or "text" in body:
         return {"thought": "Nothing is left to do.", "code": "final_answer('done')"}
     return "```python\nfinal_answer('done')\n```"
 
 
 class Provider:
-    """Serves `replies`: a list in ScriptedModel's forms (or Status, Raw, Silence), or a function of the request."""
+    """Serves a list of replies (ScriptedModel's, or those above), or a function of the request."""
 
     def __init__(self, replies):
         self.requests = []
@@ -86,12 +93,14 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         provider = self.server.provider
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        if not self.path.partition("?")[0].endswith(("/chat/completions", "/v1/messages")):
+        if not self.path.partition("?")[0].endswith((*_FORMS, "/api/chat")):
             return self._refuse(Status(404, f"no such path: {self.path}"))
         provider.headers.append(self.headers)
         scripted = provider.next_reply(body)
         if isinstance(scripted, Silence):
             return provider.closing.wait(60)
+        if isinstance(scripted, Drip):
+            return self._drip(scripted)
         if isinstance(scripted, Status):
             return self._refuse(scripted)
         if isinstance(scripted, Raw) and isinstance(scripted.body, dict):
@@ -99,10 +108,21 @@ class _Handler(BaseHTTPRequestHandler):
         if isinstance(scripted, Raw):
             return self._send(200, "text/event-stream", "".join(map(_named_event, scripted.body)))
         reply = as_reply(scripted)
-        whole, events = (_anthropic if "/v1/messages" in self.path else _openai)(reply, body)
+        write = next(form for path, form in _FORMS.items() if path in self.path)
+        whole, events = write(reply, body)
         if not body.get("stream"):
             return self._send(200, "application/json", json.dumps(whole))
         return self._send(200, "text/event-stream", "".join(events))
+
+    def _drip(self, drip):
+        self.send_response(200)
+        self.send_header("Content-Type", "text/event-stream")
+        self.end_headers()
+        try:
+            while not self.server.provider.closing.wait(0.02):
+                self.wfile.write(b"\n")
+        except OSError:
+            drip.hung_up.set()
 
     def _refuse(self, status):
         error = (
@@ -254,6 +274,42 @@ def _anthropic(reply, body):
     )
     events.append({"type": "message_stop"})
     return whole, list(map(_named_event, events))
+
+
+def _responses(reply, body):
+    number = len(body["input"])
+    output = [{"type": "reasoning", "id": f"rs_{number}", "summary": []}]
+    if "reasoning.encrypted_content" in body.get("include", ()):
+        output[0]["encrypted_content"] = f"sealed {number}"
+    if reply.text:
+        content = [{"type": "output_text", "text": reply.text, "annotations": []}]
+        output.append({"type": "message", "id": "msg_1", "role": "assistant", "content": content})
+    for n, call in enumerate(reply.calls):
+        ids = {"id": f"fc_{number}_{n}", "call_id": call.id or f"call_{number}_{n}"}
+        output.append(
+            {"type": "function_call", **ids, "name": call.name, "arguments": _arguments(call)}
+        )
+    usage = {"input_tokens": INPUT_TOKENS, "output_tokens": OUTPUT_TOKENS}
+    whole = {
+        "id": "resp_1",
+        "object": "response",
+        "status": "completed",
+        "output": output,
+        "usage": usage,
+    }
+    if reply.finish != "stop":
+        reason = {"length": "max_output_tokens", "refusal": "content_filter"}[reply.finish]
+        whole |= {"status": "incomplete", "incomplete_details": {"reason": reason}}
+    events = [
+        {"type": "response.created", "response": {**whole, "status": "in_progress", "output": []}},
+        *({"type": "response.output_text.delta", "delta": half} for half in _halves(reply.text)),
+        *({"type": "response.output_item.done", "item": item} for item in output),
+        {"type": f"response.{whole['status']}", "response": whole},
+    ]
+    return whole, list(map(_named_event, events))
+
+
+_FORMS = {"/chat/completions": _openai, "/v1/messages": _anthropic, "/responses": _responses}
 
 
 def _named_event(event):

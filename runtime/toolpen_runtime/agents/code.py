@@ -16,6 +16,8 @@ from toolpen_runtime.agents.steps import ActionStep, Event
 from toolpen_runtime.agents.values import as_repr
 from toolpen_runtime.models.messages import Message, Reply, Request, ToolCall
 from toolpen_runtime.session.signatures import describe
+from toolpen_sdk.media import is_image
+from toolpen_sdk.tables import table_type
 
 if TYPE_CHECKING:
     from toolpen_runtime.executors.choice import ExecutorSource
@@ -203,7 +205,10 @@ class _CallLog:
 
 def _in_brief(value: object) -> object:
     text = as_repr(value)
-    return value if len(text) <= MAX_LOGGED_VALUE else truncate(text, MAX_LOGGED_VALUE)
+    # A short repr says nothing of the size of a table or an image.
+    if len(text) > MAX_LOGGED_VALUE or table_type(value) or is_image(value):
+        return truncate(text, MAX_LOGGED_VALUE)
+    return value
 
 
 def _example_call(listed: Sequence[ToolSpec]) -> str:

@@ -23,6 +23,7 @@ from toolpen_runtime.models.numbers import with_exact_numbers
 from toolpen_sdk.errors import ToolpenError
 from toolpen_sdk.media import is_image
 from toolpen_sdk.spec import ToolSpec
+from toolpen_sdk.tables import table_type
 
 DEFAULT_TOOL_THREADS = 8
 TOOLS_PER_SEARCH = 5
@@ -218,9 +219,19 @@ class ToolCallingAgent(Agent):
             if isinstance(result, bytes) and not is_image(result):
                 return render("by-name", name=name, start=f"<{len(result):,} bytes>")
             return render("image", name=name)
+        if table_type(result):
+            self._keep_by_name(f"table_{label}", result)
+            return paragraphs(
+                self._truncated(as_text(result)), render("table", name=f"table_{label}")
+            )
         if isinstance(result, list) and any(map(_is_binary, result)):
             parts = [self._observe(part, f"{label}_{n}") for n, part in enumerate(result, 1)]
             return self._truncated("\n".join(parts))
+        if isinstance(result, dict) and any(map(_is_binary, result.values())):
+            result = {
+                key: self._observe(part, f"{label}_{n}") if _is_binary(part) else part
+                for n, (key, part) in enumerate(result.items(), 1)
+            }
         return self._truncated(as_text(result))
 
     def _keep_by_name(self, name: str, value: object) -> None:

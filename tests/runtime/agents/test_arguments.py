@@ -1,13 +1,19 @@
 """What agents refuse, and what they offer to scripts that were written for smolagents."""
 
+import inspect
 import json
 import threading
 
 import pytest
 
+import toolpen
+from tests.support.needs import need_module
 from tests.support.scripts import answer, call, many_tools, price
 from toolpen import CodeAgent, ToolCallingAgent, ToolpenError, tool
+from toolpen_runtime.agents.agent import Agent
+from toolpen_runtime.agents.options import AgentOptions
 from toolpen_runtime.models.scripted import ScriptedModel
+from toolpen_sdk.smolagents_advice import ADVICE
 from toolpen_sdk.spec import ToolSpec
 from toolpen_sdk.tool import SpecTool
 
@@ -93,3 +99,36 @@ def test_an_agent_can_be_called_and_its_memory_read_and_reset():
     ]
     agent.memory.reset()
     assert [message["role"] for message in agent.write_memory_to_messages()] == ["system"]
+
+
+def test_the_typed_options_are_those_of_the_constructor():
+    parameters = inspect.signature(Agent).parameters.values()
+    keywords = [each.name for each in parameters if each.kind is each.KEYWORD_ONLY]
+
+    assert keywords == list(AgentOptions.__annotations__)
+
+
+def test_every_other_public_name_of_smolagents_says_what_to_use():
+    smolagents = need_module("smolagents")
+    theirs = {
+        name
+        for name, value in vars(smolagents).items()
+        if name[0] != "_" and str(getattr(value, "__module__", "")).startswith("smolagents")
+    }
+
+    assert theirs - set(dir(toolpen)) - set(ADVICE) == set()
+    assert not set(dir(toolpen)) & set(ADVICE)
+    with pytest.raises(ImportError, match=r"no `GradioUI`.*stream=True"):
+        from toolpen import GradioUI  # noqa: F401
+
+
+@pytest.mark.slow
+def test_state_holds_the_users_values_for_good_and_a_tasks_until_a_reset(code_agent):
+    agent = code_agent(["rate += 1\nfinal_answer(rate * hours)", *["final_answer(rate)"] * 2])
+    agent.state["rate"] = 9
+
+    assert agent.run("Bill.", additional_args={"hours": 2}) == 20
+    assert (agent.task, agent.state) == ("Bill.", {"rate": 9, "hours": 2})
+    assert agent.run("Go on.", reset=False) == 10
+    assert agent.run("Start again.") == 9
+    assert agent.state == {"rate": 9}

@@ -74,8 +74,15 @@ def piece(index, id, name, arguments):
             piece(0, "a", "f", ": 1}"),
             piece(1, "b", "f", '"{\\"x\\": 2}"'),
         ],
+        [piece(0, None, "f", '{"x": 1}'), piece(0, None, "f", '{"x": 2}')],
+        [piece(0, "a", "f", '{"x": 1}'), piece(0, "a", "f", ""), piece(0, "a", None, '{"x": 2}')],
+        [piece(0, "a", "f", "{}"), piece(0, None, None, '{"x": 1}'), piece(1, "b", "f", {"x": 2})],
+        [piece(0, "a", "f", {"x": 1}), piece(0, "a", "f", ""), piece(1, "b", "f", {"x": 2})],
     ],
-    ids=["interleaved", "one index", "no index", "no index or id", "name repeated"],
+    ids=[
+        *("interleaved", "one index", "no index", "no index or id", "name repeated"),
+        *("one index and no id", "one id", "placeholder", "name at the end"),
+    ],
 )
 def test_streamed_calls_are_told_apart(pieces):
     reply = read(

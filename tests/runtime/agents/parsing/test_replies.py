@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from tests.support.command import REPOSITORY
 from toolpen import ToolCallingAgent
 from toolpen_runtime.agents.parsing.code_blocks import find_code
-from toolpen_runtime.agents.parsing.written_calls import find_calls
+from toolpen_runtime.agents.parsing.written_calls import clean_name, find_calls
 from toolpen_runtime.models.messages import ToolCall
 from toolpen_runtime.models.scripted import ScriptedModel
 
@@ -197,6 +197,8 @@ def test_no_mark_inside_a_string_changes_the_code(text, frame):
         '"""\\',
         '{"a":',
         "<think>",
+        "<function=f><parameter=x>",
+        "to=functions.",
         " ",
         "#",
         "```\n",
@@ -230,6 +232,15 @@ def test_a_degenerate_reply_holds_no_call_and_no_code_but_its_own(piece):
         'Action: f\nAction Input: {"x": "}"}',
         '<function=f>{"x": "}"}</function>',
         "f('}')",
+        "<tool_call>\n<function=f>\n<parameter=x>\n}\n</parameter>\n</function>\n</tool_call>",
+        "<function=functions.f>\n<parameter=x>\n}\n</function>",
+        '<invoke name="f"><parameter name="x">}</parameter></invoke>',
+        "<tool_call>f\n<arg_key>x</arg_key>\n<arg_value>}</arg_value>\n</tool_call>",
+        "<|channel|>analysis<|message|>Hm.<|end|><|start|>assistant<|channel|>commentary "
+        'to=functions.f <|constrain|>json<|message|>{"x": "}"}<|call|>',
+        '<|tool_call_begin|>functions.f:0<|tool_call_argument_begin|>{"x": "}"}<|tool_call_end|>',
+        '[TOOL_CALLS]f{"x": "}"}',
+        '{"name": "functions.f", "arguments": {"x": "}"}}',
         "[f(x='}')]",
     ],
 )
@@ -248,10 +259,39 @@ def test_a_call_written_as_text_is_found(reply):
         "f(1, 2)",
         "f(**{})",
         "h()",
+        "<function=f>\n<parameter=x>\nhalf of a val",
+        "<think><function=f><parameter=x>1</parameter></function></think>",
     ],
 )
 def test_data_and_broken_calls_are_no_calls(reply):
     assert find_calls(reply, PARAMETERS) == []
+
+
+def test_the_schema_says_whether_an_unquoted_value_is_text():
+    schemas = {"zip": {"type": "string"}, "n": {"type": "integer"}, "tags": {"type": "array"}}
+    values = {"zip": "10115", "n": "2", "tags": '["a"]', "page": "  <b></parameter></b>\n"}
+    inside = "".join(f"<parameter={key}>\n{text}\n</parameter>\n" for key, text in values.items())
+
+    [call] = find_calls(f"<function=f>\n{inside}</function>", {"f": schemas})
+
+    assert call.arguments == {**values, "n": 2, "tags": ["a"]}
+
+
+@pytest.mark.parametrize(
+    ("name", "meant"),
+    [
+        ("functions.price", "price"),
+        ("price<|channel|>commentary", "price"),
+        ("assistant<|channel|>commentary to=functions.price", "price"),
+        ("functions.price:0", "price"),
+        ("default_api:price", "price"),
+        ("[TOOL_CALLS]price", "price"),
+        ("price.delete", "price.delete"),
+        ("prices", "prices"),
+    ],
+)
+def test_a_leaked_token_or_prefix_is_taken_off_a_name(name, meant):
+    assert clean_name(name, ["price", "commentary"]) == meant
 
 
 def test_marks_inside_an_argument_are_a_part_of_it():
