@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import shutil
 import sys
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 
 from toolpen_runtime.image.base.model import Base
 from toolpen_runtime.image.store import layout
@@ -13,14 +13,8 @@ from toolpen_runtime.image.store.platforms import Target, host_platform
 from toolpen_sdk.errors import PackError
 from toolpen_sdk.progress import waiting
 
-Progress = Callable[[str], None]
-
 # The base wherever this machine's Python will not do: off Linux, and for another architecture.
 DISTROLESS = "gcr.io/distroless/python3-debian13:nonroot"
-
-
-def quietly(stage: str) -> None:
-    """Report no progress."""
 
 
 def default_reference(platform: str) -> str | None:

@@ -13,8 +13,7 @@ from toolpen_runtime.image.build.assembly import assemble, code_layer
 from toolpen_runtime.image.build.contents import pack_files
 from toolpen_runtime.image.build.environment import console_scripts
 from toolpen_runtime.image.build.installation import toolpen_layer
-from toolpen_runtime.image.build.metadata import pack_metadata as pack_metadata
-from toolpen_runtime.image.build.metadata import pack_scripts
+from toolpen_runtime.image.build.metadata import pack_metadata, pack_scripts
 from toolpen_runtime.image.build.native import folder_of
 from toolpen_runtime.image.build.sbom import bill_of_materials
 from toolpen_runtime.image.build.snapshot import Snapshot, snapshot
@@ -40,7 +39,6 @@ def build_image(
     *,
     gate: GateRecord | None,
     platform: str | None = None,
-    progress: object = None,
 ) -> Image:
     """Build the image into the cache. Without the gate's record it cannot be published."""
     return _build(config, read_tools, pack_files(config), _base(config, platform), gate)
@@ -52,7 +50,6 @@ def development_image(
     *,
     native: bool = False,
     platform: str | None = None,
-    progress: object = None,
 ) -> Image:
     """Build with no gate, or return the last such image if nothing in it has changed."""
     files = pack_files(config)

@@ -25,9 +25,7 @@ if TYPE_CHECKING:
     from toolpen_runtime.image.registry.client import Repository
 
 
-def pull_pack(
-    reference: Reference, verify_key: str | os.PathLike[str] | None, progress: object = None
-) -> Image:
+def pull_pack(reference: Reference, verify_key: str | os.PathLike[str] | None) -> Image:
     """Pull a pack. With a key, the signature of the very digest to be pulled is checked first."""
     pinned = reference.at(current_digest(reference))
     if verify_key is not None:

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any
 
 from toolpen_runtime.image.store import blobs, layout
 from toolpen_runtime.image.store.cache import Record, watch
@@ -153,25 +153,6 @@ class Image:
         for part in self.parts:
             watch(blobs.path_of(part.digest))
         return {"digest": self.digest}
-
-    def write_archive(self, stream: IO[bytes], tag: str | None = None) -> None:
-        """Write one tar that is both an OCI layout and an archive for `docker load`, which will give it the tag."""
-        from toolpen_runtime.image.store.archive import archive_chunks
-
-        for chunk in archive_chunks(self, tag):
-            stream.write(chunk)
-
-    def rootfs(self) -> Path:
-        """Give a folder with the image's files. It is shared with other images, and must not be written to."""
-        from toolpen_runtime.image.store.rootfs import unpacked
-
-        return unpacked(self.layers)
-
-    def native_path(self) -> list[Path]:
-        """Give the folders that stand for `layout.IMPORT_PATH` when the host's own Python runs the image's code."""
-        from toolpen_runtime.image.build.native import native_path
-
-        return native_path(self)
 
     @property
     def _settings(self) -> dict[str, Any]:

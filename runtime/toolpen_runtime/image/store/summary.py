@@ -10,7 +10,7 @@ from typing import Any
 from toolpen_runtime.image.store import layout
 from toolpen_runtime.image.store.documents import decode, field
 from toolpen_runtime.image.store.model import Image
-from toolpen_runtime.image.store.sizes import megabytes as megabytes
+from toolpen_runtime.image.store.sizes import megabytes
 from toolpen_runtime.image.store.tars import read_file
 from toolpen_sdk.errors import PackError
 from toolpen_sdk.grants import Grants
