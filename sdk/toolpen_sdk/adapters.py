@@ -7,7 +7,6 @@ from typing import Any
 
 from toolpen_sdk.errors import ToolDefinitionError
 from toolpen_sdk.frameworks import adapter_for
-from toolpen_sdk.frameworks.foreign_schemas import foreign_schema as foreign_schema
 from toolpen_sdk.frameworks.smolagents import SmolagentsAdapter
 from toolpen_sdk.tool import ForeignTool, Tool, exported_from
 

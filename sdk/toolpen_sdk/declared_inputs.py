@@ -40,18 +40,11 @@ class DeclaredSignature:
         # smolagents gives the `forward` of a function tool a `self` that it does not take.
         parameters = {name: one for name, one in signature.parameters.items() if name != "self"}
         self._check_names(inputs, parameters)
-        order = [
-            *(name for name in parameters if name in inputs),
-            *(name for name in inputs if name not in parameters),
-        ]
+        order = [name for name in {**parameters, **inputs} if name in inputs]
         properties = {
             name: self._property(name, inputs[name], parameters.get(name)) for name in order
         }
-        optional = {
-            name
-            for name in order
-            if name in parameters and parameters[name].default is not signature.empty
-        }
+        optional = {name for name, one in parameters.items() if one.default is not one.empty}
         nullable = {name for name in order if inputs[name].get("nullable")}
         self._none_when_omitted = dict.fromkeys((nullable - optional) & parameters.keys())
         # smolagents has every parameter with a default marked nullable, even `limit: int = 5`.
@@ -64,11 +57,12 @@ class DeclaredSignature:
             "properties": properties,
             "additionalProperties": False,
         }
-        if required := [name for name in order if name not in optional | nullable]:
+        required = [name for name in order if name not in optional | nullable]
+        if required:
             self.input_schema["required"] = required
         self.output_schema = self._output_schema(tool)
         self._returns = _return_annotation(tool.forward, signature, definition)
-        self._result = _result_type(self._returns, definition)
+        self._result = _result_type(self._returns, definition) if checks_result else None
         self._check_schemas()
 
     def bind(self, arguments: Mapping[str, Any]) -> tuple[list[Any], dict[str, Any]]:
@@ -107,13 +101,11 @@ class DeclaredSignature:
         }
         takes_any = any(one.kind is one.VAR_KEYWORD for one in parameters.values())
         for name in inputs:
-            if (
-                not isinstance(name, str)
-                or not name.isidentifier()
-                or (name not in named and not takes_any)
-            ):
+            is_name = isinstance(name, str) and name.isidentifier()
+            if not is_name or not (takes_any or name in named):
                 raise self._definition.error(
-                    f"`inputs` has `{name}`, but `forward` takes ({', '.join(named)}). Give them the same names."
+                    f"`inputs` has `{name}`, but `forward` takes ({', '.join(named)}). "
+                    "Give them the same names."
                 )
         for name, parameter in named.items():
             if name not in inputs and (self._checks_result or parameter.default is parameter.empty):
@@ -122,23 +114,16 @@ class DeclaredSignature:
                 )
 
     def _property(self, name: str, declared: object, parameter: inspect.Parameter | None) -> Schema:
-        if (
-            not isinstance(declared, Mapping)
-            or "type" not in declared
-            or "description" not in declared
-        ):
+        if not isinstance(declared, Mapping) or not declared.keys() >= {"type", "description"}:
             raise self._definition.error(
                 f'parameter `{name}` needs a "type" and a "description" in `inputs`.'
             )
         if parameter and parameter.default is None:
             declared = {"nullable": True, **declared}
         schema = self._schema(declared, f"parameter `{name}`")
-        if (
-            parameter
-            and isinstance(parameter.default, str | int | float)
-            and _is_json(parameter.default)
-        ):
-            schema.setdefault("default", parameter.default)
+        default = parameter.default if parameter else None
+        if isinstance(default, str | int | float) and _is_json(default):
+            schema.setdefault("default", default)
         return schema
 
     def _output_schema(self, tool: Any) -> Schema:
@@ -149,26 +134,25 @@ class DeclaredSignature:
             raise self._definition.error(
                 'it has `inputs` but no `output_type`. Add one, such as "string".'
             )
-        # smolagents says "object" of any Python object, and "null" of a function with no return type.
+        # To smolagents, "object" is any Python object, and "null" is no return type.
         vague = kind == "object" or (kind == "null" and not self._checks_result)
         return {} if vague else self._schema({"type": kind}, "`output_type`")
 
     def _schema(self, declared: Any, subject: str) -> Schema:
         def standard(part: Schema) -> Schema:
             nullable = part.pop("nullable", False)
-            if isinstance(
-                part.get("required"), bool
-            ):  # Often written, though `forward` decides it.
+            # This is often written, though `forward` decides it.
+            if isinstance(part.get("required"), bool):
                 del part["required"]
-            kinds = (
-                types_of(part) if isinstance(part.get("type", []), str | list) else [part["type"]]
-            )
+            written = part.get("type", [])
+            kinds = written if isinstance(written, list) else [written]
             for kind in kinds:
                 if kind not in _KNOWN_TYPES:
                     raise self._definition.error(
                         f"{subject} has the type {kind!r}. Use {', '.join(_KNOWN_TYPES)}."
                     )
-            if special := [kind for kind in kinds if kind in _SPECIAL_TYPES]:
+            special = [kind for kind in kinds if kind in _SPECIAL_TYPES]
+            if special:
                 del part["type"]
                 part |= _SPECIAL_TYPES[special[0]] if len(kinds) == 1 else {}
             if nullable and "type" in part:
@@ -185,11 +169,10 @@ class DeclaredSignature:
         return schema
 
     def _check_schemas(self) -> None:
-        for subject, schema in (
-            ("`inputs`", self.input_schema),
-            ("`output_schema`", self.output_schema),
-        ):
-            if problem := schema_problem(schema):
+        schemas = {"`inputs`": self.input_schema, "`output_schema`": self.output_schema}
+        for subject, schema in schemas.items():
+            problem = schema_problem(schema)
+            if problem:
                 raise self._definition.error(
                     f"{subject} {problem}. Write it as JSON Schema 2020-12."
                 )
@@ -201,7 +184,7 @@ class DeclaredSignature:
 
 
 def as_inputs(input_schema: Schema) -> dict[str, Schema]:
-    """Give a schema's parameters as smolagents' `inputs`."""
+    """Return a schema's parameters as smolagents' `inputs`."""
     inputs = {}
     for name, declared in input_schema.get("properties", {}).items():
         options = _options(declared, input_schema)
@@ -216,16 +199,19 @@ def as_inputs(input_schema: Schema) -> dict[str, Schema]:
 
 
 def as_type_name(schema: Any, root: Schema) -> str:
-    """Give the nearest of smolagents' type names."""
+    """Return the nearest of smolagents' type names."""
     options = _options(schema, root)
     if any(option.get("contentMediaType", "").startswith("image/") for option in options):
         return "image"
     kinds = {kind for option in options for kind in types_of(option) or ["any"]}
-    return kinds.pop() if len(kinds := kinds - {"null"} or kinds) == 1 else "any"
+    kinds = kinds - {"null"} or kinds
+    return kinds.pop() if len(kinds) == 1 else "any"
 
 
 def _options(schema: Any, root: Schema) -> list[Schema]:
-    options = schema.get("anyOf") or [schema] if isinstance(schema, dict) else [{}]
+    if not isinstance(schema, dict):
+        return [{}]
+    options = schema.get("anyOf") or [schema]
     return [_followed(option, root) if isinstance(option, dict) else {} for option in options]
 
 
@@ -239,7 +225,7 @@ def _followed(schema: Schema, root: Schema) -> Schema:
 
 
 def _without_reference(schema: Schema, root: Schema) -> Schema:
-    """`inputs` has no `$defs`, so a nested reference is followed once, and any below that is dropped."""
+    """`inputs` has no `$defs`, so a reference is followed once, and any below it is dropped."""
     if "$ref" not in schema:
         return schema
     followed: Schema = rewrite(
@@ -275,10 +261,8 @@ def _result_type(annotation: Any, definition: Definition) -> ResultType | None:
 
 def _refuses_none(parameter: inspect.Parameter) -> bool:
     plain = ("str", "int", "float", "bool", "list", "dict")
-    return (
-        parameter.default is not None
-        and getattr(parameter.annotation, "__name__", parameter.annotation) in plain
-    )
+    annotation = getattr(parameter.annotation, "__name__", parameter.annotation)
+    return parameter.default is not None and annotation in plain
 
 
 def _is_json(value: object) -> bool:

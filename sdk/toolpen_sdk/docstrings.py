@@ -1,7 +1,7 @@
 """Reading Google, NumPy and Sphinx docstrings, for `@tool` and the linter alike.
 
-docstring-parser reads each entry. The layout is found here, since that library gives no positions, drops the sections
-that it does not know, and refuses a whole docstring for one odd line.
+docstring-parser reads each entry. The layout is found here, since that library gives no positions,
+drops the sections that it does not know, and refuses a whole docstring for one odd line.
 """
 
 from __future__ import annotations
@@ -11,7 +11,10 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 
 _PARAMETER_TITLES = r"(?:(?:keyword|other|optional)\s)?(?:args|arguments|parameters|params)|kwargs"
-_OTHER_TITLES = r"returns?|yields?|raises?|exceptions?|warns|warnings?|notes?|examples?|usage|attributes|see also|references|todo"
+_OTHER_TITLES = (
+    r"returns?|yields?|raises?|exceptions?|warns|warnings?|notes?|examples?|usage|attributes"
+    r"|see also|references|todo"
+)
 _HEADING = re.compile(
     rf"(?:#+\s|\*\*)?(?:(?P<parameters>{_PARAMETER_TITLES})|(?P<other>{_OTHER_TITLES}))"
     r"(?:\*\*)?(?:\s?(?P<colon>:)(?:\*\*)?\s*(?P<rest>.*))?",
@@ -49,12 +52,9 @@ class Entry:
 
     @property
     def remark(self) -> str:
-        """What stands where the type belongs, if it says more than an annotation does, as `int, in metres` does."""
-        return (
-            self.type_name
-            if self.type_name and _MORE_THAN_A_TYPE.search(_outside_brackets(self.type_name))
-            else ""
-        )
+        """The documented type, if it says more than an annotation, as `int, in metres` does."""
+        written = self.type_name or ""
+        return written if _MORE_THAN_A_TYPE.search(_outside_brackets(written)) else ""
 
 
 @dataclass(frozen=True)
@@ -91,14 +91,10 @@ class Docstring:
     def summary(self) -> str:
         """The first paragraph, or nothing when the docstring begins with a section."""
         paragraph: list[str] = []
-        for index, line in enumerate(
-            self.lines[: self.sections[0].lines.start if self.sections else None]
-        ):
-            if (
-                (paragraph and not line)
-                or _is_heading(self.lines, index)
-                or _SPHINX_FIELD.match(line)
-            ):
+        stop = self.sections[0].lines.start if self.sections else None
+        for index, line in enumerate(self.lines[:stop]):
+            starts_section = _is_heading(self.lines, index) or _SPHINX_FIELD.match(line)
+            if starts_section or (paragraph and not line):
                 break
             if line:
                 paragraph.append(line)
@@ -110,13 +106,12 @@ class Docstring:
         return self.without([entry.name for entry in self.parameters])
 
     def without(self, names: Collection[str]) -> str:
-        """Give the text less the entries of `names`. Whatever no such entry took stays, so that nothing is lost."""
+        """Return the text without the entries of `names`. Every other line stays."""
         stray = {problem.line for problem in self.problems}
         dropped: set[int] = set()
         for section in self.sections:
-            kept = {
-                line for entry in section.entries if entry.name not in names for line in entry.lines
-            }
+            others = [entry for entry in section.entries if entry.name not in names]
+            kept = {line for entry in others for line in entry.lines}
             taken = {line for entry in section.entries for line in entry.lines}
             kept |= {line for line in section.lines if line in stray and line not in taken}
             if kept and section.style != "sphinx":
@@ -127,9 +122,9 @@ class Docstring:
 
 
 def read_docstring(text: str, names: Collection[str] = ()) -> Docstring:
-    """Read a docstring, raw or cleaned. It never fails: what cannot be read stays in the description.
+    """Read a docstring, raw or cleaned. What cannot be read stays in the description.
 
-    Only the `names` of the parameters can tell an entry that is indented too far from a continuation line.
+    The parameters' `names` tell an entry that is indented too far from a continuation line.
     """
     lines = _without_margin(text)
     docstring = _read(lines, ())
@@ -142,9 +137,11 @@ def _read(lines: tuple[str, ...], missing: Collection[str]) -> Docstring:
     problems: list[Problem] = []
     index = 0
     while index < len(lines):
-        if lines[index].lstrip().startswith("```") and (end := _fence_end(lines, index)):
-            index = end
-        elif section := _section_at(lines, index, missing, problems):
+        fence_end = _fence_end(lines, index)
+        section = None if fence_end else _section_at(lines, index, missing, problems)
+        if fence_end:
+            index = fence_end
+        elif section:
             sections.append(section)
             index = section.lines.stop
         else:
@@ -163,15 +160,17 @@ def _indent(line: str) -> int:
 
 
 def _fence_end(lines: tuple[str, ...], start: int) -> int | None:
-    return next(
-        (index + 1 for index in range(start + 1, len(lines)) if lines[index].strip() == "```"), None
-    )
+    """Return the index after a fenced code block, if one starts here."""
+    if lines[start].lstrip().startswith("```"):
+        for index in range(start + 1, len(lines)):
+            if lines[index].strip() == "```":
+                return index + 1
+    return None
 
 
 def _is_underlined(lines: tuple[str, ...], index: int) -> bool:
-    return index + 1 < len(lines) and bool(
-        lines[index] and _UNDERLINE.fullmatch(lines[index + 1].strip())
-    )
+    following = lines[index + 1].strip() if index + 1 < len(lines) else ""
+    return bool(lines[index] and _UNDERLINE.fullmatch(following))
 
 
 def _is_heading(lines: tuple[str, ...], index: int) -> bool:
@@ -183,7 +182,8 @@ def _section_at(
     lines: tuple[str, ...], start: int, missing: Collection[str], problems: list[Problem]
 ) -> Section | None:
     line = lines[start].strip()
-    if field := _SPHINX_FIELD.fullmatch(line):
+    field = _SPHINX_FIELD.fullmatch(line)
+    if field:
         return _sphinx_field(lines, start, field)
     heading = _HEADING.fullmatch(line)
     if not heading or not heading["parameters"]:
@@ -213,16 +213,14 @@ def _google_section(
     problems: list[Problem],
 ) -> Section:
     body = list(_google_body(lines, start))
-    starts = {}
-    if match := _GOOGLE_ENTRY.fullmatch(inline):
-        starts[start] = match
+    first = _GOOGLE_ENTRY.fullmatch(inline)
+    starts = {start: first} if first else {}
     level = None
     for index in body:
         line = lines[index].strip()
         match = _GOOGLE_ENTRY.fullmatch(line)
-        if match and (
-            level is None or _indent(lines[index]) <= level + 1 or match["names"] in missing
-        ):
+        is_level = level is None or _indent(lines[index]) <= level + 1
+        if match and (is_level or match["names"] in missing):
             starts[index] = match
             level = _indent(lines[index])
         elif not starts and not _NO_PARAMETERS.fullmatch(line):
@@ -237,7 +235,7 @@ def _google_section(
 
 
 def _google_body(lines: tuple[str, ...], start: int) -> Iterator[int]:
-    """Give the lines under a heading that are not blank. Entries may be indented, or level with the heading."""
+    """Yield the indexes of a section's lines, blank ones apart. Entries need not be indented."""
     margin = _indent(lines[start])
     level = None
     for index in range(start + 1, len(lines)):
@@ -252,31 +250,27 @@ def _google_body(lines: tuple[str, ...], start: int) -> Iterator[int]:
         if indent < margin and _follows_escaped_newline(lines, index, start):
             yield index
             continue
-        if indent < margin or (
-            indent == margin and (level > margin or not _continues_flat(lines, index, start))
-        ):
+        is_flat_entry = level <= margin and _continues_flat(lines, index, start)
+        if indent < margin or (indent == margin and not is_flat_entry):
             return
         yield index
 
 
 def _follows_escaped_newline(lines: tuple[str, ...], index: int, start: int) -> bool:
-    r"""A `\n` in a docstring that is not raw breaks an entry, and puts the rest of it at the far left."""
-    return (
-        index > start + 1
-        and bool(lines[index - 1])
-        and _indent(lines[index]) <= 1
-        and not _is_heading(lines, index)
-    )
+    r"""A `\n` in a docstring that is not raw puts the rest of its entry at the far left."""
+    is_far_left = _indent(lines[index]) <= 1
+    return is_far_left and _follows_text(lines, index, start) and not _is_heading(lines, index)
 
 
 def _continues_flat(lines: tuple[str, ...], index: int, start: int) -> bool:
-    if _GOOGLE_ENTRY.fullmatch(lines[index].strip()):
+    line = lines[index].strip()
+    if _GOOGLE_ENTRY.fullmatch(line):
         return True
-    return (
-        bool(lines[index - 1])
-        and index > start + 1
-        and not _SPHINX_FIELD.match(lines[index].strip())
-    )
+    return _follows_text(lines, index, start) and not _SPHINX_FIELD.match(line)
+
+
+def _follows_text(lines: tuple[str, ...], index: int, start: int) -> bool:
+    return index > start + 1 and bool(lines[index - 1])
 
 
 def _numpy_section(
@@ -291,14 +285,10 @@ def _numpy_section(
             continue
         level = _indent(lines[next(iter(starts))]) if starts else _indent(lines[index])
         match = _NUMPY_ENTRY.fullmatch(line)
-        if _indent(lines[index]) <= max(level, margin) or (
-            match and match["type"] and match["names"] in missing
-        ):
-            if (
-                _is_underlined(lines, index)
-                or line.startswith(("Returns:", "Raises:"))
-                or (starts and not match)
-            ):
+        is_missing_entry = match and match["type"] and match["names"] in missing
+        if is_missing_entry or _indent(lines[index]) <= max(level, margin):
+            is_heading = _is_underlined(lines, index) or line.startswith(("Returns:", "Raises:"))
+            if is_heading or (starts and not match):
                 break
             if match and not _NO_PARAMETERS.fullmatch(line):
                 starts[index] = match
@@ -323,10 +313,9 @@ def _sphinx_field(lines: tuple[str, ...], start: int, field: re.Match[str]) -> S
         line = lines[index].strip()
         if not line:
             continue
-        outdented = _indent(lines[index]) <= _indent(lines[start])
-        if _SPHINX_FIELD.match(line) or (
-            outdented and (not lines[index - 1] or _is_heading(lines, index))
-        ):
+        is_outdented = _indent(lines[index]) <= _indent(lines[start])
+        starts_anew = not lines[index - 1] or _is_heading(lines, index)
+        if _SPHINX_FIELD.match(line) or (is_outdented and starts_anew):
             break
         stop = index + 1
     span = range(start, stop)
@@ -336,26 +325,20 @@ def _sphinx_field(lines: tuple[str, ...], start: int, field: re.Match[str]) -> S
 
 def _with_sphinx_types(sections: list[Section]) -> tuple[Section, ...]:
     """Move what each `:type name:` field says into the entry of its parameter."""
-    types = {
-        entry.name: entry.description
-        for part in sections
-        if part.heading == ":type"
-        for entry in part.entries
-    }
+    type_fields = [section for section in sections if section.heading == ":type"]
+    types = {entry.name: entry.description for field in type_fields for entry in field.entries}
 
     def typed(entry: Entry) -> Entry:
-        return (
-            replace(entry, type_name=types[entry.name].removesuffix(", optional"))
-            if entry.name in types
-            else entry
-        )
+        if entry.name not in types:
+            return entry
+        return replace(entry, type_name=types[entry.name].removesuffix(", optional"))
 
-    return tuple(
-        replace(part, heading="", entries=())
-        if part.heading == ":type"
-        else replace(part, entries=tuple(map(typed, part.entries)))
-        for part in sections
-    )
+    def moved(section: Section) -> Section:
+        if section.heading == ":type":
+            return replace(section, heading="", entries=())
+        return replace(section, entries=tuple(map(typed, section.entries)))
+
+    return tuple(map(moved, sections))
 
 
 def _spans(lines: tuple[str, ...], starts: list[int], stop: int) -> Iterator[range]:
@@ -366,13 +349,13 @@ def _spans(lines: tuple[str, ...], starts: list[int], stop: int) -> Iterator[ran
 
 
 def _entries(parts: dict[str, str | None], lines: tuple[str, ...], span: range) -> Iterator[Entry]:
-    """Read an entry of any style, which may name several parameters, by respelling it in Google's."""
+    """Read an entry of any style, which may name several parameters, as a Google one."""
     from docstring_parser import google
 
     type_name = (parts["type"] or "").strip()
     type_default = _TYPE_DEFAULT.search(type_name)
     type_name = _TYPE_DEFAULT.sub("", type_name)
-    # The library takes the first colon for the end of the type, and an empty pair of brackets for a part of the name.
+    # The library takes a colon for the type's end, and empty brackets for a part of the name.
     head = f" ({type_name.replace(':', ' ')})" if type_name else ""
     body = "\n     ".join([parts.get("text") or "", *lines[span.start + 1 : span.stop]])
     for name in (parts["names"] or "").split(","):
@@ -396,7 +379,8 @@ def _outside_brackets(type_name: str) -> str:
 
 def _split_choices(description: str) -> tuple[str, tuple[object, ...] | None]:
     """Take smolagents' `(choices: [...])` off the end of a description."""
-    if not (match := _CHOICES.search(description)):
+    match = _CHOICES.search(description)
+    if not match:
         return description, None
     import ast
     import json

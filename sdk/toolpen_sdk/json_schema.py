@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -68,19 +69,27 @@ def rewrite(schema: Any, change: Callable[[Schema], Schema]) -> Any:
     """Return a copy in which `change` was applied to every schema, innermost first."""
     if not isinstance(schema, dict):
         return schema
-    copy = dict(schema)
+    result = dict(schema)
     for key, value in schema.items():
         if key in _NAMED and isinstance(value, dict):
-            copy[key] = {name: rewrite(child, change) for name, child in value.items()}
+            result[key] = {name: rewrite(child, change) for name, child in value.items()}
         elif key in _MANY and isinstance(value, list):
-            copy[key] = [rewrite(child, change) for child in value]
+            result[key] = [rewrite(child, change) for child in value]
         elif key in _ONE:
-            copy[key] = rewrite(value, change)
-    return change(copy)
+            result[key] = rewrite(value, change)
+    return change(result)
+
+
+def without_python_types(schema: Schema) -> Schema:
+    """Return a deep copy of a schema as a provider is shown it."""
+    shown = copy.deepcopy(schema)
+    for part in walk(shown):
+        part.pop(PYTHON_TYPE, None)
+    return shown
 
 
 def resolve(root: Schema, reference: str) -> Schema | None:
-    """Follow a local `$ref`. Any other kind gives None: nothing is ever fetched."""
+    """Follow a local `$ref`. Any other kind returns None: nothing is ever fetched."""
     if reference != "#" and not reference.startswith("#/"):
         return None
     target: Any = root
@@ -124,11 +133,13 @@ def types_of(schema: Schema) -> list[str]:
 
 def schema_problem(schema: Schema) -> str | None:
     """Say why a schema cannot be worked with, if so: its size, a keyword or a foreign `$ref`."""
-    if problem := _size_problem(schema):
+    problem = _size_problem(schema)
+    if problem:
         return problem
     parts = []
     for part in walk(schema):  # Each part is vetted before the walk looks inside it.
-        if problem := _keyword_problem(part):
+        problem = _keyword_problem(part)
+        if problem:
             return problem
         parts.append(part)
     vetted = {id(part) for part in parts}

@@ -25,13 +25,13 @@ def spelling_problem(name: str) -> str | None:
 
 
 def name_problem(name: str) -> str | None:
-    """Say why a name is not portable, if so: its spelling, or what it would hide from the model's code."""
+    """Say why a name is not portable, if so: its spelling, or what it would hide in code."""
     if name in RESERVED_NAMES:
-        return "hides a function that every code cell defines"
+        return "hides a function that every agent's code is given"
     return "hides a Python builtin" if name in _BUILTINS else spelling_problem(name)
 
 
 def portable_name(name: str) -> str:
-    """Give the nearest portable spelling of a name from elsewhere, such as `get-weather`."""
+    """Return the nearest portable spelling of a name from elsewhere, such as `get-weather`."""
     spelled = re.sub(r"[^A-Za-z0-9_]", "_", name)[:64]
     return f"tool_{spelled}"[:64] if name_problem(spelled) else spelled

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import json
 import re
 from collections.abc import Callable, Mapping
@@ -10,7 +9,6 @@ from typing import Any
 
 from toolpen_sdk.errors import ToolDefinitionError, suggestion
 from toolpen_sdk.json_schema import (
-    PYTHON_TYPE,
     Schema,
     alternatives,
     children,
@@ -19,6 +17,7 @@ from toolpen_sdk.json_schema import (
     rewrite,
     types_of,
     walk,
+    without_python_types,
 )
 from toolpen_sdk.spec import ToolSpec
 from toolpen_sdk.validation import validate
@@ -48,7 +47,7 @@ def export(spec: ToolSpec, provider: str, strict: bool = False) -> dict[str, Any
             f"`{provider}` is not one of {', '.join(_FORMS)}.{suggestion(provider, list(_FORMS))}"
         )
     if not strict:
-        return _FORMS[provider](spec, _shown(spec.input_schema), {})
+        return _FORMS[provider](spec, without_python_types(spec.input_schema), {})
     if provider not in _STRICT:
         raise ToolDefinitionError(f"{provider} has no strict mode. Leave out `strict`.")
     found = problems(spec, provider)
@@ -56,16 +55,8 @@ def export(spec: ToolSpec, provider: str, strict: bool = False) -> dict[str, Any
         raise ToolDefinitionError(
             f"`{spec.name}` cannot be strict for {provider}: {found[0]}. Leave out `strict`."
         )
-    strict_schema = _STRICT[provider](_shown(spec.input_schema))
+    strict_schema = _STRICT[provider](without_python_types(spec.input_schema))
     return _FORMS[provider](spec, strict_schema, {"strict": True})
-
-
-def _shown(schema: Schema) -> Schema:
-    """Return a copy of a schema, without the keyword that is toolpen's own."""
-    shown = copy.deepcopy(schema)
-    for part in walk(shown):
-        part.pop(PYTHON_TYPE, None)
-    return shown
 
 
 def can_be_strict(spec: ToolSpec, provider: str) -> bool:
@@ -253,7 +244,7 @@ def _mcp(spec: ToolSpec, schema: Schema, mode: Mapping[str, bool]) -> dict[str, 
         "inputSchema": schema,
     }
     if spec.output_schema:
-        exported["outputSchema"] = _mcp_output(_shown(spec.output_schema))
+        exported["outputSchema"] = _mcp_output(without_python_types(spec.output_schema))
     stated = {key: getattr(spec.hints, name) for name, key in _MCP_HINTS.items()}
     hints = {key: value for key, value in stated.items() if value is not None}
     if hints:

@@ -70,7 +70,8 @@ class ToolSpec:
     def from_json(cls, data: object) -> ToolSpec:
         """Read a spec from a manifest, trusting nothing in it."""
         name = Record(data, "a tool of the manifest").get("name", str)
-        if problem := name_problem(name):
+        problem = name_problem(name)
+        if problem:
             raise PackError(f"The tool name {name[:80]!r} {problem}. Rename the tool.")
         record = Record(data, f"the tool `{name}`")
         try:
@@ -113,7 +114,8 @@ def read_hints(record: Record) -> Hints:
 
 def _read_schema(record: Record, key: str) -> Schema:
     schema = record.get(key, dict, {})
-    if problem := schema_problem(schema):
+    problem = schema_problem(schema)
+    if problem:
         raise record.error(f"`{key}` {problem}")
     return schema
 

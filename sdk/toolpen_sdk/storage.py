@@ -12,8 +12,9 @@ from pathlib import Path
 
 
 def cache_folder(*parts: str) -> Path:
-    """Give a folder of the user's cache, made if missing. `TOOLPEN_CACHE_DIR` moves the whole cache."""
-    if chosen := os.environ.get("TOOLPEN_CACHE_DIR"):
+    """Return a folder of the user's cache, made if missing. `TOOLPEN_CACHE_DIR` moves them all."""
+    chosen = os.environ.get("TOOLPEN_CACHE_DIR")
+    if chosen:
         root = Path(chosen).absolute()
     elif sys.platform == "win32":
         root = Path(os.environ.get("LOCALAPPDATA") or Path.home()) / "toolpen"
@@ -27,7 +28,7 @@ def cache_folder(*parts: str) -> Path:
 
 @contextmanager
 def atomic_writer(path: str | os.PathLike[str]) -> Iterator[BufferedWriter]:
-    """Open a file that replaces `path` only once the block has ended well. Links and permissions are kept."""
+    """Open a file that replaces `path` if the block ends well. Links and permissions are kept."""
     if os.path.exists(path) and not os.path.isfile(path):
         # A device or pipe, such as /dev/stdout, must be written to and never replaced.
         with open(path, "wb") as stream:
@@ -51,6 +52,6 @@ def atomic_writer(path: str | os.PathLike[str]) -> Iterator[BufferedWriter]:
 
 
 def write_atomically(path: str | os.PathLike[str], content: str | bytes) -> None:
-    """Replace a file's content in one step. Text is written as UTF-8, with its line ends as they are."""
+    """Replace a file's content in one step. Text is written as UTF-8, its line ends unchanged."""
     with atomic_writer(path) as stream:
         stream.write(content.encode() if isinstance(content, str) else content)

@@ -50,6 +50,12 @@ def _decorated(head, decorator):
     return f"{head}\n{decorator}{FLOUR}\n{decorator}{BURN}"
 
 
+SERVED = _decorated(
+    "from mcp.server.mcpserver import Context, MCPServer as Server\n"
+    "from mcp.server.mcpserver.exceptions import ToolError as ValueError" + LIFESPAN,
+    "@server.tool()",
+).replace("-> dict", "-> dict[str, float]")
+
 # Each sample's environment under .cache/frameworks (None for this one), and its source.
 SAMPLES = {
     "langchain": (
@@ -75,14 +81,8 @@ class Eggs(BaseTool):
         return 6
 ''',
     ),
-    "mcp-2": (
-        None,
-        _decorated(
-            "from mcp.server.mcpserver import Context, MCPServer as Server\n"
-            "from mcp.server.mcpserver.exceptions import ToolError as ValueError" + LIFESPAN,
-            "@server.tool()",
-        ).replace("-> dict", "-> dict[str, float]"),
-    ),
+    "mcp-2": (None, SERVED),
+    "mcp-2-published": (None, SERVED),
     "mcp-2-low-level": (
         None,
         LOW_LEVEL_TOOLS

@@ -182,6 +182,7 @@ def test_a_malformed_tool_fails_where_it_is_written(decorator, header, expected)
     assert expected in str(caught.value)
 
 
+@pytest.mark.slow
 def test_a_type_checker_sees_the_signature(tmp_path):
     (tmp_path / "use.py").write_text(
         "from toolpen_sdk.decorator import tool\n"

@@ -79,6 +79,7 @@ PIECES = [
 PIECES += ["- e: W", ":raises W: W", "```", "Args: f: W", "https://W"]
 
 
+@pytest.mark.slow
 @given(
     st.lists(
         st.tuples(st.sampled_from(["", " ", "    ", "        "]), st.sampled_from(PIECES)),

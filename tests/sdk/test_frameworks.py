@@ -50,6 +50,8 @@ def probed(tmp_path_factory):
             module = f"{name}-tools"
             settings = f'{PYPROJECT}modules = ["{module}.py"]\n'
             factory = f'[tool.toolpen.tools.cook]\nfactory = "{module}:context"\n'
+            if name.endswith("published"):
+                settings += f'[tool.toolpen.server]\nrun = "{module}:server.run"\n'
             variants = {name: settings}
             if name in WITH_CONTEXT:
                 variants[f"{name}+factory"] = settings + factory
@@ -98,7 +100,7 @@ def test_other_ways_to_declare_a_tool_are_found(probed, name):
     seen = probed(name)
     assert seen["calls"]["eggs"] == 6
     assert "grams" not in seen["async"]
-    assert ("burn" in seen["async"]) == (name != "smolagents")
+    assert ("burn" in seen["async"]) == (name not in ("smolagents", "mcp-2-published"))
 
 
 @pytest.mark.parametrize("name", WITH_CONTEXT)
@@ -112,7 +114,7 @@ def test_a_frameworks_own_need_for_approval_is_kept(probed, name):
     assert probed(name)["entries"]["count_eggs"]["approval"] is True
 
 
-@pytest.mark.parametrize("name", ["mcp-1", "mcp-2", "fastmcp"])
+@pytest.mark.parametrize("name", ["mcp-1", "mcp-2", "mcp-2-published", "fastmcp"])
 def test_a_servers_hints_and_output_schema_are_kept(probed, name):
     entry = probed(name)["entries"]["count_eggs"]
     assert (entry["hints"], entry["output_schema"]) == ({"read_only": True}, {"type": "integer"})

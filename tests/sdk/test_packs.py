@@ -1,7 +1,5 @@
 import copy
 import json
-import subprocess
-import sys
 
 import pytest
 from hypothesis import given
@@ -13,41 +11,6 @@ from toolpen_sdk.manifest import Manifest
 from toolpen_sdk.pack_config import find_pack, read_pack
 
 PYPROJECT = '[project]\nname = "my-shop"\nversion = "1.0"\n[tool.toolpen.pack]\n'
-TOOLS = '''
-from toolpen import Tool, tool
-
-@tool
-def plain() -> int:
-    """Give one."""
-    return 1
-
-class Base(Tool):
-    description = "Give a number."
-    def __init__(self, number):
-        self.number = number
-    def forward(self) -> int:
-        return self.number
-
-class Configured(Base):
-    name = "configured"
-
-class Made(Base):
-    name = "made"
-
-made = Made(3)
-
-class Service:
-    @tool
-    def method(self) -> int:
-        """Give four."""
-        return 4
-'''
-
-
-def discover(root):
-    command = [sys.executable, "-m", "toolpen_sdk.discovery", root, root / "out.json"]
-    done = subprocess.run(command, capture_output=True, text=True)
-    return done.stderr if done.returncode else json.loads((root / "out.json").read_text())
 
 
 @pytest.mark.parametrize(
@@ -94,33 +57,6 @@ def test_bad_settings_are_explained(tmp_path, content, expected):
 def test_settings_saved_on_windows_are_read(tmp_path):
     content = PYPROJECT.replace("\n", "\r\n").encode("utf-8-sig")
     assert read_pack(write_files(tmp_path, {"pyproject.toml": content})).name == "my-shop"
-
-
-def test_every_kind_of_tool_is_found_once(tmp_path):
-    settings = "[tool.toolpen.pack.arguments.configured]\nnumber = 2\n[tool.toolpen.tools.plain]\nenv = ['A']\n"
-    files = {"my_shop/__init__.py": "from my_shop.tools import *", "my_shop/tools.py": TOOLS}
-    entries = discover(write_files(tmp_path, {"pyproject.toml": PYPROJECT + settings, **files}))
-    assert [(entry["target"], entry["arguments"], entry["grants"]["env"]) for entry in entries] == [
-        ("my_shop.tools:Configured", {"number": 2}, []),
-        ("my_shop.tools:made", {}, []),
-        ("my_shop.tools:Service.method", {}, []),
-        ("my_shop.tools:plain", {}, ["A"]),
-    ]
-
-
-@pytest.mark.parametrize(
-    ("settings", "source", "expected"),
-    [
-        ("", TOOLS, "[tool.toolpen.pack.arguments.configured]"),
-        ("only = ['plian']", TOOLS, "names `plian`"),
-        ("", "\n\nx = 1\nimport nowhere", "tools.py:2"),
-    ],
-    ids=range(3),
-)
-def test_a_pack_that_cannot_be_loaded_says_why(tmp_path, settings, source, expected):
-    assert expected in discover(
-        write_files(tmp_path, {"pyproject.toml": PYPROJECT + settings, "tools.py": source})
-    )
 
 
 SCHEMA = {

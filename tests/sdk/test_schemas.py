@@ -7,18 +7,20 @@ from typing import Annotated, Any, Generic, Literal, NamedTuple, NotRequired, Ty
 from uuid import UUID
 
 import pytest
-from google.genai.types import FunctionDeclaration
 from jsonschema import Draft202012Validator
-from mcp.types import Tool as McpTool
-from PIL import Image
 from pydantic import AfterValidator, BaseModel, Field, field_validator
 
+from tests.support.needs import need_module
 from toolpen import ToolArgumentError, ToolDefinitionError, tool
 from toolpen_sdk.json_schema import walk
 from toolpen_sdk.media import image_to_base64
 from toolpen_sdk.providers import can_be_strict, drop_strict_nulls
 from toolpen_sdk.schemas import to_json
 from toolpen_sdk.validation import validate
+
+FunctionDeclaration = need_module("google.genai.types").FunctionDeclaration
+McpTool = need_module("mcp.types").Tool
+Image = need_module("PIL.Image")
 
 T = TypeVar("T")
 

@@ -1,15 +1,20 @@
+import asyncio
 import copy
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import pytest
-import smolagents
 from jsonschema import Draft202012Validator
-from langchain_core.tools import Tool as LangChainTool
-from langchain_core.tools import tool as langchain_tool
 
+from tests.support.needs import need_module
 from toolpen import GrantError, Tool, ToolArgumentError, ToolDefinitionError, ToolResultError
 from toolpen_sdk.adapters import as_tool
+from toolpen_sdk.tool import close_tool
+
+smolagents = need_module("smolagents")
+LangChainTool = need_module("langchain_core.tools").Tool
+langchain_tool = need_module("langchain_core.tools").tool
+convert_to_openai_tool = need_module("langchain_core.utils.function_calling").convert_to_openai_tool
 
 
 class Greet(Tool):
@@ -153,6 +158,41 @@ def test_langchain_tools_are_taken():
     assert as_tool(LangChainTool("shout", str.upper, "Shout."))("a") == "A"
     with pytest.raises(ToolArgumentError):
         as_tool(half).invoke({"n": "x"})
+
+
+def test_langchain_takes_our_tools_unless_they_need_approval():
+    greet = Greet("Hi")
+    wrapped = greet.to_langchain()
+    assert wrapped.invoke({"who": "Al"}) == asyncio.run(wrapped.ainvoke({"who": "Al"})) == "Hi Al"
+    assert convert_to_openai_tool(wrapped)["function"]["parameters"]["required"] == ["who"]
+    message = wrapped.invoke({"type": "tool_call", "id": "1", "name": greet.name, "args": {}})
+    assert (message.status, "`who` is missing" in message.content) == ("error", True)
+    assert as_tool(wrapped) is greet
+    with pytest.raises(GrantError, match="approval"):
+        type("Risky", (Greet,), {"approval": True})("Hi").to_langchain()
+
+
+def test_close_runs_once_and_only_after_setup():
+    events = []
+
+    class Log(Tool):
+        name = description = "log"
+
+        def setup(self):
+            events.append("open")
+
+        async def close(self):
+            events.append("close")
+
+        def forward(self) -> None:
+            events.append("call")
+
+    log = Log()
+    for _ in range(2):
+        close_tool(log)
+        log()
+        close_tool(log)
+    assert events == ["open", "call", "close"] * 2
 
 
 def test_smolagents_takes_our_tools_unless_they_need_approval():

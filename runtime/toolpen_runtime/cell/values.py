@@ -193,6 +193,10 @@ def _encode_figure(figure: "Any", _depth: int) -> object:
     return _tagged("image", _base64(stream.getvalue()))
 
 
+def _encode_mapping(mapping: "Any", depth: int) -> object:
+    return encode(dict(mapping), depth)
+
+
 def _encode_model(model: "Any", depth: int) -> object:
     try:
         return encode(model.model_dump(by_alias=True), depth)
@@ -247,7 +251,11 @@ _ENCODERS: "tuple[tuple[str, str, Callable[[Any, int], object]], ...]" = (
     ("builtins", "tuple", lambda value, depth: encode(tuple(value), depth)),
     ("builtins", "set", lambda value, depth: encode(set(value), depth)),
     ("builtins", "frozenset", lambda value, depth: encode(frozenset(value), depth)),
-    ("collections.abc", "Mapping", lambda value, depth: encode(dict(value), depth)),
+    ("builtins", "dict", _encode_mapping),
+    ("collections.abc", "Mapping", _encode_mapping),
+    ("collections", "ChainMap", _encode_mapping),
+    ("collections", "UserDict", _encode_mapping),
+    ("types", "MappingProxyType", _encode_mapping),
     ("collections", "deque", lambda value, depth: encode(list(value), depth)),
     ("pandas.api.typing", "NaTType", lambda value, _: None),  # It is a datetime too.
     ("pandas.api.typing", "NAType", lambda value, _: None),

@@ -15,7 +15,7 @@ from toolpen_sdk.frameworks.adapter import (
     model_schema,
     needs_frameworks_approval,
 )
-from toolpen_sdk.json_schema import Schema
+from toolpen_sdk.json_schema import Schema, without_python_types
 from toolpen_sdk.media import image_to_base64, is_image, media_type
 
 
@@ -91,7 +91,7 @@ def export(tool: Exported) -> Any:
     return ToolpenTool(
         name=spec.name,
         description=spec.description,
-        args_schema=spec.input_schema,
+        args_schema=without_python_types(spec.input_schema),
         handle_tool_error=True,
     )
 

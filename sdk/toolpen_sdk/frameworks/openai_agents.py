@@ -15,7 +15,7 @@ from toolpen_sdk.frameworks.adapter import (
     needs_frameworks_approval,
     parameters_of,
 )
-from toolpen_sdk.json_schema import Schema
+from toolpen_sdk.json_schema import Schema, without_python_types
 from toolpen_sdk.media import image_to_base64, is_image, media_type
 
 
@@ -100,7 +100,7 @@ def export(tool: Exported) -> Any:
     return agents.FunctionTool(
         name=spec.name,
         description=spec.description,
-        params_json_schema=copy.deepcopy(spec.input_schema),
+        params_json_schema=without_python_types(spec.input_schema),
         on_invoke_tool=on_invoke,
         strict_json_schema=False,
         needs_approval=needs_frameworks_approval(tool),

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import base64
-import copy
 import functools
 import inspect
 from collections.abc import Iterator
@@ -18,7 +17,7 @@ from toolpen_sdk.frameworks.adapter import (
     needs_frameworks_approval,
     parameters_of,
 )
-from toolpen_sdk.json_schema import Schema
+from toolpen_sdk.json_schema import Schema, without_python_types
 from toolpen_sdk.media import EncodedImage, image_to_base64, is_image, media_type
 
 
@@ -114,7 +113,7 @@ def export(tool: Exported) -> Any:
             return framework.BinaryContent(data, media_type=media_type(result))
         return to_json(result)
 
-    schema = copy.deepcopy(spec.input_schema)
+    schema = without_python_types(spec.input_schema)
     exported = framework.Tool.from_schema(call, spec.name, spec.description, schema)
     exported.requires_approval = needs_frameworks_approval(tool)
     return exported

@@ -15,7 +15,7 @@ from toolpen_sdk.frameworks.adapter import (
     import_framework,
     needs_frameworks_approval,
 )
-from toolpen_sdk.json_schema import Schema
+from toolpen_sdk.json_schema import Schema, without_python_types
 
 
 class SmolagentsAdapter(Adapter):
@@ -71,7 +71,7 @@ def export(tool: Exported) -> Any:
     attributes = {
         "name": spec.name,
         "description": spec.description,
-        "inputs": as_inputs(spec.input_schema),
+        "inputs": as_inputs(without_python_types(spec.input_schema)),
         "output_type": as_type_name(spec.output_schema, spec.output_schema),
         "output_schema": spec.output_schema if spec.output_schema.get("properties") else None,
         "skip_forward_signature_validation": True,

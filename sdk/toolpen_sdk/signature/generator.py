@@ -7,7 +7,7 @@ from typing import Any
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
-from toolpen_sdk.json_schema import Schema, rewrite, walk
+from toolpen_sdk.json_schema import PYTHON_TYPE, Schema, rewrite, walk
 
 # pydantic leaves its own names on a bound that follows a validator.
 _BOUNDS = {"gt": "exclusiveMinimum", "ge": "minimum", "lt": "exclusiveMaximum", "le": "maximum"}
@@ -57,6 +57,10 @@ class SchemaGenerator(GenerateJsonSchema):
         if not all(isinstance(choice, str) for choice in choices):  # A JSON key is always text.
             result["propertyNames"] = {"enum": list(map(str, choices))}
         return result
+
+    def decimal_schema(self, schema: core_schema.DecimalSchema) -> JsonSchemaValue:
+        result = super().decimal_schema(schema)
+        return result if self.mode == "validation" else {**result, PYTHON_TYPE: "decimal.Decimal"}
 
     def bytes_schema(self, schema: core_schema.BytesSchema) -> JsonSchemaValue:
         if self.mode == "validation":

@@ -13,11 +13,13 @@ import pydantic
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from PIL import Image
 
+from tests.support.needs import need_module
 from toolpen_runtime.cell import frames
 from toolpen_runtime.cell.values import MAX_DEPTH, BoundaryError, decode, encode
 from toolpen_sdk.media import EncodedImage
+
+Image = need_module("PIL.Image")
 
 
 def crossed(value):

@@ -203,8 +203,10 @@ class _Process:
             self._send(id=number, result={})
         elif method is not None and number is not None:
             self._send(id=number, error=_METHOD_NOT_FOUND)
-        elif method is None and (answer := self._pending.get(number)) and not answer.done():
-            answer.set_result(message)
+        elif method is None:
+            answer = self._pending.get(number)
+            if answer is not None and not answer.done():
+                answer.set_result(message)
 
     def _read_stderr(self, stream: IO[bytes]) -> None:
         with stream:

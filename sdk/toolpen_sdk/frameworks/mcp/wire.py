@@ -37,7 +37,7 @@ class MCPAdapter(Adapter):
         self.description = listed.get("description") or listed.get("title") or ""
         self.function = function
         self.hints = _hints(listed.get("annotations") or {})
-        output = rewrite(listed.get("outputSchema") or {}, modernised)
+        output = _output_schema(listed.get("outputSchema"))
         self._is_wrapped = _wraps_result(output)
         if self._is_wrapped:
             shared = {key: output[key] for key in output.keys() & {"$defs"}}
@@ -66,7 +66,8 @@ class MCPAdapter(Adapter):
         structured = result.get("structuredContent")
         if structured is None:
             return content[0] if len(content) == 1 else content or None
-        value = structured.get("result") if self._is_wrapped else structured
+        is_wrapped = self._is_wrapped and isinstance(structured, dict)
+        value = structured.get("result") if is_wrapped else structured
         restated = set(_restatements(structured, value))
         extra = [one for one in content if not isinstance(one, str) or _normal(one) not in restated]
         if not extra:
@@ -77,6 +78,23 @@ class MCPAdapter(Adapter):
         while key in value:
             key += "_"
         return {**value, key: extra[0] if len(extra) == 1 else extra}
+
+
+def _output_schema(declared: object) -> Schema:
+    """Return a server's output schema, without what would promise a `datetime` or a `set`."""
+
+    def as_json(part: Schema) -> Schema:
+        part = modernised(part)
+        part.pop("uniqueItems", None)
+        if "format" in part:
+            part["description"] = f"{part.get('description', '')} ({part.pop('format')})".strip()
+        return part
+
+    try:
+        schema: Schema = rewrite(declared, as_json) if isinstance(declared, dict) else {}
+    except RecursionError:
+        return {}
+    return {} if schema_problem(schema) else schema
 
 
 def _hints(annotations: Message) -> Hints:
