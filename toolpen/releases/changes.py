@@ -11,6 +11,7 @@ from toolpen.releases.code import PackCode
 from toolpen.releases.compatibility import input_breaks, output_breaks
 from toolpen.releases.sources import ACCEPT_WAIVER, Release
 from toolpen_sdk.grants import Grants
+from toolpen_sdk.json_schema import without_python_types
 from toolpen_sdk.manifest import Manifest, ToolEntry
 from toolpen_sdk.powers import powers_of
 from toolpen_sdk.spec import ToolSpec
@@ -145,7 +146,7 @@ def _schema_changes(old: ToolSpec, new: ToolSpec) -> Iterator[Change]:
             name = f"schema:{new.name}:{side}{found.path}:{found.keyword}"
             yield Change("schema", new.name, f"{subject} {found.message}", name)
         # The model reads defaults, choices and names too, so a harmless change is still shown.
-        was, now = (_outline(schema) for schema in (before, after))
+        was, now = (_outline(without_python_types(schema)) for schema in (before, after))
         if was != now:
             message = f"the {side} schema changed" + ("" if breaks else ", and no caller breaks")
             yield Change("schema", new.name, message, old=was, new=now)

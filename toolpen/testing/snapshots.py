@@ -6,6 +6,7 @@ from pathlib import Path
 
 from toolpen.testing.packs import FoundTool, PackUnderTest
 from toolpen_sdk.errors import PackError
+from toolpen_sdk.json_schema import without_python_types
 from toolpen_sdk.storage import write_atomically
 
 FORMAT = 1
@@ -24,8 +25,8 @@ def compare(pack: PackUnderTest, found: FoundTool, *, update: bool) -> str | Non
         "format": FORMAT,
         "name": spec.name,
         "description": spec.description.split("\n"),  # Line by line, for a diff that can be read.
-        "input_schema": spec.input_schema,
-        "output_schema": spec.output_schema,
+        "input_schema": without_python_types(spec.input_schema),
+        "output_schema": without_python_types(spec.output_schema),
         "hints": spec.to_json()["hints"],
     }
     try:
