@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import atexit
+import math
 import os
 import signal
 import threading
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
@@ -47,6 +49,8 @@ class Cell(ABC):
         self._is_failure_told = False
         self._state = threading.Condition()
         self._writing = threading.Lock()
+        self._write_deadline = math.inf
+        self._watchdog: Alarm | None = None
         self._thread = threading.Thread(target=self._live, name="toolpen-cell", daemon=True)
 
     @abstractmethod
@@ -84,17 +88,20 @@ class Cell(ABC):
             return
         with self._writing:
             try:
-                with Alarm(_WRITE_SECONDS + len(body) / _SLOWEST_BYTES_A_SECOND, self._give_up):
-                    if len(body) > _COPIED_BYTES:
-                        self._process.write(frames.header(kind, body))
-                        self._process.write(body)
-                    else:
-                        self._process.write(frames.pack(kind, body))
+                seconds = _WRITE_SECONDS + len(body) / _SLOWEST_BYTES_A_SECOND
+                self._write_deadline = time.monotonic() + seconds
+                if len(body) > _COPIED_BYTES:
+                    self._process.write(frames.header(kind, body))
+                    self._process.write(body)
+                else:
+                    self._process.write(frames.pack(kind, body))
             except OSError:
                 pass  # The reader is about to learn why.
             except BaseException:
                 self.kill("it was interrupted in the middle of a message")
                 raise
+            finally:
+                self._write_deadline = math.inf
 
     def take_output(self) -> str:
         with self._state:
@@ -145,6 +152,13 @@ class Cell(ABC):
             with waiting(activity):
                 self._state.wait_for(is_over, seconds and seconds - QUIET_SECONDS)
 
+    def _watch_writes(self) -> None:
+        """Look now and then, which costs less than an alarm for each write."""
+        if time.monotonic() > self._write_deadline:
+            self._give_up()
+        elif not self.ending:
+            self._watchdog = Alarm(_WRITE_SECONDS / 4, self._watch_writes)
+
     def _give_up(self) -> None:
         self.kill("it stopped answering")
 
@@ -180,6 +194,8 @@ class Cell(ABC):
             self._end(reason)
             if self._process:
                 self._process.kill()
+            if self._watchdog:
+                self._watchdog.cancel()
             _living.discard(self)
             self._wake()
 
@@ -193,6 +209,7 @@ class Cell(ABC):
             return self.ending
         is_abandoned.set(lambda: bool(self.ending))
         process = self._process = self._launcher.start(plan)
+        self._watch_writes()
         reader = frames.FrameReader(frames.MESSAGE, frames.OUTPUT, frames.EXIT, frames.NETWORK)
         try:
             with Alarm(START_PATIENCE, self._fail_to_start):

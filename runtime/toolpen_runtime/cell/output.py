@@ -21,6 +21,9 @@ class Output:
         self._tail = bytearray()
         self._left_out = 0
 
+    def __bool__(self) -> bool:
+        return bool(self._head)
+
     def add(self, data: bytes) -> None:
         room = 0 if self._left_out else self._half - len(self._head)
         self._head += data[:room]

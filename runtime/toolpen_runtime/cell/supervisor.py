@@ -143,8 +143,8 @@ class _Supervisor:
         signal.signal(signal.SIGINT, signal.SIG_IGN)
         self._sources = {
             0: self._read_host,
-            replies: self._read_worker,
             printed: self._read_output,
+            replies: self._read_worker,
             self._signals: self._reap,
         }
 
@@ -195,9 +195,13 @@ class _Supervisor:
 
     def _read_worker(self) -> None:
         try:
-            for kind, body in self._from_worker.feed(self._read(self._replies)):
-                send = self._send_with_output if kind == frames.MESSAGE else self._to_host.send
-                send(frames.header(kind, body), body)
+            received = self._from_worker.feed(self._read(self._replies))
+            for kind, body in received:
+                # What was printed before a lone frame has been seen by `select`, and read.
+                if kind == frames.MESSAGE and (self._output or len(received) > 1):
+                    self._send_with_output(frames.header(kind, body), body)
+                else:
+                    self._to_host.send(frames.header(kind, body), body)
         except frames.FrameError as error:
             self._ending = f"it sent {error}"
         if self._replies not in self._sources:

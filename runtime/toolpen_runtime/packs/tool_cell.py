@@ -114,7 +114,7 @@ class ToolCell(Cell):
             finally:
                 with self._state:
                     del self._requests[number]
-        printed = self._show_output()
+        printed = self._show_output() if self._output else ""
         if reply.get("op") != "done":
             reply = self._describe_halt(reply, name, stop)
         elif message["op"] == "call":

@@ -99,7 +99,7 @@ def test_a_code_cell_starts_without_the_slow_modules():
     check = (
         "import sys; sys.path.append(sys.argv[1]);"
         "from toolpen_runtime.cell import code, link, supervisor;"
-        "print(sorted({'ast', 'enum', 'json', 'typing', 'threading'} & set(sys.modules)))"
+        "print(sorted({'collections', 'enum', 'json', 'typing', 'threading'} & set(sys.modules)))"
     )
     library = frames.__file__.rpartition("toolpen_runtime")[0]
     assert (

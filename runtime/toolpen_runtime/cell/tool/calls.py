@@ -6,7 +6,6 @@ import signal
 import sys
 import threading
 import time
-import weakref
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any
 
@@ -30,7 +29,7 @@ class Call:
         self.request, self.awaiter = request, awaiter
         self.threads: set[threading.Thread] = set()
         """Those that run the call's code now."""
-        self.tasks: weakref.WeakSet[asyncio.Task[Any]] = weakref.WeakSet()
+        self.tasks: set[asyncio.Task[Any]] = set()
         self.processes: set[int] = set()
         """Those that the event loop started for it. The rest are found as its threads' children."""
         self.is_halted = False

@@ -15,6 +15,7 @@ class EventLoop(asyncio.SelectorEventLoop):
         task = super().create_task(*args, **kwargs)
         if call := current_call.get():
             call.tasks.add(task)
+            task.add_done_callback(call.tasks.discard)
         return task
 
     def run_in_executor(self, executor: Any, func: Callable[..., Any], *args: Any) -> Any:  # type: ignore[override]

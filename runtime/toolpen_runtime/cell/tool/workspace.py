@@ -6,6 +6,7 @@ import builtins
 import functools
 import io
 import os
+import re
 import site
 import sys
 import time
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 
 MAX_COPIED_BYTES = 16 << 20
 
-_NO_SPACE = (b"No space left on device", b"disk is full")
+_NO_SPACE = re.compile(b"No space left on device|disk is full")
 
 
 class Workspace:
@@ -63,16 +64,17 @@ class Workspace:
 
     def flush(self) -> None:
         """Write out what the tools' open files hold, since the cell may have to be killed."""
-        for stream in list(self._open_files):
+        for stream in list(self._open_files) if self._open_files else ():
             with suppress(OSError, ValueError, RuntimeError):
                 stream.flush()
 
     def is_scratch_spent(self, reply: bytes, *, failed: bool) -> bool:
         """Tell whether leftover files spoiled a call, and so would spoil the next ones too."""
-        if not failed and not (len(reply) < 10_000 and _tells_of_no_space(reply)):
+        tells_of_no_space = _NO_SPACE.search(reply, 0, len(reply) if failed else 10_000)
+        if not (failed or tells_of_no_space):
             return False
         free, size = self._scratch_bytes()
-        return free < size / 2 if _tells_of_no_space(reply) else free == 0
+        return free < size / 2 if tells_of_no_space else free == 0
 
     def _scratch_bytes(self) -> tuple[int, int]:
         status = os.statvfs(self.scratch)
@@ -127,12 +129,8 @@ class Workspace:
 
 
 def flush_stdout() -> None:
-    with suppress(AttributeError, OSError, ValueError):  # A tool may have closed or replaced it.
+    if not getattr(sys.stdout, "closed", True):  # A tool may have closed or replaced it.
         sys.stdout.flush()
-
-
-def _tells_of_no_space(reply: bytes) -> bool:
-    return any(words in reply for words in _NO_SPACE)
 
 
 def _is_open(path: str, writable: bool) -> bool:
