@@ -136,7 +136,7 @@ class AuditLog:
 
     def _shown(self, arguments: object) -> object:
         try:
-            brief = self._brief(decode(encode(arguments)))
+            brief = self._brief(decode(encode(arguments), unpack=False))
         except BoundaryError:
             brief = self._brief(repr(arguments))
         text = json.dumps(brief)

@@ -17,7 +17,7 @@ from toolpen_runtime.broker.host_tools import HostThread, takes_turns
 from toolpen_runtime.broker.redaction import Redactor
 from toolpen_runtime.broker.stops import Stop, current_stop, paused
 from toolpen_runtime.cell import frames, summaries
-from toolpen_runtime.cell.values import BoundaryError, encode
+from toolpen_runtime.cell.values import BoundaryError, encode, unpacked
 from toolpen_sdk.arguments import check_arguments
 from toolpen_sdk.errors import (
     ToolArgumentError,
@@ -44,6 +44,10 @@ class CellTool(SpecTool):
     """Equal for tools that share a cell."""
     redactor: Redactor
     approver: Approver | None
+
+    @abstractmethod
+    def run(self, arguments: dict[str, Any]) -> Any:
+        """Make a call with checked arguments. Tables in its result stay packed."""
 
     @abstractmethod
     def warm(self, wait: bool = False) -> None:
@@ -142,7 +146,7 @@ class Broker:
         approver: Approver | None,
         log_start: Callable[[], None] | None,
     ) -> Any:
-        spec, in_cell = tool.spec, isinstance(tool, CellTool)
+        spec = tool.spec
         if excess := self._excess(arguments):
             raise CallRefused(f"The call to `{tool.name}` was refused: its arguments are {excess}.")
         reason = self.flows.check(spec, arguments)
@@ -159,10 +163,9 @@ class Broker:
         if log_start:
             log_start()
 
-        invoke = _invoke_in_cell if in_cell else self.host_thread.call
         token = current_consent.set(Consent(tool.name if needs_approval else None, approver))
         try:
-            result = self.flows.run(spec, arguments, partial(invoke, tool, arguments, stop))
+            result = self.flows.run(spec, arguments, partial(self._invoke, tool, arguments, stop))
         finally:
             current_consent.reset(token)
         if excess := self._excess(result):
@@ -170,6 +173,15 @@ class Broker:
         if isinstance(tool, CellTool) and tool.redactor is self.redactor:
             return result
         return self.redactor.value(result)
+
+    def _invoke(self, tool: Tool, arguments: Any, stop: Stop | None) -> object:
+        if not isinstance(tool, CellTool):
+            return self.host_thread.call(tool, unpacked(arguments), stop)
+        token = current_stop.set(stop)
+        try:
+            return tool.run(check_arguments(tool.spec, arguments, patterns=False))
+        finally:
+            current_stop.reset(token)
 
     def _excess(self, value: object) -> str | None:
         """Say how far a value is over `max_call_bytes`, if it is."""
@@ -197,14 +209,6 @@ class Broker:
         if isinstance(error, ToolError) and isinstance(reworded, ToolError) and error.traceback:
             reworded.traceback = self.redactor.message(error.traceback)
         return reworded
-
-
-def _invoke_in_cell(tool: Tool, arguments: Any, stop: Stop | None) -> object:
-    token = current_stop.set(stop)
-    try:
-        return tool.invoke(arguments)
-    finally:
-        current_stop.reset(token)
 
 
 def _by_name(tools: Iterable[object]) -> dict[str, Tool]:

@@ -16,8 +16,9 @@ from toolpen_runtime.broker.secret_parts import (
     private_parts,
     spellings,
 )
-from toolpen_runtime.cell.values import PngImage
+from toolpen_runtime.cell.values import Packed, PngImage, decode, encode
 from toolpen_sdk.errors import ToolResultError
+from toolpen_sdk.tables import table_type
 
 _MIN_FRAGMENT = 12
 _MIN_MESSAGE_SECRET = 4
@@ -62,14 +63,6 @@ class Redactor:
                 found += [(*match.span(), name) for match in matches]
         return _replace(text, found)
 
-    def mask(self, data: bytes | memoryview) -> bytes:
-        """Overwrite each secret with asterisks, for a format in which nothing may move."""
-        text = str(data, "latin-1")
-        masked = bytearray(data)
-        for start, end, _ in self._find(text, _MIN_FRAGMENT, as_bytes=True):
-            masked[start:end] = b"*" * (end - start)
-        return bytes(masked)
-
     def value(self, value: Any) -> Any:
         """Return a result with its types kept: the very same object, if it holds no secret.
 
@@ -90,6 +83,12 @@ class Redactor:
             items = [self.value(item) for item in value]
             rebuild = getattr(value, "_make", type(value))
             return value if _are_same(items, value) else rebuild(items)
+        if type(value) is Packed:
+            return self._packed(value)
+        if table_type(value):  # A host tool's.
+            packed = decode(encode(value), unpack=False)
+            clean = self._packed(packed)
+            return value if clean is packed else clean.unpack()
         if dataclasses.is_dataclass(value) or hasattr(value, "model_dump"):
             return self._record(value)
         return self._scalar(value)
@@ -104,6 +103,23 @@ class Redactor:
             is_taken = isinstance(key, str) and key in clean
             clean[f"{key} ({len(clean)})" if is_taken else key] = item
         return clean
+
+    def _packed(self, table: Packed) -> Packed:
+        parts = [self.value(table.layout), self.value(table.summary)]
+        buffers = list(map(self._mask, table.buffers))
+        if _are_same([*parts, *buffers], [table.layout, table.summary, *table.buffers]):
+            return table
+        return Packed(table.packed_type, parts[0], parts[1], buffers)
+
+    def _mask(self, data: memoryview) -> memoryview:
+        """Overwrite each secret with asterisks, as nothing in a table's buffers may move."""
+        found = self._find(str(data, "latin-1"), _MIN_FRAGMENT, as_bytes=True)
+        if not found:
+            return data
+        masked = bytearray(data)
+        for start, end, _ in found:
+            masked[start:end] = b"*" * (end - start)
+        return memoryview(masked)
 
     def _record(self, record: Any) -> Any:
         if isinstance(record, type):

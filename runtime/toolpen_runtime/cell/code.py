@@ -148,8 +148,11 @@ def _shown(value: object, limit: int | None) -> object:
     """Return a step's last expression, or its text if it cannot cross or is over the limit."""
     try:
         data = encode(value)
-        is_image = type(data) is dict and data.get("$") == "image"
-        if limit is None or is_image or len(frames.dump({"": data})) <= 8 * limit:
+        kind = data.get("$") if type(data) is dict else None
+        if limit is None or kind == "image":
+            return data
+        # A table reads best as its own library prints it.
+        if kind != "table" and len(frames.dump({"": data})) <= 8 * limit:
             return data
     except BoundaryError:
         limit = MAX_REPR

@@ -9,6 +9,8 @@ from toolpen_runtime.broker.approvals import current_consent, require_approval
 from toolpen_runtime.broker.audit import current_entry
 from toolpen_runtime.broker.calls import CellTool
 from toolpen_runtime.broker.stops import clock_paused
+from toolpen_runtime.cell.values import BoundaryError, unpacked
+from toolpen_sdk.errors import ToolResultError
 
 if TYPE_CHECKING:
     from toolpen_runtime.packs.tool_group import ToolGroup
@@ -21,7 +23,7 @@ class PackTool(CellTool):
     group: ToolGroup
 
     def __init__(self, entry: ToolEntry, group: ToolGroup) -> None:
-        super().__init__(entry.spec, self._approve_and_call)
+        super().__init__(entry.spec, self._run_and_unpack)
         self._entry, self.group = entry, group
         self.redactor, self.approver = group.settings.redactor, group.settings.approver
 
@@ -36,7 +38,13 @@ class PackTool(CellTool):
         else:
             self.group.start()
 
-    def _approve_and_call(self, arguments: dict[str, Any]) -> object:
+    def _run_and_unpack(self, arguments: dict[str, Any]) -> object:
+        try:
+            return unpacked(self.run(arguments))
+        except BoundaryError as error:
+            raise ToolResultError(f"`{self.name}` ran, but its result holds {error}.") from None
+
+    def run(self, arguments: dict[str, Any]) -> object:
         log, outer = self.group.settings.log, current_entry.get()
         if log and outer and (outer[0].path, outer[1]) == (log.path, self.name):
             log = None  # An agent is writing this call to the same file.

@@ -270,7 +270,7 @@ class ToolCell(Cell):
         if "error" in reply:
             raise self._wording.error(reply, notes)
         try:
-            return self._settings.redactor.value(decode(reply.get("value")))
+            return self._settings.redactor.value(decode(reply.get("value"), unpack=False))
         except BoundaryError as error:
             name = request.entry.spec.name
             problem = f"`{name}` ran, but its result was refused: it holds {error}."

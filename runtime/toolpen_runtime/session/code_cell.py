@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import sys
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING, Any
@@ -24,20 +25,25 @@ if TYPE_CHECKING:
     from toolpen_runtime.executors.protocol import CellPlan
 
 _INTERRUPT_EVERY = 0.15
-_TEXT_LIMIT = 20_000
-_MOST_SEARCH_RESULTS = 50
+MAX_TEXT = 20_000
+MAX_SEARCH_RESULTS = 50
 _SAFE = sorted(SAFE_STDLIB)
 
 
 @dataclass(frozen=True)
 class StepResult:
+    """What one step did."""
+
     output: Any = None
     """The value of the last expression, or the final answer."""
     stdout: str = ""
     """What was printed, to stdout or stderr."""
     error: str | None = None
+    """For the model: the error, and the lines of its code that led there."""
     is_final: bool = False
+    """Whether `final_answer` was called."""
     variables_lost: bool = False
+    """Whether the cell had to be replaced."""
     calls: tuple[str, ...] = ()
     """The names of the tools that were called, in order."""
 
@@ -67,9 +73,7 @@ class CodeCell(Cell):
             self.kill(f"it sent {error}")
             return self._loss(f"it sent {error}")
         except BaseException:
-            self._interrupt(
-                ""
-            )  # Such as Ctrl-C. The code must not run on with nobody waiting for it.
+            self._interrupt("")  # Such as Ctrl-C. The code must not run on unwatched.
             raise
         finally:
             stop.forget(self._nudge)
@@ -84,7 +88,7 @@ class CodeCell(Cell):
         return self._executor.code_plan(self._imports), setup
 
     def _on_message(self, message: Message) -> None:
-        # An honest worker speaks only in a step, and waits for each answer. Only an interrupt can leave two unread.
+        # An honest worker speaks only in a step, and waits for each answer unless interrupted.
         if not self._in_step or self._inbox.qsize() > 4:
             raise frames.FrameError("a message out of turn")
         self._in_step = message.get("op") != "done"
@@ -97,7 +101,7 @@ class CodeCell(Cell):
         self._inbox.put(None)
 
     def _serve(self, stop: Stop) -> Message | None:
-        """Answer the cell until its step is done. Give nothing if the cell ends or `stop` fires first."""
+        """Answer the cell until its step is done. Return None if it ends or `stop` fires first."""
         while not stop.reason:
             message = self._inbox.get()
             if message is None:
@@ -114,13 +118,8 @@ class CodeCell(Cell):
     def _answer(self, question: Message, stop: Stop) -> bytes:
         operation = question.get("op")
         if operation == "search":
-            return frames.dump(
-                {
-                    "value": self._search(
-                        _field(question, "query", str), _field(question, "limit", int)
-                    )
-                }
-            )
+            query, limit = _field(question, "query", str), _field(question, "limit", int)
+            return frames.dump({"value": self._search(query, limit)})
         name = _field(question, "name", str)
         if operation == "help" and name in self._broker.tools:
             from toolpen_runtime.session.signatures import describe
@@ -129,69 +128,66 @@ class CodeCell(Cell):
         if operation != "call":
             raise frames.FrameError("a message of an unknown kind")
         try:
-            arguments = decode(_field(question, "arguments", dict))
+            return self._call(name, _field(question, "arguments", dict), stop)
+        except (ToolArgumentError, ToolError) as error:
+            in_arguments = isinstance(error, ToolArgumentError)
+            return frames.dump({"error": str(error), "in_arguments": in_arguments})
+
+    def _call(self, name: str, data: Message, stop: Stop) -> bytes:
+        try:
+            arguments = decode(data, unpack=False)
         except BoundaryError as error:
-            return frames.dump(
-                {
-                    "error": f"`{name[:80]}` was not called: it was given {error}.",
-                    "in_arguments": True,
-                }
-            )
+            problem = f"`{name[:80]}` was not called: it was given {error}."
+            raise ToolArgumentError(problem) from None
         if name in self._broker.tools:
             self._calls.append(sys.intern(name))
+        result = self._broker.call(name, arguments, stop)
         try:
-            return frames.dump({"value": encode(self._broker.call(name, arguments, stop))})
+            return frames.dump({"value": encode(result)})
         except BoundaryError as error:
-            problem: Exception = ToolError(f"The result of `{name}` cannot be sent: {error}.")
+            raise ToolError(f"`{name}` ran, but its result cannot be sent: {error}.") from None
         except frames.FrameError as error:
-            problem = ToolError(f"The result of `{name}` is too large: it makes {error}.")
-        except (ToolArgumentError, ToolError) as error:
-            problem = error
-        return frames.dump(
-            {"error": str(problem), "in_arguments": isinstance(problem, ToolArgumentError)}
-        )
+            problem = f"`{name}` ran, but its result is too large: it makes {error}."
+            raise ToolError(problem) from None
 
     def _search(self, query: str, limit: int) -> str:
         from toolpen_runtime.session.signatures import describe
         from toolpen_runtime.session.tool_search import rank
 
         found = rank(query, (tool.spec for tool in self._broker.tools.values()))
-        shown = found[: max(1, min(limit, _MOST_SEARCH_RESULTS))]
+        shown = found[: max(1, min(limit, MAX_SEARCH_RESULTS))]
         return "\n\n".join(map(describe, shown)) or "No tool matches. Try other words."
 
     def _interrupt(self, what_happened: str) -> StepResult:
         """Ask the code to stop, which keeps its variables. Kill the cell if it will not."""
-        reply: Message = {}
+        reply = None
         try:
             deadline = time.monotonic() + GRACE
-            while (
-                reply.get("op") != "done"
-                and not self.ending
-                and (left := deadline - time.monotonic()) > 0
-            ):
+            while reply is None and not self.ending and time.monotonic() < deadline:
                 self.send(frames.INTERRUPT)
-                try:
-                    while (reply := self._inbox.get(timeout=min(left, _INTERRUPT_EVERY)) or {}).get(
-                        "op"
-                    ) != "done":
-                        pass
-                except Empty:
-                    pass
+                reply = self._wait_for_done(min(deadline - time.monotonic(), _INTERRUPT_EVERY))
         finally:
-            if reply.get("op") != "done" or reply.get("settled", True) is not True:
+            if reply is None or reply.get("settled", True) is not True:
                 self.kill("it could not be interrupted")
-        if self.ending:
-            return self._result(
-                error=f"{what_happened} Its cell had to be killed.", variables_lost=True
-            )
-        trace = str(reply.get("trace", ""))[:_TEXT_LIMIT]
+        if reply is None or self.ending:
+            problem = f"{what_happened} Its process had to be killed."
+            return self._result(error=problem, variables_lost=True)
+        trace = str(reply.get("trace", ""))[:MAX_TEXT]
         return self._result(error=f"{what_happened} Variables were kept.{trace}")
+
+    def _wait_for_done(self, seconds: float) -> Message | None:
+        with suppress(Empty):
+            while True:
+                message = self._inbox.get(timeout=max(0, seconds))
+                if message and message.get("op") == "done":
+                    return message
+        return None
 
     def _read_reply(self, reply: Message) -> StepResult:
         if reply.get("interrupted"):
             return self._result(error="The code sent itself an interrupt.")
         if "error" in reply:
-            return self._result(error=_field(reply, "error", str)[:_TEXT_LIMIT])
+            return self._result(error=_field(reply, "error", str)[:MAX_TEXT])
         try:
             return self._result(
                 output=decode(reply.get("output")), is_final=reply.get("final") is True
@@ -201,7 +197,7 @@ class CodeCell(Cell):
 
     def _loss(self, reason: str | None) -> StepResult:
         return self._result(
-            error=f"The cell ended during this step: {reason}.", variables_lost=True
+            error=f"The code's process ended during this step: {reason}.", variables_lost=True
         )
 
     def _result(self, **fields: Any) -> StepResult:
@@ -209,13 +205,14 @@ class CodeCell(Cell):
 
 
 def _field(message: Message, name: str, kind: type) -> Any:
-    if type(value := message.get(name)) is not kind:
+    value = message.get(name)
+    if type(value) is not kind:
         raise frames.FrameError(f"a message without its `{name}`")
     return value
 
 
 def _host_path(imports: tuple[str, ...]) -> list[str]:
-    """Give the import path of a `local` cell, which has no image to bring it the authorized modules."""
+    """Return the import path of a `local` cell, which has no image with the authorized modules."""
     if all(name.partition(".")[0] in sys.stdlib_module_names for name in imports):
         return []
     return [os.path.abspath(folder) for folder in sys.path]

@@ -185,7 +185,7 @@ class Session:
                 frames.dump(self._given | encoded)
             except (BoundaryError, frames.FrameError) as error:
                 raise ExecutorError(
-                    f"The variable `{name}` cannot be given to the cell: {error}."
+                    f"The variable `{name}` cannot be given to the code: {error}."
                 ) from None
         self._given |= encoded
         self._unsent |= encoded.keys()
@@ -237,7 +237,7 @@ class Session:
             return replace(result, error=f"{result.error}\n{_LOST}")
         if self._lost_unseen:
             self._lost_unseen = False
-            note = f"The cell had to be restarted before this step. {_LOST}"
+            note = f"The code's process had to be restarted before this step. {_LOST}"
             if result.error:
                 return replace(result, error=f"{result.error}\n{note}", variables_lost=True)
             return replace(result, stdout=f"[{note}]\n{result.stdout}", variables_lost=True)

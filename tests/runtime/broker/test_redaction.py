@@ -7,8 +7,10 @@ from urllib.parse import quote, urlencode
 import pydantic
 import pytest
 
+from tests.support.needs import need_module
 from toolpen import ToolResultError
 from toolpen_runtime.broker.redaction import Redactor
+from toolpen_runtime.cell.values import decode, encode
 
 SECRET = 'pa ss/wo"rd+é-0123456789'
 KEY = "dummy_pat_Zq8Xv3Lm9Tp2Rw7Yb4Nc6Hd1Jf5Gk0As"
@@ -123,6 +125,11 @@ def test_a_secret_of_a_type_with_no_room_for_a_mark_is_withheld(value):
         Redactor([("KEY", str(value))]).value({"key": value})
 
 
-def test_a_buffer_is_masked_in_place():
-    data = b"\xff\0" + SECRET.encode() + b"\xfe"
-    assert REDACTOR.mask(data) == b"\xff\0" + b"*" * len(SECRET.encode()) + b"\xfe"
+def test_a_table_is_masked_and_keeps_its_type():
+    pandas = need_module("pandas")
+    frame = pandas.DataFrame({"note": ["fine", f"key {SECRET}"], "count": [1, 2]})
+    packed = REDACTOR.value(decode(encode(frame), unpack=False))
+    assert "0123" not in repr(packed.summary)
+    for clean in (packed.unpack(), REDACTOR.value(frame)):
+        assert clean["note"].tolist() == ["fine", "key " + "*" * len(SECRET.encode())]
+        assert clean.dtypes.equals(frame.dtypes)

@@ -18,8 +18,9 @@ from toolpen_runtime.cell.interrupts import Awaiter, Interrupted, raise_in
 from toolpen_runtime.cell.tool.calls import STOP_SIGNAL, Call, current_call
 from toolpen_runtime.cell.tool.threads import MainThread, Pool, start_thread
 from toolpen_runtime.cell.tool.workspace import Workspace, flush_stdout
-from toolpen_runtime.cell.values import decode, encode
+from toolpen_runtime.cell.values import BoundaryError, decode, encode
 from toolpen_sdk import running
+from toolpen_sdk.errors import ToolArgumentError
 
 if TYPE_CHECKING:
     from toolpen_runtime.cell.frames import Message
@@ -151,7 +152,7 @@ class ToolWorker:
         self._workspace.enter(self._entries.setdefault(name, request.get("entry", {})))
         if request["op"] == "call":
             tool = self._tools[name]
-            return encode(tool.dump_result(tool.invoke(decode(request["arguments"]))))
+            return encode(tool.dump_result(tool.invoke(_read_arguments(request))))
         from toolpen_sdk.discovery import load_tool
         from toolpen_sdk.manifest import ToolEntry
         from toolpen_sdk.tool import set_up_tool
@@ -217,6 +218,14 @@ class ToolWorker:
         self._relay.settle()
         start_thread(_end_lingering_threads)
         return exit_code
+
+
+def _read_arguments(request: Message) -> Message:
+    try:
+        arguments: Message = decode(request["arguments"])
+    except BoundaryError as error:
+        raise ToolArgumentError(f"`{request['name']}` was not called: {error}.") from None
+    return arguments
 
 
 def _end_lingering_threads() -> None:
