@@ -124,7 +124,7 @@ class CodeCell(Cell):
         if operation == "help" and name in self._broker.tools:
             from toolpen_runtime.session.signatures import describe
 
-            return frames.dump({"value": describe(self._broker.tools[name].spec)})
+            return frames.dump({"value": describe(self._broker.tools[name].spec, self._imports)})
         if operation != "call":
             raise frames.FrameError("a message of an unknown kind")
         try:
@@ -156,7 +156,8 @@ class CodeCell(Cell):
 
         found = rank(query, (tool.spec for tool in self._broker.tools.values()))
         shown = found[: max(1, min(limit, MAX_SEARCH_RESULTS))]
-        return "\n\n".join(map(describe, shown)) or "No tool matches. Try other words."
+        signatures = [describe(spec, self._imports) for spec in shown]
+        return "\n\n".join(signatures) or "No tool matches. Try other words."
 
     def _interrupt(self, what_happened: str) -> StepResult:
         """Ask the code to stop, which keeps its variables. Kill the cell if it will not."""

@@ -1,7 +1,9 @@
+import datetime
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field
 
+from tests.support.needs import need_module
 from toolpen import tool
 from toolpen_runtime.session.signatures import describe
 from toolpen_sdk.spec import ToolSpec
@@ -57,3 +59,17 @@ def test_definitions_that_each_use_the_next_twice_stay_short():
     }
 
     assert len(describe(ToolSpec("f", "Do.", schema))) < 2000
+
+
+def test_a_result_is_shown_as_the_type_that_the_code_gets():
+    image = need_module("PIL.Image").Image
+    frame = need_module("pandas").DataFrame
+
+    @tool
+    def draw(table: Annotated[frame, "Rows."]) -> tuple[image, datetime.date, bytes, set[int]]:
+        """Draw."""
+
+    assert describe(draw.spec, ["PIL"]).startswith(
+        "draw(table: pandas.DataFrame) -> tuple[PIL.Image.Image, datetime.date, bytes, set[int]]\n"
+    )
+    assert "-> tuple[PngImage, " in describe(draw.spec)
