@@ -121,7 +121,7 @@ class _CodeWorker:
         try:
             body = frames.dump(question)
         except frames.FrameError as error:
-            raise BoundaryError(f"its arguments make {error}") from None
+            raise ToolArgumentError(f"The call was not made: its arguments make {error}") from None
         with self._asking:
             if self._interrupted or not self._running:
                 raise _Interrupted

@@ -1,4 +1,4 @@
-"""Which modules the model's code may import. This is policy, to keep it on known ground; the wall is the cell."""
+"""Which modules the model's code may import. This is only policy: the wall is the cell."""
 
 import builtins
 
@@ -9,7 +9,7 @@ if TYPE_CHECKING:
 
 
 class ImportPolicy:
-    """Stands in for `__import__` in the model's own namespace. What a library imports for itself is not judged."""
+    """Stands in for `__import__` in the model's own namespace, and not in a library's."""
 
     def __init__(self, safe: list[str], authorized: list[str], tools: "Collection[str]") -> None:
         self._ready = {*tools, "final_answer"}
@@ -25,21 +25,23 @@ class ImportPolicy:
     ) -> object:
         if level:
             raise ImportError("relative imports cannot be used here")
-        # C code, such as `datetime.strptime`, imports through its caller's namespace, and always with an empty list.
+        # C code, such as `datetime.strptime`, imports through its caller's namespace, and always
+        # with an empty list.
         if fromlist != [] and not self._allows(name):
-            if self._ready.issuperset(names := fromlist or [name]) and not self._leads_to_allowed(
-                name
-            ):
-                raise ImportError(
-                    f"import of `{name}` is not allowed. `{names[0]}` already exists: call it.",
-                    name=name,
-                )
-            for wanted in [f"{name}.{item}" for item in fromlist] if fromlist else [name]:
-                if not self._allows(wanted) and not self._leads_to_allowed(wanted):
-                    raise ImportError(
-                        self._refusal(wanted if self._leads_to_allowed(name) else name), name=name
-                    )
+            self._check_submodules(name, fromlist)
         return builtins.__import__(name, globals, locals, fromlist or ())
+
+    def _check_submodules(self, name: str, fromlist: "Sequence[str] | None") -> None:
+        """Refuse the import of a module that is not allowed, unless it leads to one that is."""
+        is_parent = self._leads_to_allowed(name)
+        names = fromlist or [name]
+        if self._ready.issuperset(names) and not is_parent:
+            problem = f"import of `{name}` is not allowed. `{names[0]}` already exists: call it."
+            raise ImportError(problem, name=name)
+        wanted = [f"{name}.{item}" for item in fromlist] if fromlist else [name]
+        for module in wanted:
+            if not self._allows(module) and not self._leads_to_allowed(module):
+                raise ImportError(self._refusal(module if is_parent else name), name=name)
 
     def _allows(self, name: str) -> bool:
         while name and name not in self._allowed:
@@ -51,4 +53,7 @@ class ImportPolicy:
 
     def _refusal(self, name: str) -> str:
         allowed = ", ".join(sorted(self._allowed - {"__future__"}))
-        return f"import of `{name}` is not allowed, as it is not in additional_authorized_imports. Allowed: {allowed}."
+        return (
+            f"import of `{name}` is not allowed, as it is not in additional_authorized_imports. "
+            f"Allowed: {allowed}."
+        )

@@ -1,4 +1,4 @@
-"""The names that the model's code finds ready: its tools, `search_tools` and `help`. The host does the work."""
+"""The names that the model's code finds ready: its tools, `search_tools` and `help`."""
 
 from toolpen_runtime.cell.values import BoundaryError, encode
 
@@ -34,9 +34,13 @@ class ToolStub:
         for twice in arguments.keys() & named.keys():
             raise ToolArgumentError(f"{self._outline()} was given `{twice}` twice")
         try:
-            return self._ask({"op": "call", "name": name, "arguments": encode(arguments | named)})
+            sent = encode(arguments | named)
         except BoundaryError as error:
             raise ToolArgumentError(f"`{name}` was not called: {error}") from None
+        try:
+            return self._ask({"op": "call", "name": name, "arguments": sent})
+        except BoundaryError as error:
+            raise ToolError(f"`{name}` ran, but its result was lost: {error}") from None
 
     @property
     def __doc__(self) -> str:  # type: ignore[override]
@@ -51,15 +55,13 @@ class ToolStub:
 
 def ready_names(tools: dict[str, list[str]], ask: "Ask") -> dict[str, object]:
     def search_tools(query: str, limit: int = 5) -> object:
-        """Find tools by what they do. Give the signature and summary of each."""
+        """Find tools by what they do. Return the signature and summary of each."""
         return ask({"op": "search", "query": str(query), "limit": int(limit)})
 
     def help(subject: object = None) -> None:
         """Print the documentation of a tool, or of anything else."""
         if subject is None:
-            print(
-                f"Tools: {', '.join(tools) or 'none'}. Use help(tool) or search_tools(query) to learn more."
-            )
+            print(f"Tools: {', '.join(tools) or 'none'}. Use help(tool) or search_tools(query).")
         elif isinstance(subject, ToolStub):
             print(subject.__doc__)
         elif isinstance(subject, str):

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 from toolpen_runtime.broker.host import Cell
 from toolpen_runtime.broker.stops import GRACE, Stop
 from toolpen_runtime.cell import frames
-from toolpen_runtime.cell.values import BoundaryError, decode, encode
+from toolpen_runtime.cell.values import BoundaryError, decode, encode, unpacked
 from toolpen_runtime.image.store.layout import IMPORT_PATH
 from toolpen_sdk.errors import ToolArgumentError, ToolError
 from toolpen_sdk.grants import SAFE_STDLIB
@@ -190,9 +190,8 @@ class CodeCell(Cell):
         if "error" in reply:
             return self._result(error=_field(reply, "error", str)[:MAX_TEXT])
         try:
-            return self._result(
-                output=decode(reply.get("output")), is_final=reply.get("final") is True
-            )
+            output = unpacked(decode(reply.get("output"), unpack=False))
+            return self._result(output=output, is_final=reply.get("final") is True)
         except BoundaryError as error:
             return self._result(error=f"The result was refused: it holds {error}.")
 

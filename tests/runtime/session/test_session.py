@@ -97,7 +97,7 @@ def test_ordinary_python_works(session, code, output):
         ("add(print)", "type `builtin_function_or_method`"),
         ("weather_report('Rome')", "ToolError: The tool `weather_report` failed: KeyError: 'Rome'"),
         ("weather_report('Atlantis')", "type `object`"),
-        ("final_answer(1j)", "type `complex`"),
+        ("final_answer(object())", "type `object`"),
         ("a = []\na.append(a)\nfinal_answer(a)", "holding itself"),
         ("exit()", "call final_answer"),
         ("input()", "EOFError"),

@@ -33,8 +33,8 @@ def test_a_tools_failures_come_back_as_errors(pack):
         pack["plain"]("raise KeyError('gone')")
     with pytest.raises(ToolResultError, match="double"):
         pack["double"](13)
-    with pytest.raises(ToolResultError, match="type `complex`"):
-        pack["plain"]("result = 1j")
+    with pytest.raises(ToolResultError, match="type `object`"):
+        pack["plain"]("result = object()")
     with pytest.raises(ToolError, match="SystemExit"):
         pack["plain"]("exit(3)")
     assert pack["double"](4) == 8
