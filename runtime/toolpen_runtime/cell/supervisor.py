@@ -50,9 +50,9 @@ def _work(role: str, link: Link) -> int:
         sys.argv = [""]
         sys.stdout = sys.stderr = open_stdout()
         if role == "code":
-            from toolpen_runtime.cell import code
+            from toolpen_runtime.cell.code import worker
 
-            return code.serve(link)
+            return worker.serve(link)
         setup = link.receive_setup()  # Only then is the SDK on the import path.
         if "job" in setup:
             from toolpen_runtime.cell import job

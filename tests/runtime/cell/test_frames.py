@@ -98,7 +98,7 @@ def test_output_keeps_a_true_start_and_end_across_the_pipe(flushes):
 def test_a_code_cell_starts_without_the_slow_modules():
     check = (
         "import sys; sys.path.append(sys.argv[1]);"
-        "from toolpen_runtime.cell import code, link, supervisor;"
+        "import toolpen_runtime.cell.code.worker, toolpen_runtime.cell.supervisor;"
         "print(sorted({'collections', 'enum', 'json', 'typing', 'threading'} & set(sys.modules)))"
     )
     library = frames.__file__.rpartition("toolpen_runtime")[0]

@@ -7,11 +7,11 @@ import sys
 import time
 
 from toolpen_runtime.cell import frames
-from toolpen_runtime.cell.imports import ImportPolicy
+from toolpen_runtime.cell.code.imports import ImportPolicy
+from toolpen_runtime.cell.code.steps import FINAL_ANSWER, Steps
+from toolpen_runtime.cell.code.stubs import ToolArgumentError, ToolError, ready_names
 from toolpen_runtime.cell.output import open_stdout
 from toolpen_runtime.cell.quick_imports import signal
-from toolpen_runtime.cell.steps import FINAL_ANSWER, Steps
-from toolpen_runtime.cell.stubs import ToolArgumentError, ToolError, ready_names
 from toolpen_runtime.cell.values import BoundaryError, decode, encode
 
 TYPE_CHECKING = False
