@@ -1,12 +1,16 @@
 import io
 import json
 import os
+import re
+import subprocess
+import sys
+import threading
 
 import pytest
 
 from tests.support.command import REPOSITORY
 from tests.support.needs import need_docker
-from tests.support.providers import Provider, Status
+from tests.support.providers import Provider, Silence, Status
 from tests.support.scripts import answer, call
 from toolpen.cli import main
 
@@ -180,3 +184,31 @@ def test_a_providers_error_is_one_clean_message(capsys):
 def test_bad_usage_exits_2_and_says_what_to_do(arguments, message, capsys):
     assert main(["run", *arguments]) == 2
     assert message in capsys.readouterr().err
+
+
+@pytest.mark.slow
+def test_sigterm_still_writes_the_trace(tmp_path):
+    asked_again = threading.Event()
+    trace = tmp_path / "trace.jsonl"
+    with Provider(["Hm.", lambda body: asked_again.set() or Silence()]) as server:
+        flags = ["--model", "openai/m", "--api-base", f"{server.url}/v1", "--trace", str(trace)]
+        command = [sys.executable, "-m", "toolpen", "run", "Go.", "--agent", "tool-calling", *flags]
+        with subprocess.Popen(command) as process:
+            assert asked_again.wait(120)
+            process.terminate()
+
+    steps = map(json.loads, trace.read_text().splitlines()[2:])
+    assert [step["error_kind"] for step in steps] == ["parse", "cancelled"]
+    assert process.returncode == 143
+
+
+def test_no_text_of_the_models_starts_a_workflow_command(capsys):
+    planted = "\n::error::planted\n##[error]planted"
+    # The stand-in streams a text in halves, so the first is split inside its mark.
+    with Provider(["      \n::error::", planted, answer(planted)]) as server:
+        flags = ["--model", "openai/m", "--api-base", f"{server.url}/v1", "--stream"]
+        assert main(["run", "Go.", "--agent", "tool-calling", *flags]) == 0
+
+    shown = "".join(capsys.readouterr())
+    assert "planted" in shown
+    assert not re.search(r"(?m)^\s*::error|##\[", shown)

@@ -30,6 +30,7 @@ TOOLS_PER_SEARCH = 5
 MAX_FOUND_TOOLS = 30
 """How many of the tools that searches found stay on offer."""
 MAX_SHOWN_VALUE = 500
+MAX_BINARY_DEPTH = 3
 
 # Several providers refuse a parameter with no type. Any value is accepted all the same.
 _ANY_ANSWER = {"anyOf": [{"type": "string"}, {"type": "number"}, {"type": "boolean"}]}
@@ -211,33 +212,33 @@ class ToolCallingAgent(Agent):
             return replace(call, error=self._truncated(str(error)))
         return replace(call, observation=self._observe(result, call.id))
 
-    def _observe(self, result: object, label: str) -> str:
-        """Return a result as the model reads it. Binary data would only fill its context."""
-        if _is_binary(result):
-            name = f"{'image' if is_image(result) else 'bytes'}_{label}"
-            self._keep_by_name(name, result)
-            if isinstance(result, bytes) and not is_image(result):
-                return render("by-name", name=name, start=f"<{len(result):,} bytes>")
-            return render("image", name=name)
-        if table_type(result):
-            self._keep_by_name(f"table_{label}", result)
-            return paragraphs(
-                self._truncated(as_text(result)), render("table", name=f"table_{label}")
-            )
-        if isinstance(result, list) and any(map(_is_binary, result)):
-            parts = [self._observe(part, f"{label}_{n}") for n, part in enumerate(result, 1)]
-            return self._truncated("\n".join(parts))
-        if isinstance(result, dict) and any(map(_is_binary, result.values())):
-            result = {
-                key: self._observe(part, f"{label}_{n}") if _is_binary(part) else part
-                for n, (key, part) in enumerate(result.items(), 1)
-            }
-        return self._truncated(as_text(result))
+    def _observe(self, result: object, call_id: str) -> str:
+        """Return a result as the model reads it. What would fill its context is kept by name."""
+        kept: dict[str, object] = {}
 
-    def _keep_by_name(self, name: str, value: object) -> None:
-        self._keep({name: value})
-        self._introduced[name] = value
-        self._references.add(name)
+        def keep(kind: str, value: object) -> str:
+            name = f"{kind}_{call_id}_{len(kept) + 1}" if kept else f"{kind}_{call_id}"
+            kept[name] = value
+            return name
+
+        def shown(value: object, depth: int) -> object:
+            if is_image(value):
+                return render("image", name=keep("image", value))
+            if isinstance(value, bytes) and len(value) > MAX_SHOWN_VALUE:
+                return render("by-name", name=keep("bytes", value), start=f"<{len(value):,} bytes>")
+            if type(value) is dict and depth < MAX_BINARY_DEPTH:
+                return {key: shown(item, depth + 1) for key, item in value.items()}
+            if type(value) is list and depth < MAX_BINARY_DEPTH:
+                return [shown(item, depth + 1) for item in value]
+            return value
+
+        text = self._truncated(as_text(shown(result, 0)))
+        if table_type(result):
+            text = paragraphs(text, render("table", name=keep("table", result)))
+        self._keep(kept)
+        self._introduced.update(kept)
+        self._references.update(kept)
+        return text
 
     def _search(self, query: str) -> str:
         found = toolbox.search(self.tools, query, TOOLS_PER_SEARCH)
@@ -257,10 +258,6 @@ class ToolCallingAgent(Agent):
         elif not step.is_final_answer:
             last = replace(last, error=paragraphs(last.error, step.reminder))
         return [Message("assistant", step.thought, (*calls, last), carried=step.carried)]
-
-
-def _is_binary(value: object) -> bool:
-    return is_image(value) or (isinstance(value, bytes) and len(value) > MAX_SHOWN_VALUE)
 
 
 def _bad_arguments(given: object) -> str:

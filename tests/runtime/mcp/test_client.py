@@ -1,12 +1,18 @@
+import json
+import socket
 import sys
+import threading
 
 import pytest
 
+from tests.support.needs import need_module
 from tests.support.providers import Provider, Status
+from tests.support.scripts import answer, call
 from toolpen import (
     CodeAgent,
     MCPClient,
     ToolArgumentError,
+    ToolCallingAgent,
     ToolDefinitionError,
     ToolError,
     ToolpenError,
@@ -43,7 +49,31 @@ def odd(x: Annotated[int, Field(json_schema_extra={"minimum": "low"})]) -> int:
 server.run()
 '''
 PARAMETERS = {"command": sys.executable, "args": ["-c", SERVER]}
-pytestmark = pytest.mark.filterwarnings("ignore:.*sandbox")
+# Answers each request from a table: by its method and any cursor.
+CANNED = """
+import json, sys
+hello = {"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}}
+answers = {"initialize": {**hello, "serverInfo": {"name": "s", "version": "1"}}}
+answers |= json.loads(sys.argv[1])
+for message in map(json.loads, sys.stdin):
+    cursor = message.get("params", {}).get("cursor")
+    key = message["method"] if cursor is None else f"cursor {cursor}"
+    unknown = {"error": {"code": -32601, "message": "unknown"}}
+    body = {"result": answers[key]} if key in answers else unknown
+    if "id" in message:
+        print(json.dumps({"jsonrpc": "2.0", "id": message["id"], **body}), flush=True)
+"""
+need_module("mcp")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:.*sandbox")]
+
+
+def canned(answers):
+    return {"command": sys.executable, "args": ["-S", "-c", CANNED, json.dumps(answers)]}
+
+
+def page(name, cursor=None, **schema):
+    tool = {"name": name, "inputSchema": {"type": "object", **schema}}
+    return {"tools": [tool], "nextCursor": cursor}
 
 
 @pytest.fixture(scope="module")
@@ -112,3 +142,55 @@ def test_a_server_that_cannot_be_used_is_named_without_its_arguments(server):
     with pytest.raises(ToolpenError, match="Cannot use the MCP server") as caught:
         MCPClient(server)
     assert "hunter22" not in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("second", "names"),
+    [({"cursor ": page("b")}, ["a", "b"]), ({"cursor ": page("a", "")}, ["a"]), ({}, ["a"])],
+    ids=["a cursor", "the start again", "refused"],
+)
+def test_an_empty_cursor_is_followed_unless_the_server_meant_the_end(second, names):
+    with MCPClient(canned({"tools/list": page("a", ""), **second})) as tools:
+        assert [tool.name for tool in tools] == names
+
+
+def test_text_and_images_beside_structured_content_reach_the_model():
+    image = {"type": "image", "data": "cGljdHVyZQ==", "mimeType": "image/jpeg"}
+    content = [{"type": "text", "text": "Open at nine."}, image]
+    result = {"content": content, "structuredContent": {"file": "note.txt"}}
+    with MCPClient(canned({"tools/list": page("read"), "tools/call": result})) as tools:
+        agent = ToolCallingAgent(tools, ScriptedModel([call("read"), answer(1)]))
+        agent.run("Read.")
+
+    seen = agent.logs[0].observations
+    assert all(part in seen for part in ("note.txt", "Open at nine.", "is an image"))
+    assert list(agent.state.values()) == [b"picture"]
+
+
+def test_the_parameters_of_a_root_union_can_be_passed_and_hints_can_be_added():
+    branches = [{"properties": {key: {"type": "string"}}, "required": [key]} for key in "ab"]
+    result = {"content": [{"type": "text", "text": text} for text in "xy"]}
+    server = canned({"tools/list": page("find", oneOf=branches), "tools/call": result})
+    with MCPClient(server, hints={"find": {"sends": True}}) as [find]:
+        assert (find(b="1"), find.hints.sends, find.spec.parallel) == ("x\ny", True, True)
+        with pytest.raises(ToolArgumentError):
+            find(a="1", b="2")
+    with pytest.raises(ToolpenError, match="Did you mean `find`"):
+        MCPClient(server, hints={"fnd": {"sends": True}})
+
+
+def test_a_server_on_the_older_sse_transport_works():
+    import uvicorn
+    from mcp.server.mcpserver import MCPServer
+
+    server = MCPServer("old")
+    server.tool(name="hello")(lambda: "Hello.")
+    web = uvicorn.Server(uvicorn.Config(server.sse_app(), log_level="critical"))
+    with socket.create_server(("127.0.0.1", 0)) as listening:
+        thread = threading.Thread(target=web.run, args=([listening],), daemon=True)
+        thread.start()
+        url = f"http://127.0.0.1:{listening.getsockname()[1]}/sse"
+        with MCPClient({"type": "sse", "url": url}) as [hello]:
+            assert hello() == "Hello."
+        web.should_exit = True
+        thread.join(30)
