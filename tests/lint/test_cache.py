@@ -22,7 +22,7 @@ PROJECT = {
         from kit.first import work
 
         @tool
-        def tide(harbour: str = None) -> str:
+        def tide(harbour: str):
             """Give the tide.
 
             Args:
@@ -70,7 +70,7 @@ def test_only_a_changed_file_is_checked_again(root, checked):
     [
         {"kit/second.py": "def work(text):\n    return eval(text)\n"},
         {"kit/first/__init__.py": "work = eval"},
-        {"pyproject.toml": '[tool.toolpen.lint]\nignore = ["implicit-optional"]'},
+        {"pyproject.toml": '[tool.toolpen.lint]\nignore = ["missing-return-type"]'},
         {"other.py": "from smolagents import tool\n@tool\ndef tide(): ..."},
         {
             "other.py": "import smolagents, tools\nsmolagents.CodeAgent([tools.tide], None, executor_type='docker')"
@@ -127,7 +127,7 @@ def test_a_run_imports_nothing_heavy(root, options, unwanted):
 
     result = subprocess.run(command, cwd=root, capture_output=True, text=True)
 
-    assert "implicit-optional" in result.stdout
+    assert "missing-return-type" in result.stdout
     assert not unwanted & set(result.stdout.splitlines()[-1].split())
 
 

@@ -16,6 +16,7 @@ from toolpen_lint.migrate import counterparts
 
 TOOLS = '''
     import os
+    from urllib.parse import quote
     import requests
     from smolagents import Tool, tool
 
@@ -26,7 +27,7 @@ TOOLS = '''
         Args:
             currency: Three-letter code.
         """
-        return requests.get(f"https://rates.example/{currency}", auth=os.environ["RATES_TOKEN"], timeout=5).text
+        return requests.get(f"https://rates.example/{quote(currency, safe='')}", auth=os.environ["RATES_TOKEN"], timeout=5).text
 
     class Shout(Tool):
         name = "shout"
@@ -55,7 +56,7 @@ def test_ported_tools_run_with_their_grants_and_lint_clean(tmp_path, migrate):
     assert migrate({"tools.py": TOOLS})[0] == 0
     ported = runpy.run_path(str(tmp_path / "tools.py"))
     assert ported["rate"].grants.to_json() == {
-        "imports": ["os", "requests"],
+        "imports": ["os", "requests", "urllib"],
         "network": ["rates.example"],
         "secrets": ["RATES_TOKEN"],
         "env": [],
@@ -87,16 +88,16 @@ def test_ported_tools_run_with_their_grants_and_lint_clean(tmp_path, migrate):
             "# ours\nfrom smolagents import (\n    GradioUI,  # ui\n)\nfrom toolpen import tool\n",
         ),
         (
-            "if a: from smolagents import (tool,  # ours\n    Model)\n",
-            "if a: from smolagents import (Model); from toolpen import tool  # ours\n",
+            "if a: from smolagents import (tool,  # ours\n    Monitor)\n",
+            "if a: from smolagents import (Monitor); from toolpen import tool  # ours\n",
         ),
         (
-            "from smolagents import tool as t, Model  # noqa: F401\n",
-            "from smolagents import Model  # noqa: F401\nfrom toolpen import tool as t  # noqa: F401\n",
+            "from smolagents import tool as t, Monitor  # noqa: F401\n",
+            "from smolagents import Monitor  # noqa: F401\nfrom toolpen import tool as t  # noqa: F401\n",
         ),
         (
-            "from smolagents import tools, models as m\ntools.Tool, m.Model\n",
-            "from smolagents import models as m\nimport toolpen\ntoolpen.Tool, m.Model\n",
+            "from smolagents import tools, models as m\ntools.Tool, m.Monitor\n",
+            "from smolagents import models as m\nimport toolpen\ntoolpen.Tool, m.Monitor\n",
         ),
         (
             "import smolagents, os\nsmolagents.Tool\nimport toolpen\n",
@@ -126,8 +127,8 @@ def test_ported_tools_run_with_their_grants_and_lint_clean(tmp_path, migrate):
             "from smolagents import *\nfrom toolpen import tool\ntool, GradioUI\n",
         ),
         (
-            "if a: from smolagents import tool, Model\n",
-            "if a: from smolagents import Model; from toolpen import tool\n",
+            "if a: from smolagents import tool, Monitor\n",
+            "if a: from smolagents import Monitor; from toolpen import tool\n",
         ),
         (
             "\ufefffrom smolagents import tool\r\nx = 'smolagents'\r\n",
@@ -145,7 +146,7 @@ def test_imports_are_rewritten_once_and_nothing_else_changes(tmp_path, migrate, 
 def test_what_cannot_be_ported_is_listed_at_its_new_line(migrate):
     source = """
         from smolagents import CodeAgent, Tool, TransformersModel
-        agent = CodeAgent([], TransformersModel(), planning_interval=3, executor_type="modal")
+        agent = CodeAgent([], TransformersModel(), grammar=3, executor_type="modal")
         agent.push_to_hub("a/b")
         class Read(Tool):
             name = "read"
@@ -156,7 +157,7 @@ def test_what_cannot_be_ported_is_listed_at_its_new_line(migrate):
     lines = migrate({"a.py": source})[1].out.splitlines()
     words = {
         1: "TransformersModel",
-        3: "planning_interval",
+        3: "grammar",
         4: "push_to_hub",
         7: "timeout",
         9: "`files`",

@@ -20,7 +20,7 @@ FILES = {
     "helper.py": "def work(text):\n\treturn eval(text)\n",
     PATH: f'''
         from helper import work
-        from smolagents import tool
+        from toolpen import tool
         from langchain.tools import tool as named
 
         @tool
@@ -119,7 +119,8 @@ def test_github_gets_one_escaped_command_for_each_finding(report):
 
 
 def test_gitlab_tells_equal_findings_apart(report):
-    issues = json.loads(render(report._replace(findings=report.findings * 2), "gitlab"))
+    unfoldable = tuple(finding._replace(flaw="") for finding in report.findings)
+    issues = json.loads(render(report._replace(findings=unfoldable * 2), "gitlab"))
 
     assert len({issue["fingerprint"] for issue in issues}) == 2 * len(report.findings)
     assert issues[0]["location"] == {"path": PATH, "lines": {"begin": report.findings[0].line}}

@@ -4,8 +4,9 @@ import tomllib
 
 import pytest
 
-from tests.lint.linting import lint_files, rules_found
+from tests.lint.linting import fix_files, lint_files, rules_found
 from tests.support.command import REPOSITORY
+from tests.support.files import write_files
 from toolpen_lint.engine.examples import example_fault
 from toolpen_lint.reports import reference
 from toolpen_lint.rules import all_rules
@@ -16,7 +17,11 @@ EXAMPLES = [
     for name, rule in all_rules().items()
     for number, example in enumerate(rule.examples)
 ]
-CASES = tomllib.loads((REPOSITORY / "tests/cases/lint.toml").read_text(encoding="utf-8"))["case"]
+CASES = [
+    case
+    for name in ("lint.toml", "lint-flaws.toml")
+    for case in tomllib.loads((REPOSITORY / "tests/cases" / name).read_bytes().decode())["case"]
+]
 
 
 @pytest.mark.parametrize(("rule", "example"), EXAMPLES)
@@ -39,16 +44,13 @@ def test_the_rule_reference_is_current():
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case["name"])
 def test_a_shared_case_holds(tmp_path, case):
-    project = (
-        f'[project]\nname = "case"\nversion = "1"\ndependencies = {case.get("dependencies", [])}\n'
-    )
+    project = f'[project]\nname = "case"\ndependencies = {case.get("dependencies", [])}\n'
+    files = {**case.get("files", {}), "tools.py": case["source"]}
+    write_files(tmp_path, {**files, "pyproject.toml": project + case.get("pyproject", "")})
+    if "fix" in case:
+        fix_files(tmp_path, {}, unsafe="--unsafe-fixes" in case["fix"])
 
-    found = rules_found(
-        lint_files(
-            tmp_path,
-            {**case.get("files", {}), "tools.py": case["source"], "pyproject.toml": project},
-        )
-    )
+    found = rules_found(lint_files(tmp_path, {}))
 
     assert found >= set(case.get("finds", ()))
     assert not found & set(case.get("spares", ()))

@@ -113,7 +113,8 @@ def test_a_finding_points_at_its_line_of_a_docstring_with_escapes(tmp_path):
     [
         ("Cut it, to at most `max_size` or as `action` says.", True),
         ("Cut it down to max_size.\n\n    Actions:\n    - trim", True),
-        ("Cut it. Takes action (str) and max_size (int).", False),
+        ("Cut it with the action, to a max\n    size.", True),
+        ("Cut it.", False),
     ],
 )
 def test_prose_that_reaches_the_model_can_describe_a_parameter(tmp_path, docstring, is_described):

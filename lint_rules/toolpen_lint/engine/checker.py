@@ -11,7 +11,7 @@ from toolpen_lint.analysis.masking import masked
 from toolpen_lint.engine.catalog import Catalog
 from toolpen_lint.engine.ignores import Ignores
 from toolpen_lint.engine.visiting import HeaderVisitor, blamed_on
-from toolpen_lint.files.findings import Finding, FoundTool, Place, Report
+from toolpen_lint.files.findings import Finding, FoundTool, Place, Report, Severity
 from toolpen_lint.project.scopes import Module
 from toolpen_lint.project.source import Problem, too_deep
 from toolpen_lint.rules import all_rules
@@ -72,6 +72,9 @@ def _report(module: Module, checks: Checks) -> Report:
     kept = []
     for finding, tool in _findings(module, checks):
         if checks.ignores and ignores.silences(finding, tool):
+            continue
+        # No model calls a test's tool, so only what would break the test matters.
+        if tool and module.is_test and finding.severity is not Severity.ERROR:
             continue
         # The app may still use a tool that its pack leaves out, so the flaws are still reported.
         if tool not in left_out or (finding.code.startswith(_SECURITY) and not checks.packed_only):

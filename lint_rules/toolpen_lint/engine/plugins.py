@@ -144,7 +144,7 @@ def _problem(rule: type[Rule], known: dict[str, type[Rule]]) -> str | None:
     if not rule.__doc__:
         return "has no docstring. Say in one what the rule finds."
     if rule.severity not in tuple(Severity):
-        return f'has the severity {rule.severity!r}. Write "error" or "warning".'
+        return f'has the severity {rule.severity!r}. Write "error", "warning" or "note".'
     for other in known.values():
         is_clash = rule.name == other.name or rule.code == other.code
         if is_clash and _origin(other) != _origin(rule):

@@ -11,6 +11,8 @@ _MAX_LISTED_TOOLS = 3
 class Severity(StrEnum):
     ERROR = "error"
     WARNING = "warning"
+    NOTE = "note"
+    """Advice, which fails no run, however strict."""
 
 
 class Place(NamedTuple):
@@ -39,7 +41,7 @@ class Finding(NamedTuple):
     tool: str | None = None
     fix: Fix | None = None
     flaw: str = ""
-    """Identifies the faulty code, where several tools may reach it: `path:line:column`."""
+    """Identifies the faulty code, as `path:line:column`, where several findings are about it."""
     tools: tuple[str, ...] = ()
     """In a folded report, every tool that reaches the `flaw`."""
 
@@ -103,8 +105,9 @@ class Report(NamedTuple):
     """The rules that have findings."""
 
     def fails(self, *, strict: bool = False) -> bool:
-        """Whether there is an error or, if `strict`, any finding at all."""
-        return any(strict or finding.severity is Severity.ERROR for finding in self.findings)
+        """Return whether there is an error or, if `strict`, a warning."""
+        failing = (Severity.ERROR, Severity.WARNING) if strict else (Severity.ERROR,)
+        return any(finding.severity in failing for finding in self.findings)
 
     def folded(self) -> Report:
         """Return the report with one finding for each flaw, however many tools reach it."""
@@ -135,7 +138,13 @@ def _fold(findings: list[Finding]) -> Finding:
     first = min(findings, key=lambda finding: finding.severity is not Severity.ERROR)
     tools = tuple(dict.fromkeys(each.tool for each in (first, *findings) if each.tool))
     if len(tools) < 2:
-        return first
+        alike = [each for each in findings if each.place != first.place]
+        if not alike:
+            return first
+        message = f"{first.message} (and {len(alike)} more like it)"
+        related = tuple(each.place._replace(label=each.message) for each in alike)
+        # A path to a sink stays as it is.
+        return first._replace(message=message, related=first.related or related)
     others = tools[1:]
     listed = ", ".join(f"`{name}`" for name in others[:_MAX_LISTED_TOOLS])
     if len(others) > _MAX_LISTED_TOOLS:

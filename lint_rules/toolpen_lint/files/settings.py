@@ -63,6 +63,14 @@ class Settings(NamedTuple):
     def providers(self) -> list[str]:
         return list(self.table.get("providers", ()))
 
+    @property
+    def tool_decorators(self) -> list[str]:
+        return [name.replace(":", ".") for name in self.table.get("tool-decorators", ())]
+
+    @property
+    def tool_functions(self) -> list[str]:
+        return [name.replace(":", ".") for name in self.table.get("tool-functions", ())]
+
     def selectors(self) -> Iterator[tuple[str, str]]:
         """Yield each rule name or code that the settings use, with the table that holds it."""
         where = f"[tool.toolpen.lint] of {self.table_path}: "

@@ -10,6 +10,7 @@ from toolpen_lint.migrate import counterparts
 from toolpen_lint.project.constants import UNKNOWN, constant
 from toolpen_lint.project.scopes import Class, Function, Module, Scope
 from toolpen_lint.tools.finder import tools_in
+from toolpen_sdk.smolagents_advice import ADVICE
 
 Leftover = tuple[ast.AST, str]
 
@@ -54,7 +55,7 @@ def _imports(statement: ast.Import | ast.ImportFrom, module: Module) -> Iterator
                 reason = "is named in quotes, or through a name with other uses"
                 yield alias, f"`{name}` {reason}. Take it from toolpen."
             else:
-                yield alias, f"toolpen has no `{name}`. {counterparts.ADVICE.get(name, '')}".strip()
+                yield alias, f"toolpen has no `{name}`. {ADVICE.get(name, '')}".strip()
 
 
 def _toolpen_name(qualified: str | None) -> str:

@@ -7,7 +7,7 @@ import textwrap
 from collections.abc import Callable
 from typing import Any, Final
 
-from toolpen_lint.project.scopes import Scope
+from toolpen_lint.project.scopes import Class, Scope, Variable
 
 UNKNOWN: Final = type("Unknown", (), {"__repr__": lambda self: "..."})()
 _MAX_STEPS = 5_000  # Constants that double one another would otherwise take for ever.
@@ -51,6 +51,8 @@ class _Evaluation:
             case ast.Call(ast.Name("dict"), [], keywords):
                 keys = [ast.Constant(each.arg) if each.arg else None for each in keywords]
                 return _mapping(keys, [each.value for each in keywords], inner)
+            case ast.Attribute(member, "value") if _is_class_attribute(member, scope):  # An Enum's.
+                return inner(member)
             case ast.JoinedStr(parts):
                 return _joined([inner(part) for part in parts])
             case ast.FormattedValue(formatted, -1, None):
@@ -68,6 +70,11 @@ class _Evaluation:
                 value = inner(text)
                 return textwrap.dedent(value) if isinstance(value, str) else UNKNOWN
         return UNKNOWN
+
+
+def _is_class_attribute(node: ast.expr, scope: Scope) -> bool:
+    symbol = scope.resolve(node)
+    return isinstance(symbol, Variable) and isinstance(symbol.scope, Class)
 
 
 def _spread(element: ast.expr, evaluate: Callable[[ast.expr], Any]) -> list[Any]:

@@ -13,7 +13,7 @@ from toolpen_lint.project.source import read_source
 from toolpen_lint.project.view import FileView, ProjectFiles
 
 View = FileView[Module]
-_MAX_HELD_CHARACTERS = 2_500_000  # Syntax trees take about 40 bytes a character.
+_MAX_HELD_CHARACTERS = 5_000_000  # Syntax trees take about 40 bytes a character.
 
 
 class Project(ProjectFiles[Module]):
@@ -42,7 +42,8 @@ class Project(ProjectFiles[Module]):
         for scope in scopes:
             scopes += vars(scope).get("children", {}).values()
             vars(scope).clear()
-        self.modules, self.shared, self._dependencies, self._held = {}, {}, {}, 0
+        self.modules, self._held = {}, 0
+        self.forget()
 
 
 class Projects:

@@ -224,6 +224,10 @@ class Module(FileText, Scope):
         # A folder of the project may share a library's name, as `agents` and `mcp` often do.
         return External(f"{statement.module}.{alias.name}")
 
+    @cached_property
+    def is_test(self) -> bool:
+        return self.view.is_test(self.path)
+
     @property
     def is_bare_folder(self) -> bool:
         folder, name = os.path.split(self.path)

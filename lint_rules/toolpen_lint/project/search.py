@@ -13,6 +13,7 @@ from toolpen_lint.files.settings import Settings
 from toolpen_lint.files.walk import walk
 
 MAX_FILES = 20_000
+_NOT_CODE = (b"#", b">>>", b"@", b"class ", b"def ", b"async def ")
 _IMPORTED = re.compile(rb"import(?:[ \t]*\([^)]*|[ \t](?:[^\n\\]|\\\r?\n)*)")
 _PASSED = re.compile(rb"\s*[,)\]}\[#]|[ \t]*(?:\r?\n|\Z)| as ")
 _PASSED_ATTRIBUTE = re.compile(rb"\.([\w\x80-\xff]++)(?:%s)" % _PASSED.pattern)
@@ -23,8 +24,8 @@ _DECLARED = (
 )
 
 
-def search_key(pattern: str, *filters: Iterable[str]) -> str:
-    return "search " + json.dumps([pattern, *(sorted(set(words)) for words in filters)])
+def search_key(pattern: str, in_code: bool, *filters: Iterable[str]) -> str:
+    return "search " + json.dumps([pattern, in_code, *(sorted(set(words)) for words in filters)])
 
 
 def _imported_words(content: bytes) -> list[bytes]:
@@ -42,6 +43,15 @@ def _unescaped(notebook: bytes) -> bytes:
 
 def _declared_names(content: bytes) -> list[bytes]:
     return [name for pattern in _DECLARED for name in pattern.findall(content)]
+
+
+def _is_in_code(pattern: str, content: bytes) -> bool:
+    for match in re.finditer(pattern.encode(), content):
+        line = content[content.rfind(b"\n", 0, match.start() + 1) + 1 : match.start()]
+        is_call = match[0].endswith(b"(")
+        if not is_call or not line.lstrip().startswith(_NOT_CODE):
+            return True
+    return False
 
 
 class _Uses:
@@ -99,7 +109,7 @@ class Index:
         return self._answers[key]
 
     def _search(self, key: str) -> list[str]:
-        pattern, importing, declaring, passing = json.loads(key.removeprefix("search "))
+        pattern, in_code, importing, declaring, passing = json.loads(key.removeprefix("search "))
         if pattern not in self._matching:
             search = re.compile(pattern.encode()).search
             self._matching[pattern] = [
@@ -110,6 +120,8 @@ class Index:
             paths = self._having(pattern, _imported_words, importing)
         elif declaring:
             paths = self._having(pattern, _declared_names, declaring)
+        if in_code:
+            paths = [path for path in paths if _is_in_code(pattern, self._contents[path])]
         words = {word.encode(errors="replace") for word in passing}
         return [path for path in paths if not words or self._passes(path, words)]
 

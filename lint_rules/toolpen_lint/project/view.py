@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from functools import cached_property
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 
 Parsed = TypeVar("Parsed")
 Result = TypeVar("Result")
+_TEST = re.compile(r"(?:^|/)(?:(?:\w+_)?tests?/|test_[^/]*$|conftest\.py$)|_test\.py$")
 
 
 class ProjectFiles(ABC, Generic[Parsed]):
@@ -26,7 +28,8 @@ class ProjectFiles(ABC, Generic[Parsed]):
     def __init__(self, root: str, settings: Settings, disk: Disk) -> None:
         self.root, self.settings, self.disk = root, settings, disk
         self.index = Index(root, settings, disk)
-        self.shared: dict[object, Any] = {}
+        self.shared: dict[str, Any] = {}
+        self.lasting: set[str] = set()
         self._dependencies: dict[str, set[str]] = {}
 
     @abstractmethod
@@ -44,6 +47,11 @@ class ProjectFiles(ABC, Generic[Parsed]):
             found |= new
             pending += new
         return {key for key in found if not key.startswith("shared ")}
+
+    def forget(self) -> None:
+        """Drop the shared results and the records, but for the `lasting` ones."""
+        self._dependencies = {key: self.inputs(key) for key in self.lasting}
+        self.shared = {key: self.shared[key] for key in self.lasting}
 
     def stamp(self, key: str) -> str:
         """Return a digest of the present state of one of those inputs."""
@@ -94,6 +102,7 @@ class FileView(Generic[Parsed]):
         importing: Iterable[str] = (),
         declaring: Iterable[str] = (),
         passing: Iterable[str] = (),
+        in_code: bool = False,
     ) -> list[str]:
         """Return the project's files, linted or not, whose text matches a regular expression.
 
@@ -104,20 +113,33 @@ class FileView(Generic[Parsed]):
             importing: Keep the files that have one of these words in an import statement.
             declaring: Or keep those that may give a function or a tool one of these names.
             passing: Keep those that use one of these names other than by calling it.
+            in_code: Pass over a call in a comment, or at the head of a definition.
         """
-        key = search_key(pattern, importing, declaring, passing)
+        key = search_key(pattern, in_code, importing, declaring, passing)
         self._seen.add(key)
         return self._project.index.matches(key)
+
+    def is_test(self, path: str) -> bool:
+        relative = path.removeprefix(os.path.join(self.root, ""))
+        return bool(_TEST.search(relative.replace(os.sep, "/")))
 
     def search(self, pattern: str) -> list[Parsed]:
         """Return the files that `find` finds, parsed. Keep the pattern narrow."""
         return [self.load(path) for path in self.find(pattern)]
 
-    def shared(self, compute: Callable[[FileView[Parsed]], Result]) -> Result:
-        """Return what a module-level function works out about the project. It is called once."""
-        key = f"shared {compute.__module__}.{compute.__qualname__}"
+    def shared(
+        self, compute: Callable[[FileView[Parsed]], Result], *, lasting: bool = False
+    ) -> Result:
+        """Return what a module-level function works out about the whole project.
+
+        It is called again only after a large run has freed its syntax trees; or never, if its
+        result is `lasting`, which one that holds no tree can be.
+        """
+        project, key = self._project, f"shared {compute.__module__}.{compute.__qualname__}"
         self._seen.add(key)
-        if compute not in self._project.shared:
-            self._project.shared[compute] = compute(self._project.view(key))
-        result: Result = self._project.shared[compute]
+        if key not in project.shared:
+            project.shared[key] = compute(project.view(key))
+            if lasting:
+                project.lasting.add(key)
+        result: Result = project.shared[key]
         return result

@@ -27,4 +27,5 @@ def _command(finding: Finding) -> str:
     listed = ",".join(
         f"{key}={printable(str(value)).translate(_PROPERTY)}" for key, value in properties.items()
     )
-    return f"::{finding.severity} {listed}::{full_message(finding).translate(_MESSAGE)}\n"
+    command = "notice" if finding.severity == "note" else finding.severity
+    return f"::{command} {listed}::{full_message(finding).translate(_MESSAGE)}\n"

@@ -7,7 +7,7 @@ import json
 from toolpen_lint.files.findings import Report, Severity
 from toolpen_lint.reports.services import full_message, in_file, with_fingerprints
 
-_SEVERITIES = {Severity.ERROR: "major", Severity.WARNING: "minor"}
+_SEVERITIES = {Severity.ERROR: "major", Severity.WARNING: "minor", Severity.NOTE: "info"}
 
 
 def render(report: Report) -> str:

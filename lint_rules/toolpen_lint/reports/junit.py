@@ -21,7 +21,8 @@ def render(report: Report) -> str:
             suites[path], "testcase", name=name, classname=path, file=path, line=str(line)
         )
 
-    for finding in report.findings:
+    failures = [finding for finding in report.findings if finding.severity != "note"]
+    for finding in failures:
         case = add_case(
             finding.path,
             f"{finding.rule} at {position(finding.place)}",
@@ -31,7 +32,7 @@ def render(report: Report) -> str:
             case, "failure", type=finding.severity, message=one_line(finding.message)
         )
         failure.text = full_message(finding)
-    faulted = {(f.path, name) for f in report.findings for name in (f.tool, *f.tools)}
+    faulted = {(f.path, name) for f in failures for name in (f.tool, *f.tools)}
     for tool in report.tools:
         if (tool.path, tool.name) not in faulted:
             add_case(tool.path, one_line(tool.name), tool.line)

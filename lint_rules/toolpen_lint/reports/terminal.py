@@ -11,6 +11,7 @@ from toolpen_sdk.text import counted, printable
 _STYLES = {
     Severity.ERROR: "1;31",
     Severity.WARNING: "1;33",
+    Severity.NOTE: "1;36",
     "frame": "1;34",
     "help": "1;36",
     "strong": "1",

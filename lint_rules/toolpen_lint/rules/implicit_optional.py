@@ -14,7 +14,8 @@ class ImplicitOptional(Rule):
     """A parameter defaults to `None`, but its type excludes `None`.
 
     The schema then shows a default of null that it does not allow. A model that sends that very
-    default has its call refused by most frameworks.
+    default has its call refused by most frameworks. smolagents and Strands write the same schema
+    either way, so their tools are not checked.
     """
 
     code = "TP106"
@@ -30,7 +31,7 @@ class ImplicitOptional(Rule):
     )
 
     def visit_Param(self, node: cst.Param | cst.AnnAssign) -> None:
-        parameter = self.schema_parameter(node)
+        parameter = None if self.tool.dialect.infers_optional else self.schema_parameter(node)
         if not parameter or not node.annotation or not _excludes_none(parameter):
             return
         if isinstance(parameter.default, ast.Constant) and parameter.default.value is None:
@@ -42,6 +43,7 @@ class ImplicitOptional(Rule):
                 help="add `| None` to the type",
                 replacement=node.with_changes(annotation=widened) if is_fixable else None,
                 safe=True,
+                once_per_tool=True,
             )
 
     visit_AnnAssign = visit_Param

@@ -9,10 +9,9 @@ from toolpen_lint.rules.rule import Bad, Good, Rule
 class MissingReturnType(Rule):
     """A tool does not say what it returns.
 
-    toolpen and smolagents tell the model the type of the result, and refuse a tool with parameters
-    that has none, or a class with `inputs` but no `output_type`. For the MCP SDK and FastMCP it is
-    a warning: the tool gets no output schema. The other frameworks make no use of a return type, so
-    their tools are not checked.
+    toolpen and smolagents tell the model the type of the result. They refuse a tool with parameters
+    that has none, and a class with `inputs` but no `output_type`. The other frameworks need no
+    return type, so their tools are not checked.
     """
 
     code = "TP102"
@@ -30,7 +29,7 @@ class MissingReturnType(Rule):
             if tool.lacks("output_type"):
                 message = f"`{tool.name}` has no `output_type`"
                 self.report(tool.place, message, help='add one, such as "string"')
-        elif node.returns is None and tool.option("structured_output") is not False:
+        elif node.returns is None:
             self.report(
                 node,
                 f"`{tool.name}` has no return type",

@@ -18,7 +18,7 @@ from toolpen_lint.tools.headers import Header
 from toolpen_lint.tools.parameters import Parameter
 
 _SECURITY_CODES = ("TP4", "TP5")
-_SECURITY_SEVERITIES = {Severity.ERROR: 8.0, Severity.WARNING: 5.0}
+_SECURITY_SEVERITIES = {Severity.ERROR: 8.0, Severity.WARNING: 5.0, Severity.NOTE: 2.0}
 
 
 class Bad(NamedTuple):
@@ -56,8 +56,8 @@ class Rule(cst.BatchableCSTVisitor):
     name: ClassVar[str]
     code: ClassVar[str]
     """Capital letters and a number, such as "ACME1"."""
-    severity: ClassVar[Severity | Literal["error", "warning"]] = Severity.ERROR
-    """Or "warning", which fails only a `--strict` run."""
+    severity: ClassVar[Severity | Literal["error", "warning", "note"]] = Severity.ERROR
+    """Or "warning", which fails only a `--strict` run, or "note", which fails none."""
     examples: ClassVar[tuple[Bad | Good, ...]] = ()
     """The rule's tests, which also appear on its page."""
     needs_body: ClassVar[bool] = False
@@ -129,6 +129,7 @@ class Rule(cst.BatchableCSTVisitor):
         related: Iterable[Place] = (),
         fix: Fix | None = None,
         severity: Severity | None = None,
+        once_per_tool: bool = False,
     ) -> None:
         """Report a finding at a node that is being visited.
 
@@ -141,15 +142,19 @@ class Rule(cst.BatchableCSTVisitor):
             related: Other places that explain the finding.
             fix: A fix that is not the replacement of this node.
             severity: This finding's severity, if it is not the rule's.
+            once_per_tool: Whether to print a tool's findings of this rule as one.
         """
         place = node if isinstance(node, Place) else self.header.place(node)
         # A fix never changes a file other than the one being linted.
         if replacement is not None and self.header.definition.module is self.module:
             assert isinstance(node, cst.CSTNode), "a replacement needs the node that it replaces"
             fix = Fix(help or message, safe, (replacement_edit(self.header, node, replacement),))
-        self.reported.append(
-            self.finding(place, message, help=help, related=related, fix=fix, severity=severity)
+        finding = self.finding(
+            place, message, help=help, related=related, fix=fix, severity=severity
         )
+        if once_per_tool:
+            finding = finding._replace(flaw=":".join(map(str, self.tool.place[:3])))
+        self.reported.append(finding)
 
     def finding(
         self,

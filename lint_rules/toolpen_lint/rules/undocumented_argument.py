@@ -5,6 +5,7 @@ import libcst as cst
 from toolpen_lint.files.findings import Severity
 from toolpen_lint.fixes.docstrings import rename_fix
 from toolpen_lint.rules.rule import Bad, Good, Rule
+from toolpen_lint.tools.plain_names import is_self_evident
 
 _EXAMPLE = '''
     @tool
@@ -20,10 +21,11 @@ _EXAMPLE = '''
 class UndocumentedArgument(Rule):
     """Nothing describes a parameter to the model.
 
-    The model has to guess its meaning, unit and format from its name. toolpen and smolagents refuse
-    such a tool; elsewhere it is a warning. Whatever the framework reads counts: an entry in the
-    docstring, a `Field`, a string in `Annotated`, or, unless the framework demands an entry, a
-    description that speaks of the parameter by its name.
+    The model has to guess its meaning, unit and format from its name. Whatever the framework reads
+    counts: an entry in the docstring, a `Field`, or a string in `Annotated`. toolpen and smolagents
+    refuse such a tool. Elsewhere it is one warning for each tool, and a description that speaks of
+    the parameter counts too. A tool that describes no parameter is not asked to describe a flag, a
+    `Literal` or a plain name such as `query`.
     """
 
     code = "TP203"
@@ -47,18 +49,24 @@ class UndocumentedArgument(Rule):
         is_described = documentation.source or tool.option("description")
         if documentation.is_from_signature and not is_described:
             return  # That the docstring is missing says it all.
+        reading = documentation.reading
+        needs_block = reading and reading.refusal and not documentation.entries
+        severity = Severity.ERROR if needs_block else self.severity_for(tool)
+        # Beside entries for the other parameters, even an obvious one was left out by mistake.
+        is_optional = severity is Severity.WARNING and not documentation.parameter_texts
+        if is_optional and is_self_evident(parameter, f"{tool.name} {documentation.prose}"):
+            return
         advice = f"add `{parameter.name}: ...` under `Args:`"
         if isinstance(node, cst.AnnAssign) or (tool.is_class and tool.framework != "toolpen"):
             advice = "give it a `Field(description=...)`"
-        reading = documentation.reading
-        needs_block = reading and reading.refusal and not documentation.entries
         stale = [old for old, new in documentation.renames.items() if new == parameter.name]
         self.report(
             node,
             f"`{parameter.name}` is not described",
             help=advice,
             fix=rename_fix(tool, stale[0], parameter.name) if stale else None,
-            severity=Severity.ERROR if needs_block else self.severity_for(tool),
+            severity=severity,
+            once_per_tool=severity is Severity.WARNING,
         )
 
     visit_AnnAssign = visit_Param

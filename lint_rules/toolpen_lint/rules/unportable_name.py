@@ -1,18 +1,23 @@
 from __future__ import annotations
 
+import re
+
 import libcst as cst
 
 from toolpen_lint.files.findings import Severity
 from toolpen_lint.rules.rule import Bad, Good, Rule
 from toolpen_sdk.names import RESERVED_NAMES, name_problem, portable_name, spelling_problem
 
+_PROVIDER_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,63}")
+
 
 class UnportableName(Rule):
     """A tool's name is outside `[A-Za-z_][A-Za-z0-9_]{0,63}`, or is a Python keyword or builtin.
 
     Some provider refuses any other name, and an agent that writes code could not call it, or would
-    lose the builtin. It is an error where the framework refuses the name. CrewAI rewrites names, so
-    its tools are judged by the result.
+    lose the builtin. Outside toolpen, smolagents and packs, only what a provider refuses is
+    reported, so a hyphen is fine. It is an error where the framework refuses the name. CrewAI
+    rewrites names, so its tools are judged by the result.
     """
 
     code = "TP108"
@@ -39,8 +44,11 @@ class UnportableName(Rule):
         problem = spelling_problem(name) if is_expected else name_problem(name)
         if not problem:
             return
-        is_no_identifier = not name.isidentifier() or "keyword" in problem
         is_packed = pack is not None and pack.has_file(self.module.path)
+        is_called_in_code = is_ours or is_packed or tool.framework == "smolagents"
+        if not is_called_in_code and _PROVIDER_NAME.fullmatch(name):
+            return
+        is_no_identifier = not name.isidentifier() or "keyword" in problem
         is_refused = is_ours or is_packed or (tool.framework == "smolagents" and is_no_identifier)
         given = tool.options.get("name")
         self.report(

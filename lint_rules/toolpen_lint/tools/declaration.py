@@ -154,6 +154,8 @@ class Declaration:
     def _is_data(self, parameter: Parameter) -> bool:
         if self.is_indirect and parameter.type.kind in ("unknown", "any"):
             return True
+        if self.is_indirect and parameter.type.short_name.endswith("Context"):
+            return False
         return not any(member.kind in _OPAQUE_KINDS for member in parameter.type.members)
 
     @property
@@ -165,9 +167,10 @@ class Declaration:
 
 def is_subclassed(definition: Class) -> bool:
     view, name = definition.module.view, definition.node.name
-    derives = re.compile(rf"class \w+\([^:]*?\b{name}\b|{name} as ")
-    if derives.search(definition.module.text):
+    derives = rf"class \w+\([^:]*?\b{name}\b"
+    if re.search(derives, definition.module.text):
         return True
     importing = [name, definition.module.qualified.rpartition(".")[2]]
     paths = view.find("import", importing=importing, passing=[name])
-    return any(derives.search(view.read_text(path) or "") for path in paths)
+    others = (view.read_text(path) or "" for path in paths if path != definition.module.path)
+    return any(re.search(rf"{derives}|{name} as ", text) for text in others)

@@ -130,7 +130,11 @@ class Documentation(Schema):
             return True
         if any(member.kind == "model" for member in parameter.type.members):
             return True  # A model's fields carry their own descriptions.
-        return parameter.name in mentioned_names(self.prose)
+        spelled_out = parameter.name.replace("_", " ")
+        is_phrase = " " in spelled_out.strip() and spelled_out in " ".join(
+            self.prose.lower().split()
+        )
+        return is_phrase or parameter.name in mentioned_names(self.prose)
 
     @cached_property
     def prose(self) -> str:

@@ -2,12 +2,18 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator
+from fnmatch import fnmatchcase
 
-from toolpen_lint.project.scopes import Class, Expression, Function, Module
-from toolpen_lint.tools.classes import class_tool
+from toolpen_lint.project.project import View
+from toolpen_lint.project.scopes import Class, Definition, Expression, Function, Module
+from toolpen_lint.tools.classes import class_tool, schema_tool
 from toolpen_lint.tools.definition import ToolDefinition
-from toolpen_lint.tools.registrations import Registrar, registrar_of, registrations
+from toolpen_lint.tools.frameworks import CUSTOM
+from toolpen_lint.tools.hosts import registrar_of
+from toolpen_lint.tools.registrations import registering_patterns, registrations
+from toolpen_lint.tools.tracing import Tracer, wrapped_by
 
 
 def tools_in(module: Module) -> list[ToolDefinition]:
@@ -19,53 +25,80 @@ def tools_in(module: Module) -> list[ToolDefinition]:
 
 
 def _find_tools(module: Module) -> list[ToolDefinition]:
-    tools: list[ToolDefinition] = []
-    for definition in module.definitions():
-        if isinstance(definition, Function):
-            tools += _decorated(definition)
-        elif definition.node.bases and (tool := class_tool(definition)):
-            tools.append(tool)
-    decorated = {tool.definition for tool in tools}
-    called: dict[object, ToolDefinition] = {}
-    for source in (module, *_possible_registrants(module, decorated)):
-        for function, registrar, call in registrations(source):
-            if (
-                isinstance(function, Function)
-                and function.module is module
-                and function not in decorated
-            ):
-                tool = _function_tool(function, registrar, call)
-                called.setdefault((function, tool.name), tool)
-    return sorted([*tools, *called.values()], key=lambda tool: tool.definition.node.lineno)
+    definitions = list(module.definitions())
+    tools = [tool for definition in definitions for tool in _declared(definition)]
+    declared = {tool.definition for tool in tools}
+    if any(isinstance(each, Function) and each not in declared for each in definitions):
+        registered: dict[object, ToolDefinition] = {}
+        others = module.view.shared(_registrants, lasting=True).get(module.path, ())
+        for source in (module, *map(module.view.load, others)):
+            for tool in registrations(source).tools:
+                if tool.module is module and tool.definition not in declared:
+                    registered.setdefault((tool.definition, tool.name), tool)
+        tools += registered.values()
+        tools += _configured(definitions, {tool.definition for tool in tools})
+    return sorted(tools, key=lambda tool: tool.definition.node.lineno)
 
 
-def _decorated(function: Function) -> Iterator[ToolDefinition]:
-    for node in function.node.decorator_list:
-        if registrar := registrar_of(node, function.parent):
-            yield _function_tool(function, registrar, Expression(node, function.parent))
+def _declared(definition: Function | Class) -> list[ToolDefinition]:
+    """Return the tools that a definition is by its own decorators or bases."""
+    tools = []
+    for node in definition.node.decorator_list:
+        registrar = registrar_of(node, definition.parent)
+        if registrar is None:
+            continue
+        dialect, options, registry = registrar
+        at = Expression(node, definition.parent)
+        if isinstance(definition, Class):
+            tools.append(schema_tool(definition, registrar, at))
+        elif not _stands_for_others(definition):
+            tools.append(ToolDefinition(dialect, definition, definition, options, at, registry))
+    if isinstance(definition, Class) and definition.node.bases and not tools:
+        return list(filter(None, [class_tool(definition)]))
+    # Under stacked decorators, toolpen's holds the grants and has the strictest rules.
+    return [tool for tool in tools if tool.framework == "toolpen"] or tools
 
 
-def _function_tool(
-    function: Function, registrar: Registrar, registration: Expression
-) -> ToolDefinition:
-    return ToolDefinition(
-        registrar.dialect, function, function, registrar.options, registration, registrar.registry
-    )
+def _stands_for_others(function: Function) -> bool:
+    wrapped = wrapped_by(function)
+    return bool(wrapped and Tracer().functions(wrapped))
 
 
-def _possible_registrants(module: Module, decorated: set[Function | Class]) -> list[Module]:
-    """Return the other modules that may make a tool of one of this one's functions, whether or not they are linted."""
-    names = [child.node.name for child in module.children.values() if child not in decorated]
-    if not names:
-        return []
-    importing = [*names, module.qualified.rpartition(".")[2]]
-    functions = [
-        function.node.name
-        for function in module.definitions()
-        if isinstance(function, Function)
-        and function not in decorated
-        and not function.node.name.startswith("__")
-        if function.parent is module or (function.owner and function.owner.parent is module)
-    ]
-    paths = module.view.find("import", importing=importing, passing=functions) if functions else []
-    return [module.view.load(path) for path in paths if path != module.path]
+def _registrants(view: View) -> dict[str, list[str]]:
+    """Return, for each file, the other files that register its functions, linted or not.
+
+    A test makes no tool of the code that it tests.
+    """
+    found: dict[str, list[str]] = {}
+    patterns = registering_patterns(view.settings.tool_decorators)
+    for path in sorted({path for pattern in patterns for path in view.find(pattern, in_code=True)}):
+        if not view.is_test(path):
+            homes = {tool.module.path for tool in registrations(view.load(path)).tools}
+            for home in homes - {path}:
+                found.setdefault(home, []).append(path)
+    return found
+
+
+def _configured(
+    definitions: list[Function | Class], found: set[Function | Class]
+) -> Iterator[ToolDefinition]:
+    """Yield the functions that `tool-functions` names, or a pack's `include`."""
+    view = definitions[0].module.view
+    patterns = view.settings.tool_functions
+    included = [target.replace(":", ".") for target in view.pack.include] if view.pack else []
+    if not patterns and not included:
+        return
+    for function in definitions:
+        if not isinstance(function, Function) or function in found:
+            continue
+        names = _names(function)
+        is_named = any(fnmatchcase(name, pattern) for name in names for pattern in patterns)
+        if is_named or any(f".{name}".endswith(f".{each}") for name in names for each in included):
+            yield ToolDefinition(CUSTOM, function, function, {})
+
+
+def _names(definition: Definition) -> list[str]:
+    """Return a definition's dotted name from its outermost package, and from the project's root."""
+    module = definition.module
+    folders = os.path.relpath(module.import_root, module.view.root).replace(os.sep, ".")
+    return [definition.qualified, f"{folders}.{definition.qualified}"]

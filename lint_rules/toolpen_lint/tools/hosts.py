@@ -1,33 +1,32 @@
-"""Working out what `server` is in `@server.tool`, and so whose tool that makes."""
+"""Recognising what makes a tool of a function: a framework's decorator, or a server's method."""
 
 from __future__ import annotations
 
 import ast
 import re
+from collections.abc import Mapping
 from typing import NamedTuple
 
-from toolpen_lint.project.bindings import statements
 from toolpen_lint.project.scopes import (
     Class,
+    Definition,
     Expression,
     External,
-    Function,
+    Module,
     Scope,
     Symbol,
     Variable,
     last_name,
 )
-from toolpen_lint.tools.annotations import read_type
-from toolpen_lint.tools.frameworks import DIALECTS, mcp, pydantic_ai
+from toolpen_lint.tools.frameworks import CUSTOM, DIALECTS, mcp, pydantic_ai
 from toolpen_lint.tools.frameworks.dialect import Dialect
+from toolpen_lint.tools.instances import instance_class
 
 _MAX_DEPTH = 8
-# A project's own package of such a name is the framework itself, or a fork. `agents` and `mcp` are too common for that.
-_FRAMEWORKS = frozenset(package for dialect in DIALECTS for package in dialect.packages) - {
-    "agents",
-    "mcp",
-}
-# For a host of unknown type: what it would be called, and the import that shows that the project uses it.
+_PACKAGES = frozenset(package for dialect in DIALECTS for package in dialect.packages)
+_HOST_METHODS = frozenset(method for dialect in DIALECTS for method in dialect.host_methods)
+_FRAMEWORK_EXPORTS = ("tool", "function_tool", "FastMCP", "Agent", "ClientSession")
+# For a host of unknown type: its likely names, and the import that shows the project uses it.
 _GUESSES = (
     (mcp.FASTMCP, r"mcp|server|app", r"fastmcp\b(?<!\.fastmcp)(?:\.\w+)* import"),
     (mcp.SDK, r"mcp|server|app", r"from mcp\.server"),
@@ -35,102 +34,103 @@ _GUESSES = (
 )
 
 
-class Host(NamedTuple):
+class Registrar(NamedTuple):
+    """Something that makes a tool of the function that it is given."""
+
     dialect: Dialect
-    identity: object
+    options: Mapping[str, Expression] = {}
+    registry: object = None
+
+    def given(self, call: ast.Call, scope: Scope, positional: list[ast.expr]) -> Registrar:
+        """Add the arguments of a call. The first `positional` one is the tool's name."""
+        options = dict(self.options)
+        if positional:
+            options["name"] = Expression(positional[0], scope)
+        for argument in call.keywords:
+            value = Expression(argument.value, scope)
+            if argument.arg is None:  # `**options` may hold anything.
+                options.setdefault("description", value)
+            else:
+                options[self.dialect.option_names.get(argument.arg, argument.arg)] = value
+        return self._replace(options=options)
 
 
-def library_name(symbol: Symbol | None) -> str | None:
-    """Return the dotted name of something that may be a framework's."""
-    if isinstance(symbol, Function | Class):
-        return symbol.qualified if symbol.qualified.partition(".")[0] in _FRAMEWORKS else None
-    return symbol.qualified if isinstance(symbol, External) else None
+def registrar_of(node: ast.expr, scope: Scope, depth: int = 0) -> Registrar | None:
+    """Return the registrar that a decorator, or the callee of a call, stands for."""
+    if depth > _MAX_DEPTH:
+        return None
+    if _is_configured(node, scope):
+        return Registrar(CUSTOM)
+    node, scope = scope.follow(node)
+    if isinstance(node, ast.Call):
+        if node.args and last_name(node.func) == "partial":
+            callee, *positional = node.args
+        else:
+            callee, positional = node.func, node.args
+        inner = registrar_of(callee, scope, depth + 1)
+        return inner and inner.given(node, scope, positional)
+    name = library_name(scope.resolve(node))
+    for dialect in DIALECTS if name else ():
+        if dialect.has_name(name, dialect.makers):
+            return Registrar(dialect)
+    if isinstance(node, ast.Attribute) and node.attr in _HOST_METHODS:
+        return _host_method(node, scope)
+    return None
 
 
-def host_of(method: ast.Attribute, scope: Scope) -> Host | None:
+def _is_configured(node: ast.expr, scope: Scope) -> bool:
+    """Tell whether `tool-decorators` names this: as it is written, or by where it is defined."""
+    configured = scope.module.view.settings.tool_decorators
+    if not configured or not isinstance(node, ast.Name | ast.Attribute):
+        return False
+    names = [ast.unparse(node), scope.qualify(node)]
+    holder = scope.resolve(node.value) if isinstance(node, ast.Attribute) else None
+    if isinstance(holder, Variable):
+        names.append(f"{holder.scope.qualified}.{holder.name}.{last_name(node)}")
+    return any(f".{name}".endswith(f".{each}") for name in names for each in configured)
+
+
+def _host_method(method: ast.Attribute, scope: Scope) -> Registrar | None:
     symbol = scope.resolve(method.value)
     identity = symbol if isinstance(symbol, Variable) else (scope, ast.dump(method.value))
     kind = instance_class(method.value, scope)
-    for name in filter(
-        None, map(library_name, kind.lineage if isinstance(kind, Class) else [kind])
-    ):
+    for name in library_names(kind):
         for dialect in DIALECTS:
             if method.attr in dialect.host_methods and dialect.has_name(name, dialect.hosts):
-                return Host(dialect, identity)
-    is_unknown = kind is None and not isinstance(symbol, Scope)
-    for dialect, usual_names, usual_import in _GUESSES if is_unknown else ():
-        is_likely = method.attr in dialect.host_methods and re.search(
-            usual_names, last_name(method.value).lower()
-        )
-        if is_likely and scope.module.view.find(usual_import):
-            return Host(dialect, identity)
-    return None
-
-
-def instance_class(node: ast.expr, scope: Scope, depth: int = 0) -> Class | External | None:
-    """Return the class of the object that an expression stands for, if its assignment or annotation tells."""
-    if depth > _MAX_DEPTH:
+                return Registrar(dialect, registry=identity)
+    if kind is not None or isinstance(symbol, Scope):
         return None
-    if isinstance(node, ast.Call):
-        callee = scope.resolve(
-            node.func.value if isinstance(node.func, ast.Subscript) else node.func
-        )
-        if isinstance(callee, Function):
-            return _annotated_class(callee.node.returns, callee.parent) or _first_class(
-                _returned(callee), depth
-            )
-        return callee if isinstance(callee, Class | External) else None
-    symbol = scope.resolve(node)
-    if isinstance(symbol, Variable):
-        owner = symbol.scope.owner if isinstance(symbol.scope, Function) else None
-        if owner and symbol.name in ("self", "cls"):
-            return owner
-        values = [
-            Expression(b.value, symbol.scope) for b in symbol.scope.bindings[symbol.name] if b.value
-        ]
-        return _annotated_class(symbol.annotation, symbol.scope) or _first_class(values, depth)
-    if isinstance(node, ast.Attribute) and isinstance(
-        holder := instance_class(node.value, scope, depth + 1), Class
-    ):
-        methods = [base.own("__init__") for base in holder.lineage if isinstance(base, Class)]
-        assigned = (
-            own_attributes(method).get(node.attr)
-            for method in methods
-            if isinstance(method, Function)
-        )
-        return _first_class(list(filter(None, assigned)), depth)
+    for dialect, usual_names, usual_import in _GUESSES:
+        is_usual = re.search(usual_names, last_name(method.value).lower())
+        if (
+            is_usual
+            and method.attr in dialect.host_methods
+            and scope.module.view.find(usual_import)
+        ):
+            return Registrar(dialect, registry=identity)
     return None
 
 
-def _first_class(values: list[Expression], depth: int) -> Class | External | None:
-    return next(
-        filter(None, (instance_class(node, scope, depth + 1) for node, scope in values[:3])), None
-    )
+def library_name(symbol: Symbol | None) -> str:
+    """Return the dotted name of what may be a framework's, even if its source is in the project."""
+    if isinstance(symbol, Definition):
+        is_theirs = symbol.qualified.partition(".")[0] in _PACKAGES
+        # `agents.decorators.tool` is a likely name for the project's own decorator too.
+        return (
+            symbol.qualified if is_theirs and symbol.qualified != "agents.decorators.tool" else ""
+        )
+    return symbol.qualified if isinstance(symbol, External) else ""
 
 
-def _annotated_class(annotation: ast.expr | None, scope: Scope) -> Class | External | None:
-    for member in read_type(annotation, scope).members:
-        if member.kind in ("class", "model", "external"):
-            return member.definition or External(member.name)
-    return None
+def library_names(kind: Symbol | None) -> list[str]:
+    """Return the same for a class and each of its ancestors."""
+    lineage = kind.lineage if isinstance(kind, Class) else [kind]
+    return list(filter(None, map(library_name, lineage)))
 
 
-def _returned(function: Function) -> list[Expression]:
-    returns = (node for node in statements(function.node.body) if isinstance(node, ast.Return))
-    return [Expression(node.value, function) for node in returns if node.value]
-
-
-def own_attributes(method: Function) -> dict[str, Expression]:
-    """Return what a method assigns to attributes of `self`, or hands by keyword to its base's `__init__`."""
-    found = {}
-    for statement in statements(method.node.body):
-        match statement:
-            case ast.Assign([ast.Attribute(ast.Name("self"), name), *_], value) | ast.AnnAssign(
-                ast.Attribute(ast.Name("self"), name), _, ast.expr() as value
-            ):
-                found[name] = Expression(value, method)
-            case ast.Expr(ast.Call(ast.Attribute(_, "__init__"), _, keywords)):
-                found |= {
-                    given.arg: Expression(given.value, method) for given in keywords if given.arg
-                }
-    return found
+def is_framework_source(module: Module) -> bool:
+    """Tell whether a module is part of a framework itself, or of a fork."""
+    package = module.qualified.partition(".")[0]
+    top = module.import_module(package) if package in _PACKAGES else None
+    exports = (top.member(name) for name in _FRAMEWORK_EXPORTS) if top else ()
+    return any(isinstance(symbol, Definition) for symbol in exports)

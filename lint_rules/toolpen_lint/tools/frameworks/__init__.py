@@ -10,6 +10,10 @@ from toolpen_lint.tools.frameworks import (
     strands,
     toolpen,
 )
+from toolpen_lint.tools.frameworks.dialect import Dialect
+
+# For the tools that a setting names. Nothing is known of what their framework refuses.
+CUSTOM = Dialect("custom", "the framework", (), type_problem=lambda tool, type_: None)
 
 DIALECTS = (
     toolpen.DIALECT,

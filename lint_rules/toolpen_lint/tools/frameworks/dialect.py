@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, Protocol
 
-from toolpen_lint.project.scopes import Class, Expression, External
+from toolpen_lint.project.scopes import Expression, External
 from toolpen_lint.tools.annotations import Type
 from toolpen_lint.tools.frameworks.pydantic_types import TypeProblem, pydantic_problem
 from toolpen_lint.tools.parameters import Parameter
+
+_CONTEXT_PACKAGES = ("agents", "fastmcp", "langchain_core", "mcp", "pydantic_ai", "strands")
 
 
 class Declared(Protocol):
@@ -69,6 +71,8 @@ class Dialect(NamedTuple):
     )
     return_problem: Callable[[Declared, Type], TypeProblem | None] = lambda tool, type_: None
     uses_return_type: bool = False
+    infers_optional: bool = False
+    """Whether `str = None` gives the same schema as `str | None = None`."""
     shown_name: Callable[[str], str] = str
     """The name as the framework sends it to a model."""
     refuses: Callable[[Declared], tuple[str, ...]] = lambda tool: ()
@@ -88,12 +92,9 @@ class Dialect(NamedTuple):
 def is_typed_as(parameter: Parameter, *names: str) -> bool:
     """Tell whether a parameter's type is, or derives from, a library's class of such a name."""
     for member in parameter.type.members:
-        lineage: list[Class | External] = (
-            member.definition.lineage if member.definition else [External(member.name)]
-        )
-        if any(
-            isinstance(base, External) and base.qualified.rpartition(".")[2] in names
-            for base in lineage
-        ):
-            return True
+        for base in member.definition.lineage if member.definition else [External(member.name)]:
+            package, name = base.qualified.partition(".")[0], base.qualified.rpartition(".")[2]
+            # A project may hold the framework's own source.
+            if name in names and (isinstance(base, External) or package in _CONTEXT_PACKAGES):
+                return True
     return False

@@ -33,10 +33,9 @@ SDK = Dialect(
     title="the MCP SDK",
     packages=("mcp",),
     makers=("Tool.from_function",),
-    hosts=("MCPServer", "FastMCP"),
+    hosts=("MCPServer", "FastMCP", "Apps"),
     host_methods=("tool", "add_tool"),
     is_injected=_is_injected,
-    uses_return_type=True,
 )
 
 FASTMCP = SDK._replace(

@@ -134,6 +134,7 @@ DIALECT = Dialect(
     type_problem=_type_problem,
     return_problem=lambda tool, type_: _refused(type_),
     uses_return_type=True,
+    infers_optional=True,
     # It takes a variadic parameter for a plain one, so every call fails.
     refuses=lambda tool: (*_REFUSED, "variadic-parameter", "malformed-args"),
 )

@@ -55,5 +55,6 @@ DIALECT = Dialect(
     is_injected=_is_injected,
     read=_read,
     reads_annotated_text=True,
+    infers_optional=True,
     type_problem=_type_problem,
 )
