@@ -280,11 +280,11 @@ def test_unseen_tools_are_reported(tmp_path, files, severity):
     assert found == ([severity] if severity else [])
 
 
-def test_tables_that_hold_themselves_come_to_an_end(tmp_path):
+def test_tables_that_double_are_given_up_on_aloud(tmp_path):
     doubled = "".join(f"t{n + 1} = [*t{n}, *t{n}]\n" for n in range(40))
     source = f"{SERVER}{TIDE}t0 = [tide, *t40]\n{doubled}for run in t40:\n    server.add_tool(run)"
 
-    assert [tool.name for tool in lint_files(tmp_path, {"app.py": source}).tools] == ["tide"]
+    assert summary(lint_files(tmp_path, {"app.py": source}))[1] == {"tools-not-found"}
 
 
 def test_stacked_decorators_make_one_tool(tmp_path):

@@ -83,7 +83,7 @@ def test_json_lists_tools_and_findings(report):
         "name": "sums",
         "path": PATH,
         "line": 6,
-        "framework": "smolagents",
+        "framework": "toolpen",
     }
     (finding,) = (
         finding for finding in document["findings"] if finding["rule"] == "implicit-optional"
