@@ -34,10 +34,13 @@ def template_tool(config: PackConfig, request: ToolRequest) -> Changes:
 def openapi_tools(
     config: PackConfig, document: str, name: str | None, operations: Sequence[str], url: str
 ) -> Changes:
+    from toolpen_lint.analysis.secrets import secret_values_in
     from toolpen_templates.openapi.generation import api_tools
 
     with waiting("Generating tools from the document"):
-        return api_tools(config, document, name, operations, url, _tool_files(config))
+        return api_tools(
+            config, document, name, operations, url, _tool_files(config), secret_values_in
+        )
 
 
 def add_to_pack(config: PackConfig, changes: Changes, *, force: bool) -> list[str]:

@@ -18,7 +18,8 @@ def test_bash_completes_the_paths_that_a_command_takes(tmp_path, capsys):
         "toolpen new tool --from-openapi pe",
         "toolpen new tool --description pe",
     ):
-        script += f'COMP_WORDS=({line}) COMP_CWORD={line.count(" ")}; _shtab_toolpen; echo "${{COMPREPLY[@]}}"\n'
+        script += f"COMP_WORDS=({line}) COMP_CWORD={line.count(' ')}; _shtab_toolpen; "
+        script += 'echo "${COMPREPLY[@]}"\n'
     done = subprocess.run(
         [need_program("bash")], input=script, cwd=tmp_path, capture_output=True, text=True
     )

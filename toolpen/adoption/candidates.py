@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
@@ -34,6 +35,7 @@ class Candidate:
 @dataclass(frozen=True)
 class Found:
     candidates: list[Candidate]
+    modules: list[Path]
     test_files: list[str]
     tools_in_tests: int
 
@@ -46,15 +48,22 @@ def find_candidates(root: Path) -> Found:
     tests = [file for file in files if _is_test(file)]
     found = [(file, tool) for file in files for tool in tools_in(projects.load(str(root / file)))]
     tools = {(file, tool.name): tool for file, tool in found if not _is_test(file)}
-    uses = Counter(name for _, name in tools)
+    # A key also stands for a function of that name, which another tool may be made of.
+    uses = Counter(
+        spelling
+        for (_, name), tool in tools.items()
+        for spelling in {name, tool.definition.node.name}
+    )
+    first_files = {name: file for file, name in reversed(tools)}
     taken: set[str] = set()
     candidates = []
     for (file, name), tool in tools.items():
-        offered_as = _free_name(name, file, taken, set(uses))
+        offered_as = _free_name(name, file, first_files, taken)
         taken.add(offered_as)
         key = name if uses[name] == 1 else f"{file}:{name}"
         candidates.append(Candidate(key, name, offered_as, file, tool.place.line, tool.framework))
-    return Found(candidates, tests, sum(_is_test(file) for file, _ in found))
+    modules = [root / file for file in files if file.endswith(".py") and not _is_test(file)]
+    return Found(candidates, modules, tests, sum(_is_test(file) for file, _ in found))
 
 
 def _relative(path: str, root: Path) -> str:
@@ -72,13 +81,14 @@ def _preference(file: str) -> tuple[bool, bool, int, str]:
     return not file.endswith(".py"), not _SIDE_FOLDERS.isdisjoint(parts), len(parts), file
 
 
-def _free_name(name: str, file: str, taken: set[str], own_names: set[str]) -> str:
-    """Return a name that every model accepts, with as much of the path as sets it apart."""
+def _free_name(name: str, file: str, first_files: Mapping[str, str], taken: set[str]) -> str:
+    """Return a name that every model accepts, with a part of the path if it must be set apart."""
     plain = portable_name(name)
-    if plain not in taken and (plain == name or plain not in own_names):
+    if plain not in taken and (plain == name or plain not in first_files):
         return plain
-    words = [python_name(part) for part in PurePosixPath(file).with_suffix("").parts]
-    telling = [word for word in words if word not in ("", "src", "tools", "init", plain)]
-    choices = [f"{word}_{plain}" for word in (*telling[:1], *reversed(telling))]
+    shared = {*PurePosixPath(first_files[name]).with_suffix("").parts, "src", "tools", "__init__"}
+    parts = [part for part in PurePosixPath(file).with_suffix("").parts if part not in shared]
+    choices = [f"{python_name(part)}_{plain}" for part in parts if python_name(part)]
     choices += [f"{plain[: MAX_NAME_LENGTH - 6]}_{number}" for number in range(2, len(taken) + 3)]
-    return next(name for name in map(portable_name, choices) if name not in taken | own_names)
+    unavailable = taken | first_files.keys()
+    return next(one for one in map(portable_name, choices) if one not in unavailable)

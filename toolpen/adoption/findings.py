@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable
-from pathlib import Path
 
 from toolpen.adoption.candidates import Candidate
 from toolpen.adoption.plan import Plan
@@ -13,7 +12,7 @@ from toolpen_lint.engine.linting import lint
 from toolpen_lint.files.baseline import FILE_NAME, write_baseline
 from toolpen_lint.files.findings import Finding
 from toolpen_sdk.app_code import trim
-from toolpen_sdk.app_code.graph import Project, Statement
+from toolpen_sdk.app_code.graph import with_uses
 from toolpen_sdk.pack_config import PackConfig
 
 # No grant makes these safe, so they are never put in a baseline.
@@ -75,29 +74,23 @@ def _identity(finding: Finding) -> tuple[object, ...]:
 
 
 def tools_behind(plan: Plan, file: str, line: int) -> list[Candidate]:
-    """Return the tools whose code includes or uses a line, else all that load its file."""
-    graph, path = plan.graph, plan.root / file
-    at_fault = _statements_at(graph, path, line)
+    """Return the tools that hold a line, else those that use it, else all that load its file."""
+    graph, path = plan.recovery.graph, plan.root / file
+    own = [
+        candidate
+        for candidate, member in plan.members.items()
+        if candidate.file == file and line in member.definition.lines
+    ]
+    if own:
+        return own
+    at_fault = graph.statements_at(file, line)
     users = [
         candidate
         for candidate in plan.members
-        if at_fault & _with_uses(_statements_at(graph, plan.root / candidate.file, candidate.line))
+        if at_fault & with_uses(graph.statements_at(candidate.file, candidate.line))
     ]
     return users or [
         candidate
         for candidate, member in plan.members.items()
         if str(path) in (module.path for module in member.footprint.modules)
     ]
-
-
-def _statements_at(graph: Project, path: Path, line: int) -> set[Statement]:
-    return {one for one in graph.load(path).statements if line in one.lines}
-
-
-def _with_uses(statements: set[Statement]) -> set[Statement]:
-    found, pending = set(statements), list(statements)
-    while pending:
-        new = pending.pop().uses - found
-        found |= new
-        pending += new
-    return found

@@ -2,31 +2,35 @@
 
 from __future__ import annotations
 
-import glob
-import re
 import shutil
-from dataclasses import dataclass, field
-from functools import cached_property
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from toolpen.adoption.candidates import Candidate
+from toolpen.adoption.layout import Layout
+from toolpen.adoption.recovery import Recovery, Target
 from toolpen.adoption.requirements import Needs, requirements_of, without_versions
 from toolpen.adoption.settings import (
+    PACK,
+    SERVER,
+    TOOLS,
     Pyproject,
     Table,
     Tables,
     grant_settings,
     hint_settings,
     sealed_grants,
+    server_settings,
 )
+from toolpen.adoption.start_up import start_up_footprint
+from toolpen_lint.analysis.distributions import normalise
 from toolpen_lint.analysis.footprint import Footprint, footprint_of
 from toolpen_lint.analysis.granted import written_grants
-from toolpen_lint.analysis.sharing import sharing_groups
+from toolpen_lint.analysis.sharing import SharingGroup, sharing_groups
 from toolpen_lint.engine.inventory import find_tools
 from toolpen_lint.tools.definition import ToolDefinition
 from toolpen_runtime.image.build.contents import reason_to_leave_out
 from toolpen_sdk.app_code import Trimmed, trim
-from toolpen_sdk.app_code.graph import Project as Graph
 from toolpen_sdk.errors import PackError
 from toolpen_sdk.grants import Grants
 from toolpen_sdk.manifest import ToolEntry
@@ -35,7 +39,7 @@ from toolpen_sdk.storage import write_atomically
 
 MAX_DATA_FILE_BYTES = 100 << 20
 
-_TOOLPEN = ("tool", "toolpen")
+MADE_BY_THE_APP = "it only becomes a tool while the app runs; a `factory` can make it"
 
 
 @dataclass
@@ -56,10 +60,11 @@ class Plan:
     root: Path
     pyproject: Pyproject
     candidates: list[Candidate]
+    recovery: Recovery
     left_out: dict[str, str] = field(default_factory=dict)  # The reason for each key.
     unpinned: set[str] = field(default_factory=set)
     more_imports: dict[Candidate, set[str]] = field(default_factory=dict)
-    included: dict[Candidate, str] = field(default_factory=dict)
+    server: Target | None = None  # The main function, where only a running server has the tools.
     tests: list[str] = field(default_factory=list)
     members: dict[Candidate, Member] = field(default_factory=dict)
     offered: tuple[ToolEntry, ...] = ()  # What the last import gave.
@@ -72,20 +77,16 @@ class Plan:
         """Write the settings that follow from the plan, leaving out what cannot be packed."""
         while True:
             remaining = [one for one in self.candidates if one.key not in self.left_out]
-            files = sorted({self.root / one.file for one in remaining})
+            files = self._entry_files(remaining)
             # First just the tools' own files, to learn which others they load.
             self.members = {}
-            trimmed = trim(self._write({"modules": self._relative(files)}, remaining))
-            layout = self._layout(trimmed, data=[])
+            trimmed = trim(self._write(Layout(self.root, files), remaining))
+            layout = Layout(self.root, trimmed.files, trimmed.import_folders)
             trimmed = trim(self._write(layout, remaining))
             self._examine(remaining, trimmed)
             if len(self.members) == len(remaining):
-                self._share_grants()
-                return self._write(self._layout(trimmed, self._data_files()), remaining)
-
-    @cached_property
-    def graph(self) -> Graph:
-        return Graph(self.root)
+                self._share_grants(trimmed)
+                return self._write(replace(layout, data=self._data_files()), remaining)
 
     @property
     def dependencies(self) -> dict[str, list[str]]:
@@ -97,6 +98,11 @@ class Plan:
             lines[name] = sorted(set(map(without_versions, lines[name])))
         return dict(sorted(lines.items()))
 
+    def _entry_files(self, candidates: list[Candidate]) -> list[Path]:
+        files = {self.root / one.file for one in candidates}
+        files |= {file for one, file in self.recovery.instances.items() if one in candidates}
+        return sorted(files | ({self.server.file} if self.server and files else set()))
+
     def _examine(self, candidates: list[Candidate], trimmed: Trimmed) -> None:
         files = {self.root / candidate.file for candidate in candidates}
         found = find_tools(sorted(files), sources=trimmed.sources)
@@ -104,11 +110,16 @@ class Plan:
         for candidate in candidates:
             tool = tools.get((self.root / candidate.file, candidate.name))
             if tool is None:
-                self.leave_out(candidate, "it only becomes a tool while the app runs")
+                if self.server or not self.recovery.try_function(candidate):
+                    self.leave_out(candidate, MADE_BY_THE_APP)
                 continue
             footprint = footprint_of(tool)
             needs = requirements_of(tool.module, footprint, self.more_imports.get(candidate, ()))
-            problem = needs.problem or _missing_program(footprint.grants) or self._barred(footprint)
+            problem = (
+                needs.problem
+                or _missing_program(footprint.grants, needs)
+                or self._barred(footprint)
+            )
             if problem:
                 self.leave_out(candidate, problem)
                 continue
@@ -120,7 +131,7 @@ class Plan:
         for module in footprint.modules:
             reason = self._reason_barred(Path(module.path), is_module=True)
             if reason:
-                return f"it loads {self._relative([Path(module.path)])[0]}, which {reason}"
+                return f"it loads {self._relative(Path(module.path))}, which {reason}"
         return ""
 
     def _reason_barred(self, file: Path, *, is_module: bool = False) -> str | None:
@@ -129,10 +140,13 @@ class Plan:
         except PackError:
             return "is a link that leads out of the project"
 
-    def _share_grants(self) -> None:
+    def _share_grants(self, trimmed: Trimmed) -> None:
         """Give tools that share state the same grants, which is what puts them in one process."""
         members = {member.definition: member for member in self.members.values()}
-        for group in sharing_groups(members):
+        if self.server:
+            self._add_start_up(self.server, trimmed)
+        one_server = [SharingGroup(tuple(members), ("one server runs them all",))]
+        for group in one_server if self.server else sharing_groups(members):
             shared = Grants.union(members[tool].grants for tool in group.tools).to_json()
             for tool in group.tools:
                 member = members[tool]
@@ -141,6 +155,15 @@ class Plan:
                 if grants != member.grants:
                     member.remarks.append(f"it shares a process, as {group.reasons[0]}")
                 member.grants = grants
+
+    def _add_start_up(self, server: Target, trimmed: Trimmed) -> None:
+        """Give each tool of a server what the server's main function needs as well."""
+        footprint = start_up_footprint(self.root, server, trimmed.sources)
+        if footprint is None:
+            return
+        for member in self.members.values():
+            member.grants |= sealed_grants(footprint)
+            member.needs.lines |= requirements_of(member.definition.module, footprint).lines
 
     def _data_files(self) -> list[Path]:
         files = {
@@ -151,74 +174,56 @@ class Plan:
             reason = self._reason_barred(file)
             if not reason and file.stat().st_size > MAX_DATA_FILE_BYTES:
                 reason = f"is over {MAX_DATA_FILE_BYTES >> 20} MiB: add it to `data`, or mount it"
-            note = f"{self._relative([file])[0]} is not packed, as it {reason}."
+            note = f"{self._relative(file)} is not packed, as it {reason}."
             if not reason:
                 packed.append(file)
             elif note not in self.notes:
                 self.notes.append(note)
         return packed
 
-    def _layout(self, trimmed: Trimmed, data: list[Path]) -> Table:
-        """Return the settings that say which files the pack has, and how they import each other."""
-        source = self.root / "src"
-        places = [*trimmed.files, *trimmed.import_folders, *data]
-        if not all(place.is_relative_to(source) for place in places):
-            source = self.root
-        folders = [folder for folder in trimmed.import_folders if folder != source]
-        layout = {
-            "modules": self._relative(list(trimmed.files), source),
-            "import-paths": self._relative(folders, source),
-            "data": list(map(glob.escape, self._relative(data))),
-        }
-        return {key: value for key, value in layout.items() if value or key == "modules"}
+    def _relative(self, path: Path) -> str:
+        return path.relative_to(self.root).as_posix()
 
-    def _relative(self, paths: list[Path], start: Path | None = None) -> list[str]:
-        return [path.relative_to(start or self.root).as_posix() for path in paths]
-
-    def _write(self, layout: Table, candidates: list[Candidate]) -> PackConfig:
-        lines = [line for same in self.dependencies.values() for line in same]
-        pack = {**layout, "dependencies": lines}
+    def _write(self, layout: Layout, candidates: list[Candidate]) -> PackConfig:
+        recovery = self.recovery
+        pack = layout.settings()
+        pack["dependencies"] = [line for same in self.dependencies.values() for line in same]
         pack |= {"omit-app-code": True, "tests": self.tests, "doctests": False}
-        included = [self.included[one] for one in candidates if one in self.included]
-        tables: Tables = {(*_TOOLPEN, "pack"): pack | ({"include": included} if included else {})}
+        included = [recovery.included[one] for one in candidates if one in recovery.included]
+        if included:
+            pack["include"] = list(map(layout.spell, included))
+        tables: Tables = {PACK: pack}
         if self.left_out:
-            tables[*_TOOLPEN, "pack", "left-out"] = dict(sorted(self.left_out.items()))
+            tables[*PACK, "left-out"] = dict(sorted(self.left_out.items()))
+        for candidate in (one for one in candidates if one in recovery.arguments):
+            tables[*PACK, "arguments", candidate.name] = recovery.arguments[candidate]
+        if self.server and candidates:
+            grants = Grants.union(member.grants for member in self.members.values())
+            tables[SERVER] = server_settings(layout.spell(self.server), grants)
         for candidate in candidates:
-            tables[*_TOOLPEN, "tools", candidate.key] = self._tool_table(candidate)
-        tables |= self._index_table()
+            tables[*TOOLS, candidate.key] = self._tool_table(candidate, layout)
+        urls = (member.needs.index_url for member in self.members.values())
+        tables |= self.pyproject.index_table(next(filter(None, urls), ""))
         write_atomically(self.pyproject.path, self.pyproject.text_with(tables))
         return read_pack(self.root)
 
-    def _tool_table(self, candidate: Candidate) -> Table:
-        table: Table = (
-            {} if candidate.offered_as == candidate.name else {"name": candidate.offered_as}
-        )
+    def _tool_table(self, candidate: Candidate, layout: Layout) -> Table:
+        table: Table = {}
+        if candidate.offered_as != candidate.name:
+            table["name"] = candidate.offered_as
+        if candidate in self.recovery.factories:
+            table["factory"] = layout.spell(self.recovery.factories[candidate])
         member = self.members.get(candidate)
         if member is None:
             return table
-        hints = {
-            name: value
-            for name, value in member.footprint.hints.items()
-            if member.definition.option(name) is None
-        }
+        proposed, stated = member.footprint.hints, member.definition.option
+        hints = {name: value for name, value in proposed.items() if stated(name) is None}
         return table | grant_settings(member.grants) | hint_settings(hints)
 
-    def _index_table(self) -> Tables:
-        """Name the index that the project uses. On the public one, a name may be a stranger's."""
-        url = next(
-            (one.needs.index_url for one in self.members.values() if one.needs.index_url), ""
-        )
-        if not url or any(self.pyproject.has("tool", "uv", key) for key in ("index", "index-url")):
-            return {}
-        if self.pyproject.has("tool", "uv", "pip"):
-            raise PackError(
-                "The project's dependencies come from an index of its own. Name it under [tool.uv]."
-            )
-        return {("tool", "uv", "pip"): {"index-url": re.sub(r"(?<=//)[^/]*@", "", url)}}
 
-
-def _missing_program(grants: Grants) -> str:
-    missing = [name for name in grants.programs if not shutil.which(name)]
+def _missing_program(grants: Grants, needs: Needs) -> str:
+    unpacked = [name for name in grants.programs if normalise(name) not in needs.lines]
+    missing = [name for name in unpacked if not shutil.which(name)]
     return (
         f"it runs `{missing[0]}`, which this machine lacks, so no image can get it"
         if missing

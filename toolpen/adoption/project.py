@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 
 from toolpen.adoption import findings, trial
-from toolpen.adoption.candidates import Candidate, Found, find_candidates
-from toolpen.adoption.plan import Plan
+from toolpen.adoption.candidates import Found, find_candidates
+from toolpen.adoption.plan import MADE_BY_THE_APP, Plan
+from toolpen.adoption.recovery import Recovery, Target
 from toolpen.adoption.review import Granted, Review
 from toolpen.adoption.settings import Pyproject
 from toolpen.gate.isolation import Isolation
 from toolpen_lint.files.baseline import FILE_NAME as BASELINE
+from toolpen_sdk.app_code.graph import Project
 from toolpen_sdk.errors import ToolpenError
+from toolpen_sdk.names import portable_name
 from toolpen_sdk.pack_config import PackConfig
 from toolpen_sdk.text import counted
 from toolpen_templates.changes import restored_on_error
@@ -32,18 +36,18 @@ def adopt_project(
     root = folder.resolve()
     progress("Finding the tools")
     found = find_candidates(root)
-    plan = Plan(root, Pyproject(root, name, description), found.candidates)
-    for candidate in found.candidates:
-        reason = _reason_never_packed(candidate)
-        if reason:
-            plan.leave_out(candidate, reason)
-
+    pyproject = Pyproject(root, name, description)
     with restored_on_error(root, ["pyproject.toml", BASELINE]):
-        progress("Working out what each tool needs")
-        config = _draft(plan)
-        isolation = trial.choose_sandbox(executor, plan.notes) if plan.members else None
-        if isolation is not None:
-            config = _tried(plan, config, found, isolation, progress)
+        notes: list[str] = []
+        isolation = trial.choose_sandbox(executor, notes) if found.candidates else None
+        plan = Plan(root, pyproject, found.candidates, Recovery(Project(root), found.modules))
+        config = _settled(plan, found, isolation, progress)
+        server = _own_server(plan)
+        if server:
+            plan = Plan(root, pyproject, found.candidates, Recovery(Project(root), found.modules))
+            plan.server = server
+            config = _settled(plan, found, isolation, progress)
+        plan.notes[:0] = notes
         progress("Recording the findings that are there already")
         recorded = findings.record_harmless(config)
 
@@ -57,10 +61,32 @@ def adopt_project(
     return Review(written, _granted(plan), plan.left_out, plan.notes)
 
 
-def _reason_never_packed(candidate: Candidate) -> str:
-    if candidate.name == "final_answer":
-        return "every agent has a `final_answer` of its own"
-    return "" if candidate.file.endswith(".py") else "it is in a notebook, which cannot be imported"
+def _settled(
+    plan: Plan, found: Found, isolation: Isolation | None, progress: Progress
+) -> PackConfig:
+    """Write drafts until one holds only tools that pass."""
+    progress("Working out what each tool needs")
+    for candidate in plan.candidates:
+        if candidate.name == "final_answer":
+            plan.leave_out(candidate, "every agent has a `final_answer` of its own")
+        elif not candidate.file.endswith(".py"):
+            plan.leave_out(candidate, "it is in a notebook, which cannot be imported")
+        elif plan.server and plan.recovery.server_of(candidate) != plan.server:
+            plan.leave_out(candidate, "the pack runs one server, and this is no tool of it")
+    config = _draft(plan)
+    if isolation is not None:
+        return _tried(plan, config, found, isolation, progress)
+    return _draft(plan) if trial.leave_out_unprovided(plan, None) else config
+
+
+def _own_server(plan: Plan) -> Target | None:
+    """Return the main function of an MCP server, if running it would give more tools than this."""
+    unmade = [one for one in plan.candidates if plan.left_out.get(one.key) == MADE_BY_THE_APP]
+    served = [plan.recovery.server_of(one) for one in unmade if "mcp" in one.framework.lower()]
+    for server, count in Counter(filter(None, served)).most_common(1):
+        if count > len(plan.members):
+            return server
+    return None
 
 
 def _draft(plan: Plan) -> PackConfig:
@@ -81,6 +107,8 @@ def _tried(
             trial.settle_dependencies(plan, config) or trial.settle_imports(plan, config, isolation)
         ):
             config = _draft(plan)
+        if plan.server or not plan.members:
+            return config
         progress("Running the tools' tests")
         plan.tests = trial.tests_of_the_tools(config, found.test_files)
         config = _draft(plan) if plan.tests else config
@@ -98,6 +126,6 @@ def _granted(plan: Plan) -> list[Granted]:
         for one, member in plan.members.items()
     ]
     for one in plan.members:
-        if one.offered_as != one.name:
+        if one.offered_as != portable_name(one.name):
             plan.notes.append(f"`{one.name}` of {one.file} is offered as `{one.offered_as}`.")
     return tools

@@ -6,6 +6,7 @@ import re
 import tomllib
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from difflib import get_close_matches
 from functools import cache
 from pathlib import Path
 
@@ -22,6 +23,8 @@ from toolpen_lint.project.scopes import Module
 _FRAMEWORKS = frozenset(
     {"smolagents", "mcp", "langchain", "openai-agents", "pydantic-ai-slim", "strands-agents"}
 )
+# Distributions of these names do not bring the program.
+_SYSTEM_PROGRAMS = frozenset({"docker", "ffmpeg", "graphviz", "pandoc", "pdftotext", "tesseract"})
 # Code that matches was written for an older major version, whatever the project's files allow.
 _CEILINGS = {
     "mcp": (re.compile(r"\bmcp\.server\.fastmcp\b|@\w+(\.\w+)*\.(list|call)_tools?\("), "<2")
@@ -33,6 +36,7 @@ class Needs:
     """The requirements of one tool."""
 
     lines: dict[str, list[str]] = field(default_factory=dict)  # By the normalised name.
+    unprovided: list[str] = field(default_factory=list)  # Modules with no known distribution.
     index_url: str = ""
     problem: str = ""  # Why something that it requires cannot be installed.
 
@@ -48,10 +52,13 @@ def requirements_of(tool_module: Module, footprint: Footprint, more: Iterable[st
     for module in sorted({*footprint.required_imports, *more}):
         name = _provider(module, listed)
         if name is None:
-            needs.problem = f"it imports `{module}`, which none of the project's dependencies is "
-            needs.problem += "known to provide"
-        else:
+            needs.unprovided.append(module)
+            name = next(iter(get_close_matches(normalise(module), listed, cutoff=0.7)), None)
+        if name is not None:
             _add(needs, name, listed, is_required=True)
+    for program in map(normalise, footprint.grants.programs):
+        if program in listed and program not in _SYSTEM_PROGRAMS:
+            _add(needs, program, listed, is_required=True)
     for module in sorted(footprint.optional_imports):
         name = _provider(module, listed)
         if name is not None and providers(module, listed):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from importlib.metadata import Distribution, EntryPoint, distributions
 from pathlib import Path
@@ -11,20 +11,27 @@ from pathlib import Path
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import SpecifierSet
 
+from toolpen.adoption.recovery import Target
 from toolpen.adoption.requirements import ceiling
 from toolpen.adoption.review import Granted, Review
-from toolpen.adoption.settings import Pyproject, Table, grant_settings, hint_settings, sealed_grants
+from toolpen.adoption.settings import (
+    PACK,
+    SERVER,
+    TOOLS,
+    Pyproject,
+    Table,
+    Tables,
+    hint_settings,
+    sealed_grants,
+    server_settings,
+)
+from toolpen.adoption.start_up import start_up_footprint
 from toolpen.adoption.trial import choose_sandbox, survey
 from toolpen.gate.isolation import Isolation
 from toolpen_lint.analysis.distributions import normalise
 from toolpen_lint.analysis.footprint import footprint_of
 from toolpen_lint.analysis.granted import is_test_file
 from toolpen_lint.engine.inventory import find_tools
-from toolpen_lint.files.disk import Disk
-from toolpen_lint.project.project import Projects
-from toolpen_lint.project.scopes import Function
-from toolpen_lint.tools.definition import ToolDefinition
-from toolpen_lint.tools.frameworks import mcp
 from toolpen_runtime.image.lock.installer import run_uv
 from toolpen_sdk.errors import PackError, ToolpenError
 from toolpen_sdk.grants import Grants
@@ -32,8 +39,6 @@ from toolpen_sdk.pack_config import PackConfig, read_pack
 from toolpen_sdk.storage import write_atomically
 from toolpen_sdk.text import shorten
 from toolpen_templates.changes import Changes
-
-_TOOLPEN = ("tool", "toolpen")
 
 
 @dataclass(frozen=True)
@@ -63,12 +68,8 @@ def adopt_server(
         grants, remarks, hints = _needs(wheel, script)
         pack = {"modules": [], "dependencies": _dependencies(requirement, distribution, wheel)}
         summary = description or str(distribution.metadata.json.get("summary", ""))
-    start = {
-        "run": f"{script.module}:{script.attr}",
-        "args": list(server.args),
-        **grant_settings(grants),
-    }
-    tables: dict[tuple[str, ...], Table] = {(*_TOOLPEN, "pack"): pack, (*_TOOLPEN, "server"): start}
+    start = server_settings(f"{script.module}:{script.attr}", grants, server.args)
+    tables: Tables = {PACK: pack, SERVER: start}
 
     pyproject = Pyproject(folder, name, summary, is_new=True)
     with Changes(folder, {"pyproject.toml": pyproject.text_with(tables)}).applied(force=force):
@@ -81,8 +82,8 @@ def adopt_server(
             except ToolpenError as error:
                 notes.append(f"the server did not start; it may need `args` or a variable. {error}")
         if left_out:
-            tables[*_TOOLPEN, "pack", "left-out"] = left_out
-        tables |= {(*_TOOLPEN, "tools", one): hints[one] for one in names if hints.get(one)}
+            tables[*PACK, "left-out"] = left_out
+        tables |= {(*TOOLS, one): hints[one] for one in names if hints.get(one)}
         write_atomically(pyproject.path, pyproject.text_with(tables))
     tools = [Granted(one, grants, remarks) for one in names or [script.name]]
     return Review(["pyproject.toml"], tools, left_out, notes)
@@ -133,22 +134,16 @@ def _dependencies(requirement: str, distribution: Distribution, wheel: Path) -> 
 def _needs(wheel: Path, script: EntryPoint) -> tuple[Grants, list[str], dict[str, Table]]:
     """Return the grants of all the tools and the start-up code, the guesses, and each's hints."""
     tools = [tool for tool in find_tools([wheel]) if not is_test_file(tool.module.path)]
-    footprints = {tool: footprint_of(tool) for tool in (*tools, *_start_up(wheel, script))}
-    grants = Grants.union(map(sealed_grants, footprints.values()))
-    remarks = [guess for footprint in footprints.values() for guess in footprint.guesses]
+    footprints = {tool.name: footprint_of(tool) for tool in tools}
+    stem = wheel.joinpath(*script.module.split("."))
+    main = Target(stem / "__init__.py" if stem.is_dir() else stem.with_suffix(".py"), script.attr)
+    everything = list(filter(None, [*footprints.values(), start_up_footprint(wheel, main)]))
+    grants = Grants.union(map(sealed_grants, everything))
+    remarks = [guess for footprint in everything for guess in footprint.guesses]
     if not tools:
         remarks.append("the linter found none of its tools, so it may need more")
-    hints = {tool.name: hint_settings(footprints[tool].hints) for tool in tools}
-    return Grants(**{**grants.to_json(), "imports": []}), list(dict.fromkeys(remarks)), hints
-
-
-def _start_up(wheel: Path, script: EntryPoint) -> Iterator[ToolDefinition]:
-    """Yield the server's main function as if it were a tool, so that its needs are worked out."""
-    stem = wheel.joinpath(*script.module.split("."))
-    for path in filter(Path.is_file, (stem / "__init__.py", stem.with_suffix(".py"))):
-        main = Projects(Disk(), [str(wheel)]).load(str(path)).lookup(script.attr)
-        if isinstance(main, Function):
-            yield ToolDefinition(mcp.SDK, main, main, {})
+    hints = {name: hint_settings(footprint.hints) for name, footprint in footprints.items()}
+    return grants, list(dict.fromkeys(remarks)), hints
 
 
 def _offered(config: PackConfig, isolation: Isolation) -> tuple[list[str], dict[str, str]]:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,10 @@ from toolpen_templates.layout import edited_toml_text, lists_dependencies_elsewh
 from toolpen_templates.packs import project_name
 
 MAX_LINE_LENGTH = 100
+
+PACK = ("tool", "toolpen", "pack")
+TOOLS = ("tool", "toolpen", "tools")
+SERVER = ("tool", "toolpen", "server")
 
 Table = dict[str, Any]
 Tables = dict[tuple[str, ...], Table]
@@ -51,6 +56,14 @@ class Pyproject:
             value = value.get(key) if isinstance(value, dict) else None
         return value is not None
 
+    def index_table(self, url: str) -> Tables:
+        """Name the project's own index for uv. On the public one, a name may be a stranger's."""
+        if not url or any(self.has("tool", "uv", key) for key in ("index", "index-url")):
+            return {}
+        if self.has("tool", "uv", "pip"):
+            raise TemplateError("The project uses an index of its own. Name it under [tool.uv].")
+        return {("tool", "uv", "pip"): {"index-url": re.sub(r"(?<=//)[^/]*@", "", url)}}
+
     def text_with(self, tables: Tables) -> str:
         """Return the file with these tables after all that it holds. One that it has stays."""
         new: Tables = {("project",): self._project} if self._project else {}
@@ -69,6 +82,12 @@ def sealed_grants(footprint: Footprint) -> Grants:
 
 def grant_settings(grants: Grants) -> Table:
     return {name: value for name, value in grants.to_json().items() if value}
+
+
+def server_settings(run: str, grants: Grants, args: Sequence[str] = ()) -> Table:
+    table = {"run": run, "args": list(args), **grant_settings(grants)}
+    table.pop("imports", None)  # They bind a tool's own code, and nothing of a server.
+    return table
 
 
 def hint_settings(hints: Mapping[str, bool]) -> Table:

@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import re
+from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import Any
 
 from toolpen.adoption.candidates import Candidate
 from toolpen.adoption.findings import tools_behind
-from toolpen.adoption.plan import Plan
+from toolpen.adoption.plan import MADE_BY_THE_APP, Plan
 from toolpen.adoption.requirements import without_versions
 from toolpen.gate.isolation import Isolation, can_start
 from toolpen.gate.testing import tests_stage
 from toolpen_lint.analysis.distributions import normalise
-from toolpen_lint.project.scopes import Function
 from toolpen_runtime.executors.choice import choose_executor
 from toolpen_runtime.image.build.contents import pack_files
 from toolpen_runtime.image.build.snapshot import snapshot
@@ -49,7 +49,7 @@ def settle_dependencies(plan: Plan, config: PackConfig) -> bool:
         PackError: The failure is not about any one dependency, as when no index can be reached.
     """
     try:
-        host_dependencies(config)
+        installed = host_dependencies(config)
     except PackError as error:
         report = " ".join(str(error).partition("\n")[2].split())
         words = set(map(normalise, re.findall(r"[A-Za-z0-9][\w.-]*[A-Za-z0-9]", report)))
@@ -58,7 +58,20 @@ def settle_dependencies(plan: Plan, config: PackConfig) -> bool:
             raise
         _give_way(plan, named, report)
         return True
-    return False
+    return leave_out_unprovided(plan, installed)
+
+
+def leave_out_unprovided(plan: Plan, installed: Path | None) -> bool:
+    """Leave out each tool that imports what no dependency brought. Return whether there was any."""
+    before = len(plan.left_out)
+    for candidate, member in plan.members.items():
+        for module in member.needs.unprovided:
+            if installed is None or not PathFinder.find_spec(module, [str(installed)]):
+                reason = (
+                    f"it imports `{module}`, which no dependency of the project is known to bring"
+                )
+                plan.leave_out(candidate, reason)
+    return len(plan.left_out) > before
 
 
 def _give_way(plan: Plan, named: dict[str, list[str]], report: str) -> None:
@@ -98,7 +111,10 @@ def settle_imports(plan: Plan, config: PackConfig, isolation: Isolation) -> bool
         return True
     missing = [one for one in plan.members if not _is_offered(one, entries)]
     for candidate in missing:
-        _answer_absence(plan, config, candidate)
+        if plan.server:
+            plan.leave_out(candidate, "the server does not offer it when it starts")
+        elif not plan.recovery.try_function(candidate):
+            plan.leave_out(candidate, MADE_BY_THE_APP)
     plan.offered = entries
     return bool(missing)
 
@@ -111,7 +127,7 @@ def _answer_failure(plan: Plan, config: PackConfig, failure: dict[str, Any]) -> 
         if name in (candidate.name, member.definition.definition.node.name)
         and file in ("", candidate.file)
     ]
-    is_module_failure = ":" not in str(failure.get("target"))
+    is_module_failure = reason.startswith("Importing")
     if not concerned and name and not is_module_failure:  # A tool that the linter did not see.
         key = f"{file}:{name}" if file else name
         if key not in plan.left_out:
@@ -119,6 +135,8 @@ def _answer_failure(plan: Plan, config: PackConfig, failure: dict[str, Any]) -> 
             return
     place = re.search(rf"\({re.escape(str(config.root))}/([^()]+):(\d+)\)", reason)
     path, line = (place[1], int(place[2])) if place else (file, 0)
+    if plan.server and not name:
+        concerned = list(plan.members)
     concerned = concerned or tools_behind(plan, path, line)
     if not concerned:
         raise PackError(reason)
@@ -127,7 +145,7 @@ def _answer_failure(plan: Plan, config: PackConfig, failure: dict[str, Any]) -> 
         tried = plan.more_imports.setdefault(candidate, set())
         if module and module[1] not in tried:
             tried.add(module[1])
-        else:
+        elif "cannot be made" not in reason or not plan.recovery.try_construction(candidate):
             plan.leave_out(candidate, _plain_reason(reason, config))
 
 
@@ -142,19 +160,6 @@ def _is_offered(candidate: Candidate, entries: tuple[ToolEntry, ...]) -> bool:
         candidate.offered_as == entry.spec.name or entry.target.endswith(f":{candidate.name}")
         for entry in entries
     )
-
-
-def _answer_absence(plan: Plan, config: PackConfig, candidate: Candidate) -> None:
-    tool = plan.members[candidate].definition
-    node = tool.definition.node
-    is_top_level = node in tool.module.node.body
-    if is_top_level and isinstance(tool.definition, Function) and candidate not in plan.included:
-        module = config.module_name(config.root / candidate.file)
-        plan.included[candidate] = f"{module}:{node.name}"
-    elif is_top_level:
-        plan.leave_out(candidate, "importing its file makes no tool of it; a `factory` can")
-    else:
-        plan.leave_out(candidate, "it only becomes a tool while the app runs")
 
 
 def tests_of_the_tools(config: PackConfig, test_files: list[str]) -> list[str]:

@@ -82,7 +82,9 @@ def _add_tool_arguments(tool: argparse.ArgumentParser) -> None:
         "--url", default="", help="the API's address, for the http template and --from-openapi"
     )
     tool.add_argument(
-        "--from-openapi", metavar="SPEC", help="the file or URL of an OpenAPI document"
+        "--from-openapi",
+        metavar="SPEC",
+        help="the file or URL of an OpenAPI 3 or Swagger 2 document",
     )
     tool.add_argument(
         "--operation", action="append", metavar="ID", help="only this operation; repeatable"

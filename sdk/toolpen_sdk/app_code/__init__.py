@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from toolpen_sdk.app_code.graph import Module
-from toolpen_sdk.app_code.names import Definition, Import
+from toolpen_sdk.app_code.names import Definition, Function, Import
 from toolpen_sdk.app_code.selection import APP, LEFT_OUT, UNUSED, Selection
 from toolpen_sdk.pack_config import PackConfig
 
@@ -88,6 +88,8 @@ def _trim_module(module: Module, selection: Selection) -> tuple[str, tuple[Omiss
     for node, group in by_node:
         gone = [one for one in group if one not in selection.kept]
         if not gone:
+            inner = [one for one in selection.cut.get(module, ()) if _is_within(one, node)]
+            omitted[:0] = [_cut_out(one, lines) for one in inner]
             continue
         shown, remainder = node, ""
         if isinstance(node, Import):
@@ -104,6 +106,17 @@ def _trim_module(module: Module, selection: Selection) -> tuple[str, tuple[Omiss
         lines[first - 1 : last] = joined.split(b"\n")
         omitted.insert(0, Omission(first, last, _summary(shown), selection.reason_omitted(gone[0])))
     return b"\n".join(lines).decode(), tuple(omitted)
+
+
+def _is_within(inner: ast.stmt, outer: ast.stmt) -> bool:
+    return outer.lineno <= inner.lineno <= (outer.end_lineno or 0)
+
+
+def _cut_out(function: Function, lines: list[bytes]) -> Omission:
+    first, last = function.decorator_list[0].lineno, function.end_lineno or function.lineno
+    indent = lines[function.lineno - 1][: function.col_offset]
+    lines[first - 1 : last] = [indent + b"pass", *[b""] * (last - first)]
+    return Omission(first, last, _summary(function), LEFT_OUT)
 
 
 def _with_names(node: Import, names: list[ast.alias]) -> Import:

@@ -99,6 +99,11 @@ class Module:
     statements: list[Statement] = field(default_factory=list)
 
     @cached_property
+    def read(self) -> set[Statement]:
+        """The statements that any of this module's own use."""
+        return {used for statement in self.statements for used in statement.uses}
+
+    @cached_property
     def _binders(self) -> dict[str, list[Statement]]:
         binders: dict[str, list[Statement]] = {}
         for statement in self.statements:
@@ -155,6 +160,9 @@ class Project:
                 aliases = node.names if isinstance(node, Import) else [None]
                 module.statements += [Statement(module, node, alias) for alias in aliases]
         return self.modules[path]
+
+    def statements_at(self, file: str, line: int) -> set[Statement]:
+        return {one for one in self.load(self.root / file).statements if line in one.lines}
 
     def packages_above(self, module: Module) -> list[Module]:
         """Return the packages that Python runs before a module."""
@@ -227,6 +235,16 @@ class Project:
             if path.is_file():
                 return self.load(path)
         return self.load(package) if name and package.parent.is_dir() else None
+
+
+def with_uses(statements: set[Statement]) -> set[Statement]:
+    """Return some statements, and all that they use, directly or not."""
+    found, pending = set(statements), list(statements)
+    while pending:
+        new = pending.pop().uses - found
+        found |= new
+        pending += new
+    return found
 
 
 def _parse(path: Path) -> tuple[str, list[ast.stmt]]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import sys
 from collections.abc import Iterable, Iterator
+from functools import cache
 
 from toolpen_sdk.app_code import kinds
 from toolpen_sdk.app_code.graph import Module, Project, Statement
@@ -26,8 +27,11 @@ class Selection:
         self.loaded: set[Module] = set()
         self.kept: set[Statement] = set()
         self._is_app: dict[Statement, bool] = {}
+        self._builds_app = cache(_builds_app)
+        self._left_out_names = {key.rpartition(":")[2] for key in config.left_out}
         self._named = self._named_in_settings()
         modules = [self.project.load(path) for path in config.python_files()]
+        self.cut = {module: self._cut_inner_tools(module) for module in modules}
         self._load(modules)
         self._keep(one for module in modules for one in module.statements if self._is_root(one))
         for test in self._test_statements():
@@ -43,6 +47,23 @@ class Selection:
             return LEFT_OUT
         is_app = not isinstance(statement.node, Import) and self.belongs_to_app(statement)
         return APP if is_app else UNUSED
+
+    def _cut_inner_tools(self, module: Module) -> list[Function]:
+        """Take left-out tools out of the classes and functions around them, and return them."""
+        cut = []
+        for statement in module.statements if self._config.left_out else ():
+            nodes = list(ast.walk(statement.node))
+            mentioned = {
+                dotted(one)[-1] for one in nodes if isinstance(one, ast.Name | ast.Attribute)
+            }
+            for parent in (one for one in nodes if isinstance(one, Definition)):
+                for index, node in enumerate(parent.body):
+                    if not isinstance(node, Function) or node.name in mentioned:
+                        continue
+                    if kinds.is_tool_definition(node) and self._is_named_left_out(node, module):
+                        parent.body[index] = ast.Pass()
+                        cut.append(node)
+        return cut
 
     def _test_statements(self) -> Iterator[Statement]:
         for entry in self._config.tests or ():
@@ -75,13 +96,16 @@ class Selection:
     def _named_in_settings(self) -> set[str]:
         config = self._config
         targets = [*config.include, *(one.factory for one in config.tools.values() if one.factory)]
+        targets += [config.server.run] if config.server else []
         return {key.rpartition(":")[2].partition(".")[0] for key in (*config.tools, *targets)}
 
     def _is_left_out(self, statement: Statement) -> bool:
-        node, path = statement.node, statement.module.path
-        if not isinstance(node, Definition):
-            return False
-        return any(self._config.reason_left_out(name, path) for name in kinds.tool_names(node))
+        node = statement.node
+        return isinstance(node, Definition) and self._is_named_left_out(node, statement.module)
+
+    def _is_named_left_out(self, node: Definition, module: Module) -> bool:
+        names = kinds.tool_names(node) & self._left_out_names
+        return any(self._config.reason_left_out(name, module.path) for name in names)
 
     def _is_root(self, statement: Statement) -> bool:
         """Return whether it defines, makes or registers a tool that the pack offers."""
@@ -129,7 +153,7 @@ class Selection:
             self._is_app[statement] = False
             while pending and not self._is_app[statement]:
                 current = pending.pop()
-                self._is_app[statement] = self._is_app.get(current) or _builds_app(current)
+                self._is_app[statement] = self._is_app.get(current) or self._builds_app(current)
                 is_tool = current is not statement and kinds.is_tool_definition(current.node)
                 new = set() if is_tool else current.uses - seen
                 seen |= new
@@ -143,7 +167,7 @@ class Selection:
             return self._is_imported_for_effect(statement)
         if not self._has_effect(statement) or self._is_left_out(statement):
             return False
-        if self._starts_app(statement) or _builds_app(statement):
+        if self._starts_app(statement) or self._builds_app(statement):
             return False
         is_decorated = isinstance(node, Definition)
         for used in statement.uses:
@@ -163,7 +187,7 @@ class Selection:
         if not kinds.only_declares(node):
             return True
         # As in `is_ready = create_tables()`.
-        is_unread = not any(statement in other.uses for other in module.statements)
+        is_unread = statement not in module.read
         functions = [one for call in _outer_calls(node) for one in _definitions(module, call.func)]
         is_assignment = isinstance(node, ast.Assign | ast.AnnAssign)
         return is_assignment and is_unread and any(isinstance(one, Function) for one in functions)
@@ -172,8 +196,7 @@ class Selection:
         assert statement.alias
         if statement.libraries & {"__future__", *kinds.SIDE_EFFECT_PACKAGES}:
             return True
-        is_read = any(statement in other.uses for other in statement.module.statements)
-        if is_read or statement.libraries & kinds.APP_PACKAGES:
+        if statement in statement.module.read or statement.libraries & kinds.APP_PACKAGES:
             return False
         if statement.loads:  # Its decorators may put tools on a server that is made here.
             is_module = not statement.uses
