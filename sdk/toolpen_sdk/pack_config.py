@@ -26,7 +26,8 @@ MAX_PYPROJECT_BYTES = 1_000_000
 
 _PACK_SETTINGS = (
     *("modules", "import-paths", "omit-app-code", "only", "include", "left-out", "arguments"),
-    *("data", "dependencies", "base", "source-builds", "tests", "doctests", "accept"),
+    *("data", "dependencies", "requires-python", "base", "source-builds"),
+    *("tests", "doctests", "accept"),
 )
 _HINT_SETTINGS = tuple(name.replace("_", "-") for name in HINT_NAMES)
 _TOOL_SETTINGS = (
@@ -213,6 +214,7 @@ def _config(root: Path, document: Record) -> PackConfig:
         key: _tool_settings(tables.child(key, f"[tool.toolpen.tools.{key}] of {document.place}"))
         for key in tables.data
     }
+    python = pack if "requires-python" in pack.data else project
     server = toolpen.child("server", f"[tool.toolpen.server] of {document.place}")
     return PackConfig(
         root=root,
@@ -220,7 +222,7 @@ def _config(root: Path, document: Record) -> PackConfig:
         version=version or _version_in_code(source_root, entries),
         description=project.get("description", str, poetry.get("description", str, "")),
         dependencies=(pack if "dependencies" in pack.data else project).texts("dependencies"),
-        requires_python=project.optional("requires-python", str),
+        requires_python=python.optional("requires-python", str),
         source_root=source_root,
         module_entries=entries,
         import_paths=tuple(map(dotted_name, _paths(pack, "import-paths"))),

@@ -1,6 +1,7 @@
 """What `toolpen new pack` makes of a project, as far as reading its code decides."""
 
 import json
+import sys
 
 import pytest
 
@@ -186,3 +187,11 @@ def test_a_generated_tool_joins_an_adopted_pack_with_its_test(adopt, monkeypatch
     config = read_pack(made.root)
     assert config.module_entries == ("kit/count.py", "kit/tools.py")
     assert config.tests == ("tests/test_count.py",)
+
+
+def test_a_project_that_asks_for_another_python_gets_a_pack_for_this_one(adopt):
+    pyproject = '[project]\nname = "app"\nrequires-python = ">=3.99"'
+    made = adopt({"pyproject.toml": pyproject, "tools.py": tool("job")})
+
+    assert made.config.requires_python == f">=3.{sys.version_info.minor}"
+    assert "overrides `requires-python`" in made.output

@@ -10,7 +10,7 @@ from toolpen.adoption.plan import Plan
 from toolpen.gate.ruff import run_ruff, shipped_code
 from toolpen_lint.engine.linting import lint
 from toolpen_lint.files.baseline import FILE_NAME, write_baseline
-from toolpen_lint.files.findings import Finding
+from toolpen_lint.files.findings import Finding, Severity
 from toolpen_sdk.app_code import trim
 from toolpen_sdk.app_code.graph import with_uses
 from toolpen_sdk.pack_config import PackConfig
@@ -42,13 +42,13 @@ def leave_out_unsafe_tools(plan: Plan, config: PackConfig) -> bool:
 
 def record_harmless(config: PackConfig) -> list[Finding]:
     """Write the baseline, for the gate and for `toolpen lint`. Return the gate's part of it."""
-    in_image = [one for one in _in_image(config) if one.rule not in _BLOCKING]
+    in_image = list(filter(_is_recorded, _in_image(config)))
     on_disk = lint(["."], cwd=config.root, baseline=False).findings
     recorded = Counter(map(_identity, in_image))
     others = []
     for finding in on_disk:
         recorded[_identity(finding)] -= 1
-        if recorded[_identity(finding)] < 0 and finding.rule not in _BLOCKING:
+        if recorded[_identity(finding)] < 0 and _is_recorded(finding):
             others.append(finding)
     findings = [*in_image, *others]
     linted = {str(config.root / one.path) for one in findings}
@@ -67,6 +67,10 @@ def _in_image(config: PackConfig) -> list[Finding]:
         return []
     report = lint(files, cwd=config.root, sources=sources, baseline=False, packed_only=True)
     return [*report.findings, *run_ruff(shipped_code(config))]
+
+
+def _is_recorded(finding: Finding) -> bool:
+    return finding.rule not in _BLOCKING and finding.severity in (Severity.ERROR, Severity.WARNING)
 
 
 def _identity(finding: Finding) -> tuple[object, ...]:

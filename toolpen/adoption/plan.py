@@ -188,6 +188,7 @@ class Plan:
         recovery = self.recovery
         pack = layout.settings()
         pack["dependencies"] = [line for same in self.dependencies.values() for line in same]
+        pack |= self.pyproject.python_setting()
         pack |= {"omit-app-code": True, "tests": self.tests, "doctests": False}
         included = [recovery.included[one] for one in candidates if one in recovery.included]
         if included:

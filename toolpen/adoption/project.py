@@ -51,6 +51,8 @@ def adopt_project(
         progress("Recording the findings that are there already")
         recorded = findings.record_harmless(config)
 
+    if pyproject.python_setting():
+        plan.notes.append("the pack overrides `requires-python`, which rules out this Python.")
     if recorded:
         plan.notes.append(f"{BASELINE} holds {counted(len(recorded), 'harmless finding')}.")
     for finding in findings.worth_fixing(recorded):

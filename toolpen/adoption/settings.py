@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+import platform
 import re
+import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import tomlkit
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from toolpen_lint.analysis.footprint import Footprint
 from toolpen_sdk.grants import Grants
 from toolpen_sdk.pack_config import read_pyproject
+from toolpen_sdk.records import Record
 from toolpen_sdk.text import printable
 from toolpen_templates.errors import TemplateError
 from toolpen_templates.layout import edited_toml_text, lists_dependencies_elsewhere
@@ -55,6 +59,17 @@ class Pyproject:
         for key in keys:
             value = value.get(key) if isinstance(value, dict) else None
         return value is not None
+
+    def python_setting(self) -> Table:
+        """Return the pack's own `requires-python`, if the project's rules this Python out."""
+        project = Record(self._document, str(self.path)).child("project")
+        try:
+            allowed = SpecifierSet(project.get("requires-python", str, ""))
+        except InvalidSpecifier:
+            return {}
+        if allowed.contains(platform.python_version(), prereleases=True):
+            return {}
+        return {"requires-python": f">={sys.version_info.major}.{sys.version_info.minor}"}
 
     def index_table(self, url: str) -> Tables:
         """Name the project's own index for uv. On the public one, a name may be a stranger's."""
