@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from toolpen_lint.analysis.granted import is_test_file
 from toolpen_lint.flow.domain.effects import Summary
 from toolpen_lint.flow.domain.operations import union_optional
 from toolpen_lint.flow.domain.values import UNKNOWN, Singleton, Text, Value, literal, options_of
@@ -35,7 +34,7 @@ def _objects_given(frame: Frame, cls: Class) -> Arguments:
     if all(each.type.kind in ("str", "int", "float", "bool") for each in parameters):
         return {}
     view, name = cls.module.view, cls.node.name
-    paths = [path for path in view.find("import", importing=[name]) if not is_test_file(path)]
+    paths = [path for path in view.find("import", importing=[name]) if not view.is_test(path)]
     found: Arguments = {}
     for module in dict.fromkeys([cls.module, *map(view.load, paths[:_MAX_MODULES])]):
         for call, scope in module.calls(name):

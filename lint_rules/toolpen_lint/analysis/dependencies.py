@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import os
 import re
 import sys
-from collections.abc import Iterable
 from typing import NamedTuple
 
 from toolpen_lint.analysis.distributions import is_provided, normalise, with_dependencies
+from toolpen_lint.project.project import View
 from toolpen_lint.project.requirements import Requirement, declared, parse
 from toolpen_lint.project.scopes import Module
 
@@ -19,11 +20,14 @@ _OTHER_VERSIONS = frozenset(
     """.split()  # noqa: SIM905
 )
 TOOLPEN_PACKAGES = frozenset({"toolpen", "toolpen_sdk", "toolpen_runtime"})
+_LOCKED_NAME = re.compile(r'\nname = "([^"]+)"')
 _INSTALL_LINE = re.compile(r"(?m)^\s*[!%].*?\b(?:pip3?|conda|uv) (?:install|add) (.*)")
 
 
 class Dependencies(NamedTuple):
     names: frozenset[str]
+    """Those that are declared, and those that they install."""
+    declared: frozenset[str]
     place: str
     """Where to declare another, in words."""
 
@@ -40,8 +44,8 @@ def dependencies_of(module: Module, *, of_pack: bool = False) -> Dependencies | 
     pack = module.view.pack if of_pack else None
     if pack is not None:
         # An image holds these and nothing else: no extras, no development groups.
-        names = _names(parse([*pack.dependencies, "toolpen"], ""))
-        return Dependencies(names, "the pack's `dependencies` in pyproject.toml")
+        listed = parse([*pack.dependencies, "toolpen"], "")
+        return _installed(listed, "the pack's `dependencies` in pyproject.toml")
     requirements = declared(module)
     if requirements is None:
         return None
@@ -51,14 +55,26 @@ def dependencies_of(module: Module, *, of_pack: bool = False) -> Dependencies | 
         lines = _INSTALL_LINE.findall(module.text)
         words = (word.strip("'\"") for line in lines for word in line.split())
         requirements = [*requirements, *parse(words, "")]
-    return Dependencies(_names(requirements), place)
+    locked = frozenset() if place == "the script" else module.view.shared(_locked)
+    return _installed(requirements, place, locked)
 
 
-def _names(requirements: Iterable[Requirement]) -> frozenset[str]:
-    names = set()
-    for requirement in requirements:
-        names.add(requirement.name)
-        # An extra is most often named after what it adds, as in `smolagents[openai]`.
-        for extra in requirement.extras:
-            names |= {extra, f"{requirement.name}[{extra}]"}
-    return with_dependencies(frozenset(map(normalise, names)))
+def _installed(
+    requirements: list[Requirement], place: str, locked: frozenset[str] = frozenset()
+) -> Dependencies:
+    names = frozenset(normalise(requirement.name) for requirement in requirements)
+    # An extra is most often named after what it adds, as in `smolagents[openai]`.
+    added = {
+        normalise(name)
+        for each in requirements
+        for extra in each.extras
+        for name in (extra, f"{each.name}[{extra}]", f"{each.name}-{extra}")
+    }
+    return Dependencies(with_dependencies(names | added | locked), names, place)
+
+
+def _locked(view: View) -> frozenset[str]:
+    """Return the distributions in the project's lock file, which has the indirect ones too."""
+    present = view.listing(view.root).files & {"uv.lock", "poetry.lock", "pdm.lock"}
+    texts = (view.read_text(os.path.join(view.root, name)) or "" for name in present)
+    return frozenset(normalise(name) for text in texts for name in _LOCKED_NAME.findall(text))

@@ -60,6 +60,7 @@ _DEPENDENCIES = {
     "fastapi[standard]": "httpx jinja2 uvicorn",
     "fastmcp": "mcp pydantic-settings rich",
     "flask": "click jinja2 werkzeug",
+    "gitpython": "gitdb",
     "google-api-python-client": "google-auth httplib2",
     "gradio": "fastapi httpx huggingface-hub jinja2 pandas pillow",
     "httpx": "anyio certifi httpcore idna",
@@ -108,6 +109,7 @@ _FORMER_DEPENDENCIES = {
     "mcp": "httpx pydantic_settings dotenv",
     "openai": "httpx tqdm",
     "anthropic": "httpx",
+    "crewai": "langchain langchain_community requests",
     "pandas": "pytz",
     "langchain": "langchain_text_splitters langgraph sqlalchemy",
 }
@@ -184,6 +186,12 @@ def known_provider(module: str) -> str | None:
     if module in _PROVIDERS:
         return _PROVIDERS[module][0]
     return normalise(module) if module in _WELL_KNOWN | _NAMED_ALIKE else None
+
+
+def is_known_distribution(name: str) -> bool:
+    """Return whether it is known which modules a distribution provides."""
+    is_named_alike = name.replace("-", "_") in _WELL_KNOWN | _NAMED_ALIKE
+    return is_named_alike or name in _DEPENDENCIES or module_of(name) is not None
 
 
 def once_installed_by(module: str, declared: frozenset[str]) -> str | None:

@@ -5,11 +5,12 @@ from __future__ import annotations
 import ast
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from toolpen_lint.analysis.data_files import data_files
 from toolpen_lint.analysis.dependencies import TOOLPEN_PACKAGES, is_standard
 from toolpen_lint.analysis.distributions import lazy_imports_of
+from toolpen_lint.analysis.hints import suggested_hints
 from toolpen_lint.analysis.imports import import_statements, required_imports
 from toolpen_lint.analysis.loading import imported_modules, loaded_modules
 from toolpen_lint.analysis.needs import (
@@ -20,8 +21,10 @@ from toolpen_lint.analysis.needs import (
     variable_grant,
     variables_used_on_import,
 )
+from toolpen_lint.analysis.online_libraries import OFFLINE_LIBRARIES, service_of
 from toolpen_lint.analysis.programs import needed_programs
 from toolpen_lint.analysis.reach import reach_of
+from toolpen_lint.analysis.requests import declared_form, possible_seals
 from toolpen_lint.flow.domain.effects import Kind
 from toolpen_lint.project.scopes import Module
 from toolpen_lint.tools.definition import ToolDefinition
@@ -50,9 +53,9 @@ class Footprint:
     """The absolute paths of the project's files that it opens."""
     relative_paths: tuple[tuple[str, bool], ...]
     """Each known start of a path from the working directory, and whether it is written to."""
-    sealable: Mapping[str, object] = field(default_factory=dict)
+    sealable: Mapping[str, object]
     """The secrets that only go into requests, each with its place as `secrets` takes it."""
-    hints: Mapping[str, bool] = field(default_factory=dict)
+    hints: Mapping[str, bool]
     """Proposals for `open_world`, `private`, `sends` and `destructive`."""
 
 
@@ -76,6 +79,12 @@ def footprint_of(tool: ToolDefinition) -> Footprint:
         optional_imports=optional,
         data_files=tuple(data_files(tool, modules)),
         relative_paths=tuple(sorted(relative)),
+        sealable={
+            name: declared_form(seals)
+            for name, seals in possible_seals(tool).items()
+            if name in proposal.grants.secrets
+        },
+        hints=suggested_hints(tool, proposal.grants),
     )
 
 
@@ -92,7 +101,10 @@ class _Proposal:
 
 
 def _propose_network(tool: ToolDefinition, proposal: _Proposal) -> None:
+    known = _propose_services(tool, proposal)
     for host in needed_hosts(tool):
+        if host.name is None and host.effect.name.partition(".")[0] in known:
+            continue
         if host.name is None:
             caller = host.effect.name.replace("()", "")
             proposal.guesses.append(f"`{caller}` connects to hosts that the code does not name")
@@ -100,6 +112,28 @@ def _propose_network(tool: ToolDefinition, proposal: _Proposal) -> None:
         elif host.name == "*":
             proposal.guesses.append("the model picks the host")
         proposal.add(network=[host.grant])
+
+
+def _propose_services(tool: ToolDefinition, proposal: _Proposal) -> set[str]:
+    """Propose what libraries need out of sight, and return those whose hosts are known."""
+    reach = reach_of(tool, exact=True)
+    is_given_key = any(
+        variable_grant(name or "") == "secrets" for name, _ in needed_variables(tool)
+    )
+    known = set()
+    for effect in reach.of(Kind.IMPORT):
+        library, service = effect.name.partition(".")[0], service_of(effect.name)
+        if service is not None:
+            known.add(library)
+            proposal.add(network=service.hosts.split())
+            proposal.guesses.append(f"`{library}` is taken to reach `{service.hosts}`")
+            if service.key and not is_given_key:
+                proposal.add(secrets=[service.key])
+    seen = {host.effect.name.partition(".")[0] for host in needed_hosts(tool)}
+    for library in sorted(needed_imports(tool).keys() - known - seen - OFFLINE_LIBRARIES):
+        if not is_standard(library):
+            proposal.guesses.append(f"`{library}` may need hosts, keys or files of its own")
+    return known
 
 
 def _propose_variables(tool: ToolDefinition, proposal: _Proposal) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from dataclasses import replace
 
 from toolpen_lint.project.constants import UNKNOWN, constant
 from toolpen_lint.project.project import View
@@ -79,4 +80,9 @@ def granted(tool: ToolDefinition, *names: str) -> Grants | None:
 def settings_of(tool: ToolDefinition) -> ToolSettings:
     """Return a tool's table in pyproject.toml, which is empty if it has none."""
     pack = tool.module.view.pack
-    return pack.settings_for(tool.name, tool.module.path) if pack else ToolSettings()
+    if pack is None:
+        return ToolSettings()
+    settings = pack.settings_for(tool.name, tool.module.path)
+    if pack.server is None:
+        return settings
+    return replace(settings, grants=settings.grants | pack.server.grants)

@@ -66,17 +66,28 @@ def _statement_of(use: Step) -> Step:
     return step
 
 
+def is_anticipated(step: Step) -> bool:
+    """Return whether the code expects that an import may fail, as for an optional feature."""
+    return _on_failure(step) is not None
+
+
 def _has_fallback(step: Step) -> bool:
     """Return whether the code goes on without an import that fails."""
+    last = _on_failure(step)
+    return last is not None and not _gives_up(last)
+
+
+def _on_failure(step: Step) -> ast.stmt | None:
+    """Return the last statement that runs because an import failed, if that is caught."""
     line = getattr(step.node, "lineno", 0)
     for node, _ in step.module.nodes_on([line]):
         if isinstance(node, ast.With) and "ImportError" in ast.unparse(node.items[0]):
-            return True
+            return ast.Pass()
         if isinstance(node, ast.Try) and line <= (node.body[-1].end_lineno or 0):
             for handler in node.handlers:
                 if _catches_failed_import(node, handler):
-                    return not _gives_up(handler.body[-1])
-    return False
+                    return handler.body[-1]
+    return None
 
 
 def _catches_failed_import(attempt: ast.Try, handler: ast.ExceptHandler) -> bool:

@@ -15,7 +15,7 @@ from toolpen_lint.analysis.reach import reach_of
 from toolpen_lint.flow.domain.effects import Effect, Kind
 from toolpen_lint.flow.domain.operations import unsafe_arguments
 from toolpen_lint.flow.domain.taint import ENVIRONMENT, OWN_FILES, URL, Taint
-from toolpen_lint.flow.domain.values import Text, constant_of, taints_of, texts_of
+from toolpen_lint.flow.domain.values import HOLE, Text, constant_of, taints_of, texts_of
 from toolpen_lint.tools.definition import ToolDefinition
 from toolpen_sdk.grants import SAFE_IMPORTS, HostRule
 from toolpen_sdk.secret_names import is_secret_name
@@ -40,7 +40,6 @@ _PLAIN_LIBRARIES = frozenset(
 _OPAQUE_STANDARD = frozenset(
     {"ctypes", "multiprocessing", "xmlrpc", "imaplib", "poplib", "dbm", "configparser"}
 )
-_HOLE = "\0"
 
 
 class Host(NamedTuple):
@@ -140,7 +139,7 @@ def needed_hosts(tool: ToolDefinition) -> Iterator[Host]:
 
 
 def host_of(effect: Effect, address: Text) -> Host:
-    spelled = "".join(part if isinstance(part, str) else _HOLE for part in address.parts).strip()
+    spelled = address.spelled.strip()
     unknown = Host(effect, "*" if unsafe_arguments(address, URL) else None)
     match = re.match(
         r"([a-zA-Z]+)(?:\+\w+)?://(?:[^/?#]*@)?(\[[^\]]*\]|[^/?#:]*)(?::([^/?#]*))?", spelled
@@ -151,20 +150,20 @@ def host_of(effect: Effect, address: Text) -> Host:
     number = _PORTS.get(match[1].lower())
     if port is not None:
         number = int(port) if re.fullmatch(r"[0-9]{1,5}", port) else None
-    if _HOLE not in name:
+    if HOLE not in name:
         return Host(effect, name, number)
-    suffix = name.rpartition(_HOLE)[2]
+    suffix = name.rpartition(HOLE)[2]
     if suffix.count(".") >= 2:
         return Host(effect, "*" + suffix[suffix.index(".") :], number)
     # What follows a whole host, with no slash between, is meant for its path.
-    start = name.partition(_HOLE)[0]
+    start = name.partition(HOLE)[0]
     is_whole = re.fullmatch(r"([\w-]+\.)+[a-z]{2,}", start) and not suffix
     return Host(effect, start, number) if is_whole else unknown
 
 
-def needed_files(tool: ToolDefinition) -> Iterator[File]:
-    """Return each path that a tool uses outside its own code and the scratch folder."""
-    for effect in reach_of(tool, exact=True).of(Kind.READ, Kind.WRITE, Kind.STAT):
+def needed_files(tool: ToolDefinition, *, exact: bool = True) -> Iterator[File]:
+    """Yield each path that a tool uses outside its own code and the scratch folder."""
+    for effect in reach_of(tool, exact=exact).of(Kind.READ, Kind.WRITE, Kind.STAT):
         for text in texts_of(effect.value):
             first = text.parts[text.prefix in ("file:", "file://") and len(text.parts) > 1]
             start, query, _ = re.sub(r"^file:(//)?", "", text.prefix).partition("?")

@@ -38,7 +38,6 @@ _SHELL_BUILTINS = frozenset(
 _SHELL_KEYWORDS = frozenset({"if", "then", "elif", "else", "while", "until", "do", "exec", "!"})
 _SEPARATORS = frozenset({";", "|", "||", "&", "&&", "("})
 _NAME = re.compile(r"(?:/(?:usr/)?(?:local/)?s?bin/)?(\w[\w.+-]*)")
-_HOLE = "\0"
 
 
 def needed_programs(tool: ToolDefinition) -> Iterator[tuple[str | None, Effect]]:
@@ -47,7 +46,7 @@ def needed_programs(tool: ToolDefinition) -> Iterator[tuple[str | None, Effect]]
     for effect in reach.of(Kind.PROGRAM, Kind.LOCAL_SHELL):
         for text in texts_of(effect.value):
             is_shell = effect.kind == Kind.LOCAL_SHELL
-            words = _commands(text) if is_shell else _spelled(text).split()[:1]
+            words = _commands(text) if is_shell else text.spelled.split()[:1]
             for word in words:
                 match = _NAME.fullmatch(word)
                 if match is None:
@@ -59,18 +58,14 @@ def needed_programs(tool: ToolDefinition) -> Iterator[tuple[str | None, Effect]]
             yield program, effect
 
 
-def _spelled(text: Text) -> str:
-    return "".join(part if isinstance(part, str) else _HOLE for part in text.parts)
-
-
 def _commands(script: Text) -> list[str]:
     """Return the first word of each command in a shell's command line."""
-    lexer = shlex.shlex(_spelled(script).replace("\n", " ; "), posix=True, punctuation_chars=True)
+    lexer = shlex.shlex(script.spelled.replace("\n", " ; "), posix=True, punctuation_chars=True)
     lexer.whitespace_split = True
     try:
         words = list(lexer)
     except ValueError:  # A quote is not closed.
-        return _spelled(script).split()[:1]
+        return script.spelled.split()[:1]
     commands = []
     is_first = True
     for word in words:

@@ -10,12 +10,10 @@ from typing import NamedTuple
 from toolpen_lint.analysis.mutations import StateUse, state_used_by
 from toolpen_lint.analysis.reach import reach_of
 from toolpen_lint.flow.domain.effects import Effect, Kind
-from toolpen_lint.flow.domain.taint import Step, Taint
-from toolpen_lint.flow.domain.values import Text, texts_of
+from toolpen_lint.flow.domain.taint import Step
+from toolpen_lint.flow.domain.values import HOLE, Text, texts_of
 from toolpen_lint.flow.state.names import SHARED_SCRATCH
 from toolpen_lint.tools.definition import ToolDefinition
-
-_HOLE = "\0"
 
 
 class Sharing(NamedTuple):
@@ -66,7 +64,7 @@ def shared_between(writer: ToolDefinition, reader: ToolDefinition) -> Sharing | 
     for path, write in written.scratch_writes.items():
         effect = next((e for other, e in read.scratch_reads.items() if _overlap(path, other)), None)
         if effect is not None:
-            shown = path.replace(_HOLE, "...")
+            shown = path.replace(HOLE, "...")
             return Sharing(writer, reader, f"the file `{shown}`", write.at, effect.at)
     if written.returned_file and read.chosen_read:
         what = "a scratch file whose path it returns"
@@ -118,25 +116,20 @@ def _scratch_paths(effects: list[Effect]) -> Iterator[tuple[str, Effect]]:
     for effect in effects:
         for text in texts_of(effect.value):
             path = _spelled(text)
-            if path.startswith("/tmp/") or not path.startswith(("/", "~", _HOLE)):
+            if path.startswith("/tmp/") or not path.startswith(("/", "~", HOLE)):
                 yield re.sub(r"^(\./+)+", "", path), effect
 
 
 def _spelled(path: Text) -> str:
-    pieces = []
-    for part in path.parts:
-        if isinstance(part, Taint) and part.source == SHARED_SCRATCH:
-            pieces.append("/tmp")
-        else:
-            pieces.append(part if isinstance(part, str) else _HOLE)
-    return "".join(pieces)
+    is_shared = getattr(path.parts[0], "source", None) == SHARED_SCRATCH
+    return "/tmp" + path.spelled[1:] if is_shared else path.spelled
 
 
 def _overlap(first: str, second: str) -> bool:
     """Return whether two paths with unknown stretches can be one file, or a file and its folder."""
-    if _HOLE not in first + second:
+    if HOLE not in first + second:
         return first == second or first.startswith(second.rstrip("/") + "/")
-    starts = sorted((path.partition(_HOLE)[0] for path in (first, second)), key=len)
-    ends = sorted((path.rpartition(_HOLE)[2] for path in (first, second)), key=len)
-    is_folder = _HOLE not in second and first.startswith(second.rstrip("/") + "/")
+    starts = sorted((path.partition(HOLE)[0] for path in (first, second)), key=len)
+    ends = sorted((path.rpartition(HOLE)[2] for path in (first, second)), key=len)
+    is_folder = HOLE not in second and first.startswith(second.rstrip("/") + "/")
     return is_folder or (starts[1].startswith(starts[0]) and ends[1].endswith(ends[0]))

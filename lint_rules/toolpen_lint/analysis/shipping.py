@@ -88,7 +88,7 @@ def _of_class(cls: Class, to: Destinations) -> Iterator[Problem]:
         "__init__",
     }
     for base in cls.lineage[1:]:
-        if isinstance(base, Class):
+        if isinstance(base, Class) and not base.qualified.startswith("smolagents."):
             lost = sorted(
                 name for name in base.bindings if name in used and name not in cls.bindings
             )

@@ -10,7 +10,7 @@ import libcst as cst
 from toolpen_sdk.grants import Grants
 
 Space = cst.BaseParenthesizableWhitespace
-Entries = list[str] | dict[str, str]
+Entries = list[str] | dict[str, object]
 
 _TIGHT = cst.SimpleWhitespace("")
 _BRACKETS: dict[type, tuple[str, str]] = {
@@ -64,6 +64,35 @@ def add_to_class(cls: cst.ClassDef, grants: Grants) -> cst.ClassDef:
     return cls.with_changes(body=block.with_changes(body=body))
 
 
+def seal(
+    name: str, places: object, definition: cst.FunctionDef | cst.ClassDef
+) -> cst.FunctionDef | cst.ClassDef:
+    """Seal one of the secrets in a literal `secrets` grant, and leave the others as they are."""
+    if isinstance(definition, cst.ClassDef):
+        lines = as_block(definition.body).body
+        written = [each.value for line in lines for each in _assignments(line, "secrets")]
+    else:
+        calls = (each.decorator for each in definition.decorators)
+        arguments = (each for call in calls for each in getattr(call, "args", ()))
+        written = [
+            each.value for each in arguments if getattr(each.keyword, "value", "") == "secrets"
+        ]
+    present: Any = written[-1]
+    elements = []
+    for element in present.elements:
+        key = element.key if isinstance(element, cst.DictElement) else element.value
+        value = element.value if isinstance(element, cst.DictElement) else _literal({})
+        if _text(key) == name:
+            value = _literal(places)
+        elements.append(cst.DictElement(key, value, element.comma))
+    table = present if isinstance(present, cst.Dict) else cst.Dict([])
+    if isinstance(present, cst.List):
+        opening = cst.LeftCurlyBrace(present.lbracket.whitespace_after)
+        table = cst.Dict([], opening, cst.RightCurlyBrace(present.rbracket.whitespace_before))
+    sealed = definition.deep_replace(present, table.with_changes(elements=elements))
+    return cst.ensure_type(sealed, type(definition))
+
+
 def as_block(body: cst.BaseSuite) -> cst.IndentedBlock:
     """Return a body with each statement on a line of its own, even if it stood after the colon."""
     if isinstance(body, cst.SimpleStatementSuite):
@@ -101,6 +130,8 @@ def _text(node: cst.CSTNode) -> object:
 
 def _extended(present: cst.BaseExpression, entries: Entries) -> cst.BaseExpression:
     """Add entries to a literal. Anything else, such as a constant, is unpacked into a new one."""
+    if isinstance(present, cst.Dict) and isinstance(entries, list):
+        entries = {name: {} for name in entries}  # Secrets, of which some are sealed.
     if isinstance(entries, dict):
         unpacked = cst.Dict([cst.StarredDictElement(present)])
         table = present if isinstance(present, cst.Dict) else unpacked

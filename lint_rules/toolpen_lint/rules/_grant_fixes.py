@@ -2,25 +2,23 @@
 
 from __future__ import annotations
 
+import ast
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
-from toolpen_lint.analysis.granted import granted, in_pack, pack_tools, written_grants
+from toolpen_lint.analysis.granted import granted, in_pack, pack_tools, settings_of, written_grants
 from toolpen_lint.analysis.places import locate
-from toolpen_lint.files.findings import Finding, Fix
+from toolpen_lint.files.findings import Finding, Fix, Place
+from toolpen_lint.fixes import grant_settings, grant_syntax
 from toolpen_lint.fixes.edits import CodeEdit, SettingsEdit
-from toolpen_lint.fixes.grant_syntax import add_to_class, add_to_decorator
 from toolpen_lint.flow.domain.effects import Effect
 from toolpen_lint.project.constants import constant
 from toolpen_lint.rules.rule import Rule
 from toolpen_lint.tools.definition import ToolDefinition
 from toolpen_sdk.errors import GrantError
 from toolpen_sdk.grants import Grants
-
-if TYPE_CHECKING:
-    from tomlkit import TOMLDocument
 
 
 class UndeclaredRule(Rule):
@@ -29,7 +27,8 @@ class UndeclaredRule(Rule):
     grants: ClassVar[tuple[str, ...]]
 
     def check(self, tool: ToolDefinition) -> Iterator[Finding]:
-        if (grants := granted(tool, *self.grants)) is not None:
+        grants = granted(tool, *self.grants)
+        if grants is not None:
             yield from self.missing(tool, grants)
 
     def missing(self, tool: ToolDefinition, grants: Grants) -> Iterator[Finding]:
@@ -48,17 +47,48 @@ class UndeclaredRule(Rule):
         if needed:
             name, value = next((name, value) for name, value in needed.to_json().items() if value)
             spelled = str(value).replace("'", '"')
-            where = ""
-            if tool.framework != "toolpen":
-                key = settings_key(tool)
-                table = f'"{key}"' if ":" in key else key
-                where = f" under [tool.toolpen.tools.{table}] in pyproject.toml"
-            advice = advice or f"declare `{name}={spelled}`{where}"
-            fix = grant_fix(tool, needed, f"Declare {name} {spelled}", safe=name == "imports")
+            advice = advice or f"declare `{name}={spelled}`{_where(tool)}"
+            fix = _grant_fix(tool, needed, f"Declare {name} {spelled}", safe=name == "imports")
         return self.finding(place, f"`{tool.name}` {message}", help=advice, related=way, fix=fix)
 
 
-def settings_key(tool: ToolDefinition) -> str:
+def grant_place(tool: ToolDefinition, grant: str, entry: str) -> Place:
+    """Return where a tool's own file states an entry of a grant, or else the tool's place."""
+    written = written_grants(tool).get(grant)
+    if written and written.scope.module is tool.module:
+        for node in ast.walk(written.node):
+            if getattr(node, "value", None) == entry:
+                return tool.module.place(node)
+    return tool.place
+
+
+def sealing_fix(tool: ToolDefinition, name: str, places: object) -> Fix | None:
+    """Return the fix that seals a secret, if it is declared in one place and for this tool alone."""
+    title = f"Seal {name}"
+    written = written_grants(tool).get("secrets")
+    if name in settings_of(tool).grants.secrets:
+        change = partial(grant_settings.seal, name, places)
+        return None if written else _settings_fix(tool, title, False, change)
+    if written is None or not isinstance(written.node, ast.List | ast.Tuple | ast.Set | ast.Dict):
+        return None
+    entries = written.node.keys if isinstance(written.node, ast.Dict) else written.node.elts
+    is_inherited = tool.is_class and written.scope is not tool.definition
+    if is_inherited or not all(isinstance(entry, ast.Constant) for entry in entries):
+        return None
+    if not tool.is_class and not tool.is_decorated:
+        return None
+    return Fix(title, False, (CodeEdit(tool.definition, partial(grant_syntax.seal, name, places)),))
+
+
+def _where(tool: ToolDefinition) -> str:
+    if tool.framework == "toolpen":
+        return ""
+    key = _settings_key(tool)
+    table = f'"{key}"' if ":" in key else key
+    return f" under [tool.toolpen.tools.{table}] in pyproject.toml"
+
+
+def _settings_key(tool: ToolDefinition) -> str:
     """Return the key of a tool's table in pyproject.toml. Namesakes each have their own."""
     view = tool.module.view
     if view.pack is None:
@@ -70,59 +100,29 @@ def settings_key(tool: ToolDefinition) -> str:
     return tool.name
 
 
-def grant_fix(tool: ToolDefinition, needed: Grants, title: str, *, safe: bool) -> Fix | None:
+def _grant_fix(tool: ToolDefinition, needed: Grants, title: str, *, safe: bool) -> Fix | None:
     """Return the fix that adds grants to a tool, if there is a place to write them."""
     decorators = tool.definition.node.decorator_list
     if tool.framework == "toolpen" and tool.is_class:
         # An attribute of its own replaces what the class inherits, so it has to repeat that.
-        written = written_grants(tool).items()
         inherited = {
-            name: constant(*given) for name, given in written if given.scope is not tool.definition
+            name: constant(*given)
+            for name, given in written_grants(tool).items()
+            if given.scope is not tool.definition and getattr(needed, name)
         }
-        kept = Grants(**{name: value for name, value in inherited.items() if getattr(needed, name)})
-        return Fix(
-            title, safe, (CodeEdit(tool.definition, partial(_in_code, None, needed | kept)),)
-        )
-    if tool.framework == "toolpen" and tool.registration and tool.registration.node in decorators:
-        change = partial(_in_code, decorators.index(tool.registration.node), needed)
+        change = partial(grant_syntax.add_to_class, grants=needed | Grants(**inherited))
         return Fix(title, safe, (CodeEdit(tool.definition, change),))
-    if in_pack(tool) and tool.known_name:
-        path = os.path.join(tool.module.view.root, "pyproject.toml")
-        return Fix(
-            title, safe, (SettingsEdit(path, partial(_in_settings, settings_key(tool), needed)),)
-        )
-    return None
+    if tool.framework == "toolpen" and tool.registration and tool.registration.node in decorators:
+        index = decorators.index(tool.registration.node)
+        add = partial(grant_syntax.add_to_decorator, index=index, grants=needed)
+        return Fix(title, safe, (CodeEdit(tool.definition, add),))
+    return _settings_fix(tool, title, safe, partial(grant_settings.add, needed))
 
 
-def _in_code(decorator: int | None, needed: Grants, node: Any) -> Any:
-
-    if decorator is None:
-        return add_to_class(node, needed)
-    return add_to_decorator(node, decorator, needed)
-
-
-def _in_settings(tool: str, needed: Grants, document: TOMLDocument) -> None:
-    import tomlkit
-
-    def child(parent: Any, key: str, *, is_bare: bool) -> Any:
-        if key not in parent:
-            is_inline = isinstance(parent, tomlkit.items.InlineTable)
-            parent[key] = (
-                tomlkit.inline_table() if is_inline else tomlkit.table(is_super_table=is_bare)
-            )
-        return parent[key]
-
-    # Each step starts from the document, as tomlkit copies a table that is written in pieces.
-    def table() -> Any:
-        toolpen = child(child(document, "tool", is_bare=True), "toolpen", is_bare=True)
-        return child(child(toolpen, "tools", is_bare=True), tool, is_bare=False)
-
-    for name, values in needed.to_json().items():
-        if values and name not in table():
-            table()[name] = tomlkit.inline_table() if name == "files" else tomlkit.array()
-        for value in values:
-            present = table()[name]
-            if isinstance(values, dict):
-                present[value] = "rw" if present.get(value) == "rw" else values[value]
-            elif value not in present:
-                present.append(value)
+def _settings_fix(
+    tool: ToolDefinition, title: str, safe: bool, change: Callable[[str, Any], None]
+) -> Fix | None:
+    if not in_pack(tool) or not tool.known_name:
+        return None
+    path = os.path.join(tool.module.view.root, "pyproject.toml")
+    return Fix(title, safe, (SettingsEdit(path, partial(change, _settings_key(tool))),))

@@ -37,6 +37,8 @@ class TaintRule(Rule):
         return position(effect.at)
 
     def check(self, tool: ToolDefinition) -> Iterator[Finding]:
+        if self.module.is_test:
+            return
         reported: set[object] = set()
         for effect in reach_of(tool).of(*self.sinks):
             place = main_step(effect, self.module)

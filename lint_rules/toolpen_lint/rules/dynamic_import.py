@@ -1,6 +1,7 @@
 from collections.abc import Iterator
 
-from toolpen_lint.analysis.places import locate
+from toolpen_lint.analysis.granted import is_bound
+from toolpen_lint.analysis.places import locate, position
 from toolpen_lint.analysis.reach import reach_of
 from toolpen_lint.files.findings import Finding, Severity
 from toolpen_lint.flow.domain.effects import Kind
@@ -12,8 +13,9 @@ from toolpen_lint.tools.definition import ToolDefinition
 class DynamicImport(Rule):
     """A tool imports a module whose name is only known when it runs.
 
-    Neither the linter nor a reviewer can tell what the tool depends on, or what that code does. A
-    name that can be worked out, or that is one of a few, counts as a plain import.
+    Neither the linter nor a reviewer can tell what the tool depends on, and an image may lack it. A
+    name that can be worked out, or that is one of a few, counts as a plain import. The rule judges
+    toolpen's tools, and any tool in a pack.
     """
 
     code = "TP307"
@@ -44,6 +46,8 @@ class DynamicImport(Rule):
     )
 
     def check(self, tool: ToolDefinition) -> Iterator[Finding]:
+        if not is_bound(tool):
+            return
         for effect in reach_of(tool).of(Kind.DYNAMIC_IMPORT):
             if any(text.constant is None for text in texts_of(effect.value)):
                 place, way = locate(effect, self.module, "imported here")
@@ -53,4 +57,5 @@ class DynamicImport(Rule):
                     message,
                     help="import each module by name, and pick from a dict",
                     related=way,
+                    flaw=position(effect.at),
                 )

@@ -2,11 +2,16 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from toolpen_lint.analysis.dependencies import Dependencies, dependencies_of
-from toolpen_lint.analysis.distributions import known_provider, once_installed_by
+from toolpen_lint.analysis.distributions import (
+    is_known_distribution,
+    known_provider,
+    once_installed_by,
+)
 from toolpen_lint.analysis.granted import in_pack
-from toolpen_lint.analysis.imports import required_imports
+from toolpen_lint.analysis.imports import is_anticipated, required_imports
 from toolpen_lint.analysis.places import locate
 from toolpen_lint.files.findings import Finding, Severity
+from toolpen_lint.flow.domain.effects import Effect
 from toolpen_lint.rules.rule import Bad, Good, Rule
 from toolpen_lint.tools.definition import ToolDefinition
 
@@ -26,11 +31,10 @@ class MissingDependency(Rule):
 
     It works where the module happens to be installed, and fails everywhere else. Dependencies are
     read from pyproject.toml, requirements files, a Pipfile, setup.cfg, setup.py or a script's PEP
-    723 block, with nothing installed; environment.yml adds to them. For a pack only its own
-    `dependencies` count, since only they reach the image. Not reported: what a well-known
-    dependency installs in turn, an import with a fallback under `except ImportError`, and a project
-    that lists no dependencies. A module that only some releases of a dependency install is a
-    warning.
+    723 block, with nothing installed; environment.yml and a lock file add to them. For a pack only
+    its own `dependencies` count, since only they reach the image. Not reported: what a well-known
+    dependency installs in turn, an import under `except ImportError`, and a project that lists no
+    dependencies. A module that only some releases of a dependency install is a warning.
     """
 
     code = "TP306"
@@ -50,7 +54,7 @@ class MissingDependency(Rule):
 
     def check(self, tool: ToolDefinition) -> Iterator[Finding]:
         dependencies = self._dependencies[in_pack(tool)]
-        if dependencies is None:
+        if dependencies is None or self.module.is_test:
             return
         exempt = _WITH_TOOLPEN if tool.framework == "toolpen" else ()
 
@@ -59,6 +63,8 @@ class MissingDependency(Rule):
 
         for name, effect in required_imports(tool, is_missing):
             self._reported.add(name)
+            if not in_pack(tool) and _may_be_meant(name, effect, dependencies):
+                continue
             message = f"`{name}` is not a declared dependency"
             other = once_installed_by(name, dependencies.names)
             if other:
@@ -72,4 +78,17 @@ class MissingDependency(Rule):
                 help=f"add {wanted} to {dependencies.place}",
                 related=way,
                 severity=Severity.WARNING if other else None,
+                flaw=f"{self.module.view.root} {dependencies.place} {name}",
             )
+
+
+def _may_be_meant(name: str, effect: Effect, dependencies: Dependencies) -> bool:
+    """Return whether an import is an optional feature's, or may have a distribution after all."""
+    if is_anticipated(effect.at):
+        return True
+    if known_provider(name):
+        return False
+    # A distribution that no file imports under its own name may provide this module.
+    view = effect.at.module.view
+    strangers = (each for each in dependencies.declared if not is_known_distribution(each))
+    return any(not view.find("import", importing=[each.replace("-", "_")]) for each in strangers)

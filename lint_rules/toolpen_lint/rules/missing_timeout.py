@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 
 from toolpen_lint.analysis.granted import in_pack, settings_of
-from toolpen_lint.analysis.places import locate
+from toolpen_lint.analysis.places import locate, position
 from toolpen_lint.analysis.reach import reach_of
 from toolpen_lint.files.findings import Finding, Severity
 from toolpen_lint.flow.domain.effects import Effect, Kind
@@ -46,20 +46,24 @@ class MissingTimeout(Rule):
     )
 
     def check(self, tool: ToolDefinition) -> Iterator[Finding]:
-        effects = [
-            effect for effect in reach_of(tool).of(Kind.NO_TIMEOUT) if not _is_installation(effect)
-        ]
-        if effects and any(
-            "setdefaulttimeout(" in module.text for module in reach_of(tool).modules
-        ):
-            effects = [
-                effect for effect in effects if not effect.name.startswith(_ON_PLAIN_SOCKETS)
-            ]
-        if effects and not _is_limited(tool):
-            for effect in effects:
-                place, way = locate(effect, self.module, "waits here")
-                message = f"`{effect.name.replace('()', '')}` has no time limit"
-                yield self.finding(place, message, help="pass `timeout=` in seconds", related=way)
+        if self.module.is_test:
+            return
+        reach = reach_of(tool)
+        effects = [effect for effect in reach.of(Kind.NO_TIMEOUT) if not _is_installation(effect)]
+        if not effects or _is_limited(tool):
+            return
+        has_default = any("setdefaulttimeout(" in module.text for module in reach.modules)
+        for effect in effects:
+            if has_default and effect.name.startswith(_ON_PLAIN_SOCKETS):
+                continue
+            place, way = locate(effect, self.module, "waits here")
+            yield self.finding(
+                place,
+                f"`{effect.name.replace('()', '')}` has no time limit",
+                help="pass `timeout=` in seconds",
+                related=way,
+                flaw=position(effect.at),
+            )
 
 
 def _is_installation(effect: Effect) -> bool:

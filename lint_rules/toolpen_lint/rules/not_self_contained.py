@@ -59,7 +59,7 @@ class NotSelfContained(Rule):
     )
 
     def check(self, tool: ToolDefinition) -> Iterator[Finding]:
-        if tool.framework != "smolagents":
+        if tool.framework != "smolagents" or self.module.is_test:
             return
         to = destinations_of(tool)
         if not to.remote and not to.hub:

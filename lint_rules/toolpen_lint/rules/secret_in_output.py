@@ -1,14 +1,15 @@
 from collections.abc import Iterator
 
 from toolpen_lint.analysis.granted import granted
-from toolpen_lint.analysis.places import locate
+from toolpen_lint.analysis.places import locate, position
 from toolpen_lint.analysis.reach import reach_of
 from toolpen_lint.files.findings import Finding, Severity
 from toolpen_lint.flow.domain.effects import Kind
 from toolpen_lint.flow.domain.taint import ENVIRONMENT, EVERY_VARIABLE, LEAK
-from toolpen_lint.flow.domain.values import taints_of
+from toolpen_lint.flow.domain.values import Value, taints_of
 from toolpen_lint.rules.rule import Bad, Good, Rule
 from toolpen_lint.tools.definition import ToolDefinition
+from toolpen_sdk.grants import Grants
 from toolpen_sdk.secret_names import is_secret_name
 
 
@@ -48,23 +49,26 @@ class SecretInOutput(Rule):
 
     def check(self, tool: ToolDefinition) -> Iterator[Finding]:
         for effect in reach_of(tool).of(Kind.OUTPUT):
-            grants = granted(tool, "secrets")
-            shown = [
-                m.source.name
-                for m in taints_of(effect.value)
-                if m.source.kind == ENVIRONMENT and not m.safe & LEAK
-            ]
-            for name in shown:
-                if (
-                    name == EVERY_VARIABLE
-                    or is_secret_name(name)
-                    or (grants and name in grants.secrets)
-                ):
-                    what = f"the secret `{name}` is"
-                    if name == EVERY_VARIABLE:
-                        what = "environment variables can be"
-                    place, way = locate(effect, self.module, f"{effect.name} here")
-                    yield self.finding(
-                        place, f"{what} {effect.name}", help="leave the value out", related=way
-                    )
-                    break
+            name = _secret_in(effect.value, granted(tool, "secrets") or Grants())
+            if name is None:
+                continue
+            what = f"the secret `{name}` is"
+            if name == EVERY_VARIABLE:
+                what = "environment variables can be"
+            place, way = locate(effect, self.module, f"{effect.name} here")
+            yield self.finding(
+                place,
+                f"{what} {effect.name}",
+                help="leave the value out",
+                related=way,
+                flaw=position(effect.at),
+            )
+
+
+def _secret_in(value: Value, grants: Grants) -> str | None:
+    for source, safe, _, _ in taints_of(value):
+        name = source.name
+        is_secret = name == EVERY_VARIABLE or is_secret_name(name) or name in grants.secrets
+        if source.kind == ENVIRONMENT and is_secret and not safe & LEAK:
+            return name
+    return None

@@ -1,6 +1,7 @@
 from collections.abc import Iterator
 
 from toolpen_lint.analysis.needs import needed_hosts
+from toolpen_lint.analysis.requests import requests_of
 from toolpen_lint.files.findings import Finding, Severity
 from toolpen_lint.rules._grant_fixes import UndeclaredRule
 from toolpen_lint.rules.rule import Bad, Good
@@ -9,10 +10,11 @@ from toolpen_sdk.grants import Grants
 
 
 class UndeclaredNetwork(UndeclaredRule):
-    """A tool connects to a host that its `network` grant does not allow.
+    """A tool connects to a host, or makes a request, that its `network` grant does not allow.
 
-    A cell refuses the connection, so the tool would fail once it is packed. Where the host cannot
-    be worked out from the code, any `network` grant satisfies the rule.
+    The connection would be refused once the tool is packed. A grant with methods and a path is
+    compared with each request. Where the host cannot be worked out from the code, any `network`
+    grant satisfies the rule.
     """
 
     code = "TP302"
@@ -61,8 +63,10 @@ class UndeclaredNetwork(UndeclaredRule):
                 message = f"connects to `{grant}`, which is not in its `network`"
                 yield self.lack(tool, host.effect, message, network=[grant])
         if grants.network:
+            yield from self._beyond_methods_and_paths(tool, grants)
             return
-        if chosen := next((host for host in hosts if host.name == "*"), None):
+        chosen = next((host for host in hosts if host.name == "*"), None)
+        if chosen is not None:
             message = "connects to a host that the model picks, and has no `network` grant"
             yield self.lack(tool, chosen.effect, message, network=["*"])
         elif hosts and not named:
@@ -71,3 +75,13 @@ class UndeclaredNetwork(UndeclaredRule):
             yield self.lack(
                 tool, hosts[0].effect, message, "list the hosts that it needs in `network`"
             )
+
+    def _beyond_methods_and_paths(self, tool: ToolDefinition, grants: Grants) -> Iterator[Finding]:
+        refused = {}
+        for request in requests_of(tool):
+            rules = [rule for rule in grants.rules if request.host.is_allowed_by(rule)]
+            if request.host.name and rules and not any(map(request.may_be_allowed_by, rules)):
+                refused[request.grant] = request.host.effect
+        for grant, effect in refused.items():
+            message = f"makes the request `{grant}`, which its `network` does not allow"
+            yield self.lack(tool, effect, message, network=[grant])

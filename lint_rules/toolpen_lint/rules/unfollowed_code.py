@@ -1,6 +1,6 @@
 from collections.abc import Iterator
 
-from toolpen_lint.analysis.places import locate
+from toolpen_lint.analysis.places import locate, position
 from toolpen_lint.analysis.reach import reach_of
 from toolpen_lint.files.findings import Finding, Severity
 from toolpen_lint.flow.domain.effects import Kind
@@ -42,6 +42,6 @@ class UnfollowedCode(Rule):
             message = (
                 f"`{tool.name}` was not followed to its end: it meets the limit of {effect.name}"
             )
-            yield self.finding(
-                place, message, help="review that code by hand, then waive this", related=way[-3:]
-            )
+            advice = "review that code by hand, then waive this"
+            flaw = position(effect.at)
+            yield self.finding(place, message, help=advice, related=way[-3:], flaw=flaw)

@@ -33,13 +33,18 @@ class UnknownAuthorizedImport(Rule):
     )
 
     def check_module(self, module: Module) -> Iterator[Finding]:
+        if module.is_test:
+            return
         for runner in runners_in(module):
             for entry in runner.authorized_imports:
                 name = entry.partition(".")[0]
-                if entry != "*" and (advice := self._problem(name, runner)):
-                    message = f"`{name}` is authorized, but is no module that the project has"
+                advice = None if entry == "*" else self._problem(name, runner)
+                if advice:
                     yield self.finding(
-                        runner.place("additional_authorized_imports"), message, help=advice
+                        runner.place("additional_authorized_imports"),
+                        f"`{name}` is authorized, but is no module that the project has",
+                        help=advice,
+                        flaw=f"{module.view.root} {name}",
                     )
 
     def _problem(self, name: str, runner: Runner) -> str | None:
@@ -56,7 +61,8 @@ class UnknownAuthorizedImport(Rule):
             return f"{advice}, which is `{module_of(name)}`" if module_of(name) else advice
         if dependencies is None or dependencies.provide(name):
             return None
-        if provider := known_provider(name):
+        provider = known_provider(name)
+        if provider:
             return f"add `{provider}` to {dependencies.place}"
         near = suggestion(
             name, [*declared, *(known for known in sys.stdlib_module_names if known[0] == name[0])]

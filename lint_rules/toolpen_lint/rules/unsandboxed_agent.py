@@ -1,7 +1,6 @@
 from collections.abc import Iterator
 
 from toolpen_lint.analysis.agents import runners_in
-from toolpen_lint.analysis.granted import is_test_file
 from toolpen_lint.files.findings import Finding, Severity
 from toolpen_lint.project.scopes import Module
 from toolpen_lint.rules.rule import Bad, Good, Rule
@@ -41,7 +40,7 @@ class UnsandboxedAgent(Rule):
     )
 
     def check_module(self, module: Module) -> Iterator[Finding]:
-        if is_test_file(module.path):
+        if module.is_test:
             return
         for runner in runners_in(module):
             is_local = runner.executor == "local" or (
@@ -51,5 +50,8 @@ class UnsandboxedAgent(Rule):
                 whose = "the pack's" if runner.name == "load_pack" else "the model's"
                 message = f"this `{runner.name}` runs {whose} code with no sandbox"
                 yield self.finding(
-                    runner.place("executor_type"), message, help=_ADVICE[runner.framework]
+                    runner.place("executor_type"),
+                    message,
+                    help=_ADVICE[runner.framework],
+                    flaw=f"{module.view.root} {message}",  # A project chooses its sandbox once.
                 )

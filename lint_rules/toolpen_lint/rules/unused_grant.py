@@ -1,7 +1,6 @@
-import ast
 from collections.abc import Iterator
 
-from toolpen_lint.analysis.granted import granted, written_grants
+from toolpen_lint.analysis.granted import granted, in_pack, pack_tools, written_grants
 from toolpen_lint.analysis.mentions import mentioned_modules
 from toolpen_lint.analysis.needs import (
     is_transparent,
@@ -11,11 +10,15 @@ from toolpen_lint.analysis.needs import (
     variables_used_on_import,
 )
 from toolpen_lint.analysis.reach import reach_of
+from toolpen_lint.analysis.requests import requests_of
+from toolpen_lint.analysis.sharing import SharingGroup, sharing_groups
 from toolpen_lint.files.findings import Finding, Severity
 from toolpen_lint.flow.domain.effects import Kind
+from toolpen_lint.project.project import View
+from toolpen_lint.rules._grant_fixes import grant_place
 from toolpen_lint.rules.rule import Bad, Good, Rule
 from toolpen_lint.tools.definition import ToolDefinition
-from toolpen_sdk.grants import GRANT_NAMES, Grants
+from toolpen_sdk.grants import GRANT_NAMES, Grants, HostRule
 
 
 class UnusedGrant(Rule):
@@ -51,27 +54,38 @@ class UnusedGrant(Rule):
     )
 
     def check(self, tool: ToolDefinition) -> Iterator[Finding]:
+        pack = self.module.view.pack
+        if pack is not None and pack.server is not None:
+            return  # A server's tools all have the grants of the whole server.
         for name in GRANT_NAMES:
             grants = granted(tool, name)
-            if (
-                not grants
-                or not getattr(grants, name)
-                or not (name == "imports" or is_transparent(tool))
-            ):
+            if not grants or not getattr(grants, name):
+                continue
+            if name != "imports" and not is_transparent(tool):
                 continue
             written = written_grants(tool).get(name)
             if written and tool.is_class and written.scope is not tool.definition:
                 continue  # A base class declares it, perhaps for another of its tools.
             for entry in _UNUSED[name](tool, grants):
-                if entry in getattr(grants, name):
-                    nodes = []
-                    if written and written.scope.module is self.module:
-                        nodes = list(ast.walk(written.node))
-                    node = next(
-                        (node for node in nodes if getattr(node, "value", None) == entry), None
-                    )
+                if entry in getattr(grants, name) and not _is_needed_to_share(tool, name, entry):
                     message = f"`{tool.name}` declares `{entry}` in `{name}`, and never uses it"
-                    yield self.finding(node or tool.place, message, help="remove it from the grant")
+                    place = grant_place(tool, name, entry)
+                    yield self.finding(place, message, help="remove it from the grant")
+
+
+def _is_needed_to_share(tool: ToolDefinition, name: str, entry: str) -> bool:
+    """Return whether an entry keeps a tool in one process with another, whose state it shares."""
+    if name in ("imports", "programs") or not in_pack(tool):
+        return False
+    for group in tool.module.view.shared(_groups):
+        others = (other for other in group.tools if other is not tool and tool in group.tools)
+        if any(entry in getattr(granted(other, name), name, ()) for other in others):
+            return True
+    return False
+
+
+def _groups(view: View) -> list[SharingGroup]:
+    return sharing_groups(view.shared(pack_tools))
 
 
 def _imports(tool: ToolDefinition, grants: Grants) -> list[str]:
@@ -92,7 +106,14 @@ def _network(tool: ToolDefinition, grants: Grants) -> list[str]:
     hosts = list(needed_hosts(tool))
     if any(host.name in (None, "*") for host in hosts):
         return []
-    return [str(rule) for rule in grants.rules if not any(host.may_use(rule) for host in hosts)]
+    requests = list(requests_of(tool))
+
+    def is_used(rule: HostRule) -> bool:
+        if rule.methods and not rule.is_wildcard and len(requests) == len(hosts):
+            return any(request.may_be_allowed_by(rule) for request in requests)
+        return any(host.may_use(rule) for host in hosts)
+
+    return [str(rule) for rule in grants.rules if not is_used(rule)]
 
 
 def _variables(tool: ToolDefinition, grants: Grants) -> list[str]:

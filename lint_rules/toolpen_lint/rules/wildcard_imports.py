@@ -34,6 +34,8 @@ class WildcardImports(Rule):
     )
 
     def check_module(self, module: Module) -> Iterator[Finding]:
+        if module.is_test:
+            return
         for runner in runners_in(module):
             if (
                 "*" in runner.authorized_imports

@@ -74,7 +74,7 @@ def test_a_project_that_lists_nothing_is_not_judged(tmp_path):
         (
             "",
             "try:\n        import yaml\n    except ImportError:\n        raise RuntimeError('install it')",
-            True,
+            False,
         ),
         (
             "from typing import TYPE_CHECKING\nif TYPE_CHECKING:\n    import yaml",

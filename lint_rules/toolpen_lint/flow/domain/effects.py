@@ -82,7 +82,9 @@ class Credential(NamedTuple):
     """Either "header" or "query"."""
     name: str
     variable: str = ""
-    """The environment variable whose value it holds unchanged, if there is one."""
+    """The environment variable that it is made from, if there is one."""
+    is_unchanged: bool = False
+    """Whether it holds that variable's very value."""
 
 
 class Request(NamedTuple):

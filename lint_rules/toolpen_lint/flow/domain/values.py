@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 Part = str | Taint | None
+HOLE = "\0"
 
 
 class Value:
@@ -74,6 +75,11 @@ class Text(Value):
         """As much of the start as is known."""
         first = self.parts[0]
         return first if type(first) is str else ""
+
+    @property
+    def spelled(self) -> str:
+        """The text, with a HOLE for each stretch that is not known."""
+        return "".join(part if isinstance(part, str) else HOLE for part in self.parts)
 
     def identity(self) -> object:
         return self.parts, self.resolved

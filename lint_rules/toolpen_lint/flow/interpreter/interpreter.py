@@ -26,7 +26,7 @@ from toolpen_lint.flow.domain.values import (
 )
 from toolpen_lint.flow.interpreter.expressions import evaluate
 from toolpen_lint.flow.interpreter.objects import call_method, construct
-from toolpen_lint.flow.interpreter.purity import can_be_skipped
+from toolpen_lint.flow.interpreter.purity import can_be_skipped, is_irrelevant
 from toolpen_lint.flow.interpreter.statements import run_block
 from toolpen_lint.flow.library.dispatch import call_library, call_unknown
 from toolpen_lint.flow.state.definitions import run_decorators
@@ -135,6 +135,9 @@ class Interpreter:
         if len(self._running) >= MAX_CALL_DEPTH:
             frame.give_up(call.node, f"{MAX_CALL_DEPTH} calls within one another")
             return derived_from_all(call.arguments.values())
+        given = [*call.arguments.values(), *call.unplaced.values()]
+        if not self.follows_definitions and is_irrelevant(function, given):
+            return UNKNOWN
         # Further down, a skip seldom saves as much as it costs when the tool has to be read again.
         if (
             self._may_skip

@@ -9,7 +9,7 @@ from __future__ import annotations
 import ast
 import re
 import string
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 
 from toolpen_lint.flow.domain.values import (
@@ -25,6 +25,7 @@ from toolpen_lint.flow.interpreter.receivers import files_defining
 from toolpen_lint.flow.library import code, databases, file_formats, network, processes, queries
 from toolpen_lint.flow.library.dispatch import EFFECTFUL_MODELS
 from toolpen_lint.flow.library.tables import expand
+from toolpen_lint.flow.state.environment import holds_secret
 from toolpen_lint.project.scopes import Class, External, Function, Module, Scope, Variable
 
 # With all that it calls. Sanitizers, and builders of paths and URLs, are mostly shorter.
@@ -42,7 +43,8 @@ _METHODS = frozenset(
     }
 )
 _PACKAGES = network.ONLINE_PACKAGES | databases.PACKAGES | queries.PACKAGES | file_formats.PACKAGES
-_METHOD_CALL = re.compile(r"\.(\w+)\([^)]")
+_OWN_MEMBER = re.compile(r"\b(?:self|cls|super\(\))\.(\w+)([.(]| ?=(?!=))?")
+_METHOD_CALL = re.compile(r"\.(?<!self\.)(?<!cls\.)(\w+)\([^)]")
 _STATEMENTS = databases.EXECUTING | databases.QUERYING
 # Each pattern starts with plain text, which is found many times sooner.
 _REQUEST = re.compile(
@@ -59,6 +61,19 @@ def can_be_skipped(function: Closure, arguments: Iterable[Value]) -> bool:
     if scope.node is not function.node or not isinstance(scope.parent, Module):
         return False
     return _pure_lines(scope) >= MIN_SKIPPED_LINES and all(map(_is_data, arguments))
+
+
+def is_irrelevant(function: Closure, arguments: list[Value]) -> bool:
+    """Return whether a long function or method only computes, and is given nothing of interest."""
+    scope, node = function.scope, function.node
+    if scope.node is not node or not isinstance(scope, Function) or function.captured:
+        return False
+    if (node.end_lineno or 0) - node.lineno < MIN_SKIPPED_LINES or scope.node.name == "__init__":
+        return False
+    given = arguments[1:] if scope.owner and not scope.is_decorated("staticmethod") else arguments
+    if any(value.tainted for value in arguments) or any(map(holds_secret, given)):
+        return False
+    return _pure_lines(scope) > 0 and all(map(_is_data, given))
 
 
 def _is_data(value: Value) -> bool:
@@ -82,7 +97,11 @@ def _pure_lines(start: Scope) -> int:
 
 
 def _count(start: Scope) -> int:
-    pending, seen, count = [(start.module, start.node)], {start.node}, 0
+    methods = _methods_reached(start) if isinstance(start, Function) and start.owner else [start]
+    if not methods:
+        return 0
+    pending: list[tuple[Module, ast.AST]] = [(each.module, each.node) for each in methods]
+    seen, count = {node for _, node in pending}, 0
     for module, node in pending:
         key = _pure_lines, node
         if key not in module.memo:
@@ -96,6 +115,19 @@ def _count(start: Scope) -> int:
                 seen.add(other[1])
                 pending.append(other)
     return count
+
+
+def _methods_reached(start: Function) -> Sequence[Scope]:
+    """Return a method and those of its class that it names, or none if it uses another object."""
+    found = [start]
+    for method in found:
+        for name, use in _OWN_MEMBER.findall(method.text):
+            member = start.owner and start.owner.member(name)
+            if isinstance(member, Function):
+                found += [member] * (member not in found)
+            elif use:
+                return []
+    return found
 
 
 def _named_by(module: Module, node: ast.AST) -> Iterator[tuple[Module, ast.AST] | None]:

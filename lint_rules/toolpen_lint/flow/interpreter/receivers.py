@@ -11,7 +11,6 @@ from toolpen_lint.project.scopes import Class, Function, Module
 
 _MAX_CANDIDATES = 3
 _MAX_FILES = 12
-_TEST_FILE = re.compile(r"[/\\](conftest|test_[^/\\]*)\.py$")
 # Libraries' objects have methods of these names too.
 _COMMON_METHODS = frozenset(
     {
@@ -38,7 +37,7 @@ def files_defining(module: Module, method: str) -> list[str]:
     key = files_defining, method
     if key not in module.memo:
         paths = module.view.find(r"\(\s*self\b", declaring=[method])
-        paths = [path for path in paths if not _TEST_FILE.search(path)]
+        paths = [path for path in paths if not module.view.is_test(path)]
         module.memo[key] = paths if len(paths) <= _MAX_FILES else []
     found: list[str] = module.memo[key]
     return found

@@ -7,7 +7,15 @@ from itertools import pairwise
 
 from toolpen_lint.flow.domain.effects import Credential
 from toolpen_lint.flow.domain.taint import ENVIRONMENT, WHOLE
-from toolpen_lint.flow.domain.values import NONE, Container, Text, Value, options_of, taints_of
+from toolpen_lint.flow.domain.values import (
+    NONE,
+    Container,
+    Library,
+    Text,
+    Value,
+    options_of,
+    taints_of,
+)
 from toolpen_sdk.secret_names import is_secret_name
 
 AUTHORIZATION = "Authorization"
@@ -42,7 +50,7 @@ def credential(place: str, name: str, value: Value) -> frozenset[Credential]:
     variables = [taint for taint in taints_of(value) if taint.source.kind == ENVIRONMENT]
     is_named = _CREDENTIAL_NAME.search(name) is not None
     found = {
-        Credential(place, name, taint.source.name if taint.form == WHOLE else "")
+        Credential(place, name, taint.source.name, taint.form == WHOLE)
         for taint in variables
         if is_named or is_secret_name(taint.source.name)
     }
@@ -55,6 +63,8 @@ def credentials_of_option(name: str, value: Value | None) -> frozenset[Credentia
     """Return the credentials in a keyword or an attribute of a request or a client."""
     if value is None or value is NONE:
         return frozenset()
+    if name == "auth" and type(value) is Library and value.name.endswith("DigestAuth()"):
+        return frozenset({Credential("header", AUTHORIZATION)})
     if name in ("auth", "cookies"):
         return credential("header", AUTHORIZATION if name == "auth" else "Cookie", value)
     if name in ("headers", "params"):

@@ -8,7 +8,7 @@ from functools import partial
 from toolpen_lint.flow.domain.values import UNKNOWN
 from toolpen_lint.flow.state.frame import Call, Frame
 from toolpen_lint.project.scopes import Class, External, Function
-from toolpen_lint.tools.registrations import registrar_of
+from toolpen_lint.tools.hosts import registrar_of
 
 
 def run_decorators(frame: Frame, decorators: list[ast.expr]) -> None:
