@@ -19,6 +19,7 @@ COMMANDS = {
     "new": "Generate a pack or a tool",
     "lint": "Check tools without running them",
     "rule": "Explain a lint rule",
+    "lsp": "Run the language server, for editors",
     "migrate": "Port smolagents code to toolpen",
     "lock": "Pin a pack's dependencies, with hashes",
     "check": "Run the gate: lint, ruff, tests and the lock",
