@@ -1,7 +1,7 @@
-"""How fast cells start, step and call, beside a bare hardened container and smolagents' DockerExecutor.
+"""How fast cells start, step and call, beside a bare container and smolagents' DockerExecutor.
 
-Needs Docker, bubblewrap and the `benchmarks` dependency group. smolagents' image is built here from this machine's
-Python, and its port is bound to loopback.
+Needs Docker, bubblewrap and the `benchmarks` dependency group. smolagents' image is built from
+this machine's Python, and its port is bound to loopback.
 """
 
 import os
@@ -111,7 +111,7 @@ def image_id(api, image):
 
 
 def bare_container(api, image, identifier):
-    """Time a container of the same image and walls, with no toolpen in it, up to its first output."""
+    """Time a container of the same image and walls, with no toolpen, up to its first output."""
     walls = api.create_host_config(
         read_only=True,
         cap_drop=["ALL"],
@@ -154,7 +154,7 @@ def jupyter_image():
 
 class PatientDockerExecutor(DockerExecutor):
     def _wait_for_server(self, token):
-        """Wait longer than ten seconds, for a busy machine. Once the server is up, a wait is one request."""
+        """Wait longer than ten seconds, for a busy machine."""
         for _ in range(4):
             super()._wait_for_server(token)
 
@@ -192,7 +192,7 @@ def smolagents_executor(image, identifier):
 
 
 def measure_smolagents(api):
-    """Give its time to a first result, and for a step."""
+    """Return its time to a first result, and for a step."""
     image = jupyter_image()
     identifier = image_id(api, image)
     starts, steps = [], []
@@ -272,7 +272,7 @@ def measure_endurance(executor, session):
     large, small = in_turn(7, lambda: cross(50_000_000), lambda: cross(10_000_000), pick=min)
     at_most(f"{executor}: a 50 MB result, to five of 10 MB", large, 5 * small, 1.5)
 
-    # glibc reuses no block over 32 MiB, so each copy of a larger result pays for new pages. These two both do.
+    # glibc reuses no block over 32 MiB, so each copy of either result pays for new pages.
     large, small = in_turn(7, lambda: cross(66_000_000), lambda: cross(34_000_000), pick=min)
     at_most(f"{executor}: a 66 MB result, to one of 34 MB, per byte", large, small * 66 / 34, 1.25)
 

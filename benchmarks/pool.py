@@ -1,6 +1,6 @@
 """With the pool warm, how much slower is a run's first step than a later one?
 
-The first step is timed from before `open_executor`, so it includes taking a cell and giving it the run's tools.
+The first step is timed from before `open_executor`, so it includes taking a cell.
 """
 
 import os
@@ -28,7 +28,7 @@ def double(number: int) -> int:
 
 
 def time_run(executor_type: str | CellPool) -> tuple[float, float]:
-    """Give the seconds of a run's first step, and of a typical later one."""
+    """Return the seconds of a run's first step, and of a typical later one."""
     marks = [time.perf_counter()]
     with open_executor(executor_type, tools=[double]) as session:
         for _ in range(1 + LATER_STEPS):
@@ -47,7 +47,8 @@ def compare(name: str) -> None:
     first, later = (median(times) for times in zip(*runs, strict=True))
     cold = median(time_run(name)[0] for _ in range(COLD_RUNS))
     print(
-        f"{name:8} first step {first * 1e3:.2f} ms, later {later * 1e3:.2f} ms: {first / later:.1f} times "
+        f"{name:8} first step {first * 1e3:.2f} ms, later {later * 1e3:.2f} ms: "
+        f"{first / later:.1f} times "
         f"(target: at most {TARGET}); with no pool {cold * 1e3:.0f} ms, {cold / later:.0f} times"
     )
 

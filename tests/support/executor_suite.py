@@ -13,7 +13,7 @@ from toolpen import load_pack
 
 WHOLE = bool(os.environ.get("TOOLPEN_TEST_WHOLE_SUITE"))
 
-# What a transport or another engine is most likely to get wrong. `make test-remote` runs the rest too.
+# What another transport is most likely to get wrong. `make test-remote` runs the rest too.
 CHOSEN = (
     "variables_last",
     "large_value_crosses",
@@ -57,10 +57,11 @@ def run_suite(executor, *, mounts=False, options=None, whole=WHOLE, chosen=CHOSE
 
 
 def assert_the_broker_carries_connections(executor, **options):
-    """The bytes include Ctrl-P Ctrl-Q, on which an attachment may let go, and some that are no UTF-8."""
+    """The bytes include Ctrl-P Ctrl-Q, on which an attachment may let go."""
     code = """
 import socket, urllib.request
-result = [urllib.request.urlopen("http://api.example/page").read().hex(), socket.gethostbyname("api.example")[:4]]
+page = urllib.request.urlopen("http://api.example/page").read()
+result = [page.hex(), socket.gethostbyname("api.example")[:4]]
 """
     page = "\x10\x11é" * 50_000
     with (

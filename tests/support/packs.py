@@ -1,4 +1,4 @@
-"""Packs for tests. Each is made once for its content, and shared by every test and worker that asks for it."""
+"""Packs for tests. Each is made once for its content, and shared by all that ask for it."""
 
 import json
 
@@ -20,26 +20,27 @@ def build_without_gate(config, **options):
 
 
 def write_pack(folder, files, *, name="demo", version="1.0", dependencies=(), settings=""):
-    """Write a pack whose package has these files. `settings` follows the line `[tool.toolpen.pack]`."""
+    """Write a pack whose package has these files. `settings` go under [tool.toolpen.pack]."""
     package = {
         f"{name.replace('-', '_')}/{path}": text
         for path, text in {"__init__.py": "", **files}.items()
     }
-    project = f'[project]\nname = "{name}"\nversion = "{version}"\ndependencies = {json.dumps(list(dependencies))}\n'
+    project = f'[project]\nname = "{name}"\nversion = "{version}"\n'
+    project += f"dependencies = {json.dumps(list(dependencies))}\n"
     return write_files(
         folder, {**package, "pyproject.toml": f"{project}\n[tool.toolpen.pack]\n{settings}\n"}
     )
 
 
 def pack_folder(files, **options):
-    """Give the source folder of such a pack, which must not be edited."""
+    """Return the source folder of such a pack, which must not be edited."""
     return remember_folder(
         "test-sources", (files, options), lambda folder: write_pack(folder, files, **options)
     )
 
 
 def built_pack(files, **options):
-    """Give the archive of such a pack. It has the record of a passed gate, though none is run."""
+    """Return the archive of such a pack. It has the record of a passed gate, though none is run."""
     folder = pack_folder(files, **options)
     archive = cache_folder("test-archives") / f"{folder.name}.oci.tar"
 

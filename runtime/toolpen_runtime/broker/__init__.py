@@ -1,1 +1,1 @@
-"""The one way from a model to a tool: validation, approvals, time limits, budgets and the audit log."""
+"""The one way from a model to a tool: validation, approvals, time limits and the audit log."""

@@ -1,4 +1,4 @@
-"""One thread that keeps every deadline of the process. Setting and cancelling an alarm rarely wakes it."""
+"""One thread that keeps every deadline of the process. Setting an alarm rarely wakes it."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ import threading
 import time
 from collections.abc import Callable
 
-_LONGEST_SLEEP = 3600.0
+MAX_SLEEP = 3600.0
 
 
 class Alarm:
@@ -55,10 +55,10 @@ class _Clock:
             self._ring()
             with self._lock:
                 now = time.monotonic()
-                # An alarm that was cancelled still sets the time to wake, so that the next ones need not wake us.
+                # A cancelled alarm still sets the time to wake, so that later ones need not.
                 planned = self._wakes_at if self._wakes_at > now else math.inf
                 self._wakes_at = min([planned, *(alarm.due for alarm in self.alarms.copy())])
-                self._changed.wait(min(self._wakes_at - now, _LONGEST_SLEEP))
+                self._changed.wait(min(self._wakes_at - now, MAX_SLEEP))
 
     def _ring(self) -> None:
         for alarm in self.alarms.copy():

@@ -18,14 +18,14 @@ from toolpen_runtime.executors.protocol import CellPlan, CellProcess, Launcher
 from toolpen_runtime.executors.starting import is_abandoned, stop_if_abandoned
 from toolpen_sdk.errors import ExecutorError, PoolFullError
 
-# Starting a cell takes far more CPU than a step does, so a spare's successor lets the run's first step go by.
-_COURTESY_SECONDS = 0.02
-_LOOK_AGAIN_SECONDS = 0.1
+# A start takes far more CPU than a step, so restocking lets the run's first step go by.
+_RESTOCK_DELAY = 0.02
+_POLL_SECONDS = 0.1
 _CLOSING_SECONDS = 30
 
 
 class CellPool:
-    """Keeps code cells ready. Give it as the `executor_type` of agents or `open_executor`, from any thread.
+    """Keeps code cells ready, as the `executor_type` of agents and sessions on any thread.
 
     A cell serves one run and is then destroyed.
 
@@ -71,7 +71,7 @@ class CellPool:
         )
 
     def warm(self) -> None:
-        """Wait until the spares are ready, or raise ExecutorError for why they cannot start. `with` does this."""
+        """Wait until the spares are ready, or raise ExecutorError. `with` does this."""
         self._stock.wait_until_stocked()
 
     def close(self) -> None:
@@ -105,12 +105,12 @@ class _PooledExecutor(Executor):
 
 
 def _shipped(imports: Iterable[str]) -> frozenset[str]:
-    """Give the top-level modules that only an image made for them has."""
+    """Return the top-level modules that only an image made for them has."""
     return frozenset({name.partition(".")[0] for name in imports} - {"*"} - sys.stdlib_module_names)
 
 
 class _Stock:
-    """A launcher that hands out spare code cells, first come first served. Tool cells are not pooled."""
+    """A launcher that hands out spare code cells, in order. Tool cells are not pooled."""
 
     def __init__(
         self, launcher: Launcher, plan: CellPlan, size: int, limit: int, wait: float
@@ -141,7 +141,7 @@ class _Stock:
     def start(self, plan: CellPlan) -> CellProcess:
         if plan.role != "code":
             return self._launcher.start(plan)
-        # A spare may have died while it waited, and all of them may have, as when an engine was restarted.
+        # Any number of spares may have died while they waited, as when an engine was restarted.
         for _ in range(self._limit):
             cell = self._lend()
             with contextlib.suppress(ExecutorError):
@@ -198,7 +198,7 @@ class _Stock:
                 f"All {self._limit} cells of the pool stayed in use for {self._wait:g} seconds. "
                 "Try again later, or raise the pool's `limit`."
             )
-        self._changed.wait(_LOOK_AGAIN_SECONDS)
+        self._changed.wait(_POLL_SECONDS)
         stop_if_abandoned()
 
     def _refuse_if_closed(self) -> None:
@@ -206,7 +206,7 @@ class _Stock:
             raise ExecutorError("The pool has been closed.")
 
     def _try_again(self) -> None:
-        """A failed start stops the restocking until someone asks, so that a broken engine is not hammered."""
+        """A failed start stops the restocking until someone asks, to spare a broken engine."""
         self._failure = None
         self._changed.notify_all()
 
@@ -225,9 +225,7 @@ class _Stock:
         with self._changed:
             while not self._closed:
                 self._changed.wait_for(lambda: self._closed or self._shortfall())
-                self._changed.wait_for(
-                    lambda: len(self._line) > len(self._spares), _COURTESY_SECONDS
-                )
+                self._changed.wait_for(lambda: len(self._line) > len(self._spares), _RESTOCK_DELAY)
                 for _ in range(self._shortfall()):
                     self._starting += 1
                     threading.Thread(

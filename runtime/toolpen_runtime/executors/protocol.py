@@ -43,7 +43,7 @@ class Mount:
 
 @dataclass(frozen=True, eq=False)
 class CellPlan:
-    """All that a launcher is told about a cell. Secrets are never here: they travel over the pipe."""
+    """All that a launcher is told about a cell. Secrets travel over the pipe instead."""
 
     role: Literal["code", "tool"]
     image: Image | None
@@ -52,13 +52,8 @@ class CellPlan:
     mounts: tuple[Mount, ...] = ()
 
     @property
-    def key(self) -> tuple[object, ...]:
-        """Equal for two plans when a cell started for one will do for the other."""
-        return (self.role, self.image and self.image.digest, self.limits, self.mounts)
-
-    @property
     def user(self) -> tuple[int, int]:
-        """The cell's user and group, never root. With mounts it is, where it can be, one who may use them."""
+        """The cell's user and group: never root, and if possible one who may use the mounts."""
         if self.mounts and hasattr(os, "geteuid"):
             owners = [(os.geteuid(), os.getegid())]
             for mount in sorted(self.mounts, key=lambda mount: not mount.writable):
@@ -76,7 +71,7 @@ class CellPlan:
 
     @property
     def environment(self) -> dict[str, str]:
-        """The whole of the cell's first environment. It comes from the image, so it must reach no host program."""
+        """The cell's first environment. It comes from the image, so no host program may get it."""
         return {
             **(self.image.environment if self.image else {}),
             "HOME": SCRATCH,
@@ -85,8 +80,11 @@ class CellPlan:
 
 
 def cell_command(python: str, library: str, role: str) -> list[str]:
-    """Give the command line of a cell whose `toolpen_runtime` is in the folder `library`."""
-    boot = "import sys;sys.path.append(sys.argv[1]);from toolpen_runtime.cell.supervisor import main;main(sys.argv[2])"
+    """Return the command line of a cell whose `toolpen_runtime` is in the folder `library`."""
+    boot = (
+        "import sys;sys.path.append(sys.argv[1]);"
+        "from toolpen_runtime.cell.supervisor import main;main(sys.argv[2])"
+    )
     return [python, "-I", "-S", "-B", "-u", "-X", "utf8", "-c", boot, library, role]
 
 
@@ -94,7 +92,7 @@ class CellProcess(Protocol):
     """A started cell. One thread reads while another writes, and any thread may kill."""
 
     def read(self) -> bytes:
-        """Wait for some bytes of the cell's stdout. Give `b""`, or raise OSError, once there will be no more."""
+        """Wait for some bytes of the cell's stdout. At its end, return `b""` or raise OSError."""
 
     def write(self, data: bytes) -> None:
         """Send all of `data` to the cell's stdin, or raise OSError."""
@@ -102,14 +100,15 @@ class CellProcess(Protocol):
     def kill(self) -> None:
         """End the cell at once and remove all that it leaves, waking any blocked `read` or `write`.
 
-        It is called for every cell, perhaps more than once and after the cell has ended, and never raises.
-        Calls may overlap, and none returns before the work is done, since the host may exit straight after any one.
+        It is called for every cell, perhaps more than once and after the cell has ended, and never
+        raises. Calls may overlap. None returns before the work is done, as the host may then exit.
         """
 
     def exit_reason(self) -> str:
-        """Say why the output ended, as a clause such as "it ran out of memory", or give "" if that is not known.
+        """Return why the output ended, as a clause such as "it ran out of memory", or "".
 
-        It is called before `kill`, and should include the end of the cell's stderr, which tells of a failed start.
+        It is called before `kill`. The end of the cell's stderr, which explains a failed start,
+        belongs in it.
         """
 
 
@@ -124,4 +123,4 @@ class Launcher(Protocol):
         """Whether cells run from their image, behind walls. Only `local` says no."""
 
     def start(self, plan: CellPlan) -> CellProcess:
-        """Start a cell, from any thread. Raise ExecutorError, with advice, rather than leave any of the plan out."""
+        """Start a cell, from any thread. Raise ExecutorError if any of the plan cannot be met."""

@@ -14,16 +14,19 @@ if TYPE_CHECKING:
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[^\W\d_][^\W\d_A-Z]*|\d+")
 _ENDING = re.compile(r"(?<=\w{3})(?:ing|ies|ed|es|(?<!s)s|e|y)$")
-_FILLER = frozenset(
+_STOP_WORDS = frozenset(
     {"a", "an", "and", "for", "in", "is", "it", "of", "on", "or", "the", "to", "what", "with"}
 )
 _NAME_WEIGHT = 3
-_QUERY_LIMIT = 2000
+MAX_QUERY = 2000
 
 
 def rank(query: str, specs: Iterable[ToolSpec]) -> list[ToolSpec]:
-    """Give the tools that share a word with the query, best first. Rare words, and words of a name, count most."""
-    wanted = set(_words(query[:_QUERY_LIMIT]))
+    """Return the tools that share a word with the query, best first.
+
+    Rare words count most, and so do the words of a name.
+    """
+    wanted = set(_words(query[:MAX_QUERY]))
     counted = [
         (spec, _counts(spec.name, spec.description, *spec.input_schema.get("properties", ())))
         for spec in specs
@@ -50,5 +53,7 @@ def _counts(name: str, *texts: str) -> Counter[str]:
 
 def _words(text: str) -> list[str]:
     return [
-        _ENDING.sub("", word) for word in map(str.lower, _WORD.findall(text)) if word not in _FILLER
+        _ENDING.sub("", word)
+        for word in map(str.lower, _WORD.findall(text))
+        if word not in _STOP_WORDS
     ]

@@ -1,4 +1,4 @@
-"""The host against a cell that has been taken over, supervisor and all, and says whatever it likes."""
+"""The host against a cell that has been taken over, and says whatever it likes."""
 
 import json
 from queue import SimpleQueue
@@ -17,7 +17,7 @@ def message(**fields):
 
 
 class Impostor:
-    """A launcher, and its cell: it answers the set-up with `greeting`, the first step with `reply`, and then ends."""
+    """A launcher whose cell answers the set-up with `greeting`, a step with `reply`, and ends."""
 
     name, isolated = "impostor", False
 

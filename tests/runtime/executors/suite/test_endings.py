@@ -22,7 +22,8 @@ with open_executor(name, [], ["ctypes", "os", "signal"], None, **options) as ses
         session.run(stuck)
     except KeyboardInterrupt:
         result = session.run("kept")
-        print("kept" if result.output == 1 else "lost" if result.variables_lost else result, flush=True)
+        lost = "lost" if result.variables_lost else result
+        print("kept" if result.output == 1 else lost, flush=True)
         raise
 """
 STUCK = """

@@ -9,7 +9,8 @@ IGNORE_SIGNALS = "import signal\nsignal.pthread_sigmask(signal.SIG_BLOCK, signal
 UNSTOPPABLE = {
     "a loop in C": "sum(range(10**18))",
     "signals ignored": IGNORE_SIGNALS + "while True: pass",
-    "a thread": "import threading\nthreading.Thread(target=exec, args=('while True: pass',)).start()\nwhile True: pass",
+    "a thread": "import threading\n"
+    "threading.Thread(target=exec, args=('while True: pass',)).start()\nwhile True: pass",
 }
 # The worker's only pipe that is open for writing, beyond stdout and stderr, goes to the supervisor.
 FORGE = """
@@ -29,7 +30,8 @@ def test_a_step_that_times_out_keeps_its_variables_and_loses_its_children(execut
         session.run(marker.code + "import os, time\nkept = 1")
         result = run_briefly(
             session,
-            "print('before')\nif not os.fork():\n    os.setsid()\n    time.sleep(60)\nwhile True: pass",
+            "print('before')\nif not os.fork():\n    os.setsid()\n    time.sleep(60)\n"
+            "while True: pass",
         )
         assert "timed out" in result.error and "line 5: while True: pass" in result.error
         assert (result.stdout, result.variables_lost) == ("before\n", False)

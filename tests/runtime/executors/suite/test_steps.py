@@ -108,13 +108,14 @@ def test_the_code_has_no_root_no_network_no_host_files_and_only_scratch_to_write
     (tmp_path / "private").write_text("x")
     code = f"""
 import os, socket
-(os.getuid() != 0, os.path.exists({str(tmp_path / "private")!r}), os.access("/opt/toolpen/lib", os.W_OK), os.getcwd())
+(os.getuid() != 0, os.path.exists({str(tmp_path / "private")!r}),
+ os.access("/opt/toolpen/lib", os.W_OK), os.getcwd())
 """
     assert session.run(code).output == (True, False, False, "/tmp")
     interfaces = session.run(
         "[line.split(':')[0].strip() for line in open('/proc/net/dev')][2:]"
     ).output
-    # A pod always has an interface. Its NetworkPolicy closes it, which the cluster's own tests check.
+    # A pod always has an interface. The cluster's own tests check that its policy closes it.
     outward = [name for name in interfaces if name.startswith(("eth", "en", "wl", "veth", "tap"))]
     assert outward == (["eth0"] if walled.name == "kubernetes" else [])
 
@@ -126,7 +127,8 @@ import os
 seen = b""
 for pid in filter(str.isdigit, os.listdir("/proc")):
     try:
-        seen += open(f"/proc/{pid}/environ", "rb").read() + open(f"/proc/{pid}/cmdline", "rb").read()
+        seen += open(f"/proc/{pid}/environ", "rb").read()
+        seen += open(f"/proc/{pid}/cmdline", "rb").read()
     except OSError:
         pass
 (os.path.exists("/opt/toolpen/pack/sample"), b"TOKEN" in seen, b"supervisor" in seen)
