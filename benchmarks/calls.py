@@ -120,7 +120,7 @@ def run_stress(executor):
 
     with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
         started = time.perf_counter()
-        faults, outcomes = stress(executor, Path(folder), calls=10_000, callers=4, rare_rounds=5)
+        faults, outcomes = stress(executor, Path(folder), calls=10_000, callers=4, rare_rounds=10)
     counts = ", ".join(f"{count:,} {outcome}" for outcome, count in outcomes.most_common())
     print(f"{executor}: {len(faults)} faults in {time.perf_counter() - started:.0f} s: {counts}")
     for fault in faults[:10]:

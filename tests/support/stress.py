@@ -103,8 +103,8 @@ def crash(token: Token) -> None:
 '''
 
 # The rare ones replace a cell, which takes as long as some hundred calls.
-_COMMON = {"save": 40, "fetch": 20, "echo": 20, "fail": 5, "stall": 1, "stall_async": 1}
-_RARE = ("stall_in_child", "stall_in_c", "crash", "close")
+_COMMON = {"save": 40, "fetch": 20, "echo": 20, "fail": 5, "stall_async": 2}
+_RARE = ("stall", "stall_in_child", "stall_in_c", "crash", "close")
 _ALLOWED = re.compile(r"ValueError|timed out|cancelled|process of the tool .* ended|closed")
 
 

@@ -36,7 +36,7 @@ class Stop:
     ) -> None:
         self.reason: str | None = None
         self.gentle, self.has_timed_out = gentle, False
-        self._timeout, self._parent = timeout, parent
+        self._timeout, self.parent = timeout, parent
         self._followed = None if parent and parent.gentle and not is_async else parent
         self._lock = threading.RLock()  # A signal handler may fire it.
         self._listeners: list[Callable[[], object]] = []
@@ -76,8 +76,8 @@ class Stop:
 
     def _pause_with_parents(self, change: int) -> None:
         self._change_pauses(change)
-        if self._parent:
-            self._parent._pause_with_parents(change)
+        if self.parent:
+            self.parent._pause_with_parents(change)
 
     def _change_pauses(self, change: int) -> None:
         if self._left is None:

@@ -88,6 +88,9 @@ class FrameReader:
 
     def feed(self, data: "bytes | memoryview") -> list[tuple[int, bytes]]:
         buffer = self._buffer
+        size = int.from_bytes(data[1:HEADER_SIZE])
+        if not buffer and len(data) == HEADER_SIZE + size and data[0] in self._kinds:
+            return [(data[0], bytes(data[HEADER_SIZE:]))]  # The usual case: one whole frame.
         buffer += data
         found = []
         while buffer:

@@ -100,12 +100,15 @@ class _Outbox:
 
     def __init__(self, descriptor: int) -> None:
         os.set_blocking(descriptor, False)
-        self.descriptor = descriptor
+        self._descriptor = descriptor
         self.backlog = bytearray()
+
+    def fileno(self) -> int:
+        return self._descriptor
 
     def send(self, *pieces: bytes) -> None:
         try:
-            sent = os.writev(self.descriptor, (self.backlog, *pieces))
+            sent = os.writev(self._descriptor, (self.backlog, *pieces))
         except BlockingIOError:
             sent = 0
         except OSError:
@@ -161,13 +164,17 @@ class _Supervisor:
 
     def _wait(self) -> None:
         sources = list(self._sources)
-        if len(self._to_host.backlog) > MAX_BACKLOG and self._replies in sources:
-            sources.remove(self._replies)
-        waiting = {box.descriptor: box for box in (self._to_host, self._to_worker) if box.backlog}
+        blocked = []
+        if self._to_worker.backlog:
+            blocked.append(self._to_worker)
+        if self._to_host.backlog:
+            blocked.append(self._to_host)
+            if len(self._to_host.backlog) > MAX_BACKLOG and self._replies in sources:
+                sources.remove(self._replies)
         timeout = 0.1 if self._worker_deadline else None
-        readable, writable, _ = select.select(sources, list(waiting), [], timeout)
-        for descriptor in writable:
-            waiting[descriptor].send()
+        readable, writable, _ = select.select(sources, blocked, (), timeout)
+        for outbox in writable:
+            outbox.send()
         for descriptor in readable:
             if descriptor in self._sources:
                 self._sources[descriptor]()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import os
+import threading
 import time
 import warnings
 from contextlib import suppress
@@ -65,6 +66,7 @@ class ToolCell(Cell):
         self._numbers = itertools.count(1)
         self._requests: dict[int, _Request] = {}
         self._users = 0
+        self._lock = threading.Lock()
         self._is_retired = self._did_last_call_overrun = False
         self._closes_by: float | None = None
         self._gateway = settings.provisions.open_gateway(
@@ -77,17 +79,17 @@ class ToolCell(Cell):
 
     @property
     def is_usable(self) -> bool:
-        return not (self._is_retired or self.is_spent)
+        return not (self._is_retired or (self.ending and self.is_spent))
 
     def enter(self) -> bool:
         """Keep the cell open until `leave`. Return False if it takes no more calls."""
-        with self._state:
+        with self._lock:
             is_usable = self.is_usable
             self._users += is_usable
             return is_usable
 
     def leave(self) -> None:
-        with self._state:
+        with self._lock:
             self._users -= 1
             is_done = self._is_retired and not self._users
         if is_done:
@@ -98,7 +100,7 @@ class ToolCell(Cell):
         name, number = entry.spec.name, next(self._numbers)
         body = frames.dump({**message, "name": name, "id": number})
         request = _Request(entry, log)
-        with self._state:
+        with self._lock:
             if self._requests:  # Only the first of them can have been alone.
                 request.is_alone = next(iter(self._requests.values())).is_alone = False
             self._requests[number] = request
@@ -110,9 +112,9 @@ class ToolCell(Cell):
         finally:
             stop.forget(request.wake)
             try:
-                reply = reply or self._halt(number, request)
+                reply = reply or self._halt(number, request, stop)
             finally:
-                with self._state:
+                with self._lock:
                     del self._requests[number]
         printed = self._show_output() if self._output else ""
         if reply.get("op") != "done":
@@ -146,7 +148,7 @@ class ToolCell(Cell):
 
     def begin_close(self) -> None:
         """Have the cell finish its calls, close its tools and exit, as a program would."""
-        with self._state:
+        with self._lock:
             self._is_retired = True
             # The cell of an image that an earlier release built cannot be asked to.
             is_able = self.greeting and self.greeting.get("closes") and not self.ending
@@ -162,7 +164,7 @@ class ToolCell(Cell):
             with self._state:
                 self._state.wait_for(lambda: self.ending, CLOSE_SECONDS + 1)
         super().close()
-        with self._state:
+        with self._lock:
             was_asked, self._closes_by = self._closes_by, None
         printed = self._show_output()
         if was_asked and self.ending != _CLEAN_EXIT:
@@ -229,7 +231,7 @@ class ToolCell(Cell):
             self.send(frames.MESSAGE, frames.dump({"op": "line", "text": line}))
         return None
 
-    def _halt(self, number: int, request: _Request) -> Message:
+    def _halt(self, number: int, request: _Request, stop: Stop) -> Message:
         """Stop a call, or else the whole cell. Its result still counts if that comes first."""
         reply: Message | None = None
         try:
@@ -241,9 +243,25 @@ class ToolCell(Cell):
         finally:
             if not reply:
                 self.kill(f"it was killed to stop a call to `{request.entry.spec.name}`")
-        if reply and reply["op"] != "done" and reply.get("settled") is not True:
+        if reply and reply["op"] != "done" and not self._is_sound_after(reply, request, stop):
             self._is_retired = True
         return reply or {}
+
+    def _is_sound_after(self, halt: Message, request: _Request, stop: Stop) -> bool:
+        """Tell whether the cell may go on, and so keep its state, after a call was stopped."""
+        if stop.parent and stop.parent.gentle and not stop.has_timed_out:
+            return True  # A client that merely left costs nobody their state.
+        if stop.has_timed_out:
+            # The last one may have left something, such as a lock, that blocks every call.
+            if self._did_last_call_overrun and request.is_alone:
+                return False
+            self._did_last_call_overrun = True
+        # Plain code does not expect to be broken off. The next call would commit its half-made
+        # transaction, or read the answer to its request.
+        is_plain = not (request.entry.is_async or request.entry.spec.parallel)
+        if is_plain and (self._grants.network or "rw" in self._grants.files.values()):
+            return False
+        return halt.get("settled") is True
 
     def _describe_halt(self, reply: Message, name: str, stop: Stop) -> Message:
         """Return the failure of a call that did not run to its end."""
@@ -252,10 +270,6 @@ class ToolCell(Cell):
         if not stop.reason:
             problem = f"The process of the tool `{name}` ended: {self.ending}."
             return {"error": problem, "see_output": True}
-        if stop.has_timed_out:
-            # The first one may have left something behind, such as a lock, that blocks all others.
-            self._is_retired |= self._did_last_call_overrun and len(self._requests) == 0
-            self._did_last_call_overrun = True
         problem = f"The tool `{name}` {stop.reason}."
         return {"error": problem if self.is_usable else f"{problem} {_RESTARTED}"}
 

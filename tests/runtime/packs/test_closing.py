@@ -1,7 +1,9 @@
 import gzip
+import sqlite3
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 
@@ -22,7 +24,6 @@ class Ledger(Tool):
     name = "ledger"
     description = "Keep rows in buffers."
     files = {"/data": "rw"}
-    timeout = 2
 
     def setup(self):
         self.rows = pathlib.Path("/data/rows").open("a")
@@ -89,9 +90,21 @@ def test_a_saved_row_outlives_a_later_crash(ledgers, tmp_path):
     assert (tmp_path / "rows").read_text() == "a"
 
 
+def test_what_a_timed_out_call_half_did_is_not_carried_into_the_next(image, tmp_path):
+    connect = "import sqlite3; self.db = getattr(self, 'db', 0) or sqlite3.connect('/data/db')\n"
+    with load_pack(image, None, "sandbox", mounts={"/data": tmp_path}, timeout=1) as pack:
+        pack["ledger"]("a", f"{connect}self.db.execute('create table debits (one)')")
+        with pytest.raises(ToolError, match=r"timed out.*is restarted"):
+            pack["ledger"]("b", "self.db.execute('insert into debits values (1)'); time.sleep(60)")
+        pack["ledger"]("c", f"{connect}self.db.commit()")
+    assert (tmp_path / "rows").read_text() == "abc"
+    with closing(sqlite3.connect(tmp_path / "db")) as database:
+        assert database.execute("select * from debits").fetchall() == []
+
+
 def test_a_close_that_fails_is_told(ledgers):
     ledgers["ledger"]("a", "self.broken = True")
-    with pytest.warns(UserWarning, match="`ledgers` did not close properly.*cannot commit"):
+    with pytest.warns(UserWarning, match=r"`ledgers` did not close properly.*cannot commit"):
         ledgers.close()
 
 
