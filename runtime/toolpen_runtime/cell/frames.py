@@ -84,27 +84,38 @@ class FrameReader:
 
     def __init__(self, *kinds: int) -> None:
         self._kinds = kinds
-        self._buffer = bytearray()
+        self._header = b""
+        self._body = bytearray()
 
-    def feed(self, data: "bytes | memoryview") -> list[tuple[int, bytes]]:
-        buffer = self._buffer
-        size = int.from_bytes(data[1:HEADER_SIZE])
-        if not buffer and len(data) == HEADER_SIZE + size and data[0] in self._kinds:
-            return [(data[0], bytes(data[HEADER_SIZE:]))]  # The usual case: one whole frame.
-        buffer += data
-        found = []
-        while buffer:
-            if buffer[0] not in self._kinds:
+    def feed(self, data: "bytes | memoryview") -> "list[tuple[int, Any]]":
+        """Return the frames that are now whole, each with its body as bytes.
+
+        Downloads pass through here twice, so a NETWORK body is not copied: it may be a view of
+        `data`.
+        """
+        is_one_frame = len(data) == HEADER_SIZE + int.from_bytes(data[1:HEADER_SIZE])
+        if is_one_frame and not self._header and data[0] == MESSAGE and MESSAGE in self._kinds:
+            return [(MESSAGE, bytes(data[HEADER_SIZE:]))]  # As for most steps and calls.
+        rest, found = memoryview(data), []
+        while rest:
+            missing = HEADER_SIZE - len(self._header)
+            self._header, rest = self._header + rest[:missing], rest[missing:]
+            kind = self._header[0]
+            if kind not in self._kinds:
                 raise FrameError("a frame of a kind that it may not send")
-            if len(buffer) < HEADER_SIZE:
+            if len(self._header) < HEADER_SIZE:
                 break
-            size = int.from_bytes(buffer[1:HEADER_SIZE])
+            size = int.from_bytes(self._header[1:])
             _check_size("frame", size, MAX_FRAME_BYTES)
-            end = HEADER_SIZE + size
-            if len(buffer) < end:
-                break
-            found.append((buffer[0], bytes(memoryview(buffer)[HEADER_SIZE:end])))
-            del buffer[:end]
+            missing = size - len(self._body)
+            body, rest = rest[:missing], rest[missing:]
+            if len(body) < size:
+                self._body += body
+                if len(self._body) < size:
+                    break
+                body, self._body = memoryview(self._body), bytearray()
+            self._header = b""
+            found.append((kind, body if kind == NETWORK else bytes(body)))
         return found
 
 
