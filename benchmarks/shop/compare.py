@@ -2,8 +2,9 @@
 
     python benchmarks/shop/compare.py http://127.0.0.1:8080/v1 [--model NAME] [--executor E]
 
-Any OpenAI-compatible server will do. The results are saved task by task, so running it again goes on where it stopped.
-smolagents' CodeAgent runs the model's code in this process, with its default imports and only the shop's tools.
+Any OpenAI-compatible server will do. The results are saved task by task, so running it again goes
+on where it stopped. smolagents' CodeAgent runs the model's code in this process, with its default
+imports and only the shop's tools.
 """
 
 import argparse
@@ -32,7 +33,7 @@ PEERS = {
 
 
 def attempt(name, tools, model, max_steps, task):
-    """Run a smolagents agent. At its limit it asks the model once more for an answer, which counts if it is right."""
+    """Run a smolagents agent. The answer that it asks for at its limit counts if it is right."""
     agent = PEERS[name](tools=tools, model=model, max_steps=max_steps, verbosity_level=-1)
     began = time.monotonic()
     try:

@@ -5,17 +5,26 @@ import threading
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from tests.support.needs import need_module
 from toolpen import AnthropicModel, HfApiModel, LiteLLMModel, OpenAIModel
 from toolpen_runtime.models.messages import Message, Request
 from toolpen_runtime.models.scripted import as_reply
 
 INPUT_TOKENS, OUTPUT_TOKENS = 11, 7
-MODELS = {
+
+
+def _needing(module, make):
+    return lambda url, **options: need_module(module) and make(url, **options)
+
+
+_MAKERS = {
     "openai": lambda url, **options: OpenAIModel("m", f"{url}/v1", **options),
     "anthropic": lambda url, **options: AnthropicModel("m", url, "key", **options),
     "huggingface": lambda url, **options: HfApiModel("org/m", base_url=f"{url}/v1", **options),
     "litellm": lambda url, **options: LiteLLMModel("openai/m", f"{url}/v1", "key", **options),
 }
+_MODULES = {"huggingface": "huggingface_hub"}
+MODELS = {name: _needing(_MODULES.get(name, name), make) for name, make in _MAKERS.items()}
 HELLO = Request((Message("system", "Be brief."), Message("user", "Hello.")), stop=("\nEND",))
 
 

@@ -16,7 +16,7 @@ def price(item: str) -> float:
 
 
 def many_tools(count):
-    """Give `count` tools that differ by number, and last, one that tells the tides."""
+    """Return `count` tools that differ by number, and last, one that tells the tides."""
     schema = {
         "type": "object",
         "properties": {"key": {"type": "string", "description": "Which."}},
@@ -41,5 +41,5 @@ def answer(value):
 
 
 def last_message(agent, request=-1):
-    """Give the end of what an agent's ScriptedModel was sent."""
+    """Return the end of what an agent's ScriptedModel was sent."""
     return agent.model.requests[request]["messages"][-1]["content"]

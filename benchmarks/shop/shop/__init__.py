@@ -1,4 +1,4 @@
-"""A tiny shop. Its figures cannot be guessed, so a right answer shows that the tools were called."""
+"""A tiny shop. Its figures cannot be guessed, so a right answer shows that tools were called."""
 
 from toolpen import tool
 

@@ -135,14 +135,15 @@ class CodeAgent(Agent):
 
     def _write_prompt(self, task: str) -> str:
         listed = toolbox.shortlist(self.tools, task)
-        signatures = "\n".join(map(describe, [*listed, self._answers.spec()]))
+        imports = self.additional_authorized_imports
+        signatures = "\n".join(describe(spec, imports) for spec in [*listed, self._answers.spec()])
         parts = [render("functions", signatures=signatures.replace("(answer: Any)", "(answer)"))]
         if len(listed) < len(self.tools):
             parts.append(render("more-functions", count=len(self.tools) - len(listed)))
-        if "*" in self.additional_authorized_imports:
+        if "*" in imports:
             parts.append(render("any-import"))
-        elif self.additional_authorized_imports:
-            parts.append(render("imports", modules=", ".join(self.additional_authorized_imports)))
+        elif imports:
+            parts.append(render("imports", modules=", ".join(imports)))
         return render(
             "structured" if self.structured else "code",
             functions=paragraphs(*parts),

@@ -8,7 +8,7 @@ from toolpen_runtime.models.scripted import ScriptedModel
 
 @pytest.fixture
 def code_agent():
-    """Make CodeAgents with scripted replies. The walls are tested elsewhere, so these take the quickest executor."""
+    """Make CodeAgents with scripted replies and the quickest executor."""
     made = []
 
     def make(replies, tools=(), **options):

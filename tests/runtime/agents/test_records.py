@@ -153,12 +153,15 @@ def test_spans_follow_the_genai_conventions_and_hold_no_content():
         provider.add_span_processor(SimpleSpanProcessor(exporter))
         trace.set_tracer_provider(provider)
         replies = [call("price", item="private"), answer(1)]
-        clerk = ToolCallingAgent([price], ScriptedModel(replies), name="clerk", description="Prices.")
+        model = ScriptedModel(replies)
+        clerk = ToolCallingAgent([price], model, name="clerk", description="Prices.")
         model = ScriptedModel([Reply("final_answer(clerk('private'))", usage=TokenUsage(5, 2))])
-        CodeAgent([], model, name="boss", managed_agents=[clerk], executor_type="local").run("private")
+        boss = CodeAgent([], model, name="boss", managed_agents=[clerk], executor_type="local")
+        boss.run("private")
         spans = exporter.get_finished_spans()
         names = {span.context.span_id: span.name for span in spans}
-        print(json.dumps([[s.name, s.parent and names[s.parent.span_id], dict(s.attributes)] for s in spans]))
+        rows = [[s.name, s.parent and names[s.parent.span_id], dict(s.attributes)] for s in spans]
+        print(json.dumps(rows))
     """
     ran = subprocess.run(
         [sys.executable, "-c", textwrap.dedent(script)],

@@ -1,4 +1,4 @@
-"""Scripts in the manner of smolagents' tutorials, run under both libraries with only the import changed."""
+"""Scripts like smolagents' tutorials, run under both libraries with only the import changed."""
 
 import json
 import os
@@ -9,15 +9,18 @@ from pathlib import Path
 import pytest
 
 from tests.support.command import REPOSITORY
-from tests.support.needs import need_docker
+from tests.support.needs import need_docker, need_module
 from tests.support.providers import Provider
 from tests.support.scripts import answer, call
 from toolpen import AgentError, ToolCallingAgent, load_pack
 from toolpen.testing import ScriptedModel
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*sandbox", "ignore:::pydantic", "ignore:::litellm")
+need_module("smolagents")
+need_module("openai")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:.*sandbox", "ignore:::pydantic")]
 
-TOUR = "total = sum(travel_minutes(a, b, mode='bicycle') for a, b in zip(stops, stops[1:]))\nprint(total)"
+TOUR = """total = sum(travel_minutes(a, b, mode='bicycle') for a, b in zip(stops, stops[1:]))
+print(total)"""
 CODES = [
     TOUR,
     "final_answer(str(total))",
@@ -86,12 +89,14 @@ def test_a_script_prints_the_same_under_both_libraries(run_script, name, library
     assert run_script(name, library, replies) == printed
 
 
-# smolagents would build its image from a registry. To run its half, give DockerExecutor's arguments for an image that
-# holds Jupyter's kernel gateway, smolagents, NumPy and a shell: {"image_name": ..., "build_new_image": false}.
+# smolagents would build its image from a registry. To run its half, give DockerExecutor's arguments
+# for an image that holds Jupyter's kernel gateway, smolagents, NumPy and a shell:
+# {"image_name": ..., "build_new_image": false}.
 THEIR_DOCKER = os.environ.get("TOOLPEN_TEST_SMOLAGENTS_DOCKER")
 
 
 @pytest.mark.parametrize("library", ["toolpen", "smolagents"] if THEIR_DOCKER else ["toolpen"])
+@pytest.mark.docker
 def test_a_script_that_asks_for_docker_gets_it(run_script, library, monkeypatch):
     need_docker()
     if library == "smolagents":
@@ -104,6 +109,7 @@ def test_a_script_that_asks_for_docker_gets_it(run_script, library, monkeypatch)
     assert run_script("docker_agent", library, [tagged("final_answer(double(21))")]) == ["42"]
 
 
+@pytest.mark.docker
 def test_names_that_smolagents_has_since_dropped_still_work(run_script):
     need_docker()
     replies = [
@@ -114,6 +120,7 @@ def test_names_that_smolagents_has_since_dropped_still_work(run_script):
     assert run_script("older_names", "toolpen", replies) == ["6765", "['6765', '']"]
 
 
+@pytest.mark.docker
 def test_a_smolagents_agent_calls_a_packs_tool_in_its_cell():
     import smolagents
 

@@ -1,6 +1,5 @@
 import pytest
 
-from tests.support.needs import need_module
 from tests.support.providers import MODELS
 from toolpen_runtime.models import api
 
@@ -17,5 +16,4 @@ def quick_retries_and_no_real_keys(monkeypatch, tmp_path):
 
 @pytest.fixture(params=MODELS)
 def connect(request):
-    need_module({"huggingface": "huggingface_hub"}.get(request.param, request.param))
     return MODELS[request.param]

@@ -21,9 +21,11 @@ from toolpen_runtime.models import api
 from toolpen_runtime.models.errors import ContextOverflowError, ModelError
 from toolpen_runtime.models.messages import Request
 
+pytestmark = pytest.mark.slow
+
 
 def waits_of(model, times=1):
-    """Ask a model, and give the seconds that it would have waited before each attempt."""
+    """Ask a model, and return the seconds that it would have waited before each attempt."""
     waits = []
     for _ in range(times):
         model.complete(
@@ -178,7 +180,7 @@ def test_a_parameter_that_the_user_chose_is_not_dropped_in_silence():
 
 
 def test_a_reasoning_model_gets_the_token_limit_under_its_newer_name():
-    refusal = "Unsupported parameter: 'max_tokens' is not supported with this model. Use 'max_completion_tokens' instead."
+    refusal = "'max_tokens' is not supported. Use 'max_completion_tokens' instead."
     with Provider(lambda body: Status(400, refusal) if "max_tokens" in body else "Hi") as server:
         model = MODELS["openai"](server.url, max_tokens=9)
         model.complete(HELLO), model.complete(HELLO)

@@ -1,8 +1,8 @@
 """Each real SDK against a server on loopback."""
 
 import pytest
-from PIL import Image
 
+from tests.support.needs import need_module
 from tests.support.providers import HELLO, MODELS, Provider, Status
 from tests.support.scripts import answer, call, price
 from toolpen import (
@@ -14,6 +14,9 @@ from toolpen_runtime.agents.code import STEP_SCHEMA
 from toolpen_runtime.models.errors import ContextOverflowError, ModelError
 from toolpen_runtime.models.foreign import as_model
 from toolpen_runtime.models.messages import Message, Reply, Request, TokenUsage, ToolCall
+
+Image = need_module("PIL.Image")
+pytestmark = pytest.mark.slow
 
 
 @pytest.mark.parametrize("streamed", [False, True])

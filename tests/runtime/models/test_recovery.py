@@ -1,4 +1,4 @@
-"""What servers really refuse or get wrong costs a step or a tool at most, and no wait is endless."""
+"""What servers really refuse or get wrong costs a step or a tool at most, and every wait ends."""
 
 import pytest
 

@@ -224,9 +224,11 @@ def test_a_degenerate_reply_holds_no_call_and_no_code_but_its_own(piece):
         '{"action": {"name": "f", "arguments": {"x": "}"}}}',
         '<think>{"name": "g", "arguments": {}}</think>{"name": "f", "arguments": {"x": "}"}}',
         'I found {"name": "Ada", "age": 36}. {"name": "f", "arguments": {"x": "}"}}',
-        '{"name": "f", "arguments": {"x": "}"}}\nObservation: 1\n{"name": "final_answer", "arguments": {"answer": 1}}',
+        '{"name": "f", "arguments": {"x": "}"}}\nObservation: 1\n'
+        '{"name": "final_answer", "arguments": {"answer": 1}}',
         'Observation: it was 3.\nAction:\n{"name": "f", "arguments": {"x": "}"}}',
-        'Use {"name": "tool", "arguments": {}} for {"name": "Ada"}: {"name": "f", "arguments": {"x": "}"}}',
+        'Use {"name": "tool", "arguments": {}} for {"name": "Ada"}: '
+        '{"name": "f", "arguments": {"x": "}"}}',
         "{'name': 'f', 'arguments': {'x': '}'},}",
         '{"action": "f", "action_input": {"x": "}"}}',
         'Action: f\nAction Input: {"x": "}"}',
