@@ -139,7 +139,7 @@ def as_sent(value):
 def python(*arguments):
     # Installers compile a library's modules. An editable checkout has to be allowed to.
     environment = {**os.environ, "PYTHONDONTWRITEBYTECODE": ""}
-    command = [sys.executable, "-P", *arguments]
+    command = [sys.executable, "-P", "-Wignore::UserWarning", *arguments]
     return subprocess.run(command, check=True, env=environment, stdout=subprocess.PIPE).stdout
 
 

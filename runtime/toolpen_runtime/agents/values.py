@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from contextlib import suppress
 from typing import Any
 
 from toolpen_sdk.errors import ToolpenError
@@ -10,6 +11,8 @@ from toolpen_sdk.errors import ToolpenError
 
 def as_data(value: object) -> Any:
     """Return a value as JSON data, or its repr if it has no such form."""
+    with suppress(TypeError, ValueError, RecursionError):  # Most values need no pydantic.
+        return json.loads(json.dumps(value, allow_nan=False))
     from toolpen_sdk.schemas import to_json
 
     try:
