@@ -24,6 +24,10 @@ from toolpen_sdk.wording import literal
 Mode = Literal["validation", "serialization"]
 
 _PLAIN = frozenset({str, int, float, bool, type(None)})
+# The parts of a core schema that write a value as it is.
+_PLAIN_NODES = frozenset(
+    {"any", "none", "str", "int", "float", "bool", "list", "dict", "nullable", "union", "literal"}
+)
 _LIBRARIES = ("pydantic", "pydantic_core", "toolpen_sdk")
 
 
@@ -64,6 +68,7 @@ class Shape:
         self.mends_input = bool(validators - {"function-after"})
         self._by_name = any(map(has_only_paths, nodes)) or None
         self._writes_json = any(map(_is_authors_json_serializer, nodes))
+        self._is_plain = all(node["type"] in _PLAIN_NODES for node in nodes)
         self._is_lazy = any(node["type"] == "generator" for node in nodes)
 
     def convert(self, value: object, path: Path = ()) -> Any:
@@ -84,6 +89,8 @@ class Shape:
 
     def dump(self, value: object) -> Any:
         """Return a value as this type writes it, with Python's own types kept where they can be."""
+        if self._is_plain:
+            return value
         written = self._dump(value)
         return _with_lists(written) if self._is_lazy else written
 

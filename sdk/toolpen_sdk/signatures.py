@@ -67,15 +67,14 @@ class ResultType:
         self.schema = shape.schema
 
     def check(self, name: str, result: object) -> None:
-        # pydantic is much the quicker over a long list, but an author's validator may change it.
-        is_list = isinstance(result, list) and not self._shape.has_validators
-        if is_list and self._shape.mismatch(result) is None:
+        if type(result) is self._annotation or self._annotation is Any:
+            return
+        # pydantic is much quicker than typeguard, but an author's validator may change the result.
+        if not self._shape.has_validators and self._shape.mismatch(result) is None:
             return
         check_annotated_result(name, result, self._annotation, self._shape)
 
     def dump(self, result: object) -> object:
-        if self._annotation in (Any, str, int, float, bool):
-            return result
         try:
             return self._shape.dump(result)
         except ValueError as error:  # From one of the author's serializers.

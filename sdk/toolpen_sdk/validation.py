@@ -34,6 +34,7 @@ MAX_PROBLEMS = 8
 Path = tuple[object, ...]
 
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+_ONLY_A_TYPE = frozenset({"type", "description", "default"})
 _COMBINING = frozenset({"$ref", "allOf", "anyOf", "oneOf", *UNSUPPORTED})
 _DEPENDENT = ("dependentRequired", "dependentSchemas", "dependencies")
 _UNEVALUATED = frozenset({"unevaluatedItems", "unevaluatedProperties"})
@@ -130,6 +131,9 @@ class _Validator:
         self._tracks_evaluated = False
 
     def check(self, schema: Any, value: Any, path: Path, repair: bool) -> _Result:
+        if type(schema) is dict and schema.keys() <= _ONLY_A_TYPE and _is_of_type(schema, value):
+            self._spend(1)
+            return _Result(value, path)
         self._depth += 1
         self._spend(1 if self._depth <= MAX_DEPTH else MAX_STEPS)
         result = self._check_as_is(schema, value, path, repair)
@@ -379,6 +383,11 @@ class _Validator:
         if not parts and "additionalProperties" in schema:
             return [schema["additionalProperties"]]
         return parts
+
+
+def _is_of_type(schema: Schema, value: object) -> bool:
+    """The quick way through a plain parameter."""
+    return type(value) in PLAIN_KINDS and PLAIN_KINDS[type(value)] == schema.get("type")
 
 
 def _unwrapped(text: str) -> Any:

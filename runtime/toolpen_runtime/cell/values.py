@@ -26,6 +26,7 @@ _PNG_MODES = ("1", "L", "LA", "I;16", "P", "RGB", "RGBA")
 _PNG_START = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR"
 _TABLE_TYPES = ("pandas.DataFrame", "pandas.Series", "numpy.ndarray")
 _IMAGE_TYPES = ("image/jpeg", "image/gif", "image/webp")
+_PYDANTIC_TEXT_MODULES = ("pydantic.networks", "pydantic.types")  # URLs, and masked secrets.
 _CANNOT_CROSS = "cannot leave or enter a cell"
 
 
@@ -134,6 +135,8 @@ def _encode_other(value: "Any", depth: int) -> "Any":
     if hasattr(kind, "__dataclass_fields__"):
         fields = sys.modules["dataclasses"].fields(value)
         return {field.name: encode(getattr(value, field.name), depth + 1) for field in fields}
+    if any(base.__module__ in _PYDANTIC_TEXT_MODULES for base in kind.__mro__):
+        return str(value)
     prefix = "" if kind.__module__ in ("builtins", "__main__") else f"{kind.__module__}."
     raise BoundaryError(
         f"a value of type `{prefix}{kind.__qualname__}` {_CANNOT_CROSS}: convert it to text, "
@@ -252,6 +255,7 @@ _ENCODERS: "tuple[tuple[str, str, Callable[[Any, int], object]], ...]" = (
     ("builtins", "set", lambda value, depth: encode(set(value), depth)),
     ("builtins", "frozenset", lambda value, depth: encode(frozenset(value), depth)),
     ("builtins", "dict", _encode_mapping),
+    ("builtins", "frozendict", _encode_mapping),
     ("collections.abc", "Mapping", _encode_mapping),
     ("collections", "ChainMap", _encode_mapping),
     ("collections", "UserDict", _encode_mapping),
@@ -283,8 +287,6 @@ _ENCODERS: "tuple[tuple[str, str, Callable[[Any, int], object]], ...]" = (
     ("re", "Pattern", lambda value, depth: encode(value.pattern, depth)),
     ("pydantic_core", "Url", _as_text),
     ("pydantic_core", "MultiHostUrl", _as_text),
-    *(("pydantic.networks", name, _as_text) for name in ("AnyUrl", "NameEmail")),
-    *(("pydantic.types", name, _as_text) for name in ("SecretStr", "Secret")),
     *(("ipaddress", f"IPv{n}{name}", _as_text) for n in "46" for name in ("Address", "Network")),
 )
 

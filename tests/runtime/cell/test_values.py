@@ -201,6 +201,11 @@ def test_an_encoded_image_keeps_its_format():
     assert (image, image.mime_type) == (b"\xff\xd8", "image/jpeg")
 
 
+def test_pydantics_own_types_cross_as_pydantic_writes_them():
+    values = [pydantic.PostgresDsn("postgres://a,b/d"), pydantic.SecretStr("hunter2")]
+    assert crossed(values) == ["postgres://a,b/d", "**********"]
+
+
 def test_a_url_beside_a_decimal_changes_neither():
     class Offer(pydantic.BaseModel):
         link: pydantic.HttpUrl
