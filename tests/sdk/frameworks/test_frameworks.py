@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.sdk.framework_samples import SAMPLES
+from tests.sdk.frameworks.samples import SAMPLES
 from tests.support.command import REPOSITORY
 from tests.support.files import write_files
 from tests.support.needs import missing, need_module
@@ -58,7 +58,7 @@ def probed(tmp_path_factory):
             for folder, text in variants.items():
                 write_files(root / folder, {"pyproject.toml": text, f"{module}.py": source})
                 folders.append(folder)
-        probe = Path(__file__).with_name("framework_probe.py")
+        probe = Path(__file__).with_name("probe.py")
         variables = {"PYTHONPATH": str(REPOSITORY / "sdk"), "HOME": str(root), **QUIET}
         command = [python_of(environment), "-P", probe, "out.json", *folders]
         done = subprocess.run(

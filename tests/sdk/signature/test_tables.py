@@ -3,7 +3,7 @@ import json
 import pytest
 from jsonschema import Draft202012Validator
 
-from tests.sdk.tool_makers import returning, taking
+from tests.sdk.signature.tool_makers import returning, taking
 from tests.support.needs import need_module
 from toolpen import ToolArgumentError, ToolDefinitionError, ToolResultError
 from toolpen_sdk.schemas import to_json

@@ -23,7 +23,7 @@ from pydantic import (
 from pydantic.json_schema import SkipJsonSchema
 from typing_extensions import TypeAliasType, TypedDict
 
-from tests.sdk.tool_makers import returning, taking
+from tests.sdk.signature.tool_makers import returning, taking
 from tests.support.needs import need_module
 from toolpen import Tool, ToolArgumentError, ToolDefinitionError, ToolResultError, tool
 from toolpen_sdk.arguments import check_arguments
