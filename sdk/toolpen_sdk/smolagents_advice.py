@@ -1,5 +1,8 @@
 """For each public name of smolagents that toolpen lacks, what to use instead."""
 
+from typing import Any
+
+USE_PACKS = "Share tools as a pack, with `toolpen build` and `toolpen publish`."
 _KEEP_MODEL = "Import it from smolagents: toolpen's agents take its models as they are."
 _KEEP_TOOL = "Import it from smolagents: toolpen's agents take its tools as they are."
 
@@ -79,3 +82,30 @@ _NAMES = {
 }
 
 ADVICE = {name: advice for advice, names in _NAMES.items() for name in names.split()}
+
+
+class Absent:
+    """An attribute that only smolagents has. A subclass may still use the name for its own."""
+
+    def __init__(self, advice: str) -> None:
+        self._advice = advice
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._message = f"toolpen has no `{name}`. {self._advice}"
+
+    def __get__(self, instance: object, owner: type) -> Any:
+        if instance is None:
+            return self
+        raise AttributeError(self._message)
+
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+        """This is reached through the class, as in `Tool.from_hub(...)`."""
+        raise AttributeError(self._message)
+
+
+class SmolagentsToolNames:
+    from_space = Absent("Call it on smolagents' `Tool`: toolpen's agents take the result.")
+    from_gradio = Absent("Call it on smolagents' `Tool`: toolpen's agents take the result.")
+    from_hub = Absent(USE_PACKS)
+    from_code = Absent(USE_PACKS)
+    push_to_hub = Absent(USE_PACKS)
