@@ -21,6 +21,7 @@ DEFAULT_LIMIT = "2g"
 # Only these are ever pruned, since the cache may have been put in a folder that has other things.
 SECTIONS = {
     "blobs": "image layers",
+    "layers": "extracted layers",
     "roots": "unpacked images",
     "wheels": "installed wheels",
     "sources": "libraries built from source",

@@ -6,11 +6,12 @@ chain of such links cannot leave the root either, so the host may follow them.
 
 from __future__ import annotations
 
+import json
 import os
 import posixpath
 import shutil
 import tarfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -25,43 +26,55 @@ from toolpen_sdk.progress import waiting
 _WHITEOUT, _OPAQUE = ".wh.", ".wh..wh..opq"
 _MAX_DEPTH = 100
 
+# A file's bytes, or the path of a file that has them.
+_Content = Iterator[bytes] | str
+
 
 def unpacked(layers: Sequence[Layer]) -> Path:
     """Return a folder with these layers applied in order. It must not be written to.
 
-    The layers beneath the last are unpacked once, and all images share their files by hard links.
+    The layers beneath the last are extracted once, and all images share their files by hard links.
     """
 
     def fill(folder: Path) -> None:
-        lower = unpacked(layers[:-1]) if len(layers) > 1 else None
         with waiting("Unpacking the image"):
-            if lower:
-                _link_tree(str(lower), str(folder))
             tree = _Tree(folder)
+            for layer in layers[:-1]:
+                tree.apply(_shared_members(layer))
             for layer in layers[-1:]:
-                for member, content in layer_members(layer):
-                    tree.add(member, content)
+                tree.apply(layer_members(layer))
             tree.add_mount_points()
 
-    key = [(layer.digest, layer.diff_id) for layer in layers]
-    root = remember_folder("roots", key, fill)
-    # The size of a shared file is counted in the lowest folder, so that must be pruned last.
-    for count in reversed(range(1, len(layers))):
-        folder_path("roots", key[:count])
+    root = remember_folder("roots", list(layers), fill)
+    # The size of a shared file is counted in its layer's folder, so that must be pruned last.
+    for layer in layers[:-1]:
+        folder_path("layers", layer)
     return root
 
 
-def _link_tree(source: str, destination: str) -> None:
-    with os.scandir(source) as entries:
-        for entry in entries:
-            copy = os.path.join(destination, entry.name)
-            if entry.is_symlink():
-                os.symlink(os.readlink(entry.path), copy)
-            elif entry.is_dir():
-                _make_folder(copy)
-                _link_tree(entry.path, copy)
-            else:
-                _link_file(entry.path, copy)
+def _shared_members(layer: Layer) -> Iterator[tuple[tarfile.TarInfo, str]]:
+    """Yield a layer's headers, each with the path of a file that has its content."""
+
+    def fill(folder: Path) -> None:
+        headers = []
+        for number, (member, content) in enumerate(layer_members(layer)):
+            headers.append((member.name, member.type.decode("latin-1"), member.linkname))
+            if member.isreg():
+                _write_file(f"{folder}/{number}", member, content)
+        (folder / "headers.json").write_text(json.dumps(headers), encoding="ascii")
+
+    folder = remember_folder("layers", layer, fill)
+    headers = json.loads((folder / "headers.json").read_bytes())
+    for number, (name, kind, target) in enumerate(headers):
+        member = tarfile.TarInfo(name)
+        member.type, member.linkname = kind.encode("latin-1"), target
+        yield member, f"{folder}/{number}"
+
+
+def _write_file(path: str, member: tarfile.TarInfo, content: Iterator[bytes]) -> None:
+    with open(path, "xb") as file:
+        file.writelines(content)
+    os.chmod(path, 0o755 if member.mode & 0o111 else 0o644)
 
 
 def _link_file(source: str, destination: str) -> None:
@@ -77,18 +90,21 @@ def _make_folder(path: str) -> None:
 
 
 class _Tree:
-    """A folder that one layer is being applied to."""
+    """A folder that layers are being applied to."""
 
     def __init__(self, root: Path) -> None:
         self._root = os.path.realpath(root)
         self._folders: dict[tuple[str, ...], str] = {}
         self._added: set[str] = set()
 
-    def add(self, member: tarfile.TarInfo, content: Iterator[bytes]) -> None:
-        parts = _parts(member.name)
-        if parts:
-            with _unpacking(member.name):
-                self._add(self._folder(parts[:-1]), parts[-1], member, content)
+    def apply(self, members: Iterable[tuple[tarfile.TarInfo, _Content]]) -> None:
+        self._folders.clear()
+        self._added.clear()
+        for member, content in members:
+            parts = _parts(member.name)
+            if parts:
+                with _unpacking(member.name):
+                    self._add(self._folder(parts[:-1]), parts[-1], member, content)
 
     def add_mount_points(self) -> None:
         """Add the paths that a sandbox mounts over, which it could not make in a read-only root."""
@@ -106,9 +122,7 @@ class _Tree:
                     path.touch()
                     path.chmod(0o644)
 
-    def _add(
-        self, folder: str, name: str, member: tarfile.TarInfo, content: Iterator[bytes]
-    ) -> None:
+    def _add(self, folder: str, name: str, member: tarfile.TarInfo, content: _Content) -> None:
         if name.startswith(_WHITEOUT):
             names = os.listdir(folder) if name == _OPAQUE else _parts(name.removeprefix(_WHITEOUT))
             for hidden in names:
@@ -126,10 +140,12 @@ class _Tree:
             os.symlink(self._link_target(folder, member), path)
         elif member.islnk():
             self._add_hard_link(path, member)
-        elif member.isreg():  # Devices and pipes are left out, as are owners and the setuid bits.
-            with open(path, "xb") as file:
-                file.writelines(content)
-            os.chmod(path, 0o755 if member.mode & 0o111 else 0o644)
+        elif not member.isreg():
+            pass  # Devices and pipes are left out, as are owners and the setuid bits.
+        elif isinstance(content, str):
+            _link_file(content, path)
+        else:
+            _write_file(path, member, content)
 
     def _add_hard_link(self, path: str, member: tarfile.TarInfo) -> None:
         original = self._inside(os.path.join(self._root, *_parts(member.linkname)))
