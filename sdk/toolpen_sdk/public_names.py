@@ -46,7 +46,7 @@ def _missing(package: str, name: str) -> Exception:
     caller = sys._getframe(2)
     is_import = caller.f_code.co_code[caller.f_lasti] == opcode.opmap["IMPORT_FROM"]
     kind = ImportError if is_import else AttributeError
-    return kind(f"toolpen has no `{name}`, as smolagents does. {ADVICE[name]}")
+    return kind(f"toolpen has no `{name}`, which is smolagents'. {ADVICE[name]}")
 
 
 def _typed_imports(path: str) -> dict[str, str]:
