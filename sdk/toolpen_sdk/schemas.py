@@ -29,6 +29,9 @@ _PLAIN_NODES = frozenset(
     {"any", "none", "str", "int", "float", "bool", "list", "dict", "nullable", "union", "literal"}
 )
 _LIBRARIES = ("pydantic", "pydantic_core", "toolpen_sdk")
+# In an image, a pack's own dependencies may hold pydantic back as far as 2.7.
+_PYDANTIC = tuple(map(int, pydantic.VERSION.split(".")[:2]))
+_BY_NAME: dict[str, Any] = {"by_name": True} if _PYDANTIC >= (2, 11) else {}
 
 
 class UnsupportedTypeError(TypeError):
@@ -66,7 +69,7 @@ class Shape:
         self.has_validators = bool(validators)
         # Only a validator that runs first can accept what the schema does not.
         self.mends_input = bool(validators - {"function-after"})
-        self._by_name = any(map(has_only_paths, nodes)) or None
+        self._by_name = _BY_NAME if any(map(has_only_paths, nodes)) else {}
         self._writes_json = any(map(_is_authors_json_serializer, nodes))
         self._is_plain = all(node["type"] in _PLAIN_NODES for node in nodes)
         self._is_lazy = any(node["type"] == "generator" for node in nodes)
@@ -74,7 +77,7 @@ class Shape:
     def convert(self, value: object, path: Path = ()) -> Any:
         """Turn a value that fits the schema into the annotated type, or raise ConversionError."""
         try:
-            return self.adapter.validate_python(value, strict=False, by_name=self._by_name)
+            return self.adapter.validate_python(value, strict=False, **self._by_name)
         except pydantic.ValidationError as error:
             details = error.errors(include_url=False)[:MAX_PROBLEMS]
             raise ConversionError([_problem(detail, value, path) for detail in details]) from None
@@ -97,7 +100,9 @@ class Shape:
     def _dump(self, value: object) -> Any:
         options: dict[str, Any] = {"by_alias": True}
         if self._writes_json:
-            options.update(mode="json", fallback=_fallback)
+            options["mode"] = "json"
+            if _PYDANTIC >= (2, 11):
+                options["fallback"] = _fallback
         try:
             return self.adapter.dump_python(value, warnings="error", **options)
         except pydantic_core.PydanticSerializationError:
@@ -108,7 +113,7 @@ class Shape:
         return self.adapter.dump_python(value, warnings=False, **options)
 
     def _as_declared(self, value: object) -> Any:
-        return self.adapter.validate_python(value, strict=True, by_name=True)
+        return self.adapter.validate_python(value, strict=True, **_BY_NAME)
 
 
 class _Generator(SchemaGenerator):
@@ -136,7 +141,8 @@ def _adapter(annotation: Any, namespace: Mapping[str, Any]) -> pydantic.TypeAdap
         # pydantic's own engine has no look-around, which JSON Schema's patterns have.
         config = pydantic.ConfigDict(regex_engine="python-re")
         adapter = pydantic.TypeAdapter(adapted, config=config)
-    adapter.rebuild(_types_namespace=dict(namespace))
+    if _PYDANTIC >= (2, 10):
+        adapter.rebuild(_types_namespace=dict(namespace))
     return adapter
 
 

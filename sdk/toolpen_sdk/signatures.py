@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import copy
 import inspect
+import math
+import sys
 import types
 import typing
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Annotated, Any, get_args, get_origin
-
-from pydantic.fields import FieldInfo
+from typing import TYPE_CHECKING, Annotated, Any, TypeGuard, get_args, get_origin
 
 from toolpen_sdk.definition import (
     Definition,
@@ -22,15 +24,13 @@ from toolpen_sdk.docstrings import Docstring, Entry
 from toolpen_sdk.errors import ToolResultError
 from toolpen_sdk.json_schema import Schema
 from toolpen_sdk.results import check_annotated_result
-from toolpen_sdk.schemas import (
-    Mode,
-    Shape,
-    SkippedTypeError,
-    UnsupportedTypeError,
-    default_to_json,
-    property_schemas,
-)
+from toolpen_sdk.signature.plain import NotPlainError, PlainShape
 from toolpen_sdk.validation import ConversionError, Problem, validate
+
+if TYPE_CHECKING:
+    from pydantic.fields import FieldInfo
+
+    from toolpen_sdk.schemas import Mode, Shape
 
 _EMPTY = inspect.Parameter.empty
 _SUPPORTED = (
@@ -42,7 +42,7 @@ _SUPPORTED = (
 class _Parameter:
     declared: inspect.Parameter
     annotation: Any
-    shape: Shape | None  # None for a parameter that is hidden from the model.
+    shape: Shape | PlainShape | None  # None for a parameter that is hidden from the model.
     field: FieldInfo | None  # A pydantic `Field` that holds the default.
 
     @property
@@ -55,24 +55,35 @@ class _Parameter:
         return self.declared.default
 
 
+def _is_field(value: object) -> TypeGuard[FieldInfo]:
+    return isinstance(value, getattr(sys.modules.get("pydantic.fields"), "FieldInfo", ()))
+
+
+def _full(shape: Shape | PlainShape) -> Shape:
+    return shape.full if isinstance(shape, PlainShape) else shape
+
+
 def _has_plain_default(declared: inspect.Parameter) -> bool:
-    return declared.default is not _EMPTY and not isinstance(declared.default, FieldInfo)
+    return declared.default is not _EMPTY and not _is_field(declared.default)
 
 
 class ResultType:
     """A return type: its schema, the check of a result, and how that is written for a model."""
 
-    def __init__(self, annotation: Any, shape: Shape) -> None:
+    def __init__(self, annotation: Any, shape: Shape | PlainShape) -> None:
         self._annotation, self._shape = annotation, shape
         self.schema = shape.schema
 
     def check(self, name: str, result: object) -> None:
-        if type(result) is self._annotation or self._annotation is Any:
+        if self._annotation is Any or type(result) is self._annotation:
             return
+        if isinstance(self._shape, PlainShape) and self._shape.fits(result):
+            return
+        shape = _full(self._shape)
         # pydantic is much quicker than typeguard, but an author's validator may change the result.
-        if not self._shape.has_validators and self._shape.mismatch(result) is None:
+        if not shape.has_validators and shape.mismatch(result) is None:
             return
-        check_annotated_result(name, result, self._annotation, self._shape)
+        check_annotated_result(name, result, self._annotation, shape)
 
     def dump(self, result: object) -> object:
         try:
@@ -164,9 +175,9 @@ class TypedSignature:
                 f"{subject} has no type. Annotate it, as in `{declared.name}: str`."
             )
         annotation = _without_alias(self._resolve(declared.annotation, f"the type of {subject}"))
-        if isinstance(declared.default, FieldInfo):
+        if _is_field(declared.default):
             annotation = Annotated[annotation, declared.default]
-        fields = [item for item in _metadata(annotation) if isinstance(item, FieldInfo)]
+        fields = [item for item in _metadata(annotation) if _is_field(item)]
         defaults = [field for field in fields if not field.is_required()]
         field = defaults[-1] if defaults and not _has_plain_default(declared) else None
         parameter = _Parameter(declared, annotation, None, field)
@@ -188,7 +199,11 @@ class TypedSignature:
                 "outside TYPE_CHECKING."
             ) from None
 
-    def _shape(self, annotation: Any, subject: str, mode: Mode) -> Shape:
+    def _shape(self, annotation: Any, subject: str, mode: Mode) -> Shape | PlainShape:
+        with suppress(NotPlainError):
+            return PlainShape(annotation, mode)
+        from toolpen_sdk.schemas import Shape, SkippedTypeError, UnsupportedTypeError
+
         try:
             return Shape(annotation, mode, self._definition.namespace)
         except SkippedTypeError as error:
@@ -203,7 +218,12 @@ class TypedSignature:
 
     def _input_schema(self, shown: Mapping[str, _Parameter], entries: Sequence[Entry]) -> Schema:
         shapes = {name: one.shape for name, one in shown.items() if one.shape}
-        properties, shared = property_schemas(shapes)
+        properties = {name: copy.deepcopy(shape.schema) for name, shape in shapes.items()}
+        shared: dict[str, Schema] = {}
+        if not all(isinstance(shape, PlainShape) for shape in shapes.values()):
+            from toolpen_sdk.schemas import property_schemas
+
+            properties, shared = property_schemas({name: _full(shapes[name]) for name in shapes})
         schema: Schema = {"type": "object", "properties": properties, "additionalProperties": False}
         required = [name for name, parameter in shown.items() if parameter.is_required]
         if required:
@@ -301,10 +321,19 @@ def _with_choices(schema: Schema, choices: tuple[object, ...]) -> Schema:
     return {**schema, "enum": list(choices)}
 
 
+def _default_as_json(default: object) -> Any:
+    is_finite = type(default) is float and math.isfinite(default)
+    if default is None or type(default) in (str, int, bool) or is_finite:
+        return default
+    from toolpen_sdk.schemas import default_to_json
+
+    return default_to_json(default)
+
+
 def _stated_default(default: object, schema: Schema) -> Schema:
     """State a default only if the model could send it, unlike a sentinel or infinity."""
     try:
-        value = default_to_json(default)
+        value = _default_as_json(default)
     except (TypeError, ValueError):
         return {}
     return {} if validate(schema, value, patterns=False, repair=False)[1] else {"default": value}

@@ -53,7 +53,10 @@ class SchemaGenerator(GenerateJsonSchema):
         for pattern, values in result.pop("patternProperties", {}).items():
             result["additionalProperties"] = values
             result["propertyNames"] = {**result.get("propertyNames", {}), "pattern": pattern}
-        choices = self.resolve_ref_schema(result.get("propertyNames", {})).get("enum", ())
+        names = result.get("propertyNames", {})
+        if "$ref" in names:
+            names = self.get_schema_from_definitions(names["$ref"]) or {}
+        choices = names.get("enum", ())
         if not all(isinstance(choice, str) for choice in choices):  # A JSON key is always text.
             result["propertyNames"] = {"enum": list(map(str, choices))}
         return result
