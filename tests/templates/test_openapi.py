@@ -18,9 +18,11 @@ paths:
       operationId: listPets
       summary: 'List """pets""" {{ now }}'
       parameters:
-        - {name: page-size, in: query, schema: {type: integer, minimum: 0, exclusiveMinimum: true, default: 20}}
+        - {name: page-size, in: query, schema: {type: integer, minimum: 0, exclusiveMinimum: true,
+            default: 20}}
         - {name: tags, in: query, explode: false, schema: {type: array, items: {type: string}}}
-        - {name: filter, in: query, style: deepObject, schema: {type: object, additionalProperties: {type: string}}}
+        - {name: filter, in: query, style: deepObject, schema: {type: object,
+            additionalProperties: {type: string}}}
         - {name: from, in: query, schema: {type: string, format: date}}
         - {name: light, in: query, schema: {type: string, enum: [on, off, no]}}
         - {name: X-Trace, in: header, schema: {type: string, pattern: '^(?!x)'}}
@@ -29,7 +31,8 @@ paths:
       responses:
         200:
           description: The pets.
-          content: {application/json: {schema: {type: array, items: {$ref: '#/components/schemas/Pet'}}}}
+          content:
+            application/json: {schema: {type: array, items: {$ref: '#/components/schemas/Pet'}}}
     post:
       operationId: addPet
       security: [{digest: []}, {password: []}]
@@ -37,7 +40,8 @@ paths:
         required: true
         content: {application/json: {schema: {$ref: '#/components/schemas/Pet'}}}
       responses:
-        201: {description: Made., content: {application/json: {schema: {$ref: '#/components/schemas/Pet'}}}}
+        201: {description: Made.,
+            content: {application/json: {schema: {$ref: '#/components/schemas/Pet'}}}}
   /pets/{id}:
     parameters: [{name: id, in: path, required: true, schema: {type: string}}]
     delete: {responses: {204: {description: Gone.}}, security: []}
@@ -73,21 +77,24 @@ components:
             owner: {type: string, nullable: true}
             legs: {type: integer, default: 4}
             young: {type: array, items: {$ref: '#/components/schemas/Pet'}}
-            first-toy: {oneOf: [{$ref: '#/components/schemas/Named'}, {$ref: '#/components/schemas/Json'}]}
+            first-toy: {oneOf: [{$ref: '#/components/schemas/Named'},
+                {$ref: '#/components/schemas/Json'}]}
     Json: {oneOf: [{type: string}, {type: array, items: {$ref: '#/components/schemas/Json'}}]}
 '''
 WIRE = """
 import pytest
 from toolpen import ToolArgumentError, ToolError
 
-PET = {"id": 1, "name": "Rex", "owner": None, "legs": None, "young": [{"id": 2, "name": "Pup", "owner": "A", "new": 1}]}
+PET = {"id": 1, "name": "Rex", "owner": None, "legs": None, "young": [{"id": 2, "name": "Pup",
+    "owner": "A", "new": 1}]}
 
 
 @pytest.fixture(autouse=True)
 def sent(toolpen_host, toolpen_secret):
     toolpen_secret("PET_STORE_KEY", "the-key")
     toolpen_secret("PET_STORE_PASSWORD", "me:pw")
-    return toolpen_host("eu.pets.example", lambda r: {"GET": [PET], "POST": PET, "DELETE": (204, b"")}[r.method])
+    return toolpen_host("eu.pets.example", lambda r: {"GET": [PET], "POST": PET, "DELETE": (204,
+        b"")}[r.method])
 
 
 def test_parameters(toolpen_call, sent):
@@ -95,15 +102,18 @@ def test_parameters(toolpen_call, sent):
     assert toolpen_call("list_pets", **given, x_trace="t", session="s; admin=1") == [PET]
     assert sent[0].path == "/v1/pets"
     assert sent[0].query == {
-        "page-size": "20", "tags": "a,b", "filter[x]": "1&y", "from": "2030-01-31", "light": "no", "key": "the-key"
+        "page-size": "20", "tags": "a,b", "filter[x]": "1&y", "from": "2030-01-31", "light": "no",
+            "key": "the-key"
     }
-    assert (sent[0].headers["X-Trace"], sent[0].headers["Cookie"]) == ("t", "session=s%3B%20admin=1")
+    assert sent[0].headers["X-Trace"] == "t"
+    assert sent[0].headers["Cookie"] == "session=s%3B%20admin=1"
     with pytest.raises(ToolArgumentError, match="page_size"):
         toolpen_call("list_pets", page_size=0)
 
 
 def test_body(toolpen_call, sent):
-    pet = {"name": "Rex", "owner": None, "young": [{"name": "Pup", "owner": "A", "first-toy": "ball"}]}
+    pet = {"name": "Rex", "owner": None, "young": [{"name": "Pup", "owner": "A",
+        "first-toy": "ball"}]}
     toolpen_call("add_pet", **pet)
     assert sent[0].json() == pet
     assert sent[0].headers["Authorization"] == "Basic bWU6cHc="
@@ -129,6 +139,7 @@ def spec(tmp_path):
     return tmp_path / "spec.yaml"
 
 
+@pytest.mark.slow
 def test_a_document_gives_clean_tools_that_send_what_it_describes(pack, new, spec):
     code, output = new("tool", "--from-openapi", spec)
 
@@ -145,10 +156,12 @@ def test_a_document_gives_clean_tools_that_send_what_it_describes(pack, new, spe
         "skipped far: the reference '../other.yaml#/Body' cannot be followed: "
         "it is outside the document's folder, so bundle the document",
         "skipped upload: its request body is multipart/form-data, not JSON or a form",
-        "skipped guarded: its security scheme 'digest' (http digest) is no API key, bearer token or basic password",
+        "skipped guarded: its security scheme 'digest' (http digest) "
+        "is no API key, bearer token or basic password",
     ]
 
 
+@pytest.mark.slow
 def test_operations_can_be_added_one_by_one(pack, new, spec):
     assert new("tool", "pets", "--from-openapi", spec, "--operation", "addPet")[0] == 0
     assert new("tool", "pets", "--from-openapi", spec, "--operation", "DELETE /pets/{id}")[0] == 0
@@ -157,6 +170,7 @@ def test_operations_can_be_added_one_by_one(pack, new, spec):
     assert modules == ["__init__", "add_pet", "client", "delete_pets_id"]
 
 
+@pytest.mark.slow
 def test_a_name_that_the_pack_has_gets_the_apis_name_before_it(pack, new, spec):
     for arguments in (["pets"], ["zoo"], ["zoo", "--force"]):
         assert new("tool", *arguments, "--from-openapi", spec, "--operation", "addPet")[0] == 0

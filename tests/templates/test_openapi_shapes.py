@@ -8,6 +8,8 @@ from tests.templates.generated import complaints
 from tests.testing.inner import run_pytest, write_pack
 from toolpen.cli import main
 
+pytestmark = pytest.mark.slow
+
 DOCUMENT = """
 openapi: 3.0.3
 info: {title: Zoo}
@@ -21,19 +23,22 @@ paths:
         content:
           application/json-patch+json: {schema: &animal {$ref: '#/components/schemas/Animal'}}
           application/json: {schema: *animal}
-      responses: &animals {200: {content: {application/xml: {}, application/json: {schema: *animal}}}}
+      responses: &animals {200: {content: {application/xml: {},
+          application/json: {schema: *animal}}}}
     head: {operationId: add, responses: *animals}
   /café/{id}.json:
     get:
       parameters:
         - {name: Host, in: header, required: true, schema: {type: string}}
         - {name: month, in: query, schema: {type: string, enum: [01, 10]}}
-        - {name: near, in: query, schema: {oneOf: [{type: string}, {properties: {x: {type: number}}}]}}
+        - {name: near, in: query, schema: {oneOf: [{type: string},
+            {properties: {x: {type: number}}}]}}
       responses: {200: {content: {text/plain: {}}}}
   /tree:
     put:
       operationId: plant
-      requestBody: {required: true, content: {application/json: {schema: {$ref: '#/components/schemas/Tree'}}}}
+      requestBody: {required: true,
+          content: {application/json: {schema: {$ref: '#/components/schemas/Tree'}}}}
   /pay:
     post:
       operationId: pay
@@ -42,15 +47,18 @@ paths:
         content:
           application/x-www-form-urlencoded:
             encoding: {card: {style: deepObject}}
-            schema: {properties: {card: {type: object}, note: {type: object}, tags: {items: {type: boolean}}}}
-    get: {operationId: web, responses: {200: {content: {application/json: {schema: {$ref: '#/web/0'}}}}}}
+            schema: {properties: {card: {type: object}, note: {type: object},
+                tags: {items: {type: boolean}}}}
+    get: {operationId: web,
+        responses: {200: {content: {application/json: {schema: {$ref: '#/web/0'}}}}}}
     delete: {operationId: away, responses: {302: {description: Elsewhere.}}}
 components:
   securitySchemes: {login: {type: oauth2}, session: {type: apiKey, in: cookie, name: sid}}
   schemas:
     Animal:
       required: [kind]
-      properties: {kind: {type: string}, age: {type: integer}, friends: {type: array, items: *animal}}
+      properties: {kind: {type: string}, age: {type: integer}, friends: {type: array,
+          items: *animal}}
       oneOf: [{$ref: '#/components/schemas/Cat'}, {$ref: '#/components/schemas/Dog'}]
     Cat: {allOf: [*animal, {properties: {kind: {enum: [cat]}, age: {maximum: 30}}}]}
     Dog: {allOf: [*animal, {properties: {kind: {enum: [dog]}, tricks: {type: integer}}}]}
@@ -59,7 +67,8 @@ components:
         size: {type: integer}
         left: &branch {allOf: [{$ref: '#/components/schemas/Tree'}, {nullable: true}]}
         right: *branch
-        graft: &graft {allOf: [{$ref: '#/components/schemas/Tree'}, {properties: {year: {type: integer}}}]}
+        graft: &graft {allOf: [{$ref: '#/components/schemas/Tree'},
+            {properties: {year: {type: integer}}}]}
         regraft: *graft
 """
 WIRE = """
@@ -73,7 +82,8 @@ from toolpen import ToolArgumentError
 def sent(toolpen_host, toolpen_secret):
     toolpen_secret("ZOO_LOGIN", "t0ken")
     toolpen_secret("ZOO_SESSION", "s%3Aa.b=")
-    return toolpen_host("zoo.example", lambda request: request.json() if request.path == "/animals" else "")
+    return toolpen_host("zoo.example",
+        lambda request: request.json() if request.path == "/animals" else "")
 
 
 def test_subtypes_of_a_base_that_lists_them(toolpen_call, sent):
@@ -95,12 +105,14 @@ def test_a_type_that_holds_itself_through_all_of(toolpen_call, sent):
 def test_codes_stay_text_and_the_host_is_no_parameter(toolpen_call, sent):
     assert toolpen_call("get_cafe_id_json", id="1", month="01", near="gate") == ""
     toolpen_call("get_cafe_id_json", id="1", month="10", near={"x": 1.5})
-    assert [request.query for request in sent] == [{"month": "01", "near": "gate"}, {"month": "10", "x": "1.5"}]
+    assert [request.query for request in sent] == [{"month": "01", "near": "gate"},
+        {"month": "10", "x": "1.5"}]
 
 
 def test_two_schemes_at_once(toolpen_call, sent):
     toolpen_call("pay")
-    assert (sent[0].headers["Authorization"], sent[0].headers["Cookie"]) == ("Bearer t0ken", "sid=s%3Aa.b=")
+    assert sent[0].headers["Authorization"] == "Bearer t0ken"
+    assert sent[0].headers["Cookie"] == "sid=s%3Aa.b="
 
 
 def test_objects_in_a_form(toolpen_call, sent):

@@ -81,7 +81,7 @@ class Document:
 
     def _target(self, reference: str) -> object:
         file, _, pointer = reference.partition("#")
-        shown = f"the reference {shorten(reference, 100)!r}"
+        shown = f"the reference {shorten(reference.rstrip('#'), 100)!r}"
         try:
             found = self._files[file] if file in self._files else self._read_beside(file)
         except TemplateError as error:

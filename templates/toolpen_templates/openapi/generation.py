@@ -49,7 +49,7 @@ def api_tools(
     wanted: Sequence[str],
     url: str,
     present: Mapping[str, str],
-    find_secrets: Callable[[str], Iterable[str]] = lambda _: (),
+    find_secrets: Callable[[str], Iterable[str]],
 ) -> Changes:
     """Make a tool of each operation that is `wanted`, or of all.
 
