@@ -26,7 +26,7 @@ LOOPBACK = "127.0.0.1"
 MAX_NAMES_WITH_LISTENERS = 256
 MAX_ADDRESSES = 0xFFFE
 
-# 30.0.0.0/8 is public on paper, and no service lives there. No packet is ever sent to it.
+# 30.0.0.0/8 is public on paper, and no service lives there.
 _PUBLIC_PREFIX = "30."
 _LOOPBACK_PREFIX = "127."
 

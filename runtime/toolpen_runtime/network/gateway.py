@@ -76,7 +76,7 @@ class Gateway:
         kind, number, payload = wire.unpack(frame)
         if kind == wire.OPEN:
             port, host = wire.unpack_text(payload)
-            self._open(number, plain_host(host), port)
+            self._open(number, host, port)
         elif kind == wire.REFUSED:
             # The relay has refused a tool by itself. Its word is not taken, but checked again.
             port, host = wire.unpack_text(payload)
@@ -104,6 +104,7 @@ class Gateway:
             raise ValueError("connections were asked for and the answers never read")
         self._last_number = number
         refusal = self._refuse_ungranted(host, port)
+        host = plain_host(host)
         if refusal:
             self._fail(number, errno.EACCES, refusal)
         elif self._streams.make_room(MAX_CONNECTIONS) and self._threads.acquire(blocking=False):

@@ -53,7 +53,8 @@ class Inspection:
         self._request: h11.Request | None = None
         self._is_server_ready = self._is_server_deaf = self._may_distrust = False
         try:
-            with suppress(_Finished, OSError):
+            # h11's own errors quote headers, and so must reach no log.
+            with suppress(_Finished, OSError, h11.ProtocolError):
                 self._serve()
             self._end_tls()
             if self._may_distrust:

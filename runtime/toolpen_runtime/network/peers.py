@@ -20,6 +20,7 @@ class Peer:
         self.http = h11.Connection(role, max_incomplete_event_size=MAX_HEAD_BYTES)
         self.unsent = bytearray()
         self.has_ended = False
+        self._error: OSError | None = None
 
     @property
     def is_tls(self) -> bool:
@@ -27,6 +28,8 @@ class Peer:
 
     def read(self) -> None:
         """Hand all that has arrived to h11, up to a limit."""
+        if self._error:
+            raise self._error
         pieces, size = [], 0
         try:
             while size < MAX_READ_BYTES and not self.has_ended:
@@ -37,9 +40,10 @@ class Peer:
                 self.has_ended = not piece
         except _WOULD_BLOCK:
             pass
-        except OSError:
-            if not size:  # Otherwise a reply came just before the reset, and is passed on first.
+        except OSError as error:
+            if not size:
                 raise
+            self._error = error  # What came just before a reset is passed on first.
         if size:
             self.http.receive_data(b"".join(pieces))
         if self.has_ended:

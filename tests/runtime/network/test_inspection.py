@@ -5,6 +5,7 @@ import gzip
 import http.client
 import socket
 import ssl
+import struct
 import threading
 import zlib
 from contextlib import ExitStack, suppress
@@ -209,6 +210,37 @@ def test_a_reply_that_breaks_off_inside_the_key_gives_none_of_it(cell):
     with pytest.raises(http.client.IncompleteRead) as caught:
         tool.ask_with_key("/").read()
     assert caught.value.partial == b"key "
+
+
+def test_a_reply_that_ends_in_a_reset_is_not_taken_for_a_whole_one(cell):
+    def reset(handler):
+        handler.wfile.write(b"HTTP/1.0 200 OK\r\n\r\nhalf")
+        handler.connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+        handler.rfile.close()
+        handler.connection.close()
+
+    tool = cell(SEALED)
+    tool.plain.pages["/"] = reset
+    with pytest.raises((http.client.IncompleteRead, ConnectionError)):
+        tool.ask("/", port=80).read()
+
+
+def test_an_upload_waits_for_continue_and_an_early_answer_arrives(cell):
+    def answer_early(handler):
+        handler.wfile.write(b"HTTP/1.1 100 Continue\r\n\r\n")
+        handler.answer({}, handler.rfile.read(5), status=413)
+
+    tool = cell(SEALED)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(tool.site.RequestHandlerClass, "do_PUT", answer_early, raising=False)
+        connection = tool.start_tls(tool.socket(443))
+        head = "PUT / HTTP/1.1\r\nHost: api.test\r\nExpect: 100-continue\r\nContent-Length: 9000000"
+        connection.sendall(f"{head}\r\n\r\n".encode())
+        assert connection.recv(100).startswith(b"HTTP/1.1 100")
+        connection.sendall(b"first")
+        with http.client.HTTPResponse(connection) as reply:
+            reply.begin()
+            assert (reply.status, reply.read()) == (413, b"first")
 
 
 def test_a_stream_arrives_as_it_is_sent(cell):
