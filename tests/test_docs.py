@@ -10,6 +10,7 @@ A comment on the line before a block changes that:
 
 import os
 import re
+import runpy
 import shutil
 import subprocess
 import sys
@@ -59,6 +60,7 @@ def run_block(language, code, folder, environment):
     return done, Path(Path(environment["LAST_FOLDER"]).read_text().strip())
 
 
+@pytest.mark.slow
 @each_page
 def test_every_example_runs(page, tmp_path):
     folder = tmp_path / "work"
@@ -113,3 +115,11 @@ def test_every_link_leads_somewhere(page):
 def test_the_readme_lists_every_page():
     readme = PAGES[0].read_text(encoding="utf-8")
     assert [page.name for page in PAGES[2:] if f"(docs/{page.name})" not in readme] == []
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.version_info >= (3, 13), reason="later Pythons lay out --help differently")
+def test_the_references_are_up_to_date():
+    for name, page in runpy.run_path(REPOSITORY / "scripts/references.py")["PAGES"].items():
+        written = (REPOSITORY / "docs" / name).read_text(encoding="utf-8")
+        assert written == page(), "run: make references"
