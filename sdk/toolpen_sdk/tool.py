@@ -19,6 +19,7 @@ from toolpen_sdk.grants import Grants
 from toolpen_sdk.json_schema import Schema
 from toolpen_sdk.results import type_problem
 from toolpen_sdk.signature.classes import Signature, describe, is_complete
+from toolpen_sdk.smolagents_advice import SmolagentsToolNames
 from toolpen_sdk.spec import Hints, ToolSpec
 from toolpen_sdk.validation import ConversionError
 
@@ -40,7 +41,7 @@ class _ToolType(ABCMeta):
             return tool
 
 
-class Tool(metaclass=_ToolType):
+class Tool(SmolagentsToolNames, metaclass=_ToolType):
     """A typed, documented action that a model may call.
 
     A subclass sets `name` and `description`, and writes `forward`: either with annotations and an
