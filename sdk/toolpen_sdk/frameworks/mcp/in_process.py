@@ -94,29 +94,49 @@ class _Connection:
     def __init__(self, server: Any, connect: Connect) -> None:
         self._server, self._connect = server, connect
         self._holder: asyncio.Task[None] | None = None
+        self._running_calls = 0
 
     async def call(self, name: str, arguments: Message) -> Message:
+        import asyncio
+
+        try:
+            return await self._request(name, arguments)
+        except asyncio.CancelledError:
+            # Not every version tells the server, and none waits for the tool's thread. Only the
+            # session's end does both.
+            while self._running_calls:
+                await asyncio.sleep(0.01)
+            await self.close()
+            raise
+
+    async def _request(self, name: str, arguments: Message) -> Message:
         import asyncio
 
         if self._holder is None or self._holder.done():
             self._opened: asyncio.Future[Any] = asyncio.get_running_loop().create_future()
             self._closing = asyncio.Event()
-            self._holder = asyncio.create_task(self._hold())
-        session = await asyncio.shield(self._opened)
-        return _json(await session.call_tool(name, arguments))
+            self._holder = asyncio.create_task(self._hold(self._opened, self._closing))
+        self._running_calls += 1
+        try:
+            session = await asyncio.shield(self._opened)
+            return _json(await session.call_tool(name, arguments))
+        finally:
+            self._running_calls -= 1
 
     async def close(self) -> None:
         holder, self._holder = self._holder, None
-        if holder is not None:
+        if holder is not None and not holder.done():
             self._closing.set()
             await holder
 
-    async def _hold(self) -> None:
+    async def _hold(self, opened: asyncio.Future[Any], closing: asyncio.Event) -> None:
         try:
             async with self._connect(self._server) as session:
-                self._opened.set_result(session)
-                await self._closing.wait()
+                opened.set_result(session)
+                await closing.wait()
         except Exception as error:
-            if self._opened.done():
+            if opened.done():
                 raise
-            self._opened.set_exception(error)
+            opened.set_exception(error)
+        finally:
+            opened.cancel()
