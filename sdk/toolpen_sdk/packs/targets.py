@@ -6,6 +6,7 @@ import functools
 import importlib
 import inspect
 import json
+import re
 import sys
 import traceback
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -23,6 +24,7 @@ from toolpen_sdk.running import finished
 from toolpen_sdk.tool import Tool
 
 _instances: dict[tuple[type, str], object] = {}
+_LIBRARY_FILE = re.compile(r"\b(site|dist)-packages\b|^/opt/toolpen/(deps|lib)/|\btoolpen_sdk\b")
 
 
 def load(entry: ToolEntry) -> Tool:
@@ -173,11 +175,12 @@ def _failing_as(action: str) -> Iterator[None]:
 
 
 def failure_text(error: BaseException) -> str:
-    """Return an exception's text, with the last line outside Python itself that it passed."""
+    """Return an exception's text, with the last line that it passed: the pack's, else a library's."""
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
     frames = traceback.extract_tb(error.__traceback__)
     frames[:] = [one for one in frames if one.filename != __file__]
     own = [one for one in frames if not one.filename.startswith(("<", sys.base_prefix))]
+    own = [one for one in own if not _LIBRARY_FILE.search(one.filename)] or own
     place = f" ({own[-1].filename}:{own[-1].lineno})" if own else ""
     return f"{type(error).__name__}: {error}{place}"
