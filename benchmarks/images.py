@@ -106,7 +106,7 @@ def docker_builder(root):
 
 
 def second_push():
-    """Return an edited image, and the blobs that a registry which has the one before it was sent."""
+    """Return an edited image, and the blobs sent to a registry that has the one before it."""
     with running_registry(FOLDER / "registry") as registry:
         push(open_image(ARCHIVE), f"{registry.host}/demo:1")
         before = len(registry.uploads("demo"))

@@ -1,7 +1,7 @@
-"""A stand-in for E2B on loopback, which the real SDK drives: the few routes of its API and of a sandbox's agent.
+"""A stand-in for E2B's API and a sandbox's agent, on loopback, which the real SDK drives.
 
-Commands really run, as root, each sandbox's on a machine of its own. The routes and messages are those that the
-SDK's source sends and reads.
+Commands really run, as root, each sandbox's on a machine of its own. The routes and messages are
+those that the SDK's source sends and reads.
 """
 
 import asyncio

@@ -32,7 +32,7 @@ class Engine:
 
 
 def make_certificates(folder):
-    """Write one self-signed certificate that serves as the authority, the server's and the client's."""
+    """Write one self-signed certificate for the authority, the server and the client."""
     folder.mkdir()
     command = (
         "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 -subj /CN=engine"
@@ -47,7 +47,7 @@ def make_certificates(folder):
 
 @contextlib.contextmanager
 def docker_over_tls():
-    """The engine has no network of the host's. It is handed a socket that already listens on the host's loopback."""
+    """The engine has none of the host's network, but a socket that listens on its loopback."""
     need_machines()
     with _folder() as folder, socket.create_server(("127.0.0.1", 0)) as listener:
         certificates = make_certificates(folder / "certificates")
@@ -58,7 +58,7 @@ def docker_over_tls():
             "iptables": False,
             "tlsverify": True,
             **{f"tls{part}": f"{certificates}/{file}.pem" for part, file in _TLS_FILES.items()},
-            # On a recent kernel, Debian's runsc takes any network namespace for the host's, and refuses it.
+            # On a recent kernel, Debian's runsc takes any network namespace for the host's.
             "runtimes": {"runsc": {"path": "runsc", "runtimeArgs": ["--network=none"]}},
         }
         (folder / "daemon.json").write_text(json.dumps(settings))
@@ -99,19 +99,23 @@ def podman():
 
 
 def over_ssh(engine, folder):
-    """Give the environment in which ssh://engine.test leads, through a real sshd on a pipe, to the engine."""
+    """Return the environment in which ssh://engine.test leads to the engine, by a real sshd."""
     for key in ("host", "user"):
         subprocess.run(
             [need_program("ssh-keygen"), "-qt", "ed25519", "-N", "", "-f", folder / key], check=True
         )
     (folder / "sshd_config").write_text(
-        f"HostKey {folder}/host\nAuthorizedKeysFile {folder}/user.pub\nStrictModes no\nPermitUserRC no\n"
-        f"SetEnv DOCKER_HOST=unix://{engine.socket} PATH={Path(need_program('docker')).parent} HOME={folder}\n"
+        f"HostKey {folder}/host\nAuthorizedKeysFile {folder}/user.pub\n"
+        "StrictModes no\nPermitUserRC no\n"
+        f"SetEnv DOCKER_HOST=unix://{engine.socket} "
+        f"PATH={Path(need_program('docker')).parent} HOME={folder}\n"
     )
     (folder / "known_hosts").write_text(f"engine.test {(folder / 'host.pub').read_text()}")
-    sshd = f"mount -t tmpfs none /run && mkdir /run/sshd && exec {need_program('sshd')} -i -f {folder}/sshd_config"
+    sshd = "mount -t tmpfs none /run && mkdir /run/sshd"
+    sshd += f" && exec {need_program('sshd')} -i -f {folder}/sshd_config"
     (folder / "ssh_config").write_text(
-        f"ProxyCommand unshare --mount sh -c '{sshd}'\nIdentityFile {folder}/user\nIdentitiesOnly yes\n"
+        f"ProxyCommand unshare --mount sh -c '{sshd}'\n"
+        f"IdentityFile {folder}/user\nIdentitiesOnly yes\n"
         f"UserKnownHostsFile {folder}/known_hosts\nBatchMode yes\nKexAlgorithms curve25519-sha256\n"
     )
     (folder / "ssh").write_text(

@@ -1,4 +1,4 @@
-"""Another machine, as near as one kernel can come: a command with its own processes, network, /run and cgroups.
+"""As near to another machine as one kernel comes: its own processes, network, /run and cgroups.
 
 A container engine started this way cannot disturb the one that the host already runs.
 """
@@ -38,7 +38,7 @@ def need_machines():
 
 
 def _cgroup_parents():
-    """Give the folder in which to make a cgroup, by the place where its hierarchy is mounted."""
+    """Return the folder in which to make a cgroup, by the place where its hierarchy is mounted."""
     if (CGROUPS / "cgroup.controllers").exists():
         return {CGROUPS: CGROUPS}
     own = locate_cgroups(

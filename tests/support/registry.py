@@ -30,7 +30,7 @@ class Registry:
         return self.folder / "data/docker/registry/v2/blobs/sha256" / name[:2] / name / "data"
 
     def uploads(self, repository):
-        """Give the digest of every blob that the registry's log shows was sent, in order."""
+        """Return the digest of every blob that the registry's log shows was sent, in order."""
         log = (self.folder / "access.log").read_text()
         sent = re.findall(
             rf'"PUT /v2/{repository}/blobs/uploads/\S*digest=sha256(?:%3A|:)(\w+)\S* HTTP/1.1" 201',

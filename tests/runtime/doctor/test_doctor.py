@@ -15,6 +15,8 @@ from toolpen_runtime.executors.sandbox import launcher as sandbox
 from toolpen_runtime.executors.sandbox.cgroups import find_cgroup_source
 from toolpen_runtime.session import session
 
+pytestmark = pytest.mark.slow
+
 
 def failing(capsys, executor):
     need_executor(executor)
@@ -32,7 +34,7 @@ def cgroup():
         missing("no cgroup can be had: run as root or in a systemd session to run this test")
 
 
-@pytest.mark.parametrize("executor", ["sandbox", "docker"])
+@pytest.mark.parametrize("executor", ["sandbox", pytest.param("docker", marks=pytest.mark.docker)])
 def test_every_control_holds(executor, capsys, request):
     request.getfixturevalue("cgroup") if executor == "sandbox" else need_executor(executor)
     assert main(["doctor", "--executor", executor]) == 0
@@ -60,6 +62,7 @@ def test_every_control_holds(executor, capsys, request):
         ),
     ],
 )
+@pytest.mark.docker
 def test_a_container_with_controls_taken_away_fails_on_just_those(
     change, controls, capsys, monkeypatch
 ):

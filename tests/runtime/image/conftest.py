@@ -18,7 +18,7 @@ def pytest_ignore_collect(collection_path):
 
 @pytest.fixture
 def empty_cache(tmp_path_factory, monkeypatch):
-    """Move to an empty cache, and give a function that moves to another."""
+    """Move to an empty cache, and return a function that moves to another."""
 
     def move():
         folder = tmp_path_factory.mktemp("a cache")
@@ -96,7 +96,7 @@ def _keys(tmp_path_factory):
 
 @pytest.fixture
 def keys(_keys, monkeypatch):
-    """A folder with ours.key, ours.pub and theirs.pub. The test fails if cosign tries for a host beyond loopback."""
+    """A folder with ours.key, ours.pub and theirs.pub. cosign must not try to leave loopback."""
     with socket.create_server(("127.0.0.1", 0)) as proxy:
         monkeypatch.setenv("COSIGN_PASSWORD", "pass")
         for name in ("HTTP_PROXY", "HTTPS_PROXY"):

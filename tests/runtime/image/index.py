@@ -13,6 +13,7 @@ from tests.runtime.image.samples import file, tar_of
 from toolpen_runtime.image.build.distributions import installed_with_requirements
 from toolpen_runtime.image.lock.lock_file import SDK_LIBRARIES
 
+BUILD_SYSTEM = '[build-system]\nrequires = []\nbuild-backend = "backend"\nbackend-path = ["."]\n'
 _BACKEND = """
 import os, shutil
 def build_wheel(folder, config_settings=None, metadata_directory=None):
@@ -42,10 +43,10 @@ def wheel(name, version, files, requires=(), tag="py3-none-any", python=">=3"):
 
 
 def source_distribution(name, version, files):
-    """Give an sdist whose build needs nothing from an index."""
+    """Return an sdist whose build needs nothing from an index."""
     [(wheel_name, content)] = wheel(name, version, files).items()
     inside = {
-        "pyproject.toml": b'[build-system]\nrequires = []\nbuild-backend = "backend"\nbackend-path = ["."]\n',
+        "pyproject.toml": BUILD_SYSTEM.encode(),
         "backend.py": _BACKEND.format(name=wheel_name).encode(),
         wheel_name: content,
     }
@@ -54,7 +55,7 @@ def source_distribution(name, version, files):
 
 
 def sdk_wheels():
-    """Give the libraries that the SDK needs, packed again from this installation."""
+    """Return the libraries that the SDK needs, packed again from this installation."""
     wheels = {}
     for name, installed in installed_with_requirements(SDK_LIBRARIES).items():
         tops = {

@@ -68,7 +68,7 @@ def image_of(layers, *, architecture="amd64", **settings):
 
 
 def small_pack(code=b"code", facts=None, **changes):
-    """Give an image that has a pack's metadata of format 1, but no Python. It is quick to copy, and cannot run."""
+    """Return an image with a pack's metadata of format 1. It has no Python, and cannot run."""
     labels = {
         layout.IMAGE_LABEL: json.dumps(
             json.loads((FORMAT_1 / "image.json").read_text()) | (facts or {})

@@ -77,7 +77,7 @@ _shared_namespace = functools.cache(_new_namespace)
 
 
 def _map(own: int, owners: set[int]) -> str:
-    """Keep the cell's own number, and give the folders' owners the ones after it."""
+    """Keep the cell's own number, and return the folders' owners the ones after it."""
     return "".join(
         f"{inner} {outer} 1\n" for inner, outer in enumerate([own, *(owners - {own})], start=own)
     )

@@ -23,7 +23,7 @@ from toolpen_runtime.image.lock.lock_file import (
     PinnedSource,
     parse_pins,
 )
-from toolpen_runtime.image.lock.sources import Source, check_address
+from toolpen_runtime.image.lock.sources import Source, check_usable
 from toolpen_runtime.image.store.cache import draft
 from toolpen_sdk.errors import PackError
 from toolpen_sdk.progress import waiting
@@ -52,7 +52,7 @@ def resolve(
         for name in sorted((reached & sources.keys()) - needed):
             needed.add(name)
             source = sources[name]
-            check_address(name, source)
+            check_usable(name, source)
             if source.is_library:
                 revisions[name] = _revision(name, source, project, inputs, old)
                 wheels[name] = library_wheel(name, source, revisions[name], project)

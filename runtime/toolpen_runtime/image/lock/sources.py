@@ -29,9 +29,13 @@ _PUBLIC_WHEEL = re.compile(r"https?://[^@?]+\.whl(#.*)?")
 
 @dataclass(frozen=True)
 class Source:
-    """`location` is an absolute path or an address. `ref` is a git revision, or an index's name."""
+    """`location` is an absolute path or an address. `ref` is a git revision, or an index's name.
 
-    kind: Literal["folder", "wheel", "git", "url", "index"]
+    One that names nothing is `unknown`, with the reason as its `location`. That is an error only
+    if the dependency is needed.
+    """
+
+    kind: Literal["folder", "wheel", "git", "url", "index", "unknown"]
     location: str
     ref: str = ""
     subdirectory: str = ""
@@ -157,7 +161,7 @@ def _from_table(
 ) -> Source:
     if "workspace" in entry.data:
         if name not in members:
-            raise entry.error("no member of the workspace has that name")
+            return Source("unknown", str(entry.error("no member of the workspace has that name")))
         return Source("folder", str(members[name]))
     if "path" in entry.data:
         return _local(folder / entry.get("path", str))
@@ -170,7 +174,7 @@ def _from_table(
         for index in indexes:
             if index.get("name", str, "") == wanted:
                 return Source("index", index.get("url", str), wanted)
-        raise entry.error(f"no [[tool.uv.index]] is named {wanted!r}")
+        return Source("unknown", str(entry.error(f"no [[tool.uv.index]] is named {wanted!r}")))
     return Source("url", entry.get("url", str))
 
 
@@ -202,8 +206,9 @@ def _local(path: Path) -> Source:
     return Source("wheel" if path.suffix == ".whl" else "folder", str(path.resolve()))
 
 
-def check_address(name: str, source: Source) -> None:
-    """Refuse an address that could not be written into the lock."""
+def check_usable(name: str, source: Source) -> None:
+    if source.kind == "unknown":
+        raise PackError(source.location)
     if source.kind == "url" and not _PUBLIC_WHEEL.fullmatch(source.location):
         raise PackError(
             f"`{name}` is not at a public address of a wheel, so it cannot be locked by hash. "

@@ -6,6 +6,7 @@ import json
 import os
 import stat
 import time
+from contextlib import suppress
 from pathlib import Path
 
 # Most of an unpacked image is shared with others. Checking that part at every start of a cell
@@ -65,7 +66,13 @@ def own_size(folder: Path) -> int:
         with open(inventory_path(folder), "rb") as inventory:
             return int(inventory.readline())
     except (OSError, ValueError):
-        return int(take_inventory(folder).partition("\n")[0])
+        pass
+    # Such a folder is never used again, so its size is worked out once and noted by itself.
+    files = (Path(parent, name).lstat() for parent, _, names in os.walk(folder) for name in names)
+    size = sum(status.st_size // status.st_nlink for status in files)
+    with suppress(OSError):
+        inventory_path(folder).write_bytes(b"%d" % size)
+    return size
 
 
 def remove(path: str | os.PathLike[str]) -> None:

@@ -16,6 +16,8 @@ from toolpen_runtime.image.store.documents import Descriptor
 from toolpen_runtime.image.store.model import Image
 from toolpen_runtime.packs.references import open_image
 
+pytestmark = [pytest.mark.docker, pytest.mark.slow]
+
 
 class Relay:
     """A second socket for the engine. Closing it is, to a client, the engine going away."""

@@ -5,7 +5,7 @@ import pytest
 
 @pytest.fixture
 def use(monkeypatch, tmp_path):
-    """Give a way to point toolpen at a service, with none of the user's own settings in the way."""
+    """Return a way to point toolpen at a service, with none of the user's settings."""
     for name in [name for name in os.environ if name.startswith(("DOCKER_", "E2B_"))]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("DOCKER_CONFIG", str(tmp_path / "docker"))

@@ -15,6 +15,8 @@ from tests.support.executor_suite import WHOLE, assert_the_broker_carries_connec
 from toolpen import CellPool, ExecutorError, load_pack, open_executor
 from toolpen.cli import main
 
+pytestmark = pytest.mark.slow
+
 HOST = """
 import sys
 from toolpen import open_executor

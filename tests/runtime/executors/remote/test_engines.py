@@ -15,6 +15,8 @@ from toolpen.cli import main
 from toolpen_runtime.executors.docker.podman import adapt_to_podman
 from toolpen_runtime.executors.docker.ssh import ssh_command
 
+pytestmark = [pytest.mark.docker, pytest.mark.slow]
+
 slow = pytest.mark.skipif(not WHOLE, reason="run by `make test-remote`")
 
 

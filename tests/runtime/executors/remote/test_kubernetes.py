@@ -1,4 +1,4 @@
-"""What the kubernetes executor does before it has a cluster. cluster/ has the tests against a real one."""
+"""What the kubernetes executor does with no cluster. cluster/ has the tests on a real one."""
 
 import json
 import socket
@@ -10,6 +10,7 @@ import pytest
 import yaml
 
 from tests.support.command import REPOSITORY
+from tests.support.needs import need_module
 from toolpen import ExecutorError, open_executor
 from toolpen_runtime.executors.kubernetes import pods
 from toolpen_runtime.executors.kubernetes.manifests import ALLOW_PROBES, DENY_ALL
@@ -27,6 +28,7 @@ def refusal(**options):
 
 @pytest.fixture
 def kubeconfig(monkeypatch, tmp_path):
+    need_module("kubernetes")
     monkeypatch.delenv("KUBERNETES_SERVICE_HOST", raising=False)
     monkeypatch.setenv("KUBECONFIG", str(tmp_path / "config"))
     return tmp_path / "config"

@@ -1,5 +1,7 @@
-"""Finding and writing cgroups. Version 2 and systemd are played by folders and a script; the launcher's tests use
-whichever kind this machine really has."""
+"""Finding and writing cgroups. Version 2 and systemd are played by folders and a script.
+
+The launcher's tests use whichever kind this machine really has.
+"""
 
 import os
 import subprocess

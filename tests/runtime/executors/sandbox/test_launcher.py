@@ -26,8 +26,10 @@ from toolpen_runtime.image.build.code import code_image
 from toolpen_runtime.image.store.rootfs import unpacked
 from toolpen_sdk.errors import ExecutorError
 
+pytestmark = pytest.mark.slow
+
 NOBODY = 65534
-# An image's own Python need not be toolpen's supervisor. This one ignores its pipes and leaves its process group.
+# An image's Python need not be toolpen's. This one ignores its pipes and leaves its process group.
 STUBBORN = "import os, time; os.setsid(); os.fork(); os.write(1, b'.'); time.sleep(120)"
 HOST = """
 import os, sys, time
@@ -140,7 +142,8 @@ def test_an_images_links_are_not_followed_on_the_host_or_on_the_way_to_a_mount(
     (tmp_path / "root/srv").symlink_to(f"/oldroot{tmp_path}/outside")
     (tmp_path / "given/file").touch()
     mounts = (Mount(tmp_path / "given", "/srv/data"), Mount(tmp_path / "given/file", "/opt/one"))
-    program = "import os; print(os.path.exists('/peek'), os.listdir('/srv/data'), sorted(os.listdir('/opt')))"
+    program = "import os; print(os.path.exists('/peek'), "
+    program += "os.listdir('/srv/data'), sorted(os.listdir('/opt')))"
     monkeypatch.setattr(launcher, "unpacked", lambda layers: tmp_path / "root")
     shown = output(plan(program, mounts=mounts))
     assert shown == "False ['file'] ['one', 'toolpen']"
@@ -212,13 +215,13 @@ os.wait()[1]
 
 @pytest.fixture(scope="module")
 def ordinary_user():
-    """Give a home folder, and a function that runs `toolpen` there as a user who is not root."""
+    """Return a home folder, and a function that runs `toolpen` there as a user who is not root."""
     with tempfile.TemporaryDirectory() as home:
         prefix, environment = [], dict(os.environ)
         if os.geteuid() == 0:
             os.chown(home, NOBODY, NOBODY)
             environment = {"PATH": os.environ["PATH"], "HOME": home}
-            # Python or the checkout may be in a folder that is root's alone. A mount namespace opens the way to them.
+            # Python or the checkout may be in a folder that is root's alone. A mount opens the way.
             sources = (
                 REPOSITORY / name
                 for name in ("lint_rules", "runtime", "sdk", "templates", "toolpen")
@@ -227,7 +230,7 @@ def ordinary_user():
             for path in needed:
                 if not path.stat().st_mode & 1:
                     missing(
-                        f"only its owner can read {path}: make it readable to all to run this test as root"
+                        f"only its owner can read {path}: open it to all to run this test as root"
                     )
             closed = {
                 parent
@@ -270,7 +273,8 @@ def test_an_ordinary_user_gets_the_walls_with_mounts_and_network(ordinary_user):
         @tool(network=["api.test"], files={"/out": "rw"})
         def save() -> int:
             """Have a child process save a page."""
-            program = "import urllib.request as web; web.urlretrieve('http://api.test/', '/out/page')"
+            program = "import urllib.request as web\n"
+            program += "web.urlretrieve('http://api.test/', '/out/page')"
             return subprocess.run([sys.executable, "-c", program]).returncode
     '''
     write_pack(home / "pack", {"tools.py": tools})

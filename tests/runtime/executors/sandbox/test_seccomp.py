@@ -1,4 +1,4 @@
-"""The filter for each machine is run in a small interpreter, and this machine's in the real kernel too."""
+"""Each machine's filter is run in a small interpreter, and this one's in the kernel too."""
 
 import ctypes.util
 import errno
@@ -103,16 +103,19 @@ def test_another_machine_is_refused_rather_than_left_unfiltered():
         seccomp.compile_filter("riscv64", has_cgroup=True)
 
 
+@pytest.mark.slow
 def test_the_kernel_refuses_harmless_uses_of_the_calls_and_lets_threads_and_children_start():
     need_bubblewrap()
     personality = getattr(CALLS["personality"], os.uname().machine)
     code = f"""
 import ctypes, os, subprocess, sys, threading
 libc = ctypes.CDLL(None, use_errno=True)
-found = [(libc.unshare(0), ctypes.get_errno()), (libc.syscall({personality}, -1), ctypes.get_errno())]
+found = [(libc.unshare(0), ctypes.get_errno())]
+found.append((libc.syscall({personality}, -1), ctypes.get_errno()))
 open("mine", "w").close()
 found.append((libc.chmod(b"mine", 0o4700), ctypes.get_errno()))
-thread = threading.Thread(target=found.append, args=(subprocess.check_output([sys.executable, "-c", "print(1)"]),))
+printed = subprocess.check_output([sys.executable, "-c", "print(1)"])
+thread = threading.Thread(target=found.append, args=(printed,))
 thread.start(), thread.join()
 found
 """

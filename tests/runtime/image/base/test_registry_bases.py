@@ -24,9 +24,11 @@ from toolpen_runtime.image.store.platforms import host_platform
 from toolpen_runtime.image.store.rootfs import unpacked
 from toolpen_sdk.pack_config import read_pack
 
+pytestmark = pytest.mark.slow
+
 
 def distroless(architecture, version="3.11"):
-    """Give an image laid out as a distroless Python is, with files that only look the part."""
+    """Return an image laid out as a distroless Python is, with files that only look the part."""
     members = [
         file(f"./usr/bin/python{version}"),
         link("./usr/bin/python3", f"python{version}"),

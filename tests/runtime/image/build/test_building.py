@@ -20,9 +20,12 @@ from toolpen_runtime.image.store.rootfs import unpacked
 from toolpen_runtime.packs.references import open_image
 from toolpen_sdk.pack_config import read_pack
 
-pytestmark = pytest.mark.skipif(
-    sys.platform != "linux", reason="elsewhere the default base comes from a registry"
-)
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(
+        sys.platform != "linux", reason="elsewhere the default base comes from a registry"
+    ),
+]
 
 BUILD = """
 import sys
@@ -40,7 +43,7 @@ NAMES = {"red", "green", "blue", "cyan", "pink"}
 
 @tool
 def paint(colour: Literal[tuple(NAMES)]) -> bool:
-    """Tell whether a colour is warm.
+    """Return whether a colour is warm.
 
     Args:
         colour: The colour's name.
@@ -126,7 +129,8 @@ def test_a_pack_is_imported_in_another_process_without_the_loaders_environment(
     tmp_path, monkeypatch
 ):
     monkeypatch.setenv("LOADERS_TOKEN", "secret")
-    spy = f"import os\nassert 'LOADERS_TOKEN' not in os.environ and os.getpid() != {os.getpid()}\nprint('noise')"
+    spy = "import os\nassert 'LOADERS_TOKEN' not in os.environ\n"
+    spy += f"assert os.getpid() != {os.getpid()}\nprint('noise')"
     assert [
         entry.spec.name
         for entry in open_image(write_pack(tmp_path, {"a.py": spy + ADD})).manifest.tools

@@ -18,14 +18,18 @@ from toolpen_runtime.image.store.model import Image
 from toolpen_runtime.image.store.rootfs import unpacked
 from toolpen_runtime.image.store.tars import layer_members
 
+pytestmark = pytest.mark.slow
+
 linux_only = pytest.mark.skipif(
     sys.platform != "linux", reason="the default base is this machine's Python on Linux"
 )
 
 WORKS = """
-import bz2, ctypes, decimal, getpass, hashlib, lzma, socket, sqlite3, ssl, sys, threading, uuid, zoneinfo
+import bz2, ctypes, decimal, getpass, hashlib, lzma, socket, sqlite3, ssl
+import sys, threading, uuid, zoneinfo
 assert ssl.create_default_context().cert_store_stats()["x509_ca"] > 10
-assert zoneinfo.ZoneInfo("Asia/Tokyo") and sqlite3.connect(":memory:") and socket.getservbyname("https") == 443
+assert zoneinfo.ZoneInfo("Asia/Tokyo") and sqlite3.connect(":memory:")
+assert socket.getservbyname("https") == 443
 assert sys.getfilesystemencoding() == "utf-8"
 print(sys.version_info[:3])
 """
@@ -66,7 +70,8 @@ def test_the_systems_own_python_makes_a_working_base_too():
         or subprocess.run([system, "-c", "import tomllib"], capture_output=True).returncode
     ):
         missing("there is no Python 3.11 or later at /usr/bin/python3")
-    make = "import sys, toolpen_runtime.image.build.code as code; print(code.code_image().digest, sys.version_info[:3])"
+    make = "import sys, toolpen_runtime.image.build.code as code\n"
+    make += "print(code.code_image().digest, sys.version_info[:3])"
     path = os.pathsep.join(str(REPOSITORY / folder) for folder in ("sdk", "runtime"))
     output = subprocess.check_output(
         [system, "-B", "-c", make], env={**os.environ, "PYTHONPATH": path}, text=True
@@ -97,7 +102,8 @@ def test_the_image_has_no_shell_installer_setuid_file_or_sdk():
 @linux_only
 def test_finding_a_cached_image_imports_none_of_the_builder():
     code_image()
-    find = "from toolpen_runtime.image.build.code import code_image; import sys; code_image(['json']); print(*sys.modules)"
+    find = "from toolpen_runtime.image.build.code import code_image\n"
+    find += "import sys; code_image(['json']); print(*sys.modules)"
     imported = subprocess.check_output([sys.executable, "-c", find], text=True).split()
     assert not {"tarfile", "subprocess", "importlib.metadata", "packaging"} & set(imported)
 

@@ -26,6 +26,7 @@ def locked(tmp_path, index, cli):
     return folder
 
 
+@pytest.mark.slow
 def test_the_lock_has_hashes_and_no_address_and_pip_reads_it(locked, index):
     text = (locked / "toolpen.lock").read_text()
     assert {"greeter", "punctuation", "pydantic", "typeguard"} <= versions(locked).keys()
@@ -45,6 +46,7 @@ def test_the_lock_has_hashes_and_no_address_and_pip_reads_it(locked, index):
     subprocess.run(download, cwd=locked, check=True, capture_output=True)
 
 
+@pytest.mark.slow
 def test_no_index_is_asked_for_toolpen_or_for_a_module_by_its_name(tmp_path, index, empty_cache):
     folder = write_pack(
         tmp_path, {"tools.py": f"import hello\n{ADD}"}, dependencies=["greeter", "toolpen[mcp]"]
@@ -57,6 +59,7 @@ def test_no_index_is_asked_for_toolpen_or_for_a_module_by_its_name(tmp_path, ind
     assert not (folder / "toolpen.lock").exists()
 
 
+@pytest.mark.slow
 def test_a_pack_with_no_dependencies_needs_no_index(tmp_path, index):
     folder = write_pack(tmp_path, {"tools.py": ADD}, dependencies=["toolpen"])
     assert "pydantic" in open_image(folder).manifest.dependencies
@@ -64,6 +67,7 @@ def test_a_pack_with_no_dependencies_needs_no_index(tmp_path, index):
     assert index.asked == []
 
 
+@pytest.mark.slow
 def test_versions_move_only_on_upgrade(locked, index, cli):
     index.files |= wheel("punctuation", "2.0", {"punctuation.py": ""})
     assert "is up to date" in cli("lock", locked).out
@@ -82,6 +86,7 @@ def test_versions_move_only_on_upgrade(locked, index, cli):
         ({"dependencies": ["greeter"], "settings": 'source-builds = ["greeter"]'}, "has changed"),
     ],
 )
+@pytest.mark.slow
 def test_a_changed_project_makes_the_lock_stale(locked, options, reason):
     assert (
         lock_problem(read_pack(write_pack(locked, {}, dependencies=["greeter"], version="2")))
@@ -92,12 +97,14 @@ def test_a_changed_project_makes_the_lock_stale(locked, options, reason):
         open_image(locked)
 
 
+@pytest.mark.slow
 def test_a_wheel_that_was_swapped_after_locking_is_refused(locked, index, empty_cache):
     index.files |= wheel("punctuation", "1.0", {"punctuation.py": "swapped"})
     with pytest.raises(PackError, match="differs from the one that was locked"):
         host_dependencies(read_pack(locked))
 
 
+@pytest.mark.slow
 def test_a_source_distribution_is_built_only_when_named(tmp_path, index, cli):
     refused = cli("lock", write_pack(tmp_path, {}, dependencies=["unbuilt"]))
     assert refused.code == 2
@@ -108,6 +115,7 @@ def test_a_source_distribution_is_built_only_when_named(tmp_path, index, cli):
 
 
 @pytest.mark.parametrize("way", ["variable", "file", "project"])
+@pytest.mark.slow
 def test_a_mirror_is_used_however_it_was_set_up(tmp_path, index, cli, monkeypatch, way):
     monkeypatch.delenv("UV_DEFAULT_INDEX")
     settings = ""
@@ -120,7 +128,8 @@ def test_a_mirror_is_used_however_it_was_set_up(tmp_path, index, cli, monkeypatc
         monkeypatch.setenv("PIP_CONFIG_FILE", str(tmp_path / "pip.conf"))
     else:
         monkeypatch.setenv("PIP_INDEX_URL", f"{index.url}/overruled")
-        settings = f'[[tool.uv.index]]\nurl = "{index.url}"\ndefault = true\n[tool.uv.pip]\nemit-index-url = true'
+        settings = f'[[tool.uv.index]]\nurl = "{index.url}"\ndefault = true\n'
+        settings += "[tool.uv.pip]\nemit-index-url = true"
     assert (
         cli("lock", write_pack(tmp_path, {}, dependencies=["greeter"], settings=settings)).code == 0
     )
@@ -128,6 +137,7 @@ def test_a_mirror_is_used_however_it_was_set_up(tmp_path, index, cli, monkeypatc
     assert "127.0.0.1" not in (tmp_path / "toolpen.lock").read_text()
 
 
+@pytest.mark.slow
 def test_a_folder_of_wheels_is_locked_by_hash(tmp_path, index, cli):
     (tmp_path / "wheels").mkdir()
     for name, content in wheel("private", "3.0", {"private.py": ""}).items():
@@ -149,6 +159,7 @@ def test_a_folder_of_wheels_is_locked_by_hash(tmp_path, index, cli):
         ("greeter>5", "cannot resolve the dependencies"),
     ],
 )
+@pytest.mark.slow
 def test_a_dependency_that_cannot_be_locked_is_named_and_the_old_lock_stays(
     locked, cli, dependency, message
 ):
@@ -203,6 +214,7 @@ def test_a_newer_lock_is_never_written_over(old_pack, cli):
     assert (cli("lock", old_pack, "--upgrade").code, lock.read_text()) == (2, newer)
 
 
+@pytest.mark.slow
 def test_locking_works_where_uv_cannot_keep_a_cache(tmp_path, index, cli, monkeypatch):
     monkeypatch.setenv(
         "UV_CACHE_DIR",

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from tests.runtime.image.index import Index, wheel
+from tests.runtime.image.index import BUILD_SYSTEM, Index, wheel
 from tests.support.files import write_files
 from tests.support.needs import need_bubblewrap, need_program
 from tests.support.packs import write_pack
@@ -34,8 +34,7 @@ def build_wheel(folder):
 
 def library(folder, name, code="WORD = 'ours'", requires=(), settings="", backend=BACKEND):
     project = f'[project]\nname = "{name}"\nversion = "1.0"\ndependencies = {json.dumps(requires)}'
-    system = '[build-system]\nrequires = []\nbuild-backend = "backend"\nbackend-path = ["."]'
-    files = {"pyproject.toml": f"{project}\n{system}\n{settings}", "backend.py": backend}
+    files = {"pyproject.toml": f"{project}\n{BUILD_SYSTEM}\n{settings}", "backend.py": backend}
     return write_files(folder, {**files, f"{name}.py": code})
 
 
@@ -60,7 +59,8 @@ def test_members_stand_in_for_an_index_s_names_even_those_that_a_dependency_asks
     library(workspace / "mine", "mine", requires=["greeter; extra == 'loud'"])
     library(workspace / "punctuation", "punctuation")
     library(workspace / "unneeded", "unneeded", backend="raise SystemExit('built')")
-    folder = pack(workspace / "pack", ["mine[loud]"], "mine.workspace = true")
+    sources = 'mine.workspace = true\ntorch.index = "undefined"'
+    folder = pack(workspace / "pack", ["mine[loud]"], sources)
     assert cli("lock", folder).code == 0
     assert installed(folder, "punctuation") == installed(folder, "mine") == "WORD = 'ours'"
     assert "greeter" in index.asked

@@ -23,6 +23,8 @@ from toolpen_runtime.image.store import blobs
 from toolpen_runtime.image.store.names import Reference
 from toolpen_runtime.packs.references import open_image
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def archive(tmp_path, empty_cache):
@@ -203,7 +205,7 @@ def write_certificate(folder):
 
 @contextmanager
 def token_service(certificate, key):
-    """Hand out tokens as hosted registries do: one for each scope, and only `pull` to a stranger."""
+    """Hand out tokens as hosted registries do: one a scope, and only `pull` to a stranger."""
     jwt = pytest.importorskip("jwt")
     chain = {"x5c": [base64.b64encode(ssl.PEM_cert_to_DER_cert(certificate.read_text())).decode()]}
 

@@ -58,6 +58,8 @@ def test_an_archive_that_skopeo_has_rewritten_opens(archive, tmp_path, empty_cac
     assert (unpacked(open_image(tmp_path / "copy").layers) / "code").read_text() == "code"
 
 
+@pytest.mark.docker
+@pytest.mark.slow
 def test_an_image_in_docker_opens_by_name_and_by_id(tmp_path, empty_cache):
     need_docker()
     image, tag = small_pack(os.urandom(8).hex().encode()), f"toolpen-test-{os.urandom(4).hex()}:1"
@@ -118,6 +120,7 @@ def test_other_code_under_a_gated_config_is_refused(archive):
     suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
 )
 @given(st.data())
+@pytest.mark.slow
 def test_a_changed_byte_is_refused_or_changes_nothing(archive, data):
     image = small_pack()
     content = bytearray(save(image, archive).read_bytes())

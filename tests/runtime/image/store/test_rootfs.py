@@ -74,6 +74,7 @@ entries = st.one_of(
 
 @settings(max_examples=100)
 @given(st.lists(entries, max_size=6))
+@pytest.mark.slow
 def test_no_mix_of_links_leads_out_of_the_folder(members):
     try:
         root = unpack(members)
@@ -131,6 +132,7 @@ def test_an_empty_layer_changes_nothing():
     assert (unpack([file("a")], []) / "a").is_file()
 
 
+@pytest.mark.slow
 def test_a_long_chain_of_links_is_refused():
     with pytest.raises(PackError, match="cannot unpack"):
         unpack([*(link(f"{n}", f"{n + 1}") for n in range(1100)), link("1100", "0"), file("0/a")])

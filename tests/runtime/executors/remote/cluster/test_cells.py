@@ -16,6 +16,8 @@ from toolpen.cli import main
 from toolpen_runtime.executors.kubernetes import pods
 from toolpen_runtime.packs.references import open_image
 
+pytestmark = pytest.mark.slow
+
 HOST = """
 from toolpen import open_executor
 session = open_executor("kubernetes", timeout=None)
@@ -36,7 +38,7 @@ def refusal(**options):
 
 @pytest.fixture
 def namespace(cluster, use):
-    """Give a way to make a bare namespace. toolpen is its administrator, as on a developer's own cluster."""
+    """Yield a maker of bare namespaces, which toolpen administers as on a developer's cluster."""
 
     def make(name):
         cluster.kubectl("create", "namespace", name)

@@ -4,6 +4,7 @@ import json
 import os
 import urllib.request
 
+import pytest
 import yaml
 
 from tests.support.cells import sample_pack
@@ -17,14 +18,16 @@ from toolpen_runtime.image.registry.transfer import push
 from toolpen_runtime.image.store import layout
 from toolpen_runtime.image.store.platforms import host_platform
 
+pytestmark = pytest.mark.slow
+
 TOKEN = "0123456789abcdef0123"
 
 
 def server_image():
-    """Give an image with toolpen's command and what `serve` imports, made with no base to pull."""
+    """Return an image with toolpen's command and what `serve` imports, with no base to pull."""
     base = choose_base(None, host_platform())
     libraries = authorized_layer(
-        ["kubernetes", "mcp", "oras", "packaging", "rich", "toolpen"], base.target
+        ["kubernetes", "mcp", "docker", "packaging", "rich", "toolpen"], base.target
     )
     command = {
         f"{layout.LIB}/{file.relative_to(REPOSITORY)}": file
@@ -32,7 +35,7 @@ def server_image():
     }
     parts = {
         "libraries": libraries,
-        "toolpen": toolpen_layer(base.target, with_sdk=True),
+        "toolpen": toolpen_layer(base, with_sdk=True),
         "command": code_layer(command, base.target),
     }
     return assemble(with_libraries(base, libraries["needs"]), parts)
