@@ -1,6 +1,5 @@
 """toolpen as a user gets it: built into a wheel, and installed in a new environment outside the checkout."""
 
-import fcntl
 import functools
 import os
 import subprocess
@@ -10,6 +9,7 @@ from pathlib import Path
 from uv import find_uv_bin
 
 from tests.support.command import REPOSITORY
+from toolpen_runtime.image.store.claims import locked
 
 # conftest.py names one folder for all the workers of a run, and removes it afterwards.
 SCRATCH_VARIABLE = "TOOLPEN_TESTS_SCRATCH"
@@ -24,8 +24,7 @@ def uv(*arguments):
 def installed_wheel():
     """Give the `bin` folder of that environment, which has no extras."""
     folder = Path(os.environ[SCRATCH_VARIABLE], "wheel")
-    with open(folder.with_suffix(".lock"), "w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with locked(folder.with_suffix(".lock")):
         if not (folder / "venv/bin/toolpen").exists():
             uv("build", "--wheel", "--out-dir", folder, REPOSITORY)
             uv("venv", "--clear", "--python", sys.executable, folder / "venv")
