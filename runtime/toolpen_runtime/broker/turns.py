@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import threading
+import time
 from collections import deque
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 
 from toolpen_runtime.broker.stops import Stop, paused
@@ -12,6 +14,8 @@ from toolpen_sdk.progress import QUIET_SECONDS, waiting
 
 MAX_WAIT = 300.0
 """The default for the seconds that a call waits for its turn."""
+
+_REPORT_EVERY = 30.0
 
 
 @dataclass(eq=False)
@@ -27,6 +31,7 @@ class Turns:
     def __init__(self, places: int, max_wait: float = MAX_WAIT) -> None:
         self.places = self._free = places
         self._max_wait = max_wait
+        self._quiet_until = 0.0
         self._line: deque[_Waiter] = deque()
         self._lock = threading.Lock()
 
@@ -67,5 +72,9 @@ class Turns:
         with paused(stop, on_fire=waiter.woken.set):
             if waiter.woken.wait(min(QUIET_SECONDS, self._max_wait)):
                 return
-            with waiting(f"Waiting for other calls to end, to call {name}"):
+            is_news = time.monotonic() > self._quiet_until
+            if is_news:
+                self._quiet_until = time.monotonic() + _REPORT_EVERY
+            activity = f"Waiting for other calls to end, to call {name}"
+            with waiting(activity) if is_news else nullcontext():
                 waiter.woken.wait(self._max_wait - QUIET_SECONDS)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import os
 import threading
 import time
 import warnings
@@ -13,14 +12,14 @@ from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING
 
 from toolpen_runtime.broker.alarms import Alarm
-from toolpen_runtime.broker.host import Cell
+from toolpen_runtime.broker.host import Cell, abandon
 from toolpen_runtime.broker.stops import Stop, paused
 from toolpen_runtime.cell import frames
 from toolpen_runtime.cell.values import BoundaryError, decode
 from toolpen_runtime.executors.protocol import CellPlan
-from toolpen_runtime.image.store import layout
+from toolpen_runtime.packs.cell_setup import closed_mount_error, plan_cell
 from toolpen_runtime.packs.wording import Wording
-from toolpen_sdk.errors import GrantError, ToolResultError
+from toolpen_sdk.errors import ToolResultError
 from toolpen_sdk.text import printable
 
 if TYPE_CHECKING:
@@ -36,10 +35,6 @@ CLOSE_SECONDS = 5.0
 MAX_OUTPUT = 20_000
 MAX_REFUSALS_TOLD = 3
 
-_IMAGE_PARTS = [
-    path.rpartition("/")[2]
-    for path in (*layout.IMPORT_PATH, layout.ENVIRONMENT, layout.LOCK, layout.SBOM)
-]
 _CLEAN_EXIT = "it exited with code 0"
 _RESTARTED = "Its process is restarted, so what the tools kept in memory and in /tmp is lost."
 
@@ -68,7 +63,7 @@ class ToolCell(Cell):
         self._users = 0
         self._lock = threading.Lock()
         self._is_retired = self._did_last_call_overrun = False
-        self._closes_by: float | None = None
+        self._is_closing = False
         self._gateway = settings.provisions.open_gateway(
             grants,
             isolated=self._launcher.isolated,
@@ -125,7 +120,7 @@ class ToolCell(Cell):
 
     def running_grants(self) -> list[Grants]:
         """Return the grants of the tools whose code runs now."""
-        if self._closes_by:
+        if self._is_closing:
             return [self._grants]
         return [request.entry.spec.grants for request in list(self._requests.values())]
 
@@ -139,12 +134,7 @@ class ToolCell(Cell):
         for mount in self._settings.provisions.mounts_for(self._grants):
             if isinstance(closed, list) and mount.target in closed:
                 self.kill("a mount was closed to it")
-                action, modes = ("write to", "rwX") if mount.writable else ("read", "rX")
-                raise GrantError(
-                    f"The tool cannot {action} {mount.source}, mounted at {mount.target}. Tools "
-                    "never run as root, so give the folder to another user with `chown`, or open "
-                    f"it with `chmod -R o+{modes}`."
-                )
+                raise closed_mount_error(mount)
 
     def begin_close(self) -> None:
         """Have the cell finish its calls, close its tools and exit, as a program would."""
@@ -152,20 +142,20 @@ class ToolCell(Cell):
             self._is_retired = True
             # The cell of an image that an earlier release built cannot be asked to.
             is_able = self.greeting and self.greeting.get("closes") and not self.ending
-            if self._closes_by or not is_able:
+            if self._is_closing or not is_able:
                 return
-            self._closes_by = time.monotonic() + CLOSE_SECONDS
+            self._is_closing = True
         Alarm(CLOSE_SECONDS, lambda: self.kill(f"it was still running after {CLOSE_SECONDS:g} s"))
         self.send(frames.MESSAGE, frames.dump({"op": "close"}))
 
     def close(self) -> None:
         self.begin_close()
-        if self._closes_by:
+        if self._is_closing:
             with self._state:
                 self._state.wait_for(lambda: self.ending, CLOSE_SECONDS + 1)
         super().close()
         with self._lock:
-            was_asked, self._closes_by = self._closes_by, None
+            was_asked, self._is_closing = self._is_closing, False
         printed = self._show_output()
         if was_asked and self.ending != _CLEAN_EXIT:
             name = self._settings.image.require_pack().name
@@ -173,31 +163,17 @@ class ToolCell(Cell):
             warnings.warn(printable(problem.strip()), stacklevel=2)
 
     def _prepare(self) -> tuple[CellPlan, Message]:
-        image, provisions = self._settings.image, self._settings.provisions
-        debugging = self._settings.debugging
-        provisions.check_mounts(self._grants)
-        mounts = provisions.mounts_for(self._grants)
-        path, environment = list(layout.IMPORT_PATH), provisions.environment_for(self._grants)
-        if not self._launcher.isolated:
-            from toolpen_runtime.image.build.native import native_path
-
-            path = list(map(str, native_path(image)))
-            environment["PYTHONPATH"] = os.pathsep.join(path)  # For a child Python.
-        self._wording.pack_folder = path[layout.IMPORT_PATH.index(layout.PACK)]
-        return CellPlan("tool", image, self._settings.executor.limits, mounts), {
-            "path": path,
-            "pack": self._wording.pack_folder,
-            "image_parts": _IMAGE_PARTS,
-            "environment": environment,
-            "certificates": provisions.certificates_for(self._grants),
-            "mounts": {mount.target: mount.writable for mount in mounts},
-            "network": self._gateway.settings,
-            "has_terminal": bool(debugging and debugging.prompt),
-            "post_mortem": bool(debugging and debugging.post_mortem),
-        }
+        plan, setup = plan_cell(self._settings, self._grants)
+        self._wording.pack_folder = setup["pack"]
+        return plan, {**setup, "network": self._gateway.settings}
 
     def _on_message(self, message: Message) -> None:
         number, debugging = message.get("id"), self._settings.debugging
+        if message.get("op") == "retire":
+            with self._lock:
+                is_idle, self._is_retired = not (self._users or self._is_retired), True
+            abandon([self] if is_idle else [])  # Otherwise its last user closes it.
+            return
         if message.get("op") == "prompt" and debugging and debugging.prompt:
             number = next(iter(list(self._requests)), None)
             if number is None:  # Nobody waits for the cell, so its input is at an end.

@@ -105,6 +105,15 @@ def test_a_thread_that_a_stopped_call_left_ends_with_its_cell(pack):
     assert not marker.processes()
 
 
+def test_a_call_that_swallows_its_interrupt_ends_with_its_cell(pack):
+    marker = Marker()
+    pack["plain"](marker.code)
+    retry = "import time\nwhile True:\n  try: time.sleep(0.8)\n  except: pass"
+    with pytest.raises(ToolError, match="timed out"):
+        pack["threadsafe_hasty"](retry)
+    assert eventually(lambda: not marker.processes())
+
+
 def test_a_disconnect_lets_a_sync_call_finish_and_cancels_an_async_one(pack):
     def disconnect_during(name, code):
         stop = Stop(gentle=True)

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 # It is ignored by default, and tools have no use for it.
 STOP_SIGNAL = signal.SIGURG
 OWN_THREAD_NAME = "toolpen"
+_CLEANUP_SECONDS = 0.5
 
 current_call: ContextVar[Call | None] = ContextVar("current_call", default=None)
 
@@ -60,6 +61,16 @@ class Call:
             time.sleep(0.005)
         return {"settled": not (had_processes or self._cancel_tasks() or self._left_threads())}
 
+    def wait_until_unwound(self) -> bool:
+        """Wait for a halted call's blocked threads. Return False if one wakes and carries on."""
+        blocked_at = self._cpu_time()
+        while self.threads and self._cpu_time() == blocked_at:
+            time.sleep(0.05)
+        deadline = time.monotonic() + _CLEANUP_SECONDS
+        while self.threads and time.monotonic() < deadline:
+            time.sleep(0.05)
+        return not self.threads
+
     def on_signal(self) -> None:
         """Runs on the main thread, in the context of whatever code it has broken into."""
         if not self.is_halted or self._has_had_signal:
@@ -87,8 +98,11 @@ class Call:
     def _cpu_time(self) -> float:
         if not hasattr(time, "pthread_getcpuclockid"):
             return time.process_time()
-        clocks = [time.pthread_getcpuclockid(one.ident or 0) for one in self.threads.copy()]
-        return sum(map(time.clock_gettime, clocks))
+        try:
+            clocks = [time.pthread_getcpuclockid(one.ident or 0) for one in self.threads.copy()]
+            return sum(map(time.clock_gettime, clocks))
+        except OSError:
+            return 0.0  # The thread has just ended.
 
     def _cancel_tasks(self) -> bool:
         tasks = [task for task in list(self.tasks) if not (task.done() or task.cancelling())]

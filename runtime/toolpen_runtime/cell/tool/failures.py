@@ -102,7 +102,8 @@ def _missing_grant(error: BaseException, workspace: Workspace) -> str | None:
     if program := _missing_program(error):
         return f'The tool can run only the programs that it declares. Add programs=["{program}"].'
     if isinstance(error, OSError) and isinstance(error.filename, str):
-        return _file_advice(error.errno, os.path.abspath(error.filename), workspace)
+        path = os.path.normpath(os.path.join(workspace.scratch, error.filename))
+        return _file_advice(error.errno, path, workspace)
     if variable := _missing_variable(error, workspace.pack):
         keyword, flag = ("secrets", "--secret") if is_secret_name(variable) else ("env", "--env")
         return (

@@ -118,8 +118,7 @@ class ToolWorker:
         if self._calls.pop(call.request["id"], None) is None:
             return False
         self._relay.settle()
-        if not self._calls:
-            self._workspace.flush()
+        self._workspace.flush()
         flush_stdout()
         self._link.send(frames.MESSAGE, body)
         return True
@@ -186,11 +185,16 @@ class ToolWorker:
         outcome = call.halt(self._link.supervisor, _HALT_SECONDS)
         if outcome is None:
             return
-        if not call.threads:
-            self._halted.remove(call)
         if sum(bool(one.threads) for one in self._halted) > MAX_BLOCKED_CALLS:
             outcome["settled"] = False
         self._tell({"op": "halted", "id": number, **outcome})
+        start_thread(self._watch_halted, call)
+
+    def _watch_halted(self, call: Call) -> None:
+        """A bare `except:` may swallow the interrupt, and then only a new cell ends the call."""
+        if not call.wait_until_unwound():
+            self._tell({"op": "retire"})
+        self._halted.remove(call)
 
     def _finish_calls(self) -> None:
         deadline = time.monotonic() + _FINISH_SECONDS

@@ -9,6 +9,7 @@ import os
 import re
 import site
 import sys
+import threading
 import time
 import weakref
 from collections.abc import Collection
@@ -31,7 +32,8 @@ class Workspace:
         self.scratch = os.environ["TMPDIR"]
         self._copy_allowance = min(MAX_COPIED_BYTES, self._scratch_bytes()[1] // 8)
         self._folder = ""
-        self._open_files: weakref.WeakSet[IO[Any]] = weakref.WeakSet()
+        self._open_files: set[weakref.ref[IO[Any]]] = set()
+        self._flushing = threading.Lock()
 
         site.setquit()
         if setup["certificates"]:
@@ -64,9 +66,12 @@ class Workspace:
 
     def flush(self) -> None:
         """Write out what the tools' open files hold, since the cell may have to be killed."""
-        for stream in list(self._open_files) if self._open_files else ():
-            with suppress(OSError, ValueError, RuntimeError):
-                stream.flush()
+        if not self._open_files:
+            return
+        with self._flushing:  # Two at once could swap the order of a file's pieces.
+            for stream in filter(None, [reference() for reference in list(self._open_files)]):
+                with suppress(OSError, ValueError, RuntimeError):
+                    stream.flush()
 
     def is_scratch_spent(self, reply: bytes, *, failed: bool) -> bool:
         """Tell whether leftover files spoiled a call, and so would spoil the next ones too."""
@@ -122,7 +127,7 @@ class Workspace:
         def tracking_open(*args: Any, **kwargs: Any) -> Any:
             stream = plain_open(*args, **kwargs)
             if stream.writable() and stream.seekable():
-                open_files.add(stream)
+                open_files.add(weakref.ref(stream, open_files.discard))
             return stream
 
         builtins.open = io.open = tracking_open

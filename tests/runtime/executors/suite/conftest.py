@@ -17,6 +17,7 @@ from toolpen import load_pack, open_executor
 
 BUILT_IN = ("local", "sandbox", "docker")
 NAMES = os.environ.get("TOOLPEN_TEST_EXECUTORS", ",".join(BUILT_IN)).split(",")
+MARKS = {"docker": pytest.mark.docker}
 IMPORTS = ["ctypes", "os", "signal", "socket", "subprocess", "sys", "threading"]
 
 
@@ -37,7 +38,9 @@ class ExecutorUnderTest:
             return load_pack(sample_pack(), tools, self.name, **self.options, **options)
 
 
-@pytest.fixture(scope="session", params=NAMES)
+@pytest.fixture(
+    scope="session", params=[pytest.param(name, marks=MARKS.get(name, ())) for name in NAMES]
+)
 def executor(request):
     if request.param in BUILT_IN:
         need_executor(request.param)
