@@ -8,7 +8,7 @@ from tests.support.cells import SECRET, sample_pack
 from tests.support.packs import pack_folder
 from toolpen.cli import main
 
-pytestmark = pytest.mark.filterwarnings("ignore:The `local` executor")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:The `local` executor")]
 
 
 @pytest.fixture

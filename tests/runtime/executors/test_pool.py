@@ -10,7 +10,7 @@ from toolpen import CellPool, CodeAgent, ExecutorError, PoolFullError, open_exec
 from toolpen.testing import ScriptedModel
 from toolpen_runtime.executors.local import LocalLauncher
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*no sandbox")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:.*no sandbox")]
 
 
 class Cells:
@@ -47,7 +47,7 @@ def cells(monkeypatch):
     cells.wait_until(lambda: not cells.alive)
 
 
-@pytest.mark.parametrize("executor", ["sandbox", "docker"])
+@pytest.mark.parametrize("executor", ["sandbox", pytest.param("docker", marks=pytest.mark.docker)])
 def test_a_run_sees_nothing_of_the_one_before(executor):
     need_executor(executor)
     with CellPool(executor, size=1, limit=1) as pool:

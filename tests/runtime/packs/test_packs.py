@@ -12,7 +12,7 @@ from toolpen_runtime.broker.calls import Broker
 from toolpen_runtime.packs.loading import check_imports
 from toolpen_runtime.packs.references import open_image
 
-pytestmark = pytest.mark.filterwarnings("ignore:The `local` executor")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:The `local` executor")]
 
 
 def load(tools, **options):

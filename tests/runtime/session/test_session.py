@@ -13,7 +13,7 @@ from tests.support.cells import Marker, eventually, run_briefly
 from toolpen import ExecutorError, ToolDefinitionError, open_executor, tool
 from toolpen_runtime.broker.stops import Stop
 
-pytestmark = pytest.mark.filterwarnings("ignore:The `local` executor")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:The `local` executor")]
 
 
 @tool

@@ -17,7 +17,7 @@ from toolpen import load_pack, open_executor
 
 BUILT_IN = ("local", "sandbox", "docker")
 NAMES = os.environ.get("TOOLPEN_TEST_EXECUTORS", ",".join(BUILT_IN)).split(",")
-MARKS = {"docker": pytest.mark.docker}
+MARKS = {"docker": [pytest.mark.slow, pytest.mark.docker]}
 IMPORTS = ["ctypes", "os", "signal", "socket", "subprocess", "sys", "threading"]
 
 
@@ -39,7 +39,8 @@ class ExecutorUnderTest:
 
 
 @pytest.fixture(
-    scope="session", params=[pytest.param(name, marks=MARKS.get(name, ())) for name in NAMES]
+    scope="session",
+    params=[pytest.param(name, marks=MARKS.get(name, pytest.mark.slow)) for name in NAMES],
 )
 def executor(request):
     if request.param in BUILT_IN:
