@@ -25,9 +25,17 @@ _Checked = tuple[str, Report, dict[str, str]]
 
 
 class Run:
-    def __init__(self, request: Request, disk: Disk, plugins: Plugins | None = None) -> None:
+    def __init__(
+        self,
+        request: Request,
+        disk: Disk,
+        plugins: Plugins | None = None,
+        kept: Projects | None = None,
+    ) -> None:
+        """`kept` holds projects that outlive the run, and so keep their syntax trees."""
         self._request, self._disk = request, disk
-        self.projects = Projects(disk, request.paths)
+        self.projects = kept or Projects(disk, request.paths)
+        self._keeps_trees = kept is not None
         self._catalog, files = plugins or load_plugins(request.plugins, request.cwd)
         self._plugin_stamps = [disk.stamp(path) for path in files]
         self._process = os.getpid()
@@ -89,8 +97,8 @@ class Run:
             if cache:
                 store = FileResults(self._cache_key(project))
                 stores |= dict.fromkeys(paths, store)
-                kept = ((path, store.get(path, project.stamp)) for path in paths)
-                reports |= {path: report for path, report in kept if report}
+                cached = ((path, store.get(path, project.stamp)) for path in paths)
+                reports |= {path: report for path, report in cached if report}
             unchecked.append([path for path in paths if path not in reports])
         for checked, stamps in in_shares(partial(self._check_share, cache), unchecked):
             self._disk.stamps |= stamps
@@ -134,7 +142,7 @@ class Run:
             self._release()
 
     def _release(self) -> None:
-        if self._held is not None:
+        if self._held is not None and not self._keeps_trees:
             self._held.release()
             self._held = None
             # All that was made since the collector was paused is in its youngest generation.

@@ -40,7 +40,7 @@ class Disk:
     """The disk as one run sees it. `overlay` replaces files: unsaved text, or unwritten fixes."""
 
     def __init__(self, overlay: Mapping[str, bytes] | None = None) -> None:
-        self.overlay = overlay or {}
+        self.overlay = dict(overlay or {})
         self.stamps: dict[str, str] = {}
         """A digest of each read, by key: `file`, `folder/`, or `?path` for a test of existence."""
         self._listings: dict[str, Listing] = {}
@@ -54,6 +54,12 @@ class Disk:
             raise
         self.stamps.setdefault(path, digest(content))
         return content
+
+    def replace(self, path: str, content: bytes) -> bool:
+        """Put content in the overlay, and tell whether that changes what the file holds."""
+        self.overlay[path] = content
+        before, self.stamps[path] = self.stamps.get(path), digest(content)
+        return before != self.stamps[path]
 
     def read_text(self, path: str) -> str | None:
         """Return the text of a settings file, or None if it cannot be read."""

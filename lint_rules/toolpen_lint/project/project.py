@@ -31,6 +31,12 @@ class Project(ProjectFiles[Module]):
             self._held += len(module.text)
         return self.modules[path]
 
+    def invalidate(self, path: str) -> set[str]:
+        stale = super().invalidate(path)
+        for key in stale & self.modules.keys():
+            self._held -= len(self.modules.pop(key).text)
+        return stale
+
     @property
     def is_full(self) -> bool:
         return self._held > _MAX_HELD_CHARACTERS
@@ -63,6 +69,13 @@ class Projects:
         if settings.root not in self._by_root:
             self._by_root[settings.root] = Project(settings.root, settings, self._disk)
         return self._by_root[settings.root]
+
+    def invalidate(self, path: str) -> None:
+        for project in self._by_root.values():
+            project.invalidate(path)
+
+    def holds(self, path: str) -> bool:
+        return any(path in project.modules for project in self._by_root.values())
 
     def load(self, path: str) -> Module:
         return self.of(path).load(path)

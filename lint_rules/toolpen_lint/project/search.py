@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Callable, Iterable
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import islice
 
 from toolpen_lint.files.disk import Disk, size_limit
@@ -13,6 +13,7 @@ from toolpen_lint.files.settings import Settings
 from toolpen_lint.files.walk import walk
 
 MAX_FILES = 20_000
+_Words = Callable[[bytes], list[bytes]]
 _NOT_CODE = (b"#", b">>>", b"@", b"class ", b"def ", b"async def ")
 _IMPORTED = re.compile(rb"import(?:[ \t]*\([^)]*|[ \t](?:[^\n\\]|\\\r?\n)*)")
 _PASSED = re.compile(rb"\s*[,)\]}\[#]|[ \t]*(?:\r?\n|\Z)| as ")
@@ -45,6 +46,7 @@ def _declared_names(content: bytes) -> list[bytes]:
     return [name for pattern in _DECLARED for name in pattern.findall(content)]
 
 
+@lru_cache(maxsize=4096)
 def _is_in_code(pattern: str, content: bytes) -> bool:
     for match in re.finditer(pattern.encode(), content):
         line = content[content.rfind(b"\n", 0, match.start() + 1) + 1 : match.start()]
@@ -82,26 +84,44 @@ class Index:
         self._answers: dict[str, list[str]] = {}
         self._matching: dict[str, list[str]] = {}
         self._uses: dict[str, _Uses] = {}
-        self._by_word: dict[object, dict[bytes, list[str]]] = {}
+        self._by_word: dict[tuple[str, _Words], dict[bytes, set[str]]] = {}
 
     @cached_property
     def _contents(self) -> dict[str, bytes]:
-        contents = {}
+        settings = self._settings
         paths = walk(
-            self._root,
-            self._disk,
-            lambda _: self._settings.exclude,
-            whole_tree=self._settings.has_root,
+            self._root, self._disk, lambda _: settings.exclude, whole_tree=settings.has_root
         )
-        for path in islice(paths, MAX_FILES):
-            try:
-                content = self._disk.read(path)
-            except OSError:
-                continue
-            if len(content) <= size_limit(path):
-                is_json = path.endswith(".ipynb")
-                contents[path] = _unescaped(content) if is_json else content
-        return contents
+        return {path: self._content(path) for path in islice(paths, MAX_FILES)}
+
+    def _content(self, path: str) -> bytes:
+        try:
+            content = self._disk.read(path)
+        except OSError:
+            return b""
+        if len(content) > size_limit(path):
+            return b""
+        return _unescaped(content) if path.endswith(".ipynb") else content
+
+    def update(self, path: str) -> set[str]:
+        """Take in a file's new content. Return the keys of the searches that now differ."""
+        if not self._answers or path not in self._contents:
+            return set()
+        old, new = self._contents[path], self._content(path)
+        self._contents[path] = new
+        self._uses.pop(path, None)
+        for pattern, paths in self._matching.items():
+            matches = bool(re.search(pattern.encode(), new))
+            if matches != (path in paths):
+                now = {*paths} ^ {path}
+                paths[:] = [each for each in self._contents if each in now]
+        for (pattern, words_of), index in self._by_word.items():
+            for word in set(words_of(old)):
+                index.get(word, set()).discard(path)
+            for word in words_of(new) if path in self._matching[pattern] else ():
+                index.setdefault(word, set()).add(path)
+        before, self._answers = self._answers, {}
+        return {key for key, paths in before.items() if paths != self.matches(key)}
 
     def matches(self, key: str) -> list[str]:
         if key not in self._answers:
@@ -133,15 +153,13 @@ class Index:
     def stamp(self, key: str) -> str:
         return "\0".join(self.matches(key))
 
-    def _having(
-        self, pattern: str, words_of: Callable[[bytes], list[bytes]], words: list[str]
-    ) -> list[str]:
+    def _having(self, pattern: str, words_of: _Words, words: list[str]) -> list[str]:
         # Each module asks about its own names, which without an index would take quadratic time.
         if (pattern, words_of) not in self._by_word:
             self._by_word[pattern, words_of] = {}
             for path in self._matching[pattern]:
                 for word in set(words_of(self._contents[path])):
-                    self._by_word[pattern, words_of].setdefault(word, []).append(path)
+                    self._by_word[pattern, words_of].setdefault(word, set()).add(path)
         index = self._by_word[pattern, words_of]
         return sorted(
             {path for word in words for path in index.get(word.encode(errors="replace"), ())}

@@ -53,6 +53,19 @@ class ProjectFiles(ABC, Generic[Parsed]):
         self._dependencies = {key: self.inputs(key) for key in self.lasting}
         self.shared = {key: self.shared[key] for key in self.lasting}
 
+    def invalidate(self, path: str) -> set[str]:
+        """Forget what depends on a file that has changed, and return the keys of all that."""
+        stale = new = {path, *self.index.update(path)}
+        while new:
+            new = {key for key, seen in self._dependencies.items() if not new.isdisjoint(seen)}
+            new -= stale
+            stale = stale | new
+        for key in stale:
+            self._dependencies.pop(key, None)
+            self.shared.pop(key, None)
+        self.lasting -= stale
+        return stale
+
     def stamp(self, key: str) -> str:
         """Return a digest of the present state of one of those inputs."""
         return self.index.stamp(key) if key.startswith("search ") else self.disk.stamp(key)

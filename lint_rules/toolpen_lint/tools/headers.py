@@ -7,7 +7,7 @@ parsed only for a rule that asks for it, and positions are worked out only for a
 from __future__ import annotations
 
 import ast
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import libcst as cst
 from libcst.metadata import MetadataWrapper, PositionProvider
@@ -19,6 +19,8 @@ from toolpen_lint.tools.definition import ToolDefinition
 
 MAX_DEPTH = 100  # libcst's parser overflows the native stack on what is nested much deeper.
 _CLASS_STATEMENTS = (ast.Assign, ast.AnnAssign, ast.Expr)
+# In an editor, most headers are the same from one keystroke to the next.
+_parse = lru_cache(maxsize=256)(cst.parse_module)
 
 
 class HeaderError(Exception):
@@ -43,7 +45,7 @@ class Header:
         self._line_offset = first_line(node) - 1 - len(opening)
         lines = [*opening, *_header_lines(definition, self.kept), ""]
         try:
-            tree = cst.parse_module("\n".join(lines))
+            tree = _parse("\n".join(lines))
         except (cst.ParserSyntaxError, cst.CSTValidationError) as error:
             reason = str(error).splitlines()[0]
             raise HeaderError(

@@ -1,0 +1,1 @@
+"""The language server: the linter, on the text in an editor."""
