@@ -67,7 +67,9 @@ def _input_schema(tool: ToolDefinition) -> object:
     descriptions = {text.about: text.text for text in documentation.parameter_texts}
     if tool.framework != "toolpen":  # Only the entries that the framework reads count.
         descriptions = {t.about: t.text for t in documentation.parameter_texts if t.line is None}
-        descriptions |= documentation.reading.arguments if documentation.reading else {}
+        descriptions.update(
+            documentation.reading.arguments.items() if documentation.reading else ()
+        )
     schema = writer.object(documentation.schema_parameters, descriptions)
     if tool.framework == "toolpen":
         schema["additionalProperties"] = False
