@@ -1,5 +1,6 @@
 """Time an edit in `toolpen lsp` against an uncached lint of the same file."""
 
+import ast
 import asyncio
 import os
 import statistics
@@ -15,8 +16,9 @@ sys.path.append(str(Path(__file__).parents[1]))
 from tests.support.editor import editor_in
 
 PROJECT = "workspace_mcp"  # The corpus's largest.
-FILES = ("gmail/gmail_tools.py", "gtasks/tasks_tools.py", "core/utils.py")
-EDITS = 9
+FILES = ("gmail/gmail_tools.py", "gtasks/tasks_tools.py")
+FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+MAX_EDITS = 9
 
 
 def uncached_seconds(root: Path, name: str) -> float:
@@ -27,14 +29,18 @@ def uncached_seconds(root: Path, name: str) -> float:
 
 
 async def edit_seconds(root: Path, name: str) -> float:
-    """Return the median time from a change being sent to its findings being received."""
+    """Return the median time to findings, after adding a line to each of several functions."""
     text, times = (root / name).read_text(encoding="utf-8"), []
+    lines = text.splitlines(keepends=True)
+    functions = [node for node in ast.parse(text).body if isinstance(node, FUNCTIONS)]
+    tools = [node for node in functions if node.decorator_list] or functions
     async with editor_in(root) as editor:
         editor.open(name, text)
         await editor.diagnostics(name)
-        for number in range(EDITS):
+        for function in reversed(tools[:MAX_EDITS]):
+            lines.insert(function.body[-1].lineno - 1, "    edited = True\n")
             start = time.perf_counter()
-            editor.type(name, "\n" * number + f"EDIT = {number}\n{text}")
+            editor.type(name, "".join(lines))
             await editor.diagnostics(name)
             times.append(time.perf_counter() - start)
     return statistics.median(times)

@@ -34,6 +34,7 @@ class Checks(NamedTuple):
     enabled: Collection[str]
     ignores: bool = True
     packed_only: bool = False
+    skipped_tools: Collection[str] = ()
 
 
 def check_module(module: Module, checks: Checks) -> Report:
@@ -79,7 +80,7 @@ def _report(module: Module, checks: Checks) -> Report:
         # The app may still use a tool that its pack leaves out, so the flaws are still reported.
         if tool not in left_out or (finding.code.startswith(_SECURITY) and not checks.packed_only):
             kept.append(finding)
-    if checks.ignores and "unused-ignore" in checks.enabled:
+    if checks.ignores and "unused-ignore" in checks.enabled and not checks.skipped_tools:
         kept += ignores.unused(checks.enabled)
     tools = tuple(
         FoundTool(tool.name, module.path, _shown(tool.place, module).line, tool.framework)
@@ -95,7 +96,8 @@ def _is_left_out(tool: ToolDefinition) -> bool:
 
 
 def _findings(module: Module, checks: Checks) -> Iterator[_Found]:
-    tools = [tool for tool in tools_in(module) if not tool.is_expected_to_fail]
+    tools = [tool for tool in tools_in(module) if tool.name not in checks.skipped_tools]
+    tools = [tool for tool in tools if not tool.is_expected_to_fail]
     rules = []
     for name, kind in checks.catalog.rules.items():
         if name in checks.enabled and (tools or kind.check_module is not Rule.check_module):

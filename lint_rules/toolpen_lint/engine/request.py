@@ -23,3 +23,5 @@ class Request(NamedTuple):
     """Whether to check also the tools of other files that reach a file named in `paths`."""
     packed_only: bool = False
     """Whether to pass over the tools that a pack leaves out."""
+    skipped_tools: frozenset[str] = frozenset()
+    """The names of tools not to check, as an editor already has their findings."""

@@ -20,6 +20,7 @@ from toolpen_sdk.errors import ToolpenError
 
 # Keystrokes that came in during one check are all read in this time, and share the next.
 _DELAY_SECONDS = 0.005
+_PAUSE_SECONDS = 1.0
 _Diagnostics = dict[str, list[types.Diagnostic]]
 
 
@@ -33,7 +34,7 @@ class Server(LanguageServer):
         self._found: dict[str, _Diagnostics] = {}
         """What the check of each open document gave, by the file that it is shown in."""
         self._due: dict[str, bool] = {}
-        """The documents to check next, and whether the cache on disk may serve each."""
+        """The documents to check next, each with whether it was opened or saved, and not typed in."""
         self._timer: asyncio.TimerHandle | None = None
 
     def begin(self) -> None:
@@ -64,17 +65,29 @@ class Server(LanguageServer):
         affected = [path for path in session.texts if not session.is_current(path)]
         due, self._due = self._due, {}
         for path in dict.fromkeys([*reversed(due), *affected]):
-            is_python = not path.endswith((".toml", ".txt", ".ipynb"))
-            self._publish(path, self._diagnose(path, due.get(path, False)) if is_python else {})
+            if not path.endswith((".toml", ".txt", ".ipynb")):
+                is_saved = due.get(path, False)
+                self._publish(path, self._diagnose(path, cache=is_saved, is_typing=not is_saved))
+        typed = [path for path, is_saved in due.items() if not is_saved]
+        self._timer = asyncio.get_running_loop().call_later(_PAUSE_SECONDS, self._confirm, typed)
 
-    def _diagnose(self, path: str, cache: bool) -> _Diagnostics:
+    def _confirm(self, typed: list[str]) -> None:
+        """Check in full the files of tools that were checked only where they were edited."""
+        for path in typed:
+            if self._found.get(path) and self.session.has_tools(path):
+                found = self._diagnose(path, cache=False, is_typing=False)
+                if found != self._found[path]:
+                    self._publish(path, found)
+
+    def _diagnose(self, path: str, *, cache: bool, is_typing: bool) -> _Diagnostics:
         try:
-            findings = list(self.session.findings(path, cache=cache))
+            findings = self.session.findings(path, cache=cache, is_typing=is_typing)
         except ToolpenError as error:  # Broken settings, or a broken plug-in.
             start = types.Range(types.Position(0, 0), types.Position(0, 1))
             severity = types.DiagnosticSeverity.Error
             return {path: [types.Diagnostic(start, str(error), severity, source=SOURCE)]}
-        found: _Diagnostics = {path: []}
+        found: _PAUSE_SECONDS = 1.0
+_Diagnostics = {path: []}
         for finding in findings:
             # In a helper, a caller's finding is shown where its path ends, if it ends there.
             for place in (finding.place, *finding.related[-1:]):

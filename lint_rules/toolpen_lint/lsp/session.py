@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+import time
 
 from toolpen_lint.engine.plugins import Plugins
 from toolpen_lint.engine.request import Request
 from toolpen_lint.engine.run import Run
 from toolpen_lint.files.disk import Disk, Listing
 from toolpen_lint.files.findings import Finding
+from toolpen_lint.lsp.changes import Change
 from toolpen_lint.project.project import Projects
 from toolpen_lint.project.scopes import Module
 from toolpen_lint.project.source import encode_source
 from toolpen_lint.tools.finder import tools_in
 
 _MAX_EDITS = 500  # A helper's results can keep an edited file's old tree alive, so start afresh.
+_SLOW_SECONDS = 0.3
 _Status = tuple[int, int, int] | None
 
 
@@ -62,12 +64,14 @@ class Session:
     def __init__(self, root: str, plugins: Plugins) -> None:
         self.root, self.plugins = root, plugins
         self.texts: dict[str, str] = {}
+        self._slow_helpers: set[str] = set()
         self._reset()
 
     def _reset(self) -> None:
         self.disk = _WatchedDisk({path: encode_source(text) for path, text in self.texts.items()})
         self._projects = Projects(self.disk, [self.root])
         self._edits = 0
+        self._last: tuple[Module, list[Finding]] | None = None
 
     def edit(self, path: str, text: str) -> None:
         self.texts[path] = text
@@ -76,6 +80,8 @@ class Session:
             self._reset()
         elif self.disk.replace(path, encode_source(text)):
             self._projects.invalidate(path)
+            if self._last and self._last[0].path != path:
+                self._last = None
 
     def close(self, path: str) -> None:
         self.texts.pop(path, None)
@@ -89,6 +95,9 @@ class Session:
     def module(self, path: str) -> Module:
         return self._projects.load(path)
 
+    def has_tools(self, path: str) -> bool:
+        return bool(tools_in(self.module(path)))
+
     def is_current(self, path: str) -> bool:
         """Tell whether no edit has touched a file, or anything it depends on, since its check."""
         return self._projects.holds(path)
@@ -96,16 +105,34 @@ class Session:
     def request(self, path: str) -> Request:
         return Request((path,), self.root, force_exclude=True)
 
-    def findings(self, path: str, *, cache: bool) -> Iterator[Finding]:
-        """Yield a file's findings, with absolute paths. A helper's are those of its callers."""
-        request = self.request(path)._replace(callers=not tools_in(self.module(path)))
-        run = Run(request, self.disk, self.plugins, self._projects)
-        for finding in run.report(cache=cache).findings:
-            place, *related = (
-                each._replace(path=os.path.normpath(os.path.join(self.root, each.path)))
-                for each in (finding.place, *finding.related)
-            )
-            yield finding._replace(place=place, related=tuple(related))
+    def findings(self, path: str, *, cache: bool = False, is_typing: bool = False) -> list[Finding]:
+        """Return a file's findings, with absolute paths. A helper's are those of its callers.
+
+        While the user `is_typing`, only the tools that the edit touches are checked again, and a
+        helper's callers only if that was quick the last time.
+        """
+        module, start = self.module(path), time.process_time()
+        is_helper = not self.has_tools(path)
+        has_callers = is_helper and not (is_typing and path in self._slow_helpers)
+        request, kept = self.request(path)._replace(callers=has_callers), list[Finding]()
+        if is_typing and self._last and self._last[0].path == path and not is_helper:
+            change = Change(self._last[0], module)
+            skipped = frozenset(change.untouched_tools())
+            request = request._replace(skipped_tools=skipped)
+            kept = [finding for finding in change.moved(self._last[1]) if finding.tool in skipped]
+        report = Run(request, self.disk, self.plugins, self._projects).report(cache=cache)
+        findings = sorted([*kept, *map(self._absolute, report.findings)], key=lambda f: f.place[:3])
+        if has_callers and time.process_time() - start > _SLOW_SECONDS:
+            self._slow_helpers.add(path)
+        self._last = (module, findings)
+        return findings
+
+    def _absolute(self, finding: Finding) -> Finding:
+        place, *related = (
+            each._replace(path=os.path.normpath(os.path.join(self.root, each.path)))
+            for each in (finding.place, *finding.related)
+        )
+        return finding._replace(place=place, related=tuple(related))
 
     def fixable(self, path: str) -> list[Finding]:
         """Return a file's findings that have a fix, with the edits."""
