@@ -1,9 +1,12 @@
-"""The hooks, installed by pre-commit itself from a repository, into an environment that holds only toolpen."""
+"""The hooks, installed by pre-commit itself, with only toolpen and a plug-in beside them."""
 
+import json
 import os
 import shutil
 import subprocess
 import sys
+
+import pytest
 
 from tests.support.command import REPOSITORY
 from tests.support.files import write_files
@@ -36,6 +39,31 @@ PROJECT = {
             return parse(harbour)
         ''',
 }
+PLUGIN = {
+    "pyproject.toml": """
+        [project]
+        name = "house-rules"
+        version = "1"
+        entry-points."toolpen.rules".house = "house_rules"
+
+        [build-system]
+        requires = ["hatchling"]
+        build-backend = "hatchling.build"
+        """,
+    "house_rules/__init__.py": '''
+        from toolpen.lint import Rule
+
+        class BritishSpelling(Rule):
+            """A parameter is spelled the British way."""
+
+            code = "HOUSE1"
+            severity = "warning"
+
+            def visit_Param(self, node):
+                if "our" in node.name.value:
+                    self.report(node, "spell it without the u")
+        ''',
+}
 
 
 def commit_all(folder):
@@ -57,6 +85,7 @@ def commit_all(folder):
         subprocess.run([*git, *command], check=True, capture_output=True)
 
 
+@pytest.mark.slow
 def test_the_hooks_check_and_fix_the_changed_files(tmp_path):
     hooks = tmp_path / "toolpen"
     for name in INSTALLED:
@@ -66,7 +95,10 @@ def test_the_hooks_check_and_fix_the_changed_files(tmp_path):
     for name in (".pre-commit-hooks.yaml", "pyproject.toml", "README.md", "LICENSE"):
         shutil.copy(REPOSITORY / name, hooks)
     commit_all(hooks)
-    config = f"repos:\n- repo: {hooks}\n  rev: v1\n  hooks: [{{id: toolpen-lint}}, {{id: toolpen-fix}}]\n"
+    plugin = write_files(tmp_path / "house-rules", PLUGIN)
+    extra = {"additional_dependencies": [str(plugin)]}
+    entries = [{"id": "toolpen-lint", **extra}, {"id": "toolpen-fix", **extra}]
+    config = json.dumps({"repos": [{"repo": str(hooks), "rev": "v1", "hooks": entries}]})
     project = write_files(tmp_path / "project", {**PROJECT, ".pre-commit-config.yaml": config})
     commit_all(project)
 
@@ -78,7 +110,9 @@ def test_the_hooks_check_and_fix_the_changed_files(tmp_path):
     checked = pre_commit("toolpen-lint", "tools.py", "old/broken.py")
     assert checked.returncode == 1, checked.stdout
     assert "error[tainted-eval]" in checked.stdout, checked.stdout
-    assert "Checked 1 tool in 1 file: 1 error and 1 warning." in checked.stdout
+    assert "warning[british-spelling]" in checked.stdout
+    assert "Checked 1 tool in 1 file: 1 error and 2 warnings." in checked.stdout
+    assert "error[tainted-eval]" in pre_commit("toolpen-lint", "reading.py").stdout
 
     write_files(project, {"reading.py": PROJECT["reading.py"].replace("eval", "str")})
     assert "files were modified by this hook" in pre_commit("toolpen-fix", "tools.py").stdout

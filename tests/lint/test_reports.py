@@ -152,3 +152,21 @@ def test_a_sarif_flow_runs_from_the_parameter_to_the_sink(tmp_path):
     assert [
         step["location"]["physicalLocation"]["region"]["startLine"] for step in flow["locations"]
     ] == [4, 5]
+
+
+def test_sarif_scores_only_the_security_rules(report):
+    rules = json.loads(render(report, "sarif"))["runs"][0]["tool"]["driver"]["rules"]
+    properties = {rule["id"]: rule.get("properties") for rule in rules}
+
+    assert properties["tainted-eval"]["tags"] == ["security"]
+    assert 7 <= float(properties["tainted-eval"]["security-severity"]) <= 10
+    assert properties["implicit-optional"] is None
+
+
+@pytest.mark.parametrize("form", FORMATS)
+def test_no_text_starts_a_workflow_command(tmp_path, form):
+    source = 'from toolpen import tool\n@tool(name="##[error]a")\ndef b(): ...  ##[group]'
+    text = render(lint_files(tmp_path, {"::error::c.py": source}), form)
+
+    assert "##[" not in text
+    assert not [line for line in text.splitlines() if line.lstrip().startswith("::error::")]

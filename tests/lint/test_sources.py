@@ -173,3 +173,27 @@ def test_a_folder_that_cannot_be_entered_is_reported(tmp_path, monkeypatch):
         "locked",
         "the folder cannot be read: Permission denied",
     )
+
+
+def test_a_coding_line_is_read_as_python_reads_it(tmp_path):
+    content = f"# -*- coding: latin-1-dos -*-\n{TOOL}".encode("latin-1")
+
+    assert places(lint_files(tmp_path, {"tools.py": content})) == [("missing-type", 4, 22)]
+
+
+@pytest.mark.parametrize(
+    ("default", "rule"),
+    [
+        ("(" * 150 + "1" + ")" * 150, "missing-type"),
+        (" ".join(['"a"'] * 400), "missing-type"),
+        ("[" * 150 + "]" * 150, "unreadable-file"),
+        (" + ".join("1" * 1500), "unreadable-file"),
+    ],
+    ids=range(4),
+)
+def test_a_deep_header_cannot_crash_the_parser(tmp_path, default, rule):
+    source = TOOL.replace("day)", f"day={default})")
+
+    assert [finding.rule for finding in lint_files(tmp_path, {"tools.py": source}).findings] == [
+        rule
+    ]

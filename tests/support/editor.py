@@ -52,7 +52,9 @@ async def editor_in(root, *options, capabilities=None):
     editor = Editor(root)
     await editor.client.start_io(sys.executable, "-m", "toolpen", "lsp", *options)
     capabilities = capabilities or types.ClientCapabilities()
-    await editor.client.initialize_async(types.InitializeParams(capabilities, root_uri=root.as_uri()))
+    await editor.client.initialize_async(
+        types.InitializeParams(capabilities, root_uri=root.as_uri())
+    )
     editor.client.initialized(types.InitializedParams())
     try:
         yield editor

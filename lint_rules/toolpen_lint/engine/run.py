@@ -136,7 +136,13 @@ class Run:
                 enabled = self._catalog.enabled(
                     project.settings, path, request.select, request.ignore
                 )
-                checks = Checks(self._catalog, enabled, request.ignores, request.packed_only, request.skipped_tools)
+                checks = Checks(
+                    self._catalog,
+                    enabled,
+                    request.ignores,
+                    request.packed_only,
+                    request.skipped_tools,
+                )
                 yield project, path, check_module(project.load(path), checks)
         if os.getpid() == self._process:  # The end of a worker frees its last trees far faster.
             self._release()

@@ -28,7 +28,10 @@ class Change:
         self._after = range(start + 1, len(new.lines) - tail + 1)
 
     def untouched_tools(self) -> set[str]:
-        touched = [*_statements_on(self._old, self._before), *_statements_on(self._new, self._after)]
+        touched = [
+            *_statements_on(self._old, self._before),
+            *_statements_on(self._new, self._after),
+        ]
         bound = [_bound_names(statement) for statement in touched]
         if self._old.source.problem or not all(bound) or any("*" in names for names in bound):
             return set()

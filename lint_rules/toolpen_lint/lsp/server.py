@@ -86,8 +86,7 @@ class Server(LanguageServer):
             start = types.Range(types.Position(0, 0), types.Position(0, 1))
             severity = types.DiagnosticSeverity.Error
             return {path: [types.Diagnostic(start, str(error), severity, source=SOURCE)]}
-        found: _PAUSE_SECONDS = 1.0
-_Diagnostics = {path: []}
+        found: _Diagnostics = {path: []}
         for finding in findings:
             # In a helper, a caller's finding is shown where its path ends, if it ends there.
             for place in (finding.place, *finding.related[-1:]):

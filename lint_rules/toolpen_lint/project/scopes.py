@@ -191,12 +191,6 @@ class Module(FileText, Scope):
         self.import_root, self.qualified = self._imports.import_root, self._imports.module_name
         self._starring: set[str] = set()
 
-    @property
-    def tools(self) -> list[Any]:
-        from toolpen_lint.tools.finder import tools_in
-
-        return tools_in(self)
-
     def import_module(self, name: str, level: int = 0) -> Module | None:
         """Return the module that this one would get by importing `name`, if it is the project's."""
         path = self._imports.find(name, level)

@@ -20,8 +20,7 @@ from toolpen_lint.tools.definition import ToolDefinition
 from toolpen_lint.tools.dispatchers import DISPATCHING, dispatched_tools
 from toolpen_lint.tools.frameworks import DIALECTS, langchain
 from toolpen_lint.tools.frameworks.dialect import Dialect
-from toolpen_lint.tools.hosts import Registrar, library_name
-from toolpen_lint.tools.hosts import registrar_of as registrar_of
+from toolpen_lint.tools.hosts import Registrar, library_name, registrar_of
 from toolpen_lint.tools.parameters import keyword
 from toolpen_lint.tools.tracing import Tracer, Value, wrapped_by
 
