@@ -148,7 +148,8 @@ def _problem(rule: type[Rule], known: dict[str, type[Rule]]) -> str | None:
     for other in known.values():
         is_clash = rule.name == other.name or rule.code == other.code
         if is_clash and _origin(other) != _origin(rule):
-            return f"has the same name or code as `{other.name}` in {other.__module__}."
+            home = "toolpen" if is_built_in(other) else other.__module__
+            return f"has the same name or code as `{other.name}` of {home}."
     for hook in hooks_of(rule):
         if not hasattr(Rule, hook):
             hint = suggestion(hook, [*vars(Rule), *dir(cst.CSTVisitor)])

@@ -34,7 +34,7 @@ class Server(LanguageServer):
         self._found: dict[str, _Diagnostics] = {}
         """What the check of each open document gave, by the file that it is shown in."""
         self._due: dict[str, bool] = {}
-        """The documents to check next, each with whether it was opened or saved, and not typed in."""
+        """The documents to check next: True if opened or saved, False if typed in."""
         self._timer: asyncio.TimerHandle | None = None
 
     def begin(self) -> None:
