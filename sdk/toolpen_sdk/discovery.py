@@ -68,7 +68,8 @@ def survey(config: PackConfig) -> Survey:
 
 def load_tool(entry: ToolEntry) -> Tool:
     """Return the tool that a manifest's entry describes, under the name that it has there."""
-    _prepare_imports(entry.import_paths)
+    use_import_paths(entry.import_paths)
+    defer_model_checks()
     if entry.server is None:
         tool = targets.load(entry)
     else:
@@ -79,11 +80,6 @@ def load_tool(entry: ToolEntry) -> Tool:
         tool = as_tool(next(one for one in server.tools() if one.name == entry.member))
     vars(tool)["name"] = entry.spec.name
     return tool
-
-
-def _prepare_imports(import_paths: tuple[str, ...]) -> None:
-    use_import_paths(import_paths)
-    defer_model_checks()
 
 
 def _describe_failures(failures: list[Failure]) -> str:
@@ -112,7 +108,10 @@ class _Surveyor:
         if str(config.source_root) not in sys.path:
             sys.path.insert(0, str(config.source_root))
         provide_metadata(config.name, config.version, config.source_root)
-        _prepare_imports(config.import_paths)
+        use_import_paths(config.import_paths)
+        # Under pytest it may be installed for other code, which is not to be touched.
+        if any(b"pydantic_ai" in path.read_bytes() for path in self._files.values()):
+            defer_model_checks()
         if config.server is None:
             self._add_own_tools()
         else:

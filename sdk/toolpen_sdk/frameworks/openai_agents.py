@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import inspect
 import json
 from typing import Any
 
@@ -27,14 +28,14 @@ class OpenAIAgentsAdapter(Adapter):
     def __init__(self, original: Any) -> None:
         super().__init__(original)
         self.name, self.description = original.name, original.description
-        self.function = getattr(original, "__wrapped__", None)
+        self.function = getattr(original, "__wrapped__", None) or _enclosed_function(original)
         self.approval = bool(getattr(original, "needs_approval", False))
         self.timeout = getattr(original, "timeout_seconds", None)
         self._raising = _raising_errors(original)
 
     def input_schema(self) -> Schema:
         original = self.original
-        if original.is_enabled is not True:
+        if getattr(original, "is_enabled", True) is not True:
             raise self.error("it needs a run context, by which `is_enabled` switches it on")
         for guardrails in ("tool_input_guardrails", "tool_output_guardrails"):
             if getattr(original, guardrails, None):
@@ -54,10 +55,22 @@ class OpenAIAgentsAdapter(Adapter):
 
     async def call(self, arguments: dict[str, Any]) -> Any:
         text = as_text(arguments)
-        context = _module("agents.tool_context").ToolContext(
-            context=self.context(), tool_name=self.name, tool_call_id="call", tool_arguments=text
-        )
+        context_class = _module("agents.tool_context").ToolContext
+        details = {"tool_name": self.name, "tool_call_id": "call", "tool_arguments": text}
+        known = details.keys() & parameters_of(context_class)  # Earlier releases have fewer.
+        context = context_class(self.context(), **{key: details[key] for key in known})
         return await self._raising.on_invoke_tool(context, text)
+
+
+def _enclosed_function(original: Any) -> Any:
+    """Return the author's function in earlier releases, which keep it only in a closure."""
+    function = getattr(original.on_invoke_tool, "_invoke_tool_impl", original.on_invoke_tool)
+    while inspect.isfunction(function):
+        enclosed = inspect.getclosurevars(function).nonlocals
+        if "the_func" in enclosed:
+            return enclosed["the_func"]
+        function = enclosed.get("_on_invoke_tool_impl")
+    return None
 
 
 def _is_context(annotation: object) -> bool:

@@ -83,7 +83,7 @@ def toolset_tools(toolset: Any) -> list[object]:
 
 def agent_tools(agent: Any) -> Iterator[object]:
     for toolset in agent.toolsets:
-        if isinstance(toolset, _module().FunctionToolset):
+        if isinstance(toolset, _module("pydantic_ai.toolsets").FunctionToolset):
             yield from toolset_tools(toolset)
 
 

@@ -175,7 +175,7 @@ def _failing_as(action: str) -> Iterator[None]:
 
 
 def failure_text(error: BaseException) -> str:
-    """Return an exception's text, with the last line that it passed: the pack's, else a library's."""
+    """Return an exception's text, and its last line in the pack, or else in a library."""
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
     frames = traceback.extract_tb(error.__traceback__)
