@@ -18,12 +18,9 @@ from toolpen_sdk.progress import waiting
 from toolpen_sdk.text import shorten
 
 _TIMEOUT_SECONDS = 300
-# For each major version of cosign, what keeps it from calling Sigstore's public services when it
-# signs. Version 3 is also told to write the form of signature that version 2 reads.
-_SIGNING_OPTIONS = {
-    2: ["--tlog-upload=false"],
-    3: ["--tlog-upload=false", "--use-signing-config=false", "--new-bundle-format=false"],
-}
+# What cosign 3 does by default: ask Sigstore's public services, and write a form of signature that
+# cosign 2 does not see.
+_NEW_DEFAULTS = ("--use-signing-config", "--new-bundle-format")
 
 
 def check_ready(key: str) -> None:
@@ -37,9 +34,9 @@ def check_ready(key: str) -> None:
 
 
 def sign(reference: Reference, key: str) -> None:
-    options = _SIGNING_OPTIONS[min(_major_version(_cosign()), max(_SIGNING_OPTIONS))]
+    options = [f"{flag}=false" for flag in _NEW_DEFAULTS if flag in _signing_help(_cosign())]
     with waiting("Signing the image"):
-        problem = _run("sign", reference, key, "--yes", *options)
+        problem = _run("sign", reference, key, "--yes", "--tlog-upload=false", *options)
     if problem:
         raise PackError(
             f"cosign could not sign {reference}: {problem}\n"
@@ -52,8 +49,9 @@ def verify(reference: Reference, key: str) -> None:
         problem = _run("verify", reference, key, "--insecure-ignore-tlog=true")
     if not problem:
         return
-    if _major_version(_cosign()) < 3 and "no signatures found" in problem:
-        problem += "\nThis is cosign 2, which cannot see a signature in cosign 3's bundle format."
+    is_version_2 = "--use-signing-config=true" not in _signing_help(_cosign())
+    if is_version_2 and "no signatures found" in problem:
+        problem += "\nThis is cosign 2, which does not see signatures in cosign 3's own format."
         problem += " Install cosign 3, or have the pack signed by `toolpen publish`."
     raise PackError(
         f"{reference} is refused: it has no valid signature by the key {key}. "
@@ -94,9 +92,7 @@ def _cosign() -> str:
 
 
 @functools.cache
-def _major_version(cosign: str) -> int:
-    report = subprocess.run([cosign, "version"], capture_output=True, errors="replace")
-    found = re.search(r"GitVersion:\s*v?(\d+)\.", report.stdout + report.stderr)
-    if found and int(found[1]) < min(_SIGNING_OPTIONS):
-        raise PackError(f"{cosign} is version {found[1]}. Install version 2 or later.")
-    return int(found[1]) if found else max(_SIGNING_OPTIONS)
+def _signing_help(cosign: str) -> str:
+    """Return the flags with their defaults. Some builds of cosign do not know their own version."""
+    report = subprocess.run([cosign, "sign", "--help"], capture_output=True, errors="replace")
+    return report.stdout + report.stderr
