@@ -84,7 +84,7 @@ class Document:
         shown = f"the reference {shorten(reference.rstrip('#'), 100)!r}"
         try:
             found = self._files[file] if file in self._files else self._read_beside(file)
-        except TemplateError as error:
+        except (TemplateError, ValueError) as error:
             raise Inexpressible(f"{shown} cannot be followed: {str(error).rstrip('.')}") from None
         if pointer and not pointer.startswith("/"):
             raise Inexpressible(f"{shown} is no JSON pointer")

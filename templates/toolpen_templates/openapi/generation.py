@@ -198,7 +198,11 @@ def _operation_sources(api: _Api, tool: str, endpoint: Endpoint) -> tuple[str, s
 def _url_of(api: _Api, endpoint: Endpoint) -> str:
     if endpoint.server in ("", api.server):
         return api.url
-    url = urljoin(f"{api.url}/", endpoint.server).rstrip("/")
+    try:
+        url = urljoin(f"{api.url}/", endpoint.server).rstrip("/")
+        network_grant(url)
+    except (TemplateError, ValueError):
+        raise Inexpressible("its server's address is not like https://HOST/PATH") from None
     # Whoever points the API at a test server does not expect some calls to reach the real one.
     if api.url != api.server and urlsplit(url).netloc != urlsplit(api.url).netloc:
         raise Inexpressible(
@@ -215,7 +219,5 @@ def _grants(call: Call, method: str, url: str, path: str) -> Grants:
         for credential in call.credentials:
             secrets.setdefault(credential.secret, []).append(credential.seal(host))
         return Grants(network=[f"{method} {host}{path.replace('*', '%2A')}"], secrets=secrets)
-    except TemplateError:
-        raise Inexpressible("its server's address is not like https://HOST/PATH") from None
     except GrantError as error:
         raise Inexpressible(f"it cannot be granted. {str(error).rstrip('.')}") from None
