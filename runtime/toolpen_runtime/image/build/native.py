@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from pathlib import Path
 
+from toolpen_runtime.image.base.bases import no_base
+from toolpen_runtime.image.build.installation import toolpen_layer
 from toolpen_runtime.image.store import layout
 from toolpen_runtime.image.store.cache import Record
 from toolpen_runtime.image.store.documents import field
@@ -14,9 +16,11 @@ from toolpen_runtime.image.store.rootfs import unpacked
 
 def native_path(image: Image) -> list[Path]:
     """Return the folders of toolpen, the pack and its dependencies, laid out as in the image."""
-    layers = image.layers[field(image.facts, "base_layers", int) :]
-    if image.manifest and field(image.facts, "abi", str) != Target().abi:
-        layers = (_dependencies_for_this_python(image), *layers[1:])
+    layers = list(image.layers[field(image.facts, "base_layers", int) :])
+    if field(image.facts, "abi", str) != Target().abi:
+        layers[:1] = [_dependencies_for_this_python(image)]
+    # The program that runs there is this installation's, so the SDK must be too.
+    layers[1:2] = [Layer(*toolpen_layer(no_base(), with_sdk=True)["layer"])]
     root = unpacked(layers)
     return [root / folder.lstrip("/") for folder in layout.IMPORT_PATH]
 
