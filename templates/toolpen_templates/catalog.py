@@ -10,7 +10,7 @@ from toolpen_templates.errors import TemplateError
 from toolpen_templates.parameters import Parameter, parse_parameter
 from toolpen_templates.rendering import FILES
 
-BUILT_IN = ("basic", "class", "http", "sql", "files", "calculator")
+BUILT_IN = ("basic", "class", "http", "sql", "files", "calculator", "table")
 
 _SETTINGS = (
     *("about", "description", "parameters", "url", "dependencies"),

@@ -26,6 +26,7 @@ SHAPES = {
     "sql": ["city:str:The city.", "order:int=None:The order."],
     "files": ["target:str:Which file."],
     "calculator": ["math:str:What to work out."],
+    "table": ["region:str=None:The region.", "year:int:The year."],
 }
 
 
