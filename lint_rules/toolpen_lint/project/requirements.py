@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 from toolpen_lint.project import poetry
 from toolpen_lint.project.constants import constant
-from toolpen_lint.project.module import Module
 from toolpen_lint.project.project import View
+from toolpen_lint.project.scopes import Module
 
 MAX_INCLUDED_FILES = 100
 
