@@ -143,7 +143,7 @@ def test_each_tool_that_cannot_be_packed_is_named_with_its_reason(adopt):
     causes = {"final_answer": "agent", "odd": "`ours`", "runs": "no-such", "noted": "notebook"}
     assert made.config.left_out.keys() == causes.keys()
     assert all(cause in made.config.left_out[name] for name, cause in causes.items())
-    assert all(name in made.output for name in causes) and "tests define 1 tool" in made.output
+    assert all(name in made.output for name in causes) and "see tests/test_it.py" in made.output
     assert made.config.module_entries == ("tools.py",)
 
 

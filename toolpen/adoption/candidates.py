@@ -37,7 +37,7 @@ class Found:
     candidates: list[Candidate]
     modules: list[Path]
     test_files: list[str]
-    tools_in_tests: int
+    tests_with_tools: list[str]
 
 
 def find_candidates(root: Path) -> Found:
@@ -63,7 +63,7 @@ def find_candidates(root: Path) -> Found:
         key = name if uses[name] == 1 else f"{file}:{name}"
         candidates.append(Candidate(key, name, offered_as, file, tool.place.line, tool.framework))
     modules = [root / file for file in files if file.endswith(".py") and not _is_test(file)]
-    return Found(candidates, modules, tests, sum(_is_test(file) for file, _ in found))
+    return Found(candidates, modules, tests, sorted({file for file, _ in found if _is_test(file)}))
 
 
 def _relative(path: str, root: Path) -> str:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable
 
 from toolpen.adoption.candidates import Candidate
 from toolpen.adoption.plan import Plan
@@ -14,6 +13,7 @@ from toolpen_lint.files.findings import Finding, Severity
 from toolpen_sdk.app_code import trim
 from toolpen_sdk.app_code.graph import with_uses
 from toolpen_sdk.pack_config import PackConfig
+from toolpen_sdk.text import counted
 
 # No grant makes these safe, so they are never put in a baseline.
 _BLOCKING = frozenset(
@@ -24,6 +24,7 @@ _BLOCKING = frozenset(
 )
 # These are confined by the grants, but the author should hear of them.
 _WORTH_FIXING = frozenset({"tainted-path", "tainted-url", "tainted-url-path", "secret-in-output"})
+_HIDING_TOOLS = frozenset({"syntax-error", "unreadable-file", "tools-not-found"})
 
 
 def leave_out_unsafe_tools(plan: Plan, config: PackConfig) -> bool:
@@ -40,8 +41,8 @@ def leave_out_unsafe_tools(plan: Plan, config: PackConfig) -> bool:
     return len(plan.left_out) > before
 
 
-def record_harmless(config: PackConfig) -> list[Finding]:
-    """Write the baseline, for the gate and for `toolpen lint`. Return the gate's part of it."""
+def record_harmless(config: PackConfig) -> list[str]:
+    """Write the baseline, for the gate and for `toolpen lint`. Return notes for the author."""
     in_image = list(filter(_is_recorded, _in_image(config)))
     on_disk = lint(["."], cwd=config.root, baseline=False).findings
     recorded = Counter(map(_identity, in_image))
@@ -54,11 +55,14 @@ def record_harmless(config: PackConfig) -> list[Finding]:
     linted = {str(config.root / one.path) for one in findings}
     if findings:
         write_baseline(str(config.root / FILE_NAME), findings, linted, str(config.root))
-    return in_image
-
-
-def worth_fixing(findings: Iterable[Finding]) -> list[Finding]:
-    return [finding for finding in findings if finding.rule in _WORTH_FIXING]
+    notes = [f"{FILE_NAME} holds {counted(len(findings), 'finding')}."] if findings else []
+    for finding in in_image:
+        if finding.rule in _WORTH_FIXING:
+            notes.append(f"worth fixing, at {finding.path}:{finding.line}: {finding.message}")
+    for finding in on_disk:
+        if finding.rule in _HIDING_TOOLS:
+            notes.append(f"tools may be missed at {finding.path}:{finding.line}: {finding.message}")
+    return notes
 
 
 def _in_image(config: PackConfig) -> list[Finding]:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import shutil
+from collections import Counter
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from toolpen.adoption.candidates import Candidate
 from toolpen.adoption.layout import Layout
 from toolpen.adoption.recovery import Recovery, Target
-from toolpen.adoption.requirements import Needs, requirements_of, without_versions
+from toolpen.adoption.requirements import Needs, loosened, requirements_of
 from toolpen.adoption.settings import (
     PACK,
     SERVER,
@@ -62,7 +63,7 @@ class Plan:
     candidates: list[Candidate]
     recovery: Recovery
     left_out: dict[str, str] = field(default_factory=dict)  # The reason for each key.
-    unpinned: set[str] = field(default_factory=set)
+    loosenings: Counter[str] = field(default_factory=Counter)
     more_imports: dict[Candidate, set[str]] = field(default_factory=dict)
     server: Target | None = None  # The main function, where only a running server has the tools.
     tests: list[str] = field(default_factory=list)
@@ -94,8 +95,8 @@ class Plan:
         lines: dict[str, list[str]] = {}
         for member in reversed(self.members.values()):
             lines |= member.needs.lines
-        for name in self.unpinned & lines.keys():
-            lines[name] = sorted(set(map(without_versions, lines[name])))
+        for name in self.loosenings.keys() & lines.keys():
+            lines[name] = sorted({loosened(line, self.loosenings[name]) for line in lines[name]})
         return dict(sorted(lines.items()))
 
     def _entry_files(self, candidates: list[Candidate]) -> list[Path]:
@@ -114,7 +115,9 @@ class Plan:
                     self.leave_out(candidate, MADE_BY_THE_APP)
                 continue
             footprint = footprint_of(tool)
-            needs = requirements_of(tool.module, footprint, self.more_imports.get(candidate, ()))
+            asked = self.more_imports.get(candidate, ())
+            more = [name for name in asked if not tool.module.import_module(name)]
+            needs = requirements_of(tool.module, footprint, more)
             problem = (
                 needs.problem
                 or _missing_program(footprint.grants, needs)

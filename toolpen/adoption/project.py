@@ -18,7 +18,7 @@ from toolpen_sdk.app_code.graph import Project
 from toolpen_sdk.errors import ToolpenError
 from toolpen_sdk.names import portable_name
 from toolpen_sdk.pack_config import PackConfig
-from toolpen_sdk.text import counted
+from toolpen_sdk.text import shorten
 from toolpen_templates.changes import restored_on_error
 
 Progress = Callable[[str], None]
@@ -49,16 +49,13 @@ def adopt_project(
             config = _settled(plan, found, isolation, progress)
         plan.notes[:0] = notes
         progress("Recording the findings that are there already")
-        recorded = findings.record_harmless(config)
+        plan.notes += findings.record_harmless(config)
 
     if pyproject.python_setting():
         plan.notes.append("the pack overrides `requires-python`, which rules out this Python.")
-    if recorded:
-        plan.notes.append(f"{BASELINE} holds {counted(len(recorded), 'harmless finding')}.")
-    for finding in findings.worth_fixing(recorded):
-        plan.notes.append(f"worth fixing, at {finding.path}:{finding.line}: {finding.message}")
-    if found.tools_in_tests:
-        plan.notes.append(f"the tests define {counted(found.tools_in_tests, 'tool')}, not packed.")
+    if found.tests_with_tools:
+        files = shorten(", ".join(found.tests_with_tools), 300)
+        plan.notes.append(f"the tools that tests define are not packed: see {files}")
     written = ["pyproject.toml", *([BASELINE] if (root / BASELINE).exists() else [])]
     return Review(written, _granted(plan), plan.left_out, plan.notes)
 

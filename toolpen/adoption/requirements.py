@@ -78,9 +78,14 @@ def ceiling(name: str, code: str) -> str:
     return bound if pattern and pattern.search(code) else ""
 
 
-def without_versions(line: str) -> str:
+def loosened(line: str, steps: int) -> str:
+    """Return a requirement for any release of its major version or, after two steps, for any."""
     requirement = Parsed(line)
-    requirement.specifier = SpecifierSet()
+    bounds = [str(one) for one in requirement.specifier if one.operator == "<"]
+    pins = [one.version for one in requirement.specifier if one.operator in ("==", "~=")]
+    bounds += [f"<{int(major) + 1}" for pin in pins for major in re.findall(r"^\d+(?=\.)", pin)]
+    if steps:
+        requirement.specifier = SpecifierSet(",".join(bounds) if steps == 1 else "")
     return str(requirement)
 
 

@@ -5,8 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from toolpen.adoption.settings import without_covered_hosts
 from toolpen_sdk.grants import Grants
 from toolpen_sdk.text import counted
+
+MAX_REMARKS = 4
 
 
 @dataclass(frozen=True)
@@ -27,7 +30,10 @@ class Review:
         yield f"{counted(len(self.tools), 'tool')} in the pack. Review the grants, widest first:"
         alike: dict[tuple[str, ...], list[str]] = {}
         for tool in sorted(self.tools, key=lambda one: _width(one.grants), reverse=True):
-            details = (*_described(tool.grants), *(f"({remark})" for remark in tool.remarks))
+            details = (
+                *_described(tool.grants),
+                *(f"({remark})" for remark in tool.remarks[:MAX_REMARKS]),
+            )
             alike.setdefault(details, []).append(tool.name)
         for details, names in alike.items():
             yield f"  {', '.join(names)}"
@@ -53,7 +59,7 @@ def _width(grants: Grants) -> tuple[int, ...]:
 def _described(grants: Grants) -> Iterator[str]:
     sealed = [f"{seal.name} (sealed for {seal.host})" for seal in grants.seals]
     kinds = {
-        "network": grants.network,
+        "network": without_covered_hosts(grants).network,
         "programs": grants.programs,
         "secrets": [*grants.held_secrets, *sealed],
         "files": [f"{folder} ({mode})" for folder, mode in grants.files.items()],

@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from importlib.metadata import Distribution, EntryPoint, distributions
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import SpecifierSet
@@ -66,6 +66,9 @@ def adopt_server(
         progress("Working out what the server needs")
         script = _script(distribution)
         grants, remarks, hints = _needs(wheel, script)
+        for place in _folders_in(server.args):
+            grants |= Grants(files={place: "rw"})
+            remarks.append(f"its arguments name `{place}`")
         pack = {"modules": [], "dependencies": _dependencies(requirement, distribution, wheel)}
         summary = description or str(distribution.metadata.json.get("summary", ""))
     start = server_settings(f"{script.module}:{script.attr}", grants, server.args)
@@ -144,6 +147,12 @@ def _needs(wheel: Path, script: EntryPoint) -> tuple[Grants, list[str], dict[str
         remarks.append("the linter found none of its tools, so it may need more")
     hints = {name: hint_settings(footprint.hints) for name, footprint in footprints.items()}
     return grants, list(dict.fromkeys(remarks)), hints
+
+
+def _folders_in(args: Sequence[str]) -> list[str]:
+    """Return the folder of each absolute path among a server's arguments."""
+    paths = [PurePosixPath(arg.rpartition("=")[2]) for arg in args]
+    return [str(path.parent if path.suffix else path) for path in paths if path.is_absolute()]
 
 
 def _offered(config: PackConfig, isolation: Isolation) -> tuple[list[str], dict[str, str]]:

@@ -95,8 +95,17 @@ def sealed_grants(footprint: Footprint) -> Grants:
     return Grants(**{**footprint.grants.to_json(), "secrets": secrets})
 
 
+def without_covered_hosts(grants: Grants) -> Grants:
+    """Return the same grants, less each `network` rule that a wider one makes needless."""
+    rules = grants.rules
+    kept = [
+        one for one in rules if not any(wide.covers(one) and not one.covers(wide) for wide in rules)
+    ]
+    return Grants(**{**grants.to_json(), "network": list(map(str, kept))})
+
+
 def grant_settings(grants: Grants) -> Table:
-    return {name: value for name, value in grants.to_json().items() if value}
+    return {name: value for name, value in without_covered_hosts(grants).to_json().items() if value}
 
 
 def server_settings(run: str, grants: Grants, args: Sequence[str] = ()) -> Table:

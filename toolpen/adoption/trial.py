@@ -10,7 +10,7 @@ from typing import Any
 from toolpen.adoption.candidates import Candidate
 from toolpen.adoption.findings import tools_behind
 from toolpen.adoption.plan import MADE_BY_THE_APP, Plan
-from toolpen.adoption.requirements import without_versions
+from toolpen.adoption.requirements import loosened
 from toolpen.gate.isolation import Isolation, can_start
 from toolpen.gate.testing import tests_stage
 from toolpen_lint.analysis.distributions import normalise
@@ -75,16 +75,16 @@ def leave_out_unprovided(plan: Plan, installed: Path | None) -> bool:
 
 
 def _give_way(plan: Plan, named: dict[str, list[str]], report: str) -> None:
-    """Free the versions of the dependency that the fewest tools need, or else drop those tools."""
+    """Loosen the dependency that the fewest tools need, or else drop those tools."""
     users = {
         name: [one for one, member in plan.members.items() if name in member.needs.lines]
         for name in named
     }
-    pinned = [name for name in named if any(one != without_versions(one) for one in named[name])]
+    pinned = [name for name in named if any(one != loosened(one, 2) for one in named[name])]
     name = min(pinned or named, key=lambda name: len(users[name]))
     if pinned:
-        plan.unpinned.add(name)
-        plan.notes.append(f"`{named[name][0]}` cannot be installed here, so any version is taken.")
+        plan.loosenings[name] += 1
+        plan.notes.append(f"`{named[name][0]}` cannot be installed here, so it is loosened.")
         return
     reason = f"it needs `{name}`, which cannot be installed: {report}"
     if "source-builds" in report:
@@ -105,8 +105,10 @@ def survey(
 def settle_imports(plan: Plan, config: PackConfig, isolation: Isolation) -> bool:
     """Import the pack in a sandbox, and change the plan for each failure. Return whether it did."""
     entries, failures = survey(config, isolation)
+    # The same failure is reported for each module that imports the one at fault.
+    answered: set[Candidate] = set()
     for failure in failures:
-        _answer_failure(plan, config, failure)
+        _answer_failure(plan, config, failure, answered)
     if failures:
         return True
     missing = [one for one in plan.members if not _is_offered(one, entries)]
@@ -119,7 +121,9 @@ def settle_imports(plan: Plan, config: PackConfig, isolation: Isolation) -> bool
     return bool(missing)
 
 
-def _answer_failure(plan: Plan, config: PackConfig, failure: dict[str, Any]) -> None:
+def _answer_failure(
+    plan: Plan, config: PackConfig, failure: dict[str, Any], answered: set[Candidate]
+) -> None:
     reason, name, file = (str(failure.get(key) or "") for key in ("reason", "name", "file"))
     concerned = [
         candidate
@@ -140,18 +144,29 @@ def _answer_failure(plan: Plan, config: PackConfig, failure: dict[str, Any]) -> 
     concerned = concerned or tools_behind(plan, path, line)
     if not concerned:
         raise PackError(reason)
-    module = re.search(r"No module named '(\w+)'", reason)
-    for candidate in concerned:
-        tried = plan.more_imports.setdefault(candidate, set())
-        if module and module[1] not in tried:
-            tried.add(module[1])
-        elif "cannot be made" not in reason or not plan.recovery.try_construction(candidate):
+    for candidate in set(concerned) - answered:
+        answered.add(candidate)
+        if not _try_to_mend(plan, candidate, reason):
             plan.leave_out(candidate, _plain_reason(reason, config))
+
+
+def _try_to_mend(plan: Plan, candidate: Candidate, reason: str) -> bool:
+    """Change the plan in a way that may answer a failure. Return whether one was left to try."""
+    if "cannot be made" in reason:
+        return plan.recovery.try_construction(candidate)
+    # Asking for a library by name installs it, or holds it to the version in the project's lock.
+    library = re.search(r"(?:No module named|cannot import name '\w+' from) '(\w+)", reason)
+    tried = plan.more_imports.setdefault(candidate, set())
+    if library is None or library[1] in tried:
+        return False
+    tried.add(library[1])
+    return True
 
 
 def _plain_reason(reason: str, config: PackConfig) -> str:
     """Return a failure's text with no path of this machine, as it goes into pyproject.toml."""
-    return shorten(reason.replace(f"{config.root}/", ""), MAX_REASON_LENGTH)
+    plain = re.sub(r" \(/[^()]*\)", "", reason.replace(f"{config.root}/", ""))
+    return shorten(plain, MAX_REASON_LENGTH)
 
 
 def _is_offered(candidate: Candidate, entries: tuple[ToolEntry, ...]) -> bool:
