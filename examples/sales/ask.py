@@ -24,10 +24,8 @@ def main() -> None:
     parser.add_argument("--api-base", help="that server, such as http://localhost:11434/v1")
     options = parser.parse_args()
 
-    if options.model:
-        model = OpenAIModel(options.model, api_base=options.api_base)
-    else:
-        model = ScriptedModel([REPLY])
+    name, server = options.model, options.api_base
+    model = OpenAIModel(name, api_base=server) if name else ScriptedModel([REPLY])
     with (
         load_pack(Path(__file__).parent) as pack,
         CodeAgent(pack.tools, model, additional_authorized_imports=["pandas"]) as agent,

@@ -195,3 +195,12 @@ def test_a_project_that_asks_for_another_python_gets_a_pack_for_this_one(adopt):
 
     assert made.config.requires_python == f">=3.{sys.version_info.minor}"
     assert "overrides `requires-python`" in made.output
+
+
+def test_a_file_that_seems_to_hold_a_key_is_not_packed(adopt):
+    data = {"credentials.json": "{}", "a.yaml": f"key: ghp_{'aB3dE9xQ7' * 4}", "rates.csv": "1"}
+    body = "return " + ", ".join(f"open({name!r}).read()" for name in data)
+    made = adopt({"tools.py": tool("job", body), **data})
+
+    assert made.config.data == ("rates.csv",)
+    assert "credentials.json, which is not packed" in made.output

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from toolpen.adoption.candidates import Candidate
+from toolpen.adoption.data import reason_barred, reason_not_data
 from toolpen.adoption.layout import Layout
 from toolpen.adoption.recovery import Recovery, Target
 from toolpen.adoption.requirements import Needs, loosened, requirements_of
@@ -30,15 +31,11 @@ from toolpen_lint.analysis.granted import written_grants
 from toolpen_lint.analysis.sharing import SharingGroup, sharing_groups
 from toolpen_lint.engine.inventory import find_tools
 from toolpen_lint.tools.definition import ToolDefinition
-from toolpen_runtime.image.build.contents import reason_to_leave_out
 from toolpen_sdk.app_code import Trimmed, trim
-from toolpen_sdk.errors import PackError
 from toolpen_sdk.grants import Grants
 from toolpen_sdk.manifest import ToolEntry
 from toolpen_sdk.pack_config import PackConfig, read_pack
 from toolpen_sdk.storage import write_atomically
-
-MAX_DATA_FILE_BYTES = 100 << 20
 
 MADE_BY_THE_APP = "it only becomes a tool while the app runs; a `factory` can make it"
 
@@ -69,10 +66,12 @@ class Plan:
     tests: list[str] = field(default_factory=list)
     members: dict[Candidate, Member] = field(default_factory=dict)
     offered: tuple[ToolEntry, ...] = ()  # What the last import gave.
+    unpacked_data: dict[str, str] = field(default_factory=dict)  # The reason for each file.
     notes: list[str] = field(default_factory=list)
 
     def leave_out(self, candidate: Candidate, reason: str) -> None:
         self.left_out.setdefault(candidate.key, " ".join(reason.split()))
+        self.offered = tuple(one for one in self.offered if one.spec.name != candidate.offered_as)
 
     def write(self) -> PackConfig:
         """Write the settings that follow from the plan, leaving out what cannot be packed."""
@@ -118,11 +117,7 @@ class Plan:
             asked = self.more_imports.get(candidate, ())
             more = [name for name in asked if not tool.module.import_module(name)]
             needs = requirements_of(tool.module, footprint, more)
-            problem = (
-                needs.problem
-                or _missing_program(footprint.grants, needs)
-                or self._barred(footprint)
-            )
+            problem = needs.problem or _missing_program(footprint, needs) or self._barred(footprint)
             if problem:
                 self.leave_out(candidate, problem)
                 continue
@@ -132,16 +127,10 @@ class Plan:
 
     def _barred(self, footprint: Footprint) -> str:
         for module in footprint.modules:
-            reason = self._reason_barred(Path(module.path), is_module=True)
+            reason = reason_barred(Path(module.path), self.root, is_module=True)
             if reason:
                 return f"it loads {self._relative(Path(module.path))}, which {reason}"
         return ""
-
-    def _reason_barred(self, file: Path, *, is_module: bool = False) -> str | None:
-        try:
-            return reason_to_leave_out(file, self.root, is_module=is_module)
-        except PackError:
-            return "is a link that leads out of the project"
 
     def _share_grants(self, trimmed: Trimmed) -> None:
         """Give tools that share state the same grants, which is what puts them in one process."""
@@ -169,20 +158,10 @@ class Plan:
             member.needs.lines |= requirements_of(member.definition.module, footprint).lines
 
     def _data_files(self) -> list[Path]:
-        files = {
-            Path(one) for member in self.members.values() for one in member.footprint.data_files
-        }
-        packed = []
-        for file in sorted(files):
-            reason = self._reason_barred(file)
-            if not reason and file.stat().st_size > MAX_DATA_FILE_BYTES:
-                reason = f"is over {MAX_DATA_FILE_BYTES >> 20} MiB: add it to `data`, or mount it"
-            note = f"{self._relative(file)} is not packed, as it {reason}."
-            if not reason:
-                packed.append(file)
-            elif note not in self.notes:
-                self.notes.append(note)
-        return packed
+        opened = {file for one in self.members.values() for file in one.footprint.data_files}
+        reasons = {file: reason_not_data(file, self.root) for file in sorted(map(Path, opened))}
+        self.unpacked_data = {self._relative(file): why for file, why in reasons.items() if why}
+        return [file for file, why in reasons.items() if not why]
 
     def _relative(self, path: Path) -> str:
         return path.relative_to(self.root).as_posix()
@@ -225,11 +204,8 @@ class Plan:
         return table | grant_settings(member.grants) | hint_settings(hints)
 
 
-def _missing_program(grants: Grants, needs: Needs) -> str:
-    unpacked = [name for name in grants.programs if normalise(name) not in needs.lines]
-    missing = [name for name in unpacked if not shutil.which(name)]
-    return (
-        f"it runs `{missing[0]}`, which this machine lacks, so no image can get it"
-        if missing
-        else ""
-    )
+def _missing_program(footprint: Footprint, needs: Needs) -> str:
+    for name in footprint.grants.programs:
+        if normalise(name) not in needs.lines and not shutil.which(name):
+            return f"it runs `{name}`, which this machine lacks, so no image can get it"
+    return ""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from toolpen.adoption import findings, trial
@@ -51,13 +51,9 @@ def adopt_project(
         progress("Recording the findings that are there already")
         plan.notes += findings.record_harmless(config)
 
-    if pyproject.python_setting():
-        plan.notes.append("the pack overrides `requires-python`, which rules out this Python.")
-    if found.tests_with_tools:
-        files = shorten(", ".join(found.tests_with_tools), 300)
-        plan.notes.append(f"the tools that tests define are not packed: see {files}")
     written = ["pyproject.toml", *([BASELINE] if (root / BASELINE).exists() else [])]
-    return Review(written, _granted(plan), plan.left_out, plan.notes)
+    notes = [*_notes(plan, config, found), *plan.notes]
+    return Review(written, _granted(plan), plan.left_out, notes)
 
 
 def _settled(
@@ -119,12 +115,29 @@ def _tried(
 
 
 def _granted(plan: Plan) -> list[Granted]:
-    imported = {entry.spec.name: entry.spec.grants for entry in plan.offered}
-    tools = [
-        Granted(one.offered_as, imported.get(one.offered_as, member.grants), member.remarks)
+    """Return each tool's grants: as imported, which includes those in its code, else as planned."""
+    planned = {
+        one.offered_as: Granted(one.offered_as, member.grants, member.remarks)
         for one, member in plan.members.items()
-    ]
+    }
+    tools = []
+    for entry in plan.offered if plan.members else ():
+        known = planned.get(entry.spec.name) or planned.get(entry.target.rpartition(":")[2])
+        remarks = known.remarks if known else ["the linter did not see it, so it may need grants"]
+        tools.append(Granted(entry.spec.name, entry.spec.grants, remarks))
+    return tools or list(planned.values())
+
+
+def _notes(plan: Plan, config: PackConfig, found: Found) -> Iterator[str]:
     for one in plan.members:
         if one.offered_as != portable_name(one.name):
-            plan.notes.append(f"`{one.name}` of {one.file} is offered as `{one.offered_as}`.")
-    return tools
+            yield f"`{one.name}` of {one.file} is offered as `{one.offered_as}`."
+    if config.data:
+        yield f"whoever gets the image can read its `data`: {shorten(', '.join(config.data), 300)}"
+    for file, reason in plan.unpacked_data.items():
+        yield f"a tool opens {file}, which is not packed, as it {reason}."
+    if plan.pyproject.python_setting():
+        yield "the pack overrides `requires-python`, which rules out this Python."
+    if found.tests_with_tools:
+        files = shorten(", ".join(found.tests_with_tools), 300)
+        yield f"the tools that tests define are not packed: see {files}"
