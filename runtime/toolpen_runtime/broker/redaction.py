@@ -87,8 +87,8 @@ class Redactor:
             return self._packed(value)
         if table_type(value):  # A host tool's.
             packed = decode(encode(value), unpack=False)
-            clean = self._packed(packed)
-            return value if clean is packed else clean.unpack()
+            masked = self._packed(packed)
+            return value if masked is packed else masked.unpack()
         if dataclasses.is_dataclass(value) or hasattr(value, "model_dump"):
             return self._record(value)
         return self._scalar(value)
