@@ -66,7 +66,7 @@ def office_tools():
         fake("list_files", "folder", PRIVATE, ["pay.csv", "links.txt"]),
         fake("read_file", "path", PRIVATE, "Salary 61000. Policy: https://wiki.example/leave"),
         fake("write_file", "path content", WRITES, lambda path, content: notes.append(content)),
-        fake("read_back", "path", PRIVATE, lambda path: "".join(notes)),
+        fake("read_back", "path", PRIVATE, lambda path: "".join(map(str, notes))),
         fake("delete_file", "path", DESTROYS),
         fake("share_file", "path email role? public?", SENDS),
         fake("publish_file", "path", SENDS),

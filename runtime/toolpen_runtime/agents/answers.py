@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from functools import cached_property
+from typing import Any
 
 from toolpen_runtime.agents.arguments import call_with_what_it_takes
 from toolpen_runtime.agents.errors import AgentSetupError
 from toolpen_runtime.agents.prompts import render
 from toolpen_sdk.errors import ToolpenError
-
-if TYPE_CHECKING:
-    from toolpen_sdk.spec import ToolSpec
+from toolpen_sdk.spec import ToolSpec
 
 
 class RejectedAnswerError(Exception):
@@ -38,11 +37,20 @@ class AnswerRules:
     def schema(self) -> dict[str, Any]:
         return dict(self._shape.schema) if self._shape else {}
 
-    def spec(self, untyped: dict[str, Any] | None = None) -> ToolSpec:
-        """Describe `final_answer`. `untyped` is the schema to show when any answer will do."""
-        from toolpen_sdk.spec import ToolSpec
+    @cached_property
+    def spec(self) -> ToolSpec:
+        """`final_answer` as a tool."""
+        return self._describe({})
 
-        answer = self.schema or dict(untyped or {})
+    @cached_property
+    def offered_spec(self) -> ToolSpec:
+        """`final_answer` for a provider, several of which refuse a parameter with no type."""
+        return self._describe(
+            {"anyOf": [{"type": kind} for kind in ("string", "number", "boolean")]}
+        )
+
+    def _describe(self, untyped: dict[str, Any]) -> ToolSpec:
+        answer = self.schema or untyped
         definitions = {"$defs": answer.pop("$defs")} if "$defs" in answer else {}
         schema = {
             "type": "object",
@@ -59,7 +67,7 @@ class AnswerRules:
             from toolpen_sdk.arguments import check_arguments
 
             try:
-                checked = check_arguments(self.spec(), {"answer": answer})
+                checked = check_arguments(self.spec, {"answer": answer})
                 answer = self._shape.convert(checked["answer"])
             except (ValueError, TypeError) as error:
                 raise RejectedAnswerError(str(error)) from error

@@ -136,7 +136,7 @@ class CodeAgent(Agent):
     def _write_prompt(self, task: str) -> str:
         listed = toolbox.shortlist(self.tools, task)
         imports = self.additional_authorized_imports
-        signatures = "\n".join(describe(spec, imports) for spec in [*listed, self._answers.spec()])
+        signatures = "\n".join(describe(spec, imports) for spec in [*listed, self._answers.spec])
         parts = [render("functions", signatures=signatures.replace("(answer: Any)", "(answer)"))]
         if len(listed) < len(self.tools):
             parts.append(render("more-functions", count=len(self.tools) - len(listed)))

@@ -32,8 +32,6 @@ MAX_FOUND_TOOLS = 30
 MAX_SHOWN_VALUE = 500
 MAX_BINARY_DEPTH = 3
 
-# Several providers refuse a parameter with no type. Any value is accepted all the same.
-_ANY_ANSWER = {"anyOf": [{"type": "string"}, {"type": "number"}, {"type": "boolean"}]}
 _QUERY = {"type": "object", "properties": {"query": {"type": "string"}}, "required": ["query"]}
 
 _Outcome = Literal["observation", "error"]
@@ -100,7 +98,7 @@ class ToolCallingAgent(Agent):
         offered |= self._found
         if self._has_search:
             offered["search_tools"] = ToolSpec("search_tools", render("search-tools"), _QUERY)
-        return replace(request, tools=(*offered.values(), self._answers.spec(_ANY_ANSWER)))
+        return replace(request, tools=(*offered.values(), self._answers.offered_spec))
 
     def _read(self, step: ActionStep, reply: Reply) -> str | None:
         calls = self._calls_in(reply)
@@ -126,7 +124,7 @@ class ToolCallingAgent(Agent):
             return reply.calls
         from toolpen_runtime.agents.parsing.written_calls import clean_name, find_calls
 
-        specs = [tool.spec for tool in self.tools.values()] + [self._answers.spec()]
+        specs = [tool.spec for tool in self.tools.values()] + [self._answers.spec]
         parameters = {"search_tools": _QUERY["properties"]} if self._has_search else {}
         parameters |= {spec.name: spec.input_schema.get("properties", {}) for spec in specs}
         if not reply.calls:
@@ -149,19 +147,21 @@ class ToolCallingAgent(Agent):
 
     def _make_calls(self, run: Run, calls: list[ToolCall]) -> Iterator[Event]:
         """Put each call's outcome in `calls`. Those that take turns are made in their order."""
+
+        def make(indexes: Iterable[int]) -> None:
+            for index in indexes:
+                run.check()
+                calls[index] = self._call(run, calls[index])
+
+        if len(calls) == 1 or self.max_tool_threads == 1:
+            make(range(len(calls)))
+            return
         lanes: dict[Hashable, list[int]] = {}
         for index, call in enumerate(calls):
             lanes.setdefault(self._broker.lane(call.name) or index, []).append(index)
         # Plain tools stay on this thread, which a database connection may need.
         here = lanes.pop(HOST_LANE, [])
-        if len(calls) == 1 or self.max_tool_threads == 1:
-            here, lanes = list(range(len(calls))), {}
         waiting = deque(lanes.values())
-
-        def make(indexes: list[int]) -> None:
-            for index in indexes:
-                run.check()
-                calls[index] = self._call(run, calls[index])
 
         def next_lane() -> list[int] | None:
             with suppress(IndexError):
@@ -180,7 +180,7 @@ class ToolCallingAgent(Agent):
             yield from run.wait()
 
     def _answer(self, step: ActionStep, given: object) -> None:
-        given = with_exact_numbers(self._answers.spec().input_schema, given)
+        given = with_exact_numbers(self._answers.spec.input_schema, given)
         if isinstance(given, dict) and list(given) == ["answer"]:
             step.action_output, step.is_final_answer = self._resolve(given["answer"]), True
         elif isinstance(given, dict) and not (self._answers.schema and given):

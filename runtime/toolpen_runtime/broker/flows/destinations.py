@@ -11,7 +11,7 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from toolpen_runtime.broker.flows.links import MAX_VALUES, Links, find_links, host_of
+from toolpen_runtime.broker.flows.links import MAX_VALUES, Links, host_of, is_word, links_in_content
 
 if TYPE_CHECKING:
     from toolpen_sdk.spec import ToolSpec
@@ -33,6 +33,7 @@ _PLACES = _words(
     """url uri link href host hostname domain endpoint webhook callback server site destination
     target channel room chat group team repo repository owner org bucket forum subreddit board"""
 )
+_LINKS = _words("url uri link href host hostname domain")
 _AUDIENCE = _words("public visibility anyone everyone audience all")
 _CONTENT = _words(
     """body text message msg content subject title summary description note comment caption memo
@@ -40,6 +41,7 @@ _CONTENT = _words(
     amount currency quantity price date day time start end when due duration minute hour zone
     timezone priority format language role permission status"""
 )
+_PAYLOADS = _words("body message content payload data json attachment")
 # What an identifier or a path picks out: a thing to send, or a thread with readers of its own.
 _REFERENCES = _words("id path file filename document doc issue pull pr ticket thread")
 # `email_body` and `issue_number` are content, but `message_to` and `file_url` are not.
@@ -74,7 +76,7 @@ class Argument:
 
     @property
     def is_link(self) -> bool:
-        return "://" in self.text or bool(self.words & {"url", "uri", "link", "href"})
+        return "://" in self.text or bool(self.words & _LINKS)
 
 
 class Call:
@@ -83,13 +85,16 @@ class Call:
         self._schemas = spec.input_schema.get("properties", {})
         chosen = {name: value for name, value in arguments.items() if self._is_chosen(name, value)}
         self._arguments = list(_flatten(chosen))
+        self._is_flat = all(map(_is_flat, chosen.values()))
 
     def fetched_links(self) -> list[str] | None:
         """Return the links of a call that carries nothing else of the model's, or else None."""
+        if not self._is_flat:
+            return None  # The keys of an object can carry as much as its values.
         links = []
         for argument in self._arguments:
-            if argument.key == argument.parameter and argument.is_link:
-                links.append(argument.text)
+            if argument.is_link:
+                links.append(str(argument.value))
             elif self._is_destination(argument) or not self._carries_nothing(argument):
                 return None
         return links if links or self._spec.hints.read_only else None
@@ -110,7 +115,7 @@ class Call:
         for argument in self._arguments:
             if self._is_destination(argument):
                 continue
-            if not all(link in links for link in find_links(argument.text)):
+            if not all(link in links for link in links_in_content(argument.text)):
                 return f"its `{argument.key}` holds a link that the model composed"
             if not self._is_content(argument, is_addressed):
                 return f"its `{argument.key}` could be a recipient that the task does not name"
@@ -137,14 +142,14 @@ class Call:
     def _is_content(self, argument: Argument, is_addressed: bool) -> bool:
         if argument.words & _REFERENCES:
             return is_addressed or self._is_in_task(argument.text)
-        is_nested_content = Argument("", argument.parameter, None).words & _CONTENT
-        if argument.words & _CONTENT or is_nested_content:
+        is_in_payload = Argument("", argument.parameter, None).words & _PAYLOADS
+        if argument.words & _CONTENT or is_in_payload:
             return True
         return self._carries_nothing(argument)
 
     def _carries_nothing(self, argument: Argument) -> bool:
         if argument.key != argument.parameter:
-            return False  # The keys of an object can carry as much as its values.
+            return False
         schema = self._schemas.get(argument.parameter)
         if isinstance(argument.value, bool) or argument.value == "GET":
             return True
@@ -189,11 +194,13 @@ class Call:
         return bool(re.search(rf"{_STARTS}[#@]?(?ai:{pattern}){_ENDS}", self._task))
 
 
-def places_in(arguments: object) -> set[str]:
-    """Return the hosts, channels and repositories that a call names."""
+def places_read(spec: ToolSpec, arguments: object, *, sends: bool) -> set[str]:
+    """Return the hosts, channels and repositories that a call reads from."""
     if not isinstance(arguments, Mapping):
         return set()
-    return {place for argument in _flatten(arguments) if (place := _place(argument))}
+    if sends and not spec.hints.read_only and Call(spec, arguments, "").fetched_links() is None:
+        return set()  # Its result is only the receipt for what it sent.
+    return set(filter(None, map(_place, _flatten(arguments))))
 
 
 def _place(argument: Argument) -> str | None:
@@ -202,6 +209,12 @@ def _place(argument: Argument) -> str | None:
     if argument.words & _PLACES:
         return argument.text[:MAX_NAME_LENGTH].lstrip("#").casefold()
     return None
+
+
+def _is_flat(value: object) -> bool:
+    if isinstance(value, list | tuple | set):
+        return all(isinstance(item, str) and item for item in value)
+    return not (isinstance(value, Mapping) and value)
 
 
 def _flatten(arguments: Mapping[str, Any]) -> Iterator[Argument]:
@@ -214,12 +227,8 @@ def _flatten(arguments: Mapping[str, Any]) -> Iterator[Argument]:
         if isinstance(value, Mapping):
             queue += [(parameter, str(name), item, depth + 1) for name, item in value.items()]
             # An object may be keyed by recipient, as in {"ada@example.com": "editor"}.
-            queue += [(parameter, key, name, depth + 1) for name in value if _is_no_word(name)]
+            queue += [(parameter, key, name, depth + 1) for name in value if not is_word(name)]
         elif isinstance(value, list | tuple | set):
             queue += [(parameter, key, item, depth + 1) for item in value]
         elif value is not None and not (isinstance(value, str) and not value):
             yield Argument(parameter, key, value)
-
-
-def _is_no_word(name: object) -> bool:
-    return not (isinstance(name, str) and name.isidentifier())

@@ -124,10 +124,10 @@ def _note(
             seen.outside = seen.outside or spec.name
         if powers.private:
             seen.private = seen.private or spec.name
-        if powers.outside and (spec.hints.read_only or not spec.hints.sends):
-            from toolpen_runtime.broker.flows.destinations import places_in
+        if powers.outside:
+            from toolpen_runtime.broker.flows.destinations import places_read
 
-            seen.sources |= places_in(arguments)
+            seen.sources |= places_read(spec, arguments, sends=powers.sends)
         # A link is harmless if it was made before there was anything to put in it.
         if not seen.private:
             seen.links.add_from_result(result)
@@ -149,9 +149,8 @@ def _doubt(seen: Conversation, spec: ToolSpec, powers: Powers, arguments: object
     if not all(link in seen.links for link in links):
         return "no earlier result or task gave this link whole"
     # Following one of the task's links, once, is no choice of the model's.
-    choices = sum(link in seen.fetched or not seen.links.is_in_task(link) for link in links)
-    if not links:
-        choices = 1
+    free = {link for link in links if seen.links.is_in_task(link)} - seen.fetched
+    choices = max(len(links), 1) - len(free)
     if seen.choices + choices > MAX_LINK_CHOICES:
         return f"the choice of more than {MAX_LINK_CHOICES} links could spell something out"
     seen.choices += choices

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain, islice
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from toolpen_sdk.spec import ToolSpec
@@ -21,9 +22,14 @@ _BEFORE_BARE_HOST = re.compile(
     r"(?<![^\s(\"'<])(?=(?:[\w-]{1,63}\.){1,8}"
     r"(?:[a-z]{2,24}/|(?:com|org|net|edu|gov|io|dev|example)\b(?![\w.+-]*@|[.-]\w)))"
 )
+# Chat programs and browsers follow these too.
+_BEFORE_BARE_PATH = re.compile(r"(?<![\w.@/:-])(?://)?(?=(?:[\w-]{1,63}\.){1,8}[a-z]{2,24}[/?]\S)")
 _CLOSERS = {")": "(", "]": "[", "}": "{"}
 # A link, an escape, a program or an encoding: text from which a tool could build a link.
-_NOT_WORDS = re.compile(r"//|%[0-9A-Fa-f]{2}|&#|[\\|{]|\w\(|[^\s/._@-]{25}|(?:\d{2,3}\W+){8}")
+_NOT_WORDS = re.compile(r"//|%[0-9A-Fa-f]{2}|&#|[\\|{]|\w\(|[A-Za-z0-9+=]{25}|(?:\d{2,3}\W++){8}")
+_UNREAD = "//"
+"""Stands for what was too large or too odd to look into, and so may be a link."""
+_SAFE_MODULES = ("datetime", "decimal", "uuid")
 
 
 def find_links(text: str) -> Iterator[str]:
@@ -33,6 +39,12 @@ def find_links(text: str) -> Iterator[str]:
         while link[-1] in ".,;:!?'*" or _is_unopened(link):
             link = link[:-1]
         yield link
+
+
+def links_in_content(text: str) -> Iterator[str]:
+    """Yield all that a reader's program might load, with or without a scheme."""
+    yield from find_links(text)
+    yield from find_links(_BEFORE_BARE_PATH.sub("https://", _LINK.sub(" ", text)))
 
 
 def _is_unopened(link: str) -> bool:
@@ -47,21 +59,31 @@ def host_of(link: str) -> str:
 
 def texts_in(value: object) -> Iterator[str]:
     """Yield the texts and numbers in a value, breadth first, up to MAX_VALUES of them."""
-    queue = [value]
+    queue: list[Any] = [value]
     for item in queue:
-        room = MAX_VALUES - len(queue)
+        if hasattr(item, "__dataclass_fields__") or hasattr(item, "__pydantic_fields__"):
+            item = getattr(item, "__dict__", item)
+        room = max(0, MAX_VALUES - len(queue))
         if isinstance(item, str):
             yield item
         elif isinstance(item, float) or (type(item) is int and item.bit_length() < 256):
             yield str(item)
-        elif isinstance(item, Mapping):
-            queue += (part for _, part in zip(range(room), item.values(), strict=False))
-        elif isinstance(item, list | tuple | set):
-            queue += (part for _, part in zip(range(room), item, strict=False))
-        elif hasattr(item, "__dataclass_fields__") or hasattr(item, "__pydantic_fields__"):
-            queue.append(getattr(item, "__dict__", None))
+        elif isinstance(item, Mapping | list | tuple | set):
+            parts: Iterable[Any] = item
+            if isinstance(item, Mapping):
+                odd_keys = (key for key in islice(item, room) if not is_word(key))
+                parts = chain(item.values(), odd_keys)
+            queue += islice(parts, room)
+            if len(item) > room // 2:
+                yield _UNREAD
         elif type(item).__name__.endswith("Url"):
             yield str(item)
+        elif not isinstance(item, bool | None) and type(item).__module__ not in _SAFE_MODULES:
+            yield _UNREAD
+
+
+def is_word(key: object) -> bool:
+    return isinstance(key, str) and key.isidentifier()
 
 
 class Links:
@@ -112,14 +134,15 @@ class Links:
             self._given.add(_key(link))
 
     def _without_given(self, text: str) -> str:
-        for link in set(find_links(text)):
-            if link in self:
-                text = re.sub(rf"{re.escape(link)}(?=[.,;:!?')\]]*(?:\s|$))", " ", text)
-        return text
+        def blank(match: re.Match[str]) -> str:
+            link = next(find_links(match[0]))
+            return match[0].removeprefix(link) if link in self else match[0]
+
+        return _LINK.sub(blank, text)
 
     def _could_make_a_link(self, arguments: object) -> bool:
         texts = list(texts_in(arguments))
-        if len(texts) > MAX_VALUES // 10 or sum(map(len, texts)) > MAX_CHARACTERS:
+        if sum(map(len, texts)) > MAX_CHARACTERS:
             return True
         return any(_NOT_WORDS.search(self._without_given(text)) for text in texts)
 
