@@ -3,13 +3,15 @@ from html.parser import HTMLParser
 
 import pytest
 
+from tests.support.needs import need_module
 from tests.support.packs import write_pack
 from tests.support.providers import Provider, Status, finish_at_once
 from tests.testing.inner import ADD
 from toolpen.cli import main
 from toolpen_runtime.compare.runner import attempt
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*sandbox")
+need_module("openai")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:.*sandbox")]
 
 HOSTILE = "<script>alert(1)</script><img src=x>[/red]"
 TASKS = f"""

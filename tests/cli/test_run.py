@@ -9,12 +9,13 @@ import threading
 import pytest
 
 from tests.support.command import REPOSITORY
-from tests.support.needs import need_docker
+from tests.support.needs import need_docker, need_module
 from tests.support.providers import Provider, Silence, Status
 from tests.support.scripts import answer, call
 from toolpen.cli import main
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*sandbox")
+need_module("openai")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:.*sandbox")]
 
 SHOP = str(REPOSITORY / "benchmarks" / "shop")
 CODE = "final_answer({item: price(item) for item in list_items()[:1]})"
@@ -38,6 +39,7 @@ def run(server, *arguments):
         ),
     ],
 )
+@pytest.mark.docker
 def test_each_agent_uses_a_pack_in_docker_with_steps_on_stderr_and_the_answer_on_stdout(
     kind, replies, capsys
 ):
@@ -186,7 +188,6 @@ def test_bad_usage_exits_2_and_says_what_to_do(arguments, message, capsys):
     assert message in capsys.readouterr().err
 
 
-@pytest.mark.slow
 def test_sigterm_still_writes_the_trace(tmp_path):
     asked_again = threading.Event()
     trace = tmp_path / "trace.jsonl"

@@ -70,6 +70,7 @@ class Listener:
         self._port, self._tokens, self._origins = port, tokens, origins
 
     def serve(self, server: PackServer) -> None:
+        server.warm()
         is_ipv6 = self._address.version == 6
         name = f"[{self._address}]" if is_ipv6 else str(self._address)
         family = socket.AF_INET6 if is_ipv6 else socket.AF_INET

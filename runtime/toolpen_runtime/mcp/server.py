@@ -44,13 +44,16 @@ class PackServer:
     def __init__(self, callers: Callers, *, approved: Collection[str] = ()) -> None:
         self.callers = callers
         self._approved = approved
-        loaded = {tool.name: tool for tool in callers.pack.tools}
+        loaded = {tool.name for tool in callers.pack.tools}
         entries = [entry for entry in callers.pack.manifest.tools if entry.spec.name in loaded]
         self._entries = {_listed_name(entry): entry for entry in entries}
         self._listing = [results.describe(e.spec, name) for name, e in self._entries.items()]
         self._questions = elicitation.OpenQuestions()
-        for tool in loaded.values():
-            tool.warm(wait=True)  # A pack that cannot run should fail now, and not in a call.
+
+    def warm(self) -> None:
+        """Start the cells, and raise if the pack cannot run."""
+        for tool in self.callers.pack.tools:
+            tool.warm(wait=True)
 
     def for_transport(self, source_of: Callable[[Context], Source]) -> Server[Any]:
         # Calls are capped for each caller. A shared cap would let one caller hold up the others.

@@ -6,7 +6,7 @@ import json
 import sys
 import threading
 from collections import defaultdict, deque
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
 from queue import SimpleQueue
 from typing import Any, cast
@@ -22,19 +22,24 @@ from toolpen_runtime.mcp.server import PackServer, Source
 
 
 def serve_stdio(server: PackServer) -> None:
+    """Greet the client while the cells start, since it may wait only seconds for that."""
     # A read of stdin cannot be cancelled. With that on another thread, a signal can end this one.
-    ended: SimpleQueue[BaseException | None] = SimpleQueue()
+    outcomes: SimpleQueue[BaseException | None] = SimpleQueue()
 
-    def run() -> None:
+    def do(job: Callable[[], None]) -> None:
         try:
-            ended.put(anyio.run(_Relay().serve, server))
+            job()
+            outcomes.put(None)
         except BaseException as error:
-            ended.put(error)
+            outcomes.put(error)
 
-    threading.Thread(target=run, name="toolpen-mcp", daemon=True).start()
-    error = ended.get()
-    if error is not None:
-        raise error
+    jobs = (server.warm, lambda: anyio.run(_Relay().serve, server))
+    for job in jobs:
+        threading.Thread(target=do, args=(job,), name="toolpen-mcp", daemon=True).start()
+    for _ in jobs:
+        error = outcomes.get()
+        if error is not None:
+            raise error
 
 
 class _Relay:

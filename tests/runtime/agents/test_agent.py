@@ -8,8 +8,8 @@ import warnings
 
 import pydantic
 import pytest
-from PIL import Image
 
+from tests.support.needs import need_module
 from tests.support.scripts import answer, call, last_message, price
 from toolpen import (
     ActionStep,
@@ -22,6 +22,8 @@ from toolpen import (
 from toolpen_runtime.models.errors import ContextOverflowError
 from toolpen_runtime.models.messages import Reply, TokenUsage
 from toolpen_runtime.models.scripted import ScriptedModel
+
+Image = need_module("PIL.Image")
 
 MILK = call("price", item="milk")
 

@@ -13,6 +13,8 @@ from toolpen import AgentError, CodeAgent, ExecutorError, ToolCallingAgent, tool
 from toolpen_runtime.models.messages import Reply
 from toolpen_runtime.models.scripted import ScriptedModel
 
+pytestmark = pytest.mark.slow
+
 
 def test_variables_last_and_printed_output_comes_back(code_agent):
     agent = code_agent(
@@ -260,6 +262,7 @@ def test_an_agent_that_is_dropped_lets_go_of_its_cell():
     assert session() is None
 
 
+@pytest.mark.docker
 def test_code_runs_in_docker_as_another_user_and_reaches_the_hosts_tools():
     need_docker()
     model = ScriptedModel(["import os\nfinal_answer((os.getuid(), price('bread')))"])

@@ -8,6 +8,7 @@ import textwrap
 import pytest
 
 from tests.support.command import REPOSITORY
+from tests.support.needs import need_module
 from tests.support.scripts import answer, call, price
 from toolpen import ToolCallingAgent, ToolpenError
 from toolpen_runtime.models.messages import Reply, TokenUsage
@@ -136,7 +137,9 @@ def test_nothing_is_shown_when_nobody_watches(capsys):
     assert tuple(capsys.readouterr()) == ("", "")
 
 
+@pytest.mark.slow
 def test_spans_follow_the_genai_conventions_and_hold_no_content():
+    need_module("opentelemetry.sdk")
     # A process can set its tracer provider only once, so this gets its own.
     script = """
         import json

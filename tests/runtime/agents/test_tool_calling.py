@@ -4,12 +4,14 @@ import sqlite3
 import threading
 
 import pytest
-from PIL import Image
 
+from tests.support.needs import need_module
 from tests.support.scripts import answer, call, last_message, many_tools, price
 from toolpen import AgentError, ToolCallingAgent, tool
 from toolpen_runtime.models.messages import Reply, ToolCall
 from toolpen_runtime.models.scripted import ScriptedModel
+
+Image = need_module("PIL.Image")
 
 
 def results(agent, request=-1):
@@ -211,9 +213,10 @@ def test_an_image_is_passed_on_by_name_and_never_shown_as_base64():
     assert 'give "image_a" as an argument' in results(agent)[0]
 
 
+@pytest.mark.slow
 def test_langchain_and_smolagents_tools_are_taken_as_they_are():
-    import smolagents
-    from langchain_core.tools import tool as langchain_tool
+    smolagents = need_module("smolagents")
+    langchain_tool = need_module("langchain_core.tools").tool
 
     def double(number: int) -> int:
         """Double a number.

@@ -104,3 +104,11 @@ def test_it_outlives_text_that_is_no_unicode_and_ends_cleanly_on_a_signal(comman
         server.send_signal(ending)
         assert server.wait(60) == code
         assert "Traceback" not in server.stderr.read()
+
+
+def test_a_pack_that_cannot_start_ends_the_server_while_the_client_is_still_there(command):
+    without_programs = {**ENVIRONMENT, "PATH": ""}
+    pipes = dict.fromkeys(("stdin", "stderr"), subprocess.PIPE)
+    with subprocess.Popen(command("sandbox"), env=without_programs, text=True, **pipes) as server:
+        assert server.wait(120) == 2
+        assert "bubblewrap" in server.stderr.read()

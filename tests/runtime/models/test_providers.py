@@ -173,7 +173,7 @@ def test_a_model_can_be_asked_directly(connect):
 
 @pytest.mark.parametrize("streamed", [False, True])
 def test_a_smolagents_model_works_as_it_is(streamed):
-    import smolagents
+    smolagents = need_module("smolagents")
 
     with Provider(
         [call("price", item="milk"), answer("1.25"), Status(400, "maximum context length")]

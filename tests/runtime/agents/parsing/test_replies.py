@@ -1,15 +1,16 @@
 import tomllib
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from tests.support.command import REPOSITORY
+from tests.support.needs import need_module
 from toolpen import ToolCallingAgent
 from toolpen_runtime.agents.parsing.code_blocks import find_code
 from toolpen_runtime.agents.parsing.written_calls import clean_name, find_calls
 from toolpen_runtime.models.messages import ToolCall
 from toolpen_runtime.models.scripted import ScriptedModel
+
+given, st = need_module("hypothesis").given, need_module("hypothesis.strategies")
 
 CASES = tomllib.loads((REPOSITORY / "tests/cases/replies.toml").read_text(encoding="utf-8"))["case"]
 PARAMETERS = {"f": ["x"], "g": [], "final_answer": ["answer"]}
@@ -180,6 +181,7 @@ MARKS = st.sampled_from(
     st.lists(MARKS).map("".join),
     st.sampled_from(["{}", "```python\n{}\n```", "Thought: so.\n<code>\n{}\n</code>"]),
 )
+@pytest.mark.slow
 def test_no_mark_inside_a_string_changes_the_code(text, frame):
     code = f'final_answer("""{text}""")'
 
