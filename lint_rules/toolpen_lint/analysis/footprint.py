@@ -7,6 +7,7 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from toolpen_lint.analysis.needs import optional_variables
 from toolpen_lint.analysis.data_files import data_files
 from toolpen_lint.analysis.dependencies import TOOLPEN_PACKAGES, is_standard
 from toolpen_lint.analysis.distributions import lazy_imports_of
@@ -137,6 +138,8 @@ def _propose_services(tool: ToolDefinition, proposal: _Proposal) -> set[str]:
 
 
 def _propose_variables(tool: ToolDefinition, proposal: _Proposal) -> None:
+    for optional in optional_variables(tool):
+        proposal.add(**{variable_grant(optional): [optional]})
     for name, _ in (*needed_variables(tool), *variables_used_on_import(tool)):
         if name is None:
             proposal.guesses.append("it reads variables that the code does not name")

@@ -9,6 +9,7 @@ import sys
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from toolpen_lint.flow.library.tables import expand
 from toolpen_lint.analysis.dependencies import TOOLPEN_PACKAGES
 from toolpen_lint.analysis.loading import import_reach, loaded_modules
 from toolpen_lint.analysis.reach import reach_of
@@ -31,7 +32,11 @@ _PORTS = {
 }
 _PORTS |= {"mysql": 3306, "redis": 6379, "rediss": 6379, "mongodb": 27017, "amqp": 5672}
 # Every cell has these, whatever is granted.
-_GIVEN_VARIABLES = frozenset({"PATH", "HOME", "TMPDIR", "LANG", "LC_ALL", "TZ", "PYTHONPATH"})
+_GIVEN_VARIABLES = frozenset(
+    expand(
+        "PATH HOME TMPDIR LANG LC_ALL TZ PYTHONPATH {HTTP,HTTPS,ALL,NO}_PROXY {http,https,all,no}_proxy"
+    )
+)
 _GIVEN_FOLDERS = ("/tmp/", "/dev/", "/proc/", "/opt/toolpen/")
 # Libraries whose every connection, variable and file shows in the calls made to them.
 _PLAIN_LIBRARIES = frozenset(
@@ -119,6 +124,15 @@ def variables_used_on_import(tool: ToolDefinition) -> Iterator[tuple[str, Effect
             has_default = len(getattr(effect.at.node, "args", ())) > 1
             if name and name not in _GIVEN_VARIABLES and not has_default:
                 yield name, effect
+
+
+def optional_variables(tool: ToolDefinition) -> Iterator[str]:
+    """Yield the variables that configure a tool through a settings class or a command line."""
+    modules = loaded_modules(tool)
+    for reach in (reach_of(tool, exact=True), *map(import_reach, modules)):
+        yield from (constant_of(effect.value) or "" for effect in reach.of(Kind.SETTING))
+    for module in modules:
+        yield from re.findall(r"""\benvvar ?= ?["'](\w+)["']""", module.text)
 
 
 def variables_required_on_import(tool: ToolDefinition) -> Iterator[tuple[str, Effect]]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import ClassVar
 
+from toolpen_lint.flow.domain.values import texts_of
 from toolpen_lint.analysis.places import labelled, main_step, position
 from toolpen_lint.analysis.reach import reach_of
 from toolpen_lint.files.findings import Finding
@@ -35,6 +36,10 @@ class TaintRule(Rule):
     def flaw(self, effect: Effect, taint: Taint) -> str:
         """Return what is equal for the findings that one change would mend."""
         return position(effect.at)
+
+    def statement_flaw(self, effect: Effect) -> str:
+        """Return a key for each statement, since a helper that only runs them cannot mend them."""
+        return f"{position(effect.at)} {texts_of(effect.value)[0].spelled!r}"
 
     def check(self, tool: ToolDefinition) -> Iterator[Finding]:
         if self.module.is_test:

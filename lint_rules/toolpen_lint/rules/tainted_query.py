@@ -1,3 +1,4 @@
+from toolpen_lint.flow.domain.taint import Taint
 from toolpen_lint.files.findings import Severity
 from toolpen_lint.flow.domain.effects import Effect, Kind
 from toolpen_lint.flow.domain.values import texts_of
@@ -36,6 +37,9 @@ class TaintedQuery(TaintRule):
     def describe(self, effect: Effect) -> str:
         language, _, method = effect.name.partition(" ")
         return f"change the {language} of `{method}`"
+
+    def flaw(self, effect: Effect, taint: Taint) -> str:
+        return self.statement_flaw(effect)
 
     def is_mitigated(self, tool: ToolDefinition, effect: Effect) -> bool:
         queries = [text for text in texts_of(effect.value) if text.tainted]

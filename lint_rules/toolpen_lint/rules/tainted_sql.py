@@ -1,3 +1,4 @@
+from toolpen_lint.flow.domain.taint import Taint
 from toolpen_lint.files.findings import Severity
 from toolpen_lint.flow.domain.effects import Effect, Kind
 from toolpen_lint.flow.domain.values import texts_of
@@ -47,6 +48,9 @@ class TaintedSql(TaintRule):
             """
         ),
     )
+
+    def flaw(self, effect: Effect, taint: Taint) -> str:
+        return self.statement_flaw(effect)
 
     def is_mitigated(self, tool: ToolDefinition, effect: Effect) -> bool:
         # A pasted value is a mistake on any connection. A whole query may only be wrapped.

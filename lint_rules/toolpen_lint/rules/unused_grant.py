@@ -1,5 +1,6 @@
 from collections.abc import Iterator
 
+from toolpen_lint.analysis.needs import optional_variables
 from toolpen_lint.analysis.granted import granted, in_pack, pack_tools, written_grants
 from toolpen_lint.analysis.mentions import mentioned_modules
 from toolpen_lint.analysis.needs import (
@@ -118,6 +119,7 @@ def _network(tool: ToolDefinition, grants: Grants) -> list[str]:
 
 def _variables(tool: ToolDefinition, grants: Grants) -> list[str]:
     read = {name for name, _ in (*needed_variables(tool), *variables_used_on_import(tool))}
+    read.update(optional_variables(tool))
     # HTTP clients read their proxy and certificate settings themselves.
     declared = [
         name

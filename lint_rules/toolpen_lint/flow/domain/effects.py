@@ -28,6 +28,7 @@ class Kind(StrEnum):
     IMPORT = "import"  # Nothing: `name` is the module.
     DYNAMIC_IMPORT = "dynamic import"  # The module's name.
     ENVIRONMENT = "variable"  # The name of the environment variable.
+    SETTING = "setting"  # The name of a variable that a library reads if it is set.
     CONNECT = "connect"  # The address.
     SIGNED_REQUEST = "signed request"  # The URL of a request that carries a credential.
     READ = "read"  # The path.

@@ -6,6 +6,7 @@ import ast
 import re
 from functools import reduce
 
+from toolpen_lint.flow.domain.taint import HOST
 from toolpen_lint.flow.domain.facts import NO_FACTS, facts_about, outcomes
 from toolpen_lint.flow.domain.taint import (
     ALL_SINKS,
@@ -78,7 +79,7 @@ def _facts_if_empty(value: Value) -> Facts:
     for option in options_of(value):
         if type(option) is Condition or (option.tainted and type(option) is not Text):
             return NO_FACTS
-    if any(taint.form > STORED for taint in taints_of(value)):
+    if any(taint.form > STORED and taint.form != HOST for taint in taints_of(value)):
         return NO_FACTS
     return facts_about(value, ALL_SINKS | LEAK)
 

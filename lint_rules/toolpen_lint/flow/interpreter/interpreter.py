@@ -5,6 +5,9 @@ from __future__ import annotations
 import ast
 from collections.abc import Callable
 
+from toolpen_lint.flow.state.environment import holds_secret
+from toolpen_lint.flow.interpreter.purity import only_passes_on
+from toolpen_lint.flow.domain.operations import derived
 from toolpen_lint.flow.domain.containers import mapping, sequence
 from toolpen_lint.flow.domain.effects import Effect, Kind, Summary
 from toolpen_lint.flow.domain.operations import derived_from_all, union
@@ -148,10 +151,11 @@ class Interpreter:
         placeholders, (parameters, places) = Placeholders(self.selector), self._bind(function, call)
         variables = {}
         for key, value in (function.captured | parameters).items():
+            if type(value) is Container and only_passes_on(function, key) and not holds_secret(value):
+                value = derived(value)  # Each shape of a payload would need a summary of its own.
             if value.tainted or (value is not UNKNOWN and type(value) in (Text, Union)):
-                value = placeholders.abstract(
-                    value, Step(frame.module, call.node, f"passed to `{name}` as", key)
-                )
+                passing = Step(frame.module, call.node, f"passed to `{name}` as", key)
+                value = placeholders.abstract(value, passing)
             variables[key] = value
         # Large values cost as much to pass about as statements do to run.
         self.spend(sum([value.weight for value in variables.values()]) // 4)

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import ast
+from functools import reduce
 
+from toolpen_lint.flow.domain.taint import combined_facts
+from toolpen_lint.flow.domain.values import Condition
 from toolpen_lint.flow.domain.containers import mapping
 from toolpen_lint.flow.domain.operations import union, widened
 from toolpen_lint.flow.domain.values import (
@@ -64,7 +67,8 @@ def call_method(receiver: Value, name: str, call: Call, written: ast.expr | None
         options = data_options(receiver)
         if any(type(option) is not Text for option in options):
             options = [option for option in options if option is not UNKNOWN]
-        return union([call_method(option, name, call, written) for option in options])
+        results = [call_method(option, name, call, written) for option in options]
+        return _any_result(results)
     if type(receiver) is Library:
         connection_method(receiver, name, call, written)
         client_method(receiver, name, call, written)
@@ -92,6 +96,16 @@ def call_method(receiver: Value, name: str, call: Call, written: ast.expr | None
         fields = given.entries if type(given) is Container else {}
         return call.invoke(receiver, fields, {"**": given})
     return frame.interpreter.call(method, call)
+
+
+def _any_result(results: list[Value]) -> Value:
+    """Join the results of one call on each thing that an object may be."""
+    tests = [result for result in results if type(result) is Condition]
+    if len(tests) < 2:
+        return union(results)
+    # Whichever it was, that one was tested.
+    if_true = reduce(combined_facts, (test.if_true for test in tests))
+    return Condition(if_true, reduce(combined_facts, (test.if_false for test in tests)))
 
 
 def _is_unknown_object(value: Value) -> bool:

@@ -12,6 +12,8 @@ import string
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 
+from toolpen_lint.flow.domain.values import Library
+from toolpen_lint.flow.domain.values import options_of
 from toolpen_lint.flow.domain.values import (
     Closure,
     Container,
@@ -44,6 +46,7 @@ _METHODS = frozenset(
 )
 _PACKAGES = network.ONLINE_PACKAGES | databases.PACKAGES | queries.PACKAGES | file_formats.PACKAGES
 _OWN_MEMBER = re.compile(r"\b(?:self|cls|super\(\))\.(\w+)([.(]| ?=(?!=))?")
+_PAYLOADS = frozenset(expand("params payload body data json json_data json_body variables"))
 _METHOD_CALL = re.compile(r"\.(?<!self\.)(?<!cls\.)(\w+)\([^)]")
 _STATEMENTS = databases.EXECUTING | databases.QUERYING
 # Each pattern starts with plain text, which is found many times sooner.
@@ -73,7 +76,20 @@ def is_irrelevant(function: Closure, arguments: list[Value]) -> bool:
     given = arguments[1:] if scope.owner and not scope.is_decorated("staticmethod") else arguments
     if any(value.tainted for value in arguments) or any(map(holds_secret, given)):
         return False
-    return _pure_lines(scope) > 0 and all(map(_is_data, given))
+    # With no taint at stake, what a library returned is plain data too.
+    own = (each for value in given for each in options_of(value) if type(each) is not Library)
+    return _pure_lines(scope) > 0 and all(map(_is_data, own))
+
+
+def only_passes_on(function: Closure, parameter: str) -> bool:
+    """Return whether a parameter is a payload that a function never looks into."""
+    if parameter not in _PAYLOADS or not isinstance(function.scope, Function):
+        return False
+    key, memo = (only_passes_on, parameter), function.scope.memo
+    if key not in memo:
+        looking = rf"\b{parameter}(\[|\.\w)|(\bin |\*){parameter}\b"
+        memo[key] = re.search(looking, _code_of(function.scope.module, function.scope.node)) is None
+    return bool(memo[key])
 
 
 def _is_data(value: Value) -> bool:

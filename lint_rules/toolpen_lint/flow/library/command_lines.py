@@ -101,7 +101,8 @@ def language_of(programs: list[str]) -> Kind | None:
 def is_option_value(program: str, previous: Value) -> bool:
     """Return whether the word after this one is an option's value, or comes after all options."""
     flag = constant_of(previous) or ""
-    if not flag.startswith("-") or "=" in flag or flag.startswith("--no-"):
+    is_negation = flag.startswith("--no-") and flag not in ("--no-contains", "--no-merged")
+    if not flag.startswith("-") or "=" in flag or is_negation:
         return False
     return not re.fullmatch(f"{_SWITCHES.get(program, '')}|{_USUAL_SWITCHES}", flag)
 

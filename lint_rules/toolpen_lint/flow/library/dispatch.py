@@ -54,6 +54,11 @@ _VALIDATOR = re.compile(r"(?:validate|ensure|assert|require)_\w*?(path|url)$")
 _TEXT_MODULES = tuple(
     expand("{html,textwrap,string,base64,codecs,re,itertools,random,urllib.parse,os.path}.")
 )
+_STANDARD_OBJECTS = ("logging", "sqlite3", "concurrent", "asyncio")
+# These return plain data. Keeping its access path would multiply the shapes of arguments.
+_DATA_METHODS = frozenset(
+    expand("get post put delete json pop items keys values replace strip split lower upper")
+)
 _LOGGING = frozenset({"debug", "info", "warning", "warn", "error", "exception", "critical"})
 # Whatever object has one of these methods, its result is made of the arguments.
 _TEMPLATING = frozenset(
@@ -94,12 +99,9 @@ def call_library(function: Library, call: Call) -> Value:
     if name.startswith(_TEXT_MODULES):
         return derived_from_all(call.arguments.values())
     # A client's settings pass to what it makes. The standard library's other results are data.
-    if package in sys.stdlib_module_names and package not in (
-        "logging",
-        "sqlite3",
-        "concurrent",
-        "asyncio",
-    ):
+    if package in sys.stdlib_module_names and package not in _STANDARD_OBJECTS:
+        return UNKNOWN
+    if method in _DATA_METHODS and package != "pandas":
         return UNKNOWN
     return Library(f"{name}()", function.address, function.traits)
 

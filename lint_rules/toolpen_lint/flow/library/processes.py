@@ -126,6 +126,12 @@ def _execute(call: Call) -> Value:
     return _process(command)
 
 
+def _replace_process(call: Call) -> Value:
+    call.emit(Kind.PROGRAM, call.first)
+    _run_program(call, call.get(1, "args", "argv"))
+    return UNKNOWN
+
+
 def _spawn(position: int) -> FunctionModel:
     """Make the model of a function that takes a command as a list, or as text to split."""
 
@@ -161,7 +167,8 @@ MODELS: dict[str, FunctionModel] = table(
     ("os.{system,popen} subprocess.{getoutput,getstatusoutput} invoke.{run,sudo}", _shell),
     ("asyncio.{,subprocess.}create_subprocess_shell", _shell),
     ("asyncio.{,subprocess.}create_subprocess_exec", _execute),
-    ("os.exec{l,le,lp,lpe,v,ve,vp,vpe} os.startfile os.posix_spawn{,p}", _execute),
+    ("os.exec{l,le,lp,lpe} os.startfile", _execute),
+    ("os.exec{v,ve,vp,vpe} os.posix_spawn{,p}", _replace_process),
     ("os.spawn{l,le,lp,lpe,v,ve,vp,vpe}", _spawn(1)),
     ("pty.spawn pexpect.{run,spawn,spawnu,popen_spawn.PopenSpawn}", _spawn(0)),
     ("ptyprocess.PtyProcess{,Unicode}.spawn", _spawn(0)),

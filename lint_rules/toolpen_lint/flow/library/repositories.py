@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from toolpen_lint.flow.domain.taint import PATH
+from toolpen_lint.flow.library.tables import expand
 from toolpen_lint.flow.domain.containers import element_of, sequence
 from toolpen_lint.flow.domain.effects import Kind
 from toolpen_lint.flow.domain.facts import facts_about
@@ -14,11 +16,16 @@ from toolpen_lint.flow.library.tables import FunctionModel, table
 from toolpen_lint.flow.state.frame import Call
 
 REPOSITORY = "git.Repo()"
+_READING_COMMANDS = frozenset(
+    expand("status diff log show blame branch grep shortlog describe ls_{files,tree} rev_{list,parse}")
+)
 GIT_COMMANDS = (f"{REPOSITORY}.git.", "git.Git().", "git.cmd.Git().")
 
 
 def git_command(call: Call, subcommand: str) -> Value:
     """Model `repo.git.diff(...)`. Its keywords become options with values, which are safe."""
+    if subcommand not in _READING_COMMANDS:
+        _change(call)
     words: list[Value] = [literal("git"), literal(subcommand)]
     rest = call.unplaced.get("*")
     for value in call.positional:
@@ -36,11 +43,19 @@ def git_command(call: Call, subcommand: str) -> Value:
 
 def _open(kind: Kind) -> FunctionModel:
     def model(call: Call) -> Value:
-        if call.arguments:
-            access(call, kind, call.get(0, "path"))
-        return Library(REPOSITORY)
+        if not call.arguments:
+            return Library(REPOSITORY)
+        path = call.get(0, "path")
+        access(call, kind, path)
+        return Library(REPOSITORY, sanitized(path, PATH))  # Only opening it is a finding.
 
     return model
+
+
+def _change(call: Call) -> Value:
+    if call.receiver.address is not None:
+        call.emit(Kind.WRITE, call.receiver.address)
+    return UNKNOWN
 
 
 def _clone(call: Call) -> Value:
@@ -58,7 +73,7 @@ def _add_to_index(call: Call) -> Value:
     # Unlike `git add`, this takes a relative path that leaves the working tree.
     if call.first.tainted:
         call.emit(Kind.READ, element_of(call.first))
-    return UNKNOWN
+    return _change(call)
 
 
 def _list_commits(call: Call) -> Value:
@@ -73,5 +88,6 @@ MODELS: dict[str, FunctionModel] = table(
     ("git.{,repo.,repo.base.}Repo.clone_from", _clone),
     (REPOSITORY + ".{rev_parse,commit}", _look_up_revision),
     (REPOSITORY + ".index.add", _add_to_index),
+    (REPOSITORY + ".{index.commit,index.reset,index.remove,create_head,create_tag,delete_head}", _change),
     (REPOSITORY + ".iter_commits", _list_commits),
 )

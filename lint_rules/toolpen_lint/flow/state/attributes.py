@@ -70,7 +70,7 @@ def _of_text(text: Text, name: str) -> Value:
         return literal(text.constant.rpartition("/")[0] or ".") if text.constant else text
     if name == "parents":
         return Library(PARENTS, text) if text.tainted else list_of(derived(text))
-    if name in ("hostname", "netloc", "host"):
+    if name in ("hostname", "netloc", "host", "raw_host"):
         return derived(text, LEAK, HOST)
     if name == "scheme":
         return derived(text, LEAK, SCHEME)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 
+from toolpen_lint.project.scopes import Function
 from toolpen_lint.flow.domain.containers import contents, item
 from toolpen_lint.flow.domain.effects import Summary
 from toolpen_lint.flow.domain.taint import PLACEHOLDER, URL, Source, Taint
@@ -60,4 +61,8 @@ def _checks_host(frame: Frame, node: ast.AST, hook: Value) -> bool:
     frame.interpreter.call(hook, Call(aside, node, {0: request}))
     for used, step in aside.summary.uses.items():
         frame.use(used, node, step.action, step.name)
-    return bool(aside.facts.get(_PROBE, 0) & URL)
+    if aside.facts.get(_PROBE, 0) & URL:
+        return True
+    # The host is often lost in a resolver. A hook has no other use for these words.
+    code = "".join(used.scope.text for used in aside.summary.chains() if type(used.scope) is Function)
+    return "raise" in code and ("is_global" in code or "is_private" in code)

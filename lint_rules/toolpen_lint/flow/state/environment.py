@@ -77,7 +77,11 @@ def settings_of(cls: Class, call: Call) -> Arguments:
         is_given = (
             field.default or field.field_option("default_factory") or field.name in call.arguments
         )
-        if isinstance(name, str) and not is_given and field.type.kind != "model":
+        if not isinstance(name, str) or field.type.kind == "model":
+            continue
+        if is_given:
+            call.emit(Kind.SETTING, literal(name.upper()))
+        else:
             value = read_variable(call.frame, call.node, literal(name.upper()))
             found[field.name] = value if field.type.kind == "str" else UNKNOWN
     return found

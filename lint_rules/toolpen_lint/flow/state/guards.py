@@ -189,7 +189,11 @@ def starts_with(text: Text, prefix: Value) -> Value:
         if_false = combined_facts(if_false, facts_about(text, sinks, of_sources=True))
     if text.resolved:
         return condition(NO_FACTS, if_false)
-    return condition(facts_about(text, _safe_after(starts, is_folder)), if_false)
+    sinks = _safe_after(starts, is_folder)
+    if_true = facts_about(text, sinks)
+    if sinks & URL and len(text.parts) > 1:
+        if_true = facts_about(text, URL, of_sources=True)
+    return condition(if_true, if_false)
 
 
 def _safe_after(starts: list[Text], is_folder: bool) -> int:

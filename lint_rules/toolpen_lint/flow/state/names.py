@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator
 from functools import partial
 
+from toolpen_lint.flow.domain.values import Bound
 from toolpen_lint.flow.domain.effects import Summary
 from toolpen_lint.flow.domain.facts import with_facts
 from toolpen_lint.flow.domain.operations import union, widened
@@ -74,7 +75,12 @@ def load_name(frame: Frame, node: ast.Name) -> Value:
         found = memo[key] = frame.outer.lookup(name) or UNKNOWN
         if type(found) is External and found.qualified.startswith("builtins."):
             found = memo[key] = value_of(frame, found, node, name)
-    return found if isinstance(found, Value) else value_of(frame, found, node, name)
+    if isinstance(found, Value):
+        return found
+    value = value_of(frame, found, node, name)
+    if type(found) is Function and found.owner and found.is_decorated("classmethod"):
+        return Bound(value, {0: Namespace(found.owner)})  # As after `check = Checks.check`.
+    return value
 
 
 def value_of(frame: Frame, symbol: Symbol, node: ast.AST, name: str) -> Value:
