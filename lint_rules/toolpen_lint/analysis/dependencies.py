@@ -55,7 +55,7 @@ def dependencies_of(module: Module, *, of_pack: bool = False) -> Dependencies | 
         lines = _INSTALL_LINE.findall(module.text)
         words = (word.strip("'\"") for line in lines for word in line.split())
         requirements = [*requirements, *parse(words, "")]
-    locked = frozenset() if place == "the script" else module.view.shared(_locked)
+    locked = frozenset() if place == "the script" else module.view.shared(_locked, lasting=True)
     return _installed(requirements, place, locked)
 
 

@@ -32,13 +32,16 @@ class Destinations(NamedTuple):
 
 
 class _Shipments(NamedTuple):
-    remote: set[Definition]
-    hub: set[Definition]
+    """Definitions, each by its file and line."""
+
+    remote: set[tuple[str, int]]
+    hub: set[tuple[str, int]]
 
 
 def destinations_of(tool: ToolDefinition) -> Destinations:
-    shipments = tool.module.view.shared(_shipments)
-    return Destinations(tool.definition in shipments.remote, tool.definition in shipments.hub)
+    shipments = tool.module.view.shared(_shipments, lasting=True)
+    place = tool.module.path, tool.definition.node.lineno
+    return Destinations(place in shipments.remote, place in shipments.hub)
 
 
 def _shipments(view: View) -> _Shipments:
@@ -68,13 +71,13 @@ def _is_remote(runner: Runner, module: Module) -> bool:
     return any(name in module.text for name in quoted)
 
 
-def _definitions_in(start: Expression) -> Iterator[Definition]:
+def _definitions_in(start: Expression) -> Iterator[tuple[str, int]]:
     """Yield the functions and classes that a tool, a list of tools or an agent is made of."""
     pending = [start]
     for node, scope in pending:
         symbol = scope.resolve(node)
         if isinstance(symbol, Definition):
-            yield symbol
+            yield symbol.module.path, symbol.node.lineno
         if isinstance(symbol, Variable):
             parts = list(_values_of(symbol))
         elif isinstance(node, ast.Call):

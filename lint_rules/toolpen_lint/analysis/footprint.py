@@ -7,7 +7,6 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from toolpen_lint.analysis.needs import optional_variables
 from toolpen_lint.analysis.data_files import data_files
 from toolpen_lint.analysis.dependencies import TOOLPEN_PACKAGES, is_standard
 from toolpen_lint.analysis.distributions import lazy_imports_of
@@ -19,14 +18,15 @@ from toolpen_lint.analysis.needs import (
     needed_hosts,
     needed_imports,
     needed_variables,
+    optional_variables,
     variable_grant,
     variables_used_on_import,
 )
-from toolpen_lint.analysis.online_libraries import OFFLINE_LIBRARIES, service_of
 from toolpen_lint.analysis.programs import needed_programs
 from toolpen_lint.analysis.reach import reach_of
 from toolpen_lint.analysis.requests import declared_form, possible_seals
 from toolpen_lint.flow.domain.effects import Kind
+from toolpen_lint.flow.library.online_libraries import OFFLINE_LIBRARIES, service_of
 from toolpen_lint.project.scopes import Module
 from toolpen_lint.tools.definition import ToolDefinition
 from toolpen_sdk.errors import GrantError

@@ -36,6 +36,11 @@ def pack_tools(view: View) -> list[ToolDefinition]:
     return [tool for path in paths for tool in tools_in(view.load(path)) if in_pack(tool)]
 
 
+def tool_key(tool: ToolDefinition) -> tuple[str, str]:
+    """Return what identifies a tool even after a large run has freed its syntax tree."""
+    return tool.module.path, tool.name
+
+
 def is_test_file(path: str) -> bool:
     name = os.path.basename(path)
     return name == "conftest.py" or name.startswith("test_") or name.endswith("_test.py")

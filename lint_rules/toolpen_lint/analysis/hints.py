@@ -47,7 +47,7 @@ def _read_only_annotation(tool: ToolDefinition) -> object:
 
 
 def suggested_hints(tool: ToolDefinition, grants: Grants) -> dict[str, bool]:
-    """Return the four hints of the flow rule, judged by a tool's code and names. When in doubt, on."""
+    """Return the four hints of the flow rule, judged by a tool's code and its names."""
     name = re.sub(r"(?<=[a-z])(?=[A-Z])|-", "_", tool.name).lower()
     hosts = list(needed_hosts(tool))
     requests = list(requests_of(tool))

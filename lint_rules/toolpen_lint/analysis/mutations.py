@@ -44,7 +44,11 @@ def state_used_by(tool: ToolDefinition) -> StateUse:
     mutators = _MUTATING_METHODS | {f.node.name for f in functions if _changes_self(f)}
     use = StateUse({}, {})
     for function in functions:
-        _Reader(function, None if tool.is_class else tool.owner, mutators).collect(use)
+        reader = _Reader(function, None if tool.is_class else tool.owner, mutators)
+        if reader not in function.memo:
+            function.memo[reader] = reader.collect()
+        read, changed = function.memo[reader]
+        use = StateUse(read | use.read, changed | use.changed)
     return use
 
 
@@ -66,14 +70,17 @@ def _changes_self(method: Function) -> bool:
 
 def _changed_parameters(function: Function) -> set[int]:
     """Return the positions of the parameters whose objects a function changes in place."""
-    roots = set()
-    for node in _nodes(function):
-        target = _changed_object(node, _MUTATING_METHODS)
-        while isinstance(target, ast.Attribute | ast.Subscript):
-            target = target.value
-        roots.add(getattr(target, "id", None))
-    parameters = function.node.args.args
-    return {index for index, parameter in enumerate(parameters) if parameter.arg in roots}
+    if _changed_parameters not in function.memo:
+        roots = set()
+        for node in _nodes(function):
+            target = _changed_object(node, _MUTATING_METHODS)
+            while isinstance(target, ast.Attribute | ast.Subscript):
+                target = target.value
+            roots.add(getattr(target, "id", None))
+        parameters = enumerate(function.node.args.args)
+        function.memo[_changed_parameters] = {i for i, each in parameters if each.arg in roots}
+    positions: set[int] = function.memo[_changed_parameters]
+    return positions
 
 
 def _changed_object(node: ast.AST, mutators: frozenset[str]) -> ast.expr | None:
@@ -119,8 +126,8 @@ class _Reader(NamedTuple):
     shared_owner: Class | None
     mutators: frozenset[str]
 
-    def collect(self, use: StateUse) -> None:
-        module = self.function.module
+    def collect(self) -> StateUse:
+        module, use = self.function.module, StateUse({}, {})
         for node in _nodes(self.function):
             for target in self._changed(node):
                 for state in self._states(target):
@@ -134,6 +141,8 @@ class _Reader(NamedTuple):
             elif isinstance(node, ast.AugAssign):
                 for state in self._states(node.target):
                     use.read.setdefault(state, Step(module, node))
+
+        return use
 
     def _changed(self, node: ast.AST) -> Iterator[ast.expr]:
         is_stored = isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Load)

@@ -9,7 +9,6 @@ import sys
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from toolpen_lint.flow.library.tables import expand
 from toolpen_lint.analysis.dependencies import TOOLPEN_PACKAGES
 from toolpen_lint.analysis.loading import import_reach, loaded_modules
 from toolpen_lint.analysis.reach import reach_of
@@ -17,6 +16,7 @@ from toolpen_lint.flow.domain.effects import Effect, Kind
 from toolpen_lint.flow.domain.operations import unsafe_arguments
 from toolpen_lint.flow.domain.taint import ENVIRONMENT, OWN_FILES, URL, Taint
 from toolpen_lint.flow.domain.values import HOLE, Text, constant_of, taints_of, texts_of
+from toolpen_lint.flow.library.tables import expand
 from toolpen_lint.tools.definition import ToolDefinition
 from toolpen_sdk.grants import SAFE_IMPORTS, HostRule
 from toolpen_sdk.secret_names import is_secret_name
@@ -34,7 +34,8 @@ _PORTS |= {"mysql": 3306, "redis": 6379, "rediss": 6379, "mongodb": 27017, "amqp
 # Every cell has these, whatever is granted.
 _GIVEN_VARIABLES = frozenset(
     expand(
-        "PATH HOME TMPDIR LANG LC_ALL TZ PYTHONPATH {HTTP,HTTPS,ALL,NO}_PROXY {http,https,all,no}_proxy"
+        "PATH HOME TMPDIR LANG LC_ALL TZ PYTHONPATH "
+        "{HTTP,HTTPS,ALL,NO}_PROXY {http,https,all,no}_proxy"
     )
 )
 _GIVEN_FOLDERS = ("/tmp/", "/dev/", "/proc/", "/opt/toolpen/")

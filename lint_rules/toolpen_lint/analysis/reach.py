@@ -7,18 +7,20 @@ from collections import defaultdict
 from collections.abc import Iterable
 from functools import partial
 
-from toolpen_lint.analysis.construction import construction
 from toolpen_lint.analysis.granted import is_bound
 from toolpen_lint.flow.domain.effects import SINK_KINDS, Effect, Kind, Summary
-from toolpen_lint.flow.domain.operations import unsafe_arguments
+from toolpen_lint.flow.domain.operations import union_optional, unsafe_arguments
 from toolpen_lint.flow.domain.taint import URL, Step
 from toolpen_lint.flow.domain.values import (
     UNKNOWN,
     Bound,
     Closure,
     Instance,
+    Singleton,
+    Text,
     Value,
     literal,
+    options_of,
     texts_of,
 )
 from toolpen_lint.flow.interpreter.interpreter import Interpreter
@@ -27,10 +29,12 @@ from toolpen_lint.flow.interpreter.sources import model_call
 from toolpen_lint.flow.library.command_lines import sinks_within
 from toolpen_lint.flow.state.attributes import bind
 from toolpen_lint.flow.state.credentials import credentials_in_url
-from toolpen_lint.flow.state.frame import Frame
+from toolpen_lint.flow.state.frame import Arguments, Call, Frame
 from toolpen_lint.project.scopes import Class, Function, Module
 from toolpen_lint.tools.definition import ToolDefinition
+from toolpen_lint.tools.parameters import signature
 
+_MAX_MODULES = 5
 _NO_LIBRARY = ("builtins", "?")
 
 
@@ -123,7 +127,7 @@ def _run(frame: Frame, tool: ToolDefinition) -> None:
     instance: Value = UNKNOWN
     packages = tool.dialect.packages
     if tool.owner is not None:
-        instance = construct(tool.owner, construction(frame, tool, tool.owner), then=("setup",))
+        instance = construct(tool.owner, _construction(frame, tool, tool.owner), then=("setup",))
         for base in tool.owner.lineage:
             if not isinstance(base, Class) and base.qualified.partition(".")[0] not in (
                 *_NO_LIBRARY,
@@ -150,3 +154,45 @@ def _run_defaults(frame: Frame, tool: ToolDefinition) -> None:
             value = frame.interpreter.evaluate(outside, default)
             if default is parameter.default and any(parameter.node is each.node for each in shown):
                 frame.interpreter.note_leak(outside, default, "shown as a default", value)
+
+
+def _construction(frame: Frame, tool: ToolDefinition, cls: Class) -> Call:
+    """Return the call that makes a tool's object: with a pack's own arguments, or with any."""
+    pack = tool.module.view.pack
+    if pack is None or not tool.is_class:
+        return Call(frame, tool.definition.node, _objects_given(frame, cls), {"**": UNKNOWN})
+    given = pack.arguments.get(tool.name) or pack.arguments.get(cls.node.name, {})
+    arguments: Arguments = {
+        name: literal(value) if isinstance(value, str) else UNKNOWN for name, value in given.items()
+    }
+    return Call(frame, tool.definition.node, arguments)
+
+
+def _objects_given(frame: Frame, cls: Class) -> Arguments:
+    """Return the objects that the project hands to a class's constructor, by parameter."""
+    initialiser = cls.member("__init__")
+    if not isinstance(initialiser, Function):
+        return {}
+    parameters = [each for each in signature(initialiser) if not each.is_variadic]
+    if all(each.type.kind in ("str", "int", "float", "bool") for each in parameters):
+        return {}
+    view, name = cls.module.view, cls.node.name
+    paths = [path for path in view.find("import", importing=[name]) if not view.is_test(path)]
+    found: Arguments = {}
+    for module in dict.fromkeys([cls.module, *map(view.load, paths[:_MAX_MODULES])]):
+        for call, scope in module.calls(name):
+            if scope.resolve(call.func) is not cls:
+                continue
+            written = dict(zip((each.name for each in parameters), call.args, strict=False))
+            written |= {keyword.arg: keyword.value for keyword in call.keywords if keyword.arg}
+            aside = Frame(frame.interpreter, scope, scope, Summary(scope), {})
+            for key, node in written.items():
+                value = frame.interpreter.evaluate(aside, node)
+                if _is_object(value):
+                    found[key] = union_optional(found.get(key), value) or value
+    return found
+
+
+def _is_object(value: Value) -> bool:
+    # A plain setting is left open, as another caller may choose another.
+    return any(type(option) not in (Text, Singleton) for option in options_of(value))

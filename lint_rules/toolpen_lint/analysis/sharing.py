@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
-from itertools import permutations
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
-from toolpen_lint.analysis.mutations import StateUse, state_used_by
+from toolpen_lint.analysis.mutations import State, StateUse, state_used_by
 from toolpen_lint.analysis.reach import reach_of
 from toolpen_lint.flow.domain.effects import Effect, Kind
 from toolpen_lint.flow.domain.taint import Step
@@ -36,10 +36,9 @@ class SharingGroup(NamedTuple):
 
 def sharing_groups(tools: Iterable[ToolDefinition]) -> list[SharingGroup]:
     """Return each set of tools that are linked, directly or not, by variables or scratch files."""
-    tools = list(tools)
     members = {tool: [tool] for tool in tools}
     reasons: dict[ToolDefinition, str] = {}
-    for writer, reader in permutations(tools, 2):
+    for writer, reader in possible_pairs(members):
         if members[writer] is members[reader]:
             continue
         sharing = shared_between(writer, reader)
@@ -51,6 +50,23 @@ def sharing_groups(tools: Iterable[ToolDefinition]) -> list[SharingGroup]:
     return [
         SharingGroup(tuple(group), tuple(reasons[tool] for tool in group[1:])) for group in groups
     ]
+
+
+def possible_pairs(
+    tools: Collection[ToolDefinition],
+) -> Iterator[tuple[ToolDefinition, ToolDefinition]]:
+    """Yield each tool that changes something with each that reads. Most tools do neither."""
+    readers = [tool for tool in tools if _uses(tool).reads_files]
+    readers_of: dict[State, list[ToolDefinition]] = defaultdict(list)
+    for tool in tools:
+        for state in _uses(tool).state.read:
+            readers_of[state].append(tool)
+    for writer in tools:
+        uses = _uses(writer)
+        found = [reader for state in uses.state.changed for reader in readers_of[state]]
+        if uses.scratch_writes or uses.returned_file:
+            found += readers
+        yield from ((writer, reader) for reader in dict.fromkeys(found))
 
 
 def shared_between(writer: ToolDefinition, reader: ToolDefinition) -> Sharing | None:
@@ -79,6 +95,10 @@ class _Uses(NamedTuple):
     returned_file: Effect | None
     chosen_read: Effect | None
     """The reading of a file whose whole path the model gives."""
+
+    @property
+    def reads_files(self) -> bool:
+        return bool(self.scratch_reads or self.chosen_read)
 
 
 def _uses(tool: ToolDefinition) -> _Uses:

@@ -4,17 +4,26 @@ from __future__ import annotations
 
 import ast
 import os
+from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, ClassVar
 
-from toolpen_lint.analysis.granted import granted, in_pack, pack_tools, settings_of, written_grants
+from toolpen_lint.analysis.granted import (
+    granted,
+    in_pack,
+    pack_tools,
+    settings_of,
+    tool_key,
+    written_grants,
+)
 from toolpen_lint.analysis.places import locate
 from toolpen_lint.files.findings import Finding, Fix, Place
 from toolpen_lint.fixes import grant_settings, grant_syntax
 from toolpen_lint.fixes.edits import CodeEdit, SettingsEdit
 from toolpen_lint.flow.domain.effects import Effect
 from toolpen_lint.project.constants import constant
+from toolpen_lint.project.project import View
 from toolpen_lint.rules.rule import Rule
 from toolpen_lint.tools.definition import ToolDefinition
 from toolpen_sdk.errors import GrantError
@@ -63,7 +72,7 @@ def grant_place(tool: ToolDefinition, grant: str, entry: str) -> Place:
 
 
 def sealing_fix(tool: ToolDefinition, name: str, places: object) -> Fix | None:
-    """Return the fix that seals a secret, if it is declared in one place and for this tool alone."""
+    """Return the fix that seals a secret, if it is declared once and for this tool alone."""
     title = f"Seal {name}"
     written = written_grants(tool).get("secrets")
     if name in settings_of(tool).grants.secrets:
@@ -94,10 +103,13 @@ def _settings_key(tool: ToolDefinition) -> str:
     if view.pack is None:
         return tool.name
     own_key = view.pack.tool_key(tool.name, tool.module.path)
-    others = (other for other in view.shared(pack_tools) if other.module is not tool.module)
-    if own_key in view.pack.tools or any(other.name == tool.name for other in others):
-        return own_key
-    return tool.name
+    has_namesake = tool.name in view.shared(_repeated_names, lasting=True)
+    return own_key if has_namesake or own_key in view.pack.tools else tool.name
+
+
+def _repeated_names(view: View) -> set[str]:
+    counts = Counter(name for _, name in set(map(tool_key, view.shared(pack_tools))))
+    return {name for name, count in counts.items() if count > 1}
 
 
 def _grant_fix(tool: ToolDefinition, needed: Grants, title: str, *, safe: bool) -> Fix | None:

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import ClassVar
 
-from toolpen_lint.flow.domain.values import texts_of
 from toolpen_lint.analysis.places import labelled, main_step, position
 from toolpen_lint.analysis.reach import reach_of
 from toolpen_lint.files.findings import Finding
 from toolpen_lint.flow.domain.effects import SINK_KINDS, Effect, Kind
 from toolpen_lint.flow.domain.operations import unsafe_arguments
 from toolpen_lint.flow.domain.taint import Taint
+from toolpen_lint.flow.domain.values import texts_of
 from toolpen_lint.rules.rule import Rule
 from toolpen_lint.tools.definition import ToolDefinition
 

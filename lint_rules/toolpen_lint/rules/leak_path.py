@@ -35,7 +35,7 @@ class LeakPath(Rule):
     )
 
     def check(self, tool: ToolDefinition) -> Iterator[Finding]:
-        path = self.module.view.shared(_leak_path) if in_pack(tool) else None
+        path = self.module.view.shared(_leak_path, lasting=True) if in_pack(tool) else None
         if path is not None and path.sends == tool.name:
             yield self.finding(
                 tool.place,

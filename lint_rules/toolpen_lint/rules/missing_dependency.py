@@ -1,3 +1,4 @@
+import os
 from collections.abc import Iterator
 from functools import cached_property
 
@@ -84,11 +85,14 @@ class MissingDependency(Rule):
 
 def _may_be_meant(name: str, effect: Effect, dependencies: Dependencies) -> bool:
     """Return whether an import is an optional feature's, or may have a distribution after all."""
-    if is_anticipated(effect.at):
+    view = effect.at.module.view
+    folders = set(os.path.relpath(effect.at.module.path, view.root).split(os.sep))
+    # A library's examples use more than the library depends on.
+    is_example = "/" not in dependencies.place and not folders.isdisjoint(("examples", "docs"))
+    if is_example or is_anticipated(effect.at):
         return True
     if known_provider(name):
         return False
     # A distribution that no file imports under its own name may provide this module.
-    view = effect.at.module.view
     strangers = (each for each in dependencies.declared if not is_known_distribution(each))
     return any(not view.find("import", importing=[each.replace("-", "_")]) for each in strangers)

@@ -1,8 +1,10 @@
 from collections.abc import Iterator
+from typing import NamedTuple
 
-from toolpen_lint.analysis.granted import granted, in_pack, pack_tools
-from toolpen_lint.analysis.sharing import shared_between
-from toolpen_lint.files.findings import Finding, Severity
+from toolpen_lint.analysis.granted import granted, in_pack, pack_tools, tool_key
+from toolpen_lint.analysis.sharing import possible_pairs, shared_between
+from toolpen_lint.files.findings import Finding, Place, Severity
+from toolpen_lint.project.project import View
 from toolpen_lint.rules.rule import Bad, Good, Rule
 from toolpen_lint.tools.definition import ToolDefinition
 from toolpen_sdk.grants import GRANT_NAMES
@@ -42,20 +44,40 @@ class SplitState(Rule):
     )
 
     def check(self, tool: ToolDefinition) -> Iterator[Finding]:
-        grants = granted(tool, *GRANT_NAMES) if in_pack(tool) else None
-        if grants is None:
+        if not in_pack(tool):
             return
-        for writer in self.module.view.shared(pack_tools):
-            theirs = granted(writer, *GRANT_NAMES)
-            if theirs is None or theirs.cell_key == grants.cell_key:
-                continue
-            sharing = shared_between(writer, tool)
-            if sharing is not None:
-                written, read = sharing.written_at, sharing.read_at
-                yield self.finding(
-                    read.module.place(read.node),
-                    f"{sharing}, but their grants put them in different processes",
-                    help="give both the same `network`, `secrets`, `env` and `files`",
-                    related=[written.module.place(written.node, "changed here")],
-                )
-                return
+        split = self.module.view.shared(_splits, lasting=True).get(tool_key(tool))
+        if split is not None:
+            yield self.finding(
+                split.read_at,
+                f"{split.text}, but their grants put them in different processes",
+                help="give both the same `network`, `secrets`, `env` and `files`",
+                related=[split.written_at],
+            )
+
+
+class _Split(NamedTuple):
+    text: str
+    read_at: Place
+    written_at: Place
+
+
+def _splits(view: View) -> dict[tuple[str, str], _Split]:
+    """Return, for each tool that has one, something that it reads and would never see change."""
+    every = {tool: granted(tool, *GRANT_NAMES) for tool in view.shared(pack_tools)}
+    cells = {tool: grants.cell_key for tool, grants in every.items() if grants is not None}
+    found: dict[tuple[str, str], _Split] = {}
+    if len(set(cells.values())) < 2:
+        return found
+    for writer, reader in possible_pairs(cells):
+        if tool_key(reader) in found or cells[writer] == cells[reader]:
+            continue
+        sharing = shared_between(writer, reader)
+        if sharing is not None:
+            read, written = sharing.read_at, sharing.written_at
+            found[tool_key(reader)] = _Split(
+                str(sharing),
+                read.module.place(read.node),
+                written.module.place(written.node, "changed here"),
+            )
+    return found

@@ -28,6 +28,7 @@ class TaintedOption(TaintRule):
     severity = Severity.WARNING
     sinks = {Kind.OPTION: "be an option of"}
     advice = "put `--` before the argument, or refuse one that starts with `-`"
+    once_per_argument = True
     examples = (Bad(_CODE.format(""), line=6), Good(_CODE.format('"--", ')))
 
     def describe(self, effect: Effect) -> str:

@@ -56,6 +56,8 @@ class TaintedPath(TaintRule):
         for step in taint.trace:
             if step.action.startswith("passed to") and step.node not in on_the_way:
                 return f"{step.module.view.root} {step.action}"
+        if not effect.calls:  # And one check serves a file's tools that take the same argument.
+            return f"{self.module.path} {taint.source.name}"
         return super().flaw(effect, taint)
 
     def is_mitigated(self, tool: ToolDefinition, effect: Effect) -> bool:

@@ -1,6 +1,6 @@
-from toolpen_lint.flow.domain.taint import Taint
 from toolpen_lint.files.findings import Severity
 from toolpen_lint.flow.domain.effects import Effect, Kind
+from toolpen_lint.flow.domain.taint import Taint
 from toolpen_lint.flow.domain.values import texts_of
 from toolpen_lint.rules._taint import TaintRule
 from toolpen_lint.rules.rule import Bad, Good

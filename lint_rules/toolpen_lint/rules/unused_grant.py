@@ -1,18 +1,18 @@
 from collections.abc import Iterator
 
-from toolpen_lint.analysis.needs import optional_variables
-from toolpen_lint.analysis.granted import granted, in_pack, pack_tools, written_grants
-from toolpen_lint.analysis.mentions import mentioned_modules
+from toolpen_lint.analysis.granted import granted, in_pack, pack_tools, tool_key, written_grants
+from toolpen_lint.analysis.imports import mentioned_modules
 from toolpen_lint.analysis.needs import (
     is_transparent,
     needed_files,
     needed_hosts,
     needed_variables,
+    optional_variables,
     variables_used_on_import,
 )
 from toolpen_lint.analysis.reach import reach_of
 from toolpen_lint.analysis.requests import requests_of
-from toolpen_lint.analysis.sharing import SharingGroup, sharing_groups
+from toolpen_lint.analysis.sharing import sharing_groups
 from toolpen_lint.files.findings import Finding, Severity
 from toolpen_lint.flow.domain.effects import Kind
 from toolpen_lint.project.project import View
@@ -78,15 +78,18 @@ def _is_needed_to_share(tool: ToolDefinition, name: str, entry: str) -> bool:
     """Return whether an entry keeps a tool in one process with another, whose state it shares."""
     if name in ("imports", "programs") or not in_pack(tool):
         return False
-    for group in tool.module.view.shared(_groups):
-        others = (other for other in group.tools if other is not tool and tool in group.tools)
-        if any(entry in getattr(granted(other, name), name, ()) for other in others):
-            return True
-    return False
+    partners = tool.module.view.shared(_grants_of_partners, lasting=True).get(tool_key(tool))
+    return partners is not None and entry in getattr(partners, name)
 
 
-def _groups(view: View) -> list[SharingGroup]:
-    return sharing_groups(view.shared(pack_tools))
+def _grants_of_partners(view: View) -> dict[tuple[str, str], Grants]:
+    found = {}
+    for group in sharing_groups(view.shared(pack_tools)):
+        grants = {tool: granted(tool, *GRANT_NAMES) or Grants() for tool in group.tools}
+        for tool in group.tools:
+            others = (theirs for other, theirs in grants.items() if other is not tool)
+            found[tool_key(tool)] = Grants.union(others)
+    return found
 
 
 def _imports(tool: ToolDefinition, grants: Grants) -> list[str]:

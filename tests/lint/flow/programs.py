@@ -10,9 +10,9 @@ from toolpen_lint.project.project import Project
 from toolpen_lint.tools.finder import tools_in
 
 HEADER = """\
-import ast, asyncio, base64, functools, importlib, io, ipaddress, json, logging, os, pickle, re, shlex, shutil, socket
-import sqlite3, string, subprocess, sys, tempfile, urllib.parse, urllib.request
-import httpx, requests, yaml
+import ast, asyncio, base64, functools, importlib, io, ipaddress, json, logging, os, pickle
+import re, shlex, shutil, socket, sqlite3, string, subprocess, sys, tempfile
+import urllib.parse, urllib.request, httpx, requests, yaml
 from pathlib import Path
 from typing import Annotated, Literal, TypedDict
 from pydantic import BaseModel, Field
@@ -26,7 +26,7 @@ db = sqlite3.connect(":memory:")
 
 
 def source_of(program, framework="smolagents"):
-    """Give a module. Text before `---` is module-level code; text after it is the body of a tool with `x` and `n`."""
+    """Return a module. Text before `---` is its code, and the rest a tool's with `x` and `n`."""
     before, _, body = textwrap.dedent(program).strip("\n").rpartition("---\n")
     if "@tool" not in body and "(Tool)" not in body:
         body = f"@tool\nasync def act(x: str, n: int):\n{textwrap.indent(body, '    ')}"

@@ -30,7 +30,8 @@ def missing(folder, files, top="import yaml", body="return yaml.safe_load(text)"
         {"Pipfile": '[packages]\nNAME = "*"'},
         {"setup.cfg": "[options]\ninstall_requires =\n    httpx\n    NAME>=6\n"},
         {
-            "setup.py": 'from setuptools import setup\nNEEDS = ["NAME"]\nsetup(install_requires=NEEDS)'
+            "setup.py": "from setuptools import setup\n"
+            'NEEDS = ["NAME"]\nsetup(install_requires=NEEDS)'
         },
     ],
 )
@@ -55,7 +56,10 @@ def test_a_script_has_only_its_own_dependencies(tmp_path):
 
 
 def test_a_pack_cannot_rely_on_an_extra(tmp_path):
-    settings = '[project]\nname = "kit"\n[project.optional-dependencies]\nall = ["pyyaml"]\n[tool.toolpen.pack]'
+    settings = (
+        '[project]\nname = "kit"\n[project.optional-dependencies]\nall = ["pyyaml"]\n'
+        "[tool.toolpen.pack]"
+    )
     assert missing(tmp_path, {"pyproject.toml": settings})
 
 
@@ -73,7 +77,7 @@ def test_a_project_that_lists_nothing_is_not_judged(tmp_path):
         ),
         (
             "",
-            "try:\n        import yaml\n    except ImportError:\n        raise RuntimeError('install it')",
+            "try:\n        import yaml\n    except ImportError:\n        raise RuntimeError",
             False,
         ),
         (
@@ -88,10 +92,9 @@ def test_a_project_that_lists_nothing_is_not_judged(tmp_path):
     ],
 )
 def test_which_imports_must_be_provided(tmp_path, top, body, is_missing):
+    last = "langchain-text-splitters" if "langchain" in top else "six"
     files = {
-        "requirements.txt": "google-cloud-storage\npython-dateutil\npython-Levenshtein\nlangchain-openai\n".replace(
-            "langchain-openai", "langchain-text-splitters" if "langchain" in top else "six"
-        ),
+        "requirements.txt": f"google-cloud-storage\npython-dateutil\npython-Levenshtein\n{last}\n",
         "reading.py": "import yaml\n\ndef upper(text):\n    return text.upper()\n",
     }
     assert bool(missing(tmp_path, files, top, body)) == is_missing

@@ -3,6 +3,7 @@ import os
 import pytest
 
 from tests.lint.flow.programs import cases, findings_of, source_of, tools_of
+from tests.lint.linting import lint_files
 from toolpen_lint.analysis.footprint import footprint_of
 from toolpen_lint.analysis.sharing import sharing_groups
 
@@ -33,7 +34,7 @@ def tide(port: str) -> str:
 if __name__ == "__main__":
     import torch
 """,
-    "tools/harbour.py": "import yaml\nimport os\nif not os.getenv('PORT_NAME'):\n    raise KeyError",
+    "tools/harbour.py": "import os, yaml\nif not os.getenv('PORT_NAME'):\n    raise KeyError",
     "tools/unused.py": "import scipy",
     "tables/cork.xlsx": "",
     "tables/cork.txt": "",
@@ -170,3 +171,33 @@ def test_tools_are_grouped_by_the_state_that_they_share(tmp_path, name):
     groups = sharing_groups(tools_of(tmp_path, {"tools.py": source_of(program)}))
     names = [{tool.name for tool in group.tools} for group in groups]
     assert names == ([{"writer", "reader"}] if name in SHARED else [])
+
+
+def test_a_grant_that_only_keeps_two_tools_together_is_not_unused(tmp_path):
+    source = """
+import os
+from toolpen import tool
+ROWS = []
+@tool(imports=["os"], env=["REGION"])
+def load(): ROWS.append(os.environ["REGION"])
+@tool(env=["REGION"])
+def count(): return len(ROWS)
+@tool(env=["REGION"])
+def apart(): return 1
+"""
+    settings = '[project]\nname = "a"\nversion = "1"\n[tool.toolpen.pack]\n'
+    report = lint_files(tmp_path, {"rows.py": source, "pyproject.toml": settings})
+    assert [each.tool for each in report.findings if each.rule == "unused-grant"] == ["apart"]
+
+
+@pytest.mark.parametrize(
+    ("body", "network", "secrets"),
+    [
+        ("import tavily\ntavily.TavilyClient().search(x)", "api.tavily.com", ("TAVILY_API_KEY",)),
+        ("from huggingface_hub import list_models\nlist_models(author=x)", "huggingface.co", ()),
+    ],
+)
+def test_a_well_known_library_is_given_its_hosts_and_key(tmp_path, body, network, secrets):
+    grants = footprint_of(tools_of(tmp_path, {"tools.py": source_of(body)})[0]).grants
+    assert network in grants.network and "*" not in grants.network
+    assert grants.secrets == secrets

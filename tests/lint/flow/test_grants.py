@@ -6,7 +6,13 @@ from tests.lint.flow.programs import cases, findings_of, source_of
 from tests.lint.linting import fix_files, lint_files, rules_found
 from toolpen_sdk.grants import Grants
 
-PACK = '[project]\nname = "kit"\ndependencies = ["smolagents", "requests", "httpx", "pyyaml"]\n\n[tool.toolpen.pack]\n'
+PACK = """\
+[project]
+name = "kit"
+dependencies = ["smolagents", "requests", "httpx", "pyyaml"]
+
+[tool.toolpen.pack]
+"""
 RULES = ("undeclared-import", "undeclared-network", "undeclared-secret", "undeclared-files")
 
 # Each name is the grants that the fixes must write, as keywords.
@@ -151,7 +157,10 @@ def test_only_imports_are_written_without_unsafe_fixes(tmp_path):
     ],
 )
 def test_a_grant_is_added_in_the_layout_that_is_there(tmp_path, before, after):
-    text = 'import yaml\nfrom toolpen import tool\nSHARED = ["re"]\n{}\ndef act(x: str):\n    yaml.safe_load(x)\n'
+    text = (
+        'import yaml\nfrom toolpen import tool\nSHARED = ["re"]\n'
+        "{}\ndef act(x: str):\n    yaml.safe_load(x)\n"
+    )
     assert fix_files(tmp_path, {"tools.py": text.format(before)}, select=RULES) == {
         "tools.py": text.format(after)
     }
@@ -268,9 +277,8 @@ def test_a_packs_constructor_arguments_are_followed(tmp_path):
             def forward(self, x: str):
                 return requests.get(f"{self.base}/{x}")
         """
-    settings = {
-        "pyproject.toml": f'{PACK}[tool.toolpen.pack.arguments.ask]\nbase = "https://given.example"\n'
-    }
+    arguments = '[tool.toolpen.pack.arguments.ask]\nbase = "https://given.example"\n'
+    settings = {"pyproject.toml": PACK + arguments}
     [finding] = findings_of(tmp_path, program, "undeclared-network", files=settings)
     assert "`given.example`" in finding.message
 

@@ -7,9 +7,9 @@ from toolpen_lint.flow.library.dispatch import MODELS
 from toolpen_lint.flow.library.methods import TEXT_METHODS
 
 VALUES = """
-    x n None True 8080 "" "/" "%(a)s%" "{0.a}{" "[(" "https://[" "file:" [] [x] ["sh","-c"] {} {"a":x} {x:n} (x,x)
-    Box Box(x) helper lambda:x os os.environ Path(x) re.compile(x) f"{x}/{n}" x.split()
-    (x,n)[n] (x)or[] x=="a" *x *[x,x] ...
+    x n None True 8080 "" "/" "%(a)s%" "{0.a}{" "[(" "https://[" "file:" [] [x] ["sh","-c"] {}
+    {"a":x} {x:n} (x,x) Box Box(x) helper lambda:x os os.environ Path(x) re.compile(x) f"{x}/{n}"
+    x.split() (x,n)[n] (x)or[] x=="a" *x *[x,x] ...
     """.split()  # noqa: SIM905
 KEYWORDS = [
     "shell",
@@ -57,10 +57,12 @@ def test_no_call_crashes_the_analysis(tmp_path):
 
     callees = [*MODELS, *(f"{value()}.{name}" for name in [*TEXT_METHODS, *GROUP_METHODS] * 8)]
     operators = ["+", "%", "/", "|", "-", "*", "in", "==", "<=", "or", "and"]
+    sinks = ["open", "os.system", "requests.get", "y"]
     tools = [
-        f"@tool\ndef t{number}(x: str, n: int):\n    y = {call(callee)} {choose.choice(operators)} {value()}\n"
+        f"@tool\ndef t{number}(x: str, n: int):\n"
+        f"    y = {call(callee)} {choose.choice(operators)} {value()}\n"
         f"    if y: y[{value()}] = y\n"
-        f"    return {call(choose.choice(['open', 'os.system', 'requests.get', 'y']))}, open(y)\n"
+        f"    return {call(choose.choice(sinks))}, open(y)\n"
         for number, callee in enumerate(callees)
     ]
     packages = {name.partition(".")[0] for name in MODELS if "." in name} - {

@@ -132,7 +132,7 @@ if judge(x)["ok"]:
     httpx.get(x)
 == path: a prefix needs its separator
 place = os.path.realpath(x)
-if «place.startswith(str(ROOT))¦place.startswith(f"{ROOT}{os.sep}")¦(place + "/").startswith("/a/")»:
+if «place.startswith(str(ROOT))¦place.startswith(f"{ROOT}/")¦(place + os.sep).startswith("/a/")»:
     open(place)
 == path: a common prefix is no common path
 place = os.path.realpath(x)

@@ -76,7 +76,8 @@ def test_a_secret_in_the_settings_is_sealed_there_and_another_can_join_it(tmp_pa
         ('httpx.delete(f"{BASE}/v1/orders/{n}")', "DELETE api.example.com/v1/orders/*"),
         ('httpx.get(f"{BASE}/v2/orders/{n}/lines")', "GET api.example.com/v2/orders/*/lines"),
         (
-            'def api(verb, path):\n    httpx.request(verb, BASE + path)\napi("PUT", "/v1/orders/1")',
+            "def api(verb, path):\n    httpx.request(verb, BASE + path)\n"
+            'api("PUT", "/v1/orders/1")',
             "PUT api.example.com/v1/orders/1",
         ),
     ],

@@ -83,7 +83,9 @@ class Page(TypedDict):
     title: str
 ---
 @tool
-def act(day: datetime.date, colour: Colour, ids: list[int], page: Page, kind: Literal["a", "b"] | None):
+def act(
+    day: datetime.date, colour: Colour, ids: list[int], page: Page, kind: Literal["a", "b"] | None
+):
     os.system(f"show {day} {colour.value} {','.join(map(str, ids))} {page['size']} {kind}")
 == inputs that say integer
 class Sleep(Tool):
@@ -117,7 +119,8 @@ where, values = [], []
 if x:
     where.append("name = ?")
     values.append(x)
-db.execute(f"SELECT * FROM t WHERE {' AND '.join(where)} AND id IN ({','.join('?' * len(x))})", values)
+marks = ','.join('?' * len(x))
+db.execute(f"SELECT * FROM t WHERE {' AND '.join(where)} AND id IN ({marks})", values)
 == a placeholder for each item
 db.execute("SELECT * FROM t WHERE id IN (%s)" % ",".join("?" for _ in x), x)
 == a quoted identifier

@@ -20,7 +20,10 @@ from smolagents import Tool, tool
 LIMIT = 3
 def helper(text): return text
 """
-FUNCTION = '@tool\ndef {head}:\n    """Act.\n\n    Args:\n        x: Text.\n    """\n{body}\nshipped = {name}\n'
+FUNCTION = (
+    '@tool\ndef {head}:\n    """Act.\n\n    Args:\n        x: Text.\n    """\n'
+    "{body}\nshipped = {name}\n"
+)
 CLASS = """\
 class Base(Tool):
     def shout(self, text): return text.upper()
@@ -174,7 +177,10 @@ def test_an_import_that_other_code_uses_stays_at_the_top(tmp_path):
 
 
 def test_the_rule_is_off_in_a_project_that_ships_nothing(tmp_path):
-    other = "import smolagents\nmodel.push_to_hub('a/b')\nsmolagents.CodeAgent([], None, executor_type='local')\n"
+    other = (
+        "import smolagents\nmodel.push_to_hub('a/b')\n"
+        "smolagents.CodeAgent([], None, executor_type='local')\n"
+    )
     report = lint_files(
         tmp_path, {"tools.py": source_of("act(x: str) -> str # a helper"), "train.py": other}
     )

@@ -329,9 +329,10 @@ def test_a_long_helper_that_only_computes_is_still_judged_exactly(tmp_path, resu
 
 
 def test_the_way_from_parameter_to_sink_is_shown_across_modules(tmp_path):
+    running = "import os\n\ndef run(command):\n    line = f'sh {command}'\n"
     files = {
         "shell/__init__.py": "from .running import run\n",
-        "shell/running.py": "import os\n\ndef run(command):\n    line = f'sh {command}'\n    return os.system(line)\n",
+        "shell/running.py": running + "    return os.system(line)\n",
     }
     [finding] = findings_of(
         tmp_path, "import shell\n---\nname = x.strip()\nshell.run(name)", "tainted-", files=files

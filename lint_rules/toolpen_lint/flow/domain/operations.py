@@ -12,7 +12,6 @@ from toolpen_lint.flow.domain.taint import (
     DERIVED,
     JOINED,
     OPTION,
-    PATH,
     PROGRAM,
     URL,
     URL_PATH,
@@ -30,7 +29,6 @@ from toolpen_lint.flow.domain.values import (
     Union,
     Value,
     constant_of,
-    literal,
     options_of,
     taints_of,
     texts_of,
@@ -43,8 +41,6 @@ MAX_PARTS = 24
 MAX_TEXT_LENGTH = 2000
 MAX_WEIGHT = 1000
 MAX_TAINTED_WEIGHT = 40
-
-SLASH = literal("/")
 
 
 def ends_host(text: str) -> bool:
@@ -81,7 +77,7 @@ def positioned_taints(parts: Iterable[Part]) -> list[Taint]:
             taints.append(
                 Taint(part.source, part.safe | gained, part.form, part.trace) if gained else part
             )
-        # An unknown start is taken for a base address. The taints of derived text stand in no order.
+        # An unknown start is taken for a base URL. Derived taints stand in no order.
         if part is None or part.form == WHOLE:
             safe |= ABSOLUTE_PATH | URL | OPTION
     return taints
@@ -209,48 +205,6 @@ def text_of(parts: list[Part]) -> Text:
             ).parts,
         ]
     return Text(tuple(parts) or ("",))
-
-
-def join_path(pieces: Iterable[Value]) -> Value:
-    """Join paths as `os.path.join` does: a tainted piece can be absolute, and replace the rest."""
-    result, *others = pieces
-    for piece in others:
-        if type(piece) is Text and piece.prefix.startswith("/"):
-            result = piece
-            continue
-        is_name = piece.tainted and all(taint.safe & PATH == PATH for taint in taints_of(piece))
-        stays_resolved = is_name and all(text.resolved for text in texts_of(result))
-        result = concatenate((result, SLASH, joined(piece, ABSOLUTE_PATH)))
-        result = resolve(result) if stays_resolved else result
-    return result
-
-
-def resolve(path: Value) -> Value:
-    """Return a path with no `..` left in it."""
-    return map_texts(path, lambda text: Text(text.parts, resolved=True))
-
-
-def join_address(base: Value, relative: Value) -> Value:
-    """Join URLs as `urljoin` does: a tainted one can be absolute, and replace the base."""
-
-    def join(text: Text) -> Value:
-        return text if "://" in text.prefix else concatenate((base, SLASH, joined(text, URL)))
-
-    return union(map(join, texts_of(relative)))
-
-
-def joined(value: Value, sinks: int) -> Value:
-    """Note that no text put before this value rules out some sinks."""
-    return map_texts(value, lambda text: _joined(text, sinks))
-
-
-def _joined(text: Text, sinks: int) -> Text:
-    parts = list(text.parts)
-    for index, part in enumerate(parts):
-        if type(part) is not Taint:
-            break
-        parts[index] = Taint(part.source, part.safe | sinks << JOINED, part.form, part.trace)
-    return Text(tuple(parts))
 
 
 def union(values: Iterable[Value]) -> Value:

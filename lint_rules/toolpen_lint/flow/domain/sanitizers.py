@@ -101,7 +101,7 @@ def safe_if_starting(pattern: str) -> int:
 
 @lru_cache(maxsize=256)
 def safe_if_lacking(pattern: str) -> int:
-    """Return the kinds of sink that text is safe for if a regular expression finds nothing in it."""
+    """Return the kinds of sink that text is safe for if a pattern finds nothing in it."""
     atoms = [atom for atom in _atoms(pattern) if atom not in ("+", "*", "(", ")", "(?:")]
     sinks = 0
     banned: set[str] = set()

@@ -6,12 +6,14 @@ import ast
 import re
 from functools import reduce
 
-from toolpen_lint.flow.domain.taint import HOST
 from toolpen_lint.flow.domain.facts import NO_FACTS, facts_about, outcomes
 from toolpen_lint.flow.domain.taint import (
     ALL_SINKS,
+    EQUIVALENT,
+    HOST,
     LEAK,
     STORED,
+    WHOLE,
     Facts,
     combined_facts,
     common_facts,
@@ -32,6 +34,7 @@ from toolpen_lint.project.scopes import last_name
 
 Outcomes = tuple[Facts | None, Facts | None]
 
+_HOST_NAMES = ("host", "hostname", "netloc")
 # The names of settings that turn a check on by being set, and of those that turn one off.
 _RESTRICTING = re.compile(
     r"(?i:allowed|allow_?list|white_?list|permitted|restrict|sandbox|workspace|confine|enforce"
@@ -54,7 +57,7 @@ def evaluate_test(frame: Frame, node: ast.expr) -> Outcomes:
     value = frame.interpreter.evaluate(frame, node if is_none is None else vars(node)["left"])
     if_true, if_false = outcomes(value)
     if value.tainted and if_false is not None:
-        if_false = combined_facts(if_false, _facts_if_empty(value))
+        if_false = combined_facts(if_false, _facts_if_empty(value, last_name(node)))
     if is_none is None:
         return if_true, if_false
     if if_true is None or if_false is None:  # It is `None`, `True` or `False`.
@@ -72,14 +75,15 @@ def _compares_with_none(node: ast.expr) -> bool | None:
     return type(node.ops[0]) in (ast.Is, ast.Eq)
 
 
-def _facts_if_empty(value: Value) -> Facts:
+def _facts_if_empty(value: Value, name: str) -> Facts:
     """Return that an argument which is empty or `None` is safe, as `if x: check(x)` relies on."""
     if type(value) not in (Text, Union):
         return NO_FACTS
     for option in options_of(value):
         if type(option) is Condition or (option.tainted and type(option) is not Text):
             return NO_FACTS
-    if any(taint.form > STORED and taint.form != HOST for taint in taints_of(value)):
+    forms = {taint.form for taint in taints_of(value)}
+    if forms - {WHOLE, EQUIVALENT, STORED} and not (forms == {HOST} and name in _HOST_NAMES):
         return NO_FACTS
     return facts_about(value, ALL_SINKS | LEAK)
 

@@ -5,12 +5,9 @@ from __future__ import annotations
 import ast
 from collections.abc import Callable
 
-from toolpen_lint.flow.state.environment import holds_secret
-from toolpen_lint.flow.interpreter.purity import only_passes_on
-from toolpen_lint.flow.domain.operations import derived
 from toolpen_lint.flow.domain.containers import mapping, sequence
 from toolpen_lint.flow.domain.effects import Effect, Kind, Summary
-from toolpen_lint.flow.domain.operations import derived_from_all, union
+from toolpen_lint.flow.domain.operations import derived, derived_from_all, union
 from toolpen_lint.flow.domain.taint import ENVIRONMENT, LEAK, Step
 from toolpen_lint.flow.domain.values import (
     NONE,
@@ -29,10 +26,11 @@ from toolpen_lint.flow.domain.values import (
 )
 from toolpen_lint.flow.interpreter.expressions import evaluate
 from toolpen_lint.flow.interpreter.objects import call_method, construct
-from toolpen_lint.flow.interpreter.purity import can_be_skipped, is_irrelevant
+from toolpen_lint.flow.interpreter.purity import can_be_skipped, is_irrelevant, only_passes_on
 from toolpen_lint.flow.interpreter.statements import run_block
 from toolpen_lint.flow.library.dispatch import call_library, call_unknown
 from toolpen_lint.flow.state.definitions import run_decorators
+from toolpen_lint.flow.state.environment import holds_secret
 from toolpen_lint.flow.state.frame import Call, Frame, State
 from toolpen_lint.flow.state.names import holds_scratch_path, is_opaque, or_declared
 from toolpen_lint.flow.state.placeholders import Placeholders
@@ -117,7 +115,7 @@ class Interpreter:
         return call_unknown(call, getattr(getattr(call.node, "func", None), "attr", ""))
 
     def run_tool(self, frame: Frame, function: Closure, call: Call) -> None:
-        """Run the tool's own function. Its arguments keep their taints, so nothing is remembered."""
+        """Run the tool's own function. Its arguments are real sources, so no summary is kept."""
         if self._may_skip and can_be_skipped(function, call.arguments.values()):
             _skip(function, call)
             return
@@ -151,7 +149,11 @@ class Interpreter:
         placeholders, (parameters, places) = Placeholders(self.selector), self._bind(function, call)
         variables = {}
         for key, value in (function.captured | parameters).items():
-            if type(value) is Container and only_passes_on(function, key) and not holds_secret(value):
+            if (
+                type(value) is Container
+                and only_passes_on(function, key)
+                and not holds_secret(value)
+            ):
                 value = derived(value)  # Each shape of a payload would need a summary of its own.
             if value.tainted or (value is not UNKNOWN and type(value) in (Text, Union)):
                 passing = Step(frame.module, call.node, f"passed to `{name}` as", key)

@@ -5,14 +5,14 @@ from __future__ import annotations
 import ast
 from functools import reduce
 
-from toolpen_lint.flow.domain.taint import combined_facts
-from toolpen_lint.flow.domain.values import Condition
 from toolpen_lint.flow.domain.containers import mapping
 from toolpen_lint.flow.domain.operations import union, widened
+from toolpen_lint.flow.domain.taint import combined_facts
 from toolpen_lint.flow.domain.values import (
     UNKNOWN,
     Bound,
     Closure,
+    Condition,
     Container,
     Instance,
     Library,

@@ -12,16 +12,16 @@ import string
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 
-from toolpen_lint.flow.domain.values import Library
-from toolpen_lint.flow.domain.values import options_of
 from toolpen_lint.flow.domain.values import (
     Closure,
     Container,
     Instance,
+    Library,
     Singleton,
     Text,
     Union,
     Value,
+    options_of,
 )
 from toolpen_lint.flow.interpreter.receivers import files_defining
 from toolpen_lint.flow.library import code, databases, file_formats, network, processes, queries

@@ -24,8 +24,9 @@ from toolpen_lint.flow.domain.values import (
     Value,
 )
 from toolpen_lint.flow.interpreter.conditions import evaluate_test, is_setting_off
-from toolpen_lint.flow.interpreter.expressions import evaluate, iterate, operate
+from toolpen_lint.flow.interpreter.expressions import evaluate, iterate
 from toolpen_lint.flow.interpreter.objects import enter
+from toolpen_lint.flow.interpreter.operators import operate
 from toolpen_lint.flow.state.frame import Frame, State, merge
 from toolpen_lint.flow.state.guards import compare_exactly
 from toolpen_lint.flow.state.names import import_names, or_declared

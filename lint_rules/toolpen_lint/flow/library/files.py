@@ -7,7 +7,8 @@ import ast
 from toolpen_lint.flow.domain.containers import element_of, list_of, sequence
 from toolpen_lint.flow.domain.effects import Kind
 from toolpen_lint.flow.domain.facts import NO_FACTS, condition, facts_about
-from toolpen_lint.flow.domain.operations import derived, join_path, resolve, sanitized, union
+from toolpen_lint.flow.domain.joins import join_path, resolve
+from toolpen_lint.flow.domain.operations import derived, sanitized, union
 from toolpen_lint.flow.domain.sanitizers import safe_without
 from toolpen_lint.flow.domain.taint import (
     ABSOLUTE_PATH,

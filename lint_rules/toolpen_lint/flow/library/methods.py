@@ -19,12 +19,11 @@ from toolpen_lint.flow.domain.containers import (
 )
 from toolpen_lint.flow.domain.effects import Kind
 from toolpen_lint.flow.domain.facts import NO_FACTS, UNDECIDED, condition, facts_about
+from toolpen_lint.flow.domain.joins import join_path, resolve
 from toolpen_lint.flow.domain.operations import (
     concatenate,
     derived,
     derived_from_all,
-    join_path,
-    resolve,
     sanitized,
     union,
     union_pair,

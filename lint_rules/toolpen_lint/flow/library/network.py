@@ -6,7 +6,8 @@ import ast
 
 from toolpen_lint.flow.domain.containers import contents, element_of, item, mapping
 from toolpen_lint.flow.domain.effects import Credential, Kind, Request
-from toolpen_lint.flow.domain.operations import concatenate, join_address, sanitized, union
+from toolpen_lint.flow.domain.joins import join_address
+from toolpen_lint.flow.domain.operations import concatenate, sanitized, union
 from toolpen_lint.flow.domain.taint import URL, WHOLE
 from toolpen_lint.flow.domain.values import (
     NONE,

@@ -1,4 +1,4 @@
-"""Functions that run a query in a language other than SQL, and those that escape a value for one."""
+"""Functions that run a query in a language other than SQL, or escape a value for one."""
 
 from __future__ import annotations
 

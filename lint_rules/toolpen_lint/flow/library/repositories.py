@@ -2,22 +2,22 @@
 
 from __future__ import annotations
 
-from toolpen_lint.flow.domain.taint import PATH
-from toolpen_lint.flow.library.tables import expand
 from toolpen_lint.flow.domain.containers import element_of, sequence
 from toolpen_lint.flow.domain.effects import Kind
 from toolpen_lint.flow.domain.facts import facts_about
 from toolpen_lint.flow.domain.operations import sanitized
-from toolpen_lint.flow.domain.taint import OPTION
+from toolpen_lint.flow.domain.taint import OPTION, PATH
 from toolpen_lint.flow.domain.values import NONE, UNKNOWN, Container, Library, Value, literal
 from toolpen_lint.flow.library.command_lines import as_arguments, ends_options
 from toolpen_lint.flow.library.files import access
-from toolpen_lint.flow.library.tables import FunctionModel, table
+from toolpen_lint.flow.library.tables import FunctionModel, expand, table
 from toolpen_lint.flow.state.frame import Call
 
 REPOSITORY = "git.Repo()"
 _READING_COMMANDS = frozenset(
-    expand("status diff log show blame branch grep shortlog describe ls_{files,tree} rev_{list,parse}")
+    expand(
+        "status diff log show blame branch grep shortlog describe ls_{files,tree} rev_{list,parse}"
+    )
 )
 GIT_COMMANDS = (f"{REPOSITORY}.git.", "git.Git().", "git.cmd.Git().")
 
@@ -88,6 +88,9 @@ MODELS: dict[str, FunctionModel] = table(
     ("git.{,repo.,repo.base.}Repo.clone_from", _clone),
     (REPOSITORY + ".{rev_parse,commit}", _look_up_revision),
     (REPOSITORY + ".index.add", _add_to_index),
-    (REPOSITORY + ".{index.commit,index.reset,index.remove,create_head,create_tag,delete_head}", _change),
+    (
+        REPOSITORY + ".{index.commit,index.reset,index.remove,create_head,create_tag,delete_head}",
+        _change,
+    ),
     (REPOSITORY + ".iter_commits", _list_commits),
 )

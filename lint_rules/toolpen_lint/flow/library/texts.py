@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from toolpen_lint.flow.domain.containers import item, list_of
 from toolpen_lint.flow.domain.facts import NO_FACTS, condition, facts_about
-from toolpen_lint.flow.domain.operations import derived, derived_from_all, ends_host, join_address
+from toolpen_lint.flow.domain.joins import join_address
+from toolpen_lint.flow.domain.operations import derived, derived_from_all, ends_host
 from toolpen_lint.flow.domain.sanitizers import safe_if_lacking, safe_if_matching, safe_if_starting
 from toolpen_lint.flow.domain.taint import (
     ALL_SINKS,

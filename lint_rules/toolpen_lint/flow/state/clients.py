@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ast
 
-from toolpen_lint.project.scopes import Function
 from toolpen_lint.flow.domain.containers import contents, item
 from toolpen_lint.flow.domain.effects import Summary
 from toolpen_lint.flow.domain.taint import PLACEHOLDER, URL, Source, Taint
@@ -21,6 +20,7 @@ from toolpen_lint.flow.domain.values import (
 from toolpen_lint.flow.state.attributes import attribute
 from toolpen_lint.flow.state.credentials import credentials_of_option
 from toolpen_lint.flow.state.frame import Call, Frame
+from toolpen_lint.project.scopes import Function
 
 CHECKS_HOSTS = "checks hosts"
 # The methods through which a transport, an adapter or a resolver sees each request.
@@ -64,5 +64,7 @@ def _checks_host(frame: Frame, node: ast.AST, hook: Value) -> bool:
     if aside.facts.get(_PROBE, 0) & URL:
         return True
     # The host is often lost in a resolver. A hook has no other use for these words.
-    code = "".join(used.scope.text for used in aside.summary.chains() if type(used.scope) is Function)
+    code = "".join(
+        used.scope.text for used in aside.summary.chains() if type(used.scope) is Function
+    )
     return "raise" in code and ("is_global" in code or "is_private" in code)

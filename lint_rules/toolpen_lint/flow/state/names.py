@@ -7,7 +7,6 @@ import re
 from collections.abc import Iterator
 from functools import partial
 
-from toolpen_lint.flow.domain.values import Bound
 from toolpen_lint.flow.domain.effects import Summary
 from toolpen_lint.flow.domain.facts import with_facts
 from toolpen_lint.flow.domain.operations import union, widened
@@ -15,6 +14,7 @@ from toolpen_lint.flow.domain.taint import OWN_FILES, Source, Taint
 from toolpen_lint.flow.domain.values import (
     NONE,
     UNKNOWN,
+    Bound,
     Closure,
     Container,
     Instance,

@@ -7,14 +7,8 @@ which are `None`), never for each text. That keeps a hundred tools with shared h
 from __future__ import annotations
 
 from toolpen_lint.flow.domain.facts import facts_about
-from toolpen_lint.flow.domain.operations import (
-    concatenate,
-    derived,
-    joined,
-    map_taints,
-    resolve,
-    union,
-)
+from toolpen_lint.flow.domain.joins import joined, resolve
+from toolpen_lint.flow.domain.operations import concatenate, derived, map_taints, union
 from toolpen_lint.flow.domain.taint import (
     JOINED,
     NAMED,
@@ -79,9 +73,11 @@ class Placeholders:
             return UNKNOWN
         if not value.tainted:
             return value
-        return value.rebuild(
-            lambda inner: self.abstract(inner, passing) if inner.tainted else inner
-        )
+
+        def abstract_tainted(inner: Value) -> Value:
+            return self.abstract(inner, passing) if inner.tainted else inner
+
+        return value.rebuild(abstract_tainted)
 
     def _is_kept(self, value: Value) -> bool:
         """Return whether a summary must be made for this very value, as it decides much."""
@@ -100,7 +96,7 @@ class Placeholders:
         return placeholder
 
     def substitute(self, value: Value) -> Value:
-        """Return one of the function's values with this call's arguments in place of the placeholders."""
+        """Return a value of the summary with this call's arguments for its placeholders."""
         if not value.tainted:
             return value
         if type(value) is Text:
@@ -137,7 +133,7 @@ class Placeholders:
         )
 
     def substitute_facts(self, facts: Facts) -> Facts:
-        """Return what the function proved of its placeholders as facts about this call's arguments."""
+        """Return the summary's facts as facts about this call's arguments."""
         filled: Facts = {}
         for key, sinks in facts.items():
             if isinstance(key, Source) and key in self._passed:
