@@ -4,6 +4,7 @@ A comment on the line before a block changes that:
 
     <!-- file: PATH -->        the block is written to PATH, and not run
     <!-- exit: N -->           it must end with this code
+    <!-- output -->            a text block: the block before it must have printed this
     <!-- needs: EXECUTOR -->   the page is skipped without that executor
     <!-- tested by: PATH -->   it needs more than this harness has, and that file covers it
 """
@@ -24,7 +25,7 @@ from tests.support.providers import Provider, finish_at_once
 
 PAGES = [
     REPOSITORY / "README.md",
-    REPOSITORY / "SECURITY.md",
+    *(REPOSITORY / name for name in ("CHANGELOG.md", "CONTRIBUTING.md", "SECURITY.md")),
     *sorted(REPOSITORY.glob("docs/*.md")),
 ]
 BLOCK = re.compile(
@@ -43,7 +44,7 @@ def blocks_of(page):
         yield (
             block["language"],
             block["code"],
-            dict(re.findall(r"<!-- ([\w ]+): (.*?) -->", block["marks"])),
+            dict(re.findall(r"<!-- ([\w ]+)(?:: (.*?))? -->", block["marks"])),
         )
 
 
@@ -80,6 +81,7 @@ def test_every_example_runs(page, tmp_path):
             "ANTHROPIC_API_KEY": "unused",
             "LAST_FOLDER": str(tmp_path / "last-folder"),
         }
+        printed = ""
         for language, code, marks in blocks_of(page):
             if "needs" in marks:
                 need_executor(marks["needs"])
@@ -88,8 +90,11 @@ def test_every_example_runs(page, tmp_path):
                 (folder / marks["file"]).write_text(code, encoding="utf-8")
             elif "tested by" in marks:
                 assert (REPOSITORY / marks["tested by"].partition("::")[0]).exists()
+            elif "output" in marks:
+                assert code in printed
             elif language in ("python", "sh"):
                 done, folder = run_block(language, code, folder, environment)
+                printed = done.stdout
                 if done.returncode != int(marks.get("exit", 0)):
                     need_executor("auto")  # Most examples need some sandbox.
                 assert done.returncode == int(marks.get("exit", 0)), (
@@ -114,7 +119,7 @@ def test_every_link_leads_somewhere(page):
 
 def test_the_readme_lists_every_page():
     readme = PAGES[0].read_text(encoding="utf-8")
-    assert [page.name for page in PAGES[2:] if f"(docs/{page.name})" not in readme] == []
+    assert [page.name for page in PAGES[4:] if f"(docs/{page.name})" not in readme] == []
 
 
 @pytest.mark.slow

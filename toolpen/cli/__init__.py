@@ -69,6 +69,8 @@ def main(argv: list[str] | None = None) -> int:
     except ToolpenError as error:
         return _fail(str(error), error.exit_code)
     except ModuleNotFoundError as error:
+        if str(error.name).startswith("toolpen"):
+            raise
         # An install for production lacks what only authors need, such as the linter's libraries.
         return _fail(
             f"this command needs `{error.name}`. Install toolpen with its dependencies.", 2

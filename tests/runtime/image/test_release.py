@@ -15,6 +15,8 @@ from tests.support.needs import need_docker, need_program
 from toolpen import CodeAgent, ToolCallingAgent, load_pack
 from toolpen.testing import ScriptedModel
 
+pytestmark = [pytest.mark.slow, pytest.mark.docker]
+
 SOURCE = {
     "pyproject.toml": """
         [project]
