@@ -18,6 +18,7 @@ from toolpen_runtime.agents.run import Run
 from toolpen_runtime.agents.steps import ActionStep, Event
 from toolpen_runtime.agents.values import as_data, as_text
 from toolpen_runtime.broker.calls import HOST_LANE, Broker
+from toolpen_runtime.cell.values import unpacked
 from toolpen_runtime.models.messages import Message, Reply, Request, ToolCall
 from toolpen_runtime.models.numbers import with_exact_numbers
 from toolpen_sdk.errors import ToolpenError
@@ -182,7 +183,8 @@ class ToolCallingAgent(Agent):
     def _answer(self, step: ActionStep, given: object) -> None:
         given = with_exact_numbers(self._answers.spec.input_schema, given)
         if isinstance(given, dict) and list(given) == ["answer"]:
-            step.action_output, step.is_final_answer = self._resolve(given["answer"]), True
+            step.action_output = unpacked(self._resolve(given["answer"]))
+            step.is_final_answer = True
         elif isinstance(given, dict) and not (self._answers.schema and given):
             step.fail("answer", render("no-answer"))
         elif isinstance(given, str) and given.lstrip().startswith(("{", '"', "[")):
