@@ -31,8 +31,8 @@ from toolpen_runtime.agents.steps import (
 )
 from toolpen_runtime.broker.flows.guard import FlowGuard
 from toolpen_runtime.broker.host_tools import HostThread
-from toolpen_runtime.models.chat import write_messages
 from toolpen_runtime.models.foreign import as_model
+from toolpen_runtime.models.formats.chat import write_messages
 
 if TYPE_CHECKING:
     from toolpen_sdk.tool import Tool

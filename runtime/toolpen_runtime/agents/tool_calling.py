@@ -19,8 +19,8 @@ from toolpen_runtime.agents.steps import ActionStep, Event
 from toolpen_runtime.agents.values import as_data, as_text
 from toolpen_runtime.broker.calls import HOST_LANE, Broker
 from toolpen_runtime.cell.values import unpacked
+from toolpen_runtime.models.formats.numbers import with_exact_numbers
 from toolpen_runtime.models.messages import Message, Reply, Request, ToolCall
-from toolpen_runtime.models.numbers import with_exact_numbers
 from toolpen_sdk.errors import ToolpenError
 from toolpen_sdk.media import is_image
 from toolpen_sdk.spec import ToolSpec

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from toolpen_runtime.broker.stops import current_stop
 from toolpen_runtime.mcp.entries import Entry, read_entries
-from toolpen_runtime.models.tool_schemas import with_branch_properties
+from toolpen_runtime.models.formats.tool_schemas import with_branch_properties
 from toolpen_sdk.errors import (
     MissingExtraError,
     ToolDefinitionError,

@@ -20,7 +20,7 @@ from toolpen_runtime.broker.stops import Stop
 from toolpen_runtime.mcp import elicitation, results
 from toolpen_runtime.mcp.callers import Callers
 from toolpen_runtime.mcp.elicitation import Context, Question
-from toolpen_runtime.models.numbers import read_float, with_exact_numbers
+from toolpen_runtime.models.formats.numbers import read_float, with_exact_numbers
 from toolpen_sdk.errors import ToolpenError, suggestion
 from toolpen_sdk.manifest import ToolEntry
 from toolpen_sdk.names import portable_name

@@ -6,7 +6,6 @@ from base64 import b64encode
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from toolpen_runtime.models import chat
 from toolpen_runtime.models.api import (
     ApiModel,
     as_json,
@@ -17,6 +16,7 @@ from toolpen_runtime.models.api import (
 )
 from toolpen_runtime.models.deadline import note_response
 from toolpen_runtime.models.errors import ContextOverflowError, ModelError
+from toolpen_runtime.models.formats import chat
 from toolpen_runtime.models.messages import (
     Finish,
     Json,
@@ -113,7 +113,7 @@ class AnthropicModel(ApiModel):
             "cache_control": {"type": "ephemeral"},  # Each step repeats the last one's request.
         }
         if request.tools:
-            from toolpen_runtime.models.tool_schemas import write_tool
+            from toolpen_runtime.models.formats.tool_schemas import write_tool
 
             strict = len(request.tools) <= MAX_STRICT_TOOLS and "strict" not in self._rejected
             body["tools"] = [write_tool(spec, "anthropic", strict=strict) for spec in request.tools]

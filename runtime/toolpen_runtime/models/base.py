@@ -6,9 +6,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from toolpen_runtime.models import chat
 from toolpen_runtime.models.errors import ContextOverflowError, ModelError
 from toolpen_runtime.models.failures import Failure
+from toolpen_runtime.models.formats import chat
 from toolpen_runtime.models.messages import Json, Message, Reply, Request, TokenUsage, ToolCall
 
 if TYPE_CHECKING:

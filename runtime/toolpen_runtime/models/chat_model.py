@@ -6,11 +6,12 @@ from abc import abstractmethod
 from collections.abc import Iterable
 from typing import Any
 
-from toolpen_runtime.models import chat, ollama
+from toolpen_runtime.models import ollama
 from toolpen_runtime.models.api import ApiModel, as_json
-from toolpen_runtime.models.chunks import join_chunks
 from toolpen_runtime.models.errors import ModelError
 from toolpen_runtime.models.failures import Failure, ReplyError
+from toolpen_runtime.models.formats import chat
+from toolpen_runtime.models.formats.chunks import join_chunks
 from toolpen_runtime.models.messages import Json, Reply, Request
 
 

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from toolpen_runtime.models.base import Model, generate_options, read_generated
-from toolpen_runtime.models.chat import result_text, sendable_arguments
 from toolpen_runtime.models.errors import ModelError
+from toolpen_runtime.models.formats.chat import result_text, sendable_arguments
 from toolpen_runtime.models.messages import Json, Message, Reply, Request
 
 

@@ -6,8 +6,8 @@ import re
 import warnings
 from dataclasses import replace
 
-from toolpen_runtime.models.chat import result_text
 from toolpen_runtime.models.errors import ContextOverflowError
+from toolpen_runtime.models.formats.chat import result_text
 from toolpen_runtime.models.messages import Reply, Request
 
 MIN_CONTEXT = 8192

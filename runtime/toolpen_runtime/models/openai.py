@@ -6,7 +6,6 @@ import os
 from collections.abc import Mapping
 from typing import Any, Literal
 
-from toolpen_runtime.models import responses
 from toolpen_runtime.models.api import (
     as_json,
     checked_address,
@@ -18,6 +17,7 @@ from toolpen_runtime.models.chat_model import ChatModel
 from toolpen_runtime.models.deadline import note_response
 from toolpen_runtime.models.errors import ModelError
 from toolpen_runtime.models.failures import Failure, ReplyError
+from toolpen_runtime.models.formats import responses
 from toolpen_runtime.models.messages import Json, Reply, Request
 
 OLLAMA_PORT = 11434

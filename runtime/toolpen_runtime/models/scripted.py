@@ -9,8 +9,8 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from toolpen_runtime.models.base import Model
-from toolpen_runtime.models.chat import read_arguments, write_request
 from toolpen_runtime.models.errors import ModelError
+from toolpen_runtime.models.formats.chat import read_arguments, write_request
 from toolpen_runtime.models.messages import Json, Reply, Request, ToolCall
 from toolpen_runtime.models.trace_file import field, read_calls, read_records, read_usage
 

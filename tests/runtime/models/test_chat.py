@@ -2,8 +2,8 @@
 
 import pytest
 
-from toolpen_runtime.models.chat import read_reply, write_request
-from toolpen_runtime.models.chunks import join_chunks
+from toolpen_runtime.models.formats.chat import read_reply, write_request
+from toolpen_runtime.models.formats.chunks import join_chunks
 from toolpen_runtime.models.messages import Message, Reply, Request
 
 REQUEST = Request(())

@@ -18,7 +18,7 @@ from toolpen_runtime.agents.parsing.patterns import (
     end_of_reasoning,
     without_opening_reasoning,
 )
-from toolpen_runtime.models.chat import read_arguments
+from toolpen_runtime.models.formats.chat import read_arguments
 from toolpen_runtime.models.messages import ToolCall
 
 MAX_BROKEN_OBJECTS = 20

@@ -8,6 +8,7 @@ from base64 import b64encode
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from toolpen_runtime.models.formats.numbers import read_float
 from toolpen_runtime.models.messages import (
     Finish,
     Json,
@@ -17,7 +18,6 @@ from toolpen_runtime.models.messages import (
     TokenUsage,
     ToolCall,
 )
-from toolpen_runtime.models.numbers import read_float
 
 _CUT_OFF = ("length", "model_length", "error", "abort", "insufficient_system_resource")
 # Reasoning models refuse the results of tool calls unless these come back with the calls.
@@ -29,7 +29,7 @@ def write_request(request: Request, *, strict: bool) -> Json:
     """Return a request's body, less the model's name. `strict` asks for strict tool schemas."""
     body: Json = {"messages": write_messages(request.messages)}
     if request.tools:
-        from toolpen_runtime.models.tool_schemas import write_tool
+        from toolpen_runtime.models.formats.tool_schemas import write_tool
 
         body["tools"] = [write_tool(spec, "openai", strict=strict) for spec in request.tools]
         body["tool_choice"] = "none" if request.wants_text else "required"
@@ -137,7 +137,7 @@ def read_function(function: object, request: Request, *, strict: bool) -> tuple[
     fields = function if isinstance(function, dict) else {}
     name, arguments = str(fields.get("name") or ""), read_arguments(fields.get("arguments"))
     if strict:
-        from toolpen_runtime.models.tool_schemas import without_strict_nulls
+        from toolpen_runtime.models.formats.tool_schemas import without_strict_nulls
 
         arguments = without_strict_nulls(name, arguments, request)
     return name, arguments

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from toolpen_runtime.models import chat
 from toolpen_runtime.models.failures import ReplyError
+from toolpen_runtime.models.formats import chat
 from toolpen_runtime.models.messages import (
     Finish,
     Json,
@@ -45,7 +45,7 @@ def write_request(request: Request, *, strict: bool) -> Json:
         "include": ["reasoning.encrypted_content"],
     }
     if request.tools:
-        from toolpen_runtime.models.tool_schemas import write_tool
+        from toolpen_runtime.models.formats.tool_schemas import write_tool
 
         functions = [
             write_tool(spec, "openai", strict=strict)["function"] for spec in request.tools

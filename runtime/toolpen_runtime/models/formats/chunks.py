@@ -6,7 +6,7 @@ import json
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from toolpen_runtime.models.chat import (
+from toolpen_runtime.models.formats.chat import (
     CARRIED_BY_CALL,
     CARRIED_BY_TURN,
     is_carried,

@@ -1,0 +1,1 @@
+"""Requests and replies as the providers write them in JSON."""
