@@ -9,11 +9,11 @@ from toolpen_lint.project.project import View
 from toolpen_lint.project.scopes import Class, Expression, Module, Scope, Symbol, last_name
 from toolpen_lint.rules.rule import Bad, Good, Rule
 from toolpen_lint.tools.finder import tools_in
+from toolpen_lint.tools.finding.registrations import registrations
+from toolpen_lint.tools.finding.tracing import Tracer, Value
 from toolpen_lint.tools.frameworks import DIALECTS
 from toolpen_lint.tools.hosts import is_framework_source, library_name, library_names
 from toolpen_lint.tools.parameters import keyword
-from toolpen_lint.tools.registrations import registrations
-from toolpen_lint.tools.tracing import Tracer, Value
 
 _SERVER = re.compile(r"(?:mcp|fastmcp)\.(?:\w+\.)*(?:FastMCP|MCPServer|Server)")
 _AGENTS = ("Agent", "CodeAgent", "ToolCallingAgent", "create_agent", "create_react_agent")

@@ -8,12 +8,12 @@ from fnmatch import fnmatchcase
 
 from toolpen_lint.project.project import View
 from toolpen_lint.project.scopes import Class, Definition, Expression, Function, Module
-from toolpen_lint.tools.classes import class_tool, schema_tool
 from toolpen_lint.tools.definition import ToolDefinition
+from toolpen_lint.tools.finding.classes import class_tool, schema_tool
+from toolpen_lint.tools.finding.registrations import registering_patterns, registrations
+from toolpen_lint.tools.finding.tracing import Tracer, wrapped_by
 from toolpen_lint.tools.frameworks import CUSTOM
 from toolpen_lint.tools.hosts import registrar_of
-from toolpen_lint.tools.registrations import registering_patterns, registrations
-from toolpen_lint.tools.tracing import Tracer, wrapped_by
 
 
 def tools_in(module: Module) -> list[ToolDefinition]:

@@ -25,7 +25,7 @@ from toolpen_lint.project.scopes import (
     Variable,
     last_name,
 )
-from toolpen_lint.tools.containers import additions, dict_entries, target_path
+from toolpen_lint.tools.finding.containers import additions, dict_entries, target_path
 from toolpen_lint.tools.hosts import is_framework_source, registrar_of
 from toolpen_lint.tools.instances import initial_values, instance_class, returned
 

@@ -23,15 +23,15 @@ from toolpen_lint.project.scopes import (
     Variable,
     last_name,
 )
-from toolpen_lint.tools.containers import dict_entries
 from toolpen_lint.tools.declaration import Dispatch
 from toolpen_lint.tools.definition import ToolDefinition
+from toolpen_lint.tools.finding.containers import dict_entries
+from toolpen_lint.tools.finding.tracing import Context, Tracer, Value
 from toolpen_lint.tools.frameworks import mcp, openai_agents, strands
 from toolpen_lint.tools.frameworks.dialect import Dialect
 from toolpen_lint.tools.hosts import is_framework_source, library_name
 from toolpen_lint.tools.instances import constructors, initial_values, returned
 from toolpen_lint.tools.parameters import keyword, signature
-from toolpen_lint.tools.tracing import Context, Tracer, Value
 
 # Each starts with plain text, which is found much faster.
 DISPATCHING = (

@@ -17,12 +17,12 @@ from toolpen_lint.project.scopes import (
     last_name,
 )
 from toolpen_lint.tools.definition import ToolDefinition
-from toolpen_lint.tools.dispatchers import DISPATCHING, dispatched_tools
+from toolpen_lint.tools.finding.dispatchers import DISPATCHING, dispatched_tools
+from toolpen_lint.tools.finding.tracing import Tracer, Value, wrapped_by
 from toolpen_lint.tools.frameworks import DIALECTS, langchain
 from toolpen_lint.tools.frameworks.dialect import Dialect
 from toolpen_lint.tools.hosts import Registrar, library_name, registrar_of
 from toolpen_lint.tools.parameters import keyword
-from toolpen_lint.tools.tracing import Tracer, Value, wrapped_by
 
 _FUNCTION_KEYWORDS = ("func", "fn", "function", "coroutine", "tool_function", "name_or_callable")
 _MAKER_WORDS = frozenset(name.rpartition(".")[2] for each in DIALECTS for name in each.makers)
