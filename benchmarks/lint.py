@@ -1,4 +1,4 @@
-"""Time `toolpen lint` on the corpus against pydoclint, ruff and bare Python. Each figure is a whole process."""
+"""Time whole runs of `toolpen lint` on the corpus against pydoclint, ruff and bare Python."""
 
 import os
 import shutil
@@ -13,7 +13,7 @@ from lint_corpus import CACHE, environment_with, fetch
 from ruff.__main__ import find_ruff_bin
 
 TOOLPEN = [str(Path(sys.executable).with_name("toolpen")), "lint"]
-# A typical file of tools, in the largest project: its imports are followed, and the project is searched.
+# A typical file of tools. Its imports are followed, and its project is searched.
 ONE_FILE = "crewai_tools/crewai_tools/tools/file_read_tool/file_read_tool.py"
 
 
@@ -37,7 +37,7 @@ def cost_of(command: list[str], folder: Path) -> Cost:
 
 
 def least_costs(commands: dict[str, list[str]], folder: Path, rounds: int) -> dict[str, Cost]:
-    """Run the commands in turn, so that a busy spell falls on all of them, and keep the best of each."""
+    """Run the commands in turn, so that a busy spell falls on all, and keep the best of each."""
     costs = [
         {name: cost_of(command, folder) for name, command in commands.items()}
         for _ in range(rounds)
@@ -49,9 +49,10 @@ def least_costs(commands: dict[str, list[str]], folder: Path, rounds: int) -> di
 
 
 def show(title: str, first: Cost, second: Cost, target: str) -> None:
-    ratios = f"{first.seconds / second.seconds:5.2f}x ({first.cpu_seconds / second.cpu_seconds:5.2f}x in CPU time)"
+    ratio, cpu_ratio = first.seconds / second.seconds, first.cpu_seconds / second.cpu_seconds
     print(
-        f"{title:44} {first.seconds:6.3f} s / {second.seconds:6.3f} s = {ratios}   target: {target}",
+        f"{title:44} {first.seconds:6.3f} s / {second.seconds:6.3f} s = {ratio:5.2f}x "
+        f"({cpu_ratio:5.2f}x in CPU time)   target: {target}",
         flush=True,
     )
 
@@ -71,7 +72,7 @@ def main(scratch: Path) -> None:
         cost_of(warming, corpus)
 
     slow = least_costs({"pydoclint": pydoclint, "uncached": [*TOOLPEN, "--no-cache"]}, corpus, 2)
-    show("pydoclint / corpus, uncached", slow["pydoclint"], slow["uncached"], "at least 2")
+    show("pydoclint / corpus, uncached", slow["pydoclint"], slow["uncached"], "at least 3")
     quick = least_costs({"ruff": ruff, "cached": TOOLPEN}, corpus, 5)
     show("corpus, cached / ruff check --no-cache", quick["cached"], quick["ruff"], "at most 2")
 

@@ -1,4 +1,4 @@
-"""Download the wheels of corpus.txt and unzip them under .cache/corpus. They are never installed or run."""
+"""Unzip the wheels of corpus.txt under .cache/corpus. They are never installed or run."""
 
 import subprocess
 import sys

@@ -1,4 +1,4 @@
-"""Port a copy of the corpus's smolagents wheels. Check that every file compiles and a second run changes nothing."""
+"""Port a copy of the corpus. Check that every file compiles, and a second run changes nothing."""
 
 import shutil
 import sys
@@ -38,9 +38,8 @@ def main() -> int:
         files = list(Path(scratch).rglob("*.py"))
         broken = [path for path in files if not compiles(path)]
         changed_again = migrate(copies, scratch).outcome.contents
-    print(
-        f"ported {first.tools} tools in {len(first.outcome.contents)} files, and listed {len(first.notes)} places"
-    )
+    ported = len(first.outcome.contents)
+    print(f"ported {first.tools} tools in {ported} files, and listed {len(first.notes)} places")
     print(f"files that do not compile: {len(broken)} of {len(files)} (target 0)")
     print(f"files that could not be rewritten: {len(first.outcome.failures)} (target 0)")
     print(f"files changed by a second run: {len(changed_again)} (target 0)")

@@ -10,7 +10,10 @@ from tests.support.needs import need_program
 from toolpen.cli import main
 from toolpen_lint.reports import FORMATS
 
-WARNED = 'from toolpen import tool\n\n@tool\ndef greet(title: str = None) -> str:\n    """Greet.\n\n    Args:\n'
+WARNED = (
+    "from toolpen import tool\n\n@tool\n"
+    'def greet(title: str = None) -> str:\n    """Greet.\n\n    Args:\n'
+)
 WARNED += '        title: A title.\n    """\n'
 FIXED = WARNED.replace("str = None", "str | None = None")
 BROKEN = "from toolpen import tool\n\n@tool\ndef tide() -> str: ...\n"

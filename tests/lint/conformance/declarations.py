@@ -1,4 +1,4 @@
-"""Each way to declare a tool, with what each framework injects. The linter must find the same name and parameters."""
+"""Each way to declare a tool. The linter must find the name and parameters that a model sees."""
 
 BODY = '\n    """Give the tide.\n\n    Args:\n        harbour: Its name.\n    """\n'
 METHOD = BODY.replace("\n ", "\n     ")
@@ -26,7 +26,8 @@ TOOLSET = "from pydantic_ai import FunctionToolset, RunContext, Tool\n"
 
 SOUND = {
     "toolpen": [
-        f"import toolpen as pen\n@pen.tool(name='high_tide')\ndef subject(harbour: str) -> str:{BODY}",
+        "import toolpen as pen\n@pen.tool(name='high_tide')\n"
+        f"def subject(harbour: str) -> str:{BODY}",
         f"from toolpen import tool as wrap\n{PLAIN}subject = wrap(tide)",
         f"from toolpen import Tool\n{INPUTS}",
         f"from toolpen import Tool\nclass subject(Tool):\n    name = 't'\n"
@@ -40,13 +41,15 @@ SOUND = {
         ),
     ],
     "langchain": [
-        f"from langchain_core.tools import tool\n@tool('high_tide')\ndef subject(harbour: str) -> str:{BODY}",
+        "from langchain_core.tools import tool\n"
+        f"@tool('high_tide')\ndef subject(harbour: str) -> str:{BODY}",
         f"from langchain_core.tools import StructuredTool\n{PLAIN}"
         "subject = StructuredTool.from_function(tide, name='x')",
         f"from langchain_core.tools import BaseTool\n{MODEL_CLASS}",
         f"from langchain_core.tools import tool\n{SCHEMA}"
         "@tool(args_schema=Wanted)\ndef subject(harbour):\n    'Give it.'",
-        "from langchain_core.runnables import RunnableConfig\nfrom langchain_core.tools import *\n@tool\n"
+        "from langchain_core.runnables import RunnableConfig\n"
+        "from langchain_core.tools import *\n@tool\n"
         "def subject(harbour: str, config: RunnableConfig, user: Annotated[str, InjectedToolArg],"
         f" call: Annotated[str, InjectedToolCallId], callbacks=None) -> str:{BODY}",
     ],
@@ -56,17 +59,21 @@ SOUND = {
         f"{MCP}{PLAIN}for each in [tide]:\n    server.tool()(each)",
     ],
     "fastmcp": [
-        f"{FASTMCP}@server.tool\ndef tide(harbour: str, context: Context | None = None) -> str:{BODY}",
+        f"{FASTMCP}@server.tool\n"
+        f"def tide(harbour: str, context: Context | None = None) -> str:{BODY}",
         f"{FASTMCP}from fastmcp.dependencies import Depends\n@server.tool(name='high_tide')\n"
         f"def tide(harbour: str, store: Plain = Depends(Plain)) -> str:{BODY}",
         f"from fastmcp import FastMCP\n{PLAIN}server = FastMCP('s', tools=[tide])",
-        f"{FASTMCP}from fastmcp.tools import Tool\n{PLAIN}server.add_tool(Tool.from_function(tide, name='x'))",
+        f"{FASTMCP}from fastmcp.tools import Tool\n"
+        f"{PLAIN}server.add_tool(Tool.from_function(tide, name='x'))",
         f"{FASTMCP}from fastmcp.tools import tool\n@tool\n{PLAIN}server.add_tool(tide)",
     ],
     "openai-agents": [
-        "from agents import RunContextWrapper, function_tool\n@function_tool(name_override='high_tide')\n"
+        "from agents import RunContextWrapper, function_tool\n"
+        "@function_tool(name_override='high_tide')\n"
         f"def subject(context: RunContextWrapper[Plain], harbour: str) -> str:{BODY}",
-        f"from agents.decorators import tool\n@tool(strict_mode=False)\ndef subject(harbour: dict) -> str:{BODY}",
+        "from agents.decorators import tool\n@tool(strict_mode=False)\n"
+        f"def subject(harbour: dict) -> str:{BODY}",
     ],
     "pydantic-ai": [
         f"{TOOLSET}toolset = FunctionToolset()\n@toolset.tool(name='x')\n"
@@ -76,7 +83,8 @@ SOUND = {
         f"{TOOLSET}{PLAIN}toolset = FunctionToolset()\ntoolset.add_function(tide)",
     ],
     "crewai": [
-        f"from crewai.tools import tool\n@tool('High Tide')\ndef subject(harbour: str) -> str:{BODY}",
+        "from crewai.tools import tool\n@tool('High Tide')\n"
+        f"def subject(harbour: str) -> str:{BODY}",
         f"from crewai.tools import BaseTool\n{MODEL_CLASS}",
     ],
     "strands": [
@@ -111,7 +119,8 @@ BROKEN = {
     ],
 }
 BROKEN["smolagents"].append(
-    f"from smolagents import tool\nclass Tides:\n    @tool\n    def tide(self, harbour: str) -> str:{METHOD}"
+    "from smolagents import tool\nclass Tides:\n    @tool\n"
+    f"    def tide(self, harbour: str) -> str:{METHOD}"
 )
 BROKEN["toolpen"].append(
     "from toolpen import tool\n@tool(description='Args:\\n a: A.')\ndef subject(a: str) -> str: ..."

@@ -29,7 +29,9 @@ OPENINGS = {
     "mcp": "from mcp.server.mcpserver import MCPServer\nserver = MCPServer('s')\n@server.tool()",
     "fastmcp": "from fastmcp import FastMCP\nserver = FastMCP('s')\n@server.tool",
     "openai-agents": "from agents import function_tool\n@function_tool",
-    "pydantic-ai": "from pydantic_ai import FunctionToolset\ntoolset = FunctionToolset()\n@toolset.tool_plain",
+    "pydantic-ai": (
+        "from pydantic_ai import FunctionToolset\ntoolset = FunctionToolset()\n@toolset.tool_plain"
+    ),
     "crewai": "from crewai.tools import tool\n@tool",
     "strands": "from strands import tool\n@tool",
 }
@@ -38,7 +40,10 @@ OPENINGS = {
 GOOGLE = "Give the tide.\n\nArgs:\n    harbour: Its ALPHA.\n    day: Its OMEGA."
 LAYOUTS = {
     "google": GOOGLE,
-    "typed": "Give the tide.\n\nArgs:\n    harbour (str): Its ALPHA.\n    day (str, optional): Its OMEGA.",
+    "typed": (
+        "Give the tide.\n\nArgs:\n    harbour (str): Its ALPHA.\n"
+        "    day (str, optional): Its OMEGA."
+    ),
     "nested_brackets": GOOGLE.replace("day:", "day (Union(str)):"),
     "space_before_colon": GOOGLE.replace("day:", "day (str) :"),
     "no_blank_line": GOOGLE.replace("\n\n", "\n"),
@@ -76,8 +81,13 @@ LAYOUTS = {
     "prose_after": GOOGLE.replace(
         "Its OMEGA.", "The day.\n\nReturns:\n    The time.\n\nWarning: mind the OMEGA."
     ),
-    "numpy": "Give the tide.\n\nParameters\n----------\nharbour : str\n    Its ALPHA.\nday : str\n    Its OMEGA.",
-    "sphinx": "Give the tide.\n\n:param harbour: Its ALPHA.\n:param day: Its OMEGA.\n:return: The time.",
+    "numpy": (
+        "Give the tide.\n\nParameters\n----------\n"
+        "harbour : str\n    Its ALPHA.\nday : str\n    Its OMEGA."
+    ),
+    "sphinx": (
+        "Give the tide.\n\n:param harbour: Its ALPHA.\n:param day: Its OMEGA.\n:return: The time."
+    ),
     "no_summary": GOOGLE.removeprefix("Give the tide.\n"),
     "stale": f"{GOOGLE}\n    port: Long gone.",
     "one_missing": GOOGLE.removesuffix("\n    day: Its OMEGA."),
@@ -140,7 +150,9 @@ SIGNATURES = {
 # These describe `day` in the signature alone.
 SELF_DESCRIBED = {
     "annotated_text": "(harbour: str, day: Annotated[str, 'Its OMEGA.']) -> str",
-    "annotated_field": "(harbour: str, day: Annotated[str, Field(description='Its OMEGA.')]) -> str",
+    "annotated_field": (
+        "(harbour: str, day: Annotated[str, Field(description='Its OMEGA.')]) -> str"
+    ),
     "field_default": "(harbour: str, day: str = Field('a', description='Its OMEGA.')) -> str",
 }
 

@@ -1,4 +1,4 @@
-"""The linter's verdicts, held against what the installed frameworks really do with the same code."""
+"""The linter's verdicts, against what the installed frameworks do with the same code."""
 
 import json
 import os
@@ -81,7 +81,8 @@ def test_findings_agree_with_the_frameworks(tmp_path, environment):
     )
     if not os.path.exists(python):
         missing(
-            "these frameworks are not installed: run `bash .ci/setup.d/frameworks.sh` to run this test"
+            "these frameworks are not installed: run `bash "
+            ".ci/setup.d/frameworks.sh` to run this test"
         )
     frameworks = ENVIRONMENTS[environment]
     files = {
@@ -89,7 +90,9 @@ def test_findings_agree_with_the_frameworks(tmp_path, environment):
     }
     # Each module stands alone, so they may all use one name. Their bodies do not matter.
     settings = {
-        "pyproject.toml": '[tool.toolpen.lint]\nselect = ["TP1", "TP2"]\nignore = ["duplicate-tool"]'
+        "pyproject.toml": (
+            '[tool.toolpen.lint]\nselect = ["TP1", "TP2"]\nignore = ["duplicate-tool"]'
+        )
     }
     report = lint_files(tmp_path / "linted", files | settings)
     relaid = fix_files(

@@ -73,7 +73,10 @@ def test_only_a_changed_file_is_checked_again(root, checked):
         {"pyproject.toml": '[tool.toolpen.lint]\nignore = ["missing-return-type"]'},
         {"other.py": "from smolagents import tool\n@tool\ndef tide(): ..."},
         {
-            "other.py": "import smolagents, tools\nsmolagents.CodeAgent([tools.tide], None, executor_type='docker')"
+            "other.py": (
+                "import smolagents, tools\n"
+                "smolagents.CodeAgent([tools.tide], None, executor_type='docker')"
+            )
         },
     ],
     ids=["a helper's helper", "a new package", "a setting", "a namesake", "a remote executor"],

@@ -119,7 +119,10 @@ def test_a_comment_silences_a_finding_and_is_kept_as_a_waiver(tmp_path, place):
 
 
 def test_a_comment_beside_one_parameter_leaves_the_others(tmp_path):
-    source = "from toolpen import tool\n@tool\ndef tide(\n    a,  # toolpen: ignore[TP101]\n    b,\n): ..."
+    source = (
+        "from toolpen import tool\n@tool\ndef tide(\n"
+        "    a,  # toolpen: ignore[TP101]\n    b,\n): ..."
+    )
 
     assert [
         f.line for f in lint_files(tmp_path, {"tools.py": source}).findings if f.code == "TP101"
@@ -165,7 +168,10 @@ def test_a_waiver_in_the_settings_covers_one_tool(tmp_path):
 
 def test_a_comment_in_a_helper_speaks_for_every_tool_that_uses_it(tmp_path):
     files = {
-        "sums.py": "def work(text):\n    return eval(text)  # toolpen: ignore[tainted-eval] runs in a cell\n",
+        "sums.py": (
+            "def work(text):\n"
+            "    return eval(text)  # toolpen: ignore[tainted-eval] runs in a cell\n"
+        ),
         "tools.py": "from sums import work\n" + BARE.replace("...", "return work(harbour)"),
     }
 

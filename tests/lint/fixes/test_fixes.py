@@ -16,7 +16,10 @@ ONLY = ("implicit-optional",)
 
 def tool_with(docstring, framework="toolpen"):
     text = textwrap.indent(docstring, "    ").lstrip()
-    return f'from {framework} import tool\n\n@tool\ndef tide(port: str, day: str) -> str:\n    """{text}"""\n'
+    return (
+        f"from {framework} import tool\n\n@tool\n"
+        f'def tide(port: str, day: str) -> str:\n    """{text}"""\n'
+    )
 
 
 def fixed_bytes(root, content, name="tools.py"):
@@ -172,6 +175,9 @@ def test_an_ignored_finding_is_not_fixed(tmp_path):
 
 
 def test_entries_that_are_made_by_escapes_are_left_alone(tmp_path):
-    source = 'from toolpen import tool\n@tool\ndef add(a: int, b: int) -> int:\n    "Add.\\n\\nArgs:\\n    a: First."\n'
+    source = (
+        "from toolpen import tool\n@tool\ndef add(a: int, b: int) -> int:\n"
+        '    "Add.\\n\\nArgs:\\n    a: First."\n'
+    )
 
     assert fix_files(tmp_path, {"tools.py": source}) == {"tools.py": source}

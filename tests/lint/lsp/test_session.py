@@ -42,7 +42,10 @@ def test_after_any_edits_the_findings_are_those_of_a_fresh_run(tmp_path):
 def test_typing_checks_only_the_tools_that_an_edit_can_touch(tmp_path, monkeypatch):
     def source(first="", work="repr(text)"):
         helper = f"def work(text):\n    return {work}\n"
-        moon = '@server.tool\ndef moon(text: str) -> str:\n    """Run `text`."""\n    return eval(text)'
+        moon = (
+            "@server.tool\ndef moon(text: str) -> str:\n"
+            '    """Run `text`."""\n    return eval(text)'
+        )
         return "\n\n".join([SERVER + first, helper, f"@server.tool\n{TIDE}", moon])
 
     path, checked, visit = str(tmp_path / "tools.py"), [], HeaderVisitor.findings

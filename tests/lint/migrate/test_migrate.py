@@ -27,7 +27,8 @@ TOOLS = '''
         Args:
             currency: Three-letter code.
         """
-        return requests.get(f"https://rates.example/{quote(currency, safe='')}", auth=os.environ["RATES_TOKEN"], timeout=5).text
+        address = f"https://rates.example/{quote(currency, safe='')}"
+        return requests.get(address, auth=os.environ["RATES_TOKEN"], timeout=5).text
 
     class Shout(Tool):
         name = "shout"
@@ -93,7 +94,8 @@ def test_ported_tools_run_with_their_grants_and_lint_clean(tmp_path, migrate):
         ),
         (
             "from smolagents import tool as t, Monitor  # noqa: F401\n",
-            "from smolagents import Monitor  # noqa: F401\nfrom toolpen import tool as t  # noqa: F401\n",
+            "from smolagents import Monitor  # noqa: F401\n"
+            "from toolpen import tool as t  # noqa: F401\n",
         ),
         (
             "from smolagents import tools, models as m\ntools.Tool, m.Monitor\n",
@@ -168,7 +170,10 @@ def test_what_cannot_be_ported_is_listed_at_its_new_line(migrate):
 
 
 def test_a_use_that_cannot_safely_be_rewritten_is_listed(migrate):
-    source = "import smolagents as s\nfrom unittest import mock\nmock.patch('smolagents.tool')\ns = s.tools.Tool\n"
+    source = (
+        "import smolagents as s\nfrom unittest import mock\n"
+        "mock.patch('smolagents.tool')\ns = s.tools.Tool\n"
+    )
     first, second = migrate({"a.py": source})[1].out.splitlines()
 
     assert first.startswith("a.py:1: `Tool` is named in quotes, or through a name with other uses")
@@ -176,7 +181,10 @@ def test_a_use_that_cannot_safely_be_rewritten_is_listed(migrate):
 
 
 def test_a_tool_whose_base_is_ported_in_another_file_gets_grants(tmp_path, migrate):
-    tool = "import os\nfrom base import Base\nclass A(Base):\n    name = 'a'\n    def forward(self): os.getpid()\n"
+    tool = (
+        "import os\nfrom base import Base\nclass A(Base):\n"
+        "    name = 'a'\n    def forward(self): os.getpid()\n"
+    )
     migrate({"base.py": "from smolagents import Tool\nclass Base(Tool): ...\n", "a.py": tool})
     assert 'imports = ["os"]' in (tmp_path / "a.py").read_text()
 

@@ -117,7 +117,8 @@ def test_a_notebook_is_linted_by_cell_around_its_magics(tmp_path):
         ("markdown", "# Tides"),
         (
             "code",
-            "%pip install \\\n  toolpen\nif True:\n    !ls 'a\nout = !ls\nlen?\nrest = (7\n    % 2)",
+            "%pip install \\\n  toolpen\nif True:\n"
+            "    !ls 'a\nout = !ls\nlen?\nrest = (7\n    % 2)",
         ),
         ("code", "  box.lines = !ls\n  len(box.lines)"),
         ("code", "%%bash\nfor a in b; do echo; done"),

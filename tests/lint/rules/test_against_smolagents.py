@@ -1,4 +1,4 @@
-"""Whatever `smolagents.tool` refuses or describes wrongly is reported, and what it handles well gets no error."""
+"""What `smolagents.tool` refuses or gets wrong is reported, and what it handles is no error."""
 
 import importlib.util
 import itertools
@@ -10,7 +10,10 @@ from hypothesis import strategies as st
 
 from tests.lint.linting import fix_files, lint_files
 
-PRELUDE = "import datetime, enum, pathlib\nfrom typing import *\nfrom smolagents import tool\n\nDay = enum.Enum\n\n"
+PRELUDE = (
+    "import datetime, enum, pathlib\nfrom typing import *\n"
+    "from smolagents import tool\n\nDay = enum.Enum\n\n"
+)
 # With the JSON type that a model should be told.
 FITTING = {
     "str": "string",
@@ -125,7 +128,10 @@ def source_of(arguments, heading, ending, returns):
         else None
     )
     body = f"'''{docstring}\n    '''" if docstring else "pass"
-    return f"{PRELUDE}@tool\ndef subject({signature}){f' -> {returns}' if returns else ''}:\n    {body}\n"
+    return (
+        f"{PRELUDE}@tool\n"
+        f"def subject({signature}){f' -> {returns}' if returns else ''}:\n    {body}\n"
+    )
 
 
 def made_by_smolagents(path):

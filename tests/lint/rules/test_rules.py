@@ -17,7 +17,10 @@ class Node(BaseModel):
 
 
 def found_for(tmp_path, parameter, entry="size: How big.", settings=""):
-    source = f'{OPENING}@tool\ndef cut({parameter}) -> str:\n    """Cut it.\n\n    Args:\n        {entry}\n    """\n'
+    source = (
+        f"{OPENING}@tool\ndef cut({parameter}) -> str:\n"
+        f'    """Cut it.\n\n    Args:\n        {entry}\n    """\n'
+    )
     return rules_found(lint_files(tmp_path, {"tools.py": source, "pyproject.toml": settings})) - {
         "missing-dependency"
     }
@@ -118,7 +121,10 @@ def test_a_finding_points_at_its_line_of_a_docstring_with_escapes(tmp_path):
     ],
 )
 def test_prose_that_reaches_the_model_can_describe_a_parameter(tmp_path, docstring, is_described):
-    source = f'from crewai.tools import tool\n@tool\ndef cut(action: str, max_size: int):\n    """{docstring}"""'
+    source = (
+        "from crewai.tools import tool\n@tool\n"
+        f'def cut(action: str, max_size: int):\n    """{docstring}"""'
+    )
 
     assert len(lint_files(tmp_path, {"tools.py": source}).findings) == (0 if is_described else 2)
 

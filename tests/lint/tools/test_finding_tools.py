@@ -32,7 +32,8 @@ PROJECTS = {
     "an import with a stand-in": (
         "smolagents",
         {},
-        f"try:\n    from smolagents import tool\nexcept ImportError:\n    tool = None\n@tool\n{TIDE}",
+        "try:\n    from smolagents import tool\n"
+        f"except ImportError:\n    tool = None\n@tool\n{TIDE}",
     ),
     "a base class under src": (
         "smolagents",
@@ -52,7 +53,8 @@ PROJECTS = {
     "a configured decorator": (
         "langchain",
         {},
-        f"from functools import partial\nfrom langchain.tools import tool\nmine = partial(tool, a=1)\n@mine\n{TIDE}",
+        "from functools import partial\nfrom langchain.tools import tool\n"
+        f"mine = partial(tool, a=1)\n@mine\n{TIDE}",
     ),
     "the project's own decorator": (
         "fastmcp",
@@ -67,7 +69,10 @@ PROJECTS = {
     "a server from a factory": (
         "mcp",
         {
-            "app.py": "from mcp.server.fastmcp import FastMCP\nclass Ours(FastMCP): ...\ndef make():\n    return Ours()"
+            "app.py": (
+                "from mcp.server.fastmcp import FastMCP\n"
+                "class Ours(FastMCP): ...\ndef make():\n    return Ours()"
+            )
         },
         f"import app\nhub = app.make()\n@hub.tool()\n{TIDE}",
     ),
@@ -79,7 +84,8 @@ PROJECTS = {
     "a method registered on an attribute": (
         "fastmcp",
         {},
-        "import fastmcp\nclass App:\n    def __init__(self):\n        self.hub = fastmcp.FastMCP()\n"
+        "import fastmcp\nclass App:\n    def __init__(self):\n"
+        "        self.hub = fastmcp.FastMCP()\n"
         "        self.hub.tool(self.tide)\n    def tide(self): ...",
     ),
     "a registration in a file that is not linted": (
@@ -90,7 +96,10 @@ PROJECTS = {
     "a plain function in an agent's list": (
         "pydantic-ai",
         {
-            "app.py": "from pydantic_ai import Agent\nfrom tools import tide\nALL = [tide]\nAgent('m', tools=[*ALL])"
+            "app.py": (
+                "from pydantic_ai import Agent\nfrom tools import tide\n"
+                "ALL = [tide]\nAgent('m', tools=[*ALL])"
+            )
         },
         TIDE,
     ),
@@ -199,7 +208,10 @@ PACK = '[project]\nname = "kit"\n[tool.toolpen.pack]\n'
         ({"kit/a.py": f"{OURS}CodeAgent([tide])", "kit/b.py": f"{OURS}CodeAgent([tide])"}, None),
         (
             {
-                "kit/a.py": "from toolpen import tool\nif a:\n @tool\n def t(): ...\nelse:\n @tool\n def t(): ..."
+                "kit/a.py": (
+                    "from toolpen import tool\nif a:\n @tool\n"
+                    " def t(): ...\nelse:\n @tool\n def t(): ..."
+                )
             },
             None,
         ),

@@ -1,7 +1,4 @@
-"""Tools that are declared by a schema, and run by a function that takes a dict of arguments.
-
-These are MCP's low-level interface, Strands' `TOOL_SPEC`, and OpenAI Agents' `FunctionTool`.
-"""
+"""MCP's low-level interface: one handler lists the tools, and a dispatcher runs any of them."""
 
 from __future__ import annotations
 
@@ -12,25 +9,25 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from toolpen_lint.project.bindings import FunctionNode
-from toolpen_lint.project.call_sites import bind
-from toolpen_lint.project.constants import constant
 from toolpen_lint.project.scopes import (
-    Class,
     Expression,
     Function,
     Module,
-    Scope,
-    Variable,
     last_name,
 )
 from toolpen_lint.tools.declaration import Dispatch
 from toolpen_lint.tools.definition import ToolDefinition
-from toolpen_lint.tools.finding.containers import dict_entries
-from toolpen_lint.tools.finding.tracing import Context, Tracer, Value
-from toolpen_lint.tools.frameworks import mcp, openai_agents, strands
-from toolpen_lint.tools.frameworks.dialect import Dialect
+from toolpen_lint.tools.finding.schemas import (
+    Options,
+    argument_for,
+    as_options,
+    own_attribute,
+    tool_with_schema,
+)
+from toolpen_lint.tools.finding.tracing import Tracer, Value
+from toolpen_lint.tools.frameworks import mcp
 from toolpen_lint.tools.hosts import is_framework_source, library_name
-from toolpen_lint.tools.instances import constructors, initial_values, returned
+from toolpen_lint.tools.instances import returned
 from toolpen_lint.tools.parameters import keyword, signature
 
 # Each starts with plain text, which is found much faster.
@@ -39,18 +36,14 @@ DISPATCHING = (
     "on_call_tool",
     r"""add_request_handler\(\s*["']tools/call""",
     r"CallToolRequest\]",
-    "on_invoke_tool ?=",
-    "TOOL_SPEC",
 )
 _HANDLERS = re.compile(r"call_tool|list_tools|tools/call|tools/list|Request\]")
-_SCHEMA_KEYS = ("inputSchema", "input_schema", "params_json_schema")
 _METHODS = {
     "tools/call": "call_tool",
     "tools/list": "list_tools",
     "CallToolRequest": "call_tool",
     "ListToolsRequest": "list_tools",
 }
-Options = dict[str, Expression]
 
 
 class _Handler(NamedTuple):
@@ -63,12 +56,9 @@ class _Handler(NamedTuple):
 
 
 def dispatched_tools(module: Module) -> Iterator[ToolDefinition]:
-    """Yield the tools that a module declares in these ways, wherever their functions are."""
-    if not any(re.search(pattern, module.text) for pattern in DISPATCHING):
-        return
-    yield from _strands_module(module)
-    yield from _function_tools(module)
-    if is_framework_source(module):
+    """Yield the tools of a module's dispatchers, wherever their functions are."""
+    has_dispatcher = any(re.search(pattern, module.text) for pattern in DISPATCHING)
+    if not has_dispatcher or is_framework_source(module):
         return
     handlers = list(_handlers(module))
     listers = [handler for handler in handlers if handler.role == "list_tools"]
@@ -129,10 +119,14 @@ def _served_by(handler: _Handler, listers: list[_Handler]) -> Iterator[ToolDefin
         runner = _runner(options, handler.function)
         if runner:
             own = Dispatch(arguments=signature(runner)[0].name)
-            tool = _tool(mcp.SDK, runner, options, own, handler.registration, handler.server)
+            tool = tool_with_schema(
+                mcp.SDK, runner, options, own, handler.registration, handler.server
+            )
         else:
             function = handler.function
-            tool = _tool(mcp.SDK, function, options, dispatch, handler.registration, handler.server)
+            tool = tool_with_schema(
+                mcp.SDK, function, options, dispatch, handler.registration, handler.server
+            )
         tools.setdefault((tool.definition, tool.known_name), tool)
     yield from tools.values()
 
@@ -186,46 +180,16 @@ def _options(tracer: Tracer, item: Value) -> Iterator[Options]:
     what, context = item
     assert isinstance(what, Expression) and isinstance(what.node, ast.Call)
     written = {each.arg: Expression(each.value, what.scope) for each in what.node.keywords}
-    options = {key: _argument(value, context) for key, value in written.items() if key}
+    options = {key: argument_for(value, context) for key, value in written.items() if key}
     if None in written:
         tables = (value.what for value in tracer.values(written[None], context))
-        spread = [_as_options(table) for table in tables if isinstance(table, Expression)]
+        spread = [as_options(table) for table in tables if isinstance(table, Expression)]
         yield from (options | each for each in spread or [{}])
     elif "name" in options:
-        own = _own_attribute(options["name"])
+        own = own_attribute(options["name"])
         names = [where for _, where in tracer.texts(own or options["name"], context)]
         for name in names or [options["name"]]:
             yield options | {"name": name, "listed": what}
-
-
-def _argument(given: Expression, context: Context) -> Expression:
-    parameter = getattr(given.scope.resolve(given.node), "node", None)
-    return context.arguments.get(parameter, given) if parameter else given
-
-
-def _as_options(table: Expression) -> Options:
-    entries = dict_entries(table.scope.follow(table.node)) or ()
-    return {str(constant(*key)): value for key, value in entries}
-
-
-def _own_attribute(given: Expression) -> Expression | None:
-    """Return the value of `self.name`, which a subclass may pass up to its base's constructor."""
-    node, scope = given
-    owner = scope.owner if isinstance(scope, Function) else None
-    if not owner or not isinstance(node, ast.Attribute) or last_name(node.value) != "self":
-        return None
-    values = initial_values(owner, node.attr)
-    if not values:
-        stated = owner.member(node.attr)
-        if isinstance(stated, Variable) and stated.value:
-            return Expression(stated.value, stated.scope)
-        return None
-    passed = Context()
-    for method in constructors(owner)[:1]:
-        for call, inner in owner.module.calls("__init__"):
-            if inner is method and isinstance(values[0].scope, Function):
-                passed = Context(bind(values[0].scope, Expression(call, inner)))
-    return _argument(values[0], passed)
 
 
 def _runner(options: Options, dispatcher: Function) -> Function | None:
@@ -238,64 +202,4 @@ def _runner(options: Options, dispatcher: Function) -> Function | None:
         method = owner.member(name)
         if isinstance(method, Function) and len(signature(method)) == 1:
             return method
-    return None
-
-
-def _strands_module(module: Module) -> Iterator[ToolDefinition]:
-    spec = getattr(module.own("TOOL_SPEC"), "value", None)
-    if spec is None:
-        return
-    options = _as_options(Expression(spec, module))
-    name = constant(*options["name"]) if "name" in options else None
-    function = module.own(str(name)) or module.own(module.qualified.rpartition(".")[2])
-    if not isinstance(function, Function) or not signature(function):
-        return
-    if "inputSchema" in options:
-        options["inputSchema"] = _as_options(options["inputSchema"]).get(
-            "json", options["inputSchema"]
-        )
-    dispatch = Dispatch(request=signature(function)[0].name)
-    yield _tool(strands.DIALECT, function, options, dispatch, Expression(spec, module))
-
-
-def _function_tools(module: Module) -> Iterator[ToolDefinition]:
-    """Yield each `FunctionTool(...)`, and each subclass that passes the same to its base."""
-    for call, scope in module.nodes_on(module.lines_matching(re.compile("on_invoke_tool"))):
-        given = keyword(call, "on_invoke_tool") if isinstance(call, ast.Call) else None
-        if not given or not isinstance(call, ast.Call) or not keyword(call, "name"):
-            continue
-        options = {each.arg: Expression(each.value, scope) for each in call.keywords if each.arg}
-        options = {key: _own_attribute(value) or value for key, value in options.items()}
-        at = Expression(call, scope)
-        for function in Tracer().functions(Expression(given, scope)):
-            if len(signature(function)) == 2:
-                dispatch = Dispatch(arguments=signature(function)[1].name)
-                yield _tool(openai_agents.DIALECT, function, options, dispatch, at)
-
-
-def _tool(
-    dialect: Dialect,
-    function: Function,
-    written: Options,
-    dispatch: Dispatch,
-    registration: Expression,
-    server: object = None,
-) -> ToolDefinition:
-    options: Options = {key: written[key] for key in ("name", "description") if key in written}
-    given = next((written[key] for key in _SCHEMA_KEYS if key in written), None)
-    if given:
-        options["input_schema"] = given
-        schema = constant(*given)
-        known = schema if isinstance(schema, dict) else None
-        dispatch = dispatch._replace(schema=known, model=_model(*given.scope.follow(given.node)))
-    return ToolDefinition(
-        dialect, function, function, options, registration, server, dispatch=dispatch
-    )
-
-
-def _model(node: ast.expr, scope: Scope) -> Class | None:
-    match node:
-        case ast.Call(ast.Attribute(owner, "model_json_schema" | "schema")):
-            model = scope.resolve(owner)
-            return model if isinstance(model, Class) else None
     return None

@@ -18,6 +18,7 @@ from toolpen_lint.project.scopes import (
 )
 from toolpen_lint.tools.definition import ToolDefinition
 from toolpen_lint.tools.finding.dispatchers import DISPATCHING, dispatched_tools
+from toolpen_lint.tools.finding.schemas import function_tools, strands_module
 from toolpen_lint.tools.finding.tracing import Tracer, Value, wrapped_by
 from toolpen_lint.tools.frameworks import DIALECTS, langchain
 from toolpen_lint.tools.frameworks.dialect import Dialect
@@ -41,7 +42,8 @@ class Registrations(NamedTuple):
 
 def registrations(module: Module) -> Registrations:
     if registrations not in module.memo:
-        found = Registrations(list(dispatched_tools(module)), [])
+        declared = [*dispatched_tools(module), *strands_module(module), *function_tools(module)]
+        found = Registrations(declared, [])
         for call, scope in _calls(module):
             _add_call(call, scope, found)
         if "wraps(" in module.text:
@@ -56,7 +58,13 @@ def registering_patterns(configured: list[str]) -> list[str]:
     words = [re.escape(word) for word in sorted(_words(configured))]
     calls = [rf"{word}(?<!\w{word})(?:\(| as )" for word in words]
     lists = [rf"{package}(?s:.*)tools ?=" for package in ("pydantic_ai", "fastmcp import")]
-    return [*calls, *lists, *DISPATCHING, r"\n[ \t]+@[\w.]*tool\b(?s:.{0,400}?)wraps\("]
+    return [
+        *calls,
+        *lists,
+        *DISPATCHING,
+        "on_invoke_tool ?=",
+        r"\n[ \t]+@[\w.]*tool\b(?s:.{0,400}?)wraps\(",
+    ]
 
 
 def _words(configured: list[str]) -> frozenset[str]:

@@ -47,11 +47,14 @@ class Context(NamedTuple):
         return self._replace(arguments=self.arguments | arguments)
 
 
+_NO_CALLS = Context()
+
+
 class Value(NamedTuple):
     """A definition, a library's object, or an expression that cannot be traced any further."""
 
     what: Scope | External | Expression
-    context: Context = Context()
+    context: Context = _NO_CALLS
 
 
 class Tracer:
@@ -62,7 +65,7 @@ class Tracer:
     def functions(self, given: Expression) -> list[Function]:
         return [what for what, _ in self.values(given) if isinstance(what, Function)]
 
-    def values(self, given: Expression, context: Context = Context()) -> list[Value]:  # noqa: B008
+    def values(self, given: Expression, context: Context = _NO_CALLS) -> list[Value]:
         """Return what an expression may stand for."""
         self._steps += 1
         if given.node in self._active:
@@ -75,7 +78,7 @@ class Tracer:
         finally:
             self._active.discard(given.node)
 
-    def items(self, given: Expression, context: Context = Context()) -> list[Value]:  # noqa: B008
+    def items(self, given: Expression, context: Context = _NO_CALLS) -> list[Value]:
         """Return what a loop over an expression may get. A part that is unknown is one item."""
         return [item for value in self.values(given, context) for item in self._items_of(value)]
 
@@ -177,20 +180,15 @@ class Tracer:
             return self._symbol(symbol, context)
         owners = self.values(Expression(node.value, scope), context)
         found = [value for owner in owners for value in self._member(owner, node.attr)]
-        if not owners or not all(self._made_class(owner) for owner in owners):
+        if not owners or not all(_made_class(owner) for owner in owners):
             found += self._field_of_any_tool(node.attr, scope.module, context)
         return found or [Value(Expression(node, scope), context)]
 
-    def _made_class(self, value: Value) -> Class | None:
-        what = value.what
-        if isinstance(what, Expression) and isinstance(what.node, ast.Call):
-            what = what.scope.resolve(what.node.func)  # type: ignore[assignment]
-        return what if isinstance(what, Class) else None
-
     def _member(self, owner: Value, name: str) -> list[Value]:
         what, context = owner
-        kind = self._made_class(owner)
-        member = (kind or what).member(name) if kind or isinstance(what, Module) else None  # type: ignore[union-attr]
+        kind = _made_class(owner)
+        holder = what if isinstance(what, Module) else kind
+        member = holder.member(name) if holder else None
         if kind and isinstance(what, Expression):
             context = context.with_arguments(bind(kind, what))
             field = member.node if isinstance(member, Variable) else None
@@ -315,6 +313,16 @@ class Tracer:
                 yield Value(Expression(pair, item.scope), table.context)
             else:
                 yield from self.values(key if part == "keys" else item, table.context)
+
+
+def _made_class(value: Value) -> Class | None:
+    """Return the project's class that a value is, or is made from."""
+    what = value.what
+    match what:
+        case Expression(ast.Call(callee), scope):
+            kind = scope.resolve(callee)
+            return kind if isinstance(kind, Class) else None
+    return what if isinstance(what, Class) else None
 
 
 def wrapped_by(function: Definition) -> Expression | None:
