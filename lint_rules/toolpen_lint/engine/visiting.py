@@ -14,7 +14,7 @@ from toolpen_lint.rules.rule import Rule, hooks_of
 from toolpen_lint.tools.definition import ToolDefinition
 from toolpen_lint.tools.headers import Header, headers_of
 
-# Unless a rule has another hook, only the nodes that lead to these are entered.
+# Unless a rule has another hook, these nodes are called for directly, which saves a walk.
 _OUTER_HOOKS = {
     "visit_tool",
     "visit_FunctionDef",
@@ -22,13 +22,6 @@ _OUTER_HOOKS = {
     "visit_Param",
     "visit_AnnAssign",
 }
-_OUTER_NODES = (
-    cst.FunctionDef,
-    cst.ClassDef,
-    cst.Parameters,
-    cst.BaseSuite,
-    cst.SimpleStatementLine,
-)
 _hooks_of = cache(hooks_of)
 
 
@@ -42,7 +35,7 @@ class HeaderVisitor(cst.CSTVisitor):
         for rule in self._rules:
             for name in _hooks_of(type(rule)):
                 self._hooks.setdefault(name, []).append((rule, getattr(rule, name)))
-        self._enters_all = with_body or not self._hooks.keys() <= _OUTER_HOOKS
+        self._needs_walk = with_body or not self._hooks.keys() <= _OUTER_HOOKS
 
     def findings(self, tool: ToolDefinition) -> list[Finding]:
         if not self._rules:
@@ -66,8 +59,13 @@ class HeaderVisitor(cst.CSTVisitor):
             if header.definition is tool.definition:
                 self._call("visit_tool", header.root)
             # A dispatcher's own signature and docstring are nothing that a model sees.
-            if self._with_body or not tool.dispatch:
+            if tool.dispatch and not self._with_body:
+                return
+            if self._needs_walk:
                 header.root.visit(self)
+            else:
+                for node in header.originals:
+                    self.on_visit(node)
 
     def _call(self, hook: str, node: cst.CSTNode) -> None:
         for rule, method in self._hooks.get(hook, ()):
@@ -79,19 +77,16 @@ class HeaderVisitor(cst.CSTVisitor):
 
     def on_visit(self, node: cst.CSTNode) -> bool:
         self._call(f"visit_{type(node).__name__}", node)
-        return self._enters_all or isinstance(node, _OUTER_NODES)
+        return True
 
     def on_leave(self, original_node: cst.CSTNode) -> None:
-        if self._enters_all:
-            self._call(f"leave_{type(original_node).__name__}", original_node)
+        self._call(f"leave_{type(original_node).__name__}", original_node)
 
     def on_visit_attribute(self, node: cst.CSTNode, attribute: str) -> None:
-        if self._enters_all:
-            self._call(f"visit_{type(node).__name__}_{attribute}", node)
+        self._call(f"visit_{type(node).__name__}_{attribute}", node)
 
     def on_leave_attribute(self, original_node: cst.CSTNode, attribute: str) -> None:
-        if self._enters_all:
-            self._call(f"leave_{type(original_node).__name__}_{attribute}", original_node)
+        self._call(f"leave_{type(original_node).__name__}_{attribute}", original_node)
 
 
 @contextmanager

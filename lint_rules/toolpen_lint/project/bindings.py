@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef
 DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
@@ -120,6 +120,9 @@ def _bound_by(statement: ast.stmt) -> Iterator[tuple[str, Binding]]:
                 yield from _targets(item.optional_vars, statement, item.context_expr)
         case ast.Try(handlers=handlers) | ast.TryStar(handlers=handlers):
             yield from ((handler.name, Binding(handler)) for handler in handlers if handler.name)
+        case _ if type(statement).__name__ == "TypeAlias":  # Python 3.11 has no such class.
+            fields: dict[str, Any] = dict(ast.iter_fields(statement))
+            yield from _targets(fields["name"], statement, fields["value"])
 
 
 def _targets(

@@ -11,6 +11,7 @@ from itertools import islice
 from toolpen_lint.files.disk import Disk, size_limit
 from toolpen_lint.files.settings import Settings
 from toolpen_lint.files.walk import walk
+from toolpen_lint.project.notebook import Notebook, NotebookError
 
 MAX_FILES = 20_000
 _Words = Callable[[bytes], list[bytes]]
@@ -37,9 +38,11 @@ def _imported_words(content: bytes) -> list[bytes]:
     return re.findall(rb"[\w\x80-\xff]+", b" ".join(content[start:end] for start, end in spans))
 
 
-def _unescaped(notebook: bytes) -> bytes:
-    """Return a notebook's JSON with its lines and quotes much as the code has them."""
-    return re.sub(rb'\\n",\s*"|\\n', b"\n", notebook).replace(b'\\"', b'"')
+def _code_of(notebook: bytes) -> bytes:
+    try:
+        return Notebook(notebook.decode("utf-8-sig", "replace")).text.encode(errors="replace")
+    except NotebookError:
+        return b""
 
 
 def _declared_names(content: bytes) -> list[bytes]:
@@ -101,7 +104,7 @@ class Index:
             return b""
         if len(content) > size_limit(path):
             return b""
-        return _unescaped(content) if path.endswith(".ipynb") else content
+        return _code_of(content) if path.endswith(".ipynb") else content
 
     def update(self, path: str) -> set[str]:
         """Take in a file's new content. Return the keys of the searches that now differ."""

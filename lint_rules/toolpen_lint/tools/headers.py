@@ -13,6 +13,7 @@ import libcst as cst
 from libcst.metadata import MetadataWrapper, PositionProvider
 
 from toolpen_lint.files.findings import Place
+from toolpen_lint.project.bindings import all_parameters
 from toolpen_lint.project.positions import first_line
 from toolpen_lint.project.scopes import Class, Definition
 from toolpen_lint.tools.definition import ToolDefinition
@@ -64,13 +65,12 @@ class Header:
         root, node = self.root, self.definition.node
         found: dict[cst.CSTNode, ast.AST] = {root: node}
         if isinstance(root, cst.FunctionDef) and not isinstance(node, ast.ClassDef):
-            ours, theirs = root.params, node.args
-            positional = [*ours.posonly_params, *ours.params, *ours.kwonly_params]
-            found |= zip(
-                positional, theirs.posonlyargs + theirs.args + theirs.kwonlyargs, strict=True
-            )
-            starred = ((ours.star_arg, theirs.vararg), (ours.star_kwarg, theirs.kwarg))
-            found |= {one: other for one, other in starred if isinstance(one, cst.Param) and other}
+            ours = root.params
+            listed = [*ours.posonly_params, *ours.params, ours.star_arg, *ours.kwonly_params]
+            parameters = [
+                each for each in (*listed, ours.star_kwarg) if isinstance(each, cst.Param)
+            ]
+            found |= zip(parameters, all_parameters(node.args), strict=True)
         else:
             fields = [each for each in self.kept if isinstance(each, ast.AnnAssign)]
             found |= zip(_annotated_assignments(root.body), fields, strict=True)

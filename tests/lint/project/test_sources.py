@@ -198,3 +198,9 @@ def test_a_deep_header_cannot_crash_the_parser(tmp_path, default, rule):
     assert [finding.rule for finding in lint_files(tmp_path, {"tools.py": source}).findings] == [
         rule
     ]
+
+
+def test_a_type_statement_defines_its_name_on_any_python(tmp_path):
+    source = "type Size = int\n" + TOOL.replace("int, day", "Size = 1.5, day: Size = 1")
+
+    assert places(lint_files(tmp_path, {"tools.py": source})) == [("default-type-mismatch", 4, 24)]

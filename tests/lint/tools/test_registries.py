@@ -20,6 +20,7 @@ REGISTRIES = {
             server.tool(name=name)(run)
         """,
     "a list that grows": "runs = []\nruns.append(tide)\nfor run in runs:\n    server.add_tool(run)",
+    "a list that holds itself": "runs = [tide]\nruns = [*runs]\n[server.tool(f) for f in runs]",
     "a dataclass": """
         class Entry:
             run: object
@@ -282,7 +283,7 @@ def test_unseen_tools_are_reported(tmp_path, files, severity):
 
 def test_tables_that_double_are_given_up_on_aloud(tmp_path):
     doubled = "".join(f"t{n + 1} = [*t{n}, *t{n}]\n" for n in range(40))
-    source = f"{SERVER}{TIDE}t0 = [tide, *t40]\n{doubled}for run in t40:\n    server.add_tool(run)"
+    source = f"{SERVER}{TIDE}t0 = [load()]\n{doubled}for run in t40:\n    server.add_tool(run)"
 
     assert summary(lint_files(tmp_path, {"app.py": source}))[1] == {"tools-not-found"}
 

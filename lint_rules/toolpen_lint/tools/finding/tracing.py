@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import ast
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from toolpen_lint.project.bindings import Binding
@@ -25,11 +25,16 @@ from toolpen_lint.project.scopes import (
     Variable,
     last_name,
 )
-from toolpen_lint.tools.finding.containers import additions, dict_entries, target_path
+from toolpen_lint.tools.finding.containers import (
+    additions,
+    dict_entries,
+    loop_variables,
+    target_path,
+)
 from toolpen_lint.tools.hosts import is_framework_source, registrar_of
 from toolpen_lint.tools.instances import initial_values, instance_class, returned
 
-MAX_STEPS = 50_000
+MAX_STEPS = 20_000
 _MAX_DEPTH = 60
 _SAME_ITEMS = {"list", "tuple", "set", "frozenset", "sorted", "reversed", "iter", "dict", "copy"}
 
@@ -57,6 +62,9 @@ class Value(NamedTuple):
     context: Context = _NO_CALLS
 
 
+_Trace = Callable[[Expression, Context], Iterable[Value]]
+
+
 class Tracer:
     def __init__(self) -> None:
         self._steps = 0
@@ -67,19 +75,27 @@ class Tracer:
 
     def values(self, given: Expression, context: Context = _NO_CALLS) -> list[Value]:
         """Return what an expression may stand for."""
-        self._steps += 1
-        if given.node in self._active:
-            return []
-        if self._steps > MAX_STEPS or len(self._active) > _MAX_DEPTH:
-            return [Value(given, context)]
-        self._active.add(given.node)
-        try:
-            return list(self._values(given, context))
-        finally:
-            self._active.discard(given.node)
+        return self._guarded(self._values, given, context)
 
     def items(self, given: Expression, context: Context = _NO_CALLS) -> list[Value]:
         """Return what a loop over an expression may get. A part that is unknown is one item."""
+        return self._guarded(self._items, given, context)
+
+    def _guarded(self, trace: _Trace, given: Expression, context: Context) -> list[Value]:
+        """Take one step, unless it closes a cycle or passes a limit."""
+        key = (trace, given.node)
+        self._steps += 1
+        if key in self._active:
+            return []
+        if self._steps > MAX_STEPS or len(self._active) > _MAX_DEPTH:
+            return [Value(given, context)]
+        self._active.add(key)
+        try:
+            return list(trace(given, context))
+        finally:
+            self._active.discard(key)
+
+    def _items(self, given: Expression, context: Context) -> list[Value]:
         return [item for value in self.values(given, context) for item in self._items_of(value)]
 
     def _values(self, given: Expression, context: Context) -> Iterable[Value]:
@@ -106,7 +122,8 @@ class Tracer:
 
     def _name(self, given: Expression, name: str, context: Context) -> Iterable[Value]:
         node, scope = given
-        for holder, _ in scope.module.nodes_on([node.lineno]):
+        lines = [node.lineno] if name in loop_variables(scope.module) else []
+        for holder, _ in scope.module.nodes_on(lines):
             for loop in getattr(holder, "generators", ()):
                 path = target_path(loop.target, name)
                 if path is not None and any(inner is node for inner in ast.walk(holder)):
