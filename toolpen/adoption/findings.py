@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 from collections import Counter
+from pathlib import Path
 
 from toolpen.adoption.candidates import Candidate
 from toolpen.adoption.plan import Plan
-from toolpen.gate.ruff import run_ruff, shipped_code
+from toolpen.gate.ruff import run_ruff
 from toolpen_lint.engine.linting import lint
 from toolpen_lint.files.baseline import FILE_NAME, write_baseline
 from toolpen_lint.files.findings import Finding, Severity
-from toolpen_sdk.app_code import trim
+from toolpen_sdk.app_code import Trimmed
 from toolpen_sdk.app_code.graph import with_uses
-from toolpen_sdk.pack_config import PackConfig
 from toolpen_sdk.text import counted
 
 # No grant makes these safe, so they are never put in a baseline.
@@ -27,10 +27,11 @@ _WORTH_FIXING = frozenset({"tainted-path", "tainted-url", "tainted-url-path", "s
 _HIDING_TOOLS = frozenset({"syntax-error", "unreadable-file", "tools-not-found"})
 
 
-def leave_out_unsafe_tools(plan: Plan, config: PackConfig) -> bool:
+def leave_out_unsafe_tools(plan: Plan) -> bool:
     """Leave out each tool that has a blocking finding. Return whether there was any."""
     before = len(plan.left_out)
-    for finding in _in_image(config):
+    plan.findings = _in_image(plan.trimmed, plan.root)
+    for finding in plan.findings:
         if finding.rule in _BLOCKING:
             reason = f"{finding.rule} at {finding.path}:{finding.line}: {finding.message}"
             named = [
@@ -41,10 +42,10 @@ def leave_out_unsafe_tools(plan: Plan, config: PackConfig) -> bool:
     return len(plan.left_out) > before
 
 
-def record_harmless(config: PackConfig) -> list[str]:
+def record_harmless(plan: Plan) -> list[str]:
     """Write the baseline, for the gate and for `toolpen lint`. Return notes for the author."""
-    in_image = list(filter(_is_recorded, _in_image(config)))
-    on_disk = lint(["."], cwd=config.root, baseline=False).findings
+    in_image = list(filter(_is_recorded, plan.findings))
+    on_disk = lint(["."], cwd=plan.root, baseline=False).findings
     recorded = Counter(map(_identity, in_image))
     others = []
     for finding in on_disk:
@@ -52,9 +53,9 @@ def record_harmless(config: PackConfig) -> list[str]:
         if recorded[_identity(finding)] < 0 and _is_recorded(finding):
             others.append(finding)
     findings = [*in_image, *others]
-    linted = {str(config.root / one.path) for one in findings}
+    linted = {str(plan.root / one.path) for one in findings}
     if findings:
-        write_baseline(str(config.root / FILE_NAME), findings, linted, str(config.root))
+        write_baseline(str(plan.root / FILE_NAME), findings, linted, str(plan.root))
     notes = [f"{FILE_NAME} holds {counted(len(findings), 'finding')}."] if findings else []
     for finding in in_image:
         if finding.rule in _WORTH_FIXING:
@@ -65,12 +66,18 @@ def record_harmless(config: PackConfig) -> list[str]:
     return notes
 
 
-def _in_image(config: PackConfig) -> list[Finding]:
-    files, sources = config.python_files(), trim(config).sources
-    if not files:
+def _in_image(trimmed: Trimmed, root: Path) -> list[Finding]:
+    if not trimmed.files:
         return []
-    report = lint(files, cwd=config.root, sources=sources, baseline=False, packed_only=True)
-    return [*report.findings, *run_ruff(shipped_code(config))]
+    report = lint(
+        trimmed.files, cwd=root, sources=trimmed.sources, baseline=False, packed_only=True
+    )
+    changed = trimmed.encoded()
+    code = {
+        file.relative_to(root).as_posix(): changed.get(file, file.read_bytes())
+        for file in trimmed.files
+    }
+    return [*report.findings, *run_ruff(code)]
 
 
 def _is_recorded(finding: Finding) -> bool:

@@ -30,6 +30,7 @@ from toolpen_lint.analysis.footprint import Footprint, footprint_of
 from toolpen_lint.analysis.granted import written_grants
 from toolpen_lint.analysis.sharing import SharingGroup, sharing_groups
 from toolpen_lint.engine.inventory import find_tools
+from toolpen_lint.files.findings import Finding
 from toolpen_lint.tools.definition import ToolDefinition
 from toolpen_sdk.app_code import Trimmed, trim
 from toolpen_sdk.grants import Grants
@@ -65,6 +66,8 @@ class Plan:
     server: Target | None = None  # The main function, where only a running server has the tools.
     tests: list[str] = field(default_factory=list)
     members: dict[Candidate, Member] = field(default_factory=dict)
+    trimmed: Trimmed = field(default_factory=lambda: Trimmed({}, {}, (), ()))
+    findings: list[Finding] = field(default_factory=list)  # In the code that is packed.
     offered: tuple[ToolEntry, ...] = ()  # What the last import gave.
     unpacked_data: dict[str, str] = field(default_factory=dict)  # The reason for each file.
     notes: list[str] = field(default_factory=list)
@@ -77,15 +80,11 @@ class Plan:
         """Write the settings that follow from the plan, leaving out what cannot be packed."""
         while True:
             remaining = [one for one in self.candidates if one.key not in self.left_out]
-            files = self._entry_files(remaining)
-            # First just the tools' own files, to learn which others they load.
             self.members = {}
-            trimmed = trim(self._write(Layout(self.root, files), remaining))
-            layout = Layout(self.root, trimmed.files, trimmed.import_folders)
-            trimmed = trim(self._write(layout, remaining))
-            self._examine(remaining, trimmed)
+            layout = self._lay_out(remaining)
+            self._examine(remaining, self.trimmed)
             if len(self.members) == len(remaining):
-                self._share_grants(trimmed)
+                self._share_grants(self.trimmed)
                 return self._write(replace(layout, data=self._data_files()), remaining)
 
     @property
@@ -98,10 +97,16 @@ class Plan:
             lines[name] = sorted({loosened(line, self.loosenings[name]) for line in lines[name]})
         return dict(sorted(lines.items()))
 
-    def _entry_files(self, candidates: list[Candidate]) -> list[Path]:
+    def _lay_out(self, candidates: list[Candidate]) -> Layout:
+        """Start from the tools' own files, and add those that they load until no more turn up."""
         files = {self.root / one.file for one in candidates}
         files |= {file for one, file in self.recovery.instances.items() if one in candidates}
-        return sorted(files | ({self.server.file} if self.server and files else set()))
+        files |= {self.server.file} if self.server and files else set()
+        while True:
+            self.trimmed = trim(self._write(Layout(self.root, sorted(files)), candidates))
+            if files.issuperset(self.trimmed.files):
+                return Layout(self.root, self.trimmed.files, self.trimmed.import_folders)
+            files.update(self.trimmed.files)
 
     def _examine(self, candidates: list[Candidate], trimmed: Trimmed) -> None:
         files = {self.root / candidate.file for candidate in candidates}

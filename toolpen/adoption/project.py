@@ -49,7 +49,7 @@ def adopt_project(
             config = _settled(plan, found, isolation, progress)
         plan.notes[:0] = notes
         progress("Recording the findings that are there already")
-        plan.notes += findings.record_harmless(config)
+        plan.notes += findings.record_harmless(plan)
 
     written = ["pyproject.toml", *([BASELINE] if (root / BASELINE).exists() else [])]
     notes = [*_notes(plan, config, found), *plan.notes]
@@ -87,7 +87,7 @@ def _own_server(plan: Plan) -> Target | None:
 def _draft(plan: Plan) -> PackConfig:
     """Write the plan's settings, less the tools that have a blocking finding."""
     config = plan.write()
-    while plan.members and findings.leave_out_unsafe_tools(plan, config):
+    while findings.leave_out_unsafe_tools(plan):
         config = plan.write()
     return config
 

@@ -7,7 +7,7 @@ import sys
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from importlib.util import decode_source
 from pathlib import Path
 
@@ -67,7 +67,7 @@ class Statement:
         """The statements that bind what it reads, in any module of the project."""
         reads = read_names(self.node)
         used = {one for name in reads for one in self.module.look_up(name)}
-        at_top = set(map(id, same_scope(self.node)))
+        at_top = set(map(id, same_scope(self.node))) if self.imports else set()
         for node, alias in self.imports:
             found = self.module.project.locate(self.module, node, alias)
             is_lazy = id(node) not in at_top
@@ -150,6 +150,7 @@ class Project:
         self.root = root
         self.modules: dict[Path, Module] = {}
         self.import_folders: dict[ast.alias, Path] = {}  # Where each absolute import was found.
+        self._find = cache(self._search)
         self._located: dict[ast.alias, Imported | None] = {}
 
     def load(self, path: Path) -> Module:
@@ -229,7 +230,7 @@ class Project:
             chain.append(child)
         return tuple(chain)
 
-    def _find(self, folder: Path, name: str) -> Module | None:
+    def _search(self, folder: Path, name: str) -> Module | None:
         package = folder / name / "__init__.py"
         for path in (package, folder / f"{name}.py"):
             if path.is_file():
