@@ -33,7 +33,7 @@ _HINT_SETTINGS = tuple(name.replace("_", "-") for name in HINT_NAMES)
 _TOOL_SETTINGS = (
     *GRANT_NAMES,
     *_HINT_SETTINGS,
-    *("name", "timeout", "approval", "parallel", "factory", "fuzz", "waive"),
+    *("name", "optional-env", "timeout", "approval", "parallel", "factory", "fuzz", "waive"),
 )
 _VERSION = re.compile(rb"(?m)^__version__\b.*?['\"]([\w.+!-]+)")
 
@@ -50,11 +50,14 @@ class ToolSettings:
     waive: Mapping[str, str] = field(default_factory=dict)
     parallel: bool | None = None
     factory: str | None = None  # The `module:function` that supplies the tool's live objects.
+    optional_env: tuple[str, ...] = ()  # Those of `grants.env` that may stay unset.
     name: str | None = None  # The name under which the pack offers the tool, if not its own.
 
     def apply(self, spec: ToolSpec) -> ToolSpec:
         hints = {name: value for name, value in vars(self.hints).items() if value is not None}
         changes: dict[str, Any] = {} if self.parallel is None else {"parallel": self.parallel}
+        if self.optional_env:
+            changes["optional_env"] = self.optional_env
         return replace(
             spec,
             name=self.name or spec.name,
@@ -73,6 +76,7 @@ class ServerSettings:
     run: str  # The `module:function` that serves on stdio, as a console script names it.
     args: tuple[str, ...] = ()
     grants: Grants = field(default_factory=Grants)  # All of the server's tools share these.
+    optional_env: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -258,19 +262,21 @@ def _tool_settings(table: Record) -> ToolSettings:
         waive=_reasons(table, "waive"),
         parallel=table.optional("parallel", bool),
         factory=None if factory is None else _target(table, "factory", factory),
+        optional_env=table.texts("optional-env"),
         name=name,
     )
 
 
 def _server_settings(table: Record) -> ServerSettings:
-    table.refuse_unknown(("run", "args", *GRANT_NAMES))
+    table.refuse_unknown(("run", "args", "optional-env", *GRANT_NAMES))
     run = _target(table, "run", table.get("run", str))
-    return ServerSettings(run, table.texts("args"), _grants(table))
+    return ServerSettings(run, table.texts("args"), _grants(table), table.texts("optional-env"))
 
 
 def _grants(table: Record) -> Grants:
     try:
-        return Grants(**{name: table.data[name] for name in GRANT_NAMES if name in table.data})
+        grants = Grants(**{name: table.data[name] for name in GRANT_NAMES if name in table.data})
+        return grants | Grants(env=table.texts("optional-env"))
     except GrantError as error:
         raise table.error(str(error)) from None
 
