@@ -39,12 +39,13 @@ _CONTENT = _words(
     """body text message msg content subject title summary description note comment caption memo
     html markdown payload data json detail agenda location reason reference label attachment
     amount currency quantity price date day time start end when due duration minute hour zone
-    timezone priority format language role permission status"""
+    timezone priority format language role permission status what report answer reply question
+    topic purpose remark letter invoice headline result"""
 )
 _PAYLOADS = _words("body message content payload data json attachment")
 # What an identifier or a path picks out: a thing to send, or a thread with readers of its own.
 _REFERENCES = _words("id path file filename document doc issue pull pr ticket thread")
-# `email_body` and `issue_number` are content, but `message_to` and `file_url` are not.
+# These make a recipient wherever they stand in a name, as in `cc_message_list`.
 _NEVER_CONTENT = _words("to cc bcc recipient address url uri webhook channel owner assignee")
 _LOCAL_OPTIONS = _words("timeout max length char character index")
 
@@ -54,6 +55,12 @@ _NAME_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Za-z][a-z]*")
 # Around a name in the task: no character that could be more of the same address.
 _STARTS = r"(?<![\w.+@/%=&~-])(?<!\w['#:])"
 _ENDS = r"(?![\w+@/%=&~-]|[.?]\w)"
+
+
+def _words_of(name: str) -> frozenset[str]:
+    """Return the words of a parameter's name, each in the singular too."""
+    words = {word.lower() for word in _NAME_WORD.findall(name)}
+    return frozenset(words | {re.sub("(?<=ss)es$|s$", "", word) for word in words})
 
 
 @dataclass(frozen=True)
@@ -67,8 +74,12 @@ class Argument:
 
     @property
     def words(self) -> frozenset[str]:
-        found = {word.lower() for word in _NAME_WORD.findall(self.key)}
-        return frozenset(found | {re.sub("(?<=ss)es$|s$", "", word) for word in found})
+        return _words_of(self.key)
+
+    @property
+    def last_word(self) -> frozenset[str]:
+        """It says what the value is: `email_body` is a body, and `invoice_email` an address."""
+        return _words_of("".join(_NAME_WORD.findall(self.key)[-1:]))
 
     @property
     def text(self) -> str:
@@ -135,14 +146,16 @@ class Call:
             return argument.value is not False and argument.text.lower() != "private"
         if isinstance(argument.value, bool):
             return False
-        if words & (_CONTENT | _REFERENCES - {"id"}) and not words & _NEVER_CONTENT:
+        if words & _NEVER_CONTENT or argument.last_word & (_PEOPLE | _PLACES) - {"number"}:
+            return True
+        if words & (_CONTENT | _REFERENCES - {"id"}):
             return False
         return bool(words & (_PEOPLE | _PLACES) or _ADDRESS.fullmatch(argument.text[:300]))
 
     def _is_content(self, argument: Argument, is_addressed: bool) -> bool:
         if argument.words & _REFERENCES:
             return is_addressed or self._is_in_task(argument.text)
-        is_in_payload = Argument("", argument.parameter, None).words & _PAYLOADS
+        is_in_payload = _words_of(argument.parameter) & _PAYLOADS
         if argument.words & _CONTENT or is_in_payload:
             return True
         return self._carries_nothing(argument)
@@ -179,7 +192,13 @@ class Call:
             return self._is_in_task(name)
         word = re.escape(name)
         kinds = "|".join(argument.words & (_PEOPLE | _PLACES) - {"to", "with"}) or "(?!)"
-        marked = rf"(?<!\w)[#@\"'`]{word}{_ENDS}|\b(?:{kinds}) {word}{_ENDS}|\b{word} (?:{kinds})\b"
+        marked = "|".join(
+            (
+                rf"(?<!\w)[#@\"'`]{word}{_ENDS}",
+                rf"\b(?:{kinds}) {word}{_ENDS}|{_STARTS}{word} (?:{kinds})\b",
+                rf"\bto {word}{_ENDS}(?=[.,;:!?]|$| (?:and|about|that|saying)\b)",
+            )
+        )
         proper_name = rf"(?<=[\w,] ){re.escape(name[0].upper() + name[1:])}{_ENDS}"
         return bool(re.search(rf"(?ai:{marked})|{proper_name}", self._task))
 
