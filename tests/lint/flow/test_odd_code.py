@@ -2,6 +2,8 @@
 
 import random
 
+import pytest
+
 from tests.lint.linting import lint_files
 from toolpen_lint.flow.library.dispatch import MODELS
 from toolpen_lint.flow.library.methods import TEXT_METHODS
@@ -44,6 +46,7 @@ def helper(*a, **b): return a, b
 """
 
 
+@pytest.mark.slow
 def test_no_call_crashes_the_analysis(tmp_path):
     choose = random.Random(5)
 

@@ -208,6 +208,40 @@ class Kiln:
 KILNS: dict[str, Kiln] = {}
 ---
 KILNS["a"].run(x)
+== path: one of several folders
+place = Path(x).resolve()
+assert «place.exists()¦any(place.is_relative_to(r) for r in ROOTS)¦ROOT in (place, *place.parents)»
+place.read_text()
+== path: one safe item among several
+names = x.split(",")
+assert «any¦all»(name.isalnum() for name in names)
+[open(name) for name in names]
+== url: a host under a fixed domain
+host = urllib.parse.urlparse(x).hostname or ""
+assert «host.endswith("a.com")¦host.endswith(".a.com")¦re.fullmatch(r"[a-z]+\.a\.com", host)»
+requests.get(x)
+== shell: a session that another function put in a dictionary
+class Console:
+    def run(self, line): os.system(«line¦shlex.quote(line)»)
+CONSOLES = {}
+def start(name): CONSOLES[name] = Console()
+---
+CONSOLES["a"].run(x)
+== shell: a command line whose program is fixed
+words = shlex.split(x)
+«pass¦assert words[0] == "kubectl"¦assert words[0] in ALLOWED¦words[0] = "kubectl"»
+subprocess.run(words)
+== url: a validator that returns a list of errors
+def problems(url):
+    errors = []
+    if urllib.parse.urlparse(url).«scheme¦hostname» not in ALLOWED:
+        errors.append("bad")
+    return errors
+---
+if not problems(x):
+    requests.get(x)
+== eval: a quoted string in a script
+subprocess.run(["osascript", "-e", 'say "' + «x¦x.replace('"', '\\"')» + '"'])
 """)
 CHOICE = re.compile(r"«(.*?)»")
 

@@ -22,6 +22,7 @@ from toolpen_lint.flow.domain.values import (
     NOT_YET,
     TRUE,
     Condition,
+    Container,
     Text,
     Union,
     Value,
@@ -120,7 +121,8 @@ def condition_of_returns(returns: list[tuple[Value, Facts]]) -> Condition | None
     sides: list[Facts | None] = [None, None]
     for value, facts in returns:
         found = outcomes(value)
-        if value in NOT_YET.values():
+        is_empty = type(value) is Container and not value.entries and value.rest is None
+        if is_empty or value in NOT_YET.values():
             found = None, NO_FACTS
         elif type(value) is Text:
             found = (None, NO_FACTS) if value.constant == "" else (NO_FACTS, None)

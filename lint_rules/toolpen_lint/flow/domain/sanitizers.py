@@ -79,6 +79,8 @@ def safe_if_matching(pattern: str) -> int:
         if atom not in _STRUCTURE and not atom.startswith(("{", "(?")):
             allowed |= _matched_by(atom, _PRINTABLE)
     sinks = safe_with(allowed) | safe_if_starting(pattern)
+    if allowed.isdisjoint("/@#?") and re.search(r"(\\\.[a-z-]+){2}\)?(\$|\\Z)?$", pattern):
+        sinks |= URL  # A host under a fixed domain.
     if re.search(r"\(\?!\.\*(\\\.){2}", pattern):
         sinks |= _SAFE_WITHOUT[".."]
     return sinks

@@ -27,7 +27,7 @@ from toolpen_lint.flow.library.tables import expand, table
 
 _SHELLS = re.compile(r"(ba|z|da|k|fi)?sh|cmd|powershell|pwsh")
 _INTERPRETERS = re.compile(r"python[\d.]*|node|ruby|perl|php|Rscript|osascript")
-CODE_FLAG = re.compile(r"-[a-z]*c|-e|-r|--eval|/[cC]|-[cC]ommand")
+CODE_FLAG = re.compile(r"-[a-z]*c|-e|-r|--eval|/[cC]|-(Encoded)?[cC]ommand")
 # Programs that run the command which follows their own options.
 _WRAPPERS = frozenset(expand("sudo env nice nohup timeout time stdbuf xvfb-run uv poetry pipenv"))
 # Programs with an option that runs a command, writes a file, or sends credentials elsewhere.

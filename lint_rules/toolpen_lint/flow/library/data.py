@@ -6,7 +6,7 @@ from toolpen_lint.flow.domain.containers import element_of, extended, list_of, m
 from toolpen_lint.flow.domain.effects import Kind
 from toolpen_lint.flow.domain.facts import NO_FACTS, condition, facts_about, outcomes
 from toolpen_lint.flow.domain.operations import derived, derived_from_all, union, union_optional
-from toolpen_lint.flow.domain.taint import ALL_SINKS, EVERY_VARIABLE, SYNTAX
+from toolpen_lint.flow.domain.taint import ALL_SINKS, EVERY_VARIABLE, SYNTAX, Facts, Source
 from toolpen_lint.flow.domain.values import (
     NEVER,
     NONE,
@@ -28,7 +28,7 @@ from toolpen_lint.flow.state.environment import is_environment, read_variable, v
 from toolpen_lint.flow.state.frame import Call
 from toolpen_lint.flow.state.names import or_declared
 from toolpen_lint.flow.state.variables import with_field
-from toolpen_lint.project.scopes import Class, Function
+from toolpen_lint.project.scopes import Class, Function, last_name
 
 
 def _same(call: Call) -> Value:
@@ -69,11 +69,26 @@ def _dict(call: Call) -> Value:
 
 
 def _all(call: Call) -> Value:
-    return condition(outcomes(element_of(call.first))[0] or NO_FACTS, NO_FACTS)
+    if_true, if_false = outcomes(element_of(call.first))
+    return condition(if_true or NO_FACTS, _apart_from_items(call, if_false))
 
 
 def _any(call: Call) -> Value:
-    return condition(NO_FACTS, outcomes(element_of(call.first))[1] or NO_FACTS)
+    if_true, if_false = outcomes(element_of(call.first))
+    return condition(_apart_from_items(call, if_true), if_false or NO_FACTS)
+
+
+def _apart_from_items(call: Call, facts: Facts | None) -> Facts:
+    """Return what a test of one item shows, as of one allowed folder. It says nothing of others."""
+    generators = getattr(call.written.get(0), "generators", None)
+    if not facts or not generators:
+        return NO_FACTS
+    lists = [call.frame.iterated.get(last_name(each.target)) for each in generators]
+    if None in lists:
+        return NO_FACTS
+    items = {taint.source for each in lists if each for taint in taints_of(each)}
+    sources = ((key, key if isinstance(key, Source) else key[0]) for key in facts)
+    return {key: facts[key] for key, source in sources if source not in items}
 
 
 def _truth(call: Call) -> Value:

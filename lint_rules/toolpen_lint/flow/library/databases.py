@@ -118,7 +118,9 @@ def by_method(call: Call, method: str) -> Value | None:
     statement = call.get(0, "sql", "query", "statement", "operation", "command", "cmd")
     is_database = call.name.partition(".")[0] in PACKAGES and method != "run"
     is_database = is_database or any(client in call.name for client in _CLIENTS)
-    is_cursor = method in EXECUTING and re.fullmatch(_OWNERS, call.owner_name)
+    is_cursor = (method in EXECUTING or method.startswith("fetch")) and re.fullmatch(
+        _OWNERS, call.owner_name
+    )
     if not (
         is_database
         or is_cursor

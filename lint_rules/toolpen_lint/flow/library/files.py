@@ -68,6 +68,13 @@ def _open(call: Call) -> Value:
     return access(call, mode_kind(call.find(1, "mode")), call.get(0, *PATH_KEYWORDS))
 
 
+def _open_archive(call: Call) -> Value:
+    content = _open(call)
+    return (
+        Library("zipfile.ZipFile()") if mode_kind(call.find(1, "mode")) == Kind.WRITE else content
+    )
+
+
 def _open_descriptor(call: Call) -> Value:
     flags = ast.unparse(call.written[1]) if 1 in call.written else ""
     access(call, Kind.WRITE if "O_WRONLY" in flags or "O_RDWR" in flags else Kind.READ, call.first)
@@ -98,6 +105,8 @@ def _walk(call: Call) -> Value:
 
 
 def _path(call: Call) -> Value:
+    if getattr(call.first, "name", "") == COMMON_PATH:
+        return call.first
     pieces = [*call.positional, *([call.unplaced["*"]] if "*" in call.unplaced else [])]
     return join_path([union(list[Value](texts_of(piece))) for piece in pieces] or [literal(".")])
 
@@ -122,6 +131,9 @@ def is_absolute(path: Value) -> Value:
 
 
 def _temporary(call: Call) -> Value:
+    for keyword in ("dir", "prefix"):
+        if call.arguments.get(keyword, UNKNOWN).tainted:
+            call.emit(Kind.WRITE, call.arguments[keyword])
     is_shared = call.name.endswith("gettempdir") or call.frame.scope is call.frame.module
     path = Text((Taint(SHARED_SCRATCH if is_shared else SCRATCH),), resolved=True)
     return sequence([Library("os.open()"), path]) if call.name.endswith("mkstemp") else path
@@ -133,11 +145,12 @@ def _name_in(path: Value) -> Value:
 
 MODELS: dict[str, FunctionModel] = table(
     (
-        "open {io,codecs,gzip,bz2,lzma,tarfile,aiofiles,wave,tokenize}.open anyio.open_file "
-        "zipfile.ZipFile pathlib.Path.open",
+        "open {io,codecs,gzip,bz2,lzma,aiofiles,wave,tokenize}.open anyio.open_file "
+        "pathlib.Path.open",
         _open,
     ),
     ("os.open", _open_descriptor),
+    ("zipfile.ZipFile tarfile.open", _open_archive),
     (
         "os.{remove,unlink,rmdir,removedirs,mkdir,makedirs,chmod,chown,truncate,utime} "
         "shutil.rmtree send2trash.send2trash",
@@ -150,6 +163,7 @@ MODELS: dict[str, FunctionModel] = table(
     ),
     ("shutil.make_archive aiofiles.os.{remove,unlink,rmdir,mkdir,makedirs}", _using(Kind.WRITE)),
     ("os.{listdir,chdir,readlink} linecache.getline fileinput.input", _using(Kind.READ)),
+    ("zipfile.ZipFile().{write,add}", _using(Kind.READ)),
     ("configparser.ConfigParser", lambda call: Library(f"{call.name}()")),
     ("configparser.ConfigParser().read pathlib.Path.{read_text,read_bytes}", _using(Kind.READ)),
     ("os.path.{exists,isfile,isdir,islink,getsize,getmtime} os.{stat,access}", _using(Kind.STAT)),

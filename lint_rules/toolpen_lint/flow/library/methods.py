@@ -33,8 +33,10 @@ from toolpen_lint.flow.domain.taint import (
     ABSOLUTE_PATH,
     ALL_SINKS,
     EQUIVALENT,
+    EVAL,
     OPTION,
     PATH,
+    SHELL,
     SQL,
     URL,
 )
@@ -117,8 +119,10 @@ def _replace(text: Text, call: Call) -> Value:
             sinks = safe_without(old)
         if old in "_-" and not replacement:  # As in `name.replace("_", "").isalnum()`.
             return derived(text, form=EQUIVALENT)
-        if old in "'\"`" and replacement in (old * 2, f"\\{old}", ""):
+        if old in "'\"`" and replacement in (old * 2, f"\\{old}", "", "'\\''", "'\"'\"'"):
             sinks = SQL  # The quote is escaped, or removed.
+        if sinks == SQL and replacement:
+            sinks |= EVAL | SHELL if old == "'" and replacement != "\\'" else EVAL
     return union_pair(derived(text, sinks), derived(new)) if new.tainted else derived(text, sinks)
 
 

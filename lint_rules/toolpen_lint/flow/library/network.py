@@ -24,9 +24,10 @@ from toolpen_lint.flow.domain.values import (
 from toolpen_lint.flow.library.files import access, content_of
 from toolpen_lint.flow.library.tables import FunctionModel, expand, table
 from toolpen_lint.flow.state.clients import CHECKS_HOSTS, configured
-from toolpen_lint.flow.state.credentials import credential, credentials_of_option
+from toolpen_lint.flow.state.credentials import AUTHORIZATION, credential, credentials_of_option
 from toolpen_lint.flow.state.environment import note_variable_use
 from toolpen_lint.flow.state.frame import Call
+from toolpen_lint.flow.state.names import is_opaque
 from toolpen_lint.flow.state.variables import change
 
 # Packages that exist to reach some service, at hosts that the calling code does not name.
@@ -63,9 +64,15 @@ def _describe(call: Call, method: str) -> Request:
     credentials = {trait for trait in call.receiver.traits if type(trait) is Credential}
     for name, value in call.arguments.items():
         credentials |= credentials_of_option(str(name), value)
+        if name == "headers" and is_opaque(value) and "auth" in _source_of(call, name):
+            credentials.add(Credential("header", AUTHORIZATION))
         if name in ("data", "json", "content", "files", "body"):
             note_variable_use(call, value)
     return Request(method.upper(), frozenset(credentials))
+
+
+def _source_of(call: Call, keyword: str) -> str:
+    return ast.unparse(call.written[keyword]).lower() if keyword in call.written else ""
 
 
 def _send(call: Call, url: Value, request: Request) -> Value:

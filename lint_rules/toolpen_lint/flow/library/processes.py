@@ -24,6 +24,7 @@ from toolpen_lint.flow.state.names import holds_scratch_path
 
 # Methods that hand their text to a shell, whichever object has them.
 METHODS = frozenset({"exec_command", "exec_run", "invoke_shell", "run_ps", "send_command"})
+_PROJECT_RUNNERS = frozenset({"pytest", "unittest", "tox", "nox", "make", "npm", "cargo", "mvn"})
 _PROCESS = "subprocess.Popen()"
 _COMMAND_KEYWORDS = ("cmd", "command", "command_string", "script", "args")
 
@@ -64,6 +65,9 @@ def _subprocess(call: Call) -> Value:
         _run_in_shell(call, command)
     else:
         _run_program(call, command)
+    folder = call.find("cwd") or NONE
+    if folder.tainted and _runs_its_folder(command):
+        call.emit(Kind.SCRIPT, folder)
     if "input" in call.arguments:
         _write(call, command, call.arguments["input"])
     if call.name.endswith(("Popen", "open_process")):
@@ -71,6 +75,13 @@ def _subprocess(call: Call) -> Value:
     if call.name.startswith("subprocess."):
         check_timeout(call)
     return UNKNOWN
+
+
+def _runs_its_folder(command: Value) -> bool:
+    """Return whether a command runs the code that it finds in its working directory."""
+    words = command.entries.values() if type(command) is Container else [command]
+    names = [(program_name(word).split() or [""])[0] for word in words][:3]
+    return not _PROJECT_RUNNERS.isdisjoint(names)
 
 
 def _write(call: Call, command: Value, text: Value) -> None:

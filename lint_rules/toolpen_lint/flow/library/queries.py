@@ -52,7 +52,7 @@ _BY_METHOD = {
     for sink in _SINKS
     for method in sink.methods.split()
 }
-METHODS = frozenset({*_BY_METHOD, *_FINDING_ELEMENTS})
+METHODS = frozenset({*_BY_METHOD, *_FINDING_ELEMENTS, "locator"})
 PACKAGES = frozenset(
     package.partition(".")[0] for sink in _SINKS for package in sink.packages.split()
 )
@@ -67,17 +67,23 @@ def by_method(call: Call, method: str) -> Value | None:
         if constant_of(strategy) == "xpath" or getattr(strategy, "name", "").endswith(".XPATH"):
             return _run(call, "XPath", method, call.get(1, "value"))
         return None
+    if method == "locator" and getattr(call.first, "prefix", "").startswith(("xpath=", "//")):
+        return _run(call, "XPath", method, call.first)
     for sink in _BY_METHOD.get(method, ()):
         packages = tuple(f"{package}." for package in sink.packages.split())
         query = call.find(sink.position, *sink.keywords.split())
         if query is None:
             continue
-        is_cypher = sink.language == "Cypher" and any(
-            _CYPHER.match(text.prefix) for text in texts_of(query)
-        )
+        is_cypher = sink.language == "Cypher" and _is_cypher(call, query)
         if sink.packages == "*" or is_cypher or call.name.startswith(packages):
             return _run(call, sink.language, method, query)
     return None
+
+
+def _is_cypher(call: Call, query: Value) -> bool:
+    if any(_CYPHER.match(text.prefix) for text in texts_of(query)):
+        return True
+    return call.owner_name in ("session", "tx", "driver") and "neo4j" in call.frame.module.text
 
 
 def _run(call: Call, language: str, method: str, query: Value) -> Value:

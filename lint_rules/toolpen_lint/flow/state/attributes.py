@@ -26,7 +26,13 @@ from toolpen_lint.flow.domain.values import (
 from toolpen_lint.flow.state.fields import field_set_elsewhere
 from toolpen_lint.flow.state.frame import Call, Frame
 from toolpen_lint.flow.state.guards import PARENTS, address_property
-from toolpen_lint.flow.state.names import CONTEXT, is_opaque, library_value, value_of
+from toolpen_lint.flow.state.names import (
+    CONTEXT,
+    is_opaque,
+    library_value,
+    value_of,
+    with_stored_objects,
+)
 from toolpen_lint.project.scopes import Class, Function, Symbol, last_name
 
 MAX_NAME_LENGTH = 160
@@ -96,6 +102,7 @@ def _of_instance(frame: Frame, instance: Instance, name: str, node: ast.AST) -> 
         elsewhere = field_set_elsewhere(frame, instance.of, name)
         if elsewhere is not None:
             value = union((NONE, elsewhere)) if value is NONE else elsewhere
+    value = with_stored_objects(frame, value, instance.of, f"self.{name}")
     # Code that was not followed may set a field, so its value rules out no branch.
     return union((value, UNKNOWN)) if type(value) is Singleton else value
 

@@ -32,6 +32,7 @@ MAX_PARAMETRIC_EFFECTS = 400
 
 
 Arguments = dict[str | int, Value]
+_LISTS_OF_PROBLEMS = frozenset({"errors", "problems", "issues", "violations", "reasons"})
 _NO_LIBRARY = Library("")
 
 
@@ -90,7 +91,7 @@ def _flags(states: list[State]) -> dict[str, Condition]:
         name
         for state in states
         for name, value in state.variables.items()
-        if type(value) is Singleton or value in NOT_YET.values()
+        if type(value) is Singleton or value in NOT_YET.values() or name in _LISTS_OF_PROBLEMS
     }
     # That an argument is empty is not worth carrying along.
     facts = [{k: sinks for k, sinks in state.facts.items() if not sinks & LEAK} for state in states]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 
 from toolpen_lint.flow.domain.containers import contents, element_of
 from toolpen_lint.flow.domain.facts import NO_FACTS, UNDECIDED, condition, facts_about, negated
@@ -113,7 +114,10 @@ def _equal(tested: Value, other: Value) -> Facts:
     }
     if any(taint.source in names and taint.form < DERIVED for taint in taints_of(tested)):
         return facts_about(tested, safe_without("/"))  # As in `name == Path(name).name`.
-    return facts_about(tested, ALL_SINKS) if _is_independent(other, tested) else NO_FACTS
+    if not _is_independent(other, tested):
+        return NO_FACTS
+    chosen = facts_about(tested, PROGRAM, of_sources=True)  # As in `words[0] == "git"`.
+    return combined_facts(facts_about(tested, ALL_SINKS), chosen)
 
 
 def is_resolved(path: Value) -> bool:
@@ -134,6 +138,11 @@ def _contains(container: Value, member: Value) -> Value:
         # Whether the range is allowed or banned, the address was looked at.
         checked = facts_about(member, URL, of_sources=True)
         return condition(checked, checked)
+    first = container.entries.get(0) if type(container) is Container else None
+    if first is not None and first.tainted and is_resolved(first):
+        return condition(
+            confined(first, member), NO_FACTS
+        )  # As in `root in (path, *path.parents)`.
     if not member.tainted:
         return holds_any(container, [text.constant or "" for text in texts_of(member)])
     return all_within(member, container) if _is_independent(container, member) else UNDECIDED
@@ -201,6 +210,8 @@ def _safe_after(starts: list[Text], is_folder: bool) -> int:
     sinks = 0
     if all(start.prefix and not start.prefix.startswith("-") for start in starts):
         sinks |= OPTION
+    if all(re.fullmatch(r"[a-z][\w-]{2,} ?", start.constant or "") for start in starts):
+        sinks |= PROGRAM
     if all(start.prefix.startswith("http") for start in starts):
         sinks |= PATH
     elif is_folder and not any(start.constant == "/" for start in starts):

@@ -134,8 +134,30 @@ def _make_variable(frame: Frame, variable: Variable) -> None:
         frame.interpreter.run(frame, _adjustments(scope).get(name, []))
         values = [frame.variables[name], *_set_elsewhere(frame, name)]
     value = or_declared(union(values), variable.annotation, scope)
+    value = with_stored_objects(frame, value, scope, name)
     # Other code may set a flag, so its first value rules out no branch.
     frame.summary.result = union((value, UNKNOWN)) if type(value) is Singleton else value
+
+
+def with_stored_objects(frame: Frame, table: Value, scope: Scope, written: str) -> Value:
+    """Return an empty dictionary with the objects that other code puts in it, such as sessions."""
+    if type(table) is not Container or not table.keys or table.entries or table.rest:
+        return table
+    module = scope.module
+    if f"{written}[" not in module.text:
+        return table
+    summary, is_new = frame.interpreter.summary_for(scope, ("items", written))
+    if is_new:
+        found: list[Value] = []
+        lines = module.lines_matching(re.compile(rf"{re.escape(written)}\[[^\n=]*\] = "))
+        for node, home in module.nodes_on(lines):
+            if isinstance(node, ast.Assign) and ast.unparse(node.targets[0]).startswith(
+                f"{written}["
+            ):
+                aside = Frame(frame.interpreter, home, home, summary, {})
+                found += options_of(frame.interpreter.evaluate(aside, node.value))
+        summary.result = union([each for each in found if type(each) in (Instance, Library)])
+    return table if summary.result is UNKNOWN else Container({}, summary.result, UNKNOWN)
 
 
 def _mentions(node: ast.AST | None, name: str) -> bool:

@@ -68,6 +68,8 @@ def change(frame: Frame, place: ast.expr, value: Value) -> None:
             )
         elif type(owner) is Library and type(place.value) is ast.Attribute:
             _configure(frame, place.value, mapping({constant_of(key) or "": value}))
+        elif type(owner) is Text and owner.tainted and getattr(place.slice, "value", None) == 0:
+            change(frame, place.value, Container({0: value}, derived(owner)))
         elif type(owner) is Text and value.tainted and constant_of(owner) is None:
             change(
                 frame,
