@@ -42,12 +42,12 @@ def wheel(name, version, files, requires=(), tag="py3-none-any", python=">=3"):
     return {f"{stem}-{tag}.whl": stream.getvalue()}
 
 
-def source_distribution(name, version, files):
+def source_distribution(name, version, files, check=""):
     """Return an sdist whose build needs nothing from an index."""
     [(wheel_name, content)] = wheel(name, version, files).items()
     inside = {
         "pyproject.toml": BUILD_SYSTEM.encode(),
-        "backend.py": _BACKEND.format(name=wheel_name).encode(),
+        "backend.py": (_BACKEND.format(name=wheel_name) + check).encode(),
         wheel_name: content,
     }
     tar = tar_of(*(file(f"{name}-{version}/{path}", data) for path, data in inside.items()))

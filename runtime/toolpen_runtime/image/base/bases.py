@@ -5,6 +5,7 @@ from __future__ import annotations
 import shutil
 import sys
 from collections.abc import Collection
+from dataclasses import replace
 
 from toolpen_runtime.image.base.model import Base
 from toolpen_runtime.image.store import layout
@@ -15,6 +16,12 @@ from toolpen_sdk.progress import waiting
 
 # The base wherever this machine's Python will not do: off Linux, and for another architecture.
 DISTROLESS = "gcr.io/distroless/python3-debian13:nonroot"
+
+_GIT_TRUSTS_MOUNTS = {
+    "GIT_CONFIG_COUNT": "1",
+    "GIT_CONFIG_KEY_0": "safe.directory",
+    "GIT_CONFIG_VALUE_0": "*",
+}
 
 
 def default_reference(platform: str) -> str | None:
@@ -71,7 +78,8 @@ def with_programs(base: Base, names: Collection[str]) -> Base:
                 f"a tool declares the program `{name}`, which the base {base.reference} lacks. "
                 "Name an image that has it as `base` in [tool.toolpen.pack]."
             )
-        return base
+        variables = _GIT_TRUSTS_MOUNTS if "git" in names else {}
+        return replace(base, environment={**variables, **base.environment})
     programs = {name: _find_program(name) for name in sorted(names)}
     if not programs or not base.library_folder:
         return base

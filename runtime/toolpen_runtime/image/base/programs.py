@@ -44,6 +44,11 @@ def programs_layer(base: Base, programs: Mapping[str, str]) -> Record:
     bundle = _Bundle(base)
     for name, path in programs.items():
         bundle.add_program(Path(path), [f"{folder}/{name}" for folder in _PATH_FOLDERS])
+    if "git" in programs:
+        # git refuses a repository of another user's, as a mounted one often is.
+        prefix = Path(programs["git"]).resolve().parent.parent
+        for path in ("/etc/gitconfig", _in_image(prefix / "etc/gitconfig")):
+            bundle.entries[path] = b"[safe]\n\tdirectory = *\n"
     return system_layer(bundle.entries, bundle.libraries, bundle.files, programs)
 
 

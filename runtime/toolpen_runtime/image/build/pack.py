@@ -20,6 +20,7 @@ from toolpen_runtime.image.build.snapshot import Snapshot, snapshot
 from toolpen_runtime.image.build.wheels import lock_for, wheels_layer
 from toolpen_runtime.image.lock.lock_file import Lock
 from toolpen_runtime.image.lock.locking import allows_python, pinned_bases
+from toolpen_runtime.image.lock.trust import trusting
 from toolpen_runtime.image.store import layout
 from toolpen_runtime.image.store.cache import Record, remember, watch
 from toolpen_runtime.image.store.layers import Entry
@@ -41,7 +42,8 @@ def build_image(
     platform: str | None = None,
 ) -> Image:
     """Build the image into the cache. Without the gate's record it cannot be published."""
-    return _build(config, read_tools, pack_files(config), _base(config, platform), gate)
+    with trusting(config.server is None):
+        return _build(config, read_tools, pack_files(config), _base(config, platform), gate)
 
 
 def development_image(
@@ -57,7 +59,8 @@ def development_image(
     def make() -> Record:
         watch(config.root / "pyproject.toml")
         base = bases.no_base() if native else _base(config, platform)
-        return _build(config, read_tools, files, base, None).record()
+        with trusting(native):
+            return _build(config, read_tools, files, base, None).record()
 
     # The ctime tells of an edit even when a program has put the time of writing back.
     changes = [
@@ -86,7 +89,8 @@ def environment_image(
 
 def host_import_path(config: PackConfig) -> tuple[Path, Path]:
     """Return the folders of toolpen and of a pack's dependencies, for this machine's Python."""
-    dependencies = wheels_layer(lock_for(config, Target()), Target(), config)
+    with trusting():  # The caller is about to run the pack's code on this machine.
+        dependencies = wheels_layer(lock_for(config, Target()), Target(), config)
     library = toolpen_layer(bases.no_base(), with_sdk=True)
     return folder_of(library, layout.LIB), folder_of(dependencies, layout.DEPS)
 

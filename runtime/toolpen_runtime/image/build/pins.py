@@ -10,6 +10,7 @@ from toolpen_runtime.image.lock.locking import (
     pinned_bases,
     update_lock,
 )
+from toolpen_runtime.image.lock.trust import trusting
 from toolpen_runtime.image.store.names import Reference
 from toolpen_sdk.pack_config import PackConfig
 
@@ -27,7 +28,8 @@ def write_lock(config: PackConfig, *, upgrade: bool = False, platform: str | Non
         from toolpen_runtime.image.registry.transfer import current_digest
 
         bases[wanted] = current_digest(Reference.parse(wanted))
-    return update_lock(config, upgrade, bases)
+    with trusting(config.server is None):
+        return update_lock(config, upgrade, bases)
 
 
 def complete_lock(config: PackConfig, platform: str) -> bool:

@@ -22,6 +22,8 @@ from toolpen_runtime.image.lock.locking import (
     locked_sources,
     read_lock,
 )
+from toolpen_runtime.image.lock.sdists import sdist_wheel
+from toolpen_runtime.image.lock.trust import trusting
 from toolpen_runtime.image.store.cache import (
     Record,
     cache_section,
@@ -51,8 +53,9 @@ def lock_for(config: PackConfig, target: Target) -> Lock | None:
 
 def host_dependencies(config: PackConfig) -> Path:
     """Return a folder with the lock's wheels for this machine, to be put on the import path."""
-    lock = lock_for(config, Target())
-    return _install_lock(lock, Target(), config) if lock else cache_section("wheels", "none")
+    with trusting():  # The caller is about to run the pack's code on this machine.
+        lock = lock_for(config, Target())
+        return _install_lock(lock, Target(), config) if lock else cache_section("wheels", "none")
 
 
 def wheels_layer(lock: Lock | None, target: Target, config: PackConfig | None) -> Record:
@@ -83,11 +86,10 @@ def _key(lock: Lock) -> tuple[object, ...]:
 def _install_lock(lock: Lock, target: Target, config: PackConfig | None) -> Path:
     """Return a folder with exactly the lock's wheels. Nothing else is asked of an index."""
     project = config.root if config else None
-    builds = [pin.name for pin in lock.pins if pin.name in lock.inputs.source_builds]
 
     def fill(folder: Path) -> None:
         for requirements, options in _batches(lock, config):
-            _install(folder, requirements, target, ["--no-deps", *options], project, builds)
+            _install(folder, requirements, target, ["--no-deps", *options], project)
 
     return remember_folder("wheels", (_key(lock), target.key), fill)
 
@@ -95,24 +97,31 @@ def _install_lock(lock: Lock, target: Target, config: PackConfig | None) -> Path
 def _batches(lock: Lock, config: PackConfig | None) -> Iterator[tuple[str, list[str]]]:
     """Yield the requirements for each run of uv, with the options that say where they are."""
     sources = locked_sources(config, lock) if config else {}
-    by_index: dict[str, str] = {}
-    for pin in lock.pins:
-        source = sources.get(pin.name)
-        index = f"{source.ref}={source.location}" if source and source.kind == "index" else ""
-        by_index[index] = by_index.get(index, "") + f"{pin}\n"
-    for index, requirements in by_index.items():
-        place = ["--index", index, "--default-index", index] if index else []
-        yield requirements, ["--require-hashes", *place]
+    downloads: dict[tuple[str, ...], str] = {}
     libraries = []
+    for pin in lock.pins:
+        index = sources[pin.name].index_options if pin.name in sources else []
+        if config and pin.version and pin.name in lock.inputs.source_builds:
+            libraries.append(
+                _from_file(pin.name, sdist_wheel(pin, config.root, index), pin.requirement.marker)
+            )
+        else:
+            downloads[tuple(index)] = downloads.get(tuple(index), "") + f"{pin}\n"
+    for options, requirements in downloads.items():
+        yield requirements, ["--require-hashes", *options]
     for name, source in sources.items():
         if config and source.is_library:
             pinned = lock.sources[name]
             wheel = library_wheel(name, source, pinned.revision, config.root)
-            marker = f" ; {pinned.marker}" if pinned.marker else ""
-            libraries.append(f"{name} @ {wheel.as_uri()}{marker}")
+            libraries.append(_from_file(name, wheel, pinned.marker))
     if libraries:
         # uv's own cache would go by a wheel's path and time, and not by its content.
         yield "\n".join(libraries), ["--no-index", "--no-cache"]
+
+
+def _from_file(name: str, wheel: Path, marker: object) -> str:
+    requirement = f"{name} @ {wheel.as_uri()}"
+    return f"{requirement} ; {marker}" if marker else requirement
 
 
 def _install(
@@ -121,7 +130,6 @@ def _install(
     target: Target,
     options: Sequence[str],
     project: Path | None = None,
-    source_builds: Sequence[str] = (),
 ) -> None:
     arguments = ["--target", str(folder), "--link-mode", "copy", "--no-sources", *options]
     if target.wheel_platform:
@@ -129,4 +137,4 @@ def _install(
         arguments += ["--python-version", target.python_version]
     with draft() as listing, waiting("Installing the dependencies"):
         listing.write_text(requirements, encoding="utf-8")
-        run_uv("install", [*arguments, "-r", str(listing)], project, source_builds)
+        run_uv("install", [*arguments, "-r", str(listing)], project)

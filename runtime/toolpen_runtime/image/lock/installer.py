@@ -8,10 +8,13 @@ import re
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from urllib.parse import unquote
+from typing import Any
+from urllib.parse import unquote, urlsplit
 
+from toolpen_runtime.image.lock.trust import is_trusted
+from toolpen_runtime.image.store import layout
 from toolpen_sdk.errors import PackError
 from toolpen_sdk.pack_config import read_pyproject
 from toolpen_sdk.records import Record
@@ -27,12 +30,7 @@ _PIP_SETTINGS = {
     "proxy": ("ALL_PROXY", " "),
 }
 _PIP_SOURCES = ("index-url", "extra-index-url", "find-links", "no-index")
-# The variables that uv and a compiler need.
-_FOR_BUILDS = re.compile(
-    r"(UV|SSL|XDG|LC|CARGO|RUSTUP)_\w+|\w+_PROXY|\w*PATH|\w+FLAGS|CC|CXX|HOME|NETRC|LANG|TMPDIR"
-    r"|TE?MP|SYSTEMROOT|USERPROFILE|\w*APPDATA|PROGRAMDATA",
-    re.IGNORECASE,
-)
+_INDEX_VARIABLES = ("UV_INDEX", "UV_DEFAULT_INDEX", "UV_INDEX_URL", "UV_EXTRA_INDEX_URL")
 # What uv says, and what to do about it.
 _ADVICE = {
     "hash mismatch": (
@@ -51,19 +49,13 @@ _ADVICE = {
 }
 
 
-def run_uv(
-    command: str, arguments: Sequence[str], project: Path | None, source_builds: Sequence[str] = ()
-) -> None:
-    """Run `uv pip COMMAND` in a project's folder. Only the `source_builds` need not be wheels."""
+def run_uv(command: str, arguments: Sequence[str], project: Path | None, *_: object) -> None:
+    """Run `uv pip COMMAND` in a project's folder. It takes only wheels, and so builds nothing."""
     program = _find_uv()
+    _refuse_builds_by_uv(project)
     environment, options = _settings(project)
-    options += ["--only-binary", ":all:", *(f"--no-binary={name}" for name in source_builds)]
-    options += ["--python", sys.executable, "--no-python-downloads", "--quiet", "--color", "never"]
-    if source_builds:
-        # uv hands its environment to the code that it builds.
-        environment = {
-            name: environment[name] for name in filter(_FOR_BUILDS.fullmatch, environment)
-        }
+    options += ["--only-binary", ":all:", "--python", sys.executable, "--no-python-downloads"]
+    options += ["--quiet", "--color", "never"]
 
     def attempt(*more: str) -> subprocess.CompletedProcess[str]:
         return subprocess.run(
@@ -97,6 +89,54 @@ def wheel_folders(project: Path) -> list[Path]:
                 places.append((folder, str(index.get("url"))))
     folders = (folder / unquote(link.removeprefix("file://")) for folder, link in places)
     return [folder for folder in folders if os.path.isdir(folder)]
+
+
+def download_options(address: str, project: Path) -> dict[str, Any]:
+    """Return the arguments with which requests gets a file of an index as uv would."""
+    environment, _ = _settings(project)
+    host = urlsplit(address).netloc.rpartition("@")[2]
+    bundles = (environment.get("SSL_CERT_FILE", ""), layout.CERTIFICATES)
+    options: dict[str, Any] = {"verify": next(filter(os.path.isfile, bundles), True)}
+    if host.partition(":")[0] in re.split(r"[ :]", environment.get("UV_INSECURE_HOST", "")):
+        options["verify"] = False
+    if "SSL_CLIENT_CERT" in environment:
+        options["cert"] = environment["SSL_CLIENT_CERT"]
+    if "ALL_PROXY" in environment.keys() - os.environ.keys():
+        options["proxies"] = {"all": environment["ALL_PROXY"]}
+    for name, url in _indexes(environment, project):
+        parts, prefix = urlsplit(url), "UV_INDEX_" + re.sub(r"\W", "_", name).upper()
+        user = environment.get(f"{prefix}_USERNAME") or unquote(parts.username or "")
+        password = environment.get(f"{prefix}_PASSWORD") or unquote(parts.password or "")
+        if (user or password) and parts.netloc.rpartition("@")[2] == host:
+            options["auth"] = (user, password)
+    return options
+
+
+def _indexes(environment: Mapping[str, str], project: Path) -> Iterator[tuple[str, str]]:
+    """Yield the name, which may be empty, and the address of each index that is set up."""
+    for variable in _INDEX_VARIABLES:
+        for text in environment.get(variable, "").split():
+            named = re.fullmatch(r"([\w.-]+)=(.*)", text)
+            yield (named[1], named[2]) if named else ("", text)
+    for _, table in _uv_tables(project):
+        yield "", str(table.data.get("index-url", ""))
+        for index in table.get("index", list, []):
+            if isinstance(index, dict):
+                yield str(index.get("name", "")), str(index.get("url", ""))
+
+
+def _refuse_builds_by_uv(project: Path | None) -> None:
+    """With these settings, a project could have uv run a build script after all."""
+    if project is None or is_trusted():
+        return
+    for folder, table in _uv_tables(project):
+        for setting in ("no-binary", "no-binary-package", "only-binary"):
+            is_harmless = setting == "only-binary" and ":none:" not in str(table.data.get(setting))
+            if project.is_relative_to(folder) and table.data.get(setting) and not is_harmless:
+                raise PackError(
+                    f"uv's `{setting}` in {folder} would run build scripts outside a sandbox. Name "
+                    "those dependencies in `source-builds` of [tool.toolpen.pack] instead."
+                )
 
 
 def _find_uv() -> str:
@@ -206,14 +246,7 @@ def _settings_folders() -> tuple[list[Path], Path]:
 
 
 def _uv_has_sources(project: Path | None) -> bool:
-    variables = (
-        "UV_INDEX",
-        "UV_DEFAULT_INDEX",
-        "UV_INDEX_URL",
-        "UV_EXTRA_INDEX_URL",
-        "UV_NO_INDEX",
-    )
-    if any(map(os.environ.get, variables)):
+    if any(map(os.environ.get, (*_INDEX_VARIABLES, "UV_NO_INDEX"))):
         return True
     for _, table in _uv_tables(project):
         indexes = table.get("index", list, [])

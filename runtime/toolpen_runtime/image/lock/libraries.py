@@ -71,8 +71,8 @@ def library_wheel(name: str, source: Source, revision: str, project: Path) -> Pa
     folder = checkouts.project_folder(source, revision) if is_git else _existing(name, source)
 
     def fill(destination: Path) -> None:
-        with draft() as scratch, waiting(f"Building {name}"):
-            scratch, variables = scratch.resolve(), {}
+        with draft() as parent, waiting(f"Building {name}"):
+            scratch, variables = parent.resolve() / "scratch", {}
             copy = scratch / "source"
             if is_git:
                 shutil.copytree(checkouts.checkout(source, revision), copy, symlinks=True)
@@ -104,8 +104,8 @@ def file_digest(path: Path) -> str:
 def _existing(name: str, source: Source) -> Path:
     path = Path(source.location)
     watch(path)
-    if source.kind == "wheel" and not path.is_file():
-        raise PackError(f"`{name}` should be the wheel {path}, which does not exist.")
+    if source.kind == "wheel" and not (path.is_file() and path.name.count("-") >= 4):
+        raise PackError(f"`{name}` should be the wheel {path}, which is missing or misnamed.")
     if source.kind == "folder" and not any((path / file).is_file() for file in _PROJECT_FILES):
         raise PackError(
             f"`{name}` should be at {path}, which is neither a wheel nor a folder with a "

@@ -23,7 +23,7 @@ from toolpen_sdk.errors import PackError
 from toolpen_sdk.pack_config import read_pyproject
 from toolpen_sdk.records import Record
 
-_LINUX = {"sys_platform": "linux", "platform_system": "Linux", "os_name": "posix"}
+LINUX = {"sys_platform": "linux", "platform_system": "Linux", "os_name": "posix"}
 _PUBLIC_WHEEL = re.compile(r"https?://[^@?]+\.whl(#.*)?")
 
 
@@ -44,6 +44,12 @@ class Source:
     def is_library(self) -> bool:
         """Whether toolpen supplies the wheel itself, where uv would download it."""
         return self.kind in ("folder", "wheel", "git")
+
+    @property
+    def index_options(self) -> list[str]:
+        """What makes uv look in this index, and in no other that it would by default."""
+        index = f"{self.ref}={self.location}"
+        return ["--index", index, "--default-index", index] if self.kind == "index" else []
 
     def origin(self, project: Path) -> str:
         """Return what the lock records of the source: no password, and no path of this machine."""
@@ -148,7 +154,7 @@ def _for_linux(choices: object, place: str) -> Record | None:
         entry = Record(choice, place)
         marker = entry.get("marker", str, "")
         try:
-            applies = not marker or Marker(marker).evaluate(_LINUX)
+            applies = not marker or Marker(marker).evaluate(LINUX)
         except InvalidMarker:
             raise entry.error("`marker` is malformed") from None
         if applies and not {"extra", "group"} & entry.data.keys():

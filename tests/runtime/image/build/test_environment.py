@@ -78,6 +78,7 @@ def test_git_commits_and_clones_with_its_helpers_and_templates(run):
     run("git", "-C", "one", *author, "commit", "--allow-empty", "-m", "First")
     assert run("git", "clone", "--quiet", "file:///tmp/one", "two") == ""
     assert run("git", "-C", "two", "log", "--format=%s") == "First"
+    assert run("git", "config", "--system", "safe.directory") == "*"
     assert "unable to access" in run("git", "ls-remote", "https://127.0.0.1:1/none")
 
 
@@ -104,7 +105,10 @@ def test_programs_are_in_the_bill_of_materials_and_the_hosts_settings_stay_out(f
     assert programs == {"git", "pdftotext", "python"}
     assert any("libpoppler" in one["name"] for one in components)
     copied = files_of(image.layers[image.facts["base_layers"] - 1])
-    assert {path.split("/")[2] for path in copied if path.startswith("/etc/")} <= {"fonts"}
+    assert {path.split("/")[2] for path in copied if path.startswith("/etc/")} <= {
+        "fonts",
+        "gitconfig",
+    }
 
 
 def test_a_script_brings_its_interpreter_and_an_edit_to_it_is_packed(tmp_path, monkeypatch):

@@ -2,16 +2,19 @@
 
 import json
 import subprocess
+import time
 
 import pytest
 
-from tests.runtime.image.index import BUILD_SYSTEM, Index, wheel
+from tests.runtime.image.index import BUILD_SYSTEM, Index, source_distribution, wheel
 from tests.support.files import write_files
 from tests.support.needs import need_bubblewrap, need_program
 from tests.support.packs import write_pack
 from toolpen import PackError
 from toolpen_runtime.image.build.wheels import host_dependencies
+from toolpen_runtime.image.lock import backends
 from toolpen_runtime.image.lock.locking import lock_problem, read_lock
+from toolpen_runtime.packs.references import open_image
 from toolpen_sdk.pack_config import read_pack
 
 pytestmark = pytest.mark.slow
@@ -110,6 +113,46 @@ pathlib.Path("hello.py").write_text(repr(seen))
     assert (source / "hello.py").read_text() == "WORD = 'ours'"
 
 
+def test_an_sdist_is_confined_too_and_has_the_version_that_its_dependant_asks_for(
+    tmp_path, index, cli, monkeypatch
+):
+    need_bubblewrap()
+    monkeypatch.setenv("UV_INDEX_OURS_PASSWORD", "a secret")
+    check = "assert 'UV_INDEX_OURS_PASSWORD' not in os.environ\n"
+    check += f"assert not os.path.exists({str(tmp_path / 'pyproject.toml')!r})"
+    for version in ("1.0", "2.0"):
+        index.files |= source_distribution("parser", version, {"parser.py": version}, check)
+    index.files |= wheel("reader", "1.0", {}, ["parser<2"])
+    folder = pack(tmp_path, ["reader"], settings='source-builds = ["parser"]')
+    assert cli("lock", folder).code == 0
+    assert "parser==1.0 \\\n    --hash=sha256:" in (folder / "toolpen.lock").read_text()
+    assert installed(folder, "parser") == "1.0"
+
+
+def test_an_sdist_that_was_swapped_after_locking_is_refused(tmp_path, index, cli, empty_cache):
+    cli("lock", pack(tmp_path, ["unbuilt"], settings='source-builds = ["unbuilt"]'))
+    empty_cache()
+    index.files |= source_distribution("unbuilt", "1.0", {"unbuilt.py": "swapped"})
+    with pytest.raises(PackError, match="differs from the one that was locked"):
+        installed(tmp_path, "unbuilt")
+
+
+def test_with_no_bubblewrap_only_ones_own_project_is_built(tmp_path, index, cli, monkeypatch):
+    monkeypatch.setattr(backends, "_sandbox", list)
+    library(tmp_path / "hello", "hello", repr(str(tmp_path)) + str(time.time()))
+    folder = pack(tmp_path / "pack", ["hello"], 'hello.path = "../hello"')
+    with pytest.raises(PackError, match="--executor local"):
+        open_image(folder)
+    with pytest.warns(UserWarning, match="outside a sandbox"):
+        assert cli("lock", folder).code == 0
+
+
+def test_a_loaded_folder_cannot_have_uv_build_for_it(tmp_path, index):
+    pack(tmp_path, ["unbuilt"], settings='[tool.uv.pip]\nno-binary = ["unbuilt"]')
+    with pytest.raises(PackError, match="would run build scripts outside a sandbox"):
+        open_image(tmp_path)
+
+
 def test_a_git_dependency_is_pinned_to_a_commit_and_brings_its_own_sources(tmp_path, index, cli):
     repository = tmp_path / "repository"
 
@@ -167,6 +210,13 @@ def test_a_rebuilt_wheel_is_never_used_stale(tmp_path, index, cli, settings):
         installed(folder, "private")
     cli("lock", folder)
     assert installed(folder, "private") == "six"
+
+
+def test_a_compiled_library_is_locked_whatever_python_it_was_built_for(tmp_path, index, cli):
+    [(name, content)] = wheel("fast", "1.0", {}, ["greeter"], "cp329-cp329-linux_x86_64").items()
+    (tmp_path / name).write_bytes(content)
+    assert cli("lock", pack(tmp_path, ["fast"], f'fast.path = "{name}"')).code == 0
+    assert "greeter==1.0" in (tmp_path / "toolpen.lock").read_text()
 
 
 def test_a_dependency_that_needs_a_later_python_is_locked_for_that(tmp_path, index, cli):
