@@ -5,7 +5,6 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable
 from contextvars import ContextVar
-from dataclasses import dataclass
 from typing import Any
 
 from toolpen_runtime.broker.audit import CallRefused
@@ -15,15 +14,10 @@ Approver = Callable[..., Any]
 """Takes a tool's name, its arguments and, if it has a third parameter, the reason for asking."""
 
 
-@dataclass(frozen=True)
-class Consent:
-    """What a broker tells the tool that it calls, so that nobody is asked twice."""
-
-    approved_tool: str | None = None
-    approver: Approver | None = None
-
-
-current_consent: ContextVar[Consent] = ContextVar("current_consent", default=Consent())  # noqa: B039
+current_consent: ContextVar[tuple[str | None, Approver | None]] = ContextVar(
+    "current_consent", default=(None, None)
+)
+"""The tool that a broker has just had approved, and its approver, so that nobody is asked twice."""
 
 
 def require_approval(

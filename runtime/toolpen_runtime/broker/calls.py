@@ -10,7 +10,7 @@ from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from typing import Any
 
-from toolpen_runtime.broker.approvals import Approver, Consent, current_consent, require_approval
+from toolpen_runtime.broker.approvals import Approver, current_consent, require_approval
 from toolpen_runtime.broker.audit import AuditLog, CallRefused
 from toolpen_runtime.broker.flows.guard import FlowGuard
 from toolpen_runtime.broker.host_tools import HostThread, takes_turns
@@ -34,6 +34,8 @@ Watcher = Callable[[Tool, Mapping[str, Any]], AbstractContextManager[object]]
 HOST_LANE = "host"
 MAX_ERROR = 10_000
 MAX_WARMED_CELLS = 4  # A run that has more tool cells than this is unlikely to use them all.
+
+_UNWATCHED = nullcontext()
 
 
 class CellTool(SpecTool):
@@ -95,15 +97,10 @@ class Broker:
 
         `approve` is asked about this call in place of the broker's own approver.
         """
-        with self._log.call(name, arguments) if self._log else nullcontext() as log_start:
-            tool = self._admit(name)
-            with self._watch(tool, arguments) if self._watch else nullcontext():
-                try:
-                    return self._call(tool, arguments, stop, approve or self._approve, log_start)
-                except Exception as error:
-                    # Where there are secrets, a traceback must not show the cause's text.
-                    cause = None if self.redactor.secrets else error
-                    raise self._reworded(name, error) from cause
+        if not self._log:
+            return self._watched_call(name, arguments, stop, approve, None)
+        with self._log.call(name, arguments) as log_start:
+            return self._watched_call(name, arguments, stop, approve, log_start)
 
     def lane(self, name: str) -> Hashable | None:
         """Return what calls that take turns have in common, or None if the tool's may overlap."""
@@ -125,7 +122,14 @@ class Broker:
         if self._log:
             self._log.flush()
 
-    def _admit(self, name: str) -> Tool:
+    def _watched_call(
+        self,
+        name: str,
+        arguments: Any,
+        stop: Stop | None,
+        approve: Approver | None,
+        log_start: Callable[[], None] | None,
+    ) -> Any:
         with self._counting:
             self._calls += 1
             if self._max_calls is not None and self._calls > self._max_calls:
@@ -136,7 +140,14 @@ class Broker:
         if name not in self.tools:
             hint = suggestion(name, list(self.tools))
             raise ToolArgumentError(f"There is no tool named `{name[:80]}`.{hint}")
-        return self.tools[name]
+        tool = self.tools[name]
+        with self._watch(tool, arguments) if self._watch else _UNWATCHED:
+            try:
+                return self._call(tool, arguments, stop, approve or self._approve, log_start)
+            except Exception as error:
+                # Where there are secrets, a traceback must not show the cause's text.
+                cause = None if self.redactor.secrets else error
+                raise self._reworded(name, error) from cause
 
     def _call(
         self,
@@ -147,7 +158,8 @@ class Broker:
         log_start: Callable[[], None] | None,
     ) -> Any:
         spec = tool.spec
-        if excess := self._excess(arguments):
+        limit = self._max_call_bytes
+        if limit is not None and (excess := _excess(arguments, limit)):
             raise CallRefused(f"The call to `{tool.name}` was refused: its arguments are {excess}.")
         reason = self.flows.check(spec, arguments)
         needs_approval = bool(spec.approval or reason)
@@ -163,14 +175,16 @@ class Broker:
         if log_start:
             log_start()
 
-        token = current_consent.set(Consent(tool.name if needs_approval else None, approver))
+        token = current_consent.set((tool.name if needs_approval else None, approver))
         try:
             result = self.flows.run(spec, arguments, partial(self._invoke, tool, arguments, stop))
         finally:
             current_consent.reset(token)
-        if excess := self._excess(result):
+        if limit is not None and (excess := _excess(result, limit)):
             raise ToolError(f"`{tool.name}` ran, but its result is {excess}.")
-        if isinstance(tool, CellTool) and tool.redactor is self.redactor:
+        if not self.redactor.secrets or (
+            isinstance(tool, CellTool) and tool.redactor is self.redactor
+        ):
             return result
         return self.redactor.value(result)
 
@@ -182,18 +196,6 @@ class Broker:
             return tool.run(check_arguments(tool.spec, arguments, patterns=False))
         finally:
             current_stop.reset(token)
-
-    def _excess(self, value: object) -> str | None:
-        """Say how far a value is over `max_call_bytes`, if it is."""
-        if self._max_call_bytes is None:
-            return None
-        try:
-            size = len(frames.dump({"": encode(value)})) - len('{"":}')
-        except (BoundaryError, frames.FrameError):
-            size = len(str(value))
-        if size <= self._max_call_bytes:
-            return None
-        return f"about {size:,} bytes, over the limit of {self._max_call_bytes:,}"
 
     def _reworded(self, name: str, error: Exception) -> ToolpenError:
         kinds = (ToolArgumentError, CallRefused, ToolError)
@@ -209,6 +211,15 @@ class Broker:
         if isinstance(error, ToolError) and isinstance(reworded, ToolError) and error.traceback:
             reworded.traceback = self.redactor.message(error.traceback)
         return reworded
+
+
+def _excess(value: object, limit: int) -> str | None:
+    """Say how far a value is over a limit in bytes, if it is."""
+    try:
+        size = len(frames.dump({"": encode(value)})) - len('{"":}')
+    except (BoundaryError, frames.FrameError):
+        size = len(str(value))
+    return f"about {size:,} bytes, over the limit of {limit:,}" if size > limit else None
 
 
 def _by_name(tools: Iterable[object]) -> dict[str, Tool]:

@@ -35,8 +35,8 @@ class Stop:
         is_async: bool = False,
     ) -> None:
         self.reason: str | None = None
-        self.gentle, self.has_timed_out = gentle, False
-        self._timeout, self.parent = timeout, parent
+        self.gentle = gentle
+        self._timeout, self._parent = timeout, parent
         self._followed = None if parent and parent.gentle and not is_async else parent
         self._lock = threading.RLock()  # A signal handler may fire it.
         self._listeners: list[Callable[[], object]] = []
@@ -76,8 +76,8 @@ class Stop:
 
     def _pause_with_parents(self, change: int) -> None:
         self._change_pauses(change)
-        if self.parent:
-            self.parent._pause_with_parents(change)
+        if self._parent:
+            self._parent._pause_with_parents(change)
 
     def _change_pauses(self, change: int) -> None:
         if self._left is None:
@@ -91,7 +91,6 @@ class Stop:
                 self._alarm = Alarm(self._left, self._time_out)
 
     def _time_out(self) -> None:
-        self.has_timed_out = True
         self.fire(f"timed out at its time limit of {self._timeout:g} s")
 
     def _follow_parent(self) -> None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any
 
 from toolpen_runtime.broker.approvals import current_consent, require_approval
@@ -48,11 +47,17 @@ class PackTool(CellTool):
         log, outer = self.group.settings.log, current_entry.get()
         if log and outer and (outer[0].path, outer[1]) == (log.path, self.name):
             log = None  # An agent is writing this call to the same file.
-        with log.call(self.name, arguments) if log else nullcontext() as log_start:
-            consent = current_consent.get()
-            if self.spec.approval and consent.approved_tool != self.name:
-                with clock_paused():
-                    require_approval(consent.approver or self.approver, self.name, arguments)
-            if log_start:
-                log_start()
-            return self.group.call(self._entry, arguments, outer and outer[0])
+        outer_log = outer[0] if outer else None
+        if not log:
+            self._seek_approval(arguments)
+            return self.group.call(self._entry, arguments, outer_log)
+        with log.call(self.name, arguments) as log_start:
+            self._seek_approval(arguments)
+            log_start()
+            return self.group.call(self._entry, arguments, outer_log)
+
+    def _seek_approval(self, arguments: dict[str, Any]) -> None:
+        approved_tool, approver = current_consent.get()
+        if self.spec.approval and approved_tool != self.name:
+            with clock_paused():
+                require_approval(approver or self.approver, self.name, arguments)

@@ -7,13 +7,12 @@ import threading
 import time
 import warnings
 from contextlib import suppress
-from dataclasses import dataclass, field
 from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING
 
 from toolpen_runtime.broker.alarms import Alarm
 from toolpen_runtime.broker.host import Cell, abandon
-from toolpen_runtime.broker.stops import Stop, paused
+from toolpen_runtime.broker.stops import Stop
 from toolpen_runtime.cell import frames
 from toolpen_runtime.cell.values import BoundaryError, decode
 from toolpen_runtime.executors.protocol import CellPlan
@@ -39,17 +38,28 @@ _CLEAN_EXIT = "it exited with code 0"
 _RESTARTED = "Its process is restarted, so what the tools kept in memory and in /tmp is lost."
 
 
-@dataclass
-class _Request:
-    entry: ToolEntry
-    log: AuditLog | None
-    is_alone: bool = True
-    """No other call has overlapped it, so what the cell printed or was refused is its own."""
-    replies: SimpleQueue[Message | None] = field(default_factory=SimpleQueue)
-    refusals: list[str] = field(default_factory=list)
+class Request:
+    """One import or call. It ends early at its `timeout`, or when `stop` fires."""
+
+    def __init__(
+        self, entry: ToolEntry, timeout: float | None, stop: Stop | None, log: AuditLog | None
+    ) -> None:
+        self.entry, self.log = entry, log
+        self.timeout = timeout and min(timeout, threading.TIMEOUT_MAX)
+        self.stop = None if stop and stop.gentle and not entry.is_async else stop
+        self.has_timed_out = False
+        self.is_alone = True
+        """No other call has overlapped it, so what the cell printed or was refused is its own."""
+        self.replies: SimpleQueue[Message | None] = SimpleQueue()
+        self.refusals: list[str] = []
 
     def wake(self) -> None:
         self.replies.put(None)
+
+    def describe_stop(self) -> str | None:
+        if self.has_timed_out:
+            return f"timed out at its time limit of {self.timeout:g} s"
+        return "was cancelled" if self.stop and self.stop.reason else None
 
 
 class ToolCell(Cell):
@@ -59,7 +69,7 @@ class ToolCell(Cell):
         self._settings, self._grants = settings, grants
         self._wording = Wording(settings, grants)
         self._numbers = itertools.count(1)
-        self._requests: dict[int, _Request] = {}
+        self._requests: dict[int, Request] = {}
         self._users = 0
         self._lock = threading.Lock()
         self._is_retired = self._did_last_call_overrun = False
@@ -90,30 +100,31 @@ class ToolCell(Cell):
         if is_done:
             self.close()
 
-    def ask(self, entry: ToolEntry, message: Message, stop: Stop, log: AuditLog | None) -> object:
-        """Make one request of the worker, and return the value that it answers with."""
-        name, number = entry.spec.name, next(self._numbers)
-        body = frames.dump({**message, "name": name, "id": number})
-        request = _Request(entry, log)
+    def ask(self, request: Request, message: Message) -> object:
+        """Send the worker a message, and return the value that it answers with."""
+        number, stop = next(self._numbers), request.stop
+        body = frames.dump({**message, "name": request.entry.spec.name, "id": number})
         with self._lock:
             if self._requests:  # Only the first of them can have been alone.
                 request.is_alone = next(iter(self._requests.values())).is_alone = False
             self._requests[number] = request
-        stop.listen(request.wake)
         reply = None
         try:
+            if stop:
+                stop.listen(request.wake)
             self.send(frames.MESSAGE, body)
-            reply = self._wait_for_reply(request, stop)
+            reply = self._wait_for_reply(request)
         finally:
-            stop.forget(request.wake)
+            if stop:
+                stop.forget(request.wake)
             try:
-                reply = reply or self._halt(number, request, stop)
+                reply = reply or self._halt(number, request)
             finally:
                 with self._lock:
                     del self._requests[number]
         printed = self._show_output() if self._output else ""
         if reply.get("op") != "done":
-            reply = self._describe_halt(reply, name, stop)
+            reply = self._describe_halt(reply, request)
         elif message["op"] == "call":
             self._did_last_call_overrun = False
         return self._read_reply(reply, request, printed)
@@ -195,19 +206,22 @@ class ToolCell(Cell):
         for request in list(self._requests.values()):
             request.wake()
 
-    def _wait_for_reply(self, request: _Request, stop: Stop) -> Message | None:
-        """Return None if the cell ends or `stop` fires first."""
+    def _wait_for_reply(self, request: Request) -> Message | None:
+        """Return None if the cell ends or the request must stop. A debugger resets the clock."""
         debugging = self._settings.debugging
         while not (self.ending and request.replies.empty()):
-            reply = request.replies.get()
+            try:
+                reply = request.replies.get(timeout=request.timeout)
+            except Empty:
+                request.has_timed_out = True
+                break
             if not (reply and reply["op"] == "prompt" and debugging and debugging.prompt):
                 return reply
-            with paused(stop):
-                line = debugging.prompt(self.take_output())
+            line = debugging.prompt(self.take_output())
             self.send(frames.MESSAGE, frames.dump({"op": "line", "text": line}))
         return None
 
-    def _halt(self, number: int, request: _Request, stop: Stop) -> Message:
+    def _halt(self, number: int, request: Request) -> Message:
         """Stop a call, or else the whole cell. Its result still counts if that comes first."""
         reply: Message | None = None
         try:
@@ -219,15 +233,15 @@ class ToolCell(Cell):
         finally:
             if not reply:
                 self.kill(f"it was killed to stop a call to `{request.entry.spec.name}`")
-        if reply and reply["op"] != "done" and not self._is_sound_after(reply, request, stop):
+        if reply and reply["op"] != "done" and not self._is_sound_after(reply, request):
             self._is_retired = True
         return reply or {}
 
-    def _is_sound_after(self, halt: Message, request: _Request, stop: Stop) -> bool:
+    def _is_sound_after(self, halt: Message, request: Request) -> bool:
         """Tell whether the cell may go on, and so keep its state, after a call was stopped."""
-        if stop.parent and stop.parent.gentle and not stop.has_timed_out:
+        if request.stop and request.stop.gentle and not request.has_timed_out:
             return True  # A client that merely left costs nobody their state.
-        if stop.has_timed_out:
+        if request.has_timed_out:
             # The last one may have left something, such as a lock, that blocks every call.
             if self._did_last_call_overrun and request.is_alone:
                 return False
@@ -239,21 +253,23 @@ class ToolCell(Cell):
             return False
         return halt.get("settled") is True
 
-    def _describe_halt(self, reply: Message, name: str, stop: Stop) -> Message:
+    def _describe_halt(self, reply: Message, request: Request) -> Message:
         """Return the failure of a call that did not run to its end."""
-        if not stop.reason and reply:
+        name, reason = request.entry.spec.name, request.describe_stop()
+        if reason:
+            problem = f"The tool `{name}` {reason}."
+            return {"error": problem if self.is_usable else f"{problem} {_RESTARTED}"}
+        if reply:
             return {"error": f"The tool `{name}` was stopped, as its pack was closed."}
-        if not stop.reason:
-            problem = f"The process of the tool `{name}` ended: {self.ending}."
-            return {"error": problem, "see_output": True}
-        problem = f"The tool `{name}` {stop.reason}."
-        return {"error": problem if self.is_usable else f"{problem} {_RESTARTED}"}
+        problem = f"The process of the tool `{name}` ended: {self.ending}."
+        return {"error": problem, "see_output": True}
 
-    def _read_reply(self, reply: Message, request: _Request, printed: str) -> object:
+    def _read_reply(self, reply: Message, request: Request, printed: str) -> object:
         # A library may have put a refusal in vaguer words.
         notes = list(request.refusals) if request.is_alone else []
         if reply.get("see_output") and printed and request.is_alone:
             notes.append(f"Its last output: {printed[-1000:]}")
+        # The cell of an image that an earlier release built does not say.
         if reply.get("scratch_full", "No space left on device" in str(reply.get("error"))):
             self._is_retired = True
             notes.append(f"Leftover files have filled /tmp. {_RESTARTED}")

@@ -13,7 +13,7 @@ from toolpen_runtime.broker.stops import Stop, current_stop
 from toolpen_runtime.broker.turns import Turns
 from toolpen_runtime.cell import frames
 from toolpen_runtime.cell.values import BoundaryError, encode
-from toolpen_runtime.packs.tool_cell import ToolCell
+from toolpen_runtime.packs.tool_cell import Request, ToolCell
 from toolpen_sdk.errors import PackError, ToolArgumentError, ToolError
 from toolpen_sdk.progress import waiting
 
@@ -87,7 +87,7 @@ class ToolGroup:
             wanted = self._other_threads, 1
 
         while True:
-            is_prepared = any(name in cell.prepared and cell.is_usable for cell in self._cells)
+            is_prepared = self._cells and name in self._cells[0].prepared
             turns, places = turn = wanted if is_prepared and call else alone
             turns.take(places, name, outer)
             cell = None
@@ -100,8 +100,7 @@ class ToolGroup:
                 if name in cell.prepared and turn == wanted:
                     _refuse_if_cancelled(name, outer)
                     timeout = entry.spec.timeout or self.settings.timeout
-                    with Stop(timeout, outer, is_async=entry.is_async) as stop:
-                        return cell.ask(entry, call, stop, log)
+                    return cell.ask(Request(entry, timeout, outer, log), call)
             finally:
                 turns.give_back(places)
                 if cell:
@@ -115,18 +114,20 @@ class ToolGroup:
         _refuse_if_cancelled(entry.spec.name, outer)
         cell.check_mounts_are_open()
         limit = max(_LOAD_SECONDS, entry.spec.timeout or 0)
-        with Stop(limit, outer) as stop, waiting(f"Loading the tool {entry.spec.name}"):
-            cell.ask(entry, {"op": op, "entry": entry.to_json()}, stop, log)
+        with waiting(f"Loading the tool {entry.spec.name}"):
+            cell.ask(Request(entry, limit, outer, log), {"op": op, "entry": entry.to_json()})
         if op == "prepare":
             cell.prepared.add(entry.spec.name)
 
     def _enter_cell(self, name: str, stop: Stop | None) -> ToolCell:
         """Return the cell. A new one waits for the last to go, which may hold locks or files."""
+        cell = self._cells[0] if self._cells else None
+        if cell and not self._is_closed and cell.enter():
+            return cell
         while True:
             with self._lock:
                 self._refuse_if_closed()
-                if not (self._cells and self._cells[0].is_usable):
-                    self.start()
+                self.start()
                 cell = self._cells[0]
                 if cell.enter():
                     return cell

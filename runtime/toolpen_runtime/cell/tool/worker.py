@@ -17,7 +17,7 @@ from toolpen_runtime.cell import frames
 from toolpen_runtime.cell.interrupts import Awaiter, Interrupted, raise_in
 from toolpen_runtime.cell.tool.calls import STOP_SIGNAL, Call, current_call
 from toolpen_runtime.cell.tool.threads import MainThread, Pool, start_thread
-from toolpen_runtime.cell.tool.workspace import Workspace, flush_stdout
+from toolpen_runtime.cell.tool.workspace import Workspace, flush_stdout, working_folder
 from toolpen_runtime.cell.values import BoundaryError, decode, encode
 from toolpen_sdk import running
 from toolpen_sdk.errors import ToolArgumentError
@@ -43,7 +43,7 @@ class ToolWorker:
         self._workspace = Workspace(setup)
         self._relay = network.start(setup["network"], partial(link.send, frames.NETWORK))
         self._tools: dict[str, Tool] = {}
-        self._entries: dict[str, Message] = {}
+        self._folders: dict[str, str] = {}
         self._main, self._pool = MainThread(), Pool()
         # Whoever takes a call out of here answers for it.
         self._calls: dict[int, Call] = {}
@@ -91,10 +91,12 @@ class ToolWorker:
         elif request["op"] == "line":
             self._terminal.lines.put(request["text"])
         elif not request.get("overlaps"):
-            self._main.submit(self._job(request, self._main_awaiter()))
+            call = self._calls[request["id"]] = Call(request, self._main_awaiter())
+            self._main.submit(partial(self._run, call))
         else:
+            call = self._calls[request["id"]] = Call(request, Awaiter(self._main.loop))
             try:
-                self._pool.submit(self._job(request, Awaiter(self._main.loop)))
+                self._pool.submit(partial(self._run, call))
             except RuntimeError:
                 problem = f"`{request['name']}` was not called: too many threads are running."
                 self._tell({"op": "done", "id": request["id"], "error": problem})
@@ -103,18 +105,15 @@ class ToolWorker:
     def _main_awaiter(self) -> Awaiter:
         return Awaiter(self._main.loop, self._main.run_loop_until)
 
-    def _job(self, request: Message, awaiter: Awaiter) -> Callable[[], bool]:
-        call = self._calls[request["id"]] = Call(request, awaiter)
-        return partial(self._run, call)
-
     def _run(self, call: Call) -> bool:
         """Make a call and answer it. Return False if it was halted."""
+        thread = threading.current_thread()
         try:
-            body = self._reply_to(call)
+            body = self._reply_to(call, thread)
         except Interrupted:
             return False
         finally:
-            call.threads.discard(threading.current_thread())
+            call.threads.discard(thread)
         if self._calls.pop(call.request["id"], None) is None:
             return False
         self._relay.settle()
@@ -123,18 +122,18 @@ class ToolWorker:
         self._link.send(frames.MESSAGE, body)
         return True
 
-    def _reply_to(self, call: Call) -> bytes:
+    def _reply_to(self, call: Call, thread: threading.Thread) -> bytes:
         reply: Message = {"op": "done", "id": call.request["id"]}
         try:
             current_call.set(call)
             running.awaiter.set(call.awaiter)
-            call.threads.add(threading.current_thread())
+            call.threads.add(thread)
             if call.request["id"] not in self._calls:
                 raise Interrupted
             reply["value"] = self._perform(call.request)
             body = frames.dump(reply)
         except BaseException as error:
-            call.threads.discard(threading.current_thread())
+            call.threads.discard(thread)
             if call.is_halted or call.request["id"] not in self._calls:
                 raise Interrupted from None
             reply |= {"value": None, **self._report(error, call.request["name"])}
@@ -148,7 +147,9 @@ class ToolWorker:
 
     def _perform(self, request: Message) -> object:
         name = request["name"]
-        self._workspace.enter(self._entries.setdefault(name, request.get("entry", {})))
+        if name not in self._folders:
+            self._folders[name] = working_folder(request["entry"])
+        self._workspace.enter(self._folders[name])
         if request["op"] == "call":
             tool = self._tools[name]
             return encode(tool.dump_result(tool.invoke(_read_arguments(request))))

@@ -52,10 +52,8 @@ class Workspace:
     def closed_mounts(self) -> list[str]:
         return [path for path, writable in self.mounts.items() if not _is_open(path, writable)]
 
-    def enter(self, entry: Message) -> None:
-        """Work where a tool's author would: in its own folder if it is a loose script."""
-        package = entry["target"].partition(":")[0].rpartition(".")[0]
-        folder = package.replace(".", "/") if package in entry.get("import_paths", ()) else ""
+    def enter(self, folder: str) -> None:
+        """Work in a folder of the pack, where the names of its root are found too."""
         if folder == self._folder:
             return
         self._folder, target = folder, os.path.join(self.scratch, folder)
@@ -131,6 +129,12 @@ class Workspace:
             return stream
 
         builtins.open = io.open = tracking_open
+
+
+def working_folder(entry: Message) -> str:
+    """Return where in the pack a tool's author would run it: a loose script in its own folder."""
+    package: str = entry["target"].partition(":")[0].rpartition(".")[0]
+    return package.replace(".", "/") if package in entry.get("import_paths", ()) else ""
 
 
 def flush_stdout() -> None:
