@@ -146,3 +146,11 @@ def test_a_pack_may_read_its_variables_at_import_and_keeps_its_defaults(tmp_path
     [entry] = read(pack).tools
     assert entry.spec.input_schema["properties"]["city"]["default"] == "Oslo"
     assert "tests" not in outcomes(check(pack))
+
+
+def test_a_pack_that_uses_its_folder_at_import_is_built(tmp_path):
+    need_executor("auto")
+    tools = TOOLS.replace("@tool", 'open("/data/log", "a").close()\n@tool(files={"/data": "rw"})')
+    tools = tools.replace("amount * 2", "amount * len(open('/data/log').read())")
+    done = toolpen("build", make_pack(tmp_path, tools))
+    assert done.returncode == 0, done.stdout + done.stderr

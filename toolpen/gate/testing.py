@@ -25,6 +25,7 @@ from toolpen_runtime.image.build.wheels import host_dependencies
 from toolpen_runtime.image.store import layout
 from toolpen_runtime.packs.reading import PackImportError, Reading, read_tools, source_files
 from toolpen_sdk.errors import PackError
+from toolpen_sdk.grants import Grants
 from toolpen_sdk.pack_config import PackConfig
 from toolpen_sdk.text import shorten
 
@@ -67,11 +68,11 @@ def _run_pytest(
     if isolation.executor is None:
         return run_on_host(job, [host_dependencies(config)], site_packages=True)
 
-    programs = {name for entry in reading.tools for name in entry.spec.grants.programs}
+    grants = Grants.union(entry.spec.grants for entry in reading.tools)
     modules = imported_by_tests(config, files.values()) - {*config.modules, "toolpen", "pytest"}
     layers = partial(testing_layers, modules)
-    image = environment_image(config, programs, layers, isolation.executor.platform)
-    job = replace(job, command=[*command, "--toolpen-in-cell"])
+    image = environment_image(config, grants.programs, layers, isolation.executor.platform)
+    job = replace(job, command=[*command, "--toolpen-in-cell"], folders=grants.files)
     return run_in_cell(job, isolation.executor, image, (layout.LIB, layout.DEPS, TEST_LIBRARIES))
 
 

@@ -7,14 +7,15 @@ import contextlib
 import os
 import tempfile
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from toolpen_runtime.cell import frames
 from toolpen_runtime.cell.job import RESULT_FILE, perform
 from toolpen_runtime.executors.choice import START_PATIENCE, Executor
-from toolpen_runtime.executors.protocol import MEBIBYTE, CellPlan, CellProcess
+from toolpen_runtime.executors.mounts import MountsRefusedError
+from toolpen_runtime.executors.protocol import MEBIBYTE, CellPlan, CellProcess, Mount
 from toolpen_runtime.image.store import layout
 from toolpen_runtime.image.store.model import Image
 from toolpen_sdk.errors import ExecutorError
@@ -43,6 +44,8 @@ class Job:
     """The project's .dist-info folder, which is put on the import path."""
     environment: Mapping[str, str]
     timeout: float
+    folders: Collection[str] = ()
+    """The paths at which a cell gets an empty folder, in place of what a loader would mount."""
 
 
 @dataclass(frozen=True)
@@ -69,20 +72,34 @@ def run_in_cell(job: Job, executor: Executor, image: Image, path: Sequence[str])
     request = {**_request(job, path, site_packages=False), "files": sizes}
     setup = {"protocol": frames.PROTOCOL, "path": [layout.LIB], "job": request}
 
-    process = executor.launcher.start(CellPlan("tool", image, limits))
-    # The cell keeps the job's deadline. This one is for a cell that does not.
-    deadline = threading.Timer(job.timeout + START_PATIENCE, process.kill)
-    deadline.start()
-    try:
-        with contextlib.suppress(OSError):  # Reading tells why.
-            process.write(frames.pack(frames.MESSAGE, frames.dump(setup)))
-            for content in files.values():
-                for chunk in _chunks(content):
-                    process.write(frames.pack(frames.MESSAGE, chunk))
-        return _outcome(_read_reply(process, executor.name))
-    finally:
-        deadline.cancel()
-        process.kill()
+    with empty_folders(job.folders) as folders:
+        mounts = tuple(Mount(source, target, writable=True) for target, source in folders.items())
+        try:
+            process = executor.launcher.start(CellPlan("tool", image, limits, mounts))
+        except MountsRefusedError:  # Such an executor can still run the pack's other tools.
+            process = executor.launcher.start(CellPlan("tool", image, limits))
+        # The cell keeps the job's deadline. This one is for a cell that does not.
+        deadline = threading.Timer(job.timeout + START_PATIENCE, process.kill)
+        deadline.start()
+        try:
+            _send(process, setup, files.values())
+            return _outcome(_read_reply(process, executor.name))
+        finally:
+            deadline.cancel()
+            process.kill()
+
+
+@contextlib.contextmanager
+def empty_folders(targets: Collection[str]) -> Iterator[dict[str, Path]]:
+    """Yield a temporary folder for each path in a cell, for code that uses a mount as it starts."""
+    with tempfile.TemporaryDirectory(prefix="toolpen-", ignore_cleanup_errors=True) as scratch:
+        folders = {
+            target: Path(scratch).resolve() / target.lstrip("/") for target in sorted(targets)
+        }
+        for folder in folders.values():
+            folder.mkdir(parents=True, exist_ok=True)
+            folder.chmod(0o777)  # The cell may be another user. `scratch` keeps everyone else out.
+        yield folders
 
 
 def run_on_host(job: Job, path: Sequence[Path], *, site_packages: bool) -> Outcome:
@@ -126,6 +143,14 @@ def _chunks(content: Path | bytes) -> Iterator[bytes]:
         return
     with open(content, "rb") as file:
         yield from iter(lambda: file.read(MEBIBYTE), b"")
+
+
+def _send(process: CellProcess, setup: frames.Message, files: Iterable[Path | bytes]) -> None:
+    with contextlib.suppress(OSError):  # Reading the reply tells why.
+        process.write(frames.pack(frames.MESSAGE, frames.dump(setup)))
+        for content in files:
+            for chunk in _chunks(content):
+                process.write(frames.pack(frames.MESSAGE, chunk))
 
 
 def _read_reply(process: CellProcess, executor: str) -> frames.Message:

@@ -220,18 +220,25 @@ def _redactor(provisions: Provisions, asked: Grants) -> Redactor:
 def check_imports(
     image: Image, executor_type: str | ExecutorSource, env: Mapping[str, str] = {}
 ) -> dict[str, str]:
-    """Import each tool in a cell that is granted only `env`. Return the problems, by tool."""
+    """Import each tool with only `env` and empty folders, and return the problems by tool."""
+    from toolpen_runtime.executors.jobs import empty_folders
+
     manifest = image.require_pack()
-    grants, provisions = Grants(env=list(env)), Provisions(env=dict(env))
-    entries = [replace(entry, spec=replace(entry.spec, grants=grants)) for entry in manifest.tools]
-    settings = PackSettings(image, choose_executor(executor_type), provisions)
+    entries, targets = [], set[str]()
+    for entry in manifest.tools:
+        grants = Grants(env=list(env), files=entry.spec.grants.files)
+        entries.append(replace(entry, spec=replace(entry.spec, grants=grants)))
+        targets.update(grants.files)
     problems = {}
-    with Pack(manifest, entries, settings) as pack:
-        for tool in pack.tools:
-            try:
-                tool.warm(wait=True)
-            except PackError as error:
-                problems[tool.name] = str(error)
+    with empty_folders(targets) as mounts:
+        provisions = Provisions(env=dict(env), mounts=mounts)
+        settings = PackSettings(image, choose_executor(executor_type), provisions)
+        with Pack(manifest, entries, settings) as pack:
+            for tool in pack.tools:
+                try:
+                    tool.warm(wait=True)
+                except PackError as error:
+                    problems[tool.name] = str(error)
     return problems
 
 

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import ast
-import contextlib
 import hashlib
 import json
 import posixpath
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path, PurePath
 from typing import Any
@@ -24,6 +22,7 @@ from toolpen_runtime.image.build.pack import (
 from toolpen_runtime.image.build.snapshot import Snapshot
 from toolpen_runtime.image.store import layout
 from toolpen_runtime.image.store.cache import Record, remember
+from toolpen_runtime.packs.declarations import declared_grants
 from toolpen_sdk.errors import PackError
 from toolpen_sdk.manifest import ToolEntry
 from toolpen_sdk.pack_config import PackConfig
@@ -31,7 +30,7 @@ from toolpen_sdk.pack_config import PackConfig
 IMPORT_TIMEOUT = 120.0
 
 _TABLE = "[tool.toolpen.pack]"
-_NEEDED_AT_IMPORT = ("secrets", "env", "programs")
+
 _PLACEHOLDERS = {"secrets": "unset", "env": "0"}
 
 
@@ -65,27 +64,28 @@ def read_tools(
     A survey returns the failures beside the tools, and does not raise for them.
     """
     files = source_files(source)
-    declared = _declared_names(config, source)
-    is_sandboxed = executor is not None and executor.launcher.isolated
+    declared = declared_grants(config, source.root)
     image = None
-    if executor and is_sandboxed:
-        image = environment_image(config, declared["programs"], platform=executor.platform)
+    if executor and executor.launcher.isolated:
+        image = environment_image(config, declared.programs, platform=executor.platform)
     path = (layout.LIB, layout.DEPS) if image else host_import_path(config)
 
     def run(variables: Mapping[str, str]) -> Outcome:
         # A fixed hash seed keeps the order of sets, and so the image's digest, in every build.
         environment = {"PYTHONHASHSEED": "0", **variables, **env}
         command = ["toolpen_sdk.discovery", ".", RESULT, *(["--survey"] if is_survey else [])]
-        job = Job(command, source.root.name, files, pack_metadata(config), environment, timeout)
+        metadata = pack_metadata(config)
+        job = Job(command, source.root.name, files, metadata, environment, timeout, declared.files)
         if executor and image:
             return run_in_cell(job, executor, image, [str(part) for part in path])
         return run_on_host(job, [Path(part) for part in path], site_packages=False)
 
     def read() -> Record:
         # A plain variable is set only if the import fails without it: a default must not change.
-        variables = dict.fromkeys(declared["secrets"], _PLACEHOLDERS["secrets"])
+        variables = dict.fromkeys(declared.secrets, _PLACEHOLDERS["secrets"])
         outcome = run(variables)
-        while (unset := declared["env"] - variables.keys()) and _has_failed(outcome):
+        while _has_failed(outcome) and set(declared.env) - variables.keys():
+            unset = set(declared.env) - variables.keys()
             report = (outcome.output + outcome.result.decode(errors="replace")).lower()
             named = {name for name in unset if f"'{name.lower()}'" in report}
             named = named or {name for name in unset if name.lower() in outcome.output.lower()}
@@ -132,54 +132,6 @@ def source_files(source: Snapshot) -> dict[str, Path]:
 def _digest(file: Path) -> str:
     with open(file, "rb") as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()
-
-
-def _declared_names(config: PackConfig, source: Snapshot) -> dict[str, set[str]]:
-    """Return the variables and programs that are declared, as far as that shows in the text."""
-    tables = [settings.grants for settings in config.tools.values()]
-    tables += [config.server.grants] if config.server else []
-    declared = {
-        grant: {name for table in tables for name in getattr(table, grant)}
-        for grant in _NEEDED_AT_IMPORT
-    }
-    for file in source.root.rglob("*.py"):
-        with contextlib.suppress(SyntaxError, ValueError, RecursionError):  # The import says so.
-            for grant, name in _declarations(ast.parse(file.read_bytes())):
-                declared[grant].add(name)
-    return declared
-
-
-def _declarations(module: ast.Module) -> Iterator[tuple[str, str]]:
-    constants = dict(_assignments(module.body))
-    values: list[tuple[str | None, ast.expr]] = []
-    for node in ast.walk(module):
-        if isinstance(node, ast.ClassDef):
-            values += _assignments(node.body)
-        elif isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
-            calls = [call for call in node.decorator_list if isinstance(call, ast.Call)]
-            values += [(keyword.arg, keyword.value) for call in calls for keyword in call.keywords]
-    for grant, value in values:
-        if grant not in _NEEDED_AT_IMPORT:
-            continue
-        written = _resolve(value, constants)
-        # A table of sealed secrets has their names as its keys.
-        items = written.keys if isinstance(written, ast.Dict) else getattr(written, "elts", [])
-        for item in filter(None, items):
-            name = _resolve(item, constants)
-            if isinstance(name, ast.Constant) and re.fullmatch(r"[\w.+-]+", str(name.value)):
-                yield grant, str(name.value)
-
-
-def _resolve(value: ast.expr, constants: Mapping[str, ast.expr]) -> ast.expr:
-    return constants.get(value.id, value) if isinstance(value, ast.Name) else value
-
-
-def _assignments(body: list[ast.stmt]) -> Iterator[tuple[str, ast.expr]]:
-    for statement in body:
-        match statement:
-            case ast.Assign([ast.Name(name)], value) | ast.AnnAssign(ast.Name(name), _, value):
-                if value:
-                    yield name, value
 
 
 def _with_image_paths(outcome: Outcome, config: PackConfig, path: list[str]) -> str:
