@@ -11,7 +11,7 @@ from toolpen_lint.analysis.masking import masked
 from toolpen_lint.engine.catalog import Catalog
 from toolpen_lint.engine.ignores import Ignores
 from toolpen_lint.engine.visiting import HeaderVisitor, blamed_on
-from toolpen_lint.files.findings import Finding, FoundTool, Place, Report, Severity
+from toolpen_lint.files.findings import WHOLE_FILE, Finding, FoundTool, Place, Report, Severity
 from toolpen_lint.project.scopes import Module
 from toolpen_lint.project.source import Problem, too_deep
 from toolpen_lint.rules import all_rules
@@ -139,7 +139,7 @@ def _finished(findings: list[Finding], module: Module) -> tuple[Finding, ...]:
     distinct: dict[object, Finding] = {}
     for finding in findings:
         # Tools that share a method share its findings. A flaw is kept for each, to be folded later.
-        sharer = finding.tool if finding.flaw else None
+        sharer = finding.tool if finding.flaw not in ("", WHOLE_FILE) else None
         key = (finding.rule, finding.line, finding.column, finding.message, sharer)
         distinct.setdefault(key, finding)
     return tuple(

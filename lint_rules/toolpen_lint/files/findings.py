@@ -5,6 +5,8 @@ from __future__ import annotations
 from enum import StrEnum
 from typing import Any, NamedTuple
 
+WHOLE_FILE = "file"
+"""The `flaw` of findings that are printed once for each file, with the others as its places."""
 _MAX_LISTED_TOOLS = 3
 
 
@@ -113,8 +115,8 @@ class Report(NamedTuple):
         """Return the report with one finding for each flaw, however many tools reach it."""
         groups: dict[object, list[Finding]] = {}
         for index, finding in enumerate(self.findings):
-            key = (finding.rule, finding.flaw) if finding.flaw else index
-            groups.setdefault(key, []).append(finding)
+            flaw = finding.path if finding.flaw == WHOLE_FILE else finding.flaw
+            groups.setdefault((finding.rule, flaw or index), []).append(finding)
         return self._replace(findings=tuple(map(_fold, groups.values())))
 
     def to_rows(self) -> list[Any]:
@@ -137,14 +139,12 @@ class Report(NamedTuple):
 def _fold(findings: list[Finding]) -> Finding:
     first = min(findings, key=lambda finding: finding.severity is not Severity.ERROR)
     tools = tuple(dict.fromkeys(each.tool for each in (first, *findings) if each.tool))
+    if first.flaw == WHOLE_FILE and len(findings) > 1:
+        alike = [each.place._replace(label=each.message) for each in findings if each is not first]
+        message = f"{first.message} (and {len(alike)} more like it in this file)"
+        return first._replace(message=message, related=tuple(alike), tools=tools)
     if len(tools) < 2:
-        alike = [each for each in findings if each.place != first.place]
-        if not alike:
-            return first
-        message = f"{first.message} (and {len(alike)} more like it)"
-        related = tuple(each.place._replace(label=each.message) for each in alike)
-        # A path to a sink stays as it is.
-        return first._replace(message=message, related=first.related or related)
+        return first
     others = tools[1:]
     listed = ", ".join(f"`{name}`" for name in others[:_MAX_LISTED_TOOLS])
     if len(others) > _MAX_LISTED_TOOLS:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator
 
-from toolpen_lint.files.findings import Finding, Place, Report, Severity
+from toolpen_lint.files.findings import WHOLE_FILE, Finding, Place, Report, Severity
 from toolpen_sdk.text import counted, printable
 
 _STYLES = {
@@ -17,6 +17,7 @@ _STYLES = {
     "strong": "1",
 }
 _WIDTH = 140
+_MAX_ALIKE = 4
 _FIX_FLAGS = {True: "--fix", False: "--fix --unsafe-fixes"}
 
 
@@ -53,6 +54,8 @@ class Terminal:
         yield self._title(finding)
         yield f"{' ' * width}{self._paint('-->', 'frame')} {position(finding.place)}"
         places = (finding.place, *finding.related)
+        if finding.flaw == WHOLE_FILE:
+            places = places[:_MAX_ALIKE]
         main = last = finding.place
         # A path that ends where the finding is need not show that line twice.
         if finding.related and finding.related[-1][:3] == finding.place[:3]:

@@ -43,7 +43,7 @@ class ImplicitOptional(Rule):
                 help="add `| None` to the type",
                 replacement=node.with_changes(annotation=widened) if is_fixable else None,
                 safe=True,
-                once_per_tool=True,
+                once_per_file=self.tool.framework != "toolpen",
             )
 
     visit_AnnAssign = visit_Param

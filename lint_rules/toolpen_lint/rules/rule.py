@@ -10,7 +10,7 @@ from typing import ClassVar, Literal, NamedTuple, Self
 
 import libcst as cst
 
-from toolpen_lint.files.findings import Finding, Fix, Place, RuleInfo, Severity
+from toolpen_lint.files.findings import WHOLE_FILE, Finding, Fix, Place, RuleInfo, Severity
 from toolpen_lint.fixes.replacement import Replacement, replacement_edit
 from toolpen_lint.project.scopes import Module
 from toolpen_lint.tools.definition import ToolDefinition
@@ -129,20 +129,16 @@ class Rule(cst.BatchableCSTVisitor):
         related: Iterable[Place] = (),
         fix: Fix | None = None,
         severity: Severity | None = None,
-        once_per_tool: bool = False,
+        once_per_file: bool = False,
     ) -> None:
         """Report a finding at a node that is being visited.
 
-        Args:
-            node: Where the fault is.
-            message: What is wrong.
-            help: What to do about it.
-            replacement: The node that the fix puts in its place, or `cst.RemoveFromParent()`.
-            safe: Whether `--fix` applies the replacement without `--unsafe-fixes`.
-            related: Other places that explain the finding.
-            fix: A fix that is not the replacement of this node.
-            severity: This finding's severity, if it is not the rule's.
-            once_per_tool: Whether to print a tool's findings of this rule as one.
+        Args: node: Where the fault is. message: What is wrong. help: What to do about it.
+        replacement: The node that the fix puts in its place, or `cst.RemoveFromParent()`. safe:
+        Whether `--fix` applies the replacement without `--unsafe-fixes`. related: Other places that
+        explain the finding. fix: A fix that is not the replacement of this node. severity: This
+        finding's severity, if it is not the rule's. once_per_file: Whether to print the file's
+        findings of this rule as one, with all places.
         """
         place = node if isinstance(node, Place) else self.header.place(node)
         # A fix never changes a file other than the one being linted.
@@ -152,8 +148,8 @@ class Rule(cst.BatchableCSTVisitor):
         finding = self.finding(
             place, message, help=help, related=related, fix=fix, severity=severity
         )
-        if once_per_tool:
-            finding = finding._replace(flaw=":".join(map(str, self.tool.place[:3])))
+        if once_per_file:
+            finding = finding._replace(flaw=WHOLE_FILE)
         self.reported.append(finding)
 
     def finding(

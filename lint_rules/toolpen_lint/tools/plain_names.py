@@ -14,7 +14,7 @@ _PLAIN_WORDS = frozenset(
         """
         query question prompt message text content body subject title name description note reason
         topic keyword term word comment summary label tag value key item password username user
-        email url link city country location file filename path dir directory folder repo branch
+        email address url link city country location file filename path dir directory folder repo branch
         id index number num count limit offset page row col column line start end first last max min
         source target destination input output new old from to of per search
         second minute hour percent px byte
@@ -31,10 +31,11 @@ def is_self_evident(parameter: Parameter, prose: str) -> bool:
     """
     if {member.kind for member in parameter.type.members} <= _SELF_DESCRIBING_KINDS:
         return True
-    if parameter.type.plain_kinds() in ({"int"}, {"float"}) and len(parameter.name) == 1:
-        return True  # As in `add(a, b)`.
-    words = _words(parameter.name)
     is_single_letter = len(parameter.name) == 1
+    is_number = parameter.type.plain_kinds() in ({"int"}, {"float"})
+    if is_number and (is_single_letter or parameter.name.endswith("s")):
+        return True  # An operand, as in `add(a, b)`, or a count, such as `days`.
+    words = _words(parameter.name)
     return bool(words) and not is_single_letter and words <= _PLAIN_WORDS | _words(prose)
 
 

@@ -23,11 +23,11 @@ def test_what_a_model_understands_anyway_is_not_reported(tmp_path, source):
     assert lint_files(tmp_path, {"app.py": source}).findings == ()
 
 
-def test_a_tools_undescribed_parameters_are_printed_as_one_finding(tmp_path):
+def test_a_files_undescribed_parameters_are_printed_as_one_finding(tmp_path):
     report = lint_files(tmp_path, {"app.py": served("day: str, mode: str, query: str")})
 
     (finding,) = report.folded().findings
-    assert finding.message == "`day` is not described (and 1 more like it)"
+    assert finding.message == "`day` is not described (and 1 more like it in this file)"
     assert [place.label for place in finding.related] == ["`mode` is not described"]
 
 
