@@ -87,6 +87,7 @@ def test_fix_reports_what_is_left(run, tmp_path):
     ]
 
 
+@pytest.mark.slow
 def test_standard_input_stands_in_for_a_file(tmp_path):
     write_files(tmp_path, {"kit/a.py": BROKEN})
 

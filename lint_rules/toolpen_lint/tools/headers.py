@@ -43,7 +43,7 @@ class Header:
             raise HeaderError(f"`{node.name}` is nested past the limit of {MAX_DEPTH}", node.lineno)
         # An indented definition is parsed inside a block, so that its text stays as it is.
         opening = ["if True:"] if node.col_offset else []
-        self._line_offset = first_line(node) - 1 - len(opening)
+        self._line_offset = _start(node, definition.module.lines) - 1 - len(opening)
         lines = [*opening, *_header_lines(definition, self.kept), ""]
         try:
             tree = _parse("\n".join(lines))
@@ -135,15 +135,20 @@ def _header_lines(definition: Definition, kept: list[ast.stmt]) -> list[str]:
     notebook = module.source.notebook
     source = notebook.python.split("\n") if notebook else module.lines
     body = node.body if isinstance(definition, Class) else kept or node.body[:1]
-    first = first_line(node)
-    while node.decorator_list and "@" not in source[first - 1]:  # As after `@(`.
-        first -= 1
+    first = _start(node, source)
     lines = source[first - 1 : body[-1].end_lineno]
     for statement in set(body) - set(kept):
-        start, end = first_line(statement) - first, (statement.end_lineno or 0) - first + 1
+        start, end = _start(statement, source) - first, (statement.end_lineno or 0) - first + 1
         margin = source[node.body[0].lineno - 1][: node.body[0].col_offset]
         lines[start:end] = [f"{margin}pass", *[""] * (end - start - 1)]
     return lines
+
+
+def _start(statement: ast.stmt, lines: list[str]) -> int:
+    line = first_line(statement)
+    while getattr(statement, "decorator_list", None) and "@" not in lines[line - 1]:  # After `@(`.
+        line -= 1
+    return line
 
 
 def _is_too_deep(definition: ast.stmt, kept: list[ast.stmt]) -> bool:

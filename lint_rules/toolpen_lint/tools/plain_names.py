@@ -14,7 +14,8 @@ _PLAIN_WORDS = frozenset(
         """
         query question prompt message text content body subject title name description note reason
         topic keyword term word comment summary label tag value key item password username user
-        email address url link city country location file filename path dir directory folder repo branch
+        email address url link city country location file filename path dir directory folder repo
+        branch
         id index number num count limit offset page row col column line start end first last max min
         source target destination input output new old from to of per search
         second minute hour percent px byte

@@ -73,6 +73,7 @@ def disagreement(sample, answer, findings):
 
 
 @pytest.mark.parametrize("environment", ENVIRONMENTS)
+@pytest.mark.slow
 def test_findings_agree_with_the_frameworks(tmp_path, environment):
     python = (
         sys.executable

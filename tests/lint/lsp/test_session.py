@@ -1,5 +1,7 @@
 import random
 
+import pytest
+
 from tests.support.files import write_files
 from toolpen_lint.engine.linting import lint
 from toolpen_lint.engine.plugins import load_plugins
@@ -21,6 +23,7 @@ VERSIONS = {
 }
 
 
+@pytest.mark.slow
 def test_after_any_edits_the_findings_are_those_of_a_fresh_run(tmp_path):
     texts = {name: versions[0] for name, versions in VERSIONS.items()}
     write_files(tmp_path, {**texts, "pyproject.toml": ""})

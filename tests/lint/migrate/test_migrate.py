@@ -53,6 +53,7 @@ def migrate(tmp_path, monkeypatch, capfd):
     return run
 
 
+@pytest.mark.slow
 def test_ported_tools_run_with_their_grants_and_lint_clean(tmp_path, migrate):
     assert migrate({"tools.py": TOOLS})[0] == 0
     ported = runpy.run_path(str(tmp_path / "tools.py"))
@@ -222,6 +223,7 @@ def test_a_notebook_is_ported(tmp_path, migrate):
     assert source == "%pip install smolagents\nfrom toolpen import tool"
 
 
+@pytest.mark.slow
 def test_published_code_still_compiles_and_a_second_run_changes_nothing():
     if not (REPOSITORY / ".cache/corpus").is_dir():
         missing("the corpus is not here: run `python benchmarks/lint_corpus.py` to run this test")

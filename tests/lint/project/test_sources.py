@@ -204,3 +204,21 @@ def test_a_type_statement_defines_its_name_on_any_python(tmp_path):
     source = "type Size = int\n" + TOOL.replace("int, day", "Size = 1.5, day: Size = 1")
 
     assert places(lint_files(tmp_path, {"tools.py": source})) == [("default-type-mismatch", 4, 24)]
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "@(\n    tool\n)\ndef tide(day): ...",
+        "@tool\ndef tide(day): 'Go.'; return (\n    1)",
+        "@tool\ndef tide(day):\n    'Go.'; a = (\n1)\n    return a",
+        "@tool\ndef tide(day) \\\n  :\n# A comment.\n    @(\n     tool)\n    class A: ...",
+        "if True:\n\t@tool\n\tdef tide(\nday):\n\n\t\tfor a in b:\n\t\t\tpass\n\t\telse: pass",
+        "\x0c@tool\ndef tide[T](day, /, *a: int, b: int, **c: int): ...",
+        "class Tide(Tool):\n  name = 'a'; import os\n  if a:\n    b\n  def forward(self, day): 1",
+    ],
+)
+def test_a_header_is_read_however_it_is_laid_out(tmp_path, source):
+    report = lint_files(tmp_path, {"tools.py": f"from toolpen import Tool, tool\n{source}\n"})
+
+    assert "`day` has no type" in [finding.message for finding in report.findings]

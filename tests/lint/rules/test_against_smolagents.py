@@ -5,6 +5,7 @@ import itertools
 import textwrap
 from typing import NamedTuple
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -164,6 +165,7 @@ def is_described_well(tool, arguments, ending):
         ["str", "list[int]", "None", "pathlib.Path", "int | str"], [None, "set[int]", "'Missing'"]
     ),
 )
+@pytest.mark.slow
 def test_findings_follow_what_smolagents_does(
     tmp_path_factory, arguments, heading, ending, returns
 ):

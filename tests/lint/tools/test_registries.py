@@ -281,6 +281,7 @@ def test_unseen_tools_are_reported(tmp_path, files, severity):
     assert found == ([severity] if severity else [])
 
 
+@pytest.mark.slow
 def test_tables_that_double_are_given_up_on_aloud(tmp_path):
     doubled = "".join(f"t{n + 1} = [*t{n}, *t{n}]\n" for n in range(40))
     source = f"{SERVER}{TIDE}t0 = [load()]\n{doubled}for run in t40:\n    server.add_tool(run)"
