@@ -10,6 +10,7 @@ from toolpen.gate.release import lock_stage, release_stage
 from toolpen.gate.ruff import ruff_stage
 from toolpen.gate.testing import tests_stage
 from toolpen.gate.verdict import Stage, Verdict
+from toolpen_runtime.image.lock.trust import trusting
 from toolpen_sdk.errors import ToolpenError
 from toolpen_sdk.pack_config import PackConfig
 
@@ -36,7 +37,8 @@ def run_gate(
     run("lint", "Linting the tools", lambda: lint_stage(config, plugins))
     run("ruff", "Running ruff", lambda: ruff_stage(config))
     run("lock", "Checking the lock", lambda: lock_stage(config))
-    run("tests", "Running the tests", lambda: tests_stage(config, isolation))
+    with trusting(config.server is None):  # Its own libraries may be built without bubblewrap.
+        run("tests", "Running the tests", lambda: tests_stage(config, isolation))
     if against is not None:
         activity = f"Comparing with {against}"
         run("release", activity, lambda: release_stage(config, isolation, against, accept))
