@@ -105,6 +105,15 @@ def test_a_thread_that_a_stopped_call_left_ends_with_its_cell(pack):
     assert not marker.processes()
 
 
+def test_work_that_a_call_handed_to_an_older_pool_ends_with_its_cell(pack):
+    marker = Marker()
+    pool = "kept['pool'] = ThreadPoolExecutor(1); kept['pool'].submit(int).result()"
+    pack["plain"](f"{marker.code}from concurrent.futures import ThreadPoolExecutor; {pool}")
+    with pytest.raises(ToolError, match="is restarted"):
+        pack["hasty"]("import time; kept['pool'].submit(time.sleep, 1).result()")
+    assert not marker.processes()
+
+
 def test_a_call_that_swallows_its_interrupt_ends_with_its_cell(pack):
     marker = Marker()
     pack["plain"](marker.code)

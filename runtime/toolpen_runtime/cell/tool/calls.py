@@ -21,6 +21,9 @@ if TYPE_CHECKING:
 STOP_SIGNAL = signal.SIGURG
 OWN_THREAD_NAME = "toolpen"
 _CLEANUP_SECONDS = 0.5
+_ANYIO = "AnyIO worker"
+_POOLS = ("ThreadPoolExecutor", "asyncio", _ANYIO)
+_POOL_MODULES = ("threading", "queue", "concurrent.futures", "anyio")
 
 current_call: ContextVar[Call | None] = ContextVar("current_call", default=None)
 
@@ -37,7 +40,7 @@ class Call:
         self._has_had_signal = self._is_behind_another = False
         self._threads_before = threading.enumerate()
 
-    def halt(self, supervisor: int, seconds: float) -> Message | None:
+    def halt(self, supervisor: int, seconds: float, *, is_alone: bool) -> Message | None:
         """Stop the call. Return what to tell the host, or None if it still runs after `seconds`.
 
         `settled` says that the call has left nothing running, so that the cell may be kept.
@@ -50,6 +53,9 @@ class Call:
         for thread in self.threads - {threading.main_thread()}:
             if thread.name != OWN_THREAD_NAME or not self.awaiter.is_waiting:
                 raise_in(thread)
+        # MCP servers run a sync tool on one of these, and wait for it even when cancelled.
+        for thread in _busy_in((_ANYIO,)) if is_alone else ():
+            raise_in(thread)
         signal.pthread_kill(threading.main_thread().ident or 0, STOP_SIGNAL)
         time.sleep(0.005)
         strays.kill(family)
@@ -112,14 +118,21 @@ class Call:
 
     def _left_threads(self) -> bool:
         """Tell whether a thread of the tools' own may still be doing this call's work."""
-        stacks = sys._current_frames()
-        for thread in threading.enumerate():
-            frame = stacks.get(thread.ident or 0)
-            if thread.name == OWN_THREAD_NAME or thread in self.threads or frame is None:
-                continue
-            is_pooled = thread.name.startswith(("ThreadPoolExecutor", "asyncio"))
-            if is_pooled and frame.f_globals.get("__name__") != "concurrent.futures.thread":
-                return True
-            if not is_pooled and thread not in self._threads_before:
-                return True
-        return False
+        unpooled = {
+            thread
+            for thread in threading.enumerate()
+            if not thread.name.startswith((OWN_THREAD_NAME, *_POOLS))
+        }
+        return bool((_busy_in(_POOLS) | unpooled.difference(self._threads_before)) - self.threads)
+
+
+def _busy_in(pools: tuple[str, ...]) -> set[threading.Thread]:
+    """Return the threads of some pools, named by prefix, that are not waiting for a job."""
+    stacks, busy = sys._current_frames(), set()
+    for thread in threading.enumerate():
+        frame = stacks.get(thread.ident or 0) if thread.name.startswith(pools) else None
+        while frame and frame.f_globals.get("__name__", "").startswith(_POOL_MODULES):
+            frame = frame.f_back
+        if frame:
+            busy.add(thread)
+    return busy

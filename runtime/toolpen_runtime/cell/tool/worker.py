@@ -183,7 +183,7 @@ class ToolWorker:
         if call is None:
             return  # Its answer is on the way.
         self._halted.append(call)
-        outcome = call.halt(self._link.supervisor, _HALT_SECONDS)
+        outcome = call.halt(self._link.supervisor, _HALT_SECONDS, is_alone=not self._calls)
         if outcome is None:
             return
         if sum(bool(one.threads) for one in self._halted) > MAX_BLOCKED_CALLS:
