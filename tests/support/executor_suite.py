@@ -61,7 +61,7 @@ def assert_the_broker_carries_connections(executor, **options):
     code = """
 import socket, urllib.request
 page = urllib.request.urlopen("http://api.example/page").read()
-result = [page.hex(), socket.gethostbyname("api.example")[:4]]
+result = [page.hex(), socket.gethostbyname("api.example")[:3]]
 """
     page = "\x10\x11é" * 50_000
     with (
@@ -75,4 +75,4 @@ result = [page.hex(), socket.gethostbyname("api.example")[:4]]
             **options,
         ) as pack,
     ):
-        assert pack["caller"](code) == [page.encode().hex(), "127."]
+        assert pack["caller"](code) == [page.encode().hex(), "30."]
