@@ -175,6 +175,7 @@ class _Surveyor:
             candidate.member,
             config.settings_for(key, file).factory,
             config.import_paths,
+            registered_by=candidate.registered_by,
         )
         try:
             if candidate.problem:

@@ -40,6 +40,7 @@ class ToolEntry:
     import_paths: tuple[str, ...] = ()
     server: SealedServer | None = None  # If set, `target` is the function that runs this server.
     is_async: bool = False
+    registered_by: tuple[str, ...] = ()  # Other modules whose import may add `member` to `target`.
 
     @property
     def needs_format_2(self) -> bool:
@@ -56,6 +57,7 @@ class ToolEntry:
     def _loading_details(self) -> dict[str, Any]:
         details = {
             "member": self.member,
+            "registered_by": list(self.registered_by),
             "factory": self.factory,
             "import_paths": list(self.import_paths),
             "server": self.server
@@ -83,6 +85,7 @@ class ToolEntry:
             record.texts("import_paths"),
             server,
             record.get("is_async", bool, False),
+            record.texts("registered_by"),
         )
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import typing
 from contextlib import suppress
+from importlib.util import find_spec
 from types import FunctionType
 from typing import Any
 
@@ -81,7 +82,7 @@ def module_tool(value: object) -> Adapter | None:
     spec = value.__globals__.get("TOOL_SPEC")
     if not isinstance(spec, dict) or spec.get("name") != value.__name__:
         return None
-    if not spec.keys() >= {"description", "inputSchema"}:
+    if not spec.keys() >= {"description", "inputSchema"} or find_spec("strands") is None:
         return None
     tools = import_framework("strands.tools.tools", "strands-agents")
     adapter = _ModuleAdapter(tools.PythonAgentTool(value.__name__, spec, value))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 import sys
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -30,6 +30,7 @@ class Candidate:
     identity: object  # The same for one tool under two names.
     member: str | None = None  # Its name in the server, toolset or list at `target`.
     problem: str | None = None  # Why the tools at `target` cannot even be listed.
+    registered_by: tuple[str, ...] = ()
 
     @property
     def attribute(self) -> str:
@@ -43,8 +44,10 @@ class CandidateFinder:
         self._configured = configured
         self._packages = {name.partition(".")[0] for name in files}
         self._instantiated: set[type] = set()
+        self._modules: list[ModuleType] = []
 
     def find(self, modules: list[ModuleType]) -> list[Candidate]:
+        self._modules = modules
         names = [
             (f"{module.__name__}:{name}", value)
             for module in modules
@@ -55,7 +58,10 @@ class CandidateFinder:
         names.sort(key=lambda pair: _home(pair[1]) != pair[0].partition(":")[0])
         self._instantiated = {type(value) for _, value in names}
         found = [one for target, value in names for one in self._from_value(target, value)]
-        found += [one for target, value in names for one in self._from_holder(target, value)]
+        # Modules are listed as their import ended, so a server's own comes before its users'.
+        order = {name: place for place, name in enumerate(sys.modules)}
+        by_import = sorted(names, key=lambda pair: order.get(pair[0].partition(":")[0], 0))
+        found += [one for target, value in by_import for one in self._from_holder(target, value)]
         found += [one for target, value in names for one in self._from_class(target, value)]
         distinct: dict[object, Candidate] = {}
         for candidate in found:
@@ -100,7 +106,23 @@ class CandidateFinder:
                 continue
             if exported_from(value) is None:
                 self._instantiated.add(type(value))
-                yield self._candidate(target, tool, tool.name)
+                candidate = self._candidate(target, tool, tool.name)
+                registrars = () if is_plain else self._registrars(target, holder, tool)
+                yield replace(candidate, registered_by=registrars)
+
+    def _registrars(self, target: str, holder: object, tool: Tool | Adapter) -> tuple[str, ...]:
+        """Return the other modules that may add a tool to its server, the likeliest first."""
+        home = target.partition(":")[0]
+        written_in = getattr(innermost(_function(tool)), "__module__", None)
+        ways_in = {id(holder), id(sys.modules[home])}
+        users = [
+            module.__name__
+            for module in self._modules
+            if module.__name__ == written_in
+            or not ways_in.isdisjoint(map(id, vars(module).values()))
+        ]
+        users.sort(key=lambda name: name != written_in)
+        return tuple(name for name in users if name != home)
 
     def _from_class(self, target: str, cls: Any) -> Iterator[Candidate]:
         if not issubclass(type(cls), type) or not self._is_own(cls) or cls in self._instantiated:

@@ -19,6 +19,7 @@ from toolpen_sdk.adapters import as_tool
 from toolpen_sdk.errors import PackError, ToolpenError, suggestion
 from toolpen_sdk.frameworks import ADAPTERS, HOLDERS, adapter_for, look_up
 from toolpen_sdk.frameworks.adapter import Adapter
+from toolpen_sdk.frameworks.mcp.in_process import forget_listings
 from toolpen_sdk.manifest import ToolEntry
 from toolpen_sdk.running import finished
 from toolpen_sdk.tool import Tool
@@ -78,10 +79,18 @@ def members(holder: Any) -> Iterator[tuple[object, Tool | Adapter]]:
 def _member(holder: object, entry: ToolEntry) -> object:
     if view(holder) is not None:
         return holder
-    for value, found in members(holder):
-        if found.name == entry.member:
-            return value
-    raise PackError(f"{entry.target} holds no tool named `{entry.member}`.")
+    # No more is imported than it takes, as another module may need what this cell is not granted.
+    pending = list(entry.registered_by)
+    while True:
+        for value, found in members(holder):
+            # A low-level server may list a tool in one module, and handle its calls in another.
+            is_whole = not pending or getattr(found, "function", None) is not None
+            if found.name == entry.member and is_whole:
+                return value
+        if not pending:
+            raise PackError(f"{entry.target} holds no tool named `{entry.member}`.")
+        import_module(pending.pop(0))
+        forget_listings()
 
 
 def _wrap_function(value: Any) -> Any:

@@ -79,7 +79,7 @@ def export_to_others():
 if __name__ == "__main__":
     output, *folders = sys.argv[1:]
     results = {folder: probe(folder) for folder in folders}
-    if "pydantic_ai" in sys.modules:
+    if "pydantic-ai" in folders:
         results["exports"] = export_to_others()
     with open(output, "w") as file:
         json.dump(results, file)

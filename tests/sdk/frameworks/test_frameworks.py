@@ -64,10 +64,14 @@ def probed(tmp_path_factory):
         done = subprocess.run(
             command, cwd=root, env={"PATH": os.defpath, **variables}, capture_output=True, text=True
         )
-        assert done.returncode == 0, done.stderr
-        return json.loads((root / "out.json").read_text())
+        return done, root / "out.json"
 
-    return lambda name, key=None: run(SAMPLES[name][0])[key or name]
+    def seen(name, key=None):
+        done, output = run(SAMPLES[name][0])
+        assert done.returncode == 0, done.stderr
+        return json.loads(output.read_text())[key or name]
+
+    return seen
 
 
 @pytest.mark.parametrize("name", SAMPLES)

@@ -24,7 +24,7 @@ Connect = Callable[[Any], AbstractAsyncContextManager[Any]]
 @functools.cache
 def sdk_tools(server: Any) -> list[MCPAdapter]:
     """Return the tools of an `MCPServer`, which version 1 calls `FastMCP`."""
-    connection = _Connection(server, _connect_sdk)
+    connection = _connection_to(server, _connect_sdk)
     # The SDK has no public way to a tool's function, which tells the file that defines it.
     manager = getattr(server, "_tool_manager", None)
     functions = {tool.name: tool.fn for tool in manager.list_tools()} if manager else {}
@@ -34,7 +34,7 @@ def sdk_tools(server: Any) -> list[MCPAdapter]:
 
 @functools.cache
 def fastmcp_tools(server: Any) -> list[MCPAdapter]:
-    connection = _Connection(server, _connect_fastmcp)
+    connection = _connection_to(server, _connect_fastmcp)
     if hasattr(server, "get_tools"):  # Version 2.
         tools = finished(server.get_tools())
     else:
@@ -48,10 +48,21 @@ def fastmcp_tools(server: Any) -> list[MCPAdapter]:
 
 @functools.cache
 def low_level_tools(server: Any) -> list[MCPAdapter]:
-    connection = _Connection(server, _connect_sdk)
+    connection = _connection_to(server, _connect_sdk)
     offers_tools = server.create_initialization_options().capabilities.tools is not None
     listed = finished(_list_tools(server)) if offers_tools else []
     return [MCPAdapter(_json(tool), connection) for tool in listed]
+
+
+def forget_listings() -> None:
+    """Have the servers asked for their tools again, as an import may have added some."""
+    for list_tools in (sdk_tools, fastmcp_tools, low_level_tools):
+        list_tools.cache_clear()
+
+
+@functools.cache
+def _connection_to(server: Any, connect: Connect) -> _Connection:
+    return _Connection(server, connect)
 
 
 async def _list_tools(server: Any) -> list[Any]:
