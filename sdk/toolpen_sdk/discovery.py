@@ -229,7 +229,8 @@ class _Surveyor:
         if isinstance(tool, ForeignTool):
             spec = replace(spec, name=portable_name(spec.name))
         if config.server is not None:
-            spec = replace(spec, grants=config.server.grants)
+            server = config.server
+            spec = replace(spec, grants=server.grants, optional_env=server.optional_env)
         entry = replace(source, spec=settings.apply(spec), is_async=tool.is_async)
         ToolEntry.from_json(entry.to_json())  # What no loader would open is refused now.
         name = entry.spec.name

@@ -44,6 +44,7 @@ class ToolSpec:
     parallel: bool = False
     # Parameters with validators of the author's, which may accept more than the schema does.
     self_validated: tuple[str, ...] = ()
+    optional_env: tuple[str, ...] = ()  # Those of `grants.env` that may stay unset.
 
     def to_json(self) -> dict[str, Any]:
         data: dict[str, Any] = {
@@ -64,6 +65,8 @@ class ToolSpec:
             data["parallel"] = True
         if self.self_validated:
             data["self_validated"] = list(self.self_validated)
+        if self.optional_env:
+            data["optional_env"] = list(self.optional_env)
         return data
 
     @classmethod
@@ -94,6 +97,7 @@ class ToolSpec:
             read_hints(record.child("hints")),
             record.get("parallel", bool, False),
             record.texts("self_validated"),
+            record.texts("optional_env"),
         )
 
 
