@@ -100,8 +100,8 @@ class Place:
 class Annotator:
     """Writes one tool's annotations, and collects the classes that they name.
 
-    What is sent is typed exactly. What is received is typed by its shape alone, with room for nulls
-    and further keys, so that an API that has drifted from its document still answers.
+    What is sent is typed as the document says. What is received is typed by its shape alone, with
+    room for nulls and further keys, so that an API that has drifted still answers.
     """
 
     schemas: Schemas
@@ -193,8 +193,7 @@ class Annotator:
             fields[member.key] = self._field(member, inner)
         if sent:
             self.sent_keys.update(fields)
-        has_unlisted = not table(schema.get("properties")).keys() <= fields.keys()
-        allows_more = schema.get("additionalProperties", is_nested and has_unlisted) is not False
+        allows_more = schema.get("additionalProperties") is not False
         self.classes.append(_typed_dict(name, fields, is_open=not sent or allows_more))
         is_complete = all(value is not NO_SAMPLE for value in sample.values())
         finished = Annotation((name,), sample if is_complete else NO_SAMPLE, is_object=True)
