@@ -132,7 +132,7 @@ class Provisions:
         """Return a cell's variables, with a placeholder for each sealed secret."""
         grants = apply_pins(grants, self.pins)
         return {
-            **{name: self.env[name] for name in grants.env},
+            **{name: self.env[name] for name in grants.env if name in self.env},
             **{name: self.secrets[name] for name in grants.held_secrets},
             **{seal.name: self._interception.placeholders[seal.name] for seal in grants.seals},
         }
@@ -173,7 +173,7 @@ class Provisions:
 
 
 def asked_by(specs: list[ToolSpec]) -> Grants:
-    """Return all that some tools ask for."""
+    """Return all that some tools ask for, less the variables that may stay unset."""
     asked = Grants.union(spec.grants for spec in specs)
     for spec in specs:
         for name in set(spec.grants.env) & set(asked.secrets):
@@ -181,7 +181,8 @@ def asked_by(specs: list[ToolSpec]) -> Grants:
                 f"The tool `{spec.name}` declares {name} as a plain variable, "
                 "and another tool as a secret. Declare it as a secret in both."
             )
-    return asked
+    required = {name for spec in specs for name in {*spec.grants.env} - {*spec.optional_env}}
+    return Grants(**{**asked.to_json(), "env": required})
 
 
 def _allowed_hosts(given: object) -> list[object]:
