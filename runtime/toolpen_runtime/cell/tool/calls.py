@@ -14,6 +14,7 @@ from toolpen_runtime.cell.interrupts import Awaiter, Interrupted, raise_in
 
 if TYPE_CHECKING:
     import asyncio
+    from types import FrameType
 
     from toolpen_runtime.cell.frames import Message
 
@@ -23,7 +24,6 @@ OWN_THREAD_NAME = "toolpen"
 _CLEANUP_SECONDS = 0.5
 _ANYIO = "AnyIO worker"
 _POOLS = ("ThreadPoolExecutor", "asyncio", _ANYIO)
-_POOL_MODULES = ("threading", "queue", "concurrent.futures", "anyio")
 
 current_call: ContextVar[Call | None] = ContextVar("current_call", default=None)
 
@@ -128,11 +128,23 @@ class Call:
 
 def _busy_in(pools: tuple[str, ...]) -> set[threading.Thread]:
     """Return the threads of some pools, named by prefix, that are not waiting for a job."""
-    stacks, busy = sys._current_frames(), set()
-    for thread in threading.enumerate():
-        frame = stacks.get(thread.ident or 0) if thread.name.startswith(pools) else None
-        while frame and frame.f_globals.get("__name__", "").startswith(_POOL_MODULES):
-            frame = frame.f_back
-        if frame:
-            busy.add(thread)
-    return busy
+    stacks = sys._current_frames()
+    return {
+        thread
+        for thread in threading.enumerate()
+        if thread.name.startswith(pools) and not _is_idle(stacks.get(thread.ident or 0))
+    }
+
+
+def _is_idle(frame: FrameType | None) -> bool:
+    """Tell whether a pool's thread, whose innermost frame this is, waits for a job."""
+    is_at_queue = False
+    while frame and frame.f_globals.get("__name__") in ("threading", "queue"):
+        is_at_queue |= frame.f_globals["__name__"] == "queue"
+        frame = frame.f_back
+    if frame is None:
+        return True
+    module = frame.f_globals.get("__name__", "")
+    if module == "concurrent.futures.thread":
+        return frame.f_code.co_name == "_worker"
+    return is_at_queue and module.startswith("anyio")
