@@ -11,9 +11,11 @@ import sys
 from collections import OrderedDict
 from collections.abc import Collection, Sequence
 
+import anyio
 import uvicorn
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from mcp.server.transport_security import RequestBodyLimitMiddleware
+from sse_starlette.sse import AppStatus
 from starlette.datastructures import Headers
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import PlainTextResponse, Response
@@ -78,16 +80,35 @@ class Listener:
             listening = socket.create_server((str(self._address), self._port), family=family)
         except OSError as error:
             raise ToolpenError(f"Cannot listen on {name}:{self._port}: {error.strerror}.") from None
+        app = _App(server, self._tokens, self._origins)
         config = uvicorn.Config(
-            _App(server, self._tokens, self._origins),
+            app,
             interface="asgi3",
             log_level="warning",
-            timeout_graceful_shutdown=SHUTDOWN_SECONDS,
+            timeout_graceful_shutdown=1,
         )
         with listening:
             port = listening.getsockname()[1]
             print(f"Serving at http://{name}:{port}/mcp", file=sys.stderr, flush=True)
-            uvicorn.Server(config).run(sockets=[listening])
+            _WebServer(config, app).run(sockets=[listening])
+
+
+class _WebServer(uvicorn.Server):
+    """At a signal, lets running calls answer before the streams of events are ended."""
+
+    def __init__(self, config: uvicorn.Config, app: _App) -> None:
+        super().__init__(config)
+        self._app = app
+        AppStatus.disable_automatic_graceful_drain()  # type: ignore[no-untyped-call]
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        for listener in self.servers:
+            listener.close()
+        with anyio.move_on_after(SHUTDOWN_SECONDS):
+            while self._app.open_posts and not self.force_exit:
+                await anyio.sleep(0.05)
+        AppStatus.should_exit = True
+        await super().shutdown(sockets)
 
 
 class _App:
@@ -97,6 +118,7 @@ class _App:
         self._server = server
         self._tokens = [token.encode() for token in tokens]
         self._origins = {origin.rstrip("/").lower() for origin in origins}
+        self.open_posts = 0
         self._sessions: list[OrderedDict[str, FlowGuard]] = [OrderedDict() for _ in tokens]
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -165,7 +187,12 @@ class _App:
             await send(message)
 
         manager = self._stateful if session or _is_handshake(body) else self._stateless
-        await manager.handle_request(scope, replay, note_session)
+        is_post = request.method == "POST"
+        self.open_posts += is_post
+        try:
+            await manager.handle_request(scope, replay, note_session)
+        finally:
+            self.open_posts -= is_post
 
 
 def _source_of(context: Context) -> Source:

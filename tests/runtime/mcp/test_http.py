@@ -4,6 +4,8 @@ import json
 import os
 import re
 import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -157,3 +159,13 @@ def test_a_wrong_token_file_is_refused_before_the_pack_is_opened(tmp_path, capsy
         main(["serve", "absent.oci.tar", "--http", "--token-file", str(tmp_path / "tokens")]) == 2
     )
     assert re.search(message, capsys.readouterr().err)
+
+
+def test_sigterm_lets_a_running_call_answer(command, monkeypatch):
+    monkeypatch.setenv("TOOLPEN_SERVE_TOKEN", TOKENS[0])
+    with ThreadPoolExecutor() as pool, serving(command("local", "--http", "0")) as (url, _):
+        call(url, 0, "note", text="first")
+        late = pool.submit(call, url, 0, "note", text="late", seconds=2)
+        time.sleep(1)
+
+    assert late.result() == '["first", "late"]'

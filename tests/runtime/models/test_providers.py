@@ -144,10 +144,10 @@ def test_a_call_that_anthropic_says_broke_its_schema_is_not_made():
 
 
 def test_a_made_up_name_goes_back_in_a_form_that_providers_take(connect):
-    with Provider([call("functions.price", item="milk"), answer("")]) as server:
+    with Provider([call("shop.cost", item="milk"), answer("")]) as server:
         ToolCallingAgent([price], connect(server.url)).run("Price the milk.")
 
-    assert "'name': 'functions_price'" in str(server.requests[1]["messages"])
+    assert "'name': 'shop_cost'" in str(server.requests[1]["messages"])
 
 
 def test_options_about_tools_are_sent_only_with_tools():
