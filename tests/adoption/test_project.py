@@ -83,10 +83,10 @@ def test_tools_that_share_state_get_the_union_of_their_grants(adopt):
     source = tool("load", "ROWS.append(os.environ['REGION'])", head="import os\nROWS = []")
     made = adopt({"rows.py": source + tool("count", "return len(ROWS)") + tool("apart")})
 
-    assert [made.tools[name].get("env") for name in ("load", "count", "apart")] == [
-        ["REGION"],
-        ["REGION"],
-        None,
+    assert [made.config.tools[name].grants.env for name in ("load", "count", "apart")] == [
+        ("REGION",),
+        ("REGION",),
+        (),
     ]
     assert "shares a process" in made.output
 

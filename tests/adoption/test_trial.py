@@ -10,6 +10,8 @@ from toolpen.cli import main
 pytestmark = pytest.mark.slow
 
 TOOLS = '''
+import os
+
 from toolpen import Tool, tool
 from words import shout
 
@@ -22,7 +24,7 @@ def loud(text: str) -> str:
         text: What to shout.
     """
     with open("suffix.txt") as file:
-        return shout(text) + file.read()
+        return shout(text) + file.read() + os.getenv("ENDING", "")
 
 
 @tool
@@ -107,6 +109,8 @@ def test_a_script_is_packed_and_no_tool_blocks_another(adopt, tmp_path):
     assert main(["build", str(made.root), "--output", str(tmp_path / "a.oci.tar")]) == 0
     with load_pack(tmp_path / "a.oci.tar") as pack:
         assert [pack["loud"]("hi"), pack["repeat"](), pack["inner"]()] == ["HI!", "aaa", 7]
+    with load_pack(tmp_path / "a.oci.tar", env={"ENDING": "?"}) as pack:
+        assert pack["loud"]("hi") == "HI!?"
 
 
 def test_the_tools_own_tests_are_kept_if_they_pass_without_the_app(adopt):

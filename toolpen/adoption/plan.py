@@ -21,6 +21,7 @@ from toolpen.adoption.settings import (
     Tables,
     grant_settings,
     hint_settings,
+    required_variables,
     sealed_grants,
     server_settings,
 )
@@ -28,7 +29,7 @@ from toolpen.adoption.start_up import start_up_footprint
 from toolpen_lint.analysis.distributions import normalise
 from toolpen_lint.analysis.footprint import Footprint, footprint_of
 from toolpen_lint.analysis.granted import written_grants
-from toolpen_lint.analysis.sharing import SharingGroup, sharing_groups
+from toolpen_lint.analysis.sharing import sharing_groups
 from toolpen_lint.engine.inventory import find_tools
 from toolpen_lint.files.findings import Finding
 from toolpen_lint.tools.definition import ToolDefinition
@@ -139,11 +140,11 @@ class Plan:
 
     def _share_grants(self, trimmed: Trimmed) -> None:
         """Give tools that share state the same grants, which is what puts them in one process."""
-        members = {member.definition: member for member in self.members.values()}
         if self.server:
             self._add_start_up(self.server, trimmed)
-        one_server = [SharingGroup(tuple(members), ("one server runs them all",))]
-        for group in one_server if self.server else sharing_groups(members):
+            return
+        members = {member.definition: member for member in self.members.values()}
+        for group in sharing_groups(members):
             shared = Grants.union(members[tool].grants for tool in group.tools).to_json()
             for tool in group.tools:
                 member = members[tool]
@@ -187,7 +188,8 @@ class Plan:
             tables[*PACK, "arguments", candidate.name] = recovery.arguments[candidate]
         if self.server and candidates:
             grants = Grants.union(member.grants for member in self.members.values())
-            tables[SERVER] = server_settings(layout.spell(self.server), grants)
+            required = required_variables(one.footprint for one in self.members.values())
+            tables[SERVER] = server_settings(layout.spell(self.server), grants, required)
         for candidate in candidates:
             tables[*TOOLS, candidate.key] = self._tool_table(candidate, layout)
         urls = (member.needs.index_url for member in self.members.values())
@@ -206,7 +208,10 @@ class Plan:
             return table
         proposed, stated = member.footprint.hints, member.definition.option
         hints = {name: value for name, value in proposed.items() if stated(name) is None}
-        return table | grant_settings(member.grants) | hint_settings(hints)
+        # A server's tools all have its grants.
+        grants = Grants(imports=member.grants.imports) if self.server else member.grants
+        table |= grant_settings(grants, required_variables([member.footprint]))
+        return table | hint_settings(hints)
 
 
 def _missing_program(footprint: Footprint, needs: Needs) -> str:

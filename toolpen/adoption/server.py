@@ -19,9 +19,9 @@ from toolpen.adoption.settings import (
     SERVER,
     TOOLS,
     Pyproject,
-    Table,
     Tables,
     hint_settings,
+    required_variables,
     sealed_grants,
     server_settings,
 )
@@ -29,7 +29,7 @@ from toolpen.adoption.start_up import start_up_footprint
 from toolpen.adoption.trial import choose_sandbox, survey
 from toolpen.gate.isolation import Isolation
 from toolpen_lint.analysis.distributions import normalise
-from toolpen_lint.analysis.footprint import footprint_of
+from toolpen_lint.analysis.footprint import Footprint, footprint_of
 from toolpen_lint.analysis.granted import is_test_file
 from toolpen_lint.engine.inventory import find_tools
 from toolpen_runtime.image.lock.installer import run_uv
@@ -65,13 +65,20 @@ def adopt_server(
         distribution = _unpack(requirement, wheel)
         progress("Working out what the server needs")
         script = _script(distribution)
-        grants, remarks, hints = _needs(wheel, script)
+        footprints, start_up = _footprints(wheel, script)
+        everything = [*footprints.values(), *start_up]
+        grants = Grants.union(map(sealed_grants, everything))
+        remarks = list(dict.fromkeys(guess for one in everything for guess in one.guesses))
+        if not footprints:
+            remarks.insert(0, "the linter found none of its tools, so it may need more")
+        hints = {name: hint_settings(footprint.hints) for name, footprint in footprints.items()}
         for place in _folders_in(server.args):
             grants |= Grants(files={place: "rw"})
             remarks.append(f"its arguments name `{place}`")
         pack = {"modules": [], "dependencies": _dependencies(requirement, distribution, wheel)}
         summary = description or str(distribution.metadata.json.get("summary", ""))
-    start = server_settings(f"{script.module}:{script.attr}", grants, server.args)
+    run = f"{script.module}:{script.attr}"
+    start = server_settings(run, grants, required_variables(everything), server.args)
     tables: Tables = {PACK: pack, SERVER: start}
 
     pyproject = Pyproject(folder, name, summary, is_new=True)
@@ -134,19 +141,14 @@ def _dependencies(requirement: str, distribution: Distribution, wheel: Path) -> 
     return [str(pinned), *([f"mcp{bound}"] if bound else [])]
 
 
-def _needs(wheel: Path, script: EntryPoint) -> tuple[Grants, list[str], dict[str, Table]]:
-    """Return the grants of all the tools and the start-up code, the guesses, and each's hints."""
+def _footprints(wheel: Path, script: EntryPoint) -> tuple[dict[str, Footprint], list[Footprint]]:
+    """Return the needs of each tool, and those of the start-up code if that can be followed."""
     tools = [tool for tool in find_tools([wheel]) if not is_test_file(tool.module.path)]
     footprints = {tool.name: footprint_of(tool) for tool in tools}
     stem = wheel.joinpath(*script.module.split("."))
     main = Target(stem / "__init__.py" if stem.is_dir() else stem.with_suffix(".py"), script.attr)
-    everything = list(filter(None, [*footprints.values(), start_up_footprint(wheel, main)]))
-    grants = Grants.union(map(sealed_grants, everything))
-    remarks = [guess for footprint in everything for guess in footprint.guesses]
-    if not tools:
-        remarks.append("the linter found none of its tools, so it may need more")
-    hints = {name: hint_settings(footprint.hints) for name, footprint in footprints.items()}
-    return grants, list(dict.fromkeys(remarks)), hints
+    start_up = start_up_footprint(wheel, main)
+    return footprints, [start_up] if start_up else []
 
 
 def _folders_in(args: Sequence[str]) -> list[str]:

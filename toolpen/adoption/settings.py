@@ -5,7 +5,7 @@ from __future__ import annotations
 import platform
 import re
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -104,12 +104,24 @@ def without_covered_hosts(grants: Grants) -> Grants:
     return Grants(**{**grants.to_json(), "network": list(map(str, kept))})
 
 
-def grant_settings(grants: Grants) -> Table:
-    return {name: value for name, value in without_covered_hosts(grants).to_json().items() if value}
+def required_variables(footprints: Iterable[Footprint]) -> set[str]:
+    """Return the variables that code reads with no fallback, as `os.environ["NAME"]` does."""
+    texts = {module.text for footprint in footprints for module in footprint.modules}
+    return {name for text in texts for name in re.findall(r"""environ\[\s*["'](\w+)""", text)}
 
 
-def server_settings(run: str, grants: Grants, args: Sequence[str] = ()) -> Table:
-    table = {"run": run, "args": list(args), **grant_settings(grants)}
+def grant_settings(grants: Grants, required: Collection[str]) -> Table:
+    """Return grants as settings. Whoever loads the pack must give only the `required` variables."""
+    table = without_covered_hosts(grants).to_json()
+    table["env"] = [name for name in grants.env if name in required]
+    table["optional-env"] = [name for name in grants.env if name not in required]
+    return {name: value for name, value in table.items() if value}
+
+
+def server_settings(
+    run: str, grants: Grants, required: Collection[str], args: Sequence[str] = ()
+) -> Table:
+    table = {"run": run, "args": list(args), **grant_settings(grants, required)}
     table.pop("imports", None)  # They bind a tool's own code, and nothing of a server.
     return table
 
