@@ -90,7 +90,8 @@ def adopt_server(
             try:
                 names, left_out = _offered(read_pack(folder), isolation)
             except ToolpenError as error:
-                notes.append(f"the server did not start; it may need `args` or a variable. {error}")
+                last_line = str(error).strip().rpartition("\n")[2]
+                notes.append(f"the server did not start, and may need --server-arg: {last_line}")
         if left_out:
             tables[*PACK, "left-out"] = left_out
         tables |= {(*TOOLS, one): hints[one] for one in names if hints.get(one)}
