@@ -7,6 +7,7 @@ from pathlib import Path
 
 from toolpen_lint.engine.linting import lint
 from toolpen_runtime.image.lock import locking
+from toolpen_runtime.image.lock.trust import trusting
 from toolpen_sdk.errors import PackError
 from toolpen_sdk.pack_config import PackConfig, find_pack, read_pack
 from toolpen_sdk.progress import waiting
@@ -48,7 +49,7 @@ def add_to_pack(config: PackConfig, changes: Changes, *, force: bool) -> list[st
     with changes.applied(force=force) as written:
         changed = read_pack(config.root)
         if changed.dependencies != config.dependencies and locking.lock_path(changed).exists():
-            with waiting("Updating the lock"):
+            with waiting("Updating the lock"), trusting(changed.server is None):
                 locking.update_lock(changed)
             written.append(locking.lock_path(changed).name)
     return written

@@ -112,7 +112,7 @@ def _parsed(requirement: str) -> Requirement:
 
 def _unpack(requirement: str, folder: Path) -> Distribution:
     """Unpack the server's wheel alone, which runs none of its code."""
-    run_uv("install", ["--target", str(folder), "--no-deps", "--", requirement], None, ())
+    run_uv("install", ["--target", str(folder), "--no-deps", "--", requirement], None)
     found = next(iter(distributions(path=[str(folder)])), None)
     if found is None:
         raise PackError(f"--server: the marker of {requirement!r} excludes this machine.")
