@@ -138,3 +138,9 @@ def test_poetrys_constraints_become_requirements(declared, expected):
 
     lines = [poetry.requirement_line("a", table) for table in tables]
     assert list(map(Requirement, lines)) == list(map(Requirement, expected))
+
+
+def test_an_undeclared_library_is_known_by_what_is_installed(adopt):
+    made = adopt({"tools.py": tool("job", "return _pytest", head="import _pytest")})
+
+    assert made.config.dependencies == ("pytest", "smolagents")

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import re
 import tomllib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from functools import cache
+from importlib import metadata
 from pathlib import Path
 
 from packaging.requirements import InvalidRequirement
@@ -96,7 +97,21 @@ def _provider(module: str, listed: dict[str, list[Requirement]]) -> str | None:
     if known in names:
         return known
     direct = [name for name in names if is_provided(module, frozenset({name}))]
-    return next((name for name in (*direct, known, *names) if name), None)
+    return next(filter(None, (*direct, known, *names)), None) or _installed_provider(module)
+
+
+def _installed_provider(module: str) -> str | None:
+    """Return the distribution that provides a module here, if that came from an index."""
+    names = set(_installed().get(module, ()))
+    if len(names) != 1:
+        return None
+    name = names.pop()
+    return None if metadata.distribution(name).read_text("direct_url.json") else normalise(name)
+
+
+@cache
+def _installed() -> Mapping[str, list[str]]:
+    return metadata.packages_distributions()
 
 
 def _add(
