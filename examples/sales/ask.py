@@ -7,7 +7,8 @@ python ask.py --model NAME [--api-base URL] [QUESTION]
 import argparse
 from pathlib import Path
 
-from toolpen import CodeAgent, OpenAIModel, ScriptedModel, load_pack
+from toolpen import CodeAgent, OpenAIModel, load_pack
+from toolpen.testing import ScriptedModel
 
 QUESTION = "Which region has the most revenue? Answer with a bar chart of revenue by region."
 REPLY = """I will add up each region's revenue, and draw the totals.
