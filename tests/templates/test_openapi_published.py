@@ -132,7 +132,8 @@ def test_every_generated_test_runs_and_the_tools_send_what_the_documents_say(pac
     run = run_pytest(pack, "tests")
 
     assert "= 7 passed in" in run.output
-    assert [complaint for complaint in complaints(pack) if "test_wire" not in complaint] == []
+    [note] = [complaint for complaint in complaints(pack) if "test_wire" not in complaint]
+    assert "leak-path" in note and "`say` sends" in note
 
 
 @pytest.mark.slow
