@@ -55,7 +55,7 @@ def _shipments(view: View) -> _Shipments:
                 and _is_remote(runner, module)
             ):
                 found.remote.update(_definitions_in(runner.arguments["tools"]))
-    for path in (*view.find(r"\.push_to_hub\("), *view.find(r"\.save\(", importing=["smolagents"])):
+    for path in {*view.find(r"\.push_to_hub\("), *view.find(r"\.save\(", importing=["smolagents"])}:
         for call, scope in view.load(path).calls("push_to_hub", "save"):
             if isinstance(call.func, ast.Attribute) and not view.is_test(path):
                 found.hub.update(_definitions_in(Expression(call.func.value, scope)))
@@ -98,6 +98,8 @@ def _values_of(variable: Variable) -> Iterator[Expression]:
         added = binding.value or getattr(binding.node, "value", None)
         if added is not None:
             yield Expression(added, scope)
+    if not any(f"{variable.name}.{name}(" in scope.module.text for name in ("append", "extend")):
+        return
     for call, home in scope.module.calls("append", "extend"):
         if home.resolve(getattr(call.func, "value", call)) == variable:
             yield from (Expression(argument, home) for argument in call.args)

@@ -7,6 +7,7 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from toolpen_lint.analysis.needs import files_used_on_import
 from toolpen_lint.analysis.data_files import data_files
 from toolpen_lint.analysis.dependencies import TOOLPEN_PACKAGES, is_standard
 from toolpen_lint.analysis.distributions import lazy_imports_of
@@ -148,6 +149,9 @@ def _propose_variables(tool: ToolDefinition, proposal: _Proposal) -> None:
 
 
 def _propose_files(tool: ToolDefinition, proposal: _Proposal) -> None:
+    for file in files_used_on_import(tool):
+        if file.start.startswith("/") and file.folder != "/" and file.effect.kind != Kind.STAT:
+            proposal.add(files={file.folder: "rw" if file.is_written else "ro"})
     chosen = []
     for file in needed_files(tool):
         if file.start.startswith("/") and file.folder != "/":

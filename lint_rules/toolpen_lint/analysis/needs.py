@@ -9,6 +9,7 @@ import sys
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from toolpen_lint.analysis.reach import Reach
 from toolpen_lint.analysis.dependencies import TOOLPEN_PACKAGES
 from toolpen_lint.analysis.loading import import_reach, loaded_modules
 from toolpen_lint.analysis.reach import reach_of
@@ -177,8 +178,17 @@ def host_of(effect: Effect, address: Text) -> Host:
 
 
 def needed_files(tool: ToolDefinition, *, exact: bool = True) -> Iterator[File]:
-    """Yield each path that a tool uses outside its own code and the scratch folder."""
-    for effect in reach_of(tool, exact=exact).of(Kind.READ, Kind.WRITE, Kind.STAT):
+    """Return each path that a tool uses outside its own code and the scratch folder."""
+    return _files_of(reach_of(tool, exact=exact))
+
+
+def files_used_on_import(tool: ToolDefinition) -> Iterator[File]:
+    for module in loaded_modules(tool):
+        yield from _files_of(import_reach(module))
+
+
+def _files_of(reach: Reach) -> Iterator[File]:
+    for effect in reach.of(Kind.READ, Kind.WRITE, Kind.STAT):
         for text in texts_of(effect.value):
             first = text.parts[text.prefix in ("file:", "file://") and len(text.parts) > 1]
             start, query, _ = re.sub(r"^file:(//)?", "", text.prefix).partition("?")

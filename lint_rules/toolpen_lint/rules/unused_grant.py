@@ -1,5 +1,8 @@
 from collections.abc import Iterator
 
+from toolpen_lint.analysis.needs import files_used_on_import
+from toolpen_lint.analysis.loading import import_reach
+from toolpen_lint.analysis.loading import loaded_modules
 from toolpen_lint.analysis.granted import granted, in_pack, pack_tools, tool_key, written_grants
 from toolpen_lint.analysis.imports import mentioned_modules
 from toolpen_lint.analysis.needs import (
@@ -108,6 +111,8 @@ def _imports(tool: ToolDefinition, grants: Grants) -> list[str]:
 
 def _network(tool: ToolDefinition, grants: Grants) -> list[str]:
     hosts = list(needed_hosts(tool))
+    if any(import_reach(module).of(Kind.CONNECT) for module in loaded_modules(tool)):
+        return []  # The import may need the grant.
     if any(host.name in (None, "*") for host in hosts):
         return []
     requests = list(requests_of(tool))
@@ -133,7 +138,7 @@ def _variables(tool: ToolDefinition, grants: Grants) -> list[str]:
 
 
 def _files(tool: ToolDefinition, grants: Grants) -> list[str]:
-    files = list(needed_files(tool))
+    files = [*needed_files(tool), *files_used_on_import(tool)]
     if any(not file.start.startswith("/") for file in files):
         return []
     starts = [f"{file.start}/" if file.is_whole else file.start for file in files]
@@ -146,6 +151,8 @@ def _files(tool: ToolDefinition, grants: Grants) -> list[str]:
 
 def _programs(tool: ToolDefinition, grants: Grants) -> list[str]:
     # Only a tool that runs no program at all is transparent: one program may run another.
+    if any(import_reach(module).of(Kind.PROGRAM) for module in loaded_modules(tool)):
+        return []
     return list(grants.programs)
 
 

@@ -319,3 +319,8 @@ def test_a_secret_default_is_reported_where_the_schema_shows_it(tmp_path):
     program = '@tool\ndef act(token: str = os.getenv("SHOP_TOKEN")): ...'
     assert len(findings_of(tmp_path, program, "secret-in-output", "toolpen")) == 1
     assert findings_of(tmp_path, program, "secret-in-output") == []
+
+
+def test_a_folder_that_only_the_import_uses_is_not_unused(tmp_path):
+    program = 'LOG = open("/logs/a.txt", "a")\n---\n@tool(files={"/logs": "rw"})\ndef act(): ...'
+    assert findings_of(tmp_path, program, "unused-grant", "toolpen") == []

@@ -87,16 +87,16 @@ def _flags(states: list[State]) -> dict[str, Condition]:
     first = states[0]
     if all(state.facts is first.facts for state in states):
         return {}
+    # That an argument is empty is not worth carrying along.
+    facts = [{k: sinks for k, sinks in state.facts.items() if not sinks & LEAK} for state in states]
+    if all(each == facts[0] for each in facts):
+        return {}
     names = {
         name
         for state in states
         for name, value in state.variables.items()
         if type(value) is Singleton or value in NOT_YET.values() or name in _LISTS_OF_PROBLEMS
     }
-    # That an argument is empty is not worth carrying along.
-    facts = [{k: sinks for k, sinks in state.facts.items() if not sinks & LEAK} for state in states]
-    if all(each == facts[0] for each in facts):
-        return {}
     found = {}
     for name in names:
         values = [state.variables.get(name, NONE) for state in states]
