@@ -7,7 +7,6 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from toolpen_lint.analysis.needs import files_used_on_import
 from toolpen_lint.analysis.data_files import data_files
 from toolpen_lint.analysis.dependencies import TOOLPEN_PACKAGES, is_standard
 from toolpen_lint.analysis.distributions import lazy_imports_of
@@ -15,6 +14,7 @@ from toolpen_lint.analysis.hints import suggested_hints
 from toolpen_lint.analysis.imports import import_statements, required_imports
 from toolpen_lint.analysis.loading import imported_modules, loaded_modules
 from toolpen_lint.analysis.needs import (
+    files_used_on_import,
     needed_files,
     needed_hosts,
     needed_imports,

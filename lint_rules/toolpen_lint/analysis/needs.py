@@ -9,10 +9,9 @@ import sys
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from toolpen_lint.analysis.reach import Reach
 from toolpen_lint.analysis.dependencies import TOOLPEN_PACKAGES
 from toolpen_lint.analysis.loading import import_reach, loaded_modules
-from toolpen_lint.analysis.reach import reach_of
+from toolpen_lint.analysis.reach import Reach, reach_of
 from toolpen_lint.flow.domain.effects import Effect, Kind
 from toolpen_lint.flow.domain.operations import unsafe_arguments
 from toolpen_lint.flow.domain.taint import ENVIRONMENT, OWN_FILES, URL, Taint
@@ -32,7 +31,7 @@ _PORTS = {
     "postgresql": 5432,
 }
 _PORTS |= {"mysql": 3306, "redis": 6379, "rediss": 6379, "mongodb": 27017, "amqp": 5672}
-# Every cell has these, whatever is granted.
+# Every packed tool has these, whatever is granted.
 _GIVEN_VARIABLES = frozenset(
     expand(
         "PATH HOME TMPDIR LANG LC_ALL TZ PYTHONPATH "

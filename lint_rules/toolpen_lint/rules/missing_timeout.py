@@ -16,7 +16,7 @@ class MissingTimeout(Rule):
 
     If the other end never answers, the agent hangs with it. requests, urllib, sockets and
     `subprocess` wait for ever by default; httpx and aiohttp are reported only for `timeout=None`.
-    In a pack, the tool's own `timeout` answers the rule, since the cell enforces it.
+    In a pack, the tool's own `timeout` answers the rule, since it is enforced.
     """
 
     code = "TP410"

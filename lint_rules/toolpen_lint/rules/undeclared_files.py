@@ -17,7 +17,7 @@ _ADVICE = (
 class UndeclaredFiles(UndeclaredRule):
     """A tool reads or writes a path that its `files` grant does not cover.
 
-    A cell sees only the folders that the tool declared, and can write only to those declared
+    A packed tool sees only the folders that it declared, and can write only to those declared
     `"rw"`. The pack's own files, reached through `__file__` or `importlib.resources`, and temporary
     files need no grant. Where the folder cannot be worked out from the code, any `files` grant
     satisfies the rule.

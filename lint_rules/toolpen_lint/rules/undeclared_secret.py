@@ -16,10 +16,10 @@ from toolpen_sdk.grants import Grants
 class UndeclaredSecret(UndeclaredRule):
     """A tool reads an environment variable that is in neither its `secrets` nor its `env`.
 
-    A cell's environment holds only what the tool declared and the loader gave. The value of a name
-    in `secrets` is also redacted from all output, so keys and tokens belong there, and plain
-    settings in `env`. In a pack, an `os.environ[...]` at module level is reported for every tool of
-    that module, since none can be imported without it.
+    A packed tool's environment holds only what it declared and was given. The value of a name in
+    `secrets` is also redacted from all output, so keys and tokens belong there, and plain settings
+    in `env`. In a pack, an `os.environ[...]` that runs on import is reported for every tool that
+    loads that module.
     """
 
     code = "TP303"
@@ -74,7 +74,6 @@ class UndeclaredSecret(UndeclaredRule):
         for name, effect in variables_required_on_import(tool):
             if name not in known:
                 known.add(name)
-                message = f"cannot be imported in its cell, which lacks the variable `{name}`"
-                yield self.lack(
-                    tool, effect, message, "read the variable inside the tool that needs it"
-                )
+                message = f"cannot be imported once packed, as it is not granted `{name}`"
+                advice = "read the variable inside the tool that needs it, or grant it to this one"
+                yield self.lack(tool, effect, message, advice)

@@ -1,11 +1,10 @@
 from collections.abc import Iterator
 
-from toolpen_lint.analysis.needs import files_used_on_import
-from toolpen_lint.analysis.loading import import_reach
-from toolpen_lint.analysis.loading import loaded_modules
 from toolpen_lint.analysis.granted import granted, in_pack, pack_tools, tool_key, written_grants
 from toolpen_lint.analysis.imports import mentioned_modules
+from toolpen_lint.analysis.loading import import_reach, loaded_modules
 from toolpen_lint.analysis.needs import (
+    files_used_on_import,
     is_transparent,
     needed_files,
     needed_hosts,

@@ -1,4 +1,4 @@
-"""Keeping track of what the tests on the way to some point have proved."""
+"""Facts: what the guards on the way to some point have established."""
 
 from __future__ import annotations
 

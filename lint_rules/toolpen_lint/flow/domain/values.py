@@ -140,7 +140,7 @@ class Union(Value):
 
 
 class Condition(Value):
-    """The outcome of a test, with what each outcome proves."""
+    """The outcome of a test, with the facts that each outcome establishes."""
 
     __slots__ = ("if_false", "if_true", "tainted")
 

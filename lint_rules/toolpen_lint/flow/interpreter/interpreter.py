@@ -262,7 +262,7 @@ class Interpreter:
             summarize(frame, node, passed)
 
     def note_output(self, frame: Frame, node: ast.AST, value: Value) -> None:
-        """Record what the tool's own function gives back."""
+        """Record what the tool's own function returns."""
         if frame.is_tool:
             self.note_leak(frame, node, "returned", value)
             if self.follows_definitions and holds_scratch_path(value):

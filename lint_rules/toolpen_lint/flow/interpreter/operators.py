@@ -95,7 +95,7 @@ def _is_number(value: Value) -> bool:
 
 
 def evaluate_boolean(frame: Frame, node: ast.BoolOp) -> Value:
-    """Follow `and` and `or`, which prove things on the way and give one of their operands."""
+    """Follow `and` and `or`, which establish facts on the way and return one of their operands."""
     goes_on = 0 if type(node.op) is ast.And else 1
     before, gathered, stopped = frame.facts, NO_FACTS, None
     results: list[Value] = []
@@ -117,8 +117,8 @@ def evaluate_boolean(frame: Frame, node: ast.BoolOp) -> Value:
     frame.facts = before
     results = [result for result in results if type(result) is not Condition]
     if gathered or stopped:
-        proved = (gathered, stopped or NO_FACTS)
-        results.append(Condition(proved[goes_on], proved[1 - goes_on]))
+        sides_known = (gathered, stopped or NO_FACTS)
+        results.append(Condition(sides_known[goes_on], sides_known[1 - goes_on]))
     return union(results)
 
 

@@ -105,7 +105,7 @@ def _is_data(value: Value) -> bool:
 
 
 def _pure_lines(start: Scope) -> int:
-    """Count the lines of a function and of all that it names, or give 0 if any of them may act."""
+    """Return the lines of a function and all that it names, or 0 if any may have an effect."""
     if _pure_lines not in start.memo:
         start.memo[_pure_lines] = _count(start)
     lines: int = start.memo[_pure_lines]
@@ -222,7 +222,7 @@ def _may_have_effect(qualified: str, words: set[str]) -> bool:
 
 @cache
 def _effectful_names() -> dict[str, list[frozenset[str]]]:
-    """Give, for each package, the words that lead to each of its functions that has a model."""
+    """Return, for each package, the words that lead to each of its modelled functions."""
     names: dict[str, list[frozenset[str]]] = {}
     for name in EFFECTFUL_MODELS:
         words = name.partition("()")[0].split(".")

@@ -50,7 +50,7 @@ _SECRET_KEEPING = frozenset(
 )
 # What a library's check of a path or a URL is called. It is taken to raise for a bad one.
 _VALIDATOR = re.compile(r"(?:validate|ensure|assert|require)_\w*?(path|url)$")
-# What any function of these gives is made of its arguments.
+# What any function of these returns is made of its arguments.
 _TEXT_MODULES = tuple(
     expand("{html,textwrap,string,base64,codecs,re,itertools,random,urllib.parse,os.path}.")
 )
@@ -66,7 +66,7 @@ _TEMPLATING = frozenset(
 )
 
 
-# The only methods that give an unknown object away.
+# The modules that can recognise an unknown object by its method.
 _RECOGNISERS = (code, queries, databases, network, processes, file_formats, callbacks)
 _RECOGNISED_METHODS = frozenset().union(*(module.METHODS for module in _RECOGNISERS))
 

@@ -50,7 +50,7 @@ def content_of(place: Value) -> Value:
 
 
 def access(call: Call, kind: Kind, path: Value) -> Value:
-    """Record that a path is used, and give its content."""
+    """Record that a path is used, and return its content."""
     if type(path) is not Library:  # That would be an open stream.
         call.emit(kind, path)
     if kind == Kind.WRITE:

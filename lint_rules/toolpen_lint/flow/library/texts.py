@@ -1,4 +1,4 @@
-"""Functions that make text from text, and those that make it harmless."""
+"""Functions that make text from text, sanitizers among them."""
 
 from __future__ import annotations
 
@@ -79,7 +79,7 @@ def _pattern_and_text(call: Call, text_at: int) -> tuple[str | None, Value]:
 
 
 def _match(call: Call) -> Value:
-    """Return a match, which proves what the pattern allows, and holds pieces of the text."""
+    """Return a match, which guards by what the pattern allows, and holds pieces of the text."""
     pattern, text = _pattern_and_text(call, 1)
     if pattern is None or not text.tainted:
         return derived(text)
@@ -87,17 +87,15 @@ def _match(call: Call) -> Value:
     is_from_start = method != "search" or pattern.startswith(("^", r"\A"))
     allowed = safe_if_matching(pattern)
     is_to_end = method == "fullmatch" or pattern.endswith(("$", r"\Z", r"\z"))
-    proved = allowed if is_from_start and is_to_end else 0
+    safe = allowed if is_from_start and is_to_end else 0
     if is_from_start:
-        proved |= safe_if_starting(pattern) & OPTION
+        safe |= safe_if_starting(pattern) & OPTION
     if is_from_start and _fixes_host(pattern):
-        proved |= URL
+        safe |= URL
     lacking = safe_if_lacking(pattern) if method == "search" else 0
     if method == "match" and pattern.lstrip("^") == "-":
         lacking = OPTION
-    found = condition(
-        facts_about(text, proved), facts_about(text, lacking) if lacking else NO_FACTS
-    )
+    found = condition(facts_about(text, safe), facts_about(text, lacking) if lacking else NO_FACTS)
     groups = derived(text, allowed)
     return groups if type(found) is Union else Union((groups, found))
 

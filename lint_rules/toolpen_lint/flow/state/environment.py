@@ -43,7 +43,7 @@ def is_environment(value: Value) -> bool:
 
 
 def read_variable(frame: Frame, node: ast.AST, name: Value) -> Value:
-    """Record that a variable is read, and give its value."""
+    """Record that a variable is read, and return its value."""
     frame.emit(Kind.ENVIRONMENT, node, "os.environ", name)
     return value_of_variable(name)
 

@@ -149,7 +149,7 @@ class Frame:
         return State(self.variables.copy(), combined_facts(self.facts, facts))
 
     def assume(self, facts: Facts) -> None:
-        """Take something as proved from here on."""
+        """Take some facts as established from here on."""
         self.facts = combined_facts(self.facts, facts)
 
     def step(self, node: ast.AST, action: str = "", name: str = "") -> Step:

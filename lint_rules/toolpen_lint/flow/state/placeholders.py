@@ -44,7 +44,7 @@ def _speaks_for_whole(sinks: int) -> bool:
 
 
 class Placeholders:
-    """The texts that one call passes, by the slot that stands for each."""
+    """The texts that one call passes, by the placeholder that stands for each."""
 
     def __init__(self, selector: Text | None) -> None:
         self._selector = selector
