@@ -15,17 +15,24 @@ from toolpen import ToolError, load_pack
 pytestmark = pytest.mark.slow
 
 SOURCE = """
-import atexit, gzip, pathlib, time
+import asyncio, atexit, gzip, pathlib, time
 from typing import Annotated
 
 from toolpen import Tool
+
+async def write_at_the_end():
+    try:
+        await asyncio.Event().wait()
+    finally:
+        await asyncio.to_thread(pathlib.Path("/data/task").touch)
 
 class Ledger(Tool):
     name = "ledger"
     description = "Keep rows in buffers."
     files = {"/data": "rw"}
 
-    def setup(self):
+    async def setup(self):
+        self.writer = asyncio.create_task(write_at_the_end())
         self.rows = pathlib.Path("/data/rows").open("a")
         self.packed = gzip.open("/data/rows.gz", "wt")
         atexit.register(pathlib.Path("/data/atexit").touch)
@@ -60,7 +67,8 @@ def ledgers(image, tmp_path):
 def assert_ended_as_a_program(folder, rows):
     assert (folder / "rows").read_text() == rows
     assert gzip.decompress((folder / "rows.gz").read_bytes()).decode() == rows
-    assert (folder / "closed").read_text() == "once" and (folder / "atexit").exists()
+    assert (folder / "closed").read_text() == "once"
+    assert (folder / "atexit").exists() and (folder / "task").exists()
 
 
 def test_closing_finishes_the_running_call_and_ends_the_cell_as_a_program(ledgers, tmp_path):

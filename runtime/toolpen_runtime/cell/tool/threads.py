@@ -61,6 +61,22 @@ class MainThread:
         while not task.done():
             self._spin(loop)
 
+    def end_tasks(self, seconds: float) -> None:
+        """Cancel the tools' background tasks and let them clean up, as `asyncio.run` would."""
+        if self._loop is None:
+            return
+        import asyncio
+
+        async def end(loop: asyncio.AbstractEventLoop) -> None:
+            tasks = asyncio.all_tasks() - {asyncio.current_task()}
+            for task in tasks:
+                task.cancel()
+            if tasks:
+                await asyncio.wait(tasks, timeout=seconds)
+            await loop.shutdown_asyncgens()
+
+        self.run_loop_until(self._loop.create_task(end(self._loop)))
+
     def _spin(self, loop: asyncio.AbstractEventLoop) -> None:
         # In a context of its own, so that a halted call's signal never lands in the loop's code.
         with suppress(SystemExit, KeyboardInterrupt):  # The task that raised it keeps it.

@@ -219,6 +219,7 @@ class ToolWorker:
             except BaseException as error:
                 print(self._report(error, name)["error"])
                 exit_code = 1
+        self._main.end_tasks(_FINISH_SECONDS)
         self._workspace.flush()
         self._relay.settle()
         start_thread(_end_lingering_threads)
