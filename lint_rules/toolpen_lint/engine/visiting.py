@@ -12,7 +12,7 @@ from toolpen_lint.engine.plugins import PluginError, cause, is_built_in
 from toolpen_lint.files.findings import Finding
 from toolpen_lint.rules.rule import Rule, hooks_of
 from toolpen_lint.tools.definition import ToolDefinition
-from toolpen_lint.tools.headers import Header, headers_of
+from toolpen_lint.tools.headers import Extent, Header, headers_of
 
 # Unless a rule has another hook, these nodes are called for directly, which saves a walk.
 _OUTER_HOOKS = {
@@ -36,11 +36,15 @@ class HeaderVisitor(cst.CSTVisitor):
             for name in _hooks_of(type(rule)):
                 self._hooks.setdefault(name, []).append((rule, getattr(rule, name)))
         self._needs_walk = with_body or not self._hooks.keys() <= _OUTER_HOOKS
+        self._extent = Extent.BODY if with_body else Extent.ATTRIBUTES
+        # The built-in rules read a tool's attributes as constants, which is much faster.
+        if not with_body and all(is_built_in(type(rule)) for rule in self._rules):
+            self._extent = Extent.OPENING
 
     def findings(self, tool: ToolDefinition) -> list[Finding]:
         if not self._rules:
             return []
-        for header in headers_of(tool, with_body=self._with_body):
+        for header in headers_of(tool, self._extent):
             is_method = header.definition.parent is tool.definition
             if not (self._with_body and is_method):  # The class's own body holds it.
                 self._visit(tool, header)

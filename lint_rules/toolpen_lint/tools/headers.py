@@ -7,6 +7,7 @@ parsed only for a rule that asks for it, and positions are worked out only for a
 from __future__ import annotations
 
 import ast
+from enum import Enum, auto
 from functools import cached_property, lru_cache
 
 import libcst as cst
@@ -24,6 +25,16 @@ _CLASS_STATEMENTS = (ast.Assign, ast.AnnAssign, ast.Expr)
 _parse = lru_cache(maxsize=256)(cst.parse_module)
 
 
+class Extent(Enum):
+    """How much of a definition's body is parsed."""
+
+    OPENING = auto()
+    """At most its docstring."""
+    ATTRIBUTES = auto()
+    """A class's attributes too."""
+    BODY = auto()
+
+
 class HeaderError(Exception):
     """libcst cannot parse a header. The arguments are the reason and the line."""
 
@@ -34,17 +45,17 @@ class Header:
     A function has its docstring for a body, or else `pass`.
     """
 
-    def __init__(self, definition: Definition, *, with_body: bool) -> None:
+    def __init__(self, definition: Definition, extent: Extent) -> None:
         self.definition = definition
         node = definition.node
-        self.kept = _kept_statements(definition, with_body)
+        self.kept = _kept_statements(definition, extent)
         """The statements of the body that the tree holds."""
         if _is_too_deep(node, self.kept):
             raise HeaderError(f"`{node.name}` is nested past the limit of {MAX_DEPTH}", node.lineno)
         # An indented definition is parsed inside a block, so that its text stays as it is.
         opening = ["if True:"] if node.col_offset else []
         self._line_offset = _start(node, definition.module.lines) - 1 - len(opening)
-        lines = [*opening, *_header_lines(definition, self.kept), ""]
+        lines = [*opening, *_header_lines(definition, self.kept, extent), ""]
         try:
             tree = _parse("\n".join(lines))
         except (cst.ParserSyntaxError, cst.CSTValidationError) as error:
@@ -91,30 +102,32 @@ class Header:
         return module.span(start.line + offset, start.column + 1, end.line + offset, end.column + 1)
 
 
-def headers_of(tool: ToolDefinition, *, with_body: bool = False) -> list[Header]:
+def headers_of(tool: ToolDefinition, extent: Extent) -> list[Header]:
     """Return a tool's own header, then those of the method that it runs and of its schema."""
-    definitions: list[Definition | None] = [tool.definition, tool.function]
+    extents: dict[Definition, Extent] = {tool.definition: extent}
+    if tool.function:
+        extents[tool.function] = extent
     schema = tool.documentation.schema_class
-    if schema:
-        definitions += [base for base in schema.lineage if isinstance(base, Class)]
-    return [_header(each, with_body) for each in dict.fromkeys(definitions) if each]
+    for base in schema.lineage if schema else ():
+        if isinstance(base, Class):
+            extents[base] = Extent.ATTRIBUTES if extent is Extent.OPENING else extent
+    return [_header(*pair) for pair in extents.items()]
 
 
-def _header(definition: Definition, with_body: bool) -> Header:
-    key = (Header, with_body)
-    if key not in definition.memo:
-        definition.memo[key] = Header(definition, with_body=with_body)
-    header: Header = definition.memo[key]
+def _header(definition: Definition, extent: Extent) -> Header:
+    if (Header, extent) not in definition.memo:
+        definition.memo[Header, extent] = Header(definition, extent)
+    header: Header = definition.memo[Header, extent]
     return header
 
 
-def _kept_statements(definition: Definition, with_body: bool) -> list[ast.stmt]:
+def _kept_statements(definition: Definition, extent: Extent) -> list[ast.stmt]:
     body = definition.node.body
     opening = body[0]
     before_opening = definition.module.lines[opening.lineno - 1].encode()[: opening.col_offset]
-    if with_body or before_opening.strip():  # As in `def tide(): ...`
+    if extent is Extent.BODY or before_opening.strip():  # As in `def tide(): ...`
         return body
-    if isinstance(definition, Class):
+    if isinstance(definition, Class) and extent is Extent.ATTRIBUTES:
         # Statements that share a line are kept or dropped together.
         lines = {each.lineno for each in body if isinstance(each, _CLASS_STATEMENTS)}
         lines |= {each.end_lineno or 0 for each in body if isinstance(each, _CLASS_STATEMENTS)}
@@ -129,12 +142,13 @@ def _kept_statements(definition: Definition, with_body: bool) -> list[ast.stmt]:
     return kept
 
 
-def _header_lines(definition: Definition, kept: list[ast.stmt]) -> list[str]:
+def _header_lines(definition: Definition, kept: list[ast.stmt], extent: Extent) -> list[str]:
     """Return the header's text. Each line keeps its distance from the first."""
     node, module = definition.node, definition.module
     notebook = module.source.notebook
     source = notebook.python.split("\n") if notebook else module.lines
-    body = node.body if isinstance(definition, Class) else kept or node.body[:1]
+    has_all = isinstance(definition, Class) and extent is Extent.ATTRIBUTES
+    body = node.body if has_all else kept or node.body[:1]
     first = _start(node, source)
     lines = source[first - 1 : body[-1].end_lineno]
     for statement in set(body) - set(kept):
