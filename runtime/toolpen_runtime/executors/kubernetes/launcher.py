@@ -129,7 +129,7 @@ class KubernetesLauncher:
                 f"Pods in the namespace `{self._cluster.namespace}` would not be cut off from the "
                 f"network: {verdict.observed}. Use a namespace of their own, on a cluster whose "
                 "network plugin enforces NetworkPolicy. To run them all the same, give the "
-                "executor option `allow_open_network=true`."
+                "executor option `allow_open_network=True`."
             )
 
     def _judge_network(self, policies: list[Resource], image: Image) -> policy.Verdict:
