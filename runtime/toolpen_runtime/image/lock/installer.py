@@ -49,7 +49,7 @@ _ADVICE = {
 }
 
 
-def run_uv(command: str, arguments: Sequence[str], project: Path | None, *_: object) -> None:
+def run_uv(command: str, arguments: Sequence[str], project: Path | None) -> None:
     """Run `uv pip COMMAND` in a project's folder. It takes only wheels, and so builds nothing."""
     program = _find_uv()
     _refuse_builds_by_uv(project)
