@@ -4,6 +4,7 @@ import pytest
 
 from tests.runtime.image.index import wheel
 from tests.support.needs import need_any_sandbox
+from tests.support.websites import website
 from toolpen import load_pack
 from toolpen.cli import main
 
@@ -71,12 +72,18 @@ start(input())
 '''
 
 SERVER = """
-import json, os, sys
+import ipaddress, json, os, socket, sys, urllib.request
+
+def greet():
+    address = socket.getaddrinfo("names.example", 80)[0][4][0]
+    assert ipaddress.ip_address(address).is_global
+    name = urllib.request.urlopen("http://names.example/", timeout=20).read().decode()
+    return os.environ["GREETING"] + sys.argv[1] + name
 
 def main():
     for line in sys.stdin:
         request = json.loads(line)
-        text = os.environ["GREETING"] + sys.argv[1] if request["method"] == "tools/call" else ""
+        text = greet() if request["method"] == "tools/call" else ""
         result = {
             "initialize": {"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}},
             "tools/list": {"tools": [{"name": "greet", "inputSchema": {"type": "object"}}]},
@@ -159,11 +166,15 @@ def test_a_published_server_gets_the_grants_that_its_wheel_suggests(adopt, tmp_p
     scripts = {"greeter-1.0.dist-info/entry_points.txt": "[console_scripts]\ngreeter=greeter:main"}
     [(name, content)] = wheel("greeter", "1.0", {"greeter.py": SERVER, **scripts}).items()
     (tmp_path / name).write_bytes(content)
-    options = ["--server", f"greeter @ {(tmp_path / name).as_uri()}", "--server-arg=-you"]
+    options = ["--server", f"greeter @ {(tmp_path / name).as_uri()}", "--server-arg=-"]
     made = adopt({}, *options, executor="auto")
 
     assert made.config.server.grants.env == ("GREETING",)
-    with load_pack(made.root, env={"GREETING": "hello"}) as pack:
+    granted = {"env": {"GREETING": "hello"}, "allow_network": ["names.example"]}
+    with (
+        website({"/": ({}, "you")}) as site,
+        load_pack(made.root, hosts={"names.example": site.address}, **granted) as pack,
+    ):
         assert pack["greet"]() == "hello-you"
 
 
