@@ -70,6 +70,8 @@ class Shape:
         # Only a validator that runs first can accept what the schema does not.
         self.mends_input = bool(validators - {"function-after"})
         self._by_name = _BY_NAME if any(map(has_only_paths, nodes)) else {}
+        if _PYDANTIC < (2, 11) and any(map(has_only_paths, nodes)):
+            raise UnsupportedTypeError("a field with an `AliasPath` needs pydantic 2.11")
         self._writes_json = any(map(_is_authors_json_serializer, nodes))
         self._is_plain = all(node["type"] in _PLAIN_NODES for node in nodes)
         self._is_lazy = any(node["type"] == "generator" for node in nodes)
