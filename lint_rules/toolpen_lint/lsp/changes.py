@@ -9,9 +9,11 @@ from __future__ import annotations
 import ast
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
 from toolpen_lint.files.findings import Finding, Place
 from toolpen_lint.project.bindings import collect_bindings
+from toolpen_lint.project.lexing import comments_and_strings
 from toolpen_lint.project.positions import first_line
 from toolpen_lint.project.scopes import Module
 from toolpen_lint.tools.finder import tools_in
@@ -47,9 +49,9 @@ class Change:
         known = {tool.name for tool in tools_in(self._old)}
         return {tool.name for tool in tools if tool.name in known} - affected
 
-    def _words(self, statement: ast.stmt) -> set[str]:
+    def _words(self, statement: ast.stmt) -> frozenset[str]:
         lines = _lines(statement)
-        return set(re.findall(r"\w+", "\n".join(self._new.lines[lines.start - 1 : lines.stop - 1])))
+        return _names_in("\n".join(self._new.lines[lines.start - 1 : lines.stop - 1]))
 
     def moved(self, findings: list[Finding]) -> Iterator[Finding]:
         """Yield the findings outside the changed lines, at their new places."""
@@ -63,6 +65,17 @@ class Change:
             return place
         added = len(self._after) - len(self._before)
         return place._replace(line=place.line + added, end_line=place.end_line + added)
+
+
+@lru_cache(maxsize=2048)
+def _names_in(code: str) -> frozenset[str]:
+    """Return the words of some code, less those of comments and strings, which name other tools."""
+    pieces, position = [], 0
+    for token in comments_and_strings(code):
+        if not token.fields:  # An f-string holds code.
+            pieces.append(code[position : token.start])
+            position = token.end
+    return frozenset(re.findall(r"\w+", " ".join([*pieces, code[position:]])))
 
 
 def _common_length(first: list[str], second: list[str]) -> int:
