@@ -33,6 +33,8 @@ _START = """
 import importlib, inspect, json, sys
 sys.path[:] = json.loads(sys.argv.pop(1))
 from toolpen_sdk.script_imports import use_import_paths
+from toolpen_sdk.frameworks.mcp.addresses import show_public_twins
+show_public_twins()
 use_import_paths(json.loads(sys.argv.pop(1)))
 module, _, path = sys.argv.pop(1).partition(":")
 sys.argv[0] = module
