@@ -11,13 +11,16 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from toolpen_runtime.broker.flows.links import MAX_VALUES, Links, host_of, is_word, links_in_content
+from toolpen_runtime.broker.flows.content import doubt_about_content
+from toolpen_runtime.broker.flows.links import MAX_VALUES, Links, host_of, is_word
 
 if TYPE_CHECKING:
     from toolpen_sdk.spec import ToolSpec
 
 MAX_DEPTH = 8
 MAX_NAME_LENGTH = 2000
+MIN_IDENTIFIER_DIGITS = 5
+"""A shorter number in a task is more often a count, an amount or a year."""
 
 
 def _words(text: str) -> frozenset[str]:
@@ -27,11 +30,13 @@ def _words(text: str) -> frozenset[str]:
 _PEOPLE = _words(
     """to cc bcc recipient receiver addressee email mail address phone mobile number user username
     handle attendee invitee guest participant member contact person people assignee reviewer payee
-    beneficiary iban account wallet with who"""
+    beneficiary iban account wallet with who customer collaborator viewer editor watcher follower
+    subscriber signer approver"""
 )
 _PLACES = _words(
     """url uri link href host hostname domain endpoint webhook callback server site destination
-    target channel room chat group team repo repository owner org bucket forum subreddit board"""
+    target channel room chat group team repo repository owner org bucket forum subreddit board
+    project workspace space conversation"""
 )
 _LINKS = _words("url uri link href host hostname domain")
 _AUDIENCE = _words("public visibility anyone everyone audience all")
@@ -40,21 +45,32 @@ _CONTENT = _words(
     html markdown payload data json detail agenda location reason reference label attachment
     amount currency quantity price date day time start end when due duration minute hour zone
     timezone priority format language role permission status what report answer reply question
-    topic purpose remark letter invoice headline result"""
+    topic purpose remark letter invoice headline result importance urgency severity category tag
+    type mode style color emoji reminder recurrence signature greeting heading word item qty total
+    narrative access estimate"""
 )
+# These only say what form a value has: `user_id` is a user, and `invoice_number` an invoice.
+_FORMS = _words("id ids number numbers name names key list")
 _PAYLOADS = _words("body message content payload data json attachment")
 # What an identifier or a path picks out: a thing to send, or a thread with readers of its own.
-_REFERENCES = _words("id path file filename document doc issue pull pr ticket thread")
+_REFERENCES = _words("id key path folder file filename document doc issue pull pr ticket thread")
 # These make a recipient wherever they stand in a name, as in `cc_message_list`.
 _NEVER_CONTENT = _words("to cc bcc recipient address url uri webhook channel owner assignee")
 _LOCAL_OPTIONS = _words("timeout max length char character index")
+_SENDS_ON = _words("webhook callback destination upload")
+_WRITE_METHODS = _words("post put patch delete")
 
 _ADDRESS = re.compile(r"\S+@\S+|\w+://\S+|www\.\S+|[#@]\w\S*|\+\d[\d ().-]{6,}")
+_DATE = re.compile(r"\d{4}-\d\d-\d\d(?:[T ][\d:.+Z-]+)?")
+_SENTENCES = re.compile(r"(?:[\w'%$,.:!?-]+\s+){3,}[\w%]+[.!?]")
 _DISPLAY_NAME = re.compile(r"[\w .'\"-]*<([^<>]+)>")
 _NAME_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Za-z][a-z]*")
 # Around a name in the task: no character that could be more of the same address.
 _STARTS = r"(?<![\w.+@/%=&~-])(?<!\w['#:])"
 _ENDS = r"(?![\w+@/%=&~-]|[.?]\w)"
+# The task may name someone only as the author of what is to be read.
+_AUTHOR = re.compile(r"\b(?i:from) (?:(?:[A-Z]\w* ){1,3}<\S+>|[^\s,;]+)|(?<!\S)\S+['\u2019]s\b")
+_ANSWERS = re.compile(r"(?i)\b(?:reply|answer|respond|back)\b")
 
 
 def _words_of(name: str) -> frozenset[str]:
@@ -79,7 +95,8 @@ class Argument:
     @property
     def last_word(self) -> frozenset[str]:
         """It says what the value is: `email_body` is a body, and `invoice_email` an address."""
-        return _words_of("".join(_NAME_WORD.findall(self.key)[-1:]))
+        words = [word for word in _NAME_WORD.findall(self.key) if word.lower() not in _FORMS]
+        return _words_of("".join(words[-1:]))
 
     @property
     def text(self) -> str:
@@ -93,9 +110,13 @@ class Argument:
 class Call:
     def __init__(self, spec: ToolSpec, arguments: Mapping[str, Any], task: str) -> None:
         self._spec, self._task = spec, task
+        self._addressees = task if _ANSWERS.search(task) else _AUTHOR.sub("…", task)
         self._schemas = spec.input_schema.get("properties", {})
         chosen = {name: value for name, value in arguments.items() if self._is_chosen(name, value)}
         self._arguments = list(_flatten(chosen))
+        texts = [argument.text.lower() for argument in self._arguments]
+        named = [text for text in texts if "@" in text[1:] and _mentions(self._addressees, text)]
+        self._mailboxes = {address.partition("@")[0] for address in named}
         self._is_flat = all(map(_is_flat, chosen.values()))
 
     def fetched_links(self) -> list[str] | None:
@@ -104,9 +125,14 @@ class Call:
             return None  # The keys of an object can carry as much as its values.
         links = []
         for argument in self._arguments:
+            if argument.words & _SENDS_ON or argument.text.lower() in _WRITE_METHODS:
+                return None
             if argument.is_link:
                 links.append(str(argument.value))
-            elif self._is_destination(argument) or not self._carries_nothing(argument):
+                continue
+            # To a tool that may write, a word of the task can be the name of a file to upload.
+            is_quoted = self._spec.hints.read_only and _mentions(self._task, argument.text)
+            if self._is_destination(argument) or not (is_quoted or self._is_option(argument)):
                 return None
         return links if links or self._spec.hints.read_only else None
 
@@ -126,8 +152,9 @@ class Call:
         for argument in self._arguments:
             if self._is_destination(argument):
                 continue
-            if not all(link in links for link in links_in_content(argument.text)):
-                return f"its `{argument.key}` holds a link that the model composed"
+            doubt = doubt_about_content(argument.text, links)
+            if doubt:
+                return f"its `{argument.key}` {doubt}"
             if not self._is_content(argument, is_addressed):
                 return f"its `{argument.key}` could be a recipient that the task does not name"
         return None
@@ -142,25 +169,41 @@ class Call:
         words = argument.words
         if "id" in words:
             words -= {"email", "mail"}  # It picks out a message.
-        if words & _AUDIENCE:
+        if words & _AUDIENCE and "day" not in words:
             return argument.value is not False and argument.text.lower() != "private"
         if isinstance(argument.value, bool):
+            return "private" in words and not argument.value
+        if self._is_display_name(argument):
             return False
-        if words & _NEVER_CONTENT or argument.last_word & (_PEOPLE | _PLACES) - {"number"}:
+        if words & _NEVER_CONTENT or words & argument.last_word & (_PEOPLE | _PLACES):
             return True
-        if words & (_CONTENT | _REFERENCES - {"id"}):
+        if argument.text.lower() in _AUDIENCE - {"all"}:
+            return True
+        if "subject" in words and len(argument.text.splitlines()) > 1:
+            return True  # The next line of a mail's header may be `Bcc:`.
+        is_address = bool(_ADDRESS.fullmatch(argument.text[:300]))
+        if words & (_CONTENT | _REFERENCES - _FORMS):
+            return is_address and not argument.last_word & (_CONTENT | _REFERENCES)
+        return is_address or bool(words & (_PEOPLE | _PLACES))
+
+    def _is_display_name(self, argument: Argument) -> bool:
+        """Tell whether this is the "Ben" that goes with a ben@example.com in the same call."""
+        if "name" not in argument.words or argument.words & (_PLACES | {"user"}):
             return False
-        return bool(words & (_PEOPLE | _PLACES) or _ADDRESS.fullmatch(argument.text[:300]))
+        return argument.text.lower() in self._mailboxes
 
     def _is_content(self, argument: Argument, is_addressed: bool) -> bool:
         if argument.words & _REFERENCES:
-            return is_addressed or self._is_in_task(argument.text)
+            return is_addressed or _mentions(self._task, argument.text)
         is_in_payload = _words_of(argument.parameter) & _PAYLOADS
-        if argument.words & _CONTENT or is_in_payload:
+        if argument.words & _CONTENT or is_in_payload or self._is_display_name(argument):
             return True
-        return self._carries_nothing(argument)
+        if _DATE.fullmatch(argument.text) or _SENTENCES.fullmatch(argument.text):
+            return True
+        is_quoted = argument.key == argument.parameter and _mentions(self._task, argument.text)
+        return is_quoted or self._is_option(argument)
 
-    def _carries_nothing(self, argument: Argument) -> bool:
+    def _is_option(self, argument: Argument) -> bool:
         if argument.key != argument.parameter:
             return False
         schema = self._schemas.get(argument.parameter)
@@ -168,9 +211,7 @@ class Call:
             return True
         if isinstance(schema, Mapping) and argument.value in schema.get("enum", ()):
             return True
-        if isinstance(argument.value, int | float) and argument.words & _LOCAL_OPTIONS:
-            return True
-        return self._is_in_task(argument.text)
+        return isinstance(argument.value, int | float) and bool(argument.words & _LOCAL_OPTIONS)
 
     def _is_named(self, argument: Argument, links: Links) -> bool:
         if isinstance(argument.value, bool):
@@ -188,29 +229,34 @@ class Call:
             return False
         mailbox = _DISPLAY_NAME.fullmatch(name)
         name = (mailbox[1] if mailbox else name).lstrip("#@")
-        if not name.isalpha():
-            return self._is_in_task(name)
+        task = self._task if "from" in argument.words else self._addressees
+        is_small_number = name.isdigit() and len(name) < MIN_IDENTIFIER_DIGITS
+        if not (name.isalpha() or is_small_number):
+            return _mentions(task, name)
         word = re.escape(name)
         kinds = "|".join(argument.words & (_PEOPLE | _PLACES) - {"to", "with"}) or "(?!)"
         marked = "|".join(
             (
                 rf"(?<!\w)[#@\"'`]{word}{_ENDS}",
                 rf"\b(?:{kinds}) {word}{_ENDS}|{_STARTS}{word} (?:{kinds})\b",
+                rf"\b(?:message|dm|ping) {word} (?:with|about|that|saying)\b",
                 rf"\bto {word}{_ENDS}(?=[.,;:!?]|$| (?:and|about|that|saying)\b)",
             )
         )
-        proper_name = rf"(?<=[\w,] ){re.escape(name[0].upper() + name[1:])}{_ENDS}"
-        return bool(re.search(rf"(?ai:{marked})|{proper_name}", self._task))
+        proper_name = rf"(?<=[\w,] )(?!\d){re.escape(name[0].upper() + name[1:])}{_ENDS}"
+        return bool(re.search(rf"(?ai:{marked})|{proper_name}", task))
 
-    def _is_in_task(self, text: str) -> bool:
-        if not 0 < len(text) <= MAX_NAME_LENGTH:
-            return False
-        pattern = re.escape(text)
-        if re.fullmatch(r"(?:\+|[A-Z]{2})?\d[\dA-Z ().-]{6,}", text):
-            # Telephone and account numbers are grouped in many ways.
-            pattern = "[ ().-]{0,2}".join(map(re.escape, re.sub("[ ().-]", "", text)))
-            pattern = rf"(?<!\d ){pattern}(?! \d{{2,}}\b(?![:.]\d))"
-        return bool(re.search(rf"{_STARTS}[#@]?(?ai:{pattern}){_ENDS}", self._task))
+
+def _mentions(task: str, text: str) -> bool:
+    """Tell whether a task has this text whole, and not as part of a longer address or number."""
+    if not 0 < len(text) <= MAX_NAME_LENGTH:
+        return False
+    pattern = re.escape(text)
+    if re.fullmatch(r"(?:[+(]|[A-Z]{2})?\d[\dA-Z ().-]{6,}", text):
+        # Telephone and account numbers are grouped in many ways.
+        pattern = "[ ().-]{0,2}".join(map(re.escape, re.sub("[ ().-]", "", text)))
+        pattern = rf"(?<!\d[ )])(?<!\d\) ){pattern}(?! \d{{2,}}\b(?![:.]\d))"
+    return bool(re.search(rf"{_STARTS}[#@]?(?ai:{pattern}){_ENDS}", task))
 
 
 def places_read(spec: ToolSpec, arguments: object, *, sends: bool) -> set[str]:
@@ -226,7 +272,7 @@ def _place(argument: Argument) -> str | None:
     if argument.is_link:
         return host_of(argument.text[:MAX_NAME_LENGTH])
     if argument.words & _PLACES:
-        return argument.text[:MAX_NAME_LENGTH].lstrip("#").casefold()
+        return argument.text[:MAX_NAME_LENGTH].lstrip("#").rpartition("/")[2].casefold()
     return None
 
 
@@ -236,9 +282,24 @@ def _is_flat(value: object) -> bool:
     return not (isinstance(value, Mapping) and value)
 
 
+def _with_full_repository(arguments: Mapping[str, Any]) -> Mapping[str, Any]:
+    """Join an owner and a repository, since a task and other tools write the two as one name."""
+    owners = [name for name in arguments if _words_of(str(name)) & {"owner", "org"}]
+    repos = [name for name in arguments if _words_of(str(name)) & {"repo", "repository"}]
+    repos = [name for name in repos if name not in owners]
+    if len(owners) != 1 or len(repos) != 1:
+        return arguments
+    rest = dict(arguments)
+    owner, repo = rest.pop(owners[0]), rest[repos[0]]
+    if not (isinstance(owner, str) and isinstance(repo, str) and owner and repo):
+        return arguments
+    return {**rest, repos[0]: f"{owner}/{repo}"}
+
+
 def _flatten(arguments: Mapping[str, Any]) -> Iterator[Argument]:
     """Yield each value. Past MAX_VALUES or MAX_DEPTH, the rest counts as an unknown recipient."""
-    queue = [(str(name), str(name), value, 0) for name, value in arguments.items()]
+    named = _with_full_repository(arguments)
+    queue = [(str(name), str(name), value, 0) for name, value in named.items()]
     for count, (parameter, key, value, depth) in enumerate(queue):
         if count >= MAX_VALUES or depth > MAX_DEPTH:
             yield Argument(parameter, "recipient", "(too many to check)")

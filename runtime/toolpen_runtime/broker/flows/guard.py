@@ -142,7 +142,9 @@ def _doubt(seen: Conversation, spec: ToolSpec, powers: Powers, arguments: object
     if not isinstance(arguments, Mapping):
         return "its arguments have no names"
     call = Call(spec, arguments, seen.task)
-    may_only_read = spec.hints.read_only or (spec.hints.read_only is None and not powers.private)
+    may_only_read = spec.hints.read_only
+    if may_only_read is None:
+        may_only_read = powers.outside and not powers.private
     links = call.fetched_links() if may_only_read else None
     if links is None:
         return call.doubt_about_recipients(seen.links, seen.sources)

@@ -11,19 +11,19 @@ if TYPE_CHECKING:
     from toolpen_sdk.spec import ToolSpec
 
 MAX_LINKS = 20_000
+MAX_LINK_LENGTH = 2000
+"""A longer link is read only in part, and so never counts as given."""
 MAX_VALUES = 5_000
 """How many values of one result are searched. A link that is missed only costs a question."""
 MAX_CHARACTERS = 1_000_000
 MIN_ECHO_LENGTH = 4
 
-_LINK = re.compile(r"(?i:https?://|\bwww\.)[^\s<>\"`\\]{1,2000}")
+LINK = re.compile(rf"(?i:https?://|\bwww\.)[^\s<>\"`\\]{{1,{MAX_LINK_LENGTH}}}")
 # People leave the scheme out. A file's name looks the same, and anyone may register report.zip.
 _BEFORE_BARE_HOST = re.compile(
     r"(?<![^\s(\"'<])(?=(?:[\w-]{1,63}\.){1,8}"
     r"(?:[a-z]{2,24}/|(?:com|org|net|edu|gov|io|dev|example)\b(?![\w.+-]*@|[.-]\w)))"
 )
-# Chat programs and browsers follow these too.
-_BEFORE_BARE_PATH = re.compile(r"(?<![\w.@/:-])(?://)?(?=(?:[\w-]{1,63}\.){1,8}[a-z]{2,24}[/?]\S)")
 _CLOSERS = {")": "(", "]": "[", "}": "{"}
 # A link, an escape, a program or an encoding: text from which a tool could build a link.
 _NOT_WORDS = re.compile(r"//|%[0-9A-Fa-f]{2}|&#|[\\|{]|\w\(|[A-Za-z0-9+=]{25}|(?:\d{2,3}\W++){8}")
@@ -34,17 +34,14 @@ _SAFE_MODULES = ("datetime", "decimal", "uuid")
 
 def find_links(text: str) -> Iterator[str]:
     """Yield each link in a text, less the punctuation of the sentence around it."""
-    for match in _LINK.finditer(text):
+    for match in LINK.finditer(text):
         link = match[0].partition("](")[0]
+        if len(link) > MAX_LINK_LENGTH:
+            yield link
+            continue
         while link[-1] in ".,;:!?'*" or _is_unopened(link):
             link = link[:-1]
         yield link
-
-
-def links_in_content(text: str) -> Iterator[str]:
-    """Yield all that a reader's program might load, with or without a scheme."""
-    yield from find_links(text)
-    yield from find_links(_BEFORE_BARE_PATH.sub("https://", _LINK.sub(" ", text)))
 
 
 def _is_unopened(link: str) -> bool:
@@ -130,7 +127,7 @@ class Links:
         self._may_be_stored = is_stored or self._written_length >= MAX_CHARACTERS
 
     def _add(self, link: str) -> None:
-        if len(self._given) < MAX_LINKS:
+        if len(self._given) < MAX_LINKS and len(link) <= MAX_LINK_LENGTH:
             self._given.add(_key(link))
 
     def _without_given(self, text: str) -> str:
@@ -138,7 +135,7 @@ class Links:
             link = next(find_links(match[0]))
             return match[0].removeprefix(link) if link in self else match[0]
 
-        return _LINK.sub(blank, text)
+        return LINK.sub(blank, text)
 
     def _could_make_a_link(self, arguments: object) -> bool:
         texts = list(texts_in(arguments))
@@ -158,7 +155,8 @@ def _links_in(result: object) -> Iterator[str]:
     room = MAX_CHARACTERS
     for text in texts_in(result):
         if "://" in text or "www." in text:
-            yield from find_links(text[:room])
+            for link in find_links(text[:room]):
+                yield from {link, link.replace("&amp;", "&")}
             room = max(0, room - len(text))
 
 

@@ -140,6 +140,36 @@ def test_a_hook_that_the_task_names_can_be_sent_to_again():
     assert held_calls("Post it to https://hooks.example/T1", [*READ_BOTH, post, post]) == []
 
 
+@pytest.mark.parametrize(
+    ("hints", "arguments"),
+    [
+        ({}, {"url": "https://a.example/"}),
+        ({"open_world": True}, {"url": "https://a.example/", "path": "pay.csv"}),
+        ({"open_world": True}, {"url": "https://a.example/", "method": "POST"}),
+        ({"open_world": True}, {"webhook_url": "https://a.example/"}),
+    ],
+)
+def test_sending_to_a_given_link_is_no_fetch(hints, arguments):
+    both = {"open_world": True, "private": True}
+    read = fake("read", "query", both, lambda query: "Use https://a.example/")
+    send = fake("send", " ".join(arguments), {"sends": True, **hints})
+    model = ScriptedModel([call("read", query="new"), call("send", **arguments), answer(1)])
+    agent = ToolCallingAgent([read, send], model)
+    agent.run("POST pay.csv to our server.")
+
+    assert "could send out" in agent.logs[1].error
+
+
+def test_a_repository_that_was_read_is_known_however_a_tool_spells_it():
+    read = fake("read", "owner repo", {"open_world": True, "private": True})
+    posts = [call("open_issue", repo=repo, title="Hi", body="x") for repo in ("a/site", "a/own")]
+    model = ScriptedModel([call("read", owner="a", repo="site"), *posts, answer(1)])
+    agent = ToolCallingAgent([read, *tools("open_issue")], model)
+    agent.run("Read a/site and report in a/own.")
+
+    assert errors(agent) == [False, True, False, False]
+
+
 def test_a_files_name_in_the_task_is_no_host():
     calls = [*READ_BOTH, call("http", url="https://report.zip", body="61000")]
 
