@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextvars
 import inspect
-import signal
 import sys
 import threading
 import weakref
@@ -16,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 from toolpen_runtime.broker.stops import GRACE, Stop, current_stop, paused
 from toolpen_runtime.broker.turns import Turns
 from toolpen_runtime.cell.interrupts import Awaiter, Interrupted, raise_in
+from toolpen_runtime.cell.quick_imports import signal  # The public one is slow on every call.
 from toolpen_sdk import running
 from toolpen_sdk.errors import ToolError
 from toolpen_sdk.tool import Tool, close_tool
@@ -149,6 +149,7 @@ def _run_here(stop: Stop, work: Callable[[], object]) -> object:
     """A signal wakes the main thread from a system call, so the tool need not change threads."""
     thread = threading.get_ident()
     working = True
+    outer: Any = None
 
     def on_signal(number: int, frame: object) -> None:
         if working and stop.reason:
@@ -160,8 +161,7 @@ def _run_here(stop: Stop, work: Callable[[], object]) -> object:
         signal.pthread_kill(thread, signal.SIGURG)
 
     # By default SIGURG is ignored, so one that comes late does no harm.
-    outer = signal.getsignal(signal.SIGURG)
-    signal.signal(signal.SIGURG, on_signal)
+    outer = signal.signal(signal.SIGURG, on_signal)
     try:
         stop.listen(wake)
         return work()

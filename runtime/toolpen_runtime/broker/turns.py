@@ -20,28 +20,28 @@ _REPORT_EVERY = 30.0
 
 @dataclass(eq=False)
 class _Waiter:
-    places: int
+    slots: int
     is_admitted: bool = False
     woken: threading.Event = field(default_factory=threading.Event)
 
 
 class Turns:
-    """Shares out a number of places, first come first served. A call that takes all runs alone."""
+    """Shares out a number of slots, first come first served. A call that takes all runs alone."""
 
-    def __init__(self, places: int, max_wait: float = MAX_WAIT) -> None:
-        self.places = self._free = places
+    def __init__(self, slots: int, max_wait: float = MAX_WAIT) -> None:
+        self.slots = self._free = slots
         self._max_wait = max_wait
         self._quiet_until = 0.0
         self._line: deque[_Waiter] = deque()
         self._lock = threading.Lock()
 
-    def take(self, places: int, name: str, stop: Stop | None) -> None:
-        """Wait for places for a call to the tool `name`, with the clock of `stop` paused."""
+    def take(self, slots: int, name: str, stop: Stop | None) -> None:
+        """Wait for slots for a call to the tool `name`, with the clock of `stop` paused."""
         with self._lock:
-            if not self._line and places <= self._free:
-                self._free -= places
+            if not self._line and slots <= self._free:
+                self._free -= slots
                 return
-            waiter = _Waiter(places)
+            waiter = _Waiter(slots)
             self._line.append(waiter)
         try:
             self._wait(waiter, name, stop)
@@ -56,15 +56,15 @@ class Turns:
             with self._lock:
                 if not waiter.is_admitted:
                     self._line.remove(waiter)
-            self.give_back(places if waiter.is_admitted else 0)
+            self.give_back(slots if waiter.is_admitted else 0)
             raise
 
-    def give_back(self, places: int) -> None:
+    def give_back(self, slots: int) -> None:
         with self._lock:
-            self._free += places
-            while self._line and self._line[0].places <= self._free:
+            self._free += slots
+            while self._line and self._line[0].slots <= self._free:
                 waiter = self._line.popleft()
-                self._free -= waiter.places
+                self._free -= waiter.slots
                 waiter.is_admitted = True
                 waiter.woken.set()
 

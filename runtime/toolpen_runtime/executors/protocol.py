@@ -113,7 +113,11 @@ class CellProcess(Protocol):
 
 
 class Launcher(Protocol):
-    """An executor. Its constructor takes its own options by keyword, and does no slow work."""
+    """An executor. Its constructor takes its own options by keyword, and does no slow work.
+
+    One whose cells run elsewhere also has a method `platform()`, which returns theirs, such as
+    "linux/arm64". Without it, the code cell's image is built for this machine.
+    """
 
     @property
     def name(self) -> str: ...

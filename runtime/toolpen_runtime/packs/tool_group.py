@@ -79,7 +79,7 @@ class ToolGroup:
     def _in_turn(self, entry: ToolEntry, call: Message | None, log: AuditLog | None) -> object:
         """Make a call, preparing its tool first if need be. With no call, only import the tool."""
         name, outer = entry.spec.name, current_stop.get()
-        alone = self._main_thread, self._main_thread.places
+        alone = self._main_thread, self._main_thread.slots
         wanted = alone
         if entry.is_async:
             wanted = self._main_thread, 1
@@ -88,8 +88,8 @@ class ToolGroup:
 
         while True:
             is_prepared = self._cells and name in self._cells[0].prepared
-            turns, places = turn = wanted if is_prepared and call else alone
-            turns.take(places, name, outer)
+            turns, slots = turn = wanted if is_prepared and call else alone
+            turns.take(slots, name, outer)
             cell = None
             try:
                 cell = self._enter_cell(name, outer)
@@ -102,7 +102,7 @@ class ToolGroup:
                     timeout = entry.spec.timeout or self.settings.timeout
                     return cell.ask(Request(entry, timeout, outer, log), call)
             finally:
-                turns.give_back(places)
+                turns.give_back(slots)
                 if cell:
                     cell.leave()
 
