@@ -34,7 +34,7 @@ test-cluster: $(VENV)/.developing
 	scripts/cluster/run $(BIN)/python -m pytest tests/runtime/executors/remote/cluster
 
 benchmarks: $(VENV)/.developing
-	status=0; for name in lint cells network pool images agents plugin migrate; do \
+	status=0; for name in lint lsp cells calls tables network pool images agents plugin migrate; do \
 	  $(BIN)/python benchmarks/$$name.py || status=1; \
 	done; exit $$status
 
