@@ -154,3 +154,14 @@ def test_standard_input_is_no_duplicate_of_the_file_that_it_came_from(run, monke
     monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(FIXED.encode())))
 
     assert run("lint", "-", "--strict", a=FIXED)[0] == 0
+
+
+@pytest.mark.slow
+def test_a_baseline_holds_in_an_ascii_locale(run, tmp_path):
+    write_files(tmp_path, {"pyproject.toml": '[project]\ndescription = "Café"', "tøy.py": BROKEN})
+    run("lint", "--update-baseline")
+    ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+
+    result = toolpen("lint", cwd=tmp_path, env=ascii_only)
+
+    assert "no findings (1 more in the baseline)" in result.stdout, result.stderr

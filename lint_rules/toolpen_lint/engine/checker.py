@@ -22,7 +22,7 @@ from toolpen_lint.tools.headers import HeaderError
 from toolpen_sdk.errors import ToolpenError
 
 _MAX_EXCERPT = 400
-_NEED_ALL_CELLS = frozenset({"unresolved-annotation", "unused-grant", "unused-ignore"})
+_NEED_WHOLE_NOTEBOOK = frozenset({"unresolved-annotation", "unused-grant", "unused-ignore"})
 _SECURITY = "TP4"
 _Found = tuple[Finding, ToolDefinition | None]
 
@@ -44,7 +44,7 @@ def check_module(module: Module, checks: Checks) -> Report:
         return _refusal(module, module.source.problem)
     # What a broken cell defines or uses is unknown. So no fix can be trusted, and nothing can be
     # called undefined or unused.
-    report = _guarded(module, checks._replace(enabled=set(checks.enabled) - _NEED_ALL_CELLS))
+    report = _guarded(module, checks._replace(enabled=set(checks.enabled) - _NEED_WHOLE_NOTEBOOK))
     refusals = _refusal(module, *module.source.broken_cells).findings
     unfixable = (finding._replace(fix=None) for finding in report.findings)
     return report._replace(findings=(*refusals, *unfixable))

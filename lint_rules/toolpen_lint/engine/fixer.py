@@ -14,7 +14,7 @@ from toolpen_lint.engine.linting import answer
 from toolpen_lint.engine.plugins import Plugins
 from toolpen_lint.engine.request import Request
 from toolpen_lint.engine.run import Run, relative_path
-from toolpen_lint.files.disk import Disk
+from toolpen_lint.files.disk import Disk, as_utf8
 from toolpen_lint.files.findings import Finding
 from toolpen_lint.fixes.edits import CodeEdit
 from toolpen_lint.fixes.rewriting import FixError, apply_edits
@@ -74,7 +74,7 @@ class Outcome:
         return "".join(notes)
 
     def _name(self, path: str) -> str:
-        return one_line(relative_path(path, self.cwd))
+        return one_line(as_utf8(relative_path(path, self.cwd)))
 
 
 def fix(

@@ -11,7 +11,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterable
 
-from toolpen_lint.files.disk import Disk
+from toolpen_lint.files.disk import Disk, as_utf8
 from toolpen_lint.files.findings import Finding, Report
 from toolpen_lint.files.settings import SettingsError
 from toolpen_lint.files.walk import folders_above
@@ -75,7 +75,8 @@ def write_baseline(
     entries = Counter(_entry(each, os.path.join(cwd, each.path), path) for each in findings)
     earlier = _read(path, Disk()) if os.path.exists(path) else Counter()
     for entry, count in earlier.items():
-        file = os.path.normpath(os.path.join(os.path.dirname(path), entry[0]))
+        name = os.fsdecode(entry[0].encode(errors="surrogateescape"))
+        file = os.path.normpath(os.path.join(os.path.dirname(path), name))
         is_replaced = file in linted and not entry[1].startswith(_RUFF)
         if not is_replaced and os.path.exists(file):
             entries[entry] = max(count, entries[entry])
@@ -90,7 +91,7 @@ def _entry(finding: Finding, file: str, baseline: str) -> Entry:
     message = finding.message
     if finding.rule.startswith(_RUFF):
         message = re.sub(r" from line \d+", "", message)
-    return relative, finding.rule, finding.tool or "", message
+    return as_utf8(relative), finding.rule, finding.tool or "", message
 
 
 def _read(path: str, disk: Disk) -> Counter[Entry]:

@@ -32,6 +32,11 @@ def size_limit(path: str) -> int:
     return MAX_JSON_BYTES if path.endswith((".ipynb", ".json")) else MAX_SOURCE_BYTES
 
 
+def as_utf8(path: str) -> str:
+    """Return a path as it reads in UTF-8, even where the locale is ASCII."""
+    return os.fsencode(path).decode(errors="surrogateescape")
+
+
 def digest(content: bytes) -> str:
     return source_hash(content).hex()
 

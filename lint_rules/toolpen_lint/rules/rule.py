@@ -133,12 +133,16 @@ class Rule(cst.BatchableCSTVisitor):
     ) -> None:
         """Report a finding at a node that is being visited.
 
-        Args: node: Where the fault is. message: What is wrong. help: What to do about it.
-        replacement: The node that the fix puts in its place, or `cst.RemoveFromParent()`. safe:
-        Whether `--fix` applies the replacement without `--unsafe-fixes`. related: Other places that
-        explain the finding. fix: A fix that is not the replacement of this node. severity: This
-        finding's severity, if it is not the rule's. once_per_file: Whether to print the file's
-        findings of this rule as one, with all places.
+        Args:
+            node: Where the fault is.
+            message: What is wrong.
+            help: What to do about it.
+            replacement: The node that the fix puts in its place, or `cst.RemoveFromParent()`.
+            safe: Whether `--fix` applies the replacement without `--unsafe-fixes`.
+            related: Other places that explain the finding.
+            fix: A fix that is not the replacement of this node.
+            severity: This finding's severity, if it is not the rule's.
+            once_per_file: Whether to print the file's findings of this rule as one.
         """
         place = node if isinstance(node, Place) else self.header.place(node)
         # A fix never changes a file other than the one being linted.
@@ -163,7 +167,11 @@ class Rule(cst.BatchableCSTVisitor):
         severity: Severity | None = None,
         flaw: str = "",
     ) -> Finding:
-        """Return a finding, for `check` or `check_module`. A bare node must be of this file."""
+        """Return a finding, for `check` or `check_module`. A bare node must be of this file.
+
+        `flaw` identifies the faulty code, as `path:line:column`, where several tools may reach it.
+        Findings with the same rule and flaw are printed as one, which lists the tools.
+        """
         return Finding(
             rule=self.name,
             code=self.code,

@@ -19,7 +19,8 @@ _FOR_PEOPLE = re.compile(
 
 class Loss(NamedTuple):
     kind: str
-    """"unread" or "cut" for an entry; "dropped" or "glued" for other text."""
+    """An entry is "unread" if none of it reaches the model, and "cut" if only its start does.
+    Other text is "dropped" if it is left out, and "glued" if it is taken for part of an entry."""
     line: int
     name: str = ""
 
