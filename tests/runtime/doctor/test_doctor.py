@@ -134,7 +134,7 @@ def test_a_launcher_may_add_a_check_or_replace_one(cgroup):
 
     examination = examine(Executor(Cluster()))
     observed = {finding.control: finding.observed for finding in examination.findings}
-    assert list(observed) == [*CONTROLS, "network policy"]
+    assert list(observed) == [*CONTROLS, "network policy", "sealed secret"]
     assert "python" in observed["interfaces"]
     assert not examination.passed
 

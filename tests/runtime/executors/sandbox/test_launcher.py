@@ -273,7 +273,7 @@ def test_an_ordinary_user_gets_the_walls_with_mounts_and_network(ordinary_user):
         @tool(network=["api.test"], files={"/out": "rw"})
         def save() -> int:
             """Have a child process save a page."""
-            program = "import urllib.request as web\n"
+            program = "import urllib.request as web; "
             program += "web.urlretrieve('http://api.test/', '/out/page')"
             return subprocess.run([sys.executable, "-c", program]).returncode
     '''

@@ -88,7 +88,7 @@ def test_the_image_has_no_shell_installer_setuid_file_or_sdk():
         "python",
         "python3",
     }
-    assert not {"pip", "ensurepip", "tkinter", "toolpen_sdk"} & {
+    assert not {"pip", "ensurepip", "tkinter", "discovery.py"} & {
         os.path.basename(info.name) for info in members
     }
     assert {(info.uid, info.mode & 0o6000) for info in members} == {(0, 0)}
