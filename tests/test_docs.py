@@ -1,4 +1,4 @@
-"""Every `python` and `sh` block of the README and the docs is run, page by page, in a scratch folder.
+"""Every `python` and `sh` block of the docs is run, page by page, in a scratch folder.
 
 A comment on the line before a block changes that:
 

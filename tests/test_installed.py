@@ -72,7 +72,8 @@ def test_bash_completes_commands_and_flags():
         eval "$("$0" completion bash)"
         function=$(complete -p toolpen | sed 's/.*-F //; s/ .*//')
         COMP_WORDS=(toolpen che) COMP_CWORD=1; $function toolpen che; echo "${COMPREPLY[@]}"
-        COMP_WORDS=(toolpen check --aga) COMP_CWORD=2; $function toolpen --aga; echo "${COMPREPLY[@]}"
+        COMP_WORDS=(toolpen check --aga) COMP_CWORD=2
+        $function toolpen --aga; echo "${COMPREPLY[@]}"
     """
     output = subprocess.check_output(
         [need_program("bash"), "-c", script, installed_wheel() / "toolpen"], text=True

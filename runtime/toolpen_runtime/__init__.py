@@ -1,1 +1,1 @@
-"""Agents, models, the broker, cells and images. Nothing is re-exported, so that imports stay cheap."""
+"""Agents, models, the broker, cells and images. Nothing is re-exported, for cheap imports."""

@@ -1,4 +1,4 @@
-"""The GitHub Action and the GitLab example. Their scripts really run; the services' runners are stood in for."""
+"""The GitHub Action and the GitLab example. Their scripts run, with stand-ins for the runners."""
 
 import json
 import os

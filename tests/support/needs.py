@@ -43,7 +43,8 @@ def need_bubblewrap():
         need_program("bwrap", "install bubblewrap"), "--unshare-all", "--ro-bind", "/", "/", "true"
     ):
         missing(
-            "bubblewrap cannot make namespaces here: allow unprivileged user namespaces to run this test"
+            "bubblewrap cannot make namespaces here: "
+            "allow unprivileged user namespaces to run this test"
         )
 
 

@@ -1,4 +1,4 @@
-"""toolpen as a user gets it: built into a wheel, and installed in a new environment outside the checkout."""
+"""toolpen as a user gets it: a wheel, installed in a new environment outside the checkout."""
 
 import functools
 import os

@@ -5,5 +5,5 @@ from tests.testing.inner import ONLY_TOOLPEN
 
 @pytest.fixture
 def run(pytester):
-    """Run pytest in pytester's folder, in a process of its own, as the guard's audit hook cannot be removed."""
+    """Run pytest in a process of its own, as the guard's audit hook cannot be removed."""
     return lambda *arguments: pytester.runpytest_subprocess(*ONLY_TOOLPEN, *arguments)

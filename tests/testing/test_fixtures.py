@@ -27,7 +27,8 @@ class Report:
 
 
 @tool(
-    imports=["os", "pathlib", "urllib"], network=["rates.example"], secrets=["RATES_TOKEN"], files={"/out": "rw"}
+    imports=["os", "pathlib", "urllib"], network=["rates.example"],
+    secrets=["RATES_TOKEN"], files={"/out": "rw"}
 )
 def report(day: Annotated[date, "The day."]) -> Report:
     """Fetch a rate and note it."""
@@ -51,9 +52,11 @@ def test_surroundings(toolpen_call, toolpen_host, toolpen_secret, toolpen_mount,
     requests = toolpen_host("rates.example", lambda request: {"rate": 1.5})
     in_cell = bool(pytestconfig.option.toolpen_executor)
 
-    assert toolpen_call("report", day="2030-01-31") == {"day": date(2030, 1, 31), "rate": 1.5, "in_cell": in_cell}
+    expected = {"day": date(2030, 1, 31), "rate": 1.5, "in_cell": in_cell}
+    assert toolpen_call("report", day="2030-01-31") == expected
     [sent] = requests
-    assert (sent.method, sent.path, sent.query, sent.json()) == ("POST", "/v1", {"day": "2030-01-31"}, {"a": 1})
+    assert (sent.method, sent.path, sent.json()) == ("POST", "/v1", {"a": 1})
+    assert sent.query == {"day": "2030-01-31"}
     assert sent.headers["x-token"] == token
     assert (out / "rate.txt").read_text() == "1.5"
 
@@ -66,7 +69,8 @@ def test_surroundings(toolpen_call, toolpen_host, toolpen_secret, toolpen_mount,
 
 def test_agent(toolpen_tools, toolpen_model):
     model = toolpen_model(
-        {"name": "add", "arguments": {"a": 20, "b": 22}}, {"name": "final_answer", "arguments": {"answer": "done"}}
+        {"name": "add", "arguments": {"a": 20, "b": 22}},
+        {"name": "final_answer", "arguments": {"answer": "done"}}
     )
 
     assert ToolCallingAgent(toolpen_tools, model).run("Add.") == "done"

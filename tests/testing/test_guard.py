@@ -1,4 +1,4 @@
-"""The grant guard, seen from inside one run of pytest. Every server and file that a tool meets is the test's own."""
+"""The grant guard, seen from inside pytest. Every server and file here is the test's own."""
 
 import textwrap
 
@@ -47,7 +47,7 @@ def swallowed(function):
 """
 HOST, MOUNT = 'network=["api.example"]', 'files={"/data": "ro"}'
 
-# name: (grants, the tool's one expression, what the failure must say). `x` is a folder that the test made.
+# name: (grants, the tool's one expression, what the failure says). `x` is the test's own folder.
 REFUSED = {
     "import_call": ("", "__import__('sock' + 'et')", 'imports=["socket"]'),
     "import_by_name": ("", "import_module('xml.dom')", 'imports=["xml"]'),
@@ -148,7 +148,8 @@ def imports_late():
 
 
 def use_scratch():
-    with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile(), tempfile.NamedTemporaryFile():
+    with (tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile(),
+          tempfile.NamedTemporaryFile()):
         Path(folder, "inner").mkdir()
         Path(folder, "inner", "a.txt").write_text("a")
         return Path(folder, "inner", "a.txt").read_text()
@@ -251,7 +252,8 @@ def pack(tmp_path_factory):
         "demo/left.txt": "left",
         "tests/test_tools.py": f"NAMES = {[*REFUSED, *ALLOWED]}\n{TESTS}",
     }
-    settings = 'data = ["demo/shipped.txt"]\n[tool.pytest.ini_options]\npythonpath = ["../site-packages"]\n'
+    settings = 'data = ["demo/shipped.txt"]\n'
+    settings += '[tool.pytest.ini_options]\npythonpath = ["../site-packages"]\n'
     return write_pack(root / "pack", files, settings)
 
 

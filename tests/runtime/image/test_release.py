@@ -1,4 +1,4 @@
-"""One pack's whole way, from its source through the gate and a registry to the agents that call it."""
+"""One pack's whole way: from its source, through the gate and a registry, to the agents."""
 
 import asyncio
 import json
