@@ -28,7 +28,8 @@ pytestmark = pytest.mark.slow
 SMOLAGENTS = ["markdownify", "requests", "smolagents==1.26.0"]
 
 
-def test_from_the_wheel_a_pack_of_every_template_passes_builds_and_answers_in_docker(tmp_path):
+@pytest.mark.docker
+def test_from_the_wheel_a_pack_of_templates_passes_builds_and_answers_in_docker(tmp_path):
     need_docker()
     program, pack = installed_wheel() / "toolpen", tmp_path / "kit"
 
@@ -52,7 +53,8 @@ def test_from_the_wheel_a_pack_of_every_template_passes_builds_and_answers_in_do
         )
 
     toolpen("new", "pack", "kit", cwd=tmp_path)
-    for template in BUILT_IN:
+    # The sales example carries tables through an image, so pandas is installed only there.
+    for template in sorted(set(BUILT_IN) - {"table"}):
         toolpen("new", "tool", f"my_{template}", "--template", template)
     toolpen("check")
     toolpen("build", "--output", "kit.oci.tar")
@@ -145,6 +147,7 @@ def serving(app):
             thread.join()
 
 
+@pytest.mark.docker
 def test_tools_from_a_fastapi_apps_document_call_it_through_the_broker(pack, new, tmp_path):
     need_docker()
     with serving(shop()) as address:
@@ -177,6 +180,7 @@ def test_tools_from_a_fastapi_apps_document_call_it_through_the_broker(pack, new
     assert address.partition(":")[2] in log.read_text()
 
 
+@pytest.mark.docker
 def test_smolagents_own_tool_is_packed_unchanged_and_reads_a_page(tmp_path):
     need_docker()
     pyproject = f"""

@@ -77,6 +77,7 @@ def test_by_default_it_points_at_the_commit_that_was_installed_with_no_token(
     assert steps(tmp_path)[-1] == {"run": "toolpen check"}
 
 
+@pytest.mark.slow
 def test_the_workflow_is_clean_under_zizmor(tmp_path, new):
     new("pack", tmp_path)
     command = [
@@ -89,6 +90,7 @@ def test_the_workflow_is_clean_under_zizmor(tmp_path, new):
     assert done.returncode == 0, done.stdout + done.stderr
 
 
+@pytest.mark.slow
 def test_a_colleague_with_no_toolpen_gets_the_hook_from_the_carried_wheel(tmp_path, new):
     git, pack = need_program("git"), tmp_path / "pack"
     new("pack", pack)
@@ -143,6 +145,7 @@ def hooks(folder):
     return yaml.safe_load((folder / ".pre-commit-config.yaml").read_text())
 
 
+@pytest.mark.slow
 def test_in_a_monorepo_each_workflow_and_the_one_hook_go_to_the_root(monorepo, new):
     assert new("pack", monorepo / "our packs/a")[0] == 0
     assert new("pack", monorepo / "our packs/b", *GIT)[0] == 0

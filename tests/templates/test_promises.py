@@ -12,6 +12,8 @@ from tests.testing.inner import write_pack
 from toolpen import ToolError
 from toolpen.cli import main
 
+pytestmark = pytest.mark.slow
+
 FOR_EVER = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n)"
 
 

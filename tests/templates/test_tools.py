@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from tests.support.files import write_files
+from tests.support.needs import need_module
 from tests.templates.generated import complaints, contents, load_tool
 from tests.testing.inner import ADD, PYPROJECT, run_pytest
 from toolpen_runtime.image.lock.locking import lock_problem, update_lock
@@ -30,7 +31,9 @@ SHAPES = {
 }
 
 
+@pytest.mark.slow
 def test_every_template_can_be_shaped_and_still_passes_its_tests(pack, new):
+    need_module("pandas")
     for template, parameters in SHAPES.items():
         flags = [flag for parameter in parameters for flag in ("--param", parameter)]
         assert new("tool", f"my_{template}", "--template", template, *flags)[0] == 0
@@ -158,6 +161,7 @@ def test_a_dependency_is_added_once_and_the_rest_of_the_file_is_kept(pack, new):
     )
 
 
+@pytest.mark.slow
 def test_a_lock_is_kept_fresh_or_else_nothing_changes(pack, new, tmp_path):
     update_lock(read_pack(pack))
     impossible = {
