@@ -36,7 +36,8 @@ def test_no_folder_but_the_rules_grows_past_what_fits_on_a_screen():
 
 
 @pytest.mark.parametrize(
-    "name", ["importlib._bootstrap:_gcd_import", "argparse:_SubParsersAction", "sys:_getframe"]
+    "name",
+    ["importlib._bootstrap:_gcd_import", "argparse:_SubParsersAction", "_socket:getaddrinfo"],
 )
 def test_this_python_has_the_private_names_that_have_no_public_counterpart(name):
     assert callable(pkgutil.resolve_name(name))

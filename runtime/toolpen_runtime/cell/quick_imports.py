@@ -2,7 +2,7 @@
 
 The two bring in `enum`, `re` and `collections`, which makes a cell a third slower to start, and no
 public module does their work. So the releases of CPython that are known here use the C halves
-directly. Any other Python gets the public modules. This is the only use of private names.
+directly. Any other Python gets the public modules.
 """
 
 import sys
