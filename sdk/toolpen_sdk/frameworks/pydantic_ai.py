@@ -34,7 +34,8 @@ class PydanticAIAdapter(Adapter):
         self.timeout = getattr(original, "timeout", None)
         validator = original.function_schema.validator
         # `Tool.from_schema` takes a schema that was written by hand, and validates nothing.
-        self.has_generated_schema = validator.title != "any"
+        # Newer releases wrap a generated validator in an object that has no title.
+        self.has_generated_schema = getattr(validator, "title", None) != "any"
         self.validate = validator.validate_python if self.has_generated_schema else None
 
     def input_schema(self) -> Schema:
