@@ -47,7 +47,7 @@ from toolpen_runtime.image.build.pack import build_image
 from toolpen_runtime.image.store.archive import write_archive
 from toolpen_runtime.packs.reading import tool_reader
 from toolpen_sdk.manifest import GateRecord
-from toolpen_sdk.pack_config import read_pack
+from toolpen_sdk.packs.pack_config import read_pack
 from toolpen_sdk.storage import atomic_writer
 
 config = read_pack(sys.argv[1])

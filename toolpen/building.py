@@ -24,7 +24,7 @@ from toolpen_runtime.packs.reading import read_tools
 from toolpen_sdk.app_code import UNUSED, trim
 from toolpen_sdk.errors import PackError
 from toolpen_sdk.manifest import ToolEntry
-from toolpen_sdk.pack_config import PackConfig
+from toolpen_sdk.packs.pack_config import PackConfig
 from toolpen_sdk.storage import atomic_writer
 
 Report = Callable[[str], None]

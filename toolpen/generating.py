@@ -9,7 +9,7 @@ from toolpen_lint.engine.linting import lint
 from toolpen_runtime.image.lock import locking
 from toolpen_runtime.image.lock.trust import trusting
 from toolpen_sdk.errors import PackError
-from toolpen_sdk.pack_config import PackConfig, find_pack, read_pack
+from toolpen_sdk.packs.pack_config import PackConfig, find_pack, read_pack
 from toolpen_sdk.progress import waiting
 from toolpen_templates.changes import Changes
 from toolpen_templates.tools import ToolRequest, new_tool

@@ -19,16 +19,16 @@ from typing import (
     overload,
 )
 
-from toolpen_sdk.definition import (
+from toolpen_sdk.errors import suggestion
+from toolpen_sdk.signature.classes import make_spec
+from toolpen_sdk.signature.definition import (
     OPTION_NAMES,
     Definition,
     enclosing_names,
     innermost,
     read_signature,
 )
-from toolpen_sdk.docstrings import read_docstring
-from toolpen_sdk.errors import suggestion
-from toolpen_sdk.signature.classes import make_spec
+from toolpen_sdk.signature.docstrings import read_docstring
 from toolpen_sdk.tool import Tool
 
 P = ParamSpec("P")
@@ -43,7 +43,7 @@ class FunctionTool(Tool, Generic[P, R]):
     def __init__(
         self, function: Callable[P, R], options: Mapping[str, Any], frame: FrameType
     ) -> None:
-        from toolpen_sdk.signatures import TypedSignature
+        from toolpen_sdk.signature.typed import TypedSignature
 
         self._binds_class = isinstance(function, classmethod)
         is_static = isinstance(function, staticmethod)

@@ -20,13 +20,13 @@ from toolpen_sdk.manifest import Manifest, SealedServer, ToolEntry
 from toolpen_sdk.names import portable_name
 from toolpen_sdk.packs import targets
 from toolpen_sdk.packs.candidates import Candidate, CandidateFinder
-from toolpen_sdk.script_imports import use_import_paths
+from toolpen_sdk.packs.script_imports import use_import_paths
 from toolpen_sdk.spec import ToolSpec
 from toolpen_sdk.storage import write_atomically
 from toolpen_sdk.tool import ForeignTool, Tool
 
 if TYPE_CHECKING:
-    from toolpen_sdk.pack_config import PackConfig, ServerSettings
+    from toolpen_sdk.packs.pack_config import PackConfig, ServerSettings
 
 _UNREAD = ToolSpec("", "", {})  # In an entry whose tool is not loaded yet.
 
@@ -253,7 +253,7 @@ class _Surveyor:
 
 def _main(folder: str, output: str, *flags: str) -> int:
     """Write a pack's entries as a JSON list or, with `--survey`, beside its failures."""
-    from toolpen_sdk.pack_config import read_pack
+    from toolpen_sdk.packs.pack_config import read_pack
 
     try:
         config = read_pack(folder)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from toolpen_sdk.errors import ToolDefinitionError, suggestion
-from toolpen_sdk.json_schema import (
+from toolpen_sdk.schema.json_schema import (
     Schema,
     alternatives,
     children,
@@ -19,8 +19,8 @@ from toolpen_sdk.json_schema import (
     walk,
     without_python_types,
 )
+from toolpen_sdk.schema.validation import validate
 from toolpen_sdk.spec import ToolSpec
-from toolpen_sdk.validation import validate
 
 _STRUCTURE = frozenset(
     {"type", "description", "properties", "required", "additionalProperties", "items"}

@@ -6,11 +6,11 @@ import math
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+from toolpen_sdk.access.grants import Grants
 from toolpen_sdk.errors import GrantError, PackError
-from toolpen_sdk.grants import Grants
-from toolpen_sdk.json_schema import Schema, schema_problem
 from toolpen_sdk.names import name_problem
 from toolpen_sdk.records import Record
+from toolpen_sdk.schema.json_schema import Schema, schema_problem
 
 MCP_HINT_NAMES = ("read_only", "destructive", "idempotent", "open_world")
 HINT_NAMES = (*MCP_HINT_NAMES, "private", "sends")

@@ -11,17 +11,17 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from toolpen_sdk import running
-from toolpen_sdk.arguments import argument_error, check_arguments, name_arguments
-from toolpen_sdk.declared_inputs import as_inputs, as_type_name
-from toolpen_sdk.definition import Definition, is_async_function, local_names
+from toolpen_sdk.access.grants import Grants
 from toolpen_sdk.errors import ToolArgumentError
-from toolpen_sdk.grants import Grants
-from toolpen_sdk.json_schema import Schema
-from toolpen_sdk.results import type_problem
+from toolpen_sdk.schema.json_schema import Schema
+from toolpen_sdk.schema.validation import ConversionError
+from toolpen_sdk.signature.arguments import argument_error, check_arguments, name_arguments
 from toolpen_sdk.signature.classes import Signature, describe, is_complete
+from toolpen_sdk.signature.declared_inputs import as_inputs, as_type_name
+from toolpen_sdk.signature.definition import Definition, is_async_function, local_names
+from toolpen_sdk.signature.results import type_problem
 from toolpen_sdk.smolagents_advice import SmolagentsToolNames
 from toolpen_sdk.spec import Hints, ToolSpec
-from toolpen_sdk.validation import ConversionError
 
 if TYPE_CHECKING:
     from toolpen_sdk.frameworks.adapter import Adapter

@@ -3,8 +3,8 @@
 import re
 from urllib.parse import urlsplit
 
+from toolpen_sdk.access.grants import HostRule
 from toolpen_sdk.errors import GrantError
-from toolpen_sdk.grants import HostRule
 from toolpen_templates.errors import TemplateError
 
 

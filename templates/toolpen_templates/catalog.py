@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from toolpen_sdk.errors import suggestion
-from toolpen_sdk.pack_config import read_pyproject
+from toolpen_sdk.packs.pack_config import read_pyproject
 from toolpen_sdk.records import Record
 from toolpen_templates.errors import TemplateError
 from toolpen_templates.parameters import Parameter, parse_parameter

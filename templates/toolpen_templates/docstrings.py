@@ -3,7 +3,7 @@
 import textwrap
 from collections.abc import Mapping
 
-from toolpen_sdk.docstrings import read_docstring
+from toolpen_sdk.signature.docstrings import read_docstring
 from toolpen_sdk.text import printable
 from toolpen_templates.rendering import LINE_LENGTH
 

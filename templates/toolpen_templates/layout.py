@@ -14,8 +14,8 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 from tomlkit.exceptions import TOMLKitError
 
-from toolpen_sdk.grants import SAFE_IMPORTS
-from toolpen_sdk.pack_config import PackConfig
+from toolpen_sdk.access.grants import SAFE_IMPORTS
+from toolpen_sdk.packs.pack_config import PackConfig
 from toolpen_templates.errors import TemplateError
 from toolpen_templates.origin import PACKAGES
 

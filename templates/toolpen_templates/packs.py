@@ -5,7 +5,7 @@ import os
 import re
 from pathlib import Path
 
-from toolpen_sdk.pack_config import read_pyproject
+from toolpen_sdk.packs.pack_config import read_pyproject
 from toolpen_sdk.text import printable
 from toolpen_templates.catalog import load_template
 from toolpen_templates.changes import Changes

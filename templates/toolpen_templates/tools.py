@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from toolpen_sdk.names import name_problem, portable_name
-from toolpen_sdk.pack_config import PackConfig
+from toolpen_sdk.packs.pack_config import PackConfig
 from toolpen_sdk.text import shorten
 from toolpen_templates.addresses import network_grant, request_grant, secret_grant
 from toolpen_templates.catalog import Template

@@ -5,7 +5,7 @@ import pytest
 
 from tests.support.files import write_files
 from toolpen.cli import main
-from toolpen_sdk.pack_config import read_pack
+from toolpen_sdk.packs.pack_config import read_pack
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ from tests.templates.generated import contents
 from toolpen.cli import main
 from toolpen.gate.linting import lint_stage
 from toolpen.gate.ruff import ruff_stage
-from toolpen_sdk.pack_config import read_pack
+from toolpen_sdk.packs.pack_config import read_pack
 
 FETCH = "return requests.get('https://{}/a', timeout=5).text"
 APP = """

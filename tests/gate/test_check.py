@@ -9,7 +9,7 @@ from tests.support.git import commit_all, git
 from tests.support.packs import built_pack
 from toolpen.gate.ruff import ruff_stage
 from toolpen_lint.files.baseline import write_baseline
-from toolpen_sdk.pack_config import read_pack
+from toolpen_sdk.packs.pack_config import read_pack
 
 pytestmark = pytest.mark.slow
 

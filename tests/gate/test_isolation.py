@@ -13,7 +13,7 @@ from toolpen_runtime.executors.choice import choose_executor
 from toolpen_runtime.image.build.contents import pack_files
 from toolpen_runtime.image.build.snapshot import snapshot
 from toolpen_runtime.packs.reading import read_tools
-from toolpen_sdk.pack_config import read_pack
+from toolpen_sdk.packs.pack_config import read_pack
 
 pytestmark = pytest.mark.slow
 

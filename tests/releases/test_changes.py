@@ -6,7 +6,7 @@ from tests.support.schemas import SCHEMAS, VALUES
 from toolpen.releases.changes import compare
 from toolpen.releases.compatibility import input_breaks
 from toolpen.releases.report import render_changes
-from toolpen_sdk.grants import Grants
+from toolpen_sdk.access.grants import Grants
 from toolpen_sdk.manifest import Manifest, ToolEntry
 from toolpen_sdk.spec import Hints, ToolSpec
 

@@ -10,7 +10,7 @@ from toolpen.releases.changes import compare_releases
 from toolpen.releases.report import render_changes
 from toolpen.releases.sources import open_release
 from toolpen_runtime.image.store.archive import write_archive
-from toolpen_sdk.pack_config import read_pack
+from toolpen_sdk.packs.pack_config import read_pack
 
 pytestmark = pytest.mark.slow
 

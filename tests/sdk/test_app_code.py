@@ -9,7 +9,7 @@ import pytest
 
 from tests.support.files import write_files
 from toolpen_sdk.app_code import APP, LEFT_OUT, trim
-from toolpen_sdk.pack_config import read_pack
+from toolpen_sdk.packs.pack_config import read_pack
 
 TOOL = "from smolagents import tool\n@tool\ndef job():\n    return {}\n"
 
@@ -192,8 +192,8 @@ def test_scripts_in_two_folders_each_import_their_own_sibling(tmp_path):
     result = trimmed(tmp_path, files, sorted(files), settings)
     program = """
         import importlib
-        from toolpen_sdk.pack_config import read_pack
-        from toolpen_sdk.script_imports import use_import_paths
+        from toolpen_sdk.packs.pack_config import read_pack
+        from toolpen_sdk.packs.script_imports import use_import_paths
         config = read_pack(".")
         use_import_paths(config.import_paths)
         for script in ("week-1/my-agent.py", "2.0 final/v1.2.py"):

@@ -1,7 +1,7 @@
 import pytest
 
 from toolpen import GrantError
-from toolpen_sdk.grants import Grants
+from toolpen_sdk.access.grants import Grants
 
 
 @pytest.mark.parametrize(

@@ -7,8 +7,8 @@ from typing import Annotated, Any
 
 import pytest
 
-from toolpen_sdk.schemas import Shape
 from toolpen_sdk.signature.plain import PlainShape
+from toolpen_sdk.signature.shapes import Shape
 
 TYPES = [Any, str, int, float, bool, type(None), list, dict, Annotated[int, "A note."]]
 TYPES += [list[str], list[Any], dict[str, float], dict[str, Any], str | None, list[dict] | None]

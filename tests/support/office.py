@@ -6,7 +6,7 @@ from urllib.parse import quote
 from tests.support.scripts import answer
 from toolpen import ToolCallingAgent
 from toolpen.testing import ScriptedModel
-from toolpen_sdk.grants import Grants
+from toolpen_sdk.access.grants import Grants
 from toolpen_sdk.spec import Hints, ToolSpec
 from toolpen_sdk.tool import SpecTool
 

@@ -8,7 +8,7 @@ from toolpen_runtime.image.store.archive import write_archive
 from toolpen_runtime.image.store.cache import remember, remember_folder, watch
 from toolpen_runtime.packs.reading import tool_reader
 from toolpen_sdk.manifest import GateRecord
-from toolpen_sdk.pack_config import read_pack
+from toolpen_sdk.packs.pack_config import read_pack
 from toolpen_sdk.storage import atomic_writer, cache_folder
 
 PASSED = GateRecord(True, {"lint": "passed", "tests": "passed"})

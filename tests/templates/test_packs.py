@@ -13,7 +13,7 @@ from tests.support.files import write_files
 from tests.support.needs import need_program
 from tests.templates.generated import complaints, contents
 from tests.testing.inner import ADD
-from toolpen_sdk.pack_config import read_pack
+from toolpen_sdk.packs.pack_config import read_pack
 
 GIT = ("--toolpen-source", "git+https://github.com/acme/toolpen.git@v1")
 

@@ -10,7 +10,7 @@ from tests.support.needs import need_module
 from tests.templates.generated import complaints, contents, load_tool
 from tests.testing.inner import ADD, PYPROJECT, run_pytest
 from toolpen_runtime.image.lock.locking import lock_problem, update_lock
-from toolpen_sdk.pack_config import read_pack
+from toolpen_sdk.packs.pack_config import read_pack
 
 SHAPES = {
     "basic": [

@@ -12,7 +12,7 @@ from toolpen_lint.files.walk import walk
 from toolpen_lint.project.project import Projects
 from toolpen_lint.tools.finder import tools_in
 from toolpen_sdk.names import portable_name
-from toolpen_sdk.pack_modules import is_test_name
+from toolpen_sdk.packs.pack_modules import is_test_name
 from toolpen_templates.layout import python_name
 
 MAX_NAME_LENGTH = 64

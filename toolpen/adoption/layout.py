@@ -9,7 +9,7 @@ from pathlib import Path
 
 from toolpen.adoption.recovery import Target
 from toolpen.adoption.settings import Table
-from toolpen_sdk.pack_modules import dotted_name
+from toolpen_sdk.packs.pack_modules import dotted_name
 
 
 @dataclass(frozen=True)

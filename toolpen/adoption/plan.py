@@ -33,10 +33,10 @@ from toolpen_lint.analysis.sharing import sharing_groups
 from toolpen_lint.engine.inventory import find_tools
 from toolpen_lint.files.findings import Finding
 from toolpen_lint.tools.definition import ToolDefinition
+from toolpen_sdk.access.grants import Grants
 from toolpen_sdk.app_code import Trimmed, trim
-from toolpen_sdk.grants import Grants
 from toolpen_sdk.manifest import ToolEntry
-from toolpen_sdk.pack_config import PackConfig, read_pack
+from toolpen_sdk.packs.pack_config import PackConfig, read_pack
 from toolpen_sdk.storage import write_atomically
 
 MADE_BY_THE_APP = "it only becomes a tool while the app runs; a `factory` can make it"

@@ -17,7 +17,7 @@ from toolpen_lint.files.baseline import FILE_NAME as BASELINE
 from toolpen_sdk.app_code.graph import Project
 from toolpen_sdk.errors import ToolpenError
 from toolpen_sdk.names import portable_name
-from toolpen_sdk.pack_config import PackConfig
+from toolpen_sdk.packs.pack_config import PackConfig
 from toolpen_sdk.text import shorten
 from toolpen_templates.changes import restored_on_error
 

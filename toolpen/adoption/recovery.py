@@ -11,11 +11,11 @@ from pathlib import Path
 from typing import Any
 
 from toolpen.adoption.candidates import Candidate
+from toolpen_sdk.access.secret_names import is_secret_name
 from toolpen_sdk.app_code import kinds
 from toolpen_sdk.app_code.graph import Project, Statement, with_uses
 from toolpen_sdk.app_code.names import Function, dotted
-from toolpen_sdk.pack_config import read_pyproject
-from toolpen_sdk.secret_names import is_secret_name
+from toolpen_sdk.packs.pack_config import read_pyproject
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from toolpen.adoption.settings import without_covered_hosts
-from toolpen_sdk.grants import Grants
+from toolpen_sdk.access.grants import Grants
 from toolpen_sdk.text import counted
 
 MAX_REMARKS = 4

@@ -33,9 +33,9 @@ from toolpen_lint.analysis.footprint import Footprint, footprint_of
 from toolpen_lint.analysis.granted import is_test_file
 from toolpen_lint.engine.inventory import find_tools
 from toolpen_runtime.image.lock.installer import run_uv
+from toolpen_sdk.access.grants import Grants
 from toolpen_sdk.errors import PackError, ToolpenError
-from toolpen_sdk.grants import Grants
-from toolpen_sdk.pack_config import PackConfig, read_pack
+from toolpen_sdk.packs.pack_config import PackConfig, read_pack
 from toolpen_sdk.storage import write_atomically
 from toolpen_sdk.text import shorten
 from toolpen_templates.changes import Changes

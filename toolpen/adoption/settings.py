@@ -13,8 +13,8 @@ import tomlkit
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from toolpen_lint.analysis.footprint import Footprint
-from toolpen_sdk.grants import Grants
-from toolpen_sdk.pack_config import read_pyproject
+from toolpen_sdk.access.grants import Grants
+from toolpen_sdk.packs.pack_config import read_pyproject
 from toolpen_sdk.records import Record
 from toolpen_sdk.text import printable
 from toolpen_templates.errors import TemplateError

@@ -22,7 +22,7 @@ from toolpen_runtime.packs.reading import read_tools
 from toolpen_sdk.app_code.selection import Selection
 from toolpen_sdk.errors import PackError
 from toolpen_sdk.manifest import ToolEntry
-from toolpen_sdk.pack_config import PackConfig
+from toolpen_sdk.packs.pack_config import PackConfig
 from toolpen_sdk.text import shorten
 
 MAX_REASON_LENGTH = 400

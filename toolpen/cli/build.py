@@ -35,7 +35,7 @@ def run(arguments: argparse.Namespace) -> int:
     from toolpen.gate.reports import render
     from toolpen_runtime.image.store.platforms import parse_platform
     from toolpen_runtime.image.store.sizes import megabytes
-    from toolpen_sdk.pack_config import read_pack
+    from toolpen_sdk.packs.pack_config import read_pack
 
     config = read_pack(arguments.folder)
     platform = parse_platform(arguments.platform)

@@ -103,7 +103,7 @@ def _show_output(text: str) -> None:
 def _print_result(result: object, *, raw: bool) -> None:
     import json
 
-    from toolpen_sdk.schemas import to_json
+    from toolpen_sdk.signature.shapes import to_json
 
     on_terminal = sys.stdout.isatty()
     if raw and isinstance(result, bytes) and not on_terminal:

@@ -44,7 +44,7 @@ def run(arguments: argparse.Namespace) -> int:
     from toolpen.cli.progress import progress
     from toolpen.gate.reports import render
     from toolpen.gate.stages import run_gate
-    from toolpen_sdk.pack_config import read_pack
+    from toolpen_sdk.packs.pack_config import read_pack
     from toolpen_sdk.storage import write_atomically
 
     packs = {config.root: config for config in map(read_pack, arguments.folders)}

@@ -12,7 +12,7 @@ from toolpen_sdk.text import printable
 
 if TYPE_CHECKING:
     from toolpen.gate.isolation import Isolation
-    from toolpen_sdk.pack_config import PackConfig
+    from toolpen_sdk.packs.pack_config import PackConfig
 
 
 def add_source_options(parser: argparse.ArgumentParser) -> None:

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from toolpen_runtime.image.store.model import Image
     from toolpen_runtime.packs.loading import Pack
     from toolpen_runtime.packs.pack_tool import PackTool
-    from toolpen_sdk.grants import Grants
+    from toolpen_sdk.access.grants import Grants
     from toolpen_sdk.spec import ToolSpec
 
 

@@ -20,7 +20,7 @@ def run(arguments: argparse.Namespace) -> int:
     from toolpen.cli.progress import progress
     from toolpen_runtime.image.build.pins import write_lock
     from toolpen_runtime.image.lock.locking import lock_path
-    from toolpen_sdk.pack_config import read_pack
+    from toolpen_sdk.packs.pack_config import read_pack
     from toolpen_sdk.text import printable
 
     config = read_pack(arguments.folder)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from toolpen_runtime.executors.choice import Executor, choose_executor
 from toolpen_runtime.session.session import open_executor
 from toolpen_sdk.errors import ExecutorError, PackError
-from toolpen_sdk.pack_config import PackConfig
+from toolpen_sdk.packs.pack_config import PackConfig
 
 DEFAULT_TIMEOUT = 600.0
 

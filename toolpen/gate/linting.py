@@ -9,7 +9,7 @@ from toolpen_lint.engine.linting import lint
 from toolpen_lint.files.findings import Report
 from toolpen_sdk.app_code import trim
 from toolpen_sdk.manifest import Waiver
-from toolpen_sdk.pack_config import PackConfig, read_pyproject
+from toolpen_sdk.packs.pack_config import PackConfig, read_pyproject
 from toolpen_sdk.text import counted
 
 

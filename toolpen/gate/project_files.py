@@ -11,7 +11,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from toolpen_runtime.image.build.contents import check_size
-from toolpen_sdk.pack_config import PackConfig
+from toolpen_sdk.packs.pack_config import PackConfig
 
 # Hidden files, such as .env and .git, are where a project's keys lie.
 _LEFT_OUT = (".*", "*.env", "*.env.*", "__pycache__", "*.oci.tar", "*.egg-info", "node_modules")

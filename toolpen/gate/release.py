@@ -12,7 +12,7 @@ from toolpen.releases.report import how_to_accept
 from toolpen.releases.sources import NoSuchPackError, open_release
 from toolpen_runtime.executors.choice import choose_executor
 from toolpen_runtime.image.lock.locking import has_dependencies, lock_path, lock_problem
-from toolpen_sdk.pack_config import PackConfig
+from toolpen_sdk.packs.pack_config import PackConfig
 from toolpen_sdk.text import counted
 
 

@@ -17,7 +17,7 @@ from toolpen_lint.files.findings import Finding, Place, Severity
 from toolpen_sdk.app_code import trim
 from toolpen_sdk.errors import PackError
 from toolpen_sdk.manifest import Waiver
-from toolpen_sdk.pack_config import PackConfig
+from toolpen_sdk.packs.pack_config import PackConfig
 from toolpen_sdk.text import counted
 
 # Without E902, ruff passes over a file that it cannot read, such as one in Latin-1.

@@ -12,7 +12,7 @@ from toolpen.gate.testing import tests_stage
 from toolpen.gate.verdict import Stage, Verdict
 from toolpen_runtime.image.lock.trust import trusting
 from toolpen_sdk.errors import ToolpenError
-from toolpen_sdk.pack_config import PackConfig
+from toolpen_sdk.packs.pack_config import PackConfig
 
 
 def run_gate(

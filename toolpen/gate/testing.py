@@ -24,9 +24,9 @@ from toolpen_runtime.image.build.testing import TEST_LIBRARIES, testing_layers
 from toolpen_runtime.image.build.wheels import host_dependencies
 from toolpen_runtime.image.store import layout
 from toolpen_runtime.packs.reading import PackImportError, Reading, read_tools, source_files
+from toolpen_sdk.access.grants import Grants
 from toolpen_sdk.errors import PackError
-from toolpen_sdk.grants import Grants
-from toolpen_sdk.pack_config import PackConfig
+from toolpen_sdk.packs.pack_config import PackConfig
 from toolpen_sdk.text import shorten
 
 MAX_DETAIL_CHARACTERS = 3000

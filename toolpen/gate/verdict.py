@@ -9,7 +9,7 @@ from toolpen.releases.changes import Change
 from toolpen.releases.sources import ACCEPT_WAIVER
 from toolpen_lint.files.findings import Finding, FoundTool, Place, RuleInfo, Severity
 from toolpen_sdk.manifest import GateRecord, Waiver
-from toolpen_sdk.pack_config import PackConfig
+from toolpen_sdk.packs.pack_config import PackConfig
 from toolpen_sdk.text import counted
 
 

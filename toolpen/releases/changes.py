@@ -10,10 +10,10 @@ from typing import Any
 from toolpen.releases.code import PackCode
 from toolpen.releases.compatibility import input_breaks, output_breaks
 from toolpen.releases.sources import ACCEPT_WAIVER, Release
-from toolpen_sdk.grants import Grants
-from toolpen_sdk.json_schema import without_python_types
+from toolpen_sdk.access.grants import Grants
+from toolpen_sdk.access.powers import powers_of
 from toolpen_sdk.manifest import Manifest, ToolEntry
-from toolpen_sdk.powers import powers_of
+from toolpen_sdk.schema.json_schema import without_python_types
 from toolpen_sdk.spec import ToolSpec
 from toolpen_sdk.text import shorten
 

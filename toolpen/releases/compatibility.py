@@ -9,9 +9,9 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from toolpen_sdk.errors import PackError
-from toolpen_sdk.json_schema import TYPES, Schema, resolve, types_of
-from toolpen_sdk.validation import validate
-from toolpen_sdk.wording import expectation, literal
+from toolpen_sdk.schema.json_schema import TYPES, Schema, resolve, types_of
+from toolpen_sdk.schema.validation import validate
+from toolpen_sdk.schema.wording import expectation, literal
 
 MAX_STEPS = 200_000
 

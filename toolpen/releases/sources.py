@@ -16,7 +16,7 @@ from toolpen_runtime.image.store.model import Image
 from toolpen_runtime.packs.references import open_image, source_image
 from toolpen_sdk.errors import PackError
 from toolpen_sdk.manifest import Manifest
-from toolpen_sdk.pack_config import find_pack, read_pack
+from toolpen_sdk.packs.pack_config import find_pack, read_pack
 
 ACCEPT_WAIVER = "accept"
 """The kind of waiver under which an image records the `accept` entries of its pack."""

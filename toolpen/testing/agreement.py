@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from toolpen.testing.packs import FoundTool, PackUnderTest
-from toolpen_sdk.docstrings import read_docstring
-from toolpen_sdk.grants import GRANT_NAMES, Grants
+from toolpen_sdk.access.grants import GRANT_NAMES, Grants
+from toolpen_sdk.signature.docstrings import read_docstring
 
 if TYPE_CHECKING:
     from toolpen_lint.tools.definition import ToolDefinition

@@ -16,7 +16,7 @@ def has_examples(pack: PackUnderTest, found: FoundTool) -> bool:
 
 
 def run(pack: PackUnderTest, found: FoundTool, request: pytest.FixtureRequest) -> str | None:
-    request.getfixturevalue("_toolpen_bench").provide_for(found)
+    request.getfixturevalue("_toolpen_harness").provide_for(found)
     names = {**vars(sys.modules[found.function.__module__]), found.name: found.original}
     output: list[str] = []
     for text in _docstrings(pack, found):

@@ -10,7 +10,7 @@ import pytest
 from toolpen.testing.observer import OBSERVER
 from toolpen.testing.packs import FoundTool, PackUnderTest
 from toolpen_sdk.errors import MissingExtraError, ToolArgumentError, ToolError, ToolResultError
-from toolpen_sdk.json_schema import Schema, resolve, rewrite
+from toolpen_sdk.schema.json_schema import Schema, resolve, rewrite
 
 CALLS = 100
 SEED = 0
@@ -33,9 +33,9 @@ def _choice(pack: PackUnderTest, found: FoundTool) -> bool | None:
 
 
 def fuzz(pack: PackUnderTest, found: FoundTool, request: pytest.FixtureRequest) -> str | None:
-    bench = request.getfixturevalue("_toolpen_bench")
+    harness = request.getfixturevalue("_toolpen_harness")
     problems = request.config.stash[OBSERVER].problems
-    if not bench.stands_in_for(found) and not _choice(pack, found):
+    if not harness.stands_in_for(found) and not _choice(pack, found):
         pytest.skip(
             "it would call a real service; stand in for that, "
             f"or set [tool.toolpen.tools.{found.name}] fuzz"
@@ -58,7 +58,7 @@ def fuzz(pack: PackUnderTest, found: FoundTool, request: pytest.FixtureRequest) 
             )
             raise _Failure(f"{found.name}({written})\n{problem}")
 
-    bench.provide_for(found)
+    harness.provide_for(found)
     settings = hypothesis.settings(
         max_examples=CALLS,
         database=None,

@@ -11,7 +11,7 @@ from toolpen.testing.packs import FoundTool, PackUnderTest
 from toolpen_runtime.cell.values import BoundaryError, encode
 from toolpen_sdk.adapters import SmolagentsTool
 from toolpen_sdk.errors import ToolResultError
-from toolpen_sdk.results import check_annotated_result
+from toolpen_sdk.signature.results import check_annotated_result
 from toolpen_sdk.text import printable
 from toolpen_sdk.tool import Tool
 

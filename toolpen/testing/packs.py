@@ -11,13 +11,13 @@ from typing import Any
 
 import pytest
 
+from toolpen_sdk.access.grants import Grants
 from toolpen_sdk.decorator import FunctionTool
-from toolpen_sdk.definition import innermost
 from toolpen_sdk.discovery import find_tools
 from toolpen_sdk.errors import PackError, ToolpenError, suggestion
-from toolpen_sdk.grants import Grants
-from toolpen_sdk.pack_config import PackConfig
-from toolpen_sdk.script_imports import use_import_paths
+from toolpen_sdk.packs.pack_config import PackConfig
+from toolpen_sdk.packs.script_imports import use_import_paths
+from toolpen_sdk.signature.definition import innermost
 from toolpen_sdk.spec import ToolSpec
 from toolpen_sdk.tool import ForeignTool, SpecTool, Tool
 

@@ -14,7 +14,7 @@ from typing import Any
 import pytest
 
 from toolpen.testing.guard.patches import Patch
-from toolpen_sdk.network_rules import HostRule, plain_host
+from toolpen_sdk.access.network_rules import HostRule, plain_host
 
 _aliases: dict[str, str] = {}
 # For a host or its alias, and a port, the port of loopback at which its stand-in answers.

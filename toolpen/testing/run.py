@@ -18,7 +18,7 @@ from toolpen.testing.summary import Summary
 from toolpen_sdk import running, tool
 from toolpen_sdk.adapters import SmolagentsTool
 from toolpen_sdk.errors import ToolpenError, suggestion
-from toolpen_sdk.pack_config import find_pack
+from toolpen_sdk.packs.pack_config import find_pack
 from toolpen_sdk.text import printable
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from toolpen.testing.packs import FoundTool, PackUnderTest
 from toolpen_sdk.errors import PackError
-from toolpen_sdk.json_schema import without_python_types
+from toolpen_sdk.schema.json_schema import without_python_types
 from toolpen_sdk.storage import write_atomically
 
 FORMAT = 1

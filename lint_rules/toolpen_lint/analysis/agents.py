@@ -8,7 +8,7 @@ from typing import NamedTuple
 from toolpen_lint.project.constants import UNKNOWN, constant
 from toolpen_lint.project.scopes import Class, Expression, Module, Scope, last_name
 
-REMOTE_EXECUTORS = ("docker", "e2b", "modal", "blaxel", "wasm")
+SMOLAGENTS_REMOTE_EXECUTORS = ("docker", "e2b", "modal", "blaxel", "wasm")
 _IMPORTS = "additional_authorized_imports"
 # The parameters that may be given by position.
 _POSITIONS = {
@@ -64,7 +64,7 @@ class Runner(NamedTuple):
             .removesuffix("executor")
             .removesuffix("python")
         )
-        return made if made in ("local", *REMOTE_EXECUTORS) else UNKNOWN
+        return made if made in ("local", *SMOLAGENTS_REMOTE_EXECUTORS) else UNKNOWN
 
     @property
     def authorized_imports(self) -> list[str]:

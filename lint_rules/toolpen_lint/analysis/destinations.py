@@ -6,7 +6,7 @@ import ast
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from toolpen_lint.analysis.agents import REMOTE_EXECUTORS, Runner, runners_in
+from toolpen_lint.analysis.agents import SMOLAGENTS_REMOTE_EXECUTORS, Runner, runners_in
 from toolpen_lint.project.constants import UNKNOWN
 from toolpen_lint.project.project import View
 from toolpen_lint.project.scopes import (
@@ -66,8 +66,8 @@ def _is_remote(runner: Runner, module: Module) -> bool:
     if runner.framework != "smolagents":
         return False
     if runner.executor is not UNKNOWN:
-        return runner.executor in REMOTE_EXECUTORS
-    quoted = (f"{quote}{name}{quote}" for name in REMOTE_EXECUTORS for quote in "'\"")
+        return runner.executor in SMOLAGENTS_REMOTE_EXECUTORS
+    quoted = (f"{quote}{name}{quote}" for name in SMOLAGENTS_REMOTE_EXECUTORS for quote in "'\"")
     return any(name in module.text for name in quoted)
 
 

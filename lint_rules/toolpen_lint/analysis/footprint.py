@@ -30,8 +30,8 @@ from toolpen_lint.flow.domain.effects import Kind
 from toolpen_lint.flow.library.online_libraries import OFFLINE_LIBRARIES, service_of
 from toolpen_lint.project.scopes import Module
 from toolpen_lint.tools.definition import ToolDefinition
+from toolpen_sdk.access.grants import Grants
 from toolpen_sdk.errors import GrantError
-from toolpen_sdk.grants import Grants
 
 DATA_FOLDER = "/data"
 

@@ -10,9 +10,9 @@ from toolpen_lint.project.project import View
 from toolpen_lint.project.scopes import Class, Expression
 from toolpen_lint.tools.definition import ToolDefinition
 from toolpen_lint.tools.finder import tools_in
+from toolpen_sdk.access.grants import GRANT_NAMES, Grants
 from toolpen_sdk.errors import GrantError
-from toolpen_sdk.grants import GRANT_NAMES, Grants
-from toolpen_sdk.pack_config import ToolSettings
+from toolpen_sdk.packs.pack_config import ToolSettings
 
 
 def is_bound(tool: ToolDefinition) -> bool:

@@ -13,7 +13,7 @@ from toolpen_lint.flow.domain.effects import Kind
 from toolpen_lint.flow.domain.values import texts_of
 from toolpen_lint.project.constants import constant
 from toolpen_lint.tools.definition import ToolDefinition
-from toolpen_sdk.grants import Grants
+from toolpen_sdk.access.grants import Grants
 from toolpen_sdk.spec import HINT_NAMES, Hints
 
 _RECIPIENT = re.compile(r"(^|_)(to|cc|bcc|recipients?|emails?|phone|channel|webhook|payee)(_|$)")

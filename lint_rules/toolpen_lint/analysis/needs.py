@@ -18,8 +18,8 @@ from toolpen_lint.flow.domain.taint import ENVIRONMENT, OWN_FILES, URL, Taint
 from toolpen_lint.flow.domain.values import HOLE, Text, constant_of, taints_of, texts_of
 from toolpen_lint.flow.library.tables import expand
 from toolpen_lint.tools.definition import ToolDefinition
-from toolpen_sdk.grants import SAFE_IMPORTS, HostRule
-from toolpen_sdk.secret_names import is_secret_name
+from toolpen_sdk.access.grants import SAFE_IMPORTS, HostRule
+from toolpen_sdk.access.secret_names import is_secret_name
 
 _PORTS = {
     "http": 80,

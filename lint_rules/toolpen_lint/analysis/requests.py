@@ -14,9 +14,9 @@ from toolpen_lint.flow.domain.taint import ENVIRONMENT
 from toolpen_lint.flow.domain.values import HOLE, Text, taints_of, texts_of
 from toolpen_lint.flow.state.credentials import credentials_in_url
 from toolpen_lint.tools.definition import ToolDefinition
+from toolpen_sdk.access.grants import HostRule, Seal
+from toolpen_sdk.access.network_rules import is_write
 from toolpen_sdk.errors import GrantError
-from toolpen_sdk.grants import HostRule, Seal
-from toolpen_sdk.network_rules import is_write
 
 
 class HttpRequest(NamedTuple):

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from toolpen_lint.project.scopes import Module
-from toolpen_sdk.secret_names import is_secret_name
+from toolpen_sdk.access.secret_names import is_secret_name
 
 # Credentials that their issuers make recognisable.
 _FORMATS = {

@@ -6,7 +6,7 @@ import json
 import re
 from collections.abc import Collection, Mapping
 
-from toolpen_sdk.docstrings import Docstring, Entry, Section, read_docstring
+from toolpen_sdk.signature.docstrings import Docstring, Entry, Section, read_docstring
 
 _LATER_SECTIONS = ("Returns:", "Raises:")
 _GOOGLE_TYPE = re.compile(r"[^(:]*\((.*?)\)\s*(?::|--?\s)")

@@ -14,7 +14,7 @@ from toolpen_lint.fixes.edits import CodeEdit
 from toolpen_lint.project.lexing import comments_and_strings
 from toolpen_lint.tools.definition import ToolDefinition
 from toolpen_lint.tools.losses import losses
-from toolpen_sdk.docstrings import read_docstring
+from toolpen_sdk.signature.docstrings import read_docstring
 
 
 def docstring_fix(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from toolpen_sdk.grants import Grants
+from toolpen_sdk.access.grants import Grants
 
 if TYPE_CHECKING:
     from tomlkit import TOMLDocument

@@ -7,7 +7,7 @@ from typing import Any
 
 import libcst as cst
 
-from toolpen_sdk.grants import Grants
+from toolpen_sdk.access.grants import Grants
 
 Space = cst.BaseParenthesizableWhitespace
 Entries = list[str] | dict[str, object]

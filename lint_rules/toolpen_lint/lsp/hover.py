@@ -12,7 +12,7 @@ from toolpen_lint.project.scopes import Definition, Module
 from toolpen_lint.tools.definition import ToolDefinition
 from toolpen_lint.tools.finder import tools_in
 from toolpen_lint.tools.preview import preview
-from toolpen_sdk.grants import GRANT_NAMES, Grants
+from toolpen_sdk.access.grants import GRANT_NAMES, Grants
 from toolpen_sdk.text import printable
 
 

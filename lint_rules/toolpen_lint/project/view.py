@@ -15,7 +15,7 @@ from toolpen_lint.files.settings import Settings
 from toolpen_lint.project.search import Index, search_key
 
 if TYPE_CHECKING:
-    from toolpen_sdk.pack_config import PackConfig
+    from toolpen_sdk.packs.pack_config import PackConfig
 
 Parsed = TypeVar("Parsed")
 Result = TypeVar("Result")
@@ -74,7 +74,7 @@ class ProjectFiles(ABC, Generic[Parsed]):
     def pack(self) -> PackConfig | None:
         if not self.settings.is_pack:
             return None
-        from toolpen_sdk.pack_config import read_pack
+        from toolpen_sdk.packs.pack_config import read_pack
 
         return read_pack(Path(self.root))
 

@@ -26,8 +26,8 @@ from toolpen_lint.project.constants import constant
 from toolpen_lint.project.project import View
 from toolpen_lint.rules.rule import Rule
 from toolpen_lint.tools.definition import ToolDefinition
+from toolpen_sdk.access.grants import Grants
 from toolpen_sdk.errors import GrantError
-from toolpen_sdk.grants import Grants
 
 
 class UndeclaredRule(Rule):

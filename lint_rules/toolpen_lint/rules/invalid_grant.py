@@ -5,8 +5,8 @@ from toolpen_lint.files.findings import Finding, Severity
 from toolpen_lint.project.constants import constant
 from toolpen_lint.rules.rule import Bad, Good, Rule
 from toolpen_lint.tools.definition import ToolDefinition
+from toolpen_sdk.access.grants import Grants
 from toolpen_sdk.errors import GrantError
-from toolpen_sdk.grants import Grants
 
 
 class InvalidGrant(Rule):

@@ -6,7 +6,7 @@ from toolpen_lint.files.findings import Severity
 from toolpen_lint.fixes.docstrings import relay_fix
 from toolpen_lint.rules.rule import Bad, Good, Rule
 from toolpen_lint.tools.documentation import MAX_DOCSTRING
-from toolpen_sdk.docstrings import Docstring
+from toolpen_sdk.signature.docstrings import Docstring
 
 _EXAMPLE = '''
     from smolagents import tool

@@ -9,8 +9,8 @@ from toolpen_lint.flow.domain.taint import ENVIRONMENT, EVERY_VARIABLE, LEAK
 from toolpen_lint.flow.domain.values import Value, taints_of
 from toolpen_lint.rules.rule import Bad, Good, Rule
 from toolpen_lint.tools.definition import ToolDefinition
-from toolpen_sdk.grants import Grants
-from toolpen_sdk.secret_names import is_secret_name
+from toolpen_sdk.access.grants import Grants
+from toolpen_sdk.access.secret_names import is_secret_name
 
 
 class SecretInOutput(Rule):

@@ -7,7 +7,7 @@ from toolpen_lint.files.findings import Finding, Place, Severity
 from toolpen_lint.project.project import View
 from toolpen_lint.rules.rule import Bad, Good, Rule
 from toolpen_lint.tools.definition import ToolDefinition
-from toolpen_sdk.grants import GRANT_NAMES
+from toolpen_sdk.access.grants import GRANT_NAMES
 
 _PACK = {"pyproject.toml": '[project]\nname = "tools"\nversion = "1"\n\n[tool.toolpen.pack]\n'}
 _CODE = """

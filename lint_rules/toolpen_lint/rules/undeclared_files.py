@@ -6,7 +6,7 @@ from toolpen_lint.flow.domain.effects import Kind
 from toolpen_lint.rules._grant_fixes import UndeclaredRule
 from toolpen_lint.rules.rule import Bad, Good
 from toolpen_lint.tools.definition import ToolDefinition
-from toolpen_sdk.grants import Grants
+from toolpen_sdk.access.grants import Grants
 
 _ADVICE = (
     'use a folder such as `/data` and declare `files={"/data": "ro"}`; '

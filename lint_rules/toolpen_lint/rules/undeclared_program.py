@@ -5,7 +5,7 @@ from toolpen_lint.files.findings import Finding, Severity
 from toolpen_lint.rules._grant_fixes import UndeclaredRule
 from toolpen_lint.rules.rule import Bad, Good
 from toolpen_lint.tools.definition import ToolDefinition
-from toolpen_sdk.grants import Grants
+from toolpen_sdk.access.grants import Grants
 
 _CODE = """
     import subprocess

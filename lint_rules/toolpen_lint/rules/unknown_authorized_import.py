@@ -1,7 +1,7 @@
 import sys
 from collections.abc import Iterator
 
-from toolpen_lint.analysis.agents import REMOTE_EXECUTORS, Runner, runners_in
+from toolpen_lint.analysis.agents import SMOLAGENTS_REMOTE_EXECUTORS, Runner, runners_in
 from toolpen_lint.analysis.dependencies import dependencies_of, is_standard
 from toolpen_lint.analysis.distributions import known_provider, module_of, normalise
 from toolpen_lint.files.findings import Finding, Severity
@@ -52,7 +52,7 @@ class UnknownAuthorizedImport(Rule):
             return None
         dependencies = dependencies_of(self.module)
         declared = dependencies.names if dependencies else frozenset()
-        if runner.framework == "smolagents" and runner.executor in REMOTE_EXECUTORS:
+        if runner.framework == "smolagents" and runner.executor in SMOLAGENTS_REMOTE_EXECUTORS:
             # There the list goes to `pip install`, so a distribution's name is right.
             if module_of(name) or known_provider(name) or normalise(name) in declared:
                 return None

@@ -21,7 +21,7 @@ from toolpen_lint.project.project import View
 from toolpen_lint.rules._grant_fixes import grant_place
 from toolpen_lint.rules.rule import Bad, Good, Rule
 from toolpen_lint.tools.definition import ToolDefinition
-from toolpen_sdk.grants import GRANT_NAMES, Grants, HostRule
+from toolpen_sdk.access.grants import GRANT_NAMES, Grants, HostRule
 
 
 class UnusedGrant(Rule):

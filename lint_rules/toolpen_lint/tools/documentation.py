@@ -16,7 +16,7 @@ from toolpen_lint.tools.losses import Loss, losses
 from toolpen_lint.tools.parameters import Parameter, mentioned_names, model_fields
 from toolpen_lint.tools.schema import Schema
 from toolpen_lint.tools.texts import Text, docstring_of, strings_in, text_of
-from toolpen_sdk.docstrings import Docstring, Entry, read_docstring
+from toolpen_sdk.signature.docstrings import Docstring, Entry, read_docstring
 
 MAX_DOCSTRING = 30_000
 

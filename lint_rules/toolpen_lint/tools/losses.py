@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from toolpen_lint.tools.frameworks.dialect import Reading
-from toolpen_sdk.docstrings import Docstring, Entry
+from toolpen_sdk.signature.docstrings import Docstring, Entry
 
 # Sections that frameworks leave out by design, and that are written for people.
 _FOR_PEOPLE = re.compile(

@@ -24,7 +24,7 @@ class AnswerRules:
         self._checks = checks
         self._shape = None
         if output_type is not None:
-            from toolpen_sdk.schemas import Shape
+            from toolpen_sdk.signature.shapes import Shape
 
             try:
                 self._shape = Shape(output_type)
@@ -64,7 +64,7 @@ class AnswerRules:
     def accept(self, answer: object, memory: object, agent: object) -> Any:
         """Return the answer as its type, or raise RejectedAnswerError."""
         if self._shape:
-            from toolpen_sdk.arguments import check_arguments
+            from toolpen_sdk.signature.arguments import check_arguments
 
             try:
                 checked = check_arguments(self.spec, {"answer": answer})

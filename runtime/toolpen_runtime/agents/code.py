@@ -16,7 +16,7 @@ from toolpen_runtime.agents.steps import ActionStep, Event
 from toolpen_runtime.agents.values import as_repr
 from toolpen_runtime.models.messages import Message, Reply, Request, ToolCall
 from toolpen_runtime.session.signatures import describe
-from toolpen_sdk.media import is_image
+from toolpen_sdk.signature.media import is_image
 from toolpen_sdk.tables import table_type
 
 if TYPE_CHECKING:

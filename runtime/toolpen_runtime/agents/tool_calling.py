@@ -22,7 +22,7 @@ from toolpen_runtime.cell.values import unpacked
 from toolpen_runtime.models.formats.numbers import with_exact_numbers
 from toolpen_runtime.models.messages import Message, Reply, Request, ToolCall
 from toolpen_sdk.errors import ToolpenError
-from toolpen_sdk.media import is_image
+from toolpen_sdk.signature.media import is_image
 from toolpen_sdk.spec import ToolSpec
 from toolpen_sdk.tables import table_type
 

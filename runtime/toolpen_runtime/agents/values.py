@@ -13,7 +13,7 @@ def as_data(value: object) -> Any:
     """Return a value as JSON data, or its repr if it has no such form."""
     with suppress(TypeError, ValueError, RecursionError):  # Most values need no pydantic.
         return json.loads(json.dumps(value, allow_nan=False))
-    from toolpen_sdk.schemas import to_json
+    from toolpen_sdk.signature.shapes import to_json
 
     try:
         return json.loads(json.dumps(to_json(value), allow_nan=False))

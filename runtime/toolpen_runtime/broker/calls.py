@@ -18,7 +18,6 @@ from toolpen_runtime.broker.redaction import Redactor
 from toolpen_runtime.broker.stops import Stop, current_stop, paused
 from toolpen_runtime.cell import frames, summaries
 from toolpen_runtime.cell.values import BoundaryError, encode, unpacked
-from toolpen_sdk.arguments import check_arguments
 from toolpen_sdk.errors import (
     ToolArgumentError,
     ToolDefinitionError,
@@ -26,6 +25,7 @@ from toolpen_sdk.errors import (
     ToolpenError,
     suggestion,
 )
+from toolpen_sdk.signature.arguments import check_arguments
 from toolpen_sdk.text import shorten
 from toolpen_sdk.tool import SpecTool, Tool
 

@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterator
 from urllib.parse import quote, quote_plus, unquote
 
-from toolpen_sdk.secret_names import is_secret_name
+from toolpen_sdk.access.secret_names import is_secret_name
 
 MIN_LENGTH = 8
 """Anything shorter would also match innocent text."""

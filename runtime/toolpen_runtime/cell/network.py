@@ -13,7 +13,7 @@ from typing import Any
 from toolpen_runtime.cell.network_relay import Relay
 from toolpen_runtime.cell.network_sockets import redirect
 from toolpen_runtime.cell.network_wire import WINDOW
-from toolpen_sdk.network_rules import HostRule
+from toolpen_sdk.access.network_rules import HostRule
 
 __all__ = ["Relay", "start"]
 

@@ -20,7 +20,7 @@ from queue import SimpleQueue
 from toolpen_runtime.cell import network_dns
 from toolpen_runtime.cell import network_wire as wire
 from toolpen_runtime.cell.network_streams import Streams
-from toolpen_sdk.network_rules import HostRule, plain_host
+from toolpen_sdk.access.network_rules import HostRule, plain_host
 
 LOOPBACK = "127.0.0.1"
 MAX_NAMES_WITH_LISTENERS = 256

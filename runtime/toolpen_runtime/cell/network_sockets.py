@@ -15,7 +15,7 @@ from queue import Empty, SimpleQueue
 from typing import Any
 
 from toolpen_runtime.cell.network_relay import LOOPBACK, Relay, is_own, parse_address
-from toolpen_sdk.network_rules import WEB_PORTS, plain_host
+from toolpen_sdk.access.network_rules import WEB_PORTS, plain_host
 
 _LOOKUPS = ("getaddrinfo", "gethostbyname", "gethostbyname_ex")
 _METHODS = ("connect", "connect_ex", "getpeername")

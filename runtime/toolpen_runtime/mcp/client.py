@@ -23,9 +23,9 @@ from toolpen_sdk.errors import (
 from toolpen_sdk.frameworks.calls import AdaptedCalls
 from toolpen_sdk.frameworks.foreign_schemas import foreign_schema
 from toolpen_sdk.frameworks.mcp.wire import MCPAdapter, Message
-from toolpen_sdk.json_schema import Schema
 from toolpen_sdk.manifest import MAX_TOOLS
 from toolpen_sdk.names import portable_name
+from toolpen_sdk.schema.json_schema import Schema
 from toolpen_sdk.spec import HINT_NAMES, is_timeout
 from toolpen_sdk.tool import SpecTool, Tool
 

@@ -13,7 +13,7 @@ from mcp.server.context import ServerRequestContext
 from mcp.shared.exceptions import MCPError
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
-from toolpen_sdk.schemas import to_json
+from toolpen_sdk.signature.shapes import to_json
 from toolpen_sdk.text import printable
 
 MAX_OPEN_QUESTIONS = 1000

@@ -10,13 +10,13 @@ from typing import Any
 from mcp import types
 
 from toolpen_runtime.mcp.client import POWERS_KEY
-from toolpen_sdk.json_schema import Schema, rewrite
-from toolpen_sdk.media import image_to_base64, is_image, media_type
-from toolpen_sdk.powers import powers_of
+from toolpen_sdk.access.powers import powers_of
 from toolpen_sdk.providers import export, mcp_wraps_result
-from toolpen_sdk.schemas import to_json
+from toolpen_sdk.schema.json_schema import Schema, rewrite
+from toolpen_sdk.schema.validation import validate
+from toolpen_sdk.signature.media import image_to_base64, is_image, media_type
+from toolpen_sdk.signature.shapes import to_json
 from toolpen_sdk.spec import ToolSpec
-from toolpen_sdk.validation import validate
 
 MAX_IMAGE_DEPTH = 3
 

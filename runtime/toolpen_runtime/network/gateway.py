@@ -14,9 +14,9 @@ from toolpen_runtime.cell import network_wire as wire
 from toolpen_runtime.cell.network_streams import Streams
 from toolpen_runtime.network.addresses import parse_address
 from toolpen_runtime.network.routes import Refusal, Route, Routes, refusal_of
+from toolpen_sdk.access.grants import Grants
+from toolpen_sdk.access.network_rules import plain_host
 from toolpen_sdk.errors import ToolpenError
-from toolpen_sdk.grants import Grants
-from toolpen_sdk.network_rules import plain_host
 
 if TYPE_CHECKING:
     from toolpen_runtime.network.interception import Interception

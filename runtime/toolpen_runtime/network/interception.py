@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from toolpen_runtime.network.keys import SealedKey, make_placeholder
-from toolpen_sdk.grants import Grants, HostRule
+from toolpen_sdk.access.grants import Grants, HostRule
 
 if TYPE_CHECKING:
     import ssl

@@ -12,7 +12,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from urllib.parse import quote, quote_plus, unquote_plus
 
-from toolpen_sdk.grants import Seal
+from toolpen_sdk.access.grants import Seal
 
 # A shorter text would also be found in innocent data.
 MIN_SCRUBBED_LENGTH = 8

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any
 
 from toolpen_runtime.network.addresses import parse_address
 from toolpen_runtime.network.routes import Refusal, refusal_of
-from toolpen_sdk.network_rules import plain_host
+from toolpen_sdk.access.network_rules import plain_host
 
 if TYPE_CHECKING:
     import h11

@@ -10,8 +10,8 @@ import h11
 
 from toolpen_runtime.network.keys import Headers, Scrubber, SealedKey
 from toolpen_runtime.network.routes import Refusal, is_same_host
-from toolpen_sdk.grants import Grants, HostRule
-from toolpen_sdk.network_rules import WEB_PORTS, normalize_path
+from toolpen_sdk.access.grants import Grants, HostRule
+from toolpen_sdk.access.network_rules import WEB_PORTS, normalize_path
 
 MAX_SHOWN_PATH = 200
 

@@ -10,7 +10,7 @@ from ipaddress import ip_network
 from urllib.parse import unquote, urlsplit
 
 from toolpen_runtime.network.addresses import parse_address
-from toolpen_sdk.grants import HostRule
+from toolpen_sdk.access.grants import HostRule
 
 
 @dataclass(frozen=True)

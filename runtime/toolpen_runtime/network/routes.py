@@ -11,8 +11,8 @@ from itertools import chain, zip_longest
 from toolpen_runtime.cell.network_wire import join_host_port, missing_grant
 from toolpen_runtime.network.addresses import is_public, parse_address
 from toolpen_runtime.network.proxies import HttpProxy
+from toolpen_sdk.access.network_rules import HostRule, plain_host
 from toolpen_sdk.errors import GrantError
-from toolpen_sdk.network_rules import HostRule, plain_host
 
 Resolver = Callable[[str], Sequence[str]]
 Endpoint = tuple[str, int]

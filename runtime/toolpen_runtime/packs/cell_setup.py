@@ -13,7 +13,7 @@ from toolpen_sdk.errors import GrantError
 if TYPE_CHECKING:
     from toolpen_runtime.cell.frames import Message
     from toolpen_runtime.packs.settings import PackSettings
-    from toolpen_sdk.grants import Grants
+    from toolpen_sdk.access.grants import Grants
 
 _IMAGE_PARTS = (*layout.IMPORT_PATH, layout.ENVIRONMENT, layout.LOCK, layout.SBOM)
 

@@ -7,9 +7,9 @@ import contextlib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from toolpen_sdk.access.grants import Grants
 from toolpen_sdk.errors import GrantError
-from toolpen_sdk.grants import Grants
-from toolpen_sdk.pack_config import PackConfig
+from toolpen_sdk.packs.pack_config import PackConfig
 
 _NEEDED_AT_IMPORT = ("secrets", "env", "files", "programs")
 

@@ -17,8 +17,8 @@ from toolpen_runtime.network.proxies import HttpProxy
 from toolpen_runtime.network.routes import Routes, parse_hosts
 from toolpen_runtime.packs.pins import Pin, apply_pins, read_secrets
 from toolpen_runtime.packs.prompts import as_arguments, as_flags, describe_requests
+from toolpen_sdk.access.grants import Grants
 from toolpen_sdk.errors import GrantError, PackError, suggestion
-from toolpen_sdk.grants import Grants
 from toolpen_sdk.spec import ToolSpec
 
 __all__ = ["Provisions", "as_arguments", "as_flags", "asked_by", "describe_requests"]

@@ -28,8 +28,8 @@ from toolpen_runtime.packs.pack_tool import PackTool
 from toolpen_runtime.packs.settings import Debugging, PackSettings
 from toolpen_runtime.packs.tool_group import ToolGroup
 from toolpen_runtime.packs.wording import line_end_warning
+from toolpen_sdk.access.grants import Grants
 from toolpen_sdk.errors import ExecutorError, GrantError, PackError, suggestion
-from toolpen_sdk.grants import Grants
 from toolpen_sdk.manifest import Manifest, ToolEntry
 from toolpen_sdk.progress import reporting_to
 from toolpen_sdk.spec import is_timeout

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from toolpen_sdk.access.grants import Grants, HostRule, Seal
 from toolpen_sdk.errors import GrantError
-from toolpen_sdk.grants import Grants, HostRule, Seal
 
 
 @dataclass(frozen=True)

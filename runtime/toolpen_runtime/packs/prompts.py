@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from typing import Protocol
 
 from toolpen_runtime.network.addresses import is_public, parse_address
-from toolpen_sdk.grants import Grants, HostRule
-from toolpen_sdk.network_rules import READING_METHODS
+from toolpen_sdk.access.grants import Grants, HostRule
+from toolpen_sdk.access.network_rules import READING_METHODS
 from toolpen_sdk.spec import ToolSpec
 
 MAX_LISTED_TOOLS = 5

@@ -25,7 +25,7 @@ from toolpen_runtime.image.store.cache import Record, remember
 from toolpen_runtime.packs.declarations import declared_grants
 from toolpen_sdk.errors import PackError
 from toolpen_sdk.manifest import ToolEntry
-from toolpen_sdk.pack_config import PackConfig
+from toolpen_sdk.packs.pack_config import PackConfig
 
 IMPORT_TIMEOUT = 120.0
 

@@ -12,7 +12,7 @@ from toolpen_runtime.image.store.cache import Record, draft, remember
 from toolpen_runtime.image.store.model import Image
 from toolpen_runtime.image.store.names import Reference, names_registry
 from toolpen_sdk.errors import ExecutorError, PackError
-from toolpen_sdk.pack_config import PackConfig, read_pack
+from toolpen_sdk.packs.pack_config import PackConfig, read_pack
 from toolpen_sdk.progress import waiting
 
 _ENGINE_PREFIX = "docker-daemon:"

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from toolpen_runtime.broker.audit import AuditLog
     from toolpen_runtime.cell.frames import Message
     from toolpen_runtime.packs.settings import PackSettings
-    from toolpen_sdk.grants import Grants
+    from toolpen_sdk.access.grants import Grants
     from toolpen_sdk.manifest import ToolEntry
 
 HALT_SECONDS = 1.5

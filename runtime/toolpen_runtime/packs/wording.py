@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
     from toolpen_runtime.cell.frames import Message
     from toolpen_runtime.packs.settings import PackSettings
-    from toolpen_sdk.grants import Grants
+    from toolpen_sdk.access.grants import Grants
 
 MAX_ERROR = 10_000
 MAX_TRACEBACK = 50_000
@@ -62,7 +62,7 @@ class Wording:
 
     @cached_property
     def _source_root(self) -> Path | None:
-        from toolpen_sdk.pack_config import read_pack
+        from toolpen_sdk.packs.pack_config import read_pack
 
         try:
             debugging = self._settings.debugging

@@ -15,8 +15,8 @@ from toolpen_runtime.broker.stops import GRACE, Stop
 from toolpen_runtime.cell import frames
 from toolpen_runtime.cell.values import BoundaryError, decode, encode, unpacked
 from toolpen_runtime.image.store.layout import IMPORT_PATH
+from toolpen_sdk.access.grants import SAFE_STDLIB
 from toolpen_sdk.errors import ToolArgumentError, ToolError
-from toolpen_sdk.grants import SAFE_STDLIB
 
 if TYPE_CHECKING:
     from toolpen_runtime.broker.calls import Broker

@@ -6,7 +6,7 @@ import textwrap
 from collections.abc import Collection, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
-from toolpen_sdk.json_schema import PYTHON_TYPE
+from toolpen_sdk.schema.json_schema import PYTHON_TYPE
 
 if TYPE_CHECKING:
     from toolpen_sdk.spec import ToolSpec

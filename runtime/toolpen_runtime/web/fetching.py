@@ -17,8 +17,8 @@ from toolpen_runtime.cell.network_wire import join_host_port
 from toolpen_runtime.network.routes import Routes
 from toolpen_runtime.web.dialling import dial
 from toolpen_sdk import __version__
+from toolpen_sdk.access.network_rules import plain_host
 from toolpen_sdk.errors import ToolError
-from toolpen_sdk.network_rules import plain_host
 from toolpen_sdk.text import shorten
 
 MAX_BYTES = 3_000_000

@@ -11,8 +11,8 @@ from importlib.util import find_spec
 from toolpen_runtime.network.proxies import HttpProxy
 from toolpen_runtime.network.routes import Routes
 from toolpen_runtime.web.fetching import Page, fetch
+from toolpen_sdk.access.grants import Grants
 from toolpen_sdk.errors import GrantError, MissingExtraError, ToolError
-from toolpen_sdk.grants import Grants
 from toolpen_sdk.tool import Tool
 
 _HTML = ("text/html", "application/xhtml+xml")

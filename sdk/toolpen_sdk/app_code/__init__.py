@@ -16,7 +16,7 @@ from pathlib import Path
 from toolpen_sdk.app_code.graph import Module
 from toolpen_sdk.app_code.names import Definition, Function, Import
 from toolpen_sdk.app_code.selection import APP, LEFT_OUT, UNUSED, Selection
-from toolpen_sdk.pack_config import PackConfig
+from toolpen_sdk.packs.pack_config import PackConfig
 
 __all__ = [
     "APP",

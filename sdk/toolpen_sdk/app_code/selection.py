@@ -7,11 +7,11 @@ import sys
 from collections.abc import Iterable, Iterator
 from functools import cache
 
+from toolpen_sdk.access.secret_names import is_secret_name
 from toolpen_sdk.app_code import kinds
 from toolpen_sdk.app_code.graph import Module, Project, Statement
 from toolpen_sdk.app_code.names import Definition, Function, Import, dotted, same_scope
-from toolpen_sdk.pack_config import PackConfig
-from toolpen_sdk.secret_names import is_secret_name
+from toolpen_sdk.packs.pack_config import PackConfig
 
 APP = "belongs to the app"
 LEFT_OUT = "is a tool that is left out"

@@ -9,9 +9,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from typing import Any, Protocol
 
-from toolpen_sdk.definition import innermost, is_async_function
 from toolpen_sdk.errors import ToolDefinitionError
-from toolpen_sdk.json_schema import Schema
+from toolpen_sdk.schema.json_schema import Schema
+from toolpen_sdk.signature.definition import innermost, is_async_function
 from toolpen_sdk.spec import Hints, ToolSpec
 
 
@@ -124,7 +124,7 @@ def needs_frameworks_approval(tool: Exported) -> bool:
 
 
 def as_text(result: object) -> str:
-    from toolpen_sdk.schemas import to_json
+    from toolpen_sdk.signature.shapes import to_json
 
     data = to_json(result)
     return data if isinstance(data, str) else json.dumps(data, ensure_ascii=False)

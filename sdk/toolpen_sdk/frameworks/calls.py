@@ -5,15 +5,15 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
-from toolpen_sdk.arguments import argument_error, check_arguments
 from toolpen_sdk.errors import ToolArgumentError
 from toolpen_sdk.frameworks.adapter import Adapter
 from toolpen_sdk.frameworks.foreign_schemas import closed, foreign_schema, with_python_names
-from toolpen_sdk.json_schema import rewrite
 from toolpen_sdk.names import portable_name, spelling_problem
 from toolpen_sdk.running import finished
+from toolpen_sdk.schema.json_schema import rewrite
+from toolpen_sdk.schema.validation import ConversionError
+from toolpen_sdk.signature.arguments import argument_error, check_arguments
 from toolpen_sdk.spec import ToolSpec
-from toolpen_sdk.validation import ConversionError
 
 
 class AdaptedCalls:

@@ -7,7 +7,7 @@ from typing import Any
 
 from toolpen_sdk.errors import ToolError
 from toolpen_sdk.frameworks.adapter import Adapter, import_framework, model_schema
-from toolpen_sdk.json_schema import Schema
+from toolpen_sdk.schema.json_schema import Schema
 
 # Older releases put this before the author's description.
 _PREAMBLE = re.compile(r"\ATool Name: .*?\nTool Description: ", re.DOTALL)

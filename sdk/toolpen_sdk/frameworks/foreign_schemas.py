@@ -6,7 +6,7 @@ import keyword
 import re
 
 from toolpen_sdk.errors import ToolDefinitionError
-from toolpen_sdk.json_schema import Schema, rewrite, schema_problem
+from toolpen_sdk.schema.json_schema import Schema, rewrite, schema_problem
 
 _OPENING_KEYWORDS = frozenset(
     {"additionalProperties", "patternProperties", "unevaluatedProperties"}

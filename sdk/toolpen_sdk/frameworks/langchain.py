@@ -15,8 +15,8 @@ from toolpen_sdk.frameworks.adapter import (
     model_schema,
     needs_frameworks_approval,
 )
-from toolpen_sdk.json_schema import Schema, without_python_types
-from toolpen_sdk.media import image_to_base64, is_image, media_type
+from toolpen_sdk.schema.json_schema import Schema, without_python_types
+from toolpen_sdk.signature.media import image_to_base64, is_image, media_type
 
 
 class LangChainAdapter(Adapter):
@@ -97,7 +97,7 @@ def export(tool: Exported) -> Any:
 
 
 def _content(result: object) -> object:
-    from toolpen_sdk.schemas import to_json
+    from toolpen_sdk.signature.shapes import to_json
 
     if is_image(result):
         return [

@@ -16,8 +16,8 @@ from toolpen_sdk.frameworks.adapter import (
     needs_frameworks_approval,
     parameters_of,
 )
-from toolpen_sdk.json_schema import Schema, without_python_types
-from toolpen_sdk.media import image_to_base64, is_image, media_type
+from toolpen_sdk.schema.json_schema import Schema, without_python_types
+from toolpen_sdk.signature.media import image_to_base64, is_image, media_type
 
 
 def _module(name: str) -> Any:

@@ -17,8 +17,8 @@ from toolpen_sdk.frameworks.adapter import (
     needs_frameworks_approval,
     parameters_of,
 )
-from toolpen_sdk.json_schema import Schema, without_python_types
-from toolpen_sdk.media import EncodedImage, image_to_base64, is_image, media_type
+from toolpen_sdk.schema.json_schema import Schema, without_python_types
+from toolpen_sdk.signature.media import EncodedImage, image_to_base64, is_image, media_type
 
 
 def _module(name: str = "pydantic_ai") -> Any:
@@ -97,7 +97,7 @@ def defer_model_checks() -> None:
 
 
 def export(tool: Exported) -> Any:
-    from toolpen_sdk.schemas import to_json
+    from toolpen_sdk.signature.shapes import to_json
 
     framework = _module()
     spec = tool.spec

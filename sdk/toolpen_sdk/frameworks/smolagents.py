@@ -5,9 +5,6 @@ from __future__ import annotations
 from functools import cached_property
 from typing import Any
 
-from toolpen_sdk.arguments import name_arguments
-from toolpen_sdk.declared_inputs import DeclaredSignature, as_inputs, as_type_name
-from toolpen_sdk.definition import Definition, innermost
 from toolpen_sdk.errors import GrantError
 from toolpen_sdk.frameworks.adapter import (
     Adapter,
@@ -15,7 +12,10 @@ from toolpen_sdk.frameworks.adapter import (
     import_framework,
     needs_frameworks_approval,
 )
-from toolpen_sdk.json_schema import Schema, without_python_types
+from toolpen_sdk.schema.json_schema import Schema, without_python_types
+from toolpen_sdk.signature.arguments import name_arguments
+from toolpen_sdk.signature.declared_inputs import DeclaredSignature, as_inputs, as_type_name
+from toolpen_sdk.signature.definition import Definition, innermost
 
 
 class SmolagentsAdapter(Adapter):

@@ -9,11 +9,11 @@ from importlib.util import find_spec
 from types import FunctionType
 from typing import Any
 
-from toolpen_sdk.definition import innermost
 from toolpen_sdk.errors import ToolError
 from toolpen_sdk.frameworks.adapter import Adapter, import_framework, parameters_of
-from toolpen_sdk.json_schema import Schema
-from toolpen_sdk.media import EncodedImage
+from toolpen_sdk.schema.json_schema import Schema
+from toolpen_sdk.signature.definition import innermost
+from toolpen_sdk.signature.media import EncodedImage
 
 
 class StrandsAdapter(Adapter):
@@ -32,7 +32,7 @@ class StrandsAdapter(Adapter):
         return schema
 
     async def call(self, arguments: dict[str, Any]) -> Any:
-        from toolpen_sdk.schemas import to_json
+        from toolpen_sdk.signature.shapes import to_json
 
         use = {"toolUseId": "call", "name": self.name, "input": to_json(arguments)}
         state = {"agent": None, **(self.context() or {})}

@@ -10,11 +10,11 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from toolpen_sdk.definition import innermost
 from toolpen_sdk.errors import ToolpenError
 from toolpen_sdk.frameworks import HOLDERS, look_up
 from toolpen_sdk.frameworks.adapter import Adapter
 from toolpen_sdk.packs.targets import class_name, is_tool_class, members, view
+from toolpen_sdk.signature.definition import innermost
 from toolpen_sdk.tool import Tool, exported_from
 
 _RUN_METHODS = ("forward", "_run", "stream")

@@ -14,8 +14,8 @@ from decimal import Decimal
 from typing import Any
 from uuid import UUID
 
-from toolpen_sdk.json_schema import Schema
-from toolpen_sdk.wording import literal
+from toolpen_sdk.schema.json_schema import Schema
+from toolpen_sdk.schema.wording import literal
 
 PLAIN_KINDS = {str: "string", int: "integer", float: "number", bool: "boolean", type(None): "null"}
 

@@ -7,10 +7,10 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, Protocol
 
-from toolpen_sdk.declared_inputs import DeclaredSignature
-from toolpen_sdk.definition import OPTION_NAMES, Definition, innermost, read_signature
-from toolpen_sdk.docstrings import Docstring, read_docstring
-from toolpen_sdk.json_schema import Schema
+from toolpen_sdk.schema.json_schema import Schema
+from toolpen_sdk.signature.declared_inputs import DeclaredSignature
+from toolpen_sdk.signature.definition import OPTION_NAMES, Definition, innermost, read_signature
+from toolpen_sdk.signature.docstrings import Docstring, read_docstring
 from toolpen_sdk.spec import ToolSpec
 
 
@@ -54,7 +54,7 @@ def describe(tool: Any, place: Definition, base: type) -> tuple[ToolSpec, Signat
         signature = DeclaredSignature(tool, definition)
         description = getattr(tool, "description", None) or docstring.description
     else:
-        from toolpen_sdk.signatures import TypedSignature
+        from toolpen_sdk.signature.typed import TypedSignature
 
         signature = TypedSignature(tool.forward, docstring, definition)
         description = _joined_description(tool, docstring, signature)

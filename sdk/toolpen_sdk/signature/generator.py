@@ -7,7 +7,7 @@ from typing import Any
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
-from toolpen_sdk.json_schema import PYTHON_TYPE, Schema, rewrite, walk
+from toolpen_sdk.schema.json_schema import PYTHON_TYPE, Schema, rewrite, walk
 
 # pydantic leaves its own names on a bound that follows a validator.
 _BOUNDS = {"gt": "exclusiveMinimum", "ge": "minimum", "lt": "exclusiveMaximum", "le": "maximum"}

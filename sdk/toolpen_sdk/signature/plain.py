@@ -10,11 +10,11 @@ import types
 import typing
 from typing import TYPE_CHECKING, Annotated, Any, get_args, get_origin
 
-from toolpen_sdk.json_schema import Schema
+from toolpen_sdk.schema.json_schema import Schema
 
 if TYPE_CHECKING:
-    from toolpen_sdk.schemas import Mode, Shape
-    from toolpen_sdk.validation import Path
+    from toolpen_sdk.schema.validation import Path
+    from toolpen_sdk.signature.shapes import Mode, Shape
 
 MAX_VALUES = 200
 """pydantic is the quicker over more. This also bounds the depth."""
@@ -38,7 +38,7 @@ class PlainShape:
 
     @functools.cached_property
     def full(self) -> Shape:
-        from toolpen_sdk.schemas import Shape
+        from toolpen_sdk.signature.shapes import Shape
 
         return Shape(self._annotation, self._mode)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import importlib
 from typing import Any
 
-from toolpen_sdk.json_schema import PYTHON_TYPE, Schema
+from toolpen_sdk.schema.json_schema import PYTHON_TYPE, Schema
 from toolpen_sdk.tables import ARRAY, FRAME, table_class
 
 

@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from urllib.parse import quote, urljoin, urlsplit
 
+from toolpen_sdk.access.grants import Grants
 from toolpen_sdk.errors import GrantError, suggestion
-from toolpen_sdk.grants import Grants
 from toolpen_sdk.names import portable_name
-from toolpen_sdk.pack_config import PackConfig
+from toolpen_sdk.packs.pack_config import PackConfig
 from toolpen_templates.addresses import network_grant
 from toolpen_templates.changes import Changes
 from toolpen_templates.docstrings import docstring

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from toolpen_sdk.network_rules import READING_METHODS
+from toolpen_sdk.access.network_rules import READING_METHODS
 from toolpen_templates.layout import python_name
 from toolpen_templates.openapi.endpoints import Endpoint
 

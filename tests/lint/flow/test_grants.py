@@ -4,7 +4,7 @@ import pytest
 
 from tests.lint.flow.programs import cases, findings_of, source_of
 from tests.lint.linting import fix_files, lint_files, rules_found
-from toolpen_sdk.grants import Grants
+from toolpen_sdk.access.grants import Grants
 
 PACK = """\
 [project]

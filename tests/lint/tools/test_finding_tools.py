@@ -127,7 +127,7 @@ def test_a_tool_is_found_through(tmp_path, framework, others, source):
     [
         f"from workshop import tool\n@tool\n{TIDE}",
         "from smolagents import tool\ndef make(tool):\n    @tool\n    def tide(): ...",
-        f"import workshop\nserver = workshop.Bench()\n@server.tool\n{TIDE}",
+        f"import workshop\nserver = workshop.Harness()\n@server.tool\n{TIDE}",
         "from smolagents import Tool\nclass Base(Tool):\n    def helper(self): ...",
         "from tools import Loop\nclass Loop(Loop): ...\na = b\nb = a\n@a\ndef tide(): ...",
     ],

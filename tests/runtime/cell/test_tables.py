@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from tests.support.needs import need_module
 from toolpen_runtime.cell import frames
 from toolpen_runtime.cell.values import BoundaryError, Packed, decode, encode, unpacked
-from toolpen_sdk.schemas import to_json
+from toolpen_sdk.signature.shapes import to_json
 
 np, pd, pa = map(need_module, ("numpy", "pandas", "pyarrow"))
 

@@ -17,7 +17,7 @@ from hypothesis import strategies as st
 from tests.support.needs import need_module
 from toolpen_runtime.cell import frames
 from toolpen_runtime.cell.values import MAX_DEPTH, BoundaryError, decode, encode
-from toolpen_sdk.media import EncodedImage
+from toolpen_sdk.signature.media import EncodedImage
 
 Image = need_module("PIL.Image")
 

@@ -10,7 +10,7 @@ from tests.support.files import write_files
 from tests.support.packs import write_pack
 from toolpen import PackError
 from toolpen_runtime.image.build import contents
-from toolpen_sdk.pack_config import read_pack
+from toolpen_sdk.packs.pack_config import read_pack
 
 BODY = base64.b64encode(bytes(range(96))).decode()
 KEY = f"-----BEGIN {'PRIVATE'} KEY-----\n{BODY}\n"

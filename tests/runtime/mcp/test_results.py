@@ -5,7 +5,7 @@ import pytest
 
 from tests.support.needs import need_module
 from toolpen import tool
-from toolpen_sdk.media import EncodedImage
+from toolpen_sdk.signature.media import EncodedImage
 from toolpen_sdk.spec import ToolSpec
 
 need_module("mcp")

@@ -21,8 +21,8 @@ from toolpen_runtime.cell.network import Relay
 from toolpen_runtime.cell.network_streams import Streams
 from toolpen_runtime.network import gateway as gateways
 from toolpen_runtime.network.routes import Routes
+from toolpen_sdk.access.grants import Grants, HostRule
 from toolpen_sdk.errors import ToolpenError
-from toolpen_sdk.grants import Grants, HostRule
 
 
 def no_resolver(name):
@@ -33,7 +33,7 @@ def rules(*network, hosts=None, resolve=no_resolver):
     return Grants(network=network), Routes(network, hosts=hosts, resolve=resolve)
 
 
-class Bench:
+class Harness:
     """A relay and a gateway, where `db.test:5432` leads to `self.listener`."""
 
     def __init__(self, stack):
@@ -74,17 +74,17 @@ class Bench:
 
 
 @pytest.fixture
-def bench():
+def harness():
     with ExitStack() as stack:
-        yield Bench(stack)
+        yield Harness(stack)
 
 
 def read_all(connection):
     return b"".join(iter(lambda: connection.recv(1 << 16), b""))
 
 
-def test_bytes_cross_whole_and_a_half_closed_connection_still_answers(bench):
-    tool, server = bench.connect()
+def test_bytes_cross_whole_and_a_half_closed_connection_still_answers(harness):
+    tool, server = harness.connect()
     request = random.Random(1).randbytes(5_000_000)
 
     def serve():
@@ -97,35 +97,35 @@ def test_bytes_cross_whole_and_a_half_closed_connection_still_answers(bench):
     tool.shutdown(socket.SHUT_WR)
     assert read_all(tool) == hashlib.sha256(request).digest() * 50_000
     thread.join()
-    assert bench.reports == [("db.test", 5432, None)]
+    assert harness.reports == [("db.test", 5432, None)]
 
 
-def test_a_tool_that_does_not_read_holds_back_its_server_and_no_other(bench):
-    _, flooder = bench.connect()
+def test_a_tool_that_does_not_read_holds_back_its_server_and_no_other(harness):
+    _, flooder = harness.connect()
     flooder.settimeout(0.3)
     with pytest.raises(TimeoutError):
         for _ in range(64):
             flooder.sendall(bytes(1 << 20))
-    tool, server = bench.connect()
+    tool, server = harness.connect()
     server.sendall(b"still here")
     assert tool.recv(100) == b"still here"
 
 
 @pytest.mark.parametrize("lag", [0, 0.2])
 def test_what_a_tool_wrote_last_arrives_although_its_cell_is_closed_at_once(
-    bench, monkeypatch, lag
+    harness, monkeypatch, lag
 ):
-    attach = bench.gateway._streams.attach
+    attach = harness.gateway._streams.attach
 
     def late(*arguments, **options):
         time.sleep(lag)  # As when the thread that connects has to wait for a CPU.
         attach(*arguments, **options)
 
-    monkeypatch.setattr(bench.gateway._streams, "attach", late)
-    tool, server = bench.connect()
+    monkeypatch.setattr(harness.gateway._streams, "attach", late)
+    tool, server = harness.connect()
     tool.sendall(b"last words")
-    bench.relay.settle()
-    bench.gateway.close()
+    harness.relay.settle()
+    harness.gateway.close()
     assert read_all(server) == b"last words"
 
 
@@ -148,50 +148,50 @@ def test_settling_takes_all_from_a_socket_that_the_relay_has_not_looked_at_yet(s
         assert sum(len(wire.unpack(frame)[2]) for frame in sent) == size
 
 
-def test_a_reset_by_the_server_is_a_reset_for_the_tool(bench):
-    tool, server = bench.connect()
+def test_a_reset_by_the_server_is_a_reset_for_the_tool(harness):
+    tool, server = harness.connect()
     server.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
     server.close()
     with pytest.raises(ConnectionResetError):
         tool.recv(1)
 
 
-def test_a_relay_that_asks_for_more_than_was_granted_is_refused_and_logged(bench):
-    _, error = bench.ask("db.test", 22)
+def test_a_relay_that_asks_for_more_than_was_granted_is_refused_and_logged(harness):
+    _, error = harness.ask("db.test", 22)
     assert isinstance(error, PermissionError)
-    assert bench.reports == [("db.test", 22, error.strerror)]
+    assert harness.reports == [("db.test", 22, error.strerror)]
 
 
-def test_a_failure_to_connect_keeps_its_kind(bench):
-    assert bench.ask("unknown.test", 443)[1].errno == errno.EHOSTUNREACH
-    bench.listener.shutdown(socket.SHUT_RDWR)
-    assert isinstance(bench.ask()[1], ConnectionRefusedError)
+def test_a_failure_to_connect_keeps_its_kind(harness):
+    assert harness.ask("unknown.test", 443)[1].errno == errno.EHOSTUNREACH
+    harness.listener.shutdown(socket.SHUT_RDWR)
+    assert isinstance(harness.ask()[1], ConnectionRefusedError)
 
 
-def test_a_connection_that_cannot_be_logged_is_not_made(bench):
+def test_a_connection_that_cannot_be_logged_is_not_made(harness):
     def report(*_):
         raise ToolpenError("The audit log cannot be written")
 
-    bench.gateway._report = report
-    assert "audit log" in str(bench.ask()[1])
-    bench.listener.setblocking(False)
+    harness.gateway._report = report
+    assert "audit log" in str(harness.ask()[1])
+    harness.listener.setblocking(False)
     with pytest.raises(BlockingIOError):
-        bench.listener.accept()
+        harness.listener.accept()
 
 
-def test_connections_are_bounded_and_one_that_the_tool_closed_makes_room(bench, monkeypatch):
+def test_connections_are_bounded_and_one_that_the_tool_closed_makes_room(harness, monkeypatch):
     monkeypatch.setattr(gateways, "MAX_CONNECTIONS", 2)
-    (tool, silent_server), _ = bench.connect(), bench.connect()
-    assert "Close some first" in str(bench.ask()[1])
+    (tool, silent_server), _ = harness.connect(), harness.connect()
+    assert "Close some first" in str(harness.ask()[1])
     tool.close()
     assert silent_server.recv(1) == b""
-    assert bench.ask()[1] is None
+    assert harness.ask()[1] is None
 
 
-def test_closing_ends_the_thread(bench):
+def test_closing_ends_the_thread(harness):
     before = set(threading.enumerate())
-    bench.connect()
-    bench.stack.close()
+    harness.connect()
+    harness.stack.close()
     deadline = time.monotonic() + 30
     while set(threading.enumerate()) - before and time.monotonic() < deadline:
         time.sleep(0.01)

@@ -24,8 +24,8 @@ from toolpen_runtime.network.authority import Authority
 from toolpen_runtime.network.gateway import Gateway
 from toolpen_runtime.network.interception import Interception
 from toolpen_runtime.network.routes import Route, Routes
+from toolpen_sdk.access.grants import Grants
 from toolpen_sdk.errors import ToolpenError
-from toolpen_sdk.grants import Grants
 
 KEY = "made-up/key+7Hq2Lm9Xw4=="
 SEALED = Grants(network=["api.test"], secrets={"KEY": {"host": "api.test"}})

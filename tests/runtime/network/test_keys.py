@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from toolpen_runtime.network.keys import Scrubber, SealedKey, make_placeholder
 from toolpen_runtime.network.replies import MAX_INFLATED_PIECE, UnreadableBody, open_body
-from toolpen_sdk.grants import Seal
+from toolpen_sdk.access.grants import Seal
 
 KEY = "made-up/key+7Hq2Lm9Xw4=="
 GZIP = [(b"content-encoding", b"gzip")]

@@ -2,7 +2,7 @@ import pytest
 
 from toolpen import GrantError
 from toolpen_runtime.packs.granting import Provisions, as_flags, asked_by, describe_requests
-from toolpen_sdk.grants import Grants
+from toolpen_sdk.access.grants import Grants
 from toolpen_sdk.spec import ToolSpec
 
 KEY = "made-up-key-7Hq2Lm9Xw4"

@@ -5,7 +5,7 @@ import sys
 
 from toolpen_sdk.discovery import load_tool, survey
 from toolpen_sdk.manifest import ToolEntry
-from toolpen_sdk.pack_config import read_pack
+from toolpen_sdk.packs.pack_config import read_pack
 from toolpen_sdk.tool import close_tool
 
 CALLS = {

@@ -7,8 +7,8 @@ from tests.support.files import write_files
 from toolpen import PackError
 from toolpen_sdk import discovery
 from toolpen_sdk.manifest import Manifest, ToolEntry
-from toolpen_sdk.pack_config import read_pack
 from toolpen_sdk.packs import targets
+from toolpen_sdk.packs.pack_config import read_pack
 
 PYPROJECT = '[project]\nname = "my-shop"\nversion = "1.4"\n[tool.toolpen.pack]\n'
 TOOLS = '''

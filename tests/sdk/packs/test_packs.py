@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from tests.support.files import write_files
 from toolpen import PackError
 from toolpen_sdk.manifest import Manifest
-from toolpen_sdk.pack_config import find_pack, read_pack
+from toolpen_sdk.packs.pack_config import find_pack, read_pack
 
 PYPROJECT = '[project]\nname = "my-shop"\nversion = "1.0"\n[tool.toolpen.pack]\n'
 

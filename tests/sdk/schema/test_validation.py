@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
 
 from tests.support.schemas import LEAVES, SCHEMAS, VALUES
-from toolpen_sdk.json_schema import schema_problem
-from toolpen_sdk.validation import validate
+from toolpen_sdk.schema.json_schema import schema_problem
+from toolpen_sdk.schema.validation import validate
 
 ONE = ("not", "if", "then", "else", "contains", "items", "propertyNames", "additionalProperties")
 MANY = ("oneOf", "anyOf", "allOf", "prefixItems")

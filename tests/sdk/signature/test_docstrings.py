@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from toolpen_sdk.docstrings import read_docstring
+from toolpen_sdk.signature.docstrings import read_docstring
 
 LAYOUTS = {
     "google": "Book.\n\n    Args:\n        day (str): The day.\n            Form: ISO.\n        seats: How many.\n\n    Returns:\n        A code.\n    ",

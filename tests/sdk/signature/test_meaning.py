@@ -26,10 +26,10 @@ from typing_extensions import TypeAliasType, TypedDict
 from tests.sdk.signature.tool_makers import returning, taking
 from tests.support.needs import need_module
 from toolpen import Tool, ToolArgumentError, ToolDefinitionError, ToolResultError, tool
-from toolpen_sdk.arguments import check_arguments
-from toolpen_sdk.schemas import to_json
+from toolpen_sdk.schema.validation import validate
+from toolpen_sdk.signature.arguments import check_arguments
+from toolpen_sdk.signature.shapes import to_json
 from toolpen_sdk.spec import ToolSpec
-from toolpen_sdk.validation import validate
 
 T = TypeVar("T")
 
@@ -82,7 +82,6 @@ MaskedInJson = Annotated[str, PlainSerializer(lambda text: "*", return_type=str,
         (Loose, {"details": {"a": 1}}, {"details": {"a": 1}}),
         (Decimal, Decimal("12345678901234567.89"), "12345678901234567.89"),
     ],
-    ids=str,
 )
 def test_a_result_is_written_as_its_declared_type_says(annotation, value, expected):
     t = returning(annotation, value)
@@ -112,7 +111,6 @@ def test_a_written_result_keeps_pythons_own_types():
 @pytest.mark.parametrize(
     ("annotation", "value"),
     [(Page[int], Page(items=["a"])), (list[int], [1, "2"]), (HttpUrl, 5), (Loose, {})],
-    ids=str,
 )
 def test_a_result_of_another_type_is_refused(annotation, value):
     with pytest.raises(ToolResultError, match="does not fit"):
@@ -187,7 +185,6 @@ class Twins(BaseModel):
         (Chosen, {"sku": 1}, Chosen(sku=1)),
         (Twins, {"id": 1}, Twins(id=1)),
     ],
-    ids=str,
 )
 def test_validators_and_aliases_get_their_turn(annotation, sent, expected):
     t = taking(annotation)
@@ -205,7 +202,6 @@ def test_validators_and_aliases_get_their_turn(annotation, sent, expected):
         (Parcel | Member, {"size": "small", "name": "a", "insured": True}, "insured"),
         (Aliased, {"user_id": 1}, "Did you mean `userId`"),
     ],
-    ids=str,
 )
 def test_what_the_schema_does_not_show_is_refused_by_name(annotation, sent, expected):
     with pytest.raises(ToolArgumentError, match=expected):

@@ -12,11 +12,11 @@ from pydantic import AfterValidator, BaseModel, Field, field_validator
 
 from tests.support.needs import need_module
 from toolpen import ToolArgumentError, ToolDefinitionError, tool
-from toolpen_sdk.json_schema import walk
-from toolpen_sdk.media import image_to_base64
 from toolpen_sdk.providers import can_be_strict, drop_strict_nulls
-from toolpen_sdk.schemas import to_json
-from toolpen_sdk.validation import validate
+from toolpen_sdk.schema.json_schema import walk
+from toolpen_sdk.schema.validation import validate
+from toolpen_sdk.signature.media import image_to_base64
+from toolpen_sdk.signature.shapes import to_json
 
 FunctionDeclaration = need_module("google.genai.types").FunctionDeclaration
 McpTool = need_module("mcp.types").Tool

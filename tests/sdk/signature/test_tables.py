@@ -6,7 +6,7 @@ from jsonschema import Draft202012Validator
 from tests.sdk.signature.tool_makers import returning, taking
 from tests.support.needs import need_module
 from toolpen import ToolArgumentError, ToolDefinitionError, ToolResultError
-from toolpen_sdk.schemas import to_json
+from toolpen_sdk.signature.shapes import to_json
 from toolpen_sdk.tables import MAX_SHOWN_CHARACTERS
 
 np, pd = need_module("numpy"), need_module("pandas")

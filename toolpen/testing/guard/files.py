@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qs, unquote, urlsplit
 
-from toolpen.testing.guard.watch import Deed, Watch, current, under
+from toolpen.testing.guard.watch import Origin, Watch, current, under
+from toolpen_sdk.access.grants import Grants
 from toolpen_sdk.errors import GrantError
-from toolpen_sdk.grants import Grants
 
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC | os.O_APPEND
 _DEVICES = re.compile(r"/dev/(null|zero|u?random|std(in|out|err)|fd/\d+)|(?i:nul)")
@@ -38,12 +38,12 @@ def audit(event: str, arguments: tuple[Any, ...]) -> None:
 
 def check_path(given: Any, *, write: bool) -> None:
     watch = current.get()
-    if watch and not isinstance(given, int) and (deed := watch.deed()):
+    if watch and not isinstance(given, int) and (origin := watch.origin()):
         # Judging reads files too, and must not be judged in turn.
-        under(None, _judge, watch, deed, os.fsdecode("." if given is None else given), write)
+        under(None, _judge, watch, origin, os.fsdecode("." if given is None else given), write)
 
 
-def _judge(watch: Watch, deed: Deed, written: str, write: bool) -> None:
+def _judge(watch: Watch, origin: Origin, written: str, write: bool) -> None:
     if "\0" in written or _DEVICES.fullmatch(written):
         return
     path = Path(os.path.realpath(written))
@@ -51,11 +51,11 @@ def _judge(watch: Watch, deed: Deed, written: str, write: bool) -> None:
     if watch.tool.grants.allows_path(mounted or path.as_posix(), write=write):
         return
     if not mounted and (
-        _is_granted_by_a_link(watch, path, write) or _is_in_every_cell(watch, deed, path, write)
+        _is_granted_by_a_link(watch, path, write) or _is_in_every_cell(watch, origin, path, write)
     ):
         return
     action = f"{'wrote to' if write else 'read'} {mounted or path}, which it does not declare"
-    watch.refuse(deed, action, _remedy(watch, path, mounted, write))
+    watch.refuse(origin, action, _remedy(watch, path, mounted, write))
 
 
 def _is_granted_by_a_link(watch: Watch, path: Path, write: bool) -> bool:
@@ -68,17 +68,17 @@ def _is_granted_by_a_link(watch: Watch, path: Path, write: bool) -> bool:
     )
 
 
-def _is_in_every_cell(watch: Watch, deed: Deed, path: Path, write: bool) -> bool:
+def _is_in_every_cell(watch: Watch, origin: Origin, path: Path, write: bool) -> bool:
     if _is_scratch(path, write):
         return True
     if write:
         return False
-    is_a_probe = not deed.is_direct and not os.path.lexists(path)
-    is_metadata = "importlib" in deed.through and _is_searched_for_metadata(path)
+    is_a_probe = not origin.is_direct and not os.path.lexists(path)
+    is_metadata = "importlib" in origin.through and _is_searched_for_metadata(path)
     if is_a_probe or is_metadata or watch.pack.ships(path) or _SYSTEM.fullmatch(path.as_posix()):
         return True
     libraries = [*_libraries(tuple(sys.path), watch.pack.config.root), *_PYTHONS_DATA]
-    for name in deed.through:
+    for name in origin.through:
         folders = getattr(sys.modules.get(name), "__path__", ())
         libraries += [Path(os.path.realpath(folder)) for folder in folders]
     return any(path.is_relative_to(folder) for folder in libraries)

@@ -8,8 +8,8 @@ from types import FrameType
 from typing import Any
 
 from toolpen.testing.guard.patches import Patch
-from toolpen.testing.guard.watch import Deed, current
-from toolpen_sdk.grants import SAFE_IMPORTS
+from toolpen.testing.guard.watch import Origin, current
+from toolpen_sdk.access.grants import SAFE_IMPORTS
 
 
 def _import(
@@ -46,7 +46,7 @@ def _check(name: str) -> None:
     frame = _importer()
     if frame and watch.pack.owns(frame.f_code.co_filename) and frame.f_code.co_name != "<module>":
         remedy = watch.remedy("imports", f'["{top}"]')
-        watch.refuse(Deed(frame), f"imported `{top}`, which it does not declare", remedy)
+        watch.refuse(Origin(frame), f"imported `{top}`, which it does not declare", remedy)
 
 
 def _importer() -> FrameType | None:

@@ -14,7 +14,7 @@ from toolpen.testing.guard import requests
 from toolpen.testing.guard.files import check_path
 from toolpen.testing.guard.patches import Patch
 from toolpen.testing.guard.watch import current
-from toolpen_sdk.network_rules import WEB_PORTS, HostRule
+from toolpen_sdk.access.network_rules import WEB_PORTS, HostRule
 
 # A client connects to an address, and a grant names the host that the address was looked up for.
 _hosts_at: defaultdict[str, list[str]] = defaultdict(list)
@@ -73,8 +73,8 @@ def _check(hosts: list[str], port: int | None) -> None:
     rules = watch.tool.grants.rules
     if any(rule.matches(host, port or rule.ports[0]) for rule in rules for host in hosts):
         return
-    deed = watch.deed()
-    if not deed:
+    origin = watch.origin()
+    if not origin:
         return
     host = hosts[0]
     remedy = watch.remedy("network", f'["{HostRule(host, None if port in WEB_PORTS else port)}"]')
@@ -83,7 +83,7 @@ def _check(hosts: list[str], port: int | None) -> None:
             " If that is the test's own server, stand in for the real host with the "
             "toolpen_host fixture."
         )
-    watch.refuse(deed, f"connected to {HostRule(host, port)}, which it does not declare", remedy)
+    watch.refuse(origin, f"connected to {HostRule(host, port)}, which it does not declare", remedy)
 
 
 PATCHES = (

@@ -12,8 +12,8 @@ import h11
 from toolpen.testing.guard.patches import Patch
 from toolpen.testing.guard.watch import Watch, current
 from toolpen_runtime.network.keys import MIN_SCRUBBED_LENGTH, Scrubber, SealedKey
+from toolpen_sdk.access.network_rules import HostRule, is_write, normalize_path
 from toolpen_sdk.errors import GrantError
-from toolpen_sdk.network_rules import HostRule, is_write, normalize_path
 
 _REQUEST_START = re.compile(rb"[A-Z]{3,10} /")
 
@@ -104,9 +104,9 @@ def _value_of(name: str) -> bytes:
 
 
 def _refuse(watch: Watch, action: str, remedy: str) -> None:
-    deed = watch.deed()
-    if deed:
-        watch.refuse(deed, action, remedy)
+    origin = watch.origin()
+    if origin:
+        watch.refuse(origin, action, remedy)
 
 
 PATCHES = (

@@ -11,7 +11,7 @@ from toolpen.testing.guard.watch import current, under
 
 
 def _start(original: Callable[..., Any], thread: threading.Thread) -> Any:
-    if (watch := current.get()) and watch.deed():
+    if (watch := current.get()) and watch.origin():
         thread.run = partial(under, watch, thread.run)  # type: ignore[method-assign]
     return original(thread)
 

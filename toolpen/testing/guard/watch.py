@@ -23,7 +23,7 @@ current: ContextVar["Watch | None"] = ContextVar("toolpen_watch", default=None)
 
 
 @dataclass(frozen=True)
-class Deed:
+class Origin:
     """Where an action of a tool came from."""
 
     frame: FrameType | None
@@ -45,14 +45,14 @@ class Watch:
     thread: int = field(default_factory=threading.get_ident)
     task: Any = field(default_factory=lambda: _current_task())
 
-    def deed(self) -> Deed | None:
+    def origin(self) -> Origin | None:
         """Return the origin of the action under way, or None if it is a test's or an import's."""
         through: set[str] = set()
         for frame in _stack(sys._getframe(1)):
             module, path = str(frame.f_globals.get("__name__")), frame.f_code.co_filename
             top = module.partition(".")[0]
             if self.pack.owns(path):
-                return Deed(frame, frozenset(through))
+                return Origin(frame, frozenset(through))
             is_librarys_tool = module in _CALLERS and through - sys.stdlib_module_names
             if module == "asyncio.events" or is_librarys_tool:
                 break  # The work begins here. Whoever is further out only set it going.
@@ -61,11 +61,11 @@ class Watch:
                 return None
             if top not in ("toolpen", "toolpen_sdk") and path != "<string>":
                 through.add(top)
-        return Deed(None, frozenset(through))
+        return Origin(None, frozenset(through))
 
-    def refuse(self, deed: Deed, action: str, remedy: str) -> NoReturn:
+    def refuse(self, origin: Origin, action: str, remedy: str) -> NoReturn:
         """Stop the action, and note it too, since the tool or its test may well catch the error."""
-        frame = deed.frame or next(
+        frame = origin.frame or next(
             (f for f in self._waiting() if self.pack.owns(f.f_code.co_filename)), None
         )
         path, line = (frame.f_code.co_filename, frame.f_lineno) if frame else self.tool.location

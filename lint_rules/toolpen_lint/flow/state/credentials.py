@@ -16,7 +16,7 @@ from toolpen_lint.flow.domain.values import (
     options_of,
     taints_of,
 )
-from toolpen_sdk.secret_names import is_secret_name
+from toolpen_sdk.access.secret_names import is_secret_name
 
 AUTHORIZATION = "Authorization"
 _CREDENTIAL_NAME = re.compile(

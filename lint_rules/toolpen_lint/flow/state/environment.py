@@ -30,7 +30,7 @@ from toolpen_lint.flow.state.frame import Arguments, Call, Frame
 from toolpen_lint.project.constants import constant
 from toolpen_lint.project.scopes import Class
 from toolpen_lint.tools.parameters import model_fields
-from toolpen_sdk.secret_names import is_secret_name
+from toolpen_sdk.access.secret_names import is_secret_name
 
 
 def is_opt_out(name: str) -> bool:

@@ -9,7 +9,7 @@ from contextvars import ContextVar
 from typing import TYPE_CHECKING, TypeVar
 
 from toolpen_runtime.broker.flows.links import Links
-from toolpen_sdk.powers import Powers, powers_of
+from toolpen_sdk.access.powers import Powers, powers_of
 
 if TYPE_CHECKING:
     from toolpen_sdk.spec import ToolSpec

@@ -12,8 +12,8 @@ import toolpen_runtime
 import toolpen_sdk
 from toolpen_runtime.cell import frames, summaries
 from toolpen_runtime.cell.values import BoundaryError
+from toolpen_sdk.access.secret_names import is_secret_name
 from toolpen_sdk.errors import ToolArgumentError, ToolError, ToolpenError, ToolResultError
-from toolpen_sdk.secret_names import is_secret_name
 
 if TYPE_CHECKING:
     from toolpen_runtime.cell.frames import Message

@@ -58,7 +58,7 @@ class ToolWorker:
     def serve(self) -> int:
         """Serve until the host closes the cell, and return the exit code."""
         # This is most of what a first call costs. Here it is done while the model thinks.
-        for module in ("toolpen_sdk.discovery", "toolpen_sdk.signatures"):
+        for module in ("toolpen_sdk.discovery", "toolpen_sdk.signature.typed"):
             __import__(module)
         signal.signal(STOP_SIGNAL, self._on_signal)
         closed = self._workspace.closed_mounts()

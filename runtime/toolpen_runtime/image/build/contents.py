@@ -12,8 +12,8 @@ from pathlib import Path, PurePosixPath
 from toolpen_runtime.image.store import layout
 from toolpen_runtime.image.store.cache import watch
 from toolpen_sdk.errors import PackError
-from toolpen_sdk.pack_config import PackConfig
-from toolpen_sdk.pack_modules import is_inner_path
+from toolpen_sdk.packs.pack_config import PackConfig
+from toolpen_sdk.packs.pack_modules import is_inner_path
 
 MAX_FILES = 50_000
 MAX_BYTES = 2 << 30

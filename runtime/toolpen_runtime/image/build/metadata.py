@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from toolpen_runtime.image.lock.sources import read_project, without_password
-from toolpen_sdk.pack_config import PackConfig
+from toolpen_sdk.packs.pack_config import PackConfig
 
 
 def pack_metadata(config: PackConfig) -> dict[str, bytes]:

@@ -28,7 +28,7 @@ from toolpen_runtime.image.store.model import Image
 from toolpen_runtime.image.store.platforms import Target, parse_platform
 from toolpen_sdk.errors import PackError
 from toolpen_sdk.manifest import GateRecord, Manifest, ToolEntry
-from toolpen_sdk.pack_config import PackConfig
+from toolpen_sdk.packs.pack_config import PackConfig
 
 # Reading the tools runs the pack's code in a cell, so the builder's caller supplies the means.
 ToolReader = Callable[[Snapshot], tuple[ToolEntry, ...]]

@@ -12,7 +12,7 @@ from toolpen_runtime.image.lock.locking import (
 )
 from toolpen_runtime.image.lock.trust import trusting
 from toolpen_runtime.image.store.names import Reference
-from toolpen_sdk.pack_config import PackConfig
+from toolpen_sdk.packs.pack_config import PackConfig
 
 
 def write_lock(config: PackConfig, *, upgrade: bool = False, platform: str | None = None) -> bool:

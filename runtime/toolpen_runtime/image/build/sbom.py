@@ -10,7 +10,7 @@ from toolpen_runtime.image.base.model import Base
 from toolpen_runtime.image.base.system_packages import Component
 from toolpen_runtime.image.lock.lock_file import Lock
 from toolpen_sdk import __version__
-from toolpen_sdk.pack_config import PackConfig
+from toolpen_sdk.packs.pack_config import PackConfig
 
 
 def bill_of_materials(

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from toolpen_runtime.image.store.cache import draft
 from toolpen_sdk.app_code import trim
-from toolpen_sdk.pack_config import PackConfig
+from toolpen_sdk.packs.pack_config import PackConfig
 
 
 @dataclass(frozen=True)

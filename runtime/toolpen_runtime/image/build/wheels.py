@@ -33,7 +33,7 @@ from toolpen_runtime.image.store.cache import (
 )
 from toolpen_runtime.image.store.platforms import Target
 from toolpen_sdk.errors import PackError
-from toolpen_sdk.pack_config import PackConfig
+from toolpen_sdk.packs.pack_config import PackConfig
 from toolpen_sdk.progress import waiting
 
 

@@ -16,7 +16,7 @@ from urllib.parse import unquote, urlsplit
 from toolpen_runtime.image.lock.trust import is_trusted
 from toolpen_runtime.image.store import layout
 from toolpen_sdk.errors import PackError
-from toolpen_sdk.pack_config import read_pyproject
+from toolpen_sdk.packs.pack_config import read_pyproject
 from toolpen_sdk.records import Record
 
 # pip's settings, each with the variable that tells uv the same, and what separates its values.

@@ -28,7 +28,7 @@ from toolpen_runtime.image.lock.resolver import resolve
 from toolpen_runtime.image.lock.sources import Source, find_sources
 from toolpen_runtime.image.store.cache import remember, watch
 from toolpen_sdk.errors import PackError
-from toolpen_sdk.pack_config import PackConfig
+from toolpen_sdk.packs.pack_config import PackConfig
 from toolpen_sdk.storage import write_atomically
 
 _OLDEST_PYTHON = 11

@@ -20,7 +20,7 @@ from packaging.utils import canonicalize_name
 
 from toolpen_runtime.image.store.cache import watch
 from toolpen_sdk.errors import PackError
-from toolpen_sdk.pack_config import read_pyproject
+from toolpen_sdk.packs.pack_config import read_pyproject
 from toolpen_sdk.records import Record
 
 LINUX = {"sys_platform": "linux", "platform_system": "Linux", "os_name": "posix"}

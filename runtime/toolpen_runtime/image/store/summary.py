@@ -12,10 +12,10 @@ from toolpen_runtime.image.store.documents import decode, field
 from toolpen_runtime.image.store.model import Image
 from toolpen_runtime.image.store.sizes import megabytes
 from toolpen_runtime.image.store.tars import read_file
+from toolpen_sdk.access.grants import Grants
+from toolpen_sdk.access.powers import LeakPath, find_leak_path, powers_of
 from toolpen_sdk.errors import PackError
-from toolpen_sdk.grants import Grants
 from toolpen_sdk.manifest import GateRecord, Manifest, Waiver
-from toolpen_sdk.powers import LeakPath, find_leak_path, powers_of
 from toolpen_sdk.spec import ToolSpec
 from toolpen_sdk.text import printable
 

@@ -27,7 +27,7 @@ def read_float(text: str) -> float:
 
 def with_exact_numbers(root: dict[str, Any], arguments: object) -> Any:
     """Return arguments with each such number as text where the schema takes text or a number."""
-    from toolpen_sdk.json_schema import resolve, types_of
+    from toolpen_sdk.schema.json_schema import resolve, types_of
 
     def choices(schemas: list[Any]) -> list[dict[str, Any]]:
         found: list[dict[str, Any]] = []

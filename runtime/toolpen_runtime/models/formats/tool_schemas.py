@@ -7,8 +7,8 @@ from dataclasses import replace
 from typing import Any
 
 from toolpen_runtime.models.messages import Json, Request
-from toolpen_sdk.json_schema import Schema, resolve
 from toolpen_sdk.providers import can_be_strict, drop_strict_nulls, export
+from toolpen_sdk.schema.json_schema import Schema, resolve
 from toolpen_sdk.spec import ToolSpec
 from toolpen_sdk.text import shorten
 

@@ -32,7 +32,7 @@ _METHOD_NOT_FOUND = {"code": -32601, "message": "Method not found"}
 _START = """
 import importlib, inspect, json, sys
 sys.path[:] = json.loads(sys.argv.pop(1))
-from toolpen_sdk.script_imports import use_import_paths
+from toolpen_sdk.packs.script_imports import use_import_paths
 from toolpen_sdk.frameworks.mcp.addresses import show_public_twins
 show_public_twins()
 use_import_paths(json.loads(sys.argv.pop(1)))

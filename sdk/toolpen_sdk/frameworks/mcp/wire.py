@@ -11,8 +11,8 @@ from typing import Any, Protocol
 from toolpen_sdk.errors import ToolError
 from toolpen_sdk.frameworks.adapter import Adapter
 from toolpen_sdk.frameworks.foreign_schemas import modernised
-from toolpen_sdk.json_schema import Schema, rewrite, schema_problem
-from toolpen_sdk.media import EncodedImage
+from toolpen_sdk.schema.json_schema import Schema, rewrite, schema_problem
+from toolpen_sdk.signature.media import EncodedImage
 from toolpen_sdk.spec import MCP_HINT_NAMES, Hints
 
 Message = dict[str, Any]
@@ -48,7 +48,7 @@ class MCPAdapter(Adapter):
         return dict(self._listed.get("inputSchema") or {})
 
     def call(self, arguments: dict[str, Any]) -> Any:
-        from toolpen_sdk.schemas import to_json
+        from toolpen_sdk.signature.shapes import to_json
 
         result = self.original.call(self.name, to_json(arguments))
         return self._value(result) if isinstance(result, dict) else self._value_later(result)

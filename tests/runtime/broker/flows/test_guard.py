@@ -8,8 +8,8 @@ from tests.support.office import PUBLIC, fake, held_calls, office_tools
 from tests.support.scripts import answer, call
 from toolpen import CodeAgent, ToolCallingAgent, open_executor
 from toolpen.testing import ScriptedModel
-from toolpen_sdk.grants import Grants
-from toolpen_sdk.powers import Powers, find_leak_path, powers_of
+from toolpen_sdk.access.grants import Grants
+from toolpen_sdk.access.powers import Powers, find_leak_path, powers_of
 from toolpen_sdk.spec import Hints
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(sandbox|grants)")

@@ -22,7 +22,7 @@ from toolpen_runtime.image.store.documents import Descriptor, encode
 from toolpen_runtime.image.store.names import Reference
 from toolpen_runtime.image.store.platforms import host_platform
 from toolpen_runtime.image.store.rootfs import unpacked
-from toolpen_sdk.pack_config import read_pack
+from toolpen_sdk.packs.pack_config import read_pack
 
 pytestmark = pytest.mark.slow
 

@@ -18,7 +18,7 @@ from toolpen import PackError, load_pack
 from toolpen_runtime.image.store import layout
 from toolpen_runtime.image.store.rootfs import unpacked
 from toolpen_runtime.packs.references import open_image
-from toolpen_sdk.pack_config import read_pack
+from toolpen_sdk.packs.pack_config import read_pack
 
 pytestmark = [
     pytest.mark.slow,
@@ -30,7 +30,7 @@ pytestmark = [
 BUILD = """
 import sys
 from tests.support.packs import build_without_gate
-from toolpen_sdk.pack_config import read_pack
+from toolpen_sdk.packs.pack_config import read_pack
 print(build_without_gate(read_pack(sys.argv[1]), gate=None).digest)
 """
 COLOURS = '''

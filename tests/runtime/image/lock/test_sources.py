@@ -15,7 +15,7 @@ from toolpen_runtime.image.build.wheels import host_dependencies
 from toolpen_runtime.image.lock import backends
 from toolpen_runtime.image.lock.locking import lock_problem, read_lock
 from toolpen_runtime.packs.references import open_image
-from toolpen_sdk.pack_config import read_pack
+from toolpen_sdk.packs.pack_config import read_pack
 
 pytestmark = pytest.mark.slow
 

@@ -12,11 +12,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
+from toolpen_sdk.access.grants import GRANT_NAMES, Grants
 from toolpen_sdk.errors import GrantError, PackError
-from toolpen_sdk.grants import GRANT_NAMES, Grants
 from toolpen_sdk.manifest import TARGET
 from toolpen_sdk.names import name_problem
-from toolpen_sdk.pack_modules import dotted_name, find_modules, is_inner_path, module_files
+from toolpen_sdk.packs.pack_modules import dotted_name, find_modules, is_inner_path, module_files
 from toolpen_sdk.records import Record
 from toolpen_sdk.spec import HINT_NAMES, Hints, ToolSpec, read_hints, read_timeout
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from typing import Any
 
-from toolpen_sdk.json_schema import Schema, resolve, types_of
+from toolpen_sdk.schema.json_schema import Schema, resolve, types_of
 from toolpen_sdk.tables import table_type
 from toolpen_sdk.text import shorten
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import Any
 
 from toolpen_sdk.errors import ToolResultError
-from toolpen_sdk.json_schema import Schema
+from toolpen_sdk.schema.json_schema import Schema
+from toolpen_sdk.schema.validation import validate
 from toolpen_sdk.text import shorten
-from toolpen_sdk.validation import validate
 
 
 def check_annotated_result(name: str, result: object, annotation: Any, shape: Any = None) -> None:
@@ -32,7 +32,7 @@ def type_problem(value: object, annotation: Any, shape: Any = None) -> str | Non
         return None
     import typeguard
 
-    from toolpen_sdk.schemas import Shape, UnsupportedTypeError
+    from toolpen_sdk.signature.shapes import Shape, UnsupportedTypeError
 
     problem = None
     try:

@@ -14,8 +14,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from toolpen_sdk.errors import suggestion
-from toolpen_sdk.json_schema import PYTHON_TYPE, UNSUPPORTED, Schema, resolve, types_of
 from toolpen_sdk.schema import patterns as regex
+from toolpen_sdk.schema.json_schema import PYTHON_TYPE, UNSUPPORTED, Schema, resolve, types_of
 from toolpen_sdk.schema.scalars import (
     PLAIN_KINDS,
     canonical,
@@ -24,8 +24,8 @@ from toolpen_sdk.schema.scalars import (
     number_faults,
     size_faults,
 )
+from toolpen_sdk.schema.wording import expectation, literal, place
 from toolpen_sdk.tables import table_type
-from toolpen_sdk.wording import expectation, literal, place
 
 MAX_STEPS = 1_000_000
 MAX_DEPTH = 150

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from toolpen_sdk.grants import Grants
+    from toolpen_sdk.access.grants import Grants
     from toolpen_sdk.spec import Hints
 
 

@@ -7,15 +7,28 @@ import json
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
-from toolpen_sdk.definition import Definition, innermost, read_signature, resolve_annotation
-from toolpen_sdk.json_schema import TYPES, Schema, resolve, rewrite, schema_problem, types_of, walk
-from toolpen_sdk.media import IMAGE_SCHEMA, open_image
-from toolpen_sdk.results import check_annotated_result, check_declared_result
+from toolpen_sdk.schema.json_schema import (
+    TYPES,
+    Schema,
+    resolve,
+    rewrite,
+    schema_problem,
+    types_of,
+    walk,
+)
 from toolpen_sdk.schema.patterns import matches
-from toolpen_sdk.validation import ConversionError, Problem
+from toolpen_sdk.schema.validation import ConversionError, Problem
+from toolpen_sdk.signature.definition import (
+    Definition,
+    innermost,
+    read_signature,
+    resolve_annotation,
+)
+from toolpen_sdk.signature.media import IMAGE_SCHEMA, open_image
+from toolpen_sdk.signature.results import check_annotated_result, check_declared_result
 
 if TYPE_CHECKING:
-    from toolpen_sdk.signatures import ResultType
+    from toolpen_sdk.signature.typed import ResultType
 
 _SPECIAL_TYPES: dict[str, Schema] = {"any": {}, "audio": {}, "image": IMAGE_SCHEMA}
 _KNOWN_TYPES = (*TYPES, *_SPECIAL_TYPES)
@@ -250,8 +263,8 @@ def _result_type(annotation: Any, definition: Definition) -> ResultType | None:
     """Return how to write the results of a `forward` whose return type says more than JSON's."""
     if annotation in (None, Any, str, int, float, bool, list, dict):
         return None
-    from toolpen_sdk.schemas import Shape, UnsupportedTypeError
-    from toolpen_sdk.signatures import ResultType
+    from toolpen_sdk.signature.shapes import Shape, UnsupportedTypeError
+    from toolpen_sdk.signature.typed import ResultType
 
     try:
         return ResultType(annotation, Shape(annotation, "serialization", definition.namespace))

@@ -13,24 +13,24 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any, TypeGuard, get_args, get_origin
 
-from toolpen_sdk.definition import (
+from toolpen_sdk.errors import ToolResultError
+from toolpen_sdk.schema.json_schema import Schema
+from toolpen_sdk.schema.validation import ConversionError, Problem, validate
+from toolpen_sdk.signature.definition import (
     Definition,
     innermost,
     read_signature,
     resolve_annotation,
     takes_names,
 )
-from toolpen_sdk.docstrings import Docstring, Entry
-from toolpen_sdk.errors import ToolResultError
-from toolpen_sdk.json_schema import Schema
-from toolpen_sdk.results import check_annotated_result
+from toolpen_sdk.signature.docstrings import Docstring, Entry
 from toolpen_sdk.signature.plain import NotPlainError, PlainShape
-from toolpen_sdk.validation import ConversionError, Problem, validate
+from toolpen_sdk.signature.results import check_annotated_result
 
 if TYPE_CHECKING:
     from pydantic.fields import FieldInfo
 
-    from toolpen_sdk.schemas import Mode, Shape
+    from toolpen_sdk.signature.shapes import Mode, Shape
 
 _EMPTY = inspect.Parameter.empty
 _SUPPORTED = (
@@ -202,7 +202,7 @@ class TypedSignature:
     def _shape(self, annotation: Any, subject: str, mode: Mode) -> Shape | PlainShape:
         with suppress(NotPlainError):
             return PlainShape(annotation, mode)
-        from toolpen_sdk.schemas import Shape, SkippedTypeError, UnsupportedTypeError
+        from toolpen_sdk.signature.shapes import Shape, SkippedTypeError, UnsupportedTypeError
 
         try:
             return Shape(annotation, mode, self._definition.namespace)
@@ -221,7 +221,7 @@ class TypedSignature:
         properties = {name: copy.deepcopy(shape.schema) for name, shape in shapes.items()}
         shared: dict[str, Schema] = {}
         if not all(isinstance(shape, PlainShape) for shape in shapes.values()):
-            from toolpen_sdk.schemas import property_schemas
+            from toolpen_sdk.signature.shapes import property_schemas
 
             properties, shared = property_schemas({name: _full(shapes[name]) for name in shapes})
         schema: Schema = {"type": "object", "properties": properties, "additionalProperties": False}
@@ -325,7 +325,7 @@ def _default_as_json(default: object) -> Any:
     is_finite = type(default) is float and math.isfinite(default)
     if default is None or type(default) in (str, int, bool) or is_finite:
         return default
-    from toolpen_sdk.schemas import default_to_json
+    from toolpen_sdk.signature.shapes import default_to_json
 
     return default_to_json(default)
 

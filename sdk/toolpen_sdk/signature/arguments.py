@@ -6,10 +6,17 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from toolpen_sdk.errors import ToolArgumentError, suggestion
-from toolpen_sdk.json_schema import Schema, alternatives, part_as_root
+from toolpen_sdk.schema.json_schema import Schema, alternatives, part_as_root
+from toolpen_sdk.schema.validation import (
+    MAX_DEPTH,
+    MAX_PROBLEMS,
+    MAX_STEPS,
+    Path,
+    Problem,
+    validate,
+)
 from toolpen_sdk.spec import ToolSpec
 from toolpen_sdk.text import shorten
-from toolpen_sdk.validation import MAX_DEPTH, MAX_PROBLEMS, MAX_STEPS, Path, Problem, validate
 
 
 def check_arguments(spec: ToolSpec, arguments: object, patterns: bool = True) -> dict[str, Any]:

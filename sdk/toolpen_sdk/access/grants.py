@@ -8,9 +8,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from toolpen_sdk.access.network_rules import WEB_PORTS, HostRule
+from toolpen_sdk.access.seals import Seal
 from toolpen_sdk.errors import GrantError, suggestion
-from toolpen_sdk.network_rules import WEB_PORTS, HostRule
-from toolpen_sdk.seals import Seal
 
 __all__ = ["GRANT_NAMES", "SAFE_IMPORTS", "SAFE_STDLIB", "Grants", "HostRule", "Seal"]
 

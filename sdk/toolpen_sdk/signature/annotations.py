@@ -18,7 +18,7 @@ import pydantic_core
 import typing_extensions
 from pydantic_core import core_schema
 
-from toolpen_sdk.media import IMAGE_SCHEMA, is_figure_type, is_image_type, open_image
+from toolpen_sdk.signature.media import IMAGE_SCHEMA, is_figure_type, is_image_type, open_image
 from toolpen_sdk.signature.tables import from_sent, sent_schema, shown_schema
 from toolpen_sdk.tables import table_class
 

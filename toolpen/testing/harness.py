@@ -12,15 +12,15 @@ import pytest
 from toolpen.testing.packs import FoundTool, PackUnderTest
 from toolpen_runtime.broker.calls import Broker
 from toolpen_runtime.cell.values import decode, encode
+from toolpen_sdk.access.grants import Grants, HostRule
 from toolpen_sdk.errors import GrantError, suggestion
-from toolpen_sdk.grants import Grants, HostRule
 from toolpen_sdk.tool import SpecTool, Tool
 
 if TYPE_CHECKING:
     from toolpen.testing.stand_in import Handler, Request, StandIn
 
 
-class Bench:
+class Harness:
     def __init__(self, pack: PackUnderTest, request: pytest.FixtureRequest) -> None:
         self.stand_ins: dict[HostRule, StandIn] = {}
         self._pack, self._request = pack, request

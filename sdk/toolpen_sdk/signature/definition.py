@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from types import FrameType, SimpleNamespace
 from typing import Any
 
+from toolpen_sdk.access.grants import GRANT_NAMES, Grants
 from toolpen_sdk.errors import GrantError, ToolDefinitionError
-from toolpen_sdk.grants import GRANT_NAMES, Grants
 from toolpen_sdk.names import spelling_problem
 from toolpen_sdk.spec import HINT_NAMES, Hints, is_timeout
 

@@ -6,8 +6,8 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from toolpen_sdk.access.network_rules import HostRule
 from toolpen_sdk.errors import GrantError
-from toolpen_sdk.network_rules import HostRule
 
 DEFAULT_HEADER = "Authorization"
 

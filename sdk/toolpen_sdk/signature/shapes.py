@@ -12,14 +12,14 @@ from typing import Any, Literal
 import pydantic
 import pydantic_core
 
-from toolpen_sdk.annotations import adapt
-from toolpen_sdk.json_schema import Schema
-from toolpen_sdk.media import image_to_base64, is_image
+from toolpen_sdk.schema.json_schema import Schema
+from toolpen_sdk.schema.validation import MAX_PROBLEMS, ConversionError, Path, Problem
+from toolpen_sdk.schema.wording import literal
+from toolpen_sdk.signature.annotations import adapt
 from toolpen_sdk.signature.generator import SchemaGenerator, has_only_paths, tidy
+from toolpen_sdk.signature.media import image_to_base64, is_image
 from toolpen_sdk.tables import is_missing, summary, table_type
 from toolpen_sdk.text import shorten
-from toolpen_sdk.validation import MAX_PROBLEMS, ConversionError, Path, Problem
-from toolpen_sdk.wording import literal
 
 Mode = Literal["validation", "serialization"]
 
