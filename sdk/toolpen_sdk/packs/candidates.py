@@ -10,7 +10,6 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from toolpen_sdk.errors import ToolpenError
 from toolpen_sdk.frameworks import HOLDERS, look_up
 from toolpen_sdk.frameworks.adapter import Adapter
 from toolpen_sdk.packs.targets import class_name, is_tool_class, members, view
@@ -54,6 +53,9 @@ class CandidateFinder:
             for name, value in list(vars(module).items())
             if not name.startswith("__")
         ]
+        unreadable = [one for target, value in names for one in self._unreadable(target, value)]
+        skipped = {candidate.identity for candidate in unreadable}
+        names = [(target, value) for target, value in names if id(value) not in skipped]
         # A tool is reached through the module that defines it, so that a cell imports no more.
         names.sort(key=lambda pair: _home(pair[1]) != pair[0].partition(":")[0])
         self._instantiated = {type(value) for _, value in names}
@@ -64,7 +66,7 @@ class CandidateFinder:
         found += [one for target, value in by_import for one in self._from_holder(target, value)]
         found += [one for target, value in names for one in self._from_class(target, value)]
         distinct: dict[object, Candidate] = {}
-        for candidate in found:
+        for candidate in [*found, *unreadable]:
             distinct.setdefault(candidate.identity, candidate)
         return list(distinct.values())
 
@@ -82,6 +84,15 @@ class CandidateFinder:
             held = [self._candidate(target, one, one.name) for _, one in members(value)]
             yield from held or [Candidate(target, None, None, target, problem="It holds no tool.")]
 
+    def _unreadable(self, target: str, value: Any) -> Iterator[Candidate]:
+        """Yield a tool that its adapter fails on, as after a new release of its framework."""
+        try:
+            view(value)
+        except Exception as error:
+            name = str(getattr(value, "name", target.partition(":")[2]))
+            problem = f"It cannot be read: {type(error).__name__}: {error}"
+            yield Candidate(target, name, self._file(target), id(value), problem=problem)
+
     def _from_value(self, target: str, value: Any) -> Iterator[Candidate]:
         tool = view(value)
         if tool is None:
@@ -95,7 +106,7 @@ class CandidateFinder:
         is_plain = look_up(HOLDERS, type(holder)) is None
         try:
             held = list(members(holder))
-        except ToolpenError as error:
+        except Exception as error:
             yield Candidate(target, None, self._file(target), id(holder), problem=str(error))
             return
         for value, tool in held:

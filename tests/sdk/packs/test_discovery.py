@@ -140,6 +140,13 @@ def test_one_tool_blocks_no_other_and_each_failure_has_its_reason(pack):
     assert "'number'" in reasons["tools.py", "configured"]
 
 
+def test_a_tool_that_its_adapter_cannot_read_blocks_no_other(pack):
+    odd = 'odd = type("Tool", (), {"__module__": "pydantic_ai.tools", "name": "odd"})()'
+    found = discovery.survey(pack({"tools.py": f"{SEARCH}\n{odd}"}))
+    assert [entry.spec.name for entry, _ in found.tools] == ["search"]
+    assert [(one.name, "cannot be read" in one.reason) for one in found.failures] == [("odd", True)]
+
+
 def test_a_class_that_is_left_out_is_never_made(pack):
     assert results(pack({"tools.py": LIVE + SEARCH}, "left-out.query = 'live'")).keys() == {
         "search"
