@@ -1,6 +1,7 @@
 """A baseline: the findings that a repository already had, so that only new ones are reported.
 
-An entry holds no line number, so it outlives edits elsewhere in its file.
+An entry holds no line number, so it outlives edits elsewhere in its file. It is matched by the
+names that its message quotes, so it also outlives a release that rewords the message.
 """
 
 from __future__ import annotations
@@ -31,7 +32,7 @@ class Baselines:
         self._choice, self._disk = choice, disk
         self._left: dict[str, Counter[Entry]] = {}
         if isinstance(choice, str):
-            self._left[choice] = _read(choice, disk)
+            self._left[choice] = _keys_in(choice, disk)
 
     def apply(self, report: Report) -> Report:
         """Take the excused findings out of a report whose paths are absolute."""
@@ -48,10 +49,10 @@ class Baselines:
         if not path:
             return False
         if path not in self._left:
-            self._left[path] = _read(path, self._disk)
-        entry = _entry(finding, file, path)
-        self._left[path][entry] -= 1
-        return self._left[path][entry] >= 0
+            self._left[path] = _keys_in(path, self._disk)
+        key = _key(_entry(finding, file, path))
+        self._left[path][key] -= 1
+        return self._left[path][key] >= 0
 
 
 def without_baselined(findings: Iterable[Finding], cwd: str) -> list[Finding]:
@@ -92,6 +93,18 @@ def _entry(finding: Finding, file: str, baseline: str) -> Entry:
     if finding.rule.startswith(_RUFF):
         message = re.sub(r" from line \d+", "", message)
     return as_utf8(relative), finding.rule, finding.tool or "", message
+
+
+def _key(entry: Entry) -> Entry:
+    """Return what an entry is matched by: of its message, only the names in the main clause."""
+    path, rule, tool, message = entry
+    main_clause = re.split(r" through |, and", message, maxsplit=1)[0]
+    names = sorted(re.findall(r"`[^`]+`", main_clause))
+    return (path, rule, tool, *names) if names and not rule.startswith(_RUFF) else entry
+
+
+def _keys_in(path: str, disk: Disk) -> Counter[Entry]:
+    return Counter(map(_key, _read(path, disk).elements()))
 
 
 def _read(path: str, disk: Disk) -> Counter[Entry]:
