@@ -19,14 +19,14 @@ def tools_reaching(project: Project, changed: Collection[str]) -> dict[str, set[
     """Return, by file, the names of the other files' tools that use something of `changed`."""
     search = _Search(set(changed))
     exported = {path: _own_names(project.load(path)) for path in changed}
+    stems = {project.load(path).qualified.rpartition(".")[2] for path in changed}
     pending = list(changed)
     found: dict[str, set[str]] = {}
     while pending:
         source = project.load(pending.pop())
         for module in _importers(source, exported[source.path], changed):
-            names = {
-                name for name in _all_names(module, exported) if search.reaches(module.member(name))
-            }
+            candidates = _candidates(module, stems.union(*exported.values()))
+            names = {name for name in candidates if search.reaches(module.member(name))}
             if not names <= exported.setdefault(module.path, set()):
                 exported[module.path] |= names
                 pending.append(module.path)
@@ -40,10 +40,19 @@ def _own_names(module: Module) -> set[str]:
     return set(module.bindings) - {"*"}
 
 
-def _all_names(module: Module, exported: dict[str, set[str]]) -> set[str]:
-    """Return the names that a module may offer to others, those from `import *` included."""
-    starred = exported.values() if "*" in module.bindings else ()
-    return _own_names(module).union(*starred)
+def _candidates(module: Module, reaching: set[str]) -> set[str]:
+    """Return the names that a module offers, less those imported under no name of `reaching`.
+
+    Following these would parse all that a package's `__init__.py` gathers. If one turns out to
+    reach the change, its module's importers are searched again.
+    """
+    names = set(reaching) if "*" in module.bindings else set()
+    for name in _own_names(module):
+        for binding in module.bindings[name]:
+            imported = binding.alias if isinstance(binding.node, ast.ImportFrom) else None
+            if imported is None or imported.name in reaching:
+                names.add(name)
+    return names
 
 
 def _importers(source: Module, names: set[str], changed: Collection[str]) -> Iterator[Module]:
