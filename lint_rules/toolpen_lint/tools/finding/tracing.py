@@ -14,6 +14,7 @@ from typing import NamedTuple
 from toolpen_lint.project.bindings import Binding
 from toolpen_lint.project.call_sites import Arguments, applied_to, bind, call_sites
 from toolpen_lint.project.constants import constant
+from toolpen_lint.project.project import View
 from toolpen_lint.project.scopes import (
     Class,
     Definition,
@@ -219,10 +220,7 @@ class Tracer:
         """Yield a field of every object whose class is named like a tool, wherever it is made."""
         if module.is_test:
             return
-        paths = module.view.find(r"class \w*Tool")
-        for path in (path for path in paths if not module.view.is_test(path)):
-            if not re.search(rf"\b{name} ?[:=]", module.view.read_text(path) or ""):
-                continue
+        for path in module.view.shared(_tool_files_by_field, lasting=True).get(name, ()):
             for kind in module.view.load(path).children.values():
                 if isinstance(kind, Class) and "Tool" in kind.node.name:
                     has_field = isinstance(kind.member(name), Variable) or initial_values(
@@ -330,6 +328,16 @@ class Tracer:
                 yield Value(Expression(pair, item.scope), table.context)
             else:
                 yield from self.values(key if part == "keys" else item, table.context)
+
+
+def _tool_files_by_field(view: View) -> dict[str, list[str]]:
+    """Return, for each name that may be a field, the files that have it and a tool's class."""
+    found: dict[str, list[str]] = {}
+    for path in view.find(r"class \w*Tool"):
+        if not view.is_test(path):
+            for name in set(re.findall(r"\b(\w++) ?[:=]", view.read_text(path) or "")):
+                found.setdefault(name, []).append(path)
+    return found
 
 
 def _made_class(value: Value) -> Class | None:
