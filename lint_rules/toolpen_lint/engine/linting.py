@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from toolpen_lint.engine.collector import without_collection
 from toolpen_lint.engine.request import Request as Request
 from toolpen_lint.files.cache import load_run, store_run
 from toolpen_lint.files.disk import Disk
@@ -59,10 +60,11 @@ def answer(
     is_kept_whole = cache and not overlay
     report = load_run(request, Disk()) if is_kept_whole else None
     if report is None:
-        from toolpen_lint.engine.run import Run
-
         disk = Disk(overlay)
-        report = Run(request, disk).report(cache=cache)
+        with without_collection():  # Importing libcst and the rules makes no garbage either.
+            from toolpen_lint.engine.run import Run
+
+            report = Run(request, disk).report(cache=cache)
         if is_kept_whole:
             store_run(request, disk, report)
     return report

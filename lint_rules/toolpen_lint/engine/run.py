@@ -5,11 +5,11 @@ from __future__ import annotations
 import gc
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from functools import cache, partial
 
 from toolpen_lint.engine.callers import tools_reaching
 from toolpen_lint.engine.checker import Checks, check_module
+from toolpen_lint.engine.collector import without_collection
 from toolpen_lint.engine.plugins import Plugins, load_plugins
 from toolpen_lint.engine.request import Request
 from toolpen_lint.files.baseline import Baselines
@@ -63,7 +63,7 @@ class Run:
 
     def report(self, *, cache: bool) -> Report:
         files = self.files()
-        with _without_collection():
+        with without_collection():
             callers = self._callers(files) if self._request.callers else {}
             reports = self._reports([*files, *callers], cache)
         for path, names in callers.items():
@@ -75,7 +75,7 @@ class Run:
 
     def findings_with_edits(self, paths: list[str]) -> Iterator[tuple[str, tuple[Finding, ...]]]:
         """Yield each file with its findings, whose fixes hold until the next is asked for."""
-        with _without_collection():
+        with without_collection():
             for _, path, report in self._check(paths):
                 yield path, self._baselines.apply(report).findings
 
@@ -159,18 +159,6 @@ class Run:
         for path in files:
             groups.setdefault(self.projects.of(path), []).append(path)
         return groups.items()
-
-
-@contextmanager
-def _without_collection() -> Iterator[None]:
-    """Pause the garbage collector, whose searches of the growing trees take a third of the time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 def _without_edits(report: Report) -> Report:

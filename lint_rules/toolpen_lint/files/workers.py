@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -50,7 +51,7 @@ def _shares(projects: Sequence[list[str]], workers: int) -> list[list[str]]:
     size = 0
     for paths in sorted(projects, key=lambda paths: -sum(map(sizes.__getitem__, paths))):
         for path in paths:
-            if size > limit or (path is paths[0] and size > max(limit / 4, _MIN_SHARE_BYTES)):
+            if size > limit or (path is paths[0] and size > _MIN_SHARE_BYTES):
                 shares.append([])
                 size = 0
             shares[-1].append(path)
@@ -97,6 +98,7 @@ def _in_processes(
 def _serve(
     work: Callable[[list[str]], Any], share: list[str], parent: Connection, others: list[Connection]
 ) -> None:
+    gc.freeze()  # A search of the parent's objects would copy every page that holds one.
     for connection in others:
         connection.close()  # Or a worker whose parent was killed would wait for ever.
     try:
