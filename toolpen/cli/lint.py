@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import argparse
+import atexit
+import gc
 import os
 import sys
 
@@ -85,6 +87,7 @@ def add_plugin_argument(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    atexit.register(gc.freeze)  # Python's last search for garbage takes a sixth of a short run.
     overlay = _standard_input(arguments)
     baseline = os.path.abspath(arguments.baseline) if arguments.baseline else True
     request = Request(

@@ -177,6 +177,7 @@ def providers(module: str, declared: Iterable[str]) -> list[str]:
     return [name for name in names if is_provided(module, with_dependencies(frozenset({name})))]
 
 
+@lru_cache(maxsize=4096)
 def normalise(name: str) -> str:
     return re.sub(r"[-_.]+", "-", name).lower()
 
@@ -210,6 +211,7 @@ def module_of(distribution: str) -> str | None:
     return next((module for module, names in _PROVIDERS.items() if name in names), None)
 
 
+@lru_cache(maxsize=64)
 @lru_cache(maxsize=64)
 def with_dependencies(declared: frozenset[str]) -> frozenset[str]:
     """Return some distributions, and those that they are known to install."""

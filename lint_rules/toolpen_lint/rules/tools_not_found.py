@@ -17,7 +17,7 @@ from toolpen_lint.tools.parameters import keyword
 
 _SERVER = re.compile(r"(?:mcp|fastmcp)\.(?:\w+\.)*(?:FastMCP|MCPServer|Server)")
 _AGENTS = ("Agent", "CodeAgent", "ToolCallingAgent", "create_agent", "create_react_agent")
-_MAKES_EITHER = re.compile(r"(?:MCP|Server|gent)[(\[]")
+_MAKES_EITHER = [re.compile(rf"{ending}[(\[]") for ending in ("MCP", "Server", "gent")]
 _OFFERS_OTHER_THINGS = re.compile(r"\.(?:add_|list_)?(?:resource|prompt)|on_list_(?:resou|prompt)")
 _ADVICE = (
     "name them in `tool-decorators` or `tool-functions` under [tool.toolpen.lint], "
@@ -68,7 +68,7 @@ class ToolsNotFound(Rule):
                 message = f"the tools that `{tool.name}` runs cannot be listed"
                 advice = "they are checked as one tool, with no schema; list them as `Tool(...)`"
                 yield self.finding(tool.registration.node, message, help=advice)
-        if not found.untraced and _MAKES_EITHER.search(module.text):
+        if not found.untraced:
             yield from self._without_any_tool(module)
 
     def _severity(self) -> Severity:
@@ -76,7 +76,7 @@ class ToolsNotFound(Rule):
         return Severity.WARNING if has_tools else Severity.ERROR
 
     def _without_any_tool(self, module: Module) -> Iterator[Finding]:
-        for node, scope in module.nodes_on(module.lines_matching(_MAKES_EITHER)):
+        for node, scope in module.nodes_on(module.lines_matching(*_MAKES_EITHER)):
             if not isinstance(node, ast.Call):
                 continue
             if _is_server(node, scope) and not _is_without_tools(module):

@@ -210,7 +210,7 @@ def text_of(parts: list[Part]) -> Text:
 def union(values: Iterable[Value]) -> Value:
     """Return a value that may be any of several."""
     kept: dict[object, Value] = {}
-    listed = values if type(values) is list else list(values)
+    listed = list(dict.fromkeys(values))  # Paths often meet with the very same value.
     if len(listed) == 1 and type(listed[0]) is not Union:
         return listed[0]
     for value in listed:
