@@ -37,8 +37,13 @@ def checked(root, files):
             "tools.py": tools("from kit import between", "between.step(text)"),
         },
         {"tools.py": tools("", "from kit.helper import work as w; w(text)")},
+        {
+            "kit/__init__.py": "from .between import step as go\nfrom .helper import LIMIT",
+            "kit/between.py": "from . import helper\ndef step(text):\n    helper.work(text)",
+            "tools.py": tools("from kit import go", "go(text)"),
+        },
     ],
-    ids=["a call", "a constant", "an object", "a chain", "a local import"],
+    ids=["a call", "a constant", "an object", "a chain", "a local import", "a re-export"],
 )
 def test_a_tool_that_reaches_a_named_file_is_checked(tmp_path, files):
     assert checked(tmp_path, files) == ["near"]
