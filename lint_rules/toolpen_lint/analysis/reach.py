@@ -9,7 +9,7 @@ from functools import partial
 
 from toolpen_lint.analysis.granted import is_bound
 from toolpen_lint.flow.domain.effects import SINK_KINDS, Effect, Kind, Summary
-from toolpen_lint.flow.domain.operations import union_optional, unsafe_arguments
+from toolpen_lint.flow.domain.operations import concatenate, union_optional, unsafe_arguments
 from toolpen_lint.flow.domain.taint import URL, Step
 from toolpen_lint.flow.domain.values import (
     UNKNOWN,
@@ -35,6 +35,7 @@ from toolpen_lint.tools.definition import ToolDefinition
 from toolpen_lint.tools.parameters import signature
 
 _MAX_MODULES = 5
+_FILE_SCHEME = "file://"
 _NO_LIBRARY = ("builtins", "?")
 
 
@@ -75,15 +76,28 @@ def _implied(effect: Effect) -> Iterable[Effect]:
         return ()
     if effect.kind in (Kind.COMMAND, Kind.LOCAL_SHELL, Kind.INPUT):
         return sinks_within(effect)
+    opened = [
+        effect._replace(kind=Kind.READ, value=_path_in(url), request=None)
+        for url in texts_of(effect.value)
+        if effect.kind == Kind.CONNECT and is_file_url(url)
+    ]
     if effect.request is None:
-        return ()
+        return opened
     # Where the model chooses the host too, that is the graver finding.
     urls = [url for url in texts_of(effect.value) if not unsafe_arguments(url, URL)]
-    return [
+    return opened + [
         effect._replace(kind=Kind.SIGNED_REQUEST, value=url)
         for url in urls
         if len(url.parts) > 1 and (effect.request.credentials or credentials_in_url(url))
     ]
+
+
+def is_file_url(url: Text) -> bool:
+    return url.prefix.startswith(_FILE_SCHEME)
+
+
+def _path_in(url: Text) -> Value:
+    return concatenate([literal(url.prefix.removeprefix(_FILE_SCHEME)), Text(url.parts[1:])])
 
 
 def reach_of(tool: ToolDefinition, *, exact: bool = False) -> Reach:

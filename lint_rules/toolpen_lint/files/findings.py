@@ -149,7 +149,11 @@ def _fold(findings: list[Finding]) -> Finding:
     listed = ", ".join(f"`{name}`" for name in others[:_MAX_LISTED_TOOLS])
     if len(others) > _MAX_LISTED_TOOLS:
         listed += f" and {len(others) - _MAX_LISTED_TOOLS} more"
-    return first._replace(message=f"{first.message} (also reached by {listed})", tools=tools)
+    # One change may mend several lines, such as each tool's own `open`.
+    ends = [each.related[-1] if each.related else each.place for each in findings]
+    is_one_line = len({(end.path, end.cell, end.line) for end in ends}) == 1
+    lead_in = "also reached by" if is_one_line else "likewise in"
+    return first._replace(message=f"{first.message} ({lead_in} {listed})", tools=tools)
 
 
 def _finding_from_row(row: list[Any]) -> Finding:

@@ -72,11 +72,13 @@ class MissingDependency(Rule):
                 message += f", and only some releases of `{other}` install it"
             provider = known_provider(name)
             wanted = f"`{provider}`" if provider else "its distribution"
+            is_generated = dependencies.place.endswith(".dist-info/METADATA")
+            listed_in = "the package's dependencies" if is_generated else dependencies.place
             place, way = locate(effect, self.module, "imported here")
             yield self.finding(
                 place,
                 message,
-                help=f"add {wanted} to {dependencies.place}",
+                help=f"add {wanted} to {listed_in}",
                 related=way,
                 severity=Severity.WARNING if other else None,
                 flaw=f"{self.module.view.root} {dependencies.place} {name}",

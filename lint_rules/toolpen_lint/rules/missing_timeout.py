@@ -1,3 +1,4 @@
+import re
 from collections.abc import Iterator
 
 from toolpen_lint.analysis.granted import in_pack, settings_of
@@ -9,6 +10,7 @@ from toolpen_lint.rules.rule import Bad, Good, Rule
 from toolpen_lint.tools.definition import ToolDefinition
 
 _ON_PLAIN_SOCKETS = ("urllib.", "socket.", "http.", "smtplib.", "imaplib.", "ftplib.")
+_RUFF_WAIVER = re.compile(r"#\s*noqa:[\w, ]*\bS113\b")
 
 
 class MissingTimeout(Rule):
@@ -16,7 +18,8 @@ class MissingTimeout(Rule):
 
     If the other end never answers, the agent hangs with it. requests, urllib, sockets and
     `subprocess` wait for ever by default; httpx and aiohttp are reported only for `timeout=None`.
-    In a pack, the tool's own `timeout` answers the rule, since it is enforced.
+    In a pack, the tool's own `timeout` answers the rule, since it is enforced. So does ruff's
+    `noqa: S113` on the call.
     """
 
     code = "TP410"
@@ -54,6 +57,8 @@ class MissingTimeout(Rule):
             return
         has_default = any("setdefaulttimeout(" in module.text for module in reach.modules)
         for effect in effects:
+            if _is_waived(effect):
+                continue
             if has_default and effect.name.startswith(_ON_PLAIN_SOCKETS):
                 continue
             place, way = locate(effect, self.module, "waits here")
@@ -70,6 +75,12 @@ def _is_installation(effect: Effect) -> bool:
     """A program that a constructor runs is set-up work, and no agent waits for it."""
     is_constructing = bool(effect.calls) and effect.calls[0].name in ("__init__", "model_post_init")
     return is_constructing and effect.name.startswith("subprocess.")
+
+
+def _is_waived(effect: Effect) -> bool:
+    module = effect.at.module
+    call = module.place(effect.at.node)
+    return any(map(_RUFF_WAIVER.search, module.lines[call.line - 1 : call.end_line]))
 
 
 def _is_limited(tool: ToolDefinition) -> bool:

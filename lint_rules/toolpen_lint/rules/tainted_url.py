@@ -1,5 +1,6 @@
 from toolpen_lint.analysis.granted import granted, in_pack
 from toolpen_lint.analysis.needs import host_of
+from toolpen_lint.analysis.reach import is_file_url
 from toolpen_lint.files.findings import Severity
 from toolpen_lint.flow.domain.effects import Effect, Kind
 from toolpen_lint.flow.domain.values import texts_of
@@ -47,8 +48,11 @@ class TaintedUrl(TaintRule):
     )
 
     def is_mitigated(self, tool: ToolDefinition, effect: Effect) -> bool:
+        urls = [text for text in texts_of(effect.value) if text.tainted]
+        if urls and all(map(is_file_url, urls)):  # `tainted-path` reports these.
+            return True
         grants = granted(tool, "network") if in_pack(tool) else None
         wildcards = [rule for rule in grants.rules if rule.is_wildcard] if grants else []
-        hosts = [host_of(effect, text) for text in texts_of(effect.value) if text.tainted]
+        hosts = [host_of(effect, url) for url in urls]
         chosen = [host for host in hosts if (host.name or "").startswith("*")]
         return bool(wildcards) and all(any(map(host.is_allowed_by, wildcards)) for host in chosen)

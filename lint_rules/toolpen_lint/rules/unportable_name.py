@@ -6,9 +6,11 @@ import libcst as cst
 
 from toolpen_lint.files.findings import Severity
 from toolpen_lint.rules.rule import Bad, Good, Rule
+from toolpen_lint.tools.frameworks import crewai
 from toolpen_sdk.names import RESERVED_NAMES, name_problem, portable_name, spelling_problem
 
 _PROVIDER_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,63}")
+_LANGCHAIN_AGENT = r"bind_tools|create_\w*agent\(|initialize_agent|AgentExecutor|ToolNode"
 
 
 class UnportableName(Rule):
@@ -17,7 +19,8 @@ class UnportableName(Rule):
     Some provider refuses any other name, and an agent that writes code could not call it, or would
     lose the builtin. Outside toolpen, smolagents and packs, only what a provider refuses is
     reported, so a hyphen is fine. It is an error where the framework refuses the name. CrewAI
-    rewrites names, so its tools are judged by the result.
+    rewrites names, so its tools are judged by the result, as are LangChain's in a project whose
+    only agents are CrewAI's.
     """
 
     code = "TP108"
@@ -37,7 +40,8 @@ class UnportableName(Rule):
             return
         pack = self.module.view.pack
         offered = pack.settings_for(tool.name, self.module.path).name if pack else None
-        name = offered or tool.dialect.shown_name(tool.known_name)
+        dialect = crewai.DIALECT if not pack and self._is_lent_to_crewai() else tool.dialect
+        name = offered or dialect.shown_name(tool.known_name)
         is_ours = tool.framework == "toolpen"
         # Another framework's agent may well expect its `final_answer` from such a tool.
         is_expected = name in RESERVED_NAMES and not is_ours
@@ -57,3 +61,9 @@ class UnportableName(Rule):
             help=f"rename it, for example to `{portable_name(name)}`",
             severity=Severity.ERROR if is_refused else Severity.WARNING,
         )
+
+    def _is_lent_to_crewai(self) -> bool:
+        if self.tool.framework != "langchain":
+            return False
+        view = self.module.view
+        return bool(view.find("import", importing=["crewai"])) and not view.find(_LANGCHAIN_AGENT)

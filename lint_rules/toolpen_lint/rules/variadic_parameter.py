@@ -1,5 +1,7 @@
 from __future__ import annotations
 
+import re
+
 import libcst as cst
 
 from toolpen_lint.files.findings import Severity
@@ -12,7 +14,7 @@ class VariadicParameter(Rule):
     A model fills in named arguments from a schema, and a variadic parameter has no place in one. It
     is an error where the framework refuses the tool or every call would fail. Left alone are tools
     with a declared schema, LangChain's and CrewAI's classes, whose `_run` takes them by convention,
-    and pydantic-ai, which can describe them.
+    a function whose `__signature__` is replaced, and pydantic-ai, which can describe them.
     """
 
     code = "TP103"
@@ -26,7 +28,7 @@ class VariadicParameter(Rule):
         tool = self.tool
         if tool.framework == "pydantic-ai" or (tool.is_class and tool.framework != "toolpen"):
             return
-        if node.star and self.schema_parameter(node):
+        if node.star and self.schema_parameter(node) and not self._has_other_signature():
             container = "list" if node.star == "*" else "dict"
             self.report(
                 node,
@@ -34,3 +36,8 @@ class VariadicParameter(Rule):
                 help=f"name each parameter, or take a {container}",
                 severity=self.severity_for(tool),
             )
+
+    def _has_other_signature(self) -> bool:
+        function = self.header.definition
+        assignment = rf"\b{function.node.name}\.__signature__ *=(?!=)"
+        return re.search(assignment, function.module.text) is not None
