@@ -88,7 +88,7 @@ def test_a_description_cannot_add_parameters_or_examples(pack, new):
         (["météo"], "Try meteo."),
         (["print"], "hides a Python builtin"),
         (["tool"], "uses the name `tool` itself"),
-        (["add"], "already has a tool `add`, at demo/__init__.py"),
+        (["add"], "already has a tool `add`, in demo/__init__.py"),
         (["x", "--template", "htp"], "Did you mean `http`?"),
         (["x", "--param", "a:string:A."], "Did you mean `str`?"),
         (["x", "--param", "a:print(1):A."], "is not built from"),

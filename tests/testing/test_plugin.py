@@ -18,7 +18,7 @@ def test_it_imports_next_to_nothing_in_another_project(pytester, run):
         def test_modules(request):
             loaded = {name for name in sys.modules if name.startswith(("toolpen", "pydantic"))}
             assert loaded - {"toolpen", "toolpen.testing", "toolpen.testing.plugin"} == {
-                "toolpen_sdk", "toolpen_sdk.public_names"
+                "toolpen_sdk", "toolpen_sdk.public_names", "toolpen.testing.rule_examples"
             }
             assert not request.config.pluginmanager.has_plugin("toolpen-fixtures")
     """)

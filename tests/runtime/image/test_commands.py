@@ -183,7 +183,7 @@ def test_a_full_cache_is_named_and_keeps_no_half_blob(tmp_path):
     script = 'TOOLPEN_CACHE_DIR=. "$0" -m toolpen inspect "$1"; echo $?; find . -type f -size +100k'
     done = on_a_small_disk(tmp_path / "disk", script, built_pack({"tools.py": ADD}))
     assert done.stdout.split() == ["2"]
-    assert "No space left on device. Free some space, or set TOOLPEN_CACHE_DIR" in done.stderr
+    assert "No space left on device. Run `toolpen cache clean`, or set" in done.stderr
 
 
 @linux_only
