@@ -12,7 +12,7 @@ import re
 import sys
 import traceback
 from collections.abc import Callable, Iterable
-from functools import partial
+from functools import lru_cache, partial
 from importlib import import_module
 from types import ModuleType
 from typing import NamedTuple
@@ -88,9 +88,22 @@ def _entry_points(cwd: str) -> list[importlib.metadata.EntryPoint]:
     # `python -m` puts the current folder on the path, and that may be the checked project.
     here = {os.path.realpath(cwd), os.path.realpath(".")}
     path = [folder for folder in sys.path if os.path.realpath(folder) not in here]
+    folders = tuple(
+        (folder, os.stat(folder).st_mtime_ns) for folder in filter(os.path.exists, path)
+    )
+    return _installed_entry_points(folders)
+
+
+@lru_cache(maxsize=1)
+def _installed_entry_points(
+    folders: tuple[tuple[str, int], ...],
+) -> list[importlib.metadata.EntryPoint]:
+    """Search the import path, once for as long as none of its folders changes."""
+    path = [folder for folder, _ in folders]
     found = [
         entry
         for distribution in importlib.metadata.distributions(path=path)
+        if ENTRY_POINT_GROUP in (distribution.read_text("entry_points.txt") or "")
         for entry in distribution.entry_points.select(group=ENTRY_POINT_GROUP)
     ]
     return sorted(found, key=lambda entry: entry.value)
