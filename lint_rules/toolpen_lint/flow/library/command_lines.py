@@ -46,18 +46,26 @@ _WITH_DANGEROUS_OPTIONS = frozenset(
 # Options that take no value, so that the word after one is free. Any other is taken to have one.
 _USUAL_SWITCHES = (
     "--(oneline|stat|cached|staged|hard|soft|all|force|quiet|verbose|graph|bare|porcelain|short"
-    "|patch|numstat|follow|tags|prune|heads|rebase|verify|name-only|name-status|recursive)"
+    "|numstat|follow|prune|heads|rebase|verify|name-only|name-status|recursive)"
 )
 _SWITCHES: dict[str, str] = table(
-    ("git", "-[pqvrRfaAsuwdD]"),
-    ("curl", "-[sSLkfIivO]+|--(silent|location|insecure|fail|head|compressed)"),
-    ("rg grep", "-[nirRlwFHS]+|--(json|line-number|ignore-case|hidden|files|count)"),
+    ("git", r"-[pqvrRfaAsuwdDil]+|-U?\d+|--(patch|tags)"),
+    ("curl", "-[sSLkfIivOgGN]+|--(silent|location|insecure|fail|head|compressed)"),
+    ("rg", "-[nilwFHSvco]+|--(json|line-number|ignore-case|hidden|files|count)"),
+    ("grep", "-[nirRlwFHEvco]+|--(line-number|ignore-case|count)"),
     ("ssh", "-[tTqvnNA]+"),
-    ("rsync scp", "-[avzrqh]+|--(delete|progress)"),
-    ("wget zip unzip pytest", "-[qvrxsc]+"),
-    ("nmap", r"-s[A-Z]|-sn|-T\d|-Pn|-[AFOvn]"),
-    ("kubectl helm docker", "-[Ait]+|--(rm|wait|all-namespaces)"),
+    ("rsync", "-[avzrqhP]+|--(delete|progress)"),
+    ("scp", "-[vrqpC]+"),
+    ("wget", "-[qvrxc]+"),
+    ("zip", "-[qvrj]+"),
+    ("unzip", "-[qvlojp]+"),
+    ("pytest", "-[qvxs]+"),
+    ("nmap", r"-s[A-HJ-Z]|-sn|-T\d|-Pn|-[AFOvn]"),
+    ("kubectl helm", "-[Ait]+|--(rm|wait|all-namespaces)"),
+    ("docker", "-[di]|-[dit]{2,3}|--(rm|wait)"),  # A lone `-t` is mostly `build -t TAG`.
 )
+# Programs that go on reading options after `--`.
+_WITHOUT_END_OF_OPTIONS = frozenset({"find", "pytest"})
 
 
 class _Operands(NamedTuple):
@@ -66,21 +74,32 @@ class _Operands(NamedTuple):
     kind: Kind
     subcommand: str = ""
     is_first_only: bool = False
+    options_with_value: str = ""
+    """For a program that has no row of switches."""
 
 
 _OPERANDS: dict[str, _Operands] = table(
-    ("cat head tail less strings xxd base64", _Operands(Kind.READ)),
-    ("pdftotext", _Operands(Kind.READ, is_first_only=True)),
-    ("rm rmdir mv cp tee touch mkdir", _Operands(Kind.WRITE)),
+    ("cat less base64", _Operands(Kind.READ)),
+    ("head tail strings", _Operands(Kind.READ, options_with_value="-n -c --lines --bytes")),
+    ("xxd", _Operands(Kind.READ, options_with_value="-c -l -n -s")),
+    ("pdftotext", _Operands(Kind.READ, is_first_only=True, options_with_value="-f -l")),
+    ("rm rmdir mv cp tee touch", _Operands(Kind.WRITE)),
+    ("mkdir", _Operands(Kind.WRITE, options_with_value="-m")),
     ("curl wget", _Operands(Kind.CONNECT)),
-    ("pytest py.test unittest", _Operands(Kind.SCRIPT)),
-    ("python node ruby perl php Rscript bash sh zsh", _Operands(Kind.SCRIPT, is_first_only=True)),
-    ("ansible-playbook tsx ts-node", _Operands(Kind.SCRIPT, is_first_only=True)),
-    ("pip pip3 npm", _Operands(Kind.PACKAGE, subcommand="install")),
-    ("npx uvx", _Operands(Kind.PACKAGE, is_first_only=True)),
+    ("pytest py.test unittest", _Operands(Kind.SCRIPT, options_with_value="-k -m -n")),
+    ("python", _Operands(Kind.SCRIPT, is_first_only=True, options_with_value="-m -W -X")),
+    ("node ruby perl php Rscript bash sh zsh", _Operands(Kind.SCRIPT, is_first_only=True)),
+    ("tsx ts-node", _Operands(Kind.SCRIPT, is_first_only=True)),
+    (
+        "ansible-playbook",
+        _Operands(Kind.SCRIPT, is_first_only=True, options_with_value="-c -e -f -i -l --tags"),
+    ),
+    ("pip pip3", _Operands(Kind.PACKAGE, "install", options_with_value="-c -f --index-url")),
+    ("npm", _Operands(Kind.PACKAGE, "install")),
+    ("npx uvx", _Operands(Kind.PACKAGE, is_first_only=True, options_with_value="-f --index-url")),
 )
-# Programs that do no harm with any option.
-_INERT = frozenset(expand("echo printf ls wc which date say ping dig nslookup whois du df ps stat"))
+# Programs whose options at worst quote a file in an error, as `wc --files0-from` does.
+_INERT = frozenset(expand("echo printf ls wc which ping nslookup whois du df ps stat"))
 
 
 def program_name(word: Value) -> str:
@@ -101,6 +120,8 @@ def language_of(programs: list[str]) -> Kind | None:
 def is_option_value(program: str, previous: Value) -> bool:
     """Return whether the word after this one is an option's value, or comes after all options."""
     flag = constant_of(previous) or ""
+    if flag == "--":
+        return program not in _WITHOUT_END_OF_OPTIONS
     is_negation = flag.startswith("--no-") and flag not in ("--no-contains", "--no-merged")
     if not flag.startswith("-") or "=" in flag or is_negation:
         return False
@@ -119,14 +140,16 @@ def as_arguments(earlier: list[Value], added: list[Value]) -> list[Value]:
             if is_past_options or (index and is_option_value(program, words[index - 1])):
                 words[index] = sanitized(word, OPTION)
         elif ends_options(word):
-            is_past_options = True
+            is_past_options = program not in _WITHOUT_END_OF_OPTIONS
     return words[len(earlier) :]
 
 
 def extended_command(command: Container, more: Value, previous: Value) -> Value:
     """Return a list extended by another, as the arguments that they would be after `previous`."""
     if more.tainted and not command.keys:
-        if any(map(ends_options, (*contents(command), previous))):
+        is_past_options = any(map(ends_options, (*contents(command), previous)))
+        program = program_name(command.entries.get(0, NONE))
+        if is_past_options and program not in _WITHOUT_END_OF_OPTIONS:
             more = sanitized(more, OPTION)
         elif type(more) is Container and more.entries and not more.keys:
             words = as_arguments([command.entries.get(0, NONE), previous], [*more.entries.values()])
@@ -241,7 +264,7 @@ def _sinks_of_command(words: list[Value], rest: Value | None) -> Iterator[tuple[
 def _takes_value(program: str, flag: Value) -> bool:
     if program in _SWITCHES:
         return is_option_value(program, flag)
-    return constant_of(flag) in ("-n", "-c", "-f", "-l", "-m", "--index-url") and program != "rm"
+    return constant_of(flag) in _OPERANDS[program].options_with_value.split()
 
 
 def _program_and_arguments(words: list[Value]) -> tuple[str, list[Value]]:
