@@ -48,3 +48,27 @@ def grants_of(folder, body):
 )
 def test_a_word_is_judged_by_the_option_before_it(tmp_path, command, rules):
     assert rules_of(tmp_path, f"subprocess.run({command})") == rules
+
+
+@pytest.mark.parametrize(
+    ("body", "rules"),
+    [
+        ("pypdf.PdfReader(stream=x)", "path"),
+        ("fitz.open(stream=x)", ""),
+        ("dotenv.dotenv_values(dotenv_path=x)", "path"),
+        ("joblib.dump(n, filename=x)", "path"),
+        ("pandas.DataFrame().to_html(buf=x)", "path"),
+        ("frame.to_json(x)", "path"),
+        ("pydantic_core.to_json(x)", ""),
+        ("frame.title.str.extractall(x)", ""),
+        ('boto3.resource("s3").Bucket("a").download_file("key", x)', "path"),
+        ('boto3.client("s3").download_file("a", x, "copy")', ""),
+        ('minio.Minio("a.example").fget_object("a", "key", x)', "path"),
+        ('Page().locator("input").set_input_files(x)', "path"),
+        ('Page().set_input_files(x, "a.txt")', ""),
+        ('slack_sdk.WebClient().files_upload_v2(content="a", filename=x)', ""),
+        ('markitdown.MarkItDown().convert(f"https://a.example/?q={x}")', ""),
+    ],
+)
+def test_only_the_argument_that_is_a_path_is_reported(tmp_path, body, rules):
+    assert rules_of(tmp_path, body) == rules

@@ -17,31 +17,59 @@ _WRITING_METHODS = frozenset(
         """
     )
 )
+# What these libraries call a path, besides the usual names.
+_PATH_KEYWORDS = (
+    *PATH_KEYWORDS,
+    *expand(
+        """
+        buf doc dotenv_path file_name filename_or_{obj,stream,url} path_or_{buffer,fp,stream}
+        pdf_{file,path} pptx savefile source_file target uri
+        """
+    ),
+)
 # Methods whose names say less: each with the packages in which it takes a path, and where.
+# The first argument that is present counts, so a path that comes last is listed from the end.
 _PACKAGE_METHODS: dict[str, tuple[str, Kind, tuple[str | int, ...]]] = table(
-    ("save", ("docx PIL openpyxl pptx fitz pymupdf gtts qrcode pikepdf", Kind.WRITE, (0,))),
-    ("output", ("fpdf", Kind.WRITE, (0,))),
+    (
+        "save",
+        (
+            "docx PIL openpyxl pptx fitz pymupdf gtts qrcode pikepdf",
+            Kind.WRITE,
+            (0, "stream", *_PATH_KEYWORDS),
+        ),
+    ),
+    ("output", ("fpdf", Kind.WRITE, (0, "name"))),
     ("export", ("pydub", Kind.WRITE, (0, "out_f"))),
-    ("write", ("pypdf PyPDF2", Kind.WRITE, (0,))),
+    ("write", ("pypdf PyPDF2", Kind.WRITE, (0, "stream"))),
+    ("write_excel write_json", ("polars", Kind.WRITE, (0, "workbook", "file"))),
     ("screenshot pdf storage_state", ("playwright", Kind.WRITE, ("path",))),
-    ("set_input_files", ("playwright", Kind.READ, ("files", 1))),
+    ("set_input_files", ("playwright", Kind.READ, ("files", 1, 0))),
     ("add_picture", ("docx pptx", Kind.READ, (0, "image_path_or_stream", "image_file"))),
-    ("convert convert_local", ("markitdown docling", Kind.READ, (0, "source"))),
+    ("convert convert_local", ("markitdown docling", Kind.READ, (0, "source", "path"))),
     ("upload_file", ("boto3", Kind.READ, (0, "Filename"))),
-    ("download_file", ("boto3", Kind.WRITE, (2, "Filename"))),
-    ("upload_from_filename", ("google", Kind.READ, (0,))),
-    ("download_to_filename", ("google", Kind.WRITE, (0,))),
-    ("attach_file", ("atlassian", Kind.READ, (0,))),
-    ("add_attachment", ("atlassian jira", Kind.READ, (1, "attachment"))),
+    ("download_file", ("boto3", Kind.WRITE, ("Filename", 2, 1, 0))),
+    ("fput_object", ("minio", Kind.READ, (2, "file_path"))),
+    ("fget_object", ("minio", Kind.WRITE, (2, "file_path"))),
+    ("upload_from_filename", ("google", Kind.READ, (0, "filename"))),
+    ("download_to_filename", ("google", Kind.WRITE, (0, "filename"))),
+    ("attach_file", ("atlassian", Kind.READ, (0, "filename"))),
+    ("add_attachment", ("atlassian jira", Kind.READ, (1, "attachment", "filename"))),
     ("files_upload files_upload_v2", ("slack_sdk", Kind.READ, ("file",))),
-    ("send_file", ("telethon", Kind.READ, (1,))),
-    ("download_media", ("telethon", Kind.WRITE, (1,))),
+    ("send_file", ("telethon", Kind.READ, (1, "file"))),
+    ("download_media", ("telethon", Kind.WRITE, (1, "file"))),
     ("put", ("paramiko", Kind.READ, (0, "localpath"))),
     ("get", ("paramiko", Kind.WRITE, (1, "localpath"))),
 )
 METHODS = _WRITING_METHODS | _PACKAGE_METHODS.keys()
 DISTINCTIVE_METHODS = _WRITING_METHODS | {"save", "add_picture"}
 PACKAGES = frozenset(name for entry in _PACKAGE_METHODS.values() for name in entry[0].split())
+
+
+def _access_path_or_url(call: Call, kind: Kind, path: Value) -> None:
+    if "://" in getattr(path, "prefix", ""):
+        call.emit(Kind.CONNECT, path)
+    else:
+        access(call, kind, path)
 
 
 def _using(kind: Kind | None, *keys: str | int) -> FunctionModel:
@@ -51,11 +79,9 @@ def _using(kind: Kind | None, *keys: str | int) -> FunctionModel:
     """
 
     def model(call: Call) -> Value:
-        path = call.find(*(keys or (0, *PATH_KEYWORDS)))
-        if path is not None and "://" in getattr(path, "prefix", ""):
-            call.emit(Kind.CONNECT, path)
-        elif path is not None:
-            access(call, kind or mode_kind(call.find(1, "mode")), path)
+        path = call.find(*(keys or (0, *_PATH_KEYWORDS)))
+        if path is not None:
+            _access_path_or_url(call, kind or mode_kind(call.find(1, "mode")), path)
         return Library(f"{call.name}()")
 
     return model
@@ -63,19 +89,26 @@ def _using(kind: Kind | None, *keys: str | int) -> FunctionModel:
 
 def by_method(call: Call, method: str) -> Value | None:
     """Recognise the reading or saving of a document, an image or a table."""
-    keys: tuple[str | int, ...] = (0,)
+    keys: tuple[str | int, ...] = (0, *_PATH_KEYWORDS)
     kind = Kind.WRITE
     if method in _PACKAGE_METHODS:
         packages, kind, keys = _PACKAGE_METHODS[method]
         if call.name.partition(".")[0] not in packages.split():
             return None
-    elif method not in _WRITING_METHODS:
+    elif method not in _WRITING_METHODS or _is_namesake(call, method):
         return None
-    path = call.find(*keys, *PATH_KEYWORDS)
+    path = call.find(*keys)
     if path is not None:
         call.name = method
-        access(call, kind, path)
+        _access_path_or_url(call, kind, path)
     return UNKNOWN
+
+
+def _is_namesake(call: Call, method: str) -> bool:
+    """Return whether this takes no path, as in `pydantic_core.to_json` and `.str.extractall`."""
+    if method == "extractall":
+        return call.owner_name == "str"
+    return method.startswith("to_") and call.name.count(".") == 1 and "()" not in call.name
 
 
 MODELS: dict[str, FunctionModel] = table(
@@ -88,7 +121,7 @@ MODELS: dict[str, FunctionModel] = table(
         PIL.Image.open cv2.{imread,VideoCapture} imageio.{,v2.,v3.}imread skimage.io.imread
         matplotlib.{pyplot,image}.imread pdf2image.convert_from_path pydicom.dcmread
         docx.Document pptx.Presentation openpyxl.load_workbook xlrd.open_workbook docx2txt.process
-        {pypdf,PyPDF2}.PdfReader {fitz,pymupdf}.{open,Document} {pdfplumber,pikepdf}.open
+        {fitz,pymupdf}.{open,Document} {pdfplumber,pikepdf}.open
         pdfminer.high_level.extract_text pymupdf4llm.to_markdown pypandoc.convert_file
         {xml.etree.ElementTree,xml.dom.minidom,lxml.etree,lxml.html,defusedxml.ElementTree}.parse
         soundfile.read {librosa,torchaudio}.load pydub.AudioSegment.from_{file,mp3,wav}
@@ -107,6 +140,8 @@ MODELS: dict[str, FunctionModel] = table(
         """,
         _using(Kind.WRITE),
     ),
-    ("{torch.save,joblib.dump,pyarrow.parquet.write_table}", _using(Kind.WRITE, 1, "f", "where")),
+    ("{pypdf,PyPDF2}.PdfReader", _using(Kind.READ, 0, "stream")),
+    ("torch.save joblib.dump", _using(Kind.WRITE, 1, "f", "filename")),
+    ("pyarrow.parquet.write_table", _using(Kind.WRITE, 1, "where")),
     ("h5py.File soundfile.SoundFile pedalboard.io.AudioFile rasterio.open", _using(None)),
 )
