@@ -72,3 +72,57 @@ def test_a_word_is_judged_by_the_option_before_it(tmp_path, command, rules):
 )
 def test_only_the_argument_that_is_a_path_is_reported(tmp_path, body, rules):
     assert rules_of(tmp_path, body) == rules
+
+
+@pytest.mark.parametrize(
+    ("body", "rules"),
+    [
+        ('pg8000.connect(x, "db.example")', ""),
+        ('pg8000.connect("user", x)', "url"),
+        ("redshift_connector.connect(x)", ""),
+        ("valkey.Valkey(host=x)", "url"),
+        ("netmiko.ConnectHandler(ip=x)", "url"),
+        ("ftplib.FTP().connect(x)", "url"),
+        ('aiosqlite.connect("a.db").executescript(sql_script=f"DROP TABLE {x}")', "sql"),
+        ('pymilvus.MilvusClient().query("books", f"title == \'{x}\'")', "query"),
+        ('pymilvus.MilvusClient().query(f"books_{x}")', ""),
+        ('jira.JIRA().enhanced_search_issues(f"project = {x}")', "query"),
+        ("git.Repo().iter_commits(rev=x)", "option"),
+        ("git.Repo().iter_commits(paths=x)", ""),
+    ],
+)
+def test_a_client_s_arguments_are_read_where_it_takes_them(tmp_path, body, rules):
+    assert rules_of(tmp_path, body) == rules
+
+
+@pytest.mark.parametrize(
+    ("body", "hosts"),
+    [
+        ('redis.Redis("a.example", 6380)', {"a.example:6380"}),
+        ('pymongo.MongoClient(host="mongodb://a.example:27018")', {"a.example:27018"}),
+        ('ftplib.FTP("a.example", "user")', {"a.example:21"}),
+        ('fabric.Connection("a.example", "user", 2222)', {"a.example:2222"}),
+        ("slack_sdk.WebClient().files_upload_v2(content=x)", {"slack.com", "files.slack.com"}),
+        ("from geopy import Nominatim\nNominatim().geocode(x)", {"nominatim.openstreetmap.org"}),
+        (
+            "from langchain_community.utilities.wikipedia import WikipediaAPIWrapper\n"
+            "WikipediaAPIWrapper().run(x)",
+            {"*.wikipedia.org"},
+        ),
+    ],
+)
+def test_a_client_is_granted_the_host_and_port_that_it_uses(tmp_path, body, hosts):
+    assert set(grants_of(tmp_path, body).network) == hosts
+
+
+@pytest.mark.parametrize(
+    ("body", "rules"),
+    [
+        ('smtplib.SMTP("a.example", 25, "me.example")', "missing-timeout"),
+        ('smtplib.SMTP("a.example", 25, None, 10)', ""),
+        ('ftplib.FTP("a.example", "user", "word")', "missing-timeout"),
+        ('http.client.HTTPConnection("a.example", 80, 10)', ""),
+    ],
+)
+def test_a_timeout_is_looked_for_where_the_client_takes_it(tmp_path, body, rules):
+    assert rules_of(tmp_path, body, "missing-timeout") == rules

@@ -36,6 +36,7 @@ QUERYING = frozenset(
         "execute_query command"
     )
 )
+_STATEMENT_KEYWORDS = expand("sql{,_script,_text} query statement{,s} operation command cmd")
 _CLAUSES = frozenset({"filter", "where", "having", "order_by", "group_by", "from_statement"})
 METHODS = EXECUTING | QUERYING | _CLAUSES
 _CLIENTS = (
@@ -70,7 +71,7 @@ def _connection(call: Call, is_read_only: bool) -> Value:
 
 
 def _connect_to_file(call: Call) -> Value:
-    path = call.find(0, "database")
+    path = call.find(0, "database", "filename")
     if path is not None and constant_of(path) not in (":memory:", ""):
         access(call, Kind.READ, path)
     return _connection(
@@ -78,12 +79,27 @@ def _connect_to_file(call: Call) -> Value:
     )
 
 
-def _connect(usual_port: int | None) -> FunctionModel:
+def _connect(
+    usual_port: int | None, *, host_at: int | None = None, port_at: int | None = None
+) -> FunctionModel:
+    """Make the model of a driver. Its first argument is a URL, unless the host has a position."""
+    address_keys: list[str | int] = ["dsn", "conninfo", "url"]
+    host_keys: list[str | int] = ["host", "server", "server_hostname"]
+    port_keys: list[str | int] = ["port"]
+    if host_at is None:
+        address_keys.append(0)
+    else:
+        host_keys.append(host_at)
+    if port_at is not None:
+        port_keys.append(port_at)
+
     def model(call: Call) -> Value:
-        address = call.find(0, "dsn", "conninfo", "url") or UNKNOWN
-        host = call.find("host", "server", "server_hostname")
-        if host is not None:
-            call.emit(Kind.CONNECT, host_and_port(host, call.find("port"), usual_port))
+        address = call.find(*address_keys) or UNKNOWN
+        host = call.find(*host_keys)
+        if host is not None and _mentions(host, "://"):
+            call.emit(Kind.CONNECT, host)
+        elif host is not None:
+            call.emit(Kind.CONNECT, host_and_port(host, call.find(*port_keys), usual_port))
         elif not _mentions(address, "^(sqlite|duckdb)"):
             call.emit(Kind.CONNECT, address)
         settings = (
@@ -115,7 +131,7 @@ def by_method(call: Call, method: str) -> Value | None:
         return _run(call, call.first, False) if type(call.written[0]) is ast.Call else None
     if method not in EXECUTING and method not in QUERYING:
         return None
-    statement = call.get(0, "sql", "query", "statement", "operation", "command", "cmd")
+    statement = call.get(0, *_STATEMENT_KEYWORDS)
     is_database = call.name.partition(".")[0] in PACKAGES and method != "run"
     is_database = is_database or any(client in call.name for client in _CLIENTS)
     is_cursor = (method in EXECUTING or method.startswith("fetch")) and re.fullmatch(
@@ -153,18 +169,25 @@ def _read_table(call: Call) -> Value:
 
 MODELS: dict[str, FunctionModel] = table(
     ("{sqlite3,aiosqlite,duckdb,libsql}.connect apsw.Connection", _connect_to_file),
-    ("{psycopg,psycopg2,pg8000,asyncpg}.connect asyncpg.create_pool", _connect(5432)),
+    ("{psycopg,psycopg2,asyncpg}.connect asyncpg.create_pool", _connect(5432)),
+    ("pg8000.{,dbapi.}connect", _connect(5432, host_at=1, port_at=3)),
     ("psycopg.{,Async}Connection.connect psycopg_pool.{,Async}ConnectionPool", _connect(5432)),
-    ("{pymysql,aiomysql,asyncmy,mariadb,MySQLdb,mysql.connector}.connect", _connect(3306)),
+    ("{pymysql,mariadb,mysql.connector}.connect", _connect(3306, host_at=0)),
+    ("{aiomysql,MySQLdb}.connect", _connect(3306, host_at=0, port_at=4)),
+    ("asyncmy.connect", _connect(3306, host_at=2, port_at=5)),
     ("{aiomysql,asyncmy}.create_pool", _connect(3306)),
-    ("pymssql.connect", _connect(1433)),
-    ("{oracledb,cx_Oracle}.connect", _connect(1521)),
-    ("redshift_connector.connect", _connect(5439)),
-    ("clickhouse_connect.get_client", _connect(8123)),
-    ("clickhouse_driver.Client", _connect(9000)),
-    ("{trino,prestodb}.dbapi.connect", _connect(8080)),
-    ("databricks.sql.connect", _connect(443)),
-    ("{redis,redis.asyncio,valkey}.{Redis,StrictRedis,from_url,Redis.from_url}", _connect(6379)),
+    ("pymssql.connect", _connect(1433, host_at=0)),
+    ("{oracledb,cx_Oracle}.connect oracledb.create_pool", _connect(1521)),
+    ("redshift_connector.connect", _connect(5439, host_at=4, port_at=3)),
+    ("clickhouse_connect.get_{,async_}client", _connect(8123)),
+    ("clickhouse_driver.Client", _connect(9000, host_at=0, port_at=1)),
+    ("{trino,prestodb}.dbapi.connect", _connect(8080, host_at=0, port_at=1)),
+    ("databricks.sql.connect", _connect(443, host_at=0)),
+    (
+        "{redis,valkey}.{,asyncio.}{,Strict}Redis valkey.{,asyncio.}{,Strict}Valkey",
+        _connect(6379, host_at=0, port_at=1),
+    ),
+    ("{redis,valkey}.{,asyncio.}{,Redis.}from_url valkey.Valkey.from_url", _connect(6379)),
     ("pymongo.{,Async}MongoClient motor.motor_asyncio.AsyncIOMotorClient", _connect(27017)),
     ("{sqlalchemy,sqlmodel}.create_engine {pyodbc,aioodbc}.connect", _connect(None)),
     ("sqlalchemy.ext.asyncio.create_async_engine databases.Database", _connect(None)),

@@ -15,6 +15,7 @@ class Service(NamedTuple):
 
 _HUB = "huggingface.co *.huggingface.co *.hf.co"
 _COMMUNITY = "langchain_community.{tools,utilities}."
+_SMOLAGENTS = "smolagents.{,default_tools.}"
 # By the start of the name that the code imports.
 _SERVICES: dict[str, Service] = table(
     (
@@ -29,17 +30,17 @@ _SERVICES: dict[str, Service] = table(
     ("langchain_anthropic", Service("api.anthropic.com", "ANTHROPIC_API_KEY")),
     ("crewai_tools.SerperDevTool", Service("google.serper.dev", "SERPER_API_KEY")),
     (
-        f"wikipedia{{,api}} smolagents.WikipediaSearchTool {_COMMUNITY}Wikipedia",
+        f"wikipedia{{,api}} {_SMOLAGENTS}WikipediaSearchTool {_COMMUNITY}{{W,w}}ikipedia",
         Service("*.wikipedia.org"),
     ),
-    (f"arxiv {_COMMUNITY}Arxiv", Service("arxiv.org export.arxiv.org")),
+    (f"arxiv {_COMMUNITY}{{A,a}}rxiv", Service("arxiv.org export.arxiv.org")),
     ("yfinance", Service("*.yahoo.com")),
     ("youtube_transcript_api", Service("www.youtube.com")),
     ("googlesearch", Service("www.google.com")),
     ("gtts", Service("translate.google.com")),
-    ("geopy.geocoders.Nominatim", Service("nominatim.openstreetmap.org")),
+    ("geopy.{,geocoders.}Nominatim", Service("nominatim.openstreetmap.org")),
     ("github", Service("api.github.com")),
-    ("slack_sdk", Service("slack.com")),
+    ("slack_sdk", Service("slack.com files.slack.com")),
     ("stripe", Service("api.stripe.com")),
     ("twilio", Service("*.twilio.com")),
     ("praw", Service("*.reddit.com")),
@@ -47,8 +48,10 @@ _SERVICES: dict[str, Service] = table(
     ("boto3", Service("*.amazonaws.com")),
     ("huggingface_hub datasets sentence_transformers transformers", Service(_HUB)),
     ("smolagents.{InferenceClientModel,HfApiModel,load_tool}", Service(_HUB, "HF_TOKEN")),
-    ("smolagents.{,default_tools.}{DuckDuckGo,Web,Google}SearchTool", Service("*")),
-    (f"smolagents.{{,default_tools.}}VisitWebpageTool {_COMMUNITY}DuckDuckGo", Service("*")),
+    (f"{_SMOLAGENTS}GoogleSearchTool", Service("serpapi.com google.serper.dev")),
+    (f"{_SMOLAGENTS}ApiWebSearchTool", Service("api.search.brave.com", "BRAVE_API_KEY")),
+    (f"{_SMOLAGENTS}{{DuckDuckGoSearch,WebSearch,VisitWebpage}}Tool", Service("*")),
+    (f"{_COMMUNITY}{{DuckDuckGo,duckduckgo_search,ddg_search}}", Service("*")),
 )
 # Libraries that only compute, or whose connections the analysis sees.
 OFFLINE_LIBRARIES = frozenset(

@@ -77,8 +77,9 @@ def _add_to_index(call: Call) -> Value:
 
 
 def _list_commits(call: Call) -> Value:
-    if call.positional and call.first.tainted:
-        call.emit(Kind.COMMAND, sequence([literal("git"), literal("rev-list"), call.first]))
+    revision = call.find(0, "rev")
+    if revision is not None and revision.tainted:
+        call.emit(Kind.COMMAND, sequence([literal("git"), literal("rev-list"), revision]))
     return UNKNOWN
 
 

@@ -20,19 +20,24 @@ from toolpen_lint.flow.state.credentials import AUTHORIZATION, credential
 from toolpen_lint.flow.state.environment import read_variable
 from toolpen_lint.flow.state.frame import Call
 
-_HOST_KEYWORDS = ("host", "hostname", "server", "server_hostname", "contact_points")
+_HOST_KEYWORDS = ("host", "hostname", "server", "server_hostname", "contact_points", "ip")
 
 
-def _server(usual_port: int | None, *, needs_timeout: bool = False) -> FunctionModel:
-    """Make the model of a client that takes a host and a port."""
+def _server(
+    usual_port: int | None, *, port_at: int | str = 1, timeout_at: int | str | None = None
+) -> FunctionModel:
+    """Make the model of a client that takes a host and a port.
+
+    `timeout_at` is given for one that waits for ever without a timeout.
+    """
 
     def model(call: Call) -> Value:
         host = _one_of(call.get(0, *_HOST_KEYWORDS))
         is_url = any("://" in text.prefix for text in texts_of(host))
-        address = host if is_url else host_and_port(host, call.find(1, "port"), usual_port)
+        address = host if is_url else host_and_port(host, call.find(port_at, "port"), usual_port)
         call.emit(Kind.CONNECT, address)
-        if needs_timeout:
-            check_timeout(call, 2)
+        if timeout_at is not None:
+            check_timeout(call, timeout_at)
         return Library(f"{call.name}()")
 
     return model
@@ -77,15 +82,20 @@ def _provider(address: str, key_variable: str, header: str) -> FunctionModel:
 
 MODELS: dict[str, FunctionModel] = table(
     ("asyncio.open_connection", _server(None)),
-    ("http.client.HTTPConnection", _server(80, needs_timeout=True)),
-    ("http.client.HTTPSConnection", _server(443, needs_timeout=True)),
-    ("smtplib.SMTP", _server(25, needs_timeout=True)),
-    ("smtplib.SMTP_SSL", _server(465, needs_timeout=True)),
-    ("imaplib.IMAP4_SSL", _server(993, needs_timeout=True)),
+    ("http.client.HTTPConnection", _server(80, timeout_at=2)),
+    ("http.client.HTTPSConnection", _server(443, timeout_at="timeout")),
+    ("smtplib.SMTP", _server(25, timeout_at=3)),
+    ("smtplib.SMTP_SSL", _server(465, timeout_at="timeout")),
+    ("imaplib.IMAP4", _server(143, timeout_at=2)),
+    ("imaplib.IMAP4_SSL", _server(993, timeout_at="timeout")),
+    ("poplib.POP3", _server(110)),
     ("poplib.POP3_SSL", _server(995)),
-    ("ftplib.{FTP,FTP_TLS}", _server(21, needs_timeout=True)),
+    ("ftplib.FTP", _server(21, port_at="port", timeout_at=4)),
+    ("ftplib.FTP_TLS", _server(21, port_at="port", timeout_at="timeout")),
+    ("ftplib.{FTP,FTP_TLS}().connect", _server(21)),
     ("telnetlib.Telnet", _server(23)),
-    ("paramiko.{,client.}SSHClient().connect asyncssh.connect fabric.Connection", _server(22)),
+    ("paramiko.{,client.}SSHClient().connect asyncssh.connect", _server(22)),
+    ("fabric.Connection", _server(22, port_at=2)),
     ("netmiko.ConnectHandler", _server(22)),
     ("pika.ConnectionParameters", _server(5672)),
     ("paho.mqtt.client.Client().{connect,connect_async} aiomqtt.Client", _server(1883)),
