@@ -5,8 +5,9 @@ from tests.testing.inner import ADD, run_pytest, write_pack
 pytestmark = pytest.mark.slow
 
 TOOLS = '''
-from typing import Any
+from typing import Annotated, Any
 
+from pydantic import Field
 from toolpen import Tool, tool
 
 
@@ -66,6 +67,12 @@ def homebound() -> Any:
     return {"deep": [object()]}
 
 
+@tool
+def malformed() -> list[Annotated[str, Field(json_schema_extra={"minLength": -1})]]:
+    """Give some words."""
+    return []
+
+
 def plain() -> str:
     """Give a word."""
     return "word"
@@ -122,9 +129,10 @@ def results(tmp_path_factory):
 @pytest.mark.parametrize(
     ("test", "message"),
     [
-        ("double::examples", 'File "demo/tools.py", line 14, in double'),
+        ("double::examples", 'File "demo/tools.py", line 15, in double'),
         ("undeclared::lint", "undeclared-import"),
         ("reworded::agrees", "importing `reworded` gives 'Something that"),
+        ("malformed::schema", "not valid JSON Schema at $.items.minLength: -1 is less than"),
         ("plain::agrees", "the linter sees none there"),
         ("has-tools", "the linter sees the tool `absent`, but importing the pack does not give it"),
         ("test_wrong_result", "does not fit its return type"),

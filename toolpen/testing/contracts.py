@@ -1,7 +1,8 @@
 """The tests that every pack gets for free. Their IDs are `pyproject.toml::TOOL::CHECK`."""
 
+import json
 from collections.abc import Callable, Iterator
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
@@ -12,6 +13,7 @@ from toolpen.testing import agreement, examples, fuzzing, snapshots
 from toolpen.testing.packs import FoundTool, PackUnderTest
 from toolpen_lint.files.findings import Report
 from toolpen_sdk.errors import ToolpenError
+from toolpen_sdk.schema.json_schema import Schema, children, walk
 from toolpen_sdk.spec import ToolSpec
 from toolpen_sdk.text import printable
 
@@ -133,16 +135,31 @@ class PackContracts(pytest.Module):
 
 
 def _schema_problem(found: FoundTool) -> str | None:
-    from jsonschema import Draft202012Validator, FormatChecker, SchemaError
-
     ToolSpec.from_json(found.spec.to_json())  # A loader reads it so.
     for kind, schema in (("input", found.spec.input_schema), ("output", found.spec.output_schema)):
-        try:
-            # No formats: a pattern may be written for pydantic's engine, and not for Python's.
-            Draft202012Validator.check_schema(schema, format_checker=FormatChecker(formats=()))
-        except SchemaError as error:
-            return (
-                f"The {kind} schema of `{found.name}` is not valid JSON Schema "
-                f"at {error.json_path}: {error.message}"
-            )
+        # jsonschema is slow over a whole schema, and a pack's schemas repeat a few keywords.
+        if any(map(_metaschema_problem, _own_keywords(schema))):
+            problem = _metaschema_problem(json.dumps(schema))
+            return f"The {kind} schema of `{found.name}` is not valid JSON Schema {problem}"
+    return None
+
+
+def _own_keywords(schema: Schema) -> Iterator[str]:
+    """Yield as JSON each keyword that holds no schema, and that a loader may not have vetted."""
+    for part in walk(schema):
+        for key, value in part.items():
+            if key != "description" and not list(children({key: value})):
+                yield json.dumps({key: value})
+
+
+@cache
+def _metaschema_problem(schema: str) -> str | None:
+    from jsonschema import Draft202012Validator, FormatChecker, SchemaError
+
+    try:
+        # No formats: a pattern may be written for pydantic's engine, and not for Python's.
+        no_formats = FormatChecker(formats=())
+        Draft202012Validator.check_schema(json.loads(schema), format_checker=no_formats)
+    except SchemaError as error:
+        return f"at {error.json_path}: {error.message}"
     return None

@@ -51,7 +51,7 @@ class Harness:
             self._raise_handler_errors()
 
     def set_secret(self, name: str, value: str | None = None) -> str:
-        grants = self._all_grants
+        grants = self._pack.grants
         declared = {*grants.secrets, *grants.env}
         self._check(name in declared, f"the secret or variable {name}", suggestion(name, declared))
         value = f"stand-in-for-{name.lower()}" if value is None else value
@@ -63,7 +63,7 @@ class Harness:
         from toolpen.testing.stand_in import StandIn, authority
 
         rule = HostRule.parse(host)
-        grants = self._all_grants
+        grants = self._pack.grants
         is_declared = any(grants.allows_host(rule.host, port) for port in rule.ports)
         self._check(is_declared, f"the host {host}", suggestion(host, grants.network))
         if rule.is_wildcard:
@@ -83,7 +83,7 @@ class Harness:
     def mount(self, target: str, folder: str | os.PathLike[str] | None = None) -> Path:
         from toolpen.testing.redirection import redirect_folder
 
-        declared = set(self._all_grants.files)
+        declared = set(self._pack.grants.files)
         self._check(target in declared, f"the folder {target}", suggestion(target, declared))
         if target in self._pack.mounts:
             if folder is not None:
@@ -101,10 +101,6 @@ class Harness:
             self.mount(target)
         for name in found.grants.secrets:
             self.set_secret(name, os.environ.get(name))
-
-    @property
-    def _all_grants(self) -> Grants:
-        return Grants.union(found.grants for found in self._pack.tools.values())
 
     def _check(self, is_declared: bool, what: str, hint: str) -> None:
         if not is_declared:

@@ -101,6 +101,10 @@ class PackUnderTest:
     def import_problem(self) -> str | None:
         return self._import[1]
 
+    @cached_property
+    def grants(self) -> Grants:
+        return Grants.union(found.grants for found in self.tools.values())
+
     def tool(self, name: str) -> FoundTool:
         if name not in self.tools:
             raise PackError(

@@ -5,7 +5,7 @@ from typing import Any
 import pytest
 
 from toolpen.testing.packs import PackUnderTest
-from toolpen_sdk.text import printable
+from toolpen_sdk.text import printable, shorten
 
 
 class Summary:
@@ -44,5 +44,5 @@ class Summary:
                 line = f"toolpen: {name} cannot be imported, so no tool was guarded: "
                 line += reports[0]["failed"]
             elif uncalled:
-                line += f"; no test calls {', '.join(uncalled)}"
+                line += f"; no test calls {shorten(', '.join(uncalled), 500)}"
             terminalreporter.line(printable(line), yellow=bool(uncalled or reports[0]["failed"]))
