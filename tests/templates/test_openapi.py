@@ -55,7 +55,7 @@ paths:
       responses: {200: {description: Done., content: {text/plain: {}}}}
   /photo:
     get: {operationId: getPhoto, responses: {200: {description: It., content: {image/png: {}}}}}
-    post: {operationId: upload, requestBody: {content: {multipart/form-data: {}}}}
+    post: {operationId: upload, requestBody: {content: {multipart/mixed: {}}}}
     put: {operationId: far, requestBody: {$ref: '../other.yaml#/Body'}}
     patch: {operationId: guarded, security: [{digest: []}]}
 components:
@@ -155,7 +155,7 @@ def test_a_document_gives_clean_tools_that_send_what_it_describes(pack, new, spe
         "skipped getPhoto: it answers in image/png, not JSON or text",
         "skipped far: the reference '../other.yaml#/Body' cannot be followed: "
         "it is outside the document's folder, so bundle the document",
-        "skipped upload: its request body is multipart/form-data, not JSON or a form",
+        "skipped upload: its request body is multipart/mixed, not JSON, a form, text or a file",
         "skipped guarded: its security scheme 'digest' (http digest) "
         "is no API key, bearer token or basic password",
     ]

@@ -52,6 +52,23 @@ paths:
     get: {operationId: web,
         responses: {200: {content: {application/json: {schema: {$ref: '#/web/0'}}}}}}
     delete: {operationId: away, responses: {302: {description: Elsewhere.}}}
+  /photos:
+    post:
+      operationId: upload
+      requestBody:
+        content:
+          multipart/form-data:
+            schema: {properties: {photos: {type: array, items: {type: string, format: binary}},
+                about: {type: object}, public: {type: boolean}}}
+    put: {operationId: replace, requestBody: {content: {image/*: {}, image/png: {}}}}
+    patch:
+      operationId: label
+      requestBody:
+        content:
+          application/json:
+            schema: {properties: {title: {type: string, nullable: true},
+                place: {type: string, nullable: true}}}
+            examples: {rated: {value: {title: Rex, stars: 5}}}
 components:
   securitySchemes: {login: {type: oauth2}, session: {type: apiKey, in: cookie, name: sid}}
   schemas:
@@ -72,10 +89,11 @@ components:
         regraft: *graft
 """
 WIRE = """
+import email
 from urllib.parse import parse_qsl
 
 import pytest
-from toolpen import ToolArgumentError
+from toolpen import ToolArgumentError, ToolError
 
 
 @pytest.fixture(autouse=True)
@@ -120,6 +138,37 @@ def test_objects_in_a_form(toolpen_call, sent):
     assert parse_qsl(sent[0].body.decode()) == [
         ("card[to][lines][0]", "a"), ("note", '{"ok": true}'), ("tags", "true"), ("tags", "false")
     ]
+
+
+def test_a_multipart_form(toolpen_call, sent):
+    photos = [
+        {"file_name": "a.png", "file_content": "/wA=", "is_base64": True},
+        {"file_name": "b", "file_content": "é", "media_type": "text/x-art"},
+    ]
+    toolpen_call("upload", photos=photos, about={"age": 2}, public=False)
+    head = f"Content-Type: {sent[0].headers['Content-Type']}\\n\\n".encode()
+    assert [
+        (part.get_param("name", header="Content-Disposition"), part.get_filename(),
+            part["Content-Type"], part.get_payload(decode=True))
+        for part in email.message_from_bytes(head + sent[0].body).get_payload()
+    ] == [
+        ("about", None, "application/json", b'{"age": 2}'),
+        ("public", None, None, b"false"),
+        ("photos", "a.png", "image/png", bytes([255, 0])),
+        ("photos", "b", "text/x-art", "é".encode()),
+    ]
+
+
+def test_a_file_as_the_whole_body(toolpen_call, sent):
+    toolpen_call("replace", body="/wA=", is_base64=True)
+    assert (sent[0].headers["Content-Type"], sent[0].body) == ("image/png", bytes([255, 0]))
+    with pytest.raises(ToolError, match="not valid base64"):
+        toolpen_call("replace", body="a cat!", is_base64=True)
+
+
+def test_a_null_and_a_field_that_only_an_example_has(toolpen_call, sent):
+    toolpen_call("label", title=None, null_fields=["place"], stars=4)
+    assert sent[0].json() == {"place": None, "stars": 4}
 """
 # Every type leads to every other, as in some payment APIs.
 WEB = {
@@ -156,8 +205,14 @@ def test_all_but_a_redirect_become_tools(pack):
         "client",
     }
 
-    assert modules == {"zoo_add", "zoo_add_2", "get_cafe_id_json", "plant", "pay", "web"}
+    assert modules == {"zoo_add", "zoo_add_2", "get_cafe_id_json", "plant", "pay", "web"} | {
+        "upload",
+        "replace",
+        "label",
+    }
 
 
 def test_a_vast_result_is_typed_only_so_far(pack):
-    assert (pack / "demo" / "zoo_api" / "web.py").read_text().count("(TypedDict") < 50
+    source = (pack / "demo" / "zoo_api" / "web.py").read_text()
+
+    assert 30 < source.count("NotRequired[") <= 100

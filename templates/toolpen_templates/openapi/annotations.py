@@ -5,7 +5,9 @@ import functools
 import itertools
 import json
 import keyword
+import math
 import operator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
 
@@ -22,7 +24,7 @@ from toolpen_templates.openapi.schemas import (
     reference_of,
 )
 
-MAX_CLASSES = 40
+MAX_RESULT_FIELDS = 100
 
 _PLAIN = {"string": "str", "integer": "int", "number": "float", "boolean": "bool"}
 # These stay text, as Python would respell them: in lower case, or with other digits for a second.
@@ -34,6 +36,20 @@ _IMPLIED = {
     "prefixItems": "array",
 }
 _SHARED = ("type", "default", "properties", "required")
+_FILE = {
+    "required": ["file_name", "file_content"],
+    "additionalProperties": False,
+    "properties": {
+        "file_name": {"type": "string", "minLength": 1, "description": "Such as `notes.txt`."},
+        "file_content": {"type": "string", "description": "Its text, or its bytes in base64."},
+        "is_base64": {"type": "boolean", "description": "Whether `file_content` is base64."},
+        "media_type": {
+            "type": "string",
+            "pattern": "^[ -~]+$",
+            "description": "By default, what the name suggests.",
+        },
+    },
+}
 _IMPORTED = {
     "Annotated",
     "Any",
@@ -43,6 +59,10 @@ _IMPORTED = {
     "ToolError",
     "TypedDict",
 }
+
+
+class _TooManyFields(Exception):
+    """A result is too large to be typed to the depth that was tried."""
 
 
 @dataclass(frozen=True)
@@ -86,6 +106,8 @@ class Place:
     reference: str = ""
     within: frozenset[str] = frozenset()
     depth: int = 0
+    levels: int = MAX_NESTING
+    """How many more classes may lie one within another."""
 
     def at(self, reference: str) -> "Place":
         if not reference:
@@ -107,8 +129,23 @@ class Annotator:
     schemas: Schemas
     classes: list[str] = field(default_factory=list)
     sent_keys: set[str] = field(default_factory=set)
+    sends_files: bool = False
     _names: set[str] = field(default_factory=set)
     _known: dict[tuple[str, bool, bool], Annotation] = field(default_factory=dict)
+    _room: float = math.inf
+    """For further fields."""
+
+    def annotate_result(self, node: object) -> Annotation:
+        """Type as many levels of a result as stay small. In some APIs every type leads to all."""
+        for levels in (MAX_NESTING, 4, 3, 2):
+            names, known = set(self._names), dict(self._known)
+            trial = Annotator(self.schemas, _names=names, _known=known, _room=MAX_RESULT_FIELDS)
+            with suppress(_TooManyFields):
+                found = trial.annotate(node, Place("result", sent=False, levels=levels))
+                self.classes += trial.classes
+                self._names, self._known = names, known
+                return found
+        return self.annotate(node, Place("result", sent=False, levels=1))
 
     def annotate(self, node: object, place: Place) -> Annotation:
         reference, schema = reference_of(node), self.schemas.merged(node)
@@ -138,6 +175,8 @@ class Annotator:
     def _of_kind(self, kind: str, schema: Table, place: Place) -> Annotation:
         if kind == "object":
             return self._object(schema, place)
+        if place.sent and self.sends_files and _is_file(kind, schema):
+            return self._object(_FILE, Place("file", sent=True, reference="file"))
         if kind == "array":
             item = ANY
             if "prefixItems" not in schema:
@@ -172,20 +211,23 @@ class Annotator:
         identity = (place.reference, sent, sent and is_nested)
         if identity in self._known:
             return self._known[identity]
-        # In some APIs every type leads to every other.
-        if not sent and place.depth > 1 and len(self._names) >= MAX_CLASSES:
+        if not place.levels:
             return Annotation(("dict[str, Any]",), {}, is_object=True)
         members = self.schemas.members(schema, sent=sent, is_nested=is_nested)
         if not members:
             values = schema.get("additionalProperties")
             value = self.annotate(values, place.inside(f"{place.hint} value"))
             return Annotation((f"dict[str, {value.source}]",), {}, value.forward, is_object=True)
+        self._room -= len(members)
+        if self._room < 0:
+            raise _TooManyFields
         name = self._new_name(place.hint, sent)
         if place.reference:
             self._known[identity] = Annotation((name,), NO_SAMPLE, forward=True, is_object=True)
         fields, sample = {}, {}
+        below = replace(place, levels=place.levels - 1)
         for member in members:
-            inner = self.annotate(member.schema, place.inside(member.key))
+            inner = self.annotate(member.schema, below.inside(member.key))
             if member.is_required:
                 sample[member.key] = inner.sample
             elif not sent:
@@ -243,6 +285,14 @@ def _kinds(schema: Table, *, sent: bool) -> list[str]:
     if not implied or (implied[0] == "array" and not sent):
         return ["any"]
     return implied[:1]
+
+
+def _is_file(kind: str, schema: Table) -> bool:
+    """Swagger 2, OpenAPI 3.0 and OpenAPI 3.1 each say so in their own way."""
+    encoding = schema.get("contentEncoding")
+    is_raw = "contentMediaType" in schema and not encoding
+    is_binary = is_raw or "binary" in (schema.get("format"), encoding)
+    return kind == "file" or (kind in ("string", "any") and is_binary)
 
 
 def _choices(schema: Table) -> Annotation | None:

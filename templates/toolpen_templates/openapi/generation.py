@@ -16,10 +16,11 @@ from toolpen_templates.docstrings import docstring
 from toolpen_templates.errors import TemplateError
 from toolpen_templates.layout import Layout, python_name, settings_edits
 from toolpen_templates.openapi.annotations import Annotator
+from toolpen_templates.openapi.calls import Call
 from toolpen_templates.openapi.document import Document, Inexpressible, text
 from toolpen_templates.openapi.endpoints import Endpoint, endpoints, main_server
 from toolpen_templates.openapi.hints import hints_of
-from toolpen_templates.openapi.operations import Call, read_call
+from toolpen_templates.openapi.operations import read_call
 from toolpen_templates.openapi.samples import NO_SAMPLE
 from toolpen_templates.openapi.schemas import Schemas
 from toolpen_templates.parameters import keywords, signature

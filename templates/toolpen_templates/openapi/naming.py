@@ -9,7 +9,7 @@ from toolpen_templates.layout import python_name
 
 MAX_NAME_LENGTH = 56
 
-_USED_IN_BODY = ("client", "os")
+_USED_IN_BODY = ("client", "dict", "os")
 _SYMBOLS = {"<=": "lte", ">=": "gte", "!=": "not", "<": "lt", ">": "gt", "!": "not", "~": "like"}
 
 

@@ -3,6 +3,7 @@
 from toolpen_templates.openapi.document import Document, Table, is_true, items, table, text
 
 FORM = "application/x-www-form-urlencoded"
+MULTIPART = "multipart/form-data"
 
 _STYLES = {"csv": "", "ssv": "spaceDelimited", "pipes": "pipeDelimited", "tsv": "tabDelimited"}
 _NOT_OF_THE_SCHEMA = ("name", "in", "required", "collectionFormat", "allowEmptyValue")
@@ -59,12 +60,12 @@ def _form(fields: list[Table], consumes: list[str]) -> Table:
     required = [text(one.get("name")) for one in fields if is_true(one.get("required"))]
     properties = {text(one.get("name")): _schema(one) for one in fields}
     has_file = any(one.get("type") == "file" for one in fields)
-    is_multipart = has_file or consumes == ["multipart/form-data"]
+    is_multipart = has_file or consumes == [MULTIPART]
     media = {
         "schema": {"type": "object", "properties": properties, "required": required},
         "encoding": {text(one.get("name")): _style(one) for one in fields},
     }
-    kind = "multipart/form-data" if is_multipart else FORM
+    kind = MULTIPART if is_multipart else FORM
     return {"required": bool(required), "content": {kind: media}}
 
 
