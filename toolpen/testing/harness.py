@@ -53,7 +53,8 @@ class Harness:
     def set_secret(self, name: str, value: str | None = None) -> str:
         grants = self._pack.grants
         declared = {*grants.secrets, *grants.env}
-        self._check(name in declared, f"the secret or variable {name}", suggestion(name, declared))
+        if name not in declared:
+            raise self._undeclared(f"the secret or variable {name}", suggestion(name, declared))
         value = f"stand-in-for-{name.lower()}" if value is None else value
         self._patch.setenv(name, value)
         return value
@@ -64,8 +65,8 @@ class Harness:
 
         rule = HostRule.parse(host)
         grants = self._pack.grants
-        is_declared = any(grants.allows_host(rule.host, port) for port in rule.ports)
-        self._check(is_declared, f"the host {host}", suggestion(host, grants.network))
+        if not any(grants.allows_host(rule.host, port) for port in rule.ports):
+            raise self._undeclared(f"the host {host}", suggestion(host, grants.network))
         if rule.is_wildcard:
             raise GrantError(f"A stand-in answers for one host. Name one that {host} covers.")
         if rule not in self.stand_ins:
@@ -84,7 +85,8 @@ class Harness:
         from toolpen.testing.redirection import redirect_folder
 
         declared = set(self._pack.grants.files)
-        self._check(target in declared, f"the folder {target}", suggestion(target, declared))
+        if target not in declared:
+            raise self._undeclared(f"the folder {target}", suggestion(target, declared))
         if target in self._pack.mounts:
             if folder is not None:
                 raise GrantError(f"{target} is mounted already in this test.")
@@ -102,11 +104,9 @@ class Harness:
         for name in found.grants.secrets:
             self.set_secret(name, os.environ.get(name))
 
-    def _check(self, is_declared: bool, what: str, hint: str) -> None:
-        if not is_declared:
-            raise GrantError(
-                self._pack.import_problem or f"No tool of the pack declares {what}.{hint}"
-            )
+    def _undeclared(self, what: str, hint: str) -> GrantError:
+        problem = self._pack.import_problem or f"No tool of the pack declares {what}.{hint}"
+        return GrantError(problem)
 
     def _new_folder(self) -> Path:
         folder: Path = self._request.getfixturevalue("tmp_path_factory").mktemp("toolpen")
