@@ -30,6 +30,8 @@ paths:
     get:
       parameters:
         - {name: Host, in: header, required: true, schema: {type: string}}
+        - {name: token_type, in: header, schema: {type: string, default: bearer}}
+        - {name: bind, in: header, schema: {type: string, default: 0.0.0.0}}
         - {name: month, in: query, schema: {type: string, enum: [01, 10]}}
         - {name: near, in: query, schema: {oneOf: [{type: string},
             {properties: {x: {type: number}}}]}}
@@ -42,7 +44,7 @@ paths:
   /pay:
     post:
       operationId: pay
-      security: [{login: [pay], session: []}]
+      security: [{password: [], login: [pay], session: []}]
       requestBody:
         content:
           application/x-www-form-urlencoded:
@@ -61,6 +63,8 @@ paths:
             schema: {properties: {photos: {type: array, items: {type: string, format: binary}},
                 about: {type: object}, public: {type: boolean}}}
     put: {operationId: replace, requestBody: {content: {image/*: {}, image/png: {}}}}
+    delete: {operationId: nameless,
+        requestBody: {content: {multipart/form-data: {schema: {type: string, format: binary}}}}}
     patch:
       operationId: label
       requestBody:
@@ -68,9 +72,10 @@ paths:
           application/json:
             schema: {properties: {title: {type: string, nullable: true},
                 place: {type: string, nullable: true}}}
-            examples: {rated: {value: {title: Rex, stars: 5}}}
+            examples: {rated: {value: {title: Rex, stars: 5}}, lost: {$ref: '#/lost'}}
 components:
-  securitySchemes: {login: {type: oauth2}, session: {type: apiKey, in: cookie, name: sid}}
+  securitySchemes: {login: {type: oauth2}, session: {type: apiKey, in: cookie, name: sid},
+      password: {type: http, scheme: basic}}
   schemas:
     Animal:
       required: [kind]
@@ -199,7 +204,7 @@ def test_the_tools_pass_their_own_tests_and_send_what_the_document_describes(pac
     assert [complaint for complaint in complaints(pack) if "test_wire" not in complaint] == []
 
 
-def test_all_but_a_redirect_become_tools(pack):
+def test_all_but_a_redirect_and_a_form_with_no_fields_become_tools(pack):
     modules = {path.stem for path in (pack / "demo" / "zoo_api").glob("*.py")} - {
         "__init__",
         "client",

@@ -1,6 +1,7 @@
 """An operation's request body, as parameters of its tool."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from toolpen_templates.layout import python_name
@@ -55,14 +56,17 @@ def read_body(schemas: Schemas, operation: Table) -> Body | None:
     if members and schema.get("additionalProperties") is not False:
         members += _unlisted_members(schemas, media, schema)
     description = text(body.get("description")) or text(schema.get("description"))
-    return Body(usable[0], media, members, description, is_true(body.get("required")))
+    is_any_file = "*" in usable[0] and schema.get("format") == "binary"
+    kind = "application/octet-stream" if is_any_file else usable[0]
+    return Body(kind, media, members, description, is_true(body.get("required")))
 
 
 def _unlisted_members(schemas: Schemas, media: Table, schema: Table) -> list[Member]:
     """Return the fields that a body's examples have, and that its schema allows but leaves out."""
-    named = map(schemas.document.follow, table(media.get("examples")).values())
-    examples = [media.get("example"), *(one.get("value") for one in named)]
-    examples += [schema.get("example"), *items(schema.get("examples"))]
+    examples = [media.get("example"), schema.get("example"), *items(schema.get("examples"))]
+    for named in table(media.get("examples")).values():
+        with suppress(Inexpressible):  # A tool can do without an example.
+            examples.append(schemas.document.follow(named).get("value"))
     required = [key for key in items(schema.get("required")) if isinstance(key, str)]
     listed = {*table(schema.get("properties")), *required}
     needed = {one.key for one in schemas.members(schema, sent=True) if one.is_required}
@@ -104,7 +108,7 @@ def add_body(call: Call, annotator: Annotator, body: Body) -> None:
         if is_form and not schema:
             node = {"type": "object"}
         annotation = annotator.annotate(node, Place("body", sent=True))
-        if is_form and not annotation.is_object:
+        if is_form and (not annotation.is_object or schema.get("type") == "string"):
             raise Inexpressible("its form has no fields")
         call.options[target] = call.add_parameter(
             "body", "body", annotation, body.description, body.is_required

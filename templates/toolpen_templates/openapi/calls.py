@@ -1,5 +1,6 @@
 """What a tool's code needs to know of its operation."""
 
+import re
 from dataclasses import dataclass, field
 
 from toolpen_templates.openapi.annotations import ANY, NONE, Annotation
@@ -15,6 +16,9 @@ SEPARATORS = {
     "tabDelimited": "\t",
 }
 KEYWORDS = {"path": "path", "query": "query", "header": "headers", "cookie": "cookies"}
+
+_ANY_ADDRESS = "0.0.0.0"
+_LIKE_A_PASSWORD = re.compile(r"(^|_)(pas+wo?r?d|pass(phrase)?|pwd|token|secrete?)($|_)")
 
 
 @dataclass
@@ -47,7 +51,10 @@ class Call:
     ) -> str:
         """Add a parameter to the tool, and return its name."""
         name = self.names.take(key, location)
-        default = None if is_required else repr(annotation.default)
+        value = annotation.default
+        if value == _ANY_ADDRESS or (isinstance(value, str) and _LIKE_A_PASSWORD.search(name)):
+            value = None  # The gate would refuse it, and the API applies it all the same.
+        default = None if is_required else repr(value)
         source = (annotation | NONE if default == "None" else annotation).source
         if not description:
             description = f"The value to send as `{key}`."

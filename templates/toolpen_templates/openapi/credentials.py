@@ -51,7 +51,9 @@ def credentials(document: Document, operation: Table, api: str) -> list[Credenti
     problem = None
     for requirement in sorted(alternatives, key=lambda requirement: not requirement):
         try:
-            return [credential(name) for name in requirement]
+            # Documents list a basic and a bearer scheme together, though one header holds either.
+            places = {(one.location, one.key.lower()): one for one in map(credential, requirement)}
+            return list(places.values())
         except Inexpressible as error:
             problem = error
     if problem:
