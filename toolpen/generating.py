@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from toolpen_lint.engine.linting import lint
 from toolpen_runtime.image.lock import locking
 from toolpen_runtime.image.lock.trust import trusting
+from toolpen_runtime.image.store import layout
 from toolpen_sdk.errors import PackError
 from toolpen_sdk.packs.pack_config import PackConfig, find_pack, read_pack
 from toolpen_sdk.progress import waiting
@@ -39,9 +41,18 @@ def openapi_tools(
     from toolpen_templates.openapi.generation import api_tools
 
     with waiting("Generating tools from the document"):
-        return api_tools(
+        changes = api_tools(
             config, document, name, operations, url, _tool_files(config), secret_values_in
         )
+    # A generated module is about as long as its tool's schemas.
+    size = sum(len(code) for path, code in changes.files.items() if not path.startswith("tests/"))
+    if size > layout.MAX_DOCUMENT_BYTES:
+        note = (
+            f"These tools have about {size >> 20} MiB of schemas, and an image holds "
+            f"{layout.MAX_DOCUMENT_BYTES >> 20} MiB. To build one, choose fewer with --operation."
+        )
+        return replace(changes, notes=[*changes.notes, note])
+    return changes
 
 
 def add_to_pack(config: PackConfig, changes: Changes, *, force: bool) -> list[str]:

@@ -181,6 +181,14 @@ def test_a_name_that_the_pack_has_gets_the_apis_name_before_it(pack, new, spec):
     ]
 
 
+def test_tools_that_no_image_could_hold_are_written_with_advice(pack, new, spec, monkeypatch):
+    monkeypatch.setattr("toolpen_runtime.image.store.layout.MAX_DOCUMENT_BYTES", 1000)
+    code, output = new("tool", "--from-openapi", spec, "--operation", "addPet")
+
+    assert code == 0
+    assert "choose fewer with --operation" in output
+
+
 @pytest.mark.parametrize(
     ("operation", "message"),
     [("addPets", "Did you mean `addPet`?"), ("upload", "upload cannot be a tool")],

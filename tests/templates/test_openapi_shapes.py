@@ -179,7 +179,8 @@ def test_a_null_and_a_field_that_only_an_example_has(toolpen_call, sent):
 WEB = {
     str(number): {
         "properties": {
-            f"to_{step}": {"$ref": f"#/web/{(number + step) % 300}"} for step in (1, 7, 31)
+            f"to_{step}": {"$ref": f"#/web/{(number + step) % 300}", "description": "x" * 201}
+            for step in (1, 7, 31)
         }
     }
     for number in range(300)
@@ -221,3 +222,4 @@ def test_a_vast_result_is_typed_only_so_far(pack):
     source = (pack / "demo" / "zoo_api" / "web.py").read_text()
 
     assert 30 < source.count("NotRequired[") <= 100
+    assert f'"{"x" * 197}..."' in source

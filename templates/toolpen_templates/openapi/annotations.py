@@ -11,6 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
 
+from toolpen_sdk.text import shorten
 from toolpen_templates.layout import class_name
 from toolpen_templates.openapi.bounds import as_number, bounded, bounds_of, for_integers
 from toolpen_templates.openapi.document import Table, is_true, items, table, text
@@ -25,6 +26,7 @@ from toolpen_templates.openapi.schemas import (
 )
 
 MAX_RESULT_FIELDS = 100
+MAX_RESULT_DESCRIPTION_LENGTH = 200
 
 _PLAIN = {"string": "str", "integer": "int", "number": "float", "boolean": "bool"}
 # These stay text, as Python would respell them: in lower case, or with other digits for a second.
@@ -232,7 +234,7 @@ class Annotator:
                 sample[member.key] = inner.sample
             elif not sent:
                 inner |= NONE
-            fields[member.key] = self._field(member, inner)
+            fields[member.key] = self._field(member, inner, sent=sent)
         if sent:
             self.sent_keys.update(fields)
         allows_more = schema.get("additionalProperties") is not False
@@ -243,9 +245,11 @@ class Annotator:
             self._known[identity] = finished
         return finished
 
-    def _field(self, member: Member, annotation: Annotation) -> str:
+    def _field(self, member: Member, annotation: Annotation, *, sent: bool) -> str:
         source = repr(annotation.source) if annotation.forward else annotation.source
         description = text(member.schema.get("description"))
+        if not sent:
+            description = shorten(description, MAX_RESULT_DESCRIPTION_LENGTH)
         if description:
             source = f"Annotated[{source}, Field(description={description!r})]"
         return source if member.is_required else f"NotRequired[{source}]"
