@@ -44,15 +44,15 @@ WRITE_IMAGE = """
 import sys
 from toolpen_runtime.executors.choice import choose_executor
 from toolpen_runtime.image.build.pack import build_image
+from toolpen_runtime.image.build.snapshot import snapshot
 from toolpen_runtime.image.store.archive import write_archive
 from toolpen_runtime.packs.reading import tool_reader
 from toolpen_sdk.manifest import GateRecord
 from toolpen_sdk.packs.pack_config import read_pack
 from toolpen_sdk.storage import atomic_writer
 
-config = read_pack(sys.argv[1])
-read_tools = tool_reader(config, choose_executor("auto"))
-image = build_image(config, read_tools, gate=GateRecord(passed=True))
+with snapshot(read_pack(sys.argv[1])) as source:
+    image = build_image(source, tool_reader(choose_executor("auto")), gate=GateRecord(passed=True))
 with atomic_writer(sys.argv[2]) as stream:
     write_archive(image, stream)
 """

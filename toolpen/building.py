@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import os
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
@@ -14,18 +13,18 @@ from toolpen.gate.verdict import Verdict
 from toolpen_runtime.image.build.contents import pack_files
 from toolpen_runtime.image.build.pack import build_image
 from toolpen_runtime.image.build.pins import complete_lock
-from toolpen_runtime.image.build.snapshot import Snapshot
+from toolpen_runtime.image.build.snapshot import Snapshot, snapshot
 from toolpen_runtime.image.lock.locking import lock_path
 from toolpen_runtime.image.store.archive import local_tag, write_archive
 from toolpen_runtime.image.store.model import Image
 from toolpen_runtime.image.store.platforms import host_platform
 from toolpen_runtime.packs.loading import check_imports
 from toolpen_runtime.packs.reading import read_tools
-from toolpen_sdk.app_code import UNUSED, trim
+from toolpen_sdk.app_code import UNUSED
 from toolpen_sdk.errors import PackError
 from toolpen_sdk.manifest import ToolEntry
 from toolpen_sdk.packs.pack_config import PackConfig
-from toolpen_sdk.storage import atomic_writer
+from toolpen_sdk.storage import atomic_writer, file_sha256
 
 Report = Callable[[str], None]
 
@@ -58,21 +57,21 @@ def build_pack(
         notify(f"Wrote {lock_path(config)}. Commit it, so that every build gets the same files.")
 
     checked = _digests(_sources(config))
-    verdict = run_gate(config, isolation, progress, plugins=plugins)
-    if not verdict.passed:
-        return Build(verdict, None)
-
     placeholders: dict[str, str] = {}
 
     def read(source: Snapshot) -> tuple[ToolEntry, ...]:
-        reading = read_tools(config, source, isolation.executor, isolation.env)
+        reading = read_tools(source, isolation.executor, isolation.env)
         placeholders.update(reading.placeholders)
         return reading.tools
 
-    image = build_image(config, read, gate=verdict.record, platform=platform)
+    with snapshot(config) as source:
+        verdict = run_gate(source, isolation, progress, plugins=plugins)
+        if not verdict.passed:
+            return Build(verdict, None)
+        image = build_image(source, read, gate=verdict.record, platform=platform)
     _check_unchanged(checked, _digests(_sources(config)))
     _check_imports(image, isolation, placeholders, progress, notify)
-    for line in [*_omitted_code(config), *_tools_left_out(verdict, image)]:
+    for line in [*_omitted_code(source), *_tools_left_out(verdict, image)]:
         notify(line)
 
     output.parent.mkdir(parents=True, exist_ok=True)
@@ -110,15 +109,11 @@ def _sources(config: PackConfig, warn: Report = lambda text: None) -> list[Path]
     return [config.root / "pyproject.toml", lock_path(config), *pack_files(config, warn).values()]
 
 
-def _digests(files: list[Path]) -> set[tuple[Path, bytes]]:
-    digests = set()
-    for file in filter(Path.is_file, files):
-        with open(file, "rb") as stream:
-            digests.add((file, hashlib.file_digest(stream, "sha256").digest()))
-    return digests
+def _digests(files: list[Path]) -> set[tuple[Path, str]]:
+    return {(file, file_sha256(file)) for file in files if file.is_file()}
 
 
-def _check_unchanged(before: set[tuple[Path, bytes]], after: set[tuple[Path, bytes]]) -> None:
+def _check_unchanged(before: set[tuple[Path, str]], after: set[tuple[Path, str]]) -> None:
     if before != after:
         file, _ = min(before ^ after)
         raise PackError(
@@ -147,9 +142,9 @@ def _check_imports(
         raise BuildError("\n".join(["no image was written, as it would not work.", *lines]))
 
 
-def _omitted_code(config: PackConfig) -> Iterator[str]:
-    for file, omissions in trim(config).omissions.items():
-        path = file.relative_to(config.root).as_posix()
+def _omitted_code(source: Snapshot) -> Iterator[str]:
+    for file, omissions in source.trimmed.omissions.items():
+        path = file.relative_to(source.config.root).as_posix()
         for omission in omissions:
             if omission.reason != UNUSED:
                 yield f"Omitted {path}:{omission.line} `{omission.text}`: {omission.reason}"

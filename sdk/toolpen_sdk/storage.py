@@ -1,4 +1,4 @@
-"""Where toolpen keeps its cache, and how it writes a file so that a failure loses nothing."""
+"""Where toolpen keeps its cache, and how it hashes a file and safely replaces one."""
 
 from __future__ import annotations
 
@@ -24,6 +24,14 @@ def cache_folder(*parts: str) -> Path:
     folder = root.joinpath(*parts)
     folder.mkdir(parents=True, exist_ok=True)
     return folder
+
+
+def file_sha256(path: Path) -> str:
+    """Return a file's SHA-256, in hexadecimal."""
+    import hashlib
+
+    with open(path, "rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
 @contextmanager

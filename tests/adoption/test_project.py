@@ -11,6 +11,7 @@ from tests.templates.generated import contents
 from toolpen.cli import main
 from toolpen.gate.linting import lint_stage
 from toolpen.gate.ruff import ruff_stage
+from toolpen_runtime.image.build.snapshot import snapshot
 from toolpen_sdk.packs.pack_config import read_pack
 
 FETCH = "return requests.get('https://{}/a', timeout=5).text"
@@ -22,7 +23,8 @@ CodeAgent([], InferenceClientModel(torch.device("cuda"))).run("Go.")
 
 
 def gate_findings(config):
-    return [one.rule for stage in (lint_stage, ruff_stage) for one in stage(config).findings]
+    with snapshot(config) as source:
+        return [one.rule for stage in (lint_stage, ruff_stage) for one in stage(source).findings]
 
 
 def test_only_the_tools_and_what_they_reach_are_packed(adopt):

@@ -9,6 +9,7 @@ from tests.support.git import commit_all, git
 from tests.support.packs import built_pack
 from toolpen.gate.ruff import ruff_stage
 from toolpen_lint.files.baseline import write_baseline
+from toolpen_runtime.image.build.snapshot import snapshot
 from toolpen_sdk.packs.pack_config import read_pack
 
 pytestmark = pytest.mark.slow
@@ -46,6 +47,11 @@ def check(folder, *options):
     verdict = json.loads(done.stdout)
     assert done.returncode == (0 if verdict["passed"] else 1)
     return verdict
+
+
+def ruff_of(folder):
+    with snapshot(read_pack(folder)) as source:
+        return ruff_stage(source)
 
 
 def outcomes(verdict):
@@ -123,9 +129,7 @@ def test_a_file_that_ruff_cannot_read_does_not_pass(tmp_path):
     (make_pack(tmp_path) / "demo/old.py").write_bytes(
         "# coding: latin-1\nprint(nowhere, 'é')\n".encode("latin-1")
     )
-    assert [(one.code, one.path) for one in ruff_stage(read_pack(tmp_path)).findings] == [
-        ("E902", "demo/old.py")
-    ]
+    assert [(one.code, one.path) for one in ruff_of(tmp_path).findings] == [("E902", "demo/old.py")]
 
 
 def test_a_folder_that_is_no_pack_is_bad_input(tmp_path):
@@ -171,10 +175,9 @@ def test_several_packs_get_one_report_and_a_new_one_passes_against_its_base(tmp_
 
 
 def test_a_baseline_holds_back_ruffs_old_findings_alone(tmp_path):
-    config = read_pack(make_pack(tmp_path, f"import os\n{TOOLS}"))
-    old = ruff_stage(config).findings
+    old = ruff_of(make_pack(tmp_path, f"import os\n{TOOLS}")).findings
     write_baseline(str(tmp_path / ".toolpen-baseline.json"), old, (), str(tmp_path))
     make_pack(tmp_path, f"import sys\nimport os\n{TOOLS}")
-    stage = ruff_stage(config)
+    stage = ruff_of(tmp_path)
     assert [finding.message for finding in stage.findings] == ["`sys` imported but unused"]
     assert [waiver.rule for waiver in stage.waivers] == ["baseline"]

@@ -10,7 +10,6 @@ from tests.support.command import toolpen
 from tests.support.needs import need_executor
 from toolpen import ExecutorError, PackError, load_pack
 from toolpen_runtime.executors.choice import choose_executor
-from toolpen_runtime.image.build.contents import pack_files
 from toolpen_runtime.image.build.snapshot import snapshot
 from toolpen_runtime.packs.reading import read_tools
 from toolpen_sdk.packs.pack_config import read_pack
@@ -72,9 +71,8 @@ def no_sandbox(monkeypatch, tmp_path):
 
 def read(folder, **options):
     need_executor("auto")
-    config = read_pack(folder)
-    with snapshot(config, pack_files(config)) as source:
-        return read_tools(config, source, choose_executor("auto"), **options)
+    with snapshot(read_pack(folder)) as source:
+        return read_tools(source, choose_executor("auto"), **options)
 
 
 def leaving_a_trace(file):

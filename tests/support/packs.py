@@ -4,6 +4,7 @@ import json
 
 from tests.support.files import write_files
 from toolpen_runtime.image.build.pack import build_image
+from toolpen_runtime.image.build.snapshot import snapshot
 from toolpen_runtime.image.store.archive import write_archive
 from toolpen_runtime.image.store.cache import remember, remember_folder, watch
 from toolpen_runtime.packs.reading import tool_reader
@@ -16,7 +17,8 @@ PASSED = GateRecord(True, {"lint": "passed", "tests": "passed"})
 
 def build_without_gate(config, **options):
     """Build a pack of the tests' own, whose tools may therefore be read on the host."""
-    return build_image(config, tool_reader(config, None), **options)
+    with snapshot(config) as source:
+        return build_image(source, tool_reader(None), **options)
 
 
 def write_pack(folder, files, *, name="demo", version="1.0", dependencies=(), settings=""):

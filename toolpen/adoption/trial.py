@@ -15,7 +15,6 @@ from toolpen.gate.isolation import Isolation, can_start
 from toolpen.gate.testing import tests_stage
 from toolpen_lint.analysis.distributions import normalise
 from toolpen_runtime.executors.choice import choose_executor
-from toolpen_runtime.image.build.contents import pack_files
 from toolpen_runtime.image.build.snapshot import snapshot
 from toolpen_runtime.image.build.wheels import host_dependencies
 from toolpen_runtime.packs.reading import read_tools
@@ -97,8 +96,8 @@ def survey(
     config: PackConfig, isolation: Isolation
 ) -> tuple[tuple[ToolEntry, ...], list[dict[str, Any]]]:
     """Return the tools of a pack that load, and a record of each failure."""
-    with snapshot(config, pack_files(config)) as source:
-        reading = read_tools(config, source, isolation.executor, is_survey=True)
+    with snapshot(config) as source:
+        reading = read_tools(source, isolation.executor, is_survey=True)
     return reading.tools, reading.failures
 
 
@@ -198,7 +197,8 @@ def settle_tests(plan: Plan, config: PackConfig, isolation: Isolation) -> bool:
     by_name = {candidate.offered_as: candidate for candidate in plan.members}
     failed_files: dict[str, str] = {}
     try:
-        findings = tests_stage(config, isolation).findings
+        with snapshot(config) as source:
+            findings = tests_stage(source, isolation).findings
     except PackError as error:
         if not plan.tests:
             raise

@@ -44,6 +44,7 @@ def run(arguments: argparse.Namespace) -> int:
     from toolpen.cli.progress import progress
     from toolpen.gate.reports import render
     from toolpen.gate.stages import run_gate
+    from toolpen_runtime.image.build.snapshot import snapshot
     from toolpen_sdk.packs.pack_config import read_pack
     from toolpen_sdk.storage import write_atomically
 
@@ -51,9 +52,9 @@ def run(arguments: argparse.Namespace) -> int:
     verdicts = []
     for config in packs.values():
         isolation = isolation_for(config, arguments)
-        with progress() as report:
+        with progress() as report, snapshot(config) as source:
             verdict = run_gate(
-                config,
+                source,
                 isolation,
                 report,
                 plugins=arguments.plugin,

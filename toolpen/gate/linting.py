@@ -6,21 +6,18 @@ from collections.abc import Iterable, Iterator
 
 from toolpen.gate.verdict import Stage, baseline_waivers, failure
 from toolpen_lint.engine.linting import lint
-from toolpen_lint.files.findings import Report
-from toolpen_sdk.app_code import trim
+from toolpen_runtime.image.build.snapshot import Snapshot
 from toolpen_sdk.manifest import Waiver
 from toolpen_sdk.packs.pack_config import PackConfig, read_pyproject
 from toolpen_sdk.text import counted
 
 
-def lint_pack(config: PackConfig, plugins: Iterable[str] = ()) -> Report:
+def lint_stage(source: Snapshot, plugins: Iterable[str] = ()) -> Stage:
+    config, sources = source.config, source.trimmed.sources
     # Naming each file means that no `exclude` or .gitignore can hide code that goes into the image.
-    files, sources = config.python_files(), trim(config).sources
-    return lint(files, cwd=config.root, sources=sources, plugins=plugins, packed_only=True)
-
-
-def lint_stage(config: PackConfig, plugins: Iterable[str] = ()) -> Stage:
-    report = lint_pack(config, plugins).folded()
+    files = config.python_files()
+    report = lint(files, cwd=config.root, sources=sources, plugins=plugins, packed_only=True)
+    report = report.folded()
     findings = [finding for finding in report.findings if finding.severity != "note"]
     if not (report.tools or config.include or config.server):
         advice = "add one with `toolpen new tool NAME`"

@@ -14,10 +14,9 @@ from typing import Any
 from toolpen.gate.verdict import Stage, baseline_waivers
 from toolpen_lint.files.baseline import without_baselined
 from toolpen_lint.files.findings import Finding, Place, Severity
-from toolpen_sdk.app_code import trim
+from toolpen_runtime.image.build.snapshot import Snapshot
 from toolpen_sdk.errors import PackError
 from toolpen_sdk.manifest import Waiver
-from toolpen_sdk.packs.pack_config import PackConfig
 from toolpen_sdk.text import counted
 
 # Without E902, ruff passes over a file that it cannot read, such as one in Latin-1.
@@ -29,21 +28,21 @@ IGNORED_RULES = (
 )
 
 
-def ruff_stage(config: PackConfig) -> Stage:
-    sources = shipped_code(config)
+def ruff_stage(source: Snapshot) -> Stage:
+    sources = _shipped_code(source)
     everything = run_ruff(sources, "--ignore-noqa")
     findings = run_ruff(sources) if everything else []
     silenced = [finding for finding in everything if finding not in findings]
     waivers = [Waiver(one.code, "noqa", None, one.path, one.line) for one in silenced]
 
-    new = without_baselined(findings, str(config.root))
+    new = without_baselined(findings, str(source.config.root))
     waivers += baseline_waivers(len(findings) - len(new))
     return Stage(counted(len(new), "finding"), tuple(new), tuple(waivers))
 
 
-def shipped_code(config: PackConfig) -> dict[str, bytes]:
+def _shipped_code(source: Snapshot) -> dict[str, bytes]:
     """Return each module as the image will hold it, by its path in the project."""
-    trimmed = trim(config).encoded()
+    config, trimmed = source.config, source.trimmed.encoded()
     return {
         file.relative_to(config.root).as_posix(): trimmed.get(file, file.read_bytes())
         for file in config.python_files()

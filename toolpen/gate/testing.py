@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import json
 import re
-from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -16,14 +15,13 @@ from toolpen.gate.project_files import imported_by_tests, project_files
 from toolpen.gate.verdict import Stage, failure
 from toolpen_lint.files.findings import Finding
 from toolpen_runtime.executors.jobs import RESULT, Job, Outcome, run_in_cell, run_on_host
-from toolpen_runtime.image.build.contents import pack_files
 from toolpen_runtime.image.build.metadata import pack_metadata
 from toolpen_runtime.image.build.pack import environment_image
-from toolpen_runtime.image.build.snapshot import snapshot
+from toolpen_runtime.image.build.snapshot import Snapshot
 from toolpen_runtime.image.build.testing import TEST_LIBRARIES, testing_layers
 from toolpen_runtime.image.build.wheels import host_dependencies
 from toolpen_runtime.image.store import layout
-from toolpen_runtime.packs.reading import PackImportError, Reading, read_tools, source_files
+from toolpen_runtime.packs.reading import PackImportError, Reading, read_tools
 from toolpen_sdk.access.grants import Grants
 from toolpen_sdk.errors import PackError
 from toolpen_sdk.packs.pack_config import PackConfig
@@ -42,28 +40,25 @@ _PYTEST = (
 )
 
 
-def tests_stage(config: PackConfig, isolation: Isolation) -> Stage:
-    with snapshot(config, pack_files(config)) as source:
-        try:
-            reading = read_tools(config, source, isolation.executor, isolation.env)
-        except PackImportError as error:
-            message, _, detail = str(error).partition("\n")
-            finding = failure("failed-import", "the pack cannot be imported", detail or message)
-            return Stage("not run", (finding,))
-        if config.server:
-            return Stage("the server started, and listed its tools")
-        outcome = _run_pytest(config, isolation, reading, source_files(source))
-    return _stage(outcome, config, isolation.timeout)
+def tests_stage(source: Snapshot, isolation: Isolation) -> Stage:
+    try:
+        reading = read_tools(source, isolation.executor, isolation.env)
+    except PackImportError as error:
+        message, _, detail = str(error).partition("\n")
+        finding = failure("failed-import", "the pack cannot be imported", detail or message)
+        return Stage("not run", (finding,))
+    if source.config.server:
+        return Stage("the server started, and listed its tools")
+    return _stage(_run_pytest(source, isolation, reading), source.config, isolation.timeout)
 
 
-def _run_pytest(
-    config: PackConfig, isolation: Isolation, reading: Reading, shipped: Mapping[str, Path]
-) -> Outcome:
+def _run_pytest(source: Snapshot, isolation: Isolation, reading: Reading) -> Outcome:
+    config = source.config
     files = project_files(config)
     command = [*_PYTEST, f"--toolpen-placeholders={json.dumps(reading.placeholders)}"]
     if config.tests is not None:
         command += [*config.tests, "pyproject.toml"]
-    files_to_copy, metadata = {**files, **shipped}, pack_metadata(config)
+    files_to_copy, metadata = {**files, **source.project_files}, pack_metadata(config)
     job = Job(command, config.root.name, files_to_copy, metadata, isolation.env, isolation.timeout)
     if isolation.executor is None:
         return run_on_host(job, [host_dependencies(config)], site_packages=True)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,6 +11,7 @@ from toolpen_runtime.image.store import layout
 from toolpen_runtime.image.store.model import Image
 from toolpen_runtime.image.store.rootfs import unpacked
 from toolpen_sdk.manifest import ToolEntry
+from toolpen_sdk.storage import file_sha256
 
 MAX_MODULE_BYTES = 5 << 20
 
@@ -32,14 +32,13 @@ class PackCode:
         root = unpacked(image.layers[-1:]) / layout.PACK.lstrip("/")
         files = [file for file in root.parent.rglob("*") if file.is_file()]
         ours = {Path(layout.LOCK).name, Path(layout.SBOM).name}
-        self.digests: dict[str, bytes] = {}
+        self.digests: dict[str, str] = {}
         self._modules: dict[str, _Module] = {}
         for file in files:
             name = file.relative_to(root if file.is_relative_to(root) else root.parent)
             if name.name in ours or name.parent.name.endswith(("__pycache__", ".dist-info")):
                 continue
-            with open(file, "rb") as stream:
-                self.digests[name.as_posix()] = hashlib.file_digest(stream, "sha256").digest()
+            self.digests[name.as_posix()] = file_sha256(file)
             if name.suffix == ".py" and file.stat().st_size <= MAX_MODULE_BYTES:
                 dotted = ".".join(name.with_suffix("").parts)
                 self._modules[dotted.removesuffix(".__init__")] = _parse(file, name.parent.parts)

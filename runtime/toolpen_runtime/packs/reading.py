@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import json
 import posixpath
 import re
@@ -26,6 +25,7 @@ from toolpen_runtime.packs.declarations import declared_grants
 from toolpen_sdk.errors import PackError
 from toolpen_sdk.manifest import ToolEntry
 from toolpen_sdk.packs.pack_config import PackConfig
+from toolpen_sdk.storage import file_sha256
 
 IMPORT_TIMEOUT = 120.0
 
@@ -50,7 +50,6 @@ class Reading:
 
 
 def read_tools(
-    config: PackConfig,
     source: Snapshot,
     executor: Executor | None,
     env: Mapping[str, str] = {},
@@ -63,7 +62,7 @@ def read_tools(
     With no executor, or one that is no sandbox, the import runs in a child process of this one.
     A survey returns the failures beside the tools, and does not raise for them.
     """
-    files = source_files(source)
+    config, files = source.config, source.project_files
     declared = declared_grants(config, source.root)
     image = None
     if executor and executor.launcher.isolated:
@@ -100,7 +99,7 @@ def read_tools(
             text = _with_image_paths(outcome, config, [str(part) for part in path])
         return {"tools": text, "placeholders": variables}
 
-    digests = {name: _digest(file) for name, file in files.items()}
+    digests = {name: file_sha256(file) for name, file in files.items()}
     key = (source.root.name, digests, image and image.digest, path, sorted(env.items()))
     record = remember("survey" if is_survey else "tools", key, read)
     tools, failures = _entries(record["tools"], config)
@@ -116,22 +115,9 @@ def _has_failed(outcome: Outcome) -> bool:
     return bool(outcome.exit_code) or is_failed_survey
 
 
-def tool_reader(
-    config: PackConfig, executor: Executor | None, env: Mapping[str, str] = {}
-) -> ToolReader:
+def tool_reader(executor: Executor | None, env: Mapping[str, str] = {}) -> ToolReader:
     """Return `read_tools` in the form that the image builder takes."""
-    return lambda source: read_tools(config, source, executor, env).tools
-
-
-def source_files(source: Snapshot) -> dict[str, Path]:
-    """Return each file of a snapshot, by its path in the project."""
-    files = sorted(file for file in source.root.rglob("*") if file.is_file())
-    return {file.relative_to(source.root).as_posix(): file for file in files}
-
-
-def _digest(file: Path) -> str:
-    with open(file, "rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()
+    return lambda source: read_tools(source, executor, env).tools
 
 
 def _with_image_paths(outcome: Outcome, config: PackConfig, path: list[str]) -> str:

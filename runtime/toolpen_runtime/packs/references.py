@@ -84,7 +84,7 @@ def source_image(
     from toolpen_runtime.packs.reading import tool_reader
 
     native = executor is None or not executor.launcher.isolated
-    reader = tool_reader(config, executor, env)
+    reader = tool_reader(executor, env)
     platform = executor.platform if executor else None
     return development_image(config, reader, native=native, platform=platform)
 

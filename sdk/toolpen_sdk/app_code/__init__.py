@@ -18,16 +18,7 @@ from toolpen_sdk.app_code.names import Definition, Function, Import
 from toolpen_sdk.app_code.selection import APP, LEFT_OUT, UNUSED, Selection
 from toolpen_sdk.packs.pack_config import PackConfig
 
-__all__ = [
-    "APP",
-    "LEFT_OUT",
-    "UNUSED",
-    "Omission",
-    "Trimmed",
-    "omissions",
-    "shipped_sources",
-    "trim",
-]
+__all__ = ["APP", "LEFT_OUT", "UNUSED", "Omission", "Trimmed", "trim"]
 
 
 @dataclass(frozen=True)
@@ -69,16 +60,6 @@ def trim(config: PackConfig) -> Trimmed:
         tuple(trimmed),
         tuple(sorted(folders)),
     )
-
-
-def omissions(config: PackConfig) -> dict[Path, tuple[Omission, ...]]:
-    """Return the statements that the pack's image omits, by file."""
-    return trim(config).omissions
-
-
-def shipped_sources(config: PackConfig) -> dict[Path, str]:
-    """Return the text that the image holds of each file in which something is omitted."""
-    return trim(config).sources
 
 
 def _trim_module(module: Module, selection: Selection) -> tuple[str, tuple[Omission, ...]]:

@@ -26,10 +26,10 @@ def skipped_gate(monkeypatch):
     """For tests of what comes after the gate. Functions added to the list are run in its place."""
     steps = []
 
-    def run(config, *arguments, **options):
+    def run(source, *arguments, **options):
         for step in steps:
             step()
-        return Verdict(config, {"lint": replace(lint_stage(config), findings=())})
+        return Verdict(source.config, {"lint": replace(lint_stage(source), findings=())})
 
     monkeypatch.setattr("toolpen.building.run_gate", run)
     return steps

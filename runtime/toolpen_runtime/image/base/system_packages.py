@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import os
 import re
 import shutil
@@ -11,6 +10,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
+
+from toolpen_sdk.storage import file_sha256
 
 Component = dict[str, Any]
 
@@ -56,7 +57,7 @@ def host_components(
 
 
 def file_component(kind: str, name: str, file: Path) -> Component:
-    hashes = [{"alg": "SHA-256", "content": hashlib.sha256(file.read_bytes()).hexdigest()}]
+    hashes = [{"alg": "SHA-256", "content": file_sha256(file)}]
     return {"type": kind, "name": name, "hashes": hashes}
 
 

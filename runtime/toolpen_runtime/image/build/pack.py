@@ -35,15 +35,15 @@ ToolReader = Callable[[Snapshot], tuple[ToolEntry, ...]]
 
 
 def build_image(
-    config: PackConfig,
+    source: Snapshot,
     read_tools: ToolReader,
     *,
     gate: GateRecord | None,
     platform: str | None = None,
 ) -> Image:
     """Build the image into the cache. Without the gate's record it cannot be published."""
-    with trusting(config.server is None):
-        return _build(config, read_tools, pack_files(config), _base(config, platform), gate)
+    with trusting(source.config.server is None):
+        return _build(source, read_tools, _base(source.config, platform), gate)
 
 
 def development_image(
@@ -59,8 +59,8 @@ def development_image(
     def make() -> Record:
         watch(config.root / "pyproject.toml")
         base = bases.no_base() if native else _base(config, platform)
-        with trusting(native):
-            return _build(config, read_tools, files, base, None).record()
+        with trusting(native), snapshot(config) as source:
+            return _build(source, read_tools, base, None).record()
 
     # The ctime tells of an edit even when a program has put the time of writing back.
     changes = [
@@ -95,32 +95,26 @@ def host_import_path(config: PackConfig) -> tuple[Path, Path]:
     return folder_of(library, layout.LIB), folder_of(dependencies, layout.DEPS)
 
 
-def _build(
-    config: PackConfig,
-    read_tools: ToolReader,
-    files: dict[str, Path],
-    base: Base,
-    gate: GateRecord | None,
-) -> Image:
+def _build(source: Snapshot, read_tools: ToolReader, base: Base, gate: GateRecord | None) -> Image:
+    config = source.config
     lock = _lock(config, base.target)
     parts = {
         "dependencies": wheels_layer(lock, base.target, config),
         "toolpen": toolpen_layer(base, with_sdk=True),
     }
     distributions = parts["dependencies"]["distributions"]
-    with snapshot(config, files) as source:
-        tools = read_tools(source)
-        programs = {name for entry in tools for name in entry.spec.grants.programs}
-        base = _with_system_files(base, config, parts, programs)
-        entries: dict[str, Entry] = {
-            **source.files,
-            **{f"{layout.PACK}/{name}": text for name, text in pack_metadata(config).items()},
-            **console_scripts(pack_scripts(config)),
-            layout.SBOM: bill_of_materials(config, base, distributions, lock, programs),
-        }
-        if lock:
-            entries[layout.LOCK] = str(lock).encode()
-        parts["pack"] = code_layer(entries, base.target)
+    tools = read_tools(source)
+    programs = {name for entry in tools for name in entry.spec.grants.programs}
+    base = _with_system_files(base, config, parts, programs)
+    entries: dict[str, Entry] = {
+        **source.files,
+        **{f"{layout.PACK}/{name}": text for name, text in pack_metadata(config).items()},
+        **console_scripts(pack_scripts(config)),
+        layout.SBOM: bill_of_materials(config, base, distributions, lock, programs),
+    }
+    if lock:
+        entries[layout.LOCK] = str(lock).encode()
+    parts["pack"] = code_layer(entries, base.target)
     versions = {one["name"]: one["version"] for one in distributions}
     manifest = Manifest(config.name, config.version, config.description, tools, versions, gate)
     # Reading it back applies the limits now, and not on the day that someone loads the pack.

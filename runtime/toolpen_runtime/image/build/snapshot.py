@@ -8,34 +8,35 @@ and grants than the source does.
 from __future__ import annotations
 
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
+from toolpen_runtime.image.build.contents import pack_files
 from toolpen_runtime.image.store.cache import draft
-from toolpen_sdk.app_code import trim
+from toolpen_sdk.app_code import Trimmed, trim
 from toolpen_sdk.packs.pack_config import PackConfig
 
 
-@dataclass(frozen=True)
 class Snapshot:
-    """`files` has each copy by its path in the image."""
+    """Each part is made when first used, so a file that cannot be packed does not stop linting."""
 
-    root: Path
-    source_root: Path
-    files: Mapping[str, Path]
+    def __init__(self, config: PackConfig, folder: Path) -> None:
+        self.config = config
+        self.root = folder / config.root.name  # A project with no name has its folder's.
 
+    @cached_property
+    def trimmed(self) -> Trimmed:
+        return trim(self.config)
 
-@contextmanager
-def snapshot(config: PackConfig, files: Mapping[str, Path]) -> Iterator[Snapshot]:
-    """Copy a pack's files, less the statements that `omit-app-code` leaves out."""
-    trimmed = trim(config).encoded()
-    with draft() as folder:
-        root = folder.resolve() / config.root.name  # A project with no name has its folder's.
+    @cached_property
+    def files(self) -> dict[str, Path]:
+        """Each copy, by its path in the image."""
+        originals, trimmed = pack_files(self.config), self.trimmed.encoded()
         copies = {
-            file: root / file.relative_to(config.root)
-            for file in (config.root / "pyproject.toml", *files.values())
+            file: self.root / file.relative_to(self.config.root)
+            for file in (self.config.root / "pyproject.toml", *originals.values())
         }
         for file, copy in copies.items():
             copy.parent.mkdir(parents=True, exist_ok=True)
@@ -43,5 +44,17 @@ def snapshot(config: PackConfig, files: Mapping[str, Path]) -> Iterator[Snapshot
                 copy.write_bytes(trimmed[file])
             else:
                 shutil.copyfile(file, copy)
-        source_root = root / config.source_root.relative_to(config.root)
-        yield Snapshot(root, source_root, {path: copies[file] for path, file in files.items()})
+        return {path: copies[file] for path, file in originals.items()}
+
+    @property
+    def project_files(self) -> dict[str, Path]:
+        """Each copy, and that of pyproject.toml, by its path in the project."""
+        copies = sorted([self.root / "pyproject.toml", *self.files.values()])
+        return {copy.relative_to(self.root).as_posix(): copy for copy in copies}
+
+
+@contextmanager
+def snapshot(config: PackConfig) -> Iterator[Snapshot]:
+    """Yield a copy of a pack's files, less the statements that `omit-app-code` leaves out."""
+    with draft() as folder:
+        yield Snapshot(config, folder.resolve())

@@ -19,6 +19,7 @@ from toolpen_runtime.image.store.cache import draft, remember, remember_folder, 
 from toolpen_runtime.image.store.platforms import Target
 from toolpen_sdk.errors import PackError
 from toolpen_sdk.progress import waiting
+from toolpen_sdk.storage import file_sha256
 
 MAX_FILES = 50_000
 
@@ -95,8 +96,7 @@ def file_digest(path: Path) -> str:
 
     def make() -> dict[str, str]:
         watch(path)
-        with open(path, "rb") as file:
-            return {"digest": f"sha256:{hashlib.file_digest(file, 'sha256').hexdigest()}"}
+        return {"digest": f"sha256:{file_sha256(path)}"}
 
     return str(remember("digest", (path, path.stat().st_ctime_ns), make)["digest"])
 
@@ -150,8 +150,7 @@ def _digest(root: Path, files: Sequence[Path]) -> str:
     for file in files:
         watch(file)
         hashed.update(os.fsencode(file.relative_to(root).as_posix()) + b"\0")
-        with open(file, "rb") as stream:
-            hashed.update(hashlib.file_digest(stream, "sha256").digest())
+        hashed.update(bytes.fromhex(file_sha256(file)))
     return f"sha256:{hashed.hexdigest()}"
 
 

@@ -12,6 +12,7 @@ from typing import IO
 from toolpen_runtime.image.store.cache import cache_section, draft, watch
 from toolpen_runtime.image.store.claims import claim
 from toolpen_sdk.errors import PackError
+from toolpen_sdk.storage import file_sha256
 
 CHUNK_BYTES = 1 << 20
 DIGEST = re.compile(r"sha256:[0-9a-f]{64}")
@@ -63,8 +64,7 @@ def add(chunks: Iterable[bytes], expected: str | None = None) -> tuple[str, int]
 def is_whole(digest: str) -> bool:
     """Return whether the cache has this blob, undamaged."""
     try:
-        with open(path_of(digest), "rb") as stream:
-            return digest == f"sha256:{hashlib.file_digest(stream, 'sha256').hexdigest()}"
+        return digest == f"sha256:{file_sha256(path_of(digest))}"
     except FileNotFoundError:
         return False
 
