@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import ast
-import contextlib
 import os
-import sys
 from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from toolpen_runtime.image.build.authorized import imported_modules
 from toolpen_runtime.image.build.contents import check_size
 from toolpen_sdk.packs.pack_config import PackConfig
 
@@ -57,25 +55,10 @@ def _is_environment(folder: Path) -> bool:
 
 def imported_by_tests(config: PackConfig, files: Iterable[Path]) -> set[str]:
     """Return the top-level modules that the tests import, less the standard library's."""
-    modules: set[str] = set()
-    for file in files:
-        if file.suffix == ".py" and _is_test_code(file.relative_to(config.root)):
-            with contextlib.suppress(SyntaxError, ValueError, RecursionError):  # pytest says so.
-                modules.update(_imports(ast.parse(file.read_bytes())))
-    return {name.partition(".")[0] for name in modules} - sys.stdlib_module_names
+    tests = [file for file in files if _is_test_code(file.relative_to(config.root))]
+    return {name.partition(".")[0] for file in tests for name in imported_modules(file)}
 
 
 def _is_test_code(path: Path) -> bool:
     is_named_so = path.stem == "conftest" or "test" in path.stem.split("_")
     return is_named_so or any(part in _TEST_FOLDERS for part in path.parts)
-
-
-def _imports(module: ast.Module) -> Iterator[str]:
-    for node in ast.walk(module):
-        match node:
-            case ast.Import(names):
-                yield from (alias.name for alias in names)
-            case ast.ImportFrom(str(name), _, 0):
-                yield name
-            case ast.Call(ast.Attribute(_, "importorskip"), [ast.Constant(str(name)), *_]):
-                yield name

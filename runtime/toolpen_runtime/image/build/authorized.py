@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import json
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property
 from importlib import metadata
@@ -133,7 +133,7 @@ class _Host:
                 watch(file)
                 self.own_files[file.relative_to(location.parent).as_posix()] = file
                 # The user's other modules stay out unless listed: one may be full of settings.
-                for imported in _imports(file):
+                for imported in imported_modules(file):
                     self.wanted |= self.owners(imported)
 
 
@@ -151,20 +151,21 @@ def _locations(spec: ModuleSpec) -> list[Path]:
     return [path.parent.resolve() / path.name for path in paths if path.exists()]
 
 
-def _imports(file: Path) -> Iterator[str]:
+def imported_modules(file: Path) -> set[str]:
+    """Return the dotted names that a file imports, less its own package's and Python's."""
+    names: set[str] = set()
     if file.suffix != ".py":
-        return
-    with suppress(SyntaxError, ValueError, RecursionError):
+        return names
+    with suppress(SyntaxError, ValueError, RecursionError):  # Importing the file will say so.
         for node in ast.walk(ast.parse(file.read_bytes())):
-            if isinstance(node, ast.Import):
-                names = [alias.name for alias in node.names]
-            elif isinstance(node, ast.ImportFrom) and not node.level:
-                names = [f"{node.module}.{alias.name}" for alias in node.names]
-            else:
-                continue
-            yield from (
-                name for name in names if name.partition(".")[0] not in sys.stdlib_module_names
-            )
+            match node:
+                case ast.Import(aliases):
+                    names.update(alias.name for alias in aliases)
+                case ast.ImportFrom(module, aliases, 0):
+                    names.update(f"{module}.{alias.name}" for alias in aliases)
+                case ast.Call(ast.Attribute(_, "importorskip"), [ast.Constant(str(name)), *_]):
+                    names.add(name)
+    return {name for name in names if name.partition(".")[0] not in sys.stdlib_module_names}
 
 
 def _is_editable(distribution: metadata.Distribution) -> bool:
