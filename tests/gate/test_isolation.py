@@ -7,7 +7,7 @@ import pytest
 
 from tests.gate.test_check import TOOLS, check, make_pack, outcomes
 from tests.support.command import toolpen
-from tests.support.needs import need_executor
+from tests.support.needs import need_executor, need_module
 from toolpen import ExecutorError, PackError, load_pack
 from toolpen_runtime.executors.choice import choose_executor
 from toolpen_runtime.image.build.snapshot import snapshot
@@ -34,6 +34,12 @@ def test_the_projects_files_and_libraries_are_there():
 
     pathlib.Path("tests/written").touch()
     assert yaml.safe_load(pathlib.Path("tests/data.yaml").read_text()) == [1]
+
+def test_only_the_projects_assertions_are_rewritten(pytestconfig):
+    import typeguard
+
+    assert pytestconfig.pluginmanager.has_plugin("typeguard")
+    assert "@pytest_ar" in globals() and "@pytest_ar" not in vars(typeguard)
 
 def test_an_agent_runs(toolpen_tools, toolpen_model):
     from toolpen import CodeAgent
@@ -89,8 +95,17 @@ def test_the_tests_run_behind_walls(tmp_path, monkeypatch, executor):
         files = {"tests/test_walls.py": tests, "tests/data.yaml": "[1]", ".env": "A=b"}
         verdict = check(make_pack(tmp_path, **files), "--executor", executor, "--env", "NAMED")
     assert verdict["passed"], json.dumps(verdict, indent=1)
-    assert verdict["stages"][-1]["summary"] == "8 passed"
+    assert verdict["stages"][-1]["summary"] == "9 passed"
     assert not (tmp_path / "tests/written").exists()
+
+
+@pytest.mark.parametrize("imports", ["", "import langsmith"])
+def test_langsmiths_plugin_is_loaded_only_for_tests_that_import_it(tmp_path, imports):
+    need_executor("auto")
+    need_module("langsmith")
+    test = f"{imports}\ndef test_it(pytestconfig):\n"
+    test += f"    assert pytestconfig.pluginmanager.has_plugin('langsmith_plugin') is {bool(imports)}"
+    assert outcomes(check(make_pack(tmp_path, **{"tests/test_it.py": test}))) == {}
 
 
 def test_comparing_or_loading_a_folder_writes_nothing_to_the_host(tmp_path):

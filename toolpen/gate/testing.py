@@ -31,6 +31,7 @@ MAX_DETAIL_CHARACTERS = 3000
 
 _PYTEST = (
     "pytest",
+    *("-p", "toolpen.gate.plain_plugins"),
     "--toolpen-gate",
     "--quiet",
     "--tb=short",

@@ -25,6 +25,8 @@ TEST_LIBRARIES = "/opt/toolpen/test"
 
 # What toolpen's pytest plugin imports, beyond the libraries that every pack has.
 _PLUGIN_LIBRARIES = ("cryptography", "h11", "jsonschema", "packaging", "pathspec", "pytest")
+# Its plugin takes longer to import than pytest, and only serves tests that import the library too.
+_ONLY_IF_IMPORTED = ("langsmith",)
 _PACKAGES = ("toolpen", "toolpen_lint")
 
 
@@ -49,6 +51,7 @@ def testing_layers(modules: Iterable[str], target: Target) -> dict[str, Record]:
 
 def _common() -> list[metadata.Distribution]:
     plugins = [name_of(one.dist) for one in metadata.entry_points(group="pytest11") if one.dist]
+    plugins = [name for name in plugins if name not in _ONLY_IF_IMPORTED]
     found = installed_with_requirements([*_PLUGIN_LIBRARIES, *plugins])
     found.pop("toolpen", None)
     return list(found.values())
