@@ -22,6 +22,7 @@ Member = tuple[tarfile.TarInfo, Iterator[bytes]]
 
 _MAX_NAME = 4096
 _MAX_EXTENDED_FIELDS = 100
+_MAX_HEADER_BYTES = 1 << 20
 _MAX_PADDING = 16 << 20
 _DAMAGE = (tarfile.TarError, EOFError, gzip.BadGzipFile, zlib.error, ValueError, RecursionError)
 
@@ -33,6 +34,7 @@ class TarReader:
         self._file = gzip.GzipFile(fileobj=file) if gzipped else file
         self._hashed = hashlib.sha256()
         self._position = 0
+        self._header_bytes = 0
         self.ended_well = False
 
     def __iter__(self) -> Iterator[Member]:
@@ -43,11 +45,12 @@ class TarReader:
             for count, member in enumerate(iter(tar.next, None)):
                 # Or every header would stay in memory.
                 tar.members.clear()  # type: ignore[attr-defined]
+                self._header_bytes = 0
                 _check_limits(member, count)
                 yield member, self._content(member)
             # `tarfile` takes a damaged header for the end, which should be two blocks of zeros.
             is_blank = True
-            while chunk := self.read(blobs.CHUNK_BYTES):
+            while chunk := self._read(blobs.CHUNK_BYTES):
                 is_blank = is_blank and chunk.count(0) == len(chunk)
                 if self._position > tar.offset + _MAX_PADDING:
                     raise tarfile.ReadError("much more follows its last entry")
@@ -58,9 +61,13 @@ class TarReader:
         return f"sha256:{self._hashed.hexdigest()}"
 
     def read(self, size: int) -> bytes:
-        # `tarfile` reads a long name or an extended header in one piece, whatever size it claims.
-        if not 0 <= size <= blobs.CHUNK_BYTES:
+        """Read for `tarfile`, which keeps a member's headers in memory, whatever their size."""
+        self._header_bytes += size
+        if size < 0 or self._header_bytes > _MAX_HEADER_BYTES:
             raise PackError("a tar has a header of more than 1 MiB")
+        return self._read(size)
+
+    def _read(self, size: int) -> bytes:
         chunk = self._file.read(size)
         self._hashed.update(chunk)
         self._position += len(chunk)
@@ -77,14 +84,14 @@ class TarReader:
         if position < self._position:
             raise tarfile.ReadError("its entries overlap")
         while self._position < position:
-            if not self.read(min(position - self._position, blobs.CHUNK_BYTES)):
+            if not self._read(min(position - self._position, blobs.CHUNK_BYTES)):
                 break
 
     def _content(self, member: tarfile.TarInfo) -> Iterator[bytes]:
         left = member.size if member.isreg() else 0
         with _explained():
             while left:
-                chunk = self.read(min(left, blobs.CHUNK_BYTES))
+                chunk = self._read(min(left, blobs.CHUNK_BYTES))
                 if not chunk:
                     raise EOFError(f"it ends in the middle of {member.name[:200]}")
                 left -= len(chunk)
