@@ -33,6 +33,11 @@ def broken(text: NoSuchType) -> str:
     """Fail as soon as it is defined."""
 
 
+@tool(timeout=len(""))
+def refused() -> str:
+    """Have an option that the decorator refuses."""
+
+
 class Repeat(Tool):
     name = "repeat"
 
@@ -109,7 +114,7 @@ def test_a_script_is_packed_and_no_tool_blocks_another(adopt, tmp_path):
     }
     made = adopt(files, executor="auto")
 
-    assert sorted(made.config.left_out) == ["broken", "live"], made.output
+    assert sorted(made.config.left_out) == ["broken", "live", "refused"], made.output
     assert "NoSuchType" in made.config.left_out["broken"]
     assert "connection" in made.config.left_out["live"]
     assert str(tmp_path) not in made.text

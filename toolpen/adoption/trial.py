@@ -136,7 +136,10 @@ def _answer_failure(
         if key not in plan.left_out:
             plan.left_out[key] = _plain_reason(reason, config)
             return
-    place = re.search(rf"\({re.escape(str(config.root))}/([^()]+):(\d+)\)", reason)
+    # A refused definition names its place before a colon, and any other error in brackets.
+    root = re.escape(str(config.root))
+    place = re.search(rf"\({root}/([^()]+):(\d+)\)", reason)
+    place = place or re.search(rf"{root}/(.+?):(\d+): ", reason)
     path, line = (place[1], int(place[2])) if place else (file, 0)
     if plan.server and not name:
         concerned = list(plan.members)

@@ -16,7 +16,7 @@ from types import ModuleType
 from typing import Any
 
 from toolpen_sdk.adapters import as_tool
-from toolpen_sdk.errors import PackError, ToolpenError, suggestion
+from toolpen_sdk.errors import PackError, ToolDefinitionError, ToolpenError, suggestion
 from toolpen_sdk.frameworks import ADAPTERS, HOLDERS, adapter_for, look_up
 from toolpen_sdk.frameworks.adapter import Adapter
 from toolpen_sdk.frameworks.mcp.in_process import forget_listings
@@ -167,7 +167,11 @@ def _instantiate(cls: type, arguments: Mapping[str, Any]) -> object:
 
 def import_module(module: str) -> ModuleType:
     with _failing_as(f"Importing `{module}`"):
-        return importlib.import_module(module)
+        try:
+            return importlib.import_module(module)
+        except ToolDefinitionError as error:
+            # One refused tool stops its whole module, and so every other tool in it.
+            raise ToolDefinitionError(f"Importing `{module}` failed: {error}") from error
 
 
 @contextmanager
