@@ -104,7 +104,9 @@ def test_langsmiths_plugin_is_loaded_only_for_tests_that_import_it(tmp_path, imp
     need_executor("auto")
     need_module("langsmith")
     test = f"{imports}\ndef test_it(pytestconfig):\n"
-    test += f"    assert pytestconfig.pluginmanager.has_plugin('langsmith_plugin') is {bool(imports)}"
+    test += (
+        f"    assert pytestconfig.pluginmanager.has_plugin('langsmith_plugin') is {bool(imports)}"
+    )
     assert outcomes(check(make_pack(tmp_path, **{"tests/test_it.py": test}))) == {}
 
 

@@ -8,6 +8,7 @@ pytestmark = pytest.mark.slow
 TOOLS = '''
 import json
 import os
+import urllib.error
 import urllib.request
 from dataclasses import dataclass
 from datetime import date
@@ -35,8 +36,12 @@ def report(day: Annotated[date, "The day."]) -> Report:
     request = urllib.request.Request(
         f"https://rates.example/v1?day={day}", b'{"a": 1}', {"X-Token": os.environ["RATES_TOKEN"]}
     )
-    with urllib.request.urlopen(request, timeout=30) as response:
-        rate = json.load(response)["rate"]
+    try:
+        with urllib.request.urlopen(request, timeout=30) as response:
+            rate = json.load(response)["rate"]
+    except urllib.error.HTTPError as error:
+        error.close()  # From Python 3.14, one that is left open gives a warning.
+        raise
     OUT.with_name("rate.txt").write_text(str(rate))
     return Report(day, rate, __file__.startswith("/opt/toolpen"))
 '''

@@ -1,7 +1,7 @@
 """The real ddgs library, against a loopback server that answers as DuckDuckGo's HTML page does."""
 
 import time
-from urllib.parse import parse_qs
+from urllib.parse import parse_qs, urlsplit
 
 import pytest
 import trustme
@@ -38,8 +38,9 @@ def test_results_are_listed_as_markdown(engine):
         "## Search Results\n\n[About otters](https://otters.test/)\nAll on otters.\n\n"
     )
     assert text.count("[About") == 2
-    [(host, _, body)] = engine.requests
-    assert (host, parse_qs(body.decode())["q"]) == ("html.duckduckgo.com", ["otters & co"])
+    [(host, path, body)] = engine.requests
+    form = body.decode() or urlsplit(path).query  # Some releases of ddgs send it by GET.
+    assert (host, parse_qs(form)["q"]) == ("html.duckduckgo.com", ["otters & co"])
 
 
 def test_a_redirect_away_from_duckduckgo_is_refused(engine):

@@ -179,12 +179,14 @@ def test_the_sbom_is_valid_and_has_python_wheels_and_system_libraries(cli):
         assert components["libc6"]["purl"].startswith("pkg:deb/")
 
 
-def test_a_pack_with_no_dependencies_unpacks_to_at_most_60_mb():
+def test_a_pack_with_no_dependencies_unpacks_to_at_most_60_mb_or_70_on_a_later_python():
     image = open_image(built_pack({"tools.py": ADD}))
     size = sum(
         path.lstat().st_size for path in unpacked(image.layers).rglob("*") if not path.is_dir()
     )
-    assert 0.9 * image.facts["unpacked_size"] < size <= 60e6
+    # Most of it is this machine's Python, with its OpenSSL, and those grow with each release.
+    limit = 60e6 if sys.version_info < (3, 12) else 70e6
+    assert 0.9 * image.facts["unpacked_size"] < size <= limit
 
 
 @pytest.mark.filterwarnings("ignore:.*no sandbox")
