@@ -103,10 +103,8 @@ def test_the_tests_run_behind_walls(tmp_path, monkeypatch, executor):
 def test_langsmiths_plugin_is_loaded_only_for_tests_that_import_it(tmp_path, imports):
     need_executor("auto")
     need_module("langsmith")
-    test = f"{imports}\ndef test_it(pytestconfig):\n"
-    test += (
-        f"    assert pytestconfig.pluginmanager.has_plugin('langsmith_plugin') is {bool(imports)}"
-    )
+    is_loaded = "pytestconfig.pluginmanager.has_plugin('langsmith_plugin')"
+    test = f"{imports}\ndef test_it(pytestconfig):\n    assert {is_loaded} is {bool(imports)}"
     assert outcomes(check(make_pack(tmp_path, **{"tests/test_it.py": test}))) == {}
 
 
