@@ -34,7 +34,12 @@ _UNCHECKED_HASH = (1).to_bytes(4, "little")
 
 def with_bytecode(entries: Mapping[str, Entry]) -> dict[str, Entry]:
     """Add this Python's bytecode for each module that compiles."""
-    modules = [(path, entry) for path, entry in entries.items() if path.endswith(".py")]
+    # A library's own tests are not run in a cell, and are most of the code in pandas or NumPy.
+    modules = [
+        (path, entry)
+        for path, entry in entries.items()
+        if path.endswith(".py") and "/tests/" not in path
+    ]
     sources = sorted((path, entry) for path, entry in modules if isinstance(entry, Path | bytes))
     completed = dict(entries)
     batches = [sources[start : start + _BATCH] for start in range(0, len(sources), _BATCH)]

@@ -23,7 +23,7 @@ Record = dict[str, Any]
 FULL_DISK = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 # Raise this when the same inputs should give other layers than before.
-_RECIPE = 8
+_RECIPE = 9
 _ABANDONED_AFTER_SECONDS = 24 * 3600
 
 _watched: ContextVar[dict[str, list[int]] | None] = ContextVar("watched", default=None)
