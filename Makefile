@@ -5,13 +5,16 @@ BIN := $(VENV)/bin
 MIRROR = $(or $(PIP_INDEX_URL),$(shell $(BIN)/python -m pip config get global.index-url 2>/dev/null))
 INSTALL = $(BIN)/uv pip install --quiet --python $(BIN)/python $(if $(MIRROR),--default-index '$(MIRROR)') --editable .
 
+# The tests start hundreds of Python processes, and each would compile its imports anew.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test test-quick references lint test-remote test-cluster benchmarks
 
 demo: $(VENV)/.installed
 	@$(BIN)/python examples/demo.py
 
 test: $(VENV)/.developing
-	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(PYTEST_ARGS)
+	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder $(PYTEST_ARGS)
 
 test-quick: $(VENV)/.developing
 	$(MAKE) test PYTEST_ARGS="-m 'not slow and not docker' $(PYTEST_ARGS)"
@@ -51,5 +54,5 @@ $(VENV)/.installed: pyproject.toml | $(BIN)/uv
 
 $(VENV)/.developing: pyproject.toml | $(BIN)/uv
 	@echo "Installing toolpen, its extras and what its tests need"
-	@$(INSTALL) --compile-bytecode --requirements pyproject.toml --all-extras --group dev --group benchmarks
+	@$(INSTALL) --requirements pyproject.toml --all-extras --group dev --group benchmarks
 	@touch $@

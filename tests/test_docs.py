@@ -79,6 +79,7 @@ def test_every_example_runs(page, tmp_path):
             "OPENAI_API_KEY": "unused",
             "ANTHROPIC_BASE_URL": provider.url,
             "ANTHROPIC_API_KEY": "unused",
+            "PYTEST_ADDOPTS": "-p no:langsmith_plugin",  # It would double each start of pytest.
             "LAST_FOLDER": str(tmp_path / "last-folder"),
         }
         printed = ""

@@ -28,12 +28,5 @@ def installed_wheel():
         if not (folder / "venv/bin/toolpen").exists():
             uv("build", "--wheel", "--out-dir", folder, REPOSITORY)
             uv("venv", "--clear", "--python", sys.executable, folder / "venv")
-            uv(
-                "pip",
-                "install",
-                "--compile-bytecode",
-                "--python",
-                folder / "venv",
-                *folder.glob("*.whl"),
-            )
+            uv("pip", "install", "--python", folder / "venv", *folder.glob("*.whl"))
     return folder / "venv/bin"
