@@ -94,7 +94,9 @@ class _Host:
         spec = _find(top)
         sites = {path.parent for path in _locations(spec)} if spec else set()
         candidates = [
-            (name, files) for name, site, files in self._installed.get(top, ()) if site in sites
+            (name_of(distribution), files)
+            for distribution, site, files in self._installed.get(top, ())
+            if site in sites
         ]
         # Of the many that share a namespace such as `google`, take those with the named part.
         path = module.replace(".", "/")
@@ -106,9 +108,9 @@ class _Host:
         return exact or {name for name, _ in candidates}
 
     @cached_property
-    def _installed(self) -> dict[str, list[tuple[str, Path, list[str]]]]:
-        """For each top-level module: the name, folder and files of the distributions in it."""
-        index: dict[str, list[tuple[str, Path, list[str]]]] = {}
+    def _installed(self) -> dict[str, list[tuple[metadata.Distribution, Path, list[str]]]]:
+        """For each top-level module: the distributions in it, with their folders and files."""
+        index: dict[str, list[tuple[metadata.Distribution, Path, list[str]]]] = {}
         for distribution in metadata.distributions():
             read = distribution.read_text
             if read("SOURCES.txt") and not read("installed-files.txt"):
@@ -116,9 +118,8 @@ class _Host:
             site = Path(str(distribution.locate_file(""))).resolve()
             watch(site)
             files = [row[0] for row in recorded_files(distribution)]
-            name = name_of(distribution)
             for top in {file.partition("/")[0].partition(".")[0] for file in files}:
-                index.setdefault(top, []).append((name, site, files))
+                index.setdefault(top, []).append((distribution, site, files))
         return index
 
     def _add_own(self, spec: ModuleSpec) -> None:
