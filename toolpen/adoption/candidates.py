@@ -11,6 +11,7 @@ from toolpen_lint.files.disk import Disk
 from toolpen_lint.files.walk import walk
 from toolpen_lint.project.project import Projects
 from toolpen_lint.tools.finder import tools_in
+from toolpen_lint.tools.frameworks import OTHER
 from toolpen_sdk.names import portable_name
 from toolpen_sdk.packs.pack_modules import is_test_name
 from toolpen_templates.layout import python_name
@@ -47,6 +48,7 @@ def find_candidates(root: Path) -> Found:
     files = sorted((_relative(path, root) for path in paths), key=_preference)
     tests = [file for file in files if _is_test(file)]
     found = [(file, tool) for file in files for tool in tools_in(projects.load(str(root / file)))]
+    found = [(file, tool) for file, tool in found if tool.dialect is not OTHER]
     tools = {(file, tool.name): tool for file, tool in found if not _is_test(file)}
     # A key also stands for a function of that name, which another tool may be made of.
     uses = Counter(

@@ -52,7 +52,7 @@ _DEPENDENCIES = {
     "boto3": "botocore",
     "botocore": "jmespath python-dateutil urllib3",
     "crewai": "aiofiles chromadb click httpx mcp openai openpyxl pdfplumber pydantic-settings "
-    "pyyaml regex",
+    "pyyaml regex requests",
     "crewai-tools": "beautifulsoup4 crewai pymupdf python-docx requests tiktoken",
     "datasets": "huggingface-hub pandas pyarrow",
     "ddgs": "click lxml",
@@ -64,7 +64,7 @@ _DEPENDENCIES = {
     "google-api-python-client": "google-auth httplib2",
     "gradio": "fastapi httpx huggingface-hub jinja2 pandas pillow",
     "httpx": "anyio certifi httpcore idna",
-    "huggingface-hub": "filelock fsspec packaging pyyaml tqdm",
+    "huggingface-hub": "filelock fsspec packaging pyyaml tqdm typing-extensions",
     "langchain": "langchain-core",
     "langchain-community": "aiohttp langchain-text-splitters numpy pydantic-settings sqlalchemy",
     "langchain-core": "langsmith packaging pydantic pyyaml tenacity",
@@ -109,7 +109,7 @@ _FORMER_DEPENDENCIES = {
     "mcp": "httpx pydantic_settings dotenv",
     "openai": "httpx tqdm",
     "anthropic": "httpx",
-    "crewai": "langchain langchain_community requests",
+    "crewai": "langchain langchain_community",
     "pandas": "pytz",
     "langchain": "langchain_text_splitters langgraph sqlalchemy",
 }
@@ -211,7 +211,6 @@ def module_of(distribution: str) -> str | None:
     return next((module for module, names in _PROVIDERS.items() if name in names), None)
 
 
-@lru_cache(maxsize=64)
 @lru_cache(maxsize=64)
 def with_dependencies(declared: frozenset[str]) -> frozenset[str]:
     """Return some distributions, and those that they are known to install."""

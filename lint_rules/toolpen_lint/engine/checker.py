@@ -11,19 +11,20 @@ from toolpen_lint.analysis.masking import masked
 from toolpen_lint.engine.catalog import Catalog
 from toolpen_lint.engine.ignores import Ignores
 from toolpen_lint.engine.visiting import HeaderVisitor, blamed_on
-from toolpen_lint.files.findings import WHOLE_FILE, Finding, FoundTool, Place, Report, Severity
+from toolpen_lint.files.findings import Finding, FoundTool, Place, Report, Severity
 from toolpen_lint.project.scopes import Module
 from toolpen_lint.project.source import Problem, too_deep
 from toolpen_lint.rules import all_rules
 from toolpen_lint.rules.rule import Rule
 from toolpen_lint.tools.definition import ToolDefinition
 from toolpen_lint.tools.finder import tools_in
+from toolpen_lint.tools.frameworks import OTHER
 from toolpen_lint.tools.headers import HeaderError
 from toolpen_sdk.errors import ToolpenError
 
 _MAX_EXCERPT = 400
 _NEED_WHOLE_NOTEBOOK = frozenset({"unresolved-annotation", "unused-grant", "unused-ignore"})
-_SECURITY = "TP4"
+_DOCSTRINGS, _SECURITY = "TP2", "TP4"
 _Found = tuple[Finding, ToolDefinition | None]
 
 
@@ -74,8 +75,9 @@ def _report(module: Module, checks: Checks) -> Report:
     for finding, tool in _findings(module, checks):
         if checks.ignores and ignores.silences(finding, tool):
             continue
-        # No model calls a test's tool, so only what would break the test matters.
-        if tool and module.is_test and finding.severity is not Severity.ERROR:
+        if tool and tool.dialect is OTHER and not finding.code.startswith(_SECURITY):
+            continue
+        if finding.severity is not Severity.ERROR and _is_spared(finding, tool, module):
             continue
         # The app may still use a tool that its pack leaves out, so the flaws are still reported.
         if tool not in left_out or (finding.code.startswith(_SECURITY) and not checks.packed_only):
@@ -88,6 +90,13 @@ def _report(module: Module, checks: Checks) -> Report:
         if not (checks.packed_only and tool in left_out)
     )
     return Report(tools, _finished(kept, module), ignores.waivers())
+
+
+def _is_spared(warning: Finding, tool: ToolDefinition | None, module: Module) -> bool:
+    if tool and module.is_test:  # No model calls it, so only what would break the test matters.
+        return True
+    # An example is kept short, and leaves it to its reader what a tool may reach.
+    return module.is_example and (bool(warning.group) or warning.code.startswith(_DOCSTRINGS))
 
 
 def _is_left_out(tool: ToolDefinition) -> bool:
@@ -111,7 +120,7 @@ def _findings(module: Module, checks: Checks) -> Iterator[_Found]:
         yield from ((_anchored(finding, tool), tool) for finding, tool in of_tools)
     for with_body in (False, True) if tools else ():
         visitor = HeaderVisitor(rules, with_body=with_body)
-        for tool in tools:
+        for tool in (tool for tool in tools if tool.dialect is not OTHER):
             yield from ((_anchored(finding, tool), tool) for finding in visitor.findings(tool))
 
 
@@ -139,7 +148,7 @@ def _finished(findings: list[Finding], module: Module) -> tuple[Finding, ...]:
     distinct: dict[object, Finding] = {}
     for finding in findings:
         # Tools that share a method share its findings. A flaw is kept for each, to be folded later.
-        sharer = finding.tool if finding.flaw not in ("", WHOLE_FILE) else None
+        sharer = finding.tool if finding.flaw else None
         key = (finding.rule, finding.line, finding.column, finding.message, sharer)
         distinct.setdefault(key, finding)
     return tuple(

@@ -15,7 +15,7 @@ from typing import NamedTuple
 MAX_SOURCE_BYTES = 2_000_000
 MAX_JSON_BYTES = 50_000_000  # A notebook is mostly outputs. Its code has the limit above.
 SOURCE_SUFFIXES = (".py", ".ipynb")
-_NOTED_SUFFIXES = (*SOURCE_SUFFIXES, ".toml", ".txt", ".in", ".cfg", "METADATA", "Pipfile")
+_NOTED_SUFFIXES = (*SOURCE_SUFFIXES, ".toml", ".txt", ".in", ".cfg", ".lock", "METADATA", "Pipfile")
 
 
 class Listing(NamedTuple):

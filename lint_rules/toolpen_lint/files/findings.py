@@ -5,10 +5,6 @@ from __future__ import annotations
 from enum import StrEnum
 from typing import Any, NamedTuple
 
-WHOLE_FILE = "file"
-"""The `flaw` of findings that are printed once for each file, with the others as its places."""
-_MAX_LISTED_TOOLS = 3
-
 
 class Severity(StrEnum):
     ERROR = "error"
@@ -44,8 +40,12 @@ class Finding(NamedTuple):
     fix: Fix | None = None
     flaw: str = ""
     """Identifies the faulty code, as `path:line:column`, where several findings are about it."""
+    group: str = ""
+    """Identifies the flaws that follow from one decision, as by its file or project."""
     tools: tuple[str, ...] = ()
-    """In a folded report, every tool that reaches the `flaw`."""
+    """In a folded report, every tool that the finding stands for."""
+    others: tuple[Place, ...] = ()
+    """In a folded report, the other faulty places that it stands for."""
 
     @property
     def path(self) -> str:
@@ -111,14 +111,6 @@ class Report(NamedTuple):
         failing = (Severity.ERROR, Severity.WARNING) if strict else (Severity.ERROR,)
         return any(finding.severity in failing for finding in self.findings)
 
-    def folded(self) -> Report:
-        """Return the report with one finding for each flaw, however many tools reach it."""
-        groups: dict[object, list[Finding]] = {}
-        for index, finding in enumerate(self.findings):
-            flaw = finding.path if finding.flaw == WHOLE_FILE else finding.flaw
-            groups.setdefault((finding.rule, flaw or index), []).append(finding)
-        return self._replace(findings=tuple(map(_fold, groups.values())))
-
     def to_rows(self) -> list[Any]:
         """Return the report as nested lists that JSON can hold."""
         return list(self)
@@ -136,26 +128,6 @@ class Report(NamedTuple):
         )
 
 
-def _fold(findings: list[Finding]) -> Finding:
-    first = min(findings, key=lambda finding: finding.severity is not Severity.ERROR)
-    tools = tuple(dict.fromkeys(each.tool for each in (first, *findings) if each.tool))
-    if first.flaw == WHOLE_FILE and len(findings) > 1:
-        alike = [each.place._replace(label=each.message) for each in findings if each is not first]
-        message = f"{first.message} (and {len(alike)} more like it in this file)"
-        return first._replace(message=message, related=tuple(alike), tools=tools)
-    if len(tools) < 2:
-        return first
-    others = tools[1:]
-    listed = ", ".join(f"`{name}`" for name in others[:_MAX_LISTED_TOOLS])
-    if len(others) > _MAX_LISTED_TOOLS:
-        listed += f" and {len(others) - _MAX_LISTED_TOOLS} more"
-    # One change may mend several lines, such as each tool's own `open`.
-    ends = [each.related[-1] if each.related else each.place for each in findings]
-    is_one_line = len({(end.path, end.cell, end.line) for end in ends}) == 1
-    lead_in = "also reached by" if is_one_line else "likewise in"
-    return first._replace(message=f"{first.message} ({lead_in} {listed})", tools=tools)
-
-
 def _finding_from_row(row: list[Any]) -> Finding:
     raw = Finding(*row)
     return raw._replace(
@@ -164,4 +136,5 @@ def _finding_from_row(row: list[Any]) -> Finding:
         related=tuple(Place(*place) for place in raw.related),
         fix=Fix(*raw.fix[:2]) if raw.fix else None,
         tools=tuple(raw.tools),
+        others=tuple(Place(*place) for place in raw.others),
     )

@@ -6,8 +6,8 @@ import os
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
-from toolpen_lint.files.disk import MAX_SOURCE_BYTES, Disk
-from toolpen_lint.files.walk import Patterns, folders_above, is_pattern
+from toolpen_lint.files.disk import MAX_SOURCE_BYTES, Disk, Listing
+from toolpen_lint.files.walk import Patterns, folders_above, is_pattern, is_repository
 from toolpen_sdk.errors import ToolpenError, suggestion
 
 PROVIDERS = (
@@ -41,6 +41,10 @@ class Settings(NamedTuple):
     root: str
     has_root: bool
     """False when nothing marks the project's root, and `root` is a guess."""
+    repository: str
+    """The top of the Git repository, or else `root`."""
+    is_distribution: bool
+    """Whether the project is built to be installed by others, and is no application."""
     pyproject: Mapping[str, Any]
     """The root's own pyproject.toml, if it has one."""
     table: Mapping[str, Any]
@@ -57,7 +61,8 @@ class Settings(NamedTuple):
     @property
     def cache_key(self) -> object:
         """All that a cached result must agree on."""
-        return self.has_root, self.pyproject, self.table, self.source_folders
+        place = self.has_root, self.repository, self.is_distribution
+        return place, self.pyproject, self.table, self.source_folders
 
     @property
     def providers(self) -> list[str]:
@@ -112,11 +117,11 @@ class SettingsFinder:
         markers = (os.path.join(folder, name) for name in ("pyproject.toml", ".git"))
         if any(map(self._disk.exists, markers)):
             return True
-        files, folders, *_ = self._disk.listing(folder)
+        listing = self._disk.listing(folder)
+        files = listing.files
         if "__init__.py" in files:
             return False
-        is_wheel = any(name.endswith(".dist-info") for name in folders)
-        return is_wheel or bool(files & _ROOT_FILES) or any(map(_is_requirements, files))
+        return _is_wheel(listing) or bool(files & _ROOT_FILES) or any(map(_is_requirements, files))
 
     def _pack_above(self, root: str) -> str:
         """Return the root of the pack that lists this project's files, or else `root` itself."""
@@ -139,15 +144,19 @@ class SettingsFinder:
         return root
 
     def _read(self, root: str, has_root: bool) -> Settings:
-        above = folders_above(root, self._disk)
+        above = list(folders_above(root, self._disk))
         homes = (folder for folder in above if "lint" in toolpen_table(self._document(folder)))
         home = next(homes, root)
         table = toolpen_table(self._document(home)).get("lint", {})
         per_file = table.get("per-file-ignores", {})
         sources = [os.path.normpath(os.path.join(home, name)) for name in table.get("src", ())]
+        listing = self._disk.listing(root)
+        is_built = "build-system" in self._document(root) or "setup.py" in listing.files
         return Settings(
             root=root,
             has_root=has_root,
+            repository=above[-1] if is_repository(above[-1], self._disk) else root,
+            is_distribution=is_built or _is_wheel(listing),
             pyproject=self._document(root),
             table=table,
             table_path=os.path.join(home, "pyproject.toml"),
@@ -164,6 +173,10 @@ class SettingsFinder:
             text = self._disk.read_text(path) if self._disk.exists(path) else None
             self._documents[folder] = _parse(text, path) if text else {}
         return self._documents[folder]
+
+
+def _is_wheel(listing: Listing) -> bool:
+    return any(name.endswith(".dist-info") for name in listing.folders)
 
 
 def _is_requirements(name: str) -> bool:

@@ -89,12 +89,12 @@ def folders_above(folder: str, disk: Disk) -> Iterator[str]:
     """Yield a folder and those above it, as far as the top of its repository."""
     while True:
         yield folder
-        if _is_repository(folder, disk) or folder == os.path.dirname(folder):
+        if is_repository(folder, disk) or folder == os.path.dirname(folder):
             return
         folder = os.path.dirname(folder)
 
 
-def _is_repository(folder: str, disk: Disk) -> bool:
+def is_repository(folder: str, disk: Disk) -> bool:
     return disk.exists(os.path.join(folder, ".git"))
 
 

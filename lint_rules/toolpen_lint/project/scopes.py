@@ -222,6 +222,10 @@ class Module(FileText, Scope):
     def is_test(self) -> bool:
         return self.view.is_test(self.path)
 
+    @cached_property
+    def is_example(self) -> bool:
+        return self.view.is_example(self.path)
+
     @property
     def is_bare_folder(self) -> bool:
         folder, name = os.path.split(self.path)

@@ -20,6 +20,9 @@ if TYPE_CHECKING:
 Parsed = TypeVar("Parsed")
 Result = TypeVar("Result")
 _TEST = re.compile(r"(?:^|/)(?:(?:\w+_)?tests?/|test_[^/]*$|conftest\.py$)|_test\.py$")
+_EXAMPLES = frozenset(
+    {"demos", "docs", "docs_src", "examples", "notebooks", "samples", "tutorials"}
+)
 
 
 class ProjectFiles(ABC, Generic[Parsed]):
@@ -135,6 +138,11 @@ class FileView(Generic[Parsed]):
     def is_test(self, path: str) -> bool:
         relative = path.removeprefix(os.path.join(self.root, ""))
         return bool(_TEST.search(relative.replace(os.sep, "/")))
+
+    def is_example(self, path: str) -> bool:
+        """Return whether a file is in its repository's folder of examples, and not in a pack."""
+        relative = path.removeprefix(os.path.join(self.settings.repository, ""))
+        return relative.partition(os.sep)[0] in _EXAMPLES and not self.settings.is_pack
 
     def search(self, pattern: str) -> list[Parsed]:
         """Return the files that `find` finds, parsed. Keep the pattern narrow."""

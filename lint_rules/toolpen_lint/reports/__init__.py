@@ -5,6 +5,7 @@ from __future__ import annotations
 from importlib import import_module
 
 from toolpen_lint.files.findings import Report
+from toolpen_lint.files.folding import folded
 from toolpen_lint.reports.terminal import Terminal
 from toolpen_sdk.text import escape_commands
 
@@ -14,7 +15,7 @@ _JSON_FORMATS = ("json", "sarif", "gitlab")
 
 def render(report: Report, form: str, *, color: bool = False) -> str:
     """Return a report as text, in which no checked code reads as a command to a CI runner."""
-    report = report.folded()
+    report = folded(report, across_files=form in ("text", "concise", "json"))
     if form in ("text", "concise"):
         return escape_commands(Terminal(color).render(report, frames=form == "text"))
     rendered: str = import_module(f"{__name__}.{form}").render(report)

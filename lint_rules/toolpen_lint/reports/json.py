@@ -23,6 +23,7 @@ def render(report: Report) -> str:
 
 
 def finding_to_json(finding: Finding) -> dict[str, Any]:
+    related = (*finding.related, *finding.others)
     return {
         "rule": finding.rule,
         "code": finding.code,
@@ -32,7 +33,7 @@ def finding_to_json(finding: Finding) -> dict[str, Any]:
         "help": finding.help or None,
         "tool": finding.tool,
         "tools": list(finding.tools or filter(None, [finding.tool])),
-        "related": [{**_place(place), "message": place.label} for place in finding.related],
+        "related": [{**_place(place), "message": place.label} for place in related],
         "fix": finding.fix and {"title": finding.fix.title, "safe": finding.fix.safe},
     }
 

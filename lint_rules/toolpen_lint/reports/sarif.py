@@ -67,9 +67,10 @@ def _result(finding: Finding, index: int, fingerprint: str) -> dict[str, Any]:
         "locations": [_location(finding.place)],
         "partialFingerprints": {"toolpen/v1": fingerprint},
     }
-    if finding.related:
+    related = (*finding.related, *finding.others)
+    if related:
         result["relatedLocations"] = [
-            {"id": n, **_location(place)} for n, place in enumerate(finding.related, 1)
+            {"id": n, **_location(place)} for n, place in enumerate(related, 1)
         ]
     if finding.rule.startswith("tainted-"):
         steps = [{"location": _location(place)} for place in finding.related or (finding.place,)]

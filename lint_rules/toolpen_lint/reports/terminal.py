@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator
 
-from toolpen_lint.files.findings import WHOLE_FILE, Finding, Place, Report, Severity
+from toolpen_lint.files.findings import Finding, Place, Report, Severity
 from toolpen_sdk.text import counted, printable
 
 _STYLES = {
@@ -17,7 +17,7 @@ _STYLES = {
     "strong": "1",
 }
 _WIDTH = 140
-_MAX_ALIKE = 4
+_MAX_OTHERS = 20
 _FIX_FLAGS = {True: "--fix", False: "--fix --unsafe-fixes"}
 
 
@@ -54,8 +54,6 @@ class Terminal:
         yield self._title(finding)
         yield f"{' ' * width}{self._paint('-->', 'frame')} {position(finding.place)}"
         places = (finding.place, *finding.related)
-        if finding.flaw == WHOLE_FILE:
-            places = places[:_MAX_ALIKE]
         main = last = finding.place
         # A path that ends where the finding is need not show that line twice.
         if finding.related and finding.related[-1][:3] == finding.place[:3]:
@@ -66,6 +64,11 @@ class Terminal:
             if place.excerpt:
                 yield from self._frame(place, width, finding.severity if place is main else "frame")
             last = place
+        also = f"{' ' * width} {self._paint('= also:', 'help')}"
+        for place in finding.others[:_MAX_OTHERS]:
+            yield f"{also} {position(place)}: {one_line(place.label)}"
+        if len(finding.others) > _MAX_OTHERS:
+            yield f"{also} {len(finding.others) - _MAX_OTHERS} more, which --format json lists"
         if finding.help:
             yield f"{' ' * width} {self._paint('= help:', 'help')} {one_line(finding.help)}"
         if finding.fix:

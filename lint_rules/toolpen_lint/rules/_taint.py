@@ -33,6 +33,10 @@ class TaintRule(Rule):
     def describe(self, effect: Effect) -> str:
         return f"{self.sinks[effect.kind]} `{effect.name.replace('()', '')}`"
 
+    def is_unrestricted(self, effect: Effect) -> bool:
+        """Return whether an argument is all that the sink is given, and not pasted into it."""
+        return any(text.tainted and len(text.parts) == 1 for text in texts_of(effect.value))
+
     def flaw(self, effect: Effect, taint: Taint) -> str:
         """Return what is equal for the findings that one change would mend."""
         return position(effect.at)
@@ -64,4 +68,10 @@ class TaintRule(Rule):
                 help=self.advice,
                 related=[*labelled(taints[0].trace), sink],
                 flaw=self.flaw(effect, taints[0]),
+                group=self._group() if self.is_unrestricted(effect) else "",
             )
+
+    def _group(self) -> str:
+        """An application decides once how far its tools reach. A library's tools stand alone."""
+        view = self.module.view
+        return self.module.path if view.settings.is_distribution else view.root

@@ -57,6 +57,7 @@ class DuplicateTool(Rule):
                         help="rename one",
                         related=[other.place._replace(label="the other")],
                         severity=severity,
+                        group=f"{os.path.dirname(module.path)} {name}",
                     )
                     break
             seen[name].append(tool)
@@ -152,6 +153,8 @@ def _clash(tool: ToolDefinition, other: ToolDefinition) -> Severity | None:
         return Severity.ERROR if tool.registry == other.registry else None
     if tool.framework != other.framework or first.module.source.notebook:
         return None
+    if tool.is_class != other.is_class and first.node.name != second.node.name:
+        return None  # One is the other, written anew.
     if is_one_module:
         if first.parent is not second.parent:
             return None

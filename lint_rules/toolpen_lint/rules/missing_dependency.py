@@ -1,4 +1,3 @@
-import os
 from collections.abc import Iterator
 from functools import cached_property
 
@@ -34,8 +33,9 @@ class MissingDependency(Rule):
     read from pyproject.toml, requirements files, a Pipfile, setup.cfg, setup.py or a script's PEP
     723 block, with nothing installed; environment.yml and a lock file add to them. For a pack only
     its own `dependencies` count, since only they reach the image. Not reported: what a well-known
-    dependency installs in turn, an import under `except ImportError`, and a project that lists no
-    dependencies. A module that only some releases of a dependency install is a warning.
+    dependency installs in turn, an import under `except ImportError`, a repository's examples, and
+    a project that lists no dependencies. A module that only some releases of a dependency install
+    is a warning.
     """
 
     code = "TP306"
@@ -55,7 +55,7 @@ class MissingDependency(Rule):
 
     def check(self, tool: ToolDefinition) -> Iterator[Finding]:
         dependencies = self._dependencies[in_pack(tool)]
-        if dependencies is None or self.module.is_test:
+        if dependencies is None or self.module.is_test or self.module.is_example:
             return
         exempt = _WITH_TOOLPEN if tool.framework == "toolpen" else ()
 
@@ -88,10 +88,7 @@ class MissingDependency(Rule):
 def _may_be_meant(name: str, effect: Effect, dependencies: Dependencies) -> bool:
     """Return whether an import is an optional feature's, or may have a distribution after all."""
     view = effect.at.module.view
-    folders = set(os.path.relpath(effect.at.module.path, view.root).split(os.sep))
-    # A library's examples use more than the library depends on.
-    is_example = "/" not in dependencies.place and not folders.isdisjoint(("examples", "docs"))
-    if is_example or is_anticipated(effect.at):
+    if is_anticipated(effect.at):
         return True
     if known_provider(name):
         return False

@@ -10,7 +10,7 @@ from typing import ClassVar, Literal, NamedTuple, Self
 
 import libcst as cst
 
-from toolpen_lint.files.findings import WHOLE_FILE, Finding, Fix, Place, RuleInfo, Severity
+from toolpen_lint.files.findings import Finding, Fix, Place, RuleInfo, Severity
 from toolpen_lint.fixes.replacement import Replacement, replacement_edit
 from toolpen_lint.project.scopes import Module
 from toolpen_lint.tools.definition import ToolDefinition
@@ -149,11 +149,10 @@ class Rule(cst.BatchableCSTVisitor):
         if replacement is not None and self.header.definition.module is self.module:
             assert isinstance(node, cst.CSTNode), "a replacement needs the node that it replaces"
             fix = Fix(help or message, safe, (replacement_edit(self.header, node, replacement),))
+        group = self.module.path if once_per_file else ""
         finding = self.finding(
-            place, message, help=help, related=related, fix=fix, severity=severity
+            place, message, help=help, related=related, fix=fix, severity=severity, group=group
         )
-        if once_per_file:
-            finding = finding._replace(flaw=WHOLE_FILE)
         self.reported.append(finding)
 
     def finding(
@@ -166,11 +165,13 @@ class Rule(cst.BatchableCSTVisitor):
         fix: Fix | None = None,
         severity: Severity | None = None,
         flaw: str = "",
+        group: str = "",
     ) -> Finding:
         """Return a finding, for `check` or `check_module`. A bare node must be of this file.
 
         `flaw` identifies the faulty code, as `path:line:column`, where several tools may reach it.
-        Findings with the same rule and flaw are printed as one, which lists the tools.
+        Findings with the same rule and flaw are printed as one, which lists the tools. So are
+        those of one `group`, such as a file's path, whose places are listed too.
         """
         return Finding(
             rule=self.name,
@@ -182,6 +183,7 @@ class Rule(cst.BatchableCSTVisitor):
             related=tuple(related),
             fix=fix,
             flaw=flaw,
+            group=group,
         )
 
 

@@ -62,6 +62,7 @@ class SecretInOutput(Rule):
                 help="leave the value out",
                 related=way,
                 flaw=position(effect.at),
+                group=f"{self.module.path} {tool.name} {name}",
             )
 
 

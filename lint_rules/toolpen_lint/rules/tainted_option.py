@@ -21,13 +21,14 @@ class TaintedOption(TaintRule):
     knows about 70 such programs, and GitPython. For any other it reports only an argument that
     becomes several words. Safe forms: `--` before the argument, a check that it does not start with
     `-`, or the place of an option's value, as in `["-n", name]` and `f"--author={name}"`. A tool
-    that passes on a whole command line for one program is taken to mean that.
+    that passes on a whole command line for one program is taken to mean that. `find` and `pytest`
+    read options even after `--`.
     """
 
     code = "TP411"
     severity = Severity.WARNING
     sinks = {Kind.OPTION: "be an option of"}
-    advice = "put `--` before the argument, or refuse one that starts with `-`"
+    advice = "refuse an argument that starts with `-`; or, for most programs, put `--` before it"
     once_per_argument = True
     examples = (Bad(_CODE.format(""), line=6), Good(_CODE.format('"--", ')))
 

@@ -1,7 +1,8 @@
 from toolpen_lint.analysis.granted import granted, in_pack
 from toolpen_lint.files.findings import Severity
 from toolpen_lint.flow.domain.effects import Effect, Kind
-from toolpen_lint.flow.domain.taint import Taint
+from toolpen_lint.flow.domain.operations import unsafe_arguments
+from toolpen_lint.flow.domain.taint import ABSOLUTE_PATH, JOINED, PATH, Taint
 from toolpen_lint.rules._taint import TaintRule
 from toolpen_lint.rules.rule import Bad, Good
 from toolpen_lint.tools.definition import ToolDefinition
@@ -50,14 +51,16 @@ class TaintedPath(TaintRule):
         ),
     )
 
+    def is_unrestricted(self, effect: Effect) -> bool:
+        under_folder = ABSOLUTE_PATH | ABSOLUTE_PATH << JOINED
+        return any(not taint.safe & under_folder for taint in unsafe_arguments(effect.value, PATH))
+
     def flaw(self, effect: Effect, taint: Taint) -> str:
         # A helper that builds the path for many tools is the place for the check.
         on_the_way = {step.node for step in effect.calls}
         for step in taint.trace:
             if step.action.startswith("passed to") and step.node not in on_the_way:
                 return f"{step.module.view.root} {step.action}"
-        if not effect.calls:  # And one check serves a file's tools that take the same argument.
-            return f"{self.module.path} {taint.source.name}"
         return super().flaw(effect, taint)
 
     def is_mitigated(self, tool: ToolDefinition, effect: Effect) -> bool:

@@ -1,7 +1,7 @@
 from toolpen_lint.files.findings import Severity
 from toolpen_lint.flow.domain.effects import Effect, Kind
-from toolpen_lint.flow.domain.taint import Taint
-from toolpen_lint.flow.domain.values import texts_of
+from toolpen_lint.flow.domain.taint import OPTION, Taint
+from toolpen_lint.flow.domain.values import Text, taints_of, texts_of
 from toolpen_lint.rules._taint import TaintRule
 from toolpen_lint.rules.rule import Bad, Good
 from toolpen_lint.tools.definition import ToolDefinition
@@ -20,9 +20,9 @@ class TaintedQuery(TaintRule):
     """A model's argument is pasted into a query in XPath, Cypher, LDAP or a like language.
 
     A quote in it ends the value, and the rest rewrites the query. The rule also knows KQL, SPARQL,
-    GraphQL, Gremlin, Flux, SOQL, JQL, Milvus filters, and scripts that are sent to a browser. Safe
-    forms: the library's bound parameters or its escaping function, escaped quotes, or a value from
-    a fixed set. A tool that runs the model's whole query is not reported.
+    GraphQL, Gremlin, Flux, SOQL, JQL, IMAP searches, Milvus filters, and scripts that are sent to a
+    browser. Safe forms: the library's bound parameters or its escaping function, escaped quotes, or
+    a value from a fixed set. A tool that runs the model's whole query is not reported.
     """
 
     code = "TP413"
@@ -42,6 +42,14 @@ class TaintedQuery(TaintRule):
         return self.statement_flaw(effect)
 
     def is_mitigated(self, tool: ToolDefinition, effect: Effect) -> bool:
-        queries = [text for text in texts_of(effect.value) if text.tainted]
-        fixed = [part for text in queries for part in text.parts if isinstance(part, str)]
-        return all(part.strip().upper() in ("", "EXPLAIN", "PROFILE") for part in fixed)
+        texts = [text for text in texts_of(effect.value) if text.tainted]
+        whole = {taint.source for text in filter(_is_whole, texts) for taint in taints_of(text)}
+        # Pasting an argument gives a model nothing if it can also send that as the whole query.
+        return whole >= {taint.source for text in texts for taint in taints_of(text)}
+
+
+def _is_whole(query: Text) -> bool:
+    fixed = (part.strip().upper() for part in query.parts if isinstance(part, str))
+    # Where several texts were merged, only the taint still tells that other text came before it.
+    was_pasted = any(taint.safe & OPTION for taint in taints_of(query))
+    return not was_pasted and all(part in ("", "EXPLAIN", "PROFILE") for part in fixed)

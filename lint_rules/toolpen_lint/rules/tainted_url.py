@@ -47,6 +47,11 @@ class TaintedUrl(TaintRule):
         ),
     )
 
+    def is_unrestricted(self, effect: Effect) -> bool:
+        # Nobody means to send a key to any host.
+        is_signed = effect.request is not None and bool(effect.request.credentials)
+        return not is_signed and super().is_unrestricted(effect)
+
     def is_mitigated(self, tool: ToolDefinition, effect: Effect) -> bool:
         urls = [text for text in texts_of(effect.value) if text.tainted]
         if urls and all(map(is_file_url, urls)):  # `tainted-path` reports these.

@@ -1,12 +1,9 @@
 from __future__ import annotations
 
-import os
-
 import libcst as cst
 
 from toolpen_lint.files.findings import Severity
 from toolpen_lint.fixes.docstrings import rename_fix
-from toolpen_lint.project.scopes import Module
 from toolpen_lint.rules.rule import Bad, Good, Rule
 from toolpen_lint.tools.plain_names import is_self_evident
 
@@ -28,7 +25,7 @@ class UndocumentedArgument(Rule):
     counts: an entry in the docstring, a `Field`, or a string in `Annotated`. toolpen and smolagents
     refuse such a tool. Elsewhere it is one warning for each file, and a description that speaks of
     the parameter counts too. A docstring with no entries needs none for a flag, a `Literal` or a
-    plain name such as `query`, nor any in a folder of docs or examples.
+    plain name such as `query`.
     """
 
     code = "TP203"
@@ -58,7 +55,7 @@ class UndocumentedArgument(Rule):
         # Beside entries for the other parameters, even an obvious one was left out by mistake.
         is_optional = severity is Severity.WARNING and not documentation.entries
         prose = f"{tool.name} {documentation.prose}"
-        if is_optional and (_is_example(self.module) or is_self_evident(parameter, prose)):
+        if is_optional and is_self_evident(parameter, prose):
             return
         advice = f"add `{parameter.name}: ...` under `Args:`"
         if isinstance(node, cst.AnnAssign) or (tool.is_class and tool.framework != "toolpen"):
@@ -74,9 +71,3 @@ class UndocumentedArgument(Rule):
         )
 
     visit_AnnAssign = visit_Param
-
-
-def _is_example(module: Module) -> bool:
-    """Tell whether a module is a sample for people to read, which is kept short on purpose."""
-    folders = os.path.relpath(module.path, module.view.root).split(os.sep)[:-1]
-    return any(folder.startswith(("docs", "example", "sample", "tutorial")) for folder in folders)

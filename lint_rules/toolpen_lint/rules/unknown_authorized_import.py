@@ -45,6 +45,7 @@ class UnknownAuthorizedImport(Rule):
                         f"`{name}` is authorized, but is no module that the project has",
                         help=advice,
                         flaw=f"{module.view.root} {name}",
+                        group=module.view.root,
                     )
 
     def _problem(self, name: str, runner: Runner) -> str | None:

@@ -16,7 +16,7 @@ class UnsandboxedAgent(Rule):
 
     smolagents' default executor interprets the code inside your own process, and toolpen's `local`
     is a plain subprocess. Neither is a security boundary: code that a prompt injection wrote has
-    your files and your network. Tests are not reported.
+    your files and your network. Tests and examples are not reported.
     """
 
     code = "TP501"
@@ -53,5 +53,5 @@ class UnsandboxedAgent(Rule):
                     runner.place("executor_type"),
                     message,
                     help=_ADVICE[runner.framework],
-                    flaw=f"{module.view.root} {message}",  # A project chooses its sandbox once.
+                    group=module.view.root,  # A project chooses its sandbox once.
                 )

@@ -97,7 +97,13 @@ class UnsupportedType(Rule):
 
     def _report(self, node: cst.CSTNode | Place, subject: str, problem: TypeProblem) -> None:
         severity = Severity.ERROR if problem.is_refused else Severity.WARNING
-        self.report(node, f"{subject}: {problem.message}", help=problem.help, severity=severity)
+        self.report(
+            node,
+            f"{subject}: {problem.message}",
+            help=problem.help,
+            severity=severity,
+            once_per_file=not problem.is_refused,
+        )
 
 
 def _is_generator(function: Function) -> bool:

@@ -46,4 +46,5 @@ class WildcardImports(Rule):
                     place,
                     "the model's code may import anything",
                     help="list the modules that it needs",
+                    group=module.view.root,
                 )

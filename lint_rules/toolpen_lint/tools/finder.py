@@ -10,6 +10,7 @@ from toolpen_lint.project.project import View
 from toolpen_lint.project.scopes import Class, Definition, Expression, Function, Module
 from toolpen_lint.tools.definition import ToolDefinition
 from toolpen_lint.tools.finding.classes import class_tool, schema_tool
+from toolpen_lint.tools.finding.likely import TOOL_TABLE, decorated_tool, lazily_imported_tools
 from toolpen_lint.tools.finding.registrations import registering_patterns, registrations
 from toolpen_lint.tools.finding.tracing import Tracer, wrapped_by
 from toolpen_lint.tools.frameworks import CUSTOM
@@ -37,6 +38,7 @@ def _find_tools(module: Module) -> list[ToolDefinition]:
                     registered.setdefault((tool.definition, tool.name), tool)
         tools += registered.values()
         tools += _configured(definitions, {tool.definition for tool in tools})
+        tools += _likely(definitions, {tool.definition for tool in tools})
     return sorted(tools, key=lambda tool: tool.definition.node.lineno)
 
 
@@ -95,6 +97,34 @@ def _configured(
         is_named = any(fnmatchcase(name, pattern) for name in names for pattern in patterns)
         if is_named or any(f".{name}".endswith(f".{each}") for name in names for each in included):
             yield ToolDefinition(CUSTOM, function, function, {})
+
+
+def _likely(
+    definitions: list[Function | Class], found: set[Function | Class]
+) -> Iterator[ToolDefinition]:
+    """Yield the tools of frameworks that have no dialect. No pack could hold one."""
+    module = definitions[0].module
+    if module.is_test or module.view.settings.is_pack:
+        return
+    tables = module.view.shared(_tables, lasting=True).get(module.path, ())
+    listed = {
+        tool.definition: tool
+        for table in map(module.view.load, tables)
+        for tool in lazily_imported_tools(table)
+    }
+    for function in definitions:
+        if isinstance(function, Function) and function not in found:
+            yield from filter(None, [decorated_tool(function) or listed.get(function)])
+
+
+def _tables(view: View) -> dict[str, set[str]]:
+    """Return, for each file, those whose tables of tools import its functions."""
+    found: dict[str, set[str]] = {}
+    for path in view.find(TOOL_TABLE):
+        if "import_module" in (view.read_text(path) or ""):
+            for tool in lazily_imported_tools(view.load(path)):
+                found.setdefault(tool.module.path, set()).add(path)
+    return found
 
 
 def _names(definition: Definition) -> list[str]:

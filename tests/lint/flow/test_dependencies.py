@@ -112,3 +112,11 @@ def test_an_extra_brings_what_it_is_known_to(tmp_path):
         tmp_path / "a", {"requirements.txt": "smolagents[toolkit]"}, "import markdownify"
     )
     assert missing(tmp_path / "b", {"requirements.txt": "smolagents"}, "import markdownify")
+
+
+@pytest.mark.parametrize("lock", ["uv.lock", "poetry.lock", "pdm.lock"])
+def test_a_lock_file_names_the_dependencies_own_dependencies(tmp_path, lock):
+    files = {"requirements.txt": "httpx"}
+
+    assert missing(tmp_path / "without", files)
+    assert not missing(tmp_path / "with", {**files, lock: '[[package]]\nname = "pyyaml"\n'})

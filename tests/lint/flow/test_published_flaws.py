@@ -9,6 +9,8 @@ import pytest
 
 from tests.lint.flow.programs import cases, findings_of
 from tests.lint.linting import lint_files
+from toolpen_lint.files.folding import folded
+from toolpen_lint.flow.interpreter.purity import MIN_SKIPPED_LINES
 
 PROGRAMS = cases(r"""
 == option: an operand of git
@@ -240,6 +242,55 @@ def problems(url):
 ---
 if not problems(x):
     requests.get(x)
+== url: a list of patterns
+SITES = [r"^https://sea\.example/", «r"^https://"¦r"^https://sky\.example/"»]
+---
+if any(re.match(site, x) for site in SITES):
+    requests.get(x)
+== url: an allow-list that an operator can open with a star
+def is_allowed(host):
+    if "*" in ALLOWED:
+        return True
+    return «bool(host)¦host in ALLOWED»
+---
+if is_allowed(urllib.parse.urlparse(x).hostname):
+    requests.get(x)
+== url-path: each segment is looked at, and a long helper makes the headers
+def headers():
+    ...
+    return {"Authorization": "Basic a"}
+def checked(path):
+    for segment in path.split("/"):
+        if «not segment¦segment in {".", ".."}¦urllib.parse.unquote(segment) == ".."»:
+            raise ValueError
+    return path
+---
+requests.get(BASE + checked(f"/orders/{x}"), headers=headers())
+== path: a pattern with slashes, in which no dot follows another
+assert re.fullmatch(«r"[a-z./]+"¦r"(\d{4}\.\d{4}|[a-z]+/\d{7})"», x)
+open(ROOT / x)
+== path: a pattern that may start with a slash
+assert re.fullmatch(«r"([a-z]+|\d+)?/[a-z/]+"¦r"([a-z]+|\d+)/[a-z/]+"», x)
+open(ROOT / x)
+== query: the criteria of an IMAP search
+import imaplib
+---
+criteria = []
+if n:
+    criteria.append('FROM "' + «x¦x.replace('"', "")» + '"')
+imaplib.IMAP4_SSL("mail.example", timeout=5).search(None, " ".join(criteria))
+== shell: a line for a program that pexpect drives
+import pexpect
+---
+«pass¦assert x.isalnum()»
+pexpect.spawn(os.environ["STATISTICS"]).sendline(f"install {x}")
+== path: a verdict that is true while the setting is off
+IS_CONFINED = bool(os.environ.get("CONFINED"))
+def allows(path):
+    return «path.exists()¦not IS_CONFINED» or path.is_relative_to(ROOT)
+---
+if allows(Path(x).resolve()):
+    open(x)
 == eval: a quoted string in a script
 subprocess.run(["osascript", "-e", 'say "' + «x¦x.replace('"', '\\"')» + '"'])
 """)
@@ -248,7 +299,7 @@ CHOICE = re.compile(r"«(.*?)»")
 
 @pytest.mark.parametrize("name", PROGRAMS)
 def test_a_flaw_is_found_and_each_fix_is_credited(tmp_path, name):
-    program = PROGRAMS[name]
+    program = PROGRAMS[name].replace("    ...\n", "    pass\n" * MIN_SKIPPED_LINES)
     flawed, *fixes = CHOICE.search(program)[1].split("¦")
 
     def rules(text, number):
@@ -269,6 +320,6 @@ def read(name: str): return open(locate(name)).read()
 @tool
 def remove(name: str): os.remove(locate(name))
 """
-    report = lint_files(tmp_path, {"tools.py": source}).folded()
+    report = folded(lint_files(tmp_path, {"tools.py": source}))
     [finding] = [each for each in report.findings if each.rule == "tainted-path"]
     assert set(finding.tools) >= {"remove"}

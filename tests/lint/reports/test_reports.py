@@ -119,7 +119,7 @@ def test_github_gets_one_escaped_command_for_each_finding(report):
 
 
 def test_gitlab_tells_equal_findings_apart(report):
-    unfoldable = tuple(finding._replace(flaw="") for finding in report.findings)
+    unfoldable = tuple(finding._replace(flaw="", group="") for finding in report.findings)
     issues = json.loads(render(report._replace(findings=unfoldable * 2), "gitlab"))
 
     assert len({issue["fingerprint"] for issue in issues}) == 2 * len(report.findings)

@@ -1,8 +1,12 @@
 """Findings that would be true, but that no maintainer would act on."""
 
+import json
+
 import pytest
 
 from tests.lint.linting import lint_files, rules_found
+from toolpen_lint.files.folding import folded
+from toolpen_lint.reports import render
 
 SERVER = "from typing import Literal\nfrom mcp.server import MCPServer\nserver = MCPServer()\n"
 
@@ -26,9 +30,9 @@ def test_what_a_model_understands_anyway_is_not_reported(tmp_path, source):
 def test_a_files_undescribed_parameters_are_printed_as_one_finding(tmp_path):
     report = lint_files(tmp_path, {"app.py": served("day: str, mode: str, query: str")})
 
-    (finding,) = report.folded().findings
-    assert finding.message == "`day` is not described (and 1 more like it in this file)"
-    assert [place.label for place in finding.related] == ["`mode` is not described"]
+    (finding,) = folded(report).findings
+    assert finding.message == "`day` is not described (and 1 more like it)"
+    assert [place.label for place in finding.others] == ["in `tide`, `mode` is not described"]
 
 
 def test_a_tests_tool_is_reported_only_for_what_would_break_the_test(tmp_path):
@@ -53,7 +57,7 @@ def test_a_tests_tool_is_reported_only_for_what_would_break_the_test(tmp_path):
 
 
 def found(root, rule, files):
-    findings = lint_files(root, files).folded().findings
+    findings = folded(lint_files(root, files)).findings
     return [finding for finding in findings if finding.rule == rule]
 
 
@@ -87,7 +91,7 @@ def test_a_file_url_chooses_a_path_and_no_host(tmp_path, url, rules):
 
 @pytest.mark.parametrize(
     ("statement", "ending"),
-    [("open(path)", "(likewise in `wind`)"), ("load(path)", "(also reached by `wind`)")],
+    [("open(path)", "(and 1 more like it)"), ("load(path)", "(also reached by `wind`)")],
 )
 def test_only_a_tool_that_reaches_the_line_is_said_to(tmp_path, statement, ending):
     helper = "def load(path):\n    return open(path)\n"
@@ -130,3 +134,67 @@ def test_no_one_is_told_to_edit_a_wheels_metadata(tmp_path):
     (finding,) = found(tmp_path, "missing-dependency", files)
 
     assert finding.help.endswith("to the package's dependencies")
+
+
+OPENING = {
+    "tides.py": SERVER + doing("open(path)"),
+    "winds.py": SERVER + doing("open(path, 'w')", "wind") + doing("open(f'/sky/{path}')", "gust"),
+}
+
+
+@pytest.mark.parametrize(
+    ("pyproject", "tools"),
+    [("", [("tide", "wind"), ("gust",)]), ("[build-system]", [("tide",), ("wind",), ("gust",)])],
+)
+def test_tools_that_take_any_path_are_one_finding_in_an_application(tmp_path, pyproject, tools):
+    findings = found(tmp_path, "tainted-path", {"pyproject.toml": pyproject, **OPENING})
+
+    assert [finding.tools for finding in findings] == tools
+
+
+def test_every_format_shows_each_place_of_a_folded_finding(tmp_path):
+    report = lint_files(tmp_path, {"pyproject.toml": "", **OPENING})
+
+    assert "= also: winds.py:6:5: in `wind`, the model's `path` can write" in render(report, "text")
+    related = next(
+        f["related"] for f in json.loads(render(report, "json"))["findings"] if f["related"]
+    )
+    assert (related[-1]["path"], related[-1]["line"]) == ("winds.py", 6)
+    assert "file=winds.py,line=6," in render(report, "github")
+
+
+def test_copies_of_a_file_share_their_findings(tmp_path):
+    source = SERVER + doing("open(f'/sea/{path}')")
+    files = {f"{folder}/app.py": source for folder in "abc"} | {"c/other.py": source}
+
+    first, second = found(tmp_path, "tainted-path", files)
+
+    assert [place.path for place in (first.place, *first.others)] == [*files][:3]
+    assert second.path == "c/other.py"
+
+
+@pytest.mark.parametrize(
+    ("folder", "pyproject", "rules"),
+    [
+        ("examples", "", {"missing-timeout"}),
+        ("sea/examples", "", {"missing-timeout", "tainted-url", "missing-docstring"}),
+        (
+            "examples",
+            "[tool.toolpen.pack]",
+            {"missing-timeout", "tainted-url", "missing-docstring"},
+        ),
+    ],
+)
+def test_an_example_is_reported_only_for_mistakes(tmp_path, folder, pyproject, rules):
+    source = f"import requests\n{SERVER}{doing('requests.get(path)')}"
+    files = {".git/HEAD": "", f"{folder}/pyproject.toml": pyproject, f"{folder}/app.py": source}
+
+    reported = rules_found(lint_files(tmp_path, files))
+
+    assert reported - {"missing-dependency", "undeclared-import", "undeclared-network"} == rules
+
+
+def test_a_tool_that_takes_a_whole_query_may_paste_one_too(tmp_path):
+    statement = "tree.xpath(path if '/' in path else f'//a[@b={path}]')"
+
+    assert found(tmp_path, "tainted-query", {"app.py": SERVER + doing(statement)}) == []

@@ -47,6 +47,16 @@ REGISTRIES = {
             return decorate
         audited(server, "tide")(tide)
         """,
+    "a method that returns another's decorator": """
+        class Registry:
+            def reader(self):
+                return self._register(read_only=True)
+            def _register(self, read_only):
+                def decorate(function):
+                    server.tool()(function)
+                return decorate
+        Registry().reader()(tide)
+        """,
     "a wrapper": "def timed(run): ...\nserver.tool()(timed(tide))",
     "names": "import tools\nfor name in ('tide',):\n    server.tool()(getattr(tools, name))",
     "bind_tools": "def ask(model):\n    return model.bind_tools([tide])",
@@ -295,3 +305,27 @@ def test_stacked_decorators_make_one_tool(tmp_path):
     assert [tool.framework for tool in lint_files(tmp_path, {"app.py": source}).tools] == [
         "toolpen"
     ]
+
+
+OWN_DECORATOR = "def register_tool(name): ...\n@register_tool('tide')\n"
+LAZY_TABLE = "from importlib import import_module\nTOOLS = {'tide': %s}"
+BARE = "def tide(harbour):\n    return eval(harbour)\n"
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"sea/tides.py": f"from semantic_kernel import kernel_function\n@kernel_function\n{BARE}"},
+        {"sea/tides.py": OWN_DECORATOR + BARE, "rpc.py": "METHODS = ['tools/call']"},
+        {"sea/tides.py": BARE + OTHER, "sea/__init__.py": LAZY_TABLE % "('.tides', None)"},
+        {"sea/tides.py": BARE + OTHER, "app.py": LAZY_TABLE % "'sea.tides:tide'"},
+    ],
+)
+def test_any_other_frameworks_tool_gets_only_the_security_rules(tmp_path, files):
+    report = lint_files(tmp_path, {"pyproject.toml": "", **files})
+
+    assert summary(report) == ([("tide", "sea/tides.py")], {"tainted-eval"})
+
+
+def test_a_decorator_makes_no_tool_in_a_project_that_serves_no_model(tmp_path):
+    assert summary(lint_files(tmp_path, {"app.py": OWN_DECORATOR + BARE})) == ([], set())

@@ -81,7 +81,7 @@ def safe_if_matching(pattern: str) -> int:
     sinks = safe_with(allowed) | safe_if_starting(pattern)
     if allowed.isdisjoint("/@#?") and re.search(r"(\\\.[a-z-]+){2}\)?(\$|\\Z)?$", pattern):
         sinks |= URL  # A host under a fixed domain.
-    if re.search(r"\(\?!\.\*(\\\.){2}", pattern):
+    if re.search(r"\(\?!\.\*(\\\.){2}", pattern) or _has_only_lone_dots(_atoms(pattern)):
         sinks |= _SAFE_WITHOUT[".."]
     return sinks
 
@@ -91,9 +91,10 @@ def safe_if_starting(pattern: str) -> int:
     """Return the kinds of sink that text is safe for if its start matches a regular expression."""
     sinks = OPTION if re.match(r"(\^|\\A)?\(\?!\\?-", pattern) else 0
     atoms = [atom for atom in _atoms(pattern) if atom not in ("^", r"\A") and atom[0] != "("]
-    if not atoms or "|" in atoms or atoms[1:2] in (["?"], ["*"]):
+    if re.search(r"(^\^?|\|)\(+[^()]*\)[?*]", pattern):  # It may start after an optional group.
         return sinks
-    first = _matched_by(atoms[0], _PRINTABLE)
+    starts = [0, *(index + 1 for index, atom in enumerate(atoms) if atom == "|")]
+    first = frozenset().union(*(_required_at(atoms, start) for start in starts))
     if "/" not in first:
         sinks |= ABSOLUTE_PATH
     if "-" not in first:
@@ -115,6 +116,23 @@ def safe_if_lacking(pattern: str) -> int:
         elif "\0" not in choice:
             banned |= _matched_by(choice, frozenset())
     return sinks | safe_with(_PRINTABLE - banned) | safe_without(*banned)
+
+
+def _required_at(atoms: list[str], index: int) -> frozenset[str]:
+    """Return the characters that can come at an atom: any, if that atom may be left out."""
+    atom, following = [*atoms[index : index + 2], "|", "|"][:2]
+    if atom in _STRUCTURE or atom[0] in "({" or following.startswith(("?", "*", "{0", "{,")):
+        return _PRINTABLE
+    return _matched_by(atom, _PRINTABLE)
+
+
+def _has_only_lone_dots(atoms: list[str]) -> bool:
+    """Return whether something other than a dot must follow each dot that a pattern admits."""
+    return not any(
+        "." in _matched_by(atom, _PRINTABLE) and "." in _required_at(atoms, index + 1)
+        for index, atom in enumerate(atoms)
+        if atom not in _STRUCTURE and not atom.startswith(("{", "(?"))
+    )
 
 
 def _atoms(pattern: str) -> list[str]:

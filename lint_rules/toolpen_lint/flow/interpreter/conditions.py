@@ -118,6 +118,8 @@ def is_setting_off(frame: Frame, test: ast.expr, outcome: bool) -> bool:
     is_none = _compares_with_none(test)
     if is_none is not None:
         return is_setting_off(frame, vars(test)["left"], outcome != is_none)
+    if type(test) is ast.Compare and getattr(test.left, "value", None) == "*":
+        return _is_wildcard_listed(frame, test, outcome)
     if type(test) not in (ast.Name, ast.Attribute):
         return False
     name = last_name(test)
@@ -132,3 +134,11 @@ def is_setting_off(frame: Frame, test: ast.expr, outcome: bool) -> bool:
     if _PERMITTING.search(name):
         return outcome
     return not outcome and _RESTRICTING.search(name) is not None
+
+
+def _is_wildcard_listed(frame: Frame, test: ast.Compare, outcome: bool) -> bool:
+    """Return whether this outcome of `"*" in allowed` means that an allow-list admits anything."""
+    if type(test.ops[0]) is not (ast.In if outcome else ast.NotIn):
+        return False
+    listed = frame.interpreter.evaluate(frame, test.comparators[0])
+    return not listed.tainted

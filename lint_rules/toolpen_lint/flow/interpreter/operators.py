@@ -40,6 +40,7 @@ from toolpen_lint.flow.domain.values import (
     constant_of,
     options_of,
 )
+from toolpen_lint.flow.interpreter.conditions import is_setting_off
 from toolpen_lint.flow.library.command_lines import extended_command, last_entry
 from toolpen_lint.flow.state import guards
 from toolpen_lint.flow.state.environment import is_environment, read_variable
@@ -103,7 +104,8 @@ def evaluate_boolean(frame: Frame, node: ast.BoolOp) -> Value:
         value = frame.interpreter.evaluate(frame, operand)
         sides = outcomes(value)
         onward, stop = sides[goes_on], sides[1 - goes_on]
-        if stop is not None:
+        # A check that is only made under a setting counts as made.
+        if stop is not None and not is_setting_off(frame, operand, bool(goes_on)):
             holding = combined_facts(gathered, stop)
             stopped = holding if stopped is None else common_facts(stopped, holding)
         if operand is node.values[-1] or onward is None:

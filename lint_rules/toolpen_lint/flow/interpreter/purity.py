@@ -33,6 +33,7 @@ from toolpen_lint.project.scopes import Class, External, Function, Module, Scope
 # With all that it calls. Sanitizers, and builders of paths and URLs, are mostly shorter.
 MIN_SKIPPED_LINES = 25
 _FUNCTIONS = frozenset({"open", "eval", "exec", "__import__", "globals"})
+_CREDENTIAL_HEADERS = frozenset({"Authorization", "authorization", "Bearer", "Cookie"})
 _METHODS = frozenset(
     {
         *expand(
@@ -179,7 +180,8 @@ def _named_by(module: Module, node: ast.AST) -> Iterator[tuple[Module, ast.AST] 
 
 def _shows_effect(text: str, words: set[str]) -> bool:
     return (
-        any(f"{word}(" in text for word in words & _FUNCTIONS)
+        not words.isdisjoint(_CREDENTIAL_HEADERS)
+        or any(f"{word}(" in text for word in words & _FUNCTIONS)
         or any(f".{word}(" in text for word in words & _METHODS)
         or any(text.count(f".{word}(") > text.count(f".{word}()") for word in words & _STATEMENTS)
         or (

@@ -34,7 +34,8 @@ _SAFE_KINDS = frozenset({"int", "float", "bool", "enum", "ellipsis"})
 _SAFE_TYPES = tuple(
     expand("{datetime,uuid,decimal,fractions}. pydantic.{Positive,NonNegative,StrictInt,UUID}")
 )
-_SAFE_JSON_TYPES = ("integer", "number", "boolean", "null")
+# smolagents adds two types, whose values are objects and not text.
+_SAFE_JSON_TYPES = ("integer", "number", "boolean", "null", "audio", "image")
 _KEY_READ = re.compile(r"""(?:arg\w*|params|input\w*)(?:\[|\.get\()\s*["'](\w+)["']""")
 _MAX_NESTING = 3
 _MAX_KEYS = 30

@@ -198,6 +198,8 @@ def sinks_within(effect: Effect) -> Iterator[Effect]:
         command, text = contents(effect.value)
         for option in options_of(command):
             language = _language_of_input(_words(option))
+            if not language and effect.name.endswith("sendline") and constant_of(option) is None:
+                language = Kind.SHELL  # What pexpect drives nearly always takes commands.
             if language:
                 yield effect._replace(kind=language, value=text)
         return

@@ -30,6 +30,8 @@ _SINKS = (
     _Sink("Cypher", "kuzu", "execute", 0),
     _Sink("LDAP", "ldap3", "search paged_search", 1, "search_filter"),
     _Sink("LDAP", "ldap", "search search_s search_st search_ext search_ext_s", 2, "filterstr"),
+    _Sink("IMAP", "imaplib", "search", 1),
+    _Sink("IMAP", "imaplib", "uid", 2),
     _Sink("KQL", "azure.kusto", "execute execute_query execute_mgmt", 1),
     _Sink("KQL", "azure.monitor", "query_workspace query_resource", 1),
     _Sink("SPARQL", "SPARQLWrapper", "setQuery", 0),

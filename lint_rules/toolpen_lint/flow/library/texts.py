@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+from functools import reduce
+from operator import and_
+
 from toolpen_lint.flow.domain.containers import item, list_of
-from toolpen_lint.flow.domain.facts import NO_FACTS, condition, facts_about
+from toolpen_lint.flow.domain.facts import condition, facts_about
 from toolpen_lint.flow.domain.joins import join_address
 from toolpen_lint.flow.domain.operations import derived, derived_from_all, ends_host
 from toolpen_lint.flow.domain.sanitizers import safe_if_lacking, safe_if_matching, safe_if_starting
@@ -21,6 +24,7 @@ from toolpen_lint.flow.domain.taint import (
     URL_PATH,
 )
 from toolpen_lint.flow.domain.values import (
+    UNKNOWN,
     Container,
     Instance,
     Library,
@@ -28,6 +32,7 @@ from toolpen_lint.flow.domain.values import (
     Union,
     Value,
     constant_of,
+    texts_of,
 )
 from toolpen_lint.flow.library.command_lines import split_command
 from toolpen_lint.flow.library.tables import FunctionModel, table
@@ -72,32 +77,40 @@ def _host(call: Call) -> Value:
     return derived(call.first, LEAK | ALL_SINKS & ~URL, HOST)
 
 
-def _pattern_and_text(call: Call, text_at: int) -> tuple[str | None, Value]:
+def _pattern_and_text(call: Call, text_at: int) -> tuple[Value, Value]:
     if call.name.startswith(_PATTERN):
-        return constant_of(call.receiver.address), call.get(text_at - 1, "string")
-    return constant_of(call.first), call.get(text_at, "string")
+        return call.receiver.address or UNKNOWN, call.get(text_at - 1, "string")
+    return call.first, call.get(text_at, "string")
 
 
 def _match(call: Call) -> Value:
     """Return a match, which guards by what the pattern allows, and holds pieces of the text."""
-    pattern, text = _pattern_and_text(call, 1)
-    if pattern is None or not text.tainted:
+    given, text = _pattern_and_text(call, 1)
+    patterns = [option.constant for option in texts_of(given)]  # A loop tries several.
+    if not patterns or None in patterns or not text.tainted:
         return derived(text)
     method = call.name.rpartition(".")[2]
+    each = [_safety(pattern or "", method) for pattern in patterns]
+    matched, unmatched, allowed = (reduce(and_, sinks) for sinks in zip(*each, strict=True))
+    found = condition(facts_about(text, matched), facts_about(text, unmatched))
+    groups = derived(text, allowed)
+    return groups if type(found) is Union else Union((groups, found))
+
+
+def _safety(pattern: str, method: str) -> tuple[int, int, int]:
+    """Return what text is safe for if it matches, if it does not, and what its groups are."""
     is_from_start = method != "search" or pattern.startswith(("^", r"\A"))
     allowed = safe_if_matching(pattern)
     is_to_end = method == "fullmatch" or pattern.endswith(("$", r"\Z", r"\z"))
-    safe = allowed if is_from_start and is_to_end else 0
+    matched = allowed if is_from_start and is_to_end else 0
     if is_from_start:
-        safe |= safe_if_starting(pattern) & OPTION
+        matched |= safe_if_starting(pattern) & OPTION
     if is_from_start and _fixes_host(pattern):
-        safe |= URL
-    lacking = safe_if_lacking(pattern) if method == "search" else 0
+        matched |= URL
+    unmatched = safe_if_lacking(pattern) if method == "search" else 0
     if method == "match" and pattern.lstrip("^") == "-":
-        lacking = OPTION
-    found = condition(facts_about(text, safe), facts_about(text, lacking) if lacking else NO_FACTS)
-    groups = derived(text, allowed)
-    return groups if type(found) is Union else Union((groups, found))
+        unmatched = OPTION
+    return matched, unmatched, allowed
 
 
 def _fixes_host(pattern: str) -> bool:
@@ -108,12 +121,14 @@ def _fixes_host(pattern: str) -> bool:
 
 
 def _find_all(call: Call) -> Value:
-    pattern, text = _pattern_and_text(call, 1)
+    given, text = _pattern_and_text(call, 1)
+    pattern = constant_of(given)
     return list_of(derived(text, safe_if_matching(pattern) if pattern and text.tainted else 0))
 
 
 def _substitute(call: Call) -> Value:
-    pattern, text = _pattern_and_text(call, 2)
+    given, text = _pattern_and_text(call, 2)
+    pattern = constant_of(given)
     replacement = call.get(0 if call.name.startswith(_PATTERN) else 1, "repl")
     if type(replacement) not in (Text, Union):
         replacement = call.invoke(replacement, {0: derived(text)})

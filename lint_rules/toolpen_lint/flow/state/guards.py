@@ -58,6 +58,8 @@ def compare(left: Value, operator: ast.cmpop, right: Value) -> Value:
         outcome = FALSE
     elif not left.tainted and not right.tainted:
         return UNDECIDED
+    elif kind in (ast.Eq, ast.NotEq, ast.In, ast.NotIn) and _is_segment_test(left, right):
+        outcome = condition(NO_FACTS, facts_about(left, safe_without(".."), of_sources=True))
     elif kind in (ast.Eq, ast.NotEq, ast.Is, ast.IsNot):
         outcome = condition(_equal(left, right) or _equal(right, left), NO_FACTS)
     elif kind in (ast.In, ast.NotIn):
@@ -85,6 +87,14 @@ def compare_exactly(known: str, operator: ast.cmpop, other: Value) -> Value:
         return UNDECIDED
     is_negated = kind in (ast.NotIn, ast.NotEq, ast.IsNot)
     return TRUE if (known in texts) != is_negated else FALSE
+
+
+def _is_segment_test(tested: Value, other: Value) -> bool:
+    """Return whether a piece of an argument is compared with `..`, as a path's segments are."""
+    choices = contents(other) if type(other) is Container else [other]
+    if ".." not in map(constant_of, choices):
+        return False
+    return all(taint.form in (STORED, DERIVED) for taint in taints_of(tested))
 
 
 def _is_opt_out(value: Value) -> bool:

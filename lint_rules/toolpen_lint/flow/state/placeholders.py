@@ -15,6 +15,7 @@ from toolpen_lint.flow.domain.taint import (
     OPTION,
     PATH,
     PLACEHOLDER,
+    PROGRAM,
     SINK_MASK,
     URL,
     URL_PATH,
@@ -39,7 +40,9 @@ _PLACEHOLDERS: dict[tuple[int, bool], Text] = {}
 
 
 def _speaks_for_whole(sinks: int) -> bool:
-    """Return whether a guard is one of where a path or a URL leads, and not of its characters."""
+    """Return whether a guard is one of where a name leads, and not of its characters."""
+    if sinks == PROGRAM:
+        return True
     return bool(sinks & (PATH | URL)) and not sinks & ~(PATH | URL | OPTION | URL_PATH)
 
 

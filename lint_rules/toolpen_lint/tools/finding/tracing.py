@@ -177,12 +177,21 @@ class Tracer:
         # The inner function of a decorator that takes arguments.
         outer = function.parent
         if isinstance(outer, Function) and is_first and _returns(outer, function):
-            for call, decorated in call_sites(outer):
-                known = context.with_arguments(bind(outer, call))._replace(decorator=call)
-                if decorated:
-                    yield Value(decorated, known)
-                for argument in applied_to(call):
-                    yield from self.values(argument, known)
+            yield from self._decorated_by(outer, context, {outer})
+
+    def _decorated_by(
+        self, factory: Function, context: Context, seen: set[Function]
+    ) -> Iterator[Value]:
+        """Yield what is given to the decorator that a function returns."""
+        for call, decorated in call_sites(factory):
+            known = context.with_arguments(bind(factory, call))._replace(decorator=call)
+            if decorated:
+                yield Value(decorated, known)
+            for argument in applied_to(call):
+                yield from self.values(argument, known)
+            caller = call.scope
+            if isinstance(caller, Function) and caller not in seen and call in returned(caller):
+                yield from self._decorated_by(caller, known, seen | {caller})
 
     def _attribute(self, node: ast.Attribute, scope: Scope, context: Context) -> Iterable[Value]:
         symbol = scope.resolve(node)

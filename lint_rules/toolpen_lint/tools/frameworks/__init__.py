@@ -14,6 +14,8 @@ from toolpen_lint.tools.frameworks.dialect import Dialect
 
 # For the tools that a setting names. Nothing is known of what their framework refuses.
 CUSTOM = Dialect("custom", "the framework", (), type_problem=lambda tool, type_: None)
+# For the likely tools of any other framework, which get only the security rules.
+OTHER = CUSTOM._replace(name="other")
 
 DIALECTS = (
     toolpen.DIALECT,
