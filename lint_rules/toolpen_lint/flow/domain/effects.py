@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -111,7 +112,9 @@ class Summary:
     """The result and the effects of one function, or of the making of one variable."""
 
     __slots__ = (
+        "awaited",
         "changed",
+        "cycle",
         "effects",
         "facts",
         "is_approximate",
@@ -126,8 +129,12 @@ class Summary:
         self.scope = scope
         # Whether a call was skipped, and taken to pass on all that it was given.
         self.is_approximate = False
-        # Whether it was cut short by what happened to be running, as in mutual recursion.
+        # Whether it was cut short by a limit.
         self.is_partial = False
+        # The functions that it calls in mutual recursion, whose results were not yet known.
+        self.awaited: frozenset[ast.AST] = frozenset()
+        # For the function that was entered first, the others of such a recursion.
+        self.cycle: frozenset[object] = frozenset()
         self.result: Value = UNKNOWN
         self.effects: dict[object, Effect] = {}
         # Those that hold placeholders. Each caller takes them over, with its own arguments.

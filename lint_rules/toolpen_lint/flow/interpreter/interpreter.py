@@ -81,8 +81,23 @@ class Interpreter:
     def finish(self) -> None:
         """Drop the partial summaries, so that no result depends on which tool came first."""
         for known in self._made:
-            if known[self._may_skip].is_partial:
+            summary = known[self._may_skip]
+            if summary.is_partial or summary.awaited:
                 del known[self._may_skip]
+
+    def _end_recursion(self, ended: Summary, node: ast.AST, start: int) -> None:
+        """Settle the summaries, made since `start`, that awaited a function which has returned."""
+        ended.awaited -= {node}
+        made, self._made[start:] = self._made[start:], []
+        for known in made:
+            inner = known[self._may_skip]
+            if node in inner.awaited:
+                inner.awaited = inner.awaited - {node} | ended.awaited
+                if not inner.awaited:  # It held only while that function ran.
+                    ended.cycle |= {inner.scope.node}
+                    del known[self._may_skip]
+                    continue
+            self._made.append(known)
 
     def guarded(self, frame: Frame, node: ast.AST, work: Callable[[], object]) -> None:
         """Do some work, or record that it met a limit."""
@@ -130,7 +145,7 @@ class Interpreter:
         frame, node = call.frame, function.node
         name = getattr(node, "name", "lambda")
         if node in self._running:
-            frame.summary.is_partial |= self._running[node] is not frame.summary
+            frame.summary.awaited |= {node}
             frame.use(self._running[node], call.node, "calls", name)
             return derived_from_all(call.arguments.values())
         if len(self._running) >= MAX_CALL_DEPTH:
@@ -167,6 +182,9 @@ class Interpreter:
             tuple(function.captured),
         )
         summary, is_new = self.summary_for(function.scope, identity)
+        if summary.cycle and not summary.cycle.isdisjoint(self._running):
+            # It is now reached from within its recursion, where it would be cut short elsewhere.
+            summary, is_new = self.summary_for(function.scope, (identity, "within"))
         if is_new:
             self._run_body(self._frame(function, summary, variables), function)
         frame.use(summary, call.node, "calls", name)
@@ -253,11 +271,14 @@ class Interpreter:
             if run_block(frame, node.body):
                 frame.returns.append((NONE, State(frame.variables, frame.facts)))
 
-        self._running[node] = frame.summary
+        summary, start = frame.summary, len(self._made)
+        self._running[node] = summary
         try:
             self.guarded(frame, node, work)
         finally:
             del self._running[node]
+        if node in summary.awaited:
+            self._end_recursion(summary, node, start)
         if not frame.is_tool:
             summarize(frame, node, passed)
 

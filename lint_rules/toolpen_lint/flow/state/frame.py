@@ -194,6 +194,8 @@ class Frame:
         """Record that this code does all that other code does."""
         if summary not in self.summary.uses:
             self.summary.is_partial |= summary.is_partial
+            if summary.awaited:
+                self.summary.awaited |= summary.awaited
             self.summary.is_approximate |= summary.is_approximate
             self.summary.uses[summary] = Step(self.module, node, action, name)
 

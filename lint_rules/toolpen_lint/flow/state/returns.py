@@ -45,7 +45,7 @@ def summarize(frame: Frame, node: ast.AST, passed: dict[str, Value]) -> None:
         summary.result = or_declared(summary.result, getattr(node, "returns", None), frame.outer)
         if not passed and _is_opt_out(summary):
             summary.result = FALSE
-    elif not frame.receiver and not summary.is_partial:
+    elif not frame.receiver and not summary.is_partial and not summary.awaited:
         # A method that only raises is there to be overridden, but a function never returns.
         summary.result = NEVER
     if returns:
