@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from dataclasses import replace
 
 from toolpen_lint.analysis.granted import settings_of
 from toolpen_lint.analysis.needs import needed_files, needed_hosts
@@ -32,7 +31,7 @@ def declared_hints(tool: ToolDefinition) -> Hints:
     if "annotations" in tool.options:
         written["read_only"] = _read_only_annotation(tool)
     stated = written | {k: v for k, v in vars(settings_of(tool).hints).items() if v is not None}
-    return replace(Hints(), **{k: v for k, v in stated.items() if isinstance(v, bool)})
+    return Hints(**{k: v for k, v in stated.items() if isinstance(v, bool)})
 
 
 def _read_only_annotation(tool: ToolDefinition) -> object:

@@ -30,8 +30,8 @@ def required_imports(
     """Yield the outside modules that a tool cannot do without, each with its import statement."""
     reach = reach_of(tool, exact=exact)
     for module, chain in reach.modules.items():
-        for name, node in _absolute_imports(module.node.body):
-            if is_wanted(name) and not module.import_module(name):
+        for name, node in _top_level_imports(module):
+            if is_wanted(name):
                 yield name, Effect(Kind.IMPORT, Step(module, node), name, calls=chain)
     for effect in reach.of(Kind.IMPORT):
         name = effect.name.partition(".")[0]
@@ -40,6 +40,15 @@ def required_imports(
             if not _has_fallback(step):
                 calls = () if step.module is tool.module else effect.calls
                 yield name, effect._replace(at=step, calls=calls)
+
+
+def _top_level_imports(module: Module) -> list[tuple[str, ast.AST]]:
+    if _top_level_imports not in module.memo:
+        every = _absolute_imports(module.node.body)
+        outside = [(name, node) for name, node in every if not module.import_module(name)]
+        module.memo[_top_level_imports] = outside
+    imports: list[tuple[str, ast.AST]] = module.memo[_top_level_imports]
+    return imports
 
 
 def import_statements(module: Module) -> Iterator[tuple[str, bool]]:

@@ -52,28 +52,30 @@ class Reach:
             if isinstance(used.scope, Function):
                 self.functions[used.scope] = None
             for effect in used.effects.values():
-                for each in (effect, *_implied(effect)):
+                self._effects[effect.kind].append((chain, effect))
+                for each in _implied(effect) if effect.value.tainted else ():
                     self._effects[each.kind].append((chain, each))
 
     @property
     def has_suspect_flow(self) -> bool:
-        """Whether an argument reaches a sink, a secret is shown, or an import is dynamic."""
+        """Whether an argument reaches a sink, or a secret is shown."""
         reaches_sink = any(
             unsafe_arguments(effect.value, SINK_KINDS[effect.kind])
             for effect in self.of(*SINK_KINDS)
         )
-        return reaches_sink or bool(self.of(Kind.OUTPUT, Kind.DYNAMIC_IMPORT))
+        return reaches_sink or bool(self.of(Kind.OUTPUT))
 
     def of(self, *kinds: Kind) -> list[Effect]:
         """Return the effects of some kinds, each with the chain of calls from the tool to it."""
         found = (entry for kind in kinds for entry in self._effects[kind])
-        return [effect._replace(calls=chain + effect.calls) for chain, effect in found]
+        return [
+            Effect(kind, at, name, value, chain + calls, request)
+            for chain, (kind, at, name, value, calls, request) in found
+        ]
 
 
 def _implied(effect: Effect) -> Iterable[Effect]:
     """Return the sinks that show only once an effect has all its callers' arguments."""
-    if not effect.value.tainted:
-        return ()
     if effect.kind in (Kind.COMMAND, Kind.LOCAL_SHELL, Kind.INPUT):
         return sinks_within(effect)
     opened = [
@@ -121,7 +123,7 @@ def reach_of(tool: ToolDefinition, *, exact: bool = False) -> Reach:
 
 
 def _follow(tool: ToolDefinition, *, may_skip: bool, exact: bool) -> Reach:
-    selector = literal(tool.known_name) if tool.dispatch and tool.known_name else None
+    selector = Text((tool.known_name,)) if tool.dispatch and tool.known_name else None
     interpreter = Interpreter(may_skip=may_skip, follows_definitions=exact, selector=selector)
     summary = Summary(tool.module)
     outer = tool.definition.parent
@@ -161,8 +163,11 @@ def _run(frame: Frame, tool: ToolDefinition) -> None:
 def _run_defaults(frame: Frame, tool: ToolDefinition) -> None:
     """Evaluate the defaults, which the model may keep. Every schema but smolagents' shows them."""
     shown = () if tool.framework == "smolagents" else tool.documentation.schema_parameters
+    is_exact = frame.interpreter.follows_definitions
     for parameter in {each.node: each for each in (*tool.parameters, *shown)}.values():
-        default = parameter.default or parameter.written_default
+        default = parameter.default
+        if default is None and (is_exact or parameter.field_option("default_factory")):
+            default = parameter.written_default
         if default is not None and type(default) is not ast.Constant:
             outside = Frame(frame.interpreter, parameter.scope, parameter.scope, frame.summary, {})
             value = frame.interpreter.evaluate(outside, default)

@@ -95,8 +95,7 @@ def _report(module: Module, checks: Checks) -> Report:
 def _is_spared(warning: Finding, tool: ToolDefinition | None, module: Module) -> bool:
     if tool and module.is_test:  # No model calls it, so only what would break the test matters.
         return True
-    # An example is kept short, and leaves it to its reader what a tool may reach.
-    return module.is_example and (bool(warning.group) or warning.code.startswith(_DOCSTRINGS))
+    return module.is_example and warning.code.startswith(_DOCSTRINGS)  # It is kept short.
 
 
 def _is_left_out(tool: ToolDefinition) -> bool:
@@ -108,16 +107,20 @@ def _findings(module: Module, checks: Checks) -> Iterator[_Found]:
     tools = [tool for tool in tools_in(module) if tool.name not in checks.skipped_tools]
     tools = [tool for tool in tools if not tool.is_expected_to_fail]
     rules = []
+    found: list[_Found] = []
     for name, kind in checks.catalog.rules.items():
-        if name in checks.enabled and (tools or kind.check_module is not Rule.check_module):
-            with blamed_on(kind):
-                rules.append(kind.for_module(module))
-    for rule in rules:
-        with blamed_on(rule):
-            of_module = list(rule.check_module(module))
-            of_tools = [(finding, tool) for tool in tools for finding in rule.check(tool)]
-        yield from ((finding, _tool_at(module, finding.line)) for finding in of_module)
-        yield from ((_anchored(finding, tool), tool) for finding, tool in of_tools)
+        if name not in checks.enabled or not (tools or kind.check_module is not Rule.check_module):
+            continue
+        try:
+            rule = kind.for_module(module)
+            found += [(each, _tool_at(module, each.line)) for each in rule.check_module(module)]
+            if kind.check is not Rule.check:
+                found += [(_anchored(f, tool), tool) for tool in tools for f in rule.check(tool)]
+        except (Exception, SystemExit):
+            with blamed_on(kind, module):
+                raise
+        rules.append(rule)
+    yield from found
     for with_body in (False, True) if tools else ():
         visitor = HeaderVisitor(rules, with_body=with_body)
         for tool in (tool for tool in tools if tool.dialect is not OTHER):

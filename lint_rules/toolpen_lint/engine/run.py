@@ -22,6 +22,7 @@ from toolpen_lint.files.workers import in_shares
 from toolpen_lint.project.project import Project, Projects
 
 _Checked = tuple[str, Report, dict[str, str]]
+_MAX_HELD_CHARACTERS = 5_000_000  # Syntax trees take about 40 bytes a character.
 
 
 class Run:
@@ -39,7 +40,7 @@ class Run:
         self._catalog, files = plugins or load_plugins(request.plugins, request.cwd)
         self._plugin_stamps = [disk.stamp(path) for path in files]
         self._process = os.getpid()
-        self._held: Project | None = None
+        self._held: set[Project] = set()
         self._baselines = Baselines(request.baseline, disk)
         for selector in (*(request.select or ()), *request.ignore):
             self._catalog.named(selector)
@@ -130,9 +131,9 @@ class Run:
         request = self._request
         for project, paths in self._by_project(files):
             for path in paths:
-                if self._held is not project or project.is_full:
+                if sum(each.size for each in self._held) > _MAX_HELD_CHARACTERS:
                     self._release()
-                self._held = project
+                self._held.add(project)
                 enabled = self._catalog.enabled(
                     project.settings, path, request.select, request.ignore
                 )
@@ -148,9 +149,9 @@ class Run:
             self._release()
 
     def _release(self) -> None:
-        if self._held is not None and not self._keeps_trees:
-            self._held.release()
-            self._held = None
+        if self._held and not self._keeps_trees:
+            while self._held:
+                self._held.pop().release()
             # All that was made since the collector was paused is in its youngest generation.
             gc.collect(0)
 

@@ -10,6 +10,7 @@ import libcst as cst
 
 from toolpen_lint.engine.plugins import PluginError, cause, is_built_in
 from toolpen_lint.files.findings import Finding
+from toolpen_lint.project.scopes import Module
 from toolpen_lint.rules.rule import Rule, hooks_of
 from toolpen_lint.tools.definition import ToolDefinition
 from toolpen_lint.tools.headers import Extent, Header, headers_of
@@ -58,7 +59,7 @@ class HeaderVisitor(cst.CSTVisitor):
             for rule in self._rules:
                 rule.tool, rule.header = tool, header
                 if rule.METADATA_DEPENDENCIES:
-                    with blamed_on(rule):
+                    with blamed_on(type(rule), rule.module):
                         metadata.enter_context(rule.resolve(header.wrapper))
             if header.definition is tool.definition:
                 self._call("visit_tool", header.root)
@@ -76,7 +77,7 @@ class HeaderVisitor(cst.CSTVisitor):
             try:
                 method(node)
             except (Exception, SystemExit):
-                with blamed_on(rule):
+                with blamed_on(type(rule), rule.module):
                     raise
 
     def on_visit(self, node: cst.CSTNode) -> bool:
@@ -94,17 +95,14 @@ class HeaderVisitor(cst.CSTVisitor):
 
 
 @contextmanager
-def blamed_on(rule: Rule | type[Rule]) -> Iterator[None]:
+def blamed_on(kind: type[Rule], module: Module) -> Iterator[None]:
     """Turn an exception in a plug-in's rule into an error that names the rule."""
-    kind = rule if isinstance(rule, type) else type(rule)
     try:
         yield
     except (Exception, SystemExit) as error:
         if is_built_in(kind):
             raise
-        module = getattr(rule, "module", None)
-        where = f" on {module.path}" if module else ""
         raise PluginError(
-            f"the rule `{kind.name}` of the plug-in `{kind.__module__}` failed{where}: "
+            f"the rule `{kind.name}` of the plug-in `{kind.__module__}` failed on {module.path}: "
             f"{cause(error)}. To go on without it, pass --ignore {kind.name}."
         ) from None

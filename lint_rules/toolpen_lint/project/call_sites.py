@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -39,9 +38,8 @@ def call_sites(callee: Definition) -> list[CallSite]:
 
 
 def _sites(callee: Definition, name: str, home: Module, depth: int) -> Iterator[CallSite]:
-    pattern = re.compile(rf"{name}\b")
     for module in _modules_naming(name, callee, home):
-        for node, scope in module.nodes_on(module.lines_matching(pattern)):
+        for node, scope in module.nodes_on(module.lines_holding(name)):
             if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
                 for decorator in node.decorator_list:
                     if last_name(decorator) == name and _may_name(decorator, scope, callee, depth):

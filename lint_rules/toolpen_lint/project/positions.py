@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import re
 from bisect import bisect_left, bisect_right
+from collections.abc import Iterable
 from functools import cached_property
 from operator import attrgetter
 
@@ -36,7 +37,19 @@ class FileText:
 
         Several patterns that each start with plain text are much faster than one with alternatives.
         """
-        starts = [match.start() for pattern in patterns for match in pattern.finditer(self.text)]
+        matches = (match for pattern in patterns for match in pattern.finditer(self.text))
+        return self._lines_at(match.start() for match in matches)
+
+    def lines_holding(self, *texts: str) -> list[int]:
+        """Return the same for plain texts. A pattern for each name would take long to compile."""
+        starts = []
+        for text in texts:
+            start = -1
+            while (start := self.text.find(text, start + 1)) >= 0:
+                starts.append(start)
+        return self._lines_at(starts)
+
+    def _lines_at(self, starts: Iterable[int]) -> list[int]:
         numbers, line, position = [], 1, 0
         for start in sorted(starts):
             line += self.text.count("\n", position, start)

@@ -13,7 +13,6 @@ from toolpen_lint.project.source import read_source
 from toolpen_lint.project.view import FileView, ProjectFiles
 
 View = FileView[Module]
-_MAX_HELD_CHARACTERS = 5_000_000  # Syntax trees take about 40 bytes a character.
 
 
 class Project(ProjectFiles[Module]):
@@ -22,24 +21,21 @@ class Project(ProjectFiles[Module]):
     def __init__(self, root: str, settings: Settings, disk: Disk) -> None:
         super().__init__(root, settings, disk)
         self.modules: dict[str, Module] = {}
-        self._held = 0
+        self.size = 0
+        """How many characters the parsed modules have."""
 
     def load(self, path: str) -> Module:
         if path not in self.modules:
             module = Module(path, read_source(path, self.disk), self.view(path))
             self.modules[path] = module
-            self._held += len(module.text)
+            self.size += len(module.text)
         return self.modules[path]
 
     def invalidate(self, path: str) -> set[str]:
         stale = super().invalidate(path)
         for key in stale & self.modules.keys():
-            self._held -= len(self.modules.pop(key).text)
+            self.size -= len(self.modules.pop(key).text)
         return stale
-
-    @property
-    def is_full(self) -> bool:
-        return self._held > _MAX_HELD_CHARACTERS
 
     def release(self) -> None:
         """Forget the syntax trees, and all that came of them. No scope can be used afterwards."""
@@ -48,7 +44,7 @@ class Project(ProjectFiles[Module]):
         for scope in scopes:
             scopes += vars(scope).get("children", {}).values()
             vars(scope).clear()
-        self.modules, self._held = {}, 0
+        self.modules, self.size = {}, 0
         self.forget()
 
 

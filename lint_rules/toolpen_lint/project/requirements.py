@@ -70,6 +70,9 @@ def _in_root(view: View) -> list[Requirement] | None:
 def _in_folder(view: View, folder: str) -> list[Requirement] | None:
     """Return the requirements of a folder's files, those of the program itself first."""
     listing = view.listing(folder)
+    has_only_code = all(name.endswith(".py") and name != "setup.py" for name in listing.files)
+    if has_only_code and not listing.folders:
+        return None
 
     def path(name: str) -> str:
         return os.path.join(folder, name)

@@ -53,10 +53,10 @@ class Scope:
     parent: Scope | None
     qualified: str
 
-    @cached_property
-    def memo(self) -> dict[Any, Any]:
+    def __init__(self) -> None:
+        self.memo: dict[Any, Any] = {}
         """Room for results about this scope, which are dropped with the syntax tree."""
-        return {}
+        self._symbols: dict[str, Symbol] = {}
 
     @cached_property
     def bindings(self) -> dict[str, list[Binding]]:
@@ -108,10 +108,6 @@ class Scope:
             if symbol is not None and not steps:
                 self._symbols[name] = symbol
         return symbol
-
-    @cached_property
-    def _symbols(self) -> dict[str, Symbol]:
-        return {}
 
     def _find_own(self, name: str, steps: int) -> Symbol | None:
         bound = self.bindings.get(name)
@@ -184,6 +180,7 @@ class Module(FileText, Scope):
     node: ast.Module
 
     def __init__(self, path: str, source: Source, view: FileView[Module]) -> None:
+        super().__init__()
         self.path, self.source, self.view = path, source, view
         self.node, self.text = source.tree, source.text
         self.module, self.parent = self, None
@@ -275,9 +272,9 @@ class Module(FileText, Scope):
     def calls(self, *names: str) -> Iterator[tuple[ast.Call, Scope]]:
         """Yield each call whose last word is one of `names` or an alias of one, with its scope."""
         words = {name for name in names if name in self.text}
-        for word in list(words):
-            words.update(re.findall(rf"{word}[ \t]+as[ \t]+(\w+)", self.text))
-        lines = self.lines_matching(*(re.compile(rf"{word} *[(\[]") for word in words))
+        for word in [word for word in words if f"{word} as " in self.text]:
+            words.update(re.findall(rf"{word} as +(\w+)", self.text))
+        lines = self.lines_holding(*(word + end for word in words for end in ("(", "[", " (")))
         for node, scope in self.nodes_on(lines):
             if isinstance(node, ast.Call) and last_name(node.func) in words:
                 yield node, scope
@@ -288,6 +285,7 @@ class Definition(Scope):
     parent: Scope
 
     def __init__(self, node: FunctionNode | ast.ClassDef, parent: Scope) -> None:
+        super().__init__()
         self.node, self.parent, self.module = node, parent, parent.module
         self.qualified = f"{parent.qualified}.{node.name}"
 

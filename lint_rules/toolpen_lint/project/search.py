@@ -15,6 +15,7 @@ from toolpen_lint.project.notebook import Notebook, NotebookError
 
 MAX_FILES = 20_000
 _Words = Callable[[bytes], list[bytes]]
+_GROUP = re.compile(r"\(\?[^()]*(?:\\[()][^()]*)*\)")
 _NOT_CODE = (b"#", b">>>", b"@", b"class ", b"def ", b"async def ")
 _IMPORTED = re.compile(rb"import(?:[ \t]*\([^)]*|[ \t](?:[^\n\\]|\\\r?\n)*)")
 _PASSED = re.compile(rb"\s*[,)\]}\[#]|[ \t]*(?:\r?\n|\Z)| as ")
@@ -28,6 +29,10 @@ _DECLARED = (
 
 def search_key(pattern: str, in_code: bool, *filters: Iterable[str]) -> str:
     return "search " + json.dumps([pattern, in_code, *(sorted(set(words)) for words in filters)])
+
+
+def _plain_start(pattern: str) -> bytes:
+    return b"".join(re.findall(rb"^(?:[\w ](?![?*{]))+", pattern.encode()))
 
 
 def _imported_words(content: bytes) -> list[bytes]:
@@ -134,10 +139,11 @@ class Index:
     def _search(self, key: str) -> list[str]:
         pattern, in_code, importing, declaring, passing = json.loads(key.removeprefix("search "))
         if pattern not in self._matching:
-            search = re.compile(pattern.encode()).search
-            self._matching[pattern] = [
-                path for path, content in self._contents.items() if search(content)
-            ]
+            # Plain text is found several times faster, and a pattern it rules out is not compiled.
+            start = b"" if "|" in _GROUP.sub("", pattern) else _plain_start(pattern)
+            holding = (each for each in self._contents.items() if start in each[1])
+            encoded = pattern.encode()
+            self._matching[pattern] = [path for path, text in holding if re.search(encoded, text)]
         paths = self._matching[pattern]
         if importing:
             paths = self._having(pattern, _imported_words, importing)

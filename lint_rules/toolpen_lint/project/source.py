@@ -68,7 +68,7 @@ def parse_source(path: str, content: bytes) -> Source:
 
 
 def _declared_encoding(content: bytes) -> str:
-    lines = iter(content.splitlines(keepends=True))
+    lines = iter(b"\n".join(content.split(b"\n", 2)[:2]).splitlines(keepends=True))
     return tokenize.detect_encoding(lambda: next(lines, b""))[0]
 
 

@@ -104,7 +104,7 @@ class FileView(Generic[Parsed]):
         return self._project.disk.read_text(path)
 
     def listing(self, folder: str) -> Listing:
-        self._seen.add(os.path.join(folder, ""))
+        self._seen.add(folder if folder.endswith(os.sep) else folder + os.sep)
         return self._project.disk.listing(folder)
 
     def load(self, path: str) -> Parsed:

@@ -7,7 +7,7 @@ from typing import ClassVar
 
 from toolpen_lint.analysis.places import labelled, main_step, position
 from toolpen_lint.analysis.reach import reach_of
-from toolpen_lint.files.findings import Finding
+from toolpen_lint.files.findings import Finding, Severity
 from toolpen_lint.flow.domain.effects import SINK_KINDS, Effect, Kind
 from toolpen_lint.flow.domain.operations import unsafe_arguments
 from toolpen_lint.flow.domain.taint import Taint
@@ -56,7 +56,7 @@ class TaintRule(Rule):
                 key = taint.source, self.once_per_argument or place.node
                 if key not in reported:
                     new.setdefault(key, taint)
-            if not new or self.is_mitigated(tool, effect):
+            if not new or self.is_mitigated(tool, effect) or self._is_left_to_reader(effect):
                 continue
             reported.update(new)
             taints = list(new.values())[:MAX_NAMED_ARGUMENTS]
@@ -68,10 +68,16 @@ class TaintRule(Rule):
                 help=self.advice,
                 related=[*labelled(taints[0].trace), sink],
                 flaw=self.flaw(effect, taints[0]),
-                group=self._group() if self.is_unrestricted(effect) else "",
+                group=self._group(tool, effect, taints[0]),
             )
 
-    def _group(self) -> str:
-        """An application decides once how far its tools reach. A library's tools stand alone."""
+    def _is_left_to_reader(self, effect: Effect) -> bool:
+        is_warning = self.severity is Severity.WARNING
+        return is_warning and self.module.is_example and self.is_unrestricted(effect)
+
+    def _group(self, tool: ToolDefinition, effect: Effect, taint: Taint) -> str:
+        if not self.is_unrestricted(effect):  # One check of the argument would mend all its uses.
+            return f"{self.module.path} {tool.name} {taint.source.name}"
+        # An application decides once how far its tools reach. A library's tools stand alone.
         view = self.module.view
         return self.module.path if view.settings.is_distribution else view.root

@@ -1,5 +1,5 @@
-from collections.abc import Iterator
-from functools import cached_property
+from collections.abc import Callable, Iterator
+from functools import cache, cached_property, partial
 
 from toolpen_lint.analysis.dependencies import Dependencies, dependencies_of
 from toolpen_lint.analysis.distributions import (
@@ -50,11 +50,11 @@ class MissingDependency(Rule):
         return set()
 
     @cached_property
-    def _dependencies(self) -> dict[bool, Dependencies | None]:
-        return {each: dependencies_of(self.module, of_pack=each) for each in (False, True)}
+    def _dependencies(self) -> Callable[..., Dependencies | None]:
+        return cache(partial(dependencies_of, self.module))
 
     def check(self, tool: ToolDefinition) -> Iterator[Finding]:
-        dependencies = self._dependencies[in_pack(tool)]
+        dependencies = self._dependencies(of_pack=in_pack(tool))
         if dependencies is None or self.module.is_test or self.module.is_example:
             return
         exempt = _WITH_TOOLPEN if tool.framework == "toolpen" else ()

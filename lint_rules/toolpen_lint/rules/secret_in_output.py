@@ -7,10 +7,10 @@ from toolpen_lint.files.findings import Finding, Severity
 from toolpen_lint.flow.domain.effects import Kind
 from toolpen_lint.flow.domain.taint import ENVIRONMENT, EVERY_VARIABLE, LEAK
 from toolpen_lint.flow.domain.values import Value, taints_of
+from toolpen_lint.flow.state.environment import may_be_secret
 from toolpen_lint.rules.rule import Bad, Good, Rule
 from toolpen_lint.tools.definition import ToolDefinition
 from toolpen_sdk.access.grants import Grants
-from toolpen_sdk.access.secret_names import is_secret_name
 
 
 class SecretInOutput(Rule):
@@ -69,7 +69,7 @@ class SecretInOutput(Rule):
 def _secret_in(value: Value, grants: Grants) -> str | None:
     for source, safe, _, _ in taints_of(value):
         name = source.name
-        is_secret = name == EVERY_VARIABLE or is_secret_name(name) or name in grants.secrets
+        is_secret = may_be_secret(name) or name in grants.secrets
         if source.kind == ENVIRONMENT and is_secret and not safe & LEAK:
             return name
     return None

@@ -40,7 +40,7 @@ class UnsandboxedAgent(Rule):
     )
 
     def check_module(self, module: Module) -> Iterator[Finding]:
-        if module.is_test:
+        if module.is_test or module.is_example:
             return
         for runner in runners_in(module):
             is_local = runner.executor == "local" or (

@@ -73,7 +73,13 @@ NONE = Type("none")
 
 
 def read_type(node: ast.expr | None, scope: Scope) -> Type:
-    return UNKNOWN_TYPE if node is None else _Reading().read(node, scope, ())
+    if node is None:
+        return UNKNOWN_TYPE
+    key = read_type, node.id if type(node) is ast.Name else node
+    if key not in scope.memo:
+        scope.memo[key] = _Reading().read(node, scope, ())
+    type_: Type = scope.memo[key]
+    return type_
 
 
 def kind_of(value: object) -> str:
@@ -105,6 +111,8 @@ class _Reading:
             return UNKNOWN_TYPE
         within = (*within, node)
         match node:
+            case ast.Name():
+                pass
             case ast.Constant(None):
                 return NONE
             case ast.Constant(str()):

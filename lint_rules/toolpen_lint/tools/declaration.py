@@ -145,7 +145,7 @@ class Declaration:
             return ()
         every = enumerate(signature(self.function))
         supplied = [p for index, p in every if not self.dialect.is_injected(self, p, index)]
-        if self.is_rewritten("__signature__"):
+        if self.is_rewritten("__signature__") and not all(map(self._is_data, supplied)):
             # What such code injects is taken to be whatever is neither plain data nor documented.
             mentioned = mentioned_names(ast.get_docstring(self.function.node, clean=False) or "")
             supplied = [p for p in supplied if self._is_data(p) or p.name in mentioned]
@@ -168,7 +168,7 @@ class Declaration:
 def is_subclassed(definition: Class) -> bool:
     view, name = definition.module.view, definition.node.name
     derives = rf"class \w+\([^:]*?\b{name}\b"
-    if re.search(derives, definition.module.text):
+    if definition.module.text.count(name) > 1 and re.search(derives, definition.module.text):
         return True
     importing = [name, definition.module.qualified.rpartition(".")[2]]
     paths = view.find("import", importing=importing, passing=[name])

@@ -134,7 +134,11 @@ class Documentation(Schema):
         is_phrase = " " in spelled_out.strip() and spelled_out in " ".join(
             self.prose.lower().split()
         )
-        return is_phrase or parameter.name in mentioned_names(self.prose)
+        return is_phrase or parameter.name in self._mentioned
+
+    @cached_property
+    def _mentioned(self) -> set[str]:
+        return mentioned_names(self.prose)
 
     @cached_property
     def prose(self) -> str:

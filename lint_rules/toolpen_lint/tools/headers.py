@@ -9,6 +9,7 @@ from __future__ import annotations
 import ast
 from enum import Enum, auto
 from functools import cached_property, lru_cache
+from typing import Any
 
 import libcst as cst
 from libcst.metadata import MetadataWrapper, PositionProvider
@@ -168,11 +169,20 @@ def _start(statement: ast.stmt, lines: list[str]) -> int:
 def _is_too_deep(definition: ast.stmt, kept: list[ast.stmt]) -> bool:
     heading = [each for each in ast.iter_child_nodes(definition) if not isinstance(each, ast.stmt)]
     level: list[ast.AST] = [*heading, *kept]
-    for _ in range(MAX_DEPTH):
-        level = [child for node in level for child in ast.iter_child_nodes(node)]
+    for left in range(MAX_DEPTH, 0, -1):
+        level = [
+            child for node in level if _may_nest(node, left) for child in ast.iter_child_nodes(node)
+        ]
         if not level:
             return False
     return True
+
+
+def _may_nest(node: Any, depth: int) -> bool:
+    """Return whether a node is long enough to be nested so deep: each level takes a character."""
+    if not hasattr(node, "lineno") or node.lineno != node.end_lineno:
+        return True
+    return bool(node.end_col_offset - node.col_offset >= depth)
 
 
 def _annotated_assignments(body: cst.BaseSuite) -> list[cst.AnnAssign]:

@@ -132,5 +132,9 @@ def is_framework_source(module: Module) -> bool:
     """Tell whether a module is part of a framework itself, or of a fork."""
     package = module.qualified.partition(".")[0]
     top = module.import_module(package) if package in _PACKAGES else None
-    exports = (top.member(name) for name in _FRAMEWORK_EXPORTS) if top else ()
-    return any(isinstance(symbol, Definition) for symbol in exports)
+    if top is None:
+        return False
+    if is_framework_source not in top.memo:
+        exports = map(top.member, _FRAMEWORK_EXPORTS)
+        top.memo[is_framework_source] = any(isinstance(each, Definition) for each in exports)
+    return bool(top.memo[is_framework_source])

@@ -1,6 +1,7 @@
 """Which variables are secrets, by their names. The linter and the test guard must agree."""
 
 import re
+from functools import lru_cache
 
 _SECRET_WORDS = frozenset(
     {"secret", "token", "password", "passwd", "pass", "pwd", "passphrase", "apikey"}
@@ -18,6 +19,7 @@ _PLAIN_KEYS = frozenset(
 )
 
 
+@lru_cache(maxsize=1024)
 def is_secret_name(name: str) -> bool:
     """Tell whether a variable's name marks it as a secret, as `RATES_TOKEN` and `apiKey` do."""
     words = re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower())

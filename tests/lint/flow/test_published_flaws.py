@@ -291,6 +291,26 @@ def allows(path):
 ---
 if allows(Path(x).resolve()):
     open(x)
+== shell: an object's field, through a long helper that only computes
+class Job:
+    def __init__(self, name): self.name = name
+def line_for(job):
+    ...
+    return "run " + job.name
+---
+os.system(line_for(Job(«x¦shlex.quote(x)»)))
+== shell: a value that a long method keeps in its object
+class Line:
+    def keep(self, word):
+        self.word = word
+    def fill(self, word):
+        self.keep(word)
+    ...
+    def text(self): return "run " + self.word
+---
+line = Line()
+line.fill(«x¦shlex.quote(x)»)
+os.system(line.text())
 == eval: a quoted string in a script
 subprocess.run(["osascript", "-e", 'say "' + «x¦x.replace('"', '\\"')» + '"'])
 """)

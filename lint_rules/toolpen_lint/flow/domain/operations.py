@@ -67,7 +67,7 @@ def positioned_taints(parts: Iterable[Part]) -> list[Taint]:
                 safe |= ABSOLUTE_PATH
             if " " in part or "://" in part:
                 safe |= PROGRAM
-            if past_host:
+            if past_host or part.endswith(": "):  # What follows a label is no address.
                 safe |= URL
             elif "://" in part:
                 safe &= ~URL

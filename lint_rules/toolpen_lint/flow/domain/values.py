@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from toolpen_lint.flow.domain.taint import (
@@ -248,6 +249,7 @@ NONE, TRUE, FALSE = Singleton(), Singleton(), Singleton()
 NEVER = Singleton()  # The result of a call that does not return.
 
 
+@lru_cache(maxsize=8192)
 def literal(text: str) -> Text:
     """Return the value of known text."""
     return Text((text,))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 import re
-from functools import reduce
+from functools import lru_cache, reduce
 
 from toolpen_lint.flow.domain.facts import NO_FACTS, facts_about, outcomes
 from toolpen_lint.flow.domain.taint import (
@@ -101,7 +101,7 @@ def _evaluate_chain(frame: Frame, node: ast.BoolOp) -> Outcomes:
         onward, stop = (if_true, if_false) if is_and else (if_false, if_true)
         if stop is not None:
             # A check that is only made under a setting counts as made.
-            is_off = is_setting_off(frame, operand, not is_and)
+            is_off = outcome_when_off(frame, operand) is (not is_and)
             (unchecked_stops if is_off else stops).append(combined_facts(passed, stop))
         passed = None if onward is None else combined_facts(passed, onward)
         frame.assume(onward or NO_FACTS)
@@ -111,34 +111,40 @@ def _evaluate_chain(frame: Frame, node: ast.BoolOp) -> Outcomes:
     return (passed, stopped) if is_and else (stopped, passed)
 
 
-def is_setting_off(frame: Frame, test: ast.expr, outcome: bool) -> bool:
-    """Return whether this outcome of a test means that the operator has turned a check off."""
+def outcome_when_off(frame: Frame, test: ast.expr) -> bool | None:
+    """Return the outcome of a test that means that the operator has turned a check off, if any."""
     if type(test) is ast.UnaryOp and type(test.op) is ast.Not:
-        return is_setting_off(frame, test.operand, not outcome)
-    is_none = _compares_with_none(test)
-    if is_none is not None:
-        return is_setting_off(frame, vars(test)["left"], outcome != is_none)
-    if type(test) is ast.Compare and getattr(test.left, "value", None) == "*":
-        return _is_wildcard_listed(frame, test, outcome)
-    if type(test) not in (ast.Name, ast.Attribute):
-        return False
-    name = last_name(test)
-    # What the model passes is no setting, whatever it is called.
-    if type(test) is ast.Name and name in frame.supplied:
-        return False
+        inner = outcome_when_off(frame, test.operand)
+        return None if inner is None else not inner
+    if type(test) is ast.Compare:
+        is_none = _compares_with_none(test)
+        if is_none is None:
+            return _outcome_with_wildcard(frame, test)
+        inner = outcome_when_off(frame, test.left)
+        return None if inner is None else inner != is_none
+    if type(test) is ast.Name:
+        # What the model passes is no setting, whatever it is called.
+        return None if test.id in frame.supplied else _value_when_off(test.id)
+    if type(test) is not ast.Attribute or _value_when_off(test.attr) is None:
+        return None
     # Nor is a check credited that a constructor leaves off by default.
-    if type(test) is ast.Attribute:
-        owner = frame.variables.get(last_name(test.value))
-        if type(owner) is Instance and NONE in options_of(owner.fields.get(name, UNKNOWN)):
-            return False
+    owner = frame.variables.get(last_name(test.value))
+    if type(owner) is Instance and NONE in options_of(owner.fields.get(test.attr, UNKNOWN)):
+        return None
+    return _value_when_off(test.attr)
+
+
+@lru_cache(maxsize=4096)
+def _value_when_off(name: str) -> bool | None:
     if _PERMITTING.search(name):
-        return outcome
-    return not outcome and _RESTRICTING.search(name) is not None
+        return True
+    return False if _RESTRICTING.search(name) else None
 
 
-def _is_wildcard_listed(frame: Frame, test: ast.Compare, outcome: bool) -> bool:
-    """Return whether this outcome of `"*" in allowed` means that an allow-list admits anything."""
-    if type(test.ops[0]) is not (ast.In if outcome else ast.NotIn):
-        return False
+def _outcome_with_wildcard(frame: Frame, test: ast.Compare) -> bool | None:
+    """Return the outcome of `"*" in allowed` for an allow-list that admits anything."""
+    operator = type(test.ops[0])
+    if getattr(test.left, "value", None) != "*" or operator not in (ast.In, ast.NotIn):
+        return None
     listed = frame.interpreter.evaluate(frame, test.comparators[0])
-    return not listed.tainted
+    return None if listed.tainted else operator is ast.In

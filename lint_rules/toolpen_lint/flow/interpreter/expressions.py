@@ -39,9 +39,9 @@ from toolpen_lint.flow.domain.values import (
     Container,
     Instance,
     Library,
-    Text,
     Value,
     constant_of,
+    literal,
 )
 from toolpen_lint.flow.interpreter.conditions import evaluate_test
 from toolpen_lint.flow.interpreter.objects import call_method, call_super
@@ -81,7 +81,7 @@ def _name(frame: Frame, node: ast.Name) -> Value:
 def _constant(frame: Frame, node: ast.Constant) -> Value:
     value = node.value
     if type(value) is str:
-        return Text((value,))
+        return literal(value)
     if type(value) is int and 20 < value < 65536:
         return number(value)  # It may be a port.
     if type(value) is bool:
@@ -90,12 +90,7 @@ def _constant(frame: Frame, node: ast.Constant) -> Value:
 
 
 def _formatted(frame: Frame, node: ast.JoinedStr) -> Value:
-    return concatenate(
-        [
-            _field(frame, p) if type(p) is ast.FormattedValue else evaluate(frame, p)
-            for p in node.values
-        ]
-    )
+    return concatenate([evaluate(frame, part) for part in node.values])
 
 
 def _field(frame: Frame, node: ast.FormattedValue) -> Value:
@@ -280,6 +275,7 @@ _EVALUATORS: dict[type, Callable[[Frame, Any], Value]] = {
     ast.Name: _name,
     ast.Constant: _constant,
     ast.JoinedStr: _formatted,
+    ast.FormattedValue: _field,
     ast.Attribute: _attribute,
     ast.Subscript: _subscript,
     ast.BinOp: evaluate_binary,

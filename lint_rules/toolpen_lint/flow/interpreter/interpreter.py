@@ -30,7 +30,7 @@ from toolpen_lint.flow.interpreter.purity import can_be_skipped, is_irrelevant, 
 from toolpen_lint.flow.interpreter.statements import run_block
 from toolpen_lint.flow.library.dispatch import call_library, call_unknown
 from toolpen_lint.flow.state.definitions import run_decorators
-from toolpen_lint.flow.state.environment import holds_secret
+from toolpen_lint.flow.state.environment import holds_secret, may_be_secret
 from toolpen_lint.flow.state.frame import Call, Frame, State
 from toolpen_lint.flow.state.names import holds_scratch_path, is_opaque, or_declared
 from toolpen_lint.flow.state.placeholders import Placeholders
@@ -154,12 +154,7 @@ class Interpreter:
         given = [*call.arguments.values(), *call.unplaced.values()]
         if not self.follows_definitions and is_irrelevant(function, given):
             return UNKNOWN
-        # Further down, a skip seldom saves as much as it costs when the tool has to be read again.
-        if (
-            self._may_skip
-            and len(self._running) <= 1
-            and can_be_skipped(function, call.arguments.values())
-        ):
+        if self._may_skip and can_be_skipped(function, given):
             return _skip(function, call)
         placeholders, (parameters, places) = Placeholders(self.selector), self._bind(function, call)
         variables = {}
@@ -290,11 +285,16 @@ class Interpreter:
                 frame.emit(Kind.RETURNED_PATH, node, "returned")
 
     def note_leak(self, frame: Frame, node: ast.AST, how: str, value: Value) -> None:
-        """Record that a value is shown to someone, if it holds anything from the environment."""
-        if value is not UNKNOWN and any(
-            taint.source.kind == ENVIRONMENT and not taint.safe & LEAK for taint in taints_of(value)
-        ):
-            frame.emit(Kind.OUTPUT, node, how, value)
+        """Record that a value is shown to someone, if it may hold a secret."""
+        if value is UNKNOWN:
+            return
+        for source, safe, _, _ in taints_of(value):
+            if source.kind != ENVIRONMENT or safe & LEAK:
+                continue
+            # A grant can declare any variable a secret.
+            if self.follows_definitions or may_be_secret(source.name):
+                frame.emit(Kind.OUTPUT, node, how, value)
+                return
 
 
 def _skip(function: Closure, call: Call) -> Value:
@@ -302,15 +302,24 @@ def _skip(function: Closure, call: Call) -> Value:
     frame, summary = call.frame, Summary(function.scope)
     summary.is_approximate = True
     frame.use(summary, call.node, "calls", getattr(function.node, "name", ""))
-    result = derived_from_all((*call.arguments.values(), *call.unplaced.values()))
+    given = {place: _as_data(value) for place, value in call.arguments.items()}
+    result = derived_from_all((*given.values(), *call.unplaced.values()))
     for place, value in call.arguments.items():
-        if (
-            type(value) is Container
-            and result.tainted
-            and type(call.written.get(place)) is ast.Name
-        ):
-            change(frame, call.written[place], Container({}, result, value.keys and result))
+        written = call.written.get(place)
+        if written is None or not result.tainted:
+            continue
+        # It may have put one argument into another.
+        if type(value) is Container and type(written) is ast.Name:
+            change(frame, written, Container({}, result, value.keys and result))
+        elif type(value) is Instance and any(given[key].tainted for key in given if key != place):
+            change(frame, written, result)
     return result
+
+
+def _as_data(value: Value) -> Value:
+    if type(value) is Instance:
+        return derived_from_all(map(_as_data, value.fields.values()))
+    return value.rebuild(_as_data) if value.tainted else value
 
 
 def _outer(function: Closure) -> Scope:

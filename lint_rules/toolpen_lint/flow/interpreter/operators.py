@@ -40,7 +40,7 @@ from toolpen_lint.flow.domain.values import (
     constant_of,
     options_of,
 )
-from toolpen_lint.flow.interpreter.conditions import is_setting_off
+from toolpen_lint.flow.interpreter.conditions import outcome_when_off
 from toolpen_lint.flow.library.command_lines import extended_command, last_entry
 from toolpen_lint.flow.state import guards
 from toolpen_lint.flow.state.environment import is_environment, read_variable
@@ -52,7 +52,8 @@ _NUMBERS: dict[str | None, Text] = {}
 
 
 def number(value: int) -> Text:
-    return _NUMBERS.setdefault(str(value), Text((str(value),)))
+    digits = str(value)
+    return _NUMBERS.get(digits) or _NUMBERS.setdefault(digits, Text((digits,)))
 
 
 def evaluate_binary(frame: Frame, node: ast.BinOp) -> Value:
@@ -105,7 +106,7 @@ def evaluate_boolean(frame: Frame, node: ast.BoolOp) -> Value:
         sides = outcomes(value)
         onward, stop = sides[goes_on], sides[1 - goes_on]
         # A check that is only made under a setting counts as made.
-        if stop is not None and not is_setting_off(frame, operand, bool(goes_on)):
+        if stop is not None and outcome_when_off(frame, operand) is not bool(goes_on):
             holding = combined_facts(gathered, stop)
             stopped = holding if stopped is None else common_facts(stopped, holding)
         if operand is node.values[-1] or onward is None:

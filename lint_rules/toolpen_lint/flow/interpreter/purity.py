@@ -9,21 +9,23 @@ from __future__ import annotations
 import ast
 import re
 import string
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache
 
 from toolpen_lint.flow.domain.values import (
     Closure,
+    Condition,
     Container,
     Instance,
     Library,
+    Namespace,
     Singleton,
     Text,
     Union,
     Value,
     options_of,
 )
-from toolpen_lint.flow.interpreter.receivers import files_defining
+from toolpen_lint.flow.interpreter.receivers import methods_named
 from toolpen_lint.flow.library import code, databases, file_formats, network, processes, queries
 from toolpen_lint.flow.library.dispatch import EFFECTFUL_MODELS
 from toolpen_lint.flow.library.tables import expand
@@ -33,7 +35,7 @@ from toolpen_lint.project.scopes import Class, External, Function, Module, Scope
 # With all that it calls. Sanitizers, and builders of paths and URLs, are mostly shorter.
 MIN_SKIPPED_LINES = 25
 _FUNCTIONS = frozenset({"open", "eval", "exec", "__import__", "globals"})
-_CREDENTIAL_HEADERS = frozenset({"Authorization", "authorization", "Bearer", "Cookie"})
+_CREDENTIALS = frozenset(expand("environ getenv {A,a}uthorization Bearer Cookie"))
 _METHODS = frozenset(
     {
         *expand(
@@ -45,26 +47,32 @@ _METHODS = frozenset(
         *queries.DISTINCTIVE_METHODS,
     }
 )
-_PACKAGES = network.ONLINE_PACKAGES | databases.PACKAGES | queries.PACKAGES | file_formats.PACKAGES
+_INERT_NAME = re.compile(r"\.utils\.|(?:Error|Exception|\.[A-Z_]+)$")
+_PACKAGES = databases.PACKAGES | queries.PACKAGES | file_formats.PACKAGES
 _OWN_MEMBER = re.compile(r"\b(?:self|cls|super\(\))\.(\w+)([.(]| ?=(?!=))?")
 _PAYLOADS = frozenset(expand("params payload body data json json_data json_body variables"))
 _METHOD_CALL = re.compile(r"\.(?<!self\.)(?<!cls\.)(\w+)\([^)]")
 _STATEMENTS = databases.EXECUTING | databases.QUERYING
-# Each pattern starts with plain text, which is found many times sooner.
+_LOOKUPS = frozenset({"getattr", "vars", "__dict__", "modules"})
+_SIGNS = {"import", *network.VERBS, *_CREDENTIALS, *_LOOKUPS, *_FUNCTIONS, *_METHODS, *_STATEMENTS}
+_IMPORT = re.compile(r"[\n:;]\s*(?:from \S+ )?import ")
+_VERB = r"(?:get|post|put|patch|delete|head|options|request)\("
+# On what is named like a client, or with a URL.
 _REQUEST = re.compile(
-    r"\.(?i:(?<=session\.)|(?<=client\.|driver\.)|(?<=http\.))"
-    r"(?:get|post|put|patch|delete|head|request)\("
+    rf"\.(?={_VERB})(?:(?i:(?<=session\.)|(?<=client\.|driver\.)|(?<=http\.))|\w+\(\s*f?.https?:)"
 )
-_ADDRESS = re.compile(r"\(\s*f?.https?:")
+_Code = tuple[Module, ast.AST]
 _NO_WORD = str.maketrans(dict.fromkeys(string.punctuation.replace("_", ""), " "))
 
 
 def can_be_skipped(function: Closure, arguments: Iterable[Value]) -> bool:
     """Return whether a call only computes, and is long enough for skipping it to matter."""
     scope = function.scope
-    if scope.node is not function.node or not isinstance(scope.parent, Module):
+    if scope.node is not function.node or isinstance(scope.parent, Function):
         return False
-    return _pure_lines(scope) >= MIN_SKIPPED_LINES and all(map(_is_data, arguments))
+    if scope.node.name == "__init__" or _pure_lines(scope) < MIN_SKIPPED_LINES:
+        return False
+    return all(_is_data(value) and not holds_secret(value) for value in arguments)
 
 
 def is_irrelevant(function: Closure, arguments: list[Value]) -> bool:
@@ -102,7 +110,9 @@ def _is_data(value: Value) -> bool:
         return _pure_lines(value.of) > 0 and all(map(_is_data, value.fields.values()))
     if type(value) is Union:
         return all(map(_is_data, value.options))
-    return type(value) in (Text, Singleton)
+    if type(value) is Namespace:
+        return isinstance(value.scope, Class) and _pure_lines(value.scope) > 0
+    return type(value) in (Text, Singleton, Condition)
 
 
 def _pure_lines(start: Scope) -> int:
@@ -115,15 +125,12 @@ def _pure_lines(start: Scope) -> int:
 
 def _count(start: Scope) -> int:
     methods = _methods_reached(start) if isinstance(start, Function) and start.owner else [start]
-    if not methods:
-        return 0
-    pending: list[tuple[Module, ast.AST]] = [(each.module, each.node) for each in methods]
+    pending: list[_Code] = [(each.module, each.node) for each in methods]
     seen, count = {node for _, node in pending}, 0
     for module, node in pending:
-        key = _pure_lines, node
+        key = _named_by, node
         if key not in module.memo:
-            found = list(_named_by(module, node))
-            module.memo[key] = None if None in found else found
+            module.memo[key] = _named_by(module, node)
         if module.memo[key] is None:
             return 0
         count += getattr(node, "end_lineno", 0) - getattr(node, "lineno", 0) + 1
@@ -135,7 +142,7 @@ def _count(start: Scope) -> int:
 
 
 def _methods_reached(start: Function) -> Sequence[Scope]:
-    """Return a method and those of its class that it names, or none if it uses another object."""
+    """Return a method and those of its class that it names, or the class if it uses a field."""
     found = [start]
     for method in found:
         for name, use in _OWN_MEMBER.findall(method.text):
@@ -143,59 +150,49 @@ def _methods_reached(start: Function) -> Sequence[Scope]:
             if isinstance(member, Function):
                 found += [member] * (member not in found)
             elif use:
-                return []
+                return [start.parent]
     return found
 
 
-def _named_by(module: Module, node: ast.AST) -> Iterator[tuple[Module, ast.AST] | None]:
-    """Return the project's code that some code names, or None for a sign that it may act."""
+def _named_by(module: Module, node: ast.AST) -> list[_Code] | None:
+    """Return the project's code that some code names, or None at a sign that it may act."""
     text = _code_of(module, node)
     words = set(text.translate(_NO_WORD).split() if text.isascii() else re.findall(r"\w+", text))
-    if _shows_effect(text, words):
-        yield None
-        return
-    is_method = isinstance(node, ast.ClassDef)
-    called = () if is_method else set(_METHOD_CALL.findall(text))
-    if "*" in module.bindings or any(files_defining(module, name) for name in called):
-        yield None
-    for word in sorted(words & module.bindings.keys()):
+    if "*" in module.bindings or (not words.isdisjoint(_SIGNS) and _shows_effect(text, words)):
+        return None
+    named: list[_Code] = []
+    for word in sorted(words.intersection(module.bindings)):
         symbol = module.own(word)
         if isinstance(symbol, External):
             if _may_have_effect(symbol.qualified, words):
-                yield None
+                return None
         elif isinstance(symbol, Function):
-            yield symbol.module, symbol.node
+            named.append((symbol.module, symbol.node))
         elif isinstance(symbol, Variable):
-            yield from (
-                (symbol.scope.module, binding.node)
-                for binding in symbol.scope.bindings[symbol.name]
-            )
+            bindings = symbol.scope.bindings[symbol.name]
+            named += [(symbol.scope.module, binding.node) for binding in bindings]
         elif isinstance(symbol, Class):
-            yield from (
+            named += [
                 (base.module, base.node) for base in symbol.lineage if isinstance(base, Class)
-            )
+            ]
         else:
-            yield None
+            return None
+    for name in dict.fromkeys(_METHOD_CALL.findall(text)):
+        named += [(method.module, method.node) for method in methods_named(module, name)]
+    return named
 
 
 def _shows_effect(text: str, words: set[str]) -> bool:
+    if not words.isdisjoint(_CREDENTIALS) or ("import" in words and _IMPORT.search(f"\n{text}")):
+        return True
+    if not words.isdisjoint(_LOOKUPS) and not words.isdisjoint(code.POWERFUL):
+        return True
+    if not words.isdisjoint(network.VERBS) and _REQUEST.search(text):
+        return True
     return (
-        not words.isdisjoint(_CREDENTIAL_HEADERS)
-        or any(f"{word}(" in text for word in words & _FUNCTIONS)
+        any(f"{word}(" in text for word in words & _FUNCTIONS)
         or any(f".{word}(" in text for word in words & _METHODS)
         or any(text.count(f".{word}(") > text.count(f".{word}()") for word in words & _STATEMENTS)
-        or (
-            not words.isdisjoint(("getattr", "vars", "__dict__", "modules"))
-            and not words.isdisjoint(code.POWERFUL)
-        )
-        or (
-            "import" in words
-            and re.search(r"[\n:;]\s*(from \S+ )?import ", f"\n{text}") is not None
-        )
-        or (
-            not words.isdisjoint(network.VERBS)
-            and bool(_REQUEST.search(text) or _ADDRESS.search(text))
-        )
     )
 
 
@@ -216,7 +213,9 @@ def _code_of(module: Module, node: ast.AST) -> str:
 
 def _may_have_effect(qualified: str, words: set[str]) -> bool:
     package = qualified.partition(".")[0]
-    if package in _PACKAGES or qualified.endswith(("environ", "getenv")):
+    if qualified.endswith(("environ", "getenv")):  # Under another name.
+        return True
+    if package in _PACKAGES and not _INERT_NAME.search(qualified):
         return True
     mentioned = words | set(qualified.split("."))
     return any(parts <= mentioned for parts in _effectful_names().get(package, ()))

@@ -11,6 +11,7 @@ from toolpen_lint.project.scopes import Class, Function, Module
 
 _MAX_CANDIDATES = 3
 _MAX_FILES = 12
+_METHOD = r"\(\s*self\b"
 # Libraries' objects have methods of these names too.
 _COMMON_METHODS = frozenset(
     {
@@ -30,29 +31,24 @@ _COMMON_METHODS = frozenset(
 )
 
 
-def files_defining(module: Module, method: str) -> list[str]:
-    """Return the files that may define a method, if few do and no library is known to have it."""
-    if method in _COMMON_METHODS or method.startswith("__"):
+def methods_named(module: Module, name: str) -> list[Function]:
+    """Return the project's methods of a name, if few files have one and no library is known to."""
+    if name in _COMMON_METHODS or name.startswith("__"):
         return []
-    key = files_defining, method
+    key, view = (methods_named, name), module.view
     if key not in module.memo:
-        paths = module.view.find(r"\(\s*self\b", declaring=[method])
-        paths = [path for path in paths if not module.view.is_test(path)]
-        module.memo[key] = paths if len(paths) <= _MAX_FILES else []
-    found: list[str] = module.memo[key]
+        paths = [path for path in view.find(_METHOD, declaring=[name]) if not view.is_test(path)]
+        modules = map(view.load, paths if len(paths) <= _MAX_FILES else ())
+        classes = (child for each in modules for child in each.children.values())
+        members = (each.own(name) for each in classes if isinstance(each, Class))
+        module.memo[key] = [member for member in members if isinstance(member, Function)]
+    found: list[Function] = module.memo[key]
     return found
 
 
 def possible_classes(name: str, call: Call) -> list[Class]:
     """Return the few classes of the project that have a method which this call could be of."""
-    module = call.frame.module
-    members = (
-        child.own(name)
-        for path in files_defining(module, name)
-        for child in module.view.load(path).children.values()
-        if isinstance(child, Class)
-    )
-    methods = [member for member in members if isinstance(member, Function)]
+    methods = methods_named(call.frame.module, name)
     # A wrapper often passes a call on to a library's method of its own name.
     fitting = [each for each in methods if each is not call.frame.scope and _accepts(each, call)]
     selector = call.frame.interpreter.selector

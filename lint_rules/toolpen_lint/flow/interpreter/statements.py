@@ -23,7 +23,7 @@ from toolpen_lint.flow.domain.values import (
     Singleton,
     Value,
 )
-from toolpen_lint.flow.interpreter.conditions import evaluate_test, is_setting_off
+from toolpen_lint.flow.interpreter.conditions import evaluate_test, outcome_when_off
 from toolpen_lint.flow.interpreter.expressions import evaluate, iterate
 from toolpen_lint.flow.interpreter.objects import enter
 from toolpen_lint.flow.interpreter.operators import operate
@@ -111,10 +111,9 @@ def _assert(frame: Frame, node: ast.Assert) -> None:
 def _if(frame: Frame, node: ast.If) -> bool:
     if getattr(node.test, "id", None) == "TYPE_CHECKING":
         return run_block(frame, node.orelse)
-    if is_setting_off(frame, node.test, True):
-        return _if_setting(frame, node, is_off_if_true=True)
-    if is_setting_off(frame, node.test, False):
-        return _if_setting(frame, node, is_off_if_true=False)
+    when_off = outcome_when_off(frame, node.test)
+    if when_off is not None:
+        return _if_setting(frame, node, is_off_if_true=when_off)
     ends: list[State] = []
     while True:  # A long chain of `elif` is followed without recursion.
         if_true, if_false = evaluate_test(frame, node.test)

@@ -48,6 +48,10 @@ def read_variable(frame: Frame, node: ast.AST, name: Value) -> Value:
     return value_of_variable(name)
 
 
+def may_be_secret(name: str) -> bool:
+    return name == EVERY_VARIABLE or is_secret_name(name)
+
+
 def holds_secret(value: Value) -> bool:
     """Return whether a value holds a variable whose name says that it is a secret."""
     if type(value) is Text and len(value.parts) == 1 and type(value.parts[0]) is not Taint:

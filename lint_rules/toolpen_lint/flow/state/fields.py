@@ -10,7 +10,8 @@ from toolpen_lint.flow.domain.operations import union
 from toolpen_lint.flow.domain.values import Instance, Value
 from toolpen_lint.flow.state.frame import Frame
 from toolpen_lint.flow.state.names import declared, is_opaque, or_declared
-from toolpen_lint.project.scopes import Class, Function, Variable
+from toolpen_lint.project.bindings import statements
+from toolpen_lint.project.scopes import Class, Function, Variable, last_name
 
 _ASSIGNED_FIELD = re.compile(r"self\.(\w+) *(?::[^=\n]*)?=(?!=)")
 _MAX_ASSIGNMENTS = 4
@@ -41,22 +42,29 @@ def _methods_assigning(cls: Class) -> dict[str, list[Function]]:
         for base in cls.lineage:
             methods = base.children.values() if isinstance(base, Class) else ()
             for method in methods:
-                for name in set(_ASSIGNED_FIELD.findall(method.text)):
-                    if isinstance(method, Function):
+                if isinstance(method, Function):
+                    for name in _fields_assigned(method):
                         found.setdefault(name, []).append(method)
         cls.memo[_methods_assigning] = found
     known: dict[str, list[Function]] = cls.memo[_methods_assigning]
     return known
 
 
+def _fields_assigned(method: Function) -> set[str]:
+    if _fields_assigned not in method.memo:
+        method.memo[_fields_assigned] = set(_ASSIGNED_FIELD.findall(method.text))
+    names: set[str] = method.memo[_fields_assigned]
+    return names
+
+
 def _assigned(frame: Frame, name: str, values: list[Value]) -> None:
-    lines = frame.module.lines_matching(re.compile(rf"self\.{name} *[:=]"))
-    first, last = getattr(frame.scope.node, "lineno", 0), getattr(frame.scope.node, "end_lineno", 0)
-    for node, scope in frame.module.nodes_on([line for line in lines if first <= line <= last]):
+    for node in statements(frame.scope.node.body):
         if not isinstance(node, ast.Assign | ast.AnnAssign) or node.value is None:
             continue
         target = node.targets[0] if isinstance(node, ast.Assign) else node.target
-        if getattr(target, "attr", None) == name:
-            inner = Frame(frame.interpreter, scope, scope, frame.summary, frame.variables)
-            value = frame.interpreter.evaluate(inner, node.value)
-            values.append(or_declared(value, getattr(node, "annotation", None), scope))
+        if isinstance(target, ast.Attribute) and (last_name(target.value), target.attr) == (
+            "self",
+            name,
+        ):
+            value = frame.interpreter.evaluate(frame, node.value)
+            values.append(or_declared(value, getattr(node, "annotation", None), frame.scope))

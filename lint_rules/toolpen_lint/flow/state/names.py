@@ -149,7 +149,8 @@ def with_stored_objects(frame: Frame, table: Value, scope: Scope, written: str) 
     summary, is_new = frame.interpreter.summary_for(scope, ("items", written))
     if is_new:
         found: list[Value] = []
-        lines = module.lines_matching(re.compile(rf"{re.escape(written)}\[[^\n=]*\] = "))
+        lines = module.lines_holding(f"{written}[")
+        lines = [number for number in lines if "] = " in module.lines[number - 1]]
         for node, home in module.nodes_on(lines):
             if isinstance(node, ast.Assign) and ast.unparse(node.targets[0]).startswith(
                 f"{written}["
