@@ -19,7 +19,7 @@ _BARE_EXCEPTIONS = re.compile(
     r"^[ \t]*except\*?[ \t](?P<names>[\w. \t]+(?:,[\w. \t]*)+):", re.MULTILINE
 )
 _LAZY_IMPORT = re.compile(r"^[ \t]*(?P<head>lazy[ \t]+(?P<name>import|from))\b", re.MULTILINE)
-_UNPACKING = re.compile(r"[\[({]\s*(?P<star>\*)(?=[\w.]+\s+for\b)")
+_UNPACKING = re.compile(r"[\[({]\s*(?P<star>\*\*?)(?=[\w.]+\s+for\b)")
 _BRACKET = re.compile(r"[][]")
 _ECHO = re.compile(r"=\s*(?:#[^\n]*\n\s*)*\Z")  # As in f"{value = }".
 _FIELD = "_f_"
@@ -72,7 +72,7 @@ def _rewrite_statements(code: str, characters: list[str]) -> None:
         if " as " not in match["names"]:
             characters[match.start("names") - 1], characters[match.end("names")] = "(", "):"
     for match in _UNPACKING.finditer(code):
-        characters[match.start("star")] = " "
+        characters[slice(*match.span("star"))] = " " if match["star"] == "*" else "0:"
 
 
 def _rewrite_string(

@@ -123,6 +123,8 @@ def test_a_cache_that_cannot_be_written_is_no_error(root, monkeypatch):
 )
 @pytest.mark.slow
 def test_a_run_imports_nothing_heavy(root, options, unwanted):
+    if sys.version_info >= (3, 14):
+        unwanted = unwanted - {"ast"}  # There, every NamedTuple imports it.
     script = "import sys, toolpen.cli; toolpen.cli.main(sys.argv[1:]); print(*sys.modules)"
     command = [sys.executable, "-c", script, "lint", *options]
     if "--no-cache" not in options:

@@ -145,6 +145,8 @@ def survives(path, destination, monkeypatch):
 def test_a_tool_is_reported_exactly_when_smolagents_fails_to_ship_it(
     tmp_path, monkeypatch, name, destination
 ):
+    if "(x: Optional[" in name and destination == "remote" and sys.version_info >= (3, 14):
+        pytest.skip("this Python writes Optional[str] as str | None, which needs no import")
     report = lint_files(
         tmp_path, {"tools.py": source_of(name), "ship.py": DESTINATIONS[destination]}, ["tools.py"]
     )

@@ -58,6 +58,7 @@ def test_a_coding_line_is_obeyed(tmp_path):
         'page = t"{name} \\N{BULLET} {{"',
         "try:\n    pass\nexcept ValueError, os.error:\n    pass",
         "lazy import json\nflat = [*row for row in rows]",
+        "merged = {**row for row in rows}",
     ],
 )
 def test_newer_syntax_is_linted_with_its_lines_intact(tmp_path, newer):

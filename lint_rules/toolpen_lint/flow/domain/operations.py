@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable, Iterable
 from itertools import takewhile
 
@@ -269,7 +268,7 @@ def _merge_texts(texts: list[Text]) -> Text:
     skipped = len(positioned_taints(start))
     following = [text.parts[shared] if shared < len(text.parts) else None for text in texts]
     known = [part if type(part) is str else "" for part in following]
-    _append(start, [os.path.commonprefix(known)])  # noqa: RUF071
+    _append(start, [_common_start(known)])
     taints = [taint for text in texts for taint in positioned_taints(text.parts)[skipped:]]
     return Text(
         tuple(_append(start, _unordered(taints, 0, DERIVED).parts)),
@@ -339,3 +338,11 @@ def unsafe_arguments(value: Value, sinks: int) -> list[Taint]:
         for taint in taints_of(derived(value))
         if taint.source.kind == ARGUMENT and sinks & ~taint.safe
     ]
+
+
+def _common_start(texts: list[str]) -> str:
+    first, last = min(texts), max(texts)
+    for index, character in enumerate(first):
+        if character != last[index]:
+            return first[:index]
+    return first

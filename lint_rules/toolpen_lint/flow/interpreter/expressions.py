@@ -184,10 +184,12 @@ def _comprehension(
             if_true, if_false = evaluate_test(frame, test)
             frame.assume(if_true or NO_FACTS)
             if_none_pass = if_false or NO_FACTS if len(generator.ifs) == 1 else NO_FACTS
-    if isinstance(node, ast.DictComp):
-        result = mapping({}, evaluate(frame, node.value), evaluate(frame, node.key))
-    else:
+    if not isinstance(node, ast.DictComp):
         result = list_of(evaluate(frame, node.elt))
+    elif node.value:
+        result = mapping({}, evaluate(frame, node.value), evaluate(frame, node.key))
+    else:  # As in `{**part for part in parts}`.
+        result = evaluate(frame, node.key)
     frame.variables, frame.facts = outside
     # As in `if [name for name in names if name not in ALLOWED]: raise`.
     if any(not sinks & LEAK for sinks in if_none_pass.values()):

@@ -19,7 +19,7 @@ def dict_entries(given: Expression, depth: int = 0) -> list[tuple[Expression, Ex
         case ast.Dict(keys, values):
             pairs = list(zip(keys, values, strict=True))
         case ast.DictComp(key, value):
-            pairs = [(key, value)]
+            pairs = [(key, value) if value else (None, key)]
         case ast.Call(ast.Name("dict"), [], keywords):
             pairs = [(ast.Constant(k.arg) if k.arg else None, k.value) for k in keywords]
         case _:
