@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from toolpen.gate.verdict import Stage, baseline_waivers, failure
 from toolpen_lint.engine.linting import lint
+from toolpen_lint.files.folding import folded
 from toolpen_runtime.image.build.snapshot import Snapshot
 from toolpen_sdk.manifest import Waiver
 from toolpen_sdk.packs.pack_config import PackConfig, read_pyproject
@@ -17,7 +18,7 @@ def lint_stage(source: Snapshot, plugins: Iterable[str] = ()) -> Stage:
     # Naming each file means that no `exclude` or .gitignore can hide code that goes into the image.
     files = config.python_files()
     report = lint(files, cwd=config.root, sources=sources, plugins=plugins, packed_only=True)
-    report = report.folded()
+    report = folded(report, across_files=False)
     findings = [finding for finding in report.findings if finding.severity != "note"]
     if not (report.tools or config.include or config.server):
         advice = "add one with `toolpen new tool NAME`"

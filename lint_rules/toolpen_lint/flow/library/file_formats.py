@@ -108,7 +108,8 @@ def _is_namesake(call: Call, method: str) -> bool:
     """Return whether this takes no path, as in `pydantic_core.to_json` and `.str.extractall`."""
     if method == "extractall":
         return call.owner_name == "str"
-    return method.startswith("to_") and call.name.count(".") == 1 and "()" not in call.name
+    is_function = "." in call.name and "()" not in call.name  # Of a module, and of no table.
+    return method.startswith("to_") and is_function
 
 
 MODELS: dict[str, FunctionModel] = table(
