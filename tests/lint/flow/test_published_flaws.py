@@ -311,6 +311,11 @@ class Line:
 line = Line()
 line.fill(«x¦shlex.quote(x)»)
 os.system(line.text())
+== url: an address that may be a search
+def visit(address):
+    requests.get(urllib.parse.urljoin(BASE, address))
+---
+visit(«x¦f"search: {x}"»)
 == eval: a quoted string in a script
 subprocess.run(["osascript", "-e", 'say "' + «x¦x.replace('"', '\\"')» + '"'])
 """)

@@ -66,7 +66,9 @@ def positioned_taints(parts: Iterable[Part]) -> list[Taint]:
                 safe |= ABSOLUTE_PATH
             if " " in part or "://" in part:
                 safe |= PROGRAM
-            if past_host or part.endswith(": "):  # What follows a label is no address.
+            if part.endswith(": "):  # What follows a label is no address.
+                safe |= URL | URL_PATH
+            if past_host:
                 safe |= URL
             elif "://" in part:
                 safe &= ~URL
