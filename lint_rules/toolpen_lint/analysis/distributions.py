@@ -51,6 +51,7 @@ _DEPENDENCIES = {
     "anthropic": "anyio pydantic",
     "boto3": "botocore",
     "botocore": "jmespath python-dateutil urllib3",
+    "crawl4ai": "beautifulsoup4 lxml numpy pillow playwright python-dotenv requests",
     "crewai": "aiofiles chromadb click httpx mcp openai openpyxl pdfplumber pydantic-settings "
     "pyyaml regex requests",
     "crewai-tools": "beautifulsoup4 crewai pymupdf python-docx requests tiktoken",
@@ -85,6 +86,7 @@ _DEPENDENCIES = {
     "pydantic-ai": "pydantic-ai-slim",
     "pydantic-ai-slim": "anyio pydantic pydantic-graph",
     "pydantic-settings": "pydantic python-dotenv",
+    "pymupdf4llm": "pymupdf",
     "python-docx": "lxml",
     "python-pptx": "lxml pillow",
     "requests": "certifi charset-normalizer idna urllib3",
@@ -94,6 +96,7 @@ _DEPENDENCIES = {
     "sentence-transformers": "scikit-learn torch transformers",
     "smolagents": "huggingface-hub jinja2 pillow python-dotenv requests rich",
     "smolagents[all]": "smolagents[toolkit] smolagents[transformers] docker gradio litellm mcp",
+    "smolagents[dev]": "smolagents[all] pandas",
     "smolagents[toolkit]": "ddgs markdownify",
     "smolagents[transformers]": "accelerate torch transformers",
     "sqlmodel": "pydantic sqlalchemy",

@@ -30,7 +30,7 @@ class HeaderVisitor(cst.CSTVisitor):
     """Calls the `visit_` and `leave_` methods of several rules."""
 
     def __init__(self, rules: list[Rule], *, with_body: bool) -> None:
-        self._rules = [r for r in rules if r.needs_body == with_body and _hooks_of(type(r))]
+        self._rules = [r for r in rules if _hooks_of(type(r)) and r.needs_body == with_body]
         self._with_body = with_body
         self._hooks: dict[str, list[tuple[Rule, Callable[[cst.CSTNode], object]]]] = {}
         for rule in self._rules:

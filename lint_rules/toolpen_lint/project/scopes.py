@@ -339,11 +339,13 @@ class Class(Definition):
 
 def last_name(node: ast.AST) -> str:
     """Return the last word of a name, call or subscript: "tool" for `server.tool()`."""
-    while isinstance(node, ast.Call | ast.Subscript):
-        node = node.func if isinstance(node, ast.Call) else node.value
-    if isinstance(node, ast.Attribute):
+    if type(node) is ast.Name:
+        return node.id
+    if type(node) is ast.Attribute:
         return node.attr
-    return node.id if isinstance(node, ast.Name) else ""
+    if type(node) is ast.Call:
+        return last_name(node.func)
+    return last_name(node.value) if type(node) is ast.Subscript else ""
 
 
 def _star_rank(guess: Symbol) -> int:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import cached_property, lru_cache
 from itertools import islice
 
@@ -27,8 +27,9 @@ _DECLARED = (
 )
 
 
-def search_key(pattern: str, in_code: bool, *filters: Iterable[str]) -> str:
-    return "search " + json.dumps([pattern, in_code, *(sorted(set(words)) for words in filters)])
+@lru_cache(maxsize=4096)
+def search_key(pattern: str, in_code: bool, *filters: frozenset[str]) -> str:
+    return "search " + json.dumps([pattern, in_code, *map(sorted, filters)])
 
 
 def _plain_start(pattern: str) -> bytes:

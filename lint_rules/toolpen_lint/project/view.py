@@ -131,7 +131,7 @@ class FileView(Generic[Parsed]):
             passing: Keep those that use one of these names other than by calling it.
             in_code: Pass over a call in a comment, or at the head of a definition.
         """
-        key = search_key(pattern, in_code, importing, declaring, passing)
+        key = search_key(pattern, in_code, *map(frozenset, (importing, declaring, passing)))
         self._seen.add(key)
         return self._project.index.matches(key)
 

@@ -105,14 +105,12 @@ class Rule(cst.BatchableCSTVisitor):
     def parameter(self, node: cst.CSTNode) -> Parameter | None:
         """Return the parameter or schema field that a node declares, if a model fills it in."""
         original = self.header.originals.get(node)
-        known = (*self.tool.parameters, *self.tool.documentation.schema_parameters)
-        return next((each for each in known if each.node is original), None)
+        return self.tool.documentation.parameters_by_node.get(original)
 
     def schema_parameter(self, node: cst.CSTNode) -> Parameter | None:
         """Return the same, but only if the schema that the model sees is made from it."""
         original = self.header.originals.get(node)
-        known = self.tool.documentation.schema_parameters
-        return next((each for each in known if each.node is original), None)
+        return self.tool.documentation.schema_parameters_by_node.get(original)
 
     def severity_for(self, tool: ToolDefinition) -> Severity:
         """Return an error if the tool's framework refuses this fault, and otherwise a warning."""

@@ -25,7 +25,7 @@ class UndocumentedArgument(Rule):
     counts: an entry in the docstring, a `Field`, or a string in `Annotated`. toolpen and smolagents
     refuse such a tool. Elsewhere it is one warning for each file, and a description that speaks of
     the parameter counts too. A docstring with no entries needs none for a flag, a `Literal` or a
-    plain name such as `query`.
+    plain name such as `query`, nor a class for its only input.
     """
 
     code = "TP203"
@@ -55,7 +55,9 @@ class UndocumentedArgument(Rule):
         # Beside entries for the other parameters, even an obvious one was left out by mistake.
         is_optional = severity is Severity.WARNING and not documentation.entries
         prose = f"{tool.name} {documentation.prose}"
-        if is_optional and is_self_evident(parameter, prose):
+        # A class's `description` is written to say what its one input is.
+        is_only_input = tool.is_class and len(documentation.schema_parameters) == 1
+        if is_optional and (is_only_input or is_self_evident(parameter, prose)):
             return
         advice = f"add `{parameter.name}: ...` under `Args:`"
         if isinstance(node, cst.AnnAssign) or (tool.is_class and tool.framework != "toolpen"):

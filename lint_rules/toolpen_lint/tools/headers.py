@@ -27,12 +27,12 @@ _parse = lru_cache(maxsize=256)(cst.parse_module)
 
 
 class Extent(Enum):
-    """How much of a definition's body is parsed."""
+    """How much of a definition is parsed."""
 
     OPENING = auto()
-    """At most its docstring."""
+    """Its signature and docstring, which are all that the built-in rules visit."""
     ATTRIBUTES = auto()
-    """A class's attributes too."""
+    """Its decorators too, and a class's attributes."""
     BODY = auto()
 
 
@@ -55,8 +55,9 @@ class Header:
             raise HeaderError(f"`{node.name}` is nested past the limit of {MAX_DEPTH}", node.lineno)
         # An indented definition is parsed inside a block, so that its text stays as it is.
         opening = ["if True:"] if node.col_offset else []
-        self._line_offset = _start(node, definition.module.lines) - 1 - len(opening)
-        lines = [*opening, *_header_lines(definition, self.kept, extent), ""]
+        first = node.lineno if extent is Extent.OPENING else _start(node, definition.module.lines)
+        self._line_offset = first - 1 - len(opening)
+        lines = [*opening, *_header_lines(definition, first, self.kept, extent), ""]
         try:
             tree = _parse("\n".join(lines))
         except (cst.ParserSyntaxError, cst.CSTValidationError) as error:
@@ -143,14 +144,15 @@ def _kept_statements(definition: Definition, extent: Extent) -> list[ast.stmt]:
     return kept
 
 
-def _header_lines(definition: Definition, kept: list[ast.stmt], extent: Extent) -> list[str]:
-    """Return the header's text. Each line keeps its distance from the first."""
+def _header_lines(
+    definition: Definition, first: int, kept: list[ast.stmt], extent: Extent
+) -> list[str]:
+    """Return the header's text. Each line keeps its distance from the `first`."""
     node, module = definition.node, definition.module
     notebook = module.source.notebook
     source = notebook.python.split("\n") if notebook else module.lines
     has_all = isinstance(definition, Class) and extent is Extent.ATTRIBUTES
     body = node.body if has_all else kept or node.body[:1]
-    first = _start(node, source)
     lines = source[first - 1 : body[-1].end_lineno]
     for statement in set(body) - set(kept):
         start, end = _start(statement, source) - first, (statement.end_lineno or 0) - first + 1
@@ -170,9 +172,8 @@ def _is_too_deep(definition: ast.stmt, kept: list[ast.stmt]) -> bool:
     heading = [each for each in ast.iter_child_nodes(definition) if not isinstance(each, ast.stmt)]
     level: list[ast.AST] = [*heading, *kept]
     for left in range(MAX_DEPTH, 0, -1):
-        level = [
-            child for node in level if _may_nest(node, left) for child in ast.iter_child_nodes(node)
-        ]
+        deep = (node for node in level if _may_nest(node, left))
+        level = [child for node in deep for child in ast.iter_child_nodes(node)]
         if not level:
             return False
     return True

@@ -99,6 +99,15 @@ class Schema:
         """The annotated names from which the schema is made."""
         return self._tool.parameters if self.is_from_signature else tuple(self.schema_fields or ())
 
+    @cached_property
+    def schema_parameters_by_node(self) -> dict[ast.AST | None, Parameter]:
+        return {each.node: each for each in self.schema_parameters}
+
+    @cached_property
+    def parameters_by_node(self) -> dict[ast.AST | None, Parameter]:
+        """Those, and the function's own."""
+        return self.schema_parameters_by_node | {each.node: each for each in self._tool.parameters}
+
     def in_signature(self, parameter: Parameter) -> list[Expression]:
         """Return the descriptions that the framework reads in an annotation or a default."""
         if parameter.node not in self._in_signature:

@@ -9,6 +9,11 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
+from functools import cache
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from docstring_parser.google import GoogleParser
 
 _PARAMETER_TITLES = r"(?:(?:keyword|other|optional)\s)?(?:args|arguments|parameters|params)|kwargs"
 _OTHER_TITLES = (
@@ -348,10 +353,15 @@ def _spans(lines: tuple[str, ...], starts: list[int], stop: int) -> Iterator[ran
         yield range(start, end)
 
 
+@cache
+def _google_parser() -> GoogleParser:
+    from docstring_parser.google import GoogleParser
+
+    return GoogleParser()
+
+
 def _entries(parts: dict[str, str | None], lines: tuple[str, ...], span: range) -> Iterator[Entry]:
     """Read an entry of any style, which may name several parameters, as a Google one."""
-    from docstring_parser import google
-
     type_name = (parts["type"] or "").strip()
     type_default = _TYPE_DEFAULT.search(type_name)
     type_name = _TYPE_DEFAULT.sub("", type_name)
@@ -359,7 +369,7 @@ def _entries(parts: dict[str, str | None], lines: tuple[str, ...], span: range) 
     head = f" ({type_name.replace(':', ' ')})" if type_name else ""
     body = "\n     ".join([parts.get("text") or "", *lines[span.start + 1 : span.stop]])
     for name in (parts["names"] or "").split(","):
-        (parsed,) = google.parse(f"\nArgs:\n    {name.strip()}{head}: {body}").params
+        (parsed,) = _google_parser().parse(f"\nArgs:\n    {name.strip()}{head}: {body}").params
         text = (parsed.description or "").strip()
         default = type_default or _DEFAULT.search(text)
         description, choices = _split_choices(text)

@@ -198,3 +198,18 @@ def test_a_tool_that_takes_a_whole_query_may_paste_one_too(tmp_path):
     statement = "tree.xpath(path if '/' in path else f'//a[@b={path}]')"
 
     assert found(tmp_path, "tainted-query", {"app.py": SERVER + doing(statement)}) == []
+
+
+@pytest.mark.parametrize(("parameters", "count"), [("operation", 0), ("operation, mode", 1)])
+def test_a_classs_description_speaks_for_its_only_input(tmp_path, parameters, count):
+    source = f"""
+        from crewai.tools import BaseTool
+
+        class Sums(BaseTool):
+            name: str = "sums"
+            description: str = "Work out a sum, such as 2 * 7."
+
+            def _run(self, {parameters}): ...
+        """
+
+    assert len(found(tmp_path, "undocumented-argument", {"app.py": source})) == count

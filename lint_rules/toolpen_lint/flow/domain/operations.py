@@ -12,6 +12,7 @@ from toolpen_lint.flow.domain.taint import (
     JOINED,
     OPTION,
     PROGRAM,
+    STORED,
     URL,
     URL_PATH,
     WHOLE,
@@ -217,9 +218,11 @@ def union(values: Iterable[Value]) -> Value:
     for value in listed:
         for option in options_of(value):
             if type(option) is Text:
-                kept.setdefault((option.parts, option.resolved), option)
+                key: object = _text_key(option)
+                other = kept.get(key)
+                kept[key] = _less_safe(other, option) if type(other) is Text else option
             elif type(option) is Container:
-                key: object = option.keys is None
+                key = option.keys is None
                 other = kept.get(key)
                 kept[key] = _merge_containers(other, option) if type(other) is Container else option
             elif type(option) is Instance:
@@ -241,6 +244,21 @@ def union(values: Iterable[Value]) -> Value:
     if len(options) > MAX_TAINTED_TEXTS:
         options = _fewer(options)
     return options[0] if len(options) == 1 else widened(Union(tuple(options)))
+
+
+def _text_key(text: Text) -> object:
+    """Return what is equal for two texts that no guard can tell apart."""
+    taint = text.parts[0]
+    if type(taint) is Taint and len(text.parts) == 1 and taint.form != STORED:
+        return taint.source, taint.form, taint.safe >> JOINED, text.resolved
+    return text.parts, text.resolved
+
+
+def _less_safe(first: Text, second: Text) -> Text:
+    ours, theirs = first.parts[0], second.parts[0]
+    if type(ours) is not Taint or type(theirs) is not Taint or not ours.safe & ~theirs.safe:
+        return first
+    return Text((theirs._replace(safe=ours.safe & theirs.safe),), first.resolved)
 
 
 def _fewer(options: list[Value]) -> list[Value]:
@@ -302,8 +320,8 @@ def union_pair(first: Value, second: Value) -> Value:
     if first is second:
         return first
     if type(first) is Text and type(second) is Text:
-        is_same = first.parts == second.parts and first.resolved == second.resolved
-        return first if is_same else Union((first, second))
+        is_same = _text_key(first) == _text_key(second)
+        return _less_safe(first, second) if is_same else Union((first, second))
     return union([first, second])
 
 

@@ -49,7 +49,7 @@ _METHODS = frozenset(
 )
 _INERT_NAME = re.compile(r"\.utils\.|(?:Error|Exception|\.[A-Z_]+)$")
 _PACKAGES = databases.PACKAGES | queries.PACKAGES | file_formats.PACKAGES
-_OWN_MEMBER = re.compile(r"\b(?:self|cls|super\(\))\.(\w+)([.(]| ?=(?!=))?")
+_OWN_MEMBER = re.compile(r"\.(?:(?<=self\.)|(?<=cls\.)|(?<=super\(\)\.))(\w+)([.(]| ?=(?!=))?")
 _PAYLOADS = frozenset(expand("params payload body data json json_data json_body variables"))
 _METHOD_CALL = re.compile(r"\.(?<!self\.)(?<!cls\.)(\w+)\([^)]")
 _STATEMENTS = databases.EXECUTING | databases.QUERYING
@@ -62,7 +62,8 @@ _REQUEST = re.compile(
     rf"\.(?={_VERB})(?:(?i:(?<=session\.)|(?<=client\.|driver\.)|(?<=http\.))|\w+\(\s*f?.https?:)"
 )
 _Code = tuple[Module, ast.AST]
-_NO_WORD = str.maketrans(dict.fromkeys(string.punctuation.replace("_", ""), " "))
+_PUNCTUATION = string.punctuation.replace("_", "").encode()
+_NO_WORD = bytes.maketrans(_PUNCTUATION, b" " * len(_PUNCTUATION))
 
 
 def can_be_skipped(function: Closure, arguments: Iterable[Value]) -> bool:
@@ -157,7 +158,7 @@ def _methods_reached(start: Function) -> Sequence[Scope]:
 def _named_by(module: Module, node: ast.AST) -> list[_Code] | None:
     """Return the project's code that some code names, or None at a sign that it may act."""
     text = _code_of(module, node)
-    words = set(text.translate(_NO_WORD).split() if text.isascii() else re.findall(r"\w+", text))
+    words = set(text.encode(errors="replace").translate(_NO_WORD).decode().split())
     if "*" in module.bindings or (not words.isdisjoint(_SIGNS) and _shows_effect(text, words)):
         return None
     named: list[_Code] = []

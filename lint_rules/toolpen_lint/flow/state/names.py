@@ -31,7 +31,7 @@ from toolpen_lint.flow.domain.values import (
 )
 from toolpen_lint.flow.state.definitions import use_class
 from toolpen_lint.flow.state.frame import Frame
-from toolpen_lint.project.bindings import Binding, blocks
+from toolpen_lint.project.bindings import Binding, blocks, statements
 from toolpen_lint.project.scopes import Class, External, Function, Module, Scope, Symbol, Variable
 from toolpen_lint.tools.annotations import Type, read_type
 
@@ -200,20 +200,27 @@ def _simple_statements(body: list[ast.stmt], is_certain: bool) -> Iterator[tuple
 def _set_elsewhere(frame: Frame, name: str) -> list[Value]:
     """Return the values that functions give a variable through `global`, as `connect()` may."""
     module = frame.scope
-    if not isinstance(module, Module) or "global " not in module.text:
+    if not isinstance(module, Module):
         return []
     values = []
-    for function in module.children.values():
-        if any(
-            type(statement) is ast.Global and name in statement.names
-            for statement in function.node.body
-        ):
-            # What such a function does is the tool's doing only if the tool calls it.
-            aside = Frame(frame.interpreter, function, module, Summary(module), {})
-            for node in ast.walk(function.node):
-                if type(node) is ast.Assign and getattr(node.targets[0], "id", None) == name:
-                    values.append(frame.interpreter.evaluate(aside, node.value))
+    for function in _global_setters(module).get(name, ()):
+        # What such a function does is the tool's doing only if the tool calls it.
+        aside = Frame(frame.interpreter, function, module, Summary(module), {})
+        for node in statements(function.node.body):
+            if type(node) is ast.Assign and getattr(node.targets[0], "id", None) == name:
+                values.append(frame.interpreter.evaluate(aside, node.value))
     return values
+
+
+def _global_setters(module: Module) -> dict[str, list[Scope]]:
+    if _global_setters not in module.memo:
+        found = module.memo.setdefault(_global_setters, {})
+        for node, scope in module.nodes_on(module.lines_holding("global ")):
+            if type(node) is ast.Global and scope.parent is module:
+                for name in node.names:
+                    found.setdefault(name, []).append(scope)
+    setters: dict[str, list[Scope]] = module.memo[_global_setters]
+    return setters
 
 
 def declared(annotation: ast.expr | None, scope: Scope) -> Value | None:

@@ -37,6 +37,7 @@ DISPATCHING = (
     r"""add_request_handler\(\s*["']tools/call""",
     r"CallToolRequest\]",
 )
+_OTHER_SPELLINGS = re.compile(r"ool(?:s/call|Request\])")
 _HANDLERS = re.compile(r"call_tool|list_tools|tools/call|tools/list|Request\]")
 _METHODS = {
     "tools/call": "call_tool",
@@ -57,6 +58,8 @@ class _Handler(NamedTuple):
 
 def dispatched_tools(module: Module) -> Iterator[ToolDefinition]:
     """Yield the tools of a module's dispatchers, wherever their functions are."""
+    if "call_tool" not in module.text and not _OTHER_SPELLINGS.search(module.text):
+        return
     has_dispatcher = any(re.search(pattern, module.text) for pattern in DISPATCHING)
     if not has_dispatcher or is_framework_source(module):
         return

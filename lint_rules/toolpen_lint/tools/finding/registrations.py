@@ -31,6 +31,7 @@ _LIST_WORDS = frozenset(name for dialect in DIALECTS for name in dialect.list_ta
 _HOST_WORDS = frozenset(name for dialect in DIALECTS for name in dialect.host_methods)
 _CALLED_WORDS = (_MAKER_WORDS | _HOST_WORDS | _LIST_WORDS | {"bind_tools"}) - {"Agent", "FastMCP"}
 _LIST_KEYWORD = re.compile(r"tools ?=")
+_CALLED = re.compile(r"(\w+)\(")
 _NOT_A_CALL = ("@", "#", "class ", "def ", "async def ")
 
 
@@ -71,22 +72,25 @@ def _words(configured: list[str]) -> frozenset[str]:
     return _CALLED_WORDS | {name.rpartition(".")[2] for name in configured}
 
 
-def _call_patterns(text: str, words: frozenset[str]) -> list[re.Pattern[str]]:
-    present = (re.escape(word) for word in words if f"{word}(" in text)
-    return [re.compile(rf"{word}(?<!\w{word})\(") for word in present]
-
-
 def _calls(module: Module) -> Iterator[tuple[ast.Call, Scope]]:
     words = _words(module.view.settings.tool_decorators)
+    aliased = {*words, "partial"}
     for name, (first, *_) in module.bindings.items():
         is_alias = first.alias.name in words if first.alias else False
-        if is_alias or (first.value and last_name(first.value) in (*words, "partial")):
+        if is_alias or (first.value and last_name(first.value) in aliased):
             words |= {name}
-    lines = module.lines_matching(_LIST_KEYWORD, *_call_patterns(module.text, words))
-    lines = [n for n in lines if not module.lines[n - 1].lstrip().startswith(_NOT_A_CALL)]
+    # Most of the words end alike, so few searches find them all.
+    lines = module.lines_holding("tools=", "tools =", *{f"{word[-3:]}(" for word in words})
+    lines = [number for number in lines if _may_register(module.lines[number - 1], words)]
     for node, scope in module.nodes_on(lines):
         if isinstance(node, ast.Call) and (node.args or node.keywords):
             yield node, scope
+
+
+def _may_register(line: str, words: frozenset[str]) -> bool:
+    if line.lstrip().startswith(_NOT_A_CALL):
+        return False
+    return not words.isdisjoint(_CALLED.findall(line)) or bool(_LIST_KEYWORD.search(line))
 
 
 def _add_call(call: ast.Call, scope: Scope, found: Registrations) -> None:

@@ -6,7 +6,6 @@ Strands' `TOOL_SPEC` and OpenAI Agents' `FunctionTool` are such, as are a dispat
 from __future__ import annotations
 
 import ast
-import re
 from collections.abc import Iterator
 
 from toolpen_lint.project.call_sites import bind
@@ -52,7 +51,7 @@ def strands_module(module: Module) -> Iterator[ToolDefinition]:
 
 def function_tools(module: Module) -> Iterator[ToolDefinition]:
     """Yield each `FunctionTool(...)`, and each subclass that passes the same to its base."""
-    for call, scope in module.nodes_on(module.lines_matching(re.compile("on_invoke_tool"))):
+    for call, scope in module.nodes_on(module.lines_holding("on_invoke_tool")):
         given = keyword(call, "on_invoke_tool") if isinstance(call, ast.Call) else None
         if not given or not isinstance(call, ast.Call) or not keyword(call, "name"):
             continue
