@@ -17,6 +17,7 @@ Result = TypeVar("Result")
 _MAX_WORKERS = 4  # Each holds syntax trees of its own.
 # Less is done faster than a worker can parse the helpers that it needs.
 _MIN_SHARE_BYTES = 150_000
+_BYTES_PER_FILE = 2_000  # A file costs as much as this much more code.
 
 
 def in_shares(
@@ -42,7 +43,7 @@ def _workers() -> int:
 def _shares(projects: Sequence[list[str]], workers: int) -> list[list[str]]:
     """Split the files into shares, largest first, keeping a project whole where it fits."""
     sizes = {
-        path: os.path.getsize(path) if os.path.isfile(path) else 0
+        path: _BYTES_PER_FILE + (os.path.getsize(path) if os.path.isfile(path) else 0)
         for paths in projects
         for path in paths
     }
@@ -86,6 +87,7 @@ def _in_processes(
                     ready.send(waiting.pop())
                 else:
                     busy.remove(ready)
+                    processes[ready].kill()  # Its memory is then freed while the others work.
                 yield result
     finally:
         for connection, process in processes.items():

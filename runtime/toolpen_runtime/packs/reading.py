@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePath
 from typing import Any
 
+from toolpen_runtime.cell.job import MAX_RESULT_BYTES
 from toolpen_runtime.executors.choice import Executor
 from toolpen_runtime.executors.jobs import RESULT, Job, Outcome, run_in_cell, run_on_host
 from toolpen_runtime.image.build.metadata import pack_metadata
@@ -92,6 +93,9 @@ def read_tools(
             outcome = run(variables)
         if outcome.exit_code != 0 or not outcome.result:
             raise PackImportError(_explain(config, outcome, timeout))
+        if len(outcome.result) >= MAX_RESULT_BYTES:
+            limit = f"{MAX_RESULT_BYTES >> 20} MiB"
+            raise PackError(f"the pack's schemas pass the limit of {limit}. Split it in two.")
         if is_survey:
             text = outcome.result.decode(errors="replace")
             text = text.replace(outcome.folder, json.dumps(str(config.root))[1:-1])
