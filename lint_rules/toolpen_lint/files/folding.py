@@ -13,7 +13,7 @@ _MAX_LISTED_TOOLS = 3
 def folded(report: Report, *, across_files: bool = True) -> Report:
     """Return a report with one finding for each flaw, group, and set of copies of a file.
 
-    A service that marks lines needs a finding in each file, and so passes `across_files=False`.
+    Without `across_files`, as for a script or a service that marks lines, a group ends at its file.
     """
     sets = _merged([[finding] for finding in report.findings], lambda each: each.flaw)
     if across_files:

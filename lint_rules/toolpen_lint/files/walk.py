@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Callable, Iterator
 from functools import lru_cache
 from typing import TYPE_CHECKING
@@ -22,14 +23,25 @@ class Patterns:
     """Patterns as in .gitignore, relative to a folder."""
 
     def __init__(self, folder: str, lines: tuple[str, ...]) -> None:
-        self._prefix, self._lines = os.path.join(folder, ""), lines
+        self._prefix, self._lines = os.path.join(folder, ""), _with_words(lines)
 
     def matches(self, path: str, is_folder: bool = False) -> bool | None:
         """Return True if a path matches, False if `!` lets it back in, and otherwise None."""
         if not self._lines or not path.startswith(self._prefix):
             return None
         relative = path[len(self._prefix) :].replace(os.sep, "/")
-        return _compiled(self._lines).check_file(f"{relative}/" if is_folder else relative).include
+        # Compiling all of the usual .gitignore takes as long as linting a few files.
+        lines = tuple([line for line, word in self._lines if word in relative])
+        if not lines:
+            return None
+        return _compiled(lines).check_file(f"{relative}/" if is_folder else relative).include
+
+
+@lru_cache(maxsize=256)
+def _with_words(lines: tuple[str, ...]) -> list[tuple[str, str]]:
+    """Return each pattern with the longest text that a path must hold to match it."""
+    words = (re.findall(r"[\w.-]+", re.sub(r"\[.*\]", "*", line)) for line in lines)
+    return [(line, max(each, key=len, default="")) for line, each in zip(lines, words, strict=True)]
 
 
 def is_pattern(line: str) -> bool:

@@ -15,8 +15,8 @@ if TYPE_CHECKING:
 
 Result = TypeVar("Result")
 _MAX_WORKERS = 4  # Each holds syntax trees of its own.
-# Less is done faster than a worker can parse the helpers that it needs.
-_MIN_SHARE_BYTES = 150_000
+_MIN_SHARE_BYTES = 150_000  # Less is done faster than a worker can start.
+_MIN_SPLIT_BYTES = 1_000_000  # Each part of a project parses and follows its helpers again.
 _BYTES_PER_FILE = 2_000  # A file costs as much as this much more code.
 
 
@@ -47,7 +47,7 @@ def _shares(projects: Sequence[list[str]], workers: int) -> list[list[str]]:
         for paths in projects
         for path in paths
     }
-    limit = max(sum(sizes.values()) // workers, _MIN_SHARE_BYTES)
+    limit = max(sum(sizes.values()) // workers, _MIN_SPLIT_BYTES)
     shares: list[list[str]] = [[]]
     size = 0
     for paths in sorted(projects, key=lambda paths: -sum(map(sizes.__getitem__, paths))):

@@ -15,8 +15,9 @@ _JSON_FORMATS = ("json", "sarif", "gitlab")
 
 def render(report: Report, form: str, *, color: bool = False) -> str:
     """Return a report as text, in which no checked code reads as a command to a CI runner."""
-    report = folded(report, across_files=form in ("text", "concise", "json"))
-    if form in ("text", "concise"):
+    is_for_people = form in ("text", "concise")
+    report = folded(report, across_files=is_for_people)
+    if is_for_people:
         return escape_commands(Terminal(color).render(report, frames=form == "text"))
     rendered: str = import_module(f"{__name__}.{form}").render(report)
     return escape_commands(rendered, is_json=True) if form in _JSON_FORMATS else rendered

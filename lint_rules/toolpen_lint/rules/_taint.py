@@ -56,7 +56,9 @@ class TaintRule(Rule):
                 key = taint.source, self.once_per_argument or place.node
                 if key not in reported:
                     new.setdefault(key, taint)
-            if not new or self.is_mitigated(tool, effect) or self._is_left_to_reader(effect):
+            if not new or self.is_mitigated(tool, effect):
+                continue
+            if self.module.is_example and self._may_be_meant(effect):
                 continue
             reported.update(new)
             taints = list(new.values())[:MAX_NAMED_ARGUMENTS]
@@ -71,12 +73,11 @@ class TaintRule(Rule):
                 group=self._group(tool, effect, taints[0]),
             )
 
-    def _is_left_to_reader(self, effect: Effect) -> bool:
-        is_warning = self.severity is Severity.WARNING
-        return is_warning and self.module.is_example and self.is_unrestricted(effect)
+    def _may_be_meant(self, effect: Effect) -> bool:
+        return self.severity is Severity.WARNING and self.is_unrestricted(effect)
 
     def _group(self, tool: ToolDefinition, effect: Effect, taint: Taint) -> str:
-        if not self.is_unrestricted(effect):  # One check of the argument would mend all its uses.
+        if not self._may_be_meant(effect):  # One check of the argument would mend all its uses.
             return f"{self.module.path} {tool.name} {taint.source.name}"
         # An application decides once how far its tools reach. A library's tools stand alone.
         view = self.module.view

@@ -53,5 +53,5 @@ class UnsandboxedAgent(Rule):
                     runner.place("executor_type"),
                     message,
                     help=_ADVICE[runner.framework],
-                    group=module.view.root,  # A project chooses its sandbox once.
+                    flaw=f"{module.view.root} {message}",  # A project chooses its sandbox once.
                 )

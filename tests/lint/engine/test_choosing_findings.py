@@ -1,9 +1,11 @@
 """Settings, ignore comments and waivers."""
 
 import pytest
+from pathspec import GitIgnoreSpec
 
 from tests.lint.linting import lint_files, rules_found
 from toolpen import ToolpenError
+from toolpen_lint.files.walk import Patterns
 
 BARE = "from toolpen import tool\n\n@tool\ndef tide(harbour): ...\n"
 ALL = {"missing-type", "missing-return-type", "missing-docstring"}
@@ -179,3 +181,15 @@ def test_a_comment_in_a_helper_speaks_for_every_tool_that_uses_it(tmp_path):
 
     assert rules_found(report) == ALL
     assert report.waivers == (("tainted-eval", "runs in a cell", "tide", "sums.py", 2),)
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["*.py[cod]", "[a-c]pp.py", "/sea/**/*.py", "\\#app.py", "a?p.py ", "*", "!app*"],
+)
+@pytest.mark.parametrize("path", ["app.py", "app.pyc", "sea/deep/app.py", "#app.py", "sky/b.py"])
+def test_patterns_match_as_when_all_are_compiled(tmp_path, line, path):
+    lines = ("sky/", line)
+    expected = GitIgnoreSpec.from_lines(lines).check_file(path).include
+
+    assert Patterns(str(tmp_path), lines).matches(str(tmp_path / path)) is expected

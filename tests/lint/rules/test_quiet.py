@@ -156,10 +156,8 @@ def test_every_format_shows_each_place_of_a_folded_finding(tmp_path):
     report = lint_files(tmp_path, {"pyproject.toml": "", **OPENING})
 
     assert "= also: winds.py:6:5: in `wind`, the model's `path` can write" in render(report, "text")
-    related = next(
-        f["related"] for f in json.loads(render(report, "json"))["findings"] if f["related"]
-    )
-    assert (related[-1]["path"], related[-1]["line"]) == ("winds.py", 6)
+    findings = json.loads(render(report, "json"))["findings"]
+    assert ("tainted-path", "winds.py", 6) in [(f["rule"], f["path"], f["line"]) for f in findings]
     assert "file=winds.py,line=6," in render(report, "github")
 
 
