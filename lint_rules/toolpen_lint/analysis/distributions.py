@@ -12,7 +12,7 @@ _PROVIDERS = {
     for module, names in (
         entry.split("=")
         for entry in """
-        Bio=biopython Crypto=pycryptodome,pycrypto Cryptodome=pycryptodomex MySQLdb=mysqlclient
+        Bio=biopython,bio Crypto=pycryptodome,pycrypto Cryptodome=pycryptodomex MySQLdb=mysqlclient
         OpenGL=pyopengl OpenSSL=pyopenssl PIL=pillow,pillow-simd agents=openai-agents
         allure=allure-pytest apiclient=google-api-python-client atlassian=atlassian-python-api
         attr=attrs barcode=python-barcode binance=python-binance bs4=beautifulsoup4,bs4

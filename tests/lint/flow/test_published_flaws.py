@@ -316,6 +316,13 @@ def visit(address):
     requests.get(urllib.parse.urljoin(BASE, address))
 ---
 visit(«x¦f"search: {x}"»)
+== path: a check that is made if there is a working folder
+WORKING_DIR = Path(os.environ["FOLDER"])
+---
+working_dir, path = WORKING_DIR, Path(x).resolve()
+if «n¦working_dir»:
+    path.relative_to(working_dir)
+open(path)
 == eval: a quoted string in a script
 subprocess.run(["osascript", "-e", 'say "' + «x¦x.replace('"', '\\"')» + '"'])
 """)

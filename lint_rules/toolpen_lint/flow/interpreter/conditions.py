@@ -38,7 +38,7 @@ _HOST_NAMES = ("host", "hostname", "netloc")
 # The names of settings that turn a check on by being set, and of those that turn one off.
 _RESTRICTING = re.compile(
     r"(?i:allowed|allow_?list|white_?list|permitted|restrict|sandbox|workspace|confine|enforce"
-    r"|(^|_)(root|base)s?(_|$))|^[A-Z_]+_(DIRS?|PATHS?|HOSTS|DOMAINS)$"
+    r"|work(ing)?_?dir|(^|_)(root|base)s?(_|$))|^[A-Z_]+_(DIRS?|PATHS?|HOSTS|DOMAINS)$"
 )
 _PERMITTING = re.compile(
     r"(?i)unsafe|insecure|dangerous|unrestricted|allow_(all|any|priv|local|intern|loop|out)"

@@ -61,7 +61,8 @@ class Call:
         strays.kill(family)
 
         deadline = time.monotonic() + seconds
-        while not self._has_stopped():
+        # A killed process still needs its turn on a CPU to end.
+        while not self._has_stopped() or (family and family & strays.find(supervisor)):
             if time.monotonic() > deadline:
                 return None
             time.sleep(0.005)
