@@ -71,19 +71,24 @@ def main(scratch: Path) -> None:
     for warming in ([pydoclint[0], "--version"], TOOLPEN):
         cost_of(warming, corpus)
 
-    slow = least_costs({"pydoclint": pydoclint, "uncached": [*TOOLPEN, "--no-cache"]}, corpus, 2)
+    uncached = [*TOOLPEN, "--no-cache"]
+    headers = [*uncached, "--select", "TP1,TP2"]  # Signatures and docstrings, as pydoclint checks.
+    slow = least_costs(
+        {"pydoclint": pydoclint, "uncached": uncached, "headers": headers}, corpus, 3
+    )
     show("pydoclint / corpus, uncached", slow["pydoclint"], slow["uncached"], "at least 3")
+    show("pydoclint / the same, with no data flow", slow["pydoclint"], slow["headers"], "none")
     quick = least_costs({"ruff": ruff, "cached": TOOLPEN}, corpus, 5)
     show("corpus, cached / ruff check --no-cache", quick["cached"], quick["ruff"], "at most 2")
 
-    commands = {"cached": [*TOOLPEN, ONE_FILE], "uncached": [*TOOLPEN, "--no-cache", ONE_FILE]}
+    commands = {"cached": [*TOOLPEN, ONE_FILE], "uncached": [*uncached, ONE_FILE]}
     one = least_costs({"python": [sys.executable, "-c", "pass"], **commands}, corpus, 8)
     show("one file, cached / python -c pass", one["cached"], one["python"], "at most 10")
     show("one file, uncached / python -c pass", one["uncached"], one["python"], "at most 25")
 
     for number in range(10):
         shutil.copytree(corpus, scratch / "tenfold" / str(number), copy_function=os.link)
-    tenfold = cost_of([*TOOLPEN, "--no-cache"], scratch / "tenfold")
+    tenfold = cost_of(uncached, scratch / "tenfold")
     show("ten times the corpus / corpus, uncached", tenfold, slow["uncached"], "at most 11")
     print(
         f"{'ten times the corpus, peak memory':44} {tenfold.megabytes:6.0f} MB   target: under 500"
