@@ -323,6 +323,35 @@ working_dir, path = WORKING_DIR, Path(x).resolve()
 if «n¦working_dir»:
     path.relative_to(working_dir)
 open(path)
+== path: one piece is compared with two dots, and not each segment
+«assert os.path.basename(x) not in (".", "..")¦assert all(p != ".." for p in Path(x).parts)»
+open("/data/" + x)
+== path: the pieces that are compared with two dots are no segments
+for piece in x.split(«","¦"/"»):
+    assert piece != ".."
+open("/data/" + x)
+== url: an address is picked out of labelled text
+for address in re.findall(r"https://\S+", f"Question: {«x¦n»}"):
+    requests.get(address)
+== url: an allow-list that is written with a star
+HOSTS = [«"*"¦"sea.example"»]
+---
+assert "*" in HOSTS or urllib.parse.urlparse(x).hostname in HOSTS
+requests.get(x)
+== path: a check that is made if the model gives a working folder
+def read(path, working_dir):
+    if «working_dir¦True»:
+        path.relative_to(ROOT)
+    return open(path)
+@tool
+def act(x: str, folder: str = ""):
+    return read(Path(x).resolve(), folder)
+== option: a pattern that may start after a group
+assert re.fullmatch(r"((\w+)/)«?¦+»[a-z-]+", x)
+subprocess.run(["git", "log", x])
+== shell: a pattern of which one side is not anchored
+assert re.match(«r"^[a-z]+|[0-9]+$"¦r"^[a-z]+$|^[0-9]+$"¦r"^([a-z]+|[0-9]+)$"», x)
+os.system("echo " + x)
 == eval: a quoted string in a script
 subprocess.run(["osascript", "-e", 'say "' + «x¦x.replace('"', '\\"')» + '"'])
 """)

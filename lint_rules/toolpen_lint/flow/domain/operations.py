@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterable
 from itertools import takewhile
 
@@ -41,6 +42,8 @@ MAX_PARTS = 24
 MAX_TEXT_LENGTH = 2000
 MAX_WEIGHT = 1000
 MAX_TAINTED_WEIGHT = 40
+# As in `search: words`, which is no address. Out of other text, code may well pick one.
+_SCHEME_LIKE = re.compile(r"(?!ur[il]|link)[a-z]+: ")
 
 
 def ends_host(text: str) -> bool:
@@ -67,7 +70,7 @@ def positioned_taints(parts: Iterable[Part]) -> list[Taint]:
                 safe |= ABSOLUTE_PATH
             if " " in part or "://" in part:
                 safe |= PROGRAM
-            if part.endswith(": "):  # What follows a label is no address.
+            if part.endswith(": ") and _SCHEME_LIKE.fullmatch(part):
                 safe |= URL | URL_PATH
             if past_host:
                 safe |= URL

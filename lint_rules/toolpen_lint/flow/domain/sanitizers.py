@@ -7,6 +7,7 @@ import string
 import warnings
 from collections.abc import Iterable
 from functools import lru_cache
+from itertools import pairwise
 
 from toolpen_lint.flow.domain.taint import (
     ABSOLUTE_PATH,
@@ -27,6 +28,7 @@ _ATOM = (
     r"\[\^?\]?(?:\\.|[^\]\\])*\]|\\.|\{[\d,]*\}|\(\?P<\w+>|\(\?[a-zA-Z]*[:)]|\(\?<?[=!][^()]*\)|."
 )
 _STRUCTURE = frozenset({"(", ")", "|", "*", "+", "?", "^", "$", r"\A", r"\Z", r"\z", r"\b"})
+_OPTIONAL = ("?", "*", "{0", "{,")
 # What text is safe for once it is known to lack one of these.
 _SAFE_WITHOUT = {
     "/": PATH | URL_PATH,
@@ -90,9 +92,14 @@ def safe_if_matching(pattern: str) -> int:
 def safe_if_starting(pattern: str) -> int:
     """Return the kinds of sink that text is safe for if its start matches a regular expression."""
     sinks = OPTION if re.match(r"(\^|\\A)?\(\?!\\?-", pattern) else 0
-    atoms = [atom for atom in _atoms(pattern) if atom not in ("^", r"\A") and atom[0] != "("]
-    if re.search(r"(^\^?|\|)\(+[^()]*\)[?*]", pattern):  # It may start after an optional group.
-        return sinks
+    written = _atoms(pattern)
+    optional = _optional_groups(written)
+    # An optional group keeps its bracket, which says nothing of what comes first.
+    atoms = [
+        atom
+        for index, atom in enumerate(written)
+        if atom not in ("^", r"\A") and (atom[0] != "(" or index in optional)
+    ]
     starts = [0, *(index + 1 for index, atom in enumerate(atoms) if atom == "|")]
     first = frozenset().union(*(_required_at(atoms, start) for start in starts))
     if "/" not in first:
@@ -118,10 +125,40 @@ def safe_if_lacking(pattern: str) -> int:
     return sinks | safe_with(_PRINTABLE - banned) | safe_without(*banned)
 
 
+@lru_cache(maxsize=256)
+def alternatives(pattern: str) -> tuple[str, ...]:
+    """Split a pattern at each `|` outside its groups, as `^` and `$` hold for one side only."""
+    found, depth = [""], 0
+    for atom in re.findall(_ATOM, pattern, re.DOTALL):
+        depth += _opens_group(atom) - (atom == ")")
+        if atom == "|" and depth == 0:
+            found.append("")
+        else:
+            found[-1] += atom
+    return tuple(found)
+
+
+def _opens_group(atom: str) -> bool:
+    return atom[0] == "(" and atom[-1] != ")"
+
+
+def _optional_groups(atoms: list[str]) -> set[int]:
+    """Return where each group starts that may be left out."""
+    opened, optional = [], set()
+    for index, (atom, following) in enumerate(pairwise(atoms)):
+        if _opens_group(atom):
+            opened.append(index)
+        elif atom == ")" and opened:
+            start = opened.pop()
+            if following.startswith(_OPTIONAL):
+                optional.add(start)
+    return optional
+
+
 def _required_at(atoms: list[str], index: int) -> frozenset[str]:
     """Return the characters that can come at an atom: any, if that atom may be left out."""
     atom, following = [*atoms[index : index + 2], "|", "|"][:2]
-    if atom in _STRUCTURE or atom[0] in "({" or following.startswith(("?", "*", "{0", "{,")):
+    if atom in _STRUCTURE or atom[0] in "({" or following.startswith(_OPTIONAL):
         return _PRINTABLE
     return _matched_by(atom, _PRINTABLE)
 

@@ -6,12 +6,15 @@ import ast
 import re
 from functools import lru_cache, reduce
 
+from toolpen_lint.flow.domain.containers import contents
 from toolpen_lint.flow.domain.facts import NO_FACTS, facts_about, outcomes
 from toolpen_lint.flow.domain.taint import (
     ALL_SINKS,
+    ARGUMENT,
     EQUIVALENT,
     HOST,
     LEAK,
+    PLACEHOLDER,
     STORED,
     WHOLE,
     Facts,
@@ -22,10 +25,12 @@ from toolpen_lint.flow.domain.values import (
     NONE,
     UNKNOWN,
     Condition,
+    Container,
     Instance,
     Text,
     Union,
     Value,
+    constant_of,
     options_of,
     taints_of,
 )
@@ -35,10 +40,11 @@ from toolpen_lint.project.scopes import last_name
 Outcomes = tuple[Facts | None, Facts | None]
 
 _HOST_NAMES = ("host", "hostname", "netloc")
+_WORKING_FOLDER = "work(ing)?_?dir"
 # The names of settings that turn a check on by being set, and of those that turn one off.
 _RESTRICTING = re.compile(
     r"(?i:allowed|allow_?list|white_?list|permitted|restrict|sandbox|workspace|confine|enforce"
-    r"|work(ing)?_?dir|(^|_)(root|base)s?(_|$))|^[A-Z_]+_(DIRS?|PATHS?|HOSTS|DOMAINS)$"
+    rf"|{_WORKING_FOLDER}|(^|_)(root|base)s?(_|$))|^[A-Z_]+_(DIRS?|PATHS?|HOSTS|DOMAINS)$"
 )
 _PERMITTING = re.compile(
     r"(?i)unsafe|insecure|dangerous|unrestricted|allow_(all|any|priv|local|intern|loop|out)"
@@ -123,8 +129,8 @@ def outcome_when_off(frame: Frame, test: ast.expr) -> bool | None:
         inner = outcome_when_off(frame, test.left)
         return None if inner is None else inner != is_none
     if type(test) is ast.Name:
-        # What the model passes is no setting, whatever it is called.
-        return None if test.id in frame.supplied else _value_when_off(test.id)
+        outcome = _value_when_off(test.id)
+        return None if outcome is None or _is_supplied(frame, test.id) else outcome
     if type(test) is not ast.Attribute or _value_when_off(test.attr) is None:
         return None
     # Nor is a check credited that a constructor leaves off by default.
@@ -132,6 +138,14 @@ def outcome_when_off(frame: Frame, test: ast.expr) -> bool | None:
     if type(owner) is Instance and NONE in options_of(owner.fields.get(test.attr, UNKNOWN)):
         return None
     return _value_when_off(test.attr)
+
+
+def _is_supplied(frame: Frame, name: str) -> bool:
+    """Return whether the model chooses a variable, which is then no setting, whatever its name."""
+    kinds = {taint.source.kind for taint in taints_of(frame.variables.get(name, UNKNOWN))}
+    # A helper's parameter could be either, but a working folder is mostly the tool's argument.
+    is_passed_on = PLACEHOLDER in kinds and re.search(_WORKING_FOLDER, name) is not None
+    return name in frame.supplied or ARGUMENT in kinds or is_passed_on
 
 
 @lru_cache(maxsize=4096)
@@ -147,4 +161,6 @@ def _outcome_with_wildcard(frame: Frame, test: ast.Compare) -> bool | None:
     if getattr(test.left, "value", None) != "*" or operator not in (ast.In, ast.NotIn):
         return None
     listed = frame.interpreter.evaluate(frame, test.comparators[0])
-    return None if listed.tainted else operator is ast.In
+    # A list that is written with a star is open until someone changes the code.
+    is_open = type(listed) is Container and "*" in map(constant_of, contents(listed))
+    return None if listed.tainted or is_open else operator is ast.In

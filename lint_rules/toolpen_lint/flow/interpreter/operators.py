@@ -48,6 +48,7 @@ from toolpen_lint.flow.state.formatting import percent_format
 from toolpen_lint.flow.state.frame import Frame
 
 # One text stands for each number, which tells it from a string of the same digits.
+_EQUALITY_OR_MEMBERSHIP = (ast.Eq, ast.NotEq, ast.In, ast.NotIn)
 _NUMBERS: dict[str | None, Text] = {}
 
 
@@ -155,9 +156,18 @@ def evaluate_comparison(frame: Frame, node: ast.Compare) -> Value:
     if left is frame.interpreter.selector:
         return guards.compare_exactly(constant_of(left) or "", operator, right)
     outcome = _compare_by_syntax(frame, node, right)
+    if outcome is None and left.tainted and isinstance(operator, _EQUALITY_OR_MEMBERSHIP):
+        outcome = guards.compare_each(_items_behind(frame, node.left), left, right)
     if outcome is None:
         return guards.compare(left, operator, right)
     return negated(outcome) if type(operator) in (ast.NotIn, ast.NotEq) else outcome
+
+
+def _items_behind(frame: Frame, node: ast.expr) -> Value:
+    """Return what a loop runs through, if this is its variable, or as in `unquote(variable)`."""
+    while type(node) is ast.Call:
+        node = node.args[0] if node.args else getattr(node.func, "value", node.func)
+    return frame.iterated.get(node.id, UNKNOWN) if type(node) is ast.Name else UNKNOWN
 
 
 def _compare_by_syntax(frame: Frame, node: ast.Compare, right: Value) -> Value | None:

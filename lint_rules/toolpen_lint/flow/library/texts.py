@@ -9,7 +9,12 @@ from toolpen_lint.flow.domain.containers import item, list_of
 from toolpen_lint.flow.domain.facts import condition, facts_about
 from toolpen_lint.flow.domain.joins import join_address
 from toolpen_lint.flow.domain.operations import derived, derived_from_all, ends_host
-from toolpen_lint.flow.domain.sanitizers import safe_if_lacking, safe_if_matching, safe_if_starting
+from toolpen_lint.flow.domain.sanitizers import (
+    alternatives,
+    safe_if_lacking,
+    safe_if_matching,
+    safe_if_starting,
+)
 from toolpen_lint.flow.domain.taint import (
     ALL_SINKS,
     EVAL,
@@ -99,18 +104,20 @@ def _match(call: Call) -> Value:
 
 def _safety(pattern: str, method: str) -> tuple[int, int, int]:
     """Return what text is safe for if it matches, if it does not, and what its groups are."""
-    is_from_start = method != "search" or pattern.startswith(("^", r"\A"))
-    allowed = safe_if_matching(pattern)
-    is_to_end = method == "fullmatch" or pattern.endswith(("$", r"\Z", r"\z"))
-    matched = allowed if is_from_start and is_to_end else 0
-    if is_from_start:
-        matched |= safe_if_starting(pattern) & OPTION
-    if is_from_start and _fixes_host(pattern):
-        matched |= URL
+    matched = reduce(and_, (_safe_if_found(each, method) for each in alternatives(pattern)))
     unmatched = safe_if_lacking(pattern) if method == "search" else 0
     if method == "match" and pattern.lstrip("^") == "-":
         unmatched = OPTION
-    return matched, unmatched, allowed
+    return matched, unmatched, safe_if_matching(pattern)
+
+
+def _safe_if_found(pattern: str, method: str) -> int:
+    if method == "search" and not pattern.startswith(("^", r"\A")):
+        return 0
+    sinks = safe_if_starting(pattern) & OPTION
+    if method == "fullmatch" or pattern.endswith(("$", r"\Z", r"\z")):
+        sinks |= safe_if_matching(pattern)
+    return sinks | URL if _fixes_host(pattern) else sinks
 
 
 def _fixes_host(pattern: str) -> bool:

@@ -58,8 +58,6 @@ def compare(left: Value, operator: ast.cmpop, right: Value) -> Value:
         outcome = FALSE
     elif not left.tainted and not right.tainted:
         return UNDECIDED
-    elif kind in (ast.Eq, ast.NotEq, ast.In, ast.NotIn) and _is_segment_test(left, right):
-        outcome = condition(NO_FACTS, facts_about(left, safe_without(".."), of_sources=True))
     elif kind in (ast.Eq, ast.NotEq, ast.Is, ast.IsNot):
         outcome = condition(_equal(left, right) or _equal(right, left), NO_FACTS)
     elif kind in (ast.In, ast.NotIn):
@@ -89,12 +87,19 @@ def compare_exactly(known: str, operator: ast.cmpop, other: Value) -> Value:
     return TRUE if (known in texts) != is_negated else FALSE
 
 
-def _is_segment_test(tested: Value, other: Value) -> bool:
-    """Return whether a piece of an argument is compared with `..`, as a path's segments are."""
+def compare_each(items: Value, item: Value, other: Value) -> Value | None:
+    """Return the outcome of `item == ".."` or `item in (".", "..")`, for each segment of a path."""
     choices = contents(other) if type(other) is Container else [other]
-    if ".." not in map(constant_of, choices):
-        return False
-    return all(taint.form in (STORED, DERIVED) for taint in taints_of(tested))
+    if ".." not in map(constant_of, choices) or not items.tainted or not item.tainted:
+        return None
+    # Only text that is split at `/` gives segments. A path's `parts` are not known as a list.
+    if type(items) is Container and any(~taint.safe & PATH for taint in taints_of(items)):
+        return None
+    if any(taint.form not in (STORED, DERIVED) for taint in taints_of(item)):
+        return None
+    return condition(
+        facts_about(item, ALL_SINKS), facts_about(item, safe_without(".."), of_sources=True)
+    )
 
 
 def _is_opt_out(value: Value) -> bool:
