@@ -22,6 +22,7 @@ from toolpen_lint.flow.domain.values import (
     Union,
     Value,
     data_options,
+    options_of,
     taints_of,
 )
 from toolpen_lint.flow.interpreter.expressions import evaluate
@@ -308,11 +309,12 @@ def _skip(function: Closure, call: Call) -> Value:
         written = call.written.get(place)
         if written is None or not result.tainted:
             continue
-        # It may have put one argument into another.
-        if type(value) is Container and type(written) is ast.Name:
-            change(frame, written, Container({}, result, value.keys and result))
-        elif type(value) is Instance and any(given[key].tainted for key in given if key != place):
-            change(frame, written, result)
+        # It may have put one argument into another, or one field into another.
+        for option in options_of(value):
+            if type(option) is Container:
+                change(frame, written, Container({}, result, option.keys and result))
+            elif type(option) is Instance:
+                change(frame, written, result)
     return result
 
 

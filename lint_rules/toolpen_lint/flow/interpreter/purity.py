@@ -29,13 +29,26 @@ from toolpen_lint.flow.interpreter.receivers import methods_named
 from toolpen_lint.flow.library import code, databases, file_formats, network, processes, queries
 from toolpen_lint.flow.library.dispatch import EFFECTFUL_MODELS
 from toolpen_lint.flow.library.tables import expand
+from toolpen_lint.flow.state.credentials import credentials_in
 from toolpen_lint.flow.state.environment import holds_secret
-from toolpen_lint.project.scopes import Class, External, Function, Module, Scope, Variable
+from toolpen_lint.flow.state.names import changes_to
+from toolpen_lint.project.scopes import (
+    Class,
+    Definition,
+    External,
+    Function,
+    Module,
+    Scope,
+    Variable,
+)
 
 # With all that it calls. Sanitizers, and builders of paths and URLs, are mostly shorter.
 MIN_SKIPPED_LINES = 25
 _FUNCTIONS = frozenset({"open", "eval", "exec", "__import__", "globals"})
-_CREDENTIALS = frozenset(expand("environ getenv {A,a}uthorization Bearer Cookie"))
+# What a caller may hand on to a request or a process: a secret, a credential or `shell=True`.
+_SETTINGS = frozenset(
+    expand("environ getenv {A,a}uthorization Bearer Cookie Key api{_k,k,K}ey shell")
+)
 _METHODS = frozenset(
     {
         *expand(
@@ -52,9 +65,10 @@ _PACKAGES = databases.PACKAGES | queries.PACKAGES | file_formats.PACKAGES
 _OWN_MEMBER = re.compile(r"\.(?:(?<=self\.)|(?<=cls\.)|(?<=super\(\)\.))(\w+)([.(]| ?=(?!=))?")
 _PAYLOADS = frozenset(expand("params payload body data json json_data json_body variables"))
 _METHOD_CALL = re.compile(r"\.(?<!self\.)(?<!cls\.)(\w+)\([^)]")
+_RETURNED = re.compile(r"return (lambda\b|\w+$)", re.MULTILINE)
 _STATEMENTS = databases.EXECUTING | databases.QUERYING
 _LOOKUPS = frozenset({"getattr", "vars", "__dict__", "modules"})
-_SIGNS = {"import", *network.VERBS, *_CREDENTIALS, *_LOOKUPS, *_FUNCTIONS, *_METHODS, *_STATEMENTS}
+_SIGNS = {"import", *network.VERBS, *_SETTINGS, *_LOOKUPS, *_FUNCTIONS, *_METHODS, *_STATEMENTS}
 _IMPORT = re.compile(r"[\n:;]\s*(?:from \S+ )?import ")
 _VERB = r"(?:get|post|put|patch|delete|head|options|request)\("
 # On what is named like a client, or with a URL.
@@ -69,9 +83,11 @@ _NO_WORD = bytes.maketrans(_PUNCTUATION, b" " * len(_PUNCTUATION))
 def can_be_skipped(function: Closure, arguments: Iterable[Value]) -> bool:
     """Return whether a call only computes, and is long enough for skipping it to matter."""
     scope = function.scope
-    if scope.node is not function.node or isinstance(scope.parent, Function):
+    if scope.node is not function.node or not isinstance(scope, Function):
         return False
-    if scope.node.name == "__init__" or _pure_lines(scope) < MIN_SKIPPED_LINES:
+    if isinstance(scope.parent, Function):
+        return False
+    if _pure_lines(scope) < MIN_SKIPPED_LINES or _makes_callable(scope):
         return False
     return all(_is_data(value) and not holds_secret(value) for value in arguments)
 
@@ -81,14 +97,17 @@ def is_irrelevant(function: Closure, arguments: list[Value]) -> bool:
     scope, node = function.scope, function.node
     if scope.node is not node or not isinstance(scope, Function) or function.captured:
         return False
-    if (node.end_lineno or 0) - node.lineno < MIN_SKIPPED_LINES or scope.node.name == "__init__":
+    if (node.end_lineno or 0) - node.lineno < MIN_SKIPPED_LINES:
         return False
-    given = arguments[1:] if scope.owner and not scope.is_decorated("staticmethod") else arguments
-    if any(value.tainted for value in arguments) or any(map(holds_secret, given)):
+    if (
+        any(value.tainted for value in arguments)
+        or not _pure_lines(scope)
+        or _makes_callable(scope)
+    ):
         return False
-    # With no taint at stake, what a library returned is plain data too.
-    own = (each for value in given for each in options_of(value) if type(each) is not Library)
-    return _pure_lines(scope) > 0 and all(map(_is_data, own))
+    if scope.owner and arguments and not scope.is_decorated("staticmethod"):
+        arguments = [*_parts_used(scope, arguments[0]), *arguments[1:]]
+    return all(map(_is_plain, arguments))
 
 
 def only_passes_on(function: Closure, parameter: str) -> bool:
@@ -102,8 +121,47 @@ def only_passes_on(function: Closure, parameter: str) -> bool:
     return bool(memo[key])
 
 
+def _makes_callable(function: Function) -> bool:
+    """Return whether a function sets up or returns something that tainted data may go through."""
+    if _makes_callable not in function.memo:
+        function.memo[_makes_callable] = function.node.name == "__init__" or any(
+            name in ("self", "lambda") or isinstance(function.lookup(name), Function)
+            for name in _RETURNED.findall(function.text)
+        )
+    return bool(function.memo[_makes_callable])
+
+
+def _parts_used(method: Function, receiver: Value) -> list[Value]:
+    """Return the fields that a method reads, or all of its object if it may use more of it."""
+    if type(receiver) is not Instance or method.owner is None:
+        return [receiver]
+    if _parts_used not in method.memo:
+        texts = (each.text for each in _methods_reached(method) if isinstance(each, Definition))
+        method.memo[_parts_used] = {name for text in texts for name, _ in _OWN_MEMBER.findall(text)}
+    used = []
+    for name in method.memo[_parts_used]:
+        member = receiver.of.member(name)
+        if name in receiver.fields:
+            used.append(receiver.fields[name])
+        elif not isinstance(member, Function) or member is not method.owner.member(name):
+            return [receiver]
+    return used
+
+
+def _is_plain(value: Value) -> bool:
+    """Return whether a value is data. With no taint at stake, so is most that a library returns."""
+    return not holds_secret(value) and all(
+        not _may_have_effect(each.name.replace("()", ""), set())
+        if type(each) is Library
+        else _is_data(each)
+        for each in options_of(value)
+    )
+
+
 def _is_data(value: Value) -> bool:
     if type(value) is Container:
+        if value.keys and credentials_in(value, "header"):
+            return False
         return all(map(_is_data, value.entries.values())) and (
             value.rest is None or _is_data(value.rest)
         )
@@ -171,7 +229,8 @@ def _named_by(module: Module, node: ast.AST) -> list[_Code] | None:
             named.append((symbol.module, symbol.node))
         elif isinstance(symbol, Variable):
             bindings = symbol.scope.bindings[symbol.name]
-            named += [(symbol.scope.module, binding.node) for binding in bindings]
+            sources = [*(binding.node for binding in bindings), *changes_to(symbol)]
+            named += [(symbol.scope.module, source) for source in sources]
         elif isinstance(symbol, Class):
             named += [
                 (base.module, base.node) for base in symbol.lineage if isinstance(base, Class)
@@ -184,7 +243,7 @@ def _named_by(module: Module, node: ast.AST) -> list[_Code] | None:
 
 
 def _shows_effect(text: str, words: set[str]) -> bool:
-    if not words.isdisjoint(_CREDENTIALS) or ("import" in words and _IMPORT.search(f"\n{text}")):
+    if not words.isdisjoint(_SETTINGS) or ("import" in words and _IMPORT.search(f"\n{text}")):
         return True
     if not words.isdisjoint(_LOOKUPS) and not words.isdisjoint(code.POWERFUL):
         return True

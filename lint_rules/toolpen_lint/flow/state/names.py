@@ -149,16 +149,19 @@ def with_stored_objects(frame: Frame, table: Value, scope: Scope, written: str) 
     summary, is_new = frame.interpreter.summary_for(scope, ("items", written))
     if is_new:
         found: list[Value] = []
-        lines = module.lines_holding(f"{written}[")
-        lines = [number for number in lines if "] = " in module.lines[number - 1]]
-        for node, home in module.nodes_on(lines):
-            if isinstance(node, ast.Assign) and ast.unparse(node.targets[0]).startswith(
-                f"{written}["
-            ):
-                aside = Frame(frame.interpreter, home, home, summary, {})
-                found += options_of(frame.interpreter.evaluate(aside, node.value))
+        for node, home in _item_assignments(module, written):
+            aside = Frame(frame.interpreter, home, home, summary, {})
+            found += options_of(frame.interpreter.evaluate(aside, node.value))
         summary.result = union([each for each in found if type(each) in (Instance, Library)])
     return table if summary.result is UNKNOWN else Container({}, summary.result, UNKNOWN)
+
+
+def _item_assignments(module: Module, table: str) -> Iterator[tuple[ast.Assign, Scope]]:
+    lines = module.lines_holding(f"{table}[")
+    lines = [number for number in lines if "] = " in module.lines[number - 1]]
+    for node, scope in module.nodes_on(lines):
+        if isinstance(node, ast.Assign) and ast.unparse(node.targets[0]).startswith(f"{table}["):
+            yield node, scope
 
 
 def _mentions(node: ast.AST | None, name: str) -> bool:
@@ -221,6 +224,20 @@ def _global_setters(module: Module) -> dict[str, list[Scope]]:
                     found.setdefault(name, []).append(scope)
     setters: dict[str, list[Scope]] = module.memo[_global_setters]
     return setters
+
+
+def changes_to(variable: Variable) -> list[ast.AST]:
+    """Return the code, besides its own assignments, that a module's variable gets values from."""
+    module, name = variable.scope.module, variable.name
+    key = changes_to, name
+    if key not in module.memo:
+        found: list[ast.AST] = [each.node for each in _global_setters(module).get(name, ())]
+        for statement in _adjustments(module).get(name, ()):
+            found += statement.body if type(statement) is ast.If else [statement]
+        found += (node for node, _ in _item_assignments(module, name))
+        module.memo[key] = found
+    changes: list[ast.AST] = module.memo[key]
+    return changes
 
 
 def declared(annotation: ast.expr | None, scope: Scope) -> Value | None:

@@ -31,7 +31,7 @@ _LIST_WORDS = frozenset(name for dialect in DIALECTS for name in dialect.list_ta
 _HOST_WORDS = frozenset(name for dialect in DIALECTS for name in dialect.host_methods)
 _CALLED_WORDS = (_MAKER_WORDS | _HOST_WORDS | _LIST_WORDS | {"bind_tools"}) - {"Agent", "FastMCP"}
 _LIST_KEYWORD = re.compile(r"tools ?=")
-_CALLED = re.compile(r"(\w+)\(")
+_CALLED = re.compile(r"\b(\w+)\(")
 _NOT_A_CALL = ("@", "#", "class ", "def ", "async def ")
 
 

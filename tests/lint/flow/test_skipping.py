@@ -1,0 +1,155 @@
+"""Skipping long code that only computes loses no finding."""
+
+import re
+
+import pytest
+
+from tests.lint.flow.programs import cases, findings_of
+from toolpen_lint.flow.interpreter.purity import MIN_SKIPPED_LINES
+
+PROGRAMS = cases("""
+== a method returns its object
+class B:
+    def __init__(self): self.parts = []
+    def start(self):
+        ...
+        return self
+    def get(self, t): return "select " + t
+---
+db.execute(B().start().get(x))
+== a method moves an argument between fields
+class B:
+    def __init__(self, t): self.t = t; self.q = ""
+    def prepare(self):
+        ...
+        self.q = "select " + self.t
+---
+b = B(x)
+b.prepare()
+db.execute(b.q)
+== a lambda is returned
+def make():
+    ...
+    return lambda t: "ls " + t
+---
+os.system(make()(x))
+== a function is returned
+def a(t): return "ls " + t
+def pick(k):
+    ...
+    return a
+---
+os.system(pick(n)(x))
+== an object's list is filled
+class C:
+    def __init__(self): self.args = ["ls"]
+def add(a, t):
+    ...
+    a.append(t)
+---
+c = C()
+add(c.args, x)
+os.system(" ".join(c.args))
+== an optional list is filled
+def add(a, t):
+    ...
+    a.append(t)
+---
+c = ["ls"] if n else None
+add(c, x)
+os.system(" ".join(c))
+== another function makes the client
+api = None
+def init():
+    global api
+    api = httpx.Client()
+def go(u):
+    ...
+    return api.get(u)
+---
+go(x)
+== a later statement stores a secret
+CFG = {}
+CFG["k"] = os.environ["API_TOKEN"]
+def go():
+    ...
+    return CFG["k"]
+---
+return go()
+== a later statement stores a function
+H = {}
+def sh(t): os.system(t)
+H["a"] = sh
+def go(t):
+    ...
+    return H["a"](t)
+---
+go(x)
+== a class holds a secret
+class C:
+    KEY = os.environ["API_TOKEN"]
+    def describe(self):
+        ...
+        return f"{self.KEY}"
+---
+return C().describe()
+== a subclass returns a secret
+class A:
+    def handle(self):
+        ...
+        return self.run()
+    def run(self): return ""
+class B(A):
+    def run(self): return os.environ["API_TOKEN"]
+---
+return B().handle()
+== the environment is passed
+def show(v):
+    ...
+    return str(v)
+---
+return show(os.environ)
+== a client is passed through
+def conf(s):
+    ...
+    return s
+---
+s = conf(requests.Session())
+s.get(x)
+== a method returns its object's client
+class C:
+    def __init__(self): self.s = requests.Session()
+    def ready(self):
+        ...
+        return self.s
+---
+C().ready().get(x)
+== a header is named as a key
+def hdr(k):
+    ...
+    return {"X-API-Key": k}
+---
+requests.get(f"{BASE}/u/{x}", headers=hdr("k"))
+== a header is passed through
+def merged(headers, name):
+    ...
+    return headers
+---
+requests.get(f"{BASE}/u/{x}", headers=merged({"X-Auth-Token": "a"}, x))
+== options ask for a shell
+def go():
+    ...
+    return {"shell": True}
+---
+subprocess.run("ls " + x, **go())
+""")
+
+
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_a_long_helper_gives_the_findings_of_a_short_one(tmp_path, name):
+    def rules(lines):
+        program = re.sub(r"( +)\.\.\.\n", r"\1pass\n" * lines, PROGRAMS[name])
+        findings = findings_of(tmp_path / str(lines), program, ("tainted", "secret"))
+        return {finding.rule for finding in findings}
+
+    assert rules(MIN_SKIPPED_LINES) == rules(1) != set()
