@@ -44,11 +44,13 @@ def _fold(findings: list[Finding]) -> Finding:
     for each in findings:
         if _fault(each) != _fault(first):
             others.setdefault(_fault(each), _labelled(each))
-    ending = ""
+    reaching = {each.tool for each in findings if _fault(each) == _fault(first)} - {first.tool}
+    remarks = []
+    if names := tuple(name for name in tools if name in reaching):
+        remarks.append(f"also reached by {_listed(names)}")
     if others:
-        ending = f" (and {len(others)} more like it)"
-    elif len(tools) > 1:
-        ending = f" (also reached by {_listed(tools[1:])})"
+        remarks.append(f"and {len(others)} more like it")
+    ending = f" ({'; '.join(remarks)})" if remarks else ""
     return first._replace(message=first.message + ending, tools=tools, others=(*others.values(),))
 
 
@@ -60,6 +62,8 @@ def _fault(finding: Finding) -> object:
 
 def _labelled(finding: Finding) -> Place:
     label = f"in `{finding.tool}`, {finding.message}" if finding.tool else finding.message
+    if finding.related and (end := finding.related[-1]).path != finding.path:
+        label += f" ({end.path}:{end.line})"
     return finding.place._replace(label=label)
 
 

@@ -7,14 +7,15 @@ from collections.abc import Iterable, Iterator
 from hashlib import sha256
 
 from toolpen_lint.files.findings import Finding, Place
-from toolpen_lint.reports.terminal import one_line
+from toolpen_lint.reports.terminal import one_line, other_places
 
 
 def full_message(finding: Finding) -> str:
     place = finding.place
     cell = f"In cell {place.cell}, line {place.line}: " if place.cell else ""
     advice = f"\nhelp: {one_line(finding.help)}" if finding.help else ""
-    return f"{cell}{one_line(finding.message)}{advice}"
+    others = "".join(f"\nalso: {other}" for other in other_places(finding))
+    return f"{cell}{one_line(finding.message)}{others}{advice}"
 
 
 def in_file(place: Place) -> Place:

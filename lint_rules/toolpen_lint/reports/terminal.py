@@ -21,6 +21,14 @@ _MAX_OTHERS = 20
 _FIX_FLAGS = {True: "--fix", False: "--fix --unsafe-fixes"}
 
 
+def other_places(finding: Finding) -> Iterator[str]:
+    """Yield a line for each other place that a folded finding stands for."""
+    for place in finding.others[:_MAX_OTHERS]:
+        yield f"{position(place)}: {one_line(place.label)}"
+    if len(finding.others) > _MAX_OTHERS:
+        yield f"{len(finding.others) - _MAX_OTHERS} more, which --format json lists"
+
+
 def one_line(text: str) -> str:
     return printable(text).replace("\n", "\\n")
 
@@ -65,10 +73,8 @@ class Terminal:
                 yield from self._frame(place, width, finding.severity if place is main else "frame")
             last = place
         also = f"{' ' * width} {self._paint('= also:', 'help')}"
-        for place in finding.others[:_MAX_OTHERS]:
-            yield f"{also} {position(place)}: {one_line(place.label)}"
-        if len(finding.others) > _MAX_OTHERS:
-            yield f"{also} {len(finding.others) - _MAX_OTHERS} more, which --format json lists"
+        for other in other_places(finding):
+            yield f"{also} {other}"
         if finding.help:
             yield f"{' ' * width} {self._paint('= help:', 'help')} {one_line(finding.help)}"
         if finding.fix:

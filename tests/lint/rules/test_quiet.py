@@ -102,6 +102,20 @@ def test_only_a_tool_that_reaches_the_line_is_said_to(tmp_path, statement, endin
     assert finding.message.endswith(ending)
 
 
+@pytest.mark.parametrize("form", ["text", "json", "sarif", "github", "gitlab", "junit"])
+def test_a_folded_finding_names_its_other_tools_and_sinks(tmp_path, form):
+    store = "def load(path):\n    open(path)\n\ndef scan(path):\n    open(path)\n"
+    tools = doing("store.load(path)") + doing("store.load(path)", "wind")
+    source = f"import store\n{SERVER}{tools}{doing('store.scan(path)', 'swell')}"
+    report = lint_files(tmp_path, {"app.py": source, "store.py": store})
+    paths = tuple(each for each in report.findings if each.rule == "tainted-path")
+
+    text = render(report._replace(findings=paths), form)
+
+    assert "(also reached by `wind`; and 1 more like it)" in text
+    assert "in `swell`" in text and "store.py:5" in text
+
+
 @pytest.mark.parametrize(
     ("agent", "count"),
     [
