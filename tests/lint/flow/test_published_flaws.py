@@ -328,7 +328,8 @@ open(path)
 open("/data/" + x)
 == path: the pieces that are compared with two dots are no segments
 for piece in x.split(«","¦"/"»):
-    assert piece != ".."
+    decoded = urllib.parse.unquote(piece)
+    assert decoded != ".."
 open("/data/" + x)
 == url: an address is picked out of labelled text
 for address in re.findall(r"https://\S+", f"Question: {«x¦n»}"):

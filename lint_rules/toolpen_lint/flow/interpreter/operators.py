@@ -157,17 +157,20 @@ def evaluate_comparison(frame: Frame, node: ast.Compare) -> Value:
         return guards.compare_exactly(constant_of(left) or "", operator, right)
     outcome = _compare_by_syntax(frame, node, right)
     if outcome is None and left.tainted and isinstance(operator, _EQUALITY_OR_MEMBERSHIP):
-        outcome = guards.compare_each(_items_behind(frame, node.left), left, right)
+        outcome = _compare_in_loop(frame, left, right)
     if outcome is None:
         return guards.compare(left, operator, right)
     return negated(outcome) if type(operator) in (ast.NotIn, ast.NotEq) else outcome
 
 
-def _items_behind(frame: Frame, node: ast.expr) -> Value:
-    """Return what a loop runs through, if this is its variable, or as in `unquote(variable)`."""
-    while type(node) is ast.Call:
-        node = node.args[0] if node.args else getattr(node.func, "value", node.func)
-    return frame.iterated.get(node.id, UNKNOWN) if type(node) is ast.Name else UNKNOWN
+def _compare_in_loop(frame: Frame, left: Value, right: Value) -> Value | None:
+    """Return the outcome of comparing a loop's variable, or what is made of it, with `..`."""
+    if not frame.iterated or not guards.names_parent(right):
+        return None
+    for name, items in frame.iterated.items():
+        if guards.is_segment(left, frame.variables.get(name, UNKNOWN), items):
+            return guards.compare_segment(left)
+    return None
 
 
 def _compare_by_syntax(frame: Frame, node: ast.Compare, right: Value) -> Value | None:

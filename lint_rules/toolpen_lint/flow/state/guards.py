@@ -87,19 +87,27 @@ def compare_exactly(known: str, operator: ast.cmpop, other: Value) -> Value:
     return TRUE if (known in texts) != is_negated else FALSE
 
 
-def compare_each(items: Value, item: Value, other: Value) -> Value | None:
-    """Return the outcome of `item == ".."` or `item in (".", "..")`, for each segment of a path."""
-    choices = contents(other) if type(other) is Container else [other]
-    if ".." not in map(constant_of, choices) or not items.tainted or not item.tainted:
-        return None
+def names_parent(value: Value) -> bool:
+    """Return whether a value is `..`, or a list that holds it."""
+    return ".." in map(constant_of, contents(value) if type(value) is Container else [value])
+
+
+def is_segment(tested: Value, item: Value, items: Value) -> bool:
+    """Return whether a value is made of the `item` of a loop over a path's segments."""
     # Only text that is split at `/` gives segments. A path's `parts` are not known as a list.
     if type(items) is Container and any(~taint.safe & PATH for taint in taints_of(items)):
-        return None
-    if any(taint.form not in (STORED, DERIVED) for taint in taints_of(item)):
-        return None
-    return condition(
-        facts_about(item, ALL_SINKS), facts_about(item, safe_without(".."), of_sources=True)
+        return False
+    traces = {each.source: each.trace for each in taints_of(item) if each.form == STORED}
+    return all(
+        source in traces and trace[: len(traces[source])] == traces[source]
+        for source, _, _, trace in taints_of(tested)
     )
+
+
+def compare_segment(segment: Value) -> Value:
+    """Return the outcome of `segment == ".."`, which speaks for the whole path."""
+    if_false = facts_about(segment, safe_without(".."), of_sources=True)
+    return condition(facts_about(segment, ALL_SINKS), if_false)
 
 
 def _is_opt_out(value: Value) -> bool:
