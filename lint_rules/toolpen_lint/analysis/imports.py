@@ -29,6 +29,9 @@ def required_imports(
 ) -> Iterator[tuple[str, Effect]]:
     """Yield the outside modules that a tool cannot do without, each with its import statement."""
     reach = reach_of(tool, exact=exact)
+    unseen = reach.skipped_modules - reach.modules.keys()
+    if any(is_wanted(name) for module in unseen for name, _ in _top_level_imports(module)):
+        reach = reach_of(tool, exact=True)  # Skipped code may need it.
     for module, chain in reach.modules.items():
         for name, node in _top_level_imports(module):
             if is_wanted(name):

@@ -25,6 +25,7 @@ from toolpen_lint.flow.domain.values import (
 )
 from toolpen_lint.flow.interpreter.interpreter import Interpreter
 from toolpen_lint.flow.interpreter.objects import construct
+from toolpen_lint.flow.interpreter.purity import modules_named
 from toolpen_lint.flow.interpreter.sources import model_call
 from toolpen_lint.flow.library.command_lines import sinks_within
 from toolpen_lint.flow.state.attributes import bind
@@ -46,9 +47,11 @@ class Reach:
         self._effects: dict[Kind, list[tuple[tuple[Step, ...], Effect]]] = defaultdict(list)
         self.modules: dict[Module, tuple[Step, ...]] = {}
         self.functions: dict[Function, None] = {}
+        self.skipped_modules: set[Module] = set()
         self.is_approximate = summary.is_approximate
         for used, chain in summary.chains().items():
             self.modules.setdefault(used.scope.module, chain)
+            self.skipped_modules.update(*map(modules_named, used.skipped))
             if isinstance(used.scope, Function):
                 self.functions[used.scope] = None
             for effect in used.effects.values():

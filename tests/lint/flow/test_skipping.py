@@ -153,3 +153,15 @@ def test_a_long_helper_gives_the_findings_of_a_short_one(tmp_path, name):
         return {finding.rule for finding in findings}
 
     assert rules(MIN_SKIPPED_LINES) == rules(1) != set()
+
+
+@pytest.mark.parametrize("argument", ["x", "1"])
+def test_a_long_helper_s_undeclared_import_is_reported(tmp_path, argument):
+    padding = "    pass\n" * MIN_SKIPPED_LINES
+    helper = f"import numpy\ndef mean(a):\n{padding}    return numpy.mean(a)\n"
+    files = {"sums.py": helper, "requirements.txt": "smolagents"}
+    program = f"from sums import mean\n---\nreturn mean({argument})"
+
+    findings = findings_of(tmp_path, program, "missing-dependency", files=files)
+
+    assert any("`numpy`" in finding.message for finding in findings)

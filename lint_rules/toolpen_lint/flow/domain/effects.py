@@ -122,6 +122,7 @@ class Summary:
         "parametric_effects",
         "result",
         "scope",
+        "skipped",
         "uses",
     )
 
@@ -135,6 +136,8 @@ class Summary:
         self.awaited: frozenset[ast.AST] = frozenset()
         # For the function that was entered first, the others of such a recursion.
         self.cycle: frozenset[object] = frozenset()
+        # The functions that it calls and that were not followed, as they only compute.
+        self.skipped: tuple[Scope, ...] = ()
         self.result: Value = UNKNOWN
         self.effects: dict[object, Effect] = {}
         # Those that hold placeholders. Each caller takes them over, with its own arguments.

@@ -154,6 +154,7 @@ class Interpreter:
             return derived_from_all(call.arguments.values())
         given = [*call.arguments.values(), *call.unplaced.values()]
         if not self.follows_definitions and is_irrelevant(function, given):
+            frame.summary.skipped += (function.scope,)
             return UNKNOWN
         if self._may_skip and can_be_skipped(function, given):
             return _skip(function, call)
@@ -301,7 +302,7 @@ class Interpreter:
 def _skip(function: Closure, call: Call) -> Value:
     """Return all that a function which only computes could make of its arguments."""
     frame, summary = call.frame, Summary(function.scope)
-    summary.is_approximate = True
+    summary.is_approximate, summary.skipped = True, (function.scope,)
     frame.use(summary, call.node, "calls", getattr(function.node, "name", ""))
     given = {place: _as_data(value) for place, value in call.arguments.items()}
     result = derived_from_all((*given.values(), *call.unplaced.values()))

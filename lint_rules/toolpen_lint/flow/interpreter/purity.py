@@ -121,6 +121,12 @@ def only_passes_on(function: Closure, parameter: str) -> bool:
     return bool(memo[key])
 
 
+def modules_named(skipped: Scope) -> set[Module]:
+    """Return the modules that hold a skipped function and all that it names."""
+    modules: set[Module] = skipped.memo[modules_named]
+    return modules
+
+
 def _makes_callable(function: Function) -> bool:
     """Return whether a function sets up or returns something that tainted data may go through."""
     if _makes_callable not in function.memo:
@@ -197,6 +203,7 @@ def _count(start: Scope) -> int:
             if other[1] not in seen:
                 seen.add(other[1])
                 pending.append(other)
+    start.memo[modules_named] = {module for module, _ in pending}
     return count
 
 
