@@ -7,7 +7,7 @@ import tomllib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from difflib import get_close_matches
-from functools import cache
+from functools import cache, lru_cache
 from importlib import metadata
 from pathlib import Path
 
@@ -64,19 +64,24 @@ def requirements_of(tool_module: Module, footprint: Footprint, more: Iterable[st
         name = _provider(module, listed)
         if name is not None and providers(module, listed):
             _add(needs, name, listed, is_required=False)
-    code = "\n".join(module.text for module in footprint.modules)
+    texts = [module.text for module in footprint.modules]
     for name, lines in needs.lines.items():
         locked = _locked_version(name, Path(tool_module.path), Path(tool_module.view.root))
         lines[:] = [
-            _narrowed(line, f"=={locked}" if locked else ceiling(name, code)) for line in lines
+            _narrowed(line, f"=={locked}" if locked else ceiling(name, texts)) for line in lines
         ]
     return needs
 
 
-def ceiling(name: str, code: str) -> str:
+def ceiling(name: str, texts: Iterable[str]) -> str:
     """Return the bound on a distribution's version that some code's way of using it implies."""
     pattern, bound = _CEILINGS.get(name, (None, ""))
-    return bound if pattern and pattern.search(code) else ""
+    return bound if pattern and any(_matches(pattern, text) for text in texts) else ""
+
+
+@lru_cache(maxsize=4096)  # Many tools load the same modules.
+def _matches(pattern: re.Pattern[str], text: str) -> bool:
+    return pattern.search(text) is not None
 
 
 def loosened(line: str, steps: int) -> str:

@@ -138,7 +138,7 @@ def _dependencies(requirement: str, distribution: Distribution, wheel: Path) -> 
     if not pinned.url:
         pinned.specifier = SpecifierSet(f"=={distribution.version}")
     code = "\n".join(path.read_text(errors="replace") for path in wheel.rglob("*.py"))
-    bound = ceiling("mcp", code)
+    bound = ceiling("mcp", [code])
     return [str(pinned), *([f"mcp{bound}"] if bound else [])]
 
 

@@ -6,6 +6,7 @@ import ast
 from typing import NamedTuple
 
 from toolpen_lint.project.constants import UNKNOWN, constant
+from toolpen_lint.project.memo import memoized
 from toolpen_lint.project.scopes import Class, Expression, Module, Scope, last_name
 
 SMOLAGENTS_REMOTE_EXECUTORS = ("docker", "e2b", "modal", "blaxel", "wasm")
@@ -74,21 +75,19 @@ class Runner(NamedTuple):
         return [name for name in listed if isinstance(name, str)]
 
 
+@memoized
 def runners_in(module: Module) -> list[Runner]:
-    if runners_in not in module.memo:
-        names = {name for _, name in _POSITIONS}
-        if "CodeAgent" in module.text:
-            names |= {
-                child.node.name for child in module.children.values() if _is_plain_subclass(child)
-            }
-        if "CodeAgent" in module.text and "Agent)" in module.text:
-            names.add("__init__")
-        if "Agent(" in module.text:  # It may be a subclass from another module.
-            names.update(name for name in module.bindings if name.endswith("Agent"))
-        found = (_runner(call, scope) for call, scope in module.calls(*names))
-        module.memo[runners_in] = [runner for runner in found if runner]
-    runners: list[Runner] = module.memo[runners_in]
-    return runners
+    names = {name for _, name in _POSITIONS}
+    if "CodeAgent" in module.text:
+        names |= {
+            child.node.name for child in module.children.values() if _is_plain_subclass(child)
+        }
+    if "CodeAgent" in module.text and "Agent)" in module.text:
+        names.add("__init__")
+    if "Agent(" in module.text:  # It may be a subclass from another module.
+        names.update(name for name in module.bindings if name.endswith("Agent"))
+    found = (_runner(call, scope) for call, scope in module.calls(*names))
+    return [runner for runner in found if runner]
 
 
 def _is_plain_subclass(scope: object) -> bool:

@@ -12,6 +12,7 @@ from toolpen_lint.analysis.reach import reach_of
 from toolpen_lint.flow.domain.effects import Effect, Kind
 from toolpen_lint.flow.domain.taint import OWN_FILES, Taint
 from toolpen_lint.flow.domain.values import Part, texts_of
+from toolpen_lint.project.memo import memoized
 from toolpen_lint.project.scopes import Module
 from toolpen_lint.tools.definition import ToolDefinition
 
@@ -30,9 +31,7 @@ def data_files(tool: ToolDefinition, modules: list[Module]) -> list[str]:
     for function in reach.functions:
         found.update(_named(function.module, function.node.body))
     for module in modules:
-        statements = import_time_statements(module.node.body)
-        assignments = (s for s in statements if isinstance(s, ast.Assign | ast.AnnAssign))
-        found.update(_named(module, assignments))
+        found.update(_named_on_import(module))
     root = tool.module.view.root
     return sorted({file for path in found for file in _files_under(path, root)})
 
@@ -69,6 +68,13 @@ def _folders_above(path: str, root: str) -> list[str]:
     while len(folders[-1]) > len(root):
         folders.append(os.path.dirname(folders[-1]))
     return folders
+
+
+@memoized
+def _named_on_import(module: Module) -> list[str]:
+    statements = import_time_statements(module.node.body)
+    assignments = (each for each in statements if isinstance(each, ast.Assign | ast.AnnAssign))
+    return list(_named(module, assignments))
 
 
 def _named(module: Module, statements: Iterable[ast.stmt]) -> Iterator[str]:

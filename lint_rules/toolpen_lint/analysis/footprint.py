@@ -28,6 +28,7 @@ from toolpen_lint.analysis.reach import reach_of
 from toolpen_lint.analysis.requests import declared_form, possible_seals
 from toolpen_lint.flow.domain.effects import Kind
 from toolpen_lint.flow.library.online_libraries import OFFLINE_LIBRARIES, service_of
+from toolpen_lint.project.memo import memoized
 from toolpen_lint.project.scopes import Module
 from toolpen_lint.tools.definition import ToolDefinition
 from toolpen_sdk.access.grants import Grants
@@ -197,12 +198,18 @@ def _third_party_imports(
 
 
 def _import_paths(modules: list[Module]) -> tuple[str, ...]:
-    folders: dict[str, None] = {}
+    loaded, folders = set(modules), dict[str, None]()
     for module in modules:
-        for node in ast.walk(module.node):
-            if not isinstance(node, ast.Import | ast.ImportFrom) or vars(node).get("level"):
-                continue
-            for top in imported_modules(module, node)[:1]:
-                if top in modules or top.is_bare_folder:
-                    folders[os.path.dirname(top.path.removesuffix(f"{os.sep}__init__.py"))] = None
+        for top in _imported_packages(module):
+            if top in loaded or top.is_bare_folder:
+                folders[os.path.dirname(top.path.removesuffix(f"{os.sep}__init__.py"))] = None
     return tuple(folders)
+
+
+@memoized
+def _imported_packages(module: Module) -> list[Module]:
+    """Return the project's top-level modules that the absolute imports of a module name."""
+    nodes = (node for node, _ in module.nodes_on(module.lines_holding("import")))
+    imports = (node for node in nodes if isinstance(node, ast.Import | ast.ImportFrom))
+    absolute = (node for node in imports if not vars(node).get("level"))
+    return [top for node in absolute for top in imported_modules(module, node)[:1]]

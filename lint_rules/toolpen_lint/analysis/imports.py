@@ -10,6 +10,7 @@ from toolpen_lint.analysis.reach import reach_of
 from toolpen_lint.flow.domain.effects import Effect, Kind
 from toolpen_lint.flow.domain.taint import Step
 from toolpen_lint.project.bindings import Binding
+from toolpen_lint.project.memo import memoized
 from toolpen_lint.project.scopes import (
     Definition,
     External,
@@ -45,20 +46,18 @@ def required_imports(
                 yield name, effect._replace(at=step, calls=calls)
 
 
+@memoized
 def _top_level_imports(module: Module) -> list[tuple[str, ast.AST]]:
-    if _top_level_imports not in module.memo:
-        every = _absolute_imports(module.node.body)
-        outside = [(name, node) for name, node in every if not module.import_module(name)]
-        module.memo[_top_level_imports] = outside
-    imports: list[tuple[str, ast.AST]] = module.memo[_top_level_imports]
-    return imports
+    every = _absolute_imports(module.node.body)
+    return [(name, node) for name, node in every if not module.import_module(name)]
 
 
-def import_statements(module: Module) -> Iterator[tuple[str, bool]]:
-    """Yield each outside module that importing this one asks for, and whether it has a fallback."""
-    for name, node in _absolute_imports(list(import_time_statements(module.node.body))):
-        if not module.import_module(name):
-            yield name, _has_fallback(Step(module, node))
+@memoized
+def import_statements(module: Module) -> list[tuple[str, bool]]:
+    """Return each outside module that importing this one asks for, and if it has a fallback."""
+    every = _absolute_imports(list(import_time_statements(module.node.body)))
+    outside = ((name, node) for name, node in every if not module.import_module(name))
+    return [(name, _has_fallback(Step(module, node))) for name, node in outside]
 
 
 def _absolute_imports(body: list[ast.stmt]) -> Iterator[tuple[str, ast.alias | ast.ImportFrom]]:

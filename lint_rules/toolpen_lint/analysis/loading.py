@@ -11,6 +11,7 @@ from toolpen_lint.flow.domain.effects import Summary
 from toolpen_lint.flow.interpreter.interpreter import Interpreter
 from toolpen_lint.flow.state.frame import Frame
 from toolpen_lint.project.bindings import blocks
+from toolpen_lint.project.memo import memoized
 from toolpen_lint.project.scopes import Module, last_name
 from toolpen_lint.tools.definition import ToolDefinition
 
@@ -74,33 +75,29 @@ def loaded_modules(tool: ToolDefinition) -> list[Module]:
     return pending
 
 
+@memoized
 def _direct_imports(module: Module) -> list[Module]:
-    if _direct_imports not in module.memo:
-        depth = module.qualified.count(".") + module.path.endswith("__init__.py")
-        packages = [module.import_module("", level) for level in range(1, depth + 1)]
-        imported = [package for package in packages if package is not None]
-        for statement in import_time_statements(module.node.body):
-            if isinstance(statement, Import):
-                imported += imported_modules(module, statement)
-        module.memo[_direct_imports] = imported
-    modules: list[Module] = module.memo[_direct_imports]
-    return modules
+    depth = module.qualified.count(".") + module.path.endswith("__init__.py")
+    packages = [module.import_module("", level) for level in range(1, depth + 1)]
+    imported = [package for package in packages if package is not None]
+    for statement in import_time_statements(module.node.body):
+        if isinstance(statement, Import):
+            imported += imported_modules(module, statement)
+    return imported
 
 
+@memoized
 def import_reach(module: Module) -> Reach:
     """Return the effects of those top-level statements that can make an import fail."""
-    if import_reach not in module.memo:
-        interpreter = Interpreter(may_skip=False, follows_definitions=True)
-        summary = Summary(module)
-        for statement in import_time_statements(module.node.body):
-            for expression in _fallible_expressions(statement):
-                frame = Frame(interpreter, module, module, summary, {})
-                work = partial(interpreter.evaluate, frame, expression)
-                interpreter.guarded(frame, statement, work)
-        interpreter.finish()
-        module.memo[import_reach] = Reach(summary)
-    reach: Reach = module.memo[import_reach]
-    return reach
+    interpreter = Interpreter(may_skip=False, follows_definitions=True)
+    summary = Summary(module)
+    for statement in import_time_statements(module.node.body):
+        for expression in _fallible_expressions(statement):
+            frame = Frame(interpreter, module, module, summary, {})
+            work = partial(interpreter.evaluate, frame, expression)
+            interpreter.guarded(frame, statement, work)
+    interpreter.finish()
+    return Reach(summary)
 
 
 def _fallible_expressions(statement: ast.stmt) -> list[ast.expr]:

@@ -3,18 +3,15 @@
 from __future__ import annotations
 
 from toolpen_lint.analysis.secrets import secret_values
+from toolpen_lint.project.memo import memoized
 from toolpen_lint.project.scopes import Module
 
 
+@memoized
 def secrets_of(module: Module) -> list[str]:
     """Return each line of each secret in a module, the longest first."""
-    if secrets_of not in module.memo:
-        lines = {line.strip() for value in secret_values(module) for line in value.split("\n")}
-        module.memo[secrets_of] = sorted(
-            (line for line in lines if len(line) > 3), key=len, reverse=True
-        )
-    secrets: list[str] = module.memo[secrets_of]
-    return secrets
+    lines = {line.strip() for value in secret_values(module) for line in value.split("\n")}
+    return sorted((line for line in lines if len(line) > 3), key=len, reverse=True)
 
 
 def masked(text: str, module: Module) -> str:

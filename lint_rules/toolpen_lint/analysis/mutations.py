@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from toolpen_lint.analysis.reach import reach_of
 from toolpen_lint.flow.domain.taint import Step
+from toolpen_lint.project.memo import memoized
 from toolpen_lint.project.scopes import Class, Function, Scope, Variable, last_name
 from toolpen_lint.tools.definition import ToolDefinition
 
@@ -68,19 +69,17 @@ def _changes_self(method: Function) -> bool:
     return False
 
 
+@memoized
 def _changed_parameters(function: Function) -> set[int]:
     """Return the positions of the parameters whose objects a function changes in place."""
-    if _changed_parameters not in function.memo:
-        roots = set()
-        for node in _nodes(function):
-            target = _changed_object(node, _MUTATING_METHODS)
-            while isinstance(target, ast.Attribute | ast.Subscript):
-                target = target.value
-            roots.add(getattr(target, "id", None))
-        parameters = enumerate(function.node.args.args)
-        function.memo[_changed_parameters] = {i for i, each in parameters if each.arg in roots}
-    positions: set[int] = function.memo[_changed_parameters]
-    return positions
+    roots = set()
+    for node in _nodes(function):
+        target = _changed_object(node, _MUTATING_METHODS)
+        while isinstance(target, ast.Attribute | ast.Subscript):
+            target = target.value
+        roots.add(getattr(target, "id", None))
+    parameters = enumerate(function.node.args.args)
+    return {i for i, each in parameters if each.arg in roots}
 
 
 def _changed_object(node: ast.AST, mutators: frozenset[str]) -> ast.expr | None:
@@ -94,18 +93,16 @@ def _changed_object(node: ast.AST, mutators: frozenset[str]) -> ast.expr | None:
     return None
 
 
+@memoized
 def _nodes(function: Function) -> list[ast.AST]:
     """Return a function's nodes, less the assignments that only fill a cache on first use."""
-    if _nodes not in function.memo:
-        nodes: list[ast.AST] = list(function.node.body)
-        for node in nodes:
-            children = list(ast.iter_child_nodes(node))
-            if isinstance(node, ast.If):
-                children = [child for child in children if not _fills_cache(node, child, function)]
-            nodes += children
-        function.memo[_nodes] = nodes
-    found: list[ast.AST] = function.memo[_nodes]
-    return found
+    nodes: list[ast.AST] = list(function.node.body)
+    for node in nodes:
+        children = list(ast.iter_child_nodes(node))
+        if isinstance(node, ast.If):
+            children = [child for child in children if not _fills_cache(node, child, function)]
+        nodes += children
+    return nodes
 
 
 def _fills_cache(branch: ast.If, statement: ast.AST, function: Function) -> bool:

@@ -133,7 +133,7 @@ def optional_variables(tool: ToolDefinition) -> Iterator[str]:
     for reach in (reach_of(tool, exact=True), *map(import_reach, modules)):
         yield from (constant_of(effect.value) or "" for effect in reach.of(Kind.SETTING))
     for module in modules:
-        yield from re.findall(r"""\benvvar ?= ?["'](\w+)["']""", module.text)
+        yield from re.findall(r"""envvar ?= ?["'](\w+)["']""", module.text)
 
 
 def variables_required_on_import(tool: ToolDefinition) -> Iterator[tuple[str, Effect]]:

@@ -7,6 +7,7 @@ import string
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from toolpen_lint.project.memo import memoized
 from toolpen_lint.project.scopes import Module
 from toolpen_sdk.access.secret_names import is_secret_name
 
@@ -68,18 +69,16 @@ class Secret(NamedTuple):
     """Whether its own form gives it away, and not only the name that it is given."""
 
 
+@memoized
 def secrets_in(module: Module) -> list[Secret]:
     """Return the secrets of a module, in order."""
-    if secrets_in not in module.memo:
-        found: list[Secret] = []
-        for secret in sorted(
-            _search(module.text), key=lambda secret: (secret.start, -len(secret.value))
-        ):
-            if not found or secret.start >= found[-1].start + len(found[-1].value):
-                found.append(secret)
-        module.memo[secrets_in] = found
-    secrets: list[Secret] = module.memo[secrets_in]
-    return secrets
+    found: list[Secret] = []
+    for secret in sorted(
+        _search(module.text), key=lambda secret: (secret.start, -len(secret.value))
+    ):
+        if not found or secret.start >= found[-1].start + len(found[-1].value):
+            found.append(secret)
+    return found
 
 
 def secret_values(module: Module) -> list[str]:

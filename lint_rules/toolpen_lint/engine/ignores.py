@@ -13,6 +13,7 @@ from toolpen_lint.files.findings import Finding, Place, Waiver
 from toolpen_lint.files.settings import toolpen_table
 from toolpen_lint.project.bindings import DEFINITIONS
 from toolpen_lint.project.lexing import comments_and_strings
+from toolpen_lint.project.memo import memoized
 from toolpen_lint.project.positions import first_line
 from toolpen_lint.project.scopes import Module
 from toolpen_lint.rules.rule import Rule, hooks_of
@@ -114,12 +115,10 @@ def _line_of_waiver(settings: str, key: str, selector: str) -> int:
     return settings.count("\n", 0, max(position, 0)) + 1
 
 
+@memoized
 def _comments_of(module: Module) -> list[Comment]:
-    if _comments_of not in module.memo:
-        has_any = "toolpen" in module.text and _DIRECTIVE.search(module.text)
-        module.memo[_comments_of] = list(_comments(module)) if has_any else []
-    comments: list[Comment] = module.memo[_comments_of]
-    return comments
+    has_any = "toolpen" in module.text and _DIRECTIVE.search(module.text)
+    return list(_comments(module)) if has_any else []
 
 
 def _comments(module: Module) -> Iterator[Comment]:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from toolpen_lint.project.bindings import all_parameters
+from toolpen_lint.project.memo import memoized
 from toolpen_lint.project.scopes import (
     Class,
     Definition,
@@ -29,12 +30,10 @@ class CallSite(NamedTuple):
     """The definition that `call` decorates, if it does."""
 
 
+@memoized
 def call_sites(callee: Definition) -> list[CallSite]:
     """Return the places that call a function or class by name. Tests count only for their own."""
-    if call_sites not in callee.memo:
-        callee.memo[call_sites] = list(_sites(callee, callee.node.name, callee.module, 0))
-    sites: list[CallSite] = callee.memo[call_sites]
-    return sites
+    return list(_sites(callee, callee.node.name, callee.module, 0))
 
 
 def _sites(callee: Definition, name: str, home: Module, depth: int) -> Iterator[CallSite]:

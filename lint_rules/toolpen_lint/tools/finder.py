@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 
+from toolpen_lint.project.memo import memoized
 from toolpen_lint.project.project import View
 from toolpen_lint.project.scopes import Class, Definition, Expression, Function, Module
 from toolpen_lint.tools.definition import ToolDefinition
@@ -17,15 +18,9 @@ from toolpen_lint.tools.frameworks import CUSTOM
 from toolpen_lint.tools.hosts import registrar_of
 
 
+@memoized
 def tools_in(module: Module) -> list[ToolDefinition]:
     """Return the tools whose function or class is defined in a module."""
-    if tools_in not in module.memo:
-        module.memo[tools_in] = _find_tools(module)
-    tools: list[ToolDefinition] = module.memo[tools_in]
-    return tools
-
-
-def _find_tools(module: Module) -> list[ToolDefinition]:
     definitions = list(module.definitions())
     tools = [tool for definition in definitions for tool in _declared(definition)]
     declared = {tool.definition for tool in tools}

@@ -16,6 +16,7 @@ from libcst.metadata import MetadataWrapper, PositionProvider
 
 from toolpen_lint.files.findings import Place
 from toolpen_lint.project.bindings import all_parameters
+from toolpen_lint.project.memo import memoized
 from toolpen_lint.project.positions import first_line
 from toolpen_lint.project.scopes import Class, Definition
 from toolpen_lint.tools.definition import ToolDefinition
@@ -104,6 +105,11 @@ class Header:
         return module.span(start.line + offset, start.column + 1, end.line + offset, end.column + 1)
 
 
+@memoized
+def _header(definition: Definition, extent: Extent) -> Header:
+    return Header(definition, extent)
+
+
 def headers_of(tool: ToolDefinition, extent: Extent) -> list[Header]:
     """Return a tool's own header, then those of the method that it runs and of its schema."""
     extents: dict[Definition, Extent] = {tool.definition: extent}
@@ -114,13 +120,6 @@ def headers_of(tool: ToolDefinition, extent: Extent) -> list[Header]:
         if isinstance(base, Class):
             extents[base] = Extent.ATTRIBUTES if extent is Extent.OPENING else extent
     return [_header(*pair) for pair in extents.items()]
-
-
-def _header(definition: Definition, extent: Extent) -> Header:
-    if (Header, extent) not in definition.memo:
-        definition.memo[Header, extent] = Header(definition, extent)
-    header: Header = definition.memo[Header, extent]
-    return header
 
 
 def _kept_statements(definition: Definition, extent: Extent) -> list[ast.stmt]:

@@ -7,6 +7,7 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from toolpen_lint.project.memo import memoized
 from toolpen_lint.project.scopes import (
     Class,
     Definition,
@@ -132,9 +133,9 @@ def is_framework_source(module: Module) -> bool:
     """Tell whether a module is part of a framework itself, or of a fork."""
     package = module.qualified.partition(".")[0]
     top = module.import_module(package) if package in _PACKAGES else None
-    if top is None:
-        return False
-    if is_framework_source not in top.memo:
-        exports = map(top.member, _FRAMEWORK_EXPORTS)
-        top.memo[is_framework_source] = any(isinstance(each, Definition) for each in exports)
-    return bool(top.memo[is_framework_source])
+    return top is not None and _exports_framework(top)
+
+
+@memoized
+def _exports_framework(package: Module) -> bool:
+    return any(isinstance(package.member(name), Definition) for name in _FRAMEWORK_EXPORTS)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from toolpen_lint.files.findings import Place
 from toolpen_lint.project.bindings import all_parameters
+from toolpen_lint.project.memo import memoized
 from toolpen_lint.project.scopes import Class, Expression, Function, Scope, last_name
 from toolpen_lint.tools.annotations import Type, read_type
 
@@ -75,15 +76,9 @@ def keyword(call: ast.Call, name: str) -> ast.expr | None:
     return next((given.value for given in call.keywords if given.arg == name), None)
 
 
+@memoized
 def signature(function: Function) -> list[Parameter]:
     """Return a function's parameters, without the `self` or `cls` of a method."""
-    if signature not in function.memo:
-        function.memo[signature] = _signature(function)
-    parameters: list[Parameter] = function.memo[signature]
-    return parameters
-
-
-def _signature(function: Function) -> list[Parameter]:
     arguments = function.node.args
     positional = [*arguments.posonlyargs, *arguments.args]
     defaults: dict[ast.arg, ast.expr | None] = dict(
@@ -109,15 +104,9 @@ def mentioned_names(text: str) -> set[str]:
     return words | {word.lower().removesuffix("s") for word in words if word.istitle()}
 
 
+@memoized
 def model_fields(model: Class) -> list[Parameter]:
     """Return the fields of a pydantic model, dataclass or TypedDict, inherited ones too."""
-    if model_fields not in model.memo:
-        model.memo[model_fields] = _fields(model)
-    fields: list[Parameter] = model.memo[model_fields]
-    return fields
-
-
-def _fields(model: Class) -> list[Parameter]:
     found: dict[str, Parameter] = {}
     for base in reversed(model.lineage):
         if not isinstance(base, Class):

@@ -31,6 +31,7 @@ from toolpen_lint.flow.state.attributes import attribute, bind
 from toolpen_lint.flow.state.environment import settings_of
 from toolpen_lint.flow.state.frame import Call, Frame
 from toolpen_lint.flow.state.variables import change
+from toolpen_lint.project.memo import memoized
 from toolpen_lint.project.scopes import Class, Function, last_name
 from toolpen_lint.tools.parameters import model_fields
 
@@ -150,7 +151,7 @@ def construct(cls: Class, call: Call, then: tuple[str, ...] = ()) -> Value:
         if any(base.endswith(".BaseSettings") for base in bases):
             call = call.preceded_by(settings_of(cls, call))
         frame.variables[_SCRATCH] = _from_fields(cls, call)
-    for name in (*_AFTER_INIT, *_hooks(cls, bases), *then):
+    for name in (*_AFTER_INIT, *_hooks(cls), *then):
         if isinstance(cls.member(name), Function):
             call_method(frame.variables[_SCRATCH], name, Call(frame, call.node, {}), written)
     made = frame.variables.pop(_SCRATCH)
@@ -163,14 +164,7 @@ def _from_fields(cls: Class, call: Call) -> Value:
     """Make an object of a dataclass, a pydantic model or their like."""
     if not call.arguments and not call.unplaced:
         return Instance(cls, {})
-    if "flow fields" not in cls.memo:
-        numbers = {"int", "float", "bool", "literal", "enum", "none"}
-        is_checked = any(base.qualified.endswith("BaseModel") for base in cls.lineage)
-        cls.memo["flow fields"] = {
-            field.name: is_checked and all(member.kind in numbers for member in field.type.members)
-            for field in model_fields(cls)
-        }
-    is_safe: dict[str, bool] = cls.memo["flow fields"]
+    is_safe = _safe_fields(cls)
     fields = dict(zip(is_safe, call.positional, strict=False))
     fields.update((key, value) for key, value in call.arguments.items() if isinstance(key, str))
     if (others := call.unplaced.get("**")) and others.tainted:
@@ -182,22 +176,32 @@ def _from_fields(cls: Class, call: Call) -> Value:
     )
 
 
-def _hooks(cls: Class, library_bases: list[str]) -> list[str]:
+@memoized
+def _safe_fields(cls: Class) -> dict[str, bool]:
+    """Return each field of a model, and whether pydantic keeps free text out of it."""
+    numbers = {"int", "float", "bool", "literal", "enum", "none"}
+    is_checked = any(base.qualified.endswith("BaseModel") for base in cls.lineage)
+    return {
+        field.name: is_checked and all(member.kind in numbers for member in field.type.members)
+        for field in model_fields(cls)
+    }
+
+
+@memoized
+def _hooks(cls: Class) -> list[str]:
     """Return the methods that others call: validators, a parser's handlers, or `__iter__`."""
-    if "flow hooks" not in cls.memo:
-        is_called = any(base.endswith(_CALLING_BASES) for base in library_bases)
-        cls.memo["flow hooks"] = [
-            node.name
-            for base in cls.lineage
-            if isinstance(base, Class)
-            for node in base.node.body
-            if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef) and node.name != "__init__"
-            if is_called
-            or node.name in _PROTOCOLS
-            or not _VALIDATORS.isdisjoint(map(last_name, node.decorator_list))
-        ]
-    hooks: list[str] = cls.memo["flow hooks"]
-    return hooks
+    libraries = (base for base in cls.lineage if not isinstance(base, Class))
+    is_called = any(base.qualified.endswith(_CALLING_BASES) for base in libraries)
+    return [
+        node.name
+        for base in cls.lineage
+        if isinstance(base, Class)
+        for node in base.node.body
+        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef) and node.name != "__init__"
+        if is_called
+        or node.name in _PROTOCOLS
+        or not _VALIDATORS.isdisjoint(map(last_name, node.decorator_list))
+    ]
 
 
 def enter(frame: Frame, manager: Value, node: ast.expr) -> Value:

@@ -32,6 +32,7 @@ from toolpen_lint.flow.library.tables import expand
 from toolpen_lint.flow.state.credentials import credentials_in
 from toolpen_lint.flow.state.environment import holds_secret
 from toolpen_lint.flow.state.names import changes_to
+from toolpen_lint.project.memo import memoized
 from toolpen_lint.project.scopes import (
     Class,
     Definition,
@@ -127,14 +128,13 @@ def modules_named(skipped: Scope) -> set[Module]:
     return modules
 
 
+@memoized
 def _makes_callable(function: Function) -> bool:
     """Return whether a function sets up or returns something that tainted data may go through."""
-    if _makes_callable not in function.memo:
-        function.memo[_makes_callable] = function.node.name == "__init__" or any(
-            name in ("self", "lambda") or isinstance(function.lookup(name), Function)
-            for name in _RETURNED.findall(function.text)
-        )
-    return bool(function.memo[_makes_callable])
+    return function.node.name == "__init__" or any(
+        name in ("self", "lambda") or isinstance(function.lookup(name), Function)
+        for name in _RETURNED.findall(function.text)
+    )
 
 
 def _parts_used(method: Function, receiver: Value) -> list[Value]:
@@ -180,26 +180,18 @@ def _is_data(value: Value) -> bool:
     return type(value) in (Text, Singleton, Condition)
 
 
+@memoized
 def _pure_lines(start: Scope) -> int:
     """Return the lines of a function and all that it names, or 0 if any may have an effect."""
-    if _pure_lines not in start.memo:
-        start.memo[_pure_lines] = _count(start)
-    lines: int = start.memo[_pure_lines]
-    return lines
-
-
-def _count(start: Scope) -> int:
     methods = _methods_reached(start) if isinstance(start, Function) and start.owner else [start]
     pending: list[_Code] = [(each.module, each.node) for each in methods]
     seen, count = {node for _, node in pending}, 0
     for module, node in pending:
-        key = _named_by, node
-        if key not in module.memo:
-            module.memo[key] = _named_by(module, node)
-        if module.memo[key] is None:
+        named = _named_by(module, node)
+        if named is None:
             return 0
         count += getattr(node, "end_lineno", 0) - getattr(node, "lineno", 0) + 1
-        for other in module.memo[key]:
+        for other in named:
             if other[1] not in seen:
                 seen.add(other[1])
                 pending.append(other)
@@ -220,6 +212,7 @@ def _methods_reached(start: Function) -> Sequence[Scope]:
     return found
 
 
+@memoized
 def _named_by(module: Module, node: ast.AST) -> list[_Code] | None:
     """Return the project's code that some code names, or None at a sign that it may act."""
     text = _code_of(module, node)

@@ -7,6 +7,7 @@ import pathlib
 import re
 
 from toolpen_lint.flow.state.frame import Call
+from toolpen_lint.project.memo import memoized
 from toolpen_lint.project.scopes import Class, Function, Module
 
 _MAX_CANDIDATES = 3
@@ -31,19 +32,17 @@ _COMMON_METHODS = frozenset(
 )
 
 
+@memoized
 def methods_named(module: Module, name: str) -> list[Function]:
     """Return the project's methods of a name, if few files have one and no library is known to."""
     if name in _COMMON_METHODS or name.startswith("__"):
         return []
-    key, view = (methods_named, name), module.view
-    if key not in module.memo:
-        paths = [path for path in view.find(_METHOD, declaring=[name]) if not view.is_test(path)]
-        modules = map(view.load, paths if len(paths) <= _MAX_FILES else ())
-        classes = (child for each in modules for child in each.children.values())
-        members = (each.own(name) for each in classes if isinstance(each, Class))
-        module.memo[key] = [member for member in members if isinstance(member, Function)]
-    found: list[Function] = module.memo[key]
-    return found
+    view = module.view
+    paths = [path for path in view.find(_METHOD, declaring=[name]) if not view.is_test(path)]
+    modules = map(view.load, paths if len(paths) <= _MAX_FILES else ())
+    classes = (child for each in modules for child in each.children.values())
+    members = (each.own(name) for each in classes if isinstance(each, Class))
+    return [member for member in members if isinstance(member, Function)]
 
 
 def possible_classes(name: str, call: Call) -> list[Class]:

@@ -11,6 +11,7 @@ from toolpen_lint.flow.domain.values import Instance, Value
 from toolpen_lint.flow.state.frame import Frame
 from toolpen_lint.flow.state.names import declared, is_opaque, or_declared
 from toolpen_lint.project.bindings import statements
+from toolpen_lint.project.memo import memoized
 from toolpen_lint.project.scopes import Class, Function, Variable, last_name
 
 _ASSIGNED_FIELD = re.compile(r"self\.(\w+) *(?::[^=\n]*)?=(?!=)")
@@ -36,25 +37,21 @@ def field_set_elsewhere(frame: Frame, cls: Class, name: str) -> Value | None:
     return annotated if is_opaque(summary.result) else summary.result
 
 
+@memoized
 def _methods_assigning(cls: Class) -> dict[str, list[Function]]:
-    if _methods_assigning not in cls.memo:
-        found: dict[str, list[Function]] = {}
-        for base in cls.lineage:
-            methods = base.children.values() if isinstance(base, Class) else ()
-            for method in methods:
-                if isinstance(method, Function):
-                    for name in _fields_assigned(method):
-                        found.setdefault(name, []).append(method)
-        cls.memo[_methods_assigning] = found
-    known: dict[str, list[Function]] = cls.memo[_methods_assigning]
-    return known
+    found: dict[str, list[Function]] = {}
+    for base in cls.lineage:
+        methods = base.children.values() if isinstance(base, Class) else ()
+        for method in methods:
+            if isinstance(method, Function):
+                for name in _fields_assigned(method):
+                    found.setdefault(name, []).append(method)
+    return found
 
 
+@memoized
 def _fields_assigned(method: Function) -> set[str]:
-    if _fields_assigned not in method.memo:
-        method.memo[_fields_assigned] = set(_ASSIGNED_FIELD.findall(method.text))
-    names: set[str] = method.memo[_fields_assigned]
-    return names
+    return set(_ASSIGNED_FIELD.findall(method.text))
 
 
 def _assigned(frame: Frame, name: str, values: list[Value]) -> None:

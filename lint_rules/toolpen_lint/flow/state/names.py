@@ -32,6 +32,7 @@ from toolpen_lint.flow.domain.values import (
 from toolpen_lint.flow.state.definitions import use_class
 from toolpen_lint.flow.state.frame import Frame
 from toolpen_lint.project.bindings import Binding, blocks, statements
+from toolpen_lint.project.memo import memoized
 from toolpen_lint.project.scopes import Class, External, Function, Module, Scope, Symbol, Variable
 from toolpen_lint.tools.annotations import Type, read_type
 
@@ -168,26 +169,24 @@ def _mentions(node: ast.AST | None, name: str) -> bool:
     return node is not None and any(getattr(inner, "id", None) == name for inner in ast.walk(node))
 
 
+@memoized
 def _adjustments(scope: Scope) -> dict[str, list[ast.stmt]]:
     """Return the statements that change an object later, as `session.headers.update()` does."""
-    if "flow adjustments" not in scope.memo:
-        found: dict[str, list[ast.stmt]] = {}
-        for statement, is_certain in _simple_statements(scope.node.body, True):
-            root: ast.AST = statement
-            if type(statement) is ast.Expr and type(statement.value) is ast.Call:
-                root = statement.value.func
-                if getattr(root, "attr", "") in ("run", "launch", "serve", "start", "mainloop"):
-                    continue  # That starts the application, which is no part of a tool.
-            elif type(statement) is ast.Assign:
-                root = statement.targets[0]
-            if isinstance(root, ast.Attribute | ast.Subscript):
-                while isinstance(root, ast.Attribute | ast.Subscript):
-                    root = root.value
-                perhaps = statement if is_certain else ast.If(ast.Constant(...), [statement], [])
-                found.setdefault(getattr(root, "id", ""), []).append(perhaps)
-        scope.memo["flow adjustments"] = found
-    adjustments: dict[str, list[ast.stmt]] = scope.memo["flow adjustments"]
-    return adjustments
+    found: dict[str, list[ast.stmt]] = {}
+    for statement, is_certain in _simple_statements(scope.node.body, True):
+        root: ast.AST = statement
+        if type(statement) is ast.Expr and type(statement.value) is ast.Call:
+            root = statement.value.func
+            if getattr(root, "attr", "") in ("run", "launch", "serve", "start", "mainloop"):
+                continue  # That starts the application, which is no part of a tool.
+        elif type(statement) is ast.Assign:
+            root = statement.targets[0]
+        if isinstance(root, ast.Attribute | ast.Subscript):
+            while isinstance(root, ast.Attribute | ast.Subscript):
+                root = root.value
+            perhaps = statement if is_certain else ast.If(ast.Constant(...), [statement], [])
+            found.setdefault(getattr(root, "id", ""), []).append(perhaps)
+    return found
 
 
 def _simple_statements(body: list[ast.stmt], is_certain: bool) -> Iterator[tuple[ast.stmt, bool]]:
@@ -215,15 +214,14 @@ def _set_elsewhere(frame: Frame, name: str) -> list[Value]:
     return values
 
 
+@memoized
 def _global_setters(module: Module) -> dict[str, list[Scope]]:
-    if _global_setters not in module.memo:
-        found = module.memo.setdefault(_global_setters, {})
-        for node, scope in module.nodes_on(module.lines_holding("global ")):
-            if type(node) is ast.Global and scope.parent is module:
-                for name in node.names:
-                    found.setdefault(name, []).append(scope)
-    setters: dict[str, list[Scope]] = module.memo[_global_setters]
-    return setters
+    found: dict[str, list[Scope]] = {}
+    for node, scope in module.nodes_on(module.lines_holding("global ")):
+        if type(node) is ast.Global and scope.parent is module:
+            for name in node.names:
+                found.setdefault(name, []).append(scope)
+    return found
 
 
 def changes_to(variable: Variable) -> list[ast.AST]:

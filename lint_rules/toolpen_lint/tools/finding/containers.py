@@ -6,6 +6,7 @@ import ast
 import re
 from collections.abc import Iterator
 
+from toolpen_lint.project.memo import memoized
 from toolpen_lint.project.scopes import Definition, Expression, Module, Scope
 
 _MAX_SPREADS = 8
@@ -69,13 +70,11 @@ def _is_same(holder: ast.expr, used_in: Scope, name: str, home: Scope) -> bool:
     return isinstance(holder, ast.Name) and holder.id == name and used_in.binder(name) is home
 
 
+@memoized
 def loop_variables(module: Module) -> set[str]:
     """Return the names that follow a `for`, found in the text, which is faster than in the tree."""
-    if loop_variables not in module.memo:
-        targets = re.findall(r"for\b([\w\s,()\[\]*]{1,200}?)\bin\b", module.text)
-        module.memo[loop_variables] = set(re.findall(r"\w+", " ".join(targets)))
-    names: set[str] = module.memo[loop_variables]
-    return names
+    targets = re.findall(r"for\b([\w\s,()\[\]*]{1,200}?)\bin\b", module.text)
+    return set(re.findall(r"\w+", " ".join(targets)))
 
 
 def target_path(target: ast.expr, name: str) -> list[int] | None:

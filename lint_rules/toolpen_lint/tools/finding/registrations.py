@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from toolpen_lint.project.memo import memoized
 from toolpen_lint.project.scopes import (
     Class,
     Expression,
@@ -41,17 +42,15 @@ class Registrations(NamedTuple):
     """What is registered with a server, but cannot be traced to a function."""
 
 
+@memoized
 def registrations(module: Module) -> Registrations:
-    if registrations not in module.memo:
-        declared = [*dispatched_tools(module), *strands_module(module), *function_tools(module)]
-        found = Registrations(declared, [])
-        for call, scope in _calls(module):
-            _add_call(call, scope, found)
-        if "wraps(" in module.text:
-            found.tools.extend(_wrapped_tools(module))
-        module.memo[registrations] = found
-    known: Registrations = module.memo[registrations]
-    return known
+    declared = [*dispatched_tools(module), *strands_module(module), *function_tools(module)]
+    found = Registrations(declared, [])
+    for call, scope in _calls(module):
+        _add_call(call, scope, found)
+    if "wraps(" in module.text:
+        found.tools.extend(_wrapped_tools(module))
+    return found
 
 
 def registering_patterns(configured: list[str]) -> list[str]:
