@@ -48,16 +48,19 @@ def required_imports(
 
 @memoized
 def _top_level_imports(module: Module) -> list[tuple[str, ast.AST]]:
-    every = _absolute_imports(module.node.body)
-    return [(name, node) for name, node in every if not module.import_module(name)]
+    return _outside_imports(module, module.node.body)
 
 
 @memoized
 def import_statements(module: Module) -> list[tuple[str, bool]]:
     """Return each outside module that importing this one asks for, and if it has a fallback."""
-    every = _absolute_imports(list(import_time_statements(module.node.body)))
-    outside = ((name, node) for name, node in every if not module.import_module(name))
+    outside = _outside_imports(module, list(import_time_statements(module.node.body)))
     return [(name, _has_fallback(Step(module, node))) for name, node in outside]
+
+
+def _outside_imports(module: Module, body: list[ast.stmt]) -> list[tuple[str, ast.AST]]:
+    every = _absolute_imports(body)
+    return [(name, node) for name, node in every if not module.import_module(name)]
 
 
 def _absolute_imports(body: list[ast.stmt]) -> Iterator[tuple[str, ast.alias | ast.ImportFrom]]:

@@ -47,8 +47,8 @@ from toolpen_lint.flow.state.environment import is_environment, read_variable
 from toolpen_lint.flow.state.formatting import percent_format
 from toolpen_lint.flow.state.frame import Frame
 
-# One text stands for each number, which tells it from a string of the same digits.
 _EQUALITY_OR_MEMBERSHIP = (ast.Eq, ast.NotEq, ast.In, ast.NotIn)
+# One text stands for each number, which tells it from a string of the same digits.
 _NUMBERS: dict[str | None, Text] = {}
 
 

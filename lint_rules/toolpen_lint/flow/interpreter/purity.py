@@ -122,10 +122,10 @@ def only_passes_on(function: Closure, parameter: str) -> bool:
     return bool(memo[key])
 
 
+@memoized
 def modules_named(skipped: Scope) -> set[Module]:
     """Return the modules that hold a skipped function and all that it names."""
-    modules: set[Module] = skipped.memo[modules_named]
-    return modules
+    return {module for module, _ in _pure_code(skipped)}
 
 
 @memoized
@@ -141,17 +141,20 @@ def _parts_used(method: Function, receiver: Value) -> list[Value]:
     """Return the fields that a method reads, or all of its object if it may use more of it."""
     if type(receiver) is not Instance or method.owner is None:
         return [receiver]
-    if _parts_used not in method.memo:
-        texts = (each.text for each in _methods_reached(method) if isinstance(each, Definition))
-        method.memo[_parts_used] = {name for text in texts for name, _ in _OWN_MEMBER.findall(text)}
     used = []
-    for name in method.memo[_parts_used]:
+    for name in _members_named(method):
         member = receiver.of.member(name)
         if name in receiver.fields:
             used.append(receiver.fields[name])
         elif not isinstance(member, Function) or member is not method.owner.member(name):
             return [receiver]
     return used
+
+
+@memoized
+def _members_named(method: Function) -> set[str]:
+    texts = (each.text for each in _methods_reached(method) if isinstance(each, Definition))
+    return {name for text in texts for name, _ in _OWN_MEMBER.findall(text)}
 
 
 def _is_plain(value: Value) -> bool:
@@ -182,21 +185,25 @@ def _is_data(value: Value) -> bool:
 
 @memoized
 def _pure_lines(start: Scope) -> int:
-    """Return the lines of a function and all that it names, or 0 if any may have an effect."""
+    nodes = (node for _, node in _pure_code(start))
+    return sum(getattr(node, "end_lineno", 0) - getattr(node, "lineno", 0) + 1 for node in nodes)
+
+
+@memoized
+def _pure_code(start: Scope) -> list[_Code]:
+    """Return a function and all that it names, or nothing if any of it may have an effect."""
     methods = _methods_reached(start) if isinstance(start, Function) and start.owner else [start]
     pending: list[_Code] = [(each.module, each.node) for each in methods]
-    seen, count = {node for _, node in pending}, 0
+    seen = {node for _, node in pending}
     for module, node in pending:
         named = _named_by(module, node)
         if named is None:
-            return 0
-        count += getattr(node, "end_lineno", 0) - getattr(node, "lineno", 0) + 1
+            return []
         for other in named:
             if other[1] not in seen:
                 seen.add(other[1])
                 pending.append(other)
-    start.memo[modules_named] = {module for module, _ in pending}
-    return count
+    return pending
 
 
 def _methods_reached(start: Function) -> Sequence[Scope]:
