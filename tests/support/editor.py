@@ -8,11 +8,17 @@ from lsprotocol import types
 from pygls.lsp.client import LanguageClient
 
 
+class Client(LanguageClient):
+    async def server_exit(self, server):
+        self.exit_code = server.returncode
+
+
 class Editor:
     def __init__(self, root):
-        self.root, self.client = root, LanguageClient("test", "1")
+        self.root, self.client = root, Client("test", "1")
         self._published, self._arrived = {}, asyncio.Event()
         self._version = 0
+        self.is_shut_down = False
 
         @self.client.feature(types.TEXT_DOCUMENT_PUBLISH_DIAGNOSTICS)
         def note(params):
@@ -38,9 +44,14 @@ class Editor:
         self._published.clear()
         self.client.text_document_did_close(types.DidCloseTextDocumentParams(self.document(name)))
 
-    async def diagnostics(self, name):
+    async def shut_down(self):
+        await self.client.shutdown_async(None)
+        self._published.clear()
+        self.is_shut_down = True
+
+    async def diagnostics(self, name, *, timeout=120):
         """Return what has been published for a file since the last change, waiting for it."""
-        async with asyncio.timeout(120):
+        async with asyncio.timeout(timeout):
             while self.document(name).uri not in self._published:
                 self._arrived.clear()
                 await self._arrived.wait()
@@ -59,6 +70,9 @@ async def editor_in(root, *options, capabilities=None):
     try:
         yield editor
     finally:
-        await editor.client.shutdown_async(None)
-        editor.client.exit(None)
-        await editor.client.stop()
+        async with asyncio.timeout(60):
+            if not editor.is_shut_down:
+                await editor.shut_down()
+            editor.client.exit(None)
+            await editor.client.stop()
+    assert editor.client.exit_code == 0

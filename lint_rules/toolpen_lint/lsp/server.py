@@ -54,9 +54,12 @@ class Server(LanguageServer):
         self._publish(path, {})
         self.check_soon()
 
-    def check_soon(self) -> None:
+    def cancel_check(self) -> None:
         if self._timer:
             self._timer.cancel()
+
+    def check_soon(self) -> None:
+        self.cancel_check()
         self._timer = asyncio.get_running_loop().call_later(_DELAY_SECONDS, self._check)
 
     def _check(self) -> None:
@@ -115,6 +118,12 @@ def _initialize(ls: Server, params: types.InitializeParams) -> None:
     ls.begin()
 
 
+def _quit(ls: Server, params: None) -> None:
+    # A check that ran after `exit` would write to a closed pipe, and pygls would try without end
+    # to report that error through the same pipe.
+    ls.cancel_check()
+
+
 def _open(ls: Server, params: types.DidOpenTextDocumentParams) -> None:
     ls.changed(params.text_document.uri, is_saved=True)
 
@@ -165,12 +174,14 @@ def _hover(ls: Server, params: types.HoverParams) -> types.Hover | None:
 
 def serve(plugins: list[str]) -> None:
     """Serve on standard input and output, until the client leaves."""
-    output = sys.stdout.buffer
-    with redirect_stdout(sys.stderr):  # A plug-in's `print` must not break the protocol.
+    # pygls closes the stream that it is given, and a plug-in's `print` must not break the protocol.
+    with open(sys.stdout.fileno(), "wb", closefd=False) as output, redirect_stdout(sys.stderr):
         server = Server(load_plugins(plugins))
         kinds = [types.CodeActionKind.QuickFix, FIX_ALL]
         options = types.CodeActionOptions(kinds, resolve_provider=True)
         server.feature(types.INITIALIZE)(_initialize)
+        server.feature(types.SHUTDOWN)(_quit)
+        server.feature(types.EXIT)(_quit)
         server.feature(types.TEXT_DOCUMENT_DID_OPEN)(_open)
         server.feature(types.TEXT_DOCUMENT_DID_CHANGE)(_change)
         server.feature(types.TEXT_DOCUMENT_DID_SAVE)(_save)

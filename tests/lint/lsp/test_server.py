@@ -94,6 +94,19 @@ def test_findings_follow_unsaved_text_through_helpers(tmp_path):
     asyncio.run(session())
 
 
+def test_a_check_that_is_due_is_dropped_when_the_editor_quits(tmp_path):
+    write_files(tmp_path, {"helper.py": SAFE})
+
+    async def session():
+        async with editor_in(tmp_path) as editor:
+            editor.open("tools.py", TOOL)
+            await editor.shut_down()
+            with pytest.raises(TimeoutError):
+                await editor.diagnostics("tools.py", timeout=2)
+
+    asyncio.run(session())
+
+
 @pytest.mark.parametrize("resolves", [False, True])
 def test_fixes_hover_and_plug_ins(tmp_path, resolves):
     write_files(tmp_path, {"pyproject.toml": SETTINGS, "helper.py": SAFE, "signs.py": PLUGIN})
