@@ -54,8 +54,6 @@ class Footprint:
     """Those that have a fallback, or that a library imports for a call that the tool makes."""
     data_files: tuple[str, ...]
     """The absolute paths of the project's files that it opens."""
-    relative_paths: tuple[tuple[str, bool], ...]
-    """Each known start of a path from the working directory, and whether it is written to."""
     sealable: Mapping[str, object]
     """The secrets that only go into requests, each with its place as `secrets` takes it."""
     hints: Mapping[str, bool]
@@ -72,7 +70,6 @@ def footprint_of(tool: ToolDefinition) -> Footprint:
     _propose_files(tool, proposal)
     _propose_programs(tool, proposal)
     required, optional = _third_party_imports(tool, modules)
-    relative = {(file.start, file.is_written) for file in needed_files(tool) if file.is_relative}
     return Footprint(
         grants=proposal.grants,
         guesses=tuple(dict.fromkeys(proposal.guesses)),
@@ -81,7 +78,6 @@ def footprint_of(tool: ToolDefinition) -> Footprint:
         required_imports=required,
         optional_imports=optional,
         data_files=tuple(data_files(tool, modules)),
-        relative_paths=tuple(sorted(relative)),
         sealable={
             name: declared_form(seals)
             for name, seals in possible_seals(tool).items()

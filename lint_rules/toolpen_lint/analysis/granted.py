@@ -6,6 +6,7 @@ import os
 from dataclasses import replace
 
 from toolpen_lint.project.constants import UNKNOWN, constant
+from toolpen_lint.project.memo import memoized
 from toolpen_lint.project.project import View
 from toolpen_lint.project.scopes import Class, Expression
 from toolpen_lint.tools.definition import ToolDefinition
@@ -20,6 +21,7 @@ def is_bound(tool: ToolDefinition) -> bool:
     return tool.framework == "toolpen" or in_pack(tool)
 
 
+@memoized
 def in_pack(tool: ToolDefinition) -> bool:
     """Return whether a tool is one of its project's pack, and so runs confined."""
     pack, path = tool.module.view.pack, tool.module.path

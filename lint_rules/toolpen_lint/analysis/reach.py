@@ -31,6 +31,7 @@ from toolpen_lint.flow.library.command_lines import sinks_within
 from toolpen_lint.flow.state.attributes import bind
 from toolpen_lint.flow.state.credentials import credentials_in_url
 from toolpen_lint.flow.state.frame import Arguments, Call, Frame
+from toolpen_lint.project.memo import memoized
 from toolpen_lint.project.scopes import Class, Function, Module
 from toolpen_lint.tools.definition import ToolDefinition
 from toolpen_lint.tools.parameters import signature
@@ -111,18 +112,15 @@ def reach_of(tool: ToolDefinition, *, exact: bool = False) -> Reach:
     An `exact` run, which any tool with grants gets, finds every import and host. For the others
     an approximate run is enough, if it finds nothing suspect.
     """
-    memo = tool.definition.memo
-    if (is_bound, tool) not in memo:
-        memo[is_bound, tool] = is_bound(tool)
-    exact = exact or memo[is_bound, tool]
-    key = Reach, tool, exact
-    if key not in memo:
-        reach = _follow(tool, may_skip=not exact, exact=exact)
-        if reach.is_approximate and reach.has_suspect_flow:
-            reach = _follow(tool, may_skip=False, exact=exact)
-        memo[key] = reach
-    known: Reach = memo[key]
-    return known
+    return _reach(tool, exact or is_bound(tool))
+
+
+@memoized
+def _reach(tool: ToolDefinition, exact: bool) -> Reach:
+    reach = _follow(tool, may_skip=not exact, exact=exact)
+    if reach.is_approximate and reach.has_suspect_flow:
+        return _follow(tool, may_skip=False, exact=exact)
+    return reach
 
 
 def _follow(tool: ToolDefinition, *, may_skip: bool, exact: bool) -> Reach:

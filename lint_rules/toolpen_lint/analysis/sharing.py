@@ -13,6 +13,7 @@ from toolpen_lint.flow.domain.effects import Effect, Kind
 from toolpen_lint.flow.domain.taint import Step
 from toolpen_lint.flow.domain.values import HOLE, Text, texts_of
 from toolpen_lint.flow.state.names import SHARED_SCRATCH
+from toolpen_lint.project.memo import memoized
 from toolpen_lint.tools.definition import ToolDefinition
 
 
@@ -101,30 +102,27 @@ class _Uses(NamedTuple):
         return bool(self.scratch_reads or self.chosen_read)
 
 
+@memoized
 def _uses(tool: ToolDefinition) -> _Uses:
-    memo = tool.definition.memo
-    if (_Uses, tool) not in memo:
-        reach = reach_of(tool, exact=True)
-        writes = [effect for effect in reach.of(Kind.WRITE) if "mkdir" not in effect.name]
-        writes = [effect for effect in writes if not effect.name.endswith("makedirs")]
-        reads = reach.of(Kind.READ, Kind.STAT)
-        # A database is opened to read and to write alike.
-        if any(map(_is_writing_statement, reach.of(Kind.SQL))):
-            writes += [effect for effect in reads if effect.name.endswith(".connect")]
-        chosen = (
-            effect
-            for effect in reach.of(Kind.READ)
-            if any(text.tainted and len(text.parts) == 1 for text in texts_of(effect.value))
-        )
-        memo[_Uses, tool] = _Uses(
-            state_used_by(tool),
-            dict(_scratch_paths(writes)),
-            dict(_scratch_paths(reads)),
-            next(iter(reach.of(Kind.RETURNED_PATH)), None),
-            next(chosen, None),
-        )
-    uses: _Uses = memo[_Uses, tool]
-    return uses
+    reach = reach_of(tool, exact=True)
+    writes = [effect for effect in reach.of(Kind.WRITE) if "mkdir" not in effect.name]
+    writes = [effect for effect in writes if not effect.name.endswith("makedirs")]
+    reads = reach.of(Kind.READ, Kind.STAT)
+    # A database is opened to read and to write alike.
+    if any(map(_is_writing_statement, reach.of(Kind.SQL))):
+        writes += [effect for effect in reads if effect.name.endswith(".connect")]
+    chosen = (
+        effect
+        for effect in reach.of(Kind.READ)
+        if any(text.tainted and len(text.parts) == 1 for text in texts_of(effect.value))
+    )
+    return _Uses(
+        state_used_by(tool),
+        dict(_scratch_paths(writes)),
+        dict(_scratch_paths(reads)),
+        next(iter(reach.of(Kind.RETURNED_PATH)), None),
+        next(chosen, None),
+    )
 
 
 def _is_writing_statement(effect: Effect) -> bool:

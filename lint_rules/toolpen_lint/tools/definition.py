@@ -33,6 +33,11 @@ class ToolDefinition(Declaration):
         return any(_EXPECTS_FAILURE.search(ast.unparse(item)) for item in items)
 
     @cached_property
+    def memo(self) -> dict[object, object]:
+        """Room for results about this tool."""
+        return {}
+
+    @cached_property
     def documentation(self) -> Documentation:
         return Documentation(self)
 

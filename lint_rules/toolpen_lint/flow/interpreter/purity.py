@@ -113,13 +113,14 @@ def is_irrelevant(function: Closure, arguments: list[Value]) -> bool:
 
 def only_passes_on(function: Closure, parameter: str) -> bool:
     """Return whether a parameter is a payload that a function never looks into."""
-    if parameter not in _PAYLOADS or not isinstance(function.scope, Function):
-        return False
-    key, memo = (only_passes_on, parameter), function.scope.memo
-    if key not in memo:
-        looking = rf"\b{parameter}(\[|\.\w)|(\bin |\*){parameter}\b"
-        memo[key] = re.search(looking, _code_of(function.scope.module, function.scope.node)) is None
-    return bool(memo[key])
+    scope = function.scope
+    return parameter in _PAYLOADS and isinstance(scope, Function) and not _opens(scope, parameter)
+
+
+@memoized
+def _opens(function: Function, parameter: str) -> bool:
+    looking = rf"\b{parameter}(\[|\.\w)|(\bin |\*){parameter}\b"
+    return bool(re.search(looking, _code_of(function.module, function.node)))
 
 
 @memoized

@@ -226,27 +226,25 @@ def _global_setters(module: Module) -> dict[str, list[Scope]]:
 
 def changes_to(variable: Variable) -> list[ast.AST]:
     """Return the code, besides its own assignments, that a module's variable gets values from."""
-    module, name = variable.scope.module, variable.name
-    key = changes_to, name
-    if key not in module.memo:
-        found: list[ast.AST] = [each.node for each in _global_setters(module).get(name, ())]
-        for statement in _adjustments(module).get(name, ()):
-            found += statement.body if type(statement) is ast.If else [statement]
-        found += (node for node, _ in _item_assignments(module, name))
-        module.memo[key] = found
-    changes: list[ast.AST] = module.memo[key]
-    return changes
+    return _changes(variable.scope.module, variable.name)
+
+
+@memoized
+def _changes(module: Module, name: str) -> list[ast.AST]:
+    found: list[ast.AST] = [each.node for each in _global_setters(module).get(name, ())]
+    for statement in _adjustments(module).get(name, ()):
+        found += statement.body if type(statement) is ast.If else [statement]
+    return found + [node for node, _ in _item_assignments(module, name)]
 
 
 def declared(annotation: ast.expr | None, scope: Scope) -> Value | None:
     """Return the object that an annotation names, if it is the project's or a library's client."""
-    if annotation is None:
-        return None
-    key = declared, annotation
-    if key not in scope.memo:
-        scope.memo[key] = _promised(read_type(annotation, scope))
-    value: Value | None = scope.memo[key]
-    return value
+    return None if annotation is None else _declared(scope, annotation)
+
+
+@memoized
+def _declared(scope: Scope, annotation: ast.expr) -> Value | None:
+    return _promised(read_type(annotation, scope))
 
 
 def or_declared(value: Value, annotation: ast.expr | None, scope: Scope) -> Value:
@@ -295,13 +293,8 @@ def import_names(frame: Frame, statement: ast.Import | ast.ImportFrom) -> None:
 
 def capture(frame: Frame, function: Closure, within: tuple[ast.AST, ...] = ()) -> Value:
     """Return a nested function with the present values of the variables that it reads."""
-    node, memo = function.node, frame.scope.memo
-    if ("flow reads", node) not in memo:
-        memo["flow reads", node] = sorted(
-            {inner.id for inner in ast.walk(node) if type(inner) is ast.Name}
-        )
-    captured = {}
-    for name in memo["flow reads", node]:
+    node, captured = function.node, {}
+    for name in _names_read(frame.scope, node):
         value = frame.variables.get(name)
         if type(value) is Closure and value.node in frame.nested:
             if value.node is not node and value.node not in within and len(within) < 3:
@@ -311,3 +304,8 @@ def capture(frame: Frame, function: Closure, within: tuple[ast.AST, ...] = ()) -
         elif value is not None:
             captured[name] = with_facts(value, frame.facts)
     return widened(Closure(node, function.scope, captured))
+
+
+@memoized
+def _names_read(scope: Scope, function: ast.AST) -> list[str]:
+    return sorted({node.id for node in ast.walk(function) if type(node) is ast.Name})
