@@ -66,8 +66,8 @@ def _address(text: str) -> tuple[str, int]:
 def run(arguments: argparse.Namespace) -> int:
     try:
         from toolpen_runtime.mcp.server import PackServer
-    except ModuleNotFoundError:
-        raise MissingExtraError("`toolpen serve`", "mcp", "mcp") from None
+    except ImportError:
+        raise MissingExtraError("`toolpen serve`", "mcp", '"mcp>=2.4"') from None
     from toolpen.cli.loading import open_pack
     from toolpen_runtime.mcp.callers import Callers
     from toolpen_runtime.mcp.http import Listener

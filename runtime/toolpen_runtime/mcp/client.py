@@ -61,9 +61,9 @@ class MCPClient:
         hints: Mapping[str, Mapping[str, bool]] | None = None,
     ) -> None:
         try:
-            import mcp  # noqa: F401
+            from mcp import Client  # noqa: F401  # Version 1 of the SDK has none.
         except ImportError:
-            raise MissingExtraError("MCPClient", "mcp", "mcp") from None
+            raise MissingExtraError("MCPClient", "mcp", '"mcp>=2.4"') from None
         from anyio.from_thread import start_blocking_portal
 
         if not is_timeout(timeout):

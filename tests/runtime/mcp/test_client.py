@@ -2,6 +2,7 @@ import json
 import socket
 import sys
 import threading
+from types import ModuleType
 
 import pytest
 
@@ -194,3 +195,10 @@ def test_a_server_on_the_older_sse_transport_works():
             assert hello() == "Hello."
         web.should_exit = True
         thread.join(30)
+
+
+def test_version_1_of_the_sdk_is_refused_with_the_version_to_install(monkeypatch):
+    monkeypatch.setitem(sys.modules, "mcp", ModuleType("mcp"))
+
+    with pytest.raises(ToolpenError, match=r'pip install "mcp>=2\.4"'):
+        MCPClient({"command": "server"})
