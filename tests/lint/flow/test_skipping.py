@@ -136,6 +136,19 @@ def merged(headers, name):
     return headers
 ---
 requests.get(f"{BASE}/u/{x}", headers=merged({"X-Auth-Token": "a"}, x))
+== a scheme is returned
+def scheme():
+    ...
+    return "https://"
+---
+requests.get(scheme() + x)
+== the start of a command is returned
+def start():
+    ...
+    words = ["git", "log"]
+    return words
+---
+subprocess.run(start() + [x])
 == options ask for a shell
 def go():
     ...

@@ -67,6 +67,8 @@ _OWN_MEMBER = re.compile(r"\.(?:(?<=self\.)|(?<=cls\.)|(?<=super\(\)\.))(\w+)([.
 _PAYLOADS = frozenset(expand("params payload body data json json_data json_body variables"))
 _METHOD_CALL = re.compile(r"\.(?<!self\.)(?<!cls\.)(\w+)\([^)]")
 _RETURNED = re.compile(r"return (lambda\b|\w+$)", re.MULTILINE)
+# The start of an address or of a command, which decides what a caller's text can do after it.
+_STARTS = re.compile(r"""://["']|(?:return|=) \[\s*["'][a-z][\w.-]*["'][,\]]""")
 _STATEMENTS = databases.EXECUTING | databases.QUERYING
 _LOOKUPS = frozenset({"getattr", "vars", "__dict__", "modules"})
 _SIGNS = {"import", *network.VERBS, *_SETTINGS, *_LOOKUPS, *_FUNCTIONS, *_METHODS, *_STATEMENTS}
@@ -88,7 +90,7 @@ def can_be_skipped(function: Closure, arguments: Iterable[Value]) -> bool:
         return False
     if isinstance(scope.parent, Function):
         return False
-    if _pure_lines(scope) < MIN_SKIPPED_LINES or _makes_callable(scope):
+    if _pure_lines(scope) < MIN_SKIPPED_LINES or _prepares_for_taint(scope):
         return False
     return all(_is_data(value) and not holds_secret(value) for value in arguments)
 
@@ -103,7 +105,7 @@ def is_irrelevant(function: Closure, arguments: list[Value]) -> bool:
     if (
         any(value.tainted for value in arguments)
         or not _pure_lines(scope)
-        or _makes_callable(scope)
+        or _prepares_for_taint(scope)
     ):
         return False
     if scope.owner and arguments and not scope.is_decorated("staticmethod"):
@@ -130,9 +132,11 @@ def modules_named(skipped: Scope) -> set[Module]:
 
 
 @memoized
-def _makes_callable(function: Function) -> bool:
+def _prepares_for_taint(function: Function) -> bool:
     """Return whether a function sets up or returns something that tainted data may go through."""
-    return function.node.name == "__init__" or any(
+    if function.node.name == "__init__" or _STARTS.search(function.text):
+        return True
+    return any(
         name in ("self", "lambda") or isinstance(function.lookup(name), Function)
         for name in _RETURNED.findall(function.text)
     )
