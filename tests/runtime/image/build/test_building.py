@@ -117,6 +117,12 @@ def test_the_manifest_is_read_from_the_source_and_not_from_bytecode_left_beside_
     assert not open_image(tmp_path, executor="local").manifest.tools[0].spec.grants.network
 
 
+def test_schemas_too_large_to_read_are_refused_with_the_limit(tmp_path):
+    code = ADD.replace("b: int", "b: str = 'x' * (33 << 20)")
+    with pytest.raises(PackError, match="limit of 32 MiB"):
+        open_image(write_pack(tmp_path, {"tools.py": code}), executor="local")
+
+
 def test_a_default_that_is_a_path_names_its_place_in_the_image(tmp_path):
     code = "from pathlib import Path" + ADD.replace(
         "b: int", "b: str = f'{Path(__file__).parent} {Path.home()}'"
