@@ -155,7 +155,7 @@ def _run(frame: Frame, tool: ToolDefinition) -> None:
         return
     _run_defaults(frame, tool)
     call, callee = model_call(frame, tool), Closure(function.node, function, {})
-    if type(instance) is Instance and function.owner is not None:
+    if type(instance) is Instance and function.owner is not None and "self" not in call.arguments:
         method = bind(frame, function, instance, node, function.node.name)
         call = call.preceded_by(method.arguments) if type(method) is Bound else call
     frame.interpreter.run_tool(frame, callee, call)

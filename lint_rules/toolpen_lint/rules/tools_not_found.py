@@ -11,13 +11,13 @@ from toolpen_lint.rules.rule import Bad, Good, Rule
 from toolpen_lint.tools.finder import tools_in
 from toolpen_lint.tools.finding.registrations import registrations
 from toolpen_lint.tools.finding.tracing import Tracer, Value
-from toolpen_lint.tools.frameworks import DIALECTS
+from toolpen_lint.tools.frameworks import DIALECTS, OTHER
 from toolpen_lint.tools.hosts import is_framework_source, library_name, library_names
 from toolpen_lint.tools.parameters import keyword
 
 _SERVER = re.compile(r"(?:mcp|fastmcp)\.(?:\w+\.)*(?:FastMCP|MCPServer|Server)")
 _AGENTS = ("Agent", "CodeAgent", "ToolCallingAgent", "create_agent", "create_react_agent")
-_MAKES_EITHER = [re.compile(rf"{ending}[(\[]") for ending in ("MCP", "Server", "gent")]
+_MAKES_EITHER = [re.compile(each) for each in (r"MCP[(\[]", r"erver(?:[(\[]|=True)", r"gent[(\[]")]
 _OFFERS_OTHER_THINGS = re.compile(r"\.(?:add_|list_)?(?:resource|prompt)|on_list_(?:resou|prompt)")
 _ADVICE = (
     "name them in `tool-decorators` or `tool-functions` under [tool.toolpen.lint], "
@@ -41,7 +41,7 @@ class ToolsNotFound(Rule):
     They are loaded at run time, or registered in a way that cannot be followed. The settings
     `tool-decorators` and `tool-functions` tell the linter where they are. It is an error for a
     server whose project shows no tool at all. An agent is reported only in such a project, and
-    tests never are.
+    tests never are. A server of Gradio or fastapi-mcp always is, until a setting names its tools.
     """
 
     code = "TP004"
@@ -76,18 +76,23 @@ class ToolsNotFound(Rule):
         return Severity.WARNING if has_tools else Severity.ERROR
 
     def _without_any_tool(self, module: Module) -> Iterator[Finding]:
-        for node, scope in module.nodes_on(module.lines_matching(*_MAKES_EITHER)):
+        lists = registrations(module).lists
+        lines = sorted([*module.lines_matching(*_MAKES_EITHER), *(call.lineno for call in lists)])
+        for node, scope in module.nodes_on(lines):
             if not isinstance(node, ast.Call):
                 continue
+            if _serves_an_app(node, scope):
+                message = "the tools that this server makes of an app cannot be found or checked"
+                yield self.finding(node.func, message, help=_ADVICE, severity=self._severity())
             if _is_server(node, scope) and not _is_without_tools(module):
                 kind, severity = "server", Severity.ERROR
-            elif _is_agent(node, scope):
+            elif node in lists or _is_agent(node, scope):
                 kind, severity = "agent", Severity.WARNING
             else:
                 continue
             if module.view.shared(_has_tools, lasting=True):
-                return
-            if kind == "server" or _has_unknown_tools(node, scope):
+                continue
+            if kind == "server" or _has_unknown_tools(node, scope, lists.get(node)):
                 message = f"the tools of this {kind} cannot be found, so none is checked"
                 yield self.finding(node.func, message, help=_ADVICE, severity=severity)
 
@@ -103,6 +108,13 @@ def _is_server(call: ast.Call, scope: Scope) -> bool:
     return any(map(_SERVER.fullmatch, library_names(_callee(call, scope))))
 
 
+def _serves_an_app(call: ast.Call, scope: Scope) -> bool:
+    """Tell whether a call makes tools of a Gradio app's functions, or of a FastAPI app's routes."""
+    if getattr(keyword(call, "mcp_server"), "value", None) is True:
+        return last_name(call) in ("launch", "mount_gradio_app")
+    return last_name(call) == "FastApiMCP"
+
+
 def _callee(call: ast.Call, scope: Scope) -> Symbol | None:
     return scope.resolve(call.func.value if isinstance(call.func, ast.Subscript) else call.func)
 
@@ -114,14 +126,16 @@ def _is_without_tools(module: Module) -> bool:
 
 def _is_agent(call: ast.Call, scope: Scope) -> bool:
     name = library_name(scope.resolve(call.func))
-    return any(dialect.has_name(name, _AGENTS) for dialect in DIALECTS)
+    return any(dialect.has_name(name, _AGENTS) for dialect in DIALECTS if dialect is not OTHER)
 
 
-def _has_unknown_tools(call: ast.Call, scope: Scope) -> bool:
+def _has_unknown_tools(call: ast.Call, scope: Scope, given: Expression | None) -> bool:
     position = {"Agent": len(call.args), "create_agent": 1, "create_react_agent": 1}
     index = position.get(last_name(call), 0)
     listed = keyword(call, "tools") or next(iter(call.args[index:]), None)
-    items = Tracer().items(Expression(listed, scope)) if listed else []
+    if listed and not given:
+        given = Expression(listed, scope)
+    items = Tracer().items(given) if given else []
     return not all(map(_is_known, items))
 
 
@@ -131,6 +145,6 @@ def _is_known(item: Value) -> bool:
         return True
     node, scope = item.what
     if not isinstance(node, ast.Call):
-        return False
+        return isinstance(node, ast.Constant | ast.Dict)  # The name or schema of a hosted tool.
     is_class = isinstance(scope.resolve(node.func), Class) or last_name(node)[:1].isupper()
     return is_class or last_name(node) == "as_tool"

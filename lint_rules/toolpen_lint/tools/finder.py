@@ -12,9 +12,10 @@ from toolpen_lint.project.scopes import Class, Definition, Expression, Function,
 from toolpen_lint.tools.definition import ToolDefinition
 from toolpen_lint.tools.finding.classes import class_tool, schema_tool
 from toolpen_lint.tools.finding.likely import TOOL_TABLE, decorated_tool, lazily_imported_tools
-from toolpen_lint.tools.finding.registrations import registering_patterns, registrations
+from toolpen_lint.tools.finding.members import class_tools
+from toolpen_lint.tools.finding.registrations import registering_files, registrations
 from toolpen_lint.tools.finding.tracing import Tracer, wrapped_by
-from toolpen_lint.tools.frameworks import CUSTOM
+from toolpen_lint.tools.frameworks import CUSTOM, OTHER
 from toolpen_lint.tools.hosts import registrar_of
 
 
@@ -26,14 +27,17 @@ def tools_in(module: Module) -> list[ToolDefinition]:
     declared = {tool.definition for tool in tools}
     if any(isinstance(each, Function) and each not in declared for each in definitions):
         registered: dict[object, ToolDefinition] = {}
+        likely: list[ToolDefinition] = []
         others = module.view.shared(_registrants, lasting=True).get(module.path, ())
         for source in (module, *map(module.view.load, others)):
             for tool in registrations(source).tools:
-                if tool.module is module and tool.definition not in declared:
+                if tool.module is module and tool.dialect is OTHER:
+                    likely.append(tool)
+                elif tool.module is module and tool.definition not in declared:
                     registered.setdefault((tool.definition, tool.name), tool)
         tools += registered.values()
         tools += _configured(definitions, {tool.definition for tool in tools})
-        tools += _likely(definitions, {tool.definition for tool in tools})
+        tools += _likely(definitions, {tool.definition for tool in tools}, likely)
     return sorted(tools, key=lambda tool: tool.definition.node.lineno)
 
 
@@ -42,7 +46,7 @@ def _declared(definition: Function | Class) -> list[ToolDefinition]:
     tools = []
     for node in definition.node.decorator_list:
         registrar = registrar_of(node, definition.parent)
-        if registrar is None:
+        if registrar is None or registrar.dialect is OTHER:
             continue
         dialect, options, registry = registrar
         at = Expression(node, definition.parent)
@@ -67,8 +71,7 @@ def _registrants(view: View) -> dict[str, list[str]]:
     A test makes no tool of the code that it tests.
     """
     found: dict[str, list[str]] = {}
-    patterns = registering_patterns(view.settings.tool_decorators)
-    for path in sorted({path for pattern in patterns for path in view.find(pattern, in_code=True)}):
+    for path in sorted(registering_files(view)):
         if not view.is_test(path):
             homes = {tool.module.path for tool in registrations(view.load(path)).tools}
             for home in homes - {path}:
@@ -95,21 +98,22 @@ def _configured(
 
 
 def _likely(
-    definitions: list[Function | Class], found: set[Function | Class]
+    definitions: list[Function | Class],
+    found: set[Function | Class],
+    registered: list[ToolDefinition],
 ) -> Iterator[ToolDefinition]:
     """Yield the tools of frameworks that have no dialect. No pack could hold one."""
     module = definitions[0].module
     if module.is_test or module.view.settings.is_pack:
         return
     tables = module.view.shared(_tables, lasting=True).get(module.path, ())
-    listed = {
-        tool.definition: tool
-        for table in map(module.view.load, tables)
-        for tool in lazily_imported_tools(table)
-    }
-    for function in definitions:
-        if isinstance(function, Function) and function not in found:
-            yield from filter(None, [decorated_tool(function) or listed.get(function)])
+    tools = [tool for table in tables for tool in lazily_imported_tools(module.view.load(table))]
+    tools += [tool for kind in definitions if isinstance(kind, Class) for tool in class_tools(kind)]
+    listed = {tool.definition: tool for tool in (*tools, *registered)}
+    for definition in definitions:
+        if definition not in found:
+            decorated = decorated_tool(definition) if isinstance(definition, Function) else None
+            yield from filter(None, [decorated or listed.get(definition)])
 
 
 def _tables(view: View) -> dict[str, set[str]]:

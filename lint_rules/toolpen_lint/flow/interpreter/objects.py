@@ -88,6 +88,8 @@ def call_method(receiver: Value, name: str, call: Call, written: ast.expr | None
             )
         if method is UNKNOWN and name in ("model_dump", "dict", "_asdict"):
             return mapping(dict(receiver.fields.items()))
+        if method is UNKNOWN and name == "_verify_json_format_args":  # Qwen-Agent's JSON parser.
+            return call.first
     elif (
         type(receiver) is Namespace
         and method is UNKNOWN

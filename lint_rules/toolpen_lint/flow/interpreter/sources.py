@@ -28,6 +28,7 @@ from toolpen_lint.project.scopes import Class
 from toolpen_lint.tools.annotations import Type
 from toolpen_lint.tools.declaration import Dispatch
 from toolpen_lint.tools.definition import ToolDefinition
+from toolpen_lint.tools.frameworks import OTHER
 from toolpen_lint.tools.parameters import Parameter, model_fields
 
 _SAFE_KINDS = frozenset({"int", "float", "bool", "enum", "ellipsis"})
@@ -44,6 +45,9 @@ _MAX_KEYS = 30
 def model_call(frame: Frame, tool: ToolDefinition) -> Call:
     """Return a call of a tool's function, with all that the model supplies tainted."""
     call = Call(frame, tool.definition.node, {})
+    if tool.dialect is OTHER and tool.dispatch is not None:
+        call.arguments = _message_arguments(frame, tool.dispatch)
+        return call
     if tool.dispatch is not None:
         call.arguments = _dispatcher_arguments(frame, tool, tool.dispatch)
         return call
@@ -70,6 +74,18 @@ def model_call(frame: Frame, tool: ToolDefinition) -> Call:
         elif parameter.stars == "**" or len(tool.parameters) == 1:
             call.unplaced[parameter.stars] = argument(parameter, parameter)
     return call
+
+
+def _message_arguments(frame: Frame, dispatch: Dispatch) -> Arguments:
+    """Return the arguments of a Langroid handler, which gets a model's call as one object."""
+    assert dispatch.model is not None
+    fields = {}
+    for field in model_fields(dispatch.model):
+        if field.name not in ("request", "purpose"):
+            start = Step(field.scope.module, field.node, "the model supplies", field.name)
+            value = _Argument(start, frame).field(field, field.name, dispatch.model, ())
+            fields[field.name] = value
+    return {dispatch.request: Instance(dispatch.model, fields)}
 
 
 def _dispatcher_arguments(frame: Frame, tool: ToolDefinition, dispatch: Dispatch) -> Arguments:

@@ -31,13 +31,13 @@ def class_tool(definition: Class) -> ToolDefinition | None:
     if dialect is None or _is_framework_base(definition) or _has_abstract_method(definition):
         return None
     own, has_known_bases = _own_lineage(definition), _has_known_bases(definition)
-    function = _method(own, dialect.run_methods)
+    function = run_method(own, dialect.run_methods)
     indirect = _indirect_method(definition, own, function) if dialect.has_inputs else None
     tool = ToolDefinition(
         dialect,
         definition,
         indirect or function,
-        _attributes(own),
+        attributes(own),
         has_known_bases=has_known_bases,
         is_indirect=indirect is not None,
     )
@@ -93,7 +93,7 @@ def _has_known_bases(definition: Class) -> bool:
     return all(base.qualified in _NEUTRAL_BASES or _is_framework_base(base) for base in externals)
 
 
-def _method(lineage: list[Class], names: tuple[str, ...]) -> Function | None:
+def run_method(lineage: list[Class], names: tuple[str, ...]) -> Function | None:
     methods = (base.own(name) for name in names for base in lineage)
     return next((each for each in methods if isinstance(each, Function) and _runs(each)), None)
 
@@ -103,15 +103,15 @@ def _indirect_method(
 ) -> Function | None:
     """Return the method that gets the model's arguments, where that is not `forward`."""
     if any(name.endswith(".PipelineTool") for name in library_names(definition)):
-        return _method(own, ("encode", "forward"))
+        return run_method(own, ("encode", "forward"))
     builder = next((base for base in own if _BUILDS_FORWARD.search(base.text)), None)
     if builder is None or (forward and forward.parent in own[: own.index(builder)]):
         return None
     # The base may write `forward` as text, so the method that it calls is found in the text.
     called = re.findall(r"self\.(\w+)[(,] ?\*", builder.text)
     called += re.findall(r"self\.(?!__)(\w+)\b", builder.text)
-    overridden = _method(own[: own.index(builder)], tuple(called))
-    return overridden or (_method(own, tuple(called[:1])) if builder is definition else None)
+    overridden = run_method(own[: own.index(builder)], tuple(called))
+    return overridden or (run_method(own, tuple(called[:1])) if builder is definition else None)
 
 
 def _has_abstract_method(definition: Class) -> bool:
@@ -128,7 +128,7 @@ def _runs(method: Function) -> bool:
     return not method.is_decorated("abstractmethod")
 
 
-def _attributes(lineage: list[Class]) -> dict[str, Expression]:
+def attributes(lineage: list[Class]) -> dict[str, Expression]:
     found: dict[str, Expression] = {}
     for base in reversed(lineage):
         stated = _class_attributes(base)

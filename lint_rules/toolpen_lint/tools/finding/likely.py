@@ -13,20 +13,15 @@ from toolpen_lint.project.scopes import (
     External,
     Function,
     Module,
+    Scope,
     last_name,
 )
 from toolpen_lint.tools.definition import ToolDefinition
 from toolpen_lint.tools.frameworks import OTHER
-from toolpen_lint.tools.hosts import Registrar
+from toolpen_lint.tools.hosts import Registrar, library_name, registrar_of
 
 TOOL_TABLE = r"TOOL\w*(?:: [^=\n]*)? = \{"
 _DECORATOR = re.compile(r"(?:\w+_)?tool|(?:ai|kernel)_function|register_for_llm")
-_FRAMEWORKS = frozenset(
-    """
-    agent_framework agno anthropic autogen claude_agent_sdk haystack livekit phi praisonaiagents
-    semantic_kernel
-    """.split()  # noqa: SIM905
-)
 # The words of MCP and of the providers' APIs for a call of a tool.
 _HANDLES_CALLS = r"tool(?:s/call|_calls|_use)\b"
 
@@ -38,19 +33,26 @@ def decorated_tool(function: Function) -> ToolDefinition | None:
         if not _DECORATOR.fullmatch(last_name(node)):
             continue
         decorator = scope.resolve(getattr(node, "func", node))
-        if isinstance(decorator, External):
-            is_likely = decorator.qualified.partition(".")[0] in _FRAMEWORKS
-        else:
-            is_likely = bool(function.module.view.find(_HANDLES_CALLS))
+        is_likely = library_name(decorator).partition(".")[0] in OTHER.packages
+        if not is_likely and not isinstance(decorator, External):
+            registrar = registrar_of(node, scope)
+            is_likely = registrar.dialect is OTHER if registrar else _is_used_for_tools(node, scope)
         if is_likely:
-            registrar = Registrar(OTHER)
-            if isinstance(node, ast.Call):
-                registrar = registrar.given(node, scope, node.args)
-            at = Expression(node, scope)
-            return ToolDefinition(
-                OTHER, function, function, registrar.options, at, is_indirect=True
-            )
+            options, at = decorator_options(function), Expression(node, scope)
+            return ToolDefinition(OTHER, function, function, options, at, is_indirect=True)
     return None
+
+
+def _is_used_for_tools(decorator: ast.expr, scope: Scope) -> bool:
+    is_unmistakable = last_name(decorator) == "register_for_llm"
+    return is_unmistakable or bool(scope.module.view.find(_HANDLES_CALLS))
+
+
+def decorator_options(definition: Function | Class) -> dict[str, Expression]:
+    for node in definition.node.decorator_list:
+        if isinstance(node, ast.Call) and _DECORATOR.fullmatch(last_name(node)):
+            return dict(Registrar(OTHER).given(node, definition.parent, node.args).options)
+    return {}
 
 
 def lazily_imported_tools(module: Module) -> Iterator[ToolDefinition]:

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from toolpen_lint.project.memo import memoized
+from toolpen_lint.project.project import View
 from toolpen_lint.project.scopes import (
     Class,
     Expression,
@@ -21,18 +22,27 @@ from toolpen_lint.tools.definition import ToolDefinition
 from toolpen_lint.tools.finding.dispatchers import DISPATCHING, dispatched_tools
 from toolpen_lint.tools.finding.schemas import function_tools, strands_module
 from toolpen_lint.tools.finding.tracing import Tracer, Value, wrapped_by
-from toolpen_lint.tools.frameworks import DIALECTS, langchain
+from toolpen_lint.tools.frameworks import DIALECTS, OTHER, langchain, others
 from toolpen_lint.tools.frameworks.dialect import Dialect
-from toolpen_lint.tools.hosts import Registrar, library_name, registrar_of
+from toolpen_lint.tools.hosts import Registrar, library_name, library_names, registrar_of
+from toolpen_lint.tools.instances import instance_class
 from toolpen_lint.tools.parameters import keyword
 
-_FUNCTION_KEYWORDS = ("func", "fn", "function", "coroutine", "tool_function", "name_or_callable")
+_FUNCTION_KEYWORDS = (
+    *("func", "fn", "function", "coroutine", "tool_function", "name_or_callable"),
+    *("async_fn", "func_or_tool", "component"),
+)
 _MAKER_WORDS = frozenset(name.rpartition(".")[2] for each in DIALECTS for name in each.makers)
 _LIST_WORDS = frozenset(name for dialect in DIALECTS for name in dialect.list_takers)
 _HOST_WORDS = frozenset(name for dialect in DIALECTS for name in dialect.host_methods)
 _CALLED_WORDS = (_MAKER_WORDS | _HOST_WORDS | _LIST_WORDS | {"bind_tools"}) - {"Agent", "FastMCP"}
+# These matter only in a file that imports a framework with no dialect.
+_OTHER_WORDS = {name.rpartition(".")[2] for name in (*OTHER.makers, *OTHER.host_methods)}
+_OTHER_WORDS -= {"Tool", "tool"}
+_OTHER_LISTS = (*(f"{word}=" for word in others.LIST_KEYWORDS), *others.LIST_POSITIONS)
 _LIST_KEYWORD = re.compile(r"tools ?=")
 _CALLED = re.compile(r"\b(\w+)\(")
+_WRAPPING = r"\n[ \t]+@[\w.]*tool\b(?s:.{0,400}?)wraps\("
 _NOT_A_CALL = ("@", "#", "class ", "def ", "async def ")
 
 
@@ -40,12 +50,14 @@ class Registrations(NamedTuple):
     tools: list[ToolDefinition]
     untraced: list[Expression]
     """What is registered with a server, but cannot be traced to a function."""
+    lists: dict[ast.Call, Expression]
+    """The tools that each call gives to a framework with no dialect."""
 
 
 @memoized
 def registrations(module: Module) -> Registrations:
     declared = [*dispatched_tools(module), *strands_module(module), *function_tools(module)]
-    found = Registrations(declared, [])
+    found = Registrations(declared, [], {})
     for call, scope in _calls(module):
         _add_call(call, scope, found)
     if "wraps(" in module.text:
@@ -53,18 +65,18 @@ def registrations(module: Module) -> Registrations:
     return found
 
 
-def registering_patterns(configured: list[str]) -> list[str]:
-    """Return patterns, of which a file that registers another file's function must hold one."""
-    words = [re.escape(word) for word in sorted(_words(configured))]
+def registering_files(view: View) -> set[str]:
+    """Return the files that, by their text, may register another file's function."""
+    words = map(re.escape, _words(view.settings.tool_decorators) - _OTHER_WORDS)
     calls = [rf"{word}(?<!\w{word})(?:\(| as )" for word in words]
-    lists = [rf"{package}(?s:.*)tools ?=" for package in ("pydantic_ai", "fastmcp import")]
-    return [
-        *calls,
-        *lists,
-        *DISPATCHING,
-        "on_invoke_tool ?=",
-        r"\n[ \t]+@[\w.]*tool\b(?s:.{0,400}?)wraps\(",
-    ]
+    patterns = [*calls, *DISPATCHING, "on_invoke_tool ?=", _WRAPPING]
+    found = {path for pattern in patterns for path in view.find(pattern, in_code=True)}
+    packages = "|".join(("pydantic_ai", "fastmcp", *OTHER.packages))
+    for path in {*view.find(rf"from (?:{packages})\b"), *view.find(rf"import (?:{packages})\b")}:
+        text = view.read_text(path) or ""
+        if any(word in text for word in ("tools =", *_OTHER_WORDS, *_OTHER_LISTS)):
+            found.add(path)
+    return found
 
 
 def _words(configured: list[str]) -> frozenset[str]:
@@ -81,9 +93,20 @@ def _calls(module: Module) -> Iterator[tuple[ast.Call, Scope]]:
     # Most of the words end alike, so few searches find them all.
     lines = module.lines_holding("tools=", "tools =", *{f"{word[-3:]}(" for word in words})
     lines = [number for number in lines if _may_register(module.lines[number - 1], words)]
+    if _imports_other_framework(module):
+        lines = sorted(lines + module.lines_holding(*_OTHER_LISTS))
     for node, scope in module.nodes_on(lines):
         if isinstance(node, ast.Call) and (node.args or node.keywords):
             yield node, scope
+
+
+def _imports_other_framework(module: Module) -> bool:
+    return any(
+        (getattr(first.node, "module", None) or first.alias.name).partition(".")[0]
+        in OTHER.packages
+        for first, *_ in module.bindings.values()
+        if first.alias
+    )
 
 
 def _may_register(line: str, words: frozenset[str]) -> bool:
@@ -100,6 +123,11 @@ def _add_call(call: ast.Call, scope: Scope, found: Registrations) -> None:
             items = Tracer().items(Expression(listed, scope))
             found.tools.extend(_tools(items, Registrar(dialect, registry=call), at))
         return
+    given = _other_list(call, scope)
+    if given:
+        found.lists[call] = Expression(given, scope)
+        found.tools.extend(_tools(Tracer().items(found.lists[call]), Registrar(OTHER), at))
+        return
     registrar = registrar_of(call.func, scope)
     if registrar is None:
         return
@@ -108,8 +136,11 @@ def _add_call(call: ast.Call, scope: Scope, found: Registrations) -> None:
     values: list[Value] = []
     for node in candidates:
         values += Tracer().values(Expression(node, scope))
-        others = [other for other in call.args if other is not node]
-        tools = list(_tools(values, registrar.given(call, scope, others), at))
+        # The other frameworks differ on where the name goes.
+        rest = [each for each in call.args if each is not node and registrar.dialect is not OTHER]
+        if last_name(call) == "ComponentTool":
+            values = Tracer().values(Expression(ast.Attribute(node, "run"), scope))
+        tools = list(_tools(values, registrar.given(call, scope, rest), at))
         if tools:
             found.tools.extend(tools)
             return
@@ -124,6 +155,24 @@ def _list_taker(call: ast.Call, scope: Scope) -> Dialect | None:
     callee = call.func.value if isinstance(call.func, ast.Subscript) else call.func
     name = library_name(scope.resolve(callee))
     return next((each for each in DIALECTS if name and each.has_name(name, each.list_takers)), None)
+
+
+def _other_list(call: ast.Call, scope: Scope) -> ast.expr | None:
+    """Return the tools that a call gives to a class or function of a framework with no dialect."""
+    lists = [(each.arg, each.value) for each in call.keywords if each.arg in others.LIST_KEYWORDS]
+    position = others.LIST_POSITIONS.get(last_name(call), len(call.args))
+    lists += [("tools", node) for node in call.args[position:][:1]]
+    if not lists:
+        return None
+    callee = scope.resolve(call.func)
+    if callee is None and isinstance(call.func, ast.Attribute):
+        is_super = last_name(call.func.value) == "super" and isinstance(scope, Function)
+        callee = scope.parent if is_super else instance_class(call.func.value, scope)
+    packages = {name.partition(".")[0] for name in library_names(callee)} & {*OTHER.packages}
+    for word, node in lists:
+        if any(package.startswith(others.LIST_KEYWORDS[word]) for package in packages):
+            return ast.Call(ast.Attribute(node, "values"), [], []) if "map" in word else node
+    return None
 
 
 def _is_untraced(value: Value) -> bool:
@@ -161,7 +210,7 @@ def _tools(values: list[Value], registrar: Registrar, at: Expression) -> Iterato
                 {key: given for key, given in options.items() if given},
                 context.decorator or at,
                 registrar.registry,
-                is_indirect=context.is_wrapped,
+                is_indirect=context.is_wrapped or registrar.dialect is OTHER,
             )
 
 

@@ -5,6 +5,7 @@ from toolpen_lint.tools.frameworks import (
     langchain,
     mcp,
     openai_agents,
+    others,
     pydantic_ai,
     smolagents,
     strands,
@@ -15,7 +16,7 @@ from toolpen_lint.tools.frameworks.dialect import Dialect
 # For the tools that a setting names. Nothing is known of what their framework refuses.
 CUSTOM = Dialect("custom", "the framework", (), type_problem=lambda tool, type_: None)
 # For the likely tools of any other framework, which get only the security rules.
-OTHER = CUSTOM._replace(name="other")
+OTHER = others.DIALECT
 
 DIALECTS = (
     toolpen.DIALECT,
@@ -27,4 +28,5 @@ DIALECTS = (
     pydantic_ai.DIALECT,
     crewai.DIALECT,
     strands.DIALECT,
+    OTHER,
 )
