@@ -16,6 +16,10 @@ from toolpen_lint.rules.rule import Rule
 from toolpen_lint.tools.definition import ToolDefinition
 
 MAX_NAMED_ARGUMENTS = 3
+SANDBOX_ADVICE = (
+    "if the model is meant to run anything, put the tool in a sandbox with `toolpen new pack`, "
+    "and give that reason in a `# toolpen: ignore` comment"
+)
 
 
 class TaintRule(Rule):
@@ -32,6 +36,9 @@ class TaintRule(Rule):
 
     def describe(self, effect: Effect) -> str:
         return f"{self.sinks[effect.kind]} `{effect.name.replace('()', '')}`"
+
+    def advise(self, effect: Effect) -> str:
+        return self.advice
 
     def is_unrestricted(self, effect: Effect) -> bool:
         """Return whether an argument is all that the sink is given, and not pasted into it."""
@@ -67,7 +74,7 @@ class TaintRule(Rule):
             yield self.finding(
                 place.module.place(place.node),
                 f"the model's {names} can {self.describe(effect)}",
-                help=self.advice,
+                help=self.advise(effect),
                 related=[*labelled(taints[0].trace), sink],
                 flaw=self.flaw(effect, taints[0]),
                 group=self._group(tool, effect, taints[0]),

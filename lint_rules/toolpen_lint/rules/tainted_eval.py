@@ -1,7 +1,9 @@
 from toolpen_lint.files.findings import Severity
-from toolpen_lint.flow.domain.effects import Kind
-from toolpen_lint.rules._taint import TaintRule
+from toolpen_lint.flow.domain.effects import Effect, Kind
+from toolpen_lint.rules._taint import SANDBOX_ADVICE, TaintRule
 from toolpen_lint.rules.rule import Bad, Good
+
+_CALCULATORS = ("eval", "sympy.", "numexpr.", "pandas.", "DataFrame.")
 
 
 class TaintedEval(TaintRule):
@@ -22,10 +24,7 @@ class TaintedEval(TaintRule):
         Kind.SCRIPT: "choose the file that is run by",
         Kind.PACKAGE: "choose the package that is run by",
     }
-    advice = (
-        "parse the text and interpret only what you allow; "
-        "`toolpen new tool --template calculator` shows how"
-    )
+    advice = "take the name from a fixed set, such as a `Literal`"
     examples = (
         Bad(
             """
@@ -46,3 +45,17 @@ class TaintedEval(TaintRule):
             """
         ),
     )
+
+    def advise(self, effect: Effect) -> str:
+        if effect.kind is Kind.SCRIPT:
+            return "resolve the path and check `is_relative_to` a folder of trusted files"
+        if effect.kind is not Kind.EVAL:
+            return self.advice
+        if not self.is_unrestricted(effect):
+            return "keep the code fixed, and pass the text to it as an argument or a variable"
+        if effect.name.startswith(_CALCULATORS):
+            return (
+                "parse the text and interpret only what you allow; "
+                "`toolpen new tool --template calculator` shows how"
+            )
+        return f"offer a fixed set of operations; {SANDBOX_ADVICE}"

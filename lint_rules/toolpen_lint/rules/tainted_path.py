@@ -51,6 +51,14 @@ class TaintedPath(TaintRule):
         ),
     )
 
+    def advise(self, effect: Effect) -> str:
+        if self.is_unrestricted(effect):
+            return (
+                "that includes keys and `.env` files: choose a folder, and check that the resolved "
+                "path `is_relative_to` it; or, in a pack, declare `files`"
+            )
+        return f"`..` leaves the folder: {self.advice}"
+
     def is_unrestricted(self, effect: Effect) -> bool:
         under_folder = ABSOLUTE_PATH | ABSOLUTE_PATH << JOINED
         return any(not taint.safe & under_folder for taint in unsafe_arguments(effect.value, PATH))

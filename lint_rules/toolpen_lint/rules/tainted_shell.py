@@ -1,6 +1,8 @@
 from toolpen_lint.files.findings import Severity
-from toolpen_lint.flow.domain.effects import Kind
-from toolpen_lint.rules._taint import TaintRule
+from toolpen_lint.flow.domain.effects import Effect, Kind
+from toolpen_lint.flow.domain.taint import Taint
+from toolpen_lint.flow.domain.values import texts_of
+from toolpen_lint.rules._taint import SANDBOX_ADVICE, TaintRule
 from toolpen_lint.rules.rule import Bad, Good
 
 
@@ -41,3 +43,11 @@ class TaintedShell(TaintRule):
             """
         ),
     )
+
+    def advise(self, effect: Effect) -> str:
+        if effect.kind is Kind.PROGRAM:
+            return "take the program from a fixed set, such as a `Literal`"
+        starts = [text.parts[0] for text in texts_of(effect.value) if text.tainted]
+        if any(isinstance(start, Taint) for start in starts):  # Quoting would break the command.
+            return f"offer a fixed set of commands; {SANDBOX_ADVICE}"
+        return self.advice

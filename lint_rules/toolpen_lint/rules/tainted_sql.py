@@ -49,6 +49,11 @@ class TaintedSql(TaintRule):
         ),
     )
 
+    def advise(self, effect: Effect) -> str:
+        if self.is_unrestricted(effect):
+            return "run the model's own queries on a connection that the database holds read-only"
+        return self.advice
+
     def flaw(self, effect: Effect, taint: Taint) -> str:
         return self.statement_flaw(effect)
 

@@ -22,7 +22,7 @@ class TaintedUrl(TaintRule):
     code = "TP405"
     severity = Severity.WARNING
     sinks = {Kind.CONNECT: "choose the host for"}
-    advice = 'fix the host or check it against a list; or, in a pack, declare `network=["*"]`'
+    advice = "fix the host, or check it against a list"
     examples = (
         Bad(
             """
@@ -47,10 +47,19 @@ class TaintedUrl(TaintRule):
         ),
     )
 
+    def advise(self, effect: Effect) -> str:
+        if _is_signed(effect):
+            return f"the request's credential goes to that host: {self.advice}"
+        if not self.is_unrestricted(effect):
+            return self.advice
+        return (
+            "that includes localhost and the private network: refuse a host whose resolved "
+            'address is not `is_global`; or, in a pack, declare `network=["*"]`'
+        )
+
     def is_unrestricted(self, effect: Effect) -> bool:
         # Nobody means to send a key to any host.
-        is_signed = effect.request is not None and bool(effect.request.credentials)
-        return not is_signed and super().is_unrestricted(effect)
+        return not _is_signed(effect) and super().is_unrestricted(effect)
 
     def is_mitigated(self, tool: ToolDefinition, effect: Effect) -> bool:
         urls = [text for text in texts_of(effect.value) if text.tainted]
@@ -61,3 +70,7 @@ class TaintedUrl(TaintRule):
         hosts = [host_of(effect, url) for url in urls]
         chosen = [host for host in hosts if (host.name or "").startswith("*")]
         return bool(wildcards) and all(any(map(host.is_allowed_by, wildcards)) for host in chosen)
+
+
+def _is_signed(effect: Effect) -> bool:
+    return effect.request is not None and bool(effect.request.credentials)
