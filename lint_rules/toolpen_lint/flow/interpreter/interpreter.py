@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable
+from functools import partial
 
 from toolpen_lint.flow.domain.containers import mapping, sequence
 from toolpen_lint.flow.domain.effects import Effect, Kind, Summary
@@ -159,7 +160,7 @@ class Interpreter:
         if self._may_skip and can_be_skipped(function, given):
             return _skip(function, call)
         placeholders, (parameters, places) = Placeholders(self.selector), self._bind(function, call)
-        variables = {}
+        variables, action = {}, f"passed to `{name}` as"
         for key, value in (function.captured | parameters).items():
             if (
                 type(value) is Container
@@ -167,8 +168,10 @@ class Interpreter:
                 and not holds_secret(value)
             ):
                 value = derived(value)  # Each shape of a payload would need a summary of its own.
-            if value.tainted or (value is not UNKNOWN and type(value) in (Text, Union)):
-                passing = Step(frame.module, call.node, f"passed to `{name}` as", key)
+            passing = Step(frame.module, call.node, action, key)
+            if type(value) is Container and key in parameters and key not in places:
+                value = value.rebuild(partial(placeholders.abstract, passing=passing))  # Variadic.
+            elif value.tainted or (value is not UNKNOWN and type(value) in (Text, Union)):
                 value = placeholders.abstract(value, passing)
             variables[key] = value
         # Large values cost as much to pass about as statements do to run.
