@@ -66,6 +66,7 @@ _DEPENDENCIES = {
     "gradio": "fastapi httpx huggingface-hub jinja2 pandas pillow",
     "httpx": "anyio certifi httpcore idna",
     "huggingface-hub": "filelock fsspec packaging pyyaml tqdm typing-extensions",
+    "instructor": "aiohttp jinja2 openai requests rich tenacity typer",
     "langchain": "langchain-core",
     "langchain-community": "aiohttp langchain-text-splitters numpy pydantic-settings sqlalchemy",
     "langchain-core": "langsmith packaging pydantic pyyaml tenacity",
@@ -112,7 +113,8 @@ _FORMER_DEPENDENCIES = {
     "mcp": "httpx pydantic_settings dotenv",
     "openai": "httpx tqdm",
     "anthropic": "httpx",
-    "crewai": "langchain langchain_community",
+    "crewai": "aiohttp langchain langchain_community",
+    "crewai-tools": "docker embedchain selenium",
     "pandas": "pytz",
     "langchain": "langchain_text_splitters langgraph sqlalchemy",
 }

@@ -42,8 +42,8 @@ class HardcodedSecret(Rule):
             yield self.finding(
                 module.span(line, column, line, end),
                 f"{secret.kind} is written in the code",
-                help="revoke it, then read the new one from the environment "
-                "and declare it in `secrets`",
+                help="revoke it, then read the new one from the environment; "
+                "in a pack, declare it in `secrets`",
             )
 
 

@@ -63,6 +63,8 @@ class UnknownAuthorizedImport(Rule):
         if dependencies is None or dependencies.provide(name):
             return None
         provider = known_provider(name)
+        if provider and self.module.is_example:  # Whoever runs it installs what it needs.
+            return None
         if provider:
             return f"add `{provider}` to {dependencies.place}"
         near = suggestion(

@@ -120,3 +120,13 @@ def test_a_lock_file_names_the_dependencies_own_dependencies(tmp_path, lock):
 
     assert missing(tmp_path / "without", files)
     assert not missing(tmp_path / "with", {**files, lock: '[[package]]\nname = "pyyaml"\n'})
+
+
+@pytest.mark.parametrize(("name", "is_reported"), [("sympy", False), ("simpee", True)])
+def test_an_example_may_authorize_a_known_module_that_is_not_declared(tmp_path, name, is_reported):
+    agent = f"import smolagents\nsmolagents.CodeAgent([], additional_authorized_imports=['{name}'])"
+    files = {".git/HEAD": "", "requirements.txt": "smolagents", "examples/app.py": agent}
+
+    rules = [finding.rule for finding in lint_files(tmp_path, files).findings]
+
+    assert ("unknown-authorized-import" in rules) is is_reported
