@@ -98,9 +98,9 @@ class Recovery:
         for file in self.files:
             for statement in self.graph.load(file).look_up(("main",)):
                 node = statement.node
-                if isinstance(node, Function) and (
-                    node.decorator_list or _needs_no_arguments(node)
-                ):
+                if not isinstance(node, Function):
+                    continue
+                if node.decorator_list or _needs_no_arguments(node):
                     yield statement
 
 

@@ -103,10 +103,9 @@ def _grant_changes(tool: str, old: Grants, new: Grants) -> Iterator[Change]:
     wider = new.beyond(old)
     unsealed = set(wider.held_secrets) & set(old.secrets)
     for grant, item in _items(wider):
-        is_unsealed = grant == "secrets" and item in unsealed
-        message = (
-            f"now holds {item}, which was sealed" if is_unsealed else f"now asks for {grant} {item}"
-        )
+        message = f"now asks for {grant} {item}"
+        if grant == "secrets" and item in unsealed:
+            message = f"now holds {item}, which was sealed"
         yield Change("grant", tool, message, f"grant:{tool}:{grant}:{item}")
     for grant, item in _items(old.beyond(new)):
         is_sealed = grant == "secrets" and item in new.secrets

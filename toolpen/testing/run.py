@@ -85,9 +85,8 @@ class PackRun:
             return pack.config.root / "pyproject.toml" not in paths
         is_whole_run = config.args_source is pytest.Config.ArgsSource.TESTPATHS
         is_reached = any(pack.config.root.is_relative_to(path) for path in paths)
-        return not is_reached and (
-            is_whole_run or config.option.toolpen_update or config.option.toolpen_fuzz
-        )
+        is_asked_for = config.option.toolpen_update or config.option.toolpen_fuzz
+        return not is_reached and (is_whole_run or is_asked_for)
 
     def pytest_sessionstart(self) -> None:
         """Import a pack that reads variables as it loads. The tests themselves do not get them."""

@@ -106,11 +106,8 @@ def _runner(call: ast.Call, scope: Scope) -> Runner | None:
         qualified = callee.lineage[-1].qualified
     if last_name(call.func) == "__init__":
         owner = getattr(scope, "owner", None)
-        if (
-            owner is None
-            or last_name(getattr(call.func, "value", call)) != "super"
-            or len(owner.lineage) != 2
-        ):
+        is_super = last_name(getattr(call.func, "value", call)) == "super"
+        if owner is None or not is_super or len(owner.lineage) != 2:
             return None
         qualified = owner.lineage[1].qualified
     path = (qualified or scope.qualify(call.func) or "").split(".")
@@ -134,9 +131,8 @@ def _runner(call: ast.Call, scope: Scope) -> Runner | None:
 def _entries(node: ast.expr, scope: Scope) -> dict[str, Expression] | None:
     """Return what a `**options` passes, if it is a literal dictionary that is never added to."""
     written, home = scope.follow(node)
-    if isinstance(node, ast.Name) and any(
-        f"{node.id}{change}" in scope.module.text for change in ("[", ".", " |=")
-    ):
+    changes = [f"{node.id}{use}" for use in ("[", ".", " |=")] if isinstance(node, ast.Name) else []
+    if any(change in scope.module.text for change in changes):
         return None
     if isinstance(written, ast.Dict) and all(isinstance(key, ast.Constant) for key in written.keys):
         return {

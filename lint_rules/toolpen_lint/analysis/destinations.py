@@ -49,11 +49,8 @@ def _shipments(view: View) -> _Shipments:
     for path in view.find(r"executor(?:_type)?[\"']?\s*[=:]", importing=["smolagents"]):
         module = view.load(path)
         for runner in runners_in(module):
-            if (
-                "tools" in runner.arguments
-                and not view.is_test(path)
-                and _is_remote(runner, module)
-            ):
+            has_tools = "tools" in runner.arguments
+            if has_tools and not view.is_test(path) and _is_remote(runner, module):
                 found.remote.update(_definitions_in(runner.arguments["tools"]))
     for path in {*view.find(r"\.push_to_hub\("), *view.find(r"\.save\(", importing=["smolagents"])}:
         for call, scope in view.load(path).calls("push_to_hub", "save"):

@@ -243,9 +243,8 @@ def is_provided(module: str, declared: frozenset[str]) -> bool:
     for other in declared:
         if other.replace("-", "") in spellings:
             return True
-        is_kin = f"-{name}-" in f"-{other}-" or (
-            other not in _WELL_KNOWN and name.startswith(f"{other}-")
-        )
+        extends_other = other not in _WELL_KNOWN and name.startswith(f"{other}-")
+        is_kin = extends_other or f"-{name}-" in f"-{other}-"
         if is_kin and (module not in _NAMED_ALIKE or other.startswith(f"{name}-")):
             return True
     return False

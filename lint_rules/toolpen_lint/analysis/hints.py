@@ -53,9 +53,9 @@ def suggested_hints(tool: ToolDefinition, grants: Grants) -> dict[str, bool]:
     writes = any(request.is_writing for request in requests)
     only_reads = len(requests) == len(hosts) and all(each.method == "GET" for each in requests)
     has_recipient = any(_RECIPIENT.search(parameter.name) for parameter in tool.parameters)
-    sends = any((host.name or "").startswith("*") for host in hosts) or (
-        bool(hosts) and not only_reads and (has_recipient or bool(_SENDING.search(name)))
-    )
+    reaches_any_host = any((host.name or "").startswith("*") for host in hosts)
+    addresses_someone = has_recipient or bool(_SENDING.search(name))
+    sends = reaches_any_host or (bool(hosts) and not only_reads and addresses_someone)
     # A key that only pays for a search of public data brings nothing private.
     is_public = not writes and _PUBLIC_DATA.search(name) is not None
     return {

@@ -193,9 +193,8 @@ def _files_of(reach: Reach) -> Iterator[File]:
             start, query, _ = re.sub(r"^file:(//)?", "", text.prefix).partition("?")
             if start.startswith("/"):
                 start = posixpath.normpath(start) + "/" * start.endswith("/")
-            if (type(first) is Taint and first.source.kind == OWN_FILES) or f"{start}/".startswith(
-                _GIVEN_FOLDERS
-            ):
+            is_own = type(first) is Taint and first.source.kind == OWN_FILES
+            if is_own or f"{start}/".startswith(_GIVEN_FOLDERS):
                 continue
             is_chosen = text.tainted or any(
                 taint.source.kind == ENVIRONMENT for taint in taints_of(text)
@@ -206,10 +205,8 @@ def _files_of(reach: Reach) -> Iterator[File]:
 def is_transparent(tool: ToolDefinition) -> bool:
     """Return whether all that a tool does was seen. A library may use a grant out of sight."""
     reach = reach_of(tool)
-    if (
-        reach.of(Kind.UNFOLLOWED, Kind.PROGRAM, Kind.EVAL, Kind.DYNAMIC_IMPORT)
-        or tool.function is None
-    ):
+    unseen = reach.of(Kind.UNFOLLOWED, Kind.PROGRAM, Kind.EVAL, Kind.DYNAMIC_IMPORT)
+    if unseen or tool.function is None:
         return False
     modules = (
         {effect.name.partition(".")[0] for effect in reach.of(Kind.IMPORT)}

@@ -142,14 +142,11 @@ def _follow(tool: ToolDefinition, *, may_skip: bool, exact: bool) -> Reach:
 def _run(frame: Frame, tool: ToolDefinition) -> None:
     node, function = tool.definition.node, tool.function
     instance: Value = UNKNOWN
-    packages = tool.dialect.packages
+    provided = (*_NO_LIBRARY, *tool.dialect.packages)
     if tool.owner is not None:
         instance = construct(tool.owner, _construction(frame, tool, tool.owner), then=("setup",))
         for base in tool.owner.lineage:
-            if not isinstance(base, Class) and base.qualified.partition(".")[0] not in (
-                *_NO_LIBRARY,
-                *packages,
-            ):
+            if not isinstance(base, Class) and base.qualified.partition(".")[0] not in provided:
                 frame.note_import(node, base.qualified)
     if function is None:
         return

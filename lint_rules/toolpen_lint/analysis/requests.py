@@ -43,9 +43,8 @@ class HttpRequest(NamedTuple):
 
     def may_be_allowed_by(self, rule: HostRule) -> bool:
         """Return whether a grant allows this request, for some value of what is not known."""
-        if not self.host.is_allowed_by(rule) or (
-            self.method and not rule.allows_method(self.method)
-        ):
+        allows_method = not self.method or rule.allows_method(self.method)
+        if not allows_method or not self.host.is_allowed_by(rule):
             return False
         known, hole, _ = self.path.partition(HOLE)
         if not hole or rule.allows_path(self.path.replace(HOLE, "x")):

@@ -38,6 +38,7 @@ _VALUE = r"""[rbu]?(?P<quote>["'])(?:Bearer |Basic |[Tt]oken )?(?P<value>[^"'\s]
 _NAME = r"(?P<name>\w[\w-]{0,80})"
 # How a value gets a name: by assignment or comparison, or as a variable's default or fallback.
 _ANNOTATION = r"(?::\s*[\w.\[\] |]{1,40})?"
+_SECRET_WORDS = ("key", "token", "secret", "pass", "pwd", "auth", "credential")
 _NAMINGS = (
     rf"""\b{_NAME}["']?\]?\s*{_ANNOTATION}(?:==|=|:)\s*(?:SecretStr)?\(?\s*{_VALUE}""",
     rf"""(?:getenv|get|setdefault)\(\s*["']{_NAME}["']\s*(?:,|\)\s*or)\s*{_VALUE}""",
@@ -73,9 +74,7 @@ class Secret(NamedTuple):
 def secrets_in(module: Module) -> list[Secret]:
     """Return the secrets of a module, in order."""
     found: list[Secret] = []
-    for secret in sorted(
-        _search(module.text), key=lambda secret: (secret.start, -len(secret.value))
-    ):
+    for secret in sorted(_search(module.text), key=lambda each: (each.start, -len(each.value))):
         if not found or secret.start >= found[-1].start + len(found[-1].value):
             found.append(secret)
     return found
@@ -143,9 +142,7 @@ def _in_line(line: str) -> Iterator[Secret]:
                 if not re.search(_PLACEHOLDER, match[0]) and _looks_random(match[0]):
                     yield Secret(match.start(), match[0], kind, True)
     lower = line.lower()
-    if any(
-        word in lower for word in ("key", "token", "secret", "pass", "pwd", "auth", "credential")
-    ):
+    if any(word in lower for word in _SECRET_WORDS):
         for match in (match for naming in _NAMINGS for match in re.finditer(naming, line)):
             name, value = match["name"], match["value"]
             if (name.lower() == "authorization" or is_secret_name(name)) and _is_real(name, value):
@@ -167,11 +164,8 @@ def _in_line(line: str) -> Iterator[Secret]:
 
 
 def _is_real(name: str, value: str) -> bool:
-    if (
-        re.search(_PLACEHOLDER, value)
-        or re.search(_SAMPLE, value)
-        or re.match(r"[/~.%\\]|\w+://", value)
-    ):
+    is_location = re.match(r"[/~.%\\]|\w+://", value)
+    if is_location or re.search(_PLACEHOLDER, value) or re.search(_SAMPLE, value):
         return False
     if re.search(r"(?i)pass(word|wd|phrase)?$|pwd$", name):
         return not re.fullmatch(r"[A-Z0-9]+(_[A-Z0-9]+)+|[a-z]+([_.-][a-z]+)+", value)

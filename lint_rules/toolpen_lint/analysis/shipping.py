@@ -77,11 +77,8 @@ def _of_class(cls: Class, to: Destinations) -> Iterator[Problem]:
                 yield Problem(
                     parameter, text, "give it one: the tool is made again with no arguments"
                 )
-    if (
-        to.remote
-        and isinstance(setup := cls.own("setup"), Function)
-        and "self.setup(" not in ast.unparse(cls.node)
-    ):
+    setup = cls.own("setup")
+    if to.remote and isinstance(setup, Function) and "self.setup(" not in ast.unparse(cls.node):
         yield Problem(setup.node, "a remote executor never calls `setup`", "call it from `forward`")
     used = {node.attr for node in ast.walk(cls.node) if isinstance(node, ast.Attribute)} | {
         "forward",
@@ -92,9 +89,8 @@ def _of_class(cls: Class, to: Destinations) -> Iterator[Problem]:
             lost = sorted(
                 name for name in base.bindings if name in used and name not in cls.bindings
             )
-            if lost or (
-                "super().__init__" in ast.unparse(cls.node) and "__init__" in base.bindings
-            ):
+            needs_init = "__init__" in base.bindings and "super().__init__" in ast.unparse(cls.node)
+            if lost or needs_init:
                 example = lost[0] if lost else "__init__"
                 inherited = f"what it inherits from `{base.node.name}`, such as `{example}`"
                 text = f"{inherited}, is left behind"
@@ -135,31 +131,27 @@ def _of_method(
             yield _undefined(function, name, checker, is_in_body=name.lineno >= node.body[0].lineno)
     for name in checker.preloaded:
         outside = function.parent.lookup(name.id)
-        if (
-            name.id not in seen
-            and name.id not in checker.known
-            and (to.hub or outside != External(name.id))
-        ):
+        is_lost = name.id not in checker.known and (to.hub or outside != External(name.id))
+        if is_lost and name.id not in seen:
             seen.add(name.id)
             yield _undefined(function, name, checker, is_in_body=True)
     headers = [] if is_deferred else [*annotations, *returned]
     for name in _names_in(headers, function.parent, is_rewritten=is_whole_tool):
-        is_there = name.id == "Any" or (name.id in _PRELOADED and not to.hub)
-        is_there = is_there or (
-            name.id == "Optional" and not to.remote and not _is_within(name, node.returns)
-        )
-        if (
-            name.id not in seen
-            and name.id not in _BUILTINS
-            and name.id not in attributes
-            and not is_there
-        ):
+        is_preloaded = name.id == "Any" or (name.id in _PRELOADED and not to.hub)
+        is_added = name.id == "Optional" and not to.remote and not _is_within(name, node.returns)
+        is_defined = is_preloaded or is_added or name.id in _BUILTINS or name.id in attributes
+        if not is_defined and name.id not in seen:
             seen.add(name.id)
             yield Problem(
                 name,
                 f"`{name.id}` in its signature is not defined there",
                 "use built-in types, as in `list[str] | None`",
             )
+    yield from _own_imports(checker, function)
+
+
+def _own_imports(checker: _Checker, function: Function) -> Iterator[Problem]:
+    module = function.module
     for statement in checker.imports:
         names = [alias.name for alias in statement.names]
         if isinstance(statement, ast.ImportFrom):
@@ -276,12 +268,8 @@ class _Checker(ast.NodeVisitor):
 
     def visit_Name(self, node: ast.Name) -> None:
         name = node.id
-        if (
-            not isinstance(node.ctx, ast.Load)
-            or name in self.known
-            or name in self.parameters
-            or name in _BUILTINS
-        ):
+        is_defined = name in self.known or name in self.parameters or name in _BUILTINS
+        if is_defined or not isinstance(node.ctx, ast.Load):
             return
         if name != "Any":
             (self.preloaded if name in _PRELOADED else self.undefined).append(node)

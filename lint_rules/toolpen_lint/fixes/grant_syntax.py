@@ -180,11 +180,8 @@ def _with_element(literal: Any, added: cst.Element | cst.DictElement) -> Any:
         opening, closing = (getattr(literal, name) for name in _BRACKETS[type(literal)])
     else:
         opening, closing = (literal.lpar[-1], literal.rpar[0]) if literal.lpar else (None, None)
-    if (
-        not literal.elements
-        or opening is None
-        or not isinstance(literal.elements[-1].comma, cst.Comma)
-    ):
+    has_trailing_comma = literal.elements and isinstance(literal.elements[-1].comma, cst.Comma)
+    if opening is None or not has_trailing_comma:
         return literal.with_changes(elements=[*literal.elements, added])
     comma, space = _separator(opening.whitespace_after, closing.whitespace_before)
     if isinstance(space, cst.ParenthesizedWhitespace):
@@ -198,9 +195,8 @@ def _with_element(literal: Any, added: cst.Element | cst.DictElement) -> Any:
 
 def _separator(opening: Space, closing: Space) -> tuple[cst.Comma, Space]:
     """Return the comma before a new last item, and the space after it. Comments stay in place."""
-    if not isinstance(opening, cst.ParenthesizedWhitespace) or not isinstance(
-        closing, cst.ParenthesizedWhitespace
-    ):
+    line_break = cst.ParenthesizedWhitespace
+    if not isinstance(opening, line_break) or not isinstance(closing, line_break):
         return cst.Comma(whitespace_after=cst.SimpleWhitespace(" ")), closing
     new_line = opening.with_changes(first_line=closing.first_line, empty_lines=[])
     return cst.Comma(whitespace_after=new_line), closing.with_changes(

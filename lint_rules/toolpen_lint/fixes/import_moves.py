@@ -52,9 +52,9 @@ def _has_comment(lines: list[cst.EmptyLine]) -> bool:
 
 
 def _import_of(line: cst.CSTNode) -> cst.Import | cst.ImportFrom | None:
-    only = (
-        line.body[0] if isinstance(line, cst.SimpleStatementLine) and len(line.body) == 1 else None
-    )
+    if not isinstance(line, cst.SimpleStatementLine) or len(line.body) != 1:
+        return None
+    only = line.body[0]
     return only if isinstance(only, cst.Import | cst.ImportFrom) else None
 
 

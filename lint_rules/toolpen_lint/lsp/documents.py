@@ -74,9 +74,8 @@ class Documents:
         """Return the changed lines, so that the cursor and the marks elsewhere stay."""
         old, new = _LINE.findall(before), _LINE.findall(after)
         edits = []
-        for kind, start, stop, new_start, new_stop in difflib.SequenceMatcher(
-            None, old, new
-        ).get_opcodes():
+        changes = difflib.SequenceMatcher(None, old, new).get_opcodes()
+        for kind, start, stop, new_start, new_stop in changes:
             if kind != "equal":
                 span = types.Range(self._line_start(old, start), self._line_start(old, stop))
                 edits.append(types.TextEdit(span, "".join(new[new_start:new_stop])))

@@ -59,16 +59,12 @@ class UndeclaredFiles(UndeclaredRule):
         files = list(needed_files(tool))
         wanted = Grants()
         # Writes come first, so that a folder which is both read and written is asked for once.
-        for file in sorted(
-            files, key=lambda file: (file.effect.kind != Kind.WRITE, len(file.folder))
-        ):
+        ordered = sorted(files, key=lambda file: (file.effect.kind != Kind.WRITE, len(file.folder)))
+        for file in ordered:
             writes = file.effect.kind == Kind.WRITE
             path = file.start if file.is_whole else file.folder
-            if (
-                path.startswith("/")
-                and path != "/"
-                and not (grants | wanted).allows_path(path, write=writes)
-            ):
+            can_be_granted = path.startswith("/") and path != "/"
+            if can_be_granted and not (grants | wanted).allows_path(path, write=writes):
                 folder = {file.folder: "rw" if writes else "ro"}
                 message = (
                     f"{'writes to' if writes else 'reads'} `{path}`, which its `files` do not allow"

@@ -43,9 +43,8 @@ class UnsandboxedAgent(Rule):
         if module.is_test or module.is_example:
             return
         for runner in runners_in(module):
-            is_local = runner.executor == "local" or (
-                runner.executor is None and runner.framework == "smolagents"
-            )
+            defaults_to_local = runner.executor is None and runner.framework == "smolagents"
+            is_local = defaults_to_local or runner.executor == "local"
             if is_local and runner.name != "LocalPythonExecutor":
                 whose = "the pack's" if runner.name == "load_pack" else "the model's"
                 message = f"this `{runner.name}` runs {whose} code with no sandbox"

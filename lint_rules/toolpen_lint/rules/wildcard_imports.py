@@ -37,10 +37,8 @@ class WildcardImports(Rule):
         if module.is_test:
             return
         for runner in runners_in(module):
-            if (
-                "*" in runner.authorized_imports
-                or runner.value("additional_authorized_imports") == "*"
-            ):
+            is_bare_star = runner.value("additional_authorized_imports") == "*"
+            if is_bare_star or "*" in runner.authorized_imports:
                 place = runner.place("additional_authorized_imports")
                 yield self.finding(
                     place,

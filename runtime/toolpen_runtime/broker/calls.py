@@ -182,9 +182,8 @@ class Broker:
             current_consent.reset(token)
         if limit is not None and (excess := _excess(result, limit)):
             raise ToolError(f"`{tool.name}` ran, but its result is {excess}.")
-        if not self.redactor.secrets or (
-            isinstance(tool, CellTool) and tool.redactor is self.redactor
-        ):
+        is_redacted = isinstance(tool, CellTool) and tool.redactor is self.redactor
+        if is_redacted or not self.redactor.secrets:
             return result
         return self.redactor.value(result)
 

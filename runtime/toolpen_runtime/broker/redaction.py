@@ -190,9 +190,8 @@ def _fragments(text: str, part: str, shortest: int) -> Iterator[tuple[int, int]]
             while end < min(len(text), shift + len(part)) and text[end] == part[end - shift]:
                 end += 1
             # A library that shortens a value for an error leaves its ends beside an ellipsis.
-            was_shortened = shortest < _MIN_FRAGMENT and (
-                text.startswith(_ELLIPSES, end) or text.endswith(_ELLIPSES, 0, start)
-            )
+            has_ellipsis = text.startswith(_ELLIPSES, end) or text.endswith(_ELLIPSES, 0, start)
+            was_shortened = shortest < _MIN_FRAGMENT and has_ellipsis
             if end - start >= shortest and (was_shortened or _is_telling(text[start:end], part)):
                 yield start, end
             at = text.find(block, end)

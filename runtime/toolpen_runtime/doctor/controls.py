@@ -141,9 +141,8 @@ def _host_mounts(seen: Observations) -> Verdict:
     for fields in map(str.split, seen.facts["mounts"].splitlines()):
         source, target, kind = fields[3], fields[4], fields[fields.index("-") + 1]
         is_of_the_image = re.search(rf"/roots/[0-9a-f]+{re.escape(target)}$", source)
-        if not (
-            _ENGINE_MOUNTS.fullmatch(target) or (kind, source) == ("tmpfs", "/") or is_of_the_image
-        ):
+        is_scratch = (kind, source) == ("tmpfs", "/")
+        if not (is_of_the_image or is_scratch or _ENGINE_MOUNTS.fullmatch(target)):
             foreign.append(target)
     return _none_of(foreign, "none")
 

@@ -95,11 +95,9 @@ def _read(path: Path, name: str) -> Record:
     try:
         return read_archive(path).record()
     except PackError as error:
-        advice = (
-            ""
-            if str(error).endswith(".")
-            else ". Fetch it again, or build it with `toolpen build`."
-        )
+        advice = ". Fetch it again, or build it with `toolpen build`."
+        if str(error).endswith("."):  # It has advice of its own.
+            advice = ""
         raise PackError(f"cannot open {name}: {error}{advice}") from None
 
 

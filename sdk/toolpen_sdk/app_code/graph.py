@@ -183,7 +183,8 @@ class Project:
     def _locate(self, importer: Module, node: Import, alias: ast.alias) -> Imported | None:
         if isinstance(node, ast.Import):
             chain = self._absolute(importer, alias.name.split("."), alias)
-            return Imported(chain[-1 if alias.asname else 0], (), chain) if chain else None
+            bound = -1 if alias.asname else 0
+            return Imported(chain[bound], (), chain) if chain else None
         parts = node.module.split(".") if node.module else []
         if node.level:
             folder = importer.path.parents[min(node.level, len(importer.path.parents)) - 1]

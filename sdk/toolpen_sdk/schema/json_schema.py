@@ -176,11 +176,8 @@ def _keyword_problem(schema: Schema) -> str | None:
     if not all(kind in TYPES for kind in types_of(schema)):
         return f"has a `type` that is none of {', '.join(TYPES)}"
     needs = [one for one in schema.get("dependencies", {}).values() if isinstance(one, list)]
-    for names in (
-        schema.get("required", []),
-        *schema.get("dependentRequired", {}).values(),
-        *needs,
-    ):
+    needs += schema.get("dependentRequired", {}).values()
+    for names in (schema.get("required", []), *needs):
         if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
             return "has a malformed `required` or `dependentRequired`"
     if not all(isinstance(child, dict | bool) for child in children(schema)):

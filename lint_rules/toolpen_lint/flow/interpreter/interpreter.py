@@ -160,20 +160,7 @@ class Interpreter:
         if self._may_skip and can_be_skipped(function, given):
             return _skip(function, call)
         placeholders, (parameters, places) = Placeholders(self.selector), self._bind(function, call)
-        variables, action = {}, f"passed to `{name}` as"
-        for key, value in (function.captured | parameters).items():
-            if (
-                type(value) is Container
-                and only_passes_on(function, key)
-                and not holds_secret(value)
-            ):
-                value = derived(value)  # Each shape of a payload would need a summary of its own.
-            passing = Step(frame.module, call.node, action, key)
-            if type(value) is Container and key in parameters and key not in places:
-                value = value.rebuild(partial(placeholders.abstract, passing=passing))  # Variadic.
-            elif value.tainted or (value is not UNKNOWN and type(value) in (Text, Union)):
-                value = placeholders.abstract(value, passing)
-            variables[key] = value
+        variables = _abstracted(function, call, function.captured | parameters, placeholders)
         # Large values cost as much to pass about as statements do to run.
         self.spend(sum([value.weight for value in variables.values()]) // 4)
         identity = (
@@ -189,18 +176,13 @@ class Interpreter:
             self._run_body(self._frame(function, summary, variables), function)
         frame.use(summary, call.node, "calls", name)
         self.spend(len(summary.parametric_effects) + summary.result.weight // 4)
-        if summary.parametric_effects:
-            step = frame.step(call.node, "calls", name)
-            for kind, at, what, value, calls, request in list(summary.parametric_effects.values()):
-                value = placeholders.substitute(value)
-                frame.record(Effect(kind, at, what, value, (step, *calls), request))
-        if summary.facts:
-            frame.assume(placeholders.substitute_facts(summary.facts))
+        _take_over(summary, call, name, placeholders)
         for key, value in summary.changed.items():
-            written = (
-                ast.Name(key) if key in function.captured else call.written.get(places.get(key, ""))
-            )
-            if written is not None and (key not in function.captured or node in frame.nested):
+            if key not in function.captured:
+                written = call.written.get(places.get(key, ""))
+            else:
+                written = ast.Name(key) if node in frame.nested else None
+            if written is not None:
                 change(frame, written, placeholders.substitute(value))
         return placeholders.substitute(summary.result)
 
@@ -208,15 +190,12 @@ class Interpreter:
         """Return each parameter's value, and the position or keyword that it was passed by."""
         signature, given = function.node.args, dict(call.arguments)
         positional = [*signature.posonlyargs, *signature.args]
-        defaults = [None] * (len(positional) - len(signature.defaults)) + [
-            *signature.defaults,
-            *signature.kw_defaults,
-        ]
+        required = [None] * (len(positional) - len(signature.defaults))
+        defaults = [*required, *signature.defaults, *signature.kw_defaults]
         values: dict[str, Value] = {}
         places: dict[str, str | int] = {}
-        for index, (parameter, default) in enumerate(
-            zip(positional + signature.kwonlyargs, defaults, strict=True)
-        ):
+        parameters = zip(positional + signature.kwonlyargs, defaults, strict=True)
+        for index, (parameter, default) in enumerate(parameters):
             name = parameter.arg
             place = places[name] = index if index < len(positional) and index in given else name
             value = given.pop(place, None)
@@ -248,11 +227,8 @@ class Interpreter:
 
     def _frame(self, function: Closure, summary: Summary, variables: dict[str, Value]) -> Frame:
         frame = Frame(self, function.scope, _outer(function), summary, variables)
-        if (
-            isinstance(function.scope, Function)
-            and function.scope.owner
-            and function.node.args.args
-        ):
+        is_method = isinstance(function.scope, Function) and function.scope.owner
+        if is_method and function.node.args.args:
             frame.receiver = function.node.args.args[0].arg
         return frame
 
@@ -300,6 +276,38 @@ class Interpreter:
             if self.follows_definitions or may_be_secret(source.name):
                 frame.emit(Kind.OUTPUT, node, how, value)
                 return
+
+
+def _abstracted(
+    function: Closure, call: Call, values: dict[str, Value], placeholders: Placeholders
+) -> dict[str, Value]:
+    """Return a function's first variables, with placeholders for what varies between calls."""
+    signature = function.node.args
+    variadic = [each.arg for each in (signature.vararg, signature.kwarg) if each]
+    action = f"passed to `{getattr(function.node, 'name', 'lambda')}` as"
+    variables = {}
+    for name, value in values.items():
+        if type(value) is Container and only_passes_on(function, name) and not holds_secret(value):
+            value = derived(value)  # Each shape of a payload would need a summary of its own.
+        passing = Step(call.frame.module, call.node, action, name)
+        if type(value) is Container and name in variadic:
+            value = value.rebuild(partial(placeholders.abstract, passing=passing))
+        elif value.tainted or (value is not UNKNOWN and type(value) in (Text, Union)):
+            value = placeholders.abstract(value, passing)
+        variables[name] = value
+    return variables
+
+
+def _take_over(summary: Summary, call: Call, name: str, placeholders: Placeholders) -> None:
+    """Record a function's effects and facts in its caller, with the arguments of this call."""
+    frame = call.frame
+    if summary.parametric_effects:
+        step = frame.step(call.node, "calls", name)
+        for kind, at, what, value, calls, request in list(summary.parametric_effects.values()):
+            value = placeholders.substitute(value)
+            frame.record(Effect(kind, at, what, value, (step, *calls), request))
+    if summary.facts:
+        frame.assume(placeholders.substitute_facts(summary.facts))
 
 
 def _skip(function: Closure, call: Call) -> Value:

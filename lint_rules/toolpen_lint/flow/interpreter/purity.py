@@ -13,6 +13,7 @@ from collections.abc import Iterable, Sequence
 from functools import cache
 
 from toolpen_lint.flow.domain.values import (
+    NONE,
     Closure,
     Condition,
     Container,
@@ -102,11 +103,8 @@ def is_irrelevant(function: Closure, arguments: list[Value]) -> bool:
         return False
     if (node.end_lineno or 0) - node.lineno < MIN_SKIPPED_LINES:
         return False
-    if (
-        any(value.tainted for value in arguments)
-        or not _pure_lines(scope)
-        or _prepares_for_taint(scope)
-    ):
+    is_tainted = any(value.tainted for value in arguments)
+    if is_tainted or not _pure_lines(scope) or _prepares_for_taint(scope):
         return False
     if scope.owner and arguments and not scope.is_decorated("staticmethod"):
         arguments = [*_parts_used(scope, arguments[0]), *arguments[1:]]
@@ -164,21 +162,20 @@ def _members_named(method: Function) -> set[str]:
 
 def _is_plain(value: Value) -> bool:
     """Return whether a value is data. With no taint at stake, so is most that a library returns."""
-    return not holds_secret(value) and all(
-        not _may_have_effect(each.name.replace("()", ""), set())
-        if type(each) is Library
-        else _is_data(each)
-        for each in options_of(value)
-    )
+    for option in options_of(value):
+        if type(option) is Library:
+            if _may_have_effect(option.name.replace("()", ""), set()):
+                return False
+        elif not _is_data(option):
+            return False
+    return not holds_secret(value)
 
 
 def _is_data(value: Value) -> bool:
     if type(value) is Container:
         if value.keys and credentials_in(value, "header"):
             return False
-        return all(map(_is_data, value.entries.values())) and (
-            value.rest is None or _is_data(value.rest)
-        )
+        return all(map(_is_data, (*value.entries.values(), value.rest or NONE)))
     if type(value) is Instance:
         return _pure_lines(value.of) > 0 and all(map(_is_data, value.fields.values()))
     if type(value) is Union:

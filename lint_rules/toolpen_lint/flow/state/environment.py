@@ -75,12 +75,12 @@ def settings_of(cls: Class, call: Call) -> Arguments:
     found: Arguments = {}
     if call.unplaced or (prefix and prefix[1] is None):
         return found
+    start = prefix[1] if prefix else ""
     for field in model_fields(cls):
         alias = field.field_option("validation_alias") or field.field_option("alias")
-        name = constant(*alias) if alias else (prefix[1] if prefix else "") + field.name
-        is_given = (
-            field.default or field.field_option("default_factory") or field.name in call.arguments
-        )
+        name = constant(*alias) if alias else start + field.name
+        has_default = field.default or field.field_option("default_factory")
+        is_given = has_default or field.name in call.arguments
         if not isinstance(name, str) or field.type.kind == "model":
             continue
         if is_given:

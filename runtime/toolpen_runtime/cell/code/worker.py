@@ -76,9 +76,9 @@ class _CodeWorker:
     def _step(self, request: "Message") -> "Message":
         # The last step may have replaced these.
         signal.signal(signal.SIGINT, self._on_signal)
-        sys.stdout = sys.stderr = self._stdout = (
-            open_stdout() if self._stdout.closed else self._stdout
-        )
+        if self._stdout.closed:
+            self._stdout = open_stdout()
+        sys.stdout = sys.stderr = self._stdout
         threads = len(sys._current_frames())
         self._interrupted, self._unanswered, self._answer = False, 0, []
         reply: Message = {"op": "done"}

@@ -131,11 +131,8 @@ def _missing_program(error: BaseException) -> str | None:
 def _missing_variable(error: BaseException, pack: str) -> str | None:
     frames, message = _frames(error), summaries.message_of(error)
     names = _VARIABLE_IN_TEXT.findall(message[:2000]) if _UNSET_WORDS.search(message) else []
-    if (
-        isinstance(error, KeyError)
-        and frames
-        and frames[-1].filename in ("<frozen os>", os.__file__)
-    ):
+    is_from_os = frames and frames[-1].filename in ("<frozen os>", os.__file__)
+    if is_from_os and isinstance(error, KeyError):
         names = [str(error.args[0])]
     elif isinstance(error, TypeError | AttributeError) and "NoneType" in message:
         import linecache

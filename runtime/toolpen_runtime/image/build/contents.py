@@ -99,9 +99,7 @@ def files_under(path: Path) -> Iterator[Path]:
 def _barred(file: Path, root: Path) -> str | None:
     parts = file.relative_to(root).parts
     for reason, patterns in _BARRED.items():
-        if any(
-            fnmatchcase(part.lower(), pattern) for part in parts for pattern in patterns.split()
-        ):
+        if any(fnmatchcase(part.lower(), each) for part in parts for each in patterns.split()):
             return reason
     if any((folder / "pyvenv.cfg").exists() for folder in file.parents[: len(parts) - 1]):
         return "belongs to a virtual environment"

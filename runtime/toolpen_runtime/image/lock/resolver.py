@@ -187,11 +187,8 @@ class _Resolution:
         wanted = [one for one in map(Requirement, texts) if canonicalize_name(one.name) == name]
         specifiers = [one.specifier for one in wanted if _may_apply(one)]
         for pin in self.old.pins if self.old else ():
-            if (
-                pin.name == name
-                and pin.hashes
-                and all(str(pin.version) in one for one in specifiers)
-            ):
+            is_candidate = pin.name == name and pin.hashes
+            if is_candidate and all(str(pin.version) in one for one in specifiers):
                 return pin
         return choose_sdist(name, [f"{name}{one}" for one in specifiers], self.project, options)
 

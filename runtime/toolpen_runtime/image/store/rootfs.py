@@ -180,10 +180,8 @@ class _Tree:
 
     def _inside(self, path: str) -> str:
         real = Path(os.path.realpath(path))
-        if (
-            not real.is_relative_to(self._root)
-            or len(real.relative_to(self._root).parts) > _MAX_DEPTH
-        ):
+        is_inside = real.is_relative_to(self._root)
+        if not is_inside or len(real.relative_to(self._root).parts) > _MAX_DEPTH:
             name = os.path.relpath(path, self._root)[:200]
             raise PackError(f"{name!r} leads out of the image, or too deep into it")
         return str(real)
