@@ -80,6 +80,28 @@ paths:
       operationId: keep
       parameters: [{name: it, in: body, required: true, schema: {$ref: '#/definitions/Ok'}}]
 """,
+    "login.yaml": f"""
+openapi: 3.1.0
+info: {{title: Login}}
+servers: [{{url: 'https://login.example'}}]
+paths:
+  /users:
+    post:
+      operationId: register
+      description: 'Such as `"password": "nickname"`.'
+      parameters: [{{name: accessKey, in: query, schema: {{type: string, default: {SAMPLE_KEY}}}}}]
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              required: [code]
+              properties:
+                code: {{required: [password],
+                    properties: {{password: {{type: string, minLength: 8}}}}}}
+                nickname: {{type: string}}
+                hook: {{properties: {{id: {{description: 'With secret="{SAMPLE_KEY}".'}}}}}}
+""",
 }
 WIRE = """
 import pytest
@@ -114,6 +136,13 @@ def test_chat(toolpen_call, toolpen_host, toolpen_secret):
     assert sent[0].headers["Authorization"] == f"Bearer {key}"
     toolpen_call("keep", ok=True)
     assert sent[1].json() == {"ok": True}
+
+
+def test_leaving_out_sample_keys_changes_no_request(toolpen_call, toolpen_host):
+    sent = toolpen_host("login.example", lambda request: {})
+    user = {"code": {"password": "x" * 8}, "nickname": "Al"}
+    toolpen_call("register", **user)
+    assert (sent[0].url, sent[0].json()) == ("/users", user)
 """
 
 
@@ -122,7 +151,7 @@ def pack(tmp_path_factory):
     root = write_files(tmp_path_factory.mktemp("published"), DOCUMENTS)
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(write_pack(root / "pack", {"tests/test_wire.py": WIRE}))
-        for document in ("desk/api.yaml", "chat.yaml"):
+        for document in ("desk/api.yaml", "chat.yaml", "login.yaml"):
             assert main(["new", "tool", "--from-openapi", str(root / document)]) == 0
     return root / "pack"
 
@@ -131,7 +160,7 @@ def pack(tmp_path_factory):
 def test_every_generated_test_runs_and_the_tools_send_what_the_documents_say(pack):
     run = run_pytest(pack, "tests")
 
-    assert "= 7 passed in" in run.output
+    assert "= 9 passed in" in run.output
     [note] = [complaint for complaint in complaints(pack) if "test_wire" not in complaint]
     assert "leak-path" in note and "`say` sends" in note
 
@@ -143,7 +172,7 @@ def test_a_tool_is_granted_its_operation_alone_and_never_holds_the_key(pack):
     assert 'network=["POST desk.example/v2/tickets/{sid}"]' in source
     assert 'secrets={"DESK_TOKEN": {"host": "desk.example", "header": "X-Key"}}' in source
     assert "value: Sent as `名前`. A name." in source
-    assert SAMPLE_KEY not in source
+    assert not any(SAMPLE_KEY.encode() in path.read_bytes() for path in pack.rglob("*.py"))
     assert not list(pack.rglob("*lost*"))
 
 

@@ -7,6 +7,7 @@ import json
 import keyword
 import math
 import operator
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
@@ -129,6 +130,8 @@ class Annotator:
     """
 
     schemas: Schemas
+    redact: Callable[[str], str]
+    """Returns a text without the sample keys in it."""
     classes: list[str] = field(default_factory=list)
     sent_keys: set[str] = field(default_factory=set)
     sends_files: bool = False
@@ -141,7 +144,7 @@ class Annotator:
         """Type as many levels of a result as stay small. In some APIs every type leads to all."""
         for levels in (MAX_NESTING, 4, 3, 2):
             names, known = set(self._names), dict(self._known)
-            trial = Annotator(self.schemas, _names=names, _known=known, _room=MAX_RESULT_FIELDS)
+            trial = replace(self, classes=[], _names=names, _known=known, _room=MAX_RESULT_FIELDS)
             with suppress(_TooManyFields):
                 found = trial.annotate(node, Place("result", sent=False, levels=levels))
                 self.classes += trial.classes
@@ -247,7 +250,7 @@ class Annotator:
 
     def _field(self, member: Member, annotation: Annotation, *, sent: bool) -> str:
         source = repr(annotation.source) if annotation.forward else annotation.source
-        description = text(member.schema.get("description"))
+        description = self.redact(text(member.schema.get("description")))
         if not sent:
             description = shorten(description, MAX_RESULT_DESCRIPTION_LENGTH)
         if description:

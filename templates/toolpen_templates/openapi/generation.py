@@ -65,13 +65,16 @@ def api_tools(
     except Inexpressible as error:
         raise TemplateError(f"{source} cannot be used: {error}.") from None
 
+    def redact(prose: str) -> str:
+        return _without(find_secrets(prose), prose)
+
     folder = layout.path(api.package).removesuffix(".py") + "/"
     taken = {tool for tool, path in present.items() if not path.startswith(folder)}
     sources: dict[str, str] = {}
     tools, tests = [], []
     for tool, endpoint in _chosen(_named(found, api.name, taken), wanted).items():
         try:
-            code, test, left_out = _operation_sources(api, tool, endpoint)
+            code, test, left_out = _operation_sources(api, tool, endpoint, redact)
         except Inexpressible as error:
             if wanted:
                 raise TemplateError(
@@ -89,7 +92,10 @@ def api_tools(
         raise TemplateError(f"{source} has no operation that can be a tool.{reasons}")
 
     sources |= _shared_sources(config, layout, api)
-    sources = {path: _without(find_secrets(code), code) for path, code in sources.items()}
+    for path, code in sources.items():
+        # In code only a key's own format counts: a test's made-up password has to stay as it is.
+        unnamed = re.sub("[=:]", " ", code)
+        sources[path] = _without(find_secrets(unnamed), code)
     files = formatted(sources, packages=(api.package.partition(".")[0],))
     edits = settings_edits(config, DEPENDENCIES, api.package, tools, tests)
     notes = [f"skipped {reason}" for reason in skipped]
@@ -162,9 +168,11 @@ def _chosen(named: dict[str, Endpoint], wanted: Sequence[str]) -> dict[str, Endp
     return {tools[key]: named[tools[key]] for key in wanted} if wanted else named
 
 
-def _operation_sources(api: _Api, tool: str, endpoint: Endpoint) -> tuple[str, str, list[str]]:
+def _operation_sources(
+    api: _Api, tool: str, endpoint: Endpoint, redact: Callable[[str], str]
+) -> tuple[str, str, list[str]]:
     """Return a tool's module, its test, and why any part of the operation was left out."""
-    annotator = Annotator(Schemas(api.document))
+    annotator = Annotator(Schemas(api.document), redact)
     call = read_call(endpoint, annotator, api.name)
     url = _url_of(api, endpoint)
     if url != api.url:
@@ -175,7 +183,7 @@ def _operation_sources(api: _Api, tool: str, endpoint: Endpoint) -> tuple[str, s
     samples = {one.name: one.sample for one in call.parameters if one.default is None}
     arguments = {name: None if value is NO_SAMPLE else value for name, value in samples.items()}
     pieces = [re.escape(quote(piece, safe=_IN_A_PATH)) for piece in re.split(r"\{[^{}]*\}", path)]
-    descriptions = {one.name: one.description for one in call.parameters}
+    descriptions = {one.name: redact(one.description) for one in call.parameters}
     values = {
         "name": tool,
         "package": api.package,
@@ -187,7 +195,7 @@ def _operation_sources(api: _Api, tool: str, endpoint: Endpoint) -> tuple[str, s
         "classes": annotator.classes,
         "call": call,
         "signature": signature(call.parameters),
-        "docstring": docstring(call.description, descriptions, call.returns),
+        "docstring": docstring(redact(call.description), descriptions, redact(call.returns)),
         "has_samples": NO_SAMPLE not in [*samples.values(), call.result.sample],
         "sample_arguments": keywords(arguments),
         "answer": None if call.result.sample is NO_SAMPLE else call.result.sample,

@@ -1,9 +1,11 @@
 """One operation of a document, read into what a tool's code needs."""
 
 import re
+from dataclasses import replace
 from urllib.parse import parse_qsl
 
 from toolpen_sdk.text import shorten
+from toolpen_templates.layout import python_name
 from toolpen_templates.openapi.annotations import ANY, NONE, Annotation, Annotator, Place, union
 from toolpen_templates.openapi.bodies import add_body, json_kind, media_types, read_body
 from toolpen_templates.openapi.calls import KEYWORDS, SEPARATORS, Call
@@ -101,6 +103,9 @@ def _add_parameter(
     if location not in KEYWORDS or not name:
         raise Inexpressible(f"the parameter {name!r} is not in a path, query, header or cookie")
     annotation = annotator.annotate(parameter.get("schema"), Place(name, sent=True))
+    assignment = f"{python_name(name)} = {annotation.default!r}"
+    if annotator.redact(assignment) != assignment:
+        annotation = replace(annotation, default=None)  # It is a key, which the API applies itself.
     form = _entry_form(location, name, parameter, annotation)
     schema = annotator.schemas.merged(parameter.get("schema"))
     description = text(parameter.get("description")) or text(schema.get("description"))
