@@ -73,6 +73,16 @@ paths:
             schema: {properties: {title: {type: string, nullable: true},
                 place: {type: string, nullable: true}}}
             examples: {rated: {value: {title: Rex, stars: 5}}, lost: {$ref: '#/lost'}}
+  /notes:
+    post:
+      operationId: note
+      requestBody:
+        required: true
+        content:
+          text/json: &notes {schema: {properties: {by: {type: string}},
+              patternProperties: {'^x-': {type: integer}}, additionalProperties: false}}
+      responses: {200: {content: {'*/*': {schema: {type: string}}, text/json: *notes}}}
+    get: {operationId: notes, responses: {200: {content: {application/x-yaml: {}}}}}
 components:
   securitySchemes: {login: {type: oauth2}, session: {type: apiKey, in: cookie, name: sid},
       password: {type: http, scheme: basic}}
@@ -106,7 +116,7 @@ def sent(toolpen_host, toolpen_secret):
     toolpen_secret("ZOO_LOGIN", "t0ken")
     toolpen_secret("ZOO_SESSION", "s%3Aa.b=")
     return toolpen_host("zoo.example",
-        lambda request: request.json() if request.path == "/animals" else "")
+        lambda request: request.json() if request.path in ("/animals", "/notes") else "")
 
 
 def test_subtypes_of_a_base_that_lists_them(toolpen_call, sent):
@@ -174,6 +184,16 @@ def test_a_file_as_the_whole_body(toolpen_call, sent):
 def test_a_null_and_a_field_that_only_an_example_has(toolpen_call, sent):
     toolpen_call("label", title=None, null_fields=["place"], stars=4)
     assert sent[0].json() == {"place": None, "stars": 4}
+
+
+def test_json_by_another_name_and_keys_that_follow_a_pattern(toolpen_call, sent):
+    assert toolpen_call("note", body={"by": "Al", "x-age": 2}) == {"by": "Al", "x-age": 2}
+    assert sent[0].headers["Content-Type"] == "text/json"
+
+
+def test_an_empty_answer_where_text_or_json_may_come(toolpen_call, toolpen_host):
+    toolpen_host("zoo.example", lambda request: "")
+    assert toolpen_call("note", body={}) is None
 """
 # Every type leads to every other, as in some payment APIs.
 WEB = {
@@ -215,6 +235,8 @@ def test_all_but_a_redirect_and_a_form_with_no_fields_become_tools(pack):
         "upload",
         "replace",
         "label",
+        "note",
+        "notes",
     }
 
 

@@ -12,7 +12,7 @@ from toolpen_templates.openapi.document import Inexpressible, Table, is_true, it
 from toolpen_templates.openapi.schemas import Member, Schemas, alternatives_of
 from toolpen_templates.openapi.swagger import FORM, MULTIPART
 
-_JSON = re.compile(r"\*/\*|application/(\*|([\w.-]+\+)?json)")
+_JSON = re.compile(r"\*/\*|text/json|application/(\*|([\w.*-]+\+)?json)")
 _RAW = re.compile(r"(?!multipart/)[\w.+-]+/[\w.+-]+", re.ASCII)
 _FORMS = (FORM, MULTIPART)
 _TYPES = {
@@ -46,7 +46,7 @@ def read_body(schemas: Schemas, operation: Table) -> Body | None:
         for kind in filter(_RAW.fullmatch, content)
         if not schemas.merged(table(content[kind]).get("schema")).get("properties")
     ]
-    usable = [kind for kind in (json_kind(content), *_FORMS, *raw) if kind and kind in content]
+    usable = [kind for kind in (*json_kinds(content), *_FORMS, *raw) if kind in content]
     if not usable:
         kinds = " or ".join(content) or "of no media type"
         raise Inexpressible(f"its request body is {kinds}, not JSON, a form, text or a file")
@@ -90,7 +90,7 @@ def add_body(call: Call, annotator: Annotator, body: Body) -> None:
     node, members = body.media.get("schema"), body.members
     schema = annotator.schemas.merged(node)
     target = "form" if is_form else "body"
-    if body.kind.endswith("+json"):
+    if not is_form and body.kind != "application/json" and "*" not in body.kind:
         call.add_entry("header", f"'Content-Type': {body.kind!r}")
     if body.kind == MULTIPART:
         annotator.sends_files = True
@@ -179,10 +179,11 @@ def _body_fields(
     return entries
 
 
-def json_kind(content: Table) -> str | None:
+def json_kinds(content: Table) -> list[str]:
+    """Return the media types that may be JSON, or just the one that the client asks for."""
     if "application/json" in content:
-        return "application/json"
-    return next(filter(_JSON.fullmatch, content), None)
+        return ["application/json"]
+    return list(filter(_JSON.fullmatch, content))
 
 
 def media_types(owner: Table) -> Table:

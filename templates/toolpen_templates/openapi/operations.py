@@ -7,7 +7,7 @@ from urllib.parse import parse_qsl
 from toolpen_sdk.text import shorten
 from toolpen_templates.layout import python_name
 from toolpen_templates.openapi.annotations import ANY, NONE, Annotation, Annotator, Place, union
-from toolpen_templates.openapi.bodies import add_body, json_kind, media_types, read_body
+from toolpen_templates.openapi.bodies import add_body, json_kinds, media_types, read_body
 from toolpen_templates.openapi.calls import KEYWORDS, SEPARATORS, Call
 from toolpen_templates.openapi.credentials import (
     credentials,
@@ -25,7 +25,7 @@ _CLIENTS_HEADERS = (
     *("accept", "content-type"),
     *("accept-encoding", "connection", "content-length", "host", "transfer-encoding"),
 )
-_TEXT = re.compile(r"text/(?!event-stream).*|application/([\w.-]+\+)?(xml|yaml)")
+_TEXT = re.compile(r"text/(?!event-stream).*|application/([\w.-]+\+|x-)?(text|xml|yaml)")
 _SAYS_NOTHING = re.compile(r"(?i)(ok|success(ful)?( response| operation)?)\.?")
 
 
@@ -140,17 +140,16 @@ def _add_result(call: Call, annotator: Annotator, responses: Table) -> None:
     successes = [code for code in sorted(responses) if code.startswith("2")] or ["default"]
     if successes == ["default"] and any(code.startswith("3") for code in responses):
         raise Inexpressible("it answers with a redirect, which is not followed")
-    results = []
+    results: list[Annotation] = []
     for code in successes:
         response = annotator.schemas.document.follow(responses.get(code))
         description = text(response.get("description"))
         if not call.returns and not _SAYS_NOTHING.fullmatch(description):
             call.returns = description
         content = media_types(response)
-        kind = json_kind(content)
-        if kind:
-            schema = table(content[kind]).get("schema")
-            results.append(annotator.annotate_result(schema))
+        schemas = [table(content[kind]).get("schema") for kind in json_kinds(content)]
+        if schemas:
+            results += map(annotator.annotate_result, schemas)
         elif any(map(_TEXT.fullmatch, content)):
             results.append(Annotation(("str",), "example"))
         elif content:
@@ -158,3 +157,5 @@ def _add_result(call: Call, annotator: Annotator, responses: Table) -> None:
         else:
             results.append(NONE if code == "204" or len(successes) > 1 else ANY)
     call.result = union(results)
+    if "str" in call.result.members and call.result.source != "str":
+        call.result |= NONE  # The client returns None for an empty text.

@@ -45,6 +45,8 @@ class Schemas:
             raise Inexpressible(f"its types have more parts than the limit of {MAX_SCHEMAS:,}")
         if reference_in(schema.get("properties")):
             schema = schema | {"properties": self.document.follow(schema["properties"])}
+        if schema.get("patternProperties"):  # Which key has which type is left to the API.
+            schema = schema | {"additionalProperties": True}
         if any(name and name in heirs for name in map(reference_of, alternatives_of(schema))):
             # A base may list its subtypes. Seen from one of them, that choice has been made.
             schema = {key: value for key, value in schema.items() if key not in ("oneOf", "anyOf")}
