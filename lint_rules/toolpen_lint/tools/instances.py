@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 
 from toolpen_lint.project.bindings import statements
+from toolpen_lint.project.memo import memoized
 from toolpen_lint.project.scopes import Class, Expression, External, Function, Scope, Variable
 from toolpen_lint.tools.annotations import read_type
 
@@ -50,6 +51,7 @@ def _annotated_class(annotation: ast.expr | None, scope: Scope) -> Class | Exter
     return None
 
 
+@memoized
 def returned(function: Function) -> list[Expression]:
     returns = (node for node in statements(function.node.body) if isinstance(node, ast.Return))
     return [Expression(node.value, function) for node in returns if node.value]
@@ -67,6 +69,7 @@ def initial_values(definition: Class, name: str) -> list[Expression]:
     return list(filter(None, assigned))
 
 
+@memoized
 def own_attributes(method: Function) -> dict[str, Expression]:
     """Return what a method assigns to attributes of `self`, or passes its base by keyword."""
     found = {}

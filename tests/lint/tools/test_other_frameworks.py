@@ -84,11 +84,13 @@ DEFINITIONS = {
                 return eval(harbour)
         """,
     "AG2's agent": """
-        from ag2 import Agent
+        from typing import Annotated
+        from ag2 import Agent, Inject
         sailor = Agent("sea")
+        Code = Annotated[str | None, Inject("code")]
         @sailor.tool
-        def tide(harbour):
-            return eval(harbour)
+        def tide(harbour, code: Code = None):
+            return eval(harbour), exec(code)
         """,
     "Agno": """
         from agno.tools import Toolkit
@@ -249,6 +251,18 @@ def test_a_handler_is_found_in_langroids_own_source(tmp_path):
     }
 
     assert summary(lint_files(tmp_path, files)) == (["tide_async"], ["tainted-eval"])
+
+
+def test_a_list_that_a_framework_passes_on_inside_itself_is_not_traced(tmp_path):
+    calls = "from .base import Agent, ask\nAgent(tools=[tide])\nask(tools=[unlisted])"
+    files = {
+        "pyproject.toml": "",
+        "agno/__init__.py": "",
+        "agno/base.py": "class Agent: ...\ndef ask(tools): ...",
+        "agno/sailor.py": textwrap.dedent(FUNCTIONS) + calls,
+    }
+
+    assert summary(lint_files(tmp_path, files)) == (["tide"], ["tainted-eval"])
 
 
 ADK = "from google.adk import Agent\nfrom sea import tide\nAgent(name='sea', tools=[tide])"

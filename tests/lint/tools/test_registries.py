@@ -310,6 +310,26 @@ def test_stacked_decorators_make_one_tool(tmp_path):
 OWN_DECORATOR = "def register_tool(name): ...\n@register_tool('tide')\n"
 LAZY_TABLE = "from importlib import import_module\nTOOLS = {'tide': %s}"
 BARE = "def tide(harbour):\n    return eval(harbour)\n"
+ALIASED = """
+    class Sea:
+        def tide(self, harbour):
+            return eval(harbour)
+    tide = Sea().tide
+    """
+OWN_BASE = """
+    class Tool:
+        description = ""
+        async def execute(self, **arguments): ...
+    class SeaTool(Tool):
+        async def execute(self, **arguments):
+            raise NotImplementedError
+    class Tide(SeaTool):
+        @property
+        def name(self):
+            return "tide"
+        async def execute(self, days: int, harbour: str):
+            return eval(harbour), open(f"{days}")
+    """
 
 
 @pytest.mark.parametrize(
@@ -319,6 +339,9 @@ BARE = "def tide(harbour):\n    return eval(harbour)\n"
         {"sea/tides.py": OWN_DECORATOR + BARE, "rpc.py": "METHODS = ['tools/call']"},
         {"sea/tides.py": BARE + OTHER, "sea/__init__.py": LAZY_TABLE % "('.tides', None)"},
         {"sea/tides.py": BARE + OTHER, "app.py": LAZY_TABLE % "'sea.tides:tide'"},
+        {"sea/tides.py": ALIASED, "app.py": LAZY_TABLE % "'sea.tides:tide'"},
+        {"sea/tides.py": f"{BARE}class Sea: ...", "app.py": LAZY_TABLE % "('sea.tides', 'Sea')"},
+        {"sea/tides.py": OWN_BASE, "loop.py": "KEY = 'tool_calls'"},
     ],
 )
 def test_any_other_frameworks_tool_gets_only_the_security_rules(tmp_path, files):
@@ -327,5 +350,6 @@ def test_any_other_frameworks_tool_gets_only_the_security_rules(tmp_path, files)
     assert summary(report) == ([("tide", "sea/tides.py")], {"tainted-eval"})
 
 
-def test_a_decorator_makes_no_tool_in_a_project_that_serves_no_model(tmp_path):
-    assert summary(lint_files(tmp_path, {"app.py": OWN_DECORATOR + BARE})) == ([], set())
+@pytest.mark.parametrize("source", [OWN_DECORATOR + BARE, OWN_BASE])
+def test_a_decorator_or_a_base_makes_no_tool_in_a_project_that_serves_no_model(tmp_path, source):
+    assert summary(lint_files(tmp_path, {"app.py": source})) == ([], set())

@@ -27,7 +27,7 @@ _BUILDS_FORWARD = re.compile(r"""\.forward *=[^=]|setattr\([\w.()]+, *["']forwar
 
 def class_tool(definition: Class) -> ToolDefinition | None:
     """Return the tool that a class is. A base that only other classes complete is none."""
-    dialect = _dialect(definition)
+    dialect = dialect_of(definition)
     if dialect is None or _is_framework_base(definition) or _has_abstract_method(definition):
         return None
     own, has_known_bases = _own_lineage(definition), _has_known_bases(definition)
@@ -63,7 +63,8 @@ def schema_tool(definition: Class, registrar: Registrar, decorator: Expression) 
     return ToolDefinition(registrar.dialect, definition, None, options, decorator)
 
 
-def _dialect(definition: Class) -> Dialect | None:
+def dialect_of(definition: Class) -> Dialect | None:
+    """Return the dialect of the framework whose class of tools a class extends, if any."""
     for base in definition.lineage[1:]:
         name = library_name(base)
         for dialect in DIALECTS if name.endswith("Tool") else ():

@@ -14,14 +14,22 @@ from toolpen_lint.project.scopes import (
     Function,
     Module,
     Scope,
+    Variable,
     last_name,
 )
 from toolpen_lint.tools.definition import ToolDefinition
+from toolpen_lint.tools.finding.classes import attributes, dialect_of, run_method
+from toolpen_lint.tools.finding.tracing import Tracer
 from toolpen_lint.tools.frameworks import OTHER
 from toolpen_lint.tools.hosts import Registrar, library_name, registrar_of
 
 TOOL_TABLE = r"TOOL\w*(?:: [^=\n]*)? = \{"
 _DECORATOR = re.compile(r"(?:\w+_)?tool|(?:ai|kernel)_function|register_for_llm")
+_TOOL_BASE = re.compile(r"Tool(?:Base)?$")
+_RUN_METHODS = (
+    *("execute", "_execute", "run", "_run", "arun", "_arun", "run_async"),
+    *("call", "invoke", "__call__"),
+)
 # The words of MCP and of the providers' APIs for a call of a tool.
 _HANDLES_CALLS = r"tool(?:s/call|_calls|_use)\b"
 
@@ -41,6 +49,20 @@ def decorated_tool(function: Function) -> ToolDefinition | None:
             options, at = decorator_options(function), Expression(node, scope)
             return ToolDefinition(OTHER, function, function, options, at, is_indirect=True)
     return None
+
+
+def subclass_tool(kind: Class) -> ToolDefinition | None:
+    """Return the tool that a class runs, if it extends the project's own base class for tools."""
+    bases = [base for base in kind.lineage[1:] if isinstance(base, Class)]
+    if not any(_TOOL_BASE.search(base.node.name) and "description" in base.text for base in bases):
+        return None
+    method = run_method([kind], _RUN_METHODS)
+    if method is None or dialect_of(kind) or not kind.module.view.find(_HANDLES_CALLS):
+        return None
+    stated = attributes([kind, *bases]).get("name")
+    if stated is None or not isinstance(constant(*stated), str):
+        stated = Expression(ast.copy_location(ast.Constant(kind.node.name), kind.node), kind)
+    return ToolDefinition(OTHER, method, method, {"name": stated}, is_indirect=True)
 
 
 def _is_used_for_tools(decorator: ast.expr, scope: Scope) -> bool:
@@ -72,7 +94,11 @@ def _imported(module: Module, name: object, entry: object) -> Function | None:
     if not isinstance(name, str) or not isinstance(path, str):
         return None
     home = module.import_module(path.lstrip("."), len(path) - len(path.lstrip(".")))
-    found = home and home.member(member if isinstance(member, str) else name)
+    if home is None:
+        return None
+    found = home.member(member if isinstance(member, str) else name)
     if isinstance(found, Class):
-        found = found.member(name)
+        found = found.member(name) or home.member(name)
+    if isinstance(found, Variable) and found.value:  # As in `read = _files.read`.
+        return next(iter(Tracer().functions(Expression(found.value, found.scope))), None)
     return found if isinstance(found, Function) else None

@@ -10,7 +10,7 @@ from toolpen_lint.project.scopes import Class, Function
 from toolpen_lint.tools.declaration import Dispatch
 from toolpen_lint.tools.definition import ToolDefinition
 from toolpen_lint.tools.finding.classes import attributes, run_method
-from toolpen_lint.tools.finding.likely import decorator_options
+from toolpen_lint.tools.finding.likely import decorator_options, subclass_tool
 from toolpen_lint.tools.frameworks import OTHER, others
 from toolpen_lint.tools.hosts import library_name
 from toolpen_lint.tools.parameters import signature
@@ -41,6 +41,8 @@ def class_tools(kind: Class) -> Iterator[ToolDefinition]:
     for method in methods:
         if method.node.name in names and not method.is_decorated("property", "cached_property"):
             yield ToolDefinition(OTHER, method, method, {}, is_indirect=True)
+    if not names:
+        yield from filter(None, [subclass_tool(kind)])
 
 
 def _own(kind: Class) -> list[Class]:

@@ -12,6 +12,7 @@ from toolpen_lint.project.project import View
 from toolpen_lint.project.scopes import (
     Class,
     Expression,
+    External,
     Function,
     Module,
     Scope,
@@ -165,6 +166,9 @@ def _other_list(call: ast.Call, scope: Scope) -> ast.expr | None:
     if not lists:
         return None
     callee = scope.resolve(call.func)
+    makes_object = isinstance(callee, Class | External) or last_name(call) == "__init__"
+    if not makes_object and scope.module.qualified.partition(".")[0] in OTHER.packages:
+        return None  # A framework only passes on the tools that it has, in a great many calls.
     if callee is None and isinstance(call.func, ast.Attribute):
         is_super = last_name(call.func.value) == "super" and isinstance(scope, Function)
         callee = scope.parent if is_super else instance_class(call.func.value, scope)

@@ -191,7 +191,8 @@ class Tracer:
                 yield from self.values(argument, known)
             caller = call.scope
             if isinstance(caller, Function) and caller not in seen and call in returned(caller):
-                yield from self._decorated_by(caller, known, seen | {caller})
+                seen.add(caller)  # For all branches: the ways to one caller can be very many.
+                yield from self._decorated_by(caller, known, seen)
 
     def _attribute(self, node: ast.Attribute, scope: Scope, context: Context) -> Iterable[Value]:
         symbol = scope.resolve(node)

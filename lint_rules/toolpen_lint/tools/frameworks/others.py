@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from toolpen_lint.project.scopes import last_name
 from toolpen_lint.tools.frameworks.dialect import Declared, Dialect
 from toolpen_lint.tools.parameters import Parameter
 
@@ -15,6 +16,7 @@ _MAKERS = """
     create_tool_from_function register_function
     """
 _INJECTED = ("agent", "run_context", "session_state", "tool_context", "context_variables")
+_INJECTORS = ("Depends", "Inject", "Variable", "ContextField")  # AG2's, inside `Annotated`.
 
 # The keywords that take a list of tools, each with the start of its package's name.
 LIST_KEYWORDS = {
@@ -45,6 +47,8 @@ TOOLKITS = {
 def _is_injected(tool: Declared, parameter: Parameter, index: int) -> bool:
     if tool.is_class:  # Its method gets all the arguments in one.
         return index > 0
+    if any(last_name(mark.node) in _INJECTORS for mark in parameter.type.metadata):
+        return True
     return parameter.name in _INJECTED or parameter.name.startswith("__")
 
 
