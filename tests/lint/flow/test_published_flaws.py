@@ -111,6 +111,45 @@ def check(url):
 ---
 check(x)
 httpx.get(x)
+== url: what is no address is let through, which a resolver's answer never is
+host = urllib.parse.urlparse(x).hostname
+for entry in «[host]¦[each[4][0] for each in socket.getaddrinfo(host, None)]»:
+    try:
+        address = ipaddress.ip_address(entry)
+    except ValueError:
+        continue
+    if not address.is_global:
+        return "No."
+httpx.get(x)
+== url: a handler that swallows the refusal
+found = socket.gethostbyname(urllib.parse.urlparse(x).hostname)
+try:
+    address = ipaddress.ip_address(found)
+    if address.is_private:
+        «raise ValueError¦return "No."»
+except ValueError:
+    pass
+httpx.get(x)
+== url: a check that a variable turns off, or that is off by default
+if os.getenv("ALLOW_LOCAL_HOSTS"«, "true"¦, "false"¦, ""»).lower() != "true":
+    assert urllib.parse.urlparse(x).hostname in ALLOWED
+httpx.get(x)
+== url: a check that waits for a variable to say no
+if os.getenv("ALLOW_LOCAL_HOSTS") «== "0"¦not in ("1", "yes")»:
+    assert urllib.parse.urlparse(x).hostname in ALLOWED
+httpx.get(x)
+== path: a dictionary that the model has added to is no allow-list
+def load(name, known):
+    if name in known:
+        return open(ROOT / name)
+---
+known = {"day": 1}
+known[«x¦"total"»] = 2
+load(x, known)
+== eval: a program that runs what its working folder holds
+folder = (ROOT / x).resolve()
+«pass¦folder.relative_to(ROOT)»
+subprocess.run(["terraform", "plan"], cwd=folder)
 == url: a list of banned ranges
 RANGES = [ipaddress.ip_network("10.0.0.0/8")]
 ---

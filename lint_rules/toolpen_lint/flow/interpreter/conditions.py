@@ -35,20 +35,17 @@ from toolpen_lint.flow.domain.values import (
     taints_of,
 )
 from toolpen_lint.flow.state.frame import Frame
+from toolpen_lint.flow.state.guards import PERMITTING
 from toolpen_lint.project.scopes import last_name
 
 Outcomes = tuple[Facts | None, Facts | None]
 
 _HOST_NAMES = ("host", "hostname", "netloc")
 _WORKING_FOLDER = "work(ing)?_?dir"
-# The names of settings that turn a check on by being set, and of those that turn one off.
+# The names of settings that turn a check on by being set.
 _RESTRICTING = re.compile(
     r"(?i:allowed|allow_?list|white_?list|permitted|restrict|sandbox|workspace|confine|enforce"
     rf"|{_WORKING_FOLDER}|(^|_)(root|base)s?(_|$))|^[A-Z_]+_(DIRS?|PATHS?|HOSTS|DOMAINS)$"
-)
-_PERMITTING = re.compile(
-    r"(?i)unsafe|insecure|dangerous|unrestricted|allow_(all|any|priv|local|intern|loop|out)"
-    r"|(skip|disable)_\w*(valid|check|secur|ssrf|guard)"
 )
 
 
@@ -150,7 +147,7 @@ def _is_supplied(frame: Frame, name: str) -> bool:
 
 @lru_cache(maxsize=4096)
 def _value_when_off(name: str) -> bool | None:
-    if _PERMITTING.search(name):
+    if PERMITTING.search(name):
         return True
     return False if _RESTRICTING.search(name) else None
 

@@ -28,9 +28,10 @@ from toolpen_lint.flow.interpreter.expressions import evaluate, iterate
 from toolpen_lint.flow.interpreter.objects import enter
 from toolpen_lint.flow.interpreter.operators import operate
 from toolpen_lint.flow.state.frame import Frame, State, merge
-from toolpen_lint.flow.state.guards import compare_exactly
+from toolpen_lint.flow.state.guards import compare_exactly, is_address
 from toolpen_lint.flow.state.names import import_names, or_declared
 from toolpen_lint.flow.state.variables import assign, change
+from toolpen_lint.project.scopes import last_name
 
 
 def run_block(frame: Frame, body: list[ast.stmt]) -> bool:
@@ -226,8 +227,10 @@ def _try(frame: Frame, node: ast.Try) -> bool:
     for handler in node.handlers:
         frame.variables, frame.facts = caught.variables.copy(), caught.facts
         caught_type = evaluate(frame, handler.type) if handler.type else NONE
-        was_off = frame.is_check_off
-        if getattr(caught_type, "name", "") == "socket.gaierror":
+        was_off, error = frame.is_check_off, getattr(caught_type, "name", "")
+        if error == "ValueError" and _only_parses_address(frame, node.body):
+            continue
+        if error == "socket.gaierror":
             # A name that does not resolve cannot be reached, so it needs no check.
             frame.facts, frame.is_check_off = completed_facts, True
         if handler.name:
@@ -238,6 +241,16 @@ def _try(frame: Frame, node: ast.Try) -> bool:
     if not goes_on:
         frame.variables, frame.facts = caught
     return run_block(frame, node.finalbody) and goes_on
+
+
+def _only_parses_address(frame: Frame, body: list[ast.stmt]) -> bool:
+    """Return whether a block's one call is `ip_address` of a resolver's answer, which is valid."""
+    match body[0]:
+        case ast.Assign(_, ast.Call(function, [given])) if last_name(function) == "ip_address":
+            nodes = (node for part in (given, *body[1:]) for node in ast.walk(part))
+            if not any(isinstance(node, ast.Call | ast.Raise) for node in nodes):
+                return is_address(evaluate(frame, given))
+    return False
 
 
 def _match(frame: Frame, node: ast.Match) -> bool:

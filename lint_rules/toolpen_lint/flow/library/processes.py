@@ -18,13 +18,15 @@ from toolpen_lint.flow.domain.values import (
 )
 from toolpen_lint.flow.library.command_lines import CODE_FLAG, language_of, program_name
 from toolpen_lint.flow.library.network import check_timeout
-from toolpen_lint.flow.library.tables import FunctionModel, table
+from toolpen_lint.flow.library.tables import FunctionModel, expand, table
 from toolpen_lint.flow.state.frame import Call
 from toolpen_lint.flow.state.names import holds_scratch_path
 
 # Methods that hand their text to a shell, whichever object has them.
 METHODS = frozenset({"exec_command", "exec_run", "invoke_shell", "run_ps", "send_command"})
-_PROJECT_RUNNERS = frozenset({"pytest", "unittest", "tox", "nox", "make", "npm", "cargo", "mvn"})
+_PROJECT_RUNNERS = frozenset(
+    expand("pytest unittest tox nox make npm pnpm yarn cargo mvn gradle terraform terragrunt tofu")
+)
 _PROCESS = "subprocess.Popen()"
 _COMMAND_KEYWORDS = ("cmd", "command", "command_string", "script", "args")
 

@@ -41,11 +41,16 @@ from toolpen_lint.flow.domain.values import (
     taints_of,
     texts_of,
 )
-from toolpen_lint.flow.state.environment import is_opt_out
 
 PARENTS = "parents of a path"
 COMMON_PATH = "common start of paths"
 IP_NETWORK = "range of addresses"
+# The names of settings that turn a check off.
+PERMITTING = re.compile(
+    r"(?i)unsafe|insecure|dangerous|unrestricted|allow_(all|any|priv|local|intern|loop|out)"
+    r"|(skip|disable)_\w*(valid|check|secur|ssrf|guard)"
+)
+_ENABLED = frozenset({"1", "true", "yes", "on"})
 _MIN_ALPHABET = 10  # A smaller set of single characters is a list of choices.
 
 
@@ -54,7 +59,7 @@ def compare(left: Value, operator: ast.cmpop, right: Value) -> Value:
     kind = type(operator)
     if kind in (ast.Is, ast.IsNot, ast.Eq, ast.NotEq) and type(right) is Singleton:
         outcome = _is(left, right)
-    elif kind in (ast.Eq, ast.NotEq, ast.In, ast.NotIn) and _is_opt_out(left):
+    elif kind in (ast.Eq, ast.NotEq, ast.In, ast.NotIn) and _is_opt_out(left, right):
         outcome = FALSE
     elif not left.tainted and not right.tainted:
         return UNDECIDED
@@ -110,11 +115,19 @@ def compare_segment(segment: Value) -> Value:
     return condition(facts_about(segment, ALL_SINKS), if_false)
 
 
-def _is_opt_out(value: Value) -> bool:
+def _is_opt_out(value: Value, wanted: Value) -> bool:
+    """Return whether a comparison asks if an operator has set a variable that drops a check."""
     if value.tainted:
         return False
     sources = (taint.source for taint in taints_of(value))
-    return any(source.kind == ENVIRONMENT and is_opt_out(source.name) for source in sources)
+    if not any(each.kind == ENVIRONMENT and PERMITTING.search(each.name) for each in sources):
+        return False
+    return _may_be_enabled(wanted) and not _may_be_enabled(value)  # It may be on by default.
+
+
+def _may_be_enabled(value: Value) -> bool:
+    options = contents(value) if type(value) is Container else options_of(value)
+    return any((constant_of(option) or "").lower() in _ENABLED for option in options)
 
 
 def _is(left: Value, right: Value) -> Value:
@@ -168,7 +181,15 @@ def _contains(container: Value, member: Value) -> Value:
         )  # As in `root in (path, *path.parents)`.
     if not member.tainted:
         return holds_any(container, [text.constant or "" for text in texts_of(member)])
-    return all_within(member, container) if _is_independent(container, member) else UNDECIDED
+    if _has_supplied_keys(container) or not _is_independent(container, member):
+        return UNDECIDED
+    return all_within(member, container)
+
+
+def _has_supplied_keys(table: Value) -> bool:
+    """Return whether the model has added a key to a dictionary, which is then no allow-list."""
+    keys = (option.keys for option in options_of(table) if type(option) is Container)
+    return any(key is not None and key.tainted for key in keys)
 
 
 def holds_any(text: Value, banned: list[str]) -> Value:
@@ -260,6 +281,14 @@ def ends_with(text: Text, suffix: Value) -> Value:
     if not facts and all(end.prefix.startswith(".") and end.constant is None for end in ends):
         facts = _of_form(text, WHOLE, URL)  # As in `host.endswith("." + domain)`.
     return condition(facts, NO_FACTS)
+
+
+def is_address(value: Value) -> bool:
+    """Return whether a value is an IP address, which unlike a name is harmless but as a host."""
+    return value.tainted and all(
+        taint.form == HOST and (taint.safe | URL) & ALL_SINKS == ALL_SINKS
+        for taint in taints_of(value)
+    )
 
 
 def address_property(text: Text, name: str) -> Value | None:
