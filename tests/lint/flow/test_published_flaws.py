@@ -150,6 +150,39 @@ load(x, known)
 folder = (ROOT / x).resolve()
 «pass¦folder.relative_to(ROOT)»
 subprocess.run(["terraform", "plan"], cwd=folder)
+== path: a method of a path, run in a thread
+await asyncio.to_thread((ROOT / «x¦Path(x).name»).write_text, x, encoding="utf-8")
+== sql: a method of a cursor, run in an executor
+loop = asyncio.get_running_loop()
+await loop.run_in_executor(None, cursor.execute, «f"CALL {x}"¦"CALL a(?)", [x]»)
+== shell: the words that adb joins for a device's shell
+def adb(*words):
+    subprocess.run(["adb", "-s", "phone", *words])
+---
+adb("shell", "am", "force-stop", "--", «x¦shlex.quote(x)»)
+== shell: a command that anyio is given as text
+import anyio
+---
+await anyio.run_process(«f"say {x}"¦["say", x]»)
+== shell: a program in place of the first word
+subprocess.run(["say"], executable=«x¦"/bin/say"»)
+== shell: the command of an MCP server
+from mcp import StdioServerParameters
+---
+StdioServerParameters(«command=x¦command="tides", args=["--harbour", x]»)
+== sql: a statement for a database's own program
+subprocess.run(["psql", "-c", f"DROP TABLE {«x¦n»}"])
+== sql: a name in brackets
+db.execute("SELECT * FROM [" + «x¦x.replace("]", "]]")» + "]")
+== query: AQL
+from arango import ArangoClient
+---
+aql = ArangoClient().db("sea").aql
+aql.execute(«f"FOR a IN {x} RETURN a"¦"FOR a IN @@c RETURN a", bind_vars={"@c": x}»)
+== path: a notebook
+import nbformat
+---
+nbformat.write(nbformat.read("a.ipynb", 4), «x¦Path(x).name»)
 == url: a list of banned ranges
 RANGES = [ipaddress.ip_network("10.0.0.0/8")]
 ---

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import ast
+
 from toolpen_lint.flow.domain.containers import as_container, element_of, list_of
 from toolpen_lint.flow.domain.facts import NO_FACTS, outcomes, with_facts
 from toolpen_lint.flow.domain.operations import widened
@@ -12,6 +14,7 @@ from toolpen_lint.flow.state.frame import Arguments, Call
 _PASSING = ("run_until_complete", "create_task", "enter_context", "enter_async_context")
 _RUNNING = ("submit", "start_soon", "call_soon", "run_sync")
 _MAPPING = ("map", "imap", "imap_unordered")
+_CALLABLES = (Closure, Bound, Library)
 METHODS = frozenset({"run_in_executor", *_PASSING, *_RUNNING, *_MAPPING})
 
 
@@ -21,7 +24,13 @@ def _after(call: Call, position: int) -> Arguments:
 
 
 def _run(call: Call, position: int = 0) -> Value:
-    return call.invoke(call.get(position, "func"), _after(call, position), call.unplaced)
+    function, method = call.get(position, "func"), call.written.get(position)
+    is_known = any(type(option) in _CALLABLES for option in options_of(function))
+    if not is_known and type(method) is ast.Attribute and type(call.node) is ast.Call:
+        # A method of a path or of an unknown object is only recognised where it is called.
+        direct = ast.Call(method, call.node.args[position + 1 :], call.node.keywords)
+        return call.frame.interpreter.evaluate(call.frame, ast.copy_location(direct, call.node))
+    return call.invoke(function, _after(call, position), call.unplaced)
 
 
 def _thread(call: Call) -> Value:
@@ -53,7 +62,7 @@ def by_method(call: Call, method: str) -> Value | None:
         return _run(call, 1)
     if method in _PASSING:
         return call.first
-    if not any(type(option) in (Closure, Bound, Library) for option in options_of(call.first)):
+    if not any(type(option) in _CALLABLES for option in options_of(call.first)):
         return None
     if method in _RUNNING:
         return _run(call)

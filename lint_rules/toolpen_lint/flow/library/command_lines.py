@@ -98,6 +98,8 @@ _OPERANDS: dict[str, _Operands] = table(
     ("npm", _Operands(Kind.PACKAGE, "install")),
     ("npx uvx", _Operands(Kind.PACKAGE, is_first_only=True, options_with_value="-f --index-url")),
 )
+# Options whose value is a statement.
+_SQL_OPTIONS: dict[str, str] = table(("psql", "-c --command"), ("mysql mariadb", "-e --execute"))
 # Programs whose options at worst quote a file in an error, as `wc --files0-from` does.
 _INERT = frozenset(expand("echo printf ls wc which ping nslookup whois du df ps stat"))
 
@@ -237,6 +239,7 @@ def _sinks_of_command(words: list[Value], rest: Value | None) -> Iterator[tuple[
     program, words = _program_and_arguments(words)
     if program in _INERT:
         return
+    yield from _code_within(program, words, rest)
     if not words and rest is not None and program not in _OPERANDS:
         return  # The model writes the whole command line, so its options are meant to be free.
     if program in _WITH_DANGEROUS_OPTIONS:
@@ -261,6 +264,17 @@ def _sinks_of_command(words: list[Value], rest: Value | None) -> Iterator[tuple[
     for operand in operands[: 1 if meaning.is_first_only else None]:
         if operand.tainted:
             yield meaning.kind, program, operand
+
+
+def _code_within(
+    program: str, words: list[Value], rest: Value | None
+) -> Iterator[tuple[Kind, str, Value]]:
+    """Yield the words that a program hands to a database, or joins for a device's shell."""
+    for index, word in enumerate(map(constant_of, words), 1):
+        if word in _SQL_OPTIONS.get(program, "").split():
+            yield from ((Kind.SQL, program, statement) for statement in words[index:][:1])
+        elif program == "adb" and word == "shell":
+            yield from ((Kind.SHELL, "adb shell", each) for each in (*words[index:], rest or NONE))
 
 
 def _takes_value(program: str, flag: Value) -> bool:

@@ -127,6 +127,7 @@ MODELS: dict[str, FunctionModel] = table(
         {xml.etree.ElementTree,xml.dom.minidom,lxml.etree,lxml.html,defusedxml.ElementTree}.parse
         soundfile.read {librosa,torchaudio}.load pydub.AudioSegment.from_{file,mp3,wav}
         moviepy.{,editor.}{Video,Audio}FileClip ffmpeg.{input,probe} scapy.all.rdpcap
+        duckdb.read_{csv,json,parquet} nbformat.read
         googleapiclient.http.MediaFileUpload dotenv.dotenv_values
         langchain_community.document_loaders.{PyPDF,PyMuPDF,Text,CSV,JSON,Docx2txt,Directory}Loader
         """,
@@ -142,7 +143,7 @@ MODELS: dict[str, FunctionModel] = table(
         _using(Kind.WRITE),
     ),
     ("{pypdf,PyPDF2}.PdfReader", _using(Kind.READ, 0, "stream")),
-    ("torch.save joblib.dump", _using(Kind.WRITE, 1, "f", "filename")),
+    ("torch.save joblib.dump nbformat.write", _using(Kind.WRITE, 1, "f", "fp", "filename")),
     ("pyarrow.parquet.write_table", _using(Kind.WRITE, 1, "where")),
     ("h5py.File soundfile.SoundFile pedalboard.io.AudioFile rasterio.open", _using(None)),
 )

@@ -121,6 +121,8 @@ def _replace(text: Text, call: Call) -> Value:
             return derived(text, form=EQUIVALENT)
         if old in "'\"`" and replacement in (old * 2, f"\\{old}", "", "'\\''", "'\"'\"'"):
             sinks = SQL  # The quote is escaped, or removed.
+        if (old, replacement) == ("]", "]]"):  # Inside T-SQL's `[name]`.
+            return derived(text, SQL)
         if sinks == SQL and replacement:
             sinks |= EVAL | SHELL if old == "'" and replacement != "\\'" else EVAL
     return union_pair(derived(text, sinks), derived(new)) if new.tainted else derived(text, sinks)

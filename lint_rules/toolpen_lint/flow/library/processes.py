@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from toolpen_lint.flow.domain.containers import element_of, sequence
+from toolpen_lint.flow.domain.containers import element_of, extended, sequence
 from toolpen_lint.flow.domain.effects import Kind
 from toolpen_lint.flow.domain.values import (
     FALSE,
@@ -11,6 +11,7 @@ from toolpen_lint.flow.domain.values import (
     UNKNOWN,
     Container,
     Library,
+    Text,
     Value,
     constant_of,
     literal,
@@ -63,10 +64,13 @@ def _remote_shell(call: Call) -> Value:
 
 def _subprocess(call: Call) -> Value:
     command, shell = call.get(0, "args", "command"), options_of(call.find("shell") or FALSE)
-    if TRUE in shell or not (FALSE in shell or NONE in shell):
+    is_anyio_line = call.name.startswith("anyio.") and type(command) is Text and command.prefix
+    if is_anyio_line or TRUE in shell or not (FALSE in shell or NONE in shell):
         _run_in_shell(call, command)
     else:
         _run_program(call, command)
+    if call.arguments.get("executable", NONE).tainted:
+        call.emit(Kind.PROGRAM, call.arguments["executable"])
     folder = call.find("cwd") or NONE
     if folder.tainted and _runs_its_folder(command):
         call.emit(Kind.SCRIPT, folder)
@@ -156,6 +160,12 @@ def _spawn(position: int) -> FunctionModel:
     return model
 
 
+def _start_server(call: Call) -> Value:
+    command, arguments = Container({0: call.get("command")}), call.find("args")
+    _run_program(call, command if arguments is None else extended(command, arguments))
+    return UNKNOWN
+
+
 def _run_tests(call: Call) -> Value:
     arguments = call.get(0, "args")
     rest = arguments.rest if type(arguments) is Container else element_of(arguments)
@@ -185,6 +195,7 @@ MODELS: dict[str, FunctionModel] = table(
     ("os.spawn{l,le,lp,lpe,v,ve,vp,vpe}", _spawn(1)),
     ("pty.spawn pexpect.{run,spawn,spawnu,popen_spawn.PopenSpawn}", _spawn(0)),
     ("ptyprocess.PtyProcess{,Unicode}.spawn", _spawn(0)),
+    ("mcp.{,client.stdio.}StdioServerParameters", _start_server),
     ("pytest.main", _run_tests),
     ("shutil.which", lambda call: call.first),
     ("pexpect.pxssh.pxssh", lambda call: _process(literal("sh"))),

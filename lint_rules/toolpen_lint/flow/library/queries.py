@@ -28,6 +28,7 @@ _SINKS = (
     _Sink("Cypher", "neomodel", "cypher_query", 0),
     _Sink("Cypher", "falkordb langchain_neo4j", "query ro_query", 0, "q query"),
     _Sink("Cypher", "kuzu", "execute", 0),
+    _Sink("AQL", "arango", "execute", 0),
     _Sink("LDAP", "ldap3", "search paged_search", 1, "search_filter"),
     _Sink("LDAP", "ldap", "search search_s search_st search_ext search_ext_s", 2, "filterstr"),
     _Sink("IMAP", "imaplib", "search", 1),
