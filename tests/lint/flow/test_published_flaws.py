@@ -183,6 +183,15 @@ aql.execute(«f"FOR a IN {x} RETURN a"¦"FOR a IN @@c RETURN a", bind_vars={"@c"
 import nbformat
 ---
 nbformat.write(nbformat.read("a.ipynb", 4), «x¦Path(x).name»)
+== url: an allow-list whose field is unset by default
+class Browser(BaseModel):
+    allowed_hosts: set[str] | None = «None¦{"sea.example"}»
+    def visit(self, url):
+        if self.allowed_hosts is not None:
+            assert urllib.parse.urlparse(url).hostname in self.allowed_hosts
+        httpx.get(url)
+---
+Browser().visit(x)
 == url: a list of banned ranges
 RANGES = [ipaddress.ip_network("10.0.0.0/8")]
 ---

@@ -132,9 +132,18 @@ def outcome_when_off(frame: Frame, test: ast.expr) -> bool | None:
         return None
     # Nor is a check credited that a constructor leaves off by default.
     owner = frame.variables.get(last_name(test.value))
-    if type(owner) is Instance and NONE in options_of(owner.fields.get(test.attr, UNKNOWN)):
+    if type(owner) is Instance and _is_left_unset(owner, test.attr):
         return None
     return _value_when_off(test.attr)
+
+
+def _is_left_unset(owner: Instance, field: str) -> bool:
+    if field in owner.fields:
+        return NONE in options_of(owner.fields[field])
+    if owner.of.node.name.endswith(("Settings", "Config")):  # The operator fills those in.
+        return False
+    default = getattr(owner.of.member(field), "value", None)
+    return type(default) is ast.Constant and default.value is None
 
 
 def _is_supplied(frame: Frame, name: str) -> bool:
