@@ -133,6 +133,7 @@ class Interpreter:
 
     def run_tool(self, frame: Frame, function: Closure, call: Call) -> None:
         """Run the tool's own function. Its arguments are real sources, so no summary is kept."""
+        self._statements = 0  # Its constructor has a limit of its own.
         if self._may_skip and can_be_skipped(function, call.arguments.values()):
             _skip(function, call)
             return
@@ -282,15 +283,15 @@ def _abstracted(
     function: Closure, call: Call, values: dict[str, Value], placeholders: Placeholders
 ) -> dict[str, Value]:
     """Return a function's first variables, with placeholders for what varies between calls."""
-    signature = function.node.args
-    variadic = [each.arg for each in (signature.vararg, signature.kwarg) if each]
+    # `**keywords` are treated as named ones. `*words` keep their text, since a `--` decides much.
+    keywords = getattr(function.node.args.kwarg, "arg", None)
     action = f"passed to `{getattr(function.node, 'name', 'lambda')}` as"
     variables = {}
     for name, value in values.items():
         if type(value) is Container and only_passes_on(function, name) and not holds_secret(value):
             value = derived(value)  # Each shape of a payload would need a summary of its own.
         passing = Step(call.frame.module, call.node, action, name)
-        if type(value) is Container and name in variadic:
+        if type(value) is Container and name == keywords:
             value = value.rebuild(partial(placeholders.abstract, passing=passing))
         elif value.tainted or (value is not UNKNOWN and type(value) in (Text, Union)):
             value = placeholders.abstract(value, passing)
