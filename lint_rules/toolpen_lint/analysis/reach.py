@@ -144,7 +144,7 @@ def _run(frame: Frame, tool: ToolDefinition) -> None:
     instance: Value = UNKNOWN
     provided = (*_NO_LIBRARY, *tool.dialect.packages)
     if tool.owner is not None:
-        instance = construct(tool.owner, _construction(frame, tool, tool.owner), then=("setup",))
+        instance = _made(frame, tool, tool.owner)
         for base in tool.owner.lineage:
             if not isinstance(base, Class) and base.qualified.partition(".")[0] not in provided:
                 frame.note_import(node, base.qualified)
@@ -156,6 +156,17 @@ def _run(frame: Frame, tool: ToolDefinition) -> None:
         method = bind(frame, function, instance, node, function.node.name)
         call = call.preceded_by(method.arguments) if type(method) is Bound else call
     frame.interpreter.run_tool(frame, callee, call)
+
+
+def _made(frame: Frame, tool: ToolDefinition, cls: Class) -> Value:
+    """Return a tool's object. A constructor that meets a limit must not cost the tool its run."""
+    made: list[Value] = [Instance(cls, {})]
+
+    def make() -> None:
+        made.append(construct(cls, _construction(frame, tool, cls), then=("setup",)))
+
+    frame.interpreter.guarded(frame, tool.definition.node, make)
+    return made[-1]
 
 
 def _run_defaults(frame: Frame, tool: ToolDefinition) -> None:

@@ -179,4 +179,5 @@ def _looks_random(value: str) -> bool:
     has_digits = any(character.isdigit() for character in longest)
     is_long = len(longest) >= 16 or (len(longest) >= 8 and changes >= 4)
     is_no_word = has_digits or changes >= 10 or longest.isupper() or len(longest) >= 30
-    return len(set(value)) >= 8 and is_long and is_no_word
+    is_camel_case = len("".join(re.findall(r"[A-Z][a-z]{5,}", longest))) > len(longest) * 2 / 3
+    return len(set(value)) >= 8 and is_long and is_no_word and not is_camel_case

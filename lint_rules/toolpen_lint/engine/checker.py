@@ -75,7 +75,8 @@ def _report(module: Module, checks: Checks) -> Report:
     for finding, tool in _findings(module, checks):
         if checks.ignores and ignores.silences(finding, tool):
             continue
-        if tool and tool.dialect is OTHER and not finding.code.startswith(_SECURITY):
+        is_about_security = finding.code.startswith(_SECURITY) or finding.rule == "unfollowed-code"
+        if tool and tool.dialect is OTHER and not is_about_security:
             continue
         if finding.severity is not Severity.ERROR and _is_spared(finding, tool, module):
             continue

@@ -40,7 +40,7 @@ class SettingsError(ToolpenError):
 class Settings(NamedTuple):
     root: str
     has_root: bool
-    """False when nothing marks the project's root, and `root` is a guess."""
+    """False when `root` is a guess: nothing marks it, and it was not named."""
     repository: str
     """The top of the Git repository, or else `root`."""
     is_distribution: bool
@@ -109,7 +109,7 @@ class SettingsFinder:
             marked = next(filter(self._is_root, folders_above(folder, self._disk)), None)
             root = self._pack_above(marked) if marked else self._guess_root(folder)
             if root not in self._by_root:
-                self._by_root[root] = self._read(root, marked is not None)
+                self._by_root[root] = self._read(root, marked is not None or root in self._tops)
             self._by_folder[folder] = self._by_root[root]
         return self._by_folder[folder]
 

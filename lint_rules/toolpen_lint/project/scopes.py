@@ -202,6 +202,8 @@ class Module(FileText, Scope):
             target = self.import_module(alias.name)
             # Python too takes an installed package over a bare folder of its name.
             is_own = target is not None and not target.is_bare_folder
+            if target and target.import_root == self.import_root and target.is_in_namespace:
+                is_own = False
             return (is_own and self.import_module(name)) or External(name)
         assert isinstance(statement, ast.ImportFrom)
         source = self.import_module(statement.module or "", statement.level)
@@ -222,6 +224,11 @@ class Module(FileText, Scope):
     @cached_property
     def is_example(self) -> bool:
         return self.view.is_example(self.path)
+
+    @property
+    def is_in_namespace(self) -> bool:
+        """Whether a package imports from itself by a longer name, as `ns.tools.requests` would."""
+        return f".{os.path.basename(self.import_root)}.{self.qualified}." in self.text
 
     @property
     def is_bare_folder(self) -> bool:

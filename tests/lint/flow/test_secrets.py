@@ -40,6 +40,7 @@ def test_a_secret_is_reported_and_never_shown(tmp_path, line):
         'TOKEN_URL = "https://auth.example/oauth2/token"',
         'secret_name = "prod/db-2024/reader"',
         'key = "text-embedding-3-small"',
+        'METADATA_KEY = "v2uiHarbourCapabilities"',
         'API_KEY_VARIABLE = "OPENAI_API_KEY"',
         'password = "DB_PASSWORD_2"',
         'URL = f"postgresql://{user}:{password}@db/shop"',

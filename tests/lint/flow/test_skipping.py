@@ -136,6 +136,12 @@ def merged(headers, name):
     return headers
 ---
 requests.get(f"{BASE}/u/{x}", headers=merged({"X-Auth-Token": "a"}, x))
+== a method is handed to a thread
+def go(path):
+    ...
+    return asyncio.to_thread(path.read_text)
+---
+go(Path(x))
 == a scheme is returned
 def scheme():
     ...

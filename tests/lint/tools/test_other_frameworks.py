@@ -317,3 +317,42 @@ def test_unseen_tools_are_reported(tmp_path, source, severity):
 
     found = [finding.severity for finding in findings if finding.rule == "tools-not-found"]
     assert found == ([severity] if severity else [])
+
+
+def test_a_constructor_past_the_limit_is_reported_and_hides_no_flaw(tmp_path, monkeypatch):
+    monkeypatch.setattr("toolpen_lint.flow.interpreter.interpreter.MAX_STATEMENTS", 20)
+    source = f"""
+        from dify_plugin import Tool
+        class tide(Tool):
+            def __init__(self):
+                {"; ".join(["open('chart')"] * 30)}
+            def _invoke(self, tool_parameters):
+                return eval(tool_parameters["harbour"])
+        """
+
+    _, rules = summary(lint_files(tmp_path, {"sea.py": source}))
+
+    assert sorted(rules) == ["tainted-eval", "unfollowed-code"]
+
+
+def test_a_package_in_a_namespace_does_not_hide_the_library_of_its_name(tmp_path):
+    files = {
+        "pyproject.toml": "",
+        "llama_index/tools/requests/__init__.py": "from llama_index.tools.requests.base import Sea",
+        "llama_index/tools/requests/base.py": """
+            import requests
+            from llama_index.core.tools.tool_spec.base import BaseToolSpec
+            class Sea(BaseToolSpec):
+                spec_functions = ["tide"]
+                def tide(self, url):
+                    return requests.get(url, timeout=9)
+            """,
+    }
+
+    assert summary(lint_files(tmp_path, files)) == (["tide"], ["tainted-url"])
+
+
+def test_a_named_folder_with_no_project_file_is_searched_whole(tmp_path):
+    files = {"src/sea/__init__.py": FUNCTIONS, "src/sea/app.py": ADK}
+
+    assert summary(lint_files(tmp_path, files)) == (["tide"], ["tainted-eval"])

@@ -71,6 +71,7 @@ _RETURNED = re.compile(r"return (lambda\b|\w+$)", re.MULTILINE)
 # The start of an address or of a command, which decides what a caller's text can do after it.
 _STARTS = re.compile(r"""://["']|(?:return|=) \[\s*["'][a-z][\w.-]*["'][,\]]""")
 _STATEMENTS = databases.EXECUTING | databases.QUERYING
+_THREADS = frozenset({"to_thread", "run_in_executor"})  # They call a method that they are given.
 _LOOKUPS = frozenset({"getattr", "vars", "__dict__", "modules"})
 _SIGNS = {"import", *network.VERBS, *_SETTINGS, *_LOOKUPS, *_FUNCTIONS, *_METHODS, *_STATEMENTS}
 _IMPORT = re.compile(r"[\n:;]\s*(?:from \S+ )?import ")
@@ -261,6 +262,7 @@ def _shows_effect(text: str, words: set[str]) -> bool:
     return (
         any(f"{word}(" in text for word in words & _FUNCTIONS)
         or any(f".{word}(" in text for word in words & _METHODS)
+        or (not words.isdisjoint(_METHODS) and not words.isdisjoint(_THREADS))
         or any(text.count(f".{word}(") > text.count(f".{word}()") for word in words & _STATEMENTS)
     )
 
