@@ -221,9 +221,8 @@ def _with_names(statement: Import, kept: list[cst.ImportAlias]) -> Import:
     last, ending = kept[-1], statement.names[-1].comma
     if isinstance(last.comma, cst.Comma) and isinstance(ending, cst.Comma):
         own, closing = last.comma.whitespace_after, ending.whitespace_after
-        if isinstance(own, cst.ParenthesizedWhitespace) and isinstance(
-            closing, cst.ParenthesizedWhitespace
-        ):
+        line_break = cst.ParenthesizedWhitespace
+        if isinstance(own, line_break) and isinstance(closing, line_break):
             ending = ending.with_changes(
                 whitespace_after=closing.with_changes(first_line=own.first_line)
             )

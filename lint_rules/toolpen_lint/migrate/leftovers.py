@@ -20,9 +20,8 @@ def leftovers(module: Module) -> Iterator[Leftover]:
     for node, _ in module.nodes_on(module.lines_matching(re.compile("smolagents"))):
         if isinstance(node, ast.Import | ast.ImportFrom):
             yield from _imports(node, module)
-    for call, scope in module.calls(
-        "patch", "setattr", "import_module", "__import__", "importorskip"
-    ):
+    naming_modules = ("patch", "setattr", "import_module", "__import__", "importorskip")
+    for call, scope in module.calls(*naming_modules):
         target = str(constant(call.args[0], scope)) if call.args else ""
         if re.match(r"smolagents\b", target):
             yield call, f"this reaches `{target}` by a string, and so still means smolagents."

@@ -103,11 +103,8 @@ def _host_method(method: ast.Attribute, scope: Scope) -> Registrar | None:
         return None
     for dialect, usual_names, usual_import in _GUESSES:
         is_usual = re.search(usual_names, last_name(method.value).lower())
-        if (
-            is_usual
-            and method.attr in dialect.host_methods
-            and scope.module.view.find(usual_import)
-        ):
+        is_likely = is_usual and method.attr in dialect.host_methods
+        if is_likely and scope.module.view.find(usual_import):
             return Registrar(dialect, registry=identity)
     return None
 
@@ -117,9 +114,8 @@ def library_name(symbol: Symbol | None) -> str:
     if isinstance(symbol, Definition):
         is_theirs = symbol.qualified.partition(".")[0] in _PACKAGES
         # `agents.decorators.tool` is a likely name for the project's own decorator too.
-        return (
-            symbol.qualified if is_theirs and symbol.qualified != "agents.decorators.tool" else ""
-        )
+        is_ambiguous = symbol.qualified == "agents.decorators.tool"
+        return symbol.qualified if is_theirs and not is_ambiguous else ""
     return symbol.qualified if isinstance(symbol, External) else ""
 
 

@@ -334,10 +334,9 @@ def union_optional(first: Value | None, second: Value | None) -> Value | None:
 
 
 def widened(value: Value) -> Value:
-    """Return up the structure of a value that has grown too large, and keep its taints."""
-    if value.weight <= (
-        MAX_TAINTED_WEIGHT if value.tainted and type(value) is Container else MAX_WEIGHT
-    ):
+    """Return a value that has grown too large without its structure, but with its taints."""
+    limit = MAX_TAINTED_WEIGHT if value.tainted and type(value) is Container else MAX_WEIGHT
+    if value.weight <= limit:
         return value
     if type(value) is Container:
         if value.keys:

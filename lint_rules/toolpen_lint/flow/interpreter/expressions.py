@@ -133,9 +133,8 @@ def _subscript(frame: Frame, node: ast.Subscript) -> Value:
 
 def _conditional(frame: Frame, node: ast.IfExp) -> Value:
     before, results = frame.facts, []
-    for facts, branch in zip(
-        evaluate_test(frame, node.test), (node.body, node.orelse), strict=True
-    ):
+    if_true, if_false = evaluate_test(frame, node.test)
+    for facts, branch in ((if_true, node.body), (if_false, node.orelse)):
         if facts is not None:
             frame.facts = combined_facts(before, facts)
             results.append(evaluate(frame, branch))

@@ -73,9 +73,8 @@ def operate(left: Value, operator: ast.operator, right: Value) -> Value:
     kind = type(operator)
     if kind in (ast.Add, ast.BitOr) and (container := as_container(left)):
         return extended_command(container, right, last_entry(container))
-    if (left is UNKNOWN and right is UNKNOWN) or (
-        kind is not ast.Mod and (_is_number(left) or _is_number(right))
-    ):
+    is_arithmetic = kind is not ast.Mod and (_is_number(left) or _is_number(right))
+    if is_arithmetic or (left is UNKNOWN and right is UNKNOWN):
         return UNKNOWN
     if kind is ast.Add:
         if type(right) is Container:

@@ -202,9 +202,8 @@ def _with(frame: Frame, node: ast.With | ast.AsyncWith) -> bool:
         value = enter(frame, evaluate(frame, each_item.context_expr), each_item.context_expr)
         if each_item.optional_vars is not None:
             assign(frame, each_item.optional_vars, value)
-    if not any(
-        type(i.context_expr) is ast.Call and _is_suppress(i.context_expr.func) for i in node.items
-    ):
+    managers = [each.context_expr for each in node.items]
+    if not any(type(each) is ast.Call and _is_suppress(each.func) for each in managers):
         return run_block(frame, node.body)
     ends = [frame.snapshot()]
     _branch(frame, node.body, ends)

@@ -14,11 +14,8 @@ from toolpen_lint.tools.parameters import Parameter
 def validated(frame: Frame, value: Value, parameter: Parameter, model: Class | None) -> Value:
     """Return a parameter, or a field of `model`, as its validators leave it."""
     for node, scope in parameter.type.metadata:
-        if (
-            isinstance(node, ast.Call)
-            and last_name(node) in ("AfterValidator", "BeforeValidator")
-            and node.args
-        ):
+        is_validator = last_name(node) in ("AfterValidator", "BeforeValidator")
+        if is_validator and isinstance(node, ast.Call) and node.args:
             outside = Frame(frame.interpreter, scope, scope, frame.summary, {})
             outside.is_tool = True
             check = frame.interpreter.evaluate(outside, node.args[0])

@@ -134,14 +134,10 @@ def by_method(call: Call, method: str) -> Value | None:
     statement = call.get(0, *_STATEMENT_KEYWORDS)
     is_database = call.name.partition(".")[0] in PACKAGES and method != "run"
     is_database = is_database or any(client in call.name for client in _CLIENTS)
-    is_cursor = (method in EXECUTING or method.startswith("fetch")) and re.fullmatch(
-        _OWNERS, call.owner_name
-    )
-    if not (
-        is_database
-        or is_cursor
-        or any(re.match(_STATEMENT, text.prefix) for text in texts_of(statement))
-    ):
+    runs_statement = method in EXECUTING or method.startswith("fetch")
+    is_cursor = runs_statement and re.fullmatch(_OWNERS, call.owner_name)
+    reads_as_sql = (re.match(_STATEMENT, text.prefix) for text in texts_of(statement))
+    if not (is_database or is_cursor or any(reads_as_sql)):
         return None
     call.name = method
     return _run(call, statement, READ_ONLY in call.receiver.traits)

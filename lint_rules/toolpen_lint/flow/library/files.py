@@ -70,9 +70,8 @@ def _open(call: Call) -> Value:
 
 def _open_archive(call: Call) -> Value:
     content = _open(call)
-    return (
-        Library("zipfile.ZipFile()") if mode_kind(call.find(1, "mode")) == Kind.WRITE else content
-    )
+    is_written = mode_kind(call.find(1, "mode")) == Kind.WRITE
+    return Library("zipfile.ZipFile()") if is_written else content
 
 
 def _open_descriptor(call: Call) -> Value:

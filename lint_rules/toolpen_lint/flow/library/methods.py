@@ -75,11 +75,8 @@ def text_method(text: Text, name: str, call: Call, written: ast.expr | None) -> 
         note_variable_use(call, text)
     if name in TEXT_METHODS:
         return TEXT_METHODS[name](text, call)
-    if (
-        name in ("append", "extend", "add", "update")
-        and written
-        and any(v.tainted for v in call.arguments.values())
-    ):
+    is_adding = name in ("append", "extend", "add", "update")
+    if is_adding and written and any(value.tainted for value in call.arguments.values()):
         change(call.frame, written, derived_from_all((text, *call.arguments.values())))
         return NONE
     result = call_unknown(call, name)
@@ -90,9 +87,8 @@ def text_method(text: Text, name: str, call: Call, written: ast.expr | None) -> 
 
 def _stripped(text: Text, call: Call) -> Value:
     removed = constant_of(call.first) if call.arguments else None
-    if text.constant is not None and (
-        removed or (not call.arguments and call.name.endswith("strip"))
-    ):
+    strips_spaces = not call.arguments and call.name.endswith("strip")
+    if text.constant is not None and (removed or strips_spaces):
         return literal(getattr(text.constant, call.name)(*([removed] if removed else [])))
     if call.name not in ("strip", "lstrip") or not removed:
         return text
@@ -147,12 +143,8 @@ def _join(separator: Text, call: Call) -> Value:
 
 def _split(text: Text, call: Call) -> Value:
     separator = constant_of(call.first) if call.arguments else None
-    if (
-        text.constant is not None
-        and call.name == "split"
-        and len(call.arguments) < 2
-        and separator != ""
-    ):
+    is_plain_split = call.name == "split" and len(call.arguments) < 2 and separator != ""
+    if is_plain_split and text.constant is not None:
         return sequence(map(literal, text.constant.split(separator)))
     is_complete = call.name in ("split", "rsplit") and len(call.arguments) <= 1
     if is_complete and text.tainted and (separator == " " or not call.arguments):

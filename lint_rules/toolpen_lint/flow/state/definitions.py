@@ -17,9 +17,8 @@ def run_decorators(frame: Frame, decorators: list[ast.expr]) -> None:
     for decorator in decorators:
         symbol = frame.scope.resolve(getattr(decorator, "func", decorator))
         # A decorator that only registers a function is no part of a call to it.
-        if symbol is None or (
-            not isinstance(symbol, Function) and registrar_of(decorator, frame.scope)
-        ):
+        only_registers = not isinstance(symbol, Function) and registrar_of(decorator, frame.scope)
+        if symbol is None or only_registers:
             continue
         value = interpreter.evaluate(frame, decorator)
         if not isinstance(symbol, External):

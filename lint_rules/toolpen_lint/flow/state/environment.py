@@ -104,12 +104,8 @@ def variable(name: str) -> Text:
 def _named_by(name: Text) -> Value:
     """Return the value of the variable that a caller names, as in a helper `setting(name)`."""
     taint = name.parts[0]
-    if (
-        len(name.parts) > 1
-        or type(taint) is not Taint
-        or not name.tainted
-        or taint.safe & ALL_SINKS == ALL_SINKS
-    ):
+    is_one_taint = len(name.parts) == 1 and name.tainted
+    if not is_one_taint or type(taint) is not Taint or taint.safe & ALL_SINKS == ALL_SINKS:
         return UNKNOWN
     if taint.source.kind != PLACEHOLDER:
         return variable(EVERY_VARIABLE)  # The model picks.

@@ -59,9 +59,7 @@ def _assigned(frame: Frame, name: str, values: list[Value]) -> None:
         if not isinstance(node, ast.Assign | ast.AnnAssign) or node.value is None:
             continue
         target = node.targets[0] if isinstance(node, ast.Assign) else node.target
-        if isinstance(target, ast.Attribute) and (last_name(target.value), target.attr) == (
-            "self",
-            name,
-        ):
+        is_field = isinstance(target, ast.Attribute) and last_name(target.value) == "self"
+        if is_field and last_name(target) == name:
             value = frame.interpreter.evaluate(frame, node.value)
             values.append(or_declared(value, getattr(node, "annotation", None), frame.scope))

@@ -29,9 +29,8 @@ def _percent(template: Text, values: Value) -> Value:
             continue
         fragments = re.split(_PERCENT, part)
         pieces.append(literal(fragments[0]))
-        for key, conversion, after in zip(
-            fragments[1::3], fragments[2::3], fragments[3::3], strict=True
-        ):
+        fields = zip(fragments[1::3], fragments[2::3], fragments[3::3], strict=True)
+        for key, conversion, after in fields:
             if conversion in "sra":
                 pieces.append(
                     item(values, key or position) if key or type(values) is Container else values

@@ -114,11 +114,8 @@ def _make_variable(frame: Frame, variable: Variable) -> None:
     if isinstance(scope, Function) and scope.owner and name == "self":
         frame.summary.result = Instance(scope.owner, {})  # The object around a nested function.
         return
-    if (
-        isinstance(scope, Class)
-        and (outside := scope.parent.lookup(name))
-        and _mentions(variable.value, name)
-    ):
+    outside = scope.parent.lookup(name) if isinstance(scope, Class) else None
+    if outside and _mentions(variable.value, name):
         frame.variables[name] = value_of(frame, outside, variable.node, name)  # As in `url = url`.
     for binding in scope.bindings[name]:
         statement = binding.node

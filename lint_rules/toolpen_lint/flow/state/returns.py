@@ -53,10 +53,8 @@ def summarize(frame: Frame, node: ast.AST, passed: dict[str, Value]) -> None:
         for _, state in returns[1:]:
             summary.facts = common_facts(summary.facts, state.facts)
     for name in sorted(frame.changed - frame.rebound):
-        if any(
-            type(option) in (Instance, Container, Library)
-            for option in options_of(passed.get(name, NONE))
-        ):
+        options = options_of(passed.get(name, NONE))
+        if any(type(option) in (Instance, Container, Library) for option in options):
             summary.changed[name] = union(
                 [state.variables.get(name, passed[name]) for _, state in returns]
             )

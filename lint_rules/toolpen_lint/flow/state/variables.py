@@ -23,9 +23,9 @@ from toolpen_lint.flow.state.frame import Frame
 def assign(frame: Frame, target: ast.expr, value: Value) -> None:
     """Carry out `target = value`."""
     if type(target) is ast.Name:
-        frame.variables[target.id] = (
-            _with_trace_step(frame, target, target.id, value) if value.tainted else value
-        )
+        if value.tainted:
+            value = _with_trace_step(frame, target, target.id, value)
+        frame.variables[target.id] = value
         frame.rebound.add(target.id)
     elif isinstance(target, ast.Tuple | ast.List):
         is_placed = not any(type(element) is ast.Starred for element in target.elts)

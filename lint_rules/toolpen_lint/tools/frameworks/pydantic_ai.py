@@ -8,9 +8,8 @@ from toolpen_lint.tools.parameters import Parameter
 
 
 def _is_injected(tool: Declared, parameter: Parameter, index: int) -> bool:
-    takes_context = tool.option("takes_ctx") is True or (
-        tool.maker == "tool" and parameter.type.plain_kinds() is None
-    )
+    is_implied = tool.maker == "tool" and parameter.type.plain_kinds() is None
+    takes_context = is_implied or tool.option("takes_ctx") is True
     return index == 0 and (takes_context or is_typed_as(parameter, "RunContext"))
 
 

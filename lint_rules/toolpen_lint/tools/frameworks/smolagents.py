@@ -89,9 +89,8 @@ def _refused(type_: Type) -> TypeProblem | None:
 
 def _is_generic(type_: Type) -> bool:
     """A bare name from `typing` counts too."""
-    is_alias = type_.name.startswith("typing.") and (
-        type_.kind in ("list", "set", "dict") or "Callable" in type_.name
-    )
+    is_container = type_.kind in ("list", "set", "dict") or "Callable" in type_.name
+    is_alias = is_container and type_.name.startswith("typing.")
     return is_alias or (bool(type_.arguments) and type_.kind != "unknown")
 
 
