@@ -155,6 +155,13 @@ await asyncio.to_thread((ROOT / «x¦Path(x).name»).write_text, x, encoding="ut
 == sql: a method of a cursor, run in an executor
 loop = asyncio.get_running_loop()
 await loop.run_in_executor(None, cursor.execute, «f"CALL {x}"¦"CALL a(?)", [x]»)
+== sql: values that a helper quotes, unless they are composed already
+from psycopg import sql
+def statement(text, values):
+    parts = [v if isinstance(v, sql.Composable) else «v¦sql.Literal(v)» for v in values]
+    return sql.SQL(text).format(*parts).as_string()
+---
+db.execute(statement("select {}", [x]))
 == shell: the words that adb joins for a device's shell
 def adb(*words):
     subprocess.run(["adb", "-s", "phone", *words])

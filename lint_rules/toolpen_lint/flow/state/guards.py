@@ -306,6 +306,8 @@ def is_instance(value: Value, classes: Value) -> Value:
     listed = contents(classes) if type(classes) is Container else [classes]
     if all(type(cls) is Library and cls.name in ("int", "float", "bool") for cls in listed):
         return condition(facts_about(value, ALL_SINKS), NO_FACTS)
+    if all(type(cls) is Library and cls.name.endswith(".sql.Composable") for cls in listed):
+        return condition(facts_about(value, SQL), NO_FACTS)  # psycopg's, which no model can send.
     # What is no string is either `None` or refused, in a test such as `isinstance(x, str) and`.
     is_string = all(type(cls) is Library and cls.name == "str" for cls in listed)
     if_false = facts_about(value, OPTION) if is_string and type(value) is Text else NO_FACTS
