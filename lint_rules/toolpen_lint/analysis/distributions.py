@@ -104,6 +104,7 @@ _DEPENDENCIES = {
     "strands-agents": "boto3 httpx mcp pyyaml",
     "streamlit": "pandas pillow requests",
     "toolpen": "pydantic typeguard",
+    "torch": "networkx sympy",
     "transformers": "huggingface-hub numpy regex tokenizers",
     "typer": "rich",
     "yfinance": "beautifulsoup4 pandas pytz requests",

@@ -11,7 +11,7 @@ from toolpen_lint.tools.definition import ToolDefinition
 class TaintedPath(TaintRule):
     """A model's argument decides which file is read or written.
 
-    With `..` or an absolute path it reaches any file that the process can. Safe forms: resolve the
+    With `..` or an absolute path it reaches any folder of the machine. Safe forms: resolve the
     path and check that it is inside its folder, or keep only the last part of the name. A test with
     `startswith` needs a separator after the folder. In a pack a `files` grant answers the rule,
     since a packed tool sees no other folders. Each argument is reported once.
@@ -19,7 +19,7 @@ class TaintedPath(TaintRule):
 
     code = "TP404"
     severity = Severity.WARNING
-    sinks = {Kind.WRITE: "write to any path through", Kind.READ: "read any path through"}
+    sinks = {Kind.WRITE: "write in any folder through", Kind.READ: "read in any folder through"}
     advice = (
         "resolve the path and check `is_relative_to` its folder; or, in a pack, declare `files`"
     )
@@ -53,10 +53,7 @@ class TaintedPath(TaintRule):
 
     def advise(self, effect: Effect) -> str:
         if self.is_unrestricted(effect):
-            return (
-                "that includes keys and `.env` files: choose a folder, and check that the resolved "
-                "path `is_relative_to` it; or, in a pack, declare `files`"
-            )
+            return f"choose a folder, then {self.advice}"
         return f"`..` leaves the folder: {self.advice}"
 
     def is_unrestricted(self, effect: Effect) -> bool:

@@ -49,7 +49,7 @@ class TaintedUrl(TaintRule):
 
     def advise(self, effect: Effect) -> str:
         if _is_signed(effect):
-            return f"the request's credential goes to that host: {self.advice}"
+            return f"the request's credential may go to that host: {self.advice}"
         if not self.is_unrestricted(effect):
             return self.advice
         return (
