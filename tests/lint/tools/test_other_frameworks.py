@@ -356,3 +356,21 @@ def test_a_named_folder_with_no_project_file_is_searched_whole(tmp_path):
     files = {"src/sea/__init__.py": FUNCTIONS, "src/sea/app.py": ADK}
 
     assert summary(lint_files(tmp_path, files)) == (["tide"], ["tainted-eval"])
+
+
+def test_what_a_framework_only_passes_on_is_not_traced_through_its_source(tmp_path):
+    files = {
+        "pyproject.toml": "",
+        "agno/__init__.py": "",
+        "agno/agent.py": "class Agent: ...",
+        "agno/team.py": """
+            from .agent import Agent
+            def tide(harbour): ...
+            def inner(harbour): ...
+            def clone(tools):
+                return Agent(tools=[tide, *tools])
+            clone([inner])
+            """,
+    }
+
+    assert summary(lint_files(tmp_path, files))[0] == ["tide"]

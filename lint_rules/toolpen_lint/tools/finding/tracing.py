@@ -32,6 +32,7 @@ from toolpen_lint.tools.finding.containers import (
     loop_variables,
     target_path,
 )
+from toolpen_lint.tools.frameworks import OTHER
 from toolpen_lint.tools.hosts import is_framework_source, registrar_of
 from toolpen_lint.tools.instances import initial_values, instance_class, returned
 
@@ -164,7 +165,8 @@ class Tracer:
         if node in context.arguments:
             yield from self.values(context.arguments[node], context)
             return
-        if is_framework_source(function.module):
+        package, is_inside, _ = function.module.qualified.partition(".")
+        if (is_inside and package in OTHER.packages) or is_framework_source(function.module):
             return  # What is given to a framework is found where it is given.
         callee = function.owner if function.node.name == "__init__" else function
         is_first = node in function.node.args.args[: 2 if function.owner else 1]
