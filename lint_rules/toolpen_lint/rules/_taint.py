@@ -17,7 +17,7 @@ from toolpen_lint.tools.definition import ToolDefinition
 
 MAX_NAMED_ARGUMENTS = 3
 SANDBOX_ADVICE = (
-    "if the model is meant to run anything, put the tool in a sandbox with `toolpen new pack`, "
+    "if the model is meant to run anything, run the tool in a sandbox, such as a pack's, "
     "and give that reason in a `# toolpen: ignore` comment"
 )
 
