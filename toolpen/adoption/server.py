@@ -137,8 +137,7 @@ def _dependencies(requirement: str, distribution: Distribution, wheel: Path) -> 
     pinned = _parsed(requirement)
     if not pinned.url:
         pinned.specifier = SpecifierSet(f"=={distribution.version}")
-    code = "\n".join(path.read_text(errors="replace") for path in wheel.rglob("*.py"))
-    bound = ceiling("mcp", [code])
+    bound = ceiling("mcp", (path.read_text(errors="replace") for path in wheel.rglob("*.py")))
     return [str(pinned), *([f"mcp{bound}"] if bound else [])]
 
 

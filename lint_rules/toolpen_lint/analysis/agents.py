@@ -131,8 +131,8 @@ def _runner(call: ast.Call, scope: Scope) -> Runner | None:
 def _entries(node: ast.expr, scope: Scope) -> dict[str, Expression] | None:
     """Return what a `**options` passes, if it is a literal dictionary that is never added to."""
     written, home = scope.follow(node)
-    changes = [f"{node.id}{use}" for use in ("[", ".", " |=")] if isinstance(node, ast.Name) else []
-    if any(change in scope.module.text for change in changes):
+    text, changes = scope.module.text, ("[", ".", " |=")
+    if isinstance(node, ast.Name) and any(node.id + change in text for change in changes):
         return None
     if isinstance(written, ast.Dict) and all(isinstance(key, ast.Constant) for key in written.keys):
         return {

@@ -144,7 +144,9 @@ def _run(frame: Frame, tool: ToolDefinition) -> None:
     instance: Value = UNKNOWN
     provided = (*_NO_LIBRARY, *tool.dialect.packages)
     if tool.owner is not None:
-        instance = _made(frame, tool, tool.owner)
+        # A constructor that meets a limit must not cost the tool its run.
+        made = frame.interpreter.guarded(frame, node, partial(_made, frame, tool, tool.owner))
+        instance = made or Instance(tool.owner, {})
         for base in tool.owner.lineage:
             if not isinstance(base, Class) and base.qualified.partition(".")[0] not in provided:
                 frame.note_import(node, base.qualified)
@@ -159,14 +161,7 @@ def _run(frame: Frame, tool: ToolDefinition) -> None:
 
 
 def _made(frame: Frame, tool: ToolDefinition, cls: Class) -> Value:
-    """Return a tool's object. A constructor that meets a limit must not cost the tool its run."""
-    made: list[Value] = [Instance(cls, {})]
-
-    def make() -> None:
-        made.append(construct(cls, _construction(frame, tool, cls), then=("setup",)))
-
-    frame.interpreter.guarded(frame, tool.definition.node, make)
-    return made[-1]
+    return construct(cls, _construction(frame, tool, cls), then=("setup",))
 
 
 def _run_defaults(frame: Frame, tool: ToolDefinition) -> None:

@@ -36,9 +36,9 @@ _STARTS = (
 )
 _VALUE = r"""[rbu]?(?P<quote>["'])(?:Bearer |Basic |[Tt]oken )?(?P<value>[^"'\s]{6,})(?P=quote)"""
 _NAME = r"(?P<name>\w[\w-]{0,80})"
+_SECRET_WORDS = ("key", "token", "secret", "pass", "pwd", "auth", "credential")
 # How a value gets a name: by assignment or comparison, or as a variable's default or fallback.
 _ANNOTATION = r"(?::\s*[\w.\[\] |]{1,40})?"
-_SECRET_WORDS = ("key", "token", "secret", "pass", "pwd", "auth", "credential")
 _NAMINGS = (
     rf"""\b{_NAME}["']?\]?\s*{_ANNOTATION}(?:==|=|:)\s*(?:SecretStr)?\(?\s*{_VALUE}""",
     rf"""(?:getenv|get|setdefault)\(\s*["']{_NAME}["']\s*(?:,|\)\s*or)\s*{_VALUE}""",

@@ -101,14 +101,17 @@ class Interpreter:
                     continue
             self._made.append(known)
 
-    def guarded(self, frame: Frame, node: ast.AST, work: Callable[[], object]) -> None:
-        """Do some work, or record that it met a limit."""
+    def guarded(
+        self, frame: Frame, node: ast.AST, work: Callable[[], Value | None]
+    ) -> Value | None:
+        """Return the result of some work, or record that it met a limit and return None."""
         try:
-            work()
+            return work()
         except _OutOfSteps:
             frame.give_up(node, f"{MAX_STATEMENTS:,} statements for one tool")
         except RecursionError:
             frame.give_up(node, "Python's own depth of nesting")
+        return None
 
     def call(self, callee: Value, call: Call) -> Value:
         """Return the result of calling anything."""
@@ -286,15 +289,15 @@ def _abstracted(
     # `**keywords` are treated as named ones. `*words` keep their text, since a `--` decides much.
     keywords = getattr(function.node.args.kwarg, "arg", None)
     action = f"passed to `{getattr(function.node, 'name', 'lambda')}` as"
+    passing = partial(Step, call.frame.module, call.node, action)
     variables = {}
     for name, value in values.items():
         if type(value) is Container and only_passes_on(function, name) and not holds_secret(value):
             value = derived(value)  # Each shape of a payload would need a summary of its own.
-        passing = Step(call.frame.module, call.node, action, name)
         if type(value) is Container and name == keywords:
-            value = value.rebuild(partial(placeholders.abstract, passing=passing))
+            value = value.rebuild(partial(placeholders.abstract, passing=passing(name)))
         elif value.tainted or (value is not UNKNOWN and type(value) in (Text, Union)):
-            value = placeholders.abstract(value, passing)
+            value = placeholders.abstract(value, passing(name))
         variables[name] = value
     return variables
 

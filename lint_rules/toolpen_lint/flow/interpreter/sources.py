@@ -45,11 +45,11 @@ _MAX_KEYS = 30
 def model_call(frame: Frame, tool: ToolDefinition) -> Call:
     """Return a call of a tool's function, with all that the model supplies tainted."""
     call = Call(frame, tool.definition.node, {})
-    if tool.dialect is OTHER and tool.dispatch is not None:
-        call.arguments = _message_arguments(frame, tool.dispatch)
-        return call
     if tool.dispatch is not None:
-        call.arguments = _dispatcher_arguments(frame, tool, tool.dispatch)
+        if tool.dialect is OTHER:
+            call.arguments = _message_arguments(frame, tool.dispatch)
+        else:
+            call.arguments = _dispatcher_arguments(frame, tool, tool.dispatch)
         return call
     fields = {field.name: field for field in tool.documentation.schema_fields or ()}
     inputs = tool.option("inputs") if tool.is_class else None

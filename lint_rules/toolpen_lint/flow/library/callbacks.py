@@ -14,7 +14,6 @@ from toolpen_lint.flow.state.frame import Arguments, Call
 _PASSING = ("run_until_complete", "create_task", "enter_context", "enter_async_context")
 _RUNNING = ("submit", "start_soon", "call_soon", "run_sync")
 _MAPPING = ("map", "imap", "imap_unordered")
-_CALLABLES = (Closure, Bound, Library)
 METHODS = frozenset({"run_in_executor", *_PASSING, *_RUNNING, *_MAPPING})
 
 
@@ -23,10 +22,13 @@ def _after(call: Call, position: int) -> Arguments:
     return {**dict(enumerate(call.positional[position + 1 :])), **call.keywords}
 
 
+def _is_callable(value: Value) -> bool:
+    return any(type(option) in (Closure, Bound, Library) for option in options_of(value))
+
+
 def _run(call: Call, position: int = 0) -> Value:
     function, method = call.get(position, "func"), call.written.get(position)
-    is_known = any(type(option) in _CALLABLES for option in options_of(function))
-    if not is_known and type(method) is ast.Attribute and type(call.node) is ast.Call:
+    if not _is_callable(function) and type(method) is ast.Attribute and type(call.node) is ast.Call:
         # A method of a path or of an unknown object is only recognised where it is called.
         direct = ast.Call(method, call.node.args[position + 1 :], call.node.keywords)
         return call.frame.interpreter.evaluate(call.frame, ast.copy_location(direct, call.node))
@@ -62,7 +64,7 @@ def by_method(call: Call, method: str) -> Value | None:
         return _run(call, 1)
     if method in _PASSING:
         return call.first
-    if not any(type(option) in _CALLABLES for option in options_of(call.first)):
+    if not _is_callable(call.first):
         return None
     if method in _RUNNING:
         return _run(call)

@@ -16,9 +16,10 @@ def run_decorators(frame: Frame, decorators: list[ast.expr]) -> None:
     interpreter = frame.interpreter
     for decorator in decorators:
         symbol = frame.scope.resolve(getattr(decorator, "func", decorator))
+        if symbol is None:
+            continue
         # A decorator that only registers a function is no part of a call to it.
-        only_registers = not isinstance(symbol, Function) and registrar_of(decorator, frame.scope)
-        if symbol is None or only_registers:
+        if not isinstance(symbol, Function) and registrar_of(decorator, frame.scope):
             continue
         value = interpreter.evaluate(frame, decorator)
         if not isinstance(symbol, External):

@@ -33,11 +33,6 @@ from toolpen_lint.tools.parameters import model_fields
 from toolpen_sdk.access.secret_names import is_secret_name
 
 
-def is_opt_out(name: str) -> bool:
-    """Return whether a variable, such as `ALLOW_UNSAFE_PATHS`, lets an operator drop a check."""
-    return "UNSAFE" in name or "INSECURE" in name
-
-
 def is_environment(value: Value) -> bool:
     return type(value) is Library and value.name == "os.environ"
 

@@ -26,7 +26,6 @@ from toolpen_lint.flow.domain.values import (
     constant_of,
     options_of,
 )
-from toolpen_lint.flow.state.environment import is_opt_out
 from toolpen_lint.flow.state.frame import Frame, State
 from toolpen_lint.flow.state.names import or_declared
 from toolpen_lint.project.scopes import last_name
@@ -123,6 +122,6 @@ def _joined_rows(returns: list[tuple[Value, Facts]]) -> Value | None:
 def _is_opt_out(summary: Summary) -> bool:
     """Return whether a function only says if an operator has turned a check off."""
     read = (effect.value for effect in summary.effects.values() if effect.kind == Kind.ENVIRONMENT)
-    return set(options_of(summary.result)) == {TRUE, FALSE} and any(
-        is_opt_out(constant_of(name) or "") for name in read
-    )
+    names = (constant_of(name) or "" for name in read)
+    is_flag = set(options_of(summary.result)) == {TRUE, FALSE}
+    return is_flag and any("UNSAFE" in name or "INSECURE" in name for name in names)
