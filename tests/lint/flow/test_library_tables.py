@@ -44,6 +44,16 @@ def grants_of(folder, body):
         ('["tail", "-n", x, "a.log"]', ""),
         ('["cp", "-f", x, "a"]', "path"),
         ('["date", "-u", *x.split()]', "option"),
+        ('["unzip", "a.zip", "--", x]', "option"),
+        ('["py.test", "--", x]', "eval option"),
+        ('["mariadb", x]', "option"),
+        ('["curl", "--show-error", x]', "option url"),
+        ('["wget", "-nv", x]', "option url"),
+        ('["rg", "--fixed-strings", x]', "option"),
+        ('["rsync", "--archive", x, "a"]', "option"),
+        ('["pytest", "--exitfirst", x]', "eval option"),
+        ('["kubectl", "exec", "--stdin", x]', "option"),
+        ('["docker", "run", "--detach", x]', "option"),
     ],
 )
 def test_a_word_is_judged_by_the_option_before_it(tmp_path, command, rules):

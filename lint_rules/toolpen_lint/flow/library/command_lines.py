@@ -36,10 +36,10 @@ _WITH_DANGEROUS_OPTIONS = frozenset(
         """
         git gh hg svn tar zip unzip 7z rsync scp sftp ssh ssh-keygen curl wget yt-dlp youtube-dl
         kubectl oc helm istioctl argocd docker podman terraform ansible{,-playbook} aws az gcloud
-        find fd rg sed awk sort man make cmake gcc go cargo npm npx pip{,3} pytest dbt semgrep
+        find fd rg sed awk sort man make cmake gcc go cargo npm npx pip{,3} py{,.}test dbt semgrep
         psql pg_dump mysql mysqldump sqlite3 redis-cli nmap tcpdump tshark sqlmap nikto openssl gpg
         ffmpeg convert magick exiftool pandoc wkhtmltopdf {,lua,pdf,xe}latex chromium google-chrome
-        adb systemctl apt{,-get}
+        adb mariadb systemctl apt{,-get}
         """
     )
 )
@@ -50,22 +50,31 @@ _USUAL_SWITCHES = (
 )
 _SWITCHES: dict[str, str] = table(
     ("git", r"-[pqvrRfaAsuwdDil]+|-U?\d+|--(patch|tags)"),
-    ("curl", "-[sSLkfIivOgGN]+|--(silent|location|insecure|fail|head|compressed)"),
-    ("rg", "-[nilwFHSvco]+|--(json|line-number|ignore-case|hidden|files|count)"),
+    (
+        "curl",
+        "-[sSLkfIivOgGN]+|--(silent|show-error|location|insecure|fail|head|include|remote-name"
+        "|globoff|get|compressed)",
+    ),
+    (
+        "rg",
+        "-[nilwFHSvco]+|--(json|line-number|ignore-case|hidden|files|count|files-with-matches"
+        "|word-regexp|fixed-strings|with-filename|smart-case|invert-match|only-matching)",
+    ),
     ("grep", "-[nirRlwFHEvco]+|--(line-number|ignore-case|count)"),
     ("ssh", "-[tTqvnNA]+"),
-    ("rsync", "-[avzrqhP]+|--(delete|progress)"),
+    ("rsync", "-[avzrqhP]+|--(archive|compress|delete|progress)"),
     ("scp", "-[vrqpC]+"),
-    ("wget", "-[qvrxc]+"),
+    ("wget", "-[qvrxc]+|-n[vcdpH]|--continue"),
     ("zip", "-[qvrj]+"),
     ("unzip", "-[qvlojp]+"),
-    ("pytest", "-[qvxs]+"),
+    ("pytest py.test", "-[qvxs]+|--exitfirst"),
     ("nmap", r"-s[A-HJ-Z]|-sn|-T\d|-Pn|-[AFOvn]"),
-    ("kubectl helm", "-[Ait]+|--(rm|wait|all-namespaces)"),
-    ("docker", "-[di]|-[dit]{2,3}|--(rm|wait)"),  # A lone `-t` is mostly `build -t TAG`.
+    ("kubectl helm", "-[Ait]+|--(rm|wait|all-namespaces|stdin|tty)"),
+    # A lone `-t` is mostly `build -t TAG`.
+    ("docker", "-[di]|-[dit]{2,3}|--(rm|wait|detach|interactive|tty)"),
 )
 # Programs that go on reading options after `--`.
-_WITHOUT_END_OF_OPTIONS = frozenset({"find", "pytest"})
+_WITHOUT_END_OF_OPTIONS = frozenset({"find", "pytest", "py.test", "unzip"})
 
 
 class _Operands(NamedTuple):
