@@ -68,6 +68,7 @@ _SWITCHES: dict[str, str] = table(
     ("zip", "-[qvrj]+"),
     ("unzip", "-[qvlojp]+"),
     ("pytest py.test", "-[qvxs]+|--exitfirst"),
+    ("ansible-playbook", "-[bCDKkv]+|--(become|check|diff|step|syntax-check|list-[a-z]+)"),
     ("nmap", r"-s[A-HJ-Z]|-sn|-T\d|-Pn|-[AFOvn]"),
     ("kubectl helm", "-[Ait]+|--(rm|wait|all-namespaces|stdin|tty)"),
     # A lone `-t` is mostly `build -t TAG`.
@@ -88,24 +89,38 @@ class _Operands(NamedTuple):
 
 
 _OPERANDS: dict[str, _Operands] = table(
-    ("cat less base64", _Operands(Kind.READ)),
-    ("head tail strings", _Operands(Kind.READ, options_with_value="-n -c --lines --bytes")),
-    ("xxd", _Operands(Kind.READ, options_with_value="-c -l -n -s")),
-    ("pdftotext", _Operands(Kind.READ, is_first_only=True, options_with_value="-f -l")),
-    ("rm rmdir mv cp tee touch", _Operands(Kind.WRITE)),
-    ("mkdir", _Operands(Kind.WRITE, options_with_value="-m")),
-    ("curl wget", _Operands(Kind.CONNECT)),
-    ("pytest py.test unittest", _Operands(Kind.SCRIPT, options_with_value="-k -m -n")),
-    ("python", _Operands(Kind.SCRIPT, is_first_only=True, options_with_value="-m -W -X")),
-    ("node ruby perl php Rscript bash sh zsh", _Operands(Kind.SCRIPT, is_first_only=True)),
-    ("tsx ts-node", _Operands(Kind.SCRIPT, is_first_only=True)),
+    ("cat less", _Operands(Kind.READ)),
+    ("base64", _Operands(Kind.READ, options_with_value="-w --wrap")),
+    ("head tail", _Operands(Kind.READ, options_with_value="-n -c --lines --bytes")),
+    ("strings", _Operands(Kind.READ, options_with_value="-e -n -t --bytes")),
+    ("xxd", _Operands(Kind.READ, options_with_value="-c -g -l -n -o -s")),
     (
-        "ansible-playbook",
-        _Operands(Kind.SCRIPT, is_first_only=True, options_with_value="-c -e -f -i -l --tags"),
+        "pdftotext",
+        _Operands(Kind.READ, options_with_value="-f -l -r -x -y -W -H -enc -eol -fixed -opw -upw"),
     ),
-    ("pip pip3", _Operands(Kind.PACKAGE, "install", options_with_value="-c -f --index-url")),
+    ("rm rmdir mv cp tee", _Operands(Kind.WRITE)),
+    ("touch", _Operands(Kind.WRITE, options_with_value="-d -t --date")),
+    ("mkdir", _Operands(Kind.WRITE, options_with_value="-m --mode")),
+    ("curl wget", _Operands(Kind.CONNECT)),
+    ("pytest py.test ansible-playbook", _Operands(Kind.SCRIPT)),
+    ("unittest", _Operands(Kind.SCRIPT, options_with_value="-k")),
+    ("python", _Operands(Kind.SCRIPT, is_first_only=True, options_with_value="-m -W -X")),
+    ("ruby perl", _Operands(Kind.SCRIPT, is_first_only=True, options_with_value="-I")),
+    ("php", _Operands(Kind.SCRIPT, is_first_only=True, options_with_value="-d")),
+    ("bash sh zsh", _Operands(Kind.SCRIPT, is_first_only=True, options_with_value="-o")),
+    ("node tsx ts-node Rscript", _Operands(Kind.SCRIPT, is_first_only=True)),
+    (
+        "pip pip3",
+        _Operands(Kind.PACKAGE, "install", options_with_value="-c -f -t --index-url --target"),
+    ),
     ("npm", _Operands(Kind.PACKAGE, "install")),
-    ("npx uvx", _Operands(Kind.PACKAGE, is_first_only=True, options_with_value="-f --index-url")),
+    ("npx", _Operands(Kind.PACKAGE, is_first_only=True)),
+    (
+        "uvx",
+        _Operands(
+            Kind.PACKAGE, is_first_only=True, options_with_value="-f -i -p --index-url --python"
+        ),
+    ),
 )
 # Options whose value is a statement.
 _SQL_OPTIONS: dict[str, str] = table(("psql", "-c --command"), ("mysql mariadb", "-e --execute"))
