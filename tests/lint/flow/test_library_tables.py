@@ -9,6 +9,8 @@ IMPORTS = """\
 import boto3, dotenv, fabric, fitz, ftplib, git, http.client, jira, joblib, markitdown
 import minio, netmiko, pandas, pg8000, pydantic_core, pymilvus, pymongo, pypdf, redis
 import redshift_connector, slack_sdk, smtplib, valkey, aiosqlite
+import aiofiles, asyncmy, configparser, curl_cffi, httpx2, jsonpickle, matplotlib, mysql
+import oracledb, pexpect, pikepdf, poplib, PyPDF2, supabase, telnetlib, websockets
 from playwright.sync_api import Page
 ---
 """
@@ -96,6 +98,13 @@ def test_a_word_is_judged_by_the_option_before_it(tmp_path, command, rules):
         ('Page().set_input_files(x, "a.txt")', ""),
         ('slack_sdk.WebClient().files_upload_v2(content="a", filename=x)', ""),
         ('markitdown.MarkItDown().convert(f"https://a.example/?q={x}")', ""),
+        ('shutil.unpack_archive("a.zip", extract_dir=x)', "path"),
+        ('shutil.make_archive(base_name=x, format="zip")', "path"),
+        ("configparser.ConfigParser().read(filenames=x)", "path"),
+        ('await aiofiles.os.rename("a", x)', "path"),
+        ("pikepdf.Pdf.open(x)", "path"),
+        ("PyPDF2.PdfMerger().write(fileobj=x)", "path"),
+        ("matplotlib.image.imsave(x, n)", "path"),
     ],
 )
 def test_only_the_argument_that_is_a_path_is_reported(tmp_path, body, rules):
@@ -117,6 +126,9 @@ def test_only_the_argument_that_is_a_path_is_reported(tmp_path, body, rules):
         ('jira.JIRA().enhanced_search_issues(f"project = {x}")', "query"),
         ("git.Repo().iter_commits(rev=x)", "option"),
         ("git.Repo().iter_commits(paths=x)", ""),
+        ("pexpect.popen_spawn.PopenSpawn(cmd=x)", "shell"),
+        ("pexpect.runu(x)", "shell"),
+        ('netmiko.ConnectHandler(ip="a").send_config_set(config_commands=x)', "shell"),
     ],
 )
 def test_a_client_s_arguments_are_read_where_it_takes_them(tmp_path, body, rules):

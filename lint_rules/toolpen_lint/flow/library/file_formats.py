@@ -40,7 +40,7 @@ _PACKAGE_METHODS: dict[str, tuple[str, Kind, tuple[str | int, ...]]] = table(
     ),
     ("output", ("fpdf", Kind.WRITE, (0, "name"))),
     ("export", ("pydub", Kind.WRITE, (0, "out_f"))),
-    ("write", ("pypdf PyPDF2", Kind.WRITE, (0, "stream"))),
+    ("write", ("pypdf PyPDF2", Kind.WRITE, (0, "stream", "fileobj"))),
     ("write_excel write_json", ("polars", Kind.WRITE, (0, "workbook", "file"))),
     ("screenshot pdf storage_state", ("playwright", Kind.WRITE, ("path",))),
     ("set_input_files", ("playwright", Kind.READ, ("files", 1, 0))),
@@ -122,7 +122,7 @@ MODELS: dict[str, FunctionModel] = table(
         PIL.Image.open cv2.{imread,VideoCapture} imageio.{,v2.,v3.}imread skimage.io.imread
         matplotlib.{pyplot,image}.imread pdf2image.convert_from_path pydicom.dcmread
         docx.Document pptx.Presentation openpyxl.load_workbook xlrd.open_workbook docx2txt.process
-        {fitz,pymupdf}.{open,Document} {pdfplumber,pikepdf}.open
+        {fitz,pymupdf}.{open,Document} {pdfplumber,pikepdf,pikepdf.Pdf}.open
         pdfminer.high_level.extract_text pymupdf4llm.to_markdown pypandoc.convert_file
         {xml.etree.ElementTree,xml.dom.minidom,lxml.etree,lxml.html,defusedxml.ElementTree}.parse
         soundfile.read {librosa,torchaudio}.load pydub.AudioSegment.from_{file,mp3,wav}
@@ -139,6 +139,7 @@ MODELS: dict[str, FunctionModel] = table(
         cv2.{imwrite,VideoWriter} imageio.{,v2.,v3.}imwrite matplotlib.pyplot.{savefig,imsave}
         pandas.ExcelWriter xlsxwriter.Workbook soundfile.write torchaudio.save
         reportlab.{pdfgen.canvas.Canvas,platypus.SimpleDocTemplate} logging.FileHandler
+        matplotlib.image.imsave
         """,
         _using(Kind.WRITE),
     ),

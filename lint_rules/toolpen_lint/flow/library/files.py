@@ -40,7 +40,7 @@ from toolpen_lint.flow.state.names import SCRATCH, SHARED_SCRATCH, own_path
 
 PATH_KEYWORDS = expand(
     "file path file_path filename name src top pathname fp filepath_or_buffer io fname docx "
-    "path_or_buf excel_writer source"
+    "path_or_buf excel_writer source base_name filenames"
 )
 
 
@@ -85,7 +85,7 @@ def _using(*kinds: Kind) -> FunctionModel:
 
     def model(call: Call) -> Value:
         for position, kind in enumerate(kinds):
-            path = call.find(position, *(("dst",) if position else PATH_KEYWORDS))
+            path = call.find(position, *(("dst", "extract_dir") if position else PATH_KEYWORDS))
             if path is not None:
                 access(call, kind, path)
         return UNKNOWN
@@ -155,7 +155,7 @@ MODELS: dict[str, FunctionModel] = table(
         "shutil.rmtree send2trash.send2trash",
         _using(Kind.WRITE),
     ),
-    ("os.{rename,renames,replace} shutil.move", _using(Kind.WRITE, Kind.WRITE)),
+    ("{,aiofiles.}os.{rename,renames,replace} shutil.move", _using(Kind.WRITE, Kind.WRITE)),
     (
         "shutil.{copy,copy2,copyfile,copytree,unpack_archive} os.{link,symlink}",
         _using(Kind.READ, Kind.WRITE),

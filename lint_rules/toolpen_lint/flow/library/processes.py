@@ -29,7 +29,7 @@ _PROJECT_RUNNERS = frozenset(
     expand("pytest unittest tox nox make npm pnpm yarn cargo mvn gradle terraform terragrunt tofu")
 )
 _PROCESS = "subprocess.Popen()"
-_COMMAND_KEYWORDS = ("cmd", "command", "command_string", "script", "args")
+_COMMAND_KEYWORDS = ("cmd", "command", "command_string", "config_commands", "script", "args")
 
 
 def _process(command: Value) -> Value:
@@ -153,7 +153,7 @@ def _spawn(position: int) -> FunctionModel:
     """Make the model of a function that takes a command as a list, or as text to split."""
 
     def model(call: Call) -> Value:
-        command = call.get(position, "command", "argv", "args")
+        command = call.get(position, "command", "cmd", "argv", "args")
         _run_program(call, command)
         return _process(command)
 
@@ -193,7 +193,7 @@ MODELS: dict[str, FunctionModel] = table(
     ("os.exec{l,le,lp,lpe} os.startfile", _execute),
     ("os.exec{v,ve,vp,vpe} os.posix_spawn{,p}", _replace_process),
     ("os.spawn{l,le,lp,lpe,v,ve,vp,vpe}", _spawn(1)),
-    ("pty.spawn pexpect.{run,spawn,spawnu,popen_spawn.PopenSpawn}", _spawn(0)),
+    ("pty.spawn pexpect.{run,runu,spawn,spawnu,popen_spawn.PopenSpawn}", _spawn(0)),
     ("ptyprocess.PtyProcess{,Unicode}.spawn", _spawn(0)),
     ("mcp.{,client.stdio.}StdioServerParameters", _start_server),
     ("pytest.main", _run_tests),
