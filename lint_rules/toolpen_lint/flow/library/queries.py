@@ -22,6 +22,7 @@ class _Sink(NamedTuple):
     keywords: str = "query"
 
 
+_MILVUS_CLIENTS = "pymilvus.MilvusClient() pymilvus.AsyncMilvusClient()"
 _SINKS = (
     _Sink("XPath", "*", "xpath XPath", 0, "_path path query"),
     _Sink("Cypher", "neo4j py2neo", "run execute_query evaluate", 0, "query query_ cypher"),
@@ -45,8 +46,8 @@ _SINKS = (
     _Sink("JQL", "jira", "search_issues enhanced_search_issues", 0, "jql_str"),
     _Sink("JQL", "atlassian", "jql enhanced_jql", 0, "jql"),
     _Sink("CQL", "atlassian", "cql", 0, "cql"),
-    _Sink("Milvus", "pymilvus.MilvusClient()", "query", 1, "filter"),
-    _Sink("Milvus", "pymilvus.MilvusClient()", "search", 2, "filter"),
+    _Sink("Milvus", _MILVUS_CLIENTS, "query", 1, "filter"),
+    _Sink("Milvus", _MILVUS_CLIENTS, "search", 2, "filter"),
     _Sink("Milvus", "pymilvus.Collection()", "query delete", 0, "expr"),
     _Sink("Milvus", "pymilvus", "query delete search", -1, "filter expr"),
     _Sink("JavaScript", "*", "execute_script execute_async_script", 0, "script"),
