@@ -177,6 +177,9 @@ def test_a_client_is_granted_the_host_and_port_that_it_uses(tmp_path, body, host
         ('smtplib.SMTP("a.example", 25, None, 10)', ""),
         ('ftplib.FTP("a.example", "user", "word")', "missing-timeout"),
         ('http.client.HTTPConnection("a.example", 80, 10)', ""),
+        ('poplib.POP3("a.example")', "missing-timeout"),
+        ('poplib.POP3_SSL("a.example", 995)', "missing-timeout"),
+        ('telnetlib.Telnet("a.example")', "missing-timeout"),
     ],
 )
 def test_a_timeout_is_looked_for_where_the_client_takes_it(tmp_path, body, rules):
