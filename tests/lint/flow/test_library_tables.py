@@ -10,7 +10,7 @@ import boto3, dotenv, fabric, fitz, ftplib, git, http.client, jira, joblib, mark
 import minio, netmiko, pandas, pg8000, pydantic_core, pymilvus, pymongo, pypdf, redis
 import redshift_connector, slack_sdk, smtplib, valkey, aiosqlite
 import aiofiles, asyncmy, configparser, curl_cffi, httpx2, jsonpickle, matplotlib, mysql
-import oracledb, pexpect, pikepdf, poplib, PyPDF2, supabase, telnetlib, websockets
+import oracledb, pexpect, pikepdf, poplib, PyPDF2, supabase, telnetlib, torchaudio, websockets
 from playwright.sync_api import Page
 ---
 """
@@ -98,6 +98,7 @@ def test_a_word_is_judged_by_the_option_before_it(tmp_path, command, rules):
         ('Page().set_input_files(x, "a.txt")', ""),
         ('slack_sdk.WebClient().files_upload_v2(content="a", filename=x)', ""),
         ('markitdown.MarkItDown().convert(f"https://a.example/?q={x}")', ""),
+        ("torchaudio.save(uri=x, src=n, sample_rate=n)", "path"),
         ('shutil.unpack_archive("a.zip", extract_dir=x)', "path"),
         ('shutil.make_archive(base_name=x, format="zip")', "path"),
         ("configparser.ConfigParser().read(filenames=x)", "path"),

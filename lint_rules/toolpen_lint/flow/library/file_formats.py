@@ -137,14 +137,14 @@ MODELS: dict[str, FunctionModel] = table(
         """
         numpy.{save,savez,savez_compressed,savetxt} scipy.io.{savemat,wavfile.write}
         cv2.{imwrite,VideoWriter} imageio.{,v2.,v3.}imwrite matplotlib.pyplot.{savefig,imsave}
-        pandas.ExcelWriter xlsxwriter.Workbook soundfile.write torchaudio.save
+        pandas.ExcelWriter xlsxwriter.Workbook soundfile.write matplotlib.image.imsave
         reportlab.{pdfgen.canvas.Canvas,platypus.SimpleDocTemplate} logging.FileHandler
-        matplotlib.image.imsave
         """,
         _using(Kind.WRITE),
     ),
     ("{pypdf,PyPDF2}.PdfReader", _using(Kind.READ, 0, "stream")),
     ("torch.save joblib.dump nbformat.write", _using(Kind.WRITE, 1, "f", "fp", "filename")),
+    ("torchaudio.save", _using(Kind.WRITE, 0, "uri", "filepath")),  # Its `src` is the sound.
     ("pyarrow.parquet.write_table", _using(Kind.WRITE, 1, "where")),
     ("h5py.File soundfile.SoundFile pedalboard.io.AudioFile rasterio.open", _using(None)),
 )
