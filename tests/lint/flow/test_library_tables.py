@@ -8,7 +8,7 @@ from toolpen_lint.analysis.footprint import footprint_of
 IMPORTS = """\
 import boto3, dotenv, fabric, fitz, ftplib, git, http.client, jira, joblib, markitdown
 import minio, netmiko, pandas, pg8000, pydantic_core, pymilvus, pymongo, pypdf, redis
-import redshift_connector, slack_sdk, smtplib, valkey, aiosqlite
+import asyncssh, redshift_connector, slack_sdk, smtplib, valkey, aiosqlite
 import aiofiles, asyncmy, configparser, curl_cffi, httpx2, jsonpickle, matplotlib, mysql
 import oracledb, pexpect, pikepdf, poplib, PyPDF2, supabase, telnetlib, torchaudio, websockets
 from playwright.sync_api import Page
@@ -78,6 +78,51 @@ def grants_of(folder, body):
 )
 def test_a_word_is_judged_by_the_option_before_it(tmp_path, command, rules):
     assert rules_of(tmp_path, f"subprocess.run({command})") == rules
+
+
+@pytest.mark.parametrize(
+    ("command", "rules"),
+    [
+        ('["bash", "-e", "-c", x]', "shell"),
+        ('["bash", "-euo", "pipefail", "-c", x]', "shell"),
+        ('["bash", "-c", \'wc -l "$1"\', "count", x]', ""),
+        ('["bash", "run.sh", "-c", x]', ""),
+        ('["powershell", "-ExecutionPolicy", "Bypass", "-command", x]', "shell"),
+        ('["pwsh", "-Command", "Get-Item", x]', "shell"),
+        ('["pwsh", "-File", "run.ps1", x]', ""),
+        ('["cmd", "/d", "/c", "start", x]', "shell"),
+        ('["python3.12", "-X", "utf8", "-c", x]', "eval"),
+        ('["python", "-c", "import sys", x]', ""),
+        ('["osascript", "-e", "beep", "-e", x]', "eval"),
+        ('["osascript", "-l", "JavaScript", "-e", x]', "eval"),
+        ('["node", "-r", "dotenv/config", "-p", x]', "eval"),
+        ('["perl", "-pe", x, "a.txt"]', "eval"),
+        ('["sed", "-i", f"s/a/{x}/", "a.txt"]', "eval"),
+        ('["sed", "-f", "edits.sed", "--", x]', ""),
+        ('["awk", "-F", ",", "--", x, "a.csv"]', "eval"),
+        ('["awk", "-v", f"name={x}", "$1 == name", "a.csv"]', ""),
+        ('["sudo", "-u", "me", "git", "log", x]', "option"),
+        ('["uv", "run", "--with", "rich", "python", x]', "eval"),
+        ('["npm", "i", "--", x]', "eval"),
+    ],
+)
+def test_code_is_found_wherever_its_program_takes_it(tmp_path, command, rules):
+    assert rules_of(tmp_path, f"subprocess.run({command})") == rules
+
+
+@pytest.mark.parametrize(
+    ("body", "rules"),
+    [
+        ('pexpect.spawn("bash", ["-c", x])', "shell"),
+        ('os.spawnlp(os.P_WAIT, "git", "git", "log", x)', "option"),
+        ('os.spawnv(os.P_WAIT, x, ["a"])', "shell"),
+        ('os.execlp("python", "python", x)', "eval"),
+        ('asyncssh.connect("a.example").create_process(f"ls {x}")', "shell"),
+        ('netmiko.ConnectHandler().send_config_set([f"hostname {x}"])', "shell"),
+    ],
+)
+def test_a_command_is_read_whole_however_it_is_passed(tmp_path, body, rules):
+    assert rules_of(tmp_path, body) == rules
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from itertools import takewhile
+from itertools import pairwise, takewhile
 from typing import NamedTuple
 
 from toolpen_lint.flow.domain.containers import contents, extended, sequence
@@ -23,13 +23,13 @@ from toolpen_lint.flow.domain.values import (
     taints_of,
     texts_of,
 )
+from toolpen_lint.flow.library.interpreters import LANGUAGES, Language
 from toolpen_lint.flow.library.tables import expand, table
 
-_SHELLS = re.compile(r"(ba|z|da|k|fi)?sh|cmd|powershell|pwsh")
-_INTERPRETERS = re.compile(r"python[\d.]*|node|ruby|perl|php|Rscript|osascript")
-CODE_FLAG = re.compile(r"-[a-z]*c|-e|-r|--eval|/[cC]|-(Encoded)?[cC]ommand")
+_PYTHON = re.compile(r"python[\d.]*")
 # Programs that run the command which follows their own options.
 _WRAPPERS = frozenset(expand("sudo env nice nohup timeout time stdbuf xvfb-run uv poetry pipenv"))
+_WRAPPER_OPTIONS_WITH_VALUE = frozenset(expand("-u -g --{user,with,python,project,directory}"))
 # Programs with an option that runs a command, writes a file, or sends credentials elsewhere.
 _WITH_DANGEROUS_OPTIONS = frozenset(
     expand(
@@ -82,7 +82,7 @@ class _Operands(NamedTuple):
     """What a program does with the words that are no options."""
 
     kind: Kind
-    subcommand: str = ""
+    subcommands: str = ""
     is_first_only: bool = False
     options_with_value: str = ""
     """For a program that has no row of switches."""
@@ -104,16 +104,17 @@ _OPERANDS: dict[str, _Operands] = table(
     ("curl wget", _Operands(Kind.CONNECT)),
     ("pytest py.test ansible-playbook", _Operands(Kind.SCRIPT)),
     ("unittest", _Operands(Kind.SCRIPT, options_with_value="-k")),
-    ("python", _Operands(Kind.SCRIPT, is_first_only=True, options_with_value="-m -W -X")),
-    ("ruby perl", _Operands(Kind.SCRIPT, is_first_only=True, options_with_value="-I")),
-    ("php", _Operands(Kind.SCRIPT, is_first_only=True, options_with_value="-d")),
-    ("bash sh zsh", _Operands(Kind.SCRIPT, is_first_only=True, options_with_value="-o")),
-    ("node tsx ts-node Rscript", _Operands(Kind.SCRIPT, is_first_only=True)),
+    (
+        "python node tsx ts-node ruby perl php Rscript bash sh zsh",
+        _Operands(Kind.SCRIPT, is_first_only=True, options_with_value="-m"),
+    ),
+    ("awk gawk", _Operands(Kind.EVAL, is_first_only=True, options_with_value="-F -v")),
+    ("sed", _Operands(Kind.EVAL, is_first_only=True)),  # Its `e` command runs a shell.
     (
         "pip pip3",
         _Operands(Kind.PACKAGE, "install", options_with_value="-c -f -t --index-url --target"),
     ),
-    ("npm", _Operands(Kind.PACKAGE, "install")),
+    ("npm", _Operands(Kind.PACKAGE, "install i add")),
     ("npx", _Operands(Kind.PACKAGE, is_first_only=True)),
     (
         "uvx",
@@ -133,14 +134,14 @@ def program_name(word: Value) -> str:
     if type(word) is Library and word.name == "sys.executable":
         return "python"
     text = constant_of(word) or ""
-    return text if len(text) < 3 else text.rpartition("/")[2].removesuffix(".exe")
+    name = text if len(text) < 3 else text.rpartition("/")[2].removesuffix(".exe")
+    return "python" if _PYTHON.fullmatch(name) else name
 
 
-def language_of(programs: list[str]) -> Kind | None:
-    """Return the kind of sink that code is for a shell or an interpreter."""
-    if any(map(_SHELLS.fullmatch, programs)):
-        return Kind.SHELL
-    return Kind.EVAL if any(map(_INTERPRETERS.fullmatch, programs)) else None
+def language_of(word: Value) -> Language | None:
+    """Return the language of a word that may name a shell or an interpreter."""
+    names = map(program_name, options_of(word))
+    return next((LANGUAGES[name] for name in names if name in LANGUAGES), None)
 
 
 def is_option_value(program: str, previous: Value) -> bool:
@@ -250,13 +251,17 @@ def _language_of_input(words: list[Value]) -> Kind | None:
     """Return the language of a shell or an interpreter with no script, which runs its input."""
     if not words:
         return None
-    names = [program_name(option) for option in options_of(words[0])]
-    if names == ["ssh"] and len(words) == 2:
+    if program_name(words[0]) == "ssh" and len(words) == 2:
         return Kind.SHELL
-    flags = [program_name(word) for word in words[1:]]
-    if any(not flag.startswith("-") or flag in ("-c", "-m", "-e") for flag in flags):
+    language = language_of(words[0])
+    if language is None:
         return None
-    return language_of(names)
+    options = ["", *map(program_name, words[1:])]
+    for previous, option in pairwise(options):
+        is_script = not option.startswith("-") and not language.takes_value(previous)
+        if is_script or option == "-m":
+            return None
+    return language.kind
 
 
 def _sinks_of_command(words: list[Value], rest: Value | None) -> Iterator[tuple[Kind, str, Value]]:
@@ -280,14 +285,24 @@ def _sinks_of_command(words: list[Value], rest: Value | None) -> Iterator[tuple[
         if not any(text.prefix.startswith("-") for text in texts_of(word))
         if previous is None or ends_options(previous) or not _takes_value(program, previous)
     ]
-    if meaning.subcommand and meaning.subcommand not in map(constant_of, operands[:1]):
+    subcommand = constant_of(operands[0]) if operands else None
+    if meaning.subcommands and subcommand not in meaning.subcommands.split():
         return
-    if meaning.is_first_only and any(CODE_FLAG.fullmatch(program_name(word)) for word in words[:3]):
+    if meaning.is_first_only and _has_script_option(program, words):
         return
     operands += [rest] if rest else []
     for operand in operands[: 1 if meaning.is_first_only else None]:
         if operand.tainted:
             yield meaning.kind, program, operand
+
+
+def _has_script_option(program: str, words: list[Value]) -> bool:
+    """Return whether an option gives a program its script, so that its operands are only data."""
+    options = map(program_name, words)
+    if program in LANGUAGES:
+        return any(map(LANGUAGES[program].takes_code, options))
+    is_filter = _OPERANDS[program].kind is Kind.EVAL
+    return is_filter and not {"-e", "-f", "--expression", "--file"}.isdisjoint(options)
 
 
 def _code_within(
@@ -304,7 +319,10 @@ def _code_within(
 def _takes_value(program: str, flag: Value) -> bool:
     if program in _SWITCHES:
         return is_option_value(program, flag)
-    return constant_of(flag) in _OPERANDS[program].options_with_value.split()
+    option = constant_of(flag) or ""
+    if program in LANGUAGES and LANGUAGES[program].takes_value(option):
+        return True
+    return option in _OPERANDS[program].options_with_value.split()
 
 
 def _program_and_arguments(words: list[Value]) -> tuple[str, list[Value]]:
@@ -315,10 +333,9 @@ def _program_and_arguments(words: list[Value]) -> tuple[str, list[Value]]:
         program, words = next(filter(None, names), ""), words[1:]
         if not program:
             break
-        if re.fullmatch(r"python[\d.]*", program):
-            program = "python"
         while program in _WRAPPERS and words and _belongs_to_wrapper(words[0]):
-            words = words[1:]
+            has_value = constant_of(words[0]) in _WRAPPER_OPTIONS_WITH_VALUE
+            words = words[2 if has_value else 1 :]
         if program == "python" and words and constant_of(words[0]) == "-m":
             program, words = "", words[1:]
     return program, words

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from itertools import islice
+
 from toolpen_lint.flow.domain.containers import element_of, extended, sequence
 from toolpen_lint.flow.domain.effects import Kind
 from toolpen_lint.flow.domain.values import (
@@ -17,7 +20,8 @@ from toolpen_lint.flow.domain.values import (
     literal,
     options_of,
 )
-from toolpen_lint.flow.library.command_lines import CODE_FLAG, language_of, program_name
+from toolpen_lint.flow.library.command_lines import language_of, program_name
+from toolpen_lint.flow.library.interpreters import Language
 from toolpen_lint.flow.library.network import check_timeout
 from toolpen_lint.flow.library.tables import FunctionModel, expand, table
 from toolpen_lint.flow.state.frame import Call
@@ -29,7 +33,7 @@ _PROJECT_RUNNERS = frozenset(
     expand("pytest unittest tox nox make npm pnpm yarn cargo mvn gradle terraform terragrunt tofu")
 )
 _PROCESS = "subprocess.Popen()"
-_COMMAND_KEYWORDS = ("cmd", "command", "command_string", "config_commands", "script", "args")
+_COMMAND_KEYWORDS = ("cmd", "command", "command_string", "script", "args")
 
 
 def _process(command: Value) -> Value:
@@ -106,7 +110,8 @@ def _run_program(call: Call, command: Value) -> None:
         if type(option) is Container:
             first = option.entries.get(0) or element_of(option)
             _find_code(call, option)
-        call.emit(Kind.PROGRAM, literal("python") if program_name(first) == "python" else first)
+        is_this_python = type(first) is Library and program_name(first) == "python"
+        call.emit(Kind.PROGRAM, literal("python") if is_this_python else first)
         if option.tainted:
             call.emit(Kind.COMMAND, option)
 
@@ -114,21 +119,29 @@ def _run_program(call: Call, command: Value) -> None:
 def _find_code(call: Call, command: Container) -> None:
     """Find the code in `sh -c TEXT`, even after `sudo`, or in a script that was just written."""
     words = list(command.entries.values())
-    language = None
-    for word, following in zip(words, [*words[1:], command.rest or NONE], strict=False):
-        names = [program_name(option) for option in options_of(word)]
-        if language_of(names):
-            language = language_of(names)
-        elif language and any(map(CODE_FLAG.fullmatch, names)):
-            call.emit(language, following)
-            return
-        elif language and _was_written(call, word):
-            call.emit(language, call.frame.written)
-            return
-        elif "-m" in names or not all(name.startswith("-") for name in names):
-            language = None
+    for index, word in enumerate(words, 1):
+        language = language_of(word)
+        if language:
+            for code in _code_given(call, language, words[index:], command.rest or NONE):
+                call.emit(language.kind, code)
     if len(words) > 2 and constant_of(words[0]) == "ssh":
         call.emit(Kind.SHELL, words[-1])  # The far end gives the last word to its shell.
+
+
+def _code_given(call: Call, language: Language, words: list[Value], rest: Value) -> Iterator[Value]:
+    """Yield the code among an interpreter's options, which end at its script."""
+    remaining = iter([*words, rest])
+    for word in remaining:
+        names = [program_name(option) for option in options_of(word)]
+        if any(map(language.takes_code, names)):
+            yield from islice(remaining, None if language.joins_words else 1)
+        elif any(map(language.takes_value, names)):
+            next(remaining, None)
+        elif _was_written(call, word):
+            yield call.frame.written
+            return
+        elif "-m" in names or not all(name.startswith(("-", "/")) for name in names):
+            return
 
 
 def _was_written(call: Call, path: Value) -> bool:
@@ -144,25 +157,38 @@ def _execute(call: Call) -> Value:
 
 
 def _replace_process(call: Call) -> Value:
-    call.emit(Kind.PROGRAM, call.first)
-    _run_program(call, call.get(1, "args", "argv"))
+    """Model `os.exec*` and `os.spawn*`, which take a program and then all its words."""
+    given = call.positional[call.name.startswith("os.spawn") :]
+    is_listed = call.name.rstrip("pe").endswith("l")
+    call.emit(Kind.PROGRAM, given[0] if given else call.first)
+    if is_listed:
+        _run_program(call, sequence(given[1:], call.unplaced.get("*")))
+    else:
+        _run_program(call, given[1] if len(given) > 1 else call.get("args", "argv"))
     return UNKNOWN
 
 
-def _spawn(position: int) -> FunctionModel:
-    """Make the model of a function that takes a command as a list, or as text to split."""
+def _spawn(call: Call) -> Value:
+    """Model a function that takes a command as a list, as text to split, or in two parts."""
+    command = call.get(0, "command", "cmd", "argv")
+    arguments = call.find(1, "args")
+    if arguments is not None and call.name.startswith(("pexpect.spawn", "mcp.")):
+        command = extended(Container({0: command}), arguments)
+    _run_program(call, command)
+    return _process(command)
 
-    def model(call: Call) -> Value:
-        command = call.get(position, "command", "cmd", "argv", "args")
-        _run_program(call, command)
-        return _process(command)
 
-    return model
+def _open_remote_process(call: Call) -> Value:
+    command = call.find(0, "command")
+    if command is None:
+        return _process(literal("sh"))
+    _remote_shell(call)
+    return _process(command)
 
 
-def _start_server(call: Call) -> Value:
-    command, arguments = Container({0: call.get("command")}), call.find("args")
-    _run_program(call, command if arguments is None else extended(command, arguments))
+def _send_lines(call: Call) -> Value:
+    lines = call.get(0, "config_commands")
+    call.emit(Kind.SHELL, element_of(lines) if type(lines) is Container else lines)
     return UNKNOWN
 
 
@@ -190,21 +216,17 @@ MODELS: dict[str, FunctionModel] = table(
     ("os.{system,popen} subprocess.{getoutput,getstatusoutput} invoke.{run,sudo}", _shell),
     ("asyncio.{,subprocess.}create_subprocess_shell", _shell),
     ("asyncio.{,subprocess.}create_subprocess_exec", _execute),
-    ("os.exec{l,le,lp,lpe} os.startfile", _execute),
-    ("os.exec{v,ve,vp,vpe} os.posix_spawn{,p}", _replace_process),
-    ("os.spawn{l,le,lp,lpe,v,ve,vp,vpe}", _spawn(1)),
-    ("pty.spawn pexpect.{run,runu,spawn,spawnu,popen_spawn.PopenSpawn}", _spawn(0)),
-    ("ptyprocess.PtyProcess{,Unicode}.spawn", _spawn(0)),
-    ("mcp.{,client.stdio.}StdioServerParameters", _start_server),
+    ("os.startfile", _execute),
+    ("os.{exec,spawn}{l,v}{,e,p,pe} os.posix_spawn{,p}", _replace_process),
+    ("pty.spawn pexpect.{run,runu,spawn,spawnu,popen_spawn.PopenSpawn}", _spawn),
+    ("ptyprocess.PtyProcess{,Unicode}.spawn mcp.{,client.stdio.}StdioServerParameters", _spawn),
     ("pytest.main", _run_tests),
     ("shutil.which", lambda call: call.first),
     ("pexpect.pxssh.pxssh", lambda call: _process(literal("sh"))),
     ("asyncssh.{connect(),SSHClientConnection()}.run", _remote_shell),
-    (
-        "asyncssh.{connect(),SSHClientConnection()}.create_process",
-        lambda c: _process(literal("sh")),
-    ),
+    ("asyncssh.{connect(),SSHClientConnection()}.create_process", _open_remote_process),
     ("fabric.Connection().{run,sudo,local} winrm.Session().run_cmd", _remote_shell),
-    ("paramiko.Channel().{send,sendall} netmiko.ConnectHandler().send_config_set", _remote_shell),
+    ("paramiko.Channel().{send,sendall}", _remote_shell),
+    ("netmiko.ConnectHandler().send_config_set", _send_lines),
     (_PROCESS + ".{communicate,send,sendall,sendline,write,stdin.write,stdin.send}", _feed),
 )
