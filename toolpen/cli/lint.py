@@ -111,7 +111,7 @@ def run(arguments: argparse.Namespace) -> int:
         return _show_fixes(request, overlay, arguments)
     if arguments.fix:
         overlay = _apply_fixes(request, overlay, arguments)
-    report = answer(request, cache=not arguments.no_cache, overlay=overlay)
+    report = answer(request, cache=not arguments.no_cache, overlay=overlay, before_exit=True)
     _print(report, arguments, is_stdout_taken=bool(overlay and arguments.fix))
     return int(report.fails(strict=arguments.strict))
 

@@ -54,7 +54,11 @@ def as_overlay(sources: Mapping[Any, str], cwd: str) -> dict[str, bytes]:
 
 
 def answer(
-    request: Request, *, cache: bool = True, overlay: Mapping[str, bytes] | None = None
+    request: Request,
+    *,
+    cache: bool = True,
+    overlay: Mapping[str, bytes] | None = None,
+    before_exit: bool = False,
 ) -> Report:
     """Return the report for a request. `overlay` holds contents that replace those on disk."""
     is_kept_whole = cache and not overlay
@@ -64,7 +68,7 @@ def answer(
         with without_collection():  # Importing libcst and the rules makes no garbage either.
             from toolpen_lint.engine.run import Run
 
-            report = Run(request, disk).report(cache=cache)
+            report = Run(request, disk).report(cache=cache, before_exit=before_exit)
         if is_kept_whole:
             store_run(request, disk, report)
     return report

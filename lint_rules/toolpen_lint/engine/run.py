@@ -39,7 +39,6 @@ class Run:
         self._keeps_trees = kept is not None
         self._catalog, files = plugins or load_plugins(request.plugins, request.cwd)
         self._plugin_stamps = [disk.stamp(path) for path in files]
-        self._process = os.getpid()
         self._held: set[Project] = set()
         self._baselines = Baselines(request.baseline, disk)
         for selector in (*(request.select or ()), *request.ignore):
@@ -62,11 +61,16 @@ class Run:
             found += walk(path, self._disk, excluded_in) if is_folder else [path]
         return list(dict.fromkeys(found))
 
-    def report(self, *, cache: bool) -> Report:
+    def report(self, *, cache: bool, before_exit: bool = False) -> Report:
+        """With `before_exit`, the last trees are left for the process's end, which is faster."""
         files = self.files()
         with without_collection():
             callers = self._callers(files) if self._request.callers else {}
             reports = self._reports([*files, *callers], cache)
+            if before_exit:
+                gc.freeze()
+            else:
+                self._release()
         for path, names in callers.items():
             reports[path] = _of_tools(reports[path], names)
         merged = _merged(map(self._baselines.apply, reports.values()), self._request.cwd)
@@ -79,6 +83,7 @@ class Run:
         with without_collection():
             for _, path, report in self._check(paths):
                 yield path, self._baselines.apply(report).findings
+            self._release()
 
     def _callers(self, files: list[str]) -> dict[str, set[str]]:
         """Return the tools, by file, that reach a named file and are not linted anyway."""
@@ -145,8 +150,6 @@ class Run:
                     request.skipped_tools,
                 )
                 yield project, path, check_module(project.load(path), checks)
-        if os.getpid() == self._process:  # The end of a worker frees its last trees far faster.
-            self._release()
 
     def _release(self) -> None:
         if self._held and not self._keeps_trees:
