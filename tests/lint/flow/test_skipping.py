@@ -7,6 +7,7 @@ import pytest
 from tests.lint.flow.programs import cases, findings_of
 from toolpen_lint.flow.interpreter.purity import MIN_SKIPPED_LINES
 
+FILES = {"shells.py": "import os\ndef run(line): os.system(line)"}
 PROGRAMS = cases("""
 == a method returns its object
 class B:
@@ -161,6 +162,60 @@ def go():
     return {"shell": True}
 ---
 subprocess.run("ls " + x, **go())
+== a document is made
+import openpyxl
+def build(title):
+    ...
+    return openpyxl.Workbook()
+---
+build(x).save(x)
+== a document is made of no argument
+import docx
+def build():
+    ...
+    return docx.Document()
+---
+build().save(x)
+== a document is held by an object
+import pptx
+class Deck:
+    def __init__(self, slides): self.slides = slides
+    def add(self, title):
+        ...
+        self.title = title
+---
+deck = Deck(pptx.Presentation())
+deck.add(x)
+deck.slides.save(x)
+== a frame is queried
+import pandas
+def pick(rows, test):
+    ...
+    return pandas.DataFrame(rows).query(test)
+---
+pick([], x)
+== eval is called by its full name
+import builtins
+def work_out(text):
+    ...
+    return builtins.eval(text)
+---
+work_out(x)
+== a function is called through its module
+import shells
+def go(text):
+    ...
+    return shells.run(text)
+---
+go(x)
+== a module is passed on
+import shells
+def go(text):
+    ...
+    for each in [shells]:
+        each.run(text)
+---
+go(x)
 """)
 
 
@@ -168,7 +223,7 @@ subprocess.run("ls " + x, **go())
 def test_a_long_helper_gives_the_findings_of_a_short_one(tmp_path, name):
     def rules(lines):
         program = re.sub(r"( +)\.\.\.\n", r"\1pass\n" * lines, PROGRAMS[name])
-        findings = findings_of(tmp_path / str(lines), program, ("tainted", "secret"))
+        findings = findings_of(tmp_path / str(lines), program, ("tainted", "secret"), files=FILES)
         return {finding.rule for finding in findings}
 
     assert rules(MIN_SKIPPED_LINES) == rules(1) != set()

@@ -28,7 +28,12 @@ from toolpen_lint.flow.domain.values import (
 )
 from toolpen_lint.flow.interpreter.expressions import evaluate
 from toolpen_lint.flow.interpreter.objects import call_method, construct
-from toolpen_lint.flow.interpreter.purity import can_be_skipped, is_irrelevant, only_passes_on
+from toolpen_lint.flow.interpreter.purity import (
+    can_be_skipped,
+    documents_from,
+    is_irrelevant,
+    only_passes_on,
+)
 from toolpen_lint.flow.interpreter.statements import run_block
 from toolpen_lint.flow.library.dispatch import call_library, call_unknown
 from toolpen_lint.flow.state.definitions import run_decorators
@@ -160,7 +165,7 @@ class Interpreter:
         given = [*call.arguments.values(), *call.unplaced.values()]
         if not self.follows_definitions and is_irrelevant(function, given):
             frame.summary.skipped += (function.scope,)
-            return UNKNOWN
+            return union([UNKNOWN, *documents_from(function, given)])
         if self._may_skip and can_be_skipped(function, given):
             return _skip(function, call)
         placeholders, (parameters, places) = Placeholders(self.selector), self._bind(function, call)
@@ -320,7 +325,8 @@ def _skip(function: Closure, call: Call) -> Value:
     summary.is_approximate, summary.skipped = True, (function.scope,)
     frame.use(summary, call.node, "calls", getattr(function.node, "name", ""))
     given = {place: _as_data(value) for place, value in call.arguments.items()}
-    result = derived_from_all((*given.values(), *call.unplaced.values()))
+    data = derived_from_all((*given.values(), *call.unplaced.values()))
+    result = union([data, *documents_from(function, call.arguments.values())])
     for place, value in call.arguments.items():
         written = call.written.get(place)
         if written is None or not result.tainted:

@@ -12,6 +12,7 @@ import string
 from collections.abc import Iterable, Sequence
 from functools import cache
 
+from toolpen_lint.flow.domain.containers import contents
 from toolpen_lint.flow.domain.values import (
     NONE,
     Closure,
@@ -47,6 +48,9 @@ from toolpen_lint.project.scopes import (
 # With all that it calls. Sanitizers, and builders of paths and URLs, are mostly shorter.
 MIN_SKIPPED_LINES = 25
 _FUNCTIONS = frozenset({"open", "eval", "exec", "__import__", "globals"})
+_BUILT_IN_CALL = re.compile(
+    r"open\(|(?:(?<![\w.])(?<!def )|builtins\.)(?:eval|exec|__import__|globals)\("
+)
 # What a caller may hand on to a request or a process: a secret, a credential or `shell=True`.
 _SETTINGS = frozenset(
     expand("environ getenv {A,a}uthorization Bearer Cookie Key api{_k,k,K}ey shell")
@@ -64,6 +68,8 @@ _METHODS = frozenset(
 )
 _INERT_NAME = re.compile(r"\.utils\.|(?:Error|Exception|\.[A-Z_]+)$")
 _PACKAGES = databases.PACKAGES | queries.PACKAGES | file_formats.PACKAGES
+_PACKAGES -= file_formats.DOCUMENT_PACKAGES
+_ANY_DOCUMENT = Library("docx.Document()")
 _OWN_MEMBER = re.compile(r"\.(?:(?<=self\.)|(?<=cls\.)|(?<=super\(\)\.))(\w+)([.(]| ?=(?!=))?")
 _PAYLOADS = frozenset(expand("params payload body data json json_data json_body variables"))
 _METHOD_CALL = re.compile(r"\.(?<!self\.)(?<!cls\.)(\w+)\([^)]")
@@ -110,6 +116,34 @@ def is_irrelevant(function: Closure, arguments: list[Value]) -> bool:
     if scope.owner and arguments and not scope.is_decorated("staticmethod"):
         arguments = [*_parts_used(scope, arguments[0]), *arguments[1:]]
     return all(map(_is_plain, arguments))
+
+
+def documents_from(function: Closure, arguments: Iterable[Value]) -> list[Value]:
+    """Return a stand-in for any document that a skipped call returns, as that may yet be saved."""
+    may_have_one = _may_make_document(function.scope) or any(map(_holds_document, arguments))
+    return [_ANY_DOCUMENT] if may_have_one else []
+
+
+def _holds_document(value: Value) -> bool:
+    if type(value) is Container:
+        return any(map(_holds_document, contents(value)))
+    if type(value) is Instance:
+        return any(map(_holds_document, value.fields.values()))
+    if type(value) is Union:
+        return any(map(_holds_document, value.options))
+    if type(value) is not Library or "()" not in value.name:
+        return False
+    return value.name.partition(".")[0] in file_formats.DOCUMENT_PACKAGES
+
+
+@memoized
+def _may_make_document(skipped: Scope) -> bool:
+    return any(map(_mentions_documents, modules_named(skipped)))
+
+
+@memoized
+def _mentions_documents(module: Module) -> bool:
+    return any(package in module.text for package in file_formats.DOCUMENT_PACKAGES)
 
 
 def only_passes_on(function: Closure, parameter: str) -> bool:
@@ -181,6 +215,8 @@ def _is_data(value: Value) -> bool:
         return _pure_lines(value.of) > 0 and all(map(_is_data, value.fields.values()))
     if type(value) is Union:
         return all(map(_is_data, value.options))
+    if type(value) is Library:
+        return _holds_document(value)
     if type(value) is Namespace:
         return isinstance(value.scope, Class) and _pure_lines(value.scope) > 0
     return type(value) in (Text, Singleton, Condition)
@@ -230,26 +266,33 @@ def _named_by(module: Module, node: ast.AST) -> list[_Code] | None:
     if "*" in module.bindings or (not words.isdisjoint(_SIGNS) and _shows_effect(text, words)):
         return None
     named: list[_Code] = []
-    for word in sorted(words.intersection(module.bindings)):
-        symbol = module.own(word)
-        if isinstance(symbol, External):
+    symbols = [(word, module.own(word)) for word in sorted(words.intersection(module.bindings))]
+    for written, symbol in symbols:
+        if isinstance(symbol, Module):
+            names = [word for word in sorted(words) if f"{written}.{word}" in text]
+            if not names or not words.isdisjoint(_LOOKUPS):  # Any of its functions may be called.
+                return None
+            members = ((f"{written}.{name}", symbol.member(name)) for name in names)
+            symbols += [(name, member) for name, member in members if member]
+        elif isinstance(symbol, External):
             if _may_have_effect(symbol.qualified, words):
                 return None
-        elif isinstance(symbol, Function):
-            named.append((symbol.module, symbol.node))
-        elif isinstance(symbol, Variable):
-            bindings = symbol.scope.bindings[symbol.name]
-            sources = [*(binding.node for binding in bindings), *changes_to(symbol)]
-            named += [(symbol.scope.module, source) for source in sources]
-        elif isinstance(symbol, Class):
-            named += [
-                (base.module, base.node) for base in symbol.lineage if isinstance(base, Class)
-            ]
-        else:
+        elif symbol is None:
             return None
+        else:
+            named += _code_behind(symbol)
     for name in dict.fromkeys(_METHOD_CALL.findall(text)):
         named += [(method.module, method.node) for method in methods_named(module, name)]
     return named
+
+
+def _code_behind(symbol: Variable | Scope) -> list[_Code]:
+    if isinstance(symbol, Variable):
+        bindings = symbol.scope.bindings[symbol.name]
+        sources = [*(binding.node for binding in bindings), *changes_to(symbol)]
+        return [(symbol.scope.module, source) for source in sources]
+    definitions = symbol.lineage if isinstance(symbol, Class) else [symbol]
+    return [(each.module, each.node) for each in definitions if isinstance(each, Scope)]
 
 
 def _shows_effect(text: str, words: set[str]) -> bool:
@@ -260,7 +303,7 @@ def _shows_effect(text: str, words: set[str]) -> bool:
     if not words.isdisjoint(network.VERBS) and _REQUEST.search(text):
         return True
     return (
-        any(f"{word}(" in text for word in words & _FUNCTIONS)
+        (not words.isdisjoint(_FUNCTIONS) and _BUILT_IN_CALL.search(text) is not None)
         or any(f".{word}(" in text for word in words & _METHODS)
         or (not words.isdisjoint(_METHODS) and not words.isdisjoint(_THREADS))
         or any(text.count(f".{word}(") > text.count(f".{word}()") for word in words & _STATEMENTS)
@@ -287,6 +330,8 @@ def _may_have_effect(qualified: str, words: set[str]) -> bool:
     if qualified.endswith(("environ", "getenv")):  # Under another name.
         return True
     if package in _PACKAGES and not _INERT_NAME.search(qualified):
+        return True
+    if package == "pandas" and not words.isdisjoint(code.METHODS):
         return True
     mentioned = words | set(qualified.split("."))
     return any(parts <= mentioned for parts in _effectful_names().get(package, ()))

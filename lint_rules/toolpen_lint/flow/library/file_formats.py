@@ -27,17 +27,12 @@ _PATH_KEYWORDS = (
         """
     ),
 )
+# Libraries whose objects are documents in memory. Only `DISTINCTIVE_METHODS` take them to a file.
+DOCUMENT_PACKAGES = frozenset(expand("docx PIL openpyxl pptx fitz pymupdf gtts qrcode pikepdf"))
 # Methods whose names say less: each with the packages in which it takes a path, and where.
 # The first argument that is present counts, so a path that comes last is listed from the end.
 _PACKAGE_METHODS: dict[str, tuple[str, Kind, tuple[str | int, ...]]] = table(
-    (
-        "save",
-        (
-            "docx PIL openpyxl pptx fitz pymupdf gtts qrcode pikepdf",
-            Kind.WRITE,
-            (0, "stream", *_PATH_KEYWORDS),
-        ),
-    ),
+    ("save", (" ".join(DOCUMENT_PACKAGES), Kind.WRITE, (0, "stream", *_PATH_KEYWORDS))),
     ("output", ("fpdf", Kind.WRITE, (0, "name"))),
     ("export", ("pydub", Kind.WRITE, (0, "out_f"))),
     ("write", ("pypdf PyPDF2", Kind.WRITE, (0, "stream", "fileobj"))),
