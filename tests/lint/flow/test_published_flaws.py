@@ -10,7 +10,7 @@ import pytest
 from tests.lint.flow.programs import cases, findings_of
 from tests.lint.linting import lint_files
 from toolpen_lint.files.folding import folded
-from toolpen_lint.flow.interpreter.purity import MIN_SKIPPED_LINES
+from toolpen_lint.flow.interpreter.skipping import MIN_SKIPPED_LINES
 
 PROGRAMS = cases(r"""
 == option: an operand of git

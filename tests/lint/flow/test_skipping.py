@@ -5,7 +5,7 @@ import re
 import pytest
 
 from tests.lint.flow.programs import cases, findings_of
-from toolpen_lint.flow.interpreter.purity import MIN_SKIPPED_LINES
+from toolpen_lint.flow.interpreter.skipping import MIN_SKIPPED_LINES
 
 FILES = {"shells.py": "import os\ndef run(line): os.system(line)"}
 PROGRAMS = cases("""

@@ -23,16 +23,16 @@ from toolpen_lint.flow.domain.values import (
     Union,
     Value,
     data_options,
-    options_of,
     taints_of,
 )
 from toolpen_lint.flow.interpreter.expressions import evaluate
 from toolpen_lint.flow.interpreter.objects import call_method, construct
-from toolpen_lint.flow.interpreter.purity import (
+from toolpen_lint.flow.interpreter.skipping import (
     can_be_skipped,
-    documents_from,
+    ignore,
     is_irrelevant,
     only_passes_on,
+    skip,
 )
 from toolpen_lint.flow.interpreter.statements import run_block
 from toolpen_lint.flow.library.dispatch import call_library, call_unknown
@@ -143,7 +143,7 @@ class Interpreter:
         """Run the tool's own function. Its arguments are real sources, so no summary is kept."""
         self._statements = 0  # Its constructor has a limit of its own.
         if self._may_skip and can_be_skipped(function, call.arguments.values()):
-            _skip(function, call)
+            skip(function, call)
             return
         inner = self._frame(
             function, frame.summary, function.captured | self._bind(function, call)[0]
@@ -164,10 +164,9 @@ class Interpreter:
             return derived_from_all(call.arguments.values())
         given = [*call.arguments.values(), *call.unplaced.values()]
         if not self.follows_definitions and is_irrelevant(function, given):
-            frame.summary.skipped += (function.scope,)
-            return union([UNKNOWN, *documents_from(function, given)])
+            return ignore(function, call)
         if self._may_skip and can_be_skipped(function, given):
-            return _skip(function, call)
+            return skip(function, call)
         placeholders, (parameters, places) = Placeholders(self.selector), self._bind(function, call)
         variables = _abstracted(function, call, function.captured | parameters, placeholders)
         # Large values cost as much to pass about as statements do to run.
@@ -317,33 +316,6 @@ def _take_over(summary: Summary, call: Call, name: str, placeholders: Placeholde
             frame.record(Effect(kind, at, what, value, (step, *calls), request))
     if summary.facts:
         frame.assume(placeholders.substitute_facts(summary.facts))
-
-
-def _skip(function: Closure, call: Call) -> Value:
-    """Return all that a function which only computes could make of its arguments."""
-    frame, summary = call.frame, Summary(function.scope)
-    summary.is_approximate, summary.skipped = True, (function.scope,)
-    frame.use(summary, call.node, "calls", getattr(function.node, "name", ""))
-    given = {place: _as_data(value) for place, value in call.arguments.items()}
-    data = derived_from_all((*given.values(), *call.unplaced.values()))
-    result = union([data, *documents_from(function, call.arguments.values())])
-    for place, value in call.arguments.items():
-        written = call.written.get(place)
-        if written is None or not result.tainted:
-            continue
-        # It may have put one argument into another, or one field into another.
-        for option in options_of(value):
-            if type(option) is Container:
-                change(frame, written, Container({}, result, option.keys and result))
-            elif type(option) is Instance:
-                change(frame, written, result)
-    return result
-
-
-def _as_data(value: Value) -> Value:
-    if type(value) is Instance:
-        return derived_from_all(map(_as_data, value.fields.values()))
-    return value.rebuild(_as_data) if value.tainted else value
 
 
 def _outer(function: Closure) -> Scope:

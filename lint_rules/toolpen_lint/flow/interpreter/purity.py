@@ -9,30 +9,13 @@ from __future__ import annotations
 import ast
 import re
 import string
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import cache
 
-from toolpen_lint.flow.domain.containers import contents
-from toolpen_lint.flow.domain.values import (
-    NONE,
-    Closure,
-    Condition,
-    Container,
-    Instance,
-    Library,
-    Namespace,
-    Singleton,
-    Text,
-    Union,
-    Value,
-    options_of,
-)
 from toolpen_lint.flow.interpreter.receivers import methods_named
 from toolpen_lint.flow.library import code, databases, file_formats, network, processes, queries
 from toolpen_lint.flow.library.dispatch import EFFECTFUL_MODELS
 from toolpen_lint.flow.library.tables import expand
-from toolpen_lint.flow.state.credentials import credentials_in
-from toolpen_lint.flow.state.environment import holds_secret
 from toolpen_lint.flow.state.names import changes_to
 from toolpen_lint.project.memo import memoized
 from toolpen_lint.project.scopes import (
@@ -45,8 +28,6 @@ from toolpen_lint.project.scopes import (
     Variable,
 )
 
-# With all that it calls. Sanitizers, and builders of paths and URLs, are mostly shorter.
-MIN_SKIPPED_LINES = 25
 _FUNCTIONS = frozenset({"open", "eval", "exec", "__import__", "globals"})
 _BUILT_IN_CALL = re.compile(
     r"open\(|(?:(?<![\w.])(?<!def )|builtins\.)(?:eval|exec|__import__|globals)\("
@@ -69,13 +50,8 @@ _METHODS = frozenset(
 _INERT_NAME = re.compile(r"\.utils\.|(?:Error|Exception|\.[A-Z_]+)$")
 _PACKAGES = databases.PACKAGES | queries.PACKAGES | file_formats.PACKAGES
 _PACKAGES -= file_formats.DOCUMENT_PACKAGES
-_ANY_DOCUMENT = Library("docx.Document()")
 _OWN_MEMBER = re.compile(r"\.(?:(?<=self\.)|(?<=cls\.)|(?<=super\(\)\.))(\w+)([.(]| ?=(?!=))?")
-_PAYLOADS = frozenset(expand("params payload body data json json_data json_body variables"))
 _METHOD_CALL = re.compile(r"\.(?<!self\.)(?<!cls\.)(\w+)\([^)]")
-_RETURNED = re.compile(r"return (lambda\b|\w+$)", re.MULTILINE)
-# The start of an address or of a command, which decides what a caller's text can do after it.
-_STARTS = re.compile(r"""://["']|(?:return|=) \[\s*["'][a-z][\w.-]*["'][,\]]""")
 _STATEMENTS = databases.EXECUTING | databases.QUERYING
 _THREADS = frozenset({"to_thread", "run_in_executor"})  # They call a method that they are given.
 _LOOKUPS = frozenset({"getattr", "vars", "__dict__", "modules"})
@@ -91,73 +67,6 @@ _PUNCTUATION = string.punctuation.replace("_", "").encode()
 _NO_WORD = bytes.maketrans(_PUNCTUATION, b" " * len(_PUNCTUATION))
 
 
-def can_be_skipped(function: Closure, arguments: Iterable[Value]) -> bool:
-    """Return whether a call only computes, and is long enough for skipping it to matter."""
-    scope = function.scope
-    if scope.node is not function.node or not isinstance(scope, Function):
-        return False
-    if isinstance(scope.parent, Function):
-        return False
-    if _pure_lines(scope) < MIN_SKIPPED_LINES or _prepares_for_taint(scope):
-        return False
-    return all(_is_data(value) and not holds_secret(value) for value in arguments)
-
-
-def is_irrelevant(function: Closure, arguments: list[Value]) -> bool:
-    """Return whether a long function or method only computes, and is given nothing of interest."""
-    scope, node = function.scope, function.node
-    if scope.node is not node or not isinstance(scope, Function) or function.captured:
-        return False
-    if (node.end_lineno or 0) - node.lineno < MIN_SKIPPED_LINES:
-        return False
-    is_tainted = any(value.tainted for value in arguments)
-    if is_tainted or not _pure_lines(scope) or _prepares_for_taint(scope):
-        return False
-    if scope.owner and arguments and not scope.is_decorated("staticmethod"):
-        arguments = [*_parts_used(scope, arguments[0]), *arguments[1:]]
-    return all(map(_is_plain, arguments))
-
-
-def documents_from(function: Closure, arguments: Iterable[Value]) -> list[Value]:
-    """Return a stand-in for any document that a skipped call returns, as that may yet be saved."""
-    may_have_one = _may_make_document(function.scope) or any(map(_holds_document, arguments))
-    return [_ANY_DOCUMENT] if may_have_one else []
-
-
-def _holds_document(value: Value) -> bool:
-    if type(value) is Container:
-        return any(map(_holds_document, contents(value)))
-    if type(value) is Instance:
-        return any(map(_holds_document, value.fields.values()))
-    if type(value) is Union:
-        return any(map(_holds_document, value.options))
-    if type(value) is not Library or "()" not in value.name:
-        return False
-    return value.name.partition(".")[0] in file_formats.DOCUMENT_PACKAGES
-
-
-@memoized
-def _may_make_document(skipped: Scope) -> bool:
-    return any(map(_mentions_documents, modules_named(skipped)))
-
-
-@memoized
-def _mentions_documents(module: Module) -> bool:
-    return any(package in module.text for package in file_formats.DOCUMENT_PACKAGES)
-
-
-def only_passes_on(function: Closure, parameter: str) -> bool:
-    """Return whether a parameter is a payload that a function never looks into."""
-    scope = function.scope
-    return parameter in _PAYLOADS and isinstance(scope, Function) and not _opens(scope, parameter)
-
-
-@memoized
-def _opens(function: Function, parameter: str) -> bool:
-    looking = rf"\b{parameter}(\[|\.\w)|(\bin |\*){parameter}\b"
-    return bool(re.search(looking, _code_of(function.module, function.node)))
-
-
 @memoized
 def modules_named(skipped: Scope) -> set[Module]:
     """Return the modules that hold a skipped function and all that it names."""
@@ -165,65 +74,15 @@ def modules_named(skipped: Scope) -> set[Module]:
 
 
 @memoized
-def _prepares_for_taint(function: Function) -> bool:
-    """Return whether a function sets up or returns something that tainted data may go through."""
-    if function.node.name == "__init__" or _STARTS.search(function.text):
-        return True
-    return any(
-        name in ("self", "lambda") or isinstance(function.lookup(name), Function)
-        for name in _RETURNED.findall(function.text)
-    )
-
-
-def _parts_used(method: Function, receiver: Value) -> list[Value]:
-    """Return the fields that a method reads, or all of its object if it may use more of it."""
-    if type(receiver) is not Instance or method.owner is None:
-        return [receiver]
-    used = []
-    for name in _members_named(method):
-        member = receiver.of.member(name)
-        if name in receiver.fields:
-            used.append(receiver.fields[name])
-        elif not isinstance(member, Function) or member is not method.owner.member(name):
-            return [receiver]
-    return used
-
-
-@memoized
-def _members_named(method: Function) -> set[str]:
+def members_named(method: Function) -> set[str]:
+    """Return the members of `self` that a method names, or that those name in turn."""
     texts = (each.text for each in _methods_reached(method) if isinstance(each, Definition))
     return {name for text in texts for name, _ in _OWN_MEMBER.findall(text)}
 
 
-def _is_plain(value: Value) -> bool:
-    """Return whether a value is data. With no taint at stake, so is most that a library returns."""
-    for option in options_of(value):
-        if type(option) is Library:
-            if _may_have_effect(option.name.replace("()", ""), set()):
-                return False
-        elif not _is_data(option):
-            return False
-    return not holds_secret(value)
-
-
-def _is_data(value: Value) -> bool:
-    if type(value) is Container:
-        if value.keys and credentials_in(value, "header"):
-            return False
-        return all(map(_is_data, (*value.entries.values(), value.rest or NONE)))
-    if type(value) is Instance:
-        return _pure_lines(value.of) > 0 and all(map(_is_data, value.fields.values()))
-    if type(value) is Union:
-        return all(map(_is_data, value.options))
-    if type(value) is Library:
-        return _holds_document(value)
-    if type(value) is Namespace:
-        return isinstance(value.scope, Class) and _pure_lines(value.scope) > 0
-    return type(value) in (Text, Singleton, Condition)
-
-
 @memoized
-def _pure_lines(start: Scope) -> int:
+def pure_lines(start: Scope) -> int:
+    """Return the length of some code with all that it names, or 0 if any of it may act."""
     nodes = (node for _, node in _pure_code(start))
     return sum(getattr(node, "end_lineno", 0) - getattr(node, "lineno", 0) + 1 for node in nodes)
 
@@ -261,7 +120,7 @@ def _methods_reached(start: Function) -> Sequence[Scope]:
 @memoized
 def _named_by(module: Module, node: ast.AST) -> list[_Code] | None:
     """Return the project's code that some code names, or None at a sign that it may act."""
-    text = _code_of(module, node)
+    text = code_of(module, node)
     words = set(text.encode(errors="replace").translate(_NO_WORD).decode().split())
     if "*" in module.bindings or (not words.isdisjoint(_SIGNS) and _shows_effect(text, words)):
         return None
@@ -275,7 +134,7 @@ def _named_by(module: Module, node: ast.AST) -> list[_Code] | None:
             members = ((f"{written}.{name}", symbol.member(name)) for name in names)
             symbols += [(name, member) for name, member in members if member]
         elif isinstance(symbol, External):
-            if _may_have_effect(symbol.qualified, words):
+            if may_have_effect(symbol.qualified, words):
                 return None
         elif symbol is None:
             return None
@@ -310,7 +169,7 @@ def _shows_effect(text: str, words: set[str]) -> bool:
     )
 
 
-def _code_of(module: Module, node: ast.AST) -> str:
+def code_of(module: Module, node: ast.AST) -> str:
     """Return the lines of a statement, less a function's docstring."""
     first, last = getattr(node, "lineno", 1) - 1, getattr(node, "end_lineno", 0)
     opening = next(iter(getattr(node, "body", ())), None)
@@ -325,7 +184,8 @@ def _code_of(module: Module, node: ast.AST) -> str:
     return "\n".join(module.lines[first:last])
 
 
-def _may_have_effect(qualified: str, words: set[str]) -> bool:
+def may_have_effect(qualified: str, words: set[str]) -> bool:
+    """Return whether code with these words may act through a library's name."""
     package = qualified.partition(".")[0]
     if qualified.endswith(("environ", "getenv")):  # Under another name.
         return True
