@@ -62,7 +62,7 @@ def _importers(source: Module, names: set[str], changed: Collection[str]) -> Ite
     if os.path.basename(source.path) == "__init__.py":  # `from . import name` has no such word.
         paths.update(view.find(r"from \.+ import", importing=names))
     for path in sorted(paths - {source.path, *changed}):
-        text = view.read_text(path) or ""
+        text = view.read_code(path)
         if "import *" in text or not names.isdisjoint(_WORD.findall(text)):
             yield view.load(path)
 

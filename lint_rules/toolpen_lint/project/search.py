@@ -101,9 +101,12 @@ class Index:
         paths = walk(
             self._root, self._disk, lambda _: settings.exclude, whole_tree=settings.has_root
         )
-        return {path: self._content(path) for path in islice(paths, MAX_FILES)}
+        return {path: self._read(path) for path in islice(paths, MAX_FILES)}
 
-    def _content(self, path: str) -> bytes:
+    def content(self, path: str) -> bytes:
+        return self._contents[path]
+
+    def _read(self, path: str) -> bytes:
         try:
             content = self._disk.read(path)
         except OSError:
@@ -116,7 +119,7 @@ class Index:
         """Take in a file's new content. Return the keys of the searches that now differ."""
         if not self._answers or path not in self._contents:
             return set()
-        old, new = self._contents[path], self._content(path)
+        old, new = self._contents[path], self._read(path)
         self._contents[path] = new
         self._uses.pop(path, None)
         for pattern, paths in self._matching.items():

@@ -103,6 +103,11 @@ class FileView(Generic[Parsed]):
         self._seen.add(path)
         return self._project.disk.read_text(path)
 
+    def read_code(self, path: str) -> str:
+        """Return the text that `find` searched. Of a notebook, that is its code alone."""
+        self._seen.add(path)
+        return self._project.index.content(path).decode(errors="replace")
+
     def listing(self, folder: str) -> Listing:
         self._seen.add(folder if folder.endswith(os.sep) else folder + os.sep)
         return self._project.disk.listing(folder)

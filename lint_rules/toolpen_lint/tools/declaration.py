@@ -172,5 +172,5 @@ def is_subclassed(definition: Class) -> bool:
         return True
     importing = [name, definition.module.qualified.rpartition(".")[2]]
     paths = view.find("import", importing=importing, passing=[name])
-    others = (view.read_text(path) or "" for path in paths if path != definition.module.path)
+    others = (view.read_code(path) for path in paths if path != definition.module.path)
     return any(re.search(rf"{derives}|{name} as ", text) for text in others)

@@ -120,7 +120,7 @@ def _tables(view: View) -> dict[str, set[str]]:
     """Return, for each file, those whose tables of tools import its functions."""
     found: dict[str, set[str]] = {}
     for path in view.find(TOOL_TABLE):
-        if "import_module" in (view.read_text(path) or ""):
+        if "import_module" in view.read_code(path):
             for tool in lazily_imported_tools(view.load(path)):
                 found.setdefault(tool.module.path, set()).add(path)
     return found

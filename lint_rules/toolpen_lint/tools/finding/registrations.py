@@ -74,7 +74,7 @@ def registering_files(view: View) -> set[str]:
     found = {path for pattern in patterns for path in view.find(pattern, in_code=True)}
     packages = "|".join(("pydantic_ai", "fastmcp", *OTHER.packages))
     for path in {*view.find(rf"from (?:{packages})\b"), *view.find(rf"import (?:{packages})\b")}:
-        text = view.read_text(path) or ""
+        text = view.read_code(path)
         if any(word in text for word in ("tools =", *_OTHER_WORDS, *_OTHER_LISTS)):
             found.add(path)
     return found

@@ -347,7 +347,7 @@ def _tool_files_by_field(view: View) -> dict[str, list[str]]:
     found: dict[str, list[str]] = {}
     for path in view.find(r"class \w*Tool"):
         if not view.is_test(path):
-            for name in set(re.findall(r"\b(\w++) ?[:=]", view.read_text(path) or "")):
+            for name in set(re.findall(r"\b(\w++) ?[:=]", view.read_code(path))):
                 found.setdefault(name, []).append(path)
     return found
 
