@@ -23,6 +23,7 @@ from toolpen_lint.flow.domain.values import (
     options_of,
     texts_of,
 )
+from toolpen_lint.flow.interpreter.decorators import as_passed_on, own_decorators
 from toolpen_lint.flow.interpreter.interpreter import Interpreter
 from toolpen_lint.flow.interpreter.objects import construct
 from toolpen_lint.flow.interpreter.purity import modules_named
@@ -118,7 +119,8 @@ def reach_of(tool: ToolDefinition, *, exact: bool = False) -> Reach:
 @memoized
 def _reach(tool: ToolDefinition, exact: bool) -> Reach:
     reach = _follow(tool, may_skip=not exact, exact=exact)
-    if reach.is_approximate and reach.has_suspect_flow:
+    is_decorated = not exact and tool.function is not None and own_decorators(tool.function)
+    if (reach.is_approximate or is_decorated) and reach.has_suspect_flow:
         return _follow(tool, may_skip=False, exact=exact)
     return reach
 
@@ -130,7 +132,7 @@ def _follow(tool: ToolDefinition, *, may_skip: bool, exact: bool) -> Reach:
     outer = tool.definition.parent
     frame = Frame(interpreter, outer, outer, summary, {})
     frame.is_tool = True
-    interpreter.guarded(frame, tool.definition.node, partial(_run, frame, tool))
+    interpreter.guarded(frame, tool.definition.node, partial(_run, frame, tool, may_skip))
     interpreter.finish()
     reach = Reach(summary)
     if tool.function is not None:
@@ -139,7 +141,7 @@ def _follow(tool: ToolDefinition, *, may_skip: bool, exact: bool) -> Reach:
     return reach
 
 
-def _run(frame: Frame, tool: ToolDefinition) -> None:
+def _run(frame: Frame, tool: ToolDefinition, may_skip: bool) -> None:
     node, function = tool.definition.node, tool.function
     instance: Value = UNKNOWN
     provided = (*_NO_LIBRARY, *tool.dialect.packages)
@@ -157,6 +159,8 @@ def _run(frame: Frame, tool: ToolDefinition) -> None:
     if type(instance) is Instance and function.owner is not None and "self" not in call.arguments:
         method = bind(frame, function, instance, node, function.node.name)
         call = call.preceded_by(method.arguments) if type(method) is Bound else call
+    if not may_skip:
+        call.arguments = as_passed_on(frame, function, call.arguments)
     frame.interpreter.run_tool(frame, callee, call)
 
 

@@ -5,16 +5,21 @@ from __future__ import annotations
 import ast
 import re
 from functools import lru_cache, reduce
+from operator import and_
 
 from toolpen_lint.flow.domain.containers import contents
-from toolpen_lint.flow.domain.facts import NO_FACTS, facts_about, outcomes
+from toolpen_lint.flow.domain.facts import NO_FACTS, facts_about, outcomes, with_facts
 from toolpen_lint.flow.domain.taint import (
     ALL_SINKS,
     ARGUMENT,
     EQUIVALENT,
+    EVAL,
     HOST,
     LEAK,
+    OPTION,
     PLACEHOLDER,
+    SHELL,
+    SQL,
     STORED,
     WHOLE,
     Facts,
@@ -112,6 +117,24 @@ def _evaluate_chain(frame: Frame, node: ast.BoolOp) -> Outcomes:
     stops = stops or unchecked_stops
     stopped = reduce(common_facts, stops) if stops else None
     return (passed, stopped) if is_and else (stopped, passed)
+
+
+def split_variable(iterable: ast.expr) -> str:
+    """Return `name` for a loop over `name.split(".")`, and "" for most others."""
+    match iterable:
+        case ast.Call(ast.Attribute(ast.Name(name), "split"), [ast.Constant(separator)]):
+            return name if separator in (".", ",", "/", ":") else ""
+    return ""
+
+
+def facts_about_whole(frame: Frame, part: ast.expr, whole: str, facts: Facts) -> Facts:
+    """Return the facts of such a loop, with what its check of every part shows of the whole."""
+    checked = with_facts(frame.variables.get(last_name(part), UNKNOWN), facts)
+    if not checked.tainted:
+        return facts
+    # Dots and slashes between safe parts can still make a path or a host.
+    sinks = reduce(and_, (taint.safe for taint in taints_of(checked)), SHELL | SQL | EVAL | OPTION)
+    return combined_facts(facts, facts_about(frame.variables.get(whole, UNKNOWN), sinks))
 
 
 def outcome_when_off(frame: Frame, test: ast.expr) -> bool | None:

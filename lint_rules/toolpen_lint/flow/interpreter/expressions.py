@@ -19,6 +19,7 @@ from toolpen_lint.flow.domain.containers import (
 from toolpen_lint.flow.domain.facts import (
     NO_FACTS,
     facts_about,
+    outcomes,
     with_facts,
 )
 from toolpen_lint.flow.domain.operations import (
@@ -28,7 +29,11 @@ from toolpen_lint.flow.domain.operations import (
     union,
     union_optional,
 )
-from toolpen_lint.flow.domain.taint import ALL_SINKS, LEAK, combined_facts
+from toolpen_lint.flow.domain.taint import (
+    ALL_SINKS,
+    LEAK,
+    combined_facts,
+)
 from toolpen_lint.flow.domain.values import (
     FALSE,
     NONE,
@@ -43,7 +48,11 @@ from toolpen_lint.flow.domain.values import (
     constant_of,
     literal,
 )
-from toolpen_lint.flow.interpreter.conditions import evaluate_test
+from toolpen_lint.flow.interpreter.conditions import (
+    evaluate_test,
+    facts_about_whole,
+    split_variable,
+)
 from toolpen_lint.flow.interpreter.objects import call_method, call_super
 from toolpen_lint.flow.interpreter.operators import (
     evaluate_binary,
@@ -58,7 +67,8 @@ from toolpen_lint.flow.library.command_lines import as_arguments
 from toolpen_lint.flow.state.attributes import attribute
 from toolpen_lint.flow.state.environment import is_environment, read_variable
 from toolpen_lint.flow.state.frame import Arguments, Call, Frame
-from toolpen_lint.flow.state.names import capture, load_name
+from toolpen_lint.flow.state.lifespan import lifespan_state
+from toolpen_lint.flow.state.names import capture, is_opaque, load_name
 from toolpen_lint.flow.state.variables import assign
 
 
@@ -106,6 +116,10 @@ def _field(frame: Frame, node: ast.FormattedValue) -> Value:
 
 def _attribute(frame: Frame, node: ast.Attribute) -> Value:
     owner = evaluate(frame, node.value)
+    if node.attr == "lifespan_context":
+        state = lifespan_state(frame)
+        if not is_opaque(state):
+            return state
     return owner if owner is UNKNOWN else attribute(frame, owner, node.attr, node)
 
 
@@ -184,7 +198,7 @@ def _comprehension(
             frame.assume(if_true or NO_FACTS)
             if_none_pass = if_false or NO_FACTS if len(generator.ifs) == 1 else NO_FACTS
     if not isinstance(node, ast.DictComp):
-        result = list_of(evaluate(frame, node.elt))
+        result = list_of(_element(frame, node.elt, node.generators[-1]))
     elif node.value:
         result = mapping({}, evaluate(frame, node.value), evaluate(frame, node.key))
     else:  # As in `{**part for part in parts}`.
@@ -194,6 +208,17 @@ def _comprehension(
     if any(not sinks & LEAK for sinks in if_none_pass.values()):
         return union([result, Condition(NO_FACTS, if_none_pass)])
     return result
+
+
+def _element(frame: Frame, node: ast.expr, loop: ast.comprehension) -> Value:
+    element, whole = evaluate(frame, node), split_variable(loop.iter)
+    if_true, if_false = outcomes(element)
+    if not whole or loop.ifs or not (if_true or if_false):
+        return element
+    return Condition(
+        facts_about_whole(frame, loop.target, whole, if_true or NO_FACTS),
+        facts_about_whole(frame, loop.target, whole, if_false or NO_FACTS),
+    )
 
 
 def iterate(frame: Frame, target: ast.expr, iterable: ast.expr) -> None:

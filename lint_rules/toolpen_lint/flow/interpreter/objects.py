@@ -6,6 +6,7 @@ import ast
 from functools import reduce
 
 from toolpen_lint.flow.domain.containers import mapping
+from toolpen_lint.flow.domain.facts import with_facts
 from toolpen_lint.flow.domain.operations import union, widened
 from toolpen_lint.flow.domain.taint import combined_facts
 from toolpen_lint.flow.domain.values import (
@@ -21,8 +22,10 @@ from toolpen_lint.flow.domain.values import (
     Union,
     Value,
     data_options,
+    options_of,
 )
-from toolpen_lint.flow.interpreter.receivers import possible_classes
+from toolpen_lint.flow.interpreter.receivers import implementations, is_abstract, possible_classes
+from toolpen_lint.flow.interpreter.validators import AFTER_INIT, constrained, validated
 from toolpen_lint.flow.library.databases import connection_method
 from toolpen_lint.flow.library.methods import container_method, text_method
 from toolpen_lint.flow.library.network import client_method
@@ -33,9 +36,8 @@ from toolpen_lint.flow.state.frame import Call, Frame
 from toolpen_lint.flow.state.variables import change
 from toolpen_lint.project.memo import memoized
 from toolpen_lint.project.scopes import Class, Function, last_name
-from toolpen_lint.tools.parameters import model_fields
+from toolpen_lint.tools.parameters import Parameter, model_fields
 
-_AFTER_INIT = ("__post_init__", "model_post_init")
 _VALIDATORS = frozenset({"model_validator", "field_validator", "validator", "root_validator"})
 # A library calls the methods of a subclass of one of these, as `HTMLParser` calls `handle_data`.
 _CALLING_BASES = (
@@ -47,6 +49,8 @@ _PROTOCOLS = frozenset(
     expand("__{iter,aiter,next,anext,getitem,getattr,missing,contains,len,str}__")
 )
 _FRAMEWORK_CALLS = frozenset({"invoke", "ainvoke", "run", "arun", "forward", "fn", "func"})
+_PARSERS = frozenset(expand("model_validate{,_json} parse_{obj,raw}"))  # Those of pydantic.
+_NO_FREE_TEXT = frozenset({"int", "float", "bool", "literal", "enum", "none"})
 _SCRATCH = "<object>"
 
 
@@ -60,6 +64,10 @@ def call_method(receiver: Value, name: str, call: Call, written: ast.expr | None
         guessed = [Instance(cls, {}) for cls in possible_classes(name, call)]
         if guessed:
             return union([call_method(instance, name, call, None) for instance in guessed])
+    if type(receiver) is Instance and is_abstract(receiver.of, name):
+        concrete = [Instance(cls, receiver.fields) for cls in implementations(receiver.of, name)]
+        if concrete:
+            return union([call_method(instance, name, call, None) for instance in concrete])
     if type(receiver) is Text:
         return text_method(receiver, name, call, written)
     if type(receiver) is Container:
@@ -90,12 +98,10 @@ def call_method(receiver: Value, name: str, call: Call, written: ast.expr | None
             return mapping(dict(receiver.fields.items()))
         if method is UNKNOWN and name == "_verify_json_format_args":  # Qwen-Agent's JSON parser.
             return call.first
-    elif (
-        type(receiver) is Namespace
-        and method is UNKNOWN
-        and name in ("model_validate", "parse_obj")
-    ):
+    elif type(receiver) is Namespace and method is UNKNOWN and name in _PARSERS:
         given = call.first
+        if any(type(option) is Instance for option in options_of(given)):
+            return given
         fields = given.entries if type(given) is Container else {}
         return call.invoke(receiver, fields, {"**": given})
     return frame.interpreter.call(method, call)
@@ -153,40 +159,37 @@ def construct(cls: Class, call: Call, then: tuple[str, ...] = ()) -> Value:
         if any(base.endswith(".BaseSettings") for base in bases):
             call = call.preceded_by(settings_of(cls, call))
         frame.variables[_SCRATCH] = _from_fields(cls, call)
-    for name in (*_AFTER_INIT, *_hooks(cls), *then):
+    for name in (*AFTER_INIT, *_hooks(cls), *then):
         if isinstance(cls.member(name), Function):
             call_method(frame.variables[_SCRATCH], name, Call(frame, call.node, {}), written)
     made = frame.variables.pop(_SCRATCH)
     if outer is not None:
         frame.variables[_SCRATCH] = outer
-    return made
+    return with_facts(made, frame.facts)
 
 
 def _from_fields(cls: Class, call: Call) -> Value:
     """Make an object of a dataclass, a pydantic model or their like."""
     if not call.arguments and not call.unplaced:
         return Instance(cls, {})
-    is_safe = _safe_fields(cls)
-    fields = dict(zip(is_safe, call.positional, strict=False))
+    declared = {field.name: field for field in model_fields(cls)}
+    fields = dict(zip(declared, call.positional, strict=False))
     fields.update((key, value) for key, value in call.arguments.items() if isinstance(key, str))
-    if (others := call.unplaced.get("**")) and others.tainted:
-        fields = dict.fromkeys(is_safe, others) | fields
-    return widened(
-        Instance(
-            cls, {name: UNKNOWN if is_safe.get(name) else value for name, value in fields.items()}
-        )
-    )
+    others = call.unplaced.get("**", UNKNOWN)
+    if others.tainted:
+        fields = dict.fromkeys(declared, others) | fields
+    if any(base.qualified.endswith("BaseModel") for base in cls.lineage):
+        for name, field in declared.items():
+            if name in fields:
+                fields[name] = _parsed(call.frame, fields[name], field, cls)
+    return widened(Instance(cls, fields))
 
 
-@memoized
-def _safe_fields(cls: Class) -> dict[str, bool]:
-    """Return each field of a model, and whether pydantic keeps free text out of it."""
-    numbers = {"int", "float", "bool", "literal", "enum", "none"}
-    is_checked = any(base.qualified.endswith("BaseModel") for base in cls.lineage)
-    return {
-        field.name: is_checked and all(member.kind in numbers for member in field.type.members)
-        for field in model_fields(cls)
-    }
+def _parsed(frame: Frame, value: Value, field: Parameter, model: Class) -> Value:
+    """Return what pydantic makes of the value for a field."""
+    if all(member.kind in _NO_FREE_TEXT for member in field.type.members):
+        return UNKNOWN
+    return validated(frame, constrained(value, field), field, model) if value.tainted else value
 
 
 @memoized

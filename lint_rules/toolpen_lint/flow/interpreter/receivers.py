@@ -1,14 +1,15 @@
-"""Guessing the class of an unknown object from the name of the method that is called on it."""
+"""Guessing the class of an unknown or abstract object from the name of the method called on it."""
 
 from __future__ import annotations
 
+import ast
 import io
 import pathlib
 import re
 
 from toolpen_lint.flow.state.frame import Call
 from toolpen_lint.project.memo import memoized
-from toolpen_lint.project.scopes import Class, Function, Module
+from toolpen_lint.project.scopes import Class, Function, Module, last_name
 
 _MAX_CANDIDATES = 3
 _MAX_FILES = 12
@@ -37,12 +38,41 @@ def methods_named(module: Module, name: str) -> list[Function]:
     """Return the project's methods of a name, if few files have one and no library is known to."""
     if name in _COMMON_METHODS or name.startswith("__"):
         return []
+    return _definitions(module, name)
+
+
+def _definitions(module: Module, name: str) -> list[Function]:
     view = module.view
     paths = [path for path in view.find(_METHOD, declaring=[name]) if not view.is_test(path)]
     modules = map(view.load, paths if len(paths) <= _MAX_FILES else ())
     classes = (child for each in modules for child in each.children.values())
     members = (each.own(name) for each in classes if isinstance(each, Class))
     return [member for member in members if isinstance(member, Function)]
+
+
+@memoized
+def is_abstract(cls: Class, name: str) -> bool:
+    """Return whether a class leaves a method to its subclasses, or only describes it."""
+    method = cls.member(name)
+    if not isinstance(method, Function) or method.owner is None:
+        return False
+    if method.is_decorated("abstractmethod") or _is_protocol(method.owner):
+        return True
+    last = method.node.body[-1]
+    return isinstance(last, ast.Raise) and last_name(last.exc or last) == "NotImplementedError"
+
+
+@memoized
+def implementations(cls: Class, name: str) -> list[Class]:
+    """Return the few classes that implement an abstract method of another."""
+    owners = filter(None, (method.owner for method in _definitions(cls.module, name)))
+    related = (each for each in owners if cls in each.lineage or _is_protocol(cls))
+    found = [each for each in related if not is_abstract(each, name)]
+    return found if len(found) <= _MAX_CANDIDATES else []
+
+
+def _is_protocol(cls: Class) -> bool:
+    return any(last_name(base) == "Protocol" for base in cls.node.bases)
 
 
 def possible_classes(name: str, call: Call) -> list[Class]:

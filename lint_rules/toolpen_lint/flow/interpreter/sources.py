@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from toolpen_lint.flow.domain.containers import list_of, mapping
 from toolpen_lint.flow.domain.operations import union
-from toolpen_lint.flow.domain.sanitizers import safe_if_matching
 from toolpen_lint.flow.domain.taint import ALL_SINKS, ARGUMENT, Source, Step, Taint
 from toolpen_lint.flow.domain.values import (
     NONE,
@@ -19,7 +18,7 @@ from toolpen_lint.flow.domain.values import (
     Value,
     literal,
 )
-from toolpen_lint.flow.interpreter.validators import validated
+from toolpen_lint.flow.interpreter.validators import checked, safe_by_pattern, validated
 from toolpen_lint.flow.library.tables import expand
 from toolpen_lint.flow.state.attributes import RECORD
 from toolpen_lint.flow.state.frame import Arguments, Call, Frame
@@ -132,14 +131,7 @@ def _safe_by_schema(schema: object) -> int:
         return ALL_SINKS
     if kinds == "array":
         return _safe_by_schema(schema.get("items"))
-    return _safe_by_pattern(schema.get("pattern"))
-
-
-def _safe_by_pattern(pattern: object) -> int:
-    # A schema's pattern holds only as far as it is anchored.
-    if isinstance(pattern, str) and pattern.startswith("^") and pattern.endswith("$"):
-        return safe_if_matching(pattern)
-    return 0
+    return safe_by_pattern(schema.get("pattern"))
 
 
 class _Argument(NamedTuple):
@@ -157,7 +149,7 @@ class _Argument(NamedTuple):
         self, field: Parameter, name: str, model: Class | None, within: tuple[Class, ...]
     ) -> Value:
         pattern = field.field_option("pattern")
-        safe = _safe_by_pattern(constant(*pattern)) if pattern else 0
+        safe = safe_by_pattern(constant(*pattern)) if pattern else 0
         value = self._of_type(field.type, name, safe, within)
         return validated(self.frame, value, field, model) if self.frame else value
 
@@ -181,5 +173,8 @@ class _Argument(NamedTuple):
                 for field in model_fields(model)
             }
             is_dictionary = any(base.qualified.endswith("TypedDict") for base in model.lineage)
-            return mapping(dict(fields.items())) if is_dictionary else Instance(model, fields)
+            if is_dictionary:
+                return mapping(dict(fields.items()))
+            made = Instance(model, fields)
+            return checked(self.frame, made) if self.frame else made
         return NONE if kind == "none" else self.text(name, safe)

@@ -23,7 +23,12 @@ from toolpen_lint.flow.domain.values import (
     Singleton,
     Value,
 )
-from toolpen_lint.flow.interpreter.conditions import evaluate_test, outcome_when_off
+from toolpen_lint.flow.interpreter.conditions import (
+    evaluate_test,
+    facts_about_whole,
+    outcome_when_off,
+    split_variable,
+)
 from toolpen_lint.flow.interpreter.expressions import evaluate, iterate
 from toolpen_lint.flow.interpreter.objects import enter
 from toolpen_lint.flow.interpreter.operators import operate
@@ -170,6 +175,8 @@ def _loop(frame: Frame, node: ast.For | ast.AsyncFor | ast.While) -> bool:
     if turns and not isinstance(node, ast.While):
         # What held of each item holds of them all.
         facts = reduce(common_facts, (turn.facts for turn in turns))
+        whole = split_variable(node.iter)
+        facts = facts_about_whole(frame, node.target, whole, facts) if whole else facts
     frame.variables, frame.facts = merge([before, *turns]).variables, facts
     _branch(frame, node.orelse, breaks)
     return _meet(frame, breaks)

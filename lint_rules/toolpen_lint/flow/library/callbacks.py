@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 
-from toolpen_lint.flow.domain.containers import as_container, element_of, list_of
+from toolpen_lint.flow.domain.containers import as_container, element_of, list_of, mapping
 from toolpen_lint.flow.domain.facts import NO_FACTS, outcomes, with_facts
 from toolpen_lint.flow.domain.operations import widened
 from toolpen_lint.flow.domain.values import UNKNOWN, Bound, Closure, Library, Value, options_of
@@ -15,6 +15,8 @@ _PASSING = ("run_until_complete", "create_task", "enter_context", "enter_async_c
 _RUNNING = ("submit", "start_soon", "call_soon", "run_sync")
 _MAPPING = ("map", "imap", "imap_unordered")
 METHODS = frozenset({"run_in_executor", *_PASSING, *_RUNNING, *_MAPPING})
+# Stands in for a decorated function, and returns its arguments.
+WRAPPED = "functools.wraps().__wrapped__"
 
 
 def _after(call: Call, position: int) -> Arguments:
@@ -78,6 +80,8 @@ MODELS: dict[str, FunctionModel] = table(
     ("functools.{wraps,lru_cache}()  functools.cache staticmethod", lambda call: call.first),
     ("functools.{wraps,lru_cache}", lambda call: Library(f"{call.name}()")),
     ("threading.{Thread,Timer} multiprocessing.Process", _thread),
+    ("fastmcp.{,server.}dependencies.Depends", lambda call: call.invoke(call.first, {})),
+    (WRAPPED, lambda call: mapping({WRAPPED: mapping(call.arguments)})),
     ("map", _map),
     ("filter", _filter),
     ("functools.reduce", _reduce),

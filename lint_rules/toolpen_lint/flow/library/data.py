@@ -96,7 +96,7 @@ def _truth(call: Call) -> Value:
     return condition(if_true or NO_FACTS, if_false or NO_FACTS)
 
 
-def _number(call: Call) -> Value:
+def _strictly_parsed(call: Call) -> Value:
     call.frame.assume(facts_about(call.first, ALL_SINKS))  # It raises for any other text.
     return UNKNOWN
 
@@ -220,7 +220,8 @@ MODELS: dict[str, FunctionModel] = table(
     ("any", _any),
     ("bool", _truth),
     ("len round abs sum range hasattr", lambda call: UNKNOWN),
-    ("int float uuid.UUID", _number),
+    ("int float uuid.UUID decimal.Decimal", _strictly_parsed),
+    ("datetime.{date,datetime}.{strptime,fromisoformat}", _strictly_parsed),
     ("exit quit sys.exit os._exit flask.abort", lambda call: NEVER),
     ("isinstance", lambda call: guards.is_instance(call.first, call.get(1))),
     ("type", _type),
@@ -240,5 +241,6 @@ MODELS: dict[str, FunctionModel] = table(
         "json.{loads,load} yaml.{safe_load,safe_load_all} tomllib.loads csv.{reader,DictReader}",
         _parsed,
     ),
+    ("pydantic.TypeAdapter().validate_{python,json}", _parsed),
     ("mcp.types.TextContent", lambda call: derived_from_all(call.arguments.values())),
 )

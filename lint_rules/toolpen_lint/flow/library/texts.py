@@ -6,7 +6,7 @@ from functools import reduce
 from operator import and_
 
 from toolpen_lint.flow.domain.containers import item, list_of
-from toolpen_lint.flow.domain.facts import condition, facts_about
+from toolpen_lint.flow.domain.facts import NO_FACTS, condition, facts_about
 from toolpen_lint.flow.domain.joins import join_address
 from toolpen_lint.flow.domain.operations import derived, derived_from_all, ends_host
 from toolpen_lint.flow.domain.sanitizers import (
@@ -30,6 +30,7 @@ from toolpen_lint.flow.domain.taint import (
 )
 from toolpen_lint.flow.domain.values import (
     UNKNOWN,
+    Condition,
     Container,
     Instance,
     Library,
@@ -82,6 +83,22 @@ def _host(call: Call) -> Value:
     return derived(call.first, LEAK | ALL_SINKS & ~URL, HOST)
 
 
+def _ip_address(call: Call) -> Value:
+    _assume_parsed(call)
+    return _host(call)
+
+
+def _ip_network(call: Call) -> Value:
+    _assume_parsed(call)
+    return Library(IP_NETWORK)
+
+
+def _assume_parsed(call: Call) -> None:
+    # The scope of an IPv6 address, after its `%`, may be any text.
+    sinks = ALL_SINKS & ~URL if "IPv4" in call.name else OPTION
+    call.frame.assume(facts_about(call.first, sinks))
+
+
 def _pattern_and_text(call: Call, text_at: int) -> tuple[Value, Value]:
     if call.name.startswith(_PATTERN):
         return call.receiver.address or UNKNOWN, call.get(text_at - 1, "string")
@@ -92,9 +109,13 @@ def _match(call: Call) -> Value:
     """Return a match, which guards by what the pattern allows, and holds pieces of the text."""
     given, text = _pattern_and_text(call, 1)
     patterns = [option.constant for option in texts_of(given)]  # A loop tries several.
+    method = call.name.rpartition(".")[2]
+    if None in patterns and method == "fullmatch" and text.tainted and not given.tainted:
+        # An operator's pattern picks programs as an allow-list does.
+        chosen = Condition(facts_about(text, PROGRAM, of_sources=True), NO_FACTS)
+        return Union((derived(text), chosen))
     if not patterns or None in patterns or not text.tainted:
         return derived(text)
-    method = call.name.rpartition(".")[2]
     each = [_safety(pattern or "", method) for pattern in patterns]
     matched, unmatched, allowed = (reduce(and_, sinks) for sinks in zip(*each, strict=True))
     found = condition(facts_about(text, matched), facts_about(text, unmatched))
@@ -176,7 +197,8 @@ MODELS: dict[str, FunctionModel] = table(
         lambda call: join_address(call.first, call.get(1, "url")),
     ),
     ("urllib.parse.{urlunparse,urlunsplit}", _unparse),
-    ("ipaddress.{ip_address,IPv4Address,IPv6Address} dns.resolver.resolve", _host),
+    ("ipaddress.{ip_address,IPv4Address,IPv6Address}", _ip_address),
+    ("dns.resolver.resolve", _host),
     ("socket.{gethostbyname,gethostbyname_ex,getaddrinfo} anyio.getaddrinfo", _host),
     ("asyncio.get_{running,event}_loop().getaddrinfo", _host),
     ("re.compile", lambda call: Library(_PATTERN, call.first)),
@@ -185,5 +207,5 @@ MODELS: dict[str, FunctionModel] = table(
     ("re.{,compile().}sub", _substitute),
     ("re.{,compile().}split", lambda call: list_of(derived(_pattern_and_text(call, 1)[1]))),
     ("shlex.split", lambda call: split_command(_text(call))),
-    ("ipaddress.{ip_network,IPv4Network,IPv6Network}", lambda call: Library(IP_NETWORK)),
+    ("ipaddress.{ip_network,IPv4Network,IPv6Network}", _ip_network),
 )

@@ -16,6 +16,7 @@ from toolpen_lint.flow.domain.taint import (
     ENVIRONMENT,
     EVAL,
     HOST,
+    LEAK,
     OPTION,
     PATH,
     PROGRAM,
@@ -35,6 +36,7 @@ from toolpen_lint.flow.domain.values import (
     Library,
     Singleton,
     Text,
+    Union,
     Value,
     constant_of,
     options_of,
@@ -179,6 +181,10 @@ def _contains(container: Value, member: Value) -> Value:
         return condition(
             confined(first, member), NO_FACTS
         )  # As in `root in (path, *path.parents)`.
+    key = constant_of(member)
+    if type(container) is Container and container.keys and key in container.entries:
+        # An argument that was left out can do no harm.
+        return condition(NO_FACTS, facts_about(container.entries[key], ALL_SINKS | LEAK))
     if not member.tainted:
         return holds_any(container, [text.constant or "" for text in texts_of(member)])
     if _has_supplied_keys(container) or not _is_independent(container, member):
@@ -311,6 +317,9 @@ def is_instance(value: Value, classes: Value) -> Value:
     # What is no string is either `None` or refused, in a test such as `isinstance(x, str) and`.
     is_string = all(type(cls) is Library and cls.name == "str" for cls in listed)
     if_false = facts_about(value, OPTION) if is_string and type(value) is Text else NO_FACTS
+    if is_string and type(value) is Union:  # A helper's result: a `Path`, or the text of an error.
+        paths = (text for text in texts_of(value) if text.resolved)
+        if_false = {each.source: each.safe & PATH for path in paths for each in taints_of(path)}
     return condition(_of_form(value, SYNTAX, EVAL), if_false)
 
 

@@ -11,6 +11,7 @@ from toolpen_lint.flow.domain.joins import joined, resolve
 from toolpen_lint.flow.domain.operations import concatenate, derived, map_taints, union
 from toolpen_lint.flow.domain.taint import (
     JOINED,
+    LEAK,
     NAMED,
     OPTION,
     PATH,
@@ -41,8 +42,6 @@ _PLACEHOLDERS: dict[tuple[int, bool], Text] = {}
 
 def _speaks_for_whole(sinks: int) -> bool:
     """Return whether a guard is one of where a name leads, and not of its characters."""
-    if sinks == PROGRAM:
-        return True
     return bool(sinks & (PATH | URL)) and not sinks & ~(PATH | URL | OPTION | URL_PATH)
 
 
@@ -140,8 +139,9 @@ class Placeholders:
         filled: Facts = {}
         for key, sinks in facts.items():
             if isinstance(key, Source) and key in self._passed:
-                filled = combined_facts(
-                    filled,
-                    facts_about(self._passed[key][0], sinks, of_sources=_speaks_for_whole(sinks)),
-                )
+                value = self._passed[key][0]
+                about = facts_about(value, sinks, of_sources=_speaks_for_whole(sinks))
+                filled = combined_facts(filled, about)
+                if sinks & PROGRAM and not sinks & LEAK:  # As when a first word is on a list.
+                    filled = combined_facts(filled, facts_about(value, PROGRAM, of_sources=True))
         return filled
