@@ -442,9 +442,151 @@ subprocess.run(["git", "log", x])
 assert re.match(«r"^[a-z]+|[0-9]+$"¦r"^[a-z]+$|^[0-9]+$"¦r"^([a-z]+|[0-9]+)$"», x)
 os.system("echo " + x)
 == eval: a quoted string in a script
-subprocess.run(["osascript", "-e", 'say "' + «x¦x.replace('"', '\\"')» + '"'])
+said = «x¦x.replace("\\", "\\\\").replace('"', '\\"')¦x.replace('"', "'")»
+subprocess.run(["osascript", "-e", f'say "{said}"'])
+== eval: an escaped quote after a backslash
+said = «x¦x.replace("\\", "")».replace('"', '\\"')
+subprocess.run(["osascript", "-e", f'say "{said}"'])
+== sql: an escaped name outside quotes
+name = x.replace('"', '""')
+db.execute(«f"SELECT * FROM {name}"¦f'SELECT * FROM "{name}"'¦'SELECT * FROM "%s"' % name»)
+== sql: text with no quote, after a closed string
+def test(text):
+    return " AND ".join(["kind = 'a'", «f"id = {text}"¦f"id = '{text}'"»])
+---
+assert "'" not in x
+db.execute("SELECT * FROM t WHERE " + test(x))
+== sql: a date that is parsed
+from datetime import date, datetime
+---
+«pass¦date.fromisoformat(x)¦datetime.strptime(x, "%Y-%m-%d")»
+db.execute(f"SELECT * FROM t WHERE day = '{x}'")
+== option: an address that is parsed
+«pass¦ipaddress.ip_address(x)¦ipaddress.ip_network(x, strict=False)»
+subprocess.run(["nmap", x])
+== shell: an IPv6 address, whose scope is any text
+ipaddress.«ip_address¦IPv4Address»(x)
+os.system("ping " + x)
+== sql: each part of a dotted name, at once
+assert «x.split(".")[0].isalnum()¦all(part.isidentifier() for part in x.split("."))»
+db.execute(f"SELECT * FROM {x}")
+== sql: some part of a dotted name
+assert «any¦all»(part.isidentifier() for part in x.split("."))
+db.execute(f"SELECT * FROM {x}")
+== shell: each part of a list, in a loop
+for port in x.split(«";"¦","»):
+    assert port.isdigit()
+os.system(f"scan {x}")
+== url: each part of a host
+assert «all(part.isalnum() for part in x.split("."))¦x in ALLOWED»
+httpx.get(f"https://{x}/")
+== path: a helper that returns a path or an error
+def locate(name):
+    path = (ROOT / name).resolve()
+    if not path.is_relative_to(ROOT):
+        return f"{name} is outside"
+    return path
+---
+path = locate(x)
+«pass¦assert not isinstance(path, str)»
+open(path)
+== shell: a field of a model that the tool makes
+from pydantic import field_validator
+class Job(BaseModel):
+    free: str = ""
+    plain: str = Field("", pattern="^[a-z]+$")
+    checked: str = ""
+    @field_validator("checked")
+    def check(cls, text):
+        assert text.isalnum()
+        return text
+---
+os.system("ls " + Job(free=x, plain=x, checked=x).«free¦plain¦checked»)
+== shell: a dataclass that checks itself
+class Job:
+    name: str
+    def __post_init__(self):
+        assert «self.name¦self.name.isalnum()»
+---
+os.system("ls " + Job(x).name)
+== shell: a model that is parsed from JSON, and again
+class Job(BaseModel):
+    name: «str¦int»
+---
+os.system(f"ls {Job.model_validate(Job.model_validate_json(x)).name}")
+== shell: a decorator that checks
+def plain(function):
+    @functools.wraps(function)
+    def wrapper(name, *args, **kwargs):
+        assert «name¦name.isalnum()»
+        return function(name, *args, **kwargs)
+    return wrapper
+---
+@tool
+@plain
+def act(name: str):
+    os.system("ls " + name)
+== path: a decorator that replaces a keyword
+def confined(root):
+    def decorate(function):
+        async def wrapper(**given):
+            given["path"] = (root / given["path"]).resolve()
+            «pass¦given["path"].relative_to(root)»
+            return await function(**given)
+        return wrapper
+    return decorate
+---
+@tool
+@confined(ROOT)
+async def act(path: str):
+    return open(path).read()
+== shell: a check above the framework's decorator
+def plain(function):
+    def wrapper(name):
+        assert name.isalnum()
+        return function(name)
+    return wrapper
+---
+«@plain
+@tool¦@tool
+@plain»
+def act(name: str):
+    os.system("ls " + name)
+== option: a key that is checked where it is present
+def log(given):
+    if "rev" in given:
+        assert «given["rev"]¦not given["rev"].startswith("-")»
+    subprocess.run(["git", "log", given.get("rev", "HEAD")])
+---
+log({"rev": x})
+== shell: a program that is on a list, or matches an operator's pattern
+def is_allowed(name):
+    return name in ALLOWED or re.fullmatch(os.environ["PROGRAMS"], name)
+---
+words = shlex.split(x)
+assert «words¦is_allowed(words[0])»
+subprocess.run(words)
+== sql: a subclass's method, behind an abstract one
+from abc import abstractmethod
+class Store:
+    @abstractmethod
+    def run(self, text, values=()): pass
+class Local(Store):
+    def run(self, text, values=()): db.execute(text, values)
+def current() -> Store: return stores.pick()
+---
+current().run(«f"SELECT {x}"¦"SELECT ?", [x]»)
+== url: a large object that is returned with a status
+class Link:
+    def __init__(self, a):
+        self.a = self.b = self.c = self.d = self.e = self.f = self.g = [a, a, a, a, a, a]
+    def open(self): httpx.get(self.a[0])
+def connect(host): return Link(host), "ready"
+---
+link, _ = connect(«x¦BASE»)
+link.open()
 """)
-CHOICE = re.compile(r"«(.*?)»")
+CHOICE = re.compile(r"«(.*?)»", re.DOTALL)
 
 
 @pytest.mark.parametrize("name", PROGRAMS)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable
+from functools import lru_cache
 from itertools import takewhile
 
 from toolpen_lint.flow.domain.taint import (
@@ -14,6 +15,7 @@ from toolpen_lint.flow.domain.taint import (
     OPTION,
     PROGRAM,
     STORED,
+    UNQUOTED,
     URL,
     URL_PATH,
     WHOLE,
@@ -42,6 +44,7 @@ MAX_PARTS = 24
 MAX_TEXT_LENGTH = 2000
 MAX_WEIGHT = 1000
 MAX_TAINTED_WEIGHT = 40
+_QUOTE = re.compile(r"""(?<!\\)['"`]""")
 # As in `search: words`, which is no address. Out of other text, code may well pick one.
 _SCHEME_LIKE = re.compile(r"(?!ur[il]|link)[a-z]+: ")
 
@@ -55,9 +58,11 @@ def ends_host(text: str) -> bool:
 def positioned_taints(parts: Iterable[Part]) -> list[Taint]:
     """Return a text's taints, each made safe for what its place in the text rules out."""
     taints: list[Taint] = []
-    safe, past_host = 0, False
+    safe, past_host, quote = 0, False, ""
     for part in parts:
         if isinstance(part, str):
+            quote = _open_quote(quote, part)
+            safe = safe | UNQUOTED if quote else safe & ~UNQUOTED
             if part.startswith("@") and not past_host:  # What came before is a user's name.
                 taints = [taint._replace(safe=taint.safe | URL) for taint in taints]
                 safe &= ~URL
@@ -85,7 +90,20 @@ def positioned_taints(parts: Iterable[Part]) -> list[Taint]:
         # An unknown start is taken for a base URL. Derived taints stand in no order.
         if part is None or part.form == WHOLE:
             safe |= ABSOLUTE_PATH | URL | OPTION
+        if part is None:  # It may end in a quote.
+            safe |= UNQUOTED
     return taints
+
+
+@lru_cache(maxsize=4096)
+def _open_quote(before: str, text: str) -> str:
+    """Return the quote that is open after some text, given the one that was open before it."""
+    for quote in _QUOTE.findall(text):
+        if not before:
+            before = quote
+        elif before == quote:
+            before = ""
+    return before
 
 
 def derived(value: Value, safe: int = 0, form: int = DERIVED) -> Text:
@@ -335,8 +353,10 @@ def union_optional(first: Value | None, second: Value | None) -> Value | None:
 
 def widened(value: Value) -> Value:
     """Return a value that has grown too large without its structure, but with its taints."""
-    limit = MAX_TAINTED_WEIGHT if value.tainted and type(value) is Container else MAX_WEIGHT
-    if value.weight <= limit:
+    if value.weight <= MAX_TAINTED_WEIGHT:
+        return value
+    is_payload = value.tainted and type(value) is Container and not _is_row_of_objects(value)
+    if value.weight <= MAX_WEIGHT and not is_payload:
         return value
     if type(value) is Container:
         if value.keys:
@@ -349,6 +369,14 @@ def widened(value: Value) -> Value:
     if type(value) is Union:
         return derived(value)
     return value.rebuild(lambda inner: inner if inner.weight < 10 else derived(inner))
+
+
+def _is_row_of_objects(container: Container) -> bool:
+    """Return whether a container is like the result of `return connection, status`."""
+    if container.rest or len(container.entries) > 3:
+        return False
+    options = (option for entry in container.entries.values() for option in options_of(entry))
+    return any(type(option) is Instance for option in options)
 
 
 def unsafe_arguments(value: Value, sinks: int) -> list[Taint]:

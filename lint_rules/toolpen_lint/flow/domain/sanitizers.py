@@ -11,6 +11,7 @@ from itertools import pairwise
 
 from toolpen_lint.flow.domain.taint import (
     ABSOLUTE_PATH,
+    CLOSING_QUOTE,
     DESERIALIZE,
     EVAL,
     OPTION,
@@ -35,8 +36,8 @@ _SAFE_WITHOUT = {
     "..": PATH_TRAVERSAL | URL_PATH,
     ".": PATH_TRAVERSAL | URL_PATH,
     "-": OPTION,
-    "'": SQL,
-    '"': SQL,
+    "'": CLOSING_QUOTE,
+    '"': CLOSING_QUOTE,
 }
 _SHELL_OPERATORS = frozenset(";|&$`")
 

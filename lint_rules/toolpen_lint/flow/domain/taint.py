@@ -10,7 +10,7 @@ from toolpen_lint.project.scopes import Module
 # Kinds of sink, as bits. They are combined constantly, and `enum.Flag` is many times slower.
 SHELL = 1
 EVAL = 2
-SQL = 4  # And any other query language.
+CLOSING_QUOTE = 4  # Text that ends a quoted string in a query.
 PATH_TRAVERSAL = 8  # A path that leaves its folder with `..`.
 ABSOLUTE_PATH = 16
 URL = 32  # The host of a URL.
@@ -19,10 +19,12 @@ PROGRAM = 128  # The name of the program to run, with no shell between.
 OPTION = 256  # An argument of a program that starts with `-`.
 URL_PATH = 512  # The path of a URL, which `../` leaves.
 LEAK = 1024  # Output, for a secret.
+UNQUOTED = 2048  # Text in a query that stands in no quoted string.
+SQL = CLOSING_QUOTE | UNQUOTED  # And any other query language.
 PATH = PATH_TRAVERSAL | ABSOLUTE_PATH
 ALL_SINKS = SHELL | EVAL | SQL | PATH | URL | DESERIALIZE | PROGRAM | OPTION | URL_PATH
 # A bit shifted this far says that the text before a taint gives no safety, as in `os.path.join`.
-JOINED = 11
+JOINED = 12
 SINK_MASK = (1 << JOINED) - 1
 
 # How tainted data relates to its source, which decides what a test of it implies.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 import string
 from collections.abc import Callable
 
@@ -32,6 +33,7 @@ from toolpen_lint.flow.domain.sanitizers import safe_with, safe_without
 from toolpen_lint.flow.domain.taint import (
     ABSOLUTE_PATH,
     ALL_SINKS,
+    CLOSING_QUOTE,
     EQUIVALENT,
     EVAL,
     OPTION,
@@ -64,6 +66,7 @@ from toolpen_lint.flow.state.variables import change
 TextMethod = Callable[[Text, Call], Value]
 # Methods that work as well on a stand-in for a secret.
 _SECRET_KEEPING = frozenset(expand("{,l,r}strip format get_secret_value"))
+_BACKSLASH = re.compile(r"""(["'])\\\\\1|chr\(92\)""")  # As it is written in code.
 
 
 def text_method(text: Text, name: str, call: Call, written: ast.expr | None) -> Value:
@@ -109,19 +112,27 @@ def _replace(text: Text, call: Call) -> Value:
     if text.constant is not None and old and text.constant.count(old) < 10:
         pieces = [literal(piece) for piece in text.constant.split(old)]
         return concatenate([value for piece in pieces for value in (new, piece)][1:])
-    sinks = 0
-    if old and (replacement := constant_of(new)) is not None and len(call.arguments) == 2:
-        if old not in replacement:
-            sinks = safe_without(old)
+    sinks, replacement = 0, constant_of(new)
+    if old and replacement is not None and len(call.arguments) == 2:
         if old in "_-" and not replacement:  # As in `name.replace("_", "").isalnum()`.
             return derived(text, form=EQUIVALENT)
-        if old in "'\"`" and replacement in (old * 2, f"\\{old}", "", "'\\''", "'\"'\"'"):
-            sinks = SQL  # The quote is escaped, or removed.
-        if (old, replacement) == ("]", "]]"):  # Inside T-SQL's `[name]`.
-            return derived(text, SQL)
-        if sinks == SQL and replacement:
-            sinks |= EVAL | SHELL if old == "'" and replacement != "\\'" else EVAL
+        sinks = _safe_after_replacing(old, replacement, call)
     return union_pair(derived(text, sinks), derived(new)) if new.tainted else derived(text, sinks)
+
+
+def _safe_after_replacing(old: str, new: str, call: Call) -> int:
+    if (old, new) == ("]", "]]"):  # Inside T-SQL's `[name]`.
+        return SQL
+    if old not in ("'", '"', "`"):
+        return 0 if old in new else safe_without(old)
+    if old not in new:
+        return CLOSING_QUOTE | EVAL if new in ("'", '"') else CLOSING_QUOTE
+    if new == f"\\{old}":
+        # A backslash of the text's own would undo the escape.
+        return CLOSING_QUOTE | EVAL if _BACKSLASH.search(call.frame.scope.text) else 0
+    if old == "'" and new in ("''", "'\\''", "'\"'\"'"):
+        return CLOSING_QUOTE | EVAL | SHELL
+    return CLOSING_QUOTE | EVAL if new == old * 2 else 0
 
 
 def _format(text: Text, call: Call) -> Value:
