@@ -54,6 +54,11 @@ _SAMPLE = (
     r"(?i)example|sample|dummy|fake|test|mock|demo|passw|secret|default"
     r"|^(pass|postgres|guest|root)$"
 )
+_PUBLIC = (
+    r"(?i)example(key)?$|123456789|abcdef",
+    r"^0x[0-9A-Fa-f]{40}$",  # A blockchain address. A private key has 64 digits.
+    r"\.eyJzdWIiOiIxMjM0NTY3ODkwIiwibmFtZSI6IkpvaG4gRG9lI",  # jwt.io's payload, for John Doe.
+)
 _LONG_WORD = b"a" * 14
 _WORD_CLASSES = bytes(
     97 if chr(code) in string.ascii_letters + string.digits else code for code in range(256)
@@ -78,6 +83,13 @@ def secrets_in(module: Module) -> list[Secret]:
         if not found or secret.start >= found[-1].start + len(found[-1].value):
             found.append(secret)
     return found
+
+
+def is_public(secret: Secret) -> bool:
+    """Return whether a key is plainly a sample or an address. It is still masked, to be safe."""
+    # People do choose passwords that count.
+    is_password = re.search(r"(?i)pass|pwd", secret.kind)
+    return not is_password and any(re.search(form, secret.value) for form in _PUBLIC)
 
 
 def secret_values(module: Module) -> list[str]:

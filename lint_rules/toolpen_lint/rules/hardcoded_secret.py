@@ -1,7 +1,7 @@
 import ast
 from collections.abc import Iterator
 
-from toolpen_lint.analysis.secrets import secrets_in
+from toolpen_lint.analysis.secrets import is_public, secrets_in
 from toolpen_lint.files.findings import Finding, Severity
 from toolpen_lint.project.scopes import Module, last_name
 from toolpen_lint.rules.rule import Bad, Good, Rule
@@ -15,6 +15,8 @@ class HardcodedSecret(Rule):
     It goes wherever the code goes: into the repository's history, and into every image. A secret is
     known by its issuer's format, or by a name such as `api_key` with a value that is no
     placeholder. In tests, docstrings and descriptions only the format counts. No report shows it.
+    A key that ends in `EXAMPLE` or counts (`123456789`, `abcdef`), jwt.io's sample token and a
+    blockchain address are not reported.
     """
 
     code = "TP407"
@@ -36,6 +38,8 @@ class HardcodedSecret(Rule):
             line += module.text.count("\n", counted, secret.start)
             counted = secret.start
             column = secret.start - module.text.rfind("\n", 0, secret.start)
+            if is_public(secret):
+                continue
             if not secret.is_certain and _is_sample(module, line, secret.value):
                 continue
             end = column + len(secret.value.partition("\n")[0])

@@ -1,3 +1,4 @@
+import base64
 import hashlib
 
 import pytest
@@ -8,6 +9,11 @@ from toolpen_lint.reports import FORMATS, render
 
 # Made here, so that the repository holds nothing that a scanner would take for a credential.
 RANDOM = hashlib.sha256(b"not a secret").hexdigest()[:36]
+
+
+def signed_token(payload):
+    parts = (b'{"alg":"HS256","typ":"JWT"}', payload, RANDOM.encode())
+    return ".".join(base64.urlsafe_b64encode(part).decode().rstrip("=") for part in parts)
 
 
 @pytest.mark.parametrize(
@@ -51,6 +57,44 @@ def test_a_secret_is_reported_and_never_shown(tmp_path, line):
 )
 def test_a_placeholder_or_a_plain_value_is_no_secret(tmp_path, line):
     assert rules_found(lint_files(tmp_path, {"settings.py": line})) == set()
+
+
+@pytest.mark.parametrize(
+    ("key", "is_reported"),
+    [
+        ("AKIA" + "IOSFODNN7EXAMPLE", False),
+        ("AKIA" + RANDOM[:16].upper(), True),
+        ("sk-" + "1234567890abcdef" * 2, False),
+        ("ghp_" + "ABCDEFGHIJKLMNOPQRSTUVWXYZabcd012345", False),
+        ("sk-" + RANDOM, True),
+        (signed_token(b'{"sub":"1234567890","name":"John Doe","iat":1516239022}'), False),
+        (signed_token(b'{"sub":"1234567890","name":"John Doe","admin":true}'), False),
+        (signed_token(b'{"sub":"48213","name":"Ada Moss"}'), True),
+    ],
+)
+def test_a_key_in_a_description_is_reported_unless_it_is_a_sample(tmp_path, key, is_reported):
+    report = lint_files(tmp_path, {"settings.py": f'KEY = Field(description="Such as {key}")'})
+    assert bool(report.findings) == is_reported
+
+
+@pytest.mark.parametrize(
+    ("line", "is_reported"),
+    [
+        (f'USDC_TOKEN = "0x{(RANDOM * 2)[:40]}"', False),
+        (f'WALLET_PRIVATE_KEY = "0x{(RANDOM * 2)[:64]}"', True),
+        ('API_KEY = "1234567890abcdef"', False),
+        ('connect(password="Harbour1234567890")', True),
+    ],
+)
+def test_a_named_value_is_reported_unless_it_is_public(tmp_path, line, is_reported):
+    assert bool(lint_files(tmp_path, {"settings.py": line}).findings) == is_reported
+
+
+def test_a_key_that_is_taken_for_a_sample_is_still_never_shown(tmp_path):
+    line = f'KEYS = ["sk-abcdef{RANDOM}", "ghp_{RANDOM[::-1]}"]'
+    report = lint_files(tmp_path, {"settings.py": line})
+    assert len(report.findings) == 1
+    assert not any(RANDOM[:12] in render(report, name) for name in FORMATS)
 
 
 @pytest.mark.parametrize(
