@@ -22,6 +22,7 @@ from toolpen_lint.flow.domain.values import (
     texts_of,
 )
 from toolpen_lint.flow.library.files import access, content_of
+from toolpen_lint.flow.library.queries import note_queries
 from toolpen_lint.flow.library.tables import FunctionModel, expand, table
 from toolpen_lint.flow.state.clients import CHECKS_HOSTS, configured
 from toolpen_lint.flow.state.credentials import AUTHORIZATION, credential, credentials_of_option
@@ -68,6 +69,8 @@ def _describe(call: Call, method: str) -> Request:
             credentials.add(Credential("header", AUTHORIZATION))
         if name in ("data", "json", "content", "files", "body"):
             note_variable_use(call, value)
+        if name in ("params", "data", "json"):
+            note_queries(call, value)
     return Request(method.upper(), frozenset(credentials))
 
 

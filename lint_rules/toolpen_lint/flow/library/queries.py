@@ -8,7 +8,14 @@ from typing import NamedTuple
 from toolpen_lint.flow.domain.effects import Kind
 from toolpen_lint.flow.domain.operations import derived
 from toolpen_lint.flow.domain.taint import SQL
-from toolpen_lint.flow.domain.values import UNKNOWN, Value, constant_of, texts_of
+from toolpen_lint.flow.domain.values import (
+    UNKNOWN,
+    Container,
+    Value,
+    constant_of,
+    options_of,
+    texts_of,
+)
 from toolpen_lint.flow.library.tables import FunctionModel, expand, table
 from toolpen_lint.flow.state.frame import Call
 
@@ -22,6 +29,8 @@ class _Sink(NamedTuple):
     keywords: str = "query"
 
 
+# The language of what may be a query or only words to search for. Its text tells which.
+ANY_LANGUAGE = "query"
 _MILVUS_CLIENTS = "pymilvus.MilvusClient() pymilvus.AsyncMilvusClient()"
 _SINKS = (
     _Sink("XPath", "*", "xpath XPath", 0, "_path path query"),
@@ -50,9 +59,25 @@ _SINKS = (
     _Sink("Milvus", _MILVUS_CLIENTS, "search", 2, "filter"),
     _Sink("Milvus", "pymilvus.Collection()", "query delete", 0, "expr"),
     _Sink("Milvus", "pymilvus", "query delete search", -1, "filter expr"),
+    _Sink("LanceDB filter", "lancedb", "update", -1, "where"),
+    _Sink("LanceDB filter", "lancedb", "where delete update count_rows", 0, "where filter"),
+    _Sink("Drive query", "googleapiclient.discovery.build().files()", "list", -1, "q"),
+    _Sink(ANY_LANGUAGE, "*", "list", -1, "q"),
     _Sink("JavaScript", "*", "execute_script execute_async_script", 0, "script"),
     _Sink("JavaScript", "playwright", "evaluate evaluate_handle", 0, "expression"),
 )
+# The keys under which a request's parameters or body hold a query.
+_REQUEST_KEYS: dict[str | int, str] = {
+    "jql": "JQL",
+    "cql": "CQL",
+    "soql": "SOQL",
+    "$filter": "OData filter",
+    "$where": "Socrata filter",
+    "sysparm_query": "ServiceNow query",
+    "filterByFormula": "Airtable formula",
+    "query": ANY_LANGUAGE,
+    "q": ANY_LANGUAGE,
+}
 _FINDING_ELEMENTS = ("find_element", "find_elements")
 _BY_METHOD = {
     method: [sink for sink in _SINKS if method in sink.methods.split()]
@@ -63,7 +88,9 @@ METHODS = frozenset({*_BY_METHOD, *_FINDING_ELEMENTS, "locator"})
 PACKAGES = frozenset(
     package.partition(".")[0] for sink in _SINKS for package in sink.packages.split()
 )
-DISTINCTIVE_METHODS = frozenset({*_FINDING_ELEMENTS, *expand("xpath execute_{,async_}script")})
+DISTINCTIVE_METHODS = frozenset(
+    {*_FINDING_ELEMENTS, *expand("xpath execute_{,async_}script files")}
+)
 _CYPHER = re.compile(r"\s*(OPTIONAL )?(MATCH|MERGE|CREATE) (\w+ ?= ?)?\(")
 
 
@@ -85,6 +112,15 @@ def by_method(call: Call, method: str) -> Value | None:
         if sink.packages == "*" or is_cypher or call.name.startswith(packages):
             return _run(call, sink.language, method, query)
     return None
+
+
+def note_queries(call: Call, payload: Value) -> None:
+    """Record the queries in the parameters or the body of an HTTP request."""
+    for option in options_of(payload):
+        if type(option) is Container:
+            for key, query in option.entries.items():
+                if key in _REQUEST_KEYS:
+                    _run(call, _REQUEST_KEYS[key], call.name.replace("()", ""), query)
 
 
 def _is_cypher(call: Call, query: Value) -> bool:
