@@ -11,6 +11,9 @@ import minio, netmiko, pandas, pg8000, pydantic_core, pymilvus, pymongo, pypdf, 
 import asyncssh, redshift_connector, slack_sdk, smtplib, valkey, aiosqlite
 import aiofiles, asyncmy, configparser, curl_cffi, httpx2, jsonpickle, matplotlib, mysql
 import oracledb, pexpect, pikepdf, poplib, PyPDF2, supabase, telnetlib, torchaudio, websockets
+import confluent_kafka, faster_whisper, lancedb, ldap3, libtmux, mlx_whisper, pypandoc, whisper
+from databricks.sdk import WorkspaceClient
+from googleapiclient.discovery import build
 from playwright.sync_api import Page
 ---
 """
@@ -104,6 +107,13 @@ def test_a_word_is_judged_by_the_option_before_it(tmp_path, command, rules):
         ('["sudo", "-u", "me", "git", "log", x]', "option"),
         ('["uv", "run", "--with", "rich", "python", x]', "eval"),
         ('["npm", "i", "--", x]', "eval"),
+        ('["tmux", "send-keys", "-t", "main", f"ls {x}", "Enter"]', "shell"),
+        ('["tmux", "-L", "own", "send", "-l", x]', "shell"),
+        ('["tmux", "send-keys", "-t", x, "ls", "Enter"]', ""),
+        ('["tmux", "send-keys", f"ls {shlex.quote(x)}", "Enter"]', ""),
+        ('["tmux", "new-session", "-d", "-s", "main", x]', "shell"),
+        ('["tmux", "new-session", "-d", "-s", x, "-c", x]', ""),
+        ('["tmux", "new-window", "wc", x]', ""),
     ],
 )
 def test_code_is_found_wherever_its_program_takes_it(tmp_path, command, rules):
@@ -119,6 +129,9 @@ def test_code_is_found_wherever_its_program_takes_it(tmp_path, command, rules):
         ('os.execlp("python", "python", x)', "eval"),
         ('asyncssh.connect("a.example").create_process(f"ls {x}")', "shell"),
         ('netmiko.ConnectHandler().send_config_set([f"hostname {x}"])', "shell"),
+        ('libtmux.Server().panes[0].send_keys(f"ls {x}")', "shell"),
+        ("window.active_pane.send_keys(cmd=x)", "shell"),
+        ("search_box.send_keys(x)", ""),
     ],
 )
 def test_a_command_is_read_whole_however_it_is_passed(tmp_path, body, rules):
@@ -151,6 +164,18 @@ def test_a_command_is_read_whole_however_it_is_passed(tmp_path, body, rules):
         ("pikepdf.Pdf.open(x)", "path"),
         ("PyPDF2.PdfMerger().write(fileobj=x)", "path"),
         ("matplotlib.image.imsave(x, n)", "path"),
+        ('shutil.make_archive("a", "zip", x)', "path"),
+        ('shutil.make_archive("a", "zip", root_dir="b", base_dir=x)', "path"),
+        ('shutil.make_archive("a", x, "b")', ""),
+        ('pypandoc.convert_text("a", "docx", format="md", outputfile=x)', "path"),
+        ('pypandoc.convert_text(x, "html", format="md")', ""),
+        ('pypandoc.convert_file("a.md", "docx", outputfile=x)', "path"),
+        ('pypandoc.convert_file(x, "html")', "path"),
+        ("whisper.load_audio(x)", "path"),
+        ('whisper.load_model("base").transcribe("a.wav", language=x)', ""),
+        ('faster_whisper.WhisperModel("base").transcribe(audio=x)', "path"),
+        ('faster_whisper.WhisperModel("base").transcribe(io.BytesIO(base64.b64decode(x)))', ""),
+        ("mlx_whisper.transcribe(x)", "path"),
     ],
 )
 def test_only_the_argument_that_is_a_path_is_reported(tmp_path, body, rules):
@@ -189,6 +214,12 @@ def test_only_the_argument_that_is_a_path_is_reported(tmp_path, body, rules):
         ("pexpect.popen_spawn.PopenSpawn(cmd=x)", "shell"),
         ("pexpect.runu(x)", "shell"),
         ('netmiko.ConnectHandler(ip="a").send_config_set(config_commands=x)', "shell"),
+        ('confluent_kafka.admin.AdminClient({"bootstrap.servers": x})', "url"),
+        ('confluent_kafka.Consumer({"bootstrap.servers": "a.example", "group.id": x})', ""),
+        ("WorkspaceClient(host=x)", "url"),
+        ('api = WorkspaceClient().statement_execution\napi.execute_statement(x, "a")', "sql"),
+        ('WorkspaceClient().statement_execution.execute_statement("SELECT 1", x)', ""),
+        ("WorkspaceClient().serving_endpoints.query(x)", ""),
     ],
 )
 def test_a_client_s_arguments_are_read_where_it_takes_them(tmp_path, body, rules):
@@ -199,6 +230,9 @@ def test_a_client_s_arguments_are_read_where_it_takes_them(tmp_path, body, rules
     ("body", "hosts"),
     [
         ('redis.Redis("a.example", 6380)', {"a.example:6380"}),
+        ('ldap3.Server("a.example")', {"a.example:389"}),
+        ('ldap3.Server("a.example", use_ssl=True)', {"a.example:636"}),
+        ('ldap3.Server("a.example", 3269, True)', {"a.example:3269"}),
         ('pymongo.MongoClient(host="mongodb://a.example:27018")', {"a.example:27018"}),
         ('ftplib.FTP("a.example", "user")', {"a.example:21"}),
         ('fabric.Connection("a.example", "user", 2222)', {"a.example:2222"}),
@@ -230,3 +264,83 @@ def test_a_client_is_granted_the_host_and_port_that_it_uses(tmp_path, body, host
 )
 def test_a_timeout_is_looked_for_where_the_client_takes_it(tmp_path, body, rules):
     assert rules_of(tmp_path, body, "missing-timeout") == rules
+
+
+@pytest.mark.parametrize(
+    ("payload", "rules"),
+    [
+        ("""params={"jql": f'text ~ "{x}"'}""", "query"),
+        ('params={"jql": x}', ""),
+        ('params={"jql": f"id = {n}", "fields": f"id,{x}"}', ""),
+        ("""params={"cql": f"title = '{x}'"} if n else None""", "query"),
+        ("""data={"soql": f"SELECT Id FROM {x}"}""", "query"),
+        ("""params={"$filter": f"mail eq '{x}'"}""", "query"),
+        ("""params={"$filter": "mail eq '" + x.replace("'", "''") + "'"}""", ""),
+        ("""params={"$where": f"town = '{x}'"}""", "query"),
+        ('params={"sysparm_query": f"active=true^name={x}"}', "query"),
+        ("""params={"filterByFormula": f"Name = '{x}'"}""", "query"),
+        ("""json={"query": 'query { user(login: "%s") { id } }' % x}""", "query"),
+        ("""json={"query": '{ user(login: "' + x + '") { id } }'}""", "query"),
+        ("""json={"query": "{ user(login: %s) { id } }" % json.dumps(x)}""", ""),
+        ('json={"query": "query($a: ID) { user(id: $a) { id } }", "variables": {"a": x}}', ""),
+        ('json={"query": f"query about {x}"}', ""),
+        ('json={"query": {"match": {"title": f"the {x}"}}}', ""),
+        ("""params={"q": f"SELECT Id FROM Lead WHERE Name = '{x}'"}""", "query"),
+        ('params={"q": f"{x} site:a.example"}', ""),
+    ],
+)
+def test_text_pasted_into_a_request_s_query_is_reported(tmp_path, payload, rules):
+    assert rules_of(tmp_path, f"httpx.post(BASE, {payload})") == rules
+
+
+@pytest.mark.parametrize(
+    ("body", "rules"),
+    [
+        ("""build("drive", "v3").files().list(q=f"'{x}' in owners")""", "query"),
+        ('build("drive", "v3").files().list(q=x)', ""),
+        ('build("gmail", "v1").users().messages().list(q=f"from:{x}")', ""),
+        ("""lancedb.connect("a")["b"].search("c").where(f"id = '{x}'")""", "query"),
+        ("""lancedb.connect("a")["b"].update({"c": 1}, where=f"id = '{x}'")""", "query"),
+        ('lancedb.connect("a")["b"].update(values={"c": f"the {x}"})', ""),
+        ('lancedb.connect("a")["b"].search(f"the {x}")', ""),
+    ],
+)
+def test_a_filter_is_told_from_words_to_search_for(tmp_path, body, rules):
+    assert rules_of(tmp_path, body) == rules
+
+
+@pytest.mark.parametrize(
+    ("query", "count"), [("""'{ user(login: "%s") { id } }' % x""", 1), ('f"news of {x}"', 0)]
+)
+def test_a_query_is_judged_by_what_a_helper_is_given(tmp_path, query, count):
+    helper = 'def ask(query):\n    return httpx.post(BASE, json={"query": query})\n'
+    assert len(findings_of(tmp_path, f"{helper}---\nask({query})", "tainted-query")) == count
+
+
+@pytest.mark.parametrize(
+    ("line", "rules"),
+    [
+        ('httpx.get(BASE, params={"jql": f"project = {x}"})', "query"),
+        ('client.get("/search", params={"jql": f"project = {x}"})', "query"),
+        ("""client.files().list(q=f"name contains '{x}'")""", "query"),
+        ("""lancedb.connect("a").open_table("b").delete(f"id = '{x}'")""", "query"),
+        ('client.statement_execution.execute_statement(statement=x, warehouse_id="a")', "sql"),
+        ('subprocess.run(["tmux", "send-keys", x])', "shell"),
+        ("client.active_pane.send_keys(x)", "shell"),
+        ('confluent_kafka.Producer({"bootstrap.servers": x})', "url"),
+        ('pypandoc.convert_text("a", "docx", "md", outputfile=x)', "path"),
+        ('whisper.load_model("base").transcribe(x)', "path"),
+        ('shutil.make_archive("a", "zip", root_dir=x)', "path"),
+    ],
+)
+def test_a_sink_is_found_in_a_long_helper(tmp_path, line, rules):
+    helper = "def work(client, x):\n" + "    pass\n" * 30 + f"    {line}\n"
+    program = IMPORTS.replace("---", f"{helper}---") + "work(connect(), x)"
+    assert [each.rule for each in findings_of(tmp_path, program, "tainted-")] == [
+        f"tainted-{rules}"
+    ]
+
+
+def test_an_archive_needs_to_read_its_folder(tmp_path):
+    files = grants_of(tmp_path, 'shutil.make_archive("/out/a", "zip", "/notes")').files
+    assert files == {"/notes": "ro", "/out/a": "rw"}

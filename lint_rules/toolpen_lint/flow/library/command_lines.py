@@ -125,6 +125,9 @@ _OPERANDS: dict[str, _Operands] = table(
 )
 # Options whose value is a statement.
 _SQL_OPTIONS: dict[str, str] = table(("psql", "-c --command"), ("mysql mariadb", "-e --execute"))
+# tmux's commands that type or run a command line, and their options that take other text.
+_TMUX_COMMANDS = expand("send{,-keys} run{,-shell} new{,-session,w,-window} split{w,-window}")
+_TMUX_OPTIONS_WITH_VALUE = expand("-c -e -F -N -n -s -t -x -y")
 # Programs whose options at worst quote a file in an error, as `wc --files0-from` does.
 _INERT = frozenset(expand("echo printf ls wc which ping nslookup whois du df ps stat"))
 
@@ -308,12 +311,27 @@ def _has_script_option(program: str, words: list[Value]) -> bool:
 def _code_within(
     program: str, words: list[Value], rest: Value | None
 ) -> Iterator[tuple[Kind, str, Value]]:
-    """Yield the words that a program hands to a database, or joins for a device's shell."""
+    """Yield the words that a program hands to a database, or to a shell of its own."""
     for index, word in enumerate(map(constant_of, words), 1):
         if word in _SQL_OPTIONS.get(program, "").split():
             yield from ((Kind.SQL, program, statement) for statement in words[index:][:1])
         elif program == "adb" and word == "shell":
             yield from ((Kind.SHELL, "adb shell", each) for each in (*words[index:], rest or NONE))
+        elif program == "tmux" and word in _TMUX_COMMANDS:
+            for line in _tmux_lines(word, words[index:]):
+                yield Kind.SHELL, f"tmux {word}", line
+
+
+def _tmux_lines(command: str, words: list[Value]) -> list[Value]:
+    """Return the arguments of a tmux command that a shell reads."""
+    operands = [
+        word
+        for previous, word in pairwise([NONE, *words])
+        if constant_of(previous) not in _TMUX_OPTIONS_WITH_VALUE
+        and not program_name(word).startswith("-")
+    ]
+    # A new pane runs a command of several words with no shell.
+    return operands if command.startswith("send") or len(operands) == 1 else []
 
 
 def _takes_value(program: str, flag: Value) -> bool:

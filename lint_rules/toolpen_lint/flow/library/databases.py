@@ -29,7 +29,9 @@ PACKAGES = frozenset(
         """
     )
 )
-EXECUTING = frozenset(expand("execute{,many,script,_fetchall,_sql,_string} exec_driver_sql"))
+EXECUTING = frozenset(
+    expand("execute{,many,script,_fetchall,_sql,_statement,_string} exec_driver_sql")
+)
 QUERYING = frozenset(
     expand(
         "query{,_df,_and_wait,_items} sql raw_sql fetch{,row,val,_all,_one,_val} raw exec run "
@@ -45,10 +47,11 @@ _CLIENTS = (
     "azure.cosmos.",
     "django.db.",
     "databricks.sql.",
+    "databricks.sdk.WorkspaceClient().statement_execution.",
     "pyspark.sql.SparkSession",
     ".SQLDatabase",
 )
-_OWNERS = r"(.*_)?(cur|curs|cursor|c|con|conn|connection|db|database|session|engine|pool)"
+_OWNERS = r"(.*_)?(cur|curs|cursor|c|con|conn|connection|db|database|session|engine|pool|execution)"
 _STATEMENT = (
     r"(?is)\s*(select\s|insert\s+into\s|update\s.*\bset\b|delete\s+from\s"
     r"|(create|drop|alter)\s+table\s|pragma\s)"

@@ -29,6 +29,7 @@ _PATH_KEYWORDS = (
 )
 # Libraries whose objects are documents in memory. Only `DISTINCTIVE_METHODS` take them to a file.
 DOCUMENT_PACKAGES = frozenset(expand("docx PIL openpyxl pptx fitz pymupdf gtts qrcode pikepdf"))
+_WHISPERS = "whisper whisperx faster_whisper mlx_whisper"
 # Methods whose names say less: each with the packages in which it takes a path, and where.
 # The first argument that is present counts, so a path that comes last is listed from the end.
 _PACKAGE_METHODS: dict[str, tuple[str, Kind, tuple[str | int, ...]]] = table(
@@ -41,6 +42,7 @@ _PACKAGE_METHODS: dict[str, tuple[str, Kind, tuple[str | int, ...]]] = table(
     ("set_input_files", ("playwright", Kind.READ, ("files", 1, 0))),
     ("add_picture", ("docx pptx", Kind.READ, (0, "image_path_or_stream", "image_file"))),
     ("convert convert_local", ("markitdown docling", Kind.READ, (0, "source", "path"))),
+    ("transcribe load_audio", (_WHISPERS, Kind.READ, (0, "audio", "file"))),
     ("upload_file", ("boto3", Kind.READ, (0, "Filename"))),
     ("download_file", ("boto3", Kind.WRITE, ("Filename", 2, 1, 0))),
     ("fput_object", ("minio", Kind.READ, (2, "file_path"))),
@@ -82,6 +84,17 @@ def _using(kind: Kind | None, *keys: str | int) -> FunctionModel:
     return model
 
 
+def _all_of(*models: FunctionModel) -> FunctionModel:
+    """Return the model of a function that takes several paths, from a model for each."""
+
+    def model(call: Call) -> Value:
+        for each in models:
+            each(call)
+        return UNKNOWN
+
+    return model
+
+
 def by_method(call: Call, method: str) -> Value | None:
     """Recognise the reading or saving of a document, an image or a table."""
     keys: tuple[str | int, ...] = (0, *_PATH_KEYWORDS)
@@ -118,7 +131,7 @@ MODELS: dict[str, FunctionModel] = table(
         matplotlib.{pyplot,image}.imread pdf2image.convert_from_path pydicom.dcmread
         docx.Document pptx.Presentation openpyxl.load_workbook xlrd.open_workbook docx2txt.process
         {fitz,pymupdf}.{open,Document} {pdfplumber,pikepdf,pikepdf.Pdf}.open
-        pdfminer.high_level.extract_text pymupdf4llm.to_markdown pypandoc.convert_file
+        pdfminer.high_level.extract_text pymupdf4llm.to_markdown
         {xml.etree.ElementTree,xml.dom.minidom,lxml.etree,lxml.html,defusedxml.ElementTree}.parse
         soundfile.read {librosa,torchaudio}.load pydub.AudioSegment.from_{file,mp3,wav}
         moviepy.{,editor.}{Video,Audio}FileClip ffmpeg.{input,probe} scapy.all.rdpcap
@@ -141,5 +154,15 @@ MODELS: dict[str, FunctionModel] = table(
     ("torch.save joblib.dump nbformat.write", _using(Kind.WRITE, 1, "f", "fp", "filename")),
     ("torchaudio.save", _using(Kind.WRITE, 0, "uri", "filepath")),  # Its `src` is the sound.
     ("pyarrow.parquet.write_table", _using(Kind.WRITE, 1, "where")),
+    ("pypandoc.convert_text", _using(Kind.WRITE, 5, "outputfile")),
+    ("pypandoc.convert_file", _all_of(_using(Kind.READ), _using(Kind.WRITE, 4, "outputfile"))),
+    (
+        "shutil.make_archive",
+        _all_of(
+            _using(Kind.WRITE, 0, "base_name"),
+            _using(Kind.READ, 2, "root_dir"),
+            _using(Kind.READ, 3, "base_dir"),
+        ),
+    ),
     ("h5py.File soundfile.SoundFile pedalboard.io.AudioFile rasterio.open", _using(None)),
 )

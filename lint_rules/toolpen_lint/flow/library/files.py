@@ -40,7 +40,7 @@ from toolpen_lint.flow.state.names import SCRATCH, SHARED_SCRATCH, own_path
 
 PATH_KEYWORDS = expand(
     "file path file_path filename name src top pathname fp filepath_or_buffer io fname docx "
-    "path_or_buf excel_writer source base_name filenames"
+    "path_or_buf excel_writer source filenames"
 )
 
 
@@ -160,7 +160,7 @@ MODELS: dict[str, FunctionModel] = table(
         "shutil.{copy,copy2,copyfile,copytree,unpack_archive} os.{link,symlink}",
         _using(Kind.READ, Kind.WRITE),
     ),
-    ("shutil.make_archive aiofiles.os.{remove,unlink,rmdir,mkdir,makedirs}", _using(Kind.WRITE)),
+    ("aiofiles.os.{remove,unlink,rmdir,mkdir,makedirs}", _using(Kind.WRITE)),
     ("os.{listdir,chdir,readlink} linecache.getline fileinput.input", _using(Kind.READ)),
     ("zipfile.ZipFile().{write,add}", _using(Kind.READ)),
     ("configparser.ConfigParser", lambda call: Library(f"{call.name}()")),

@@ -28,7 +28,7 @@ from toolpen_lint.flow.state.frame import Call
 from toolpen_lint.flow.state.names import holds_scratch_path
 
 # Methods that hand their text to a shell, whichever object has them.
-METHODS = frozenset({"exec_command", "exec_run", "invoke_shell", "run_ps", "send_command"})
+METHODS = frozenset(expand("exec_command exec_run invoke_shell run_ps send_command send_keys"))
 _PROJECT_RUNNERS = frozenset(
     expand("pytest unittest tox nox make npm pnpm yarn cargo mvn gradle terraform terragrunt tofu")
 )
@@ -205,6 +205,9 @@ def by_method(call: Call, method: str) -> Value | None:
     if method not in METHODS:
         return None
     if method == "send_command" and not call.name.startswith(("netmiko", "scrapli")):
+        return None
+    is_tmux = call.name.startswith("libtmux") or call.owner_name.endswith("pane")
+    if method == "send_keys" and not is_tmux:  # A browser's elements have it too.
         return None
     call.name = method
     return _process(literal("sh")) if method == "invoke_shell" else _remote_shell(call)

@@ -6,6 +6,7 @@ from toolpen_lint.flow.domain.containers import element_of
 from toolpen_lint.flow.domain.effects import Credential, Kind, Request
 from toolpen_lint.flow.domain.values import (
     NONE,
+    TRUE,
     UNKNOWN,
     Container,
     Library,
@@ -43,6 +44,11 @@ def _server(
     return model
 
 
+def _ldap_server(call: Call) -> Value:
+    usual_port = 636 if call.find(2, "use_ssl") is TRUE else 389
+    return _server(usual_port)(call)
+
+
 def _at(*keys: str | int) -> FunctionModel:
     """Make the model of a client that takes a URL, or several, at one of these arguments."""
 
@@ -61,7 +67,7 @@ def _one_of(addresses: Value) -> Value:
     if type(addresses) is not Container:
         return addresses
     if addresses.keys:
-        return addresses.entries.get("host", UNKNOWN)
+        return addresses.entries.get("host") or addresses.entries.get("bootstrap.servers", UNKNOWN)
     return _one_of(element_of(addresses))
 
 
@@ -99,7 +105,7 @@ MODELS: dict[str, FunctionModel] = table(
     ("netmiko.ConnectHandler", _server(22)),
     ("pika.ConnectionParameters", _server(5672)),
     ("paho.mqtt.client.Client().{connect,connect_async} aiomqtt.Client", _server(1883)),
-    ("ldap3.Server", _server(389)),
+    ("ldap3.Server", _ldap_server),
     ("cassandra.cluster.Cluster", _server(9042)),
     ("chromadb.{HttpClient,AsyncHttpClient}", _server(8000)),
     ("influxdb.InfluxDBClient", _server(8086)),
@@ -110,6 +116,12 @@ MODELS: dict[str, FunctionModel] = table(
     ("nats.connect", _at(0, "servers")),
     ("kafka.Kafka{Producer,Consumer,AdminClient}", _at("bootstrap_servers")),
     ("aiokafka.AIOKafka{Producer,Consumer}", _at("bootstrap_servers")),
+    (
+        "confluent_kafka.{Producer,Consumer,SerializingProducer,DeserializingConsumer} "
+        "confluent_kafka.{admin.AdminClient,aio.AIOProducer,aio.AIOConsumer}",
+        _at(0, "conf", "producer_conf", "consumer_conf", "bootstrap_servers"),
+    ),
+    ("databricks.sdk.WorkspaceClient", _at("host")),
     ("neo4j.{,Async}GraphDatabase.driver ldap.initialize xmlrpc.client.ServerProxy", _at(0, "uri")),
     ("pymilvus.{,Async}MilvusClient", _at(0, "uri")),
     ("influxdb_client.InfluxDBClient gitlab.Gitlab hvac.Client jenkins.Jenkins", _at(0, "url")),
