@@ -8,7 +8,8 @@ from operator import and_
 from toolpen_lint.flow.domain.containers import item, list_of
 from toolpen_lint.flow.domain.facts import NO_FACTS, condition, facts_about
 from toolpen_lint.flow.domain.joins import join_address
-from toolpen_lint.flow.domain.operations import derived, derived_from_all, ends_host
+from toolpen_lint.flow.domain.operations import derived, derived_from_all
+from toolpen_lint.flow.domain.placement import ends_host
 from toolpen_lint.flow.domain.sanitizers import (
     alternatives,
     safe_if_lacking,

@@ -7,7 +7,8 @@ import re
 
 from toolpen_lint.flow.domain.containers import contents, element_of
 from toolpen_lint.flow.domain.facts import NO_FACTS, UNDECIDED, condition, facts_about, negated
-from toolpen_lint.flow.domain.operations import ends_host, unsafe_arguments
+from toolpen_lint.flow.domain.operations import unsafe_arguments
+from toolpen_lint.flow.domain.placement import ends_host
 from toolpen_lint.flow.domain.sanitizers import safe_with, safe_without
 from toolpen_lint.flow.domain.taint import (
     ABSOLUTE_PATH,
