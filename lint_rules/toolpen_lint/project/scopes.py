@@ -52,7 +52,6 @@ class Scope:
     module: Module
     parent: Scope | None
     qualified: str
-    text: str
 
     def __init__(self) -> None:
         self.memo: dict[Any, Any] = {}

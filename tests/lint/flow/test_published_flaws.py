@@ -456,6 +456,11 @@ def test(text):
 ---
 assert "'" not in x
 db.execute("SELECT * FROM t WHERE " + test(x))
+== query: a request's parameters, through a helper
+def get(path, params=None):
+    return httpx.get(BASE + path, params=params)
+---
+get("/search", params={"jql": «f"project = {x}"¦x¦f"project = {int(x)}"»})
 == sql: a date that is parsed
 from datetime import date, datetime
 ---

@@ -37,7 +37,7 @@ from toolpen_lint.flow.interpreter.skipping import (
 from toolpen_lint.flow.interpreter.statements import run_block
 from toolpen_lint.flow.library.dispatch import call_library, call_unknown
 from toolpen_lint.flow.state.definitions import run_decorators
-from toolpen_lint.flow.state.environment import holds_secret, may_be_secret
+from toolpen_lint.flow.state.environment import may_be_secret
 from toolpen_lint.flow.state.frame import Call, Frame, State
 from toolpen_lint.flow.state.names import holds_scratch_path, is_opaque, or_declared
 from toolpen_lint.flow.state.placeholders import Placeholders
@@ -296,7 +296,7 @@ def _abstracted(
     passing = partial(Step, call.frame.module, call.node, action)
     variables = {}
     for name, value in values.items():
-        if type(value) is Container and only_passes_on(function, name) and not holds_secret(value):
+        if type(value) is Container and only_passes_on(function, name, value):
             value = derived(value)  # Each shape of a payload would need a summary of its own.
         if type(value) is Container and name == keywords:
             value = value.rebuild(partial(placeholders.abstract, passing=passing(name)))

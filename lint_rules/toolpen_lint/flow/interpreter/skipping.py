@@ -31,6 +31,7 @@ from toolpen_lint.flow.interpreter.purity import (
     pure_lines,
 )
 from toolpen_lint.flow.library import file_formats
+from toolpen_lint.flow.library.queries import queries_in
 from toolpen_lint.flow.library.tables import expand
 from toolpen_lint.flow.state.credentials import credentials_in
 from toolpen_lint.flow.state.environment import holds_secret
@@ -108,10 +109,12 @@ def ignore(function: Closure, call: Call) -> Value:
     return union([UNKNOWN, *_documents_from(function, call.arguments.values())])
 
 
-def only_passes_on(function: Closure, parameter: str) -> bool:
-    """Return whether a parameter is a payload that a function never looks into."""
+def only_passes_on(function: Closure, parameter: str, payload: Container) -> bool:
+    """Return whether a parameter is a payload whose entries matter to no rule and no branch."""
     scope = function.scope
-    return parameter in _PAYLOADS and isinstance(scope, Function) and not _opens(scope, parameter)
+    if parameter not in _PAYLOADS or not isinstance(scope, Function) or _opens(scope, parameter):
+        return False
+    return not holds_secret(payload) and not queries_in(payload)
 
 
 @memoized

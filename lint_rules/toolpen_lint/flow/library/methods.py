@@ -129,7 +129,8 @@ def _safe_after_replacing(old: str, new: str, call: Call) -> int:
         return CLOSING_QUOTE | EVAL if new in ("'", '"') else CLOSING_QUOTE
     if new == f"\\{old}":
         # A backslash of the text's own would undo the escape.
-        return CLOSING_QUOTE | EVAL if _BACKSLASH.search(call.frame.scope.text) else 0
+        code = getattr(call.frame.scope, "text", "")
+        return CLOSING_QUOTE | EVAL if _BACKSLASH.search(code) else 0
     if old == "'" and new in ("''", "'\\''", "'\"'\"'"):
         return CLOSING_QUOTE | EVAL | SHELL
     return CLOSING_QUOTE | EVAL if new == old * 2 else 0

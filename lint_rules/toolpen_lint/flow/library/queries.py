@@ -116,11 +116,15 @@ def by_method(call: Call, method: str) -> Value | None:
 
 def note_queries(call: Call, payload: Value) -> None:
     """Record the queries in the parameters or the body of an HTTP request."""
-    for option in options_of(payload):
-        if type(option) is Container:
-            for key, query in option.entries.items():
-                if key in _REQUEST_KEYS:
-                    _run(call, _REQUEST_KEYS[key], call.name.replace("()", ""), query)
+    for key, query in queries_in(payload):
+        _run(call, _REQUEST_KEYS[key], call.name.replace("()", ""), query)
+
+
+def queries_in(payload: Value) -> list[tuple[str | int, Value]]:
+    """Return the entries of a payload that may be a query with an argument in it."""
+    tables = (option for option in options_of(payload) if type(option) is Container)
+    entries = (entry for each in tables for entry in each.entries.items())
+    return [(key, query) for key, query in entries if key in _REQUEST_KEYS and query.tainted]
 
 
 def _is_cypher(call: Call, query: Value) -> bool:
