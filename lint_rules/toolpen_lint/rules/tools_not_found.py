@@ -10,7 +10,8 @@ from toolpen_lint.project.scopes import Class, Expression, Module, Scope, Symbol
 from toolpen_lint.rules.rule import Bad, Good, Rule
 from toolpen_lint.tools.finder import tools_in
 from toolpen_lint.tools.finding.registrations import registrations
-from toolpen_lint.tools.finding.tracing import Tracer, Value
+from toolpen_lint.tools.finding.tracing import Tracer
+from toolpen_lint.tools.finding.values import Value
 from toolpen_lint.tools.frameworks import DIALECTS, OTHER
 from toolpen_lint.tools.hosts import is_framework_source, library_name, library_names
 from toolpen_lint.tools.parameters import keyword

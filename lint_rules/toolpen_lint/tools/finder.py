@@ -11,10 +11,11 @@ from toolpen_lint.project.project import View
 from toolpen_lint.project.scopes import Class, Definition, Expression, Function, Module
 from toolpen_lint.tools.definition import ToolDefinition
 from toolpen_lint.tools.finding.classes import class_tool, schema_tool
+from toolpen_lint.tools.finding.decorators import wrapped_by
 from toolpen_lint.tools.finding.likely import TOOL_TABLE, decorated_tool, lazily_imported_tools
 from toolpen_lint.tools.finding.members import class_tools
 from toolpen_lint.tools.finding.registrations import registering_files, registrations
-from toolpen_lint.tools.finding.tracing import Tracer, wrapped_by
+from toolpen_lint.tools.finding.tracing import Tracer
 from toolpen_lint.tools.frameworks import CUSTOM, OTHER
 from toolpen_lint.tools.hosts import registrar_of
 

@@ -24,7 +24,8 @@ from toolpen_lint.tools.finding.schemas import (
     own_attribute,
     tool_with_schema,
 )
-from toolpen_lint.tools.finding.tracing import Tracer, Value
+from toolpen_lint.tools.finding.tracing import Tracer
+from toolpen_lint.tools.finding.values import Value
 from toolpen_lint.tools.frameworks import mcp
 from toolpen_lint.tools.hosts import is_framework_source, library_name
 from toolpen_lint.tools.instances import returned

@@ -20,9 +20,11 @@ from toolpen_lint.project.scopes import (
     last_name,
 )
 from toolpen_lint.tools.definition import ToolDefinition
+from toolpen_lint.tools.finding.decorators import wrapped_by
 from toolpen_lint.tools.finding.dispatchers import DISPATCHING, dispatched_tools
 from toolpen_lint.tools.finding.schemas import function_tools, strands_module
-from toolpen_lint.tools.finding.tracing import Tracer, Value, wrapped_by
+from toolpen_lint.tools.finding.tracing import Tracer
+from toolpen_lint.tools.finding.values import Value
 from toolpen_lint.tools.frameworks import DIALECTS, OTHER, langchain, others
 from toolpen_lint.tools.frameworks.dialect import Dialect
 from toolpen_lint.tools.hosts import Registrar, library_name, library_names, registrar_of

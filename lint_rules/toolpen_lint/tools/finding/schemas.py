@@ -22,7 +22,8 @@ from toolpen_lint.project.scopes import (
 from toolpen_lint.tools.declaration import Dispatch
 from toolpen_lint.tools.definition import ToolDefinition
 from toolpen_lint.tools.finding.containers import dict_entries
-from toolpen_lint.tools.finding.tracing import Context, Tracer
+from toolpen_lint.tools.finding.tracing import Tracer
+from toolpen_lint.tools.finding.values import Context
 from toolpen_lint.tools.frameworks import openai_agents, strands
 from toolpen_lint.tools.frameworks.dialect import Dialect
 from toolpen_lint.tools.instances import constructors, initial_values

@@ -7,17 +7,13 @@ flow-insensitive: every assignment and every call site counts, in whatever order
 from __future__ import annotations
 
 import ast
-import re
 from collections.abc import Callable, Iterable, Iterator
-from typing import NamedTuple
 
 from toolpen_lint.project.bindings import Binding
-from toolpen_lint.project.call_sites import Arguments, applied_to, bind, call_sites
+from toolpen_lint.project.call_sites import applied_to, bind, call_sites
 from toolpen_lint.project.constants import constant
-from toolpen_lint.project.project import View
 from toolpen_lint.project.scopes import (
     Class,
-    Definition,
     Expression,
     External,
     Function,
@@ -32,6 +28,9 @@ from toolpen_lint.tools.finding.containers import (
     loop_variables,
     target_path,
 )
+from toolpen_lint.tools.finding.decorators import returns, wrapped_by
+from toolpen_lint.tools.finding.reflection import tool_objects
+from toolpen_lint.tools.finding.values import NO_CALLS, Context, Value, made_class
 from toolpen_lint.tools.frameworks import OTHER
 from toolpen_lint.tools.hosts import is_framework_source, registrar_of
 from toolpen_lint.tools.instances import initial_values, instance_class, returned
@@ -39,29 +38,6 @@ from toolpen_lint.tools.instances import initial_values, instance_class, returne
 MAX_STEPS = 20_000
 _MAX_DEPTH = 60
 _SAME_ITEMS = {"list", "tuple", "set", "frozenset", "sorted", "reversed", "iter", "dict", "copy"}
-
-
-class Context(NamedTuple):
-    """What is known of the calls that a trace has come through."""
-
-    arguments: Arguments = {}
-    decorator: Expression | None = None
-    """The project's own decorator that handed the value over."""
-    is_wrapped: bool = False
-    """Whether code that may change a function's signature lies on the way."""
-
-    def with_arguments(self, arguments: Arguments) -> Context:
-        return self._replace(arguments=self.arguments | arguments)
-
-
-_NO_CALLS = Context()
-
-
-class Value(NamedTuple):
-    """A definition, a library's object, or an expression that cannot be traced any further."""
-
-    what: Scope | External | Expression
-    context: Context = _NO_CALLS
 
 
 _Trace = Callable[[Expression, Context], Iterable[Value]]
@@ -75,11 +51,11 @@ class Tracer:
     def functions(self, given: Expression) -> list[Function]:
         return [what for what, _ in self.values(given) if isinstance(what, Function)]
 
-    def values(self, given: Expression, context: Context = _NO_CALLS) -> list[Value]:
+    def values(self, given: Expression, context: Context = NO_CALLS) -> list[Value]:
         """Return what an expression may stand for."""
         return self._guarded(self._values, given, context)
 
-    def items(self, given: Expression, context: Context = _NO_CALLS) -> list[Value]:
+    def items(self, given: Expression, context: Context = NO_CALLS) -> list[Value]:
         """Return what a loop over an expression may get. A part that is unknown is one item."""
         return self._guarded(self._items, given, context)
 
@@ -178,7 +154,7 @@ class Tracer:
                 yield from self.values(arguments[node], context.with_arguments(arguments))
         # The inner function of a decorator that takes arguments.
         outer = function.parent
-        if isinstance(outer, Function) and is_first and _returns(outer, function):
+        if isinstance(outer, Function) and is_first and returns(outer, function):
             yield from self._decorated_by(outer, context, {outer})
 
     def _decorated_by(
@@ -210,13 +186,15 @@ class Tracer:
             return self._symbol(symbol, context)
         owners = self.values(Expression(node.value, scope), context)
         found = [value for owner in owners for value in self._member(owner, node.attr)]
-        if not owners or not all(_made_class(owner) for owner in owners):
-            found += self._field_of_any_tool(node.attr, scope.module, context)
+        if not owners or not all(made_class(owner) for owner in owners):
+            wrapped = context._replace(is_wrapped=True)
+            for made in tool_objects(node.attr, scope.module):
+                found += self._member(Value(made, wrapped), node.attr)
         return found or [Value(Expression(node, scope), context)]
 
     def _member(self, owner: Value, name: str) -> list[Value]:
         what, context = owner
-        kind = _made_class(owner)
+        kind = made_class(owner)
         holder = what if isinstance(what, Module) else kind
         member = holder.member(name) if holder else None
         if kind and isinstance(what, Expression):
@@ -227,21 +205,6 @@ class Tracer:
             if given:
                 return self.values(given[0], context)
         return list(self._symbol(member, context)) if member else []
-
-    def _field_of_any_tool(self, name: str, module: Module, context: Context) -> Iterator[Value]:
-        """Yield a field of every object whose class is named like a tool, wherever it is made."""
-        if module.is_test:
-            return
-        for path in module.view.shared(_tool_files_by_field, lasting=True).get(name, ()):
-            for kind in module.view.load(path).children.values():
-                if isinstance(kind, Class) and "Tool" in kind.node.name:
-                    has_field = isinstance(kind.member(name), Variable) or initial_values(
-                        kind, name
-                    )
-                    for call, _ in call_sites(kind) if has_field else ():
-                        yield from self._member(
-                            Value(call, context._replace(is_wrapped=True)), name
-                        )
 
     def _call(self, node: ast.Call, scope: Scope, context: Context) -> list[Value]:
         name, arguments = last_name(node.func), [Expression(each, scope) for each in node.args]
@@ -340,36 +303,3 @@ class Tracer:
                 yield Value(Expression(pair, item.scope), table.context)
             else:
                 yield from self.values(key if part == "keys" else item, table.context)
-
-
-def _tool_files_by_field(view: View) -> dict[str, list[str]]:
-    """Return, for each name that may be a field, the files that have it and a tool's class."""
-    found: dict[str, list[str]] = {}
-    for path in view.find(r"class \w*Tool"):
-        if not view.is_test(path):
-            for name in set(re.findall(r"\b(\w++) ?[:=]", view.read_code(path))):
-                found.setdefault(name, []).append(path)
-    return found
-
-
-def _made_class(value: Value) -> Class | None:
-    """Return the project's class that a value is, or is made from."""
-    what = value.what
-    match what:
-        case Expression(ast.Call(callee), scope):
-            kind = scope.resolve(callee)
-            return kind if isinstance(kind, Class) else None
-    return what if isinstance(what, Class) else None
-
-
-def wrapped_by(function: Definition) -> Expression | None:
-    """Return the `f` of a function's `@wraps(f)`."""
-    for node in function.node.decorator_list:
-        if isinstance(node, ast.Call) and last_name(node) == "wraps" and node.args:
-            return Expression(node.args[0], function.parent)
-    return None
-
-
-def _returns(outer: Function, inner: Function) -> bool:
-    names = (node for value in returned(outer) for node in ast.walk(value.node))
-    return any(getattr(node, "id", None) == inner.node.name for node in names)
