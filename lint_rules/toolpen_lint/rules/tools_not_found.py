@@ -18,7 +18,7 @@ from toolpen_lint.tools.parameters import keyword
 
 _SERVER = re.compile(r"(?:mcp|fastmcp)\.(?:\w+\.)*(?:FastMCP|MCPServer|Server)")
 _AGENTS = ("Agent", "CodeAgent", "ToolCallingAgent", "create_agent", "create_react_agent")
-_MAKES_EITHER = [re.compile(each) for each in (r"MCP[(\[]", r"erver(?:[(\[]|=True)", r"gent[(\[]")]
+_MAKES_EITHER = [re.compile(each) for each in (r"MCP[(\[.]", r"erver(?:[(\[]|=True)", r"gent[(\[]")]
 _OFFERS_OTHER_THINGS = re.compile(r"\.(?:add_|list_)?(?:resource|prompt)|on_list_(?:resou|prompt)")
 _ADVICE = (
     "name them in `tool-decorators` or `tool-functions` under [tool.toolpen.lint], "
@@ -42,7 +42,8 @@ class ToolsNotFound(Rule):
     They are loaded at run time, or registered in a way that cannot be followed. The settings
     `tool-decorators` and `tool-functions` tell the linter where they are. It is an error for a
     server whose project shows no tool at all. An agent is reported only in such a project, and
-    tests never are. A server of Gradio or fastapi-mcp always is, until a setting names its tools.
+    so are hand-written schemas that name no function. Tests never are. A server of Gradio,
+    fastapi-mcp, `from_openapi` or `from_fastapi` always is, until a setting names its tools.
     """
 
     code = "TP004"
@@ -69,6 +70,9 @@ class ToolsNotFound(Rule):
                 message = f"the tools that `{tool.name}` runs cannot be listed"
                 advice = "they are checked as one tool, with no schema; list them as `Tool(...)`"
                 yield self.finding(tool.registration.node, message, help=advice)
+        if found.unmatched and not module.view.shared(_has_tools, lasting=True):
+            message = "the functions that run these tools cannot be found, so none is checked"
+            yield self.finding(found.unmatched[0].node, message, help=_ADVICE)
         if not found.untraced:
             yield from self._without_any_tool(module)
 
@@ -99,7 +103,7 @@ class ToolsNotFound(Rule):
 
 
 def _has_tools(view: View) -> bool:
-    paths = [path for path in view.find("def ") if not view.is_test(path)]
+    paths = [path for path in view.find("def |lambda") if not view.is_test(path)]
     likely = set(view.find(r"@[\w.]*tool|Tool\)"))
     likeliest_first = sorted(paths, key=lambda path: path not in likely)
     return any(tools_in(view.load(path)) for path in likeliest_first)
@@ -110,9 +114,11 @@ def _is_server(call: ast.Call, scope: Scope) -> bool:
 
 
 def _serves_an_app(call: ast.Call, scope: Scope) -> bool:
-    """Tell whether a call makes tools of a Gradio app's functions, or of a FastAPI app's routes."""
+    """Tell whether a call makes tools of a Gradio app's functions, or of a web API's routes."""
     if getattr(keyword(call, "mcp_server"), "value", None) is True:
         return last_name(call) in ("launch", "mount_gradio_app")
+    if last_name(call) in ("from_openapi", "from_fastapi"):
+        return library_name(scope.resolve(call.func)).startswith("fastmcp.")
     return last_name(call) == "FastApiMCP"
 
 

@@ -26,7 +26,8 @@ def tools_in(module: Module) -> list[ToolDefinition]:
     definitions = list(module.definitions())
     tools = [tool for definition in definitions for tool in _declared(definition)]
     declared = {tool.definition for tool in tools}
-    if any(isinstance(each, Function) and each not in declared for each in definitions):
+    has_others = any(isinstance(each, Function) and each not in declared for each in definitions)
+    if has_others or "lambda" in module.text:
         registered: dict[object, ToolDefinition] = {}
         likely: list[ToolDefinition] = []
         others = module.view.shared(_registrants, lasting=True).get(module.path, ())
@@ -37,8 +38,8 @@ def tools_in(module: Module) -> list[ToolDefinition]:
                 elif tool.module is module and tool.definition not in declared:
                     registered.setdefault((tool.definition, tool.name), tool)
         tools += registered.values()
-        tools += _configured(definitions, {tool.definition for tool in tools})
-        tools += _likely(definitions, {tool.definition for tool in tools}, likely)
+        tools += _configured(module, definitions, {tool.definition for tool in tools})
+        tools += _likely(module, definitions, {tool.definition for tool in tools}, likely)
     return sorted(tools, key=lambda tool: tool.definition.node.lineno)
 
 
@@ -81,10 +82,10 @@ def _registrants(view: View) -> dict[str, list[str]]:
 
 
 def _configured(
-    definitions: list[Function | Class], found: set[Function | Class]
+    module: Module, definitions: list[Function | Class], found: set[Function | Class]
 ) -> Iterator[ToolDefinition]:
     """Yield the functions that `tool-functions` names, or a pack's `include`."""
-    view = definitions[0].module.view
+    view = module.view
     patterns = view.settings.tool_functions
     included = [target.replace(":", ".") for target in view.pack.include] if view.pack else []
     if not patterns and not included:
@@ -99,19 +100,20 @@ def _configured(
 
 
 def _likely(
+    module: Module,
     definitions: list[Function | Class],
     found: set[Function | Class],
     registered: list[ToolDefinition],
 ) -> Iterator[ToolDefinition]:
     """Yield the tools of frameworks that have no dialect. No pack could hold one."""
-    module = definitions[0].module
     if module.is_test or module.view.settings.is_pack:
         return
     tables = module.view.shared(_tables, lasting=True).get(module.path, ())
     tools = [tool for table in tables for tool in lazily_imported_tools(module.view.load(table))]
     tools += [tool for kind in definitions if isinstance(kind, Class) for tool in class_tools(kind)]
     listed = {tool.definition: tool for tool in (*tools, *registered)}
-    for definition in definitions:
+    # A lambda is among the registered, but is no definition of the module.
+    for definition in dict.fromkeys([*definitions, *(tool.definition for tool in registered)]):
         if definition not in found:
             decorated = decorated_tool(definition) if isinstance(definition, Function) else None
             yield from filter(None, [decorated or listed.get(definition)])

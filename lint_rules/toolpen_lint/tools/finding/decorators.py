@@ -19,3 +19,18 @@ def wrapped_by(function: Definition) -> Expression | None:
 def returns(outer: Function, inner: Function) -> bool:
     names = (node for value in returned(outer) for node in ast.walk(value.node))
     return any(getattr(node, "id", None) == inner.node.name for node in names)
+
+
+def decoration(function: Function) -> ast.Call:
+    """Return the call that a function's outermost decorator stands for."""
+    name = ast.copy_location(ast.Name(function.node.name), function.node)
+    return ast.Call(function.node.decorator_list[0], [name], [])
+
+
+def has_mark(function: Function, mark: str) -> bool:
+    """Tell whether one of a function's decorators may set this attribute on it."""
+    for node in function.node.decorator_list:
+        decorator = function.parent.resolve(getattr(node, "func", node))
+        if isinstance(decorator, Definition) and mark in decorator.text:
+            return True
+    return False

@@ -35,7 +35,6 @@ from toolpen_lint.tools.parameters import keyword, signature
 DISPATCHING = (
     r"call_tool\((?:validate_input=\w+)?\)",
     "on_call_tool",
-    r"""add_request_handler\(\s*["']tools/call""",
     r"CallToolRequest\]",
 )
 _OTHER_SPELLINGS = re.compile(r"ool(?:s/call|Request\])")
@@ -61,7 +60,9 @@ def dispatched_tools(module: Module) -> Iterator[ToolDefinition]:
     """Yield the tools of a module's dispatchers, wherever their functions are."""
     if "call_tool" not in module.text and not _OTHER_SPELLINGS.search(module.text):
         return
-    has_dispatcher = any(re.search(pattern, module.text) for pattern in DISPATCHING)
+    has_dispatcher = any(
+        re.search(pattern, module.text) for pattern in (*DISPATCHING, "tools/call")
+    )
     if not has_dispatcher or is_framework_source(module):
         return
     handlers = list(_handlers(module))

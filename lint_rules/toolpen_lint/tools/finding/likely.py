@@ -31,7 +31,7 @@ _RUN_METHODS = (
     *("call", "invoke", "__call__"),
 )
 # The words of MCP and of the providers' APIs for a call of a tool.
-_HANDLES_CALLS = r"tool(?:s/call|_calls|_use)\b"
+HANDLES_CALLS = r"tool(?:s/call|_calls|_use)\b"
 
 
 def decorated_tool(function: Function) -> ToolDefinition | None:
@@ -57,7 +57,7 @@ def subclass_tool(kind: Class) -> ToolDefinition | None:
     if not any(_TOOL_BASE.search(base.node.name) and "description" in base.text for base in bases):
         return None
     method = run_method([kind], _RUN_METHODS)
-    if method is None or dialect_of(kind) or not kind.module.view.find(_HANDLES_CALLS):
+    if method is None or dialect_of(kind) or not kind.module.view.find(HANDLES_CALLS):
         return None
     stated = attributes([kind, *bases]).get("name")
     if stated is None or not isinstance(constant(*stated), str):
@@ -67,7 +67,7 @@ def subclass_tool(kind: Class) -> ToolDefinition | None:
 
 def _is_used_for_tools(decorator: ast.expr, scope: Scope) -> bool:
     is_unmistakable = last_name(decorator) == "register_for_llm"
-    return is_unmistakable or bool(scope.module.view.find(_HANDLES_CALLS))
+    return is_unmistakable or bool(scope.module.view.find(HANDLES_CALLS))
 
 
 def decorator_options(definition: Function | Class) -> dict[str, Expression]:

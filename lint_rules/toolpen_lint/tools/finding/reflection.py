@@ -2,13 +2,68 @@
 
 from __future__ import annotations
 
+import ast
 import re
 from collections.abc import Iterator
 
 from toolpen_lint.project.call_sites import call_sites
 from toolpen_lint.project.project import View
-from toolpen_lint.project.scopes import Class, Expression, Module, Variable
-from toolpen_lint.tools.instances import initial_values
+from toolpen_lint.project.scopes import (
+    Class,
+    Expression,
+    Function,
+    Module,
+    Scope,
+    Variable,
+    last_name,
+)
+from toolpen_lint.tools.finding.decorators import has_mark
+from toolpen_lint.tools.instances import initial_values, instance_class
+
+# How a loop picks members: by an attribute that a decorator sets, or by the start of their names.
+_MARK = re.compile(r"attr\([\w.]+, '(?!__(?:doc|name|module|call)__)(\w+)'|attr\(\w+, ([A-Z_]+)\b")
+_PREFIX = re.compile(r"\.startswith\('(_?[a-z]+_)'\)")
+
+
+def subclasses(base: ast.expr, scope: Scope) -> list[Class]:
+    """Return the classes of `base.__subclasses__()`."""
+    kind = scope.resolve(base)
+    if not isinstance(kind, Class):
+        return []
+    view = scope.module.view
+    paths = view.find(rf"class \w+\([^:]*?\b{kind.node.name}\b")
+    modules = [view.load(path) for path in paths if not view.is_test(path)]
+    defined = [each for module in modules for each in module.definitions()]
+    return [each for each in defined if isinstance(each, Class) and kind in each.lineage[1:]]
+
+
+def listed_members(call: ast.Call, scope: Scope) -> list[ast.expr]:
+    """Return the items of `getmembers(x)` or `dir(x)` for the functions that its loop picks."""
+    enclosing = [node for node, _ in scope.module.nodes_on([call.lineno])]
+    statements = [node for node in enclosing if isinstance(node, ast.stmt)]
+    loop, owner = ast.unparse(statements[-1]), call.args[0]
+    if "isclass" in loop:
+        return []
+    functions = _functions_of(instance_class(owner, scope) or scope.resolve(owner))
+    mark, prefix = _MARK.search(loop), _PREFIX.search(loop)
+    if mark:
+        names = [name for name, each in functions.items() if has_mark(each, mark[1] or mark[2])]
+    elif prefix:
+        names = [name for name in functions if name.startswith(prefix[1])]
+    else:
+        names = [name for name in functions if not name.startswith("_")]
+    if last_name(call) == "dir":
+        return [ast.Constant(name) for name in names]
+    return [ast.Tuple([ast.Constant(name), ast.Attribute(owner, name)]) for name in names]
+
+
+def _functions_of(holder: object) -> dict[str, Function]:
+    found = {}
+    for scope in reversed(holder.lineage) if isinstance(holder, Class) else [holder]:
+        for each in scope.children.values() if isinstance(scope, Class | Module) else ():
+            if isinstance(each, Function) and not each.is_decorated("property", "cached_property"):
+                found[each.node.name] = each
+    return found
 
 
 def tool_objects(field: str, module: Module) -> Iterator[Expression]:

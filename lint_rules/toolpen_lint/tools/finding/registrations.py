@@ -22,13 +22,22 @@ from toolpen_lint.project.scopes import (
 from toolpen_lint.tools.definition import ToolDefinition
 from toolpen_lint.tools.finding.decorators import wrapped_by
 from toolpen_lint.tools.finding.dispatchers import DISPATCHING, dispatched_tools
-from toolpen_lint.tools.finding.schemas import function_tools, strands_module
+from toolpen_lint.tools.finding.lambdas import lambda_functions
+from toolpen_lint.tools.finding.likely import HANDLES_CALLS
+from toolpen_lint.tools.finding.offers import offers
+from toolpen_lint.tools.finding.schemas import function_tools, python_agent_tools, strands_module
 from toolpen_lint.tools.finding.tracing import Tracer
 from toolpen_lint.tools.finding.values import Value
 from toolpen_lint.tools.frameworks import DIALECTS, OTHER, langchain, others
 from toolpen_lint.tools.frameworks.dialect import Dialect
-from toolpen_lint.tools.hosts import Registrar, library_name, library_names, registrar_of
-from toolpen_lint.tools.instances import instance_class
+from toolpen_lint.tools.hosts import (
+    Registrar,
+    is_framework_source,
+    library_name,
+    library_names,
+    registrar_of,
+)
+from toolpen_lint.tools.instances import instance_class, returned
 from toolpen_lint.tools.parameters import keyword
 
 _FUNCTION_KEYWORDS = (
@@ -38,12 +47,13 @@ _FUNCTION_KEYWORDS = (
 _MAKER_WORDS = frozenset(name.rpartition(".")[2] for each in DIALECTS for name in each.makers)
 _LIST_WORDS = frozenset(name for dialect in DIALECTS for name in dialect.list_takers)
 _HOST_WORDS = frozenset(name for dialect in DIALECTS for name in dialect.host_methods)
-_CALLED_WORDS = (_MAKER_WORDS | _HOST_WORDS | _LIST_WORDS | {"bind_tools"}) - {"Agent", "FastMCP"}
-# These matter only in a file that imports a framework with no dialect.
+_CALLED_WORDS = _MAKER_WORDS | _HOST_WORDS | _LIST_WORDS | {"bind_tools", "PythonAgentTool"}
+_CALLED_WORDS -= {"Agent", "FastMCP", "mcp_tool"}
+# These matter only in a file that imports their framework.
 _OTHER_WORDS = {name.rpartition(".")[2] for name in (*OTHER.makers, *OTHER.host_methods)}
-_OTHER_WORDS -= {"Tool", "tool"}
+_OTHER_WORDS = (_OTHER_WORDS | {"PythonAgentTool"}) - {"Tool", "tool"}
 _OTHER_LISTS = (*(f"{word}=" for word in others.LIST_KEYWORDS), *others.LIST_POSITIONS)
-_LIST_KEYWORD = re.compile(r"tools ?=")
+_LIST_KEYWORD = re.compile(r"""tools(?: ?=|["']:)""")
 _CALLED = re.compile(r"\b(\w+)\(")
 _WRAPPING = r"\n[ \t]+@[\w.]*tool\b(?s:.{0,400}?)wraps\("
 _NOT_A_CALL = ("@", "#", "class ", "def ", "async def ")
@@ -55,14 +65,21 @@ class Registrations(NamedTuple):
     """What is registered with a server, but cannot be traced to a function."""
     lists: dict[ast.Call, Expression]
     """The tools that each call gives to a framework with no dialect."""
+    unmatched: list[Expression]
+    """The lists of hand-written schemas for which no function is found."""
 
 
 @memoized
 def registrations(module: Module) -> Registrations:
     declared = [*dispatched_tools(module), *strands_module(module), *function_tools(module)]
-    found = Registrations(declared, [], {})
-    for call, scope in _calls(module):
+    found = Registrations(declared, [], {}, [])
+    list_lines = module.lines_matching(_LIST_KEYWORD)
+    for call, scope in _calls(module, list_lines):
         _add_call(call, scope, found)
+    for offer, tools in offers(module, list_lines):
+        found.tools.extend(tools)
+        if not tools:
+            found.unmatched.append(offer)
     if "wraps(" in module.text:
         found.tools.extend(_wrapped_tools(module))
     return found
@@ -74,7 +91,11 @@ def registering_files(view: View) -> set[str]:
     calls = [rf"{word}(?<!\w{word})(?:\(| as )" for word in words]
     patterns = [*calls, *DISPATCHING, "on_invoke_tool ?=", _WRAPPING]
     found = {path for pattern in patterns for path in view.find(pattern, in_code=True)}
-    packages = "|".join(("pydantic_ai", "fastmcp", *OTHER.packages))
+    for path in view.find(HANDLES_CALLS):
+        text = view.read_code(path)
+        if "tools/call" in text or _LIST_KEYWORD.search(text):
+            found.add(path)
+    packages = "|".join(("pydantic_ai", "fastmcp", "strands", *OTHER.packages))
     for path in {*view.find(rf"from (?:{packages})\b"), *view.find(rf"import (?:{packages})\b")}:
         text = view.read_code(path)
         if any(word in text for word in ("tools =", *_OTHER_WORDS, *_OTHER_LISTS)):
@@ -86,7 +107,7 @@ def _words(configured: list[str]) -> frozenset[str]:
     return _CALLED_WORDS | {name.rpartition(".")[2] for name in configured}
 
 
-def _calls(module: Module) -> Iterator[tuple[ast.Call, Scope]]:
+def _calls(module: Module, list_lines: list[int]) -> Iterator[tuple[ast.Call, Scope]]:
     words = _words(module.view.settings.tool_decorators)
     aliased = {*words, "partial"}
     for name, (first, *_) in module.bindings.items():
@@ -94,12 +115,12 @@ def _calls(module: Module) -> Iterator[tuple[ast.Call, Scope]]:
         if is_alias or (first.value and last_name(first.value) in aliased):
             words |= {name}
     # Most of the words end alike, so few searches find them all.
-    lines = module.lines_holding("tools=", "tools =", *{f"{word[-3:]}(" for word in words})
+    lines = sorted(list_lines + module.lines_holding(*{f"{word[-3:]}(" for word in words}))
     lines = [number for number in lines if _may_register(module.lines[number - 1], words)]
     if _imports_other_framework(module):
         lines = sorted(lines + module.lines_holding(*_OTHER_LISTS))
     for node, scope in module.nodes_on(lines):
-        if isinstance(node, ast.Call) and (node.args or node.keywords):
+        if isinstance(node, ast.Call) and (node.args or node.keywords or last_name(node) in words):
             yield node, scope
 
 
@@ -128,12 +149,21 @@ def _add_call(call: ast.Call, scope: Scope, found: Registrations) -> None:
         return
     given = _other_list(call, scope)
     if given:
-        found.lists[call] = Expression(given, scope)
-        found.tools.extend(_tools(Tracer().items(found.lists[call]), Registrar(OTHER), at))
+        if last_name(call) not in others.MODEL_CALLS:
+            found.lists[call] = Expression(given, scope)
+        found.tools.extend(_tools(Tracer().items(Expression(given, scope)), Registrar(OTHER), at))
         return
+    if last_name(call) == "PythonAgentTool":
+        found.tools.extend(python_agent_tools(call, scope))
     registrar = registrar_of(call.func, scope)
-    if registrar is None:
-        return
+    if registrar:
+        _add_registered(call, scope, registrar, found)
+
+
+def _add_registered(
+    call: ast.Call, scope: Scope, registrar: Registrar, found: Registrations
+) -> None:
+    at = Expression(call, scope)
     by_keyword = (keyword(call, word) for word in _FUNCTION_KEYWORDS)
     candidates = [*call.args[:2], *filter(None, by_keyword)]
     values: list[Value] = []
@@ -143,13 +173,32 @@ def _add_call(call: ast.Call, scope: Scope, found: Registrations) -> None:
         rest = [each for each in call.args if each is not node and registrar.dialect is not OTHER]
         if last_name(call) == "ComponentTool":
             values = Tracer().values(Expression(ast.Attribute(node, "run"), scope))
-        tools = list(_tools(values, registrar.given(call, scope, rest), at))
+        named = registrar.given(call, scope, rest)
+        # A lambda has no header for a dialect to judge.
+        lambdas = [Value(each, known) for what, known in values for each in lambda_functions(what)]
+        tools = [*_tools(values, named, at), *_tools(lambdas, named._replace(dialect=OTHER), at)]
         if tools:
             found.tools.extend(tools)
             return
     takes_function = isinstance(call.func, ast.Call) or last_name(call) == "add_tool"
     if takes_function and any(map(_is_untraced, values)):
         found.untraced.append(Expression(candidates[0], scope))
+    elif not takes_function and last_name(call).endswith(("tool", "tool_plain")):
+        found.tools.extend(_factory_tools(registrar.given(call, scope, call.args), at))
+
+
+def _factory_tools(registrar: Registrar, at: Expression) -> Iterator[ToolDefinition]:
+    """Yield what the project's function decorates, if it returns this `server.tool(...)`."""
+    factory = at.scope
+    if not isinstance(factory, Function) or is_framework_source(factory.module):
+        return
+    results = [what for each in returned(factory) for what, _ in Tracer().values(each)]
+    for value in Tracer().decorated_by(factory) if at in results else ():
+        use, scope = value.context.decorator or at
+        keywords = getattr(use, "keywords", [])
+        spread = [each for each in keywords if each.arg not in factory.bindings]  # `**options`
+        passed_on = registrar.given(ast.Call(use, [], spread), scope, [])
+        yield from _tools([value], passed_on, at)
 
 
 def _list_taker(call: ast.Call, scope: Scope) -> Dialect | None:
@@ -186,7 +235,7 @@ def _is_untraced(value: Value) -> bool:
         return False
     node, scope = value.what
     if not isinstance(node, ast.Call):
-        return not isinstance(node, ast.Constant | ast.Lambda)
+        return not isinstance(node, ast.Constant)
     # A tool object is found where it is made, or by its class.
     return not isinstance(scope.resolve(node.func), Class) and not registrar_of(node.func, scope)
 

@@ -40,14 +40,30 @@ def strands_module(module: Module) -> Iterator[ToolDefinition]:
     options = as_options(Expression(spec, module))
     name = constant(*options["name"]) if "name" in options else None
     function = module.own(str(name)) or module.own(module.qualified.rpartition(".")[2])
-    if not isinstance(function, Function) or not signature(function):
+    if isinstance(function, Function):
+        yield from _strands_tool(function, Expression(spec, module))
+
+
+def python_agent_tools(call: ast.Call, scope: Scope) -> Iterator[ToolDefinition]:
+    """Yield the tool of Strands' `PythonAgentTool(tool_name, tool_spec, tool_func)`."""
+    given = dict(zip(("tool_name", "tool_spec", "tool_func"), call.args, strict=False))
+    spec = keyword(call, "tool_spec") or given.get("tool_spec")
+    runner = keyword(call, "tool_func") or given.get("tool_func")
+    if spec and runner:
+        for function in Tracer().functions(Expression(runner, scope)):
+            yield from _strands_tool(function, Expression(spec, scope))
+
+
+def _strands_tool(function: Function, spec: Expression) -> Iterator[ToolDefinition]:
+    if not signature(function):
         return
+    options = as_options(spec)
     if "inputSchema" in options:
         options["inputSchema"] = as_options(options["inputSchema"]).get(
             "json", options["inputSchema"]
         )
     dispatch = Dispatch(request=signature(function)[0].name)
-    yield tool_with_schema(strands.DIALECT, function, options, dispatch, Expression(spec, module))
+    yield tool_with_schema(strands.DIALECT, function, options, dispatch, spec)
 
 
 def function_tools(module: Module) -> Iterator[ToolDefinition]:

@@ -28,8 +28,8 @@ from toolpen_lint.tools.finding.containers import (
     loop_variables,
     target_path,
 )
-from toolpen_lint.tools.finding.decorators import returns, wrapped_by
-from toolpen_lint.tools.finding.reflection import tool_objects
+from toolpen_lint.tools.finding.decorators import decoration, returns, wrapped_by
+from toolpen_lint.tools.finding.reflection import listed_members, subclasses, tool_objects
 from toolpen_lint.tools.finding.values import NO_CALLS, Context, Value, made_class
 from toolpen_lint.tools.frameworks import OTHER
 from toolpen_lint.tools.hosts import is_framework_source, registrar_of
@@ -44,7 +44,8 @@ _Trace = Callable[[Expression, Context], Iterable[Value]]
 
 
 class Tracer:
-    def __init__(self) -> None:
+    def __init__(self, *, visits_callers: bool = True) -> None:
+        self._visits_callers = visits_callers
         self._steps = 0
         self._active: set[object] = set()
 
@@ -141,6 +142,8 @@ class Tracer:
         if node in context.arguments:
             yield from self.values(context.arguments[node], context)
             return
+        if not self._visits_callers:
+            return
         package, is_inside, _ = function.module.qualified.partition(".")
         if (is_inside and package in OTHER.packages) or is_framework_source(function.module):
             return  # What is given to a framework is found where it is given.
@@ -155,12 +158,13 @@ class Tracer:
         # The inner function of a decorator that takes arguments.
         outer = function.parent
         if isinstance(outer, Function) and is_first and returns(outer, function):
-            yield from self._decorated_by(outer, context, {outer})
+            yield from self.decorated_by(outer, context)
 
-    def _decorated_by(
-        self, factory: Function, context: Context, seen: set[Function]
+    def decorated_by(
+        self, factory: Function, context: Context = NO_CALLS, seen: set[Function] | None = None
     ) -> Iterator[Value]:
         """Yield what is given to the decorator that a function returns."""
+        seen = seen or {factory}
         for call, decorated in call_sites(factory):
             known = context.with_arguments(bind(factory, call))._replace(decorator=call)
             if decorated:
@@ -170,7 +174,7 @@ class Tracer:
             caller = call.scope
             if isinstance(caller, Function) and caller not in seen and call in returned(caller):
                 seen.add(caller)  # For all branches: the ways to one caller can be very many.
-                yield from self._decorated_by(caller, known, seen)
+                yield from self.decorated_by(caller, known, seen)
 
     def _attribute(self, node: ast.Attribute, scope: Scope, context: Context) -> Iterable[Value]:
         symbol = scope.resolve(node)
@@ -185,12 +189,25 @@ class Tracer:
         if symbol is not None:
             return self._symbol(symbol, context)
         owners = self.values(Expression(node.value, scope), context)
-        found = [value for owner in owners for value in self._member(owner, node.attr)]
-        if not owners or not all(made_class(owner) for owner in owners):
+        objects = [each for owner in owners for each in self._objects(owner)]
+        found = [value for each in objects for value in self._member(each, node.attr)]
+        if self._visits_callers and not (owners and all(map(made_class, owners))):
             wrapped = context._replace(is_wrapped=True)
             for made in tool_objects(node.attr, scope.module):
                 found += self._member(Value(made, wrapped), node.attr)
         return found or [Value(Expression(node, scope), context)]
+
+    def _objects(self, owner: Value) -> list[Value]:
+        """Return what holds a value's attributes, which a decorator or a variable may hide."""
+        what, context = owner
+        made = []
+        if made_class(owner):
+            return [owner]
+        if isinstance(what, Function) and what.node.decorator_list:
+            made = self._results(decoration(what), what.parent, context)
+        elif isinstance(what, Expression) and isinstance(what.node, ast.Call):
+            made = self.values(Expression(what.node.func, what.scope), context)
+        return list(filter(made_class, made)) or [owner]
 
     def _member(self, owner: Value, name: str) -> list[Value]:
         what, context = owner
@@ -224,8 +241,9 @@ class Tracer:
         # A call that is given a function is taken to wrap it, as `partial` and decorators do.
         given = self.values(arguments[0], context._replace(is_wrapped=True)) if arguments else []
         wrapped = [value for value in given if isinstance(value.what, Function)]
-        if wrapped:
-            return wrapped
+        return wrapped or self._results(node, scope, context)
+
+    def _results(self, node: ast.Call, scope: Scope, context: Context) -> list[Value]:
         found = []
         for callee, known in self.values(Expression(node.func, scope), context):
             if isinstance(callee, Function) and not is_framework_source(callee.module):
@@ -284,6 +302,10 @@ class Tracer:
             case ast.Call(ast.Attribute(holder, "values" | "items" | "keys" as part), []):
                 tables = self.values(Expression(holder, scope), context)
                 return [item for table in tables for item in self._entries(table, part)]
+            case ast.Call(ast.Attribute(base, "__subclasses__")):
+                return [Value(each, context) for each in subclasses(base, scope)] or [value]
+            case ast.Call(_, [_, *_]) if last_name(node) in ("getmembers", "dir"):
+                return self._each(listed_members(node, scope), scope, context) or [value]
             case ast.Constant(None):
                 return []
         return self._entries(value, "keys")

@@ -8,7 +8,7 @@ from toolpen_lint.tools.parameters import Parameter
 
 _PACKAGES = """
     ag2 agent_framework agno anthropic autogen autogen_agentchat autogen_core autogen_ext camel
-    claude_agent_sdk dify_plugin dspy google haystack langroid livekit llama_index phi
+    claude_agent_sdk dify_plugin dspy google haystack langroid livekit llama_index ollama phi
     praisonaiagents qwen_agent semantic_kernel
     """
 _MAKERS = """
@@ -28,10 +28,13 @@ LIST_KEYWORDS = {
 }
 # The callables that also take that list by position.
 LIST_POSITIONS = {"ReAct": 1, "from_tools_or_functions": 0, "enable_message": 0}
+# The calls of a model that take such a list. An adapter makes them with whatever it is given.
+MODEL_CALLS = ("chat",)
 # By package, the methods that a subclass of a tool's class may define to be run.
 RUN_METHODS = {
     "autogen_core": ("run",),
     "dify_plugin": ("_invoke",),
+    "fastmcp": ("run",),
     "google": ("run_async",),
     "langroid": ("handle", "handle_async", "response", "response_async"),
     "llama_index": ("call", "acall", "__call__"),
@@ -47,6 +50,9 @@ TOOLKITS = {
 def _is_injected(tool: Declared, parameter: Parameter, index: int) -> bool:
     if tool.is_class:  # Its method gets all the arguments in one.
         return index > 0
+    offered = tool.option("properties")  # Those of its schema, where that is written by hand.
+    if isinstance(offered, dict) and not parameter.is_variadic:
+        return parameter.name not in offered
     if any(last_name(mark.node) in _INJECTORS for mark in parameter.type.metadata):
         return True
     return parameter.name in _INJECTED or parameter.name.startswith("__")
