@@ -7,17 +7,13 @@ flow-insensitive: every assignment and every call site counts, in whatever order
 from __future__ import annotations
 
 import ast
-import re
 from collections.abc import Callable, Iterable, Iterator
-from typing import NamedTuple
 
 from toolpen_lint.project.bindings import Binding
-from toolpen_lint.project.call_sites import Arguments, applied_to, bind, call_sites
+from toolpen_lint.project.call_sites import applied_to, bind, call_sites
 from toolpen_lint.project.constants import constant
-from toolpen_lint.project.project import View
 from toolpen_lint.project.scopes import (
     Class,
-    Definition,
     Expression,
     External,
     Function,
@@ -32,6 +28,9 @@ from toolpen_lint.tools.finding.containers import (
     loop_variables,
     target_path,
 )
+from toolpen_lint.tools.finding.decorators import decoration, returns, wrapped_by
+from toolpen_lint.tools.finding.reflection import listed_members, subclasses, tool_objects
+from toolpen_lint.tools.finding.values import NO_CALLS, Context, Value, made_class
 from toolpen_lint.tools.frameworks import OTHER
 from toolpen_lint.tools.hosts import is_framework_source, registrar_of
 from toolpen_lint.tools.instances import initial_values, instance_class, returned
@@ -41,45 +40,23 @@ _MAX_DEPTH = 60
 _SAME_ITEMS = {"list", "tuple", "set", "frozenset", "sorted", "reversed", "iter", "dict", "copy"}
 
 
-class Context(NamedTuple):
-    """What is known of the calls that a trace has come through."""
-
-    arguments: Arguments = {}
-    decorator: Expression | None = None
-    """The project's own decorator that handed the value over."""
-    is_wrapped: bool = False
-    """Whether code that may change a function's signature lies on the way."""
-
-    def with_arguments(self, arguments: Arguments) -> Context:
-        return self._replace(arguments=self.arguments | arguments)
-
-
-_NO_CALLS = Context()
-
-
-class Value(NamedTuple):
-    """A definition, a library's object, or an expression that cannot be traced any further."""
-
-    what: Scope | External | Expression
-    context: Context = _NO_CALLS
-
-
 _Trace = Callable[[Expression, Context], Iterable[Value]]
 
 
 class Tracer:
-    def __init__(self) -> None:
+    def __init__(self, *, visits_callers: bool = True) -> None:
+        self._visits_callers = visits_callers
         self._steps = 0
         self._active: set[object] = set()
 
     def functions(self, given: Expression) -> list[Function]:
         return [what for what, _ in self.values(given) if isinstance(what, Function)]
 
-    def values(self, given: Expression, context: Context = _NO_CALLS) -> list[Value]:
+    def values(self, given: Expression, context: Context = NO_CALLS) -> list[Value]:
         """Return what an expression may stand for."""
         return self._guarded(self._values, given, context)
 
-    def items(self, given: Expression, context: Context = _NO_CALLS) -> list[Value]:
+    def items(self, given: Expression, context: Context = NO_CALLS) -> list[Value]:
         """Return what a loop over an expression may get. A part that is unknown is one item."""
         return self._guarded(self._items, given, context)
 
@@ -165,6 +142,8 @@ class Tracer:
         if node in context.arguments:
             yield from self.values(context.arguments[node], context)
             return
+        if not self._visits_callers:
+            return
         package, is_inside, _ = function.module.qualified.partition(".")
         if (is_inside and package in OTHER.packages) or is_framework_source(function.module):
             return  # What is given to a framework is found where it is given.
@@ -178,13 +157,14 @@ class Tracer:
                 yield from self.values(arguments[node], context.with_arguments(arguments))
         # The inner function of a decorator that takes arguments.
         outer = function.parent
-        if isinstance(outer, Function) and is_first and _returns(outer, function):
-            yield from self._decorated_by(outer, context, {outer})
+        if isinstance(outer, Function) and is_first and returns(outer, function):
+            yield from self.decorated_by(outer, context)
 
-    def _decorated_by(
-        self, factory: Function, context: Context, seen: set[Function]
+    def decorated_by(
+        self, factory: Function, context: Context = NO_CALLS, seen: set[Function] | None = None
     ) -> Iterator[Value]:
         """Yield what is given to the decorator that a function returns."""
+        seen = seen or {factory}
         for call, decorated in call_sites(factory):
             known = context.with_arguments(bind(factory, call))._replace(decorator=call)
             if decorated:
@@ -194,7 +174,7 @@ class Tracer:
             caller = call.scope
             if isinstance(caller, Function) and caller not in seen and call in returned(caller):
                 seen.add(caller)  # For all branches: the ways to one caller can be very many.
-                yield from self._decorated_by(caller, known, seen)
+                yield from self.decorated_by(caller, known, seen)
 
     def _attribute(self, node: ast.Attribute, scope: Scope, context: Context) -> Iterable[Value]:
         symbol = scope.resolve(node)
@@ -209,14 +189,29 @@ class Tracer:
         if symbol is not None:
             return self._symbol(symbol, context)
         owners = self.values(Expression(node.value, scope), context)
-        found = [value for owner in owners for value in self._member(owner, node.attr)]
-        if not owners or not all(_made_class(owner) for owner in owners):
-            found += self._field_of_any_tool(node.attr, scope.module, context)
+        objects = [each for owner in owners for each in self._objects(owner)]
+        found = [value for each in objects for value in self._member(each, node.attr)]
+        if self._visits_callers and not (owners and all(map(made_class, owners))):
+            wrapped = context._replace(is_wrapped=True)
+            for made in tool_objects(node.attr, scope.module):
+                found += self._member(Value(made, wrapped), node.attr)
         return found or [Value(Expression(node, scope), context)]
+
+    def _objects(self, owner: Value) -> list[Value]:
+        """Return what holds a value's attributes, which a decorator or a variable may hide."""
+        what, context = owner
+        made = []
+        if made_class(owner):
+            return [owner]
+        if isinstance(what, Function) and what.node.decorator_list:
+            made = self._results(decoration(what), what.parent, context)
+        elif isinstance(what, Expression) and isinstance(what.node, ast.Call):
+            made = self.values(Expression(what.node.func, what.scope), context)
+        return list(filter(made_class, made)) or [owner]
 
     def _member(self, owner: Value, name: str) -> list[Value]:
         what, context = owner
-        kind = _made_class(owner)
+        kind = made_class(owner)
         holder = what if isinstance(what, Module) else kind
         member = holder.member(name) if holder else None
         if kind and isinstance(what, Expression):
@@ -227,21 +222,6 @@ class Tracer:
             if given:
                 return self.values(given[0], context)
         return list(self._symbol(member, context)) if member else []
-
-    def _field_of_any_tool(self, name: str, module: Module, context: Context) -> Iterator[Value]:
-        """Yield a field of every object whose class is named like a tool, wherever it is made."""
-        if module.is_test:
-            return
-        for path in module.view.shared(_tool_files_by_field, lasting=True).get(name, ()):
-            for kind in module.view.load(path).children.values():
-                if isinstance(kind, Class) and "Tool" in kind.node.name:
-                    has_field = isinstance(kind.member(name), Variable) or initial_values(
-                        kind, name
-                    )
-                    for call, _ in call_sites(kind) if has_field else ():
-                        yield from self._member(
-                            Value(call, context._replace(is_wrapped=True)), name
-                        )
 
     def _call(self, node: ast.Call, scope: Scope, context: Context) -> list[Value]:
         name, arguments = last_name(node.func), [Expression(each, scope) for each in node.args]
@@ -261,8 +241,9 @@ class Tracer:
         # A call that is given a function is taken to wrap it, as `partial` and decorators do.
         given = self.values(arguments[0], context._replace(is_wrapped=True)) if arguments else []
         wrapped = [value for value in given if isinstance(value.what, Function)]
-        if wrapped:
-            return wrapped
+        return wrapped or self._results(node, scope, context)
+
+    def _results(self, node: ast.Call, scope: Scope, context: Context) -> list[Value]:
         found = []
         for callee, known in self.values(Expression(node.func, scope), context):
             if isinstance(callee, Function) and not is_framework_source(callee.module):
@@ -321,6 +302,10 @@ class Tracer:
             case ast.Call(ast.Attribute(holder, "values" | "items" | "keys" as part), []):
                 tables = self.values(Expression(holder, scope), context)
                 return [item for table in tables for item in self._entries(table, part)]
+            case ast.Call(ast.Attribute(base, "__subclasses__")):
+                return [Value(each, context) for each in subclasses(base, scope)] or [value]
+            case ast.Call(_, [_, *_]) if last_name(node) in ("getmembers", "dir"):
+                return self._each(listed_members(node, scope), scope, context) or [value]
             case ast.Constant(None):
                 return []
         return self._entries(value, "keys")
@@ -340,36 +325,3 @@ class Tracer:
                 yield Value(Expression(pair, item.scope), table.context)
             else:
                 yield from self.values(key if part == "keys" else item, table.context)
-
-
-def _tool_files_by_field(view: View) -> dict[str, list[str]]:
-    """Return, for each name that may be a field, the files that have it and a tool's class."""
-    found: dict[str, list[str]] = {}
-    for path in view.find(r"class \w*Tool"):
-        if not view.is_test(path):
-            for name in set(re.findall(r"\b(\w++) ?[:=]", view.read_code(path))):
-                found.setdefault(name, []).append(path)
-    return found
-
-
-def _made_class(value: Value) -> Class | None:
-    """Return the project's class that a value is, or is made from."""
-    what = value.what
-    match what:
-        case Expression(ast.Call(callee), scope):
-            kind = scope.resolve(callee)
-            return kind if isinstance(kind, Class) else None
-    return what if isinstance(what, Class) else None
-
-
-def wrapped_by(function: Definition) -> Expression | None:
-    """Return the `f` of a function's `@wraps(f)`."""
-    for node in function.node.decorator_list:
-        if isinstance(node, ast.Call) and last_name(node) == "wraps" and node.args:
-            return Expression(node.args[0], function.parent)
-    return None
-
-
-def _returns(outer: Function, inner: Function) -> bool:
-    names = (node for value in returned(outer) for node in ast.walk(value.node))
-    return any(getattr(node, "id", None) == inner.node.name for node in names)
