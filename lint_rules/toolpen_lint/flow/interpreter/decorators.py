@@ -19,10 +19,10 @@ def own_decorators(function: Function) -> list[ast.expr]:
     scope = function.parent
     found: list[ast.expr] = []
     for node in function.node.decorator_list:
-        if isinstance(scope.resolve(getattr(node, "func", node)), Function):
-            found.append(node)
-        elif registrar_of(node, scope):
+        if registrar_of(node, scope):
             found.clear()  # The framework was given the function without those above.
+        elif isinstance(scope.resolve(getattr(node, "func", node)), Function):
+            found.append(node)
     return found
 
 
