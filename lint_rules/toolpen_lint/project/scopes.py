@@ -218,6 +218,15 @@ class Module(FileText, Scope):
         return External(f"{statement.module}.{alias.name}")
 
     @cached_property
+    def imported_packages(self) -> set[str]:
+        """The first word of each module that is imported outside functions and classes."""
+        imports = (first for first, *_ in self.bindings.values())
+        names = (
+            getattr(each.node, "module", "") or each.alias.name for each in imports if each.alias
+        )
+        return {name.partition(".")[0] for name in names}
+
+    @cached_property
     def is_test(self) -> bool:
         return self.view.is_test(self.path)
 

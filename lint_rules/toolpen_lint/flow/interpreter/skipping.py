@@ -38,7 +38,7 @@ from toolpen_lint.flow.state.environment import holds_secret
 from toolpen_lint.flow.state.frame import Call
 from toolpen_lint.flow.state.variables import change
 from toolpen_lint.project.memo import memoized
-from toolpen_lint.project.scopes import Class, Function, Module, Scope
+from toolpen_lint.project.scopes import Class, Function, Scope
 
 # With all that it calls. Sanitizers, and builders of paths and URLs, are mostly shorter.
 MIN_SKIPPED_LINES = 25
@@ -143,12 +143,8 @@ def _holds_document(value: Value) -> bool:
 
 @memoized
 def _may_make_document(skipped: Scope) -> bool:
-    return any(map(_mentions_documents, modules_named(skipped)))
-
-
-@memoized
-def _mentions_documents(module: Module) -> bool:
-    return any(package in module.text for package in file_formats.DOCUMENT_PACKAGES)
+    packages = (each.imported_packages for each in modules_named(skipped))
+    return not all(map(file_formats.DOCUMENT_PACKAGES.isdisjoint, packages))
 
 
 @memoized

@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 import ast
-import re
 from collections.abc import Iterator
 
 from toolpen_lint.project.scopes import Expression, Function, Module, Scope
 from toolpen_lint.tools.definition import ToolDefinition
 from toolpen_lint.tools.finding.lambdas import lambda_functions
-from toolpen_lint.tools.finding.likely import HANDLES_CALLS
 from toolpen_lint.tools.finding.schemas import Options, as_options
 from toolpen_lint.tools.finding.tracing import Tracer
 from toolpen_lint.tools.frameworks import OTHER
@@ -17,12 +15,16 @@ from toolpen_lint.tools.hosts import is_framework_source
 from toolpen_lint.tools.parameters import signature
 
 _SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema")
-_SIGNS = re.compile(rf"""{HANDLES_CALLS}|function_call|["'](?:{"|".join(_SCHEMA_KEYS)})["']""")
+_SIGNS = (
+    *("tools/call", "tool_calls", "tool_use", "function_call"),
+    *(quote + key + quote for key in _SCHEMA_KEYS for quote in "'\""),
+)
 
 
 def offers(module: Module, lines: list[int]) -> Iterator[tuple[Expression, list[ToolDefinition]]]:
     """Yield each list of literal schemas on these lines, with the tools that are found for it."""
-    if not lines or module.is_test or not _SIGNS.search(module.text) or is_framework_source(module):
+    has_sign = bool(lines) and any(sign in module.text for sign in _SIGNS)
+    if not has_sign or module.is_test or is_framework_source(module):
         return
     for node, scope in module.nodes_on(lines):
         request = _entries(node, scope)

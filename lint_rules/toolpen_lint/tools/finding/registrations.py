@@ -117,20 +117,11 @@ def _calls(module: Module, list_lines: list[int]) -> Iterator[tuple[ast.Call, Sc
     # Most of the words end alike, so few searches find them all.
     lines = sorted(list_lines + module.lines_holding(*{f"{word[-3:]}(" for word in words}))
     lines = [number for number in lines if _may_register(module.lines[number - 1], words)]
-    if _imports_other_framework(module):
+    if not module.imported_packages.isdisjoint(OTHER.packages):
         lines = sorted(lines + module.lines_holding(*_OTHER_LISTS))
     for node, scope in module.nodes_on(lines):
         if isinstance(node, ast.Call) and (node.args or node.keywords or last_name(node) in words):
             yield node, scope
-
-
-def _imports_other_framework(module: Module) -> bool:
-    return any(
-        (getattr(first.node, "module", None) or first.alias.name).partition(".")[0]
-        in OTHER.packages
-        for first, *_ in module.bindings.values()
-        if first.alias
-    )
 
 
 def _may_register(line: str, words: frozenset[str]) -> bool:
