@@ -187,6 +187,18 @@ class Deck:
 deck = Deck(pptx.Presentation())
 deck.add(x)
 deck.slides.save(x)
+== an object of an abstract class is looked up
+from abc import abstractmethod
+class Store:
+    @abstractmethod
+    def ask(self, text): pass
+class Local(Store):
+    def ask(self, text): db.execute(text)
+def named(name, stores) -> Store:
+    ...
+    return stores.get(name)
+---
+named(x, {}).ask(x)
 == a frame is queried
 import pandas
 def pick(rows, test):

@@ -55,7 +55,9 @@ _METHOD_CALL = re.compile(r"\.(?<!self\.)(?<!cls\.)(\w+)\([^)]")
 _STATEMENTS = databases.EXECUTING | databases.QUERYING
 _THREADS = frozenset({"to_thread", "run_in_executor"})  # They call a method that they are given.
 _LOOKUPS = frozenset({"getattr", "vars", "__dict__", "modules"})
+_ABSTRACT = frozenset({"abstractmethod", "Protocol"})  # Other classes may act in its name.
 _SIGNS = {"import", *network.VERBS, *_SETTINGS, *_LOOKUPS, *_FUNCTIONS, *_METHODS, *_STATEMENTS}
+_SIGNS |= _ABSTRACT
 _IMPORT = re.compile(r"[\n:;]\s*(?:from \S+ )?import ")
 _VERB = r"(?:get|post|put|patch|delete|head|options|request)\("
 # On what is named like a client, or with a URL.
@@ -155,7 +157,9 @@ def _code_behind(symbol: Variable | Scope) -> list[_Code]:
 
 
 def _shows_effect(text: str, words: set[str]) -> bool:
-    if not words.isdisjoint(_SETTINGS) or ("import" in words and _IMPORT.search(f"\n{text}")):
+    if not words.isdisjoint(_SETTINGS) or not words.isdisjoint(_ABSTRACT):
+        return True
+    if "import" in words and _IMPORT.search(f"\n{text}"):
         return True
     if not words.isdisjoint(_LOOKUPS) and not words.isdisjoint(code.POWERFUL):
         return True
