@@ -56,7 +56,8 @@ class TaintRule(Rule):
         if self.module.is_test:
             return
         reported: set[object] = set()
-        for effect in reach_of(tool).of(*self.sinks):
+        effects = reach_of(tool).of(*self.sinks)
+        for effect in effects:
             place = main_step(effect, self.module)
             new: dict[object, Taint] = {}
             for taint in unsafe_arguments(effect.value, SINK_KINDS[effect.kind]):
@@ -77,13 +78,21 @@ class TaintRule(Rule):
                 help=self.advise(effect),
                 related=[*labelled(taints[0].trace), sink],
                 flaw=self.flaw(effect, taints[0]),
-                group=self._group(tool, effect, taints[0]),
+                group=self._group(tool, effect, taints[0], effects),
             )
 
     def _may_be_meant(self, effect: Effect) -> bool:
         return self.severity is Severity.WARNING and self.is_unrestricted(effect)
 
-    def _group(self, tool: ToolDefinition, effect: Effect, taint: Taint) -> str:
+    def _is_wide_open(self, effect: Effect) -> bool:
+        is_unsafe = bool(unsafe_arguments(effect.value, SINK_KINDS[effect.kind]))
+        return is_unsafe and self.is_unrestricted(effect)
+
+    def _group(
+        self, tool: ToolDefinition, effect: Effect, taint: Taint, every: list[Effect]
+    ) -> str:
+        if self.severity is Severity.ERROR and any(map(self._is_wide_open, every)):
+            return f"{self.module.path} {tool.name}"  # Its other arguments can add nothing to that.
         if not self._may_be_meant(effect):  # One check of the argument would mend all its uses.
             return f"{self.module.path} {tool.name} {taint.source.name}"
         # An application decides once how far its tools reach. A library's tools stand alone.

@@ -461,6 +461,9 @@ def get(path, params=None):
     return httpx.get(BASE + path, params=params)
 ---
 get("/search", params={"jql": «f"project = {x}"¦x¦f"project = {int(x)}"»})
+== sql: a whole query for ClickHouse
+import clickhouse_connect
+clickhouse_connect.get_client().query(x, settings=«{"readonly": "0"}¦{"readonly": "1"}»)
 == sql: a date that is parsed
 from datetime import date, datetime
 ---

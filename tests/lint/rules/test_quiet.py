@@ -206,6 +206,16 @@ def test_an_example_is_reported_only_for_mistakes(tmp_path, folder, pyproject, r
     assert reported - {"missing-dependency", "undeclared-import", "undeclared-network"} == rules
 
 
+@pytest.mark.parametrize(("first", "count"), [("line", 1), ("'ls ' + line", 2)])
+def test_a_tool_that_runs_any_command_is_one_finding(tmp_path, first, count):
+    source = f"import os\n{served('line: str, folder: str')}"
+    source += f"    os.system('cd ' + folder)\n    os.system({first})\n"
+
+    report = folded(lint_files(tmp_path, {"app.py": source}))
+
+    assert [each.rule for each in report.findings].count("tainted-shell") == count
+
+
 def test_a_tool_that_takes_a_whole_query_may_paste_one_too(tmp_path):
     statement = "tree.xpath(path if '/' in path else f'//a[@b={path}]')"
 

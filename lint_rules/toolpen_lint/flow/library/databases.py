@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import re
 
+from toolpen_lint.flow.domain.containers import as_container
 from toolpen_lint.flow.domain.effects import Kind
 from toolpen_lint.flow.domain.operations import derived, derived_from_all
 from toolpen_lint.flow.domain.taint import SQL
@@ -143,7 +144,10 @@ def by_method(call: Call, method: str) -> Value | None:
     if not (is_database or is_cursor or any(reads_as_sql)):
         return None
     call.name = method
-    return _run(call, statement, READ_ONLY in call.receiver.traits)
+    settings = as_container(call.find("settings") or UNKNOWN)  # ClickHouse's, for one query.
+    level = settings.entries.get("readonly") if settings else None
+    is_read_only = level is not None and constant_of(level) != "0"
+    return _run(call, statement, is_read_only or READ_ONLY in call.receiver.traits)
 
 
 def _run(call: Call, statement: Value, is_read_only: bool) -> Value:
