@@ -54,6 +54,10 @@ REGISTRATIONS = {
         from llama_index.core.agent.workflow import AgentWorkflow
         AgentWorkflow.from_tools_or_functions([tide])
         """,
+    "LlamaIndex's agent, by keyword": """
+        from llama_index.core.agent.workflow import AgentWorkflow
+        AgentWorkflow.from_tools_or_functions(tools_or_functions=[tide])
+        """,
     "an agent's subclass": """
         from google.adk import Agent
         class Sailor(Agent):

@@ -19,6 +19,7 @@ REGISTRIES = {
             run = row.get("run")
             server.tool(name=name)(run)
         """,
+    "an extension's binding": "from mcp.server.extension import ToolBinding\nToolBinding(fn=tide)",
     "a list that grows": "runs = []\nruns.append(tide)\nfor run in runs:\n    server.add_tool(run)",
     "a list that holds itself": "runs = [tide]\nruns = [*runs]\n[server.tool(f) for f in runs]",
     "a dataclass": """
@@ -336,6 +337,7 @@ OWN_BASE = """
     "files",
     [
         {"sea/tides.py": f"from semantic_kernel import kernel_function\n@kernel_function\n{BARE}"},
+        {"sea/tides.py": f"from copilot.tools import define_tool\n@define_tool()\n{BARE}"},
         {"sea/tides.py": OWN_DECORATOR + BARE, "rpc.py": "METHODS = ['tools/call']"},
         {"sea/tides.py": BARE + OTHER, "sea/__init__.py": LAZY_TABLE % "('.tides', None)"},
         {"sea/tides.py": BARE + OTHER, "app.py": LAZY_TABLE % "'sea.tides:tide'"},
@@ -353,3 +355,27 @@ def test_any_other_frameworks_tool_gets_only_the_security_rules(tmp_path, files)
 @pytest.mark.parametrize("source", [OWN_DECORATOR + BARE, OWN_BASE])
 def test_a_decorator_or_a_base_makes_no_tool_in_a_project_that_serves_no_model(tmp_path, source):
     assert summary(lint_files(tmp_path, {"app.py": source})) == ([], set())
+
+
+def test_each_branch_of_a_factory_gives_its_tool(tmp_path):
+    branches = [textwrap.indent(TIDE, " " * 8)] * 2
+    factory = "def add(is_near):\n    if is_near:\n{}    else:\n{}    server.add_tool(tide)\n"
+
+    report = lint_files(tmp_path, {"app.py": SERVER + factory.format(*branches)})
+
+    assert [tool.line for tool in report.tools] == [5, 9]
+
+
+def test_a_function_tool_s_subclass_is_one_tool_in_the_sdk_s_own_source(tmp_path):
+    base = "class FunctionTool:\n    description: str\n    KEY = 'tool_calls'\n"
+    source = """
+        from agents import FunctionTool
+        class Tide(FunctionTool):
+            def __init__(self):
+                super().__init__(name="tide", on_invoke_tool=self._invoke)
+            def _invoke(self, context, text): return self.run(text)
+            def run(self, text): ...
+        """
+    files = {"agents/__init__.py": base, "sea.py": textwrap.dedent(source)}
+
+    assert [tool.name for tool in lint_files(tmp_path, files).tools] == ["tide"]

@@ -59,6 +59,8 @@ def subclass_tool(kind: Class) -> ToolDefinition | None:
     method = run_method([kind], _RUN_METHODS)
     if method is None or dialect_of(kind) or not kind.module.view.find(HANDLES_CALLS):
         return None
+    if "on_invoke_tool" in kind.text:  # It is found as OpenAI Agents' `FunctionTool`.
+        return None
     stated = attributes([kind, *bases]).get("name")
     if stated is None or not isinstance(constant(*stated), str):
         stated = Expression(ast.copy_location(ast.Constant(kind.node.name), kind.node), kind)

@@ -107,7 +107,14 @@ class Tracer:
                 path = target_path(loop.target, name)
                 if path is not None and any(inner is node for inner in ast.walk(holder)):
                     return self._unpacked(self.items(Expression(loop.iter, scope), context), path)
-        symbol = scope.lookup(name)
+        symbol, binder = scope.lookup(name), scope.binder(name)
+        if (
+            isinstance(symbol, Function)
+            and isinstance(binder, Function)
+            and symbol.parent is binder
+        ):
+            # Each branch of a factory may define a function of this name.
+            symbol = Variable(binder, name, symbol.node, None, None)
         return self._symbol(symbol, context) if symbol else [Value(given, context)]
 
     def _symbol(self, symbol: Scope | External | Variable, context: Context) -> Iterator[Value]:

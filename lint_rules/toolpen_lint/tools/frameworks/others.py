@@ -8,8 +8,8 @@ from toolpen_lint.tools.parameters import Parameter
 
 _PACKAGES = """
     ag2 agent_framework agno anthropic autogen autogen_agentchat autogen_core autogen_ext camel
-    claude_agent_sdk dify_plugin dspy google haystack langroid livekit llama_index ollama phi
-    praisonaiagents qwen_agent semantic_kernel
+    claude_agent_sdk copilot dify_plugin dspy google haystack langroid livekit llama_index ollama
+    phi praisonaiagents qwen_agent semantic_kernel
     """
 _MAKERS = """
     Tool FunctionTool LongRunningFunctionTool ComponentTool FunctionTool.from_defaults
@@ -25,6 +25,7 @@ LIST_KEYWORDS = {
     "function_map": "autogen",
     "function_list": "qwen_agent",
     "plugins": "semantic_kernel",
+    "tools_or_functions": "llama_index",
 }
 # The callables that also take that list by position.
 LIST_POSITIONS = {"ReAct": 1, "from_tools_or_functions": 0, "enable_message": 0}
