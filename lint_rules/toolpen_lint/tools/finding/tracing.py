@@ -107,14 +107,9 @@ class Tracer:
                 path = target_path(loop.target, name)
                 if path is not None and any(inner is node for inner in ast.walk(holder)):
                     return self._unpacked(self.items(Expression(loop.iter, scope), context), path)
-        symbol, binder = scope.lookup(name), scope.binder(name)
-        if (
-            isinstance(symbol, Function)
-            and isinstance(binder, Function)
-            and symbol.parent is binder
-        ):
-            # Each branch of a factory may define a function of this name.
-            symbol = Variable(binder, name, symbol.node, None, None)
+        symbol = scope.lookup(name)
+        if isinstance(symbol, Function):
+            return [value for each in _namesakes(symbol) for value in self._symbol(each, context)]
         return self._symbol(symbol, context) if symbol else [Value(given, context)]
 
     def _symbol(self, symbol: Scope | External | Variable, context: Context) -> Iterator[Value]:
@@ -332,3 +327,11 @@ class Tracer:
                 yield Value(Expression(pair, item.scope), table.context)
             else:
                 yield from self.values(key if part == "keys" else item, table.context)
+
+
+def _namesakes(function: Function) -> list[Function]:
+    """Return the functions that other branches, or a notebook's other cells, give its name too."""
+    scope = function.parent
+    bound = (scope.children.get(each.node) for each in scope.bindings[function.node.name])
+    functions = (each for each in bound if isinstance(each, Function))
+    return [each for each in functions if not each.is_decorated("overload")]
