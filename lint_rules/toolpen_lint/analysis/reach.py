@@ -10,7 +10,7 @@ from functools import partial
 from toolpen_lint.analysis.granted import is_bound
 from toolpen_lint.flow.domain.effects import SINK_KINDS, Effect, Kind, Summary
 from toolpen_lint.flow.domain.operations import concatenate, union_optional, unsafe_arguments
-from toolpen_lint.flow.domain.taint import URL, Step
+from toolpen_lint.flow.domain.taint import URL, WHOLE, Step
 from toolpen_lint.flow.domain.values import (
     UNKNOWN,
     Bound,
@@ -21,6 +21,7 @@ from toolpen_lint.flow.domain.values import (
     Value,
     literal,
     options_of,
+    taints_of,
     texts_of,
 )
 from toolpen_lint.flow.interpreter.decorators import as_passed_on, own_decorators
@@ -67,6 +68,7 @@ class Reach:
         reaches_sink = any(
             unsafe_arguments(effect.value, SINK_KINDS[effect.kind])
             for effect in self.of(*SINK_KINDS)
+            if not _is_whole_query(effect)
         )
         return reaches_sink or bool(self.of(Kind.OUTPUT))
 
@@ -77,6 +79,15 @@ class Reach:
             Effect(kind, at, name, value, chain + calls, request)
             for chain, (kind, at, name, value, calls, request) in found
         ]
+
+
+def _is_whole_query(effect: Effect) -> bool:
+    """Return whether an argument is sent unchanged as a search, which no rule reports."""
+    if effect.kind is not Kind.QUERY:
+        return False
+    texts = [text for text in texts_of(effect.value) if text.tainted]
+    is_alone = bool(texts) and all(len(text.parts) == 1 for text in texts)
+    return is_alone and all(taint.form == WHOLE for taint in taints_of(effect.value))
 
 
 def _implied(effect: Effect) -> Iterable[Effect]:

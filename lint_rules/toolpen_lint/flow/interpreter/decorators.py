@@ -13,6 +13,8 @@ from toolpen_lint.project.scopes import Function
 from toolpen_lint.tools.hosts import registrar_of
 from toolpen_lint.tools.parameters import signature
 
+_MAX_LINES = 80  # A longer decorator is one for logins or retries, and slow to follow.
+
 
 def own_decorators(function: Function) -> list[ast.expr]:
     """Return the project's decorators that a call passes through, outermost first."""
@@ -21,9 +23,13 @@ def own_decorators(function: Function) -> list[ast.expr]:
     for node in function.node.decorator_list:
         if registrar_of(node, scope):
             found.clear()  # The framework was given the function without those above.
-        elif isinstance(scope.resolve(getattr(node, "func", node)), Function):
+        elif _may_check(scope.resolve(getattr(node, "func", node))):
             found.append(node)
     return found
+
+
+def _may_check(decorator: object) -> bool:
+    return isinstance(decorator, Function) and decorator.text.count("\n") < _MAX_LINES
 
 
 def as_passed_on(frame: Frame, function: Function, arguments: Arguments) -> Arguments:
