@@ -15,9 +15,11 @@ if TYPE_CHECKING:
 
 Result = TypeVar("Result")
 _MAX_WORKERS = 4  # Each holds syntax trees of its own.
-_MIN_SHARE_BYTES = 150_000  # Less is done faster than a worker can start.
+_MIN_TOTAL_BYTES = 2_000_000  # For less, workers add a third to the CPU time and save no waiting.
+_MIN_SHARE_BYTES = 150_000  # Smaller projects go together.
 _MIN_SPLIT_BYTES = 1_000_000  # Each part of a project parses and follows its helpers again.
 _BYTES_PER_FILE = 2_000  # A file costs as much as this much more code.
+_MAX_NOTEBOOK_BYTES = 20_000  # The rest of a larger one is mostly output.
 
 
 def in_shares(
@@ -42,11 +44,9 @@ def _workers() -> int:
 
 def _shares(projects: Sequence[list[str]], workers: int) -> list[list[str]]:
     """Split the files into shares, largest first, keeping a project whole where it fits."""
-    sizes = {
-        path: _BYTES_PER_FILE + (os.path.getsize(path) if os.path.isfile(path) else 0)
-        for paths in projects
-        for path in paths
-    }
+    sizes = {path: _size(path) for paths in projects for path in paths}
+    if sum(sizes.values()) < _MIN_TOTAL_BYTES:
+        return [list(sizes)]
     limit = max(sum(sizes.values()) // workers, _MIN_SPLIT_BYTES)
     shares: list[list[str]] = [[]]
     size = 0
@@ -58,6 +58,13 @@ def _shares(projects: Sequence[list[str]], workers: int) -> list[list[str]]:
             shares[-1].append(path)
             size += sizes[path]
     return shares
+
+
+def _size(path: str) -> int:
+    size = os.path.getsize(path) if os.path.isfile(path) else 0
+    if path.endswith(".ipynb"):
+        size = min(size, _MAX_NOTEBOOK_BYTES)
+    return _BYTES_PER_FILE + size
 
 
 def _in_processes(

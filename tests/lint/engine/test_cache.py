@@ -141,7 +141,7 @@ def test_workers_give_the_same_report_and_fill_the_same_cache(root):
     write_files(
         root,
         {
-            f"more/{number}.py": textwrap.dedent(PROJECT["tools.py"]) + "#" * 200_000
+            f"more/{number}.py": textwrap.dedent(PROJECT["tools.py"]) + "#" * 400_000
             for number in range(6)
         },
     )
