@@ -14,12 +14,12 @@ CORPUS = REPOSITORY / ".cache/corpus"
 # Each wheel's tools. The counts in benchmarks/corpus.txt leave out indirect subclasses.
 TOOLS = {
     "smolagents": 17,
-    "bpsa": 99,
+    "bpsa": 107,
     "smolagents_colony": 32,
     "smoltrace": 18,
     "signnow_smolagents": 7,
     "smolagents_nory": 4,
-    "workspace_mcp": 115,
+    "workspace_mcp": 119,
     "office_word_mcp_server": 54,
     "crewai_tools": 126,
 }

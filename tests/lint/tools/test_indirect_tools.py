@@ -139,6 +139,7 @@ def test_a_servers_tool_is_found_through(tmp_path, registration):
         ("lambda harbour: tide(harbour.strip())", ["tainted-eval"]),
         ("lambda days: tide(str(int(days)))", []),
         ("lambda query: search.run(query)", []),
+        ("lambda _, run=tide: run('1 + 1')", []),
         ("lambda query, code=code: eval(code)", []),
     ],
 )
@@ -163,7 +164,7 @@ OFFERS = {
             def tide(self, code, harbour):
                 return eval(harbour), exec(code)
             def ask(self):
-                return self.client.create(tools={OPENAI}, tool_choice="auto")
+                return self.client.create(tools={OPENAI}, tool_choice="auto").tool_calls
         """,
     "JSON-RPC": f"""
         from sea import tide
@@ -178,6 +179,20 @@ OFFERS = {
 @pytest.mark.parametrize("app", OFFERS.values(), ids=OFFERS)
 def test_a_tool_with_no_framework_is_found_by(tmp_path, app):
     assert summary(tmp_path, app, sea=SEA) == FOUND
+
+
+@pytest.mark.parametrize("harbour", ["{'type': 'integer'}", "{'enum': ['near', 'far']}"])
+def test_a_hand_written_schema_limits_its_arguments(tmp_path, harbour):
+    offer = OPENAI.replace("{'type': 'string'}", harbour)
+    report = lint_files(tmp_path, {"app.py": "from sea import tide\n" + ASK % offer, "sea.py": SEA})
+
+    assert ([tool.name for tool in report.tools], report.findings) == (["tide"], ())
+
+
+def test_a_schema_in_a_project_that_runs_no_call_is_only_data(tmp_path):
+    files = {"app.py": f"from sea import tide\nROW = {{'tools': {OPENAI}}}", "sea.py": SEA}
+
+    assert lint_files(tmp_path, files).tools == ()
 
 
 def test_strands_is_given_a_spec_and_a_function(tmp_path):

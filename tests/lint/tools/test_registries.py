@@ -366,6 +366,12 @@ def test_each_branch_of_a_factory_gives_its_tool(tmp_path):
     assert [tool.line for tool in report.tools] == [5, 9]
 
 
+def test_a_function_that_is_replaced_is_no_tool(tmp_path):
+    report = lint_files(tmp_path, {"app.py": f"{SERVER}{TIDE}{TIDE}server.add_tool(tide)"})
+
+    assert [tool.line for tool in report.tools] == [6]
+
+
 def test_a_function_tool_s_subclass_is_one_tool_in_the_sdk_s_own_source(tmp_path):
     base = "class FunctionTool:\n    description: str\n    KEY = 'tool_calls'\n"
     source = """

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import copy
 
+from toolpen_lint.project.bindings import all_parameters
 from toolpen_lint.project.memo import memoized
 from toolpen_lint.project.scopes import Expression, Function, Scope, Variable
 from toolpen_lint.tools.finding.tracing import Tracer
@@ -16,7 +17,7 @@ def lambda_functions(given: object) -> list[Function]:
         return []
     node, scope = given.node, given.scope
     match node.body:
-        case ast.Call(ast.Name(name) as written):
+        case ast.Call(ast.Name(name) as written) as call if _passes_on(node, call):
             callee = _captured(node).get(name, written)
             symbol = scope.resolve(callee)
             if symbol is None or (isinstance(symbol, Variable) and symbol.value is None):
@@ -24,11 +25,19 @@ def lambda_functions(given: object) -> list[Function]:
     return [_as_function(scope, node)]
 
 
-def _captured(node: ast.Lambda) -> dict[str, ast.Name]:
-    """Return the last parameters that only keep a variable, as in `lambda text, db=db: ...`."""
+def _passes_on(node: ast.Lambda, call: ast.Call) -> bool:
+    """Return whether a call is given a lambda's own arguments, unchanged."""
+    own = {parameter.arg for parameter in all_parameters(node.args)} - _captured(node).keys()
+    given = [each.value if isinstance(each, ast.Starred) else each for each in call.args]
+    given += [keyword.value for keyword in call.keywords]
+    return all(isinstance(each, ast.Name) and each.id in own for each in given)
+
+
+def _captured(node: ast.Lambda) -> dict[str, ast.expr]:
+    """Return the last parameters that only keep a value, as in `lambda text, db=db: ...`."""
     found = {}
     for parameter, default in zip(node.args.args[::-1], node.args.defaults[::-1], strict=False):
-        if not isinstance(default, ast.Name):
+        if isinstance(default, ast.Constant):
             break
         found[parameter.arg] = default
     return found

@@ -5,9 +5,11 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
+from toolpen_lint.project.constants import constant
 from toolpen_lint.project.scopes import Expression, Function, Module, Scope
 from toolpen_lint.tools.definition import ToolDefinition
 from toolpen_lint.tools.finding.lambdas import lambda_functions
+from toolpen_lint.tools.finding.likely import HANDLES_CALLS
 from toolpen_lint.tools.finding.schemas import Options, as_options
 from toolpen_lint.tools.finding.tracing import Tracer
 from toolpen_lint.tools.frameworks import OTHER
@@ -15,23 +17,20 @@ from toolpen_lint.tools.hosts import is_framework_source
 from toolpen_lint.tools.parameters import signature
 
 _SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema")
-_SIGNS = (
-    *("tools/call", "tool_calls", "tool_use", "function_call"),
-    *(quote + key + quote for key in _SCHEMA_KEYS for quote in "'\""),
-)
 
 
 def offers(module: Module, lines: list[int]) -> Iterator[tuple[Expression, list[ToolDefinition]]]:
     """Yield each list of literal schemas on these lines, with the tools that are found for it."""
-    has_sign = bool(lines) and any(sign in module.text for sign in _SIGNS)
-    if not has_sign or module.is_test or is_framework_source(module):
+    if not lines or module.is_test or is_framework_source(module):
         return
+    if not module.view.find(HANDLES_CALLS) and "function_call" not in module.text:
+        return  # Nothing runs a model's call, so any schema here is only data.
     for node, scope in module.nodes_on(lines):
         request = _entries(node, scope)
         schemas = dict(_schemas(request["tools"])) if "tools" in request else {}
         if schemas and not _is_for_output(request, len(schemas)):
             offer = request["tools"]
-            yield offer, [tool for each in schemas.items() for tool in _tools(*each, offer)]
+            yield offer, [tool for name in schemas for tool in _tools(name, schemas[name], offer)]
 
 
 def _entries(node: ast.AST, scope: Scope) -> Options:
@@ -63,12 +62,13 @@ def _is_for_output(request: Options, count: int) -> bool:
 def _tools(name: str, schema: Expression, offer: Expression) -> Iterator[ToolDefinition]:
     properties = as_options(schema).get("properties")
     offered = as_options(properties) if properties else {}
+    is_empty = properties is not None and constant(*properties) == {}
     for function in _functions(name, [offer.scope, schema.scope]):
-        options = {"name": Expression(ast.Constant(name), offer.scope)}
-        parameters = signature(function)
         if function is offer.scope:
             continue  # It asks the model, and is only named alike.
-        if properties and any(each.name in offered for each in parameters):
+        options = {"name": Expression(ast.Constant(name), offer.scope)}
+        parameters = signature(function)
+        if properties and (is_empty or any(each.name in offered for each in parameters)):
             options["properties"] = properties
         elif any(each.type.kind in ("class", "external") for each in parameters):
             continue  # It takes neither the arguments nor a dict of them.

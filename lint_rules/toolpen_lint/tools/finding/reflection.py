@@ -22,7 +22,7 @@ from toolpen_lint.tools.instances import initial_values, instance_class
 
 # How a loop picks members: by an attribute that a decorator sets, or by the start of their names.
 _MARK = re.compile(r"attr\([\w.]+, '(?!__(?:doc|name|module|call)__)(\w+)'|attr\(\w+, ([A-Z_]+)\b")
-_PREFIX = re.compile(r"\.startswith\('(_?[a-z]+_)'\)")
+_PREFIXES = re.compile(r"\.startswith\(([^)]*)")
 
 
 def subclasses(base: ast.expr, scope: Scope) -> list[Class]:
@@ -45,11 +45,18 @@ def listed_members(call: ast.Call, scope: Scope) -> list[ast.expr]:
     if "isclass" in loop:
         return []
     functions = _functions_of(instance_class(owner, scope) or scope.resolve(owner))
-    mark, prefix = _MARK.search(loop), _PREFIX.search(loop)
+    if "iscoroutinefunction" in loop:
+        functions = {
+            name: each
+            for name, each in functions.items()
+            if isinstance(each.node, ast.AsyncFunctionDef)
+        }
+    mark = _MARK.search(loop)
+    prefixes = tuple(re.findall(r"'(_?[a-z]+_)'", "".join(_PREFIXES.findall(loop))))
     if mark:
         names = [name for name, each in functions.items() if has_mark(each, mark[1] or mark[2])]
-    elif prefix:
-        names = [name for name in functions if name.startswith(prefix[1])]
+    elif prefixes:
+        names = [name for name in functions if name.startswith(prefixes)]
     else:
         names = [name for name in functions if not name.startswith("_")]
     if last_name(call) == "dir":

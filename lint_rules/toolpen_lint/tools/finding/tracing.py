@@ -333,5 +333,7 @@ def _namesakes(function: Function) -> list[Function]:
     """Return the functions that other branches, or a notebook's other cells, give its name too."""
     scope = function.parent
     bound = (scope.children.get(each.node) for each in scope.bindings[function.node.name])
-    functions = (each for each in bound if isinstance(each, Function))
-    return [each for each in functions if not each.is_decorated("overload")]
+    others = [each for each in bound if isinstance(each, Function) and each is not function]
+    if not scope.module.source.notebook:  # Elsewhere, one that is in no branch is simply replaced.
+        others = [each for each in others if each.node not in scope.node.body]
+    return [*others, function]
