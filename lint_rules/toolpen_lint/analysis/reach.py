@@ -30,6 +30,7 @@ from toolpen_lint.flow.interpreter.objects import construct
 from toolpen_lint.flow.interpreter.purity import modules_named
 from toolpen_lint.flow.interpreter.sources import model_call
 from toolpen_lint.flow.library.command_lines import sinks_within
+from toolpen_lint.flow.library.queries import is_whole_query
 from toolpen_lint.flow.state.attributes import bind
 from toolpen_lint.flow.state.credentials import credentials_in_url
 from toolpen_lint.flow.state.frame import Arguments, Call, Frame
@@ -68,7 +69,7 @@ class Reach:
         reaches_sink = any(
             unsafe_arguments(effect.value, SINK_KINDS[effect.kind])
             for effect in self.of(*SINK_KINDS)
-            if not _is_whole_query(effect)
+            if not _only_searches(effect)
         )
         return reaches_sink or bool(self.of(Kind.OUTPUT))
 
@@ -81,13 +82,11 @@ class Reach:
         ]
 
 
-def _is_whole_query(effect: Effect) -> bool:
-    """Return whether an argument is sent unchanged as a search, which no rule reports."""
-    if effect.kind is not Kind.QUERY:
+def _only_searches(effect: Effect) -> bool:
+    """Return whether an argument is sent as a whole query, and no skipped code has changed it."""
+    if effect.kind is not Kind.QUERY or any(each.form != WHOLE for each in taints_of(effect.value)):
         return False
-    texts = [text for text in texts_of(effect.value) if text.tainted]
-    is_alone = bool(texts) and all(len(text.parts) == 1 for text in texts)
-    return is_alone and all(taint.form == WHOLE for taint in taints_of(effect.value))
+    return all(is_whole_query(text) for text in texts_of(effect.value) if text.tainted)
 
 
 def _implied(effect: Effect) -> Iterable[Effect]:
@@ -130,7 +129,7 @@ def reach_of(tool: ToolDefinition, *, exact: bool = False) -> Reach:
 @memoized
 def _reach(tool: ToolDefinition, exact: bool) -> Reach:
     reach = _follow(tool, may_skip=not exact, exact=exact)
-    is_decorated = not exact and tool.function is not None and own_decorators(tool.function)
+    is_decorated = not exact and bool(tool.function and own_decorators(tool.function))
     if (reach.is_approximate or is_decorated) and reach.has_suspect_flow:
         return _follow(tool, may_skip=False, exact=exact)
     return reach
@@ -143,7 +142,8 @@ def _follow(tool: ToolDefinition, *, may_skip: bool, exact: bool) -> Reach:
     outer = tool.definition.parent
     frame = Frame(interpreter, outer, outer, summary, {})
     frame.is_tool = True
-    interpreter.guarded(frame, tool.definition.node, partial(_run, frame, tool, may_skip))
+    run = partial(_run, frame, tool, follows_decorators=not may_skip)
+    interpreter.guarded(frame, tool.definition.node, run)
     interpreter.finish()
     reach = Reach(summary)
     if tool.function is not None:
@@ -152,7 +152,7 @@ def _follow(tool: ToolDefinition, *, may_skip: bool, exact: bool) -> Reach:
     return reach
 
 
-def _run(frame: Frame, tool: ToolDefinition, may_skip: bool) -> None:
+def _run(frame: Frame, tool: ToolDefinition, *, follows_decorators: bool) -> None:
     node, function = tool.definition.node, tool.function
     instance: Value = UNKNOWN
     provided = (*_NO_LIBRARY, *tool.dialect.packages)
@@ -170,7 +170,7 @@ def _run(frame: Frame, tool: ToolDefinition, may_skip: bool) -> None:
     if type(instance) is Instance and function.owner is not None and "self" not in call.arguments:
         method = bind(frame, function, instance, node, function.node.name)
         call = call.preceded_by(method.arguments) if type(method) is Bound else call
-    if not may_skip:
+    if follows_decorators:
         call.arguments = as_passed_on(frame, function, call.arguments)
     frame.interpreter.run_tool(frame, callee, call)
 

@@ -2,9 +2,9 @@ import re
 
 from toolpen_lint.files.findings import Severity
 from toolpen_lint.flow.domain.effects import Effect, Kind
-from toolpen_lint.flow.domain.taint import OPTION, Taint
+from toolpen_lint.flow.domain.taint import Taint
 from toolpen_lint.flow.domain.values import Text, taints_of, texts_of
-from toolpen_lint.flow.library.queries import ANY_LANGUAGE
+from toolpen_lint.flow.library.queries import ANY_LANGUAGE, is_whole_query
 from toolpen_lint.rules._taint import TaintRule
 from toolpen_lint.rules.rule import Bad, Good
 from toolpen_lint.tools.definition import ToolDefinition
@@ -57,17 +57,12 @@ class TaintedQuery(TaintRule):
         texts = [text for text in texts_of(effect.value) if text.tainted]
         if effect.name.startswith(f"{ANY_LANGUAGE} ") and not any(map(_reads_as_query, texts)):
             return True
-        whole = {taint.source for text in filter(_is_whole, texts) for taint in taints_of(text)}
+        whole = {
+            taint.source for text in filter(is_whole_query, texts) for taint in taints_of(text)
+        }
         # Pasting an argument gives a model nothing if it can also send that as the whole query.
         return whole >= {taint.source for text in texts for taint in taints_of(text)}
 
 
 def _reads_as_query(text: Text) -> bool:
     return any(re.search(syntax, text.spelled) for syntax in _QUERY_SYNTAX)
-
-
-def _is_whole(query: Text) -> bool:
-    fixed = (part.strip().upper() for part in query.parts if isinstance(part, str))
-    # Where several texts were merged, only the taint still tells that other text came before it.
-    was_pasted = any(taint.safe & OPTION for taint in taints_of(query))
-    return not was_pasted and all(part in ("", "EXPLAIN", "PROFILE") for part in fixed)

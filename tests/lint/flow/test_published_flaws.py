@@ -566,7 +566,7 @@ def log(given):
         assert «given["rev"]¦not given["rev"].startswith("-")»
     subprocess.run(["git", "log", given.get("rev", "HEAD")])
 ---
-log({"rev": x})
+log({**json.loads(x), "rev": x})
 == shell: a program that is on a list, or matches an operator's pattern
 def is_allowed(name):
     return name in ALLOWED or re.fullmatch(os.environ["PROGRAMS"], name)
@@ -593,6 +593,67 @@ def connect(host): return Link(host), "ready"
 ---
 link, _ = connect(«x¦BASE»)
 link.open()
+== sql: an escaped pattern, after an apostrophe in a comment
+text = «x¦x.replace("'", "''")»
+db.execute(f"-- the user's rows\nSELECT * FROM t WHERE a LIKE '%{text}%'")
+== sql: escaped text in a template
+text = «x¦x.replace("'", "''")»
+db.execute(string.Template("SELECT '$a'").substitute(a=text) + "AND b = '@'".replace("@", text))
+== sql: a key that the tool's own dictionary may lack
+filters = {"name": x} if n else {}
+if «"name" in filters¦x not in ALLOWED»:
+    return None
+db.execute(f"SELECT '{x}'")
+== path: a helper that returns a checked path, or an unchecked one
+def locate(name, is_free):
+    if is_free:
+        return «Path(name)¦f"{name} is not here"»
+    return (ROOT / os.path.basename(name)).resolve()
+---
+path = locate(x, n)
+assert not isinstance(path, str)
+open(path)
+== shell: a validator that cannot be followed
+from pydantic import BeforeValidator
+class Job(BaseModel):
+    name: Annotated[«str¦int», BeforeValidator(str.strip)]
+---
+os.system(f"ls {Job(name=x).name}")
+== shell: a helper's check of one word
+def check(word):
+    assert «word.isdigit()¦word in ALLOWED»
+---
+words = shlex.split(x)
+check(words[0])
+subprocess.run(words)
+== sql: a part that is cut before its check
+for column in x.split(","):
+    «column = column.split()[0]¦pass»
+    assert column.isidentifier()
+db.execute(f"SELECT {x} FROM t")
+== shell: a method that only ends in NotImplementedError
+class Runner:
+    def run(self, line):
+        if line:
+            return os.system(«line¦"ls"»)
+        raise NotImplementedError
+class Quiet(Runner):
+    def run(self, line): pass
+---
+Runner().run(x)
+== eval: a script before its own options
+subprocess.run(["node", «x, "-p", "3000"¦"serve.js", "-p", x»])
+== shell: a decorator that also calls with the raw text
+def retry(function):
+    def wrapper(name):
+        function(«name¦shlex.quote(name)»)
+        return "done: " + function(shlex.quote(name))
+    return wrapper
+---
+@tool
+@retry
+def act(name: str):
+    os.system("ls " + name)
 """)
 CHOICE = re.compile(r"«(.*?)»", re.DOTALL)
 

@@ -52,6 +52,7 @@ class Kind(StrEnum):
     OUTPUT = "output"  # What is returned, raised, printed or logged.
     VARIABLE_USE = "variable use"  # A variable's value, used other than as a request's credential.
     RETURNED_PATH = "returned path"  # Nothing: the tool returns the path of a scratch file.
+    WRAPPED_CALL = "wrapped call"  # The arguments that a decorator gives its function.
     NO_TIMEOUT = "no timeout"  # Nothing.
     UNFOLLOWED = "unfollowed"  # Nothing: `name` is the limit that was met.
 

@@ -37,7 +37,9 @@ def positioned_taints(parts: Iterable[Part]) -> list[Taint]:
     for part in parts:
         if isinstance(part, str):
             quote = _open_quote(quote, part)
-            safe = safe | UNQUOTED if quote else safe & ~UNQUOTED
+            # An apostrophe in a comment upsets the count, but not what stands right before.
+            is_quoted = quote or _opens_string(part)
+            safe = safe | UNQUOTED if is_quoted else safe & ~UNQUOTED
             if part.startswith("@") and not past_host:  # What came before is a user's name.
                 taints = [taint._replace(safe=taint.safe | URL) for taint in taints]
                 safe &= ~URL
@@ -79,3 +81,7 @@ def _open_quote(before: str, text: str) -> str:
         elif before == quote:
             before = ""
     return before
+
+
+def _opens_string(text: str) -> bool:
+    return text.rstrip("%*").endswith(("'", '"', "`", "["))

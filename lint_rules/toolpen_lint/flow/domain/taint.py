@@ -20,11 +20,12 @@ OPTION = 256  # An argument of a program that starts with `-`.
 URL_PATH = 512  # The path of a URL, which `../` leaves.
 LEAK = 1024  # Output, for a secret.
 UNQUOTED = 2048  # Text in a query that stands in no quoted string.
+LISTED = 4096  # No sink: it marks the fact that some word of a command is on an allow-list.
 SQL = CLOSING_QUOTE | UNQUOTED  # And any other query language.
 PATH = PATH_TRAVERSAL | ABSOLUTE_PATH
 ALL_SINKS = SHELL | EVAL | SQL | PATH | URL | DESERIALIZE | PROGRAM | OPTION | URL_PATH
 # A bit shifted this far says that the text before a taint gives no safety, as in `os.path.join`.
-JOINED = 12
+JOINED = 13
 SINK_MASK = (1 << JOINED) - 1
 
 # How tainted data relates to its source, which decides what a test of it implies.

@@ -127,9 +127,9 @@ def split_variable(iterable: ast.expr) -> str:
     return ""
 
 
-def facts_about_whole(frame: Frame, part: ast.expr, whole: str, facts: Facts) -> Facts:
+def facts_about_whole(frame: Frame, part: Value, whole: str, facts: Facts) -> Facts:
     """Return the facts of such a loop, with what its check of every part shows of the whole."""
-    checked = with_facts(frame.variables.get(last_name(part), UNKNOWN), facts)
+    checked = with_facts(part, facts)
     if not checked.tainted:
         return facts
     # Dots and slashes between safe parts can still make a path or a host.

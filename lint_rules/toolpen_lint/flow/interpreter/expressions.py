@@ -26,14 +26,11 @@ from toolpen_lint.flow.domain.operations import (
     concatenate,
     derived,
     derived_from_all,
+    sanitized,
     union,
     union_optional,
 )
-from toolpen_lint.flow.domain.taint import (
-    ALL_SINKS,
-    LEAK,
-    combined_facts,
-)
+from toolpen_lint.flow.domain.taint import ALL_SINKS, LEAK, UNQUOTED, combined_facts
 from toolpen_lint.flow.domain.values import (
     FALSE,
     NONE,
@@ -70,6 +67,7 @@ from toolpen_lint.flow.state.frame import Arguments, Call, Frame
 from toolpen_lint.flow.state.lifespan import lifespan_state
 from toolpen_lint.flow.state.names import capture, is_opaque, load_name
 from toolpen_lint.flow.state.variables import assign
+from toolpen_lint.project.scopes import last_name
 
 
 def evaluate(frame: Frame, node: ast.expr) -> Value:
@@ -111,7 +109,7 @@ def _field(frame: Frame, node: ast.FormattedValue) -> Value:
             return UNKNOWN  # Only a number can be written that way.
     if type(value) is Instance and value.of.member("__str__"):
         return call_method(value, "__str__", Call(frame, node, {}), None)
-    return value
+    return sanitized(value, UNQUOTED) if node.conversion == ord("r") else value
 
 
 def _attribute(frame: Frame, node: ast.Attribute) -> Value:
@@ -215,9 +213,10 @@ def _element(frame: Frame, node: ast.expr, loop: ast.comprehension) -> Value:
     if_true, if_false = outcomes(element)
     if not whole or loop.ifs or not (if_true or if_false):
         return element
+    part = frame.variables.get(last_name(loop.target), UNKNOWN)
     return Condition(
-        facts_about_whole(frame, loop.target, whole, if_true or NO_FACTS),
-        facts_about_whole(frame, loop.target, whole, if_false or NO_FACTS),
+        facts_about_whole(frame, part, whole, if_true or NO_FACTS),
+        facts_about_whole(frame, part, whole, if_false or NO_FACTS),
     )
 
 

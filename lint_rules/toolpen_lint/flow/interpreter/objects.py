@@ -7,7 +7,7 @@ from functools import reduce
 
 from toolpen_lint.flow.domain.containers import mapping
 from toolpen_lint.flow.domain.facts import with_facts
-from toolpen_lint.flow.domain.operations import union, widened
+from toolpen_lint.flow.domain.operations import sanitized, union, widened
 from toolpen_lint.flow.domain.taint import combined_facts
 from toolpen_lint.flow.domain.values import (
     UNKNOWN,
@@ -25,7 +25,7 @@ from toolpen_lint.flow.domain.values import (
     options_of,
 )
 from toolpen_lint.flow.interpreter.receivers import implementations, is_abstract, possible_classes
-from toolpen_lint.flow.interpreter.validators import AFTER_INIT, constrained, validated
+from toolpen_lint.flow.interpreter.validators import AFTER_INIT, run_field_validators, safe_by_field
 from toolpen_lint.flow.library.databases import connection_method
 from toolpen_lint.flow.library.methods import container_method, text_method
 from toolpen_lint.flow.library.network import client_method
@@ -189,7 +189,11 @@ def _parsed(frame: Frame, value: Value, field: Parameter, model: Class) -> Value
     """Return what pydantic makes of the value for a field."""
     if all(member.kind in _NO_FREE_TEXT for member in field.type.members):
         return UNKNOWN
-    return validated(frame, constrained(value, field), field, model) if value.tainted else value
+    if not value.tainted:
+        return value
+    given = sanitized(value, safe_by_field(field))
+    result = run_field_validators(frame, given, field, model)
+    return given if result is UNKNOWN else result  # A validator that could not be followed.
 
 
 @memoized

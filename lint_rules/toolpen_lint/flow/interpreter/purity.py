@@ -126,15 +126,19 @@ def _named_by(module: Module, node: ast.AST) -> list[_Code] | None:
     words = set(text.encode(errors="replace").translate(_NO_WORD).decode().split())
     if "*" in module.bindings or (not words.isdisjoint(_SIGNS) and _shows_effect(text, words)):
         return None
+    if "pandas" in module.imported_packages and not words.isdisjoint(code.METHODS):
+        return None
     named: list[_Code] = []
-    symbols = [(word, module.own(word)) for word in sorted(words.intersection(module.bindings))]
-    for written, symbol in symbols:
+    pending = [(word, module.own(word)) for word in sorted(words.intersection(module.bindings))]
+    while pending:
+        written, symbol = pending.pop()
         if isinstance(symbol, Module):
             names = [word for word in sorted(words) if f"{written}.{word}" in text]
-            if not names or not words.isdisjoint(_LOOKUPS):  # Any of its functions may be called.
-                return None
+            is_split = f"{written}\n" in text  # A chain of calls may go on in the next line.
+            if not names or is_split or not words.isdisjoint(_LOOKUPS):
+                return None  # Any of its functions may be called.
             members = ((f"{written}.{name}", symbol.member(name)) for name in names)
-            symbols += [(name, member) for name, member in members if member]
+            pending += [(name, member) for name, member in members if member]
         elif isinstance(symbol, External):
             if may_have_effect(symbol.qualified, words):
                 return None
@@ -194,8 +198,6 @@ def may_have_effect(qualified: str, words: set[str]) -> bool:
     if qualified.endswith(("environ", "getenv")):  # Under another name.
         return True
     if package in _PACKAGES and not _INERT_NAME.search(qualified):
-        return True
-    if package == "pandas" and not words.isdisjoint(code.METHODS):
         return True
     mentioned = words | set(qualified.split("."))
     return any(parts <= mentioned for parts in _effectful_names().get(package, ()))

@@ -58,17 +58,27 @@ def is_abstract(cls: Class, name: str) -> bool:
         return False
     if method.is_decorated("abstractmethod") or _is_protocol(method.owner):
         return True
-    last = method.node.body[-1]
-    return isinstance(last, ast.Raise) and last_name(last.exc or last) == "NotImplementedError"
+    *others, last = method.node.body
+    only_raises = isinstance(last, ast.Raise) and all(type(each) is ast.Expr for each in others)
+    return only_raises and last_name(getattr(last, "exc", last)) == "NotImplementedError"
 
 
 @memoized
 def implementations(cls: Class, name: str) -> list[Class]:
     """Return the few classes that implement an abstract method of another."""
-    owners = filter(None, (method.owner for method in _definitions(cls.module, name)))
-    related = (each for each in owners if cls in each.lineage or _is_protocol(cls))
+    wanted = _parameters(cls.member(name))
+    related = [
+        method.owner
+        for method in _definitions(cls.module, name)
+        if method.owner is not None
+        if cls in method.owner.lineage or (_is_protocol(cls) and _parameters(method) == wanted)
+    ]
     found = [each for each in related if not is_abstract(each, name)]
     return found if len(found) <= _MAX_CANDIDATES else []
+
+
+def _parameters(method: object) -> list[str]:
+    return [each.arg for each in method.node.args.args] if isinstance(method, Function) else []
 
 
 def _is_protocol(cls: Class) -> bool:

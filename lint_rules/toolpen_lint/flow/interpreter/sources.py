@@ -18,11 +18,15 @@ from toolpen_lint.flow.domain.values import (
     Value,
     literal,
 )
-from toolpen_lint.flow.interpreter.validators import checked, safe_by_pattern, validated
+from toolpen_lint.flow.interpreter.validators import (
+    run_field_validators,
+    run_model_validators,
+    safe_by_field,
+    safe_by_pattern,
+)
 from toolpen_lint.flow.library.tables import expand
 from toolpen_lint.flow.state.attributes import RECORD
 from toolpen_lint.flow.state.frame import Arguments, Call, Frame
-from toolpen_lint.project.constants import constant
 from toolpen_lint.project.scopes import Class
 from toolpen_lint.tools.annotations import Type
 from toolpen_lint.tools.declaration import Dispatch
@@ -51,7 +55,7 @@ def model_call(frame: Frame, tool: ToolDefinition) -> Call:
             call.arguments = _dispatcher_arguments(frame, tool, tool.dispatch)
         return call
     fields = {field.name: field for field in tool.documentation.schema_fields or ()}
-    inputs = tool.option("inputs") if tool.is_class else None
+    inputs = tool.option("inputs" if tool.is_class else "properties")
     inputs = inputs if isinstance(inputs, dict) else {}
     validating = None if tool.framework == "smolagents" else frame
 
@@ -148,10 +152,8 @@ class _Argument(NamedTuple):
     def field(
         self, field: Parameter, name: str, model: Class | None, within: tuple[Class, ...]
     ) -> Value:
-        pattern = field.field_option("pattern")
-        safe = safe_by_pattern(constant(*pattern)) if pattern else 0
-        value = self._of_type(field.type, name, safe, within)
-        return validated(self.frame, value, field, model) if self.frame else value
+        value = self._of_type(field.type, name, safe_by_field(field), within)
+        return run_field_validators(self.frame, value, field, model) if self.frame else value
 
     def _of_type(self, annotation: Type, name: str, safe: int, within: tuple[Class, ...]) -> Value:
         kind, inner = annotation.kind, annotation.arguments
@@ -176,5 +178,5 @@ class _Argument(NamedTuple):
             if is_dictionary:
                 return mapping(dict(fields.items()))
             made = Instance(model, fields)
-            return checked(self.frame, made) if self.frame else made
+            return run_model_validators(self.frame, made) if self.frame else made
         return NONE if kind == "none" else self.text(name, safe)

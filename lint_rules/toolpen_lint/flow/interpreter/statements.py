@@ -166,7 +166,7 @@ def _loop(frame: Frame, node: ast.For | ast.AsyncFor | ast.While) -> bool:
     before, outer = frame.snapshot(), (frame.continues, frame.breaks)
     recorded = frame.recorded
     frame.continues, frame.breaks = turns, breaks = list[State](), list[State]()
-    _run_turn(frame, node)
+    item = _run_turn(frame, node)
     if frame.recorded > recorded and turns and _feeds_itself(before, turns[-1]):
         frame.variables = merge([State(before.variables.copy(), before.facts), *turns]).variables
         _run_turn(frame, node)
@@ -176,18 +176,22 @@ def _loop(frame: Frame, node: ast.For | ast.AsyncFor | ast.While) -> bool:
         # What held of each item holds of them all.
         facts = reduce(common_facts, (turn.facts for turn in turns))
         whole = split_variable(node.iter)
-        facts = facts_about_whole(frame, node.target, whole, facts) if whole else facts
+        facts = facts_about_whole(frame, item, whole, facts) if whole else facts
     frame.variables, frame.facts = merge([before, *turns]).variables, facts
     _branch(frame, node.orelse, breaks)
     return _meet(frame, breaks)
 
 
-def _run_turn(frame: Frame, node: ast.For | ast.AsyncFor | ast.While) -> None:
+def _run_turn(frame: Frame, node: ast.For | ast.AsyncFor | ast.While) -> Value:
+    """Run a loop's body, and return the item as it was bound at the start."""
+    item: Value = UNKNOWN
     if isinstance(node, ast.While):
         frame.assume(evaluate_test(frame, node.test)[0] or NO_FACTS)
     else:
         iterate(frame, node.target, node.iter)
+        item = frame.variables.get(last_name(node.target), UNKNOWN)
     _branch(frame, node.body, frame.continues)
+    return item
 
 
 def _feeds_itself(before: State, after: State) -> bool:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import ast
 
 from toolpen_lint.flow.domain.facts import with_facts
-from toolpen_lint.flow.domain.operations import sanitized
 from toolpen_lint.flow.domain.sanitizers import safe_if_matching
 from toolpen_lint.flow.domain.values import Instance, Namespace, Value
 from toolpen_lint.flow.state.attributes import attribute
@@ -25,13 +24,15 @@ def safe_by_pattern(pattern: object) -> int:
     return 0
 
 
-def constrained(value: Value, parameter: Parameter) -> Value:
-    """Return a value as safe as the pattern of its `Field` makes it."""
+def safe_by_field(parameter: Parameter) -> int:
+    """Return the kinds of sink that the pattern of a parameter's `Field` makes safe."""
     pattern = parameter.field_option("pattern")
-    return sanitized(value, safe_by_pattern(constant(*pattern))) if pattern else value
+    return safe_by_pattern(constant(*pattern)) if pattern else 0
 
 
-def validated(frame: Frame, value: Value, parameter: Parameter, model: Class | None) -> Value:
+def run_field_validators(
+    frame: Frame, value: Value, parameter: Parameter, model: Class | None
+) -> Value:
     """Return a parameter, or a field of `model`, as its validators leave it."""
     for node, scope in parameter.type.metadata:
         is_validator = last_name(node) in ("AfterValidator", "BeforeValidator")
@@ -49,7 +50,7 @@ def validated(frame: Frame, value: Value, parameter: Parameter, model: Class | N
     return value
 
 
-def checked(frame: Frame, made: Instance) -> Value:
+def run_model_validators(frame: Frame, made: Instance) -> Value:
     """Return an object as safe as the validators that see all of it make it."""
     outside = _beside(frame, made.of, made.of.module)
     for method in _methods(made.of):

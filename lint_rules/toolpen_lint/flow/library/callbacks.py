@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 
 from toolpen_lint.flow.domain.containers import as_container, element_of, list_of, mapping
+from toolpen_lint.flow.domain.effects import Kind
 from toolpen_lint.flow.domain.facts import NO_FACTS, outcomes, with_facts
 from toolpen_lint.flow.domain.operations import widened
 from toolpen_lint.flow.domain.values import UNKNOWN, Bound, Closure, Library, Value, options_of
@@ -15,8 +16,7 @@ _PASSING = ("run_until_complete", "create_task", "enter_context", "enter_async_c
 _RUNNING = ("submit", "start_soon", "call_soon", "run_sync")
 _MAPPING = ("map", "imap", "imap_unordered")
 METHODS = frozenset({"run_in_executor", *_PASSING, *_RUNNING, *_MAPPING})
-# Stands in for a decorated function, and returns its arguments.
-WRAPPED = "functools.wraps().__wrapped__"
+WRAPPED = "functools.wraps().__wrapped__"  # Stands in for a decorated function.
 
 
 def _after(call: Call, position: int) -> Arguments:
@@ -60,6 +60,11 @@ def _reduce(call: Call) -> Value:
     return call.invoke(call.first, {0: call.find(2) or item, 1: item})
 
 
+def _note_arguments(call: Call) -> Value:
+    call.emit(Kind.WRAPPED_CALL, mapping(call.arguments))
+    return UNKNOWN
+
+
 def by_method(call: Call, method: str) -> Value | None:
     """Recognise an executor or an event loop by its method."""
     if method == "run_in_executor":
@@ -81,7 +86,7 @@ MODELS: dict[str, FunctionModel] = table(
     ("functools.{wraps,lru_cache}", lambda call: Library(f"{call.name}()")),
     ("threading.{Thread,Timer} multiprocessing.Process", _thread),
     ("fastmcp.{,server.}dependencies.Depends", lambda call: call.invoke(call.first, {})),
-    (WRAPPED, lambda call: mapping({WRAPPED: mapping(call.arguments)})),
+    (WRAPPED, _note_arguments),
     ("map", _map),
     ("filter", _filter),
     ("functools.reduce", _reduce),

@@ -123,6 +123,7 @@ _OPERANDS: dict[str, _Operands] = table(
         ),
     ),
 )
+_SCRIPT_OPTION = re.compile("-[nEr]*[ef]|--expression|--file")  # Those of sed and awk.
 # Options whose value is a statement.
 _SQL_OPTIONS: dict[str, str] = table(("psql", "-c --command"), ("mysql mariadb", "-e --execute"))
 # tmux's commands that type or run a command line, and their options that take other text.
@@ -144,7 +145,8 @@ def program_name(word: Value) -> str:
 def language_of(word: Value) -> Language | None:
     """Return the language of a word that may name a shell or an interpreter."""
     names = map(program_name, options_of(word))
-    return next((LANGUAGES[name] for name in names if name in LANGUAGES), None)
+    languages = [LANGUAGES[name] for name in names if name in LANGUAGES]
+    return min(languages, key=lambda each: each.kind is not Kind.SHELL, default=None)
 
 
 def is_option_value(program: str, previous: Value) -> bool:
@@ -301,11 +303,16 @@ def _sinks_of_command(words: list[Value], rest: Value | None) -> Iterator[tuple[
 
 def _has_script_option(program: str, words: list[Value]) -> bool:
     """Return whether an option gives a program its script, so that its operands are only data."""
-    options = map(program_name, words)
-    if program in LANGUAGES:
-        return any(map(LANGUAGES[program].takes_code, options))
-    is_filter = _OPERANDS[program].kind is Kind.EVAL
-    return is_filter and not {"-e", "-f", "--expression", "--file"}.isdisjoint(options)
+    if program not in LANGUAGES:
+        is_filter = _OPERANDS[program].kind is Kind.EVAL
+        return is_filter and any(_SCRIPT_OPTION.match(program_name(word)) for word in words)
+    for previous, word in pairwise([NONE, *words]):
+        option = program_name(word)
+        if LANGUAGES[program].takes_code(option):
+            return True
+        if not option.startswith("-") and not _takes_value(program, previous):
+            return False  # This is the script, and the other options are its own.
+    return False
 
 
 def _code_within(

@@ -97,7 +97,8 @@ def _truth(call: Call) -> Value:
 
 
 def _strictly_parsed(call: Call) -> Value:
-    call.frame.assume(facts_about(call.first, ALL_SINKS))  # It raises for any other text.
+    if not call.get(1, "format").tainted:
+        call.frame.assume(facts_about(call.first, ALL_SINKS))  # It raises for any other text.
     return UNKNOWN
 
 

@@ -5,11 +5,19 @@ from __future__ import annotations
 import ast
 import re
 
-from toolpen_lint.flow.domain.containers import as_container
+from toolpen_lint.flow.domain.containers import item
 from toolpen_lint.flow.domain.effects import Kind
 from toolpen_lint.flow.domain.operations import derived, derived_from_all
 from toolpen_lint.flow.domain.taint import SQL
-from toolpen_lint.flow.domain.values import TRUE, UNKNOWN, Library, Value, constant_of, texts_of
+from toolpen_lint.flow.domain.values import (
+    TRUE,
+    UNKNOWN,
+    Library,
+    Value,
+    constant_of,
+    options_of,
+    texts_of,
+)
 from toolpen_lint.flow.library.files import access
 from toolpen_lint.flow.library.network import host_and_port
 from toolpen_lint.flow.library.tables import FunctionModel, expand, table
@@ -144,10 +152,14 @@ def by_method(call: Call, method: str) -> Value | None:
     if not (is_database or is_cursor or any(reads_as_sql)):
         return None
     call.name = method
-    settings = as_container(call.find("settings") or UNKNOWN)  # ClickHouse's, for one query.
-    level = settings.entries.get("readonly") if settings else None
-    is_read_only = level is not None and constant_of(level) != "0"
-    return _run(call, statement, is_read_only or READ_ONLY in call.receiver.traits)
+    return _run(call, statement, READ_ONLY in call.receiver.traits or _has_readonly_setting(call))
+
+
+def _has_readonly_setting(call: Call) -> bool:
+    """Return whether ClickHouse is told to hold this one query read-only."""
+    levels = options_of(item(call.find("settings") or UNKNOWN, "readonly"))
+    written = ast.unparse(call.written["settings"]) if "settings" in call.written else ""
+    return "1" in map(constant_of, levels) or "'readonly': 1" in written
 
 
 def _run(call: Call, statement: Value, is_read_only: bool) -> Value:

@@ -28,12 +28,13 @@ _PATH_KEYWORDS = (
     ),
 )
 # Libraries whose objects are documents in memory. Only `DISTINCTIVE_METHODS` take them to a file.
-DOCUMENT_PACKAGES = frozenset(expand("docx PIL openpyxl pptx fitz pymupdf gtts qrcode pikepdf"))
+_DOCUMENTS = "docx PIL openpyxl pptx fitz pymupdf gtts qrcode pikepdf"
+DOCUMENT_PACKAGES = frozenset(_DOCUMENTS.split())
 _WHISPERS = "whisper whisperx faster_whisper mlx_whisper"
 # Methods whose names say less: each with the packages in which it takes a path, and where.
 # The first argument that is present counts, so a path that comes last is listed from the end.
 _PACKAGE_METHODS: dict[str, tuple[str, Kind, tuple[str | int, ...]]] = table(
-    ("save", (" ".join(DOCUMENT_PACKAGES), Kind.WRITE, (0, "stream", *_PATH_KEYWORDS))),
+    ("save", (_DOCUMENTS, Kind.WRITE, (0, "stream", *_PATH_KEYWORDS))),
     ("output", ("fpdf", Kind.WRITE, (0, "name"))),
     ("export", ("pydub", Kind.WRITE, (0, "out_f"))),
     ("write", ("pypdf PyPDF2", Kind.WRITE, (0, "stream", "fileobj"))),

@@ -40,6 +40,7 @@ from toolpen_lint.flow.domain.taint import (
     PATH,
     SHELL,
     SQL,
+    UNQUOTED,
     URL,
 )
 from toolpen_lint.flow.domain.values import (
@@ -117,7 +118,9 @@ def _replace(text: Text, call: Call) -> Value:
         if old in "_-" and not replacement:  # As in `name.replace("_", "").isalnum()`.
             return derived(text, form=EQUIVALENT)
         sinks = _safe_after_replacing(old, replacement, call)
-    return union_pair(derived(text, sinks), derived(new)) if new.tainted else derived(text, sinks)
+    if not new.tainted:
+        return derived(text, sinks)
+    return union_pair(derived(text, sinks), derived(new, UNQUOTED))  # It may land inside quotes.
 
 
 def _safe_after_replacing(old: str, new: str, call: Call) -> int:
@@ -125,12 +128,13 @@ def _safe_after_replacing(old: str, new: str, call: Call) -> int:
         return SQL
     if old not in ("'", '"', "`"):
         return 0 if old in new else safe_without(old)
+    if old == "`" and new in ("'", '"'):
+        return 0
     if old not in new:
         return CLOSING_QUOTE | EVAL if new in ("'", '"') else CLOSING_QUOTE
     if new == f"\\{old}":
         # A backslash of the text's own would undo the escape.
-        code = getattr(call.frame.scope, "text", "")
-        return CLOSING_QUOTE | EVAL if _BACKSLASH.search(code) else 0
+        return CLOSING_QUOTE | EVAL if _BACKSLASH.search(call.frame.module.text) else 0
     if old == "'" and new in ("''", "'\\''", "'\"'\"'"):
         return CLOSING_QUOTE | EVAL | SHELL
     return CLOSING_QUOTE | EVAL if new == old * 2 else 0
@@ -139,7 +143,7 @@ def _safe_after_replacing(old: str, new: str, call: Call) -> int:
 def _format(text: Text, call: Call) -> Value:
     given = call.first if call.name != "format" and 0 in call.arguments else mapping(call.arguments)
     if call.name.endswith("substitute") or type(given) is not Container:
-        return concatenate((text, derived(given)))
+        return concatenate((text, derived(given, UNQUOTED)))
     return brace_format(
         text, given.entries, union([*call.unplaced.values(), *filter(None, [given.rest])])
     )
@@ -147,8 +151,9 @@ def _format(text: Text, call: Call) -> Value:
 
 def _join(separator: Text, call: Call) -> Value:
     items = call.first
-    if type(items) is not Container or items.keys or len(items.entries) > 8:
-        return derived_from_all((element_of(items), separator))
+    is_long = type(items) is Container and len(items.entries) > 8  # Its order is not followed.
+    if type(items) is not Container or items.keys or is_long:
+        return derived_from_all((element_of(items), separator), UNQUOTED if is_long else 0)
     pieces = [*items.entries.values(), *([derived(items.rest)] if items.rest else [])]
     return concatenate([value for piece in pieces for value in (separator, piece)][1:])
 

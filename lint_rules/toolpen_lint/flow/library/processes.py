@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from itertools import islice
+from itertools import islice, pairwise
 
 from toolpen_lint.flow.domain.containers import element_of, extended, sequence
 from toolpen_lint.flow.domain.effects import Kind
@@ -119,9 +119,9 @@ def _run_program(call: Call, command: Value) -> None:
 def _find_code(call: Call, command: Container) -> None:
     """Find the code in `sh -c TEXT`, even after `sudo`, or in a script that was just written."""
     words = list(command.entries.values())
-    for index, word in enumerate(words, 1):
+    for index, (previous, word) in enumerate(pairwise([NONE, *words]), 1):
         language = language_of(word)
-        if language:
+        if language and constant_of(previous) != "--name":
             for code in _code_given(call, language, words[index:], command.rest or NONE):
                 call.emit(language.kind, code)
     if len(words) > 2 and constant_of(words[0]) == "ssh":
@@ -156,16 +156,16 @@ def _execute(call: Call) -> Value:
     return _process(command)
 
 
-def _replace_process(call: Call) -> Value:
-    """Model `os.exec*` and `os.spawn*`, which take a program and then all its words."""
-    given = call.positional[call.name.startswith("os.spawn") :]
-    is_listed = call.name.rstrip("pe").endswith("l")
-    call.emit(Kind.PROGRAM, given[0] if given else call.first)
-    if is_listed:
-        _run_program(call, sequence(given[1:], call.unplaced.get("*")))
-    else:
-        _run_program(call, given[1] if len(given) > 1 else call.get("args", "argv"))
-    return UNKNOWN
+def _start_program(path_at: int, *, is_listed: bool) -> FunctionModel:
+    """Make the model of `os.exec*` or `os.spawn*`: a program, then its words or a list of them."""
+
+    def model(call: Call) -> Value:
+        call.emit(Kind.PROGRAM, call.get(path_at, "path", "file"))
+        listed = sequence(call.positional[path_at + 1 :], call.unplaced.get("*"))
+        _run_program(call, listed if is_listed else call.get(path_at + 1, "args", "argv"))
+        return UNKNOWN
+
+    return model
 
 
 def _spawn(call: Call) -> Value:
@@ -220,7 +220,10 @@ MODELS: dict[str, FunctionModel] = table(
     ("asyncio.{,subprocess.}create_subprocess_shell", _shell),
     ("asyncio.{,subprocess.}create_subprocess_exec", _execute),
     ("os.startfile", _execute),
-    ("os.{exec,spawn}{l,v}{,e,p,pe} os.posix_spawn{,p}", _replace_process),
+    ("os.execl{,e,p,pe}", _start_program(0, is_listed=True)),
+    ("os.execv{,e,p,pe} os.posix_spawn{,p}", _start_program(0, is_listed=False)),
+    ("os.spawnl{,e,p,pe}", _start_program(1, is_listed=True)),
+    ("os.spawnv{,e,p,pe}", _start_program(1, is_listed=False)),
     ("pty.spawn pexpect.{run,runu,spawn,spawnu,popen_spawn.PopenSpawn}", _spawn),
     ("ptyprocess.PtyProcess{,Unicode}.spawn mcp.{,client.stdio.}StdioServerParameters", _spawn),
     ("pytest.main", _run_tests),

@@ -7,13 +7,15 @@ from typing import NamedTuple
 
 from toolpen_lint.flow.domain.effects import Kind
 from toolpen_lint.flow.domain.operations import derived
-from toolpen_lint.flow.domain.taint import SQL
+from toolpen_lint.flow.domain.taint import OPTION, SQL
 from toolpen_lint.flow.domain.values import (
     UNKNOWN,
     Container,
+    Text,
     Value,
     constant_of,
     options_of,
+    taints_of,
     texts_of,
 )
 from toolpen_lint.flow.library.tables import FunctionModel, expand, table
@@ -91,6 +93,7 @@ PACKAGES = frozenset(
 DISTINCTIVE_METHODS = frozenset(
     {*_FINDING_ELEMENTS, *expand("xpath execute_{,async_}script files")}
 )
+_ADDED_TO_WHOLE = re.compile(r"|EXPLAIN|PROFILE|ORDER BY [\w, ]+")
 _CYPHER = re.compile(r"\s*(OPTIONAL )?(MATCH|MERGE|CREATE) (\w+ ?= ?)?\(")
 
 
@@ -125,6 +128,14 @@ def queries_in(payload: Value) -> list[tuple[str | int, Value]]:
     tables = (option for option in options_of(payload) if type(option) is Container)
     entries = (entry for each in tables for entry in each.entries.items())
     return [(key, query) for key, query in entries if key in _REQUEST_KEYS and query.tainted]
+
+
+def is_whole_query(query: Text) -> bool:
+    """Return whether the model writes all of a query, and its text is not pasted into one."""
+    fixed = (part.strip().upper() for part in query.parts if isinstance(part, str))
+    # Where several texts were merged, only the taint still tells that other text came before it.
+    was_pasted = any(taint.safe & OPTION for taint in taints_of(query))
+    return not was_pasted and all(map(_ADDED_TO_WHOLE.fullmatch, fixed))
 
 
 def _is_cypher(call: Call, query: Value) -> bool:

@@ -26,6 +26,7 @@ from toolpen_lint.flow.domain.taint import (
     PROGRAM,
     SHELL,
     SQL,
+    UNQUOTED,
     URL,
     URL_PATH,
 )
@@ -188,7 +189,7 @@ MODELS: dict[str, FunctionModel] = table(
         _derived,
     ),
     ("io.{BytesIO,StringIO}", _escaping(PATH)),  # A stream stands where a path could, and is none.
-    ("repr", _escaping(EVAL)),
+    ("repr", _escaping(EVAL | UNQUOTED)),
     ("json.dumps", _escaping(EVAL | SQL | OPTION)),
     ("shlex.{quote,join} pipes.quote", _escaping(SHELL | PROGRAM)),
     ("urllib.parse.{quote,quote_plus} requests.utils.quote", _quote),

@@ -7,6 +7,7 @@ from string import Formatter
 
 from toolpen_lint.flow.domain.containers import item
 from toolpen_lint.flow.domain.operations import concatenate, derived, derived_from_all, union
+from toolpen_lint.flow.domain.taint import UNQUOTED
 from toolpen_lint.flow.domain.values import UNKNOWN, Container, Text, Value, literal, texts_of
 from toolpen_lint.flow.state.frame import Arguments
 
@@ -20,7 +21,7 @@ def percent_format(template: Value, values: Value) -> Value:
 
 def _percent(template: Text, values: Value) -> Value:
     if not any(type(part) is str and "%" in part for part in template.parts):
-        return derived_from_all((template, values))
+        return derived_from_all((template, derived(values, UNQUOTED)))
     pieces: list[Value] = []
     position = 0
     for part in template.parts:
@@ -67,5 +68,5 @@ def brace_format(template: Text, arguments: Arguments, others: Value) -> Value:
         pieces = []
     if len(pieces) <= len(template.parts):
         # No field is in sight, so any argument may land anywhere.
-        return concatenate((template, derived_from_all((*arguments.values(), others))))
+        return concatenate((template, derived_from_all((*arguments.values(), others), UNQUOTED)))
     return concatenate(pieces)

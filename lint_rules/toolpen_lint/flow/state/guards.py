@@ -18,6 +18,7 @@ from toolpen_lint.flow.domain.taint import (
     EVAL,
     HOST,
     LEAK,
+    LISTED,
     OPTION,
     PATH,
     PROGRAM,
@@ -31,6 +32,7 @@ from toolpen_lint.flow.domain.taint import (
 )
 from toolpen_lint.flow.domain.values import (
     FALSE,
+    NONE,
     TRUE,
     UNKNOWN,
     Container,
@@ -155,7 +157,7 @@ def _equal(tested: Value, other: Value) -> Facts:
         return facts_about(tested, safe_without("/"))  # As in `name == Path(name).name`.
     if not _is_independent(other, tested):
         return NO_FACTS
-    chosen = facts_about(tested, PROGRAM, of_sources=True)  # As in `words[0] == "git"`.
+    chosen = facts_about(tested, PROGRAM | LISTED, of_sources=True)  # As in `words[0] == "git"`.
     return combined_facts(facts_about(tested, ALL_SINKS), chosen)
 
 
@@ -182,15 +184,21 @@ def _contains(container: Value, member: Value) -> Value:
         return condition(
             confined(first, member), NO_FACTS
         )  # As in `root in (path, *path.parents)`.
-    key = constant_of(member)
-    if type(container) is Container and container.keys and key in container.entries:
-        # An argument that was left out can do no harm.
-        return condition(NO_FACTS, facts_about(container.entries[key], ALL_SINKS | LEAK))
+    supplied = _supplied_entry(container, constant_of(member))
+    if supplied is not None:  # An argument that was left out can do no harm.
+        return condition(NO_FACTS, facts_about(supplied, ALL_SINKS | LEAK))
     if not member.tainted:
         return holds_any(container, [text.constant or "" for text in texts_of(member)])
     if _has_supplied_keys(container) or not _is_independent(container, member):
         return UNDECIDED
     return all_within(member, container)
+
+
+def _supplied_entry(table: Value, key: str | None) -> Value | None:
+    """Return an entry of a dispatcher's arguments, which may hold any other key of the model's."""
+    if type(table) is not Container or key is None or not (table.rest or NONE).tainted:
+        return None
+    return table.entries.get(key)
 
 
 def _has_supplied_keys(table: Value) -> bool:
@@ -218,7 +226,7 @@ def all_within(members: Value, allowed: Value) -> Value:
     if characters is not None:
         return condition(facts_about(tested, safe_with(characters)), NO_FACTS)
     # A command whose first word is on a list is no longer the model's free choice.
-    chosen = facts_about(tested, PROGRAM, of_sources=True)
+    chosen = facts_about(tested, PROGRAM | LISTED, of_sources=True)
     return condition(combined_facts(facts_about(tested, ALL_SINKS), chosen), NO_FACTS)
 
 
@@ -318,9 +326,10 @@ def is_instance(value: Value, classes: Value) -> Value:
     # What is no string is either `None` or refused, in a test such as `isinstance(x, str) and`.
     is_string = all(type(cls) is Library and cls.name == "str" for cls in listed)
     if_false = facts_about(value, OPTION) if is_string and type(value) is Text else NO_FACTS
-    if is_string and type(value) is Union:  # A helper's result: a `Path`, or the text of an error.
-        paths = (text for text in texts_of(value) if text.resolved)
-        if_false = {each.source: each.safe & PATH for path in paths for each in taints_of(path)}
+    if is_string and type(value) is Union and any(text.resolved for text in texts_of(value)):
+        # A helper returns a `Path`, or else the text of an error.
+        messages = (text for text in texts_of(value) if " " in text.spelled and not text.resolved)
+        if_false = facts_about(Union(tuple(messages)), PATH)
     return condition(_of_form(value, SYNTAX, EVAL), if_false)
 
 

@@ -11,7 +11,7 @@ from toolpen_lint.flow.domain.joins import joined, resolve
 from toolpen_lint.flow.domain.operations import concatenate, derived, map_taints, union
 from toolpen_lint.flow.domain.taint import (
     JOINED,
-    LEAK,
+    LISTED,
     NAMED,
     OPTION,
     PATH,
@@ -142,6 +142,7 @@ class Placeholders:
                 value = self._passed[key][0]
                 about = facts_about(value, sinks, of_sources=_speaks_for_whole(sinks))
                 filled = combined_facts(filled, about)
-                if sinks & PROGRAM and not sinks & LEAK:  # As when a first word is on a list.
-                    filled = combined_facts(filled, facts_about(value, PROGRAM, of_sources=True))
+                if sinks & LISTED or sinks == PROGRAM:
+                    chosen = facts_about(value, PROGRAM | LISTED, of_sources=True)
+                    filled = combined_facts(filled, chosen)
         return filled
