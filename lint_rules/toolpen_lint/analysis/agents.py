@@ -8,6 +8,7 @@ from typing import NamedTuple
 from toolpen_lint.project.constants import UNKNOWN, constant
 from toolpen_lint.project.memo import memoized
 from toolpen_lint.project.scopes import Class, Expression, Module, Scope, last_name
+from toolpen_lint.tools.parameters import keyword_arguments
 
 SMOLAGENTS_REMOTE_EXECUTORS = ("docker", "e2b", "modal", "blaxel", "wasm")
 _IMPORTS = "additional_authorized_imports"
@@ -140,6 +141,6 @@ def _entries(node: ast.expr, scope: Scope) -> dict[str, Expression] | None:
             for key, v in zip(written.keys, written.values, strict=True)
         }
     if isinstance(written, ast.Call) and last_name(written) == "dict" and not written.args:
-        entries = {k.arg: Expression(k.value, home) for k in written.keywords if k.arg}
+        entries = keyword_arguments(written, home)
         return entries if len(entries) == len(written.keywords) else None
     return None

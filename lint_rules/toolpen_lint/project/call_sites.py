@@ -112,6 +112,6 @@ def _parameters(callee: Definition) -> tuple[dict[str, ast.AST], Arguments]:
         defaults: Arguments = {node: Expression(v, function.parent) for node, v in pairs if v}
         return {node.arg: node for node in nodes}, defaults
     assert isinstance(callee, Class)
-    bases = [base for base in reversed(callee.lineage) if isinstance(base, Class)]
+    bases = callee.project_lineage[::-1]
     fields = (each for base in bases for each in base.node.body if isinstance(each, ast.AnnAssign))
     return {last_name(field.target): field for field in fields}, {}

@@ -74,6 +74,10 @@ class Scope:
             for node in nodes
         }
 
+    def functions(self) -> list[Function]:
+        """The functions or methods that this scope itself defines, in source order."""
+        return [child for child in self.children.values() if isinstance(child, Function)]
+
     def definitions(self) -> Iterator[Function | Class]:
         """Every function and class within this scope, however deep, in source order."""
         for child in self.children.values():
@@ -340,6 +344,11 @@ class Class(Definition):
             distinct = reversed(dict.fromkeys(reversed(found)))
             self._lineage = [self, *(base for base in distinct if base is not self)]
         return self._lineage
+
+    @property
+    def project_lineage(self) -> list[Class]:
+        """The part of `lineage` that the project defines."""
+        return [base for base in self.lineage if isinstance(base, Class)]
 
     def _base(self, node: ast.expr) -> Class | External:
         base = self.parent.resolve(node)

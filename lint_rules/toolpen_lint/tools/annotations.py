@@ -167,6 +167,6 @@ def _class_kind(definition: Class) -> str:
     }
     if bases & _ENUMS:
         return "enum"
-    own = [base for base in definition.lineage if isinstance(base, Class)]
+    own = definition.project_lineage
     decorators = {last_name(node) for base in own for node in base.node.decorator_list}
     return "model" if bases & _MODELS or "dataclass" in decorators else "class"

@@ -165,9 +165,14 @@ class Declaration:
         return tuple(each for each in every if each not in self.parameters)
 
 
+def subclass_pattern(base: Class) -> str:
+    """Return a regular expression for a `class` statement that names this base."""
+    return rf"class \w+\([^:]*?\b{base.node.name}\b"
+
+
 def is_subclassed(definition: Class) -> bool:
     view, name = definition.module.view, definition.node.name
-    derives = rf"class \w+\([^:]*?\b{name}\b"
+    derives = subclass_pattern(definition)
     if definition.module.text.count(name) > 1 and re.search(derives, definition.module.text):
         return True
     importing = [name, definition.module.qualified.rpartition(".")[2]]

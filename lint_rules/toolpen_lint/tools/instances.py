@@ -8,6 +8,7 @@ from toolpen_lint.project.bindings import statements
 from toolpen_lint.project.memo import memoized
 from toolpen_lint.project.scopes import Class, Expression, External, Function, Scope, Variable
 from toolpen_lint.tools.annotations import read_type
+from toolpen_lint.tools.parameters import keyword_arguments
 
 _MAX_DEPTH = 8
 _MAX_ASSIGNMENTS = 3
@@ -59,7 +60,7 @@ def returned(function: Function) -> list[Expression]:
 
 def constructors(definition: Class) -> list[Function]:
     """Return each `__init__` in a class's lineage, nearest first."""
-    methods = (base.own("__init__") for base in definition.lineage if isinstance(base, Class))
+    methods = (base.own("__init__") for base in definition.project_lineage)
     return [method for method in methods if isinstance(method, Function)]
 
 
@@ -78,8 +79,8 @@ def own_attributes(method: Function) -> dict[str, Expression]:
             if isinstance(target, ast.Attribute) and getattr(target.value, "id", None) == "self":
                 found[target.attr] = Expression(value, method)
         match statement:
-            case ast.Expr(ast.Call(ast.Attribute(_, "__init__"), _, keywords)):
-                found |= {each.arg: Expression(each.value, method) for each in keywords if each.arg}
+            case ast.Expr(ast.Call(ast.Attribute(_, "__init__")) as call):
+                found |= keyword_arguments(call, method)
     return found
 
 

@@ -76,6 +76,11 @@ def keyword(call: ast.Call, name: str) -> ast.expr | None:
     return next((given.value for given in call.keywords if given.arg == name), None)
 
 
+def keyword_arguments(call: ast.Call, scope: Scope) -> dict[str, Expression]:
+    """Return the arguments that a call gives by name, which leaves out `**options`."""
+    return {given.arg: Expression(given.value, scope) for given in call.keywords if given.arg}
+
+
 @memoized
 def signature(function: Function) -> list[Parameter]:
     """Return a function's parameters, without the `self` or `cls` of a method."""

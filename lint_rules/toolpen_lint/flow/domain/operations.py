@@ -283,6 +283,11 @@ def union_optional(first: Value | None, second: Value | None) -> Value | None:
     return first or second if first is None or second is None else union_pair(first, second)
 
 
+def unsettled(value: Value) -> Value:
+    """Return a value that other code may set, so that `None` or a flag rules out no branch."""
+    return union((value, UNKNOWN)) if type(value) is Singleton else value
+
+
 def widened(value: Value) -> Value:
     """Return a value that has grown too large without its structure, but with its taints."""
     if value.weight <= MAX_TAINTED_WEIGHT:

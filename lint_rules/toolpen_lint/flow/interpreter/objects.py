@@ -203,8 +203,7 @@ def _hooks(cls: Class) -> list[str]:
     is_called = any(base.qualified.endswith(_CALLING_BASES) for base in libraries)
     return [
         node.name
-        for base in cls.lineage
-        if isinstance(base, Class)
+        for base in cls.project_lineage
         for node in base.node.body
         if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef) and node.name != "__init__"
         if is_called

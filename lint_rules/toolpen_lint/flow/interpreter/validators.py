@@ -70,8 +70,7 @@ def _beside(frame: Frame, scope: Scope, outer: Scope) -> Frame:
 
 @memoized
 def _methods(model: Class) -> list[Function]:
-    bases = (base for base in reversed(model.lineage) if isinstance(base, Class))
-    return [each for base in bases for each in base.children.values() if isinstance(each, Function)]
+    return [method for base in reversed(model.project_lineage) for method in base.functions()]
 
 
 @memoized

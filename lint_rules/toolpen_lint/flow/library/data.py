@@ -28,7 +28,7 @@ from toolpen_lint.flow.state.environment import is_environment, read_variable, v
 from toolpen_lint.flow.state.frame import Call
 from toolpen_lint.flow.state.names import or_declared
 from toolpen_lint.flow.state.variables import with_field
-from toolpen_lint.project.scopes import Class, Function, last_name
+from toolpen_lint.project.scopes import Function, last_name
 
 
 def _same(call: Call) -> Value:
@@ -115,14 +115,10 @@ def _getattr(call: Call) -> Value:
         if name.constant is not None:
             found.append(attribute(call.frame, owner, name.constant, call.node))
         elif type(owner) is Instance:  # As in `getattr(self, f"do_{action}")`.
-            for base in owner.of.lineage:
-                methods = base.children.values() if isinstance(base, Class) else ()
-                for method in methods:
-                    is_meant = method.node.name.startswith(
-                        name.prefix
-                    ) and not method.node.name.startswith("__")
-                    if isinstance(method, Function) and is_meant:
-                        found.append(attribute(call.frame, owner, method.node.name, call.node))
+            methods = (each for base in owner.of.project_lineage for each in base.functions())
+            for method in (each.node.name for each in methods):
+                if method.startswith(name.prefix) and not method.startswith("__"):
+                    found.append(attribute(call.frame, owner, method, call.node))
         elif type(owner) is Library and owner.name.startswith(("requests", "httpx", "aiohttp")):
             # Which verb it is makes no difference.
             found.append(attribute(call.frame, owner, "get", call.node))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 
 from toolpen_lint.flow.domain.containers import item, list_of, mapping
-from toolpen_lint.flow.domain.operations import derived, union
+from toolpen_lint.flow.domain.operations import derived, union, unsettled
 from toolpen_lint.flow.domain.sanitizers import safe_without
 from toolpen_lint.flow.domain.taint import ALL_SINKS, HOST, LEAK, SCHEME
 from toolpen_lint.flow.domain.values import (
@@ -16,7 +16,6 @@ from toolpen_lint.flow.domain.values import (
     Instance,
     Library,
     Namespace,
-    Singleton,
     Text,
     Union,
     Value,
@@ -103,8 +102,7 @@ def _of_instance(frame: Frame, instance: Instance, name: str, node: ast.AST) -> 
         if elsewhere is not None:
             value = union((NONE, elsewhere)) if value is NONE else elsewhere
     value = with_stored_objects(frame, value, instance.of, f"self.{name}")
-    # Code that was not followed may set a field, so its value rules out no branch.
-    return union((value, UNKNOWN)) if type(value) is Singleton else value
+    return unsettled(value)  # Code that was not followed may set the field.
 
 
 def inherited(instance: Instance, name: str) -> Value:

@@ -65,7 +65,7 @@ def note_variable_use(call: Call, value: Value) -> None:
 
 def settings_of(cls: Class, call: Call) -> Arguments:
     """Read the variables that a pydantic `BaseSettings` requires, and return them by field."""
-    texts = "\n".join(base.text for base in cls.lineage if isinstance(base, Class))
+    texts = "\n".join(base.text for base in cls.project_lineage)
     prefix = re.search(r"""env_prefix["']?\s*[=:]\s*(?:["'](\w*)["'])?""", texts)
     found: Arguments = {}
     if call.unplaced or (prefix and prefix[1] is None):

@@ -40,12 +40,10 @@ def field_set_elsewhere(frame: Frame, cls: Class, name: str) -> Value | None:
 @memoized
 def _methods_assigning(cls: Class) -> dict[str, list[Function]]:
     found: dict[str, list[Function]] = {}
-    for base in cls.lineage:
-        methods = base.children.values() if isinstance(base, Class) else ()
-        for method in methods:
-            if isinstance(method, Function):
-                for name in _fields_assigned(method):
-                    found.setdefault(name, []).append(method)
+    for base in cls.project_lineage:
+        for method in base.functions():
+            for name in _fields_assigned(method):
+                found.setdefault(name, []).append(method)
     return found
 
 

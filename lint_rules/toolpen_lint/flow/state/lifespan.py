@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from functools import partial
 
 from toolpen_lint.flow.domain.containers import element_of
-from toolpen_lint.flow.domain.operations import union
-from toolpen_lint.flow.domain.values import UNKNOWN, Closure, Singleton, Value
+from toolpen_lint.flow.domain.operations import union, unsettled
+from toolpen_lint.flow.domain.values import Closure, Value
 from toolpen_lint.flow.state.frame import Call, Frame
 from toolpen_lint.project.scopes import Function, Module
 
@@ -43,9 +43,4 @@ def _state(frame: Frame, function: Function) -> Value:
         summary.result = frame.interpreter.guarded(aside, function.node, run) or summary.result
     is_manager = function.is_decorated("asynccontextmanager")
     state = summary.result if is_manager else element_of(summary.result)
-    return state.rebuild(_unsettled)
-
-
-def _unsettled(value: Value) -> Value:
-    """A tool may fill in what starts as `None`, so that rules out no branch."""
-    return union((value, UNKNOWN)) if type(value) is Singleton else value
+    return state.rebuild(unsettled)

@@ -9,7 +9,7 @@ from functools import partial
 
 from toolpen_lint.flow.domain.effects import Summary
 from toolpen_lint.flow.domain.facts import with_facts
-from toolpen_lint.flow.domain.operations import union, widened
+from toolpen_lint.flow.domain.operations import union, unsettled, widened
 from toolpen_lint.flow.domain.taint import OWN_FILES, Source, Taint
 from toolpen_lint.flow.domain.values import (
     NONE,
@@ -133,8 +133,7 @@ def _make_variable(frame: Frame, variable: Variable) -> None:
         values = [frame.variables[name], *_set_elsewhere(frame, name)]
     value = or_declared(union(values), variable.annotation, scope)
     value = with_stored_objects(frame, value, scope, name)
-    # Other code may set a flag, so its first value rules out no branch.
-    frame.summary.result = union((value, UNKNOWN)) if type(value) is Singleton else value
+    frame.summary.result = unsettled(value)
 
 
 def with_stored_objects(frame: Frame, table: Value, scope: Scope, written: str) -> Value:
@@ -297,7 +296,7 @@ def capture(frame: Frame, function: Closure, within: tuple[ast.AST, ...] = ()) -
             if value.node is not node and value.node not in within and len(within) < 3:
                 captured[name] = capture(frame, value, (*within, node))
         elif type(value) is Singleton:
-            captured[name] = union((value, UNKNOWN))
+            captured[name] = unsettled(value)
         elif value is not None:
             captured[name] = with_facts(value, frame.facts)
     return widened(Closure(node, function.scope, captured))

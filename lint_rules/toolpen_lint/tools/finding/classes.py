@@ -84,7 +84,7 @@ def _is_framework_base(base: Class | External) -> bool:
 
 def _own_lineage(definition: Class) -> list[Class]:
     """Return the project's classes in a lineage, less the framework's if its source is there."""
-    classes = [base for base in definition.lineage if isinstance(base, Class)]
+    classes = definition.project_lineage
     theirs = {above for base in classes if _is_framework_base(base) for above in base.lineage}
     return [base for base in classes if base not in theirs]
 
@@ -116,8 +116,7 @@ def _indirect_method(
 
 
 def _has_abstract_method(definition: Class) -> bool:
-    methods = (each for each in definition.children.values() if isinstance(each, Function))
-    return any(method.is_decorated("abstractmethod") for method in methods)
+    return any(method.is_decorated("abstractmethod") for method in definition.functions())
 
 
 def _runs(method: Function) -> bool:

@@ -53,7 +53,7 @@ def decorated_tool(function: Function) -> ToolDefinition | None:
 
 def subclass_tool(kind: Class) -> ToolDefinition | None:
     """Return the tool that a class runs, if it extends the project's own base class for tools."""
-    bases = [base for base in kind.lineage[1:] if isinstance(base, Class)]
+    bases = kind.project_lineage[1:]
     if not any(_TOOL_BASE.search(base.node.name) and "description" in base.text for base in bases):
         return None
     method = run_method([kind], _RUN_METHODS)

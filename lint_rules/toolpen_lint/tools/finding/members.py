@@ -22,7 +22,7 @@ _OPEN_WEBUI = re.compile(r"^title:|\bValves\b|__(?:user|event_emitter)__|open_we
 
 def class_tools(kind: Class) -> Iterator[ToolDefinition]:
     """Yield the tool that a class is, or those of its own methods that are tools."""
-    methods = [each for each in kind.children.values() if isinstance(each, Function)]
+    methods = kind.functions()
     public = [each for each in methods if each.node.name[0] != "_"]
     names: list[str] = []
     if kind.node.name == "Tools" and _OPEN_WEBUI.search(kind.module.text):
@@ -36,7 +36,7 @@ def class_tools(kind: Class) -> Iterator[ToolDefinition]:
             yield from filter(None, map(_message_handler, public))
             return
         if package in OTHER.packages and name in others.TOOLKITS:
-            text = "\n".join(each.text for each in _own(kind))
+            text = "\n".join(each.text for each in kind.project_lineage)
             names = re.findall(r"\w+", " ".join(re.findall(others.TOOLKITS[name], text)))
     for method in methods:
         if method.node.name in names and not method.is_decorated("property", "cached_property"):
@@ -45,15 +45,11 @@ def class_tools(kind: Class) -> Iterator[ToolDefinition]:
         yield from filter(None, [subclass_tool(kind)])
 
 
-def _own(kind: Class) -> list[Class]:
-    return [base for base in kind.lineage if isinstance(base, Class)]
-
-
 def _run_by(kind: Class, package: str) -> Iterator[ToolDefinition]:
-    function = run_method(_own(kind), others.RUN_METHODS[package])
+    function = run_method(kind.project_lineage, others.RUN_METHODS[package])
     if function is None:
         return
-    stated = attributes(_own(kind)) | decorator_options(kind)
+    stated = attributes(kind.project_lineage) | decorator_options(kind)
     is_message = package == "langroid"
     name = stated.get("request" if is_message else "name")
     dispatch = Dispatch(request="self", model=kind) if is_message else None
@@ -81,6 +77,6 @@ def _message_handler(method: Function) -> ToolDefinition | None:
 
 
 def _is_routed(message: Class, method: str) -> bool:
-    stated = attributes(_own(message))
+    stated = attributes(message.project_lineage)
     route = stated.get("_handler") or stated.get("request")
     return route is not None and constant(*route) == method

@@ -14,7 +14,7 @@ from toolpen_lint.tools.finding.schemas import Options, as_options
 from toolpen_lint.tools.finding.tracing import Tracer
 from toolpen_lint.tools.frameworks import OTHER
 from toolpen_lint.tools.hosts import is_framework_source
-from toolpen_lint.tools.parameters import signature
+from toolpen_lint.tools.parameters import keyword_arguments, signature
 
 _SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema")
 
@@ -35,7 +35,7 @@ def offers(module: Module, lines: list[int]) -> Iterator[tuple[Expression, list[
 
 def _entries(node: ast.AST, scope: Scope) -> Options:
     if isinstance(node, ast.Call):
-        return {each.arg: Expression(each.value, scope) for each in node.keywords if each.arg}
+        return keyword_arguments(node, scope)
     return as_options(Expression(node, scope)) if isinstance(node, ast.Dict) else {}
 
 

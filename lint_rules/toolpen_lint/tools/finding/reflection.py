@@ -17,6 +17,7 @@ from toolpen_lint.project.scopes import (
     Variable,
     last_name,
 )
+from toolpen_lint.tools.declaration import subclass_pattern
 from toolpen_lint.tools.finding.decorators import has_mark
 from toolpen_lint.tools.instances import initial_values, instance_class
 
@@ -31,7 +32,7 @@ def subclasses(base: ast.expr, scope: Scope) -> list[Class]:
     if not isinstance(kind, Class):
         return []
     view = scope.module.view
-    paths = view.find(rf"class \w+\([^:]*?\b{kind.node.name}\b")
+    paths = view.find(subclass_pattern(kind))
     modules = [view.load(path) for path in paths if not view.is_test(path)]
     defined = [each for module in modules for each in module.definitions()]
     return [each for each in defined if isinstance(each, Class) and kind in each.lineage[1:]]
@@ -65,12 +66,14 @@ def listed_members(call: ast.Call, scope: Scope) -> list[ast.expr]:
 
 
 def _functions_of(holder: object) -> dict[str, Function]:
-    found = {}
-    for scope in reversed(holder.lineage) if isinstance(holder, Class) else [holder]:
-        for each in scope.children.values() if isinstance(scope, Class | Module) else ():
-            if isinstance(each, Function) and not each.is_decorated("property", "cached_property"):
-                found[each.node.name] = each
-    return found
+    if not isinstance(holder, Class | Module):
+        return {}
+    return {
+        function.node.name: function
+        for scope in (reversed(holder.project_lineage) if isinstance(holder, Class) else [holder])
+        for function in scope.functions()
+        if not function.is_decorated("property", "cached_property")
+    }
 
 
 def tool_objects(field: str, module: Module) -> Iterator[Expression]:

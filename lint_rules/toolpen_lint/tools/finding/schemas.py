@@ -27,7 +27,7 @@ from toolpen_lint.tools.finding.values import Context
 from toolpen_lint.tools.frameworks import openai_agents, strands
 from toolpen_lint.tools.frameworks.dialect import Dialect
 from toolpen_lint.tools.instances import constructors, initial_values
-from toolpen_lint.tools.parameters import keyword, signature
+from toolpen_lint.tools.parameters import keyword, keyword_arguments, signature
 
 _SCHEMA_KEYS = ("inputSchema", "input_schema", "params_json_schema")
 Options = dict[str, Expression]
@@ -72,7 +72,7 @@ def function_tools(module: Module) -> Iterator[ToolDefinition]:
         given = keyword(call, "on_invoke_tool") if isinstance(call, ast.Call) else None
         if not given or not isinstance(call, ast.Call) or not keyword(call, "name"):
             continue
-        options = {each.arg: Expression(each.value, scope) for each in call.keywords if each.arg}
+        options = keyword_arguments(call, scope)
         options = {key: own_attribute(value) or value for key, value in options.items()}
         at = Expression(call, scope)
         for function in Tracer().functions(Expression(given, scope)):
