@@ -57,6 +57,7 @@ class TaintRule(Rule):
             return
         reported: set[object] = set()
         effects = reach_of(tool).of(*self.sinks)
+        is_wide_open = self.severity is Severity.ERROR and any(map(self._is_wide_open, effects))
         for effect in effects:
             place = main_step(effect, self.module)
             new: dict[object, Taint] = {}
@@ -78,7 +79,7 @@ class TaintRule(Rule):
                 help=self.advise(effect),
                 related=[*labelled(taints[0].trace), sink],
                 flaw=self.flaw(effect, taints[0]),
-                group=self._group(tool, effect, taints[0], effects),
+                group=self._group(tool, effect, taints[0], is_wide_open),
             )
 
     def _may_be_meant(self, effect: Effect) -> bool:
@@ -88,10 +89,8 @@ class TaintRule(Rule):
         is_unsafe = bool(unsafe_arguments(effect.value, SINK_KINDS[effect.kind]))
         return is_unsafe and self.is_unrestricted(effect)
 
-    def _group(
-        self, tool: ToolDefinition, effect: Effect, taint: Taint, every: list[Effect]
-    ) -> str:
-        if self.severity is Severity.ERROR and any(map(self._is_wide_open, every)):
+    def _group(self, tool: ToolDefinition, effect: Effect, taint: Taint, is_wide_open: bool) -> str:
+        if is_wide_open:
             return f"{self.module.path} {tool.name}"  # Its other arguments can add nothing to that.
         if not self._may_be_meant(effect):  # One check of the argument would mend all its uses.
             return f"{self.module.path} {tool.name} {taint.source.name}"
